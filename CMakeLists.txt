@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.18)
+project(lockstep VERSION 0.1.0 LANGUAGES C
+    DESCRIPTION "Replication over several queues that fails over to one consistent point")
+
+option(LOCKSTEP_TESTS "Build the tests and benchmarks; needs Criterion" OFF)
+option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
+set(LOCKSTEP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wvla
+    -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings)
+if(LOCKSTEP_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(LOCKSTEP_SANITIZE)
+    add_compile_options(-fsanitize=${LOCKSTEP_SANITIZE} -fno-sanitize-recover=all
+        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${LOCKSTEP_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3>=3.37)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+# One library for each folder. A folder may use only those declared before it.
+function(lockstep_folder name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+    file(TOUCH ${PROJECT_BINARY_DIR}/empty.c)
+    set_source_files_properties(${PROJECT_BINARY_DIR}/empty.c PROPERTIES COMPILE_OPTIONS -w)
+    add_library(${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.c)
+    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+lockstep_folder(base PkgConfig::SQLITE PkgConfig::XXHASH Threads::Threads m)
+lockstep_folder(schema base)
+lockstep_folder(message schema PkgConfig::YAJL)
+lockstep_folder(queue message)
+lockstep_folder(target queue)
+lockstep_folder(coordinator target)
+lockstep_folder(capture coordinator)
+lockstep_folder(applier capture)
+lockstep_folder(ops applier PkgConfig::JANSSON)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(lockstep ${cli_sources} ${PROJECT_BINARY_DIR}/empty.c)
+target_link_libraries(lockstep PRIVATE ops)
+target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+
+if(LOCKSTEP_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

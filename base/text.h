@@ -1,0 +1,20 @@
+/* Small jobs on text that several layers share. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Equal strings, or both NULL. */
+bool text_equal(const char *a, const char *b);
+
+bool text_starts_with(const char *text, const char *prefix);
+
+/* A whole decimal integer with an optional minus sign, and nothing else. False on overflow. */
+bool text_to_int64(const char *text, size_t size, int64_t *number);
+
+/* Strict UTF-8: no overlong form, surrogate or code point past U+10FFFF. */
+bool text_is_utf8(const char *text, size_t size);
+
+#endif

@@ -1,0 +1,33 @@
+/* Where a database or a queue is: what users type, what is stored, and what is opened. */
+#ifndef BASE_URL_H
+#define BASE_URL_H
+
+#include "base/error.h"
+
+enum url_kind {
+    URL_SQLITE,
+    URL_POSTGRES,
+};
+
+struct url {
+    enum url_kind kind;
+    char *location; /* An absolute path, or a connection string. May hold a secret. */
+    char *display;  /* For messages: never holds one. */
+};
+
+/* The form of `given` to store. A relative path, bare or after sqlite: or file:, is rewritten to
+ * start from `base_dir`, so that it means one file from any working directory and a folder can be
+ * moved whole; it is made absolute if `base_dir` is NULL. env:NAME is kept as it is. */
+char *url_to_stored(const char *given, const char *base_dir, struct error *err);
+
+/* Follows env:NAME and file:PATH, and resolves a relative path against `base_dir`, or against the
+ * working directory if that is NULL. An unknown scheme is ERROR_INPUT. */
+bool url_resolve(const char *stored, const char *base_dir, struct url *url, struct error *err);
+
+/* A stored form with every password masked, without following it. The caller frees it. */
+char *url_redact(const char *stored);
+
+struct url url_copy(const struct url *url);
+void url_free(struct url *url);
+
+#endif

@@ -1,0 +1,48 @@
+/* What a command declares, and what it is given. Parsing and help come from the declaration. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include "base/lsn.h"
+#include "coordinator/control.h"
+
+struct command_option {
+    const char *name;  /* Without the dashes. */
+    const char *value; /* Its placeholder in the help, such as "URL"; NULL for a flag. */
+    const char *help;
+};
+
+struct invocation;
+
+struct command {
+    const char *name;     /* One or two words: "status", "group create". */
+    const char *operands; /* For the usage line: "NAME [FILE]". */
+    size_t min_operands;
+    size_t max_operands; /* SIZE_MAX for any number. */
+    const char *summary;
+    const char *details; /* Paragraphs for --help; may be NULL. */
+    const char *example;
+    const struct command_option *options; /* Ends with {0}; may be NULL. */
+    /* False exits with the error's code, after printing it. */
+    bool (*run)(struct invocation *call, struct error *err);
+};
+
+size_t invocation_operand_count(const struct invocation *call);
+
+/* NULL past the last. */
+const char *invocation_operand(const struct invocation *call, size_t index);
+
+/* NULL if it was not given. */
+const char *invocation_option(const struct invocation *call, const char *name);
+bool invocation_flag(const struct invocation *call, const char *name);
+
+/* These leave the result alone if the option was not given. Seconds may have a fraction. */
+bool invocation_lsn(const struct invocation *call, const char *name, lsn_t *lsn, struct error *err);
+bool invocation_seconds(const struct invocation *call, const char *name, int *ms,
+                        struct error *err);
+
+/* Opens the control store of --control, $LOCKSTEP_CONTROL or ./lockstep.db. The invocation owns
+ * it. */
+struct control *invocation_control(struct invocation *call, enum control_mode mode,
+                                   struct error *err);
+
+#endif

@@ -1,0 +1,63 @@
+/* A connection to the control store. One thread at a time.
+ *
+ * A back end supplies three things: a write transaction serialized for each group, a lock that dies
+ * with its owner, and a descriptor that wakes its reader. The queries are shared. */
+#ifndef COORDINATOR_CONTROL_H
+#define COORDINATOR_CONTROL_H
+
+#include "base/sql.h"
+#include "base/url.h"
+
+struct control;
+struct control_lock;
+
+enum control_mode {
+    CONTROL_READ,
+    CONTROL_WRITE,
+    CONTROL_CREATE,
+};
+
+/* `url` is as the user gave it. An older format is migrated; a newer one is refused untouched. */
+struct control *control_open(const char *url, enum control_mode mode, struct error *err);
+
+/* Another connection to the same store, for another thread. It may be called from that thread. */
+struct control *control_open_again(const struct control *control, struct error *err);
+void control_free(struct control *control);
+
+const struct url *control_url(const struct control *control);
+struct sql *control_sql(struct control *control);
+
+/* Resolves a URL that the store holds. */
+bool control_resolve(const struct control *control, const char *stored, struct url *url,
+                     struct error *err);
+
+/* Starts a write that excludes every other on the group. */
+bool control_begin(struct control *control, const char *group, enum sql_access access,
+                   struct error *err);
+
+/* Like sql_finish. If it commits and `wake` is set, the group's listeners are woken. */
+bool control_finish(struct control *control, bool ok, bool wake, struct error *err);
+
+/* Readable after a wake, until control_clear_wake; -1 if there is none to be had. */
+int control_wake_fd(struct control *control, const char *group);
+void control_clear_wake(struct control *control);
+
+/* Each role has one holder for each name. */
+enum control_role {
+    ROLE_APPLIER,    /* Of a queue. */
+    ROLE_PRODUCER,   /* Of a queue. */
+    ROLE_HOLDER,     /* Of a group: the command behind its hold. */
+    ROLE_FAILOVER,   /* Of a group: failover, purgeq or reopen. */
+    ROLE_SUPERVISOR, /* Of a group: run. */
+};
+
+/* ERROR_HELD, naming the role, the object and the holder, if it is not had within `timeout_ms`. */
+struct control_lock *control_lock(struct control *control, enum control_role role, const char *name,
+                                  int timeout_ms, struct error *err);
+void control_unlock(struct control_lock *lock);
+
+/* Whether anyone, this process included, holds it now. */
+bool control_is_locked(struct control *control, enum control_role role, const char *name,
+                       bool *locked, struct error *err);
+
+#endif

@@ -1,0 +1,34 @@
+/* Changes that running processes acknowledge, and the holds that are built on them. */
+#ifndef COORDINATOR_HOLD_H
+#define COORDINATOR_HOLD_H
+
+#include "coordinator/view.h"
+
+/* Inside a write on the group: raises its generation and returns the new one. Finish with a wake.
+ */
+bool generation_raise(struct control *control, const char *group, int64_t *generation,
+                      struct error *err);
+
+/* Waits until every running applier (ROLE_APPLIER) or producer (ROLE_PRODUCER) of the group has
+ * taken up `generation`. One that starts later reads it before it acts. ERROR_TIMEOUT names the
+ * queue. */
+bool generation_await(struct control *control, const char *group, enum control_role role,
+                      int64_t generation, int timeout_ms, struct error *err);
+
+/* A command's hold on a group: one at a time, ending when it is released or the command dies. */
+struct hold;
+
+/* HOLD_FROZEN or HOLD_PRODUCERS. Returns once everything running has acknowledged it. */
+struct hold *hold_take(struct control *control, const char *group, enum hold_kind kind,
+                       const char *purpose, int timeout_ms, struct error *err);
+
+/* The lowest LSN at which a frozen group can settle: nothing above it is applied or in flight, by
+ * the acknowledgements and by the target's own progress. */
+bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err);
+
+/* Lets the group run up to `lsn`, which is at or above the floor. */
+bool hold_settle(struct hold *hold, lsn_t lsn, struct error *err);
+
+void hold_release(struct hold *hold);
+
+#endif

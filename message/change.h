@@ -1,0 +1,41 @@
+/* A change to one row, and the way that sources hand changes on. */
+#ifndef MESSAGE_CHANGE_H
+#define MESSAGE_CHANGE_H
+
+#include "base/error.h"
+#include "base/lsn.h"
+#include "message/table.h"
+#include "message/value.h"
+
+/* The numbers are stored in frames. */
+enum change_op {
+    CHANGE_INSERT = 1,
+    CHANGE_UPDATE = 2,
+    CHANGE_DELETE = 3,
+    CHANGE_TRUNCATE = 4,
+};
+
+/* `key` and `row` each have a value for every column of `table`, or are NULL. */
+struct change {
+    enum change_op op;
+    const struct table *table;
+    /* Update and delete: the row as it was, by the values that are not absent; there is at least
+     * one. If several rows match, as in a table with no key, it means one of them. */
+    const struct value *key;
+    const struct value *row; /* Insert and update. */
+};
+
+/* "insert", "update", "delete" or "truncate". */
+const char *change_op_name(enum change_op op);
+
+/* Receives a source's transactions in commit order. Values are borrowed for the call; tables are
+ * interned in one set that outlives the sink. */
+struct change_sink {
+    void *context;
+    bool (*change)(void *context, const struct change *change, struct error *err);
+    /* Ends the transaction; with no change before it, it is a heartbeat. `time_us` is 0 if the
+     * source gave none. */
+    bool (*commit)(void *context, lsn_t lsn, int64_t time_us, struct error *err);
+};
+
+#endif

@@ -1,0 +1,33 @@
+/* A source table as changes describe it. */
+#ifndef MESSAGE_TABLE_H
+#define MESSAGE_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define TABLE_MAX_COLUMNS 2000
+
+struct column {
+    const char *name;
+    const char *type; /* As the source spells it, such as "numeric(10,2)"; "" if it did not say. */
+};
+
+struct table {
+    /* "schema.table", without quotes; a table in schema public goes by its own name alone. */
+    const char *name;
+    const struct column *columns;
+    size_t column_count;
+    size_t id; /* Dense from 0 within its table set: an index for caches. */
+};
+
+/* Keeps one copy of each distinct description, so that a pointer identifies it for as long as the
+ * set lives. Safe from any thread. */
+struct table_set;
+
+struct table_set *table_set_new(void);
+void table_set_free(struct table_set *set);
+
+/* The set's copy of `table`, whose `id` is ignored. */
+const struct table *table_set_intern(struct table_set *set, const struct table *table);
+
+#endif

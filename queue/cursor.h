@@ -1,0 +1,29 @@
+/* Reads a queue in order and checks that its frames make sense together: dense sequence numbers,
+ * epochs and LSNs that never go back, spans that are opened and closed. */
+#ifndef QUEUE_CURSOR_H
+#define QUEUE_CURSOR_H
+
+#include "queue/queue.h"
+
+/* Plain data: a copy reads on from the same place. */
+struct cursor {
+    int64_t sequence; /* Of the next frame. */
+    /* Every transaction at or below this LSN is whole in the frames passed so far. */
+    lsn_t complete_lsn;
+    int64_t complete_time_us;
+    int64_t epoch;
+    int64_t span_first; /* Where the open span began; 0 if none is open. */
+};
+
+/* Before the oldest frame kept. Dropping can stop inside a span that is already applied or void,
+ * and the cursor passes the rest of such a span with `span_first` at 0. */
+struct cursor cursor_at_start(const struct queue_info *info);
+
+/* Checks the next frame and moves past it. Damage is ERROR_INCONSISTENT and leaves the cursor. */
+bool cursor_pass(struct cursor *cursor, const struct frame *frame, struct error *err);
+
+/* queue_read, then cursor_pass. *frame is NULL at the end of the queue. */
+bool cursor_next(struct cursor *cursor, struct queue *queue, struct frame **frame,
+                 struct error *err);
+
+#endif

@@ -1,0 +1,28 @@
+pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(support STATIC ${support_sources})
+target_link_libraries(support PUBLIC ops PkgConfig::CRITERION)
+target_compile_definitions(support PRIVATE
+    LOCKSTEP_BINARY="$<TARGET_FILE:lockstep>"
+    LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# Criterion passes a test that leaks or trips UBSan unless the sanitizer aborts. Its own timeouts
+# can hang, so CTest keeps the time.
+set(test_environment
+    ASAN_OPTIONS=abort_on_error=1
+    UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
+    TSAN_OPTIONS=abort_on_error=1:halt_on_error=1)
+
+# tests/FOLDER/NAME_test.c becomes the program and the CTest entry FOLDER_NAME.
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
+foreach(source ${test_sources})
+    string(REGEX REPLACE "^(.*)/(.*)_test\\.c$" "\\1_\\2" name ${source})
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE support)
+    if(source MATCHES "^e2e/")
+        add_dependencies(${name} lockstep)
+    endif()
+    add_test(NAME ${name} COMMAND ${name} --jobs 1 --verbose)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${test_environment}")
+endforeach()
