@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum conflict_policy {
@@ -12,10 +13,16 @@ enum conflict_policy {
     CONFLICT_IGNORE,
 };
 
+enum apply_mode {
+    MODE_RECEIVED,
+};
+
 /* What is in force for a group or a queue. docs/settings.md describes each. */
 struct settings {
     bool sync;
+    enum apply_mode mode;
     enum conflict_policy conflict;
+    const char *ignore_tables; /* For table_list_parse; NULL for none. Borrowed. */
     int64_t heartbeat_ms;
     int64_t monitor_interval_ms;
     int64_t monitor_days;
@@ -28,5 +35,22 @@ struct settings {
 };
 
 struct settings settings_default(void);
+
+/* Every key in turn; NULL past the last. */
+const char *settings_key(size_t index);
+
+/* The key as settings_key spells it, given in any letter case. An unknown one is ERROR_INPUT. */
+const char *settings_find(const char *key, struct error *err);
+
+/* Whether a known key cannot differ from queue to queue. */
+bool settings_is_group_only(const char *key);
+
+/* An unknown key or a bad value is ERROR_INPUT and changes nothing. `settings` may go on pointing
+ * into `value`. */
+bool settings_set(struct settings *settings, const char *key, const char *value, struct error *err);
+
+/* A known key's value as it is stored and shown, which settings_set reads back. The caller frees
+ * it. */
+char *settings_get(const struct settings *settings, const char *key);
 
 #endif
