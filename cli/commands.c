@@ -1,0 +1,29 @@
+/* The table of commands. Each is defined in the file of its name. */
+#include "cli/commands.h"
+
+/* Setting up. */
+
+/* Replicating. */
+
+/* Watching. */
+
+/* Recovering. */
+
+const struct command *const commands[] = {
+    /* Setting up. */
+
+    /* Replicating. */
+
+    /* Watching. */
+
+    /* Recovering. */
+
+    NULL,
+};
+
+const struct command_option commands_common_options[] = {
+    {"control", "URL", "The control store; else $LOCKSTEP_CONTROL, else ./lockstep.db"},
+    {"help", NULL, "Show help; also -h"},
+    {"version", NULL, "Show the version"},
+    {0},
+};

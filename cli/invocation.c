@@ -1,0 +1,86 @@
+#include "cli/invocation.h"
+
+#include "base/text.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LONGEST_SECONDS = INT_MAX / 1000
+};
+
+void invocation_free(struct invocation *call)
+{
+    control_free(call->control);
+    free(call->operands);
+    free(call->options);
+}
+
+size_t invocation_operand_count(const struct invocation *call)
+{
+    return call->operand_count;
+}
+
+const char *invocation_operand(const struct invocation *call, size_t index)
+{
+    return index < call->operand_count ? call->operands[index] : NULL;
+}
+
+const char *invocation_option(const struct invocation *call, const char *name)
+{
+    for (size_t i = 0; i < call->option_count; i++) {
+        if (text_equal(call->options[i].name, name)) {
+            return call->options[i].value;
+        }
+    }
+    return NULL;
+}
+
+bool invocation_flag(const struct invocation *call, const char *name)
+{
+    return invocation_option(call, name) != NULL;
+}
+
+bool invocation_lsn(const struct invocation *call, const char *name, lsn_t *lsn, struct error *err)
+{
+    const char *text = invocation_option(call, name);
+    if (!text || lsn_parse(text, strlen(text), lsn)) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT, "--%s: \"%s\" is not an LSN", name, text);
+    return error_hint(err, "give a number from 1 to %" PRI_LSN ", or the form 16/B374D848",
+                      LSN_MAX);
+}
+
+bool invocation_seconds(const struct invocation *call, const char *name, int *ms, struct error *err)
+{
+    const char *text = invocation_option(call, name);
+    if (!text) {
+        return true;
+    }
+    char *end = NULL;
+    double seconds = strtod(text, &end);
+    /* strtod alone would also take signs, hexadecimal and "nan". */
+    if (*end != '\0' || text[strspn(text, "0123456789.")] != '\0' || seconds > LONGEST_SECONDS) {
+        error_record(err, ERROR_INPUT, "--%s: \"%s\" is not a number of seconds from 0 to %d", name,
+                     text, LONGEST_SECONDS);
+        return error_hint(err, "write it like 30 or 0.5, with no unit");
+    }
+    *ms = (int)lround(seconds * 1000);
+    return true;
+}
+
+struct control *invocation_control(struct invocation *call, enum control_mode mode,
+                                   struct error *err)
+{
+    if (!call->control) {
+        const char *url = invocation_option(call, "control");
+        if (!url) {
+            url = getenv("LOCKSTEP_CONTROL");
+        }
+        call->control = control_open(url && *url ? url : "lockstep.db", mode, err);
+    }
+    return call->control;
+}

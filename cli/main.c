@@ -1,0 +1,64 @@
+#include "base/log.h"
+#include "cli/help.h"
+#include "cli/invocation.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* A closed standard descriptor would go to the next file opened, and output would land in it. The
+ * stand-in is read-only, so that writing a result still fails. */
+static void occupy_standard_descriptors(void)
+{
+    int fd = open("/dev/null", O_RDONLY);
+    while (fd >= 0 && fd <= STDERR_FILENO) {
+        fd = open("/dev/null", O_RDONLY);
+    }
+    if (fd >= 0) {
+        close(fd);
+    }
+}
+
+static bool perform(struct invocation *call, struct error *err)
+{
+    if (call->action == INVOCATION_RUN) {
+        return call->command->run(call, err);
+    }
+    if (call->action == INVOCATION_VERSION) {
+        puts("lockstep " LOCKSTEP_VERSION);
+    } else if (call->command) {
+        help_print_command(call->command);
+    } else {
+        help_print_overview(call->family);
+    }
+    return true;
+}
+
+static bool flush_results(struct error *err)
+{
+    if (fflush(stdout) != 0) {
+        return error_errno(err, "cannot write to standard output");
+    }
+    return !ferror(stdout) || error_set(err, ERROR_FAILED, "cannot write to standard output");
+}
+
+int main(int argc, char **argv)
+{
+    occupy_standard_descriptors();
+    /* A reader that has gone and a file at its size limit become errors that can be reported. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+
+    struct error err = {0};
+    struct invocation call;
+    bool ok = invocation_parse(&call, argc > 0 ? argv + 1 : argv, &err) && perform(&call, &err);
+    invocation_free(&call);
+    if (ok && flush_results(&err)) {
+        return 0;
+    }
+    /* Results come before the error that follows them, where both go to one place. */
+    (void)fflush(stdout);
+    log_fatal(&err);
+    return error_exit_code(&err);
+}
