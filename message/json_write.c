@@ -1,0 +1,202 @@
+#include "message/json_write.h"
+
+#include "base/text.h"
+#include "base/timestamp.h"
+#include "message/json/binary.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Many JSON readers round a number above this. */
+#define EXACT_IN_DOUBLE (INT64_C(1) << DBL_MANT_DIG)
+
+/* Escapes the controls that a terminal would act on, as well as what JSON requires. In text that is
+ * not UTF-8, each byte past ASCII becomes U+FFFD. */
+static void write_string(struct buf *out, const char *text, size_t size, bool is_utf8)
+{
+    buf_add_char(out, '"');
+    for (size_t i = 0; i < size; i++) {
+        unsigned char c = (unsigned char)text[i];
+        if (c == '"' || c == '\\') {
+            buf_add_char(out, '\\');
+            buf_add_char(out, text[i]);
+        } else if (c == '\n') {
+            buf_add_text(out, "\\n");
+        } else if (c == '\t') {
+            buf_add_text(out, "\\t");
+        } else if (c < 0x20 || c == 0x7f) {
+            buf_add_format(out, "\\u%04x", c);
+        } else if (c >= 0x80 && !is_utf8) {
+            buf_add_text(out, "\\ufffd");
+        } else if (c == 0xc2 && (unsigned char)text[i + 1] < 0xa0) {
+            buf_add_format(out, "\\u%04x", (unsigned char)text[++i]);
+        } else {
+            buf_add_char(out, text[i]);
+        }
+    }
+    buf_add_char(out, '"');
+}
+
+static void write_name(struct buf *out, const char *name)
+{
+    size_t size = strlen(name);
+    write_string(out, name, size, text_is_utf8(name, size));
+}
+
+static void write_bytes(struct buf *out, const struct value *value)
+{
+    buf_add_text(out, "{\"base64\":\"");
+    binary_add_base64(out, value->data, value->size);
+    buf_add_text(out, "\"}");
+}
+
+/* No JSON string can hold text that is not UTF-8; base64 at least keeps its bytes. */
+static void write_text(struct buf *out, const struct value *value)
+{
+    if (text_is_utf8(value->data, value->size)) {
+        write_string(out, value->data, value->size, true);
+    } else {
+        write_bytes(out, value);
+    }
+}
+
+static void write_float(struct buf *out, double real)
+{
+    if (isnan(real)) {
+        buf_add_text(out, "\"NaN\"");
+        return;
+    }
+    if (isinf(real)) {
+        buf_add_text(out, real > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+        return;
+    }
+    /* %g drops trailing zeros, so only a subnormal gains from trying fewer than DBL_DIG. */
+    char text[32];
+    int digits = fabs(real) < DBL_MIN ? 1 : DBL_DIG;
+    do {
+        (void)snprintf(text, sizeof text, "%.*g", digits, real);
+    } while (strtod(text, NULL) != real && ++digits <= DBL_DECIMAL_DIG);
+    buf_add_text(out, text);
+    if (!strpbrk(text, ".e")) {
+        buf_add_text(out, ".0");
+    }
+}
+
+static bool skip_one_of(const char **at, const char *end, char a, char b)
+{
+    bool found = *at < end && (**at == a || **at == b);
+    *at += found;
+    return found;
+}
+
+static bool skip_digits(const char **at, const char *end)
+{
+    const char *start = *at;
+    while (*at < end && **at >= '0' && **at <= '9') {
+        ++*at;
+    }
+    return *at > start;
+}
+
+/* A database's decimal can also be NaN, or be spelled ".5". */
+static bool is_json_number(const char *at, size_t size)
+{
+    const char *end = at + size;
+    skip_one_of(&at, end, '-', '-');
+    if (!skip_one_of(&at, end, '0', '0') && !skip_digits(&at, end)) {
+        return false;
+    }
+    if (skip_one_of(&at, end, '.', '.') && !skip_digits(&at, end)) {
+        return false;
+    }
+    if (skip_one_of(&at, end, 'e', 'E')) {
+        skip_one_of(&at, end, '+', '-');
+        return skip_digits(&at, end) && at == end;
+    }
+    return at == end;
+}
+
+static void write_value(struct buf *out, const struct value *value)
+{
+    switch (value->kind) {
+    case VALUE_ABSENT:
+    case VALUE_NULL:
+        buf_add_text(out, "null");
+        break;
+    case VALUE_BOOL:
+        buf_add_text(out, value->boolean ? "true" : "false");
+        break;
+    case VALUE_INT:
+        buf_add_format(out, "%" PRId64, value->integer);
+        break;
+    case VALUE_FLOAT:
+        write_float(out, value->real);
+        break;
+    case VALUE_DECIMAL:
+        if (is_json_number(value->data, value->size)) {
+            buf_add(out, value->data, value->size);
+        } else {
+            write_text(out, value);
+        }
+        break;
+    case VALUE_TEXT:
+        write_text(out, value);
+        break;
+    case VALUE_BYTES:
+        write_bytes(out, value);
+        break;
+    }
+}
+
+void json_write_values(struct buf *out, const struct table *table, const struct value *values)
+{
+    const char *separator = "";
+    buf_add_char(out, '{');
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (values[i].kind != VALUE_ABSENT) {
+            buf_add_text(out, separator);
+            write_name(out, table->columns[i].name);
+            buf_add_char(out, ':');
+            write_value(out, &values[i]);
+            separator = ",";
+        }
+    }
+    buf_add_char(out, '}');
+}
+
+void json_write_change(struct buf *out, const struct change *change)
+{
+    buf_add_format(out, "{\"op\":\"%s\",\"table\":", change_op_name(change->op));
+    write_name(out, change->table->name);
+    if (change->key) {
+        buf_add_text(out, ",\"key\":");
+        json_write_values(out, change->table, change->key);
+    }
+    if (change->row) {
+        buf_add_text(out, ",\"row\":");
+        json_write_values(out, change->table, change->row);
+    }
+    buf_add_char(out, '}');
+}
+
+void json_write_line(struct buf *out, lsn_t lsn, int64_t time_us, const struct change *changes,
+                     size_t count)
+{
+    if (lsn == LSN_NONE) {
+        buf_add_text(out, "{\"more\":true");
+    } else {
+        const char *quote = lsn > EXACT_IN_DOUBLE ? "\"" : "";
+        buf_add_format(out, "{\"lsn\":%s%" PRI_LSN "%s", quote, lsn, quote);
+        if (time_us != 0) {
+            buf_add_format(out, ",\"time\":\"%s\"", timestamp_iso(time_us).text);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        buf_add_text(out, i == 0 ? ",\"changes\":[" : ",");
+        json_write_change(out, &changes[i]);
+    }
+    buf_add_text(out, count > 0 ? "]}\n" : "}\n");
+}
