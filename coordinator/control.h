@@ -17,7 +17,8 @@ enum control_mode {
     CONTROL_CREATE,
 };
 
-/* `url` is as the user gave it. An older format is migrated; a newer one is refused untouched. */
+/* `url` is as the user gave it. An older format is migrated; a newer one is refused untouched.
+ * A missing store is ERROR_INPUT, unless it is to be created. */
 struct control *control_open(const char *url, enum control_mode mode, struct error *err);
 
 /* Another connection to the same store, for another thread. It may be called from that thread. */
@@ -30,6 +31,9 @@ struct sql *control_sql(struct control *control);
 /* Resolves a URL that the store holds. */
 bool control_resolve(const struct control *control, const char *stored, struct url *url,
                      struct error *err);
+
+/* The form in which to store a URL that a user gave, for control_resolve. The caller frees it. */
+char *control_to_stored(const struct control *control, const char *given, struct error *err);
 
 /* Starts a write that excludes every other on the group. */
 bool control_begin(struct control *control, const char *group, enum sql_access access,
@@ -54,6 +58,8 @@ enum control_role {
 /* ERROR_HELD, naming the role, the object and the holder, if it is not had within `timeout_ms`. */
 struct control_lock *control_lock(struct control *control, enum control_role role, const char *name,
                                   int timeout_ms, struct error *err);
+
+/* Before or after control_free. NULL is ignored. */
 void control_unlock(struct control_lock *lock);
 
 /* Whether anyone, this process included, holds it now. */

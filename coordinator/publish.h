@@ -38,6 +38,10 @@ bool publish_stop(struct control *control, const struct publisher *publisher, ls
 bool publish_trouble(struct control *control, const struct publisher *publisher,
                      const struct error *cause, struct error *err);
 
+/* Like control_begin, for a write that only the holder of the claim may make. */
+bool publish_begin(struct control *control, const struct publisher *publisher,
+                   enum sql_access access, struct error *err);
+
 /* The queue's producer has flushed, is between transactions, and has taken up `generation`. */
 bool publish_producer(struct control *control, const char *group, const char *queue,
                       int64_t generation, struct error *err);

@@ -1,0 +1,35 @@
+#include "coordinator/exceptions.h"
+
+#include "base/clock.h"
+
+static bool write_one(struct sql *db, const char *queue, const struct exception *exception,
+                      struct error *err)
+{
+    return sql_exec(
+        db,
+        "INSERT INTO exceptions (exception_time, recvq, lsn, change_number, table_name, reason,"
+        " detail, is_applied, change) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
+        " ON CONFLICT (recvq, lsn, change_number, reason) DO UPDATE SET exception_time = $1,"
+        " table_name = $5, detail = $7, is_applied = $8, change = $9",
+        SQL_ARGS(sql_time(clock_wall_us()), sql_text(queue), sql_int(exception->lsn),
+                 sql_int(exception->change_number), sql_text(exception->table),
+                 sql_text(exception->reason), sql_text(exception->detail),
+                 sql_int(exception->is_applied), sql_text(exception->change)),
+        err);
+}
+
+bool exceptions_write(struct control *control, const struct publisher *publisher,
+                      const struct exception *exceptions, size_t count, struct error *err)
+{
+    if (count == 0) {
+        return true;
+    }
+    if (!publish_begin(control, publisher, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = write_one(control_sql(control), publisher->queue, &exceptions[i], err);
+    }
+    return control_finish(control, ok, false, err);
+}

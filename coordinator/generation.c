@@ -1,0 +1,74 @@
+/* Acknowledged changes. A process takes its role's lock before it reads the generation, and a
+ * change commits before its author looks at the locks. So each process either is waited for, or
+ * starts with the change already made. */
+#include "base/clock.h"
+#include "base/stop.h"
+#include "coordinator/hold.h"
+
+enum {
+    FIRST_POLL_MS = 1,
+    SLOWEST_POLL_MS = 16
+};
+
+bool generation_raise(struct control *control, const char *group, int64_t *generation,
+                      struct error *err)
+{
+    if (!sql_query_int(control_sql(control),
+                       "UPDATE mcgparms SET generation = generation + 1 WHERE mcgname = $1"
+                       " RETURNING generation",
+                       SQL_ARGS(sql_text(group)), generation, err)) {
+        return false;
+    }
+    return *generation > 0 || error_set(err, ERROR_INPUT, "no group is named \"%s\"", group);
+}
+
+/* A queue whose process runs and has not taken up `generation`; else NULL. */
+static bool find_late(struct control *control, const struct group_view *view,
+                      enum control_role role, int64_t generation, const struct queue_view **late,
+                      struct error *err)
+{
+    *late = NULL;
+    for (size_t i = 0; i < view->queue_count && !*late; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        int64_t taken =
+            role == ROLE_APPLIER ? queue->applier_generation : queue->producer_generation;
+        bool running = false;
+        if (taken < generation && !control_is_locked(control, role, queue->name, &running, err)) {
+            return false;
+        }
+        *late = running ? queue : NULL;
+    }
+    return true;
+}
+
+static bool time_out(const struct queue_view *queue, enum control_role role, int timeout_ms,
+                     struct error *err)
+{
+    error_record(err, ERROR_TIMEOUT, "the %s of queue %s did not acknowledge within %g s",
+                 role == ROLE_APPLIER ? "applier" : "producer", queue->name, timeout_ms / 1000.0);
+    return error_hint(err, "it may be frozen%s; look at it with: lockstep status %s",
+                      role == ROLE_APPLIER ? "" : ", or inside a long transaction", queue->name);
+}
+
+bool generation_await(struct control *control, const char *group, enum control_role role,
+                      int64_t generation, int timeout_ms, struct error *err)
+{
+    int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
+    struct group_view *view = view_load(control, group, err);
+    const struct queue_view *late = NULL;
+    bool ok = view && find_late(control, view, role, generation, &late, err);
+    /* Neither an acknowledgement nor a death wakes anyone, so this polls. */
+    for (int poll_ms = FIRST_POLL_MS; ok && late;) {
+        if (clock_ms_until(deadline_us) == 0) {
+            ok = time_out(late, role, timeout_ms, err);
+        } else if (!stop_wait(-1, poll_ms)) {
+            ok = error_set(err, ERROR_FAILED, "interrupted while waiting for queue %s", late->name);
+        } else {
+            ok = view_refresh(control, &view, err) &&
+                 find_late(control, view, role, generation, &late, err);
+        }
+        poll_ms = poll_ms < SLOWEST_POLL_MS ? poll_ms * 2 : poll_ms;
+    }
+    view_free(view);
+    return ok;
+}

@@ -1,0 +1,137 @@
+/* A hold is a row and a lock, and counts only while both stand. The lock is taken before the row
+ * is written and given up after it is cleared, so a holder that dies anywhere holds nothing. */
+#include "coordinator/hold.h"
+
+#include "base/mem.h"
+#include "coordinator/stores.h"
+
+#include <stdlib.h>
+
+struct hold {
+    struct control *control;
+    struct control_lock *lock;
+    char *group;
+    char *purpose;
+    int timeout_ms;
+};
+
+static bool store(struct hold *hold, enum hold_kind kind, lsn_t lsn, int64_t *generation,
+                  struct error *err)
+{
+    static const char *const stored[] = {
+        [HOLD_NONE] = "none",
+        [HOLD_FROZEN] = "frozen",
+        [HOLD_AT] = "at",
+        [HOLD_PRODUCERS] = "producers",
+    };
+    if (!control_begin(hold->control, hold->group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = sql_exec(control_sql(hold->control),
+                       "UPDATE mcgparms SET hold_kind = $2, hold_lsn = $3, hold_purpose = $4"
+                       " WHERE mcgname = $1",
+                       SQL_ARGS(sql_text(hold->group), sql_text(stored[kind]),
+                                kind == HOLD_AT ? sql_int(lsn) : sql_null(),
+                                sql_text(kind == HOLD_NONE ? NULL : hold->purpose)),
+                       err) &&
+              generation_raise(hold->control, hold->group, generation, err);
+    return control_finish(hold->control, ok, true, err);
+}
+
+static void hold_free(struct hold *hold)
+{
+    control_unlock(hold->lock);
+    free(hold->group);
+    free(hold->purpose);
+    free(hold);
+}
+
+struct hold *hold_take(struct control *control, const char *group, enum hold_kind kind,
+                       const char *purpose, int timeout_ms, struct error *err)
+{
+    struct hold *hold = mem_alloc(sizeof(*hold));
+    *hold = (struct hold){
+        .control = control,
+        .lock = control_lock(control, ROLE_HOLDER, group, timeout_ms, err),
+        .group = mem_strdup(group),
+        .purpose = mem_strdup(purpose),
+        .timeout_ms = timeout_ms,
+    };
+    int64_t generation = 0;
+    if (!hold->lock || !store(hold, kind, LSN_NONE, &generation, err)) {
+        hold_free(hold);
+        return NULL;
+    }
+    if ((kind == HOLD_PRODUCERS &&
+         !generation_await(control, group, ROLE_PRODUCER, generation, timeout_ms, err)) ||
+        !generation_await(control, group, ROLE_APPLIER, generation, timeout_ms, err)) {
+        hold_release(hold);
+        return NULL;
+    }
+    return hold;
+}
+
+/* What a dead applier dispatched is either in the target or never will be. */
+static bool raise_to_published(struct control *control, const struct queue_view *queue,
+                               lsn_t *floor, struct error *err)
+{
+    bool running = false;
+    if (!control_is_locked(control, ROLE_APPLIER, queue->name, &running, err)) {
+        return false;
+    }
+    *floor = lsn_max(*floor, queue->applied_lsn);
+    if (running) {
+        *floor = lsn_max(*floor, queue->dispatched_lsn);
+    }
+    return true;
+}
+
+static bool raise_to_applied(struct target *target, const char *queue, lsn_t *floor,
+                             struct error *err)
+{
+    struct progress progress = {0};
+    bool ok = target_read_progress(target, queue, &progress, err);
+    *floor = lsn_max(*floor, lsn_max(progress.watermark, progress.highest_lsn));
+    if (progress.range_count > 0) {
+        *floor = lsn_max(*floor, progress.ranges[progress.range_count - 1].through);
+    }
+    progress_free(&progress);
+    return ok;
+}
+
+bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
+{
+    struct group_view *view = view_load(hold->control, hold->group, err);
+    if (!view) {
+        return false;
+    }
+    struct target *target = stores_open_target(hold->control, view, true, hold->timeout_ms, err);
+    bool ok = target != NULL;
+    *floor = LSN_NONE;
+    /* The target is read second, so that it shows all that an applier found dead had done. */
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        ok = raise_to_published(hold->control, &view->queues[i], floor, err) &&
+             raise_to_applied(target, view->queues[i].name, floor, err);
+    }
+    target_free(target);
+    view_free(view);
+    return ok;
+}
+
+bool hold_settle(struct hold *hold, lsn_t lsn, struct error *err)
+{
+    int64_t generation = 0;
+    return store(hold, HOLD_AT, lsn, &generation, err);
+}
+
+void hold_release(struct hold *hold)
+{
+    if (!hold) {
+        return;
+    }
+    /* If this fails, giving up the lock still ends the hold, at the listeners' next poll. */
+    struct error ignored;
+    int64_t generation = 0;
+    (void)store(hold, HOLD_NONE, LSN_NONE, &generation, &ignored);
+    hold_free(hold);
+}

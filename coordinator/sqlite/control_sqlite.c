@@ -1,0 +1,192 @@
+/* A control store in a SQLite file. Role locks and each group's bell are files in the folder
+ * PATH.locks. They are never deleted: a process that had opened the old file and one that made a
+ * new one could both hold the role. */
+#include "base/bell.h"
+#include "base/mem.h"
+#include "base/sqlite.h"
+#include "base/text.h"
+#include "coordinator/backend.h"
+#include "coordinator/sqlite/role_file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Writes here are short. One that keeps the file for this long belongs to a frozen process. */
+enum {
+    WRITE_TIMEOUT_MS = 10000
+};
+
+struct group_bell {
+    char *group;
+    struct bell *bell;
+    bool listening;
+};
+
+struct sqlite_control {
+    struct control base;
+    char *folder;
+    struct group_bell *bells;
+    size_t bell_count;
+    size_t bell_capacity;
+};
+
+static struct sqlite_control *own(struct control *control)
+{
+    return (struct sqlite_control *)control;
+}
+
+static struct sql *open_file(const char *path, enum control_mode mode, struct error *err)
+{
+    static const enum sqlite_mode modes[] = {
+        [CONTROL_READ] = SQLITE_MODE_READ,
+        [CONTROL_WRITE] = SQLITE_MODE_WRITE,
+        [CONTROL_CREATE] = SQLITE_MODE_CREATE,
+    };
+    if (mode != CONTROL_CREATE && access(path, F_OK) != 0 && errno == ENOENT) {
+        control_missing(err);
+        return NULL;
+    }
+    struct sql *db = sqlite_open(path, modes[mode], WRITE_TIMEOUT_MS, err);
+    if (db && !sql_script(db, "PRAGMA foreign_keys = ON", err)) {
+        sql_close(db);
+        return NULL;
+    }
+    return db;
+}
+
+static struct control *connect_file(const struct url *url, enum control_mode mode,
+                                    struct error *err)
+{
+    struct sql *db = open_file(url->location, mode, err);
+    if (!db) {
+        return NULL;
+    }
+    /* Every spelling of the path must lead to the same locks, queues and target. */
+    char *path = realpath(url->location, NULL);
+    if (!path) {
+        error_record_errno(err, "cannot resolve its path");
+        sql_close(db);
+        return NULL;
+    }
+    const char *slash = strrchr(path, '/');
+    struct sqlite_control *self = mem_zeroed(1, sizeof(*self));
+    self->base = (struct control){
+        .ops = &control_sqlite_ops,
+        .db = db,
+        .url = {.kind = url->kind, .location = path, .display = mem_strdup(url->display)},
+        .base_dir = mem_format("%.*s", slash > path ? (int)(slash - path) : 1, path),
+    };
+    self->folder = mem_format("%s.locks", path);
+    return &self->base;
+}
+
+static void disconnect_file(struct control *control)
+{
+    struct sqlite_control *self = own(control);
+    for (size_t i = 0; i < self->bell_count; i++) {
+        bell_close(self->bells[i].bell);
+        free(self->bells[i].group);
+    }
+    free(self->bells);
+    free(self->folder);
+}
+
+/* SQLite has one writer for the whole file, so for each group too. */
+static bool begin(struct control *control, const char *group, enum sql_access access,
+                  struct error *err)
+{
+    (void)group;
+    return sql_begin(control->db, access, err);
+}
+
+/* A name that no group or queue can have may come from a user, and stays inside the folder. */
+static char *file_path(const struct sqlite_control *self, const char *kind, const char *name)
+{
+    char *path = mem_format("%s/%s-%s", self->folder, kind, name);
+    for (char *c = path + strlen(self->folder) + 1; *c; c++) {
+        if (*c == '/') {
+            *c = '%';
+        }
+    }
+    return path;
+}
+
+static bool make_folder(const struct sqlite_control *self)
+{
+    return mkdir(self->folder, 0777) == 0 || errno == EEXIST;
+}
+
+static struct group_bell *bell_of(struct sqlite_control *self, const char *group)
+{
+    for (size_t i = 0; i < self->bell_count; i++) {
+        if (text_equal(self->bells[i].group, group)) {
+            return &self->bells[i];
+        }
+    }
+    (void)make_folder(self); /* Without it the bell is silent, and listeners poll. */
+    char *path = file_path(self, "bell", group);
+    self->bells =
+        mem_grow(self->bells, &self->bell_capacity, self->bell_count + 1, sizeof(*self->bells));
+    self->bells[self->bell_count] = (struct group_bell){mem_strdup(group), bell_open(path), false};
+    free(path);
+    return &self->bells[self->bell_count++];
+}
+
+static void wake(struct control *control, const char *group)
+{
+    bell_ring(bell_of(own(control), group)->bell);
+}
+
+static int wake_fd(struct control *control, const char *group)
+{
+    struct group_bell *entry = bell_of(own(control), group);
+    entry->listening = true;
+    return bell_fd(entry->bell);
+}
+
+static void clear_wake(struct control *control)
+{
+    struct sqlite_control *self = own(control);
+    for (size_t i = 0; i < self->bell_count; i++) {
+        if (self->bells[i].listening) {
+            bell_clear(self->bells[i].bell);
+        }
+    }
+}
+
+static struct control_lock *lock_role(struct control *control, const char *role, const char *name,
+                                      int timeout_ms, struct error *err)
+{
+    struct sqlite_control *self = own(control);
+    if (!make_folder(self)) {
+        error_record_errno(err, "cannot create %s", self->folder);
+        return NULL;
+    }
+    char *path = file_path(self, role, name);
+    struct control_lock *lock = role_file_lock(path, timeout_ms, err);
+    free(path);
+    return lock;
+}
+
+static bool role_is_locked(struct control *control, const char *role, const char *name,
+                           bool *locked, struct error *err)
+{
+    char *path = file_path(own(control), role, name);
+    bool ok = role_file_is_locked(path, locked, err);
+    free(path);
+    return ok;
+}
+
+const struct control_ops control_sqlite_ops = {
+    .connect = connect_file,
+    .disconnect = disconnect_file,
+    .begin = begin,
+    .wake = wake,
+    .wake_fd = wake_fd,
+    .clear_wake = clear_wake,
+    .lock = lock_role,
+    .is_locked = role_is_locked,
+};

@@ -1,0 +1,36 @@
+#include "coordinator/stores.h"
+
+struct queue *stores_open_queue(const struct control *control, const struct group_view *view,
+                                const struct queue_view *queue, int timeout_ms, struct error *err)
+{
+    struct url url = {0};
+    struct queue *opened = NULL;
+    if (control_resolve(control, queue->store, &url, err)) {
+        opened = queue_open(&url, view->name, queue->name, timeout_ms, err);
+        url_free(&url);
+    }
+    if (!opened) {
+        error_record_context(err, "queue %s", queue->name);
+    }
+    return opened;
+}
+
+struct target *stores_open_target(const struct control *control, const struct group_view *view,
+                                  bool read_only, int timeout_ms, struct error *err)
+{
+    const struct target_options options = {
+        .group = view->name,
+        .read_only = read_only,
+        .lock_timeout_ms = timeout_ms,
+    };
+    struct url url = {0};
+    struct target *opened = NULL;
+    if (control_resolve(control, view->target, &url, err)) {
+        opened = target_open(&url, &options, err);
+        url_free(&url);
+    }
+    if (!opened) {
+        error_record_context(err, "group %s", view->name);
+    }
+    return opened;
+}
