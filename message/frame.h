@@ -9,7 +9,8 @@
 #include "base/error.h"
 #include "base/lsn.h"
 
-#define FRAME_MAX_SIZE ((size_t)500 * 1024)
+#define FRAME_MAX_SIZE ((size_t)500 * 1024) /* With its header. */
+#define FRAME_HEADER_SIZE ((size_t)96)
 
 /* The numbers are stored. */
 enum frame_kind {
@@ -43,7 +44,8 @@ struct frame {
 /* Seals a header and a body under a checksum. Release a frame with free(). */
 struct frame *frame_new(const struct frame_header *header, const void *body, size_t body_size);
 
-/* Copies stored bytes after checking their version, length and checksum. */
+/* Copies stored bytes after checking their version, length and checksum. Damage is
+ * ERROR_INCONSISTENT; an intact frame of a newer format is ERROR_INPUT. */
 struct frame *frame_parse(const void *bytes, size_t size, struct error *err);
 
 #endif

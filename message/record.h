@@ -1,0 +1,59 @@
+/* The records that make up a frame's body, written and read. Private to this folder; see
+ * docs/formats.md. */
+#ifndef MESSAGE_RECORD_H
+#define MESSAGE_RECORD_H
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "message/decode.h"
+#include "message/wire.h"
+
+/* The numbers are stored. */
+enum record_type {
+    RECORD_TABLE = 1,
+    RECORD_TRANSACTION = 2,
+    RECORD_CHANGE = 3,
+};
+
+#define RECORD_PREFIX_MAX_SIZE (1 + VARINT_MAX_SIZE)
+/* What a transaction's record adds to its changes, at most. */
+#define TRANSACTION_OVERHEAD (RECORD_PREFIX_MAX_SIZE + 3 * VARINT_MAX_SIZE)
+
+void record_write_table(struct buf *out, uint64_t number, const struct table *table);
+void record_write_change(struct buf *out, uint64_t table_number, const struct change *change);
+void record_write_transaction(struct buf *out, const struct transaction *transaction);
+
+/* Steps over the next record and returns its type. If it is cut short, `in` has failed. */
+static inline uint8_t record_next(struct wire *in, struct wire *payload)
+{
+    uint8_t type = wire_byte(in);
+    uint64_t size = wire_varint(in);
+    const char *bytes = wire_take(in, size);
+    *payload = (struct wire){bytes, in->failed ? 0 : (size_t)size, in->failed};
+    return type;
+}
+
+/* The tables that a frame or a span has described so far. Start from {0}. */
+struct catalog {
+    struct catalog_entry *entries; /* By number. */
+    size_t count;
+    size_t capacity;
+};
+
+struct catalog_entry {
+    uint64_t number;
+    const struct table *table;
+};
+
+void catalog_free(struct catalog *catalog);
+
+/* Each reads one record's payload, and is false if that is malformed. */
+bool record_read_table(struct wire in, struct table_set *tables, struct catalog *catalog);
+bool record_read_change(struct wire in, const struct catalog *catalog, struct arena *arena,
+                        struct change *change);
+bool record_read_transaction(struct wire in, struct transaction *transaction);
+
+/* Sets ERROR_INCONSISTENT, naming the frame. Always false. */
+bool record_damaged(const struct frame *frame, const char *cause, struct error *err);
+
+#endif
