@@ -6,6 +6,8 @@
 /* Replicating. */
 
 /* Watching. */
+extern const struct command command_wait;
+extern const struct command command_sql;
 
 /* Recovering. */
 
@@ -15,6 +17,8 @@ const struct command *const commands[] = {
     /* Replicating. */
 
     /* Watching. */
+    &command_wait,
+    &command_sql,
 
     /* Recovering. */
 

@@ -1,8 +1,8 @@
-/* What a back end of the control store supplies. Only control.c calls it. */
+/* What a back end of the control store supplies. Private to this folder. */
 #ifndef COORDINATOR_BACKEND_H
 #define COORDINATOR_BACKEND_H
 
-#include "coordinator/control.h"
+#include "coordinator/query.h"
 
 /* The first member of a back end's connection. */
 struct control {
@@ -37,6 +37,10 @@ struct control_ops {
                                  int timeout_ms, struct error *err);
     bool (*is_locked)(struct control *control, const char *role, const char *name, bool *locked,
                       struct error *err);
+
+    /* Runs a user's statement, refusing any that could change something. */
+    bool (*query)(struct control *control, const char *text, struct query_result *result,
+                  struct error *err);
 };
 
 extern const struct control_ops control_sqlite_ops;

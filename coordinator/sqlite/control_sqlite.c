@@ -6,6 +6,7 @@
 #include "base/sqlite.h"
 #include "base/text.h"
 #include "coordinator/backend.h"
+#include "coordinator/sqlite/read_only.h"
 #include "coordinator/sqlite/role_file.h"
 
 #include <errno.h>
@@ -189,4 +190,5 @@ const struct control_ops control_sqlite_ops = {
     .clear_wake = clear_wake,
     .lock = lock_role,
     .is_locked = role_is_locked,
+    .query = read_only_query,
 };

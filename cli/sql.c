@@ -1,0 +1,170 @@
+#include "base/mem.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "coordinator/query.h"
+#include "message/json_write.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A longer cell is printed whole, but does not widen its column for every other row. */
+enum {
+    WIDEST_COLUMN = 120,
+    GAP = 2
+};
+
+struct layout {
+    size_t width;
+    bool numeric;
+};
+
+static void add_escaped(struct buf *out, const char *text, size_t size)
+{
+    bool is_utf8 = text_is_utf8(text, size);
+    for (size_t i = 0; i < size; i++) {
+        unsigned char c = (unsigned char)text[i];
+        if (c == '\n' || c == '\t') {
+            buf_add_text(out, c == '\n' ? "\\n" : "\\t");
+        } else if (c < 0x20 || c == 0x7f || (c >= 0x80 && !is_utf8)) {
+            buf_add_format(out, "\\x%02x", c);
+        } else if (c == 0xc2 && (unsigned char)text[i + 1] < 0xa0) {
+            buf_add_format(out, "\\u%04x", (unsigned char)text[++i]);
+        } else {
+            buf_add_char(out, text[i]);
+        }
+    }
+}
+
+/* Replaces `cell` with the value's text, and returns its width in characters. */
+static size_t render(struct buf *cell, const struct value *value)
+{
+    cell->size = 0;
+    if (value->kind == VALUE_INT) {
+        buf_add_format(cell, "%" PRId64, value->integer);
+    } else if (value->kind == VALUE_FLOAT) {
+        double size = fabs(value->real);
+        buf_add_format(cell, size == 0 || (size >= 1e-3 && size < 1e15) ? "%.3f" : "%.3g",
+                       value->real);
+    } else if (value->kind == VALUE_TEXT) {
+        add_escaped(cell, value->data, value->size);
+    } else if (value->kind == VALUE_BYTES) {
+        buf_add_text(cell, "x'");
+        for (size_t i = 0; i < value->size; i++) {
+            buf_add_format(cell, "%02x", (unsigned char)value->data[i]);
+        }
+        buf_add_char(cell, '\'');
+    } else {
+        buf_add_text(cell, "NULL");
+    }
+    size_t width = 0;
+    for (size_t i = 0; i < cell->size; i++) {
+        width += ((unsigned char)cell->data[i] & 0xc0) != 0x80;
+    }
+    return width;
+}
+
+static void measure(struct layout *layout, size_t columns, const struct value *row,
+                    struct buf *cell)
+{
+    for (size_t i = 0; i < columns; i++) {
+        size_t width = render(cell, &row[i]);
+        width = width < WIDEST_COLUMN ? width : WIDEST_COLUMN;
+        layout[i].width = width > layout[i].width ? width : layout[i].width;
+        layout[i].numeric |= row[i].kind == VALUE_INT || row[i].kind == VALUE_FLOAT;
+    }
+}
+
+static void print_row(const struct layout *layout, size_t columns, const struct value *row,
+                      struct buf *cell)
+{
+    int owed = 0;
+    for (size_t i = 0; i < columns; i++) {
+        size_t width = render(cell, &row[i]);
+        int padding = width < layout[i].width ? (int)(layout[i].width - width) : 0;
+        printf("%*s%s", layout[i].numeric ? owed + padding : owed, "", buf_text(cell));
+        owed = layout[i].numeric ? GAP : GAP + padding;
+    }
+    putchar('\n');
+}
+
+static void print_rule(const struct layout *layout, size_t columns)
+{
+    for (size_t i = 0; i < columns; i++) {
+        printf("%*s", i > 0 ? GAP : 0, "");
+        for (size_t j = 0; j < layout[i].width; j++) {
+            putchar('-');
+        }
+    }
+    putchar('\n');
+}
+
+static void print_table(const struct query_result *result)
+{
+    size_t columns = result->table.column_count;
+    struct layout *layout = mem_zeroed(columns + 1, sizeof(*layout));
+    struct value *heading = mem_zeroed(columns + 1, sizeof(*heading));
+    for (size_t i = 0; i < columns; i++) {
+        const char *name = result->table.columns[i].name;
+        heading[i] = (struct value){VALUE_TEXT, (uint32_t)strlen(name), .data = name};
+    }
+    struct buf cell = {0};
+    measure(layout, columns, heading, &cell);
+    for (size_t at = 0; at < result->value_count; at += columns) {
+        measure(layout, columns, &result->values[at], &cell);
+    }
+    print_row(layout, columns, heading, &cell);
+    print_rule(layout, columns);
+    for (size_t at = 0; at < result->value_count && !ferror(stdout); at += columns) {
+        print_row(layout, columns, &result->values[at], &cell);
+    }
+    buf_free(&cell);
+    free(heading);
+    free(layout);
+}
+
+static void print_json(const struct query_result *result)
+{
+    struct buf row = {0};
+    putchar('[');
+    for (size_t at = 0; at < result->value_count && !ferror(stdout);
+         at += result->table.column_count) {
+        row.size = 0;
+        json_write_values(&row, &result->table, &result->values[at]);
+        printf("%s%s", at > 0 ? ",\n " : "", buf_text(&row));
+    }
+    puts("]");
+    buf_free(&row);
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    struct control *control = invocation_control(call, CONTROL_READ, err);
+    if (!control) {
+        return false;
+    }
+    struct query_result result = {0};
+    bool ok = query_run(control, invocation_operand(call, 0), &result, err);
+    if (ok) {
+        (invocation_flag(call, "json") ? print_json : print_table)(&result);
+    }
+    query_result_free(&result);
+    return ok || error_wrap(err, "query");
+}
+
+const struct command command_sql = {
+    .name = "sql",
+    .operands = "QUERY",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Run one read-only SQL statement on the control store",
+    .details = "Tables: mcgparms, recvqueues, routes, settings, skips, mcgsync, mcgmon, applymon, "
+               "mcgwait, exceptions.\n"
+               "Views: latency_breakdown, sync_blame.\n"
+               "To list the columns of one: PRAGMA table_info(applymon)\n\n"
+               "The table rounds fractions to three places; --json keeps every digit.",
+    .example = "lockstep sql \"SELECT recvq, apply_latency, largest_part FROM latency_breakdown\"",
+    .options = (const struct command_option[]){{"json", NULL, "Print an array of objects"}, {0}},
+    .run = run,
+};
