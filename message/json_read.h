@@ -12,7 +12,7 @@
 
 #define JSON_MAX_LINE_SIZE (64 * MEBIBYTE)
 #define JSON_MAX_DEPTH 64
-#define JSON_MAX_NAME_SIZE 255 /* Of a schema, a table or a column, in bytes. */
+#define JSON_MAX_NAME_SIZE 255 /* Of a column, or a table with its schema, in bytes. */
 
 enum json_format {
     JSON_FORMAT_AUTO, /* Decided by the first line. */
