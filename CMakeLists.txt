@@ -52,6 +52,16 @@ lockstep_folder(capture coordinator)
 lockstep_folder(applier capture)
 lockstep_folder(ops applier PkgConfig::JANSSON)
 
+# The list of steps is itself an input, so that removing one also rebuilds.
+file(GLOB schema_steps CONFIGURE_DEPENDS schema/*/*/*.sql)
+file(CONFIGURE OUTPUT schema_steps.list CONTENT "${schema_steps}")
+add_custom_command(OUTPUT schema_steps.c
+    COMMAND ${CMAKE_COMMAND} -DSCHEMA_DIR=${PROJECT_SOURCE_DIR}/schema -DOUTPUT=schema_steps.c
+        -P ${PROJECT_SOURCE_DIR}/cmake/embed_schema.cmake
+    DEPENDS cmake/embed_schema.cmake ${PROJECT_BINARY_DIR}/schema_steps.list ${schema_steps}
+    VERBATIM)
+target_sources(schema PRIVATE ${PROJECT_BINARY_DIR}/schema_steps.c)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(lockstep ${cli_sources} ${PROJECT_BINARY_DIR}/empty.c)
 target_link_libraries(lockstep PRIVATE ops)

@@ -53,6 +53,9 @@ struct sql_arg sql_time(int64_t time_us); /* 0 is SQL's NULL. */
 void sql_close(struct sql *db);
 enum sql_dialect sql_dialect(const struct sql *db);
 
+/* The path or URL, for messages: it holds no secret. */
+const char *sql_name(const struct sql *db);
+
 /* Every write goes between these. A failed commit has rolled back. */
 bool sql_begin(struct sql *db, enum sql_access access, struct error *err);
 bool sql_commit(struct sql *db, struct error *err);

@@ -2,6 +2,8 @@
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 
+#include "base/buf.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,5 +18,9 @@ bool text_to_int64(const char *text, size_t size, int64_t *number);
 
 /* Strict UTF-8: no overlong form, surrogate or code point past U+10FFFF. */
 bool text_is_utf8(const char *text, size_t size);
+
+/* Adds `text` so that it is safe on a terminal and stays on one line: control characters and bytes
+ * that are not UTF-8 become \n, \r, \t or \xNN. */
+void text_add_printable(struct buf *out, const char *text);
 
 #endif

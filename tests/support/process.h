@@ -48,4 +48,7 @@ struct outcome process_kill(struct process *process, int signal);
 
 struct outcome process_expect(struct outcome outcome, int code, const char *file, int line);
 
+/* For scene_leave: kills every process group started, and checks what each process printed. */
+void process_end_all(void);
+
 #endif

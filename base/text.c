@@ -1,0 +1,110 @@
+#include "base/text.h"
+
+#include <string.h>
+
+bool text_equal(const char *a, const char *b)
+{
+    return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_to_int64(const char *text, size_t size, int64_t *number)
+{
+    bool negative = size > 0 && text[0] == '-';
+    size_t at = negative ? 1 : 0;
+    if (at == size) {
+        return false;
+    }
+    /* Summed below zero, where there is room for INT64_MIN. */
+    int64_t sum = 0;
+    for (; at < size; at++) {
+        int digit = text[at] - '0';
+        if (digit < 0 || digit > 9 || __builtin_mul_overflow(sum, 10, &sum) ||
+            __builtin_sub_overflow(sum, digit, &sum)) {
+            return false;
+        }
+    }
+    if (!negative && sum == INT64_MIN) {
+        return false;
+    }
+    *number = negative ? sum : -sum;
+    return true;
+}
+
+/* The length of the well-formed character at `bytes`, or 0. */
+static size_t character_size(const unsigned char *bytes, size_t left)
+{
+    static const uint32_t lowest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (bytes[0] < 0x80) {
+        return 1;
+    }
+    size_t size = 2U + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
+    if (bytes[0] < 0xC0 || bytes[0] > 0xF4 || size > left) {
+        return 0;
+    }
+    uint32_t point = bytes[0] & (0x7FU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((bytes[i] & 0xC0) != 0x80) {
+            return 0;
+        }
+        point = point << 6 | (bytes[i] & 0x3FU);
+    }
+    bool surrogate = point >= 0xD800 && point <= 0xDFFF;
+    return point >= lowest[size] && point <= 0x10FFFF && !surrogate ? size : 0;
+}
+
+static bool is_ascii_word(const char *text)
+{
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    return (word & UINT64_C(0x8080808080808080)) == 0;
+}
+
+bool text_is_utf8(const char *text, size_t size)
+{
+    size_t at = 0;
+    while (at < size) {
+        size_t step = sizeof(uint64_t);
+        if (size - at < step || !is_ascii_word(text + at)) {
+            step = character_size((const unsigned char *)text + at, size - at);
+        }
+        if (step == 0) {
+            return false;
+        }
+        at += step;
+    }
+    return true;
+}
+
+static void add_escape(struct buf *out, unsigned char byte)
+{
+    if (byte == '\n') {
+        buf_add_text(out, "\\n");
+    } else if (byte == '\r') {
+        buf_add_text(out, "\\r");
+    } else if (byte == '\t') {
+        buf_add_text(out, "\\t");
+    } else {
+        buf_add_format(out, "\\x%02x", byte);
+    }
+}
+
+void text_add_printable(struct buf *out, const char *text)
+{
+    const unsigned char *at = (const unsigned char *)text;
+    const unsigned char *end = at + strlen(text);
+    while (at < end) {
+        size_t size = character_size(at, (size_t)(end - at));
+        bool c1_control = size == 2 && at[0] == 0xC2 && at[1] < 0xA0;
+        if (size == 0 || at[0] < 0x20 || at[0] == 0x7F || c1_control) {
+            add_escape(out, *at++);
+        } else {
+            buf_add(out, at, size);
+            at += size;
+        }
+    }
+}
