@@ -13,6 +13,7 @@ struct cursor {
     int64_t complete_time_us;
     int64_t epoch;
     int64_t span_first; /* Where the open span began; 0 if none is open. */
+    bool maybe_in_span; /* A span whose first part was dropped may still be open. */
 };
 
 /* Before the oldest frame kept. Dropping can stop inside a span that is already applied or void,

@@ -1,0 +1,225 @@
+/* Appends and reads.
+ *
+ * The end of the queue is the newest row of `frames`, or the end of the dropped prefix if there is
+ * no row. Writers check epoch, closing and sequence inside their own write transaction. Readers
+ * take no lock of ours and run one statement at a time, so they never hold back a checkpoint. */
+#include "queue/sqlite/store.h"
+
+#include <stdlib.h>
+
+static bool report_no_state(const struct sqlite_queue *store, struct error *err)
+{
+    return error_set(err, ERROR_INCONSISTENT, "queue store %s has lost its state row", store->path);
+}
+
+bool sqlite_queue_state(struct sqlite_queue *store, struct sqlite_queue_state *state,
+                        struct error *err)
+{
+    struct sql_rows *rows = sql_query(
+        store->db,
+        "SELECT writer_epoch, reader_epoch, closed,"
+        " deleted_sequence, deleted_lsn, deleted_time_us, deleted_offset,"
+        " coalesce(sequence, deleted_sequence), coalesce(through_lsn, deleted_lsn),"
+        " coalesce(through_time_us, deleted_time_us), coalesce(end_offset, deleted_offset)"
+        " FROM queue_state LEFT JOIN frames ON sequence = (SELECT max(sequence) FROM frames)",
+        NULL, err);
+    if (rows == NULL) {
+        return false;
+    }
+    bool found = sql_rows_next(rows);
+    if (found) {
+        state->writer_epoch = sql_rows_int(rows, 0);
+        state->reader_epoch = sql_rows_int(rows, 1);
+        state->end_offset = sql_rows_int(rows, 10);
+        state->info = (struct queue_info){
+            .closed = sql_rows_int(rows, 2) != 0,
+            .first_sequence = sql_rows_int(rows, 3) + 1,
+            .deleted_lsn = sql_rows_int(rows, 4),
+            .deleted_time_us = sql_rows_int(rows, 5),
+            .bytes = state->end_offset - sql_rows_int(rows, 6),
+            .next_sequence = sql_rows_int(rows, 7) + 1,
+            .complete_lsn = sql_rows_int(rows, 8),
+            .complete_time_us = sql_rows_int(rows, 9),
+        };
+    }
+    sql_rows_free(rows);
+    return found || report_no_state(store, err);
+}
+
+static bool read_info(struct queue *queue, struct queue_info *info, struct error *err)
+{
+    struct sqlite_queue_state state;
+    if (!sqlite_queue_state(sqlite_queue_of(queue), &state, err)) {
+        return false;
+    }
+    *info = state.info;
+    return true;
+}
+
+static bool check_open(const struct sqlite_queue_state *state, struct error *err)
+{
+    if (!state->info.closed) {
+        return true;
+    }
+    error_record(err, ERROR_FAILED, "the queue was closed by a failover");
+    return error_hint(err, "to replicate again, run: lockstep modify GROUP reopen");
+}
+
+static bool claim_writer(struct queue *queue, int64_t *epoch, struct queue_info *info,
+                         struct error *err)
+{
+    struct sqlite_queue *store = sqlite_queue_of(queue);
+    struct sqlite_queue_state state = {0};
+    if (!sql_begin(store->db, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok =
+        sqlite_queue_state(store, &state, err) && check_open(&state, err) &&
+        sql_exec(store->db, "UPDATE queue_state SET writer_epoch = writer_epoch + 1", NULL, err);
+    if (!sql_finish(store->db, ok, err)) {
+        return false;
+    }
+    *epoch = state.writer_epoch + 1;
+    *info = state.info;
+    return true;
+}
+
+static bool insert_frame(struct sqlite_queue *store, struct sqlite_queue_state *state,
+                         const struct frame *frame, struct error *err)
+{
+    const struct frame_header *header = &frame->header;
+    if (header->epoch != state->writer_epoch) {
+        error_record(err, ERROR_FENCED, "another producer has taken over the queue");
+        return error_hint(err, "run one producer for each queue");
+    }
+    if (header->sequence != state->info.next_sequence) {
+        return error_set(err, ERROR_INCONSISTENT,
+                         "queue store %s expects frame %" PRId64 ", not frame %" PRId64,
+                         store->path, state->info.next_sequence, header->sequence);
+    }
+    state->info.next_sequence++;
+    state->end_offset += (int64_t)frame->size;
+    return sql_exec(store->db,
+                    "INSERT INTO frames (sequence, through_lsn, through_time_us, end_offset, frame)"
+                    " VALUES ($1, $2, $3, $4, $5)",
+                    SQL_ARGS(sql_int(header->sequence), sql_int(header->through_lsn),
+                             sql_int(header->through_time_us), sql_int(state->end_offset),
+                             sql_blob(frame->bytes, frame->size)),
+                    err);
+}
+
+static bool append(struct queue *queue, struct frame *const *frames, size_t count,
+                   struct error *err)
+{
+    struct sqlite_queue *store = sqlite_queue_of(queue);
+    struct sqlite_queue_state state;
+    if (!sql_begin(store->db, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = sqlite_queue_state(store, &state, err) && check_open(&state, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = insert_frame(store, &state, frames[i], err);
+    }
+    if (!sql_finish(store->db, ok, err)) {
+        return false;
+    }
+    bell_ring(store->bell);
+    return true;
+}
+
+/* Judges the row that `store->read` stands on. */
+static bool take_frame(struct sqlite_queue *store, int64_t sequence, struct frame **frame,
+                       struct error *err)
+{
+    if (sqlite3_column_type(store->read, 0) == SQLITE_NULL) {
+        if (sequence <= sqlite3_column_int64(store->read, 1)) {
+            return error_set(err, ERROR_INCONSISTENT, "it has been dropped");
+        }
+        return sequence > sqlite3_column_int64(store->read, 2) ||
+               error_set(err, ERROR_INCONSISTENT, "it is missing");
+    }
+    const void *bytes = sqlite3_column_blob(store->read, 0);
+    struct frame *parsed = frame_parse(bytes, (size_t)sqlite3_column_bytes(store->read, 0), err);
+    if (parsed == NULL) {
+        err->kind = ERROR_INCONSISTENT;
+        return false;
+    }
+    int64_t found = parsed->header.sequence;
+    if (found != sequence) {
+        free(parsed);
+        return error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " is stored in its place",
+                         found);
+    }
+    *frame = parsed;
+    return true;
+}
+
+static bool read_frame(struct queue *queue, int64_t sequence, struct frame **frame,
+                       struct error *err)
+{
+    /* The bounds come from the same view as the frame, or an append could pass for a gap. */
+    static const char query[] = "SELECT frame, deleted_sequence, (SELECT max(sequence) FROM frames)"
+                                " FROM queue_state LEFT JOIN frames ON sequence = ?1";
+    struct sqlite_queue *store = sqlite_queue_of(queue);
+    if (store->read == NULL &&
+        sqlite3_prepare_v3(sqlite_handle(store->db), query, -1, SQLITE_PREPARE_PERSISTENT,
+                           &store->read, NULL) != SQLITE_OK) {
+        return sqlite_fail(store->db, err);
+    }
+    sqlite3_bind_int64(store->read, 1, sequence);
+    int code = sqlite3_step(store->read);
+    bool ok;
+    if (code == SQLITE_ROW) {
+        ok = take_frame(store, sequence, frame, err) ||
+             error_wrap(err, "frame %" PRId64 " of %s", sequence, store->path);
+    } else if (code == SQLITE_DONE) {
+        ok = report_no_state(store, err);
+    } else {
+        ok = sqlite_fail(store->db, err);
+        if (sqlite3_errcode(sqlite_handle(store->db)) % 256 == SQLITE_CORRUPT) {
+            err->kind = ERROR_INCONSISTENT;
+        }
+    }
+    sqlite3_reset(store->read);
+    return ok;
+}
+
+static int wake_fd(struct queue *queue)
+{
+    return bell_fd(sqlite_queue_of(queue)->bell);
+}
+
+static void clear_wake(struct queue *queue)
+{
+    bell_clear(sqlite_queue_of(queue)->bell);
+}
+
+static bool set_closed(struct queue *queue, bool closed, struct error *err)
+{
+    struct sqlite_queue *store = sqlite_queue_of(queue);
+    if (!sql_begin(store->db, SQL_WRITE, err)) {
+        return false;
+    }
+    /* SQLite neither writes nor syncs a row that is set to what it already holds. The counter
+     * makes a repeat sync too, in case the process before it died ahead of its own sync. */
+    bool ok = sql_exec(store->db, "UPDATE queue_state SET closed = $1, closings = closings + 1",
+                       SQL_ARGS(sql_int(closed)), err);
+    return sql_finish(store->db, ok, err);
+}
+
+const struct queue_ops sqlite_queue_ops = {
+    .create = sqlite_queue_create,
+    .destroy = sqlite_queue_destroy,
+    .open = sqlite_queue_open,
+    .close = sqlite_queue_close,
+    .info = read_info,
+    .claim_writer = claim_writer,
+    .append = append,
+    .read = read_frame,
+    .wake_fd = wake_fd,
+    .clear_wake = clear_wake,
+    .claim_reader = sqlite_queue_claim_reader,
+    .drop = sqlite_queue_drop,
+    .set_closed = set_closed,
+    .purge = sqlite_queue_purge,
+};

@@ -1,0 +1,28 @@
+-- What each queue has applied, written in the same transaction as the rows.
+CREATE TABLE lockstep_progress (
+    mcgname TEXT NOT NULL,
+    recvq TEXT NOT NULL,
+    epoch INTEGER NOT NULL,
+    watermark INTEGER NOT NULL DEFAULT 0,
+    highest_lsn INTEGER NOT NULL DEFAULT 0,
+    diverged TEXT,
+    PRIMARY KEY (mcgname, recvq)
+) WITHOUT ROWID;
+
+-- LSNs committed out of order, above the watermark.
+CREATE TABLE lockstep_ranges (
+    mcgname TEXT NOT NULL,
+    recvq TEXT NOT NULL,
+    after_lsn INTEGER NOT NULL,
+    through_lsn INTEGER NOT NULL,
+    PRIMARY KEY (mcgname, recvq, after_lsn)
+) WITHOUT ROWID;
+
+-- The LSN at which a table was copied from the source.
+CREATE TABLE lockstep_copies (
+    mcgname TEXT NOT NULL,
+    recvq TEXT NOT NULL,
+    table_name TEXT NOT NULL,
+    copied_lsn INTEGER NOT NULL,
+    PRIMARY KEY (mcgname, recvq, table_name)
+) WITHOUT ROWID;

@@ -1,0 +1,148 @@
+#include "target/sqlite/plan.h"
+
+#include "base/mem.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Rows that leave out different columns could otherwise call for statements without end. */
+#define MAX_STATEMENTS 2048
+
+static size_t shape_size(const struct plan *plan)
+{
+    return plan->source->column_count + 2;
+}
+
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+void plan_cache_clear(struct plan_cache *cache)
+{
+    for (size_t i = 0; i < cache->capacity; i++) {
+        if (cache->plans[i] != NULL) {
+            map_free(&cache->plans[i]->statements, finalize);
+        }
+    }
+    free((void *)cache->plans);
+    arena_free(&cache->arena);
+    *cache = (struct plan_cache){0};
+}
+
+static struct plan *make_plan(struct arena *arena, struct sql *db, const struct table *source,
+                              struct error *err)
+{
+    struct plan *plan = arena_alloc(arena, 1, sizeof *plan);
+    if (!layout_read(db, source, arena, &plan->layout, err)) {
+        return NULL;
+    }
+    plan->source = source;
+    plan->shape = arena_alloc(arena, shape_size(plan), 1);
+    plan->last_shape = arena_alloc(arena, shape_size(plan), 1);
+    plan->columns = arena_alloc(arena, source->column_count, sizeof *plan->columns);
+    for (size_t i = 0; i < source->column_count; i++) {
+        plan->columns[i].target = layout_find(&plan->layout, source->columns[i].name);
+        plan->columns[i].form = convert_text_form(source->columns[i].type);
+    }
+    return plan;
+}
+
+struct plan *plan_for(struct plan_cache *cache, struct sql *db, const struct table *source,
+                      struct error *err)
+{
+    if (cache->statement_count >= MAX_STATEMENTS) {
+        plan_cache_clear(cache);
+    }
+    if (source->id >= cache->capacity) {
+        size_t known = cache->capacity;
+        cache->plans = (struct plan **)mem_grow((void *)cache->plans, &cache->capacity,
+                                                source->id + 1, sizeof(struct plan *));
+        for (size_t i = known; i < cache->capacity; i++) {
+            cache->plans[i] = NULL;
+        }
+    }
+    if (cache->plans[source->id] == NULL) {
+        cache->plans[source->id] = make_plan(&cache->arena, db, source, err);
+    }
+    return cache->plans[source->id];
+}
+
+static bool same_value(const struct value *a, const struct value *b)
+{
+    if (a->kind != b->kind) {
+        return false;
+    }
+    switch (a->kind) {
+    case VALUE_INT:
+        return a->integer == b->integer;
+    case VALUE_BOOL:
+        return a->boolean == b->boolean;
+    case VALUE_FLOAT:
+        return false; /* Zeros of either sign match each other, yet differ. */
+    case VALUE_DECIMAL:
+    case VALUE_TEXT:
+    case VALUE_BYTES:
+        return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
+    default:
+        return true;
+    }
+}
+
+static unsigned char use_of(const struct plan *plan, const struct change *change, size_t i)
+{
+    unsigned char use = 0;
+    if (change->key != NULL && change->key[i].kind != VALUE_ABSENT) {
+        use = change->key[i].kind == VALUE_NULL ? USE_MATCH_NULL : USE_MATCH;
+    }
+    if (change->row == NULL || change->row[i].kind == VALUE_ABSENT) {
+        return use;
+    }
+    /* Setting a key to itself would still cost a delete and an insert. */
+    const struct layout_column *target = plan->columns[i].target;
+    bool needless = (use != 0 && same_value(&change->key[i], &change->row[i])) ||
+                    (target != NULL && target->generated);
+    return needless ? use : use | USE_WRITE;
+}
+
+static sqlite3_stmt *prepare(struct sql *db, const struct plan *plan, enum change_op op,
+                             bool replace, struct error *err)
+{
+    struct buf text = {0};
+    sqlite3_stmt *statement = NULL;
+    if (plan_write_sql(plan, op, replace, &text, err) &&
+        sqlite3_prepare_v3(sqlite_handle(db), buf_text(&text), -1, SQLITE_PREPARE_PERSISTENT,
+                           &statement, NULL) != SQLITE_OK) {
+        sqlite_fail(db, err);
+        error_record_context(err, "table %s", plan->layout.name);
+    }
+    buf_free(&text);
+    return statement;
+}
+
+sqlite3_stmt *plan_statement(struct plan_cache *cache, struct sql *db, struct plan *plan,
+                             const struct change *change, bool replace, struct error *err)
+{
+    size_t count = plan->source->column_count;
+    for (size_t i = 0; i < count; i++) {
+        plan->shape[i] = use_of(plan, change, i);
+    }
+    plan->shape[count] = (unsigned char)change->op;
+    plan->shape[count + 1] = replace;
+    size_t size = shape_size(plan);
+    if (memcmp(plan->shape, plan->last_shape, size) == 0) {
+        return plan->last;
+    }
+    sqlite3_stmt *statement = map_get(&plan->statements, plan->shape, size);
+    if (statement == NULL) {
+        statement = prepare(db, plan, change->op, replace, err);
+        if (statement == NULL) {
+            return NULL;
+        }
+        map_put(&plan->statements, plan->shape, size, statement);
+        cache->statement_count++;
+    }
+    memcpy(plan->last_shape, plan->shape, size);
+    plan->last = statement;
+    return statement;
+}

@@ -1,0 +1,105 @@
+#include "target/backend.h"
+
+#include "base/mem.h"
+
+#include <stdlib.h>
+
+static const struct target_ops *backend_for(const struct url *url)
+{
+    return url->kind == URL_SQLITE ? &sqlite_target_ops : NULL;
+}
+
+struct target *target_open(const struct url *url, const struct target_options *options,
+                           struct error *err)
+{
+    const struct target_ops *ops = backend_for(url);
+    if (ops == NULL) {
+        error_record(err, ERROR_INPUT, "target %s: this version applies only to SQLite",
+                     url->display);
+        error_record_hint(err, "give the path of a SQLite file as the target");
+        return NULL;
+    }
+    struct target *target = ops->open(url, options, err);
+    if (target != NULL) {
+        target->ops = ops;
+        target->group = mem_strdup(options->group);
+        target->read_only = options->read_only;
+    }
+    return target;
+}
+
+void target_free(struct target *target)
+{
+    if (target != NULL) {
+        target_rollback(target);
+        free(target->group);
+        target->ops->close(target);
+    }
+}
+
+bool target_is_parallel(const struct url *url)
+{
+    const struct target_ops *ops = backend_for(url);
+    return ops != NULL && ops->parallel;
+}
+
+static void end_transaction(struct target *target)
+{
+    free(target->queue);
+    target->queue = NULL;
+}
+
+/* Outside a transaction a change would commit alone, with no progress to account for it. */
+static bool check_begun(const struct target *target, struct error *err)
+{
+    return target->queue != NULL || error_set(err, ERROR_FAILED, "no target transaction is open");
+}
+
+bool target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err)
+{
+    if (target->read_only || target->queue != NULL) {
+        return error_set(err, ERROR_FAILED, "the target connection is %s",
+                         target->read_only ? "read-only" : "already in a transaction");
+    }
+    target->queue = mem_strdup(queue);
+    if (!target->ops->begin(target, epoch, err)) {
+        target_rollback(target);
+        return false;
+    }
+    return true;
+}
+
+bool target_apply_all(struct target *target, const struct change *changes, size_t count,
+                      struct error *err)
+{
+    return check_begun(target, err) && target->ops->apply_all(target, changes, count, err);
+}
+
+bool target_apply(struct target *target, const struct change *change,
+                  enum target_conflict *conflict, struct error *err)
+{
+    *conflict = CONFLICT_NONE;
+    return check_begun(target, err) && target->ops->apply(target, change, conflict, err);
+}
+
+bool target_force(struct target *target, const struct change *change, enum target_conflict conflict,
+                  bool *whole, struct error *err)
+{
+    *whole = true;
+    return check_begun(target, err) && target->ops->force(target, change, conflict, whole, err);
+}
+
+bool target_commit(struct target *target, const struct progress *step, struct error *err)
+{
+    if (!check_begun(target, err) || !target->ops->commit(target, step, err)) {
+        return false;
+    }
+    end_transaction(target);
+    return true;
+}
+
+void target_rollback(struct target *target)
+{
+    target->ops->rollback(target);
+    end_transaction(target);
+}
