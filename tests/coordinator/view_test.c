@@ -1,0 +1,90 @@
+#include "tests/support/control_scene.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+TestSuite(view, .init = control_scene_enter, .fini = control_scene_leave);
+
+static void change(const char *statements)
+{
+    scene_sql(CONTROL_FILE,
+              scene_format("%s; UPDATE mcgparms SET generation = generation + 1", statements));
+}
+
+Test(view, a_queue_inherits_what_it_does_not_set)
+{
+    change("INSERT INTO settings VALUES ('g', 'agents', '2'), ('b', 'agents', '3');"
+           "INSERT INTO skips VALUES ('b', 9), ('b', 4);"
+           "UPDATE mcgsync SET state = 'I' WHERE recvq = 'c'");
+    const struct group_view *view = control_scene_view();
+    cr_assert_eq(view->queue_count, 3);
+    cr_assert_eq(view->applyupto_lsn, LSN_MAX);
+    cr_assert_eq(view->queues[0].settings.agents, 2);
+    cr_assert_eq(view->queues[1].settings.agents, 3);
+    cr_assert(view->queues[1].skip_count == 2 && view->queues[1].skips[0] == 4);
+    cr_assert(view->queues[1].settings.sync && !view->queues[2].settings.sync);
+}
+
+Test(view, routes_cover_queues_and_ignored_tables)
+{
+    change("INSERT INTO routes VALUES ('c', 'hist*');"
+           "INSERT INTO settings VALUES ('g', 'ignore_tables', 'tmp,audit_*');"
+           "UPDATE mcgparms SET target = 'env:LOCKSTEP_NOT_SET'");
+    const struct routes *routes = &control_scene_view()->routes;
+    struct error err = {0};
+    size_t queue = 0;
+    ASSERT_OK(routes_find(routes, "History", &queue, &err), err);
+    ASSERT_TEXT(routes->queue_names[queue], "c");
+    ASSERT_OK(routes_find(routes, "audit_1", &queue, &err), err);
+    cr_assert_eq(queue, ROUTE_IGNORED);
+}
+
+Test(view, a_refresh_sees_publishes)
+{
+    struct publisher b = control_scene_claim("b");
+    for (lsn_t lsn = 1; lsn <= 3; lsn++) {
+        control_scene_publish(&b, (struct publication){.max_cmt_lsn = lsn, .pending_time_us = 77});
+        const struct queue_view *queue = view_queue(control_scene_view(), "b");
+        cr_assert(queue->max_cmt_lsn == lsn && queue->pending_time_us == 77);
+    }
+}
+
+Test(view, a_failed_refresh_leaves_the_view_as_it_was)
+{
+    struct error err = {0};
+    struct group_view *view = view_load(control_scene_store(), "b", &err);
+    ASSERT_OK(view, err);
+    change("UPDATE mcgsync SET max_cmt_lsn = 5; INSERT INTO settings VALUES ('a', 'agents', 'x')");
+    cr_assert(!view_refresh(control_scene_store(), &view, &err));
+    ASSERT_TEXT(view->name, "g");
+    cr_assert_eq(view->queues[0].max_cmt_lsn, 0);
+    view_free(view);
+}
+
+Test(view, a_queue_without_its_position_is_never_left_out)
+{
+    struct error err = {0};
+    change("DELETE FROM mcgsync WHERE recvq = 'b'");
+    cr_assert_null(view_load(control_scene_store(), "g", &err));
+    ASSERT_CONTAINS(err.message, "mcgsync");
+}
+
+Test(view, a_link_to_the_store_leads_to_the_same_files_and_locks)
+{
+    cr_assert(mkdir("far", 0777) == 0 && symlink("../" CONTROL_FILE, "far/link.db") == 0);
+    struct error err = {0};
+    struct control *linked = control_open("far/link.db", CONTROL_WRITE, &err);
+    ASSERT_OK(linked, err);
+    struct url url = {0};
+    ASSERT_OK(control_resolve(linked, "target.db", &url, &err), err);
+    cr_assert_eq(access(url.location, F_OK), 0, "%s", url.location);
+
+    struct control_lock *lock = control_lock(control_scene_store(), ROLE_APPLIER, "a", 0, &err);
+    ASSERT_OK(lock, err);
+    cr_assert_null(control_lock(linked, ROLE_APPLIER, "a", 0, &err));
+    cr_assert_eq(err.kind, ERROR_HELD);
+    ASSERT_CONTAINS(err.message, "queue a already has an applier");
+    control_unlock(lock);
+    url_free(&url);
+    control_free(linked);
+}

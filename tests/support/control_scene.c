@@ -1,0 +1,53 @@
+#include "tests/support/control_scene.h"
+
+static struct control *control;
+static struct group_view *view;
+
+void control_scene_enter(void)
+{
+    scene_enter();
+    struct error err = {0};
+    control = control_open(CONTROL_FILE, CONTROL_CREATE, &err);
+    ASSERT_OK(control, err);
+    scene_sql("target.db", "CREATE TABLE t (id INTEGER PRIMARY KEY)");
+    scene_sql(CONTROL_FILE,
+              "INSERT INTO mcgparms (mcgname, target) VALUES ('g', 'target.db');"
+              "INSERT INTO recvqueues (recvq, mcgname, store)"
+              " VALUES ('c', 'g', 'c.db'), ('a', 'g', 'a.db'), ('b', 'g', 'b.db');"
+              "INSERT INTO mcgsync (mcgname, recvq) SELECT mcgname, recvq FROM recvqueues");
+    view = view_load(control, "g", &err);
+    ASSERT_OK(view, err);
+}
+
+void control_scene_leave(void)
+{
+    view_free(view);
+    control_free(control);
+    scene_leave();
+}
+
+struct control *control_scene_store(void)
+{
+    return control;
+}
+
+const struct group_view *control_scene_view(void)
+{
+    struct error err = {0};
+    ASSERT_OK(view_refresh(control, &view, &err), err);
+    return view;
+}
+
+struct publisher control_scene_claim(const char *queue)
+{
+    struct error err = {0};
+    struct publisher publisher = {.group = "g", .queue = queue};
+    ASSERT_OK(publish_claim(control, &publisher, &err), err);
+    return publisher;
+}
+
+void control_scene_publish(const struct publisher *publisher, struct publication publication)
+{
+    struct error err = {0};
+    ASSERT_OK(publish_position(control, publisher, &publication, &err), err);
+}

@@ -1,0 +1,23 @@
+/* A control store for tests of the coordinator: group "g" with the queues "a", "b" and "c", and an
+ * empty target. Declare a suite with .init = control_scene_enter, .fini = control_scene_leave. */
+#ifndef TESTS_SUPPORT_CONTROL_SCENE_H
+#define TESTS_SUPPORT_CONTROL_SCENE_H
+
+#include "coordinator/publish.h"
+#include "coordinator/view.h"
+#include "tests/support/scene.h"
+
+#define CONTROL_FILE "lockstep.db"
+
+void control_scene_enter(void);
+void control_scene_leave(void);
+
+struct control *control_scene_store(void);
+
+/* One view, refreshed at each call. */
+const struct group_view *control_scene_view(void);
+
+struct publisher control_scene_claim(const char *queue);
+void control_scene_publish(const struct publisher *publisher, struct publication publication);
+
+#endif
