@@ -18,7 +18,8 @@ void lock_close(struct lock *lock);
 bool lock_acquire(struct lock *lock, int timeout_ms, struct error *err);
 void lock_release(struct lock *lock);
 
-/* The other process that holds it now, or 0. Never takes the lock, even for a moment. */
+/* The process that holds it now through another `struct lock`, which may be this one; or 0. Never
+ * takes the lock, even for a moment. */
 pid_t lock_holder(struct lock *lock);
 
 #endif

@@ -20,23 +20,6 @@ struct layout {
     bool numeric;
 };
 
-static void add_escaped(struct buf *out, const char *text, size_t size)
-{
-    bool is_utf8 = text_is_utf8(text, size);
-    for (size_t i = 0; i < size; i++) {
-        unsigned char c = (unsigned char)text[i];
-        if (c == '\n' || c == '\t') {
-            buf_add_text(out, c == '\n' ? "\\n" : "\\t");
-        } else if (c < 0x20 || c == 0x7f || (c >= 0x80 && !is_utf8)) {
-            buf_add_format(out, "\\x%02x", c);
-        } else if (c == 0xc2 && (unsigned char)text[i + 1] < 0xa0) {
-            buf_add_format(out, "\\u%04x", (unsigned char)text[++i]);
-        } else {
-            buf_add_char(out, text[i]);
-        }
-    }
-}
-
 /* Replaces `cell` with the value's text, and returns its width in characters. */
 static size_t render(struct buf *cell, const struct value *value)
 {
@@ -47,9 +30,9 @@ static size_t render(struct buf *cell, const struct value *value)
         double size = fabs(value->real);
         buf_add_format(cell, size == 0 || (size >= 1e-3 && size < 1e15) ? "%.3f" : "%.3g",
                        value->real);
-    } else if (value->kind == VALUE_TEXT) {
-        add_escaped(cell, value->data, value->size);
-    } else if (value->kind == VALUE_BYTES) {
+    } else if (value->kind == VALUE_TEXT && strlen(value->data) == value->size) {
+        text_add_printable(cell, value->data);
+    } else if (value->kind == VALUE_TEXT || value->kind == VALUE_BYTES) {
         buf_add_text(cell, "x'");
         for (size_t i = 0; i < value->size; i++) {
             buf_add_format(cell, "%02x", (unsigned char)value->data[i]);

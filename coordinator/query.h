@@ -13,7 +13,7 @@
 /* Start from {0}, and free it even after a failure. */
 struct query_result {
     struct table table;   /* The columns, with names made distinct. */
-    struct value *values; /* Row after row. */
+    struct value *values; /* Row after row. Text has a NUL after it. */
     size_t value_count;
     size_t value_capacity;
     size_t bytes;

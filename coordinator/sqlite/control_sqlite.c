@@ -2,12 +2,12 @@
  * PATH.locks. They are never deleted: a process that had opened the old file and one that made a
  * new one could both hold the role. */
 #include "base/bell.h"
+#include "base/lock.h"
 #include "base/mem.h"
 #include "base/sqlite.h"
 #include "base/text.h"
 #include "coordinator/backend.h"
 #include "coordinator/sqlite/read_only.h"
-#include "coordinator/sqlite/role_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -32,6 +32,11 @@ struct sqlite_control {
     struct group_bell *bells;
     size_t bell_count;
     size_t bell_capacity;
+};
+
+struct file_lock {
+    struct control_lock base;
+    struct lock *lock;
 };
 
 static struct sqlite_control *own(struct control *control)
@@ -158,6 +163,13 @@ static void clear_wake(struct control *control)
     }
 }
 
+static void release_role(struct control_lock *lock)
+{
+    struct file_lock *held = (struct file_lock *)lock;
+    lock_close(held->lock);
+    free(held);
+}
+
 static struct control_lock *lock_role(struct control *control, const char *role, const char *name,
                                       int timeout_ms, struct error *err)
 {
@@ -167,16 +179,27 @@ static struct control_lock *lock_role(struct control *control, const char *role,
         return NULL;
     }
     char *path = file_path(self, role, name);
-    struct control_lock *lock = role_file_lock(path, timeout_ms, err);
+    struct lock *lock = lock_open(path, err);
     free(path);
-    return lock;
+    if (!lock || !lock_acquire(lock, timeout_ms, err)) {
+        lock_close(lock);
+        return NULL;
+    }
+    struct file_lock *held = mem_alloc(sizeof(*held));
+    *held = (struct file_lock){{release_role}, lock};
+    return &held->base;
 }
 
 static bool role_is_locked(struct control *control, const char *role, const char *name,
                            bool *locked, struct error *err)
 {
     char *path = file_path(own(control), role, name);
-    bool ok = role_file_is_locked(path, locked, err);
+    /* Looking must create nothing. */
+    bool never_held = access(path, F_OK) != 0 && errno == ENOENT;
+    struct lock *lock = never_held ? NULL : lock_open(path, err);
+    bool ok = never_held || lock;
+    *locked = lock && lock_holder(lock) != 0;
+    lock_close(lock);
     free(path);
     return ok;
 }
