@@ -4,6 +4,7 @@
 #include "base/bell.h"
 #include "base/lock.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/sqlite.h"
 #include "base/text.h"
 #include "coordinator/backend.h"
@@ -77,13 +78,13 @@ static struct control *connect_file(const struct url *url, enum control_mode mod
         sql_close(db);
         return NULL;
     }
-    const char *slash = strrchr(path, '/');
+
     struct sqlite_control *self = mem_zeroed(1, sizeof(*self));
     self->base = (struct control){
         .ops = &control_sqlite_ops,
         .db = db,
         .url = {.kind = url->kind, .location = path, .display = mem_strdup(url->display)},
-        .base_dir = mem_format("%.*s", slash > path ? (int)(slash - path) : 1, path),
+        .base_dir = path_parent(path),
     };
     self->folder = mem_format("%s.locks", path);
     return &self->base;
