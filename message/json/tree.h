@@ -49,7 +49,7 @@ struct node {
 /* Visits the children that are kept. Those past TABLE_MAX_COLUMNS are not, nor those nested deeper
  * than any format looks, so that memory does not grow with the size of a column's value. */
 #define FOR_EACH_CHILD(child, parent)                                                              \
-    for (const struct node *child = (parent) + 1; (child) < (parent) + (parent)->extent;           \
+    for (const struct node *(child) = (parent) + 1; (child) < (parent) + (parent)->extent;         \
          (child) += (child)->extent)
 
 /* Called, as soon as it is parsed, with each element of a top-level array named "changes" or
