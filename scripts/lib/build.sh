@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# Sourced by the scripts: installs what is missing, and builds. Progress goes to standard error.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+build_packages=(gcc libc6-dev cmake ninja-build pkg-config
+    libsqlite3-dev libjansson-dev libyajl-dev libxxhash-dev)
+test_packages=(libcriterion-dev sqlite3)
+
+# install_packages PACKAGE...: needs root or sudo only if one of them is missing.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu; assuming the equivalents of: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        if [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) != *ii* ]]; then
+            missing+=("$package")
+        fi
+    done
+    if ((${#missing[@]} == 0)); then
+        return
+    fi
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
+            return 1
+        fi
+        as_root=(sudo)
+    fi
+    echo "Installing ${missing[*]}" >&2
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
+        apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3)
+    # One broken third-party source fails the update, yet rarely matters to the install.
+    "${apt[@]}" update >&2 || true
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# configure_build NAME: installs what that build needs, and sets up build/NAME.
+configure_build() {
+    local packages=("${build_packages[@]}") options=()
+    case $1 in
+    release) options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo) ;;
+    plain) options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g") ;;
+    asan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-Og
+        "-DLOCKSTEP_SANITIZE=address,undefined") ;;
+    tsan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-Og -DLOCKSTEP_SANITIZE=thread) ;;
+    *)
+        echo "There is no build named $1: choose release, plain, asan or tsan." >&2
+        return 2
+        ;;
+    esac
+    if [[ $1 != release ]]; then
+        packages+=("${test_packages[@]}")
+        options+=(-DLOCKSTEP_TESTS=ON -DLOCKSTEP_WERROR=ON)
+    fi
+    install_packages "${packages[@]}"
+    cmake -S "$root" -B "$root/build/$1" -G Ninja --log-level=WARNING "${options[@]}" >/dev/null
+}
+
+# build NAME [TARGET...]: configures build/NAME and builds the targets, or everything.
+build() {
+    local name=$1
+    shift
+    configure_build "$name"
+    ninja -C "$root/build/$name" "$@" >&2
+}
