@@ -28,6 +28,8 @@ struct command {
 
 size_t invocation_operand_count(const struct invocation *call);
 
+const char *const *invocation_operands(const struct invocation *call);
+
 /* NULL past the last. */
 const char *invocation_operand(const struct invocation *call, size_t index);
 
@@ -40,8 +42,10 @@ bool invocation_lsn(const struct invocation *call, const char *name, lsn_t *lsn,
 bool invocation_seconds(const struct invocation *call, const char *name, int *ms,
                         struct error *err);
 
-/* Opens the control store of --control, $LOCKSTEP_CONTROL or ./lockstep.db. The invocation owns
- * it. */
+/* From --control, else $LOCKSTEP_CONTROL, else ./lockstep.db. */
+const char *invocation_control_url(const struct invocation *call);
+
+/* Opens that control store. The invocation owns it. */
 struct control *invocation_control(struct invocation *call, enum control_mode mode,
                                    struct error *err);
 

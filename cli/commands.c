@@ -2,6 +2,8 @@
 #include "cli/commands.h"
 
 /* Setting up. */
+extern const struct command command_group_create;
+extern const struct command command_queue_add;
 
 /* Replicating. */
 
@@ -13,6 +15,8 @@ extern const struct command command_sql;
 
 const struct command *const commands[] = {
     /* Setting up. */
+    &command_group_create,
+    &command_queue_add,
 
     /* Replicating. */
 

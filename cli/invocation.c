@@ -23,6 +23,11 @@ size_t invocation_operand_count(const struct invocation *call)
     return call->operand_count;
 }
 
+const char *const *invocation_operands(const struct invocation *call)
+{
+    return call->operands;
+}
+
 const char *invocation_operand(const struct invocation *call, size_t index)
 {
     return index < call->operand_count ? call->operands[index] : NULL;
@@ -72,15 +77,20 @@ bool invocation_seconds(const struct invocation *call, const char *name, int *ms
     return true;
 }
 
+const char *invocation_control_url(const struct invocation *call)
+{
+    const char *url = invocation_option(call, "control");
+    if (!url) {
+        url = getenv("LOCKSTEP_CONTROL");
+    }
+    return url && *url ? url : "lockstep.db";
+}
+
 struct control *invocation_control(struct invocation *call, enum control_mode mode,
                                    struct error *err)
 {
     if (!call->control) {
-        const char *url = invocation_option(call, "control");
-        if (!url) {
-            url = getenv("LOCKSTEP_CONTROL");
-        }
-        call->control = control_open(url && *url ? url : "lockstep.db", mode, err);
+        call->control = control_open(invocation_control_url(call), mode, err);
     }
     return call->control;
 }

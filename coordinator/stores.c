@@ -15,6 +15,19 @@ struct queue *stores_open_queue(const struct control *control, const struct grou
     return opened;
 }
 
+bool stores_queue_info(const struct control *control, const struct group_view *view,
+                       const struct queue_view *queue, int timeout_ms, struct queue_info *info,
+                       struct error *err)
+{
+    struct queue *opened = stores_open_queue(control, view, queue, timeout_ms, err);
+    if (!opened) {
+        return false;
+    }
+    bool ok = queue_info(opened, info, err) || error_wrap(err, "queue %s", queue->name);
+    queue_free(opened);
+    return ok;
+}
+
 struct target *stores_open_target(const struct control *control, const struct group_view *view,
                                   bool read_only, int timeout_ms, struct error *err)
 {

@@ -1,0 +1,36 @@
+/* Creating groups and queues. A failure leaves nothing behind. */
+#ifndef OPS_CREATE_H
+#define OPS_CREATE_H
+
+#include "base/lsn.h"
+#include "coordinator/control.h"
+
+/* As the operator gave it. */
+struct group_request {
+    const char *name;
+    const char *target;
+    const char *source;          /* NULL for none. */
+    const char *const *settings; /* KEY=VALUE */
+    size_t setting_count;
+};
+
+/* Also creates the control store at `control_url`, but only once the request is known to be good.
+ */
+bool create_group(const char *control_url, const struct group_request *request, struct error *err);
+
+struct queue_request {
+    const char *name;
+    const char *group;
+    const char *tables;
+    const char *store; /* NULL for the default. */
+    const char *const *settings;
+    size_t setting_count;
+    int timeout_ms; /* For the group to drain. */
+};
+
+/* The queue joins at *start_lsn, to which the rest of its group is first drained. A store left by
+ * a queue of the same group and name is adopted. */
+bool create_queue(struct control *control, const struct queue_request *request, lsn_t *start_lsn,
+                  struct error *err);
+
+#endif
