@@ -1,0 +1,112 @@
+/* What target.h promises, of every back end. */
+#include "base/mem.h"
+#include "tests/support/applying.h"
+
+static const char *const backends[] = {"target.db"};
+
+static struct applying on;
+static struct error err;
+
+#define TRY(op, key, row) applying_try(&on, CHANGE_##op, key, row, false)
+#define FORCE(op, key, row) applying_try(&on, CHANGE_##op, key, row, true)
+#define ASSERT_ROWS(rows)                                                                          \
+    ASSERT_TEXT(scene_query(on.url.location, "SELECT * FROM t ORDER BY a"), rows)
+
+#define CONFORMANCE(name)                                                                          \
+    static void name(void);                                                                        \
+    Test(target, name)                                                                             \
+    {                                                                                              \
+        for (size_t i = 0; i < COUNT_OF(backends); i++) {                                          \
+            applying_start(&on, backends[i],                                                       \
+                           "CREATE TABLE t (a integer PRIMARY KEY, b text UNIQUE);"                \
+                           "INSERT INTO t VALUES (1, 'x'), (2, 'y')");                             \
+            name();                                                                                \
+            applying_stop(&on);                                                                    \
+        }                                                                                          \
+    }                                                                                              \
+    static void name(void)
+
+TestSuite(target, .init = scene_enter, .fini = scene_leave);
+
+CONFORMANCE(reports_and_forces_conflicts)
+{
+    ASSERT_TEXT(TRY(INSERT, NULL, ROW(INT(1), TEXT("z"))), "duplicate");
+    ASSERT_TEXT(TRY(UPDATE, ROW(INT(1)), ROW(INT(1), TEXT("y"))), "duplicate");
+    ASSERT_TEXT(TRY(UPDATE, ROW(INT(1)), ROW(INT(1))), "ok");
+    ASSERT_TEXT(TRY(UPDATE, ROW(INT(9)), ROW(INT(9))), "missing");
+    ASSERT_TEXT(FORCE(DELETE, ROW(INT(9)), NULL), "forced");
+    ASSERT_ROWS("1|x\n2|y");
+    ASSERT_TEXT(FORCE(UPDATE, ROW(INT(1)), ROW(INT(3), TEXT("y"))), "forced");
+    ASSERT_TEXT(FORCE(UPDATE, ROW(INT(4)), ROW({0}, TEXT("w"))), "forced");
+    ASSERT_TEXT(FORCE(UPDATE, ROW(INT(5)), ROW(INT(6))), "partial");
+    ASSERT_TEXT(FORCE(INSERT, NULL, ROW(INT(4), TEXT("v"))), "forced");
+    ASSERT_ROWS("3|y\n4|v\n6|NULL");
+    ASSERT_TEXT(TRY(TRUNCATE, NULL, NULL), "ok");
+    ASSERT_ROWS("");
+}
+
+CONFORMANCE(a_failed_batch_leaves_nothing)
+{
+    struct change changes[] = {{CHANGE_DELETE, &on.table, ROW(INT(1)), NULL},
+                               {CHANGE_DELETE, &on.table, ROW(INT(1)), NULL}};
+    ASSERT_OK(target_begin(on.target, "q", on.epoch, &err), err);
+    cr_assert(!target_apply_all(on.target, changes, 2, &err) && !error_is_transient(&err));
+    target_rollback(on.target);
+    ASSERT_ROWS("1|x\n2|y");
+}
+
+CONFORMANCE(sees_a_repaired_schema)
+{
+    ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(3), NIL, INT(7))), "table t has no column \"c\"");
+    scene_sql(on.url.location, on.err.hint);
+    ASSERT_TEXT(TRY(INSERT, NULL, ROW(INT(3), NIL, INT(7))), "ok");
+    scene_sql(on.url.location, "ALTER TABLE t DROP COLUMN c");
+    ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(4), NIL, INT(7))), "table t has no column \"c\"");
+}
+
+static void commit(struct progress step)
+{
+    ASSERT_OK(target_begin(on.target, "q", on.epoch, &err) && target_commit(on.target, &step, &err),
+              err);
+}
+
+/* Through another, read-only connection. */
+static const char *stored(void)
+{
+    struct progress now;
+    struct target *target =
+        target_open(&on.url, &(struct target_options){.group = "g", .read_only = true}, &err);
+    ASSERT_OK(target != NULL && target_read_progress(target, "q", &now, &err), err);
+    const char *text =
+        scene_format("%" PRI_LSN "+%zu %" PRI_LSN " %s", now.watermark, now.range_count,
+                     now.highest_lsn, now.diverged != NULL ? now.diverged : "-");
+    progress_free(&now);
+    target_free(target);
+    return text;
+}
+
+CONFORMANCE(keeps_progress)
+{
+    commit((struct progress){
+        .ranges = &(struct lsn_range){10, 30}, .range_count = 1, .highest_lsn = 20});
+    ASSERT_TEXT(stored(), "0+1 20 -");
+    commit((struct progress){.watermark = 10, .highest_lsn = 10, .diverged = (char[]){"first"}});
+    commit((struct progress){.diverged = (char[]){"second"}});
+    ASSERT_TEXT(stored(), "30+0 20 first");
+    ASSERT_OK(target_rewind(on.target, "q", 5, &err) && target_trust(on.target, &err), err);
+    ASSERT_OK(target_forget(on.target, "other", &err), err);
+    ASSERT_TEXT(stored(), "20+0 20 -");
+    ASSERT_OK(target_forget(on.target, NULL, &err), err);
+    ASSERT_TEXT(stored(), "0+0 0 -");
+}
+
+CONFORMANCE(a_claim_fences)
+{
+    int64_t later;
+    struct progress progress;
+    ASSERT_OK(target_claim(on.target, "q", &later, &progress, &err), err);
+    progress_free(&progress);
+    ASSERT_CONTAINS(TRY(TRUNCATE, NULL, NULL), "taken over");
+    cr_assert_eq(on.err.kind, ERROR_FENCED);
+    ASSERT_ROWS("1|x\n2|y");
+}
