@@ -86,11 +86,11 @@ static bool bind_change(struct sqlite_target *connection, sqlite3_stmt *statemen
     int parameter = 0;
     for (size_t i = 0; i < plan->source->column_count; i++) {
         const struct plan_column *column = &plan->columns[i];
-        if ((plan->shape[i] & USE_WRITE) != 0 &&
+        if (change->row != NULL && (plan->shape[i] & USE_WRITE) != 0 &&
             !bind_value(connection, statement, ++parameter, column, change->row[i], err)) {
             return false;
         }
-        if ((plan->shape[i] & USE_MATCH) != 0 &&
+        if (change->key != NULL && (plan->shape[i] & USE_MATCH) != 0 &&
             !bind_value(connection, statement, ++parameter, column, change->key[i], err)) {
             return false;
         }
