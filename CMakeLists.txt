@@ -3,6 +3,7 @@ project(lockstep VERSION 0.1.0 LANGUAGES C
     DESCRIPTION "Replication over several queues that fails over to one consistent point")
 
 option(LOCKSTEP_TESTS "Build the tests and benchmarks; needs Criterion" OFF)
+option(LOCKSTEP_BENCH "Build the benchmarks alone" OFF)
 option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
 set(LOCKSTEP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -66,6 +67,10 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(lockstep ${cli_sources} ${PROJECT_BINARY_DIR}/empty.c)
 target_link_libraries(lockstep PRIVATE ops)
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+
+if(LOCKSTEP_BENCH OR LOCKSTEP_TESTS)
+    add_subdirectory(bench)
+endif()
 
 if(LOCKSTEP_TESTS)
     enable_testing()

@@ -1,0 +1,1 @@
+"""Benchmarks of the lockstep binary. Run them with scripts/bench."""

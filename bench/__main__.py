@@ -1,0 +1,70 @@
+"""Runs the scenarios and prints each figure beside its baseline and its goal."""
+
+import argparse
+import os
+import platform
+import signal
+import sqlite3
+import sys
+from pathlib import Path
+
+from bench.harness import BenchError, Context
+from bench.report import Figure, format_table
+from bench.scenarios import SCENARIOS
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description=__doc__,
+        epilog="Exits 1 if a goal is missed or a target ends up wrong.",
+    )
+    parser.add_argument(
+        "scenarios", nargs="*", metavar="SCENARIO", help=f"{', '.join(SCENARIOS)}; default: all"
+    )
+    parser.add_argument(
+        "--quick", action="store_true", help="tiny sizes: checks the targets, judges no goal"
+    )
+    parser.add_argument(
+        "--scratch", type=Path, metavar="DIR", help="where the databases go; default: the build"
+    )
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    for name in arguments.scenarios:
+        if name not in SCENARIOS:
+            parser.error(f"no scenario {name!r}; choose from {', '.join(SCENARIOS)}")
+    if arguments.scratch and not arguments.scratch.is_dir():
+        parser.error(f"--scratch: {arguments.scratch} is not a folder")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    # Unwinds on SIGTERM as on Ctrl-C, so that no applier or scratch folder is left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    context = Context(
+        build=arguments.build.resolve(),
+        scratch=(arguments.scratch or arguments.build).resolve(),
+        quick=arguments.quick,
+    )
+    figures: list[Figure] = []
+    failed = False
+    for name in arguments.scenarios or SCENARIOS:
+        print(f"running {name}", file=sys.stderr)
+        try:
+            figures += SCENARIOS[name](context)
+        except BenchError as error:
+            print(f"bench: {name}: {error}", file=sys.stderr)
+            failed = True
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
+
+    cores = len(os.sched_getaffinity(0))
+    print(f"{platform.machine()}, {cores} cores, SQLite {sqlite3.sqlite_version}\n")
+    print(format_table(figures, judged=not context.quick))
+    missed = not context.quick and any(figure.missed for figure in figures)
+    return 1 if failed or missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,169 @@
+"""What every scenario needs: scratch space, measured processes and alternating runs."""
+
+import ctypes
+import shlex
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TypeVar
+
+PATIENCE_SECONDS = 300
+POLL_SECONDS = 0.005
+
+T = TypeVar("T")
+Argument = str | int | Path
+
+
+class BenchError(Exception):
+    """A run that cannot count: a process failed, or the target is wrong."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where the programs are, where the data goes, and how much of it there is."""
+
+    build: Path
+    scratch: Path
+    quick: bool
+
+    def size(self, full: int, quick: int) -> int:
+        return quick if self.quick else full
+
+    def runs(self, full: int) -> int:
+        return self.size(full, quick=1)
+
+    def program(self, name: str) -> Path:
+        return self.build / "bench" / name
+
+
+class Process:
+    """A child whose standard input and output are pipes."""
+
+    def __init__(self, argv: Sequence[Argument], folder: Path, stdin: IO[bytes] | None) -> None:
+        words = [str(word) for word in argv]
+        self._title = shlex.join(words)
+        self._errors = tempfile.TemporaryFile(dir=folder)
+        self._child = subprocess.Popen(
+            words,
+            cwd=folder,
+            stdin=stdin or subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+        )
+
+    @property
+    def output(self) -> IO[bytes]:
+        assert self._child.stdout
+        return self._child.stdout
+
+    def send(self, lines: Iterable[str]) -> None:
+        assert self._child.stdin
+        try:
+            self._child.stdin.writelines(map(str.encode, lines))
+            self._child.stdin.flush()
+        except BrokenPipeError:
+            self.finish()
+            raise BenchError(f"{self._title} stopped reading") from None
+
+    def check(self) -> None:
+        """Raises if it has ended in failure."""
+        if code := self._child.poll():
+            self._errors.seek(0)
+            errors = self._errors.read().decode(errors="replace")
+            raise BenchError(f"{self._title} exited {code}\n{errors}")
+
+    def finish(self) -> str:
+        """Closes its input, waits for it to succeed, and returns its output."""
+        try:
+            output, _ = self._child.communicate(timeout=PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise BenchError(f"{self._title} did not end") from None
+        self.check()
+        return output.decode()
+
+    def stop(self) -> None:
+        self._child.terminate()
+        self.finish()
+
+    def discard(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        for stream in (self._child.stdin, self._child.stdout, self._errors):
+            if stream:
+                with suppress(BrokenPipeError):
+                    stream.close()
+
+    def cpu_seconds(self) -> float:
+        """User and system time of all its threads, finer than the ticks in /proc."""
+        clock = ctypes.c_int()
+        if ctypes.CDLL(None).clock_getcpuclockid(self._child.pid, ctypes.byref(clock)) != 0:
+            raise BenchError(f"{self._title} has no CPU clock")
+        return time.clock_gettime(clock.value)
+
+    def peak_rss_mb(self) -> float:
+        """Of the live process. ru_maxrss would also count Python's pages from before exec."""
+        for line in Path(f"/proc/{self._child.pid}/status").read_text().splitlines():
+            if line.startswith("VmHWM:"):
+                return int(line.split()[1]) / 1024
+        raise BenchError(f"{self._title} ended before its memory was read")
+
+
+class Scene:
+    """A scratch folder and the processes started in it."""
+
+    def __init__(self, context: Context, folder: Path) -> None:
+        self.context = context
+        self.folder = folder
+        self.processes: list[Process] = []
+
+    def start(self, *argv: Argument, stdin: IO[bytes] | None = None) -> Process:
+        self.processes.append(Process(argv, self.folder, stdin))
+        return self.processes[-1]
+
+    def lockstep(self, *argv: Argument, stdin: IO[bytes] | None = None) -> Process:
+        return self.start(self.context.build / "lockstep", *argv, stdin=stdin)
+
+    def wait_until(self, condition: Callable[[], bool], what: str) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition():
+            for process in self.processes:
+                process.check()
+            if time.monotonic() > deadline:
+                raise BenchError(f"gave up waiting for {what}")
+            time.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def open_scene(context: Context) -> Iterator[Scene]:
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=context.scratch) as folder:
+        scene = Scene(context, Path(folder))
+        try:
+            yield scene
+        finally:
+            for process in scene.processes:
+                process.discard()
+
+
+def alternate(
+    runs: int, subject: Callable[[], T], baseline: Callable[[], T]
+) -> tuple[list[T], list[T]]:
+    """Runs the two in turn, subject first, so that a change in the machine falls on both."""
+    pairs = [(subject(), baseline()) for _ in range(runs)]
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def alternate_medians(
+    runs: int, subject: Callable[[], float], baseline: Callable[[], float]
+) -> tuple[float, float]:
+    ours, theirs = alternate(runs, subject, baseline)
+    return statistics.median(ours), statistics.median(theirs)
+
+
+def expect_equal(what: str, actual: object, expected: object) -> None:
+    if actual != expected:
+        raise BenchError(f"{what} is {actual!s:.200}, not {expected!s:.200}")

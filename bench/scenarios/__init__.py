@@ -1,0 +1,17 @@
+"""The scenarios by name. Each measures, checks its target, and returns its figures."""
+
+from collections.abc import Callable
+
+from bench.harness import Context
+from bench.report import Figure
+from bench.scenarios import backlog, batching, big_transaction, drain, idle, latency, sync_cost
+
+SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
+    "drain": drain.run,
+    "sync-cost": sync_cost.run,
+    "latency": latency.run,
+    "batching": batching.run,
+    "big-transaction": big_transaction.run,
+    "backlog": backlog.run,
+    "idle": idle.run,
+}
