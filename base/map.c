@@ -54,10 +54,11 @@ void *map_put(struct map *map, const void *key, size_t key_size, void *value)
     uint64_t hash = XXH3_64bits(key, key_size);
     struct map_slot *slot = find(map, hash, key, key_size);
     if (slot->key == NULL) {
-        *slot = (struct map_slot){.hash = hash, .key = mem_alloc(key_size), .key_size = key_size};
+        void *copy = mem_alloc(key_size);
         if (key_size > 0) {
-            memcpy(slot->key, key, key_size);
+            memcpy(copy, key, key_size);
         }
+        *slot = (struct map_slot){.hash = hash, .key = copy, .key_size = key_size};
         map->count++;
     }
     void *replaced = slot->value;
