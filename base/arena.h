@@ -2,6 +2,8 @@
 #ifndef BASE_ARENA_H
 #define BASE_ARENA_H
 
+#include "base/error.h"
+
 #include <stddef.h>
 
 struct arena {
@@ -16,6 +18,7 @@ char *arena_copy(struct arena *arena, const void *data, size_t size);
 
 /* NULL stays NULL. */
 char *arena_strdup(struct arena *arena, const char *text);
+char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 /* Frees everything allocated, but keeps one ordinary block for the next round. */
 void arena_reset(struct arena *arena);

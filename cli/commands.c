@@ -6,8 +6,10 @@ extern const struct command command_group_create;
 extern const struct command command_queue_add;
 
 /* Replicating. */
+extern const struct command command_run;
 
 /* Watching. */
+extern const struct command command_status;
 extern const struct command command_wait;
 extern const struct command command_sql;
 
@@ -19,8 +21,10 @@ const struct command *const commands[] = {
     &command_queue_add,
 
     /* Replicating. */
+    &command_run,
 
     /* Watching. */
+    &command_status,
     &command_wait,
     &command_sql,
 

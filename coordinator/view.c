@@ -166,6 +166,18 @@ bool view_refresh(struct control *control, struct group_view **view, struct erro
     return true;
 }
 
+struct group_view *view_load_group(struct control *control, const char *group, struct error *err)
+{
+    struct group_view *view = view_load(control, group, err);
+    if (view && !text_equal(view->name, group)) {
+        error_record(err, ERROR_INPUT, "%s is a queue, not a group", group);
+        error_record_hint(err, "name its group, %s", view->name);
+        view_free(view);
+        return NULL;
+    }
+    return view;
+}
+
 void view_free(struct group_view *view)
 {
     if (!view) {

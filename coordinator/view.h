@@ -74,6 +74,9 @@ struct group_view {
  * inside a transaction on `control` or outside one. */
 struct group_view *view_load(struct control *control, const char *name, struct error *err);
 
+/* The same, for what only a whole group can do: a queue's name is ERROR_INPUT too. */
+struct group_view *view_load_group(struct control *control, const char *group, struct error *err);
+
 /* Reads anew, cheaply unless the generation has moved. Success invalidates every pointer into the
  * view; failure leaves it as it was. */
 bool view_refresh(struct control *control, struct group_view **view, struct error *err);

@@ -2,7 +2,7 @@
 #ifndef OPS_REOPEN_H
 #define OPS_REOPEN_H
 
-#include "coordinator/control.h"
+#include "coordinator/view.h"
 
 /* Deletes the stranded messages of the queue `name`, or of every queue of the group `name`. Refused
  * unless a failover has brought each of them to its point. */
@@ -11,6 +11,10 @@ bool reopen_purge(struct control *control, const char *name, struct error *err);
 /* Lets a group that has failed over replicate again, from its point; it is then diverged. Also
  * abandons a failover that never stored a point, which diverges nothing. */
 bool reopen_group(struct control *control, const char *group, struct error *err);
+
+/* The same, for a caller that holds ROLE_FAILOVER and has loaded `view` under it. */
+bool reopen_view(struct control *control, const struct group_view *view, int timeout_ms,
+                 struct error *err);
 
 /* Clears every record that the group has diverged, in the control store and in the target. */
 bool reopen_trust(struct control *control, const char *group, struct error *err);

@@ -21,6 +21,7 @@ CREATE TABLE mcgparms (
     failover_time       TEXT,           -- The source's time at that LSN.
     failover_consistent INTEGER,
     failover_reason     TEXT,           -- Why it is not consistent.
+    failover_forced     INTEGER,        -- The point was taken in spite of that reason.
     applyupto_lsn       INTEGER,        -- NULL for none.
     diverged            TEXT,           -- Why the target may differ from the source, or NULL.
     -- A command's hold. It counts only while that command lives and has the holder's lock.

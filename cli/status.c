@@ -1,0 +1,138 @@
+#include "ops/status.h"
+#include "base/buf.h"
+#include "base/stop.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "ops/document.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    WATCH_INTERVAL_MS = 1000
+};
+
+/* Errors quote users' data, which must not act on the terminal. */
+static void print_note(const char *label, const char *text)
+{
+    if (text == NULL || text[0] == '\0') {
+        return;
+    }
+    struct buf line = {0};
+    text_add_printable(&line, text);
+    printf("  %s: %s\n", label, buf_text(&line));
+    buf_free(&line);
+}
+
+static void print_queues(const struct group_status *group)
+{
+    int width = (int)strlen("QUEUE");
+    for (size_t i = 0; i < group->queue_count; i++) {
+        int length = (int)strlen(group->queues[i].name);
+        width = length > width ? length : width;
+    }
+    printf("  %-*s  %-10s  %-4s  %-8s  %11s  %11s  %11s  %8s\n", width, "QUEUE", "STATE", "SYNC",
+           "PRODUCER", "RECEIVED", "PUBLISHED", "APPLIED", "LAG");
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_status *queue = &group->queues[i];
+        printf("  %-*s  %-10s  %-4s  %-8s  %11" PRI_LSN "  %11" PRI_LSN "  %11" PRI_LSN
+               "  %6.1f s\n",
+               width, queue->name, queue->state, queue->sync ? "on" : "off",
+               queue->producer_running ? "running" : "none", queue->received_lsn,
+               queue->max_cmt_lsn, queue->applied_lsn, queue->lag_seconds);
+    }
+    for (size_t i = 0; i < group->queue_count; i++) {
+        print_note(group->queues[i].name, group->queues[i].detail);
+        print_note("  hint", group->queues[i].last_hint);
+    }
+}
+
+static void print_group(const struct group_status *group)
+{
+    printf("group %s: %s, sync %s", group->name, group->state, group->sync);
+    if (group->has_safe_lsn) {
+        printf(", safe LSN %" PRI_LSN, group->safe_lsn);
+    }
+    printf(", lag %.1f s\n", group->lag_seconds);
+    if (group->recoverable) {
+        printf("  recoverable: yes, to LSN %" PRI_LSN "\n", group->recovery_lsn);
+    }
+    print_note("NOT recoverable", group->reason);
+    print_note("waiting", group->waiting_reason);
+    if (group->queue_count == 0) {
+        printf("  no queues yet: lockstep queue add QUEUE --group %s --tables A,B\n", group->name);
+    } else {
+        print_queues(group);
+    }
+}
+
+static void print_status(const struct status *status, bool json, bool watch)
+{
+    if (json) {
+        document_print(status_to_json(status), !watch);
+        return;
+    }
+    if (watch) {
+        printf("%s", isatty(STDOUT_FILENO) ? "\033[H\033[2J" : "\n");
+    }
+    if (status->group_count == 0) {
+        printf("no groups yet: lockstep group create GROUP --target URL\n");
+    }
+    for (size_t i = 0; i < status->group_count; i++) {
+        printf("%s", i > 0 ? "\n" : "");
+        print_group(&status->groups[i]);
+    }
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    bool watch = invocation_flag(call, "watch");
+    bool check = invocation_flag(call, "check");
+    int max_lag_ms = -1;
+    if (!invocation_seconds(call, "max-lag", &max_lag_ms, err)) {
+        return false;
+    }
+    if (max_lag_ms >= 0 && !check) {
+        error_record(err, ERROR_INPUT, "--max-lag is a limit for --check");
+        return error_hint(err, "add --check");
+    }
+    struct control *control = invocation_control(call, CONTROL_READ, err);
+    if (control == NULL) {
+        return false;
+    }
+    if (watch) {
+        stop_listen();
+    }
+    bool ok = true;
+    do {
+        struct status status;
+        ok = status_read(control, invocation_operand(call, 0), &status, err);
+        if (ok) {
+            print_status(&status, invocation_flag(call, "json"), watch);
+            ok = (fflush(stdout) == 0 || error_errno(err, "cannot write the status")) &&
+                 (!check || status_check(&status, max_lag_ms, err));
+        }
+        status_free(&status);
+    } while (ok && watch && stop_wait(-1, WATCH_INTERVAL_MS));
+    return ok;
+}
+
+const struct command command_status = {
+    .name = "status",
+    .operands = "[NAME]",
+    .max_operands = 1,
+    .summary = "Show where groups stand, who holds them back, and why",
+    .details = "Works with everything else stopped. With --check it exits 3 if a group is not\n"
+               "recoverable, and 1 if a queue is stalled or later than --max-lag.",
+    .example = "lockstep status bank --check --max-lag 30",
+    .options =
+        (const struct command_option[]){
+            {"json", NULL, "Print JSON; with --watch, one document a line"},
+            {"watch", NULL, "Repeat every second, until interrupted or --check fails"},
+            {"check", NULL, "Give the group's health as the exit code"},
+            {"max-lag", "SECONDS", "With --check, the lag that counts as late"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,147 @@
+#include "coordinator/phase.h"
+
+#include "base/mem.h"
+#include "coordinator/hold.h"
+
+#include <stdlib.h>
+
+/* Ends a write that running processes must take up. */
+static bool announce(struct control *control, const char *group, bool ok, struct error *err)
+{
+    int64_t generation = 0;
+    ok = ok && generation_raise(control, group, &generation, err);
+    return control_finish(control, ok, true, err) || error_wrap(err, "group %s", group);
+}
+
+static bool change(struct control *control, const char *group, const char *statement,
+                   const struct sql_arg *args, struct error *err)
+{
+    return control_begin(control, group, SQL_WRITE, err) &&
+           announce(control, group, sql_exec(control_sql(control), statement, args, err), err);
+}
+
+bool phase_close(struct control *control, const char *group, struct error *err)
+{
+    return change(control, group,
+                  "UPDATE mcgparms SET phase = 'closing' WHERE mcgname = $1 AND phase = 'open'",
+                  SQL_ARGS(sql_text(group)), err);
+}
+
+bool phase_store_point(struct control *control, const struct group_view *view,
+                       const struct phase_point *point, struct error *err)
+{
+    if (!control_begin(control, view->name, SQL_WRITE, err)) {
+        return false;
+    }
+    struct sql *db = control_sql(control);
+    bool forced = point->forced_reason != NULL;
+    bool ok = sql_exec(db,
+                       "UPDATE mcgparms SET phase = 'failed_over', failover_lsn = $2,"
+                       " failover_time = $3, failover_consistent = $4, failover_forced = $5,"
+                       " failover_reason = $6 WHERE mcgname = $1 AND phase = 'closing'",
+                       SQL_ARGS(sql_text(view->name), sql_int(point->lsn), sql_time(point->time_us),
+                                sql_int(!forced), sql_int(forced), sql_text(point->forced_reason)),
+                       err);
+    if (ok && sql_changed(db) != 1) {
+        ok = error_set(err, ERROR_FAILED, "it was dropped or reopened during the failover");
+    }
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        ok = sql_exec(db, "UPDATE recvqueues SET stranded = $2 WHERE recvq = $1",
+                      SQL_ARGS(sql_text(view->queues[i].name), sql_int(point->stranded[i])), err);
+    }
+    return announce(control, view->name, ok, err);
+}
+
+bool phase_load_point(struct control *control, const struct group_view *view,
+                      struct phase_point *point, struct error *err)
+{
+    *point = (struct phase_point){
+        .lsn = view->failover_lsn,
+        .stranded = mem_zeroed(view->queue_count, sizeof *point->stranded),
+    };
+    struct sql_rows *rows =
+        sql_query(control_sql(control),
+                  "SELECT q.recvq, q.stranded, g.failover_time, g.failover_forced,"
+                  " g.failover_reason FROM mcgparms g JOIN recvqueues q ON q.mcgname = g.mcgname"
+                  " WHERE g.mcgname = $1",
+                  SQL_ARGS(sql_text(view->name)), err);
+    if (rows == NULL) {
+        return error_wrap(err, "group %s", view->name);
+    }
+    while (sql_rows_next(rows)) {
+        const struct queue_view *queue = view_queue(view, sql_rows_text(rows, 0));
+        if (queue != NULL) {
+            point->stranded[queue - view->queues] = sql_rows_int(rows, 1);
+        }
+        point->time_us = sql_rows_time(rows, 2);
+        if (point->forced_reason == NULL && sql_rows_int(rows, 3) != 0) {
+            point->forced_reason = mem_strdup(sql_rows_text(rows, 4));
+        }
+    }
+    sql_rows_free(rows);
+    return true;
+}
+
+void phase_point_free(struct phase_point *point)
+{
+    free(point->forced_reason);
+    free(point->stranded);
+    *point = (struct phase_point){0};
+}
+
+bool phase_store_verdict(struct control *control, const char *group, const struct verdict *verdict,
+                         struct error *err)
+{
+    return change(control, group,
+                  "UPDATE mcgparms SET failover_consistent = $2, failover_reason = $3"
+                  " WHERE mcgname = $1 AND failover_forced = 0",
+                  SQL_ARGS(sql_text(group), sql_int(verdict->consistent),
+                           sql_text(verdict->consistent ? NULL : verdict->reason)),
+                  err);
+}
+
+bool phase_set_position(struct control *control, const char *group, const char *queue,
+                        const struct phase_position *position, struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    struct sql *db = control_sql(control);
+    bool ok = sql_exec(
+        db,
+        "UPDATE mcgsync SET epoch = epoch + 1, max_cmt_lsn = $2, applied_lsn = $3,"
+        " dispatched_lsn = $3,"
+        " max_cmt_time = CASE WHEN max_cmt_lsn = $2 THEN max_cmt_time END"
+        " WHERE recvq = $1",
+        SQL_ARGS(sql_text(queue), sql_int(position->complete_lsn), sql_int(position->applied_lsn)),
+        err);
+    if (ok && position->purged) {
+        ok = sql_exec(db,
+                      "UPDATE mcgsync SET pending_time = NULL, stopped = 0, stopped_lsn = NULL,"
+                      " last_error = NULL, last_hint = NULL WHERE recvq = $1",
+                      SQL_ARGS(sql_text(queue)), err);
+    }
+    return announce(control, group, ok, err);
+}
+
+bool phase_open(struct control *control, const char *group, const char *diverged, struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    struct sql *db = control_sql(control);
+    bool ok = sql_exec(db,
+                       "UPDATE mcgparms SET phase = 'open', diverged = coalesce(diverged, $2),"
+                       " failover_lsn = NULL, failover_time = NULL, failover_consistent = NULL,"
+                       " failover_reason = NULL, failover_forced = NULL WHERE mcgname = $1",
+                       SQL_ARGS(sql_text(group), sql_text(diverged)), err) &&
+              sql_exec(db, "UPDATE recvqueues SET stranded = NULL WHERE mcgname = $1",
+                       SQL_ARGS(sql_text(group)), err);
+    return announce(control, group, ok, err);
+}
+
+bool phase_trust(struct control *control, const char *group, struct error *err)
+{
+    return change(control, group, "UPDATE mcgparms SET diverged = NULL WHERE mcgname = $1",
+                  SQL_ARGS(sql_text(group)), err);
+}

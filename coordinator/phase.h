@@ -1,0 +1,51 @@
+/* A group's way through a failover, as the control store records it: open, closing, failed over,
+ * and open again. Every write is durable and wakes the group; its caller holds ROLE_FAILOVER. */
+#ifndef COORDINATOR_PHASE_H
+#define COORDINATOR_PHASE_H
+
+#include "coordinator/verdict.h"
+
+/* What was decided when the point was stored. */
+struct phase_point {
+    lsn_t lsn;
+    int64_t time_us;     /* The source's; 0 if it is not known. */
+    char *forced_reason; /* The reason that the operator overrode; NULL if there was none. */
+    int64_t *stranded;   /* For each queue of the view. */
+};
+
+/* Where a queue really stands, to replace what mcgsync remembers. */
+struct phase_position {
+    lsn_t complete_lsn;
+    lsn_t applied_lsn;
+    bool purged; /* Nothing is left to apply, so whatever stopped the queue is gone too. */
+};
+
+/* From open to closing. Appliers stop dispatching. */
+bool phase_close(struct control *control, const char *group, struct error *err);
+
+/* From closing to failed over. */
+bool phase_store_point(struct control *control, const struct group_view *view,
+                       const struct phase_point *point, struct error *err);
+
+/* Of a group that has failed over. Release the point with phase_point_free, even after a failure.
+ */
+bool phase_load_point(struct control *control, const struct group_view *view,
+                      struct phase_point *point, struct error *err);
+void phase_point_free(struct phase_point *point);
+
+/* Records how the drain turned out, for those who read mcgparms. */
+bool phase_store_verdict(struct control *control, const char *group, const struct verdict *verdict,
+                         struct error *err);
+
+/* Also fences the queue's applier, which would otherwise publish what it knew before. */
+bool phase_set_position(struct control *control, const char *group, const char *queue,
+                        const struct phase_position *position, struct error *err);
+
+/* Back to open, forgetting any point. Unless it is NULL, `diverged` is recorded too. */
+bool phase_open(struct control *control, const char *group, const char *diverged,
+                struct error *err);
+
+/* Clears the group's own record of divergence. */
+bool phase_trust(struct control *control, const char *group, struct error *err);
+
+#endif

@@ -1,0 +1,137 @@
+#include "coordinator/verdict.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+lsn_t verdict_applied_lsn(const struct queue_view *queue, const struct verdict_queue *facts)
+{
+    return lsn_max(facts->progress.watermark, queue->start_lsn);
+}
+
+/* Messages are deleted only after the target has them, so the target must have gone back. */
+static bool is_restored(const struct queue_view *queue, const struct verdict_queue *facts)
+{
+    return verdict_applied_lsn(queue, facts) < facts->deleted_lsn;
+}
+
+lsn_t verdict_complete_lsn(const struct queue_view *queue, const struct verdict_queue *facts)
+{
+    lsn_t applied = verdict_applied_lsn(queue, facts);
+    /* What can be read beyond a gap is of no use. */
+    return is_restored(queue, facts) ? applied : lsn_max(applied, facts->readable_lsn);
+}
+
+bool verdict_is_drained(const struct queue_view *queue, const struct verdict_queue *facts,
+                        lsn_t point)
+{
+    return verdict_applied_lsn(queue, facts) >= lsn_min(point, verdict_complete_lsn(queue, facts));
+}
+
+static void object(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2);
+
+static void object(struct verdict *verdict, const char *format, ...)
+{
+    if (!verdict->consistent) {
+        return;
+    }
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(verdict->reason, sizeof verdict->reason, format, args);
+    va_end(args);
+    verdict->consistent = false;
+}
+
+static void choose_point(const struct group_view *view, const struct verdict_queue *queues,
+                         struct verdict *verdict)
+{
+    if (view->phase == GROUP_FAILED_OVER) {
+        verdict->lsn = view->failover_lsn;
+        return;
+    }
+    verdict->lsn = view->applyupto_lsn;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        lsn_t complete = verdict_complete_lsn(&view->queues[i], &queues[i]);
+        if (!queues[i].left_out && complete < verdict->lsn) {
+            verdict->lsn = complete;
+            verdict->limited_by = view->queues[i].name;
+        }
+    }
+}
+
+static void check_complete(const struct group_view *view, const struct queue_view *queue,
+                           const struct verdict_queue *facts, struct verdict *verdict)
+{
+    lsn_t complete = verdict_complete_lsn(queue, facts);
+    /* Past a stored point the deleted messages no longer matter, and a purge passes through a
+     * state that looks just like this. */
+    bool arrived = view->phase == GROUP_FAILED_OVER && complete >= verdict->lsn;
+    if (facts->left_out) {
+        object(verdict, "queue %s was left out; it is complete through LSN %" PRI_LSN, queue->name,
+               complete);
+    } else if (is_restored(queue, facts) && !arrived) {
+        object(verdict,
+               "the target has queue %s through LSN %" PRI_LSN " but its messages are deleted "
+               "through LSN %" PRI_LSN ": the target was replaced or restored from a backup",
+               queue->name, complete, facts->deleted_lsn);
+    } else if (complete < verdict->lsn) {
+        object(verdict,
+               "queue %s is complete only through LSN %" PRI_LSN ", short of LSN %" PRI_LSN,
+               queue->name, complete, verdict->lsn);
+    }
+}
+
+/* The watermark may lie above the point without harm: heartbeats move it and change no row. */
+static void check_not_ahead(const struct queue_view *queue, const struct verdict_queue *facts,
+                            struct verdict *verdict)
+{
+    lsn_t applied = facts->progress.highest_lsn;
+    lsn_t highest = applied > verdict->lsn ? applied : facts->dispatched_lsn;
+    if (highest <= verdict->lsn) {
+        return;
+    }
+    const char *verb = applied > verdict->lsn ? "has applied" : "is applying";
+    if (verdict->limited_by != NULL) {
+        object(verdict,
+               "queue %s %s LSN %" PRI_LSN ", but queue %s is complete only through LSN %" PRI_LSN,
+               queue->name, verb, highest, verdict->limited_by, verdict->lsn);
+    } else {
+        object(verdict, "queue %s %s LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
+               queue->name, verb, highest, verdict->lsn);
+    }
+}
+
+static void check_not_diverged(const struct queue_view *queue, const struct verdict_queue *facts,
+                               struct verdict *verdict)
+{
+    if (facts->progress.diverged != NULL) {
+        object(verdict, "queue %s has diverged: %s", queue->name, facts->progress.diverged);
+    }
+    for (size_t i = 0; i < queue->skip_count; i++) {
+        lsn_t skip = queue->skips[i];
+        if (skip > queue->start_lsn && skip <= verdict->lsn &&
+            !progress_contains(&facts->progress, skip)) {
+            object(verdict, "queue %s is set to skip the transaction at LSN %" PRI_LSN, queue->name,
+                   skip);
+        }
+    }
+}
+
+struct verdict verdict_decide(const struct group_view *view, const struct verdict_queue *queues)
+{
+    struct verdict verdict = {.consistent = true};
+    choose_point(view, queues, &verdict);
+    /* Missing messages first: they are the likely cause of whatever else is wrong. */
+    for (size_t i = 0; i < view->queue_count; i++) {
+        check_complete(view, &view->queues[i], &queues[i], &verdict);
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        check_not_ahead(&view->queues[i], &queues[i], &verdict);
+    }
+    if (view->diverged != NULL) {
+        object(&verdict, "group %s has diverged: %s", view->name, view->diverged);
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        check_not_diverged(&view->queues[i], &queues[i], &verdict);
+    }
+    return verdict;
+}

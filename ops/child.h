@@ -1,0 +1,28 @@
+/* A process of this same program that is kept running: restarted when it ends, ever more slowly if
+ * it keeps ending, and killed if its parent dies. */
+#ifndef OPS_CHILD_H
+#define OPS_CHILD_H
+
+#include <stdbool.h>
+
+struct child;
+
+/* To run "lockstep COMMAND NAME". Starts nothing yet. */
+struct child *child_new(const char *command, const char *name);
+
+/* Stops it, killing it if it does not stop in good time. */
+void child_free(struct child *child);
+
+const char *child_name(const struct child *child);
+
+/* Notices whether it has ended. True if it is not running and has waited long enough. */
+bool child_is_due(struct child *child);
+
+/* `control` goes in the environment, where other users cannot read a password. A failure is logged
+ * and counts as an early end. */
+void child_start(struct child *child, const char *control);
+
+/* Asks it to stop, without waiting, so that several can stop at once. */
+void child_ask_to_stop(struct child *child);
+
+#endif

@@ -1,0 +1,161 @@
+#include "ops/status.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "coordinator/catalog.h"
+#include "coordinator/phase.h"
+#include "ops/status_explain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    STATUS_LOCK_TIMEOUT_MS = 500
+};
+
+static void inspect_queue(struct survey *survey, size_t index, struct queue_activity *activity)
+{
+    const struct queue_view *queue = &survey->view->queues[index];
+    struct verdict_queue *facts = &survey->facts[index];
+    activity->pending = survey_peek(survey, index);
+    /* A busy store is not a lost one, and had at least what was published from it. */
+    if (error_is_transient(&survey->stores[index].fault)) {
+        facts->readable_lsn = queue->max_cmt_lsn;
+    }
+    /* Only its applier has read the whole queue. A stop at no transaction is a stop for damage. */
+    if (queue->stopped && queue->stopped_lsn == LSN_NONE) {
+        facts->readable_lsn = lsn_min(facts->readable_lsn, queue->max_cmt_lsn);
+    }
+    /* What has been let through counts while its commit is still to come. */
+    if (activity->applier_running && survey->view->phase == GROUP_OPEN && !queue->stopped &&
+        queue->dispatched_lsn > verdict_applied_lsn(queue, facts)) {
+        facts->dispatched_lsn = queue->dispatched_lsn;
+    }
+}
+
+static bool read_locks(struct control *control, const struct group_view *view,
+                       struct queue_activity *activity, struct error *err)
+{
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const char *name = view->queues[i].name;
+        if (!control_is_locked(control, ROLE_APPLIER, name, &activity[i].applier_running, err) ||
+            !control_is_locked(control, ROLE_PRODUCER, name, &activity[i].producer_running, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void inspect_group(struct control *control, const struct group_view *view,
+                          struct queue_activity *activity, const char *forced_reason,
+                          struct status *status)
+{
+    struct survey *survey = survey_new(control, view, STATUS_LOCK_TIMEOUT_MS);
+    struct error target_error = {0};
+    bool target_read = survey_read_target(survey, control, STATUS_LOCK_TIMEOUT_MS, &target_error);
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (!target_read) {
+            survey->facts[i].progress.watermark = view->queues[i].applied_lsn;
+        }
+        inspect_queue(survey, i, &activity[i]);
+    }
+    struct status_findings findings = {
+        .survey = survey,
+        .activity = activity,
+        .target_error = target_read ? NULL : target_error.message,
+        .forced_reason = forced_reason,
+        .now_us = clock_wall_us(),
+    };
+    status_explain(&findings, &status->arena, &status->groups[status->group_count++]);
+    survey_free(survey);
+}
+
+static void keep_only(struct group_status *group, const char *name)
+{
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (strcmp(group->queues[i].name, name) == 0) {
+            group->queues += i;
+            group->queue_count = 1;
+            return;
+        }
+    }
+}
+
+static bool add_group(struct control *control, const char *name, struct status *status,
+                      struct error *err)
+{
+    struct group_view *view = view_load(control, name, err);
+    if (view == NULL) {
+        return false;
+    }
+    struct phase_point point = {0};
+    struct queue_activity *activity = mem_zeroed(view->queue_count, sizeof *activity);
+    bool ok = read_locks(control, view, activity, err) &&
+              (view->phase != GROUP_FAILED_OVER || phase_load_point(control, view, &point, err));
+    if (ok) {
+        inspect_group(control, view, activity, point.forced_reason, status);
+        keep_only(&status->groups[status->group_count - 1], name);
+    }
+    free(activity);
+    phase_point_free(&point);
+    view_free(view);
+    return ok;
+}
+
+bool status_read(struct control *control, const char *name, struct status *status,
+                 struct error *err)
+{
+    *status = (struct status){0};
+    if (name != NULL) {
+        status->groups = arena_alloc(&status->arena, 1, sizeof *status->groups);
+        return add_group(control, name, status, err);
+    }
+    struct sql_rows *names = catalog_groups(control, err);
+    if (names == NULL) {
+        return false;
+    }
+    status->groups = arena_alloc(&status->arena, sql_rows_count(names), sizeof *status->groups);
+    bool ok = true;
+    while (ok && sql_rows_next(names)) {
+        ok = add_group(control, sql_rows_text(names, 0), status, err);
+    }
+    sql_rows_free(names);
+    return ok;
+}
+
+void status_free(struct status *status)
+{
+    arena_free(&status->arena);
+}
+
+static bool check_queue(const struct queue_status *queue, int max_lag_ms, struct error *err)
+{
+    if (queue->stalled) {
+        error_record(err, ERROR_FAILED, "queue %s is stalled: %s", queue->name, queue->detail);
+        return error_hint(err, "%s", queue->last_hint != NULL ? queue->last_hint : "");
+    }
+    if (max_lag_ms >= 0 && queue->lag_seconds * 1000 > max_lag_ms) {
+        return error_set(err, ERROR_FAILED, "queue %s is %.1f s behind, over the limit of %g s",
+                         queue->name, queue->lag_seconds, max_lag_ms / 1000.0);
+    }
+    return true;
+}
+
+bool status_check(const struct status *status, int max_lag_ms, struct error *err)
+{
+    for (size_t g = 0; g < status->group_count; g++) {
+        const struct group_status *group = &status->groups[g];
+        if (!group->recoverable) {
+            return error_set(err, ERROR_INCONSISTENT, "group %s is not recoverable: %s",
+                             group->name, group->reason);
+        }
+    }
+    for (size_t g = 0; g < status->group_count; g++) {
+        for (size_t q = 0; q < status->groups[g].queue_count; q++) {
+            if (!check_queue(&status->groups[g].queues[q], max_lag_ms, err)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}

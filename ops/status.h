@@ -1,0 +1,69 @@
+/* Where groups stand, as data and in words. It needs nothing to be running, reads a bounded number
+ * of frames, and waits only briefly for a lock. A store that cannot be read is a finding. */
+#ifndef OPS_STATUS_H
+#define OPS_STATUS_H
+
+#include "base/arena.h"
+#include "base/lsn.h"
+#include "coordinator/control.h"
+
+#include <jansson.h>
+
+/* A string is NULL where there is nothing to say. docs/status.md lists the states. */
+struct queue_status {
+    const char *name;
+    const char *state;
+    const char *detail; /* Why it is in that state. */
+    bool sync;
+    bool running;
+    bool producer_running;
+    lsn_t received_lsn; /* By its store; what it has published, if that cannot be read. */
+    lsn_t max_cmt_lsn;
+    lsn_t applied_lsn;
+    int64_t bytes;
+    double lag_seconds; /* The age of its oldest unapplied transaction; 0 if there is none. */
+    bool stalled;       /* It needs an operator. */
+    const char *waiting_for;
+    const char *last_error;
+    const char *last_hint;
+    const char *store_error;
+};
+
+struct group_status {
+    const char *name;
+    const char *state;
+    const char *sync; /* "on", "off" or "mixed". */
+    bool has_safe_lsn;
+    lsn_t safe_lsn;
+    double lag_seconds;
+    bool recoverable;
+    lsn_t recovery_lsn; /* Where a failover would end. */
+    const char *reason; /* Why it is not recoverable. */
+    const char *waiting_for;
+    double waiting_seconds;
+    const char *waiting_reason; /* Who holds the group back, for how long, and why. */
+    const char *target_error;
+    struct queue_status *queues;
+    size_t queue_count;
+};
+
+struct status {
+    struct group_status *groups;
+    size_t group_count;
+    struct arena arena;
+};
+
+/* Of the group `name`; of the group of the queue `name`, listing that queue alone; or with NULL of
+ * every group. Always free the status afterwards. */
+bool status_read(struct control *control, const char *name, struct status *status,
+                 struct error *err);
+void status_free(struct status *status);
+
+/* ERROR_INCONSISTENT if a group is not recoverable; else ERROR_FAILED if a queue is stalled, or is
+ * later than `max_lag_ms`, unless that is negative. */
+bool status_check(const struct status *status, int max_lag_ms, struct error *err);
+
+/* A new reference. */
+json_t *status_to_json(const struct status *status);
+
+#endif

@@ -1,0 +1,26 @@
+/* Turns what was found out about a group into its status. No I/O. */
+#ifndef OPS_STATUS_EXPLAIN_H
+#define OPS_STATUS_EXPLAIN_H
+
+#include "ops/status.h"
+#include "ops/survey.h"
+
+struct queue_activity {
+    bool applier_running;
+    bool producer_running;
+    struct survey_pending pending;
+};
+
+struct status_findings {
+    const struct survey *survey;
+    const struct queue_activity *activity; /* For each queue. */
+    const char *target_error;              /* NULL if its progress was read. */
+    const char *forced_reason;             /* Of the stored failover point. */
+    int64_t now_us;
+};
+
+/* Everything that `group` points to is put in `arena`. */
+void status_explain(const struct status_findings *findings, struct arena *arena,
+                    struct group_status *group);
+
+#endif

@@ -1,0 +1,58 @@
+#include "ops/document.h"
+#include "ops/status.h"
+
+static json_t *queue_to_json(const struct queue_status *queue)
+{
+    json_t *object = json_object();
+    json_object_set_new(object, "name", document_text(queue->name));
+    json_object_set_new(object, "state", document_text(queue->state));
+    json_object_set_new(object, "detail", document_text(queue->detail));
+    json_object_set_new(object, "sync", document_text(queue->sync ? "on" : "off"));
+    json_object_set_new(object, "running", json_boolean(queue->running));
+    json_object_set_new(object, "producer_running", json_boolean(queue->producer_running));
+    json_object_set_new(object, "received_lsn", document_lsn(queue->received_lsn));
+    json_object_set_new(object, "max_cmt_lsn", document_lsn(queue->max_cmt_lsn));
+    json_object_set_new(object, "applied_lsn", document_lsn(queue->applied_lsn));
+    json_object_set_new(object, "bytes", json_integer(queue->bytes));
+    json_object_set_new(object, "lag_seconds", document_seconds(queue->lag_seconds));
+    json_object_set_new(object, "stalled", json_boolean(queue->stalled));
+    json_object_set_new(object, "waiting_for", document_text(queue->waiting_for));
+    json_object_set_new(object, "last_error", document_text(queue->last_error));
+    json_object_set_new(object, "last_hint", document_text(queue->last_hint));
+    json_object_set_new(object, "store_error", document_text(queue->store_error));
+    return object;
+}
+
+static json_t *group_to_json(const struct group_status *group)
+{
+    json_t *queues = json_array();
+    for (size_t i = 0; i < group->queue_count; i++) {
+        json_array_append_new(queues, queue_to_json(&group->queues[i]));
+    }
+    json_t *object = json_object();
+    json_object_set_new(object, "name", document_text(group->name));
+    json_object_set_new(object, "state", document_text(group->state));
+    json_object_set_new(object, "sync", document_text(group->sync));
+    json_object_set_new(object, "safe_lsn",
+                        group->has_safe_lsn ? document_lsn(group->safe_lsn) : json_null());
+    json_object_set_new(object, "lag_seconds", document_seconds(group->lag_seconds));
+    json_object_set_new(object, "recoverable", json_boolean(group->recoverable));
+    json_object_set_new(object, "recovery_lsn",
+                        group->recoverable ? document_lsn(group->recovery_lsn) : json_null());
+    json_object_set_new(object, "reason", document_text(group->reason));
+    json_object_set_new(object, "waiting_for", document_text(group->waiting_for));
+    json_object_set_new(object, "waiting_seconds", document_seconds(group->waiting_seconds));
+    json_object_set_new(object, "waiting_reason", document_text(group->waiting_reason));
+    json_object_set_new(object, "target_error", document_text(group->target_error));
+    json_object_set_new(object, "queues", queues);
+    return object;
+}
+
+json_t *status_to_json(const struct status *status)
+{
+    json_t *groups = json_array();
+    for (size_t i = 0; i < status->group_count; i++) {
+        json_array_append_new(groups, group_to_json(&status->groups[i]));
+    }
+    return json_pack("{so}", "groups", groups);
+}

@@ -1,0 +1,234 @@
+#include "ops/survey.h"
+
+#include "base/mem.h"
+#include "coordinator/stores.h"
+#include "message/decode.h"
+#include "queue/cursor.h"
+
+#include <stdlib.h>
+
+enum {
+    PEEK_MAX_FRAMES = 2048
+};
+
+struct survey *survey_new(const struct control *control, const struct group_view *view,
+                          int timeout_ms)
+{
+    struct survey *survey = mem_alloc(sizeof *survey);
+    *survey = (struct survey){
+        .view = view,
+        .stores = mem_zeroed(view->queue_count, sizeof *survey->stores),
+        .facts = mem_zeroed(view->queue_count, sizeof *survey->facts),
+    };
+    for (size_t i = 0; i < view->queue_count; i++) {
+        struct survey_store *store = &survey->stores[i];
+        struct error err = {0};
+        store->queue = stores_open_queue(control, view, &view->queues[i], timeout_ms, &err);
+        if (store->queue != NULL && queue_info(store->queue, &store->info, &err)) {
+            survey->facts[i].deleted_lsn = store->info.deleted_lsn;
+            continue;
+        }
+        queue_free(store->queue);
+        *store = (struct survey_store){.fault = err};
+    }
+    return survey;
+}
+
+void survey_free(struct survey *survey)
+{
+    if (survey == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < survey->view->queue_count; i++) {
+        queue_free(survey->stores[i].queue);
+        progress_free(&survey->facts[i].progress);
+    }
+    free(survey->stores);
+    free(survey->facts);
+    free(survey);
+}
+
+bool survey_read_target(struct survey *survey, const struct control *control, int timeout_ms,
+                        struct error *err)
+{
+    const struct group_view *view = survey->view;
+    struct target *target = stores_open_target(control, view, true, timeout_ms, err);
+    bool ok = target != NULL;
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        struct progress *progress = &survey->facts[i].progress;
+        progress_free(progress);
+        *progress = (struct progress){0};
+        ok = target_read_progress(target, view->queues[i].name, progress, err);
+    }
+    target_free(target);
+    return ok;
+}
+
+/* After a failed read: whether that is only because an applier has dropped the frame, which proves
+ * that it was applied. If so, `info` is where the queue stands now. */
+static bool was_dropped(struct queue *queue, int64_t sequence, struct queue_info *info)
+{
+    struct error ignored;
+    struct queue_info now;
+    if (!queue_info(queue, &now, &ignored) || now.first_sequence <= sequence) {
+        return false;
+    }
+    *info = now;
+    return true;
+}
+
+struct scan {
+    const struct progress *progress;
+    struct survey_tally tally;
+};
+
+static void note_time(struct survey_tally *tally, lsn_t lsn, int64_t time_us)
+{
+    bool later =
+        lsn > tally->known_lsn || (lsn == tally->known_lsn && time_us > tally->known_time_us);
+    if (lsn <= tally->point && time_us != 0 && later) {
+        tally->known_lsn = lsn;
+        tally->known_time_us = time_us;
+    }
+}
+
+static void note_commit(void *context, lsn_t lsn, int64_t time_us)
+{
+    struct scan *scan = context;
+    note_time(&scan->tally, lsn, time_us);
+    if (lsn > scan->tally.point && !progress_contains(scan->progress, lsn)) {
+        scan->tally.stranded++;
+    }
+}
+
+/* A frame that fails leaves the cursor and the tally as they were. */
+static bool scan_frame(struct scan *scan, struct queue *queue, struct cursor *cursor,
+                       struct error *err)
+{
+    struct cursor next = *cursor;
+    struct scan after = *scan;
+    struct frame *frame = NULL;
+    if (!cursor_next(&next, queue, &frame, err)) {
+        return false;
+    }
+    if (frame == NULL) {
+        return error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " is missing", cursor->sequence);
+    }
+    bool ok = frame_each_commit(frame, note_commit, &after, err);
+    free(frame);
+    if (ok) {
+        note_time(&after.tally, next.complete_lsn, next.complete_time_us);
+        *cursor = next;
+        *scan = after;
+    }
+    return ok;
+}
+
+void survey_scan(struct survey *survey, size_t index, struct survey_tally *tally)
+{
+    struct survey_store *store = &survey->stores[index];
+    struct queue_info info;
+    if (store->queue == NULL || !queue_info(store->queue, &info, &store->fault)) {
+        return;
+    }
+    struct scan scan = {.progress = &survey->facts[index].progress};
+    if (tally != NULL) {
+        scan.tally = *tally;
+    }
+    note_time(&scan.tally, info.deleted_lsn, info.deleted_time_us);
+    /* A fixed end, so that a busy producer cannot keep us here. */
+    int64_t end = info.next_sequence;
+    struct cursor cursor = cursor_at_start(&info);
+    while (cursor.sequence < end) {
+        struct error err = {0};
+        if (scan_frame(&scan, store->queue, &cursor, &err)) {
+            continue;
+        }
+        if (!was_dropped(store->queue, cursor.sequence, &info)) {
+            store->fault = err;
+            break;
+        }
+        cursor = cursor_at_start(&info);
+        note_time(&scan.tally, info.deleted_lsn, info.deleted_time_us);
+    }
+    survey->facts[index].readable_lsn = cursor.complete_lsn;
+    if (tally != NULL) {
+        *tally = scan.tally;
+    }
+}
+
+/* The first frame that reaches above `lsn`, by bisection. One that cannot be read is taken to:
+ * whoever reads on from there finds out why. */
+static int64_t find_frame_above(struct queue *queue, const struct queue_info *info, lsn_t lsn)
+{
+    int64_t low = info->first_sequence;
+    int64_t high = info->next_sequence;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        struct error ignored;
+        struct frame *frame = NULL;
+        if (queue_read(queue, middle, &frame, &ignored) && frame != NULL &&
+            frame->header.through_lsn <= lsn) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+        free(frame);
+    }
+    return low;
+}
+
+struct peek {
+    const struct progress *progress;
+    struct survey_pending pending;
+};
+
+static void note_pending(void *context, lsn_t lsn, int64_t time_us)
+{
+    struct peek *peek = context;
+    if (peek->pending.lsn == LSN_NONE && !progress_contains(peek->progress, lsn)) {
+        peek->pending.lsn = lsn;
+        peek->pending.time_us = time_us;
+    }
+}
+
+struct survey_pending survey_peek(struct survey *survey, size_t index)
+{
+    struct survey_store *store = &survey->stores[index];
+    struct verdict_queue *facts = &survey->facts[index];
+    struct peek peek = {.progress = &facts->progress};
+    struct queue_info info;
+    if (store->queue == NULL || !queue_info(store->queue, &info, &store->fault)) {
+        return peek.pending;
+    }
+    facts->readable_lsn = info.complete_lsn;
+    lsn_t passed = verdict_applied_lsn(&survey->view->queues[index], facts);
+    if (info.complete_lsn <= passed) {
+        return peek.pending;
+    }
+    int64_t sequence = find_frame_above(store->queue, &info, passed);
+    for (int reads = 0; sequence < info.next_sequence && peek.pending.lsn == LSN_NONE; reads++) {
+        if (reads == PEEK_MAX_FRAMES) {
+            peek.pending.gave_up = true;
+            break;
+        }
+        struct error err = {0};
+        struct frame *frame = NULL;
+        if (queue_read(store->queue, sequence, &frame, &err) &&
+            (frame == NULL || frame_each_commit(frame, note_pending, &peek, &err))) {
+            if (frame != NULL) {
+                passed = frame->header.through_lsn;
+                peek.pending.put_time_us = frame->header.put_time_us;
+            }
+            sequence++;
+        } else if (was_dropped(store->queue, sequence, &info)) {
+            sequence = info.first_sequence;
+        } else {
+            store->fault = err;
+            facts->readable_lsn = passed;
+            sequence = info.next_sequence;
+        }
+        free(frame);
+    }
+    return peek.pending;
+}
