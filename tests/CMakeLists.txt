@@ -14,6 +14,9 @@ set(test_environment
     UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
     TSAN_OPTIONS=abort_on_error=1:halt_on_error=1)
 
+# Nor does Criterion's exit code count what goes wrong after a test's body has returned.
+set(late_failures "Sanitizer:" "a sanitizer reported" "crashed during its setup or teardown")
+
 # tests/FOLDER/NAME_test.c becomes the program and the CTest entry FOLDER_NAME.
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
 foreach(source ${test_sources})
@@ -24,5 +27,6 @@ foreach(source ${test_sources})
         add_dependencies(${name} lockstep)
     endif()
     add_test(NAME ${name} COMMAND ${name} --jobs 1 --verbose)
-    set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${test_environment}")
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${test_environment}"
+        FAIL_REGULAR_EXPRESSION "${late_failures}")
 endforeach()

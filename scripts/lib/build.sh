@@ -45,9 +45,8 @@ configure_build() {
     plain) options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g") ;;
     asan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-Og
         "-DLOCKSTEP_SANITIZE=address,undefined") ;;
-    tsan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-Og -DLOCKSTEP_SANITIZE=thread) ;;
     *)
-        echo "There is no build named $1: choose release, plain, asan or tsan." >&2
+        echo "There is no build named $1: choose release, plain or asan." >&2
         return 2
         ;;
     esac
