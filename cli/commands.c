@@ -6,12 +6,14 @@ extern const struct command command_group_create;
 extern const struct command command_queue_add;
 
 /* Replicating. */
+extern const struct command command_put;
 extern const struct command command_run;
 
 /* Watching. */
 extern const struct command command_status;
 extern const struct command command_wait;
 extern const struct command command_sql;
+extern const struct command command_browse;
 
 /* Recovering. */
 
@@ -21,12 +23,14 @@ const struct command *const commands[] = {
     &command_queue_add,
 
     /* Replicating. */
+    &command_put,
     &command_run,
 
     /* Watching. */
     &command_status,
     &command_wait,
     &command_sql,
+    &command_browse,
 
     /* Recovering. */
 

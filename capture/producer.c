@@ -1,0 +1,322 @@
+#include "capture/producer.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/stop.h"
+#include "coordinator/publish.h"
+#include "coordinator/stores.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Appliers ring the same bell with every publish, so it is heeded no more often than this. It is
+ * also how often a full queue is measured. */
+#define LOOK_GAP_MS 25
+#define SLOW_POLL_MS 500
+
+struct claim {
+    char *queue;
+    struct control_lock *lock;
+    bool fed; /* The router has the queue. */
+};
+
+struct producer {
+    struct control *control;
+    struct group_view *view;
+    char *only_queue; /* NULL if it feeds the whole group. */
+    struct router *router;
+    struct claim *claims;
+    size_t claim_count;
+    size_t claim_capacity;
+
+    int wake_fd;
+    int64_t heed_at_us; /* The bell is ignored until then. */
+    int64_t looked_us;
+    int64_t adopted;      /* The generation that the router follows. */
+    int64_t acknowledged; /* The last one that the control store was told of. */
+    bool control_failing;
+    bool stopped;
+};
+
+static bool wants_queue(const struct producer *producer, const char *queue)
+{
+    return !producer->only_queue || strcmp(producer->only_queue, queue) == 0;
+}
+
+static struct claim *find_claim(const struct producer *producer, const char *queue)
+{
+    for (size_t i = 0; i < producer->claim_count; i++) {
+        if (strcmp(producer->claims[i].queue, queue) == 0) {
+            return &producer->claims[i];
+        }
+    }
+    return NULL;
+}
+
+static void drop_claim(struct producer *producer, size_t index)
+{
+    struct claim *claim = &producer->claims[index];
+    router_remove_queue(producer->router, claim->queue);
+    control_unlock(claim->lock);
+    free(claim->queue);
+    *claim = producer->claims[--producer->claim_count];
+}
+
+/* Makes the locks match the view's queues. */
+static bool claim_queues(struct producer *producer, struct error *err)
+{
+    const struct group_view *view = producer->view;
+    for (size_t i = producer->claim_count; i-- > 0;) {
+        if (!view_queue(view, producer->claims[i].queue)) {
+            drop_claim(producer, i);
+        }
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const char *queue = view->queues[i].name;
+        if (!wants_queue(producer, queue) || find_claim(producer, queue)) {
+            continue;
+        }
+        struct control_lock *lock = control_lock(producer->control, ROLE_PRODUCER, queue, 0, err);
+        if (!lock) {
+            return false;
+        }
+        producer->claims = mem_grow(producer->claims, &producer->claim_capacity,
+                                    producer->claim_count + 1, sizeof *producer->claims);
+        producer->claims[producer->claim_count++] = (struct claim){mem_strdup(queue), lock, false};
+    }
+    return true;
+}
+
+static bool check_feedable(const struct producer *producer, struct error *err)
+{
+    const struct group_view *view = producer->view;
+    if (view->phase != GROUP_OPEN) {
+        error_record(err, ERROR_FAILED, "group %s is closed by a failover and takes no more input",
+                     view->name);
+        return error_hint(err, "to replicate again after the failover: lockstep modify %s reopen",
+                          view->name);
+    }
+    if (producer->only_queue && !view_queue(view, producer->only_queue)) {
+        return error_set(err, ERROR_FAILED, "queue %s has been removed from group %s",
+                         producer->only_queue, view->name);
+    }
+    if (view->queue_count == 0) {
+        error_record(err, ERROR_INPUT, "group %s has no queues", view->name);
+        return error_hint(err, "add one: lockstep queue add QUEUE --group %s --tables A,B",
+                          view->name);
+    }
+    return true;
+}
+
+/* Brings the router in line with the view. */
+static bool adopt_view(struct producer *producer, struct error *err)
+{
+    const struct group_view *view = producer->view;
+    struct router *router = producer->router;
+    if (!check_feedable(producer, err) || !router_flush(router, err) ||
+        !claim_queues(producer, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < producer->claim_count; i++) {
+        struct claim *claim = &producer->claims[i];
+        const struct queue_view *queue = view_queue(view, claim->queue);
+        if (!claim->fed) {
+            int timeout_ms = (int)queue->settings.lock_timeout_ms;
+            struct queue *store =
+                stores_open_queue(producer->control, view, queue, timeout_ms, err);
+            if (!store || !router_add_queue(router, queue->name, store, err)) {
+                return false;
+            }
+            claim->fed = true;
+        }
+        router_set_limit(router, queue->name, queue->settings.queue_limit_mb * (int64_t)MEBIBYTE);
+    }
+    router_set_routes(router, &view->routes);
+    producer->adopted = view->generation;
+    return true;
+}
+
+static bool acknowledge(struct producer *producer, struct error *err)
+{
+    for (size_t i = 0; i < producer->claim_count; i++) {
+        if (!publish_producer(producer->control, producer->view->name, producer->claims[i].queue,
+                              producer->adopted, err)) {
+            return false;
+        }
+    }
+    producer->acknowledged = producer->adopted;
+    return true;
+}
+
+/* Between transactions: takes up what has changed. Trouble with the control store is no failure. */
+static bool look(struct producer *producer, struct error *err)
+{
+    struct error trouble = {0};
+    control_clear_wake(producer->control);
+    bool ok = view_refresh(producer->control, &producer->view, &trouble);
+    if (producer->view->generation != producer->adopted && !adopt_view(producer, err)) {
+        return false;
+    }
+    ok = ok && (producer->acknowledged == producer->adopted || acknowledge(producer, &trouble));
+    if (!ok && !producer->control_failing) {
+        log_warning("%s; feeding goes on with the settings last read", trouble.message);
+    } else if (ok && producer->control_failing) {
+        log_info("the control store answers again");
+    }
+    producer->control_failing = !ok;
+    producer->looked_us = clock_monotonic_us();
+    return true;
+}
+
+static bool is_readable(int fd)
+{
+    struct pollfd watch = {.fd = fd, .events = POLLIN};
+    return poll(&watch, 1, 0) > 0;
+}
+
+static bool look_if_due(struct producer *producer, struct error *err)
+{
+    int64_t now_us = clock_monotonic_us();
+    if (now_us < producer->heed_at_us) {
+        return true;
+    }
+    producer->heed_at_us = now_us + LOOK_GAP_MS * US_PER_MS;
+    bool due = now_us - producer->looked_us >= SLOW_POLL_MS * US_PER_MS || producer->wake_fd < 0 ||
+               is_readable(producer->wake_fd);
+    return !due || look(producer, err);
+}
+
+static bool keep_going(struct producer *producer, struct error *err)
+{
+    producer->stopped = stop_requested();
+    return !producer->stopped || error_set(err, ERROR_FAILED, "stopped by a signal");
+}
+
+/* Waits until the next transaction, or with `needs_room` false the next heartbeat, may be fed. */
+static bool await_turn(struct producer *producer, bool needs_room, struct error *err)
+{
+    for (;;) {
+        if (!keep_going(producer, err) || !look_if_due(producer, err)) {
+            return false;
+        }
+        bool ready = producer->view->hold != HOLD_PRODUCERS;
+        if (ready && needs_room && !router_has_room(producer->router, &ready, err)) {
+            return false;
+        }
+        if (ready) {
+            return true;
+        }
+        stop_wait(-1, LOOK_GAP_MS);
+    }
+}
+
+static bool sink_change(void *context, const struct change *change, struct error *err)
+{
+    struct producer *producer = context;
+    return (router_in_transaction(producer->router) || await_turn(producer, true, err)) &&
+           router_change(producer->router, change, err);
+}
+
+/* A heartbeat does not wait for room: it is tiny, and may be what lets a sibling drain. */
+static bool sink_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
+{
+    struct producer *producer = context;
+    return (router_in_transaction(producer->router) || await_turn(producer, false, err)) &&
+           router_commit(producer->router, lsn, time_us, err);
+}
+
+struct change_sink producer_sink(struct producer *producer)
+{
+    return (struct change_sink){producer, sink_change, sink_commit};
+}
+
+bool producer_await_input(struct producer *producer, int fd, struct error *err)
+{
+    bool between = !router_in_transaction(producer->router);
+    bool readable = is_readable(fd);
+    bool rung = false;
+    while (!readable) {
+        /* Sending again on each round also notices an append that has failed since. */
+        if (!keep_going(producer, err) || !router_send(producer->router, err) ||
+            (between && !look_if_due(producer, err))) {
+            return false;
+        }
+        int gap_ms = between ? clock_ms_until(producer->heed_at_us) : 0;
+        bool deaf = rung && gap_ms > 0;
+        struct pollfd watches[] = {
+            {.fd = fd, .events = POLLIN},
+            {.fd = stop_fd(), .events = POLLIN},
+            {.fd = between && !deaf ? producer->wake_fd : -1, .events = POLLIN},
+        };
+        if (poll(watches, COUNT_OF(watches), deaf ? gap_ms : SLOW_POLL_MS) < 0 && errno != EINTR) {
+            return error_errno(err, "cannot wait for input");
+        }
+        readable = watches[0].revents != 0;
+        rung = watches[2].revents != 0;
+    }
+    return keep_going(producer, err);
+}
+
+/* A command that changes the group waits only for producers that hold their locks, so the view to
+ * act on is one read after taking them. */
+static bool start(struct producer *producer, struct error *err)
+{
+    int64_t locked_under = 0;
+    do {
+        locked_under = producer->view->generation;
+        if (!claim_queues(producer, err) ||
+            !view_refresh(producer->control, &producer->view, err)) {
+            return false;
+        }
+    } while (producer->view->generation != locked_under);
+    return adopt_view(producer, err) && look(producer, err);
+}
+
+struct producer *producer_open(struct control *control, const char *name,
+                               const struct router_options *options, struct error *err)
+{
+    struct group_view *view = view_load(control, name, err);
+    if (!view) {
+        return NULL;
+    }
+    struct producer *producer = mem_zeroed(1, sizeof *producer);
+    producer->control = control;
+    producer->view = view;
+    producer->only_queue = view_queue(view, name) ? mem_strdup(name) : NULL;
+    producer->router = router_new(options);
+    producer->wake_fd = control_wake_fd(control, view->name);
+    producer->acknowledged = -1;
+    if (!start(producer, err)) {
+        producer_free(producer);
+        return NULL;
+    }
+    return producer;
+}
+
+void producer_free(struct producer *producer)
+{
+    if (!producer) {
+        return;
+    }
+    while (producer->claim_count > 0) {
+        drop_claim(producer, producer->claim_count - 1);
+    }
+    router_free(producer->router);
+    view_free(producer->view);
+    free(producer->claims);
+    free(producer->only_queue);
+    free(producer);
+}
+
+bool producer_stopped(const struct producer *producer)
+{
+    return producer->stopped;
+}
+
+struct router *producer_router(struct producer *producer)
+{
+    return producer->router;
+}

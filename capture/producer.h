@@ -1,0 +1,37 @@
+/* The one process that feeds a group's queues, or one of them: a router that follows the control
+ * store.
+ *
+ * Changes to the group are taken up only between transactions and after a flush, so no transaction
+ * is split by two sets of routes. While the control store cannot be read, the producer goes on as
+ * it was; whoever wants a change waits for its acknowledgement. */
+#ifndef CAPTURE_PRODUCER_H
+#define CAPTURE_PRODUCER_H
+
+#include "capture/router.h"
+#include "coordinator/control.h"
+
+struct producer;
+
+/* `name` is a group or a queue. Another producer on one of its queues is ERROR_HELD. `control`
+ * must outlive the producer. */
+struct producer *producer_open(struct control *control, const char *name,
+                               const struct router_options *options, struct error *err);
+
+/* Drops whatever has not been flushed. */
+void producer_free(struct producer *producer);
+
+/* Before a transaction, the sink waits out a full queue or a hold. A stop request (base/stop.h)
+ * makes it fail there, with producer_stopped true. */
+struct change_sink producer_sink(struct producer *producer);
+
+/* Returns once `fd` can be read. If it cannot be at once, first sends what is committed, and
+ * follows the control store while it waits. A stop request makes it fail too. */
+bool producer_await_input(struct producer *producer, int fd, struct error *err);
+
+/* Whether the last failure was only a stop request. */
+bool producer_stopped(const struct producer *producer);
+
+/* For aborting, flushing and asking. */
+struct router *producer_router(struct producer *producer);
+
+#endif

@@ -1,0 +1,78 @@
+#include "capture/put.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define CHUNK_SIZE ((size_t)256 * 1024)
+
+static bool read_all(struct producer *producer, struct json_reader *reader,
+                     const struct put_options *options, struct error *err)
+{
+    char *chunk = mem_alloc(CHUNK_SIZE);
+    bool ok = true;
+    for (ssize_t size = -1; ok && size != 0;) {
+        ok = producer_await_input(producer, options->fd, err);
+        if (!ok) {
+            break;
+        }
+        size = read(options->fd, chunk, CHUNK_SIZE);
+        if (size < 0) {
+            ok = errno == EINTR || errno == EAGAIN ||
+                 error_errno(err, "cannot read %s", options->input_name);
+        } else if (size > 0 ? !json_reader_feed(reader, chunk, (size_t)size, err)
+                            : !json_reader_finish(reader, err)) {
+            ok = error_wrap(err, "%s", options->input_name);
+        }
+    }
+    free(chunk);
+    return ok;
+}
+
+/* A failed write outranks whatever ended the reading: that error would imply that the transactions
+ * before it are safe. */
+static bool flush_rest(struct router *router, bool read_ok, struct error *err)
+{
+    struct error failure = {0};
+    router_abort(router);
+    if (router_flush(router, &failure)) {
+        return true;
+    }
+    if (!read_ok && err->kind == ERROR_INPUT) {
+        log_error(err);
+    }
+    if (failure.kind == ERROR_UNAVAILABLE) {
+        error_record_hint(&failure, "make room or restore the queue's store, then run the same "
+                                    "put again: what the queues hold is skipped");
+    }
+    *err = failure;
+    return false;
+}
+
+bool put_run(struct control *control, const struct put_options *options, struct put_result *result,
+             struct error *err)
+{
+    *result = (struct put_result){0};
+    const struct router_options routing = {.replayed = options->replayed, .refuse_gap = true};
+    struct producer *producer = producer_open(control, options->name, &routing, err);
+    if (!producer) {
+        return false;
+    }
+    struct router *router = producer_router(producer);
+    struct table_set *tables = table_set_new();
+    struct change_sink sink = producer_sink(producer);
+    struct json_reader *reader = json_reader_new(options->format, tables, &sink);
+
+    bool read_ok = read_all(producer, reader, options, err);
+    result->stopped = producer_stopped(producer);
+    result->flushed = flush_rest(router, read_ok, err);
+    result->counts = router_counts(router);
+    result->lsn = router_durable_lsn(router);
+
+    json_reader_free(reader);
+    producer_free(producer);
+    table_set_free(tables);
+    return result->flushed && (read_ok || result->stopped);
+}

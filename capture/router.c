@@ -1,0 +1,337 @@
+#include "capture/router.h"
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/mem.h"
+#include "capture/lane.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The longest that a busy source keeps a commit from the queues. */
+#define SEND_AFTER_US (20 * US_PER_MS)
+#define CHANGES_PER_CLOCK_READ 256
+
+struct destination {
+    bool known;
+    struct lane *lane; /* NULL for a table that is left out. */
+};
+
+struct router {
+    struct router_options options;
+    struct lane **lanes;
+    size_t lane_count;
+    size_t lane_capacity;
+
+    struct routes routes;
+    struct arena routes_memory;
+    struct destination *destinations; /* By table id. */
+    size_t destination_count;
+
+    size_t open_changes; /* In the open transaction, also those left out. */
+    lsn_t input_lsn;     /* The highest that the source has committed. */
+    int64_t send_at_us;  /* 0 if every commit has been sent. */
+    struct router_counts counts;
+};
+
+struct router *router_new(const struct router_options *options)
+{
+    struct router *router = mem_zeroed(1, sizeof *router);
+    router->options = *options;
+    if (options->frame_limit == 0) {
+        router->options.frame_limit = FRAME_MAX_SIZE;
+    }
+    return router;
+}
+
+void router_free(struct router *router)
+{
+    if (!router) {
+        return;
+    }
+    for (size_t i = 0; i < router->lane_count; i++) {
+        lane_free(router->lanes[i]);
+    }
+    free(router->lanes);
+    free(router->destinations);
+    arena_free(&router->routes_memory);
+    free(router);
+}
+
+/* `lane_count` if the queue is not fed. */
+static size_t lane_index(const struct router *router, const char *name)
+{
+    size_t i = 0;
+    while (i < router->lane_count && strcmp(router->lanes[i]->name, name) != 0) {
+        i++;
+    }
+    return i;
+}
+
+static struct lane *lane_named(const struct router *router, const char *name)
+{
+    size_t i = lane_index(router, name);
+    return i < router->lane_count ? router->lanes[i] : NULL;
+}
+
+static void forget_destinations(struct router *router)
+{
+    free(router->destinations);
+    router->destinations = NULL;
+    router->destination_count = 0;
+}
+
+bool router_add_queue(struct router *router, const char *name, struct queue *queue,
+                      struct error *err)
+{
+    struct lane *lane = lane_open(name, queue, router->options.frame_limit, err);
+    if (!lane) {
+        return false;
+    }
+    router->lanes = mem_grow(router->lanes, &router->lane_capacity, router->lane_count + 1,
+                             sizeof(struct lane *));
+    router->lanes[router->lane_count++] = lane;
+    forget_destinations(router);
+    return true;
+}
+
+void router_remove_queue(struct router *router, const char *name)
+{
+    size_t i = lane_index(router, name);
+    if (i < router->lane_count) {
+        lane_free(router->lanes[i]);
+        router->lanes[i] = router->lanes[--router->lane_count];
+        forget_destinations(router);
+    }
+}
+
+void router_set_limit(struct router *router, const char *name, int64_t bytes)
+{
+    struct lane *lane = lane_named(router, name);
+    if (lane && lane->limit_bytes != bytes) {
+        lane->limit_bytes = bytes;
+        lane->said_full = false;
+    }
+}
+
+void router_set_routes(struct router *router, const struct routes *routes)
+{
+    struct arena *memory = &router->routes_memory;
+    arena_reset(memory);
+    struct route *items = arena_alloc(memory, routes->count, sizeof *items);
+    size_t name_count = 0;
+    for (size_t i = 0; i < routes->count; i++) {
+        size_t queue = routes->items[i].queue;
+        items[i] = (struct route){arena_strdup(memory, routes->items[i].pattern), queue};
+        if (queue != ROUTE_IGNORED && queue >= name_count) {
+            name_count = queue + 1;
+        }
+    }
+    const char **names = arena_alloc(memory, name_count, sizeof *names);
+    for (size_t i = 0; i < name_count; i++) {
+        names[i] = arena_strdup(memory, routes->queue_names[i]);
+    }
+    router->routes = (struct routes){items, routes->count, names, routes->fold_case};
+    forget_destinations(router);
+}
+
+static bool learn_destination(struct router *router, const struct table *table, struct error *err)
+{
+    size_t queue = ROUTE_IGNORED;
+    if (!routes_find(&router->routes, table->name, &queue, err)) {
+        return false;
+    }
+    size_t had = router->destination_count;
+    router->destinations = mem_grow(router->destinations, &router->destination_count, table->id + 1,
+                                    sizeof *router->destinations);
+    for (size_t i = had; i < router->destination_count; i++) {
+        router->destinations[i] = (struct destination){0};
+    }
+    struct destination *destination = &router->destinations[table->id];
+    destination->known = true;
+    if (queue != ROUTE_IGNORED) {
+        destination->lane = lane_named(router, router->routes.queue_names[queue]);
+    }
+    return true;
+}
+
+/* Takes the step on every lane, also after one has failed, and reports the first failure. */
+static bool each_lane(struct router *router, bool (*step)(struct lane *, struct error *),
+                      struct error *err)
+{
+    bool ok = true;
+    struct error later;
+    for (size_t i = 0; i < router->lane_count; i++) {
+        ok = step(router->lanes[i], ok ? err : &later) && ok;
+    }
+    return ok;
+}
+
+bool router_send(struct router *router, struct error *err)
+{
+    router->send_at_us = 0;
+    return each_lane(router, lane_cut, err);
+}
+
+bool router_flush(struct router *router, struct error *err)
+{
+    /* A feed keeps its failure, so draining reports whatever sending has met. */
+    (void)router_send(router, err);
+    return each_lane(router, lane_drain, err);
+}
+
+static bool send_is_due(const struct router *router)
+{
+    return router->send_at_us != 0 && clock_monotonic_us() >= router->send_at_us;
+}
+
+bool router_change(struct router *router, const struct change *change, struct error *err)
+{
+    size_t id = change->table->id;
+    bool known = id < router->destination_count && router->destinations[id].known;
+    if (!known && !learn_destination(router, change->table, err)) {
+        return false;
+    }
+    router->open_changes++;
+    struct lane *lane = router->destinations[id].lane;
+    if (lane) {
+        lane->touched = true;
+        encoder_change(lane->encoder, change);
+    }
+    bool due = (lane && lane->sealed) ||
+               (router->open_changes % CHANGES_PER_CLOCK_READ == 0 && send_is_due(router));
+    return !due || router_send(router, err);
+}
+
+static lsn_t lowest_lsn(const struct router *router)
+{
+    lsn_t lowest = LSN_MAX;
+    for (size_t i = 0; i < router->lane_count; i++) {
+        lowest = lsn_min(lowest, encoder_lsn(router->lanes[i]->encoder));
+    }
+    return lowest;
+}
+
+/* A queue that is behind would take the input's first LSN to mean that it has missed nothing. */
+static bool check_gap(const struct router *router, lsn_t lsn, struct error *err)
+{
+    const struct lane *behind = NULL;
+    lsn_t lowest = lowest_lsn(router);
+    lsn_t highest = LSN_NONE;
+    for (size_t i = 0; i < router->lane_count; i++) {
+        lsn_t held = encoder_lsn(router->lanes[i]->encoder);
+        highest = lsn_max(highest, held);
+        behind = held == lowest ? router->lanes[i] : behind;
+    }
+    if (!behind || lowest == highest || lsn <= highest) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT,
+                 "the queues are uneven: queue %s ends at LSN %" PRI_LSN " and another at %" PRI_LSN
+                 ", so an input that starts at %" PRI_LSN " would hide a gap",
+                 behind->name, lowest, highest, lsn);
+    return error_hint(err,
+                      "first put the transactions after LSN %" PRI_LSN
+                      " again; a queue skips what it already holds",
+                      lowest);
+}
+
+static bool check_order(const struct router *router, lsn_t lsn, struct error *err)
+{
+    lsn_t last = router->input_lsn;
+    if (last == LSN_NONE) {
+        return !router->options.refuse_gap || check_gap(router, lsn, err);
+    }
+    if (lsn > last || router->options.replayed || (lsn == last && router->open_changes == 0)) {
+        return true;
+    }
+    if (lsn == last) {
+        error_record(err, ERROR_INPUT, "a transaction repeats LSN %" PRI_LSN, lsn);
+    } else {
+        error_record(err, ERROR_INPUT, "LSN %" PRI_LSN " goes back from %" PRI_LSN, lsn, last);
+    }
+    return error_hint(err, "LSNs must rise; if the source sent part of its stream twice, use "
+                           "--replayed to skip the repeats");
+}
+
+bool router_commit(struct router *router, lsn_t lsn, int64_t time_us, struct error *err)
+{
+    if (!check_order(router, lsn, err)) {
+        return false;
+    }
+    if (time_us == 0) {
+        time_us = clock_wall_us();
+    }
+    bool touched = false;
+    bool enqueued = false;
+    bool sealed = false;
+    for (size_t i = 0; i < router->lane_count; i++) {
+        struct lane *lane = router->lanes[i];
+        if (lsn > encoder_lsn(lane->encoder)) {
+            encoder_commit(lane->encoder, lsn, time_us);
+            enqueued |= lane->touched;
+        } else {
+            encoder_abort(lane->encoder);
+        }
+        touched |= lane->touched;
+        sealed |= lane->sealed;
+        lane->touched = false;
+    }
+    router->counts.enqueued += enqueued;
+    router->counts.skipped += touched && !enqueued;
+    router->input_lsn = lsn_max(router->input_lsn, lsn);
+    router->open_changes = 0;
+    if (sealed || send_is_due(router)) {
+        return router_send(router, err);
+    }
+    if (router->send_at_us == 0) {
+        router->send_at_us = clock_monotonic_us() + SEND_AFTER_US;
+    }
+    return true;
+}
+
+bool router_in_transaction(const struct router *router)
+{
+    return router->open_changes > 0;
+}
+
+void router_abort(struct router *router)
+{
+    for (size_t i = 0; i < router->lane_count; i++) {
+        encoder_abort(router->lanes[i]->encoder);
+        router->lanes[i]->touched = false;
+    }
+    router->open_changes = 0;
+}
+
+bool router_has_room(struct router *router, bool *room, struct error *err)
+{
+    *room = true;
+    for (size_t i = 0; i < router->lane_count && *room; i++) {
+        struct lane *lane = router->lanes[i];
+        /* A queue that is ahead cannot drain until the others catch up, and takes nothing until
+         * then: waiting for it would be a deadlock. */
+        if (lane->bytes < lane->limit_bytes || encoder_lsn(lane->encoder) > lowest_lsn(router)) {
+            continue;
+        }
+        if (!router_flush(router, err) || !lane_measure(lane, err)) {
+            return false;
+        }
+        *room = lane->bytes < lane->limit_bytes;
+    }
+    return true;
+}
+
+lsn_t router_durable_lsn(const struct router *router)
+{
+    lsn_t lsn = router->lane_count > 0 ? LSN_MAX : LSN_NONE;
+    for (size_t i = 0; i < router->lane_count; i++) {
+        lsn = lsn_min(lsn, feed_durable_lsn(router->lanes[i]->feed));
+    }
+    return lsn;
+}
+
+struct router_counts router_counts(const struct router *router)
+{
+    return router->counts;
+}
