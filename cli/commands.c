@@ -3,7 +3,13 @@
 
 /* Setting up. */
 extern const struct command command_group_create;
+extern const struct command command_group_drop;
+extern const struct command command_group_list;
 extern const struct command command_queue_add;
+extern const struct command command_queue_remove;
+extern const struct command command_queue_list;
+extern const struct command command_queue_show;
+extern const struct command command_modify;
 
 /* Replicating. */
 extern const struct command command_put;
@@ -20,7 +26,13 @@ extern const struct command command_browse;
 const struct command *const commands[] = {
     /* Setting up. */
     &command_group_create,
+    &command_group_drop,
+    &command_group_list,
     &command_queue_add,
+    &command_queue_remove,
+    &command_queue_list,
+    &command_queue_show,
+    &command_modify,
 
     /* Replicating. */
     &command_put,

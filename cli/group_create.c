@@ -29,10 +29,9 @@ const struct command command_group_create = {
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .summary = "Create a group of queues that are recovered together",
-    .details =
-        "Also creates the control store. The target need not exist yet. Settings given here\n"
-        "are the defaults of the group's queues. A URL can be env:NAME or file:PATH, and is\n"
-        "stored that way.",
+    .details = "Also creates the control store. The target need not exist yet. Settings given here "
+               "are the defaults of the group's queues. A URL can be env:NAME or file:PATH, and is "
+               "stored that way.",
     .example = "lockstep group create bank --target standby.db conflict=stop",
     .options =
         (const struct command_option[]){

@@ -41,7 +41,7 @@ const struct command command_queue_add = {
     .max_operands = SIZE_MAX,
     .summary = "Add a receive queue for some of the source's tables",
     .details =
-        "Tables are names or globs; an exact name beats a glob. In a group that has been fed,\n"
+        "Tables are names or globs; an exact name beats a glob. In a group that has been fed, "
         "producers wait while every queue drains to the same LSN, where the new one starts.",
     .example = "lockstep queue add tellers --group bank --tables tellers,branches",
     .options =

@@ -1,110 +1,23 @@
 #include "base/mem.h"
-#include "base/text.h"
 #include "cli/command.h"
+#include "cli/grid.h"
 #include "coordinator/query.h"
 #include "message/json_write.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A longer cell is printed whole, but does not widen its column for every other row. */
-enum {
-    WIDEST_COLUMN = 120,
-    GAP = 2
-};
-
-struct layout {
-    size_t width;
-    bool numeric;
-};
-
-/* Replaces `cell` with the value's text, and returns its width in characters. */
-static size_t render(struct buf *cell, const struct value *value)
-{
-    cell->size = 0;
-    if (value->kind == VALUE_INT) {
-        buf_add_format(cell, "%" PRId64, value->integer);
-    } else if (value->kind == VALUE_FLOAT) {
-        double size = fabs(value->real);
-        buf_add_format(cell, size == 0 || (size >= 1e-3 && size < 1e15) ? "%.3f" : "%.3g",
-                       value->real);
-    } else if (value->kind == VALUE_TEXT && strlen(value->data) == value->size) {
-        text_add_printable(cell, value->data);
-    } else if (value->kind == VALUE_TEXT || value->kind == VALUE_BYTES) {
-        buf_add_text(cell, "x'");
-        for (size_t i = 0; i < value->size; i++) {
-            buf_add_format(cell, "%02x", (unsigned char)value->data[i]);
-        }
-        buf_add_char(cell, '\'');
-    } else {
-        buf_add_text(cell, "NULL");
-    }
-    size_t width = 0;
-    for (size_t i = 0; i < cell->size; i++) {
-        width += ((unsigned char)cell->data[i] & 0xc0) != 0x80;
-    }
-    return width;
-}
-
-static void measure(struct layout *layout, size_t columns, const struct value *row,
-                    struct buf *cell)
-{
-    for (size_t i = 0; i < columns; i++) {
-        size_t width = render(cell, &row[i]);
-        width = width < WIDEST_COLUMN ? width : WIDEST_COLUMN;
-        layout[i].width = width > layout[i].width ? width : layout[i].width;
-        layout[i].numeric |= row[i].kind == VALUE_INT || row[i].kind == VALUE_FLOAT;
-    }
-}
-
-static void print_row(const struct layout *layout, size_t columns, const struct value *row,
-                      struct buf *cell)
-{
-    int owed = 0;
-    for (size_t i = 0; i < columns; i++) {
-        size_t width = render(cell, &row[i]);
-        int padding = width < layout[i].width ? (int)(layout[i].width - width) : 0;
-        printf("%*s%s", layout[i].numeric ? owed + padding : owed, "", buf_text(cell));
-        owed = layout[i].numeric ? GAP : GAP + padding;
-    }
-    putchar('\n');
-}
-
-static void print_rule(const struct layout *layout, size_t columns)
-{
-    for (size_t i = 0; i < columns; i++) {
-        printf("%*s", i > 0 ? GAP : 0, "");
-        for (size_t j = 0; j < layout[i].width; j++) {
-            putchar('-');
-        }
-    }
-    putchar('\n');
-}
-
 static void print_table(const struct query_result *result)
 {
     size_t columns = result->table.column_count;
-    struct layout *layout = mem_zeroed(columns + 1, sizeof(*layout));
     struct value *heading = mem_zeroed(columns + 1, sizeof(*heading));
     for (size_t i = 0; i < columns; i++) {
         const char *name = result->table.columns[i].name;
         heading[i] = (struct value){VALUE_TEXT, (uint32_t)strlen(name), .data = name};
     }
-    struct buf cell = {0};
-    measure(layout, columns, heading, &cell);
-    for (size_t at = 0; at < result->value_count; at += columns) {
-        measure(layout, columns, &result->values[at], &cell);
-    }
-    print_row(layout, columns, heading, &cell);
-    print_rule(layout, columns);
-    for (size_t at = 0; at < result->value_count && !ferror(stdout); at += columns) {
-        print_row(layout, columns, &result->values[at], &cell);
-    }
-    buf_free(&cell);
+    grid_print(heading, columns, result->values, result->value_count);
     free(heading);
-    free(layout);
 }
 
 static void print_json(const struct query_result *result)

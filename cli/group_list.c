@@ -1,0 +1,36 @@
+#include "cli/command.h"
+#include "cli/listing.h"
+#include "ops/describe.h"
+#include "ops/document.h"
+
+static bool run(struct invocation *call, struct error *err)
+{
+    static const char *const keys[] = {"name", "sync", "queues", "target", "source", NULL};
+    struct control *control = invocation_control(call, CONTROL_READ, err);
+    json_t *groups = control != NULL ? describe_groups(control, err) : NULL;
+    if (groups == NULL) {
+        return false;
+    }
+    if (invocation_flag(call, "json")) {
+        document_print(groups, true);
+    } else {
+        listing_print_table(groups, keys);
+        json_decref(groups);
+    }
+    return true;
+}
+
+const struct command command_group_list = {
+    .name = "group list",
+    .operands = "",
+    .min_operands = 0,
+    .max_operands = 0,
+    .summary = "List the groups",
+    .example = "lockstep group list --json",
+    .options =
+        (const struct command_option[]){
+            {"json", NULL, "Print an array of objects, with every setting"},
+            {0},
+        },
+    .run = run,
+};

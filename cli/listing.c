@@ -1,0 +1,80 @@
+#include "cli/listing.h"
+
+#include "base/text.h"
+#include "cli/grid.h"
+#include "coordinator/table_list.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static struct value text_cell(const char *text)
+{
+    return (struct value){VALUE_TEXT, (uint32_t)strlen(text), .data = text};
+}
+
+static const char *text_of(const json_t *member, struct arena *arena)
+{
+    if (json_is_boolean(member)) {
+        return json_is_true(member) ? "yes" : "no";
+    }
+    if (json_array_size(member) == 0) {
+        return json_is_string(member) ? json_string_value(member) : "-";
+    }
+    struct buf list = {0};
+    for (size_t i = 0; i < json_array_size(member); i++) {
+        table_list_add(&list, json_string_value(json_array_get(member, i)));
+    }
+    const char *text = arena_strdup(arena, buf_text(&list));
+    buf_free(&list);
+    return text;
+}
+
+void listing_print_table(const json_t *objects, const char *const *keys)
+{
+    size_t columns = 0;
+    while (keys[columns] != NULL) {
+        columns++;
+    }
+    struct arena arena = {0};
+    size_t count = json_array_size(objects) * columns;
+    struct value *heading = arena_alloc(&arena, columns + count, sizeof *heading);
+    struct value *cells = heading + columns;
+    for (size_t column = 0; column < columns; column++) {
+        heading[column] = text_cell(keys[column]);
+        for (size_t row = 0; row < json_array_size(objects); row++) {
+            const json_t *object = json_array_get(objects, row);
+            const json_t *member = json_object_get(object, keys[column]);
+            if (member == NULL) {
+                member = json_object_get(json_object_get(object, "settings"), keys[column]);
+            }
+            cells[row * columns + column] = text_cell(text_of(member, &arena));
+        }
+    }
+    grid_print(heading, columns, cells, count);
+    arena_free(&arena);
+}
+
+static void print_members(json_t *object)
+{
+    struct arena arena = {0};
+    struct buf shown = {0};
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach(object, key, member)
+    {
+        if (!json_is_object(member)) {
+            const char *text = text_of(member, &arena);
+            shown.size = 0;
+            text_add_printable(&shown, text);
+            printf("%-20s %s\n", key, buf_text(&shown));
+        }
+    }
+    buf_free(&shown);
+    arena_free(&arena);
+}
+
+void listing_print_object(json_t *object)
+{
+    print_members(object);
+    print_members(json_object_get(object, "settings"));
+}

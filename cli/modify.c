@@ -1,0 +1,53 @@
+#include "ops/modify.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+#include <stdio.h>
+
+static bool run(struct invocation *call, struct error *err)
+{
+    int timeout_ms = 30000;
+    if (!invocation_seconds(call, "timeout", &timeout_ms, err)) {
+        return false;
+    }
+    struct control *control = invocation_control(call, CONTROL_WRITE, err);
+    struct buf summary = {0};
+    struct buf line = {0};
+    bool ok = control != NULL &&
+              modify(control, invocation_operand(call, 0), invocation_operands(call) + 1,
+                     invocation_operand_count(call) - 1, timeout_ms, &summary, err);
+    if (ok) {
+        text_add_printable(&line, buf_text(&summary));
+        puts(buf_text(&line));
+    }
+    buf_free(&line);
+    buf_free(&summary);
+    return ok;
+}
+
+const struct command command_modify = {
+    .name = "modify",
+    .operands = "NAME CHANGE...",
+    .min_operands = 2,
+    .max_operands = SIZE_MAX,
+    .summary = "Change a group or a queue while it runs",
+    .details = "The changes are stored together or not at all. The command returns once running "
+               "appliers have taken them up.\n\n"
+               "KEY=VALUE: a setting; KEY=default undoes it.\n"
+               "mcgsyncoff, mcgsyncon: leave or rejoin the group's minimum.\n"
+               "pause, resume: stop or restart applying; resume also clears a stop.\n"
+               "applyupto=LSN, applyupto=none: hold a whole group at one point.\n"
+               "skiptrans=LSN: skip one transaction, which diverges the group.\n"
+               "tables+=A,B, tables-=A,B: change a queue's tables once its group drains.\n"
+               "target=URL, source=URL: move a group's databases.\n"
+               "purgeq: delete the messages that a failover stranded.\n"
+               "reopen: replicate again after a failover.\n"
+               "trust: clear a group's diverged mark.",
+    .example = "lockstep modify history mcgsyncoff conflict=force",
+    .options =
+        (const struct command_option[]){
+            {"timeout", "SECONDS", "How long to wait for running processes; else 30"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,36 @@
+#include "cli/command.h"
+#include "cli/listing.h"
+#include "ops/describe.h"
+#include "ops/document.h"
+
+static bool run(struct invocation *call, struct error *err)
+{
+    struct control *control = invocation_control(call, CONTROL_READ, err);
+    json_t *queue =
+        control != NULL ? describe_queue(control, invocation_operand(call, 0), err) : NULL;
+    if (queue == NULL) {
+        return false;
+    }
+    if (invocation_flag(call, "json")) {
+        document_print(queue, true);
+    } else {
+        listing_print_object(queue);
+        json_decref(queue);
+    }
+    return true;
+}
+
+const struct command command_queue_show = {
+    .name = "queue show",
+    .operands = "QUEUE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Show a queue's tables, store and settings",
+    .example = "lockstep queue show accounts",
+    .options =
+        (const struct command_option[]){
+            {"json", NULL, "Print an object"},
+            {0},
+        },
+    .run = run,
+};

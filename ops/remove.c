@@ -1,0 +1,313 @@
+/* The order is store, progress, rows. A crash in between leaves a lost queue, which applies nothing
+ * and which a forced repeat removes. Deleting progress before the store could apply a transaction
+ * twice, and deleting the rows first could leave progress for a later queue of the name to trust.
+ */
+#include "ops/remove.h"
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "coordinator/amend.h"
+#include "coordinator/catalog.h"
+#include "coordinator/hold.h"
+#include "message/decode.h"
+#include "ops/footprint.h"
+#include "queue/cursor.h"
+
+#include <stdlib.h>
+
+#define TIMEOUT_MS 5000
+
+struct removal {
+    struct control *control;
+    const char *name;
+    bool force;
+    struct group_view *view;
+    const struct queue_view *queues; /* Those that go. */
+    size_t queue_count;
+    struct control_lock **locks;
+    size_t lock_count;
+    struct target *target; /* NULL if there is nothing to delete in it, or it is out of reach. */
+};
+
+/* Decides about a step that has failed. */
+static bool tolerate(const struct removal *removal, struct error *err)
+{
+    if (!removal->force) {
+        return error_hint(err, "to remove %s regardless, add --force", removal->name);
+    }
+    log_warning("carrying on: %s", err->message);
+    return true;
+}
+
+static bool take_lock(struct removal *removal, enum control_role role, const char *name,
+                      int timeout_ms, struct error *err)
+{
+    struct control_lock *lock = control_lock(removal->control, role, name, timeout_ms, err);
+    if (lock == NULL) {
+        return err->kind == ERROR_HELD && error_hint(err, "stop that process, then try again");
+    }
+    removal->locks = mem_resize(removal->locks, (removal->lock_count + 1) * sizeof(void *));
+    removal->locks[removal->lock_count++] = lock;
+    return true;
+}
+
+static bool check_kind(const struct removal *removal, bool is_group, struct error *err)
+{
+    if (text_equal(removal->view->name, removal->name) == is_group) {
+        return true;
+    }
+    error_set(err, ERROR_INPUT, "it is a %s", is_group ? "queue" : "group");
+    return error_hint(err, "run: lockstep %s %s", is_group ? "queue remove" : "group drop",
+                      removal->name);
+}
+
+/* The holder's lock keeps queues from being added or removed, so the second view stays true. */
+static bool removal_begin(struct removal *removal, bool is_group, struct error *err)
+{
+    removal->view = view_load(removal->control, removal->name, err);
+    if (removal->view == NULL || !check_kind(removal, is_group, err) ||
+        !take_lock(removal, ROLE_SUPERVISOR, removal->view->name, 0, err) ||
+        !take_lock(removal, ROLE_FAILOVER, removal->view->name, 0, err) ||
+        !take_lock(removal, ROLE_HOLDER, removal->view->name, TIMEOUT_MS, err)) {
+        return false;
+    }
+    view_free(removal->view);
+    removal->view = view_load(removal->control, removal->name, err);
+    if (removal->view == NULL || !check_kind(removal, is_group, err)) {
+        return false;
+    }
+    removal->queues = is_group ? removal->view->queues : view_queue(removal->view, removal->name);
+    removal->queue_count = is_group ? removal->view->queue_count : 1;
+    for (size_t i = 0; i < removal->queue_count; i++) {
+        if (!take_lock(removal, ROLE_APPLIER, removal->queues[i].name, 0, err) ||
+            !take_lock(removal, ROLE_PRODUCER, removal->queues[i].name, 0, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void removal_end(struct removal *removal)
+{
+    target_free(removal->target);
+    for (size_t i = 0; i < removal->lock_count; i++) {
+        control_unlock(removal->locks[i]);
+    }
+    free(removal->locks);
+    view_free(removal->view);
+}
+
+/* Proves that the target takes writes before anything is deleted. One that no applier has ever
+ * reached is left without our tables. */
+static bool reach_target(struct removal *removal, struct error *err)
+{
+    const struct queue_view *used = NULL;
+    for (size_t i = 0; i < removal->queue_count; i++) {
+        struct progress progress = {0};
+        const struct queue_view *queue = &removal->queues[i];
+        if (queue->epoch > 0 ||
+            (footprint_read(removal->control, removal->view, queue, TIMEOUT_MS, &progress, err) &&
+             progress.watermark > queue->start_lsn)) {
+            used = queue;
+        }
+        progress_free(&progress);
+    }
+    if (used == NULL || footprint_target_is_absent(removal->control, removal->view)) {
+        return true;
+    }
+    struct target *target =
+        stores_open_target(removal->control, removal->view, false, TIMEOUT_MS, err);
+    struct progress progress = {0};
+    int64_t epoch = 0;
+    bool ok = target != NULL && target_claim(target, used->name, &epoch, &progress, err);
+    progress_free(&progress);
+    if (!ok) {
+        target_free(target);
+        return tolerate(removal, err);
+    }
+    removal->target = target;
+    return true;
+}
+
+static bool destroy_store(const struct removal *removal, const struct queue_view *queue,
+                          struct error *err)
+{
+    struct url url = {0};
+    bool ok = control_resolve(removal->control, queue->store, &url, err) &&
+              queue_destroy(&url, removal->view->name, queue->name, err);
+    url_free(&url);
+    return ok || tolerate(removal, err);
+}
+
+/* `queue` is NULL for the whole group. */
+static bool erase(struct removal *removal, const char *queue, struct error *err)
+{
+    for (size_t i = 0; i < removal->queue_count; i++) {
+        if (!destroy_store(removal, &removal->queues[i], err)) {
+            return false;
+        }
+    }
+    if (removal->target != NULL && !target_forget(removal->target, queue, err) &&
+        !tolerate(removal, err)) {
+        return false;
+    }
+    const char *group = removal->view->name;
+    int64_t generation = 0;
+    if (!control_begin(removal->control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = generation_raise(removal->control, group, &generation, err) &&
+              catalog_remove(removal->control, removal->name, err);
+    return control_finish(removal->control, ok, true, err);
+}
+
+struct backlog {
+    struct progress progress;
+    int64_t unapplied;
+    lsn_t tables_lsn; /* The queue's tables are as the source had them at this LSN. */
+};
+
+static void count_commit(void *context, lsn_t lsn, int64_t time_us)
+{
+    (void)time_us;
+    struct backlog *backlog = context;
+    backlog->unapplied += !progress_contains(&backlog->progress, lsn);
+}
+
+static bool scan_backlog(struct queue *queue, struct backlog *backlog, struct error *err)
+{
+    struct queue_info info;
+    if (!queue_info(queue, &info, err)) {
+        return false;
+    }
+    struct cursor cursor = cursor_at_start(&info);
+    bool ok = true;
+    while (ok && cursor.sequence < info.next_sequence) {
+        struct frame *frame = NULL;
+        ok = cursor_next(&cursor, queue, &frame, err);
+        if (frame == NULL) {
+            break;
+        }
+        ok = ok && frame_each_commit(frame, count_commit, backlog, err);
+        free(frame);
+    }
+    if (ok && backlog->unapplied == 0) {
+        backlog->tables_lsn = lsn_max(backlog->tables_lsn, info.complete_lsn);
+    }
+    return ok;
+}
+
+static bool check_backlog(const struct removal *removal, struct backlog *backlog, struct error *err)
+{
+    const struct queue_view *queue = removal->queues;
+    bool ok =
+        footprint_read(removal->control, removal->view, queue, TIMEOUT_MS, &backlog->progress, err);
+    backlog->tables_lsn = lsn_max(backlog->progress.watermark, queue->applied_lsn);
+    struct queue *store =
+        ok ? stores_open_queue(removal->control, removal->view, queue, TIMEOUT_MS, err) : NULL;
+    ok = store != NULL && scan_backlog(store, backlog, err);
+    queue_free(store);
+    if (ok && backlog->unapplied > 0) {
+        ok = error_set(err, ERROR_INCONSISTENT, "%" PRId64 " of its transactions %s not applied",
+                       backlog->unapplied, backlog->unapplied == 1 ? "is" : "are");
+        if (!removal->force) {
+            return error_hint(err, "apply them first, or add --force to discard them");
+        }
+    }
+    return ok || tolerate(removal, err);
+}
+
+/* Where a queue that stays is going to stand, given what it holds. */
+static lsn_t sibling_lsn(const struct removal *removal, const struct queue_view *sibling)
+{
+    if (removal->view->phase == GROUP_FAILED_OVER) {
+        return removal->view->failover_lsn;
+    }
+    struct error lost;
+    struct queue_info info;
+    return stores_queue_info(removal->control, removal->view, sibling, TIMEOUT_MS, &info, &lost)
+               ? info.complete_lsn
+               : sibling->max_cmt_lsn;
+}
+
+/* Why the queues that stay no longer make a true copy; NULL if they do. The caller frees it. */
+static char *find_divergence(const struct removal *removal, const struct backlog *backlog)
+{
+    const struct group_view *view = removal->view;
+    bool has_tables = false;
+    for (size_t i = 0; i < view->routes.count; i++) {
+        has_tables |= view->routes.items[i].queue == (size_t)(removal->queues - view->queues);
+    }
+    lsn_t lsn = backlog->tables_lsn;
+    if (view->phase == GROUP_FAILED_OVER && backlog->progress.highest_lsn <= view->failover_lsn) {
+        lsn = lsn_min(lsn, view->failover_lsn);
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const struct queue_view *sibling = &view->queues[i];
+        if (sibling == removal->queues) {
+            continue;
+        }
+        if (backlog->progress.diverged != NULL) {
+            return mem_format("removed queue %s: %s", removal->name, backlog->progress.diverged);
+        }
+        lsn_t other = sibling_lsn(removal, sibling);
+        if (has_tables && (other > lsn || other < backlog->progress.highest_lsn)) {
+            return mem_format("queue %s was removed with its tables at LSN %" PRI_LSN
+                              ", while queue %s had LSN %" PRI_LSN,
+                              removal->name, lsn, sibling->name, other);
+        }
+    }
+    return NULL;
+}
+
+/* Stored before the evidence is deleted. */
+static bool record_divergence(const struct removal *removal, const struct backlog *backlog,
+                              struct error *err)
+{
+    char *reason = find_divergence(removal, backlog);
+    if (reason == NULL) {
+        return true;
+    }
+    struct control *control = removal->control;
+    const char *group = removal->view->name;
+    int64_t generation = 0;
+    bool ok = control_begin(control, group, SQL_WRITE, err) &&
+              control_finish(control,
+                             amend_diverged(control, group, reason, err) &&
+                                 generation_raise(control, group, &generation, err),
+                             true, err);
+    if (ok) {
+        log_warning("group %s has diverged: %s; to accept that, run: lockstep modify %s trust",
+                    group, reason, group);
+    }
+    free(reason);
+    return ok;
+}
+
+bool remove_queue(struct control *control, const char *queue, bool force, struct error *err)
+{
+    struct removal removal = {.control = control, .name = queue, .force = force};
+    struct backlog backlog = {0};
+    bool ok = removal_begin(&removal, false, err) && check_backlog(&removal, &backlog, err) &&
+              reach_target(&removal, err) && record_divergence(&removal, &backlog, err) &&
+              erase(&removal, queue, err);
+    if (!ok && removal.view != NULL) {
+        error_wrap(err, "cannot remove queue %s", queue);
+    }
+    progress_free(&backlog.progress);
+    removal_end(&removal);
+    return ok;
+}
+
+bool remove_group(struct control *control, const char *group, bool force, struct error *err)
+{
+    struct removal removal = {.control = control, .name = group, .force = force};
+    bool ok = removal_begin(&removal, true, err) && reach_target(&removal, err) &&
+              erase(&removal, NULL, err);
+    if (!ok && removal.view != NULL) {
+        error_wrap(err, "cannot drop group %s", group);
+    }
+    removal_end(&removal);
+    return ok;
+}
