@@ -10,6 +10,7 @@
 #include "queue/queue.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct addition {
     struct control *control;
@@ -23,15 +24,19 @@ struct addition {
     struct queue_info leftover;
 };
 
+/* Relative, so that the folder can be moved whole. A bare ':' or '=' could be misread in a URL. */
+static char *default_store(const struct control *control, const char *queue)
+{
+    const char *file = strrchr(control_url(control)->location, '/') + 1;
+    return mem_format("%s%s.queues/%s.db", strpbrk(file, ":=") != NULL ? "sqlite:" : "", file,
+                      queue);
+}
+
 static bool locate_store(struct addition *add, struct error *err)
 {
     const struct queue_request *request = add->request;
-    char *given =
-        request->store != NULL
-            ? mem_strdup(request->store)
-            : mem_format("%s.queues/%s.db", control_url(add->control)->location, request->name);
-    add->store = control_to_stored(add->control, given, err);
-    free(given);
+    add->store = request->store != NULL ? control_to_stored(add->control, request->store, err)
+                                        : default_store(add->control, request->name);
     return add->store != NULL && control_resolve(add->control, add->store, &add->url, err);
 }
 

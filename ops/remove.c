@@ -10,9 +10,8 @@
 #include "coordinator/amend.h"
 #include "coordinator/catalog.h"
 #include "coordinator/hold.h"
-#include "message/decode.h"
+#include "ops/backlog.h"
 #include "ops/footprint.h"
-#include "queue/cursor.h"
 
 #include <stdlib.h>
 
@@ -162,52 +161,9 @@ static bool erase(struct removal *removal, const char *queue, struct error *err)
     return control_finish(removal->control, ok, true, err);
 }
 
-struct backlog {
-    struct progress progress;
-    int64_t unapplied;
-    lsn_t tables_lsn; /* The queue's tables are as the source had them at this LSN. */
-};
-
-static void count_commit(void *context, lsn_t lsn, int64_t time_us)
-{
-    (void)time_us;
-    struct backlog *backlog = context;
-    backlog->unapplied += !progress_contains(&backlog->progress, lsn);
-}
-
-static bool scan_backlog(struct queue *queue, struct backlog *backlog, struct error *err)
-{
-    struct queue_info info;
-    if (!queue_info(queue, &info, err)) {
-        return false;
-    }
-    struct cursor cursor = cursor_at_start(&info);
-    bool ok = true;
-    while (ok && cursor.sequence < info.next_sequence) {
-        struct frame *frame = NULL;
-        ok = cursor_next(&cursor, queue, &frame, err);
-        if (frame == NULL) {
-            break;
-        }
-        ok = ok && frame_each_commit(frame, count_commit, backlog, err);
-        free(frame);
-    }
-    if (ok && backlog->unapplied == 0) {
-        backlog->tables_lsn = lsn_max(backlog->tables_lsn, info.complete_lsn);
-    }
-    return ok;
-}
-
 static bool check_backlog(const struct removal *removal, struct backlog *backlog, struct error *err)
 {
-    const struct queue_view *queue = removal->queues;
-    bool ok =
-        footprint_read(removal->control, removal->view, queue, TIMEOUT_MS, &backlog->progress, err);
-    backlog->tables_lsn = lsn_max(backlog->progress.watermark, queue->applied_lsn);
-    struct queue *store =
-        ok ? stores_open_queue(removal->control, removal->view, queue, TIMEOUT_MS, err) : NULL;
-    ok = store != NULL && scan_backlog(store, backlog, err);
-    queue_free(store);
+    bool ok = backlog_read(removal->control, removal->view, removal->queues, backlog, err);
     if (ok && backlog->unapplied > 0) {
         ok = error_set(err, ERROR_INCONSISTENT, "%" PRId64 " of its transactions %s not applied",
                        backlog->unapplied, backlog->unapplied == 1 ? "is" : "are");
@@ -218,54 +174,11 @@ static bool check_backlog(const struct removal *removal, struct backlog *backlog
     return ok || tolerate(removal, err);
 }
 
-/* Where a queue that stays is going to stand, given what it holds. */
-static lsn_t sibling_lsn(const struct removal *removal, const struct queue_view *sibling)
-{
-    if (removal->view->phase == GROUP_FAILED_OVER) {
-        return removal->view->failover_lsn;
-    }
-    struct error lost;
-    struct queue_info info;
-    return stores_queue_info(removal->control, removal->view, sibling, TIMEOUT_MS, &info, &lost)
-               ? info.complete_lsn
-               : sibling->max_cmt_lsn;
-}
-
-/* Why the queues that stay no longer make a true copy; NULL if they do. The caller frees it. */
-static char *find_divergence(const struct removal *removal, const struct backlog *backlog)
-{
-    const struct group_view *view = removal->view;
-    bool has_tables = false;
-    for (size_t i = 0; i < view->routes.count; i++) {
-        has_tables |= view->routes.items[i].queue == (size_t)(removal->queues - view->queues);
-    }
-    lsn_t lsn = backlog->tables_lsn;
-    if (view->phase == GROUP_FAILED_OVER && backlog->progress.highest_lsn <= view->failover_lsn) {
-        lsn = lsn_min(lsn, view->failover_lsn);
-    }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_view *sibling = &view->queues[i];
-        if (sibling == removal->queues) {
-            continue;
-        }
-        if (backlog->progress.diverged != NULL) {
-            return mem_format("removed queue %s: %s", removal->name, backlog->progress.diverged);
-        }
-        lsn_t other = sibling_lsn(removal, sibling);
-        if (has_tables && (other > lsn || other < backlog->progress.highest_lsn)) {
-            return mem_format("queue %s was removed with its tables at LSN %" PRI_LSN
-                              ", while queue %s had LSN %" PRI_LSN,
-                              removal->name, lsn, sibling->name, other);
-        }
-    }
-    return NULL;
-}
-
 /* Stored before the evidence is deleted. */
 static bool record_divergence(const struct removal *removal, const struct backlog *backlog,
                               struct error *err)
 {
-    char *reason = find_divergence(removal, backlog);
+    char *reason = backlog_divergence(removal->control, removal->view, removal->queues, backlog);
     if (reason == NULL) {
         return true;
     }
