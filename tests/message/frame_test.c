@@ -217,7 +217,7 @@ static void assert_decodes_to(bool streamed, const struct buf *expected)
     struct buf actual = {0};
     ASSERT_OK(describe_frames(streamed, &actual), err);
     cr_assert_eq(actual.size, expected->size);
-    cr_assert_eq(memcmp(actual.data, expected->data, actual.size), 0);
+    cr_assert_eq(memcmp(buf_text(&actual), expected->data, actual.size), 0);
     buf_free(&actual);
 }
 
