@@ -208,14 +208,34 @@ void tree_free(struct tree *tree)
     free(tree);
 }
 
+/* The line from the character that the parser stopped at. */
+static struct slice rest_of_line(const struct tree *tree)
+{
+    size_t at = yajl_get_bytes_consumed(tree->parser);
+    do {
+        at -= at > 0;
+    } while (((unsigned char)tree->line.data[at] & 0xc0) == 0x80);
+    return (struct slice){tree->line.data + at, tree->line.size - at};
+}
+
+static bool starts_with(struct slice text, const char *prefix)
+{
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
 static bool refuse_syntax(struct tree *tree)
 {
+    struct slice rest = rest_of_line(tree);
     unsigned char *report = yajl_get_error(tree->parser, 0, NULL, 0);
     const char *cause = strstr((const char *)report, ": ");
     cause = cause ? cause + 2 : (const char *)report;
-    error_record(tree->err, ERROR_INPUT, "not valid JSON near byte %zu: %.*s",
-                 yajl_get_bytes_consumed(tree->parser), (int)strcspn(cause, ".\n"), cause);
+    error_record(tree->err, ERROR_INPUT, "not valid JSON near byte %zu: %.*s, at: %.*s",
+                 yajl_get_bytes_consumed(tree->parser), (int)strcspn(cause, ".\n"), cause,
+                 SLICE_SHOWN(rest));
     yajl_free_error(tree->parser, report);
+    if (starts_with(rest, "NaN") || starts_with(rest, "Inf") || starts_with(rest, "-Inf")) {
+        return error_hint(tree->err, "JSON has no NaN or infinity; write them as strings");
+    }
     return error_hint(tree->err, "correct the line and run the same command again");
 }
 

@@ -233,6 +233,8 @@ Test(json_read, bad_lines_commit_nothing)
 {
     static const char *const cases[][2] = {
         {"\n\n{'lsn':1,}", "line 3: not valid JSON near byte"},
+        {ROW("'a':NaN"), "write them as strings"},
+        {ROW("'a':-Infinity"), "at: -Infinity"},
         {"{'lsn':1", "ends inside its object"},
         {"{\n'change':[]}", "pretty-print"},
         {"{'nextlsn':'0/1','change':[\n]}", "write-in-chunks"},
