@@ -46,6 +46,6 @@ struct control_ops {
 extern const struct control_ops control_sqlite_ops;
 
 /* Sets the error for a place that holds no control store, and returns false. */
-bool control_missing(struct error *err);
+bool control_missing(const struct url *url, struct error *err);
 
 #endif

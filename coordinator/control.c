@@ -23,9 +23,9 @@ static const struct {
                          "stop that process, or use run --spare to take over when it ends"},
 };
 
-bool control_missing(struct error *err)
+bool control_missing(const struct url *url, struct error *err)
 {
-    error_record(err, ERROR_INPUT, "it has not been created");
+    error_record(err, ERROR_INPUT, "there is none at %s", url->display);
     return error_hint(err, "name the right one with --control or $LOCKSTEP_CONTROL, or make one "
                            "with: lockstep group create GROUP --target URL");
 }
@@ -60,7 +60,7 @@ static bool ensure_format(struct control *control, struct error *err)
         return false;
     }
     if (state == SCHEMA_ABSENT && control->mode != CONTROL_CREATE) {
-        return control_missing(err);
+        return control_missing(&control->url, err);
     }
     return state == SCHEMA_CURRENT || migrate(&control->url, err);
 }
@@ -73,7 +73,7 @@ static struct control *open_resolved(const struct url *url, enum control_mode mo
         return control;
     }
     control_free(control);
-    error_record_context(err, "control store %s", url->display);
+    error_record_context(err, "control store");
     return NULL;
 }
 

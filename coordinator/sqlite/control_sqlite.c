@@ -45,18 +45,18 @@ static struct sqlite_control *own(struct control *control)
     return (struct sqlite_control *)control;
 }
 
-static struct sql *open_file(const char *path, enum control_mode mode, struct error *err)
+static struct sql *open_file(const struct url *url, enum control_mode mode, struct error *err)
 {
     static const enum sqlite_mode modes[] = {
         [CONTROL_READ] = SQLITE_MODE_READ,
         [CONTROL_WRITE] = SQLITE_MODE_WRITE,
         [CONTROL_CREATE] = SQLITE_MODE_CREATE,
     };
-    if (mode != CONTROL_CREATE && access(path, F_OK) != 0 && errno == ENOENT) {
-        control_missing(err);
+    if (mode != CONTROL_CREATE && access(url->location, F_OK) != 0 && errno == ENOENT) {
+        control_missing(url, err);
         return NULL;
     }
-    struct sql *db = sqlite_open(path, modes[mode], WRITE_TIMEOUT_MS, err);
+    struct sql *db = sqlite_open(url->location, modes[mode], WRITE_TIMEOUT_MS, err);
     if (db && !sql_script(db, "PRAGMA foreign_keys = ON", err)) {
         sql_close(db);
         return NULL;
@@ -67,14 +67,14 @@ static struct sql *open_file(const char *path, enum control_mode mode, struct er
 static struct control *connect_file(const struct url *url, enum control_mode mode,
                                     struct error *err)
 {
-    struct sql *db = open_file(url->location, mode, err);
+    struct sql *db = open_file(url, mode, err);
     if (!db) {
         return NULL;
     }
     /* Every spelling of the path must lead to the same locks, queues and target. */
     char *path = realpath(url->location, NULL);
     if (!path) {
-        error_record_errno(err, "cannot resolve its path");
+        error_record_errno(err, "cannot resolve %s", url->display);
         sql_close(db);
         return NULL;
     }
