@@ -200,17 +200,32 @@ static bool carry_out(struct job *job, struct error *err)
     return commit(job, err);
 }
 
-static bool await_appliers(const struct job *job, struct error *err)
+/* Changes to a queue's tables need no such wait: producers are held until those are stored. */
+static bool concerns_producers(const struct modification *change)
+{
+    for (size_t i = 0; i < change->setting_count; i++) {
+        if (text_equal(change->settings[i].key, "ignore_tables")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool await_processes(const struct job *job, struct error *err)
 {
     struct group_view *view = view_load(job->control, job->group, err);
     bool ok = view != NULL && generation_await(job->control, job->group, ROLE_APPLIER,
                                                view->generation, job->timeout_ms, err);
+    if (ok && concerns_producers(&job->change)) {
+        ok = generation_await(job->control, job->group, ROLE_PRODUCER, view->generation,
+                              job->timeout_ms, err);
+    }
     view_free(view);
     if (!ok) {
         error_wrap(err, "the change to %s is stored, but is not yet in force everywhere",
                    job->name);
         return error_hint(err,
-                          "there is no need to repeat it; to see what the applier is doing, "
+                          "there is no need to repeat it; to see what is running, "
                           "run: lockstep status %s",
                           job->group);
     }
@@ -268,7 +283,7 @@ bool modify(struct control *control, const char *name, const char *const *words,
         .control = control, .name = name, .group = view->name, .timeout_ms = timeout_ms};
     bool ok =
         modification_parse(&job.change, job.group, name, words, count, err) && carry_out(&job, err);
-    ok = ok ? await_appliers(&job, err) : error_wrap(err, "cannot modify %s", name);
+    ok = ok ? await_processes(&job, err) : error_wrap(err, "cannot modify %s", name);
     if (ok) {
         summarize(&job, summary);
     }

@@ -100,6 +100,16 @@ Test(routing, rule_10_a_running_producer_feeds_a_new_queue)
     bank_assert_at(stream, 400);
 }
 
+Test(routing, a_running_producer_ignores_a_table_once_modify_returns)
+{
+    struct process *producer = LOCKSTEP_START("put", "bank");
+    await_all("producer_generation > 0");
+    LOCKSTEP_OK("modify", "bank", "ignore_tables=scratch");
+    process_send(producer,
+                 "{\"lsn\":1,\"changes\":[{\"op\":\"truncate\",\"table\":\"scratch\"}]}\n");
+    cr_assert_eq(process_wait(producer).code, 0);
+}
+
 Test(routing, a_failed_over_group_keeps_its_routing)
 {
     bank_put(stream, "bank", 1, 5);
