@@ -131,9 +131,9 @@ static bool explain_gated(const struct subject *queue, lsn_t lsn, struct queue_s
     if (lsn <= limit.lsn) {
         return false;
     }
-    if (limit.cause == GATE_SIBLING) {
-        struct subject blocker =
-            subject_of(queue->findings, find_blocker(queue->findings), queue->arena);
+    const struct queue_view *sibling = find_blocker(queue->findings);
+    if (limit.cause == GATE_SIBLING && sibling != NULL) {
+        struct subject blocker = subject_of(queue->findings, sibling, queue->arena);
         status->waiting_for = arena_strdup(queue->arena, blocker.view->name);
         status->stalled = cannot_reach(&blocker, lsn);
         say(status, "waiting",
