@@ -36,9 +36,7 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 # One library for each folder. A folder may use only those declared before it.
 function(lockstep_folder name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
-    file(TOUCH ${PROJECT_BINARY_DIR}/empty.c)
-    set_source_files_properties(${PROJECT_BINARY_DIR}/empty.c PROPERTIES COMPILE_OPTIONS -w)
-    add_library(${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.c)
+    add_library(${name} STATIC ${sources})
     target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
     target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
@@ -64,7 +62,7 @@ add_custom_command(OUTPUT schema_steps.c
 target_sources(schema PRIVATE ${PROJECT_BINARY_DIR}/schema_steps.c)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(lockstep ${cli_sources} ${PROJECT_BINARY_DIR}/empty.c)
+add_executable(lockstep ${cli_sources})
 target_link_libraries(lockstep PRIVATE ops)
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 

@@ -13,6 +13,7 @@ extern const struct command command_modify;
 
 /* Replicating. */
 extern const struct command command_put;
+extern const struct command command_apply;
 extern const struct command command_run;
 
 /* Watching. */
@@ -36,6 +37,7 @@ const struct command *const commands[] = {
 
     /* Replicating. */
     &command_put,
+    &command_apply,
     &command_run,
 
     /* Watching. */

@@ -137,14 +137,27 @@ bool publish_trouble(struct control *control, const struct publisher *publisher,
 }
 
 /* Not flushed: it concerns only processes that a power loss would end too. */
-bool publish_producer(struct control *control, const char *group, const char *queue,
-                      int64_t generation, struct error *err)
+static bool acknowledge(struct control *control, const char *statement, const char *group,
+                        const char *queue, int64_t generation, struct error *err)
 {
     if (!control_begin(control, group, SQL_WRITE_LAZY, err)) {
         return false;
     }
-    bool ok = sql_exec(control_sql(control),
-                       "UPDATE mcgsync SET producer_generation = $2 WHERE recvq = $1",
+    bool ok = sql_exec(control_sql(control), statement,
                        SQL_ARGS(sql_text(queue), sql_int(generation)), err);
     return control_finish(control, ok, false, err);
+}
+
+bool publish_producer(struct control *control, const char *group, const char *queue,
+                      int64_t generation, struct error *err)
+{
+    return acknowledge(control, "UPDATE mcgsync SET producer_generation = $2 WHERE recvq = $1",
+                       group, queue, generation, err);
+}
+
+bool publish_idle(struct control *control, const char *group, const char *queue, int64_t generation,
+                  struct error *err)
+{
+    return acknowledge(control, "UPDATE mcgsync SET applier_generation = $2 WHERE recvq = $1",
+                       group, queue, generation, err);
 }

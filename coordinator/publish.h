@@ -46,4 +46,9 @@ bool publish_begin(struct control *control, const struct publisher *publisher,
 bool publish_producer(struct control *control, const char *group, const char *queue,
                       int64_t generation, struct error *err);
 
+/* The queue's applier has taken up `generation` and is standing aside for a failover. It needs no
+ * claim, which the failover has. */
+bool publish_idle(struct control *control, const char *group, const char *queue, int64_t generation,
+                  struct error *err);
+
 #endif

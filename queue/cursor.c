@@ -73,3 +73,10 @@ bool cursor_next(struct cursor *cursor, struct queue *queue, struct frame **fram
     }
     return true;
 }
+
+bool cursor_reread(struct queue *queue, int64_t sequence, struct frame **frame, struct error *err)
+{
+    return queue_read(queue, sequence, frame, err) &&
+           (*frame != NULL ||
+            error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " has disappeared", sequence));
+}

@@ -27,4 +27,7 @@ bool cursor_pass(struct cursor *cursor, const struct frame *frame, struct error 
 bool cursor_next(struct cursor *cursor, struct queue *queue, struct frame **frame,
                  struct error *err);
 
+/* Reads again a frame that a cursor has passed. Its absence is ERROR_INCONSISTENT. */
+bool cursor_reread(struct queue *queue, int64_t sequence, struct frame **frame, struct error *err);
+
 #endif

@@ -80,3 +80,22 @@ void progress_merge(struct progress *progress, const struct progress *other)
         progress->diverged = mem_strdup(other->diverged);
     }
 }
+
+bool progress_covers(const struct progress *progress, const struct progress *other)
+{
+    for (size_t i = 0; i < other->range_count; i++) {
+        struct lsn_range range = other->ranges[i];
+        size_t at = first_reaching(progress, range.through);
+        if (range.through > progress->watermark &&
+            (at == progress->range_count || progress->ranges[at].after > range.after)) {
+            return false;
+        }
+    }
+    return progress->watermark >= other->watermark;
+}
+
+lsn_t progress_top(const struct progress *progress)
+{
+    size_t count = progress->range_count;
+    return count > 0 ? progress->ranges[count - 1].through : progress->watermark;
+}

@@ -32,4 +32,10 @@ void progress_add(struct progress *progress, struct lsn_range range);
 /* Adds all that `other` says. The first reason for divergence is kept. */
 void progress_merge(struct progress *progress, const struct progress *other);
 
+/* Whether everything that `other` accounts for is in `progress` too. */
+bool progress_covers(const struct progress *progress, const struct progress *other);
+
+/* The highest LSN that it accounts for. */
+lsn_t progress_top(const struct progress *progress);
+
 #endif

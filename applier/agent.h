@@ -1,0 +1,22 @@
+/* A thread that does one job at a time against the target, so that the applier goes on reading and
+ * publishing while the target blocks. Every function here is for the applier's own thread. */
+#ifndef APPLIER_AGENT_H
+#define APPLIER_AGENT_H
+
+#include "applier/job.h"
+
+struct agent;
+
+/* The agent adds to the eventfd `done_fd` each time it finishes a job. */
+struct agent *agent_new(struct agent_context *context, int done_fd, struct error *err);
+
+/* It must have no job. */
+void agent_free(struct agent *agent);
+
+/* Hands an idle agent a job, which is the agent's until agent_collect returns it. */
+void agent_start(struct agent *agent, struct job *job);
+
+/* The finished job, or NULL if there is none. With `wait`, a job in hand is waited for. */
+struct job *agent_collect(struct agent *agent, bool wait);
+
+#endif

@@ -1,0 +1,135 @@
+#include "applier/applier.h"
+
+#include "applier/turn.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/stop.h"
+#include "coordinator/publish.h"
+
+#define IDLE_POLL_MS 250
+#define RETRY_MS 1000
+
+/* A process that was just killed can keep its lock for a moment. */
+#define LOCK_GRACE_MS 200
+
+static struct control_lock *take_lock(struct control *control,
+                                      const struct applier_options *options, struct error *err)
+{
+    for (bool said = false;; said = true) {
+        struct control_lock *lock =
+            control_lock(control, ROLE_APPLIER, options->queue, LOCK_GRACE_MS, err);
+        if (lock != NULL || !options->spare || !error_is_transient(err) || stop_requested()) {
+            return lock;
+        }
+        if (!said) {
+            log_info("standing by: %s", err->message);
+        }
+    }
+}
+
+static const struct queue_view *find_row(const struct group_view *view, const char *name,
+                                         struct error *err)
+{
+    const struct queue_view *row = view_queue(view, name);
+    if (row == NULL) {
+        error_record(err, ERROR_INPUT, "group %s has no queue %s", view->name, name);
+        error_record_hint(err, "name a queue, or apply them all with: lockstep run %s", view->name);
+    }
+    return row;
+}
+
+/* While the group is closed, the failover command applies and publishes. */
+static bool stand_aside(struct control *control, const struct group_view *view,
+                        const struct queue_view *row, struct applier_report *report,
+                        struct error *err)
+{
+    report->max_cmt_lsn = row->max_cmt_lsn;
+    report->applied_lsn = row->applied_lsn;
+    report->held_by = GATE_FAILOVER;
+    return row->applier_generation == view->generation ||
+           publish_idle(control, view->name, row->name, view->generation, err);
+}
+
+/* One turn, or one look at a closed group. */
+static bool step(struct control *control, struct group_view **view,
+                 const struct applier_options *options, struct applier_report *report,
+                 struct error *err)
+{
+    control_clear_wake(control);
+    if (!view_refresh(control, view, err)) {
+        return false;
+    }
+    const struct queue_view *row = find_row(*view, options->queue, err);
+    if (row == NULL) {
+        return false;
+    }
+    if (options->mode == APPLIER_DRAIN && (*view)->phase != GROUP_FAILED_OVER) {
+        return error_set(err, ERROR_FAILED, "group %s has no failover point", (*view)->name);
+    }
+    if (options->mode != APPLIER_DRAIN && (*view)->phase != GROUP_OPEN) {
+        return stand_aside(control, *view, row, report, err);
+    }
+    return turn_run(control, view, options, report, err);
+}
+
+static bool follow(struct control *control, struct group_view **view,
+                   const struct applier_options *options, struct applier_report *report,
+                   struct error *err)
+{
+    bool said_closed = false;
+    while (!stop_requested()) {
+        if (step(control, view, options, report, err)) {
+            if ((*view)->phase == GROUP_FAILED_OVER && !said_closed) {
+                log_info("queue %s is idle: group %s has failed over", options->queue,
+                         (*view)->name);
+            }
+            said_closed = (*view)->phase == GROUP_FAILED_OVER;
+            stop_wait(control_wake_fd(control, (*view)->name), IDLE_POLL_MS);
+        } else if (error_is_transient(err)) {
+            log_error(err);
+            stop_wait(-1, RETRY_MS);
+        } else if (err->kind != ERROR_FENCED) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool run_to_end(struct control *control, struct group_view **view,
+                       const struct applier_options *options, struct applier_report *report,
+                       struct error *err)
+{
+    int64_t deadline_us = clock_monotonic_us() + options->patience_ms * US_PER_MS;
+    while (!step(control, view, options, report, err)) {
+        if (err->kind != ERROR_FENCED || clock_monotonic_us() > deadline_us) {
+            return false;
+        }
+    }
+    return !stop_requested() ||
+           error_set(err, ERROR_FAILED, "queue %s was interrupted", options->queue);
+}
+
+bool applier_run(struct control *control, const struct applier_options *options,
+                 struct applier_report *report, struct error *err)
+{
+    *report = (struct applier_report){0};
+    struct control_lock *lock = NULL;
+    struct group_view *view = view_load(control, options->queue, err);
+    bool ok = view != NULL && find_row(view, options->queue, err) != NULL;
+    if (ok && options->mode != APPLIER_DRAIN) {
+        /* Every turn reads the view after this, so a change is either seen or acknowledged. */
+        lock = take_lock(control, options, err);
+        ok = lock != NULL || (options->spare && stop_requested());
+    }
+    if (ok && options->mode == APPLIER_FOLLOW) {
+        ok = follow(control, &view, options, report, err);
+    } else if (ok) {
+        ok = !stop_requested() ? run_to_end(control, &view, options, report, err)
+                               : error_set(err, ERROR_FAILED, "interrupted");
+    }
+    if (lock != NULL) {
+        control_unlock(lock);
+    }
+    view_free(view);
+    return ok;
+}

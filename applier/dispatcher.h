@@ -1,0 +1,53 @@
+/* Keeps the target busy: claims it, hands the scheduler's batches to agents, and decides what each
+ * outcome means.
+ *
+ * Nothing is dispatched without a claim. The claim is given up whenever the target's state is in
+ * doubt: after a lost connection, when a commit may or may not have happened, or a fence. The next
+ * claim shuts out whatever was still in flight and reads the truth. */
+#ifndef APPLIER_DISPATCHER_H
+#define APPLIER_DISPATCHER_H
+
+#include "applier/job.h"
+#include "applier/scheduler.h"
+
+struct dispatcher;
+
+struct dispatch_state {
+    bool claimed;
+    bool busy;            /* An agent has a job. */
+    lsn_t dispatched_lsn; /* Nothing above it is, or may turn out to be, in the target. */
+    int64_t transactions; /* Applied so far. */
+    int64_t rows;
+
+    struct error trouble; /* What is being retried; ERROR_NONE if nothing is. */
+    int64_t trouble_since_us;
+
+    /* The queue must stop; ERROR_NONE if it need not. Nothing is dispatched until the caller has
+     * taken it over with dispatcher_clear_stop. */
+    struct error stop;
+    lsn_t stop_lsn; /* The transaction to blame, or LSN_NONE. */
+
+    bool went_back; /* The target has lost work that it had committed: start again. */
+};
+
+/* Borrows the pointers. A target that is not applied through `deleted_lsn` is refused, unless that
+ * is only where the queue joined its group, at `start_lsn`. */
+struct dispatcher *dispatcher_new(struct agent_context *context, struct scheduler *scheduler,
+                                  struct latency *latency, lsn_t start_lsn, lsn_t deleted_lsn,
+                                  struct error *err);
+void dispatcher_free(struct dispatcher *dispatcher);
+
+/* Readable when there is something to collect. */
+int dispatcher_fd(const struct dispatcher *dispatcher);
+
+/* Takes back finished jobs; with `wait`, every job. */
+void dispatcher_collect(struct dispatcher *dispatcher, bool wait);
+
+/* Starts what can be started. Lowers *wake_us if time alone will allow more. */
+void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *settings,
+                         const struct schedule_rules *rules, int64_t now_us, int64_t *wake_us);
+
+const struct dispatch_state *dispatcher_state(const struct dispatcher *dispatcher);
+void dispatcher_clear_stop(struct dispatcher *dispatcher);
+
+#endif

@@ -1,0 +1,42 @@
+/* What an agent is asked to do, and what came of it. The agent has it to itself in between. */
+#ifndef APPLIER_JOB_H
+#define APPLIER_JOB_H
+
+#include "applier/batch.h"
+#include "coordinator/publish.h"
+#include "coordinator/settings.h"
+
+#include <stdatomic.h>
+
+/* What an applier's agents share. Only `cancelled` changes while they run. */
+struct agent_context {
+    const struct control *control; /* To open connections of their own from. */
+    struct publisher publisher;
+    struct url target;
+    struct url store;
+    struct table_set *tables;
+    atomic_bool cancelled; /* Long work gives up. */
+};
+
+enum job_kind {
+    JOB_CLAIM, /* Fence earlier epochs at the target, and read its progress. */
+    JOB_APPLY,
+};
+
+struct job {
+    enum job_kind kind;
+    struct settings settings;
+    struct batch batch;
+    int64_t epoch; /* At the target. A claim sets it. */
+
+    bool ok;
+    struct progress progress; /* From a claim. */
+    size_t committed;         /* How many items, from the first, are in the target. */
+    int64_t attempt_us;       /* When the attempt that committed them began... */
+    int64_t commit_us;        /* ...and ended. */
+    /* Unless ok. If it is neither transient nor a fence, the item after those committed is to
+     * blame. ERROR_NONE leaves the rest simply to be tried again. */
+    struct error error;
+};
+
+#endif

@@ -1,0 +1,42 @@
+/* Everything that an applier's own thread writes to the control store.
+ *
+ * The control store may be down or locked, and the applier outlives that: what could not be written
+ * is tried again at a later call. Only a lost claim is final. */
+#ifndef APPLIER_REPORTER_H
+#define APPLIER_REPORTER_H
+
+#include "applier/latency.h"
+#include "coordinator/gate.h"
+
+struct reporter;
+
+/* Borrows the pointers. */
+struct reporter *reporter_new(struct control *control, const struct publisher *publisher,
+                              struct latency *latency);
+void reporter_free(struct reporter *reporter);
+
+/* Writes mcgsync, unless it already says the same. */
+void reporter_position(struct reporter *reporter, const struct publication *position);
+
+/* Shows what is being retried, or with ERROR_NONE that nothing is. */
+void reporter_trouble(struct reporter *reporter, const struct error *trouble);
+
+/* False if the stop could not be stored. */
+bool reporter_stop(struct reporter *reporter, lsn_t lsn, const struct error *cause);
+
+/* After each decision of the gate: what was read since the last, and the sibling that now keeps a
+ * transaction waiting, or NULL. */
+void reporter_gate(struct reporter *reporter, int64_t trans_delayed, int64_t frames_swept,
+                   const char *waiting_for, int64_t now_us);
+
+/* Writes the monitor rows if the interval is over, or if `final`. Returns when the next are due. */
+int64_t reporter_monitor(struct reporter *reporter, const struct group_view *view,
+                         const struct queue_view *queue, bool final, int64_t now_us);
+
+/* Notes that the control store could not be read. */
+void reporter_failed(struct reporter *reporter, const struct error *err);
+
+/* The failure of the latest use of the control store; ERROR_NONE if it went well. */
+const struct error *reporter_error(const struct reporter *reporter);
+
+#endif

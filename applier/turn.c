@@ -1,0 +1,108 @@
+#include "applier/turn.h"
+
+#include "applier/turn_state.h"
+#include "base/mem.h"
+#include "coordinator/stores.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define QUEUE_TIMEOUT_MS 5000
+
+static bool open_stores(struct turn *turn, struct queue_info *info, struct error *err)
+{
+    const struct group_view *view = *turn->view;
+    turn->queue = stores_open_queue(turn->control, view, turn->row, QUEUE_TIMEOUT_MS, err);
+    return turn->queue != NULL && queue_claim_reader(turn->queue, err) &&
+           queue_info(turn->queue, info, err) &&
+           control_resolve(turn->control, turn->row->store, &turn->context.store, err) &&
+           control_resolve(turn->control, view->target, &turn->context.target, err);
+}
+
+static bool assemble(struct turn *turn, struct error *err)
+{
+    struct publisher *publisher = &turn->context.publisher;
+    if (!publish_claim(turn->control, publisher, err)) {
+        return false;
+    }
+    struct queue_info info;
+    if (!open_stores(turn, &info, err)) {
+        struct error ignored;
+        publish_trouble(turn->control, publisher, err, &ignored);
+        return false;
+    }
+    const struct queue_view *row = turn->row;
+    /* What the last applier published stands while the browser checks its way back up to it, so
+     * that a restart does not drag the group's safe LSN down. */
+    bool stands = row->max_cmt_lsn <= info.complete_lsn;
+    turn->position = (struct publication){
+        .max_cmt_lsn = stands ? row->max_cmt_lsn : LSN_NONE,
+        .max_cmt_time_us = stands ? row->max_cmt_time_us : 0,
+        .applied_lsn = row->applied_lsn,
+        .dispatched_lsn = row->dispatched_lsn,
+        .generation = row->applier_generation,
+    };
+    turn->latency = latency_new();
+    turn->scheduler = scheduler_new(turn->latency);
+    turn->browser = browser_new(turn->queue, &info);
+    turn->feeder = feeder_new(turn->queue, turn->browser, turn->context.tables, turn->scheduler,
+                              row->start_lsn);
+    turn->reporter = reporter_new(turn->control, publisher, turn->latency);
+    turn->dispatcher = dispatcher_new(&turn->context, turn->scheduler, turn->latency,
+                                      row->start_lsn, info.deleted_lsn, err);
+    return turn->dispatcher != NULL;
+}
+
+static void add_to_report(const struct turn *turn, struct applier_report *report)
+{
+    const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
+    report->transactions += state->transactions;
+    report->rows += state->rows;
+    report->max_cmt_lsn = turn->position.max_cmt_lsn;
+    report->applied_lsn = turn->position.applied_lsn;
+    if (turn->row != NULL) {
+        struct gate_limit gate = gate_limit_for(*turn->view, turn->row);
+        report->held_by = gate.cause;
+        snprintf(report->waiting_for, sizeof report->waiting_for, "%s",
+                 gate.waiting_for != NULL ? gate.waiting_for : "");
+    }
+}
+
+static void take_apart(struct turn *turn)
+{
+    dispatcher_free(turn->dispatcher);
+    reporter_free(turn->reporter);
+    feeder_free(turn->feeder);
+    browser_free(turn->browser);
+    scheduler_free(turn->scheduler);
+    latency_free(turn->latency);
+    queue_free(turn->queue);
+    table_set_free(turn->context.tables);
+    url_free(&turn->context.store);
+    url_free(&turn->context.target);
+    free(turn->target);
+    free(turn->group);
+}
+
+bool turn_run(struct control *control, struct group_view **view,
+              const struct applier_options *options, struct applier_report *report,
+              struct error *err)
+{
+    struct turn turn = {
+        .control = control,
+        .options = options,
+        .view = view,
+        .row = view_queue(*view, options->queue),
+        .group = mem_strdup((*view)->name),
+        .target = mem_strdup((*view)->target),
+        .context = {.control = control, .tables = table_set_new()},
+    };
+    turn.context.publisher = (struct publisher){.group = turn.group, .queue = options->queue};
+    bool ok = assemble(&turn, err);
+    if (ok) {
+        ok = turn_loop(&turn, err);
+        add_to_report(&turn, report);
+    }
+    take_apart(&turn);
+    return ok;
+}

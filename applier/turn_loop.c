@@ -1,0 +1,342 @@
+/* The applier's own thread. Each round reads ahead, publishes, reads the gate anew and dispatches,
+ * in that order, which is what the promises rest on:
+ *
+ * - An LSN is published only after the browser has checked every frame up to it, and frames can be
+ *   read only once they are durable.
+ * - A batch is dispatched only under a limit from a view that was read in the same round, or from
+ *   the last one that could be read.
+ * - A generation is acknowledged only after the dispatch under it, so the LSN beside it covers
+ *   everything that earlier generations let through. */
+#include "applier/turn_state.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/stop.h"
+#include "base/text.h"
+
+#include <poll.h>
+
+/* Wakes are only hints, and the death of a hold's owner sends none. */
+#define SLOW_POLL_US (250 * US_PER_MS)
+#define FAST_POLL_US (5 * US_PER_MS)
+
+/* Dropping takes the queue's write lock from the producer, so it is done in rounds. */
+#define DROP_INTERVAL_US (100 * US_PER_MS)
+
+struct round {
+    int64_t wake_us; /* When the next is due if no descriptor speaks first. */
+    bool more;       /* At once. */
+    struct browsed browsed;
+};
+
+static void wake_by(struct round *round, int64_t time_us)
+{
+    round->wake_us = time_us < round->wake_us ? time_us : round->wake_us;
+}
+
+static bool is_finite(const struct turn *turn)
+{
+    return turn->options->mode != APPLIER_FOLLOW;
+}
+
+static size_t memory_limit(const struct turn *turn)
+{
+    return (size_t)turn->row->settings.memory_limit_mb * MEBIBYTE;
+}
+
+static void word_stop(const struct turn *turn, lsn_t lsn, struct error *cause)
+{
+    const char *queue = turn->options->queue;
+    if (lsn != LSN_NONE) {
+        error_record_context(cause, "queue %s stopped at LSN %" PRI_LSN, queue, lsn);
+    } else {
+        error_record_context(cause, "queue %s stopped", queue);
+    }
+    if (turn->options->mode != APPLIER_DRAIN) {
+        error_record_hint(cause, "%s; then run: lockstep modify %s resume",
+                          cause->hint[0] != '\0' ? cause->hint : "remove the cause", queue);
+    }
+}
+
+static bool browse(struct turn *turn, struct round *round, struct error *err)
+{
+    if (turn->damage.kind != ERROR_NONE || (is_finite(turn) && turn->read_to_end)) {
+        return true;
+    }
+    queue_clear_wake(turn->queue);
+    size_t used = feeder_memory(turn->feeder);
+    size_t room = used < memory_limit(turn) ? memory_limit(turn) - used : 0;
+    struct browsed *browsed = &round->browsed;
+    bool ok = browser_advance(turn->browser, room, browsed, err);
+    if (browsed->commit_count > 0) {
+        turn->last_read_lsn = browsed->commits[browsed->commit_count - 1];
+        latency_read(turn->latency, turn->last_read_lsn, clock_monotonic_us());
+    }
+    if (!ok && err->kind != ERROR_INCONSISTENT) {
+        return false;
+    }
+    const struct cursor *cursor = browser_cursor(turn->browser);
+    if (!ok) {
+        turn->damage = *err;
+        turn->damage_stored = false;
+        error_record_context(&turn->damage, "its store is damaged after LSN %" PRI_LSN,
+                             cursor->complete_lsn);
+        word_stop(turn, LSN_NONE, &turn->damage);
+    }
+    turn->read_to_end = browsed->at_end || !ok;
+    round->more |= !turn->read_to_end;
+    if (turn->read_to_end || cursor->complete_lsn >= turn->position.max_cmt_lsn) {
+        turn->position.max_cmt_lsn = cursor->complete_lsn;
+        turn->position.max_cmt_time_us = cursor->complete_time_us;
+    }
+    return true;
+}
+
+static bool store_stop(struct turn *turn, lsn_t lsn, const struct error *cause)
+{
+    bool stored = reporter_stop(turn->reporter, lsn, cause);
+    if (stored && !is_finite(turn)) {
+        log_error(cause);
+    }
+    return stored;
+}
+
+static void store_stops(struct turn *turn)
+{
+    if (turn->damage.kind != ERROR_NONE && !turn->damage_stored) {
+        turn->damage_stored = store_stop(turn, LSN_NONE, &turn->damage);
+    }
+    const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
+    if (state->stop.kind != ERROR_NONE) {
+        turn->refusal = state->stop;
+        word_stop(turn, state->stop_lsn, &turn->refusal);
+        if (store_stop(turn, state->stop_lsn, &turn->refusal)) {
+            dispatcher_clear_stop(turn->dispatcher);
+        }
+    }
+}
+
+static void report(struct turn *turn)
+{
+    const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
+    turn->had_claim |= state->claimed;
+    if (turn->had_claim) {
+        lsn_t watermark = scheduler_progress(turn->scheduler)->watermark;
+        turn->position.applied_lsn = lsn_max(watermark, turn->row->start_lsn);
+        turn->position.dispatched_lsn = state->dispatched_lsn;
+        feeder_release(turn->feeder, watermark);
+        latency_forget(turn->latency, watermark);
+    }
+    const struct work *oldest = scheduler_oldest(turn->scheduler);
+    if (oldest != NULL) {
+        turn->position.pending_time_us = oldest->time_us;
+    } else if (turn->position.applied_lsn >= turn->last_read_lsn) {
+        turn->position.pending_time_us = 0;
+    }
+    /* The stop first: once the siblings see this position, status must be able to explain it. */
+    store_stops(turn);
+    reporter_position(turn->reporter, &turn->position);
+    reporter_trouble(turn->reporter, &state->trouble);
+}
+
+static bool read_view(struct turn *turn, struct error *err)
+{
+    control_clear_wake(turn->control);
+    if (!view_refresh(turn->control, turn->view, err)) {
+        if (err->kind == ERROR_INPUT) {
+            return false;
+        }
+        reporter_failed(turn->reporter, err);
+        return true;
+    }
+    const struct group_view *view = *turn->view;
+    enum group_phase phase = turn->options->mode == APPLIER_DRAIN ? GROUP_FAILED_OVER : GROUP_OPEN;
+    turn->row = view_queue(view, turn->options->queue);
+    if (turn->row == NULL || turn->row->epoch != turn->context.publisher.epoch ||
+        view->phase != phase || !text_equal(view->target, turn->target)) {
+        return error_set(err, ERROR_FENCED, "queue %s was taken over or its group changed",
+                         turn->options->queue);
+    }
+    if (!turn->row->stopped && !is_finite(turn)) {
+        turn->refusal.kind = ERROR_NONE;
+        turn->damage.kind = turn->damage_stored ? ERROR_NONE : turn->damage.kind;
+    }
+    return true;
+}
+
+/* A damaged queue is stopped too, but what lies before the damage is still applied. */
+static bool is_halted(const struct turn *turn)
+{
+    return turn->refusal.kind != ERROR_NONE ||
+           (turn->row->stopped && turn->damage.kind == ERROR_NONE &&
+            turn->options->mode != APPLIER_DRAIN);
+}
+
+static void account_gate(struct turn *turn, const struct round *round, lsn_t limit, int64_t now_us)
+{
+    const struct browsed *browsed = &round->browsed;
+    size_t allowed = browsed->commit_count;
+    while (allowed > 0 && browsed->commits[allowed - 1] > limit) {
+        allowed--;
+    }
+    latency_gate(turn->latency, limit, scheduler_next_lsn(turn->scheduler), now_us);
+    reporter_gate(turn->reporter, (int64_t)(browsed->commit_count - allowed), browsed->frames_swept,
+                  turn->last_read_lsn > limit ? turn->gate.waiting_for : NULL, now_us);
+}
+
+static bool dispatch(struct turn *turn, struct round *round, struct error *err)
+{
+    const struct group_view *view = *turn->view;
+    const struct settings *settings = &turn->row->settings;
+    turn->gate = gate_limit_for(view, turn->row);
+    struct schedule_rules rules = {
+        .limit = lsn_min(turn->gate.lsn, browser_cursor(turn->browser)->complete_lsn),
+        .batch_transactions = (size_t)settings->batch_transactions,
+        .skips = turn->row->skips,
+        .skip_count = turn->row->skip_count,
+        .eager = is_finite(turn) || view->hold != HOLD_NONE,
+    };
+    account_gate(turn, round, rules.limit, clock_monotonic_us());
+    bool more = false;
+    if (!feeder_advance(turn->feeder, &rules, memory_limit(turn), &more, err)) {
+        /* The browser found these frames sound, so the next turn's will find what changed. */
+        return error_wrap(err, "queue %s", turn->options->queue);
+    }
+    round->more |= more;
+    if (!is_halted(turn)) {
+        dispatcher_dispatch(turn->dispatcher, settings, &rules, clock_monotonic_us(),
+                            &round->wake_us);
+    }
+    /* A pause or a freeze is in force only when the batch in flight has ended. */
+    const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
+    if (!(state->busy && state->claimed && rules.limit == LSN_NONE)) {
+        turn->position.generation = view->generation;
+    }
+    return true;
+}
+
+static bool drop_frames(struct turn *turn, struct round *round, int64_t now_us, struct error *err)
+{
+    if (!feeder_can_drop(turn->feeder)) {
+        return true;
+    }
+    if (now_us < turn->drop_due_us && !is_finite(turn)) {
+        wake_by(round, turn->drop_due_us);
+        return true;
+    }
+    bool ok = feeder_drop(turn->feeder, err);
+    if (ok && feeder_can_drop(turn->feeder)) {
+        round->more = true;
+    } else {
+        turn->drop_due_us = now_us + (ok ? DROP_INTERVAL_US : US_PER_SECOND);
+    }
+    /* Frames that stay a while longer do no harm, and applying may be what frees the disk. */
+    return ok || error_is_transient(err);
+}
+
+static bool is_sound(const struct turn *turn, int64_t now_us, struct error *err)
+{
+    const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
+    const struct error *control_error = reporter_error(turn->reporter);
+    if (state->went_back) {
+        log_warning("queue %s: the target has lost commits; starting again from its progress",
+                    turn->options->queue);
+        return error_set(err, ERROR_FENCED, "the target has lost commits");
+    }
+    if (control_error->kind == ERROR_FENCED ||
+        (control_error->kind != ERROR_NONE && is_finite(turn))) {
+        *err = *control_error;
+        return false;
+    }
+    if (is_finite(turn) && state->trouble.kind != ERROR_NONE && !state->busy &&
+        now_us - state->trouble_since_us >= turn->options->patience_ms * US_PER_MS) {
+        *err = state->trouble;
+        return error_wrap(err, "queue %s", turn->options->queue);
+    }
+    return true;
+}
+
+static bool run_round(struct turn *turn, struct round *round, struct error *err)
+{
+    dispatcher_collect(turn->dispatcher, false);
+    if (!is_sound(turn, clock_monotonic_us(), err) || !browse(turn, round, err)) {
+        return false;
+    }
+    report(turn);
+    if (!read_view(turn, err) || !dispatch(turn, round, err)) {
+        return false;
+    }
+    if (turn->position.generation != turn->row->applier_generation ||
+        !dispatcher_state(turn->dispatcher)->busy) {
+        report(turn);
+    }
+    int64_t now_us = clock_monotonic_us();
+    wake_by(round, reporter_monitor(turn->reporter, *turn->view, turn->row, false, now_us));
+    return drop_frames(turn, round, now_us, err);
+}
+
+static bool has_finished(const struct turn *turn, const struct round *round)
+{
+    const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
+    return is_finite(turn) && !round->more && !state->busy &&
+           (is_halted(turn) || (state->claimed && state->trouble.kind == ERROR_NONE));
+}
+
+/* What a run with an end has to say of a stop, its own or an earlier one. */
+static bool check_stops(const struct turn *turn, struct error *err)
+{
+    if (turn->refusal.kind != ERROR_NONE) {
+        *err = turn->refusal;
+        return false;
+    }
+    if (turn->options->mode == APPLIER_DRAIN) {
+        return true; /* Failover has already counted the damage, and checks where this ended. */
+    }
+    if (turn->damage.kind != ERROR_NONE) {
+        *err = turn->damage;
+        return false;
+    }
+    if (turn->row->stopped) {
+        error_record(err, ERROR_FAILED, "%s", turn->row->last_error);
+        return error_hint(err, "%s", turn->row->last_hint != NULL ? turn->row->last_hint : "");
+    }
+    return true;
+}
+
+static void wind_down(struct turn *turn)
+{
+    atomic_store(&turn->context.cancelled, true);
+    dispatcher_collect(turn->dispatcher, true);
+    if (turn->row != NULL) {
+        report(turn);
+        reporter_monitor(turn->reporter, *turn->view, turn->row, true, clock_monotonic_us());
+    }
+}
+
+bool turn_loop(struct turn *turn, struct error *err)
+{
+    struct pollfd fds[] = {
+        {.fd = control_wake_fd(turn->control, turn->group), .events = POLLIN},
+        {.fd = -1, .events = POLLIN},
+        {.fd = dispatcher_fd(turn->dispatcher), .events = POLLIN},
+        {.fd = stop_fd(), .events = POLLIN},
+    };
+    int queue_fd = is_finite(turn) ? -1 : queue_wake_fd(turn->queue);
+    int64_t poll_us = fds[0].fd >= 0 && queue_fd >= 0 ? SLOW_POLL_US : FAST_POLL_US;
+    bool ok = true;
+    while (ok && !stop_requested()) {
+        struct round round = {.wake_us = clock_monotonic_us() + poll_us};
+        ok = run_round(turn, &round, err);
+        if (ok && has_finished(turn, &round)) {
+            ok = is_sound(turn, clock_monotonic_us(), err) && check_stops(turn, err);
+            break;
+        }
+        if (ok && !round.more) {
+            fds[1].fd = turn->damage.kind == ERROR_NONE ? queue_fd : -1;
+            poll(fds, COUNT_OF(fds), clock_ms_until(round.wake_us));
+        }
+    }
+    wind_down(turn);
+    return ok;
+}

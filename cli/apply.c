@@ -1,0 +1,73 @@
+#include "cli/commands.h"
+
+#include "applier/applier.h"
+#include "base/stop.h"
+
+#include <stdio.h>
+
+#define DEFAULT_PATIENCE_MS 60000
+
+static void print_hold(const struct applier_report *report)
+{
+    static const char *const causes[] = {
+        [GATE_PAUSED] = "it is paused",
+        [GATE_APPLYUPTO] = "applyupto is set",
+        [GATE_HOLD] = "a command holds the group",
+        [GATE_FAILOVER] = "the group is closed by a failover",
+    };
+    if (report->held_by == GATE_OPEN || report->max_cmt_lsn <= report->applied_lsn) {
+        return;
+    }
+    printf("received through LSN %" PRI_LSN "; the rest is held: ", report->max_cmt_lsn);
+    if (report->held_by == GATE_SIBLING) {
+        printf("waiting for queue %s\n", report->waiting_for);
+    } else {
+        printf("%s\n", causes[report->held_by]);
+    }
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    struct applier_options options = {
+        .queue = invocation_operand(call, 0),
+        .mode = invocation_flag(call, "once") ? APPLIER_ONCE : APPLIER_FOLLOW,
+        .spare = invocation_flag(call, "spare"),
+        .patience_ms = DEFAULT_PATIENCE_MS,
+    };
+    if (!invocation_seconds(call, "timeout", &options.patience_ms, err)) {
+        return false;
+    }
+    stop_listen();
+    struct control *control = invocation_control(call, CONTROL_WRITE, err);
+    struct applier_report report;
+    if (control == NULL || !applier_run(control, &options, &report, err)) {
+        return false;
+    }
+    if (options.mode == APPLIER_ONCE) {
+        printf("queue %s: applied %" PRId64 " transactions, %" PRId64 " rows; now at LSN %" PRI_LSN
+               "\n",
+               options.queue, report.transactions, report.rows, report.applied_lsn);
+        print_hold(&report);
+    }
+    return true;
+}
+
+const struct command command_apply = {
+    .name = "apply",
+    .operands = "QUEUE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Apply one queue to the target, in step with its group",
+    .details = "Reads ahead, publishes how far the queue is complete, and applies up to the lowest "
+               "LSN that the group's synchronized queues have published. Runs until SIGINT or "
+               "SIGTERM. To run one for each queue, use `lockstep run`.",
+    .example = "lockstep apply accounts --once",
+    .options =
+        (const struct command_option[]){
+            {"once", NULL, "Read to the end, apply what is allowed, say what is held, and exit"},
+            {"spare", NULL, "If the queue has an applier, wait to take over from it"},
+            {"timeout", "SECONDS", "With --once, how long to retry a busy target (60)"},
+            {0},
+        },
+    .run = run,
+};
