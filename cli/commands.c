@@ -23,6 +23,7 @@ extern const struct command command_sql;
 extern const struct command command_browse;
 
 /* Recovering. */
+extern const struct command command_failover;
 
 const struct command *const commands[] = {
     /* Setting up. */
@@ -47,6 +48,7 @@ const struct command *const commands[] = {
     &command_browse,
 
     /* Recovering. */
+    &command_failover,
 
     NULL,
 };

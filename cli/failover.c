@@ -1,0 +1,135 @@
+#include "ops/failover.h"
+#include "base/log.h"
+#include "base/timestamp.h"
+#include "cli/command.h"
+#include "coordinator/table_list.h"
+#include "ops/document.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    DEFAULT_TIMEOUT_MS = 60000
+};
+
+static void print_json(const struct failover_report *report)
+{
+    json_t *stranded = json_object();
+    json_t *queues = json_array();
+    for (size_t i = 0; i < report->queue_count; i++) {
+        const struct failover_queue *queue = &report->queues[i];
+        json_object_set_new(stranded, queue->name, json_integer(queue->stranded));
+        json_array_append_new(queues, json_pack("{so so so}", "name", document_text(queue->name),
+                                                "applied_lsn", document_lsn(queue->applied_lsn),
+                                                "store_error", document_text(queue->fault)));
+    }
+    json_t *object = json_object();
+    json_object_set_new(object, "group", document_text(report->group));
+    json_object_set_new(object, "failed_over", json_boolean(report->outcome == FAILOVER_DONE));
+    json_object_set_new(object, "consistent", json_boolean(report->consistent));
+    json_object_set_new(object, "reason", document_text(report->reason));
+    json_object_set_new(object, "lsn", document_lsn(report->lsn));
+    json_object_set_new(object, "time", document_time(report->time_us));
+    json_object_set_new(object, "stranded", stranded);
+    json_object_set_new(object, "queues", queues);
+    document_print(object, true);
+}
+
+static void print_text(const struct failover_report *report)
+{
+    static const char *const verbs[] = {
+        [FAILOVER_FORECAST] = "would stand at",
+        [FAILOVER_REFUSED] = "has not failed over; its best point is",
+        [FAILOVER_DONE] = "failed over at",
+    };
+    printf("group %s %s LSN %" PRI_LSN, report->group, verbs[report->outcome], report->lsn);
+    if (report->time_us != 0) {
+        struct timestamp_text time = timestamp_iso(report->time_us);
+        printf(" (source time %s)", time.text);
+    }
+    printf(": %s\n", report->consistent ? "consistent" : "NOT consistent");
+    int width = (int)strlen("QUEUE");
+    for (size_t i = 0; i < report->queue_count; i++) {
+        int length = (int)strlen(report->queues[i].name);
+        width = length > width ? length : width;
+    }
+    printf("  %-*s  %12s  %8s\n", width, "QUEUE", "APPLIED", "STRANDED");
+    for (size_t i = 0; i < report->queue_count; i++) {
+        const struct failover_queue *queue = &report->queues[i];
+        printf("  %-*s  %12" PRI_LSN "  %8" PRId64 "\n", width, queue->name, queue->applied_lsn,
+               queue->stranded);
+    }
+}
+
+static bool conclude(const struct failover_report *report, struct error *err)
+{
+    (void)fflush(stdout);
+    for (size_t i = 0; i < report->queue_count; i++) {
+        if (report->queues[i].fault != NULL) {
+            log_warning("queue %s counts only for what is applied or still readable: %s",
+                        report->queues[i].name, report->queues[i].fault);
+        }
+    }
+    if (report->consistent) {
+        return true;
+    }
+    error_record(err, ERROR_INCONSISTENT, "group %s is not consistent at LSN %" PRI_LSN ": %s",
+                 report->group, report->lsn, report->reason);
+    if (report->outcome == FAILOVER_DONE) {
+        return error_hint(err, "check the target's tables before relying on them");
+    }
+    return error_hint(err, "nothing was applied; supply what is missing and try again, or take "
+                           "the best point there is with --force or --without QUEUE");
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    struct failover_options options = {
+        .group = invocation_operand(call, 0),
+        .dry_run = invocation_flag(call, "dry-run"),
+        .force = invocation_flag(call, "force"),
+        .timeout_ms = DEFAULT_TIMEOUT_MS,
+    };
+    struct arena arena = {0};
+    struct table_list without = {0};
+    struct failover_report report = {0};
+    struct control *control = NULL;
+    const char *names = invocation_option(call, "without");
+    if (names != NULL && !table_list_parse(names, &arena, &without, err)) {
+        error_record_context(err, "--without");
+    } else if (invocation_seconds(call, "timeout", &options.timeout_ms, err)) {
+        control = invocation_control(call, options.dry_run ? CONTROL_READ : CONTROL_WRITE, err);
+    }
+    options.without = without.names;
+    options.without_count = without.count;
+    bool ok = control != NULL && failover_run(control, &options, &report, err);
+    if (ok) {
+        (invocation_flag(call, "json") ? print_json : print_text)(&report);
+        ok = conclude(&report, err);
+    }
+    failover_report_free(&report);
+    arena_free(&arena);
+    return ok;
+}
+
+const struct command command_failover = {
+    .name = "failover",
+    .operands = "GROUP",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Close a group and bring every queue to one consistent LSN",
+    .details = "Needs neither the source nor running appliers, and is safe to repeat. If there is\n"
+               "no consistent point it applies nothing and exits 3. --force and --without carry\n"
+               "on to the best point there is, and still exit 3.",
+    .example = "lockstep failover bank --dry-run",
+    .options =
+        (const struct command_option[]){
+            {"dry-run", NULL, "Give the verdict and change nothing"},
+            {"json", NULL, "Print the report as JSON"},
+            {"timeout", "SECONDS", "How long to wait for each lock or a busy target; 60"},
+            {"force", NULL, "Fail over even if the result is not consistent"},
+            {"without", "QUEUE,...", "Do not let these queues limit the point"},
+            {0},
+        },
+    .run = run,
+};
