@@ -1,0 +1,47 @@
+/* PostgreSQL behind `struct sql`, through libpq, so .pgpass, service files and PG* variables work.
+ *
+ * Every connection pins DateStyle, IntervalStyle, extra_float_digits, bytea_output, TimeZone,
+ * lc_monetary, client_encoding and standard_conforming_strings, so that a value's text means the
+ * same at both ends. Its search_path is pg_catalog, then lockstep; it has no statement or idle
+ * timeout, and row security raises an error rather than hide rows. */
+#ifndef BASE_POSTGRES_H
+#define BASE_POSTGRES_H
+
+#include "base/sql.h"
+#include "base/url.h"
+
+#include <libpq-fe.h>
+
+struct postgres_options {
+    const char *application; /* Its application_name. */
+    bool replication;        /* A logical walsender: simple queries only. */
+    int connect_timeout_ms;
+    int lock_timeout_ms;  /* 0 for none. */
+    const char *settings; /* More SET statements, sent with the rest; or NULL. */
+};
+
+struct sql *postgres_open(const struct url *url, const struct postgres_options *options,
+                          struct error *err);
+
+/* For COPY, pipelines and replication. */
+PGconn *postgres_handle(struct sql *db);
+
+/* Turns a failed result, or with NULL the connection's last failure, into `err` and returns false.
+ * A lost or refused connection, a shutdown, too many connections or a full disk is
+ * ERROR_UNAVAILABLE; a lock timeout, deadlock or serialization failure is ERROR_HELD. */
+bool postgres_fail(struct sql *db, const PGresult *result, struct error *err);
+
+/* The SQLSTATE of the last failure that postgres_fail saw; "" if it had none. */
+const char *postgres_sqlstate(const struct sql *db);
+
+/* Finds the table that one of our names means: "orders" in schema public, or "sales.orders". Gives
+ * its OID and its quoted, qualified name, which the caller frees; or 0 and NULL. */
+bool postgres_find_table(struct sql *db, const char *name, int64_t *oid, char **quoted,
+                         struct error *err);
+
+/* The SQL for our name of the pg_class row `c` in the pg_namespace row `n`. */
+#define POSTGRES_TABLE_NAME                                                                        \
+    "(CASE WHEN n.nspname = 'public' THEN c.relname::text"                                         \
+    " ELSE n.nspname || '.' || c.relname END)"
+
+#endif

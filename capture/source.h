@@ -1,0 +1,116 @@
+/* A connection to the live database that a group replicates. One thread at a time.
+ *
+ * A lost connection is ERROR_UNAVAILABLE: free the source and open it again. */
+#ifndef CAPTURE_SOURCE_H
+#define CAPTURE_SOURCE_H
+
+#include "base/url.h"
+#include "message/change.h"
+#include "message/rows.h"
+
+struct source;
+
+struct source_options {
+    const char *group;
+    /* Random, and fixed for the group's life. It goes into the names of what we put at the source,
+     * so that two standbys whose groups share a name keep apart. */
+    const char *token;
+    int timeout_ms; /* For connecting, and for each lock. */
+};
+
+/* Changes nothing at the source. */
+struct source *source_open(const struct url *url, const struct source_options *options,
+                           struct error *err);
+void source_free(struct source *source);
+
+/* Tables. */
+
+/* Every table that could be replicated, leaving out our own. */
+bool source_list_tables(struct source *source, struct definitions *tables, struct error *err);
+
+/* Makes the source log the changes to exactly these tables from now on. A table for which that
+ * would break the application's own writes, or miss some, is ERROR_INPUT with the fix as its hint,
+ * and nothing is changed. Safe to repeat. */
+bool source_track(struct source *source, const struct definitions *tables, struct error *err);
+
+/* What the catalog says of a tracked table, in as far as it can change without being logged. */
+bool source_fingerprint(struct source *source, const char *table, char **fingerprint,
+                        struct error *err);
+
+/* Compares with an earlier fingerprint. *current is to be kept in its place. *reason is NULL if
+ * nothing happened that the log misses, and otherwise says what did. The caller frees both. */
+bool source_audit(struct source *source, const char *table, const char *earlier, char **current,
+                  char **reason, struct error *err);
+
+/* Positions. A slot is a place in the source's log, from which on the source keeps it. Each is
+ * named for the group or the queue that it feeds. */
+
+/* Text that differs for another database, or for another history of this one. The caller frees. */
+bool source_identify(struct source *source, char **identity, struct error *err);
+
+/* Every transaction committed so far is at or below *lsn, and a stream is sure to reach it. */
+bool source_current_lsn(struct source *source, lsn_t *lsn, struct error *err);
+
+struct source_slot {
+    bool exists; /* And can still be read from. */
+    bool active;
+    lsn_t confirmed_lsn; /* Only what lies above it can still be had. */
+    int64_t held_bytes;  /* Of log that the source keeps for it. */
+};
+
+bool source_read_slot(struct source *source, const char *name, struct source_slot *slot,
+                      struct error *err);
+
+/* Makes a slot at the present, or where the slot `from` stands, in place of any of that name. Call
+ * source_track first. */
+bool source_create_slot(struct source *source, const char *name, const char *from,
+                        struct source_slot *slot, struct error *err);
+bool source_drop_slot(struct source *source, const char *name, struct error *err);
+
+/* Removes all that the group has put at the source. */
+bool source_remove(struct source *source, struct error *err);
+
+/* Streaming. */
+
+/* What a stream needs of the producer that it feeds. Any of the calls may block for long. */
+struct source_feed {
+    struct change_sink sink;
+    struct table_set *tables;
+    /* Returns when `fd` (or -1) can be read, or after `timeout_ms`, having first sent on what is
+     * committed. Call it whenever no input is waiting, and now and then when some always is. */
+    bool (*idle)(void *context, int fd, int timeout_ms, struct error *err);
+    /* Every queue fed holds everything up to this LSN durably. Never blocks; safe from any thread.
+     */
+    lsn_t (*durable_lsn)(void *context);
+    int64_t (*heartbeat_ms)(void *context);
+    void *context;
+
+    lsn_t after_lsn; /* Every queue fed has all up to here. */
+    /* Where the queues fed stand, ascending: each must be the end of a transaction again. */
+    const lsn_t *queue_lsns;
+    size_t queue_count;
+    bool is_shared; /* Other streams feed other queues of the group. */
+};
+
+/* Feeds whole transactions above `after_lsn` in commit order, and heartbeats, and lets the slot
+ * follow `durable_lsn`. Returns only when the source or the feed fails, perhaps inside a
+ * transaction. A slot that is lost or has moved past `after_lsn`, or a log that ends below what
+ * the queues have, is ERROR_INCONSISTENT. */
+bool source_stream(struct source *source, const char *slot, const struct source_feed *feed,
+                   struct error *err);
+
+/* Copying. */
+
+/* The tracked tables as they were at one LSN: with every transaction at or below it, and no other.
+ * It lasts until it is freed, and does not block the source's writers. */
+struct source_snapshot;
+
+struct source_snapshot *source_snapshot_new(struct source *source, struct error *err);
+void source_snapshot_free(struct source_snapshot *snapshot);
+lsn_t source_snapshot_lsn(const struct source_snapshot *snapshot);
+
+/* Gives `sink` every row of a table. Several threads may call it at once. */
+bool source_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
+                          const struct rows_sink *sink, struct error *err);
+
+#endif

@@ -1,0 +1,26 @@
+/* A source table as its catalog defines it: enough to create it elsewhere, and to copy it. */
+#ifndef MESSAGE_DEFINITION_H
+#define MESSAGE_DEFINITION_H
+
+#include "base/arena.h"
+#include "message/table.h"
+
+#include <stdint.h>
+
+struct definition {
+    struct table table; /* Not interned. Generated columns are left out. */
+    const size_t *key;  /* Indexes of the primary key's columns, in its order. */
+    size_t key_count;
+    const bool *not_null; /* For each column. */
+    int64_t estimated_rows;
+    int64_t estimated_bytes;
+};
+
+/* Start from {0}; free the arena. */
+struct definitions {
+    struct definition *items; /* By name. A partitioned table stands for its partitions. */
+    size_t count;
+    struct arena arena;
+};
+
+#endif
