@@ -1,0 +1,93 @@
+#include "capture/postgres/connection.h"
+
+#include "base/mem.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum {
+    READABLE_SIZE = 32, /* What 63 bytes leave of a name, beside the prefix and two hashes. */
+};
+
+/* 48 bits of it, whatever its own length and alphabet. */
+static uint64_t token_digest(const struct pg_source *source)
+{
+    return XXH64(source->token, strlen(source->token), 0) >> 16;
+}
+
+struct pg_source_name pg_source_slot_name(const struct pg_source *source, const char *name)
+{
+    char readable[READABLE_SIZE + 1] = {0};
+    for (size_t i = 0; i < READABLE_SIZE && name[i] != '\0'; i++) {
+        char c = name[i];
+        if (c >= 'A' && c <= 'Z') {
+            c = (char)(c - 'A' + 'a');
+        } else if ((c < 'a' || c > 'z') && (c < '0' || c > '9')) {
+            c = '_';
+        }
+        readable[i] = c;
+    }
+    /* The last hash parts names that look alike once they are cut and folded. */
+    struct pg_source_name slot;
+    snprintf(slot.text, sizeof slot.text, "lockstep_%s_%012" PRIx64 "_%08" PRIx32, readable,
+             token_digest(source) & UINT64_C(0xFFFFFFFFFFFF), XXH32(name, strlen(name), 0));
+    return slot;
+}
+
+struct pg_source_name pg_source_slot_pattern(const struct pg_source *source)
+{
+    struct pg_source_name pattern;
+    snprintf(pattern.text, sizeof pattern.text, "^lockstep_.*_%012" PRIx64 "_[0-9a-f]{8}$",
+             token_digest(source));
+    return pattern;
+}
+
+struct sql *pg_source_connect(const struct pg_source *source, bool replication, struct error *err)
+{
+    char *application = mem_format("lockstep %s", source->group);
+    /* A new slot waits for the transactions in progress, which a lock timeout would cut short. */
+    struct postgres_options options = {
+        .application = application,
+        .replication = replication,
+        .connect_timeout_ms = source->timeout_ms,
+        .lock_timeout_ms = replication ? 0 : source->timeout_ms,
+    };
+    struct sql *db = postgres_open(&source->url, &options, err);
+    free(application);
+    return db;
+}
+
+static void close_source(struct source *base)
+{
+    struct pg_source *source = pg_source_of(base);
+    sql_close(source->db);
+    url_free(&source->url);
+    free(source->group);
+    free(source->token);
+    free(source);
+}
+
+static struct source *open_source(const struct url *url, const struct source_options *options,
+                                  struct error *err)
+{
+    struct pg_source *source = mem_zeroed(1, sizeof *source);
+    source->url = url_copy(url);
+    source->group = mem_strdup(options->group);
+    source->token = mem_strdup(options->token);
+    source->timeout_ms = options->timeout_ms;
+    source->publication = pg_source_slot_name(source, options->group);
+    source->db = pg_source_connect(source, false, err);
+    if (source->db == NULL) {
+        close_source(&source->base);
+        return NULL;
+    }
+    return &source->base;
+}
+
+const struct source_ops postgres_source_ops = {
+    .open = open_source,
+    .close = close_source,
+};

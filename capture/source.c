@@ -1,0 +1,111 @@
+#include "capture/source_backend.h"
+
+static const struct source_ops *const backends[] = {
+    [URL_SQLITE] = NULL,
+    [URL_POSTGRES] = &postgres_source_ops,
+};
+
+struct source *source_open(const struct url *url, const struct source_options *options,
+                           struct error *err)
+{
+    const struct source_ops *ops = backends[url->kind];
+    struct source *source = ops->open(url, options, err);
+    if (source != NULL) {
+        source->ops = ops;
+    }
+    return source;
+}
+
+void source_free(struct source *source)
+{
+    if (source != NULL) {
+        source->ops->close(source);
+    }
+}
+
+bool source_list_tables(struct source *source, struct definitions *tables, struct error *err)
+{
+    return source->ops->list_tables(source, tables, err);
+}
+
+bool source_track(struct source *source, const struct definitions *tables, struct error *err)
+{
+    return source->ops->track(source, tables, err);
+}
+
+bool source_fingerprint(struct source *source, const char *table, char **fingerprint,
+                        struct error *err)
+{
+    return source->ops->fingerprint(source, table, fingerprint, err);
+}
+
+bool source_audit(struct source *source, const char *table, const char *earlier, char **current,
+                  char **reason, struct error *err)
+{
+    return source->ops->audit(source, table, earlier, current, reason, err);
+}
+
+bool source_identify(struct source *source, char **identity, struct error *err)
+{
+    return source->ops->identify(source, identity, err);
+}
+
+bool source_current_lsn(struct source *source, lsn_t *lsn, struct error *err)
+{
+    return source->ops->current_lsn(source, lsn, err);
+}
+
+bool source_read_slot(struct source *source, const char *name, struct source_slot *slot,
+                      struct error *err)
+{
+    return source->ops->read_slot(source, name, slot, err);
+}
+
+bool source_create_slot(struct source *source, const char *name, const char *from,
+                        struct source_slot *slot, struct error *err)
+{
+    return source->ops->create_slot(source, name, from, slot, err);
+}
+
+bool source_drop_slot(struct source *source, const char *name, struct error *err)
+{
+    return source->ops->drop_slot(source, name, err);
+}
+
+bool source_remove(struct source *source, struct error *err)
+{
+    return source->ops->remove(source, err);
+}
+
+bool source_stream(struct source *source, const char *slot, const struct source_feed *feed,
+                   struct error *err)
+{
+    return source->ops->stream(source, slot, feed, err);
+}
+
+struct source_snapshot *source_snapshot_new(struct source *source, struct error *err)
+{
+    struct source_snapshot *snapshot = source->ops->snapshot_new(source, err);
+    if (snapshot != NULL) {
+        snapshot->ops = source->ops;
+    }
+    return snapshot;
+}
+
+void source_snapshot_free(struct source_snapshot *snapshot)
+{
+    if (snapshot != NULL) {
+        snapshot->ops->snapshot_free(snapshot);
+    }
+}
+
+lsn_t source_snapshot_lsn(const struct source_snapshot *snapshot)
+{
+    return snapshot->lsn;
+}
+
+bool source_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
+                          const struct rows_sink *sink, struct error *err)
+{
+    return snapshot->ops->snapshot_read(snapshot, table, sink, err);
+}
