@@ -4,14 +4,15 @@
 #define TARGET_BACKEND_H
 
 #include "base/sql.h"
-#include "target/target.h"
+#include "target/loading.h"
 
 /* The first member of a back end's own handle. The back end owns `db`; target.c, the rest. */
 struct target {
     const struct target_ops *ops;
     struct sql *db;
     char *group;
-    char *queue; /* Of the open transaction; NULL between transactions. */
+    char *queue;   /* Of the open transaction; NULL between transactions. */
+    char *copying; /* The table whose copy is open; NULL if none is. */
     bool read_only;
 };
 
@@ -29,10 +30,29 @@ struct target_ops {
     bool (*force)(struct target *target, const struct change *change, enum target_conflict conflict,
                   bool *whole, struct error *err);
     bool (*commit)(struct target *target, const struct progress *step, struct error *err);
+    /* Also ends an open copy. */
     void (*rollback)(struct target *target);
+
+    /* Those of loading.h. */
+    /* Makes a missing database; NULL if the back end cannot. */
+    bool (*create)(const struct url *url, const struct target_options *options, struct error *err);
+    bool (*create_tables)(struct target *target, const struct url *source,
+                          const struct definitions *tables, struct error *err);
+    bool (*has_rows)(struct target *target, const char *table, bool *has_rows, struct error *err);
+    bool (*load_begin)(struct target *target, const struct definition *table,
+                       enum url_kind source_kind, bool replace, struct rows_sink *sink,
+                       struct error *err);
+    /* Ends the rows, calls target_store_copy, and commits. */
+    bool (*load_commit)(struct target *target, lsn_t lsn, struct error *err);
 };
 
 extern const struct target_ops sqlite_target_ops;
+
+/* NULL if there is none for the URL. */
+const struct target_ops *target_backend_for(const struct url *url);
+
+/* Inside the transaction of a copy: records that `target->copying` is as it was at `lsn`. */
+bool target_store_copy(struct target *target, lsn_t lsn, struct error *err);
 
 /* For use inside the transaction of `target->queue`, which must keep other writers from that
  * queue's progress until it ends. */

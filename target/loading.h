@@ -25,6 +25,6 @@ bool target_load_begin(struct target *target, const struct definition *table,
                        struct error *err);
 
 /* Commits the rows durably, and with them that the table now holds every change up to `lsn`. */
-bool target_load_commit(struct target *target, const char *queue, lsn_t lsn, struct error *err);
+bool target_load_commit(struct target *target, lsn_t lsn, struct error *err);
 
 #endif

@@ -173,7 +173,7 @@ bool target_forget(struct target *target, const char *queue, struct error *err)
     static const char *const deletes[] = {
         "DELETE FROM lockstep_progress WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
         "DELETE FROM lockstep_ranges WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
-        "DELETE FROM lockstep_copies WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
+        "DELETE FROM lockstep_copies WHERE mcgname = $1 AND CAST($2 AS TEXT) IS NULL",
     };
     if (!begin_write(target, err)) {
         return false;

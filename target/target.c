@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static const struct target_ops *backend_for(const struct url *url)
+const struct target_ops *target_backend_for(const struct url *url)
 {
     return url->kind == URL_SQLITE ? &sqlite_target_ops : NULL;
 }
@@ -12,7 +12,7 @@ static const struct target_ops *backend_for(const struct url *url)
 struct target *target_open(const struct url *url, const struct target_options *options,
                            struct error *err)
 {
-    const struct target_ops *ops = backend_for(url);
+    const struct target_ops *ops = target_backend_for(url);
     if (ops == NULL) {
         error_record(err, ERROR_INPUT, "target %s: this version applies only to SQLite",
                      url->display);
@@ -39,7 +39,7 @@ void target_free(struct target *target)
 
 bool target_is_parallel(const struct url *url)
 {
-    const struct target_ops *ops = backend_for(url);
+    const struct target_ops *ops = target_backend_for(url);
     return ops != NULL && ops->parallel;
 }
 
@@ -47,6 +47,8 @@ static void end_transaction(struct target *target)
 {
     free(target->queue);
     target->queue = NULL;
+    free(target->copying);
+    target->copying = NULL;
 }
 
 /* Outside a transaction a change would commit alone, with no progress to account for it. */

@@ -21,8 +21,7 @@ CREATE TABLE lockstep_ranges (
 -- The LSN at which a table was copied from the source.
 CREATE TABLE lockstep_copies (
     mcgname TEXT NOT NULL,
-    recvq TEXT NOT NULL,
     table_name TEXT NOT NULL,
     copied_lsn INTEGER NOT NULL,
-    PRIMARY KEY (mcgname, recvq, table_name)
+    PRIMARY KEY (mcgname, table_name)
 ) WITHOUT ROWID;

@@ -1,0 +1,61 @@
+#include "target/loading.h"
+
+#include "base/mem.h"
+#include "target/backend.h"
+
+#include <stdlib.h>
+
+struct target *target_create(const struct url *url, const struct target_options *options,
+                             struct error *err)
+{
+    const struct target_ops *ops = target_backend_for(url);
+    if (ops != NULL && ops->create != NULL && !ops->create(url, options, err)) {
+        return NULL;
+    }
+    return target_open(url, options, err);
+}
+
+static bool check_idle(const struct target *target, struct error *err)
+{
+    if (target->read_only || target->queue != NULL || target->copying != NULL) {
+        return error_set(err, ERROR_FAILED, "the target connection is %s",
+                         target->read_only ? "read-only" : "already in a transaction");
+    }
+    return true;
+}
+
+bool target_create_tables(struct target *target, const struct url *source,
+                          const struct definitions *tables, struct error *err)
+{
+    return check_idle(target, err) && target->ops->create_tables(target, source, tables, err);
+}
+
+bool target_has_rows(struct target *target, const char *table, bool *has_rows, struct error *err)
+{
+    *has_rows = false;
+    return target->ops->has_rows(target, table, has_rows, err);
+}
+
+bool target_load_begin(struct target *target, const struct definition *table,
+                       enum url_kind source_kind, bool replace, struct rows_sink *sink,
+                       struct error *err)
+{
+    if (!check_idle(target, err)) {
+        return false;
+    }
+    target->copying = mem_strdup(table->table.name);
+    return target->ops->load_begin(target, table, source_kind, replace, sink, err);
+}
+
+bool target_load_commit(struct target *target, lsn_t lsn, struct error *err)
+{
+    if (target->copying == NULL) {
+        return error_set(err, ERROR_FAILED, "no copy of a table is open");
+    }
+    if (!target->ops->load_commit(target, lsn, err)) {
+        return false;
+    }
+    free(target->copying);
+    target->copying = NULL;
+    return true;
+}
