@@ -11,6 +11,7 @@ static void print_hold(const struct applier_report *report)
 {
     static const char *const causes[] = {
         [GATE_PAUSED] = "it is paused",
+        [GATE_LOADING] = "its tables are yet to be loaded",
         [GATE_APPLYUPTO] = "applyupto is set",
         [GATE_HOLD] = "a command holds the group",
         [GATE_FAILOVER] = "the group is closed by a failover",

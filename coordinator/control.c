@@ -21,6 +21,10 @@ static const struct {
                        "try again when that command has ended"},
     [ROLE_SUPERVISOR] = {"supervisor", "group", "a supervisor",
                          "stop that process, or use run --spare to take over when it ends"},
+    [ROLE_LOADER] = {"loader", "group", "a load under way",
+                     "wait for that process; lockstep status shows whether a load is still due"},
+    [ROLE_SETUP] = {"setup", "group", "a process setting up its source",
+                    "try again when it has finished"},
 };
 
 bool control_missing(const struct url *url, struct error *err)

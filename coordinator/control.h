@@ -53,6 +53,8 @@ enum control_role {
     ROLE_HOLDER,     /* Of a group: the command behind its hold. */
     ROLE_FAILOVER,   /* Of a group: failover, purgeq or reopen. */
     ROLE_SUPERVISOR, /* Of a group: run. */
+    ROLE_LOADER,     /* Of a group: load. */
+    ROLE_SETUP,      /* Of a group: whoever changes what it has at its source. */
 };
 
 /* ERROR_HELD, naming the role, the object and the holder, if it is not had within `timeout_ms`. */

@@ -45,7 +45,8 @@ static bool read_group(struct reading *reading, const char *name, struct error *
     struct sql_rows *rows = sql_query(
         reading->db,
         "SELECT mcgname, target, source, generation, phase, failover_lsn, applyupto_lsn, diverged,"
-        " hold_kind, hold_lsn, hold_purpose, sync, mode FROM mcgparms"
+        " hold_kind, hold_lsn, hold_purpose, sync, mode, source_token, source_identity,"
+        " loaded_once, load_due, load_requests FROM mcgparms"
         " WHERE mcgname = coalesce((SELECT mcgname FROM recvqueues WHERE recvq = $1), $1)",
         SQL_ARGS(sql_text(name)), err);
     if (!rows) {
@@ -68,6 +69,11 @@ static bool read_group(struct reading *reading, const char *name, struct error *
     view->hold = hold_of(sql_rows_text(rows, 8));
     view->hold_lsn = sql_rows_int(rows, 9);
     view->hold_purpose = keep_text(reading, rows, 10);
+    view->source_token = keep_text(reading, rows, 13);
+    view->source_identity = keep_text(reading, rows, 14);
+    view->loaded_once = sql_rows_int(rows, 15) != 0;
+    view->load_due = sql_rows_int(rows, 16) != 0;
+    view->load_requests = sql_rows_int(rows, 17);
     view->settings = settings_default();
     bool ok = settings_set(&view->settings, "sync", sql_rows_text(rows, 11), err) &&
               settings_set(&view->settings, "mode", sql_rows_text(rows, 12), err);
@@ -110,10 +116,11 @@ static bool read_skips(struct reading *reading, struct queue_view *queue, struct
 static bool read_queues(struct reading *reading, struct error *err)
 {
     struct group_view *view = reading->view;
-    struct sql_rows *rows = sql_query(
-        reading->db,
-        "SELECT recvq, store, start_lsn, paused FROM recvqueues WHERE mcgname = $1 ORDER BY recvq",
-        SQL_ARGS(sql_text(view->name)), err);
+    struct sql_rows *rows =
+        sql_query(reading->db,
+                  "SELECT recvq, store, start_lsn, paused, loading FROM recvqueues"
+                  " WHERE mcgname = $1 ORDER BY recvq",
+                  SQL_ARGS(sql_text(view->name)), err);
     if (!rows) {
         return false;
     }
@@ -127,6 +134,7 @@ static bool read_queues(struct reading *reading, struct error *err)
         queue->store = keep_text(reading, rows, 1);
         queue->start_lsn = sql_rows_int(rows, 2);
         queue->paused = sql_rows_int(rows, 3) != 0;
+        queue->loading = sql_rows_int(rows, 4) != 0;
         queue->settings = view->settings;
         names[view->queue_count++] = queue->name;
         ok = read_settings(reading, queue->name, &queue->settings, err) &&

@@ -31,6 +31,9 @@ struct gate_limit gate_limit_for(const struct group_view *view, const struct que
     if (queue->paused) {
         return (struct gate_limit){LSN_NONE, GATE_PAUSED, NULL};
     }
+    if (queue->loading) {
+        return (struct gate_limit){LSN_NONE, GATE_LOADING, NULL};
+    }
     if (view->hold == HOLD_FROZEN) {
         return (struct gate_limit){LSN_NONE, GATE_HOLD, NULL};
     }

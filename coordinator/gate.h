@@ -12,13 +12,14 @@ enum gate_cause {
     GATE_OPEN, /* Nothing. */
     GATE_SIBLING,
     GATE_PAUSED,
+    GATE_LOADING,
     GATE_APPLYUPTO,
     GATE_HOLD,
     GATE_FAILOVER,
 };
 
 struct gate_limit {
-    lsn_t lsn; /* Inclusive. LSN_NONE while paused or frozen. */
+    lsn_t lsn; /* Inclusive. LSN_NONE while paused, loading or frozen. */
     enum gate_cause cause;
     const char *waiting_for; /* With GATE_SIBLING, the queue; borrowed from the view. Else NULL. */
 };

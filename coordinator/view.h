@@ -26,6 +26,7 @@ struct queue_view {
     lsn_t start_lsn;   /* Where it joined the group. What lies below is not its concern. */
     struct settings settings;
     bool paused;
+    bool loading;       /* It applies nothing until a load has copied its tables. */
     const lsn_t *skips; /* Ascending. */
     size_t skip_count;
 
@@ -48,8 +49,13 @@ struct queue_view {
 
 struct group_view {
     const char *name;
-    const char *target; /* As stored. */
-    const char *source; /* As stored; NULL if there is none. */
+    const char *target;          /* As stored. */
+    const char *source;          /* As stored; NULL if there is none. */
+    const char *source_token;    /* See source_options. */
+    const char *source_identity; /* NULL until the group is set up at its source. */
+    bool loaded_once;            /* The first load has ended. */
+    bool load_due;               /* The target may lack a claimed table's rows. */
+    int64_t load_requests;       /* For sourcing_end_load. */
     /* Raised by every change to the group or its queues other than a publish. */
     int64_t generation;
     struct settings settings;

@@ -11,6 +11,13 @@ CREATE TABLE mcgparms (
     mode                TEXT NOT NULL DEFAULT 'received',
     target              TEXT NOT NULL,  -- A relative path starts at this file's folder.
     source              TEXT,
+    source_token        TEXT NOT NULL DEFAULT '',   -- In the names of what we put at the source.
+    source_identity     TEXT,                       -- NULL until the group is set up there.
+    loaded_once         INTEGER NOT NULL DEFAULT 0, -- The first load has ended.
+    load_due            INTEGER NOT NULL DEFAULT 0, -- The target may lack a claimed table's rows.
+    load_requests       INTEGER NOT NULL DEFAULT 0, -- Counts the changes that could add tables.
+    load_error          TEXT,                       -- Why the last load failed.
+    load_hint           TEXT,
     -- Raised by every change to the group or its queues, other than a publish.
     generation          INTEGER NOT NULL DEFAULT 1,
     -- 'closing': a failover has begun and has no point yet.
@@ -38,6 +45,7 @@ CREATE TABLE recvqueues (
     store     TEXT NOT NULL,                -- A relative path starts at this file's folder.
     start_lsn INTEGER NOT NULL DEFAULT 0,   -- Where it joined the group.
     paused    INTEGER NOT NULL DEFAULT 0,
+    loading   INTEGER NOT NULL DEFAULT 0,   -- It applies nothing until its tables are copied.
     stranded  INTEGER                       -- Transactions above the failover point; NULL before.
 );
 CREATE INDEX recvqueues_by_group ON recvqueues (mcgname, recvq);
@@ -47,6 +55,30 @@ CREATE TABLE routes (
     recvq   TEXT NOT NULL REFERENCES recvqueues ON DELETE CASCADE,
     pattern TEXT NOT NULL,
     PRIMARY KEY (recvq, pattern)
+);
+
+-- One row for each capture that has run, named for the group or the queue that it feeds. A row
+-- outlives its queue, until the slot has been dropped at the source.
+CREATE TABLE source_slots (
+    mcgname    TEXT NOT NULL REFERENCES mcgparms ON DELETE CASCADE,
+    name       TEXT NOT NULL,
+    made       INTEGER NOT NULL DEFAULT 0,  -- The source should have this slot.
+    floor_lsn  INTEGER NOT NULL DEFAULT 0,  -- A load covers what lies at or below it.
+    stopped    INTEGER NOT NULL DEFAULT 0,  -- By last_error, which trying again will not cure.
+    last_error TEXT,
+    last_hint  TEXT,
+    warning    TEXT,
+    held_bytes INTEGER NOT NULL DEFAULT 0,  -- Of the source's log.
+    PRIMARY KEY (mcgname, name)
+);
+
+-- The tables whose changes the source logs for a group.
+CREATE TABLE source_tables (
+    mcgname     TEXT NOT NULL REFERENCES mcgparms ON DELETE CASCADE,
+    table_name  TEXT NOT NULL,
+    loaded      INTEGER NOT NULL DEFAULT 0,
+    fingerprint TEXT,   -- What the catalog said of it, to notice changes that are not logged.
+    PRIMARY KEY (mcgname, table_name)
 );
 
 -- What has been set on a group or a queue, as canonical text. sync is not here: a group's is in
