@@ -94,4 +94,9 @@ const struct target_ops sqlite_target_ops = {
     .force = sqlite_target_force,
     .commit = commit,
     .rollback = rollback,
+    .create = sqlite_target_create,
+    .create_tables = sqlite_target_create_tables,
+    .has_rows = sqlite_target_has_rows,
+    .load_begin = sqlite_target_load_begin,
+    .load_commit = sqlite_target_load_commit,
 };

@@ -10,6 +10,7 @@ struct sqlite_target {
     struct plan_cache plans;
     int64_t schema_version; /* That the plans were made for. */
     struct buf scratch;     /* For the value being converted. */
+    struct table copied;    /* While a copy is open; it borrows from the definition. */
 };
 
 static inline struct sqlite_target *sqlite_target_of(struct target *target)
@@ -25,5 +26,24 @@ bool sqlite_target_apply(struct target *target, const struct change *change,
                          enum target_conflict *conflict, struct error *err);
 bool sqlite_target_force(struct target *target, const struct change *change,
                          enum target_conflict conflict, bool *whole, struct error *err);
+
+/* create.c */
+
+bool sqlite_target_create(const struct url *url, const struct target_options *options,
+                          struct error *err);
+bool sqlite_target_create_tables(struct target *target, const struct url *source,
+                                 const struct definitions *tables, struct error *err);
+/* Ignores ASCII case, and counts a view. */
+bool sqlite_target_has_table(struct target *target, const char *table, bool *exists,
+                             struct error *err);
+
+/* load.c */
+
+bool sqlite_target_has_rows(struct target *target, const char *table, bool *has_rows,
+                            struct error *err);
+bool sqlite_target_load_begin(struct target *target, const struct definition *table,
+                              enum url_kind source_kind, bool replace, struct rows_sink *sink,
+                              struct error *err);
+bool sqlite_target_load_commit(struct target *target, lsn_t lsn, struct error *err);
 
 #endif

@@ -16,8 +16,7 @@ struct layout_column *layout_find(const struct layout *layout, const char *name)
     return NULL;
 }
 
-/* With a type that holds all that the source's does. No type at all takes any value as it is. */
-static void add_definition(struct buf *out, const struct column *column)
+void layout_add_column(struct buf *out, const struct column *column)
 {
     static const char *const types[] = {
         [FORM_TEXT] = " TEXT",  [FORM_BOOLEAN] = " INTEGER", [FORM_BYTEA] = " BLOB",
@@ -38,7 +37,7 @@ bool layout_report_missing(const struct layout *layout, const struct column *col
     buf_add_text(&fix, "ALTER TABLE ");
     buf_add_quoted(&fix, layout->name, '"');
     buf_add_text(&fix, " ADD COLUMN ");
-    add_definition(&fix, column);
+    layout_add_column(&fix, column);
     error_record(err, ERROR_FAILED, "table %s has no column \"%s\"", layout->name, column->name);
     error_record_hint(err, "%s", buf_text(&fix));
     buf_free(&fix);

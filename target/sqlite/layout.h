@@ -45,6 +45,9 @@ bool layout_read(struct sql *db, const struct table *source, struct arena *arena
 /* Ignores ASCII case. NULL if there is none. */
 struct layout_column *layout_find(const struct layout *layout, const char *name);
 
+/* Adds the column's name, and a type that holds all that its PostgreSQL type does. */
+void layout_add_column(struct buf *out, const struct column *column);
+
 /* Fails with the statement that would add the column as its hint. */
 bool layout_report_missing(const struct layout *layout, const struct column *column,
                            struct error *err);
