@@ -33,14 +33,6 @@ static void await_all(const char *condition)
     AWAIT(scene_query_int("lockstep.db", query) == BANK_QUEUE_COUNT);
 }
 
-static void start_appliers(void)
-{
-    for (size_t i = 0; i < BANK_QUEUE_COUNT; i++) {
-        appliers[i] = LOCKSTEP_START("apply", bank_queues[i]);
-    }
-    await_all("applier_generation > 0");
-}
-
 /* Under the control store's write lock, so that it cannot be frozen while holding that. */
 static void freeze(struct process *process)
 {
@@ -79,7 +71,7 @@ Test(modify, a_queue_overrides_its_group_until_default)
 Test(modify, sync_is_switched_live)
 {
     const char *states = "SELECT state FROM mcgsync ORDER BY recvq";
-    start_appliers();
+    bank_start_appliers(appliers);
     bank_put(stream, "accounts", 1, 5);
     LOCKSTEP_OK("modify", "bank", "mcgsyncoff");
     ASSERT_TEXT(control(states), "I\nI\nI");
@@ -91,7 +83,7 @@ Test(modify, sync_is_switched_live)
 
 Test(modify, rule_6_a_pause_is_in_force_when_the_command_returns)
 {
-    start_appliers();
+    bank_start_appliers(appliers);
     LOCKSTEP_OK("modify", "bank", "pause");
     ASSERT_TEXT(control("SELECT min(applier_generation = generation) FROM mcgsync, mcgparms"), "1");
     bank_put(stream, "bank", 1, 20);
@@ -104,7 +96,7 @@ Test(modify, rule_6_a_pause_is_in_force_when_the_command_returns)
 
 Test(modify, rule_6_an_unacknowledged_change_times_out_but_is_stored)
 {
-    start_appliers();
+    bank_start_appliers(appliers);
     freeze(appliers[0]);
     struct outcome late = LOCKSTEP_EXITS(5, "modify", "accounts", "pause", "--timeout", "0.1");
     ASSERT_CONTAINS(late.err, "is stored");
@@ -113,7 +105,7 @@ Test(modify, rule_6_an_unacknowledged_change_times_out_but_is_stored)
 
 Test(modify, rule_6_a_killed_commands_hold_ends)
 {
-    start_appliers();
+    bank_start_appliers(appliers);
     freeze(appliers[0]);
     struct process *command = LOCKSTEP_START("modify", "bank", "applyupto=50");
     AWAIT(strcmp(control("SELECT hold_kind FROM mcgparms"), "frozen") == 0);
@@ -126,7 +118,7 @@ Test(modify, rule_6_a_killed_commands_hold_ends)
 
 Test(modify, rule_6_applyupto_is_refused_below_what_is_applied)
 {
-    start_appliers();
+    bank_start_appliers(appliers);
     LOCKSTEP_OK("modify", "bank", "applyupto=100");
     bank_put(stream, "bank", 1, 20);
     await_all("max_cmt_lsn = 200 AND applied_lsn = 100");
@@ -147,7 +139,7 @@ Test(modify, skiptrans_clears_its_stop_and_spares_what_is_applied)
                             "\"row\":{\"teller\":1}}]}\n"
                             "{\"lsn\":3,\"changes\":[{\"op\":\"insert\",\"table\":\"history\","
                             "\"row\":{\"teller\":3}}]}\n");
-    start_appliers();
+    bank_start_appliers(appliers);
     LOCKSTEP_OK("put", "bank", "in.jsonl");
     await_all("stopped_lsn = 2 OR applied_lsn = 3");
     LOCKSTEP_EXITS(2, "modify", "history", "skiptrans=1");
@@ -161,7 +153,7 @@ Test(modify, skiptrans_clears_its_stop_and_spares_what_is_applied)
 
 Test(modify, running_appliers_follow_a_new_target)
 {
-    start_appliers();
+    bank_start_appliers(appliers);
     scene_sql("other.db", scene_read(scene_data("bank.sql")));
     LOCKSTEP_OK("modify", "bank", "target=other.db");
     bank_put(stream, "bank", 1, 20);

@@ -192,3 +192,20 @@ void bank_assert_at(const struct bank_stream *stream, lsn_t lsn)
 {
     ASSERT_TEXT(describe(bank_sums()), describe(bank_expected(stream, lsn)));
 }
+
+void bank_await(const char *queue, const char *condition)
+{
+    const char *query =
+        scene_format("SELECT count(*) FROM mcgsync WHERE recvq = '%s' AND %s", queue, condition);
+    AWAIT(scene_query_int("lockstep.db", query) == 1);
+}
+
+void bank_start_appliers(struct process **appliers)
+{
+    for (size_t i = 0; i < BANK_QUEUE_COUNT; i++) {
+        appliers[i] = LOCKSTEP_START("apply", bank_queues[i]);
+    }
+    for (size_t i = 0; i < BANK_QUEUE_COUNT; i++) {
+        bank_await(bank_queues[i], "applier_generation > 0");
+    }
+}

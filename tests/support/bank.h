@@ -7,6 +7,7 @@
 #define TESTS_SUPPORT_BANK_H
 
 #include "base/lsn.h"
+#include "tests/support/process.h"
 
 #define BANK_TARGET "target.db"
 #define BANK_QUEUE_COUNT 3
@@ -53,5 +54,11 @@ struct bank_sums bank_expected(const struct bank_stream *stream, lsn_t lsn);
 
 /* Fails unless the target holds just that. */
 void bank_assert_at(const struct bank_stream *stream, lsn_t lsn);
+
+/* Starts the three appliers in the background, in the order of bank_queues. */
+void bank_start_appliers(struct process **appliers);
+
+/* Waits until a queue's row of mcgsync meets an SQL condition. */
+void bank_await(const char *queue, const char *condition);
 
 #endif

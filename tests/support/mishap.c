@@ -30,3 +30,11 @@ void mishap_damage_queue(const char *queue, lsn_t lsn)
                                               " WHERE through_lsn > %" PRI_LSN,
                                               lsn));
 }
+
+sqlite3 *mishap_lock(const char *path)
+{
+    sqlite3 *db = NULL;
+    cr_assert(sqlite3_open(path, &db) == SQLITE_OK);
+    AWAIT(sqlite3_exec(db, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK);
+    return db;
+}

@@ -1,0 +1,86 @@
+#include "applier/latency.h"
+#include "applier/marks.h"
+
+#include <criterion/criterion.h>
+
+#define MS(count) ((int64_t)(count)*1000)
+
+Test(marks, a_million_ranges_keep_their_values_within_a_fraction_of_the_spread)
+{
+    struct marks marks = {0};
+    for (lsn_t lsn = 10; lsn <= 10000000; lsn += 10) {
+        marks_add(&marks, lsn, lsn * 3);
+    }
+    cr_assert_leq(marks.end - marks.first, 8192);
+    for (lsn_t lsn = 1; lsn <= 10000000; lsn += 9973) {
+        int64_t error = marks_find(&marks, lsn, -1) - lsn * 3;
+        cr_assert(error >= 0 && error < 30000000 / 1000, "%" PRId64 " at %" PRI_LSN, error, lsn);
+    }
+    cr_assert_eq(marks_find(&marks, 10000001, -1), -1);
+    cr_assert_leq(marks_forget(&marks, 5000000, -1), 15000000);
+    cr_assert_eq(marks_forget(&marks, 5000000, -1), -1);
+    cr_assert_eq(marks_forget(&marks, LSN_MAX, -1), 30000000);
+    marks_free(&marks);
+}
+
+static void commit(struct latency *latency, struct batch_item *item, int64_t attempt_us,
+                   int64_t commit_us)
+{
+    struct batch batch = {.items = item, .count = 1};
+    latency_commit(latency, &batch, 1, attempt_us, commit_us, commit_us);
+}
+
+Test(latency, each_moment_goes_to_one_part)
+{
+    struct latency *latency = latency_new();
+    struct batch_item item = {
+        .work = {.lsn = 7, .change_count = 3, .time_us = MS(10), .put_time_us = MS(30)},
+        .stamps.ready_us = MS(103),
+    };
+    latency_read(latency, 9, MS(100));
+    latency_gate(latency, 6, 7, MS(100));
+    latency_gate(latency, 7, 7, MS(101));
+    latency_take(latency, 7, MS(107), &item.stamps);
+    commit(latency, &item, MS(115), MS(131));
+
+    struct monitor_sample sample;
+    latency_sample(latency, &sample);
+    const struct monitor_latency *got = &sample.latency;
+    cr_assert(sample.trans_applied == 1 && sample.rows_applied == 3);
+    cr_assert(got->mcgsync_delay == 1 && got->dependency_delay == 2 && got->workq_wait == 4);
+    cr_assert(got->retry == 8 && got->dbms == 16 && got->apply == 31 && got->apply_p99 == 31);
+    cr_assert(got->capture == 20 && got->queue == 70 && got->end2end == 121);
+    latency_sample(latency, &sample);
+    cr_assert(sample.trans_applied == 0 && got->apply == 0);
+    latency_free(latency);
+}
+
+Test(latency, a_pause_in_a_backlog_is_charged_for_its_own_length_only)
+{
+    struct latency *latency = latency_new();
+    struct batch_item item = {.work.lsn = 7};
+    latency_read(latency, 9, MS(100));
+    latency_gate(latency, 9, 7, MS(100));
+    latency_gate(latency, LSN_NONE, 7, MS(500));
+    latency_gate(latency, 9, 7, MS(530));
+    latency_take(latency, 7, MS(600), &item.stamps);
+    commit(latency, &item, MS(600), MS(601));
+
+    struct monitor_sample sample;
+    latency_sample(latency, &sample);
+    cr_assert(sample.latency.mcgsync_delay == 30 && sample.latency.workq_wait == 470);
+    latency_free(latency);
+}
+
+Test(latency, the_99th_percentile_leaves_out_the_slowest_hundredth)
+{
+    struct latency *latency = latency_new();
+    for (int64_t ms = 1; ms <= 1000; ms++) {
+        struct batch_item item = {0};
+        commit(latency, &item, 0, ms <= 990 ? MS(ms) : MS(100000));
+    }
+    struct monitor_sample sample;
+    latency_sample(latency, &sample);
+    cr_assert(sample.latency.apply_p99 >= 990 && sample.latency.apply_p99 < 990 * 1.04);
+    latency_free(latency);
+}
