@@ -1,5 +1,5 @@
 /* Gives an agent the changes of a batch, a bounded run at a time, whether they are in memory or
- * must be streamed from the queue. */
+ * must be streamed from the queue. It leaves out those that a table's first copy already holds. */
 #ifndef APPLIER_CHANGES_H
 #define APPLIER_CHANGES_H
 

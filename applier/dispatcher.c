@@ -26,6 +26,7 @@ struct dispatcher {
     int64_t epoch;
     int64_t claim_due_us;
     int64_t backoff_us;
+    bool claim_is_stale; /* The claim that is being made was given up meanwhile. */
 };
 
 struct dispatcher *dispatcher_new(struct agent_context *context, struct scheduler *scheduler,
@@ -120,7 +121,7 @@ static void finish_claim(struct dispatcher *dispatcher, struct job *job)
         state->went_back = true;
     } else {
         dispatcher->epoch = job->epoch;
-        state->claimed = true;
+        state->claimed = !dispatcher->claim_is_stale;
         state->dispatched_lsn = progress_top(&job->progress);
         /* With work waiting, the trouble is over only once some of it commits. */
         if (scheduler_oldest(dispatcher->scheduler) == NULL) {
@@ -198,6 +199,7 @@ void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *s
         .attempt_us = now_us,
     };
     state->busy = true;
+    dispatcher->claim_is_stale = false;
     agent_start(dispatcher->agent, &dispatcher->job);
 }
 
@@ -209,4 +211,10 @@ const struct dispatch_state *dispatcher_state(const struct dispatcher *dispatche
 void dispatcher_clear_stop(struct dispatcher *dispatcher)
 {
     dispatcher->state.stop.kind = ERROR_NONE;
+}
+
+void dispatcher_give_up_claim(struct dispatcher *dispatcher)
+{
+    dispatcher->state.claimed = false;
+    dispatcher->claim_is_stale = true;
 }

@@ -50,4 +50,7 @@ void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *s
 const struct dispatch_state *dispatcher_state(const struct dispatcher *dispatcher);
 void dispatcher_clear_stop(struct dispatcher *dispatcher);
 
+/* Makes it claim the target again before the next batch, and so read it afresh. */
+void dispatcher_give_up_claim(struct dispatcher *dispatcher);
+
 #endif

@@ -5,17 +5,19 @@
 #include "applier/batch.h"
 #include "coordinator/publish.h"
 #include "coordinator/settings.h"
+#include "target/copies.h"
 
 #include <stdatomic.h>
 
-/* What an applier's agents share. Only `cancelled` changes while they run. */
+/* What an applier's agents share. Only `cancelled` changes while they apply. */
 struct agent_context {
     const struct control *control; /* To open connections of their own from. */
     struct publisher publisher;
     struct url target;
     struct url store;
     struct table_set *tables;
-    atomic_bool cancelled; /* Long work gives up. */
+    struct table_copies copies; /* Read by each claim, which runs alone. */
+    atomic_bool cancelled;      /* Long work gives up. */
 };
 
 enum job_kind {

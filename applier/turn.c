@@ -78,6 +78,7 @@ static void take_apart(struct turn *turn)
     latency_free(turn->latency);
     queue_free(turn->queue);
     table_set_free(turn->context.tables);
+    table_copies_free(&turn->context.copies);
     url_free(&turn->context.store);
     url_free(&turn->context.target);
     free(turn->target);

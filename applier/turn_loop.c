@@ -40,6 +40,11 @@ static bool is_finite(const struct turn *turn)
     return turn->options->mode != APPLIER_FOLLOW;
 }
 
+static bool is_loading(const struct turn *turn)
+{
+    return turn->row->loading && turn->options->mode != APPLIER_DRAIN;
+}
+
 static size_t memory_limit(const struct turn *turn)
 {
     return (size_t)turn->row->settings.memory_limit_mb * MEBIBYTE;
@@ -158,6 +163,12 @@ static bool read_view(struct turn *turn, struct error *err)
         return error_set(err, ERROR_FENCED, "queue %s was taken over or its group changed",
                          turn->options->queue);
     }
+    /* A load or a change of routing brings tables with copies that the claim did not read. */
+    bool rerouting = view->hold == HOLD_PRODUCERS;
+    if (is_loading(turn) || (rerouting && !turn->was_rerouting)) {
+        dispatcher_give_up_claim(turn->dispatcher);
+    }
+    turn->was_rerouting = rerouting;
     if (!turn->row->stopped && !is_finite(turn)) {
         turn->refusal.kind = ERROR_NONE;
         turn->damage.kind = turn->damage_stored ? ERROR_NONE : turn->damage.kind;
@@ -168,7 +179,7 @@ static bool read_view(struct turn *turn, struct error *err)
 /* A damaged queue is stopped too, but what lies before the damage is still applied. */
 static bool is_halted(const struct turn *turn)
 {
-    return turn->refusal.kind != ERROR_NONE ||
+    return turn->refusal.kind != ERROR_NONE || is_loading(turn) ||
            (turn->row->stopped && turn->damage.kind == ERROR_NONE &&
             turn->options->mode != APPLIER_DRAIN);
 }
@@ -210,7 +221,7 @@ static bool dispatch(struct turn *turn, struct round *round, struct error *err)
     }
     /* A pause or a freeze is in force only when the batch in flight has ended. */
     const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
-    if (!(state->busy && state->claimed && rules.limit == LSN_NONE)) {
+    if (!(state->busy && turn->had_claim && rules.limit == LSN_NONE)) {
         turn->position.generation = view->generation;
     }
     return true;

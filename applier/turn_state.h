@@ -29,6 +29,7 @@ struct turn {
     lsn_t last_read_lsn; /* Of a transaction, not of a heartbeat. */
     bool read_to_end;
     bool had_claim;
+    bool was_rerouting;
     int64_t drop_due_us;
 
     /* The stops of this turn, until resume; ERROR_NONE if there is none. */

@@ -160,8 +160,11 @@ void writer_run(struct writer *writer, struct job *job)
         return;
     }
     if (job->kind == JOB_CLAIM) {
-        job->ok = target_claim(writer->target, writer->context->publisher.queue, &job->epoch,
-                               &job->progress, &job->error);
+        struct agent_context *context = writer->context;
+        table_copies_free(&context->copies);
+        job->ok = target_claim(writer->target, context->publisher.queue, &job->epoch,
+                               &job->progress, &job->error) &&
+                  target_read_copies(writer->target, &context->copies, &job->error);
     } else {
         job->ok = apply_batch(writer, job);
     }
