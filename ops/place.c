@@ -59,13 +59,10 @@ bool place_check_target(const char *given, const struct url *control, struct err
         return error_wrap(err, "target");
     }
     bool ok = true;
-    if (url.kind != URL_SQLITE) {
-        error_set(err, ERROR_INPUT, "%s: this version applies only to SQLite", url.display);
-        ok = error_hint(err, "give the path of a SQLite database");
-    } else if (same_place(&url, control)) {
+    if (same_place(&url, control)) {
         error_set(err, ERROR_INPUT, "%s is the control store", url.display);
         ok = error_hint(err, "name the database that changes are to be applied to");
-    } else if (!place_is_absent(&url)) {
+    } else if (url.kind == URL_SQLITE && !place_is_absent(&url)) {
         ok = check_target_file(&url, err);
     }
     url_free(&url);

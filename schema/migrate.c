@@ -18,8 +18,10 @@ static const struct dialect {
     /* One row: whether lockstep_format exists, and whether anything does that a control store or a
      * queue must not be put beside. */
     const char *survey;
-    /* Runs before the transaction, once the database is known to be right. */
+    /* Runs before the transaction, once the database is known to be right; or NULL. */
     bool (*prepare)(struct sql *db, struct error *err);
+    /* Keeps other migrations out of the transaction; NULL if beginning one does. */
+    const char *lock;
     /* Creates lockstep_format. */
     const char *setup;
 } dialects[] = {
@@ -30,6 +32,23 @@ static const struct dialect {
             .prepare = sqlite_use_wal,
             .setup = "CREATE TABLE IF NOT EXISTS lockstep_format"
                      " (store TEXT PRIMARY KEY, version INTEGER NOT NULL) WITHOUT ROWID",
+        },
+    [SQL_POSTGRES] =
+        {
+            /* Our tables have a schema to themselves, so nothing is in their way. */
+            .survey = "SELECT count(*), 0 FROM pg_tables"
+                      " WHERE schemaname = 'lockstep' AND tablename = 'lockstep_format'",
+            /* The key spells "lockstep". Setting the path has it looked up afresh after the wait.
+             */
+            .lock = "SELECT pg_advisory_xact_lock(x'6c6f636b73746570'::bigint);"
+                    "SET LOCAL search_path = lockstep",
+            /* CREATE SCHEMA IF NOT EXISTS would ask for a right on the database that the owner of a
+             * ready-made schema need not have. */
+            .setup =
+                "DO $$ BEGIN IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'lockstep')"
+                " THEN CREATE SCHEMA lockstep; END IF; END $$;"
+                "CREATE TABLE IF NOT EXISTS lockstep.lockstep_format"
+                " (store text PRIMARY KEY, version bigint NOT NULL)",
         },
 };
 
@@ -134,7 +153,8 @@ bool schema_migrate_with(struct sql *db, enum schema_store store, const struct s
     int64_t latest = latest_version(db, store, steps);
     int64_t version = 0;
     /* A current file is prepared too: a restored copy may have lost its journal mode. */
-    if (!read_version(db, store, latest, &version, err) || !dialect->prepare(db, err)) {
+    if (!read_version(db, store, latest, &version, err) ||
+        (dialect->prepare != NULL && !dialect->prepare(db, err))) {
         return false;
     }
     if (version == latest) {
@@ -144,7 +164,8 @@ bool schema_migrate_with(struct sql *db, enum schema_store store, const struct s
         return false;
     }
     /* Read again under the write lock: another process may have got here first. */
-    bool ok = read_version(db, store, latest, &version, err) &&
+    bool ok = (dialect->lock == NULL || sql_script(db, dialect->lock, err)) &&
+              read_version(db, store, latest, &version, err) &&
               sql_script(db, dialect->setup, err) && run_steps(db, store, steps, version, err);
     return sql_finish(db, ok, err);
 }

@@ -8,7 +8,7 @@
 struct pg_server;
 
 /* Starts one with wal_level=logical and trust for user postgres. `config` is more lines for
- * postgresql.conf, or NULL. Each has a system identifier of its own. */
+ * postgresql.conf, or NULL. Those of one test differ in their system identifiers. */
 struct pg_server *pg_server_new(const char *config);
 
 /* postgresql://postgres@127.0.0.1:PORT/DATABASE, creating the database if need be. It works with
@@ -23,6 +23,9 @@ void pg_server_stop(struct pg_server *server);
 
 /* Starts it again on the same port, and waits until it takes connections. */
 void pg_server_start(struct pg_server *server);
+
+/* For scene_leave. */
+void pg_server_end_all(void);
 
 /* The path of a program of the same version, such as "pgbench". */
 const char *pg_server_program(const char *name);

@@ -4,9 +4,11 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/mem.h"
+#include "base/postgres.h"
 #include "base/sqlite.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "tests/support/pg_server.h"
 #include "tests/support/process.h"
 
 #include <errno.h>
@@ -30,7 +32,8 @@ static uint64_t random_state;
 static void clear_environment(void)
 {
     for (size_t i = 0; environ[i] != NULL;) {
-        if (text_starts_with(environ[i], "LOCKSTEP_")) {
+        if (text_starts_with(environ[i], "LOCKSTEP_") ||
+            (text_starts_with(environ[i], "PG") && environ[i][2] != '_')) {
             unsetenv(arena_copy(&strings, environ[i], strcspn(environ[i], "=")));
         } else {
             i++;
@@ -60,6 +63,7 @@ static int remove_entry(const char *path, const struct stat *info, int type, str
 void scene_leave(void)
 {
     process_end_all();
+    pg_server_end_all();
     if (folder != NULL) {
         nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     }
@@ -134,7 +138,14 @@ static struct sql *connect_to(const char *location, enum sqlite_mode mode, struc
     if (!url_resolve(location, NULL, &url, err)) {
         return NULL;
     }
-    struct sql *db = sqlite_open(url.location, mode, PATIENCE_MS, err);
+    struct postgres_options options = {
+        .application = "test",
+        .connect_timeout_ms = PATIENCE_MS,
+        .lock_timeout_ms = PATIENCE_MS,
+        .settings = "SET search_path = public, lockstep; RESET row_security",
+    };
+    struct sql *db = url.kind == URL_POSTGRES ? postgres_open(&url, &options, err)
+                                              : sqlite_open(url.location, mode, PATIENCE_MS, err);
     url_free(&url);
     return db;
 }

@@ -12,7 +12,7 @@
 #include <criterion/criterion.h>
 #include <stdint.h>
 
-/* Makes a temporary folder the working directory, and clears LOCKSTEP_* from the environment. */
+/* Makes a temporary folder the working directory, and unsets our variables and libpq's. */
 void scene_enter(void);
 
 /* Kills what the test left running, and removes the folder. */
@@ -31,7 +31,7 @@ const char *scene_read(const char *path);
 /* Runs statements on the database at `url`, as an outside client would. Creates a SQLite file. */
 void scene_sql(const char *url, const char *statements);
 
-/* Rows joined by newlines and columns by "|", with NULL spelled out. */
+/* Rows joined by newlines and columns by "|", with NULL spelled out and booleans as 1 or 0. */
 const char *scene_query(const char *url, const char *query);
 int64_t scene_query_int(const char *url, const char *query);
 
