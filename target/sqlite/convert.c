@@ -1,7 +1,7 @@
 #include "target/sqlite/convert.h"
 
 #include "base/mem.h"
-#include "target/sqlite/number.h"
+#include "target/number.h"
 
 #include <math.h>
 #include <stdlib.h>

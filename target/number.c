@@ -1,4 +1,4 @@
-#include "target/sqlite/number.h"
+#include "target/number.h"
 
 #include <ctype.h>
 #include <float.h>

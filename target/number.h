@@ -1,6 +1,6 @@
-/* Numbers written in decimal, and which of SQLite's types can hold one exactly. No I/O. */
-#ifndef TARGET_SQLITE_NUMBER_H
-#define TARGET_SQLITE_NUMBER_H
+/* Numbers written in decimal, and which binary types can hold one exactly. No I/O. */
+#ifndef TARGET_NUMBER_H
+#define TARGET_NUMBER_H
 
 #include <stdbool.h>
 #include <stddef.h>

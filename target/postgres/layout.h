@@ -1,0 +1,90 @@
+/* A target table as PostgreSQL's catalog describes it. */
+#ifndef TARGET_POSTGRES_LAYOUT_H
+#define TARGET_POSTGRES_LAYOUT_H
+
+#include "base/arena.h"
+#include "base/postgres.h"
+
+/* The families of types that pg_convert treats differently. */
+enum pg_family {
+    PG_OTHER,
+    PG_INTEGER,
+    PG_NUMERIC,
+    PG_MONEY,
+    PG_FLOAT,
+    PG_VARCHAR,
+    PG_NAME,
+    PG_CHAR, /* "char", of one byte. */
+    PG_BYTEA,
+    PG_TIME, /* Whatever has fractions of a second. */
+};
+
+struct pg_column {
+    const char *name;
+    const char *quoted;
+    const char *declared_type; /* As SQL, like the next two. */
+    /* Its type with any domains taken off. */
+    const char *type;      /* With its modifier. A cast to it can cut a value short. */
+    const char *bare_type; /* Without. */
+    Oid type_oid;
+    bool is_domain;
+    bool is_array;
+    enum pg_family family;  /* In an array, this and the modifier are the elements'. */
+    int modifier;           /* PostgreSQL's typmod; -1 for none. */
+    bool equal_is_same;     /* It has "=", and that holds only between identical values. */
+    const char *indexed_by; /* The equality of a B-tree that has it, as SQL; or NULL. */
+    bool generated;
+    bool identity_always;
+    const char *expression; /* What generates it, or its default; or NULL. */
+};
+
+struct pg_index_part {
+    const struct pg_column *column; /* NULL for an expression. */
+    const char *expression;         /* SQL over unqualified columns. */
+    const char *comparison;         /* OPERATOR(...), which holds between rows that collide. */
+    const char *collation;          /* A COLLATE clause, or "". */
+};
+
+/* A unique index or an exclusion constraint. One that only a partition has counts as a partial
+ * index of the whole table. */
+struct pg_index {
+    const char *name;
+    struct pg_index_part *parts;
+    size_t part_count;
+    const char *predicate; /* NULL if it covers every row. */
+    bool primary;
+    bool exclusion;
+    bool deferrable; /* Then a replica's session does not enforce it. */
+    bool nulls_collide;
+    const struct pg_index *next;
+};
+
+struct pg_layout {
+    const char *name;   /* Ours. */
+    const char *quoted; /* Qualified. */
+    const char *rows;   /* For FROM, UPDATE and DELETE: with partitions, without heirs. */
+    int64_t oid;
+    int64_t fingerprint;
+    bool partitioned;
+    bool referenced; /* By a foreign key, so TRUNCATE would be refused. */
+    struct pg_column *columns;
+    size_t column_count;
+    const struct pg_index *indexes; /* The primary key comes first. */
+};
+
+/* SQL for a number that changes with the columns or the indexes of the pg_class row `c`. */
+#define PG_LAYOUT_FINGERPRINT                                                                      \
+    "(c.oid::bigint"                                                                               \
+    " + (SELECT coalesce(sum(xmin::text::bigint), 0) FROM pg_attribute"                            \
+    "    WHERE attrelid = c.oid AND attnum > 0)"                                                   \
+    " + (SELECT coalesce(sum(indexrelid::bigint), 0) FROM pg_index WHERE indrelid = c.oid))"
+
+/* Everything is allocated in `arena`. A name that is missing, is no table or is one of our own is
+ * an error that says so. */
+bool pg_layout_read(struct sql *db, const char *name, struct arena *arena, struct pg_layout *layout,
+                    struct error *err);
+
+/* NULL if there is none. */
+const struct pg_column *pg_layout_find(const struct pg_layout *layout, const char *name);
+
+#endif
