@@ -41,6 +41,9 @@ bool origin_set_up(struct control *control, struct source *source, const char *g
 bool origin_track(struct control *control, struct source *source, const char *group,
                   const struct definitions *tables, struct error *err);
 
+/* Whether origin_untrack has anything to do. No I/O. */
+bool origin_has_unclaimed(const struct group_view *view, const struct sourcing *state);
+
 /* Stops tracking the tables that no queue claims any more. */
 bool origin_untrack(struct control *control, struct source *source, const char *group,
                     struct error *err);

@@ -1,7 +1,10 @@
 #include "coordinator/catalog.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 #define NAME_MAX_BYTES 63
 
@@ -47,10 +50,18 @@ static bool check_unused(struct control *control, const char *name, struct error
 bool catalog_add_group(struct control *control, const char *group, const char *target,
                        const char *source, struct error *err)
 {
+    uint32_t random = 0;
+    if (getrandom(&random, sizeof random, 0) != sizeof random) {
+        return error_errno(err, "cannot draw a random number");
+    }
+    char token[2 * sizeof random + 1];
+    snprintf(token, sizeof token, "%08" PRIx32, random);
     return check_unused(control, group, err) &&
            sql_exec(control_sql(control),
-                    "INSERT INTO mcgparms (mcgname, target, source) VALUES ($1, $2, $3)",
-                    SQL_ARGS(sql_text(group), sql_text(target), sql_text(source)), err);
+                    "INSERT INTO mcgparms (mcgname, target, source, source_token) "
+                    "VALUES ($1, $2, $3, $4)",
+                    SQL_ARGS(sql_text(group), sql_text(target), sql_text(source), sql_text(token)),
+                    err);
 }
 
 bool catalog_add_queue(struct control *control, const char *group, const char *queue,

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "coordinator/hold.h"
+#include "coordinator/sourcing.h"
 
 #include <stdlib.h>
 
@@ -142,6 +143,12 @@ bool phase_open(struct control *control, const char *group, const char *diverged
 
 bool phase_trust(struct control *control, const char *group, struct error *err)
 {
-    return change(control, group, "UPDATE mcgparms SET diverged = NULL WHERE mcgname = $1",
-                  SQL_ARGS(sql_text(group)), err);
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok =
+        sql_exec(control_sql(control), "UPDATE mcgparms SET diverged = NULL WHERE mcgname = $1",
+                 SQL_ARGS(sql_text(group)), err) &&
+        sourcing_trust(control, group, err);
+    return announce(control, group, ok, err);
 }

@@ -46,6 +46,9 @@ void sourcing_free(struct sourcing *state);
 const struct sourcing_slot *sourcing_slot(const struct sourcing *state, const char *name);
 const struct sourcing_table *sourcing_table(const struct sourcing *state, const char *name);
 
+/* NULL if no one queue claims the table. No I/O. */
+const struct queue_view *sourcing_queue_of(const struct group_view *view, const char *table);
+
 /* Loading. Each of these raises the generation and wakes the group. */
 
 /* Gates a queue's apply, or with a group's name that of all its queues, and makes a load due. Then
@@ -96,8 +99,8 @@ bool sourcing_reroute(struct control *control, const char *group, bool may_add, 
  * claimed ones. The caller raises the generation. */
 bool sourcing_trust(struct control *control, const char *group, struct error *err);
 
-/* Every table has to be copied again, every queue is gated, and no slot counts as made. The caller
- * raises the generation. */
+/* Every table has to be copied again, every queue is gated, and the group counts as not set up.
+ * The caller raises the generation. */
 bool sourcing_reset(struct control *control, const char *group, struct error *err);
 
 /* The caller raises the generation. */

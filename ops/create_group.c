@@ -2,6 +2,7 @@
 
 #include "coordinator/amend.h"
 #include "coordinator/catalog.h"
+#include "coordinator/sourcing.h"
 #include "ops/place.h"
 
 #include <stdlib.h>
@@ -33,7 +34,8 @@ static bool store_group(struct control *control, const struct group_request *req
         ok = catalog_add_group(control, request->name, target, source, err) &&
              place_check_unshared(control, request->name, target, false, err) &&
              amend_settings(control, request->name, assignments, request->setting_count, err) &&
-             catalog_check_routes(control, request->name, err);
+             catalog_check_routes(control, request->name, err) &&
+             sourcing_reroute(control, request->name, true, err);
         ok = control_finish(control, ok, false, err);
     } else {
         ok = false;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "coordinator/amend.h"
 #include "coordinator/catalog.h"
+#include "coordinator/sourcing.h"
 #include "coordinator/table_list.h"
 #include "ops/level.h"
 #include "ops/place.h"
@@ -71,7 +72,8 @@ static bool write_rows(struct addition *add, lsn_t start_lsn, struct error *err)
     for (size_t i = 0; ok && i < add->tables.count; i++) {
         ok = catalog_add_route(control, request->name, add->tables.names[i], err);
     }
-    return ok && catalog_check_routes(control, request->group, err);
+    return ok && catalog_check_routes(control, request->group, err) &&
+           sourcing_reroute(control, request->group, true, err);
 }
 
 /* Finds what is wrong with the request before any producer is held up for it. */

@@ -58,12 +58,14 @@ static bool check_draining(struct control *control, const struct group_view *vie
     }
     bool halted = queue->stopped || queue->paused;
     bool limited = view->applyupto_lsn < lsn;
-    if (running && !halted && !limited) {
+    if (running && !halted && !limited && !queue->loading) {
         return true;
     }
     const char *why = limited ? "applyupto holds it back" : "no applier is running";
     if (halted) {
         why = queue->stopped ? "it is stopped by an error" : "it is paused";
+    } else if (queue->loading) {
+        why = "its tables are yet to be loaded";
     }
     error_set(err, ERROR_INCONSISTENT,
               "queue %s is not drained: it has applied through LSN %" PRI_LSN " of %" PRI_LSN
@@ -71,6 +73,9 @@ static bool check_draining(struct control *control, const struct group_view *vie
               queue->name, queue->applied_lsn, lsn, why);
     if (halted) {
         return error_hint(err, "run: lockstep modify %s resume; then try again", queue->name);
+    }
+    if (queue->loading) {
+        return error_hint(err, "try again after: lockstep load %s", view->name);
     }
     if (limited) {
         return error_hint(err, "run: lockstep modify %s applyupto=none; then try again",

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/catalog.h"
+#include "coordinator/sourcing.h"
 #include "ops/footprint.h"
 #include "ops/level.h"
 #include "ops/modification.h"
@@ -25,6 +26,7 @@ struct job {
     struct modification change;
     char *target; /* As stored. */
     char *source;
+    bool had_source;
     struct skip *skips;
     size_t skip_count;
     size_t skip_capacity;
@@ -62,6 +64,26 @@ static bool write_routes(const struct job *job, struct error *err)
     return ok && catalog_check_routes(job->control, job->group, err);
 }
 
+static bool sets_ignore_tables(const struct modification *change)
+{
+    for (size_t i = 0; i < change->setting_count; i++) {
+        if (text_equal(change->settings[i].key, "ignore_tables")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A new URL for a source that the group already has brings no new tables. */
+static bool may_add_tables(const struct job *job)
+{
+    bool adds = sets_ignore_tables(&job->change) || (job->source != NULL && !job->had_source);
+    for (size_t i = 0; i < job->change.route_count; i++) {
+        adds |= job->change.routes[i].add;
+    }
+    return adds;
+}
+
 static bool write_rows(const struct job *job, struct error *err)
 {
     struct control *control = job->control;
@@ -83,7 +105,8 @@ static bool write_rows(const struct job *job, struct error *err)
     for (size_t i = 0; ok && i < job->skip_count; i++) {
         ok = amend_skip(control, job->skips[i].queue, job->skips[i].lsn, err);
     }
-    return ok && write_routes(job, err);
+    return ok && write_routes(job, err) &&
+           sourcing_reroute(control, job->group, may_add_tables(job), err);
 }
 
 /* Finds what is wrong with the change before the group is held up for it. */
@@ -200,23 +223,13 @@ static bool carry_out(struct job *job, struct error *err)
     return commit(job, err);
 }
 
-/* Changes to a queue's tables need no such wait: producers are held until those are stored. */
-static bool concerns_producers(const struct modification *change)
-{
-    for (size_t i = 0; i < change->setting_count; i++) {
-        if (text_equal(change->settings[i].key, "ignore_tables")) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool await_processes(const struct job *job, struct error *err)
 {
     struct group_view *view = view_load(job->control, job->group, err);
     bool ok = view != NULL && generation_await(job->control, job->group, ROLE_APPLIER,
                                                view->generation, job->timeout_ms, err);
-    if (ok && concerns_producers(&job->change)) {
+    /* Changes to a queue's tables need no such wait: producers are held until those are stored. */
+    if (ok && sets_ignore_tables(&job->change)) {
         ok = generation_await(job->control, job->group, ROLE_PRODUCER, view->generation,
                               job->timeout_ms, err);
     }
@@ -270,6 +283,12 @@ static void summarize(const struct job *job, struct buf *line)
     buf_add_text(line, change->reopen ? " reopened," : "");
     buf_add_text(line, change->trust ? " trusted," : "");
     line->size--;
+    if (job->had_source && change->route_count > 0 && may_add_tables(job)) {
+        buf_add_format(line,
+                       "; a new table is replicated once it is loaded, by lockstep run or with: "
+                       "lockstep load %s",
+                       job->group);
+    }
 }
 
 bool modify(struct control *control, const char *name, const char *const *words, size_t count,
@@ -280,7 +299,12 @@ bool modify(struct control *control, const char *name, const char *const *words,
         return false;
     }
     struct job job = {
-        .control = control, .name = name, .group = view->name, .timeout_ms = timeout_ms};
+        .control = control,
+        .name = name,
+        .group = view->name,
+        .timeout_ms = timeout_ms,
+        .had_source = view->source != NULL,
+    };
     bool ok =
         modification_parse(&job.change, job.group, name, words, count, err) && carry_out(&job, err);
     ok = ok ? await_processes(&job, err) : error_wrap(err, "cannot modify %s", name);

@@ -157,7 +157,9 @@ static bool erase(struct removal *removal, const char *queue, struct error *err)
         return false;
     }
     bool ok = generation_raise(removal->control, group, &generation, err) &&
-              catalog_remove(removal->control, removal->name, err);
+              catalog_remove(removal->control, removal->name, err) &&
+              (text_equal(removal->name, group) ||
+               sourcing_reroute(removal->control, group, false, err));
     return control_finish(removal->control, ok, true, err);
 }
 

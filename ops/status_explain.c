@@ -115,6 +115,8 @@ static bool explain_halted(const struct subject *queue, struct queue_status *sta
                                                                     : ""));
     } else if (queue->view->paused) {
         say(status, "paused", "it is paused");
+    } else if (queue->view->loading) {
+        say(status, "loading", "it waits for its tables to be loaded");
     } else if (!status->running) {
         say(status, "down", "it has no applier");
     } else {

@@ -85,6 +85,9 @@ static bool explain_decision(const struct waiter *waiter, const struct queue_vie
     } else if (queue->paused) {
         error_record(why, ERROR_TIMEOUT, "it is paused");
         error_record_hint(why, "run: lockstep modify %s resume", queue->name);
+    } else if (queue->loading) {
+        error_record(why, ERROR_TIMEOUT, "it waits for its tables to be loaded");
+        error_record_hint(why, "if no load is under way, run: lockstep load %s", view->name);
     } else if (view->applyupto_lsn <= queue->applied_lsn) {
         error_record(why, ERROR_TIMEOUT, "applyupto holds the group at LSN %" PRI_LSN,
                      view->applyupto_lsn);

@@ -1,0 +1,29 @@
+/* One exclusive step of setting a group up at its source. For the files behind origin.h alone. */
+#ifndef CAPTURE_ORIGIN_STEP_H
+#define CAPTURE_ORIGIN_STEP_H
+
+#include "capture/origin.h"
+
+struct origin_step {
+    struct control *control;
+    struct source *source;
+    struct control_lock *lock;
+    struct group_view *view; /* This and `state` are read under the lock. */
+    struct sourcing state;
+};
+
+/* Waits for the lock until a stop is requested. Call origin_step_end even after a failure. */
+bool origin_step_begin(struct origin_step *step, struct control *control, struct source *source,
+                       const char *name, struct error *err);
+
+/* Reads the view and the state again, after a write. */
+bool origin_step_refresh(struct origin_step *step, struct error *err);
+
+/* Returns `ok`, with the group named in the error. */
+bool origin_step_end(struct origin_step *step, bool ok, struct error *err);
+
+/* Drops every slot that is recorded as not made, or whose queue is gone, but for `kept`. One that
+ * cannot be dropped yet is left for the next time. */
+void origin_sweep_slots(struct origin_step *step, const char *kept);
+
+#endif
