@@ -10,6 +10,7 @@
 #include "coordinator/amend.h"
 #include "coordinator/catalog.h"
 #include "coordinator/hold.h"
+#include "coordinator/sourcing.h"
 #include "ops/backlog.h"
 #include "ops/footprint.h"
 
