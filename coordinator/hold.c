@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "coordinator/stores.h"
+#include "target/copies.h"
 
 #include <stdlib.h>
 
@@ -99,6 +100,16 @@ static bool raise_to_applied(struct target *target, const char *queue, lsn_t *fl
     return ok;
 }
 
+static bool raise_to_copied(struct target *target, lsn_t *floor, struct error *err)
+{
+    struct table_copies copies;
+    bool ok = target_read_copies(target, &copies, err);
+    const struct table_copy *latest = table_copies_latest(&copies);
+    *floor = lsn_max(*floor, latest != NULL ? latest->lsn : LSN_NONE);
+    table_copies_free(&copies);
+    return ok;
+}
+
 bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
 {
     struct group_view *view = view_load(hold->control, hold->group, err);
@@ -113,6 +124,7 @@ bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
         ok = raise_to_published(hold->control, &view->queues[i], floor, err) &&
              raise_to_applied(target, view->queues[i].name, floor, err);
     }
+    ok = ok && raise_to_copied(target, floor, err);
     target_free(target);
     view_free(view);
     return ok;

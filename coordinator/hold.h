@@ -22,8 +22,8 @@ struct hold;
 struct hold *hold_take(struct control *control, const char *group, enum hold_kind kind,
                        const char *purpose, int timeout_ms, struct error *err);
 
-/* The lowest LSN at which a frozen group can settle: nothing above it is applied or in flight, by
- * the acknowledgements and by the target's own progress. */
+/* The lowest LSN at which a frozen group can settle: nothing above it is applied, copied or in
+ * flight, by the acknowledgements and by the target's own progress. */
 bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err);
 
 /* Lets the group run up to `lsn`, which is at or above the floor. */

@@ -100,6 +100,32 @@ static void check_not_ahead(const struct queue_view *queue, const struct verdict
     }
 }
 
+static void check_loaded(const struct group_view *view, struct verdict *verdict)
+{
+    bool due = view->load_due;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        due = due || view->queues[i].loading;
+    }
+    if (due) {
+        object(verdict,
+               "a load is due or under way, so the target may lack rows; it ends with: "
+               "lockstep load %s",
+               view->name);
+    }
+}
+
+/* A copy holds every change up to its LSN, just as if they had been applied. */
+static void check_copy_reached(const struct verdict_queue *facts, struct verdict *verdict)
+{
+    const struct table_copy *copy = facts->latest_copy;
+    if (copy != NULL && copy->lsn > verdict->lsn) {
+        object(verdict,
+               "table %s was copied at LSN %" PRI_LSN ", but the group can reach only LSN %" PRI_LSN
+               " so far",
+               copy->table, copy->lsn, verdict->lsn);
+    }
+}
+
 static void check_not_diverged(const struct queue_view *queue, const struct verdict_queue *facts,
                                struct verdict *verdict)
 {
@@ -120,12 +146,14 @@ struct verdict verdict_decide(const struct group_view *view, const struct verdic
 {
     struct verdict verdict = {.consistent = true};
     choose_point(view, queues, &verdict);
-    /* Missing messages first: they are the likely cause of whatever else is wrong. */
+    check_loaded(view, &verdict);
+    /* Missing messages next: they are the likely cause of whatever else is wrong. */
     for (size_t i = 0; i < view->queue_count; i++) {
         check_complete(view, &view->queues[i], &queues[i], &verdict);
     }
     for (size_t i = 0; i < view->queue_count; i++) {
         check_not_ahead(&view->queues[i], &queues[i], &verdict);
+        check_copy_reached(&queues[i], &verdict);
     }
     if (view->diverged != NULL) {
         object(&verdict, "group %s has diverged: %s", view->name, view->diverged);

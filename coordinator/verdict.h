@@ -4,7 +4,7 @@
 #define COORDINATOR_VERDICT_H
 
 #include "coordinator/view.h"
-#include "target/progress.h"
+#include "target/copies.h"
 
 /* What a queue's store and the target say of one queue. */
 struct verdict_queue {
@@ -12,7 +12,8 @@ struct verdict_queue {
     lsn_t deleted_lsn;  /* Read before `progress`, so that a running applier cannot pass it. */
     struct progress progress; /* Read before `readable_lsn`, for the same reason. */
     lsn_t dispatched_lsn;     /* What a running applier may still commit; else LSN_NONE. */
-    bool left_out;            /* The operator has given it up: it does not limit the point. */
+    const struct table_copy *latest_copy; /* Of the tables that it claims; NULL if none has one. */
+    bool left_out; /* The operator has given it up: it does not limit the point. */
 };
 
 struct verdict {

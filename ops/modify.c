@@ -150,7 +150,7 @@ static bool check_floor(const struct job *job, struct hold *hold, const struct g
     }
     error_set(err, ERROR_INPUT,
               "applyupto=%" PRI_LSN
-              " is below what is applied or in flight: the lowest possible is "
+              " is below what is applied, copied or in flight: the lowest possible is "
               "LSN %" PRI_LSN,
               job->change.applyupto, floor);
     return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%" PRI_LSN, job->group,

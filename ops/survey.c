@@ -43,9 +43,32 @@ void survey_free(struct survey *survey)
         queue_free(survey->stores[i].queue);
         progress_free(&survey->facts[i].progress);
     }
+    table_copies_free(&survey->copies);
     free(survey->stores);
     free(survey->facts);
     free(survey);
+}
+
+static bool read_copies(struct survey *survey, struct target *target, struct error *err)
+{
+    for (size_t i = 0; i < survey->view->queue_count; i++) {
+        survey->facts[i].latest_copy = NULL;
+    }
+    table_copies_free(&survey->copies);
+    if (!target_read_copies(target, &survey->copies, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < survey->copies.count; i++) {
+        const struct table_copy *copy = &survey->copies.items[i];
+        size_t queue = ROUTE_IGNORED;
+        struct error unclaimed;
+        if (routes_find(&survey->view->routes, copy->table, &queue, &unclaimed) &&
+            queue != ROUTE_IGNORED) {
+            const struct table_copy **latest = &survey->facts[queue].latest_copy;
+            *latest = *latest == NULL || copy->lsn > (*latest)->lsn ? copy : *latest;
+        }
+    }
+    return true;
 }
 
 bool survey_read_target(struct survey *survey, const struct control *control, int timeout_ms,
@@ -60,6 +83,7 @@ bool survey_read_target(struct survey *survey, const struct control *control, in
         *progress = (struct progress){0};
         ok = target_read_progress(target, view->queues[i].name, progress, err);
     }
+    ok = ok && read_copies(survey, target, err);
     target_free(target);
     return ok;
 }

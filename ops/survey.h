@@ -17,6 +17,7 @@ struct survey {
     const struct group_view *view;
     struct survey_store *stores;
     struct verdict_queue *facts;
+    struct table_copies copies; /* The facts point into it. */
 };
 
 /* Opens the queues. One that cannot be opened gets a fault. */
@@ -24,7 +25,7 @@ struct survey *survey_new(const struct control *control, const struct group_view
                           int timeout_ms);
 void survey_free(struct survey *survey);
 
-/* Fills in every queue's progress. Call it before finding out what is readable. */
+/* Fills in every queue's progress and latest copy. Call it before finding out what is readable. */
 bool survey_read_target(struct survey *survey, const struct control *control, int timeout_ms,
                         struct error *err);
 

@@ -43,6 +43,21 @@ Test(verdict, the_point_is_the_lowest_of_the_queues_and_applyupto)
     expect(95, NULL);
 }
 
+Test(verdict, a_load_must_have_ended_and_its_copies_be_reached)
+{
+    view.load_due = true;
+    expect(100, "a load is due");
+    view.load_due = false;
+    queues[2].loading = true;
+    expect(100, "a load is due");
+    queues[2].loading = false;
+    struct table_copy copy = {(char[]){"orders"}, 101};
+    facts[0].latest_copy = &copy;
+    expect(100, "table orders was copied at LSN 101");
+    copy.lsn = 100;
+    expect(100, NULL);
+}
+
 Test(verdict, mcgsync_has_no_say)
 {
     queues[0].max_cmt_lsn = 5;
