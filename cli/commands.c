@@ -12,6 +12,7 @@ extern const struct command command_queue_show;
 extern const struct command command_modify;
 
 /* Replicating. */
+extern const struct command command_load;
 extern const struct command command_put;
 extern const struct command command_apply;
 extern const struct command command_run;
@@ -37,6 +38,7 @@ const struct command *const commands[] = {
     &command_modify,
 
     /* Replicating. */
+    &command_load,
     &command_put,
     &command_apply,
     &command_run,

@@ -123,8 +123,13 @@ bool amend_paused(struct control *control, const char *name, bool paused, struct
                   SQL_ARGS(sql_int(paused), sql_text(name)), err)) {
         return false;
     }
-    return paused || sql_exec(db, CLEAR_STOP "WHERE $1 IN (mcgname, recvq) AND stopped = 1",
-                              SQL_ARGS(sql_text(name)), err);
+    return paused || amend_clear_stop(control, name, err);
+}
+
+bool amend_clear_stop(struct control *control, const char *name, struct error *err)
+{
+    return sql_exec(control_sql(control), CLEAR_STOP "WHERE $1 IN (mcgname, recvq) AND stopped = 1",
+                    SQL_ARGS(sql_text(name)), err);
 }
 
 bool amend_target(struct control *control, const char *group, const char *url, struct error *err)

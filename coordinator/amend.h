@@ -23,6 +23,9 @@ bool amend_settings(struct control *control, const char *name, const struct assi
 /* Resuming also clears a stop, and the error behind it. */
 bool amend_paused(struct control *control, const char *name, bool paused, struct error *err);
 
+/* The same, but a pause stays. */
+bool amend_clear_stop(struct control *control, const char *name, struct error *err);
+
 /* URLs are in their stored form. A NULL source is none. */
 bool amend_target(struct control *control, const char *group, const char *url, struct error *err);
 bool amend_source(struct control *control, const char *group, const char *url, struct error *err);

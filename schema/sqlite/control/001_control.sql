@@ -81,6 +81,15 @@ CREATE TABLE source_tables (
     PRIMARY KEY (mcgname, table_name)
 );
 
+-- The tables that a load has begun with and not finished.
+CREATE TABLE load_orders (
+    mcgname     TEXT NOT NULL REFERENCES mcgparms ON DELETE CASCADE,
+    table_name  TEXT NOT NULL,
+    may_replace INTEGER NOT NULL,   -- The target's rows may be deleted.
+    armed_at    INTEGER,            -- load_requests when the target forgot any earlier copy.
+    PRIMARY KEY (mcgname, table_name)
+);
+
 -- What has been set on a group or a queue, as canonical text. sync is not here: a group's is in
 -- mcgparms and a queue's is its mcgsync.state. ignore_tables is a group's, a list with commas.
 CREATE TABLE settings (

@@ -1,0 +1,32 @@
+/* Shows a load's progress on standard error: one line kept up to date on a terminal, and otherwise
+ * a log line now and then. One thread at a time. */
+#ifndef OPS_LOAD_METER_H
+#define OPS_LOAD_METER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct load_reading {
+    size_t tables_done;
+    size_t table_count;
+    int64_t rows;
+    double fraction; /* Of the work, by the source's estimates of size. */
+};
+
+struct load_meter {
+    int64_t start_us;
+    int64_t shown_us;
+    bool on_terminal;
+    bool line_open;
+};
+
+struct load_meter load_meter_start(void);
+
+/* Shows the reading if it is time to. */
+void load_meter_show(struct load_meter *meter, const struct load_reading *reading);
+
+/* Makes way for other output. */
+void load_meter_clear(struct load_meter *meter);
+
+#endif

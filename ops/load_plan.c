@@ -1,0 +1,219 @@
+#include "ops/load_state.h"
+
+#include "base/buf.h"
+#include "coordinator/stores.h"
+#include "ops/footprint.h"
+#include "target/loading.h"
+
+enum {
+    SHOWN_TABLES = 12
+};
+
+/* What is known before the load changes anything. */
+struct findings {
+    struct sourcing state;
+    struct orders orders;
+    struct target *target; /* Read-only; NULL if it does not exist yet. */
+    struct table_copies copies;
+};
+
+size_t load_count(const struct load *load, enum load_step step)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        count += load->tables[i].step == step ? 1 : 0;
+    }
+    return count;
+}
+
+struct definitions load_due_definitions(struct load *load)
+{
+    struct definitions due = {
+        .items = arena_alloc(&load->arena, load->claimed.count, sizeof *due.items),
+    };
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (load->tables[i].step == LOAD_COPY) {
+            due.items[due.count++] = *load->tables[i].definition;
+        }
+    }
+    return due;
+}
+
+static bool matches(const struct load *load, const char *pattern, const char *table)
+{
+    struct route route = {.pattern = pattern};
+    struct routes one = {&route, 1, &load->group, load->view->routes.fold_case};
+    size_t queue;
+    struct error unmatched;
+    return routes_find(&one, table, &queue, &unmatched);
+}
+
+static bool is_named(const struct load *load, const char *table)
+{
+    const struct table_list *names = &load->options->tables;
+    for (size_t i = 0; i < names->count; i++) {
+        if (matches(load, names->names[i], table)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool check_name(const struct load *load, const char *pattern, struct error *err)
+{
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (matches(load, pattern, load->claimed.items[i].table.name)) {
+            return true;
+        }
+    }
+    error_record(err, ERROR_INPUT, "\"%s\" is no source table that a queue claims", pattern);
+    return error_hint(err, "check the name, or first run: lockstep modify QUEUE tables+=TABLE");
+}
+
+static bool has_rows(const struct findings *found, const char *table, bool *rows, struct error *err)
+{
+    *rows = false;
+    return found->target == NULL || target_has_rows(found->target, table, rows, err);
+}
+
+static bool plan_table(const struct load *load, const struct findings *found,
+                       struct load_table *table, struct error *err)
+{
+    const struct sourcing_table *tracked = sourcing_table(&found->state, table->name);
+    const struct order *order = table->order;
+    bool named = is_named(load, table->name);
+    bool wanted = named || load->options->tables.count == 0;
+    bool copied = order != NULL && order->armed_at != ORDER_NOT_ARMED &&
+                  table_copies_find(&found->copies, table->name) != NULL;
+    bool loaded = tracked != NULL && tracked->loaded;
+
+    /* Rows that an unfinished load put there are its own to replace. */
+    table->replace = copied || (order != NULL && order->replace);
+    if (wanted && load->options->truncate) {
+        table->step = LOAD_COPY;
+        table->replace = true;
+    } else if (copied && tracked != NULL &&
+               (loaded || order->armed_at == load->view->load_requests)) {
+        table->step = LOAD_RECORD;
+    } else if (!loaded || table->replace) {
+        table->step = wanted ? LOAD_COPY : LOAD_LATER;
+    } else if (named) {
+        /* An empty table is reloaded for the asking. What is applied meanwhile is ours too. */
+        bool rows = false;
+        if (!has_rows(found, table->name, &rows, err)) {
+            return false;
+        }
+        table->step = rows ? LOAD_NOTHING : LOAD_COPY;
+        table->replace = !rows;
+    }
+    return true;
+}
+
+static bool check_overwrites(const struct load *load, const struct findings *found,
+                             struct error *err)
+{
+    struct buf names = {0};
+    size_t count = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < load->claimed.count; i++) {
+        const struct load_table *table = &load->tables[i];
+        bool rows = false;
+        ok = table->step != LOAD_COPY || table->replace || has_rows(found, table->name, &rows, err);
+        if (rows && count++ < SHOWN_TABLES) {
+            table_list_add(&names, table->name);
+        }
+    }
+    if (ok && count > 0) {
+        if (count > SHOWN_TABLES) {
+            buf_add_format(&names, " and %zu more", count - SHOWN_TABLES);
+        }
+        error_record(err, ERROR_INPUT, "the target already has rows in %s %s",
+                     count == 1 ? "table" : "tables", buf_text(&names));
+        ok =
+            load->view->loaded_once
+                ? error_hint(err, "to replace them, run: lockstep load %s --tables LIST --truncate",
+                             load->group)
+                : error_hint(err,
+                             "to replace them, run: lockstep load %s --truncate; if they equal "
+                             "the source's and it is taking no writes: lockstep modify %s trust",
+                             load->group, load->group);
+    }
+    buf_free(&names);
+    return ok;
+}
+
+/* After a gap in the source's log no table can be relied on, so it takes leave to replace all. */
+static bool check_origin(struct load *load, struct error *err)
+{
+    if (origin_check_identity(load->source, load->view, err) &&
+        origin_check_slots(load->control, load->source, load->group, err)) {
+        return true;
+    }
+    load->start_over = err->kind == ERROR_INCONSISTENT;
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        load->start_over =
+            load->start_over && load->tables[i].step == LOAD_COPY && load->tables[i].replace;
+    }
+    return load->start_over;
+}
+
+static bool check_applyupto(const struct load *load, struct error *err)
+{
+    lsn_t held = load->view->applyupto_lsn;
+    lsn_t now = LSN_NONE;
+    if (held == LSN_MAX || load_count(load, LOAD_COPY) == 0) {
+        return true;
+    }
+    if (!source_current_lsn(load->source, &now, err)) {
+        return false;
+    }
+    if (now > held) {
+        error_record(err, ERROR_INPUT,
+                     "a copy would lie above applyupto=%" PRI_LSN
+                     ", since the source is at LSN %" PRI_LSN,
+                     held, now);
+        return error_hint(err, "first run: lockstep modify %s applyupto=none", load->group);
+    }
+    return true;
+}
+
+static bool find(struct load *load, struct findings *found, struct error *err)
+{
+    bool first = load->view->source_identity == NULL;
+    if (!origin_list_claimed(load->source, load->view, first, &load->claimed, err) ||
+        !sourcing_read(load->control, load->group, &found->state, err) ||
+        !orders_read(load->control, load->group, &load->arena, &found->orders, err)) {
+        return false;
+    }
+    if (footprint_target_is_absent(load->control, load->view)) {
+        return true;
+    }
+    found->target = stores_open_target(load->control, load->view, true, load->timeout_ms, err);
+    return found->target != NULL && target_read_copies(found->target, &found->copies, err);
+}
+
+bool load_plan(struct load *load, struct error *err)
+{
+    struct findings found = {0};
+    bool ok = find(load, &found, err);
+    for (size_t i = 0; ok && i < load->options->tables.count; i++) {
+        ok = check_name(load, load->options->tables.names[i], err);
+    }
+    load->tables = arena_alloc(&load->arena, load->claimed.count, sizeof *load->tables);
+    for (size_t i = 0; ok && i < load->claimed.count; i++) {
+        const char *name = load->claimed.items[i].table.name;
+        load->tables[i] = (struct load_table){
+            .definition = &load->claimed.items[i],
+            .name = name,
+            .queue = origin_queue_of(load->view, name)->name,
+            .order = orders_find(&found.orders, name),
+        };
+        ok = plan_table(load, &found, &load->tables[i], err);
+    }
+    ok = ok && check_origin(load, err) && check_applyupto(load, err) &&
+         check_overwrites(load, &found, err);
+    table_copies_free(&found.copies);
+    target_free(found.target);
+    sourcing_free(&found.state);
+    return ok;
+}
