@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "coordinator/hold.h"
+#include "coordinator/orders.h"
 #include "coordinator/sourcing.h"
 
 #include <stdlib.h>
@@ -149,6 +150,6 @@ bool phase_trust(struct control *control, const char *group, struct error *err)
     bool ok =
         sql_exec(control_sql(control), "UPDATE mcgparms SET diverged = NULL WHERE mcgname = $1",
                  SQL_ARGS(sql_text(group)), err) &&
-        sourcing_trust(control, group, err);
+        sourcing_trust(control, group, err) && orders_delete(control, group, NULL, err);
     return announce(control, group, ok, err);
 }

@@ -185,9 +185,13 @@ bool reopen_trust(struct control *control, const char *group, struct error *err)
     if (view == NULL) {
         return false;
     }
-    struct target *target = stores_open_target(control, view, false, timeout_ms_of(view), err);
+    /* Trust opens the gates behind which a running load is copying. */
+    struct control_lock *lock = control_lock(control, ROLE_LOADER, group, timeout_ms_of(view), err);
+    struct target *target =
+        lock != NULL ? stores_open_target(control, view, false, timeout_ms_of(view), err) : NULL;
     bool ok = target != NULL && target_trust(target, err) && phase_trust(control, view->name, err);
     target_free(target);
+    control_unlock(lock);
     view_free(view);
     return ok;
 }
