@@ -20,6 +20,7 @@ struct rows_sink {
     enum rows_form form;
     /* A value for each column of the definition, just as a captured insert would carry it. */
     bool (*row)(void *context, const struct value *values, struct error *err);
+    /* Whole rows. The binary header comes with the first, and the trailer with the last. */
     bool (*copy_data)(void *context, const char *data, size_t size, int64_t row_count,
                       struct error *err);
 };

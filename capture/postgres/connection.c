@@ -1,6 +1,7 @@
 #include "capture/postgres/connection.h"
 
 #include "base/mem.h"
+#include "capture/postgres/snapshot.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -90,4 +91,7 @@ static struct source *open_source(const struct url *url, const struct source_opt
 const struct source_ops postgres_source_ops = {
     .open = open_source,
     .close = close_source,
+    .snapshot_new = pg_snapshot_new,
+    .snapshot_free = pg_snapshot_free,
+    .snapshot_read = pg_snapshot_read,
 };

@@ -16,7 +16,8 @@ struct pg_target {
     int lock_timeout_ms;
     struct pg_pipeline *pipeline;
     struct pg_plans *plans;
-    bool careful; /* The open transaction has used target_apply. */
+    struct pg_load *load; /* The open copy of a table; or NULL. */
+    bool careful;         /* The open transaction has used target_apply. */
 };
 
 static inline struct pg_target *pg_target_of(struct target *target)

@@ -1,0 +1,12 @@
+/* The copying operations of source.h. */
+#ifndef CAPTURE_POSTGRES_SNAPSHOT_H
+#define CAPTURE_POSTGRES_SNAPSHOT_H
+
+#include "capture/source.h"
+
+struct source_snapshot *pg_snapshot_new(struct source *source, struct error *err);
+void pg_snapshot_free(struct source_snapshot *snapshot);
+bool pg_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
+                      const struct rows_sink *sink, struct error *err);
+
+#endif

@@ -1,0 +1,13 @@
+/* Reads a server's schema with PostgreSQL's own client programs. */
+#ifndef TARGET_POSTGRES_DUMP_H
+#define TARGET_POSTGRES_DUMP_H
+
+#include "base/sql.h"
+#include "base/url.h"
+
+/* The schema of the database at `url`, to which `db` is connected, as a script in which each object
+ * has a comment with its identity and dependencies. It leaves out publications, subscriptions,
+ * tablespaces, our own schema and tables that the user may not read. The caller frees it. */
+char *pg_dump_schema(struct sql *db, const struct url *url, struct error *err);
+
+#endif

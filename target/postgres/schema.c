@@ -1,0 +1,214 @@
+#include "target/postgres/loading.h"
+
+#include "base/mem.h"
+#include "base/postgres.h"
+#include "target/backend.h"
+#include "target/postgres/dump.h"
+#include "target/postgres/restore.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    NAME_MAX_SIZE = 63, /* The server would cut a longer one short. */
+    SOURCE_TIMEOUT_MS = 30000,
+};
+
+/* The tables to create. */
+struct missing {
+    const struct definition **items;
+    size_t count;
+};
+
+static bool find_oid(struct sql *db, const char *table, int64_t *oid, struct error *err)
+{
+    char *quoted = NULL;
+    bool ok = postgres_find_table(db, table, oid, &quoted, err);
+    free(quoted);
+    return ok;
+}
+
+/* SQLite's own rules for affinity come first, in its order. Dates stay text, as SQLite lets them be
+ * numbers or any spelling, which a date type would refuse or rewrite. */
+static const char *type_for(const char *declared)
+{
+    static const struct {
+        const char *part;
+        const char *type;
+    } rules[] = {
+        {"INT", "bigint"},
+        {"CHAR", "text"},
+        {"CLOB", "text"},
+        {"TEXT", "text"},
+        {"BLOB", "bytea"},
+        {"REAL", "double precision"},
+        {"FLOA", "double precision"},
+        {"DOUB", "double precision"},
+        {"BOOL", "boolean"},
+        {"NUM", "numeric"},
+        {"DEC", "numeric"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (strcasestr(declared, rules[i].part) != NULL) {
+            return rules[i].type;
+        }
+    }
+    return "text";
+}
+
+static bool add_name(struct buf *out, const char *name, struct error *err)
+{
+    if (strlen(name) > NAME_MAX_SIZE) {
+        error_record(err, ERROR_INPUT, "the name \"%s\" is longer than PostgreSQL's %d bytes", name,
+                     NAME_MAX_SIZE);
+        return error_hint(err, "rename it at the source, or list the table in ignore_tables");
+    }
+    buf_add_quoted(out, name, '"');
+    return true;
+}
+
+static bool create_from_definition(struct sql *db, const struct definition *definition,
+                                   struct error *err)
+{
+    const struct table *table = &definition->table;
+    struct buf out = {0};
+    buf_add_text(&out, "CREATE TABLE public.");
+    bool ok = add_name(&out, table->name, err);
+    buf_add_text(&out, " (");
+    for (size_t i = 0; ok && i < table->column_count; i++) {
+        buf_add_text(&out, i > 0 ? ", " : "");
+        ok = add_name(&out, table->columns[i].name, err);
+        buf_add_format(&out, " %s%s", type_for(table->columns[i].type),
+                       definition->not_null[i] ? " NOT NULL" : "");
+    }
+    for (size_t i = 0; i < definition->key_count; i++) {
+        buf_add_text(&out, i > 0 ? ", " : ", PRIMARY KEY (");
+        buf_add_quoted(&out, table->columns[definition->key[i]].name, '"');
+    }
+    buf_add_text(&out, definition->key_count > 0 ? "))" : ")");
+    ok = ok && sql_script(db, buf_text(&out), err);
+    buf_free(&out);
+    return ok || error_wrap(err, "table %s", table->name);
+}
+
+static bool create_from_definitions(struct sql *db, const struct missing *missing,
+                                    struct error *err)
+{
+    bool ok = sql_begin(db, SQL_WRITE, err);
+    for (size_t i = 0; ok && i < missing->count; i++) {
+        ok = create_from_definition(db, missing->items[i], err);
+    }
+    return sql_finish(db, ok, err);
+}
+
+/* Adds a table, and all that would be dropped with it: partitions, indexes, constraints, defaults,
+ * sequences, triggers, policies. */
+static bool add_parts(struct sql *source, const char *table, struct map *parts, struct error *err)
+{
+    static const char query[] =
+        "WITH RECURSIVE part(catalog, id) AS (SELECT 'pg_class'::regclass::oid, $1::int8::oid"
+        " UNION SELECT d.classid, d.objid FROM part JOIN pg_depend d"
+        " ON d.refclassid = part.catalog AND d.refobjid = part.id AND d.deptype IN ('a', 'i'))"
+        " SELECT catalog::int8, id::int8 FROM part";
+    int64_t oid = 0;
+    struct sql_rows *rows = find_oid(source, table, &oid, err)
+                                ? sql_query(source, query, SQL_ARGS(sql_int(oid)), err)
+                                : NULL;
+    if (rows == NULL) {
+        return false;
+    }
+    while (sql_rows_next(rows)) {
+        struct pg_address address = {(uint32_t)sql_rows_int(rows, 0),
+                                     (uint32_t)sql_rows_int(rows, 1)};
+        map_put(parts, &address, sizeof address, parts);
+    }
+    sql_rows_free(rows);
+    return true;
+}
+
+/* Judged by all of the source's tables, since one load may be of only a few. */
+static bool has_none(struct sql *db, struct sql *source, bool *none, struct error *err)
+{
+#define USER_TABLES                                                                                \
+    " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"                               \
+    " WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^(pg_|information_schema$|lockstep$)'"       \
+    " AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass"              \
+    " AND d.objid = c.oid AND d.deptype = 'e')"
+    struct sql_rows *names =
+        sql_query(source, "SELECT array_agg(" POSTGRES_TABLE_NAME ")::text" USER_TABLES, NULL, err);
+    int64_t count = 0;
+    bool ok = names != NULL && sql_rows_next(names) &&
+              sql_query_int(db,
+                            "SELECT count(*)" USER_TABLES " AND " POSTGRES_TABLE_NAME
+                            " = ANY ($1::text::text[])",
+                            SQL_ARGS(sql_text(sql_rows_text(names, 0))), &count, err);
+    sql_rows_free(names);
+    *none = count == 0;
+    return ok;
+}
+
+static bool check_created(struct sql *db, const struct missing *missing, struct error *err)
+{
+    for (size_t i = 0; i < missing->count; i++) {
+        const char *name = missing->items[i]->table.name;
+        int64_t oid = 0;
+        if (!find_oid(db, name, &oid, err)) {
+            return false;
+        }
+        if (oid == 0) {
+            error_record(err, ERROR_FAILED, "table %s could not be made from the source's schema",
+                         name);
+            return error_hint(err, "grant the source's user SELECT on it, make sure that nothing "
+                                   "else at the target has its name, or create it there yourself");
+        }
+    }
+    return true;
+}
+
+static bool create_from_dump(struct sql *db, const struct url *url, const struct missing *missing,
+                             struct error *err)
+{
+    const struct postgres_options options = {.application = "lockstep load",
+                                             .connect_timeout_ms = SOURCE_TIMEOUT_MS};
+    struct sql *source = postgres_open(url, &options, err);
+    struct map parts = {0};
+    bool whole = false;
+    bool ok = source != NULL && has_none(db, source, &whole, err);
+    for (size_t i = 0; ok && i < missing->count; i++) {
+        ok = add_parts(source, missing->items[i]->table.name, &parts, err);
+    }
+    char *text = ok ? pg_dump_schema(source, url, err) : NULL;
+    sql_close(source);
+    ok = text != NULL && sql_begin(db, SQL_WRITE, err);
+    if (ok) {
+        struct pg_script script;
+        pg_script_parse(&script, text);
+        ok = pg_restore(db, &script, &parts, whole, err) && check_created(db, missing, err);
+        ok = sql_finish(db, ok, err);
+        pg_script_free(&script);
+    }
+    free(text);
+    map_free(&parts, NULL);
+    return ok;
+}
+
+bool pg_create_tables(struct target *target, const struct url *source,
+                      const struct definitions *tables, struct error *err)
+{
+    struct missing missing = {0};
+    missing.items = (const struct definition **)mem_zeroed(tables->count + 1, sizeof(void *));
+    bool ok = true;
+    for (size_t i = 0; ok && i < tables->count; i++) {
+        int64_t oid = 0;
+        ok = find_oid(target->db, tables->items[i].table.name, &oid, err);
+        if (oid == 0) {
+            missing.items[missing.count++] = &tables->items[i];
+        }
+    }
+    if (ok && missing.count > 0) {
+        ok = source->kind == URL_POSTGRES ? create_from_dump(target->db, source, &missing, err)
+                                          : create_from_definitions(target->db, &missing, err);
+    }
+    free((void *)missing.items);
+    return ok || error_wrap(err, "cannot create the target's tables");
+}
