@@ -18,10 +18,15 @@ class Footprint:
 
 
 def compare_footprints(
-    context: Context, name: str, size: int, measure: Callable[[Context, int], Footprint]
+    context: Context,
+    name: str,
+    size: int,
+    measure: Callable[[Context, int], Footprint],
+    producer: str = "put",
+    runs: int = 3,
 ) -> list[Figure]:
     large, small = alternate(
-        context.runs(3),
+        context.runs(runs),
         lambda: measure(context, size),
         lambda: measure(context, size // BASELINE_DIVISOR),
     )
@@ -31,4 +36,4 @@ def compare_footprints(
         baseline = f"1/{BASELINE_DIVISOR:,} of the size"
         return Figure(f"{name}, {process}", "MB peak", ours, theirs, baseline, under(LIMIT_MB))
 
-    return [figure("applier", "applier_mb"), figure("put", "producer_mb")]
+    return [figure("applier", "applier_mb"), figure(producer, "producer_mb")]

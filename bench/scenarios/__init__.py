@@ -4,7 +4,17 @@ from collections.abc import Callable
 
 from bench.harness import Context
 from bench.report import Figure
-from bench.scenarios import backlog, batching, big_transaction, drain, idle, latency, sync_cost
+from bench.scenarios import (
+    backlog,
+    batching,
+    big_transaction,
+    drain,
+    idle,
+    latency,
+    pg_big_transaction,
+    pg_load,
+    sync_cost,
+)
 
 SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
     "drain": drain.run,
@@ -14,4 +24,6 @@ SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
     "big-transaction": big_transaction.run,
     "backlog": backlog.run,
     "idle": idle.run,
+    "pg-load": pg_load.run,
+    "pg-big-transaction": pg_big_transaction.run,
 }

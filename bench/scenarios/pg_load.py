@@ -1,0 +1,112 @@
+"""The first copy between two PostgreSQL servers, against a built-in subscription's."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bench.group import GROUP
+from bench.harness import Context, alternate_medians, open_scene
+from bench.postgres import Server, create_group, expect_same_rows, open_server
+from bench.report import Figure, ratio_at_least
+
+# The launcher starts a worker only this long after the last; by default, five seconds.
+NO_LAUNCH_DELAY = "wal_retrieve_retry_interval=1ms"
+
+# Polls inside the server, which costs the copy less than a new psql each time would. The clock runs
+# from the subscription's first worker until every table's rows are committed.
+AWAIT_COPY = """
+CREATE PROCEDURE pg_temp.await_copy(INOUT seconds float8) LANGUAGE plpgsql AS $$
+DECLARE began timestamptz; asked timestamptz := clock_timestamp();
+BEGIN
+    WHILE EXISTS (SELECT FROM pg_subscription_rel WHERE srsubstate IN ('i', 'd')) LOOP
+        IF began IS NULL AND EXISTS (SELECT FROM pg_stat_subscription WHERE pid > 0) THEN
+            began := clock_timestamp();
+        END IF;
+        ASSERT clock_timestamp() < asked + '5 minutes', 'gave up waiting for the subscription';
+        COMMIT;
+        PERFORM pg_sleep(0.005);
+    END LOOP;
+    seconds := extract(epoch FROM clock_timestamp() - coalesce(began, asked));
+END $$"""
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    tables: Sequence[str]
+    schema: str
+    fill: str  # With {rows} for the rows of each table.
+
+
+ACCOUNTS = Workload(
+    "one table with a key",
+    ["accounts"],
+    "CREATE TABLE accounts(id int PRIMARY KEY, branch int, balance int, filler char(84))",
+    "INSERT INTO accounts SELECT i, i / 100000, 0, '' FROM generate_series(1, {rows}) i",
+)
+SHOPS = [f"orders_{number}" for number in range(4)]
+ORDERS = Workload(
+    "four tables with three indexes",
+    SHOPS,
+    "".join(
+        f"CREATE TABLE {table}(id bigint PRIMARY KEY, token uuid UNIQUE, customer int,"
+        f" total numeric(12, 2), placed timestamptz, note text); CREATE INDEX ON {table}(customer);"
+        for table in SHOPS
+    ),
+    "".join(
+        f"INSERT INTO {table} SELECT i, md5(i::text)::uuid, hashint4(i) % 50000, i / 100.0,"
+        " timestamptz '2026-01-01' + i * interval '1 second', repeat(md5(i::text), 2)"
+        " FROM generate_series(1, {rows}) i;"
+        for table in SHOPS
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    context: Context
+    source: Server
+    target: Server
+    workload: Workload
+
+    def reset_target(self) -> None:
+        drop = f"DROP TABLE IF EXISTS {', '.join(self.workload.tables)}"
+        self.target.psql(drop, self.workload.schema, "CHECKPOINT")
+
+    def load(self) -> float:
+        self.reset_target()
+        with open_scene(self.context) as scene:
+            create_group(scene, GROUP, self.source.url(), self.target.url(), self.workload.tables)
+            began = time.monotonic()
+            scene.lockstep("load", GROUP).finish()
+            seconds = time.monotonic() - began
+            expect_same_rows(self.source, self.target, self.workload.tables)
+            scene.lockstep("group", "drop", GROUP).finish()
+        return seconds
+
+    def subscribe(self) -> float:
+        self.reset_target()
+        self.source.psql(f"CREATE PUBLICATION copy FOR TABLE {', '.join(self.workload.tables)}")
+        create = f"CREATE SUBSCRIPTION copy CONNECTION '{self.source.url()}' PUBLICATION copy"
+        seconds = float(self.target.psql(AWAIT_COPY, create, "CALL pg_temp.await_copy(0)"))
+        expect_same_rows(self.source, self.target, self.workload.tables)
+        self.target.psql("DROP SUBSCRIPTION copy")
+        self.source.psql("DROP PUBLICATION copy")
+        return seconds
+
+
+def compare(context: Context, workload: Workload, rows: int) -> Figure:
+    with open_server(context) as source, open_server(context, NO_LAUNCH_DELAY) as target:
+        fill = workload.fill.format(rows=rows // len(workload.tables))
+        source.psql(workload.schema, fill, "VACUUM ANALYZE", "CHECKPOINT")
+        trial = Trial(context, source, target, workload)
+        ours, theirs = alternate_medians(context.runs(3), trial.load, trial.subscribe)
+    name = f"First copy, {workload.name}"
+    return Figure(name, "rows/s", rows / ours, rows / theirs, "subscription", ratio_at_least(1))
+
+
+def run(context: Context) -> list[Figure]:
+    return [
+        compare(context, ACCOUNTS, context.size(3_000_000, quick=20_000)),
+        compare(context, ORDERS, context.size(1_000_000, quick=20_000)),
+    ]
