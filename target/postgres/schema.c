@@ -1,5 +1,6 @@
 #include "target/postgres/loading.h"
 
+#include "base/buf.h"
 #include "base/mem.h"
 #include "base/postgres.h"
 #include "target/backend.h"
