@@ -1,4 +1,4 @@
-/* The integers that frames are built from. Private to this folder; see docs/formats.md. */
+/* Reading bytes within bounds, and the integers that frames are built from: see docs/formats.md. */
 #ifndef MESSAGE_WIRE_H
 #define MESSAGE_WIRE_H
 

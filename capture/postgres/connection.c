@@ -1,7 +1,9 @@
 #include "capture/postgres/connection.h"
 
 #include "base/mem.h"
+#include "capture/postgres/slots.h"
 #include "capture/postgres/snapshot.h"
+#include "capture/postgres/stream.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -94,4 +96,10 @@ const struct source_ops postgres_source_ops = {
     .snapshot_new = pg_snapshot_new,
     .snapshot_free = pg_snapshot_free,
     .snapshot_read = pg_snapshot_read,
+    .identify = pg_source_identify,
+    .current_lsn = pg_source_current_lsn,
+    .read_slot = pg_source_read_slot,
+    .create_slot = pg_source_create_slot,
+    .drop_slot = pg_source_drop_slot,
+    .stream = pg_source_stream,
 };
