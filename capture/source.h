@@ -28,8 +28,9 @@ void source_free(struct source *source);
 /* Every table that could be replicated, leaving out our own. */
 bool source_list_tables(struct source *source, struct definitions *tables, struct error *err);
 
-/* Makes the source log the changes to exactly these tables from now on. A table for which that
- * would break the application's own writes, or miss some, is ERROR_INPUT with the fix as its hint,
+/* Makes the source log the changes to exactly these tables from now on. If the log could not
+ * identify a table's rows, the table is set to log whole rows until it is no longer tracked. Where
+ * that cannot be done, or some changes would be missed, it is ERROR_INPUT with the fix as its hint,
  * and nothing is changed. Safe to repeat. */
 bool source_track(struct source *source, const struct definitions *tables, struct error *err);
 
@@ -67,7 +68,7 @@ bool source_create_slot(struct source *source, const char *name, const char *fro
                         struct source_slot *slot, struct error *err);
 bool source_drop_slot(struct source *source, const char *name, struct error *err);
 
-/* Removes all that the group has put at the source. */
+/* Removes all that the group has put at the source, and puts back what it has changed. */
 bool source_remove(struct source *source, struct error *err);
 
 /* Streaming. */

@@ -1,6 +1,7 @@
 #include "capture/postgres/connection.h"
 
 #include "base/mem.h"
+#include "capture/postgres/catalog.h"
 #include "capture/postgres/slots.h"
 #include "capture/postgres/snapshot.h"
 #include "capture/postgres/stream.h"
@@ -57,6 +58,8 @@ struct sql *pg_source_connect(const struct pg_source *source, bool replication, 
         .replication = replication,
         .connect_timeout_ms = source->timeout_ms,
         .lock_timeout_ms = replication ? 0 : source->timeout_ms,
+        /* Compiling a catalog query takes far longer than running it. */
+        .settings = "SET jit = off",
     };
     struct sql *db = postgres_open(&source->url, &options, err);
     free(application);
@@ -102,4 +105,7 @@ const struct source_ops postgres_source_ops = {
     .create_slot = pg_source_create_slot,
     .drop_slot = pg_source_drop_slot,
     .stream = pg_source_stream,
+    .list_tables = pg_source_list_tables,
+    .track = pg_source_track,
+    .remove = pg_source_remove,
 };

@@ -1,0 +1,232 @@
+/* The group's one publication, which all its slots read through. */
+#include "base/buf.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/mem.h"
+#include "capture/postgres/catalog.h"
+#include "capture/postgres/replica_identity.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PUBLICATION_OPTIONS                                                                        \
+    "(publish = 'insert, update, delete, truncate', publish_via_partition_root = true)"
+
+#define OUR_SLOTS "FROM pg_replication_slots WHERE slot_name ~ $1 AND database = current_database()"
+
+#define SQLSTATE_DENIED "42501"
+#define SQLSTATE_GONE "42704"
+#define SQLSTATE_IN_USE "55006"
+
+enum {
+    SLOT_RETRY_MS = 20
+};
+
+enum {
+    AT_NAME, /* NULL for a member that is no longer a table of its own. */
+    AT_QUOTED,
+    AT_IS_MEMBER,
+    AT_IS_OURS,
+    AT_UNLOGGED,
+    AT_FOREIGN,
+    AT_ROLE,
+    AT_IS_FILTERED,
+};
+
+/* Row filters and column lists came with version 15, hence the detour through JSON. */
+static const char tables_query[] =
+    "WITH RECURSIVE " PG_TABLE_TREE ","
+    " members AS (SELECT m.prrelid AS oid,"
+    "   coalesce(to_jsonb(m) ->> 'prqual', to_jsonb(m) ->> 'prattrs') IS NOT NULL AS is_filtered"
+    "  FROM pg_publication_rel m JOIN pg_publication p ON p.oid = m.prpubid AND p.pubname = $1),"
+    " unsent AS (SELECT t.root AS oid,"
+    "   min(c.oid::regclass::text) FILTER (WHERE c.relkind = 'r') AS unlogged,"
+    "   min(c.oid::regclass::text) FILTER (WHERE c.relkind = 'f') AS elsewhere"
+    "  FROM tree t JOIN pg_class c ON c.oid = t.oid"
+    "  WHERE c.relpersistence = 'u' OR c.relkind = 'f' GROUP BY t.root)"
+    " SELECT name, oid::regclass::text, (is_filtered IS NOT NULL)::int,"
+    "  pg_has_role(relowner, 'USAGE')::int, unlogged, elsewhere,"
+    "  quote_ident(pg_get_userbyid(relowner)) || ' TO ' || quote_ident(current_user),"
+    "  is_filtered::int"
+    " FROM roots FULL JOIN members USING (oid) LEFT JOIN unsent USING (oid)"
+    " JOIN pg_class USING (oid) ORDER BY oid";
+
+static bool run(struct pg_source *source, const char *verb, const char *rest, struct error *err)
+{
+    char *statement = mem_format("%s PUBLICATION %s %s", verb, source->publication.text, rest);
+    bool ok = sql_script(source->db, statement, err);
+    free(statement);
+    return ok || error_wrap(err, "publication %s", source->publication.text);
+}
+
+static bool ensure_publication(struct pg_source *source, struct error *err)
+{
+    enum {
+        ABSENT,
+        ALTERED,
+        INTACT
+    };
+    int64_t state = ABSENT;
+    if (!sql_query_int(source->db,
+                       "SELECT 1 + (pubinsert AND pubupdate AND pubdelete AND pubtruncate"
+                       " AND pubviaroot)::int FROM pg_publication WHERE pubname = $1",
+                       SQL_ARGS(sql_text(source->publication.text)), &state, err)) {
+        return false;
+    }
+    if (state != ABSENT) {
+        return state == INTACT || run(source, "ALTER", "SET " PUBLICATION_OPTIONS, err);
+    }
+    if (run(source, "CREATE", "WITH " PUBLICATION_OPTIONS, err)) {
+        return true;
+    }
+    if (strcmp(postgres_sqlstate(source->db), SQLSTATE_DENIED) == 0) {
+        PGconn *connection = postgres_handle(source->db);
+        struct buf grant = {0};
+        buf_add_quoted(&grant, PQdb(connection), '"');
+        buf_add_text(&grant, " TO ");
+        buf_add_quoted(&grant, PQuser(connection), '"');
+        err->kind = ERROR_INPUT;
+        error_record_hint(err, "at the source, run: GRANT CREATE ON DATABASE %s;",
+                          buf_text(&grant));
+        buf_free(&grant);
+    }
+    return false;
+}
+
+static bool check_table(const struct sql_rows *row, struct error *err)
+{
+    const char *name = sql_rows_text(row, AT_NAME);
+    const char *unlogged = sql_rows_text(row, AT_UNLOGGED);
+    const char *foreign = sql_rows_text(row, AT_FOREIGN);
+    if (unlogged != NULL) {
+        error_record(err, ERROR_INPUT, "table %s cannot be replicated: %s is unlogged", name,
+                     unlogged);
+        return error_hint(err, "run ALTER TABLE %s SET LOGGED; or add %s to ignore_tables",
+                          unlogged, name);
+    }
+    if (foreign != NULL) {
+        error_record(err, ERROR_INPUT,
+                     "table %s cannot be replicated: its partition %s is a foreign table", name,
+                     foreign);
+        return error_hint(err, "detach that partition, or add %s to ignore_tables", name);
+    }
+    if (sql_rows_int(row, AT_IS_MEMBER) == 0 && sql_rows_int(row, AT_IS_OURS) == 0) {
+        error_record(err, ERROR_INPUT, "table %s can be published only by its owner", name);
+        return error_hint(err, "at the source, run: GRANT %s;", sql_rows_text(row, AT_ROLE));
+    }
+    return true;
+}
+
+/* ONLY, since a table that inherits from another is replicated under its own name or not at all. */
+static void add_to_clause(struct buf *clause, const char *verb, const struct sql_rows *row)
+{
+    buf_add_format(clause, "%s ONLY %s", clause->size == 0 ? verb : ",",
+                   sql_rows_text(row, AT_QUOTED));
+}
+
+/* Tables that stay are not touched: no lock is taken on them, and their audit sees no break. */
+static bool change_members(struct pg_source *source, const struct definitions *tables,
+                           struct error *err)
+{
+    struct map wanted = {0};
+    bool *found = mem_zeroed(tables->count + 1, sizeof *found);
+    for (size_t i = 0; i < tables->count; i++) {
+        const char *name = tables->items[i].table.name;
+        map_put(&wanted, name, strlen(name), &found[i]);
+    }
+    struct buf drop = {0};
+    struct buf add = {0};
+    struct sql_rows *rows =
+        sql_query(source->db, tables_query, SQL_ARGS(sql_text(source->publication.text)), err);
+    bool ok = rows != NULL;
+    while (ok && sql_rows_next(rows)) {
+        const char *name = sql_rows_text(rows, AT_NAME);
+        bool *is_found = name == NULL ? NULL : map_get(&wanted, name, strlen(name));
+        bool is_member = sql_rows_int(rows, AT_IS_MEMBER) != 0;
+        bool is_filtered = sql_rows_int(rows, AT_IS_FILTERED) != 0;
+        if (is_member && (is_found == NULL || is_filtered)) {
+            add_to_clause(&drop, "DROP TABLE", rows);
+        }
+        if (is_found != NULL) {
+            *is_found = true;
+            ok = check_table(rows, err);
+            if (!is_member || is_filtered) {
+                add_to_clause(&add, "ADD TABLE", rows);
+            }
+        }
+    }
+    for (size_t i = 0; ok && i < tables->count; i++) {
+        ok = found[i] ||
+             error_set(err, ERROR_INPUT, "the source has no table %s", tables->items[i].table.name);
+    }
+    ok = ok && (drop.size == 0 || run(source, "ALTER", buf_text(&drop), err)) &&
+         (add.size == 0 || run(source, "ALTER", buf_text(&add), err));
+    sql_rows_free(rows);
+    buf_free(&add);
+    buf_free(&drop);
+    map_free(&wanted, NULL);
+    free(found);
+    return ok;
+}
+
+bool pg_source_track(struct source *base, const struct definitions *tables, struct error *err)
+{
+    struct pg_source *source = pg_source_of(base);
+    if (!replica_identity_begin(source, err)) {
+        return false;
+    }
+    /* One transaction, so the application never meets a published table without an identity. */
+    bool ok = ensure_publication(source, err) && change_members(source, tables, err) &&
+              replica_identity_settle(source, err);
+    return sql_finish(source->db, ok, err);
+}
+
+/* A slot in use cannot be dropped, and a capture whose walsender is ended may connect again. */
+static bool drop_slots(struct pg_source *source, struct error *err)
+{
+    struct pg_source_name pattern = pg_source_slot_pattern(source);
+    const struct sql_arg *args = SQL_ARGS(sql_text(pattern.text));
+    int64_t deadline_us = clock_monotonic_us() + source->timeout_ms * US_PER_MS;
+    while (sql_exec(source->db, "SELECT pg_terminate_backend(active_pid) " OUR_SLOTS " AND active",
+                    args, err)) {
+        if (sql_exec(source->db, "SELECT pg_drop_replication_slot(slot_name) " OUR_SLOTS, args,
+                     err)) {
+            return true;
+        }
+        const char *state = postgres_sqlstate(source->db);
+        bool may_pass = strcmp(state, SQLSTATE_IN_USE) == 0 || strcmp(state, SQLSTATE_GONE) == 0;
+        if (!may_pass) {
+            break;
+        }
+        if (clock_ms_until(deadline_us) == 0) {
+            err->kind = ERROR_HELD;
+            error_record_hint(err, "stop the group's captures, and try again");
+            break;
+        }
+        poll(NULL, 0, SLOT_RETRY_MS);
+    }
+    return error_wrap(err, "dropping the replication slots of group %s", source->group);
+}
+
+static bool drop_publication(struct pg_source *source, struct error *err)
+{
+    if (!replica_identity_begin(source, err)) {
+        return false;
+    }
+    const struct definitions none = {0};
+    int64_t exists = 0;
+    bool ok = sql_query_int(source->db, "SELECT count(*) FROM pg_publication WHERE pubname = $1",
+                            SQL_ARGS(sql_text(source->publication.text)), &exists, err);
+    if (ok && exists != 0) {
+        ok = change_members(source, &none, err) && replica_identity_settle(source, err) &&
+             run(source, "DROP", "", err);
+    }
+    return sql_finish(source->db, ok, err);
+}
+
+bool pg_source_remove(struct source *base, struct error *err)
+{
+    /* Slots first: they are what can fill the source's disk. */
+    return drop_slots(pg_source_of(base), err) && drop_publication(pg_source_of(base), err);
+}
