@@ -90,6 +90,7 @@ struct source_feed {
     /* Where the queues fed stand, ascending: each must be the end of a transaction again. */
     const lsn_t *queue_lsns;
     size_t queue_count;
+    int64_t queue_time_us; /* The source's time at the highest of them; 0 if it gave none. */
     bool is_shared; /* Other streams feed other queues of the group. */
 };
 

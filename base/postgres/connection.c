@@ -86,6 +86,7 @@ static bool configure(struct postgres_connection *conn, const struct postgres_op
                         "SET lc_monetary = 'C'; SET standard_conforming_strings = on;"
                         "SET xmloption = content; SET array_nulls = on; SET row_security = off;"
                         "SET default_transaction_isolation = 'read committed';"
+                        "SET quote_all_identifiers = off; SET transform_null_equals = off;"
                         "SET idle_in_transaction_session_timeout = 0;");
     /* Pinned even when it is strong enough, so that no reload can switch it off under us. */
     buf_add_text(&text, "SELECT set_config('synchronous_commit', coalesce(nullif("

@@ -37,6 +37,11 @@ bool pgoutput_in_transaction(const struct pgoutput *parser)
     return parser->in_transaction;
 }
 
+lsn_t pgoutput_commit_start(const struct pgoutput *parser)
+{
+    return parser->commit_start;
+}
+
 static bool refuse(const char *what, struct error *err)
 {
     error_record(err, ERROR_FAILED, "the source sent %s", what);

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "capture/postgres/history.h"
 #include "capture/postgres/pgoutput.h"
 #include "capture/postgres/slots.h"
 #include "capture/postgres/walsender.h"
@@ -23,6 +24,7 @@ struct stream {
     const struct source_feed *feed;
     struct walsender *sender;
     struct pgoutput *parser;
+    struct history history;
 
     lsn_t fed_lsn;
     bool has_changes;    /* The open transaction has. */
@@ -64,6 +66,10 @@ static bool feed_commit(struct stream *stream, lsn_t lsn, int64_t time_us, struc
 static bool take_change(void *context, const struct change *change, struct error *err)
 {
     struct stream *stream = context;
+    /* Only history_check_commit has a use for a transaction that the queues already hold. */
+    if (pgoutput_commit_start(stream->parser) < stream->feed->after_lsn) {
+        return true;
+    }
     stream->has_changes = true;
     return stream->feed->sink.change(stream->feed->sink.context, change, err);
 }
@@ -71,6 +77,9 @@ static bool take_change(void *context, const struct change *change, struct error
 static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct stream *stream = context;
+    if (!history_check_commit(&stream->history, pgoutput_commit_start(stream->parser), time_us, err)) {
+        return false;
+    }
     /* Before version 15 the server also sends the transactions that touch none of our tables. */
     if (!stream->has_changes) {
         note_progress(stream, lsn, time_us);
@@ -175,32 +184,6 @@ static bool check_slot(struct stream *stream, const char *name, struct source_sl
     return true;
 }
 
-/* The server sends only what it has flushed, so not even a crash takes its log below the queues. */
-static bool check_log(const struct stream *stream, struct error *err)
-{
-    const struct source_feed *feed = stream->feed;
-    lsn_t highest = feed->after_lsn;
-    if (feed->queue_count > 0) {
-        highest = lsn_max(highest, feed->queue_lsns[feed->queue_count - 1]);
-    }
-    lsn_t end = LSN_NONE;
-    if (!sql_query_int(stream->source->db, "SELECT (pg_current_wal_insert_lsn() - '0/0')::int8",
-                       NULL, &end, err)) {
-        return false;
-    }
-    if (end >= highest) {
-        return true;
-    }
-    error_record(err, ERROR_INCONSISTENT,
-                 "the source has been rewound: its log ends at LSN %" PRI_LSN
-                 ", and the queues have LSN %" PRI_LSN,
-                 end, highest);
-    return error_hint(err,
-                      "the target has transactions that the source has lost: keep them with "
-                      "lockstep failover %s, or drop the group and create it again",
-                      stream->source->group);
-}
-
 static bool check_publication(const struct pg_source *source, struct error *err)
 {
     int64_t count = 0;
@@ -216,11 +199,12 @@ bool pg_source_stream(struct source *base, const char *name, const struct source
     struct stream stream = {.source = source, .feed = feed, .fed_lsn = feed->after_lsn};
     struct pg_source_name own = pg_source_slot_name(source, name);
     struct source_slot slot;
-    if (!check_log(&stream, err) || !check_slot(&stream, name, &slot, err) ||
+    if (!history_read(source, feed, &stream.history, err) || !check_slot(&stream, name, &slot, err) ||
         !check_publication(source, err) || !pg_source_release_slot(source, &own, err)) {
         return false;
     }
-    stream.sender = walsender_open(source, &own, feed->after_lsn, slot.confirmed_lsn, feed, err);
+    lsn_t start_lsn = stream.history.restarted_us != 0 ? slot.confirmed_lsn : feed->after_lsn;
+    stream.sender = walsender_open(source, &own, start_lsn, slot.confirmed_lsn, feed, err);
     /* Only now that the slot is ours can nobody else move it. */
     if (stream.sender && check_slot(&stream, name, &slot, err)) {
         struct change_sink sink = {&stream, take_change, take_commit};
