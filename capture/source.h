@@ -91,7 +91,7 @@ struct source_feed {
     const lsn_t *queue_lsns;
     size_t queue_count;
     int64_t queue_time_us; /* The source's time at the highest of them; 0 if it gave none. */
-    bool is_shared; /* Other streams feed other queues of the group. */
+    bool is_shared;        /* Other streams feed other queues of the group. */
 };
 
 /* Feeds whole transactions above `after_lsn` in commit order, and heartbeats, and lets the slot

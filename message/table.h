@@ -9,7 +9,9 @@
 
 struct column {
     const char *name;
-    const char *type; /* As the source spells it, such as "numeric(10,2)"; "" if it did not say. */
+    /* As the source spells it, such as "numeric(10,2)", also for a domain over that; "" if it did
+     * not say. */
+    const char *type;
 };
 
 struct table {

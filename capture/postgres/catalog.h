@@ -32,6 +32,15 @@ bool pg_source_remove(struct source *base, struct error *err);
     "  FROM tree t JOIN pg_inherits i ON i.inhparent = t.oid"                                      \
     "  JOIN pg_class p ON p.oid = i.inhrelid AND p.relispartition)"
 
+/* How a column's type is spelled; NULL if there is no such type. A domain goes by the type beneath
+ * it, which tells a target what the values are. */
+#define PG_TYPE_NAME(oid, modifier)                                                                \
+    "(WITH RECURSIVE peeled(type, modifier) AS (SELECT " oid ", " modifier " UNION ALL"            \
+    "  SELECT typbasetype, typtypmod FROM peeled JOIN pg_type y ON y.oid = type AND typtype = "    \
+    "'d')"                                                                                         \
+    " SELECT format_type(type, modifier) FROM peeled JOIN pg_type y ON y.oid = type"               \
+    " WHERE typtype <> 'd')"
+
 /* Whether measuring the pg_class row `c` would wait for a lock. */
 #define PG_IS_LOCKED                                                                               \
     "(c.oid IN (SELECT relation FROM pg_locks"                                                     \

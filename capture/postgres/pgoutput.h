@@ -25,7 +25,8 @@ bool pgoutput_parse(struct pgoutput *parser, const char *message, size_t size, s
 
 bool pgoutput_in_transaction(const struct pgoutput *parser);
 
-/* Where the open transaction's commit starts. It lies above a position if this is at or above it. */
+/* Where the open transaction's commit starts. It lies above a position if this is at or above it.
+ */
 lsn_t pgoutput_commit_start(const struct pgoutput *parser);
 
 #endif

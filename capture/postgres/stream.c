@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "capture/postgres/catalog.h"
 #include "capture/postgres/history.h"
 #include "capture/postgres/pgoutput.h"
 #include "capture/postgres/slots.h"
@@ -39,8 +40,7 @@ static bool spell_type(void *context, uint32_t oid, int32_t modifier, char **nam
 {
     const struct stream *stream = context;
     struct sql_rows *rows =
-        sql_query(stream->source->db,
-                  "SELECT format_type(oid, $2::int8::int4) FROM pg_type WHERE oid = $1::int8::oid",
+        sql_query(stream->source->db, "SELECT " PG_TYPE_NAME("$1::int8::oid", "$2::int8::int4"),
                   SQL_ARGS(sql_int(oid), sql_int(modifier)), err);
     *name = rows && sql_rows_next(rows) ? mem_strdup(sql_rows_text(rows, 0)) : NULL;
     sql_rows_free(rows);
@@ -77,7 +77,8 @@ static bool take_change(void *context, const struct change *change, struct error
 static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct stream *stream = context;
-    if (!history_check_commit(&stream->history, pgoutput_commit_start(stream->parser), time_us, err)) {
+    if (!history_check_commit(&stream->history, pgoutput_commit_start(stream->parser), time_us,
+                              err)) {
         return false;
     }
     /* Before version 15 the server also sends the transactions that touch none of our tables. */
@@ -199,8 +200,9 @@ bool pg_source_stream(struct source *base, const char *name, const struct source
     struct stream stream = {.source = source, .feed = feed, .fed_lsn = feed->after_lsn};
     struct pg_source_name own = pg_source_slot_name(source, name);
     struct source_slot slot;
-    if (!history_read(source, feed, &stream.history, err) || !check_slot(&stream, name, &slot, err) ||
-        !check_publication(source, err) || !pg_source_release_slot(source, &own, err)) {
+    if (!history_read(source, feed, &stream.history, err) ||
+        !check_slot(&stream, name, &slot, err) || !check_publication(source, err) ||
+        !pg_source_release_slot(source, &own, err)) {
         return false;
     }
     lsn_t start_lsn = stream.history.restarted_us != 0 ? slot.confirmed_lsn : feed->after_lsn;

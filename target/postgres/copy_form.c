@@ -52,8 +52,7 @@ enum rows_form pg_copy_form(const struct table *table, const struct pg_column *c
     }
     enum rows_form form = ROWS_COPY_BINARY;
     for (size_t i = 0; i < table->column_count; i++) {
-        if (columns[i]->generated ||
-            !text_equal(columns[i]->declared_type, table->columns[i].type)) {
+        if (columns[i]->generated || !text_equal(columns[i]->type, table->columns[i].type)) {
             return ROWS_VALUES;
         }
         if (!is_portable(columns[i])) {
