@@ -118,3 +118,23 @@ bool path_sync_parent(const char *path, struct error *err)
     free(parent);
     return ok;
 }
+
+bool path_check_writable(const char *path, struct error *err)
+{
+    char *place = mem_strdup(path);
+    bool ok = access(place, R_OK | W_OK) == 0 || errno == ENOENT;
+    for (bool found = false; ok && !found;) {
+        char *parent = path_parent(place);
+        bool is_top = strcmp(parent, place) == 0;
+        free(place);
+        place = parent;
+        found = access(place, W_OK | X_OK) == 0;
+        ok = found || (errno == ENOENT && !is_top);
+    }
+    if (!ok) {
+        error_record_errno(err, "cannot write to %s", place);
+        error_record_hint(err, "let the user who runs lockstep write to the file and its folder");
+    }
+    free(place);
+    return ok;
+}

@@ -20,4 +20,8 @@ bool path_make_folder(const char *path, struct error *err);
 /* Makes the name of a new file or folder survive a power loss. */
 bool path_sync_parent(const char *path, struct error *err);
 
+/* Whether this process could write a database at `path`: the file if it exists, and the folder that
+ * its journal goes in, or else the nearest one that exists. */
+bool path_check_writable(const char *path, struct error *err);
+
 #endif

@@ -72,8 +72,8 @@ const struct queue_view *origin_queue_of(const struct group_view *view, const ch
     return sourcing_queue_of(view, table);
 }
 
-static bool check_named_table(const struct group_view *view, const struct route *route,
-                              const struct definitions *tables, struct error *err)
+bool origin_check_route(const struct group_view *view, const struct route *route,
+                        const struct definitions *tables, struct error *err)
 {
     if (route->queue == ROUTE_IGNORED || strpbrk(route->pattern, "*?[")) {
         return true;
@@ -98,7 +98,7 @@ static bool list_claimed(struct source *source, const struct group_view *view, b
 {
     bool ok = source_list_tables(source, tables, err);
     for (size_t i = 0; ok && strict && i < view->routes.count; i++) {
-        ok = check_named_table(view, &view->routes.items[i], tables, err);
+        ok = origin_check_route(view, &view->routes.items[i], tables, err);
     }
     size_t kept = 0;
     for (size_t i = 0; ok && i < tables->count; i++) {

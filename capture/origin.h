@@ -23,6 +23,10 @@ bool origin_list_claimed(struct source *source, const struct group_view *view, b
 /* NULL if no one queue claims the table. */
 const struct queue_view *origin_queue_of(const struct group_view *view, const char *table);
 
+/* ERROR_INPUT if the route gives a queue, by its exact name, a table that is not among `tables`. */
+bool origin_check_route(const struct group_view *view, const struct route *route,
+                        const struct definitions *tables, struct error *err);
+
 /* ERROR_INCONSISTENT if the group was set up at another database, or another history of this one.
  * Changes nothing. */
 bool origin_check_identity(struct source *source, const struct group_view *view, struct error *err);
@@ -58,5 +62,10 @@ bool origin_start_over(struct control *control, struct source *source, const cha
  * and drops those that are needed no more. */
 bool origin_claim_slot(struct control *control, struct source *source, const char *name,
                        lsn_t *floor_lsn, struct error *err);
+
+/* For a queue that is about to be removed: drops its own slot, and the group's if no other queue
+ * needs that. The group's last slot becomes the group's own instead. */
+bool origin_release_slot(struct control *control, struct source *source, const char *queue,
+                         struct error *err);
 
 #endif

@@ -153,3 +153,35 @@ bool origin_claim_slot(struct control *control, struct source *source, const cha
     }
     return origin_step_end(&step, ok, err);
 }
+
+/* Leaves the other queues with just the slots that they need. */
+static bool release(struct origin_step *step, const char *queue, struct error *err)
+{
+    const struct group_view *view = step->view;
+    size_t own = 0;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        own +=
+            !text_equal(view->queues[i].name, queue) && is_made(&step->state, view->queues[i].name);
+    }
+    bool group_has_one = is_made(&step->state, view->name);
+    if (group_has_one && own > 0 && own == view->queue_count - 1) {
+        return record(step, view->name, false, LSN_NONE, err) &&
+               source_drop_slot(step->source, view->name, err) && forget(step, view->name, err);
+    }
+    if (group_has_one || own > 0 || !is_made(&step->state, queue)) {
+        return true;
+    }
+    struct source_slot slot;
+    return source_read_slot(step->source, queue, &slot, err) &&
+           (!slot.exists || copy_slot(step, view->name, err));
+}
+
+bool origin_release_slot(struct control *control, struct source *source, const char *queue,
+                         struct error *err)
+{
+    struct origin_step step;
+    bool ok = origin_step_begin(&step, control, source, queue, err) && release(&step, queue, err) &&
+              record(&step, queue, false, LSN_NONE, err) && source_drop_slot(source, queue, err) &&
+              forget(&step, queue, err);
+    return origin_step_end(&step, ok, err);
+}

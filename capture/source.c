@@ -23,6 +23,12 @@ void source_free(struct source *source)
     }
 }
 
+void source_check(struct source *source, const struct definitions *tables, bool will_load,
+                  struct checklist *list)
+{
+    source->ops->check(source, tables, will_load, list);
+}
+
 bool source_list_tables(struct source *source, struct definitions *tables, struct error *err)
 {
     return source->ops->list_tables(source, tables, err);
@@ -75,6 +81,11 @@ bool source_drop_slot(struct source *source, const char *name, struct error *err
 bool source_remove(struct source *source, struct error *err)
 {
     return source->ops->remove(source, err);
+}
+
+char *source_removal_steps(enum url_kind kind, const struct source_options *options)
+{
+    return backends[kind]->removal_steps(options);
 }
 
 bool source_stream(struct source *source, const char *slot, const struct source_feed *feed,

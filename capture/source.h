@@ -4,6 +4,7 @@
 #ifndef CAPTURE_SOURCE_H
 #define CAPTURE_SOURCE_H
 
+#include "base/checklist.h"
 #include "base/url.h"
 #include "message/change.h"
 #include "message/rows.h"
@@ -22,6 +23,10 @@ struct source_options {
 struct source *source_open(const struct url *url, const struct source_options *options,
                            struct error *err);
 void source_free(struct source *source);
+
+/* Adds whether the source's settings and our rights allow `tables` to be captured, and loaded. */
+void source_check(struct source *source, const struct definitions *tables, bool will_load,
+                  struct checklist *list);
 
 /* Tables. */
 
@@ -70,6 +75,9 @@ bool source_drop_slot(struct source *source, const char *name, struct error *err
 
 /* Removes all that the group has put at the source, and puts back what it has changed. */
 bool source_remove(struct source *source, struct error *err);
+
+/* How to do the same by hand at a source of this kind. No I/O. The caller frees it. */
+char *source_removal_steps(enum url_kind kind, const struct source_options *options);
 
 /* Streaming. */
 

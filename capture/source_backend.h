@@ -20,6 +20,8 @@ struct source_ops {
     struct source *(*open)(const struct url *url, const struct source_options *options,
                            struct error *err);
     void (*close)(struct source *source);
+    void (*check)(struct source *source, const struct definitions *tables, bool will_load,
+                  struct checklist *list);
 
     bool (*list_tables)(struct source *source, struct definitions *tables, struct error *err);
     bool (*track)(struct source *source, const struct definitions *tables, struct error *err);
@@ -36,6 +38,7 @@ struct source_ops {
                         struct source_slot *slot, struct error *err);
     bool (*drop_slot)(struct source *source, const char *name, struct error *err);
     bool (*remove)(struct source *source, struct error *err);
+    char *(*removal_steps)(const struct source_options *options);
 
     bool (*stream)(struct source *source, const char *slot, const struct source_feed *feed,
                    struct error *err);

@@ -10,6 +10,7 @@ extern const struct command command_queue_remove;
 extern const struct command command_queue_list;
 extern const struct command command_queue_show;
 extern const struct command command_modify;
+extern const struct command command_check;
 
 /* Replicating. */
 extern const struct command command_load;
@@ -36,6 +37,7 @@ const struct command *const commands[] = {
     &command_queue_list,
     &command_queue_show,
     &command_modify,
+    &command_check,
 
     /* Replicating. */
     &command_load,

@@ -20,12 +20,13 @@ const struct command command_group_drop = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Remove a group and its queues",
-    .details = "Deletes the queues' stores, with whatever they still hold, and their progress in "
+    .details = "Deletes its slots, publication or triggers at the source, the queues' stores, with "
+               "whatever they still hold, and their progress in "
                "the target. The replicated tables stay. Refused while anything runs on the group.",
     .example = "lockstep group drop bank",
     .options =
         (const struct command_option[]){
-            {"force", NULL, "Carry on past a store or a target that cannot be reached"},
+            {"force", NULL, "Carry on past a source, store or target that cannot be reached"},
             {0},
         },
     .run = run,

@@ -1,5 +1,6 @@
 #include "ops/status.h"
 #include "base/buf.h"
+#include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -48,6 +49,38 @@ static void print_queues(const struct group_status *group)
     }
 }
 
+static void print_capture(const struct capture_status *capture)
+{
+    if (capture->has_slot) {
+        printf("  slot of %s: holds %.1f MB of the source's log%s\n", capture->name,
+               (double)capture->held_bytes / (double)MEBIBYTE,
+               capture->measured ? "" : ", when last seen");
+    }
+    char label[128];
+    snprintf(label, sizeof label, "capture of %s %s", capture->name,
+             capture->stopped ? "has STOPPED" : "last failed");
+    print_note(label, capture->last_error);
+    print_note("  hint", capture->last_hint);
+    print_note("warning", capture->warning);
+}
+
+static void print_source(const struct source_status *source)
+{
+    if (source->load != NULL && source->table_count > 0) {
+        printf("  load: %s, %zu of %zu tables copied\n", source->load, source->loaded_count,
+               source->table_count);
+    } else {
+        print_note("load", source->load);
+    }
+    print_note("  last failure", source->load_error);
+    print_note("  hint", source->load_hint);
+    print_note("source unreachable", source->error);
+    for (size_t i = 0; i < source->capture_count; i++) {
+        print_capture(&source->captures[i]);
+    }
+    print_note("WARNING", source->warning);
+}
+
 static void print_group(const struct group_status *group)
 {
     printf("group %s: %s, sync %s", group->name, group->state, group->sync);
@@ -60,6 +93,7 @@ static void print_group(const struct group_status *group)
     }
     print_note("NOT recoverable", group->reason);
     print_note("waiting", group->waiting_reason);
+    print_source(&group->source);
     if (group->queue_count == 0) {
         printf("  no queues yet: lockstep queue add QUEUE --group %s --tables A,B\n", group->name);
     } else {
@@ -124,7 +158,8 @@ const struct command command_status = {
     .max_operands = 1,
     .summary = "Show where groups stand, who holds them back, and why",
     .details = "Works with everything else stopped. With --check it exits 3 if a group is not\n"
-               "recoverable, and 1 if a queue is stalled or later than --max-lag.",
+               "recoverable, and 1 if capture has stopped, or a queue is stalled or later than\n"
+               "--max-lag.",
     .example = "lockstep status bank --check --max-lag 30",
     .options =
         (const struct command_option[]){

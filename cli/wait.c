@@ -26,7 +26,8 @@ static bool run(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"lsn", "LSN", "Wait for this LSN; by default, for everything enqueued so far"},
+    {"lsn", "LSN",
+     "Wait for this LSN; by default, for all that the source, or else the queues, hold"},
     {"timeout", "SECONDS", "Give up with exit 5, saying what holds it back; by default, never"},
     {0},
 };
@@ -37,7 +38,8 @@ const struct command command_wait = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Wait until a queue, or a whole group, has applied through an LSN",
-    .details = "It applies nothing itself: that is the work of run or apply.",
+    .details = "Without --lsn it also waits for a load that is due. It applies nothing itself: "
+               "that is the work of run or apply.",
     .example = "lockstep wait bank --lsn 16/B374D848 --timeout 30",
     .options = options,
     .run = run,

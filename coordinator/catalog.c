@@ -47,6 +47,18 @@ static bool check_unused(struct control *control, const char *name, struct error
     return !used;
 }
 
+bool catalog_note_target(struct control *control, const char *group, const char *target,
+                         struct error *err)
+{
+    struct url url = {0};
+    bool ok = control_resolve(control, target, &url, err) &&
+              sql_exec(control_sql(control),
+                       "UPDATE mcgparms SET target_folds_case = $1 WHERE mcgname = $2",
+                       SQL_ARGS(sql_int(url.kind == URL_SQLITE), sql_text(group)), err);
+    url_free(&url);
+    return ok;
+}
+
 bool catalog_add_group(struct control *control, const char *group, const char *target,
                        const char *source, struct error *err)
 {
@@ -61,7 +73,8 @@ bool catalog_add_group(struct control *control, const char *group, const char *t
                     "INSERT INTO mcgparms (mcgname, target, source, source_token) "
                     "VALUES ($1, $2, $3, $4)",
                     SQL_ARGS(sql_text(group), sql_text(target), sql_text(source), sql_text(token)),
-                    err);
+                    err) &&
+           catalog_note_target(control, group, target, err);
 }
 
 bool catalog_add_queue(struct control *control, const char *group, const char *queue,

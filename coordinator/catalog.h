@@ -12,6 +12,10 @@ bool catalog_check_name(const char *name, struct error *err);
 bool catalog_add_group(struct control *control, const char *group, const char *target,
                        const char *source, struct error *err);
 
+/* Records how a new target treats letter case, for processes that cannot resolve its URL. */
+bool catalog_note_target(struct control *control, const char *group, const char *target,
+                         struct error *err);
+
 /* The queue starts complete and applied through `start_lsn`, with its group's sync setting. */
 bool catalog_add_queue(struct control *control, const char *group, const char *queue,
                        const char *store, lsn_t start_lsn, struct error *err);

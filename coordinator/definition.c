@@ -46,7 +46,7 @@ static bool read_group(struct reading *reading, const char *name, struct error *
         reading->db,
         "SELECT mcgname, target, source, generation, phase, failover_lsn, applyupto_lsn, diverged,"
         " hold_kind, hold_lsn, hold_purpose, sync, mode, source_token, source_identity,"
-        " loaded_once, load_due, load_requests FROM mcgparms"
+        " loaded_once, load_due, load_requests, target_folds_case FROM mcgparms"
         " WHERE mcgname = coalesce((SELECT mcgname FROM recvqueues WHERE recvq = $1), $1)",
         SQL_ARGS(sql_text(name)), err);
     if (!rows) {
@@ -74,6 +74,7 @@ static bool read_group(struct reading *reading, const char *name, struct error *
     view->loaded_once = sql_rows_int(rows, 15) != 0;
     view->load_due = sql_rows_int(rows, 16) != 0;
     view->load_requests = sql_rows_int(rows, 17);
+    view->routes.fold_case = sql_rows_int(rows, 18) != 0;
     view->settings = settings_default();
     bool ok = settings_set(&view->settings, "sync", sql_rows_text(rows, 11), err) &&
               settings_set(&view->settings, "mode", sql_rows_text(rows, 12), err);
@@ -176,13 +177,13 @@ static bool read_routes(struct reading *reading, struct error *err)
 }
 
 /* A producer need not be able to resolve an env: or file: target, which it never opens. It then
- * takes the target to be of the control store's kind. */
-static bool target_folds_case(const struct control *control, const char *target)
+ * goes by what was noted when the target was given. */
+static bool target_folds_case(const struct control *control, const struct group_view *view)
 {
     struct url url = {0};
     struct error unresolved;
-    if (!control_resolve(control, target, &url, &unresolved)) {
-        return control_url(control)->kind == URL_SQLITE;
+    if (!control_resolve(control, view->target, &url, &unresolved)) {
+        return view->routes.fold_case;
     }
     bool folds = url.kind == URL_SQLITE;
     url_free(&url);
@@ -198,6 +199,6 @@ bool definition_read(struct control *control, const char *name, struct arena *ar
         !read_routes(&reading, err)) {
         return false;
     }
-    view->routes.fold_case = target_folds_case(control, view->target);
+    view->routes.fold_case = target_folds_case(control, view);
     return true;
 }

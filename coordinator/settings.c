@@ -53,6 +53,7 @@ static const struct setting table[] = {
     {NUMBER(memory_limit_mb, 64, 1, 1048576)},
     {NUMBER(queue_limit_mb, 10240, 1, 1073741824)},
     {NUMBER(stall_alert_ms, 30000, 1, 7 * DAY_MS)},
+    {NUMBER(slot_warn_mb, 1024, 1, 1073741824), .group_only = true},
     {NUMBER(agents, 4, 1, 64)},
     {NUMBER(batch_transactions, 5000, 1, 1000000)},
     {NUMBER(lock_timeout_ms, 1000, 1, HOUR_MS)},

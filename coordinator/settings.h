@@ -29,6 +29,7 @@ struct settings {
     int64_t memory_limit_mb;
     int64_t queue_limit_mb;
     int64_t stall_alert_ms;
+    int64_t slot_warn_mb;
     int64_t agents;
     int64_t batch_transactions;
     int64_t lock_timeout_ms;

@@ -91,7 +91,8 @@ static bool write_rows(const struct job *job, struct error *err)
     bool ok = amend_settings(control, job->name, change->settings, change->setting_count, err);
     if (ok && job->target != NULL) {
         ok = place_check_unshared(control, job->group, job->target, false, err) &&
-             amend_target(control, job->group, job->target, err);
+             amend_target(control, job->group, job->target, err) &&
+             catalog_note_target(control, job->group, job->target, err);
     }
     if (ok && change->source != NULL) {
         ok = amend_source(control, job->group, job->source, err);

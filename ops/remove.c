@@ -1,6 +1,7 @@
-/* The order is store, progress, rows. A crash in between leaves a lost queue, which applies nothing
- * and which a forced repeat removes. Deleting progress before the store could apply a transaction
- * twice, and deleting the rows first could leave progress for a later queue of the name to trust.
+/* The order is source, store, progress, rows. A crash in between leaves a lost queue, which applies
+ * nothing and which a forced repeat removes. Deleting progress before the store could apply a
+ * transaction twice, and deleting the rows first could leave progress for a later queue of the name
+ * to trust.
  */
 #include "ops/remove.h"
 
@@ -13,6 +14,7 @@
 #include "coordinator/sourcing.h"
 #include "ops/backlog.h"
 #include "ops/footprint.h"
+#include "ops/remove_source.h"
 
 #include <stdlib.h>
 
@@ -69,6 +71,7 @@ static bool removal_begin(struct removal *removal, bool is_group, struct error *
     if (removal->view == NULL || !check_kind(removal, is_group, err) ||
         !take_lock(removal, ROLE_SUPERVISOR, removal->view->name, 0, err) ||
         !take_lock(removal, ROLE_FAILOVER, removal->view->name, 0, err) ||
+        !take_lock(removal, ROLE_LOADER, removal->view->name, 0, err) ||
         !take_lock(removal, ROLE_HOLDER, removal->view->name, TIMEOUT_MS, err)) {
         return false;
     }
@@ -157,10 +160,10 @@ static bool erase(struct removal *removal, const char *queue, struct error *err)
     if (!control_begin(removal->control, group, SQL_WRITE, err)) {
         return false;
     }
-    bool ok = generation_raise(removal->control, group, &generation, err) &&
-              catalog_remove(removal->control, removal->name, err) &&
-              (text_equal(removal->name, group) ||
-               sourcing_reroute(removal->control, group, false, err));
+    bool ok =
+        generation_raise(removal->control, group, &generation, err) &&
+        catalog_remove(removal->control, removal->name, err) &&
+        (text_equal(removal->name, group) || sourcing_reroute(removal->control, group, false, err));
     return control_finish(removal->control, ok, true, err);
 }
 
@@ -207,6 +210,7 @@ bool remove_queue(struct control *control, const char *queue, bool force, struct
     struct backlog backlog = {0};
     bool ok = removal_begin(&removal, false, err) && check_backlog(&removal, &backlog, err) &&
               reach_target(&removal, err) && record_divergence(&removal, &backlog, err) &&
+              remove_queue_slot(control, removal.view, queue, force, err) &&
               erase(&removal, queue, err);
     if (!ok && removal.view != NULL) {
         error_wrap(err, "cannot remove queue %s", queue);
@@ -220,7 +224,7 @@ bool remove_group(struct control *control, const char *group, bool force, struct
 {
     struct removal removal = {.control = control, .name = group, .force = force};
     bool ok = removal_begin(&removal, true, err) && reach_target(&removal, err) &&
-              erase(&removal, NULL, err);
+              remove_from_source(control, removal.view, force, err) && erase(&removal, NULL, err);
     if (!ok && removal.view != NULL) {
         error_wrap(err, "cannot drop group %s", group);
     }

@@ -1,8 +1,9 @@
-/* Removing queues and groups: their stores, their progress in the target and their control rows.
- * The replicated tables are left as they are.
+/* Removing queues and groups: what they have at the source, their stores, their progress in the
+ * target and their control rows. The replicated tables are left as they are.
  *
- * Both are ERROR_HELD while an applier, a producer, run or failover uses what is to go. `force`
- * does not change that; it carries on past a store or a target that cannot be reached. */
+ * Both are ERROR_HELD while an applier, a producer, run, load or failover uses what is to go.
+ * `force` does not change that; it carries on past a source, store or target that cannot be
+ * reached. */
 #ifndef OPS_REMOVE_H
 #define OPS_REMOVE_H
 

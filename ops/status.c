@@ -5,6 +5,7 @@
 #include "coordinator/catalog.h"
 #include "coordinator/phase.h"
 #include "ops/status_explain.h"
+#include "ops/status_source.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -94,7 +95,9 @@ static bool add_group(struct control *control, const char *name, struct status *
               (view->phase != GROUP_FAILED_OVER || phase_load_point(control, view, &point, err));
     if (ok) {
         inspect_group(control, view, activity, point.forced_reason, status);
-        keep_only(&status->groups[status->group_count - 1], name);
+        struct group_status *group = &status->groups[status->group_count - 1];
+        keep_only(group, name);
+        ok = status_source_read(control, view, &status->arena, &group->source, err);
     }
     free(activity);
     phase_point_free(&point);
@@ -141,6 +144,19 @@ static bool check_queue(const struct queue_status *queue, int max_lag_ms, struct
     return true;
 }
 
+static bool check_captures(const struct source_status *source, struct error *err)
+{
+    for (size_t i = 0; i < source->capture_count; i++) {
+        const struct capture_status *capture = &source->captures[i];
+        if (capture->stopped) {
+            error_record(err, ERROR_FAILED, "capture of %s has stopped: %s", capture->name,
+                         capture->last_error);
+            return error_hint(err, "%s", capture->last_hint != NULL ? capture->last_hint : "");
+        }
+    }
+    return true;
+}
+
 bool status_check(const struct status *status, int max_lag_ms, struct error *err)
 {
     for (size_t g = 0; g < status->group_count; g++) {
@@ -151,6 +167,9 @@ bool status_check(const struct status *status, int max_lag_ms, struct error *err
         }
     }
     for (size_t g = 0; g < status->group_count; g++) {
+        if (!check_captures(&status->groups[g].source, err)) {
+            return false;
+        }
         for (size_t q = 0; q < status->groups[g].queue_count; q++) {
             if (!check_queue(&status->groups[g].queues[q], max_lag_ms, err)) {
                 return false;

@@ -29,6 +29,32 @@ struct queue_status {
     const char *store_error;
 };
 
+/* Of a capture that has run, or of a slot that waits for one. */
+struct capture_status {
+    const char *name; /* The group or the queue that it feeds. */
+    bool stopped;     /* It needs an operator. */
+    const char *last_error;
+    const char *last_hint;
+    const char *warning;
+    bool has_slot;
+    bool measured; /* The source has just told `held_bytes`; otherwise it is the last known. */
+    int64_t held_bytes;
+};
+
+struct source_status {
+    bool exists;
+    const char *error; /* Why it could not be asked about its slots. */
+    const char *load;  /* "due" or "running". */
+    const char *load_error;
+    const char *load_hint;
+    size_t table_count;
+    size_t loaded_count;
+    int64_t held_bytes;  /* Of log that it keeps for the group. */
+    const char *warning; /* That this is past slot_warn_mb. */
+    struct capture_status *captures;
+    size_t capture_count;
+};
+
 struct group_status {
     const char *name;
     const char *state;
@@ -43,6 +69,7 @@ struct group_status {
     double waiting_seconds;
     const char *waiting_reason; /* Who holds the group back, for how long, and why. */
     const char *target_error;
+    struct source_status source;
     struct queue_status *queues;
     size_t queue_count;
 };
@@ -59,8 +86,8 @@ bool status_read(struct control *control, const char *name, struct status *statu
                  struct error *err);
 void status_free(struct status *status);
 
-/* ERROR_INCONSISTENT if a group is not recoverable; else ERROR_FAILED if a queue is stalled, or is
- * later than `max_lag_ms`, unless that is negative. */
+/* ERROR_INCONSISTENT if a group is not recoverable; else ERROR_FAILED if a capture has stopped, or
+ * a queue is stalled or later than `max_lag_ms`, unless that is negative. */
 bool status_check(const struct status *status, int max_lag_ms, struct error *err);
 
 /* A new reference. */

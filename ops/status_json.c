@@ -23,6 +23,42 @@ static json_t *queue_to_json(const struct queue_status *queue)
     return object;
 }
 
+static json_t *capture_to_json(const struct capture_status *capture)
+{
+    json_t *object = json_object();
+    json_object_set_new(object, "name", document_text(capture->name));
+    json_object_set_new(object, "stopped", json_boolean(capture->stopped));
+    json_object_set_new(object, "last_error", document_text(capture->last_error));
+    json_object_set_new(object, "last_hint", document_text(capture->last_hint));
+    json_object_set_new(object, "warning", document_text(capture->warning));
+    json_object_set_new(object, "has_slot", json_boolean(capture->has_slot));
+    json_object_set_new(object, "held_bytes", json_integer(capture->held_bytes));
+    json_object_set_new(object, "measured", json_boolean(capture->measured));
+    return object;
+}
+
+static json_t *source_to_json(const struct source_status *source)
+{
+    if (!source->exists) {
+        return json_null();
+    }
+    json_t *captures = json_array();
+    for (size_t i = 0; i < source->capture_count; i++) {
+        json_array_append_new(captures, capture_to_json(&source->captures[i]));
+    }
+    json_t *object = json_object();
+    json_object_set_new(object, "error", document_text(source->error));
+    json_object_set_new(object, "load", document_text(source->load));
+    json_object_set_new(object, "load_error", document_text(source->load_error));
+    json_object_set_new(object, "load_hint", document_text(source->load_hint));
+    json_object_set_new(object, "tables", json_integer((json_int_t)source->table_count));
+    json_object_set_new(object, "tables_loaded", json_integer((json_int_t)source->loaded_count));
+    json_object_set_new(object, "held_bytes", json_integer(source->held_bytes));
+    json_object_set_new(object, "warning", document_text(source->warning));
+    json_object_set_new(object, "captures", captures);
+    return object;
+}
+
 static json_t *group_to_json(const struct group_status *group)
 {
     json_t *queues = json_array();
@@ -44,6 +80,7 @@ static json_t *group_to_json(const struct group_status *group)
     json_object_set_new(object, "waiting_seconds", document_seconds(group->waiting_seconds));
     json_object_set_new(object, "waiting_reason", document_text(group->waiting_reason));
     json_object_set_new(object, "target_error", document_text(group->target_error));
+    json_object_set_new(object, "source", source_to_json(&group->source));
     json_object_set_new(object, "queues", queues);
     return object;
 }

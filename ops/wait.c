@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "capture/origin.h"
 #include "coordinator/gate.h"
 #include "coordinator/stores.h"
 
@@ -20,6 +21,7 @@ struct waiter {
     struct group_view *view;
     const char *name;
     lsn_t lsn;
+    bool needs_source; /* `lsn` is still to be asked of the source. */
 };
 
 static bool is_named(const struct waiter *waiter, const struct queue_view *queue)
@@ -127,9 +129,46 @@ static void explain_flow(const struct waiter *waiter, const struct queue_view *q
     error_record_hint(why, "for more, run: lockstep status %s", waiter->view->name);
 }
 
+/* A failure of the load or of a capture that is on record says more than the queue can. */
+static bool explain_source(const struct waiter *waiter, struct error *why)
+{
+    struct sourcing state = {0};
+    struct error unread;
+    bool found = false;
+    if (sourcing_read(waiter->control, waiter->view->name, &state, &unread)) {
+        if (waiter->view->load_due && state.load_error) {
+            error_record(why, ERROR_TIMEOUT, "the load has failed: %s", state.load_error);
+            error_record_hint(why, "%s", state.load_hint ? state.load_hint : "");
+            found = true;
+        }
+        for (size_t i = 0; !found && i < state.slot_count; i++) {
+            const struct sourcing_slot *slot = &state.slots[i];
+            if (slot->last_error) {
+                error_record(why, ERROR_TIMEOUT, "capture has failed: %s", slot->last_error);
+                error_record_hint(why, "%s", slot->last_hint ? slot->last_hint : "");
+                found = true;
+            }
+        }
+    }
+    sourcing_free(&state);
+    return found;
+}
+
+/* `queue` is NULL while there is no LSN to wait for yet. */
 static void explain(const struct waiter *waiter, const struct queue_view *queue, struct error *why)
 {
-    if (!explain_decision(waiter, queue, why)) {
+    if (!queue) {
+        if (!explain_source(waiter, why)) {
+            error_record(why, ERROR_TIMEOUT, "group %s %s", waiter->view->name,
+                         waiter->view->load_due ? "is not loaded yet"
+                                                : "has not read its source yet");
+            error_record_hint(why, "if nothing is running, start: lockstep run %s",
+                              waiter->view->name);
+        }
+        return;
+    }
+    if (!explain_decision(waiter, queue, why) &&
+        !(queue->max_cmt_lsn < waiter->lsn && explain_source(waiter, why))) {
         explain_flow(waiter, queue, why);
     }
     error_record_context(why, "queue %s has applied through LSN %" PRI_LSN " of %" PRI_LSN,
@@ -145,11 +184,41 @@ static bool refresh(struct waiter *waiter, struct error *err)
            error_set(err, ERROR_FAILED, "queue %s was removed", waiter->name);
 }
 
+/* Not before a due load has ended: until then the source may have no positions, and the target
+ * lacks rows whatever has been applied. */
+static bool ask_source(struct waiter *waiter, struct error *err)
+{
+    const struct group_view *view = waiter->view;
+    if (!view->source || view->phase != GROUP_OPEN) {
+        waiter->needs_source = false;
+        return find_enqueued(waiter, err);
+    }
+    if (view->load_due || !view->source_identity) {
+        return true;
+    }
+    struct source *source = origin_open(waiter->control, view, err);
+    bool ok = source && origin_check_identity(source, view, err) &&
+              source_current_lsn(source, &waiter->lsn, err);
+    source_free(source);
+    waiter->needs_source = !ok;
+    if (!ok && err->kind == ERROR_UNAVAILABLE) {
+        error_record_hint(err, "to wait without asking the source, give --lsn");
+    }
+    return ok || err->kind == ERROR_HELD;
+}
+
 static bool poll_until(struct waiter *waiter, int64_t deadline_us, struct error *err)
 {
     int64_t report_us = clock_monotonic_us() + REPORT_INTERVAL_US;
     int poll_ms = 1;
-    for (const struct queue_view *last = find_last(waiter); last; last = find_last(waiter)) {
+    for (;;) {
+        if (waiter->needs_source && !ask_source(waiter, err)) {
+            return false;
+        }
+        const struct queue_view *last = find_last(waiter);
+        if (!last && !waiter->needs_source) {
+            return true;
+        }
         int64_t now_us = clock_monotonic_us();
         if (now_us >= deadline_us) {
             explain(waiter, last, err);
@@ -169,7 +238,6 @@ static bool poll_until(struct waiter *waiter, int64_t deadline_us, struct error 
             return false;
         }
     }
-    return true;
 }
 
 bool wait_applied(struct control *control, const char *name, lsn_t *lsn, int timeout_ms,
@@ -177,17 +245,16 @@ bool wait_applied(struct control *control, const char *name, lsn_t *lsn, int tim
 {
     int64_t deadline_us =
         timeout_ms == WAIT_FOREVER ? INT64_MAX : clock_monotonic_us() + timeout_ms * US_PER_MS;
-    struct waiter waiter = {control, view_load(control, name, err), name, *lsn};
+    struct waiter waiter = {control, view_load(control, name, err), name, *lsn, *lsn == LSN_NONE};
     if (!waiter.view) {
         return false;
     }
     bool ok = false;
-    if (waiter.view->queue_count == 0 && *lsn != LSN_NONE) {
+    if (waiter.view->queue_count == 0 && (*lsn != LSN_NONE || waiter.view->source)) {
         error_record(err, ERROR_INPUT, "group %s has no queues", name);
         error_record_hint(err, "run: lockstep queue add QUEUE --group %s --tables A,B", name);
     } else {
-        ok = (*lsn != LSN_NONE || find_enqueued(&waiter, err)) &&
-             poll_until(&waiter, deadline_us, err);
+        ok = poll_until(&waiter, deadline_us, err);
     }
     *lsn = waiter.lsn;
     view_free(waiter.view);

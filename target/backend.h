@@ -4,6 +4,7 @@
 #define TARGET_BACKEND_H
 
 #include "base/sql.h"
+#include "target/check.h"
 #include "target/loading.h"
 
 /* The first member of a back end's own handle. The back end owns `db`; target.c, the rest. */
@@ -32,6 +33,9 @@ struct target_ops {
     bool (*commit)(struct target *target, const struct progress *step, struct error *err);
     /* Also ends an open copy. */
     void (*rollback)(struct target *target);
+    /* Adds its rights, and under the name "tables" what is wrong with those. */
+    void (*check)(struct target *target, const struct target_demands *demands,
+                  struct checklist *list);
 
     /* Those of loading.h. */
     /* Makes a missing database; NULL if the back end cannot. */

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "capture/postgres/catalog.h"
+#include "capture/postgres/check.h"
 #include "capture/postgres/slots.h"
 #include "capture/postgres/snapshot.h"
 #include "capture/postgres/stream.h"
@@ -93,9 +94,22 @@ static struct source *open_source(const struct url *url, const struct source_opt
     return &source->base;
 }
 
+static char *removal_steps(const struct source_options *options)
+{
+    struct pg_source named = {.token = mem_strdup(options->token)};
+    char *steps = mem_format("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
+                             " WHERE slot_name ~ '%s'; DROP PUBLICATION IF EXISTS %s;",
+                             pg_source_slot_pattern(&named).text,
+                             pg_source_slot_name(&named, options->group).text);
+    free(named.token);
+    return steps;
+}
+
 const struct source_ops postgres_source_ops = {
     .open = open_source,
     .close = close_source,
+    .check = pg_source_check,
+    .removal_steps = removal_steps,
     .snapshot_new = pg_snapshot_new,
     .snapshot_free = pg_snapshot_free,
     .snapshot_read = pg_snapshot_read,

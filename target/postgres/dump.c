@@ -254,6 +254,14 @@ static bool exclude_unreadable(struct command *command, struct sql *db, struct e
     return true;
 }
 
+bool pg_dump_check(struct sql *db, struct error *err)
+{
+    char *folder = find_folder(PQserverVersion(postgres_handle(db)) / VERSION_PER_MAJOR, err);
+    bool found = folder != NULL;
+    free(folder);
+    return found;
+}
+
 char *pg_dump_schema(struct sql *db, const struct url *url, struct error *err)
 {
     static const char *const options[] = {

@@ -10,4 +10,7 @@
  * tablespaces, our own schema and tables that the user may not read. The caller frees it. */
 char *pg_dump_schema(struct sql *db, const struct url *url, struct error *err);
 
+/* Whether a pg_dump is installed that can read the server of `db`. */
+bool pg_dump_check(struct sql *db, struct error *err);
+
 #endif

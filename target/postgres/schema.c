@@ -31,7 +31,7 @@ static bool find_oid(struct sql *db, const char *table, int64_t *oid, struct err
 
 /* SQLite's own rules for affinity come first, in its order. Dates stay text, as SQLite lets them be
  * numbers or any spelling, which a date type would refuse or rewrite. */
-static const char *type_for(const char *declared)
+const char *pg_type_for_sqlite(const char *declared)
 {
     static const struct {
         const char *part;
@@ -79,7 +79,7 @@ static bool create_from_definition(struct sql *db, const struct definition *defi
     for (size_t i = 0; ok && i < table->column_count; i++) {
         buf_add_text(&out, i > 0 ? ", " : "");
         ok = add_name(&out, table->columns[i].name, err);
-        buf_add_format(&out, " %s%s", type_for(table->columns[i].type),
+        buf_add_format(&out, " %s%s", pg_type_for_sqlite(table->columns[i].type),
                        definition->not_null[i] ? " NOT NULL" : "");
     }
     for (size_t i = 0; i < definition->key_count; i++) {

@@ -94,6 +94,7 @@ const struct target_ops sqlite_target_ops = {
     .force = sqlite_target_force,
     .commit = commit,
     .rollback = rollback,
+    .check = sqlite_target_check,
     .create = sqlite_target_create,
     .create_tables = sqlite_target_create_tables,
     .has_rows = sqlite_target_has_rows,

@@ -27,6 +27,11 @@ bool sqlite_target_apply(struct target *target, const struct change *change,
 bool sqlite_target_force(struct target *target, const struct change *change,
                          enum target_conflict conflict, bool *whole, struct error *err);
 
+/* check.c */
+
+void sqlite_target_check(struct target *target, const struct target_demands *demands,
+                         struct checklist *list);
+
 /* create.c */
 
 bool sqlite_target_create(const struct url *url, const struct target_options *options,

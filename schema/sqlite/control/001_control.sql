@@ -10,6 +10,7 @@ CREATE TABLE mcgparms (
     sync                TEXT NOT NULL DEFAULT 'on' CHECK (sync IN ('on', 'off')),
     mode                TEXT NOT NULL DEFAULT 'received',
     target              TEXT NOT NULL,  -- A relative path starts at this file's folder.
+    target_folds_case   INTEGER NOT NULL DEFAULT 1, -- For whoever cannot resolve `target`.
     source              TEXT,
     source_token        TEXT NOT NULL DEFAULT '',   -- In the names of what we put at the source.
     source_identity     TEXT,                       -- NULL until the group is set up there.
