@@ -65,10 +65,15 @@ int bell_fd(struct bell *bell)
     return bell->watch_fd;
 }
 
-void bell_clear(struct bell *bell)
+bool bell_clear(struct bell *bell)
 {
     /* The kernel merges equal events, so one read nearly always takes them all. */
     char events[16 * sizeof(struct inotify_event)];
-    while (bell->watch_fd >= 0 && read(bell->watch_fd, events, sizeof events) == sizeof events) {
+    bool rang = false;
+    ssize_t size = sizeof events;
+    while (bell->watch_fd >= 0 && size == sizeof events) {
+        size = read(bell->watch_fd, events, sizeof events);
+        rang = rang || size > 0;
     }
+    return rang;
 }

@@ -3,6 +3,8 @@
 #ifndef BASE_BELL_H
 #define BASE_BELL_H
 
+#include <stdbool.h>
+
 struct bell;
 
 struct bell *bell_open(const char *path);
@@ -14,7 +16,8 @@ void bell_ring(struct bell *bell);
  * none to give; the caller then polls faster. */
 int bell_fd(struct bell *bell);
 
-/* Forgets the rings so far. Call it before looking at what they announce. */
-void bell_clear(struct bell *bell);
+/* Forgets the rings so far, and says whether there were any. Call it before looking at what they
+ * announce. */
+bool bell_clear(struct bell *bell);
 
 #endif

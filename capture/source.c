@@ -1,7 +1,7 @@
 #include "capture/source_backend.h"
 
 static const struct source_ops *const backends[] = {
-    [URL_SQLITE] = NULL,
+    [URL_SQLITE] = &sqlite_source_ops,
     [URL_POSTGRES] = &postgres_source_ops,
 };
 

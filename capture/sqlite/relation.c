@@ -1,0 +1,268 @@
+#include "capture/sqlite/relation.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "capture/sqlite/changelog.h"
+#include "capture/sqlite/index_text.h"
+
+#include <stdlib.h>
+
+static const char *quote(struct arena *arena, const char *name)
+{
+    struct buf text = {0};
+    buf_add_quoted(&text, name, '"');
+    const char *quoted = arena_strdup(arena, buf_text(&text));
+    buf_free(&text);
+    return quoted;
+}
+
+static bool refuse(const struct relation *relation, const char *cause, struct error *err)
+{
+    error_record(err, ERROR_INPUT, "table %s cannot be replicated: %s", relation->name, cause);
+    return error_hint(err, "change the table, or add it to ignore_tables");
+}
+
+static bool read_columns(struct lite_source *lite, const char *name, struct arena *arena,
+                         struct relation *relation, struct error *err)
+{
+    struct sql_rows *rows = sql_query(lite->db,
+                                      "SELECT name, type, dflt_value, pk, \"notnull\", hidden"
+                                      " FROM pragma_table_xinfo($1, 'main')",
+                                      SQL_ARGS(sql_text(name)), err);
+    if (rows == NULL) {
+        return false;
+    }
+    *relation = (struct relation){
+        .name = arena_strdup(arena, name),
+        .quoted = quote(arena, name),
+        .columns = arena_alloc(arena, sql_rows_count(rows), sizeof *relation->columns),
+    };
+    while (sql_rows_next(rows)) {
+        relation->columns[relation->column_count++] = (struct relation_column){
+            .name = arena_strdup(arena, sql_rows_text(rows, 0)),
+            .quoted = quote(arena, sql_rows_text(rows, 0)),
+            .type = arena_strdup(arena, sql_rows_text(rows, 1)),
+            .fallback = arena_strdup(arena, sql_rows_text(rows, 2)),
+            .key_position = (int)sql_rows_int(rows, 3),
+            .not_null = sql_rows_int(rows, 4) != 0,
+            .generated = sql_rows_int(rows, 5) != 0,
+        };
+        relation->stored_count += sql_rows_int(rows, 5) == 0;
+    }
+    sql_rows_free(rows);
+    return true;
+}
+
+/* `entry` has the index's name and its statement, which a constraint's own index lacks. */
+static bool read_index(struct lite_source *lite, const struct sql_rows *entry, struct arena *arena,
+                       struct relation *relation, struct relation_index *index, struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(lite->db, "SELECT cid, upper(coll) FROM pragma_index_xinfo($1, 'main') WHERE key",
+                  SQL_ARGS(sql_text(sql_rows_text(entry, 0))), err);
+    if (rows == NULL) {
+        return false;
+    }
+    size_t count = sql_rows_count(rows);
+    const char **texts = (const char **)arena_alloc(arena, count, sizeof *texts);
+    *index = (struct relation_index){arena_alloc(arena, count, sizeof *index->terms), count, NULL};
+    const char *sql = sql_rows_text(entry, 1);
+    bool ok = sql == NULL || index_text_split(sql, arena, texts, count, &index->where) ||
+              refuse(relation, "one of its unique indexes is not understood", err);
+    bool is_plain = index->where == NULL;
+    for (size_t i = 0; ok && sql_rows_next(rows); i++) {
+        int64_t position = sql_rows_int(rows, 0);
+        struct relation_column *column = position >= 0 ? &relation->columns[position] : NULL;
+        index->terms[i] = (struct relation_term){column, column != NULL ? column->quoted : texts[i],
+                                                 quote(arena, sql_rows_text(rows, 1))};
+        is_plain = is_plain && column != NULL && !column->generated;
+        if (column != NULL) {
+            column->in_unique = true;
+        }
+    }
+    for (size_t i = 0; !is_plain && i < relation->column_count; i++) {
+        relation->columns[i].in_unique = true;
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
+static bool is_bytewise(const struct relation_index *index)
+{
+    for (size_t i = 0; i < index->term_count; i++) {
+        if (!text_equal(index->terms[i].collation, "\"BINARY\"")) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_indexes(struct lite_source *lite, struct arena *arena, struct relation *relation,
+                         bool *has_key_index, struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(lite->db,
+                  "SELECT name, (SELECT sql FROM sqlite_schema s WHERE s.name = i.name"
+                  " AND s.type = 'index'), origin = 'pk' FROM pragma_index_list($1, 'main') i"
+                  " WHERE \"unique\" ORDER BY name",
+                  SQL_ARGS(sql_text(relation->name)), err);
+    if (rows == NULL) {
+        return false;
+    }
+    relation->uniques = arena_alloc(arena, sql_rows_count(rows), sizeof *relation->uniques);
+    bool ok = true;
+    while (ok && sql_rows_next(rows)) {
+        struct relation_index *index = &relation->uniques[relation->unique_count];
+        bool is_key = sql_rows_int(rows, 2) != 0;
+        bool is_identity = is_key && !relation->has_rowid;
+        *has_key_index = *has_key_index || is_key;
+        ok = read_index(lite, rows, arena, relation, index, err);
+        if (ok && is_identity) {
+            relation->identity = *index;
+        }
+        /* Identities are compared bytewise, so under NOCASE 'a' displaces another row, 'A'. */
+        relation->unique_count += ok && !(is_identity && is_bytewise(index));
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
+static const char *free_rowid_name(const struct relation *relation)
+{
+    static const char *const names[] = {"rowid", "_rowid_", "oid"};
+    for (size_t n = 0; n < COUNT_OF(names); n++) {
+        size_t i = 0;
+        while (i < relation->column_count &&
+               sqlite3_stricmp(relation->columns[i].name, names[n]) != 0) {
+            i++;
+        }
+        if (i == relation->column_count) {
+            return names[n];
+        }
+    }
+    return NULL;
+}
+
+static bool find_rowid(struct arena *arena, struct relation *relation, bool has_key_index,
+                       struct error *err)
+{
+    struct relation_term *term = arena_alloc(arena, 1, sizeof *term);
+    *term = (struct relation_term){NULL, free_rowid_name(relation), "\"BINARY\""};
+    for (size_t i = 0; !has_key_index && i < relation->column_count; i++) {
+        if (relation->columns[i].key_position != 0) {
+            term->column = &relation->columns[i];
+            term->text = term->column->quoted;
+        }
+    }
+    relation->identity = (struct relation_index){term, 1, NULL};
+    relation->vacuum_renumbers = term->column == NULL && relation->unique_count == 0;
+    return term->text != NULL ||
+           refuse(relation, "its columns rowid, _rowid_ and oid hide its rowid", err);
+}
+
+bool relation_read(struct lite_source *lite, const char *name, struct arena *arena,
+                   struct relation *relation, struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(lite->db,
+                  "SELECT s.sql, t.wr, t.type FROM sqlite_schema s, pragma_table_list($1) t"
+                  " WHERE s.name = $1 AND s.type = 'table' AND t.schema = 'main'",
+                  SQL_ARGS(sql_text(name)), err);
+    if (rows == NULL) {
+        return false;
+    }
+    *relation = (struct relation){.name = name};
+    bool ok = false;
+    if (!sql_rows_next(rows)) {
+        error_record(err, ERROR_INPUT, "%s has no table %s", sql_name(lite->db), name);
+    } else if (!text_equal(sql_rows_text(rows, 2), "table")) {
+        refuse(relation, "it is a virtual table, or part of one", err);
+    } else if (read_columns(lite, name, arena, relation, err)) {
+        bool has_key_index = false;
+        relation->definition = arena_strdup(arena, sql_rows_text(rows, 0));
+        relation->has_rowid = sql_rows_int(rows, 1) == 0;
+        ok = read_indexes(lite, arena, relation, &has_key_index, err) &&
+             (!relation->has_rowid || find_rowid(arena, relation, has_key_index, err));
+    }
+    sql_rows_free(rows);
+    return ok && (relation->stored_count + relation->identity.term_count + LOG_FIXED_COLUMNS <=
+                      TABLE_MAX_COLUMNS ||
+                  refuse(relation, "with its key it has more than 1994 columns", err));
+}
+
+/* Counting would read the whole table. A table with no rowid has no estimate. */
+static void estimate(struct lite_source *lite, const struct relation *relation,
+                     struct definition *definition)
+{
+    struct error ignored;
+    const char *rowid = free_rowid_name(relation);
+    int64_t most = 0;
+    if (rowid == NULL) {
+        return;
+    }
+    char *text =
+        mem_format("SELECT min((SELECT max(%s) FROM %s) - (SELECT min(%s) FROM %s) + 1,"
+                   " page_count * page_size / 16) FROM pragma_page_count, pragma_page_size",
+                   rowid, relation->quoted, rowid, relation->quoted);
+    if (sql_query_int(lite->db, text, NULL, &most, &ignored)) {
+        definition->estimated_rows = most;
+        definition->estimated_bytes = most * (int64_t)(relation->stored_count + 1) * 8;
+    }
+    free(text);
+}
+
+static void define(const struct relation *relation, struct arena *arena,
+                   struct definition *definition)
+{
+    struct column *columns = arena_alloc(arena, relation->stored_count, sizeof *columns);
+    size_t *key = arena_alloc(arena, relation->column_count, sizeof *key);
+    bool *not_null = arena_alloc(arena, relation->stored_count, sizeof *not_null);
+    *definition = (struct definition){
+        .table = {.name = relation->name, .columns = columns},
+        .key = key,
+        .not_null = not_null,
+    };
+    for (size_t i = 0; i < relation->column_count; i++) {
+        const struct relation_column *column = &relation->columns[i];
+        if (column->generated) {
+            continue;
+        }
+        size_t at = definition->table.column_count++;
+        columns[at] = (struct column){column->name, column->type};
+        not_null[at] = column->not_null;
+        if (column->key_position != 0) {
+            key[column->key_position - 1] = at;
+            definition->key_count++;
+        }
+    }
+}
+
+bool relation_list(struct source *source, struct definitions *tables, struct error *err)
+{
+    struct lite_source *lite = lite_source_of(source);
+    if (!lite_check_in_place(lite, err) || !sql_begin(lite->db, SQL_READ, err)) {
+        return false;
+    }
+    struct sql_rows *rows =
+        sql_query(lite->db,
+                  "SELECT s.name FROM sqlite_schema s JOIN pragma_table_list t USING (name)"
+                  " WHERE s.type = 'table' AND t.schema = 'main' AND t.type = 'table'"
+                  " AND lower(s.name) NOT GLOB 'sqlite_*' AND lower(s.name) NOT GLOB 'lockstep_*'"
+                  " ORDER BY 1",
+                  NULL, err);
+    bool ok = rows != NULL;
+    tables->count = 0;
+    if (ok) {
+        tables->items = arena_alloc(&tables->arena, sql_rows_count(rows), sizeof *tables->items);
+    }
+    while (ok && sql_rows_next(rows)) {
+        struct relation relation;
+        ok = read_columns(lite, sql_rows_text(rows, 0), &tables->arena, &relation, err);
+        if (ok) {
+            define(&relation, &tables->arena, &tables->items[tables->count]);
+            estimate(lite, &relation, &tables->items[tables->count++]);
+        }
+    }
+    sql_rows_free(rows);
+    return sql_finish(lite->db, ok, err);
+}

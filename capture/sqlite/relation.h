@@ -1,0 +1,55 @@
+/* What the file's schema says of one of the application's tables. */
+#ifndef CAPTURE_SQLITE_RELATION_H
+#define CAPTURE_SQLITE_RELATION_H
+
+#include "capture/sqlite/file.h"
+
+struct relation_column {
+    const char *name;
+    const char *quoted;
+    const char *type;
+    const char *fallback; /* Its DEFAULT, as SQL; NULL if it has none. */
+    int key_position;     /* In the primary key, from 1; else 0. */
+    bool not_null;
+    bool generated;
+    bool in_unique; /* Changing it may make the row collide with another. */
+};
+
+struct relation_term {
+    const struct relation_column *column; /* NULL for an expression. */
+    const char *text;                     /* As SQL. */
+    const char *collation;                /* Quoted. */
+};
+
+struct relation_index {
+    struct relation_term *terms;
+    size_t term_count;
+    const char *where; /* NULL unless it is partial. */
+};
+
+struct relation {
+    const char *name;
+    const char *quoted;
+    const char *definition; /* Its CREATE TABLE statement. */
+    struct relation_column *columns;
+    size_t column_count;
+    size_t stored_count; /* Of columns that are not generated. */
+
+    /* What tells its rows apart: the rowid, or else the primary key. */
+    struct relation_index identity;
+    bool has_rowid;
+    bool vacuum_renumbers; /* Its rowids. */
+
+    /* The unique indexes through which a row can displace one of another identity. */
+    struct relation_index *uniques;
+    size_t unique_count;
+};
+
+/* Allocates from `arena`. A table that is missing or cannot be logged is ERROR_INPUT. */
+bool relation_read(struct lite_source *lite, const char *name, struct arena *arena,
+                   struct relation *relation, struct error *err);
+
+/* source_list_tables. */
+bool relation_list(struct source *source, struct definitions *tables, struct error *err);
+
+#endif
