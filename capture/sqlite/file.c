@@ -190,7 +190,7 @@ bool lite_sync(struct lite_source *lite, struct error *err)
     return true;
 }
 
-static char *make_prefix(const char *token)
+char *lite_prefix(const char *token)
 {
     struct buf prefix = {0};
     buf_add_text(&prefix, "lockstep_");
@@ -217,7 +217,7 @@ struct source *lite_open(const struct url *url, const struct source_options *opt
     *lite = (struct lite_source){
         .db = db,
         .group = mem_strdup(options->group),
-        .prefix = make_prefix(options->token),
+        .prefix = lite_prefix(options->token),
         .timeout_ms = options->timeout_ms,
         .checked_schema = -1,
     };

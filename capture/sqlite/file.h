@@ -22,6 +22,9 @@ static inline struct lite_source *lite_source_of(struct source *source)
     return (struct lite_source *)source;
 }
 
+/* The prefix of the group that has this token. The caller frees it. */
+char *lite_prefix(const char *token);
+
 /* Like their sql_ namesakes, with the prefix in place of each @. */
 bool lite_exec(struct lite_source *lite, const char *text, const struct sql_arg *args,
                struct error *err);

@@ -1,5 +1,6 @@
 /* A SQLite file as a source: triggers fill a change log inside it. Start with changelog.h. */
 #include "capture/sqlite/changelog.h"
+#include "capture/sqlite/check.h"
 #include "capture/sqlite/relation.h"
 #include "capture/sqlite/snapshot.h"
 #include "capture/sqlite/stream.h"
@@ -8,6 +9,7 @@
 const struct source_ops sqlite_source_ops = {
     .open = lite_open,
     .close = lite_close,
+    .check = lite_check,
     .list_tables = relation_list,
     .track = tracking_track,
     .fingerprint = tracking_fingerprint,
@@ -18,6 +20,7 @@ const struct source_ops sqlite_source_ops = {
     .create_slot = changelog_create_slot,
     .drop_slot = changelog_drop_slot,
     .remove = lite_remove,
+    .removal_steps = lite_removal_steps,
     .stream = lite_stream,
     .snapshot_new = lite_snapshot_new,
     .snapshot_free = lite_snapshot_free,
