@@ -7,9 +7,11 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 static atomic_bool requested;
 static atomic_int event_fd = -1;
+static atomic_int grace_seconds;
 
 static void on_signal(int number)
 {
@@ -19,7 +21,24 @@ static void on_signal(int number)
         raise(number);
     }
     eventfd_write(event_fd, 1);
+    if (grace_seconds > 0) {
+        alarm((unsigned)grace_seconds);
+    }
     errno = saved;
+}
+
+static void on_alarm(int number)
+{
+    (void)number;
+    _exit(0);
+}
+
+void stop_exit_within(int seconds)
+{
+    struct sigaction action = {.sa_handler = on_alarm};
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGALRM, &action, NULL);
+    grace_seconds = seconds;
 }
 
 void stop_listen(void)

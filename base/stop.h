@@ -7,6 +7,10 @@
 /* Installs the handlers. A second signal ends the process at once. */
 void stop_listen(void);
 
+/* From a request on, allows the process this long to end, and then ends it with code 0. For one
+ * that may be blocked in a library, and is safe to kill anywhere. */
+void stop_exit_within(int seconds);
+
 bool stop_requested(void);
 
 /* Readable from the request on; -1, which poll() ignores, before stop_listen. */

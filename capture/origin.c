@@ -12,12 +12,19 @@
 
 #define LOCK_SLICE_MS 100
 
+bool origin_check_named(const struct group_view *view, struct error *err)
+{
+    if (view->source) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT, "group %s has no source", view->name);
+    return error_hint(err, "give it one with: lockstep modify %s source=URL", view->name);
+}
+
 struct source *origin_open(const struct control *control, const struct group_view *view,
                            struct error *err)
 {
-    if (!view->source) {
-        error_record(err, ERROR_INPUT, "group %s has no source", view->name);
-        error_record_hint(err, "give it one with: lockstep modify %s source=URL", view->name);
+    if (!origin_check_named(view, err)) {
         return NULL;
     }
     struct url url = {0};
@@ -82,8 +89,7 @@ bool origin_check_route(const struct group_view *view, const struct route *route
     alone.items = route;
     alone.count = 1;
     for (size_t i = 0; i < tables->count; i++) {
-        size_t queue = 0;
-        if (routes_find(&alone, tables->items[i].table.name, &queue, err)) {
+        if (routes_match(&alone, tables->items[i].table.name)) {
             return true;
         }
     }

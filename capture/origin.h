@@ -10,7 +10,10 @@
 #include "capture/source.h"
 #include "coordinator/sourcing.h"
 
-/* A group with no source is ERROR_INPUT. Changes nothing. */
+/* A group with no source is ERROR_INPUT. No I/O. */
+bool origin_check_named(const struct group_view *view, struct error *err);
+
+/* Checks that too. Changes nothing. */
 struct source *origin_open(const struct control *control, const struct group_view *view,
                            struct error *err);
 

@@ -233,12 +233,12 @@ struct change_sink producer_sink(struct producer *producer)
     return (struct change_sink){producer, sink_change, sink_commit};
 }
 
-bool producer_await_input(struct producer *producer, int fd, struct error *err)
+static bool await_input(struct producer *producer, int fd, int64_t deadline_us, struct error *err)
 {
     bool between = !router_in_transaction(producer->router);
-    bool readable = is_readable(fd);
+    bool readable = false;
     bool rung = false;
-    while (!readable) {
+    do {
         /* Sending again on each round also notices an append that has failed since. */
         if (!keep_going(producer, err) || !router_send(producer->router, err) ||
             (between && !look_if_due(producer, err))) {
@@ -251,13 +251,32 @@ bool producer_await_input(struct producer *producer, int fd, struct error *err)
             {.fd = stop_fd(), .events = POLLIN},
             {.fd = between && !deaf ? producer->wake_fd : -1, .events = POLLIN},
         };
-        if (poll(watches, COUNT_OF(watches), deaf ? gap_ms : SLOW_POLL_MS) < 0 && errno != EINTR) {
+        int wait_ms = deaf ? gap_ms : SLOW_POLL_MS;
+        if (deadline_us - clock_monotonic_us() < wait_ms * US_PER_MS) {
+            wait_ms = clock_ms_until(deadline_us);
+        }
+        if (poll(watches, COUNT_OF(watches), wait_ms) < 0 && errno != EINTR) {
             return error_errno(err, "cannot wait for input");
         }
         readable = watches[0].revents != 0;
         rung = watches[2].revents != 0;
-    }
+    } while (!readable && clock_monotonic_us() < deadline_us);
     return keep_going(producer, err);
+}
+
+bool producer_await_input(struct producer *producer, int fd, struct error *err)
+{
+    return is_readable(fd) ? keep_going(producer, err) : await_input(producer, fd, INT64_MAX, err);
+}
+
+bool producer_idle(struct producer *producer, int fd, int timeout_ms, struct error *err)
+{
+    return await_input(producer, fd, clock_monotonic_us() + timeout_ms * US_PER_MS, err);
+}
+
+const struct group_view *producer_view(const struct producer *producer)
+{
+    return producer->view;
 }
 
 /* A command that changes the group waits only for producers that hold their locks, so the view to

@@ -8,7 +8,7 @@
 #define CAPTURE_PRODUCER_H
 
 #include "capture/router.h"
-#include "coordinator/control.h"
+#include "coordinator/view.h"
 
 struct producer;
 
@@ -27,6 +27,12 @@ struct change_sink producer_sink(struct producer *producer);
 /* Returns once `fd` can be read. If it cannot be at once, first sends what is committed, and
  * follows the control store while it waits. A stop request makes it fail too. */
 bool producer_await_input(struct producer *producer, int fd, struct error *err);
+
+/* The same, but sends in any case, and also returns after `timeout_ms`. `fd` may be -1. */
+bool producer_idle(struct producer *producer, int fd, int timeout_ms, struct error *err);
+
+/* The group as it was last read. Any other call may invalidate it. */
+const struct group_view *producer_view(const struct producer *producer);
 
 /* Whether the last failure was only a stop request. */
 bool producer_stopped(const struct producer *producer);

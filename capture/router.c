@@ -2,9 +2,11 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "capture/lane.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +21,7 @@ struct destination {
 
 struct router {
     struct router_options options;
+    pthread_mutex_t lanes_mutex; /* For changing the list, and for reading it from other threads. */
     struct lane **lanes;
     size_t lane_count;
     size_t lane_capacity;
@@ -38,6 +41,7 @@ struct router *router_new(const struct router_options *options)
 {
     struct router *router = mem_zeroed(1, sizeof *router);
     router->options = *options;
+    pthread_mutex_init(&router->lanes_mutex, NULL);
     if (options->frame_limit == 0) {
         router->options.frame_limit = FRAME_MAX_SIZE;
     }
@@ -53,6 +57,7 @@ void router_free(struct router *router)
         lane_free(router->lanes[i]);
     }
     free(router->lanes);
+    pthread_mutex_destroy(&router->lanes_mutex);
     free(router->destinations);
     arena_free(&router->routes_memory);
     free(router);
@@ -88,9 +93,11 @@ bool router_add_queue(struct router *router, const char *name, struct queue *que
     if (!lane) {
         return false;
     }
+    pthread_mutex_lock(&router->lanes_mutex);
     router->lanes = mem_grow(router->lanes, &router->lane_capacity, router->lane_count + 1,
                              sizeof(struct lane *));
     router->lanes[router->lane_count++] = lane;
+    pthread_mutex_unlock(&router->lanes_mutex);
     forget_destinations(router);
     return true;
 }
@@ -99,8 +106,11 @@ void router_remove_queue(struct router *router, const char *name)
 {
     size_t i = lane_index(router, name);
     if (i < router->lane_count) {
-        lane_free(router->lanes[i]);
+        struct lane *lane = router->lanes[i];
+        pthread_mutex_lock(&router->lanes_mutex);
         router->lanes[i] = router->lanes[--router->lane_count];
+        pthread_mutex_unlock(&router->lanes_mutex);
+        lane_free(lane);
         forget_destinations(router);
     }
 }
@@ -139,7 +149,10 @@ static bool learn_destination(struct router *router, const struct table *table, 
 {
     size_t queue = ROUTE_IGNORED;
     if (!routes_find(&router->routes, table->name, &queue, err)) {
-        return false;
+        if (!router->options.leave_unclaimed) {
+            return false;
+        }
+        log_warning("%s, so its changes are left out", err->message);
     }
     size_t had = router->destination_count;
     router->destinations = mem_grow(router->destinations, &router->destination_count, table->id + 1,
@@ -322,13 +335,33 @@ bool router_has_room(struct router *router, bool *room, struct error *err)
     return true;
 }
 
-lsn_t router_durable_lsn(const struct router *router)
+lsn_t router_durable_lsn(struct router *router)
 {
+    pthread_mutex_lock(&router->lanes_mutex);
     lsn_t lsn = router->lane_count > 0 ? LSN_MAX : LSN_NONE;
     for (size_t i = 0; i < router->lane_count; i++) {
         lsn = lsn_min(lsn, feed_durable_lsn(router->lanes[i]->feed));
     }
+    pthread_mutex_unlock(&router->lanes_mutex);
     return lsn;
+}
+
+static int compare_lsns(const void *a, const void *b)
+{
+    lsn_t left = *(const lsn_t *)a;
+    lsn_t right = *(const lsn_t *)b;
+    return (left > right) - (left < right);
+}
+
+lsn_t *router_queue_lsns(const struct router *router, size_t *count)
+{
+    *count = router->lane_count;
+    lsn_t *lsns = mem_zeroed(*count + 1, sizeof *lsns);
+    for (size_t i = 0; i < *count; i++) {
+        lsns[i] = feed_durable_lsn(router->lanes[i]->feed);
+    }
+    qsort(lsns, *count, sizeof *lsns, compare_lsns);
+    return lsns;
 }
 
 struct router_counts router_counts(const struct router *router)

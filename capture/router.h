@@ -17,7 +17,9 @@ struct router_options {
     bool replayed; /* An LSN that goes back is skipped, where it would be an error. */
     /* Refuse an input that starts above all the queues while they are uneven. */
     bool refuse_gap;
-    size_t frame_limit; /* 0 for FRAME_MAX_SIZE. */
+    bool
+        leave_unclaimed; /* A table that no queue claims is left out, where it would be an error. */
+    size_t frame_limit;  /* 0 for FRAME_MAX_SIZE. */
 };
 
 /* Transactions with a change for a queue that is fed. */
@@ -62,8 +64,11 @@ bool router_flush(struct router *router, struct error *err);
  * Before saying no it flushes, so that the appliers are free to make room. */
 bool router_has_room(struct router *router, bool *room, struct error *err);
 
-/* Every queue durably holds everything up to this LSN. Does not wait. */
-lsn_t router_durable_lsn(const struct router *router);
+/* Every queue durably holds everything up to this LSN. Does not wait; safe from any thread. */
+lsn_t router_durable_lsn(struct router *router);
+
+/* The same for each queue, ascending. The caller frees the array. */
+lsn_t *router_queue_lsns(const struct router *router, size_t *count);
 
 struct router_counts router_counts(const struct router *router);
 

@@ -15,6 +15,7 @@ extern const struct command command_check;
 /* Replicating. */
 extern const struct command command_load;
 extern const struct command command_put;
+extern const struct command command_capture;
 extern const struct command command_apply;
 extern const struct command command_run;
 
@@ -42,6 +43,7 @@ const struct command *const commands[] = {
     /* Replicating. */
     &command_load,
     &command_put,
+    &command_capture,
     &command_apply,
     &command_run,
 

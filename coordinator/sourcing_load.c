@@ -63,7 +63,11 @@ static bool gate_unloaded(struct control *control, const char *group, size_t *wa
         const struct sourcing_table *table = &state.tables[i];
         const struct queue_view *queue = sourcing_queue_of(view, table->name);
         if (!queue && table->loaded) {
-            ok = mark_table(control, group, table->name, false, err);
+            /* A second glob must not take a table out of replication by contesting it. */
+            size_t ignored = 0;
+            ok = (!routes_match(&view->routes, table->name) ||
+                  routes_find(&view->routes, table->name, &ignored, err)) &&
+                 mark_table(control, group, table->name, false, err);
         } else if (queue && !table->loaded && view->source) {
             ++*waiting;
             ok = gate_for_load(control, group, view->loaded_once ? queue->name : group, err);

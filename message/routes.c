@@ -80,6 +80,16 @@ bool routes_find(const struct routes *routes, const char *table, size_t *queue, 
     return true;
 }
 
+bool routes_match(const struct routes *routes, const char *table)
+{
+    for (size_t i = 0; i < routes->count; i++) {
+        if (claim_of(routes, &routes->items[i], without_public(routes, table)) != CLAIM_NONE) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool routes_clash(const struct routes *routes, const struct route *a, const struct route *b)
 {
     return a->queue != b->queue && a->queue != ROUTE_IGNORED && b->queue != ROUTE_IGNORED &&

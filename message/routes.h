@@ -24,6 +24,9 @@ struct routes {
  * nothing claims, or that the globs of two queues do, is ERROR_INPUT with a hint. */
 bool routes_find(const struct routes *routes, const char *table, size_t *queue, struct error *err);
 
+/* Whether any route matches the table, even if another does too. */
+bool routes_match(const struct routes *routes, const char *table);
+
 /* Refuses what is wrong whatever the tables: an empty pattern, or one given to two queues. */
 bool routes_check(const struct routes *routes, struct error *err);
 

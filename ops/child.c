@@ -18,9 +18,11 @@
 enum {
     BACKOFF_MIN_MS = 100,
     BACKOFF_MAX_MS = 10000,
-    STEADY_MS = 5000, /* A run this long starts the back-off afresh. */
+    HOPELESS_MS = 60000, /* After an end that only an operator can put right. */
+    STEADY_MS = 5000,    /* A run this long starts the back-off afresh. */
     STOP_GRACE_MS = 10000,
     STOP_POLL_MS = 5,
+    EXIT_INCONSISTENT = 3,
     EXIT_CANNOT_RUN = 127,
 };
 
@@ -50,19 +52,27 @@ const char *child_name(const struct child *child)
     return child->name;
 }
 
-static void back_off(struct child *child, const char *what, int number)
+static void lengthen_wait(struct child *child)
 {
-    int64_t now_us = clock_monotonic_us();
-    if (child->backoff_ms == 0 || now_us - child->started_us >= STEADY_MS * US_PER_MS) {
+    if (child->backoff_ms == 0 ||
+        clock_monotonic_us() - child->started_us >= STEADY_MS * US_PER_MS) {
         child->backoff_ms = BACKOFF_MIN_MS;
     } else {
         child->backoff_ms =
             child->backoff_ms < BACKOFF_MAX_MS / 2 ? child->backoff_ms * 2 : BACKOFF_MAX_MS;
     }
     child->pid = 0;
-    child->due_us = now_us + child->backoff_ms * US_PER_MS;
+    child->due_us = clock_monotonic_us() + child->backoff_ms * US_PER_MS;
+}
+
+static void back_off(struct child *child, const char *what, int number, bool hopeless)
+{
+    lengthen_wait(child);
+    if (hopeless) {
+        child->due_us = clock_monotonic_us() + HOPELESS_MS * US_PER_MS;
+    }
     log_warning("%s %s %s %d; starting it again in %d ms", child->command, child->name, what,
-                number, child->backoff_ms);
+                number, hopeless ? HOPELESS_MS : child->backoff_ms);
 }
 
 bool child_is_due(struct child *child)
@@ -70,12 +80,26 @@ bool child_is_due(struct child *child)
     int status = 0;
     if (child->pid != 0 && waitpid(child->pid, &status, WNOHANG) != 0) {
         if (WIFSIGNALED(status)) {
-            back_off(child, "was killed by signal", WTERMSIG(status));
+            back_off(child, "was killed by signal", WTERMSIG(status), false);
+        } else if (WEXITSTATUS(status) == 0) {
+            lengthen_wait(child);
         } else {
-            back_off(child, "exited with code", WEXITSTATUS(status));
+            back_off(child, "exited with code", WEXITSTATUS(status),
+                     WEXITSTATUS(status) == EXIT_INCONSISTENT);
         }
     }
     return child->pid == 0 && clock_monotonic_us() >= child->due_us;
+}
+
+bool child_is_running(const struct child *child)
+{
+    return child->pid != 0;
+}
+
+void child_hurry(struct child *child)
+{
+    int64_t soon_us = clock_monotonic_us() + BACKOFF_MIN_MS * US_PER_MS;
+    child->due_us = child->due_us < soon_us ? child->due_us : soon_us;
 }
 
 /* Ours, with `setting` for the control store. Only the array is the caller's to free. */
@@ -140,7 +164,7 @@ void child_start(struct child *child, const char *control)
     }
     (void)sigprocmask(SIG_SETMASK, &mask, NULL);
     if (child->pid < 0) {
-        back_off(child, "could not be forked, errno", cause);
+        back_off(child, "could not be forked, errno", cause, false);
     } else {
         log_info("started %s %s as process %d", child->command, child->name, (int)child->pid);
     }

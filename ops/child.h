@@ -18,6 +18,12 @@ const char *child_name(const struct child *child);
 /* Notices whether it has ended. True if it is not running and has waited long enough. */
 bool child_is_due(struct child *child);
 
+/* Whether it was running at the last child_is_due or child_start. */
+bool child_is_running(const struct child *child);
+
+/* Ends its wait to be started again: whatever made it fail may have been put right. */
+void child_hurry(struct child *child);
+
 /* `control` goes in the environment, where other users cannot read a password. A failure is logged
  * and counts as an early end. */
 void child_start(struct child *child, const char *control);

@@ -1,9 +1,11 @@
 #include "ops/run.h"
 
 #include "base/log.h"
+#include "base/map.h"
 #include "base/mem.h"
 #include "base/stop.h"
-#include "coordinator/view.h"
+#include "base/text.h"
+#include "coordinator/sourcing.h"
 #include "ops/child.h"
 
 #include <stdlib.h>
@@ -25,21 +27,41 @@ struct job {
 struct supervisor {
     struct control *control;
     struct group_view *view;
+    bool captures;
+    struct map own_feeds; /* The queues that have been seen fed by a capture QUEUE not of ours. */
+    int64_t generation;   /* At the last look. */
     struct job *jobs;
     size_t job_count;
     size_t job_capacity;
     bool failing; /* The control store could not be read at the last look. */
 };
 
-static void want(struct supervisor *supervisor, enum control_role role, const char *command,
-                 const char *name)
+static struct job *find_job(const struct supervisor *supervisor, enum control_role role,
+                            const char *name)
 {
     for (size_t i = 0; i < supervisor->job_count; i++) {
         struct job *job = &supervisor->jobs[i];
-        if (job->role == role && strcmp(child_name(job->child), name) == 0) {
-            job->wanted = true;
-            return;
+        if (job->role == role && text_equal(child_name(job->child), name)) {
+            return job;
         }
+    }
+    return NULL;
+}
+
+static bool is_running(const struct supervisor *supervisor, enum control_role role,
+                       const char *name)
+{
+    const struct job *job = find_job(supervisor, role, name);
+    return job != NULL && child_is_running(job->child);
+}
+
+static void want(struct supervisor *supervisor, enum control_role role, const char *command,
+                 const char *name)
+{
+    struct job *job = find_job(supervisor, role, name);
+    if (job != NULL) {
+        job->wanted = true;
+        return;
     }
     supervisor->jobs = mem_grow(supervisor->jobs, &supervisor->job_capacity,
                                 supervisor->job_count + 1, sizeof *supervisor->jobs);
@@ -68,12 +90,83 @@ static void retire_unwanted(struct supervisor *supervisor)
     supervisor->job_count = kept;
 }
 
-static void plan_jobs(struct supervisor *supervisor)
+/* A queue stays with its own capture while that restarts, or we would take its place each time. */
+static bool find_own_feeds(struct supervisor *supervisor, struct error *err)
 {
-    for (size_t i = 0; i < supervisor->view->queue_count; i++) {
-        want(supervisor, ROLE_APPLIER, "apply", supervisor->view->queues[i].name);
+    const struct group_view *view = supervisor->view;
+    struct sourcing state = {0};
+    bool ok = sourcing_read(supervisor->control, view->name, &state, err);
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        const char *name = view->queues[i].name;
+        const struct sourcing_slot *slot = sourcing_slot(&state, name);
+        bool fed = false;
+        if (slot == NULL || !slot->made || is_running(supervisor, ROLE_PRODUCER, name) ||
+            map_get(&supervisor->own_feeds, name, strlen(name)) != NULL) {
+            continue;
+        }
+        ok = control_is_locked(supervisor->control, ROLE_PRODUCER, name, &fed, err);
+        if (ok && fed) {
+            log_info("queue %s has a capture of its own, and is left to it", name);
+            map_put(&supervisor->own_feeds, name, strlen(name), supervisor);
+        }
+    }
+    sourcing_free(&state);
+    return ok;
+}
+
+/* One capture for the group if it can have every queue, else one for each queue that is left. */
+static void plan_capture(struct supervisor *supervisor)
+{
+    const struct group_view *view = supervisor->view;
+    if (supervisor->own_feeds.count == 0) {
+        want(supervisor, ROLE_PRODUCER, "capture", view->name);
+        return;
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const char *name = view->queues[i].name;
+        if (map_get(&supervisor->own_feeds, name, strlen(name)) == NULL) {
+            want(supervisor, ROLE_PRODUCER, "capture", name);
+        }
+    }
+}
+
+static bool plan_jobs(struct supervisor *supervisor, struct error *err)
+{
+    const struct group_view *view = supervisor->view;
+    bool sourced = view->source != NULL && view->phase == GROUP_OPEN && view->queue_count > 0;
+    /* The load sets the source up, so that a fault there is reported by one process. */
+    bool captures = sourced && supervisor->captures && (view->source_identity || !view->load_due);
+    if (captures && !is_running(supervisor, ROLE_PRODUCER, view->name) &&
+        !find_own_feeds(supervisor, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        want(supervisor, ROLE_APPLIER, "apply", view->queues[i].name);
+    }
+    if (sourced && (view->load_due || is_running(supervisor, ROLE_LOADER, view->name))) {
+        want(supervisor, ROLE_LOADER, "load", view->name);
+    }
+    if (captures) {
+        plan_capture(supervisor);
     }
     retire_unwanted(supervisor);
+    return true;
+}
+
+static bool is_taken(const struct supervisor *supervisor, const struct job *job, bool *taken,
+                     struct error *err)
+{
+    const struct group_view *view = supervisor->view;
+    const char *name = child_name(job->child);
+    if (job->role != ROLE_PRODUCER || !text_equal(name, view->name)) {
+        return control_is_locked(supervisor->control, job->role, name, taken, err);
+    }
+    for (size_t i = 0; !*taken && i < view->queue_count; i++) {
+        if (!control_is_locked(supervisor->control, job->role, view->queues[i].name, taken, err)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool tend_job(struct supervisor *supervisor, struct job *job, struct error *err)
@@ -81,9 +174,13 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
     const char *name = child_name(job->child);
     bool taken = false;
     if (!child_is_due(job->child)) {
+        /* A failing load changes the group itself, so only capture can take that as a remedy. */
+        if (job->role == ROLE_PRODUCER && supervisor->generation != supervisor->view->generation) {
+            child_hurry(job->child);
+        }
         return true;
     }
-    if (!control_is_locked(supervisor->control, job->role, name, &taken, err)) {
+    if (!is_taken(supervisor, job, &taken, err)) {
         return false;
     }
     if (!taken) {
@@ -97,15 +194,15 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
 
 static bool tend(struct supervisor *supervisor, struct error *err)
 {
-    if (!view_refresh(supervisor->control, &supervisor->view, err)) {
+    if (!view_refresh(supervisor->control, &supervisor->view, err) || !plan_jobs(supervisor, err)) {
         return false;
     }
-    plan_jobs(supervisor);
     for (size_t i = 0; i < supervisor->job_count; i++) {
         if (!tend_job(supervisor, &supervisor->jobs[i], err)) {
             return false;
         }
     }
+    supervisor->generation = supervisor->view->generation;
     return true;
 }
 
@@ -153,11 +250,13 @@ bool run_supervise(struct control *control, const struct run_options *options, s
     struct supervisor supervisor = {
         .control = control,
         .view = view_load_group(control, options->group, err),
+        .captures = !options->no_capture,
     };
     bool ok = supervisor.view != NULL && take_over(control, options, &lock, err) &&
               (lock == NULL || supervise(&supervisor, err));
     retire_unwanted(&supervisor);
     free(supervisor.jobs);
+    map_free(&supervisor.own_feeds, NULL);
     view_free(supervisor.view);
     control_unlock(lock);
     return ok;

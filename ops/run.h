@@ -7,10 +7,12 @@
 struct run_options {
     const char *group;
     bool spare; /* Wait for another supervisor to end, rather than fail with ERROR_HELD. */
+    bool no_capture;
 };
 
-/* Keeps one applier process running for each queue that the group has at the time, until a stop is
- * requested (base/stop.h) or the group is dropped. They have all ended when it returns. */
+/* Keeps one applier process running for each queue that the group has at the time, and with a
+ * source also capture, and load when it is due, until a stop is requested (base/stop.h) or the
+ * group is dropped. They have all ended when it returns. */
 bool run_supervise(struct control *control, const struct run_options *options, struct error *err);
 
 #endif

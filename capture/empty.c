@@ -1,0 +1,128 @@
+#include "capture/empty.h"
+
+#include "base/log.h"
+#include "target/loading.h"
+
+struct emptiness {
+    struct control *control;
+    struct source *source;
+    struct group_view *view;
+    struct definitions tables;
+    lsn_t lsn;
+    bool possible; /* Nothing has been found yet that needs a real load. */
+};
+
+static bool on_row(void *context, const struct value *values, struct error *err)
+{
+    (void)values;
+    ((struct emptiness *)context)->possible = false;
+    return error_set(err, ERROR_FAILED, "a table has rows");
+}
+
+static bool check_tracked(struct emptiness *check, struct error *err)
+{
+    struct sourcing state = {0};
+    bool ok = origin_list_claimed(check->source, check->view, false, &check->tables, err) &&
+              sourcing_read(check->control, check->view->name, &state, err);
+    for (size_t i = 0; ok && i < check->tables.count; i++) {
+        const struct definition *table = &check->tables.items[i];
+        check->possible &= sourcing_table(&state, table->table.name) != NULL;
+    }
+    sourcing_free(&state);
+    return ok;
+}
+
+/* A connection of its own, since a read that is cut short may leave one unusable. */
+static bool check_source(struct emptiness *check, struct error *err)
+{
+    const struct rows_sink sink = {.context = check, .form = ROWS_VALUES, .row = on_row};
+    struct source *source = origin_open(check->control, check->view, err);
+    struct source_snapshot *snapshot = source ? source_snapshot_new(source, err) : NULL;
+    bool ok = snapshot != NULL;
+    for (size_t i = 0; ok && i < check->tables.count; i++) {
+        ok = source_snapshot_read(snapshot, &check->tables.items[i], &sink, err);
+    }
+    if (snapshot) {
+        check->lsn = source_snapshot_lsn(snapshot);
+        source_snapshot_free(snapshot);
+    }
+    source_free(source);
+    return ok || !check->possible;
+}
+
+/* The copied LSN matters even with no rows: the slot is older than the snapshot, and may hold
+ * changes to rows that were gone by then. */
+static bool record_copy(struct emptiness *check, struct target *target, enum url_kind source_kind,
+                        const struct definition *table, struct error *err)
+{
+    const char *name = table->table.name;
+    struct rows_sink unused;
+    if (!target_load_begin(target, table, source_kind, false, &unused, err) ||
+        !target_load_commit(target, check->lsn, err)) {
+        target_rollback(target);
+        return false;
+    }
+    return sourcing_set_loaded(check->control, check->view->name, name, true, err);
+}
+
+static bool fill_target(struct emptiness *check, struct error *err)
+{
+    const struct group_view *view = check->view;
+    const struct target_options options = {
+        .group = view->name,
+        .lock_timeout_ms = (int)view->settings.lock_timeout_ms,
+    };
+    struct url source_url = {0};
+    struct url target_url = {0};
+    struct target *target = NULL;
+    if (control_resolve(check->control, view->source, &source_url, err) &&
+        control_resolve(check->control, view->target, &target_url, err)) {
+        target = target_create(&target_url, &options, err);
+    }
+    bool ok = target != NULL;
+    for (size_t i = 0; ok && check->possible && i < check->tables.count; i++) {
+        bool has_rows = false;
+        ok = target_has_rows(target, check->tables.items[i].table.name, &has_rows, err);
+        check->possible = !has_rows;
+    }
+    ok = ok && (!check->possible || target_create_tables(target, &source_url, &check->tables, err));
+    for (size_t i = 0; ok && check->possible && i < check->tables.count; i++) {
+        ok = record_copy(check, target, source_url.kind, &check->tables.items[i], err);
+    }
+    target_free(target);
+    url_free(&target_url);
+    url_free(&source_url);
+    return ok;
+}
+
+static bool load_if_empty(struct emptiness *check, struct error *err)
+{
+    static bool (*const steps[])(struct emptiness *, struct error *) = {check_tracked, check_source,
+                                                                        fill_target, NULL};
+    check->possible = !check->view->loaded_once;
+    for (size_t i = 0; check->possible && steps[i]; i++) {
+        if (!steps[i](check, err)) {
+            return false;
+        }
+    }
+    if (!check->possible) {
+        return true;
+    }
+    log_info("group %s needs no load: its tables are empty", check->view->name);
+    return sourcing_end_load(check->control, check->view->name, check->view->load_requests, err);
+}
+
+bool empty_load(struct control *control, struct source *source, const char *group,
+                struct error *err)
+{
+    struct control_lock *lock = control_lock(control, ROLE_LOADER, group, 0, err);
+    if (!lock) {
+        return err->kind == ERROR_HELD;
+    }
+    struct emptiness check = {control, source, .view = view_load(control, group, err)};
+    bool ok = check.view && load_if_empty(&check, err);
+    arena_free(&check.tables.arena);
+    view_free(check.view);
+    control_unlock(lock);
+    return ok;
+}

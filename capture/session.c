@@ -1,0 +1,186 @@
+#include "capture/session.h"
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "capture/empty.h"
+#include "capture/origin.h"
+#include "capture/watch.h"
+
+#include <stdlib.h>
+
+struct session {
+    struct control *control;
+    const char *name;
+    struct producer *producer;
+    struct router *router;
+    struct change_sink sink;
+    struct group_view *view; /* As it was when the session began; the producer's is the live one. */
+    struct source *source;
+    lsn_t floor_lsn;
+    lsn_t after_lsn;
+    int64_t generation; /* The last one found to need no new session. */
+    bool streaming;
+    bool outdated;
+};
+
+static bool is_outdated(const struct session *session, const struct group_view *view,
+                        const struct sourcing *state)
+{
+    const struct sourcing_slot *slot = sourcing_slot(state, session->name);
+    return !text_equal(view->source, session->view->source) || !slot || !slot->made ||
+           slot->floor_lsn != session->floor_lsn || origin_has_unclaimed(view, state);
+}
+
+/* Fails, to end the stream, when the group has changed under it. A control store that cannot be
+ * read is asked again at the next change. */
+static bool follow_group(struct session *session, struct error *err)
+{
+    const struct group_view *view = producer_view(session->producer);
+    if (view->generation <= session->generation || router_in_transaction(session->router)) {
+        return true;
+    }
+    session->generation = view->generation;
+    struct sourcing state = {0};
+    session->outdated = sourcing_read(session->control, view->name, &state, err) &&
+                        is_outdated(session, view, &state);
+    sourcing_free(&state);
+    return !session->outdated || error_set(err, ERROR_FAILED, "the group has changed");
+}
+
+/* The source has accepted our position, so whatever went wrong before is over. */
+static bool begin_streaming(struct session *session, struct error *err)
+{
+    if (session->streaming) {
+        return true;
+    }
+    session->streaming = true;
+    log_info("capturing for %s after LSN %" PRI_LSN, session->name, session->after_lsn);
+    struct error trouble = {0};
+    if (!sourcing_report_capture(session->control, session->view->name, session->name, NULL, false,
+                                 &trouble)) {
+        log_error(&trouble);
+    }
+    /* A new queue holds its group back until it has heard of some LSN. */
+    return session->after_lsn <= router_durable_lsn(session->router) ||
+           session->sink.commit(session->sink.context, session->after_lsn, 0, err);
+}
+
+static bool on_change(void *context, const struct change *change, struct error *err)
+{
+    struct session *session = context;
+    return begin_streaming(session, err) &&
+           session->sink.change(session->sink.context, change, err);
+}
+
+static bool on_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
+{
+    struct session *session = context;
+    return begin_streaming(session, err) &&
+           session->sink.commit(session->sink.context, lsn, time_us, err) &&
+           follow_group(session, err);
+}
+
+static bool on_idle(void *context, int fd, int timeout_ms, struct error *err)
+{
+    struct session *session = context;
+    return begin_streaming(session, err) && producer_idle(session->producer, fd, timeout_ms, err) &&
+           follow_group(session, err);
+}
+
+static lsn_t durable_lsn(void *context)
+{
+    struct session *session = context;
+    return lsn_max(router_durable_lsn(session->router), session->floor_lsn);
+}
+
+static int64_t heartbeat_ms(void *context)
+{
+    const struct session *session = context;
+    const struct group_view *view = producer_view(session->producer);
+    int64_t shortest = INT64_MAX;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        bool fed = text_equal(session->name, view->name) || text_equal(session->name, queue->name);
+        if (fed && queue->settings.heartbeat_ms < shortest) {
+            shortest = queue->settings.heartbeat_ms;
+        }
+    }
+    return shortest == INT64_MAX ? view->settings.heartbeat_ms : shortest;
+}
+
+static bool stream(struct session *session, struct table_set *tables, struct error *err)
+{
+    size_t count = 0;
+    lsn_t *lsns = router_queue_lsns(session->router, &count);
+    size_t covered = 0;
+    while (covered < count && lsns[covered] <= session->floor_lsn) {
+        covered++;
+    }
+    session->after_lsn = durable_lsn(session);
+    const struct source_feed feed = {
+        .sink = {session, on_change, on_commit},
+        .tables = tables,
+        .idle = on_idle,
+        .durable_lsn = durable_lsn,
+        .heartbeat_ms = heartbeat_ms,
+        .context = session,
+        .after_lsn = session->after_lsn,
+        .queue_lsns = lsns + covered,
+        .queue_count = count - covered,
+        .is_shared = !text_equal(session->name, session->view->name),
+    };
+    bool ok = source_stream(session->source, session->name, &feed, err);
+    free(lsns);
+    return ok || session->outdated || error_wrap(err, "group %s", session->view->name);
+}
+
+/* Neither chore is worth a stop: a table that stays tracked is left out, and a load stays due. */
+static bool prepare(struct session *session, struct error *err)
+{
+    struct control *control = session->control;
+    const char *group = session->view->name;
+    bool is_new = !session->view->source_identity;
+    struct error trouble = {0};
+    if (!origin_set_up(control, session->source, group, err)) {
+        return false;
+    }
+    if (is_new && !empty_load(control, session->source, group, &trouble)) {
+        log_warning("%s; group %s needs a load", trouble.message, group);
+    }
+    if (!origin_untrack(control, session->source, group, &trouble)) {
+        log_warning("%s; tables that no queue claims stay tracked for now", trouble.message);
+    }
+    return origin_claim_slot(control, session->source, session->name, &session->floor_lsn, err);
+}
+
+bool session_run(const struct session_options *options, bool *streamed, struct error *err)
+{
+    struct session session = {
+        .control = options->control,
+        .name = options->name,
+        .producer = options->producer,
+        .router = producer_router(options->producer),
+        .sink = producer_sink(options->producer),
+        .view = view_load(options->control, options->name, err),
+    };
+    struct watch *watch = NULL;
+    if (session.view) {
+        session.generation = session.view->generation;
+        session.source = origin_open(session.control, session.view, err);
+    }
+    if (session.source && prepare(&session, err)) {
+        const struct watch_options watching = {
+            .control = control_url(session.control)->location,
+            .group = session.view->name,
+            .slot = session.name,
+        };
+        watch = watch_start(&watching, err);
+    }
+    bool ok = watch && stream(&session, options->tables, err);
+    *streamed = session.streaming;
+    source_free(session.source);
+    watch_stop(watch);
+    view_free(session.view);
+    return ok;
+}
