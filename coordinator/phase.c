@@ -142,14 +142,19 @@ bool phase_open(struct control *control, const char *group, const char *diverged
     return announce(control, group, ok, err);
 }
 
+#define CLEAR_DIVERGED "UPDATE mcgparms SET diverged = NULL WHERE mcgname = $1"
+
+bool phase_clear_diverged(struct control *control, const char *group, struct error *err)
+{
+    return change(control, group, CLEAR_DIVERGED, SQL_ARGS(sql_text(group)), err);
+}
+
 bool phase_trust(struct control *control, const char *group, struct error *err)
 {
     if (!control_begin(control, group, SQL_WRITE, err)) {
         return false;
     }
-    bool ok =
-        sql_exec(control_sql(control), "UPDATE mcgparms SET diverged = NULL WHERE mcgname = $1",
-                 SQL_ARGS(sql_text(group)), err) &&
-        sourcing_trust(control, group, err) && orders_delete(control, group, NULL, err);
+    bool ok = sql_exec(control_sql(control), CLEAR_DIVERGED, SQL_ARGS(sql_text(group)), err) &&
+              sourcing_trust(control, group, err) && orders_delete(control, group, NULL, err);
     return announce(control, group, ok, err);
 }

@@ -45,7 +45,10 @@ bool phase_set_position(struct control *control, const char *group, const char *
 bool phase_open(struct control *control, const char *group, const char *diverged,
                 struct error *err);
 
-/* Clears the group's own record of divergence, and takes its target as loaded. */
+/* Clears the group's own record of divergence. */
+bool phase_clear_diverged(struct control *control, const char *group, struct error *err);
+
+/* The same, and takes its target as loaded. */
 bool phase_trust(struct control *control, const char *group, struct error *err);
 
 #endif

@@ -166,7 +166,8 @@ static bool clear_target(struct load *load, struct error *err)
         load_exclude_failover(load->control, load->group, load->timeout_ms, err);
     bool ok = lock != NULL && fence_queues(load, err) && forget_copies(load, err);
     if (ok && load_count(load, LOAD_COPY) == load->claimed.count) {
-        ok = target_trust(load->target, err) && phase_trust(load->control, load->group, err);
+        ok = target_trust(load->target, err) &&
+             phase_clear_diverged(load->control, load->group, err);
     }
     control_unlock(lock);
     return ok;
