@@ -364,6 +364,16 @@ lsn_t *router_queue_lsns(const struct router *router, size_t *count)
     return lsns;
 }
 
+int64_t router_newest_time_us(const struct router *router)
+{
+    const struct encoder *newest = NULL;
+    for (size_t i = 0; i < router->lane_count; i++) {
+        const struct encoder *encoder = router->lanes[i]->encoder;
+        newest = !newest || encoder_lsn(encoder) > encoder_lsn(newest) ? encoder : newest;
+    }
+    return newest ? encoder_time_us(newest) : 0;
+}
+
 struct router_counts router_counts(const struct router *router)
 {
     return router->counts;

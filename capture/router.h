@@ -70,6 +70,9 @@ lsn_t router_durable_lsn(struct router *router);
 /* The same for each queue, ascending. The caller frees the array. */
 lsn_t *router_queue_lsns(const struct router *router, size_t *count);
 
+/* The source's time at the highest LSN that any queue has been given. */
+int64_t router_newest_time_us(const struct router *router);
+
 struct router_counts router_counts(const struct router *router);
 
 #endif

@@ -127,6 +127,7 @@ static bool stream(struct session *session, struct table_set *tables, struct err
         .after_lsn = session->after_lsn,
         .queue_lsns = lsns + covered,
         .queue_count = count - covered,
+        .queue_time_us = covered < count ? router_newest_time_us(session->router) : 0,
         .is_shared = !text_equal(session->name, session->view->name),
     };
     bool ok = source_stream(session->source, session->name, &feed, err);

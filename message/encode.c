@@ -250,6 +250,11 @@ void encoder_abort(struct encoder *encoder)
     end_transaction(encoder);
 }
 
+int64_t encoder_time_us(const struct encoder *encoder)
+{
+    return encoder->header.through_time_us;
+}
+
 lsn_t encoder_lsn(const struct encoder *encoder)
 {
     return encoder->header.through_lsn;

@@ -50,5 +50,6 @@ void encoder_announce(struct encoder *encoder);
 
 /* The newest LSN committed or heard, sealed or not. */
 lsn_t encoder_lsn(const struct encoder *encoder);
+int64_t encoder_time_us(const struct encoder *encoder);
 
 #endif

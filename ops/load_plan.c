@@ -142,18 +142,36 @@ static bool check_overwrites(const struct load *load, const struct findings *fou
     return ok;
 }
 
+static bool replaces_all(const struct load *load)
+{
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (load->tables[i].step != LOAD_COPY || !load->tables[i].replace) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A slot can be there and yet be of no use, which only reading it shows. */
+static bool has_stopped_capture(const struct sourcing *state)
+{
+    for (size_t i = 0; i < state->slot_count; i++) {
+        if (state->slots[i].made && state->slots[i].stopped) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* After a gap in the source's log no table can be relied on, so it takes leave to replace all. */
-static bool check_origin(struct load *load, struct error *err)
+static bool check_origin(struct load *load, const struct sourcing *state, struct error *err)
 {
     if (origin_check_identity(load->source, load->view, err) &&
         origin_check_slots(load->control, load->source, load->group, err)) {
+        load->start_over = replaces_all(load) && has_stopped_capture(state);
         return true;
     }
-    load->start_over = err->kind == ERROR_INCONSISTENT;
-    for (size_t i = 0; i < load->claimed.count; i++) {
-        load->start_over =
-            load->start_over && load->tables[i].step == LOAD_COPY && load->tables[i].replace;
-    }
+    load->start_over = err->kind == ERROR_INCONSISTENT && replaces_all(load);
     return load->start_over;
 }
 
@@ -210,7 +228,7 @@ bool load_plan(struct load *load, struct error *err)
         };
         ok = plan_table(load, &found, &load->tables[i], err);
     }
-    ok = ok && check_origin(load, err) && check_applyupto(load, err) &&
+    ok = ok && check_origin(load, &found.state, err) && check_applyupto(load, err) &&
          check_overwrites(load, &found, err);
     table_copies_free(&found.copies);
     target_free(found.target);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define COLUMN_TYPE PG_TYPE_NAME("a.atttypid", "a.atttypmod")
+
 enum {
     AT_NAME,
     AT_ROWS,
@@ -26,18 +28,14 @@ static const char list_query[] =
     "  FROM tree t JOIN pg_class c ON c.oid = t.oid AND c.relkind = 'r' GROUP BY t.root)"
     " SELECT r.name, s.row_count, s.bytes,"
     "  count(a.attnum) OVER (PARTITION BY r.oid), x.indnkeyatts::int8,"
-    "  (SELECT count(*) FROM roots), a.attname::text,"
-    " " PG_TYPE_NAME("a.atttypid",
-                     "a.atttypmod") ","
-                                    "  a.attnotnull::int,"
-                                    "  array_position(x.indkey[0:x.indnkeyatts - 1], a.attnum)"
-                                    " FROM roots r LEFT JOIN sizes s ON s.root = r.oid"
-                                    " LEFT JOIN pg_index x ON x.indrelid = r.oid AND "
-                                    "x.indisprimary AND x.indimmediate"
-                                    " LEFT JOIN pg_attribute a ON a.attrelid = r.oid AND a.attnum "
-                                    "> 0 AND NOT a.attisdropped"
-                                    "  AND a.attgenerated = ''"
-                                    " ORDER BY convert_to(r.name, 'UTF8'), r.oid, a.attnum";
+    "  (SELECT count(*) FROM roots), a.attname::text, " COLUMN_TYPE ","
+    "  a.attnotnull::int,"
+    "  array_position(x.indkey[0:x.indnkeyatts - 1], a.attnum)"
+    " FROM roots r LEFT JOIN sizes s ON s.root = r.oid"
+    " LEFT JOIN pg_index x ON x.indrelid = r.oid AND x.indisprimary AND x.indimmediate"
+    " LEFT JOIN pg_attribute a ON a.attrelid = r.oid AND a.attnum > 0 AND NOT a.attisdropped"
+    "  AND a.attgenerated = ''"
+    " ORDER BY convert_to(r.name, 'UTF8'), r.oid, a.attnum";
 
 /* Reads from the table's first row to its last. */
 static struct definition read_table(struct sql_rows *rows, struct arena *arena)
