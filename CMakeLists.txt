@@ -48,7 +48,7 @@ lockstep_folder(message schema PkgConfig::YAJL)
 lockstep_folder(queue message)
 lockstep_folder(target queue)
 lockstep_folder(coordinator target)
-lockstep_folder(capture coordinator)
+lockstep_folder(capture coordinator PkgConfig::JANSSON)
 lockstep_folder(applier capture)
 lockstep_folder(ops applier PkgConfig::JANSSON)
 

@@ -165,7 +165,11 @@ static bool write_tables(struct origin_step *step, const struct definitions *tab
         const struct sourcing_table *old = sourcing_table(state, name);
         struct sourcing_table row =
             old ? *old : (struct sourcing_table){.name = name, .loaded = new_are_loaded};
-        row.fingerprint = fingerprints[i] ? fingerprints[i] : row.fingerprint;
+        if (fingerprints[i]) {
+            row.fingerprint = fingerprints[i];
+            /* The copy that follows makes up for what was not logged. */
+            row.diverged = row.loaded ? row.diverged : NULL;
+        }
         ok = sourcing_put_table(step->control, group, &row, err);
     }
     int64_t generation = 0;

@@ -45,10 +45,9 @@ bool source_fingerprint(struct source *source, const char *table, char **fingerp
     return source->ops->fingerprint(source, table, fingerprint, err);
 }
 
-bool source_audit(struct source *source, const char *table, const char *earlier, char **current,
-                  char **reason, struct error *err)
+bool source_audit(struct source *source, struct source_audit *audit, struct error *err)
 {
-    return source->ops->audit(source, table, earlier, current, reason, err);
+    return source->ops->audit(source, audit, err);
 }
 
 bool source_identify(struct source *source, char **identity, struct error *err)

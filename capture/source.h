@@ -43,10 +43,30 @@ bool source_track(struct source *source, const struct definitions *tables, struc
 bool source_fingerprint(struct source *source, const char *table, char **fingerprint,
                         struct error *err);
 
-/* Compares with an earlier fingerprint. *current is to be kept in its place. *reason is NULL if
- * nothing happened that the log misses, and otherwise says what did. The caller frees both. */
-bool source_audit(struct source *source, const char *table, const char *earlier, char **current,
-                  char **reason, struct error *err);
+/* The caller fills `table` and `earlier`, and zeroes the rest. */
+struct source_finding {
+    const char *table;
+    const char *earlier;           /* A fingerprint. */
+    const char *current;           /* The one to compare with next time. */
+    bool is_changed;               /* If not, `earlier` still serves, though it may excuse less. */
+    const char *reason;            /* What happened that the log misses; NULL if nothing did. */
+    const char *notice;            /* What else the operator should hear once; or NULL. */
+    const char *const *partitions; /* New ones, as SQL names. */
+    size_t partition_count;
+};
+
+/* The caller fills `findings` and `count`, zeroes the rest, and frees the arena in any case. */
+struct source_audit {
+    struct source_finding *findings;
+    size_t count;
+    int64_t stamp;       /* Unless it is 0, no table comes or goes while it stays the same. */
+    const char *warning; /* What the source has, besides tables, that is not replicated; or NULL. */
+    struct arena arena;
+};
+
+/* Compares tables with earlier fingerprints, and renews what source_track did for them where a
+ * migration calls for that. Cheap if the catalog has not changed. */
+bool source_audit(struct source *source, struct source_audit *audit, struct error *err);
 
 /* Positions. A slot is a place in the source's log, from which on the source keeps it. Each is
  * named for the group or the queue that it feeds. */

@@ -27,8 +27,7 @@ struct source_ops {
     bool (*track)(struct source *source, const struct definitions *tables, struct error *err);
     bool (*fingerprint)(struct source *source, const char *table, char **fingerprint,
                         struct error *err);
-    bool (*audit)(struct source *source, const char *table, const char *earlier, char **current,
-                  char **reason, struct error *err);
+    bool (*audit)(struct source *source, struct source_audit *audit, struct error *err);
 
     bool (*identify)(struct source *source, char **identity, struct error *err);
     bool (*current_lsn)(struct source *source, lsn_t *lsn, struct error *err);

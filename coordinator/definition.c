@@ -44,7 +44,9 @@ static bool read_group(struct reading *reading, const char *name, struct error *
 {
     struct sql_rows *rows = sql_query(
         reading->db,
-        "SELECT mcgname, target, source, generation, phase, failover_lsn, applyupto_lsn, diverged,"
+        "SELECT mcgname, target, source, generation, phase, failover_lsn, applyupto_lsn,"
+        " coalesce(diverged, (SELECT min(t.diverged) FROM source_tables t"
+        "                     WHERE t.mcgname = mcgparms.mcgname)),"
         " hold_kind, hold_lsn, hold_purpose, sync, mode, source_token, source_identity,"
         " loaded_once, load_due, load_requests, target_folds_case FROM mcgparms"
         " WHERE mcgname = coalesce((SELECT mcgname FROM recvqueues WHERE recvq = $1), $1)",

@@ -48,7 +48,8 @@ static bool read_tables(struct sql *db, const char *group, struct sourcing *stat
                         struct error *err)
 {
     struct sql_rows *rows = sql_query(
-        db, "SELECT table_name, loaded, fingerprint FROM source_tables WHERE mcgname = $1",
+        db,
+        "SELECT table_name, loaded, fingerprint, diverged FROM source_tables WHERE mcgname = $1",
         SQL_ARGS(sql_text(group)), err);
     if (!rows) {
         return false;
@@ -59,6 +60,7 @@ static bool read_tables(struct sql *db, const char *group, struct sourcing *stat
             .name = keep_text(state, rows, 0),
             .loaded = sql_rows_int(rows, 1) != 0,
             .fingerprint = keep_text(state, rows, 2),
+            .diverged = keep_text(state, rows, 3),
         };
     }
     sql_rows_free(rows);
@@ -178,11 +180,12 @@ bool sourcing_put_table(struct control *control, const char *group,
                         const struct sourcing_table *table, struct error *err)
 {
     return sql_exec(control_sql(control),
-                    "INSERT INTO source_tables (mcgname, table_name, loaded, fingerprint)"
-                    " VALUES ($1, $2, $3, $4) ON CONFLICT (mcgname, table_name) DO UPDATE SET"
-                    " loaded = excluded.loaded, fingerprint = excluded.fingerprint",
+                    "INSERT INTO source_tables (mcgname, table_name, loaded, fingerprint, diverged)"
+                    " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (mcgname, table_name) DO UPDATE SET"
+                    " loaded = excluded.loaded, fingerprint = excluded.fingerprint,"
+                    " diverged = excluded.diverged",
                     SQL_ARGS(sql_text(group), sql_text(table->name), sql_int(table->loaded),
-                             sql_text(table->fingerprint)),
+                             sql_text(table->fingerprint), sql_text(table->diverged)),
                     err);
 }
 

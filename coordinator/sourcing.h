@@ -25,6 +25,7 @@ struct sourcing_table {
     const char *name;
     bool loaded;
     const char *fingerprint; /* NULL if none has been taken. */
+    const char *diverged;    /* What has happened to it that was not logged; NULL if nothing. */
 };
 
 /* Start from {0}, and free it even after a failure. */
@@ -66,10 +67,6 @@ bool sourcing_set_loaded(struct control *control, const char *group, const char 
 bool sourcing_end_load(struct control *control, const char *group, int64_t load_requests,
                        struct error *err);
 
-/* Marks the group diverged. An earlier reason is kept. */
-bool sourcing_diverge(struct control *control, const char *group, const char *reason,
-                      struct error *err);
-
 /* Reports. None raises the generation. */
 
 /* With a NULL `cause`, clears the error. */
@@ -83,7 +80,8 @@ bool sourcing_report_slot(struct control *control, const char *group, const char
                           int64_t held_bytes, const char *warning, struct error *err);
 
 /* Replaces the fingerprint only if it still is `earlier`, which may be NULL: a load may have taken
- * a new one meanwhile. If it does, a `reason` that is not NULL marks the group diverged with it. */
+ * a new one meanwhile. If it does, a `reason` that is not NULL marks the table, and with
+ * it the group, diverged. An earlier reason is kept. */
 bool sourcing_swap_fingerprint(struct control *control, const char *group, const char *table,
                                const char *earlier, const char *current, const char *reason,
                                struct error *err);

@@ -115,13 +115,6 @@ bool sourcing_end_load(struct control *control, const char *group, int64_t load_
     return announce(control, group, ok, NULL, err);
 }
 
-bool sourcing_diverge(struct control *control, const char *group, const char *reason,
-                      struct error *err)
-{
-    return control_begin(control, group, SQL_WRITE, err) &&
-           announce(control, group, amend_diverged(control, group, reason, err), NULL, err);
-}
-
 bool sourcing_swap_fingerprint(struct control *control, const char *group, const char *table,
                                const char *earlier, const char *current, const char *reason,
                                struct error *err)
@@ -130,16 +123,17 @@ bool sourcing_swap_fingerprint(struct control *control, const char *group, const
         return false;
     }
     struct sql *db = control_sql(control);
-    bool ok = sql_exec(db,
-                       "UPDATE source_tables SET fingerprint = $4 WHERE mcgname = $1"
-                       " AND table_name = $2 AND coalesce(fingerprint, '') = $3",
-                       SQL_ARGS(sql_text(group), sql_text(table), sql_text(earlier ? earlier : ""),
-                                sql_text(current)),
-                       err);
+    bool ok =
+        sql_exec(db,
+                 "UPDATE source_tables SET fingerprint = $4, diverged = coalesce(diverged, $5)"
+                 " WHERE mcgname = $1 AND table_name = $2 AND coalesce(fingerprint, '') = $3",
+                 SQL_ARGS(sql_text(group), sql_text(table), sql_text(earlier ? earlier : ""),
+                          sql_text(current), sql_text(reason)),
+                 err);
     if (!ok || !reason || sql_changed(db) == 0) {
         return control_finish(control, ok, false, err);
     }
-    return announce(control, group, amend_diverged(control, group, reason, err), NULL, err);
+    return announce(control, group, true, NULL, err);
 }
 
 static bool request_load(struct control *control, const char *group, struct error *err)
@@ -177,7 +171,8 @@ bool sourcing_trust(struct control *control, const char *group, struct error *er
                     " load_due = CASE WHEN loaded_once = 0 THEN 0 ELSE load_due END"
                     " WHERE mcgname = $1 AND source IS NOT NULL",
                     err) &&
-           on_group(control, group, "UPDATE source_tables SET loaded = 1 WHERE mcgname = $1",
+           on_group(control, group,
+                    "UPDATE source_tables SET loaded = 1, diverged = NULL WHERE mcgname = $1",
                     err) &&
            set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
 }

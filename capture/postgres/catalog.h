@@ -7,6 +7,9 @@
 
 bool pg_source_list_tables(struct source *base, struct definitions *tables, struct error *err);
 bool pg_source_track(struct source *base, const struct definitions *tables, struct error *err);
+bool pg_source_fingerprint(struct source *base, const char *table, char **fingerprint,
+                           struct error *err);
+bool pg_source_audit(struct source *base, struct source_audit *audit, struct error *err);
 bool pg_source_remove(struct source *base, struct error *err);
 
 /* Pieces of SQL. They take no lock on a table, so a long migration does not hold them up. */

@@ -227,35 +227,45 @@ bool tracking_track(struct source *source, const struct definitions *tables, str
 }
 
 /* The fingerprint is the table's `history`, which is drawn anew at each loss. */
-bool tracking_audit(struct source *source, const char *table, const char *earlier, char **current,
-                    char **reason, struct error *err)
+static bool audit_table(struct lite_source *lite, struct source_finding *finding,
+                        struct arena *arena, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
-    if (!tracking_refresh(lite, LSN_NONE, err)) {
-        return false;
-    }
     struct sql_rows *rows = lite_query(lite,
                                        "SELECT ifnull(max(history), 'untracked'),"
                                        " ifnull(max(loss), 'for a time it was not logged')"
                                        " FROM @tables WHERE name = $1",
-                                       SQL_ARGS(sql_text(table)), err);
+                                       SQL_ARGS(sql_text(finding->table)), err);
     if (rows == NULL) {
         return false;
     }
     sql_rows_next(rows);
-    *current = mem_strdup(sql_rows_text(rows, 0));
-    *reason = earlier == NULL || text_equal(earlier, *current)
-                  ? NULL
-                  : mem_format("table %s: %s", table, sql_rows_text(rows, 1));
+    finding->current = arena_strdup(arena, sql_rows_text(rows, 0));
+    finding->is_changed = !text_equal(finding->earlier, finding->current);
+    if (finding->is_changed) {
+        finding->reason =
+            arena_format(arena, "table %s: %s", finding->table, sql_rows_text(rows, 1));
+    }
     sql_rows_free(rows);
     return true;
+}
+
+bool tracking_audit(struct source *source, struct source_audit *audit, struct error *err)
+{
+    struct lite_source *lite = lite_source_of(source);
+    bool ok = tracking_refresh(lite, LSN_NONE, err);
+    for (size_t i = 0; ok && i < audit->count; i++) {
+        ok = audit_table(lite, &audit->findings[i], &audit->arena, err);
+    }
+    return ok;
 }
 
 bool tracking_fingerprint(struct source *source, const char *table, char **fingerprint,
                           struct error *err)
 {
-    char *reason = NULL;
-    bool ok = tracking_audit(source, table, NULL, fingerprint, &reason, err);
-    free(reason);
+    struct source_finding finding = {.table = table};
+    struct source_audit audit = {.findings = &finding, .count = 1};
+    bool ok = tracking_audit(source, &audit, err);
+    *fingerprint = mem_strdup(finding.current);
+    arena_free(&audit.arena);
     return ok;
 }

@@ -22,7 +22,6 @@ bool tracking_refresh(struct lite_source *lite, lsn_t sound_lsn, struct error *e
 bool tracking_track(struct source *source, const struct definitions *tables, struct error *err);
 bool tracking_fingerprint(struct source *source, const char *table, char **fingerprint,
                           struct error *err);
-bool tracking_audit(struct source *source, const char *table, const char *earlier, char **current,
-                    char **reason, struct error *err);
+bool tracking_audit(struct source *source, struct source_audit *audit, struct error *err);
 
 #endif

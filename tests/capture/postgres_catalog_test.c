@@ -1,4 +1,3 @@
-#include "base/buf.h"
 #include "capture/source.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
@@ -129,13 +128,14 @@ Test(catalog, publishes_exactly_the_tracked_tables)
 
 Test(catalog, lends_an_identity_to_tables_without_one)
 {
-    scene_sql(db, "CREATE TABLE bare (a int); CREATE TABLE keyed (a int PRIMARY KEY);"
-                  "CREATE TABLE late (a int PRIMARY KEY DEFERRABLE);"
-                  "CREATE TABLE mute (a int PRIMARY KEY); ALTER TABLE mute REPLICA IDENTITY NOTHING;"
-                  "CREATE TABLE own (a int); ALTER TABLE own REPLICA IDENTITY FULL;"
-                  "CREATE TABLE p (a int NOT NULL) PARTITION BY LIST (a);"
-                  "CREATE TABLE p1 PARTITION OF p DEFAULT; CREATE UNIQUE INDEX one ON p1 (a);"
-                  "ALTER TABLE p1 REPLICA IDENTITY USING INDEX one");
+    scene_sql(db,
+              "CREATE TABLE bare (a int); CREATE TABLE keyed (a int PRIMARY KEY);"
+              "CREATE TABLE late (a int PRIMARY KEY DEFERRABLE);"
+              "CREATE TABLE mute (a int PRIMARY KEY); ALTER TABLE mute REPLICA IDENTITY NOTHING;"
+              "CREATE TABLE own (a int); ALTER TABLE own REPLICA IDENTITY FULL;"
+              "CREATE TABLE p (a int NOT NULL) PARTITION BY LIST (a);"
+              "CREATE TABLE p1 PARTITION OF p DEFAULT; CREATE UNIQUE INDEX one ON p1 (a);"
+              "ALTER TABLE p1 REPLICA IDENTITY USING INDEX one");
     const char *before = identities();
     for (int round = 0; round < 2; round++) {
         ASSERT_OK(track(source, " bare keyed late mute own p "), err);

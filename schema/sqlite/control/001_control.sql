@@ -79,6 +79,7 @@ CREATE TABLE source_tables (
     table_name  TEXT NOT NULL,
     loaded      INTEGER NOT NULL DEFAULT 0,
     fingerprint TEXT,   -- What the catalog said of it, to notice changes that are not logged.
+    diverged    TEXT,   -- The first such change since it was copied. It diverges the group.
     PRIMARY KEY (mcgname, table_name)
 );
 

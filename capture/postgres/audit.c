@@ -1,0 +1,88 @@
+#include "capture/postgres/catalog.h"
+#include "capture/postgres/fingerprint.h"
+#include "capture/postgres/inquiry.h"
+#include "capture/postgres/replica_identity.h"
+
+#include <string.h>
+
+static const char omissions_query[] =
+    "SELECT nullif(concat_ws('; ',"
+    " (SELECT 'materialized views are not replicated, so refresh them after a failover: '"
+    "    || array_to_string((array_agg(name ORDER BY name))[1:5], ', ')"
+    "    || CASE WHEN count(*) > 5 THEN ' and ' || count(*) - 5 || ' more' ELSE '' END"
+    "  FROM (SELECT " POSTGRES_TABLE_NAME " AS name FROM pg_class c"
+    "        JOIN pg_namespace n ON n.oid = c.relnamespace"
+    "        WHERE c.relkind = 'm' AND " PG_IS_USERS ") AS views HAVING count(*) > 0),"
+    " (SELECT 'the source has large objects, which are not replicated'"
+    "  FROM pg_largeobject_metadata LIMIT 1)), '')";
+
+static bool read_omissions(struct pg_source *source, struct source_audit *audit, struct error *err)
+{
+    struct sql_rows *rows = sql_query(source->db, omissions_query, NULL, err);
+    if (rows == NULL) {
+        return false;
+    }
+    sql_rows_next(rows);
+    audit->warning = arena_strdup(&audit->arena, sql_rows_text(rows, 0));
+    sql_rows_free(rows);
+    return true;
+}
+
+/* A new partition does not inherit REPLICA IDENTITY FULL, and until it has it the server refuses
+ * the application's UPDATE and DELETE there. */
+static bool identify_partitions(struct inquiry *inquiry)
+{
+    struct pg_source *source = inquiry->source;
+    struct error *err = inquiry->err;
+    if (replica_identity_begin(source, err) &&
+        sql_finish(source->db, replica_identity_settle(source, err), err)) {
+        return true;
+    }
+    inquiry_add_notice(inquiry, arena_format(inquiry->arena, "%s: %s", err->message, err->hint));
+    return !error_is_transient(err);
+}
+
+static bool examine(struct inquiry *inquiry, const struct fingerprint *before, const char *facts)
+{
+    inquiry->horizon = before->horizon;
+    inquiry->before = json_loads(before->facts, 0, NULL);
+    inquiry->now = json_loads(facts, 0, NULL);
+    inquiry_run(inquiry);
+    json_decref(inquiry->before);
+    json_decref(inquiry->now);
+    return !inquiry->failed && (!inquiry->needs_identity || identify_partitions(inquiry));
+}
+
+bool pg_source_audit(struct source *base, struct source_audit *audit, struct error *err)
+{
+    struct pg_source *source = pg_source_of(base);
+    struct fingerprint now = {0};
+    struct map facts = {0};
+    bool has_facts = false;
+    bool ok = fingerprint_read_moment(source, &now, err) && read_omissions(source, audit, err);
+    audit->stamp = now.stamp;
+    for (size_t i = 0; ok && i < audit->count; i++) {
+        struct source_finding *finding = &audit->findings[i];
+        struct fingerprint before = {0};
+        /* One from a source of another kind reads as that of another table. */
+        if (!fingerprint_parse(finding->earlier, &before)) {
+            before = (struct fingerprint){.facts = FINGERPRINT_NO_TABLE};
+        }
+        now.facts = before.facts;
+        if (before.stamp != now.stamp) {
+            ok = has_facts || fingerprint_read_facts(source, NULL, &audit->arena, &facts, err);
+            has_facts = true;
+            const char *found = map_get(&facts, finding->table, strlen(finding->table));
+            now.facts = found == NULL ? FINGERPRINT_NO_TABLE : found;
+            finding->is_changed = strcmp(now.facts, before.facts) != 0;
+        }
+        finding->current = fingerprint_format(&now, &audit->arena);
+        if (ok && finding->is_changed) {
+            struct inquiry inquiry = {
+                .source = source, .arena = &audit->arena, .finding = finding, .err = err};
+            ok = examine(&inquiry, &before, now.facts);
+        }
+    }
+    map_free(&facts, NULL);
+    return ok;
+}

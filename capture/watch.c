@@ -1,0 +1,223 @@
+#include "capture/watch.h"
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "capture/origin.h"
+#include "capture/watch_warning.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    LOOK_INTERVAL_MS = 1000
+};
+
+/* A fingerprint is stored only when the table has changed, to spare the control store a write for
+ * each table and look. The latest stands in for the stored one for as long as that stays. */
+struct memory {
+    const char *stored;
+    const char *latest;
+};
+
+struct watch {
+    char *group;
+    char *slot;
+    int stop_fd;
+    pthread_t thread;
+
+    /* The thread's own, once it runs. */
+    struct control *control;
+    struct group_view *view;
+    struct source *source; /* NULL after a failure. */
+    struct map memories;   /* By table. They are in `arena`. */
+    struct arena arena;
+    struct watch_warning warning;
+    bool holds_too_much;
+    struct error logged; /* The failure of the last look. */
+};
+
+/* A table that is still to be copied may change as it likes: its copy will show the result. */
+static void list_loaded(const struct watch *watch, const struct sourcing *state,
+                        struct source_audit *audit)
+{
+    audit->findings = arena_alloc(&audit->arena, state->table_count, sizeof *audit->findings);
+    for (size_t i = 0; i < state->table_count; i++) {
+        const struct sourcing_table *table = &state->tables[i];
+        if (table->loaded && table->fingerprint != NULL) {
+            const struct memory *memory =
+                map_get(&watch->memories, table->name, strlen(table->name));
+            bool is_remembered = memory != NULL && text_equal(memory->stored, table->fingerprint);
+            audit->findings[audit->count++] = (struct source_finding){
+                .table = table->name,
+                .earlier = is_remembered ? memory->latest : table->fingerprint,
+            };
+        }
+    }
+}
+
+static bool store_finding(struct watch *watch, const char *stored,
+                          const struct source_finding *finding, struct error *err)
+{
+    /* One write for both, so a crash cannot keep the fingerprint and lose the reason. */
+    if (!sourcing_swap_fingerprint(watch->control, watch->group, finding->table, stored,
+                                   finding->current, finding->reason, err)) {
+        return false;
+    }
+    if (finding->reason != NULL) {
+        log_warning("group %s has diverged: %s; bring the target's schema in line, then copy the"
+                    " table again (lockstep load %s --tables %s --truncate) or vouch for it"
+                    " (lockstep modify %s trust)",
+                    watch->group, finding->reason, watch->group, finding->table, watch->group);
+    }
+    if (finding->notice != NULL) {
+        log_warning("group %s: table %s: %s", watch->group, finding->table, finding->notice);
+    }
+    watch_warning_add_partitions(&watch->warning, finding);
+    return true;
+}
+
+static bool store_findings(struct watch *watch, const struct sourcing *state,
+                           const struct source_audit *audit, struct error *err)
+{
+    map_free(&watch->memories, NULL);
+    arena_reset(&watch->arena);
+    for (size_t i = 0; i < audit->count; i++) {
+        const struct source_finding *finding = &audit->findings[i];
+        const char *stored = sourcing_table(state, finding->table)->fingerprint;
+        if (!finding->is_changed) {
+            struct memory *memory = arena_alloc(&watch->arena, 1, sizeof *memory);
+            memory->stored = arena_strdup(&watch->arena, stored);
+            memory->latest = arena_strdup(&watch->arena, finding->current);
+            map_put(&watch->memories, finding->table, strlen(finding->table), memory);
+        } else if (!store_finding(watch, stored, finding, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool report_slot(struct watch *watch, const struct sourcing *state, struct error *err)
+{
+    struct source_slot slot = {0};
+    if (!source_read_slot(watch->source, watch->slot, &slot, err)) {
+        return false;
+    }
+    int64_t limit_mb = watch->view->settings.slot_warn_mb;
+    bool holds_too_much = slot.held_bytes > limit_mb * (int64_t)MEBIBYTE;
+    if (holds_too_much && !watch->holds_too_much) {
+        log_warning("the source keeps %" PRId64 " MB of its log for %s, past slot_warn_mb=%" PRId64
+                    ", and its disk may fill; to see why, run: lockstep status %s",
+                    slot.held_bytes / (int64_t)MEBIBYTE, watch->slot, limit_mb, watch->group);
+    }
+    watch->holds_too_much = holds_too_much;
+
+    const char *warning = watch->warning.text.size == 0 ? NULL : buf_text(&watch->warning.text);
+    const struct sourcing_slot *row = sourcing_slot(state, watch->slot);
+    return (row != NULL && row->held_bytes == slot.held_bytes &&
+            text_equal(row->warning, warning)) ||
+           sourcing_report_slot(watch->control, watch->group, watch->slot, slot.held_bytes, warning,
+                                err);
+}
+
+/* Another database at the same address would pass for one that has lost all its tables. */
+static bool connect_source(struct watch *watch, struct error *err)
+{
+    watch->source = origin_open(watch->control, watch->view, err);
+    return watch->source != NULL && origin_check_identity(watch->source, watch->view, err);
+}
+
+static bool look(struct watch *watch, struct error *err)
+{
+    if (!view_refresh(watch->control, &watch->view, err)) {
+        return false;
+    }
+    /* What the old source does after a failover has no bearing on its point. */
+    if (watch->view->phase != GROUP_OPEN) {
+        return true;
+    }
+    struct sourcing state = {0};
+    struct source_audit audit = {0};
+    bool ok = (watch->source != NULL || connect_source(watch, err)) &&
+              sourcing_read(watch->control, watch->group, &state, err);
+    if (ok) {
+        list_loaded(watch, &state, &audit);
+        ok = source_audit(watch->source, &audit, err) &&
+             store_findings(watch, &state, &audit, err) &&
+             watch_warning_update(&watch->warning, watch->control, watch->source, watch->view,
+                                  &state, &audit, err) &&
+             report_slot(watch, &state, err);
+    }
+    if (!ok) {
+        source_free(watch->source);
+        watch->source = NULL;
+    }
+    arena_free(&audit.arena);
+    sourcing_free(&state);
+    return ok || error_wrap(err, "watching the source's catalog");
+}
+
+static void *keep_looking(void *context)
+{
+    struct watch *watch = context;
+    struct pollfd stop = {.fd = watch->stop_fd, .events = POLLIN};
+    while (poll(&stop, 1, LOOK_INTERVAL_MS) <= 0) {
+        struct error err = {0};
+        if (look(watch, &err)) {
+            err.message[0] = '\0';
+        } else if (strcmp(err.message, watch->logged.message) != 0) {
+            log_error(&err);
+        }
+        watch->logged = err;
+    }
+    return NULL;
+}
+
+static void watch_free(struct watch *watch)
+{
+    watch_warning_free(&watch->warning);
+    map_free(&watch->memories, NULL);
+    arena_free(&watch->arena);
+    source_free(watch->source);
+    view_free(watch->view);
+    control_free(watch->control);
+    if (watch->stop_fd >= 0) {
+        close(watch->stop_fd);
+    }
+    free(watch->slot);
+    free(watch->group);
+    free(watch);
+}
+
+struct watch *watch_start(const struct watch_options *options, struct error *err)
+{
+    struct watch *watch = mem_zeroed(1, sizeof *watch);
+    watch->group = mem_strdup(options->group);
+    watch->slot = mem_strdup(options->slot);
+    watch->stop_fd = eventfd(0, EFD_CLOEXEC);
+    bool ok = watch->stop_fd >= 0 || error_errno(err, "cannot start the catalog watcher");
+    watch->control = ok ? control_open(options->control, CONTROL_WRITE, err) : NULL;
+    watch->view = watch->control != NULL ? view_load(watch->control, watch->group, err) : NULL;
+    ok = watch->view != NULL && look(watch, err) &&
+         (pthread_create(&watch->thread, NULL, keep_looking, watch) == 0 ||
+          error_set(err, ERROR_UNAVAILABLE, "cannot start a thread for the catalog watcher"));
+    if (!ok) {
+        watch_free(watch);
+        return NULL;
+    }
+    return watch;
+}
+
+void watch_stop(struct watch *watch)
+{
+    if (watch != NULL) {
+        eventfd_write(watch->stop_fd, 1);
+        pthread_join(watch->thread, NULL);
+        watch_free(watch);
+    }
+}
