@@ -2,7 +2,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
-#include "target/backend.h"
+#include "target/target.h"
 #include "tests/support/scene.h"
 
 #include <poll.h>
@@ -10,6 +10,7 @@
 struct run {
     struct follower *follower;
     struct target *target;
+    int64_t epoch;
     struct buf story;
     lsn_t goal;
     int64_t deadline_us;
@@ -73,7 +74,7 @@ static bool on_change(void *context, const struct change *change, struct error *
     buf_add_char(&run->story, '\n');
     bool begins = !run->in_transaction;
     run->in_transaction = true;
-    return run->target == NULL || ((!begins || sql_begin(run->target->db, SQL_WRITE_LAZY, err)) &&
+    return run->target == NULL || ((!begins || target_begin(run->target, "q", run->epoch, err)) &&
                                    target_apply_all(run->target, change, 1, err));
 }
 
@@ -89,7 +90,7 @@ static bool on_commit(void *context, lsn_t lsn, int64_t time_us, struct error *e
     run->in_transaction = false;
     run->follower->last_change_lsn = lsn;
     buf_add_text(&run->story, "commit\n");
-    return run->target == NULL || sql_commit(run->target->db, err);
+    return run->target == NULL || target_commit(run->target, &(struct progress){0}, err);
 }
 
 static bool on_idle(void *context, int fd, int timeout_ms, struct error *err)
@@ -119,7 +120,7 @@ static int64_t heartbeat_ms(void *context)
     return 20;
 }
 
-static struct target *open_target(const char *path)
+static struct target *open_target(const char *path, int64_t *epoch)
 {
     struct error err;
     struct url url;
@@ -127,6 +128,9 @@ static struct target *open_target(const char *path)
     struct target *target =
         target_open(&url, &(struct target_options){.group = "g", .lock_timeout_ms = 30000}, &err);
     ASSERT_OK(target, err);
+    struct progress progress = {0};
+    ASSERT_OK(target_claim(target, "q", epoch, &progress, &err), err);
+    progress_free(&progress);
     url_free(&url);
     return target;
 }
@@ -138,7 +142,7 @@ bool follower_run(struct follower *follower, struct error *err)
     if (!source_current_lsn(follower->source, &run.goal, err)) {
         return false;
     }
-    run.target = follower->target != NULL ? open_target(follower->target) : NULL;
+    run.target = follower->target != NULL ? open_target(follower->target, &run.epoch) : NULL;
     const struct source_feed feed = {
         .sink = {&run, on_change, on_commit},
         .tables = table_set_new(),
