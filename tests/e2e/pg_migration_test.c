@@ -1,0 +1,164 @@
+/* Schema changes at a live PostgreSQL source, as docs/migrations.md describes them. */
+#include "tests/support/pg_server.h"
+#include "tests/support/report.h"
+
+#include <signal.h>
+#include <string.h>
+
+static const char *source;
+static const char *target;
+static struct process *run;
+
+static void catch_up(void)
+{
+    LOCKSTEP_OK("wait", "shop", "--timeout", "60");
+}
+
+static void enter(void)
+{
+    scene_enter();
+    struct pg_server *server = pg_server_new(NULL);
+    source = pg_server_url(server, "source");
+    target = pg_server_url(server, "target");
+    scene_sql(source, "CREATE TABLE t_a (id int PRIMARY KEY, n int, s varchar(3));"
+                      "CREATE TABLE t_log (n int); INSERT INTO t_log VALUES (1);"
+                      "CREATE TABLE t_p (id int PRIMARY KEY) PARTITION BY LIST (id);"
+                      "CREATE TABLE p1 PARTITION OF t_p FOR VALUES IN (1);"
+                      "CREATE TABLE p2 PARTITION OF t_p FOR VALUES IN (2);"
+                      "INSERT INTO t_a VALUES (1, 1, 'a'); INSERT INTO t_p VALUES (1), (2)");
+    LOCKSTEP_OK("group", "create", "shop", "--source", source, "--target", target);
+    LOCKSTEP_OK("queue", "add", "q", "--group", "shop", "--tables", "t_*");
+    run = LOCKSTEP_START("run", "shop");
+    AWAIT(report_status_is("recoverable", "true"));
+}
+
+TestSuite(migration, .init = enter, .fini = scene_leave);
+
+static bool status_says(const char *part)
+{
+    return strstr(LOCKSTEP("status").out, part) != NULL;
+}
+
+static void assert_in_step(const char *table)
+{
+    catch_up();
+    pg_assert_equal(source, target, table);
+}
+
+/* A new table is reported by a look that began after everything before it. */
+static void await_a_look(void)
+{
+    static int looks;
+    for (int i = 0; i < 2; i++) {
+        const char *name = scene_format("marker%d", ++looks);
+        scene_sql(source, scene_format("CREATE TABLE %s ()", name));
+        AWAIT(status_says(name));
+        scene_sql(source, scene_format("DROP TABLE %s", name));
+    }
+}
+
+static void fix_and_resume(const char *complaint, const char *fix)
+{
+    AWAIT(status_says(complaint));
+    scene_sql(target, fix);
+    LOCKSTEP_OK("modify", "q", "resume");
+    assert_in_step("t_a");
+}
+
+Test(migration, columns_that_the_target_lacks_stop_the_queue)
+{
+    scene_sql(source, "ALTER TABLE t_a ADD note text; INSERT INTO t_a VALUES (2, 2, 'b', 'hi')");
+    AWAIT(status_says("ADD COLUMN"));
+    ASSERT_TEXT(scene_query(target, "SELECT count(*) FROM t_a"), "1");
+    fix_and_resume("lockstep modify q resume", "ALTER TABLE t_a ADD note text");
+
+    scene_sql(source, "ALTER TABLE t_a RENAME n TO amount; UPDATE t_a SET amount = 7");
+    fix_and_resume("amount", "ALTER TABLE t_a RENAME n TO amount");
+
+    scene_sql(source, "ALTER TABLE t_a ALTER s TYPE varchar(9); UPDATE t_a SET s = 'longer'");
+    fix_and_resume("too long", "ALTER TABLE t_a ALTER s TYPE varchar(9)");
+    await_a_look();
+    AWAIT(report_status_is("recoverable", "true"));
+}
+
+Test(migration, the_documented_order_needs_no_stop)
+{
+    scene_sql(target, "ALTER TABLE t_a ADD flag int DEFAULT 5");
+    scene_sql(source, "INSERT INTO t_a VALUES (2, 2, 'b')");
+    scene_sql(source,
+              "ALTER TABLE t_a ADD flag int DEFAULT 5; INSERT INTO t_a VALUES (3, 3, 'c', 6)");
+    assert_in_step("t_a");
+
+    scene_sql(source, "ALTER TABLE t_a DROP n; INSERT INTO t_a VALUES (4); UPDATE t_a SET s = 'z';"
+                      "UPDATE t_log SET n = 2; TRUNCATE t_p");
+    scene_sql(source, "VACUUM FULL t_a, t_log");
+    assert_in_step("t_log");
+    ASSERT_TEXT(scene_query(target, "SELECT n, s FROM t_a ORDER BY id"), "1|z\n2|z\n3|z\nNULL|z");
+    await_a_look();
+    ASSERT_TEXT(report_status("recoverable"), "true");
+}
+
+Test(migration, reloading_a_table_clears_only_its_own_divergence)
+{
+    scene_sql(source, "ALTER TABLE t_a ALTER n TYPE bigint USING n * 100; TRUNCATE p1");
+    AWAIT(status_says("column n was altered"));
+    LOCKSTEP_EXITS(3, "status", "--check");
+    LOCKSTEP_EXITS(3, "failover", "shop", "--dry-run");
+
+    scene_sql(target, "ALTER TABLE t_a ALTER n TYPE bigint");
+    LOCKSTEP_OK("load", "shop", "--tables", "t_a", "--truncate");
+    assert_in_step("t_a");
+    AWAIT(status_says("partition public.p1 appears to have been truncated"));
+    LOCKSTEP_OK("load", "shop", "--tables", "t_p", "--truncate");
+    assert_in_step("t_p");
+    await_a_look();
+    ASSERT_TEXT(report_status("recoverable"), "true");
+}
+
+Test(migration, a_change_while_capture_is_stopped_is_found_and_can_be_trusted)
+{
+    process_kill(run, SIGTERM);
+    scene_sql(source, "DROP TABLE p1");
+    LOCKSTEP_START("run", "shop");
+    AWAIT(status_says("partition public.p1 was dropped"));
+    scene_sql(target, "DROP TABLE p1");
+    LOCKSTEP_OK("modify", "shop", "trust");
+    await_a_look();
+    ASSERT_TEXT(report_status("recoverable"), "true");
+
+    scene_sql(source, "DROP TABLE t_log");
+    AWAIT(status_says("table t_log: it was dropped"));
+    LOCKSTEP_OK("load", "shop", "--truncate");
+    assert_in_step("t_p");
+    await_a_look();
+    ASSERT_TEXT(report_status("recoverable"), "true");
+}
+
+Test(migration, new_tables_and_partitions_are_warnings)
+{
+    const char *partition = "CREATE TABLE p3 PARTITION OF t_p FOR VALUES IN (3)";
+    scene_sql(source, scene_format("CREATE TABLE t_new AS SELECT 1 n; %s", partition));
+    AWAIT(status_says("lockstep load shop --tables t_new"));
+    AWAIT(status_says("the target lacks the new partition public.p3"));
+    ASSERT_TEXT(report_status("recoverable"), "true");
+
+    scene_sql(target, partition);
+    LOCKSTEP_OK("load", "shop", "--tables", "t_new");
+    scene_sql(source, "INSERT INTO t_p VALUES (3); UPDATE t_new SET n = 2");
+    assert_in_step("t_new");
+    assert_in_step("t_p");
+    AWAIT(!status_says("t_new is not") && !status_says("public.p3"));
+    const char *first = strstr(process_err(run), "new table t_new");
+    cr_assert_not_null(first);
+    cr_assert_null(strstr(first + 1, "new table t_new"));
+}
+
+Test(migration, dropping_the_group_leaves_the_source_as_it_was)
+{
+    process_kill(run, SIGTERM);
+    LOCKSTEP_OK("group", "drop", "shop");
+    ASSERT_TEXT(scene_query(source, "SELECT (SELECT count(*) FROM pg_replication_slots),"
+                                    " (SELECT count(*) FROM pg_publication), relreplident"
+                                    " FROM pg_class WHERE relname = 't_log'"),
+                "0|0|d");
+}
