@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "capture/empty.h"
 #include "capture/origin.h"
+#include "capture/watch.h"
 
 #include <stdlib.h>
 
@@ -164,13 +165,23 @@ bool session_run(const struct session_options *options, bool *streamed, struct e
         .sink = producer_sink(options->producer),
         .view = view_load(options->control, options->name, err),
     };
+    struct watch *watch = NULL;
     if (session.view) {
         session.generation = session.view->generation;
         session.source = origin_open(session.control, session.view, err);
     }
-    bool ok = session.source && prepare(&session, err) && stream(&session, options->tables, err);
+    if (session.source && prepare(&session, err)) {
+        const struct watch_options watching = {
+            .control = control_url(session.control)->location,
+            .group = session.view->name,
+            .slot = session.name,
+        };
+        watch = watch_start(&watching, err);
+    }
+    bool ok = watch && stream(&session, options->tables, err);
     *streamed = session.streaming;
     source_free(session.source);
+    watch_stop(watch);
     view_free(session.view);
     return ok;
 }
