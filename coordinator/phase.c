@@ -146,7 +146,15 @@ bool phase_open(struct control *control, const char *group, const char *diverged
 
 bool phase_clear_diverged(struct control *control, const char *group, struct error *err)
 {
-    return change(control, group, CLEAR_DIVERGED, SQL_ARGS(sql_text(group)), err);
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    struct sql *db = control_sql(control);
+    const struct sql_arg *args = SQL_ARGS(sql_text(group));
+    bool ok =
+        sql_exec(db, CLEAR_DIVERGED, args, err) &&
+        sql_exec(db, "UPDATE source_tables SET diverged = NULL WHERE mcgname = $1", args, err);
+    return announce(control, group, ok, err);
 }
 
 bool phase_trust(struct control *control, const char *group, struct error *err)

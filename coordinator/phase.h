@@ -45,7 +45,7 @@ bool phase_set_position(struct control *control, const char *group, const char *
 bool phase_open(struct control *control, const char *group, const char *diverged,
                 struct error *err);
 
-/* Clears the group's own record of divergence. */
+/* Clears the control store's records of divergence. */
 bool phase_clear_diverged(struct control *control, const char *group, struct error *err);
 
 /* The same, and takes its target as loaded. */
