@@ -23,6 +23,12 @@ struct target_ops {
     struct target *(*open)(const struct url *url, const struct target_options *options,
                            struct error *err);
     void (*close)(struct target *target);
+    /* Rows of watermark, highest LSN, diverged, after LSN and through LSN that together are the
+     * progress of group $1's queue $2. */
+    const char *progress_query;
+    /* Inside a write transaction: sees to it that no transaction of the queue is open until this
+     * one ends. NULL if beginning it has. */
+    bool (*exclude)(struct target *target, const char *queue, struct error *err);
     bool (*begin)(struct target *target, int64_t epoch, struct error *err);
     bool (*apply_all)(struct target *target, const struct change *changes, size_t count,
                       struct error *err);
@@ -54,12 +60,15 @@ struct target_ops {
 };
 
 extern const struct target_ops sqlite_target_ops;
+extern const struct target_ops postgres_target_ops;
 
-/* NULL if there is none for the URL. */
 const struct target_ops *target_backend_for(const struct url *url);
 
 /* Inside the transaction of a copy: records that `target->copying` is as it was at `lsn`. */
 bool target_store_copy(struct target *target, lsn_t lsn, struct error *err);
+
+/* Sets ERROR_FENCED, for `target->queue`. */
+bool target_fail_fenced(const struct target *target, struct error *err);
 
 /* For use inside the transaction of `target->queue`, which must keep other writers from that
  * queue's progress until it ends. */

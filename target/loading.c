@@ -9,7 +9,7 @@ struct target *target_create(const struct url *url, const struct target_options 
                              struct error *err)
 {
     const struct target_ops *ops = target_backend_for(url);
-    if (ops != NULL && ops->create != NULL && !ops->create(url, options, err)) {
+    if (ops->create != NULL && !ops->create(url, options, err)) {
         return NULL;
     }
     return target_open(url, options, err);

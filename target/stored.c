@@ -11,20 +11,17 @@ static bool load(struct target *target, const char *queue, struct progress *prog
                  struct error *err)
 {
     *progress = (struct progress){0};
-    struct sql_rows *rows = sql_query(
-        target->db,
-        "SELECT watermark, highest_lsn, diverged, after_lsn, through_lsn"
-        " FROM lockstep_progress LEFT JOIN lockstep_ranges USING (mcgname, recvq)" OF_QUEUE,
-        SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
+    struct sql_rows *rows = sql_query(target->db, target->ops->progress_query,
+                                      SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
     if (rows == NULL) {
         return false;
     }
     for (bool first = true; sql_rows_next(rows); first = false) {
         if (first) {
             progress->watermark = sql_rows_int(rows, 0);
-            progress->highest_lsn = sql_rows_int(rows, 1);
             progress->diverged = mem_strdup(sql_rows_text(rows, 2));
         }
+        progress->highest_lsn = lsn_max(progress->highest_lsn, sql_rows_int(rows, 1));
         progress_add(progress, (struct lsn_range){sql_rows_int(rows, 3), sql_rows_int(rows, 4)});
     }
     sql_rows_free(rows);
@@ -62,16 +59,20 @@ static bool read_epoch(struct target *target, const char *queue, int64_t *epoch,
                          SQL_ARGS(sql_text(target->group), sql_text(queue)), epoch, err);
 }
 
+bool target_fail_fenced(const struct target *target, struct error *err)
+{
+    return error_set(err, ERROR_FENCED,
+                     "another applier or a failover has taken over queue %s at the target",
+                     target->queue);
+}
+
 bool target_check_epoch(struct target *target, int64_t epoch, struct error *err)
 {
     int64_t current;
     if (!read_epoch(target, target->queue, &current, err)) {
         return false;
     }
-    return (current != 0 && current == epoch) ||
-           error_set(err, ERROR_FENCED,
-                     "another applier or a failover has taken over queue %s at the target",
-                     target->queue);
+    return (current != 0 && current == epoch) || target_fail_fenced(target, err);
 }
 
 bool target_store_step(struct target *target, const struct progress *step, struct error *err)
@@ -107,11 +108,24 @@ static bool begin_write(struct target *target, struct error *err)
     return sql_begin(target->db, SQL_WRITE, err);
 }
 
+/* Begins a transaction during which none of the queue's own is open. */
+static bool begin_alone(struct target *target, const char *queue, struct error *err)
+{
+    if (!begin_write(target, err)) {
+        return false;
+    }
+    if (target->ops->exclude != NULL && !target->ops->exclude(target, queue, err)) {
+        sql_rollback(target->db);
+        return false;
+    }
+    return true;
+}
+
 bool target_claim(struct target *target, const char *queue, int64_t *epoch,
                   struct progress *progress, struct error *err)
 {
     *progress = (struct progress){0};
-    if (!begin_write(target, err)) {
+    if (!begin_alone(target, queue, err)) {
         return false;
     }
     bool ok = sql_exec(target->db,
@@ -144,7 +158,7 @@ static void cut_back(struct progress *progress, lsn_t lsn)
 
 bool target_rewind(struct target *target, const char *queue, lsn_t lsn, struct error *err)
 {
-    if (!begin_write(target, err)) {
+    if (!begin_alone(target, queue, err)) {
         return false;
     }
     struct progress progress;

@@ -6,19 +6,13 @@
 
 const struct target_ops *target_backend_for(const struct url *url)
 {
-    return url->kind == URL_SQLITE ? &sqlite_target_ops : NULL;
+    return url->kind == URL_SQLITE ? &sqlite_target_ops : &postgres_target_ops;
 }
 
 struct target *target_open(const struct url *url, const struct target_options *options,
                            struct error *err)
 {
     const struct target_ops *ops = target_backend_for(url);
-    if (ops == NULL) {
-        error_record(err, ERROR_INPUT, "target %s: this version applies only to SQLite",
-                     url->display);
-        error_record_hint(err, "give the path of a SQLite file as the target");
-        return NULL;
-    }
     struct target *target = ops->open(url, options, err);
     if (target != NULL) {
         target->ops = ops;
@@ -39,8 +33,7 @@ void target_free(struct target *target)
 
 bool target_is_parallel(const struct url *url)
 {
-    const struct target_ops *ops = target_backend_for(url);
-    return ops != NULL && ops->parallel;
+    return target_backend_for(url)->parallel;
 }
 
 static void end_transaction(struct target *target)

@@ -17,12 +17,28 @@ struct pg_target {
     struct pg_pipeline *pipeline;
     struct pg_plans *plans;
     struct pg_load *load; /* The open copy of a table; or NULL. */
-    bool careful;         /* The open transaction has used target_apply. */
 };
 
 static inline struct pg_target *pg_target_of(struct target *target)
 {
     return (struct pg_target *)target;
 }
+
+/* The operations, by the file that has them. */
+
+/* apply_all.c */
+bool pg_target_apply_all(struct target *target, const struct change *changes, size_t count,
+                         struct error *err);
+
+/* apply.c */
+bool pg_target_apply(struct target *target, const struct change *change,
+                     enum target_conflict *conflict, struct error *err);
+bool pg_target_force(struct target *target, const struct change *change,
+                     enum target_conflict conflict, bool *whole, struct error *err);
+
+/* transaction.c */
+bool pg_target_begin(struct target *target, int64_t epoch, struct error *err);
+bool pg_target_commit(struct target *target, const struct progress *step, struct error *err);
+bool pg_target_exclude(struct target *target, const char *queue, struct error *err);
 
 #endif

@@ -2,46 +2,13 @@
 #include "target/sqlite/connection.h"
 
 #include "base/mem.h"
-#include "message/json_write.h"
+#include "target/naming.h"
 
 #include <stdlib.h>
 
-#define SHOWN_KEY_BYTES 200
-
-/* An insert is known by the target's primary key, or failing that by its whole row. */
-static void describe_key(struct buf *out, const struct plan *plan, const struct change *change)
-{
-    const struct value *shown = change->key != NULL ? change->key : change->row;
-    struct value *primary = mem_zeroed(change->table->column_count + 1, sizeof *primary);
-    for (size_t i = 0; change->key == NULL && i < change->table->column_count; i++) {
-        const struct layout_column *target = plan->columns[i].target;
-        if (target != NULL && target->in_primary_key && change->row[i].kind != VALUE_ABSENT) {
-            primary[i] = change->row[i];
-            shown = primary;
-        }
-    }
-    json_write_values(out, change->table, shown);
-    free(primary);
-    if (out->size > SHOWN_KEY_BYTES) {
-        out->size = SHOWN_KEY_BYTES;
-        while ((out->data[out->size] & 0xC0) == 0x80) {
-            out->size--;
-        }
-        buf_add_text(out, "...");
-    }
-}
-
 static bool name_change(const struct plan *plan, const struct change *change, struct error *err)
 {
-    if (change->key == NULL && change->row == NULL) {
-        return error_wrap(err, "table %s", plan->layout.name);
-    }
-    struct buf key = {0};
-    describe_key(&key, plan, change);
-    error_record_context(err, "table %s, %s of %s", plan->layout.name, change_op_name(change->op),
-                         buf_text(&key));
-    buf_free(&key);
-    return false;
+    return target_name_change(plan->layout.name, change, plan->in_primary_key, err);
 }
 
 /* The change outlives the statement's run, so only what is in the scratch buffer is copied. */

@@ -88,6 +88,9 @@ const struct target_ops sqlite_target_ops = {
     .parallel = false,
     .open = open_target,
     .close = close_target,
+    .progress_query = "SELECT watermark, highest_lsn, diverged, after_lsn, through_lsn"
+                      " FROM lockstep_progress LEFT JOIN lockstep_ranges USING (mcgname, recvq)"
+                      " WHERE mcgname = $1 AND recvq = $2",
     .begin = begin,
     .apply_all = sqlite_target_apply_all,
     .apply = sqlite_target_apply,

@@ -41,8 +41,11 @@ static struct plan *make_plan(struct arena *arena, struct sql *db, const struct 
     plan->shape = arena_alloc(arena, shape_size(plan), 1);
     plan->last_shape = arena_alloc(arena, shape_size(plan), 1);
     plan->columns = arena_alloc(arena, source->column_count, sizeof *plan->columns);
+    plan->in_primary_key = arena_alloc(arena, source->column_count, sizeof *plan->in_primary_key);
     for (size_t i = 0; i < source->column_count; i++) {
         plan->columns[i].target = layout_find(&plan->layout, source->columns[i].name);
+        plan->in_primary_key[i] =
+            plan->columns[i].target != NULL && plan->columns[i].target->in_primary_key;
         plan->columns[i].form = convert_text_form(source->columns[i].type);
     }
     return plan;
@@ -68,27 +71,6 @@ struct plan *plan_for(struct plan_cache *cache, struct sql *db, const struct tab
     return cache->plans[source->id];
 }
 
-static bool same_value(const struct value *a, const struct value *b)
-{
-    if (a->kind != b->kind) {
-        return false;
-    }
-    switch (a->kind) {
-    case VALUE_INT:
-        return a->integer == b->integer;
-    case VALUE_BOOL:
-        return a->boolean == b->boolean;
-    case VALUE_FLOAT:
-        return false; /* Zeros of either sign match each other, yet differ. */
-    case VALUE_DECIMAL:
-    case VALUE_TEXT:
-    case VALUE_BYTES:
-        return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
-    default:
-        return true;
-    }
-}
-
 static unsigned char use_of(const struct plan *plan, const struct change *change, size_t i)
 {
     unsigned char use = 0;
@@ -100,7 +82,7 @@ static unsigned char use_of(const struct plan *plan, const struct change *change
     }
     /* Setting a key to itself would still cost a delete and an insert. */
     const struct layout_column *target = plan->columns[i].target;
-    bool needless = (use != 0 && same_value(&change->key[i], &change->row[i])) ||
+    bool needless = (use != 0 && value_is_same(&change->key[i], &change->row[i])) ||
                     (target != NULL && target->generated);
     return needless ? use : use | USE_WRITE;
 }

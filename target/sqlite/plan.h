@@ -23,6 +23,7 @@ struct plan {
     const struct table *source;
     struct layout layout;
     struct plan_column *columns; /* One for each of the source's. */
+    bool *in_primary_key;        /* Likewise. */
     /* Identifies a statement: the uses of each source column, then the operation, then whether it
      * replaces rows in its way. */
     unsigned char *shape;

@@ -1,8 +1,19 @@
 /* What target.h promises, of every back end. */
 #include "base/mem.h"
 #include "tests/support/applying.h"
+#include "tests/support/pg_server.h"
 
-static const char *const backends[] = {"target.db"};
+static const char *sqlite_url(void)
+{
+    return "target.db";
+}
+
+static const char *postgres_url(void)
+{
+    return pg_server_url(pg_server_new(NULL), "target");
+}
+
+static const char *(*const backends[])(void) = {sqlite_url, postgres_url};
 
 static struct applying on;
 static struct error err;
@@ -17,7 +28,7 @@ static struct error err;
     Test(target, name)                                                                             \
     {                                                                                              \
         for (size_t i = 0; i < COUNT_OF(backends); i++) {                                          \
-            applying_start(&on, backends[i],                                                       \
+            applying_start(&on, backends[i](),                                                     \
                            "CREATE TABLE t (a integer PRIMARY KEY, b text UNIQUE);"                \
                            "INSERT INTO t VALUES (1, 'x'), (2, 'y')");                             \
             name();                                                                                \

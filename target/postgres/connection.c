@@ -1,0 +1,111 @@
+#include "target/postgres/connection.h"
+
+#include "base/mem.h"
+#include "schema/migrate.h"
+#include "target/postgres/loading.h"
+#include "target/postgres/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define CONNECT_TIMEOUT_MS 10000
+#define NO_PRIVILEGE_SQLSTATE "42501"
+
+/* Foreign keys cross queues, and the source has already run its cascades and triggers. A plan made
+ * while a table was small would go on scanning it as it grows; and a scan that cannot be helped
+ * then looks costly enough to be compiled each time. */
+static bool prepare_to_write(struct sql *db, struct error *err)
+{
+    const char *user = PQuser(postgres_handle(db));
+    if (!sql_script(db,
+                    "SELECT set_config('session_replication_role', 'replica', false)"
+                    " WHERE current_setting('session_replication_role') <> 'replica';"
+                    "SET enable_seqscan = off; SET jit = off;"
+                    "SET default_transaction_read_only = off",
+                    err)) {
+        return strcmp(postgres_sqlstate(db), NO_PRIVILEGE_SQLSTATE) == 0 &&
+               error_hint(err,
+                          "GRANT SET ON PARAMETER session_replication_role TO \"%s\"; or, "
+                          "before PostgreSQL 15: ALTER ROLE \"%s\" SET "
+                          "session_replication_role = replica;",
+                          user, user);
+    }
+    if (!schema_migrate(db, SCHEMA_TARGET, err)) {
+        return strcmp(postgres_sqlstate(db), NO_PRIVILEGE_SQLSTATE) == 0 &&
+               error_hint(err,
+                          "CREATE SCHEMA lockstep AUTHORIZATION \"%s\"; or connect as the "
+                          "role that owns that schema",
+                          user);
+    }
+    return true;
+}
+
+static struct target *open_target(const struct url *url, const struct target_options *options,
+                                  struct error *err)
+{
+    char *application = mem_format("lockstep target %s", options->group);
+    struct postgres_options how = {
+        .application = application,
+        .connect_timeout_ms = CONNECT_TIMEOUT_MS,
+        .lock_timeout_ms = options->lock_timeout_ms,
+        .settings = options->read_only ? "SET default_transaction_read_only = on" : NULL,
+    };
+    struct sql *db = postgres_open(url, &how, err);
+    free(application);
+    if (db == NULL) {
+        return NULL;
+    }
+    enum schema_state schema;
+    if (options->read_only ? !schema_inspect(db, SCHEMA_TARGET, &schema, err)
+                           : !prepare_to_write(db, err)) {
+        sql_close(db);
+        return NULL;
+    }
+    struct pg_target *connection = mem_zeroed(1, sizeof *connection);
+    connection->base.db = db;
+    connection->url = url_copy(url);
+    connection->lock_timeout_ms = options->lock_timeout_ms;
+    connection->pipeline = pg_pipeline_new(db);
+    connection->plans = pg_plans_new();
+    return &connection->base;
+}
+
+static void close_target(struct target *target)
+{
+    struct pg_target *connection = pg_target_of(target);
+    pg_plans_free(connection->plans);
+    pg_pipeline_free(connection->pipeline);
+    url_free(&connection->url);
+    sql_close(target->db);
+    free(connection);
+}
+
+static void rollback(struct target *target)
+{
+    struct pg_target *connection = pg_target_of(target);
+    pg_pipeline_abandon(connection->pipeline);
+    pg_load_abandon(target);
+    sql_rollback(target->db);
+    pg_plans_clear(connection->plans);
+}
+
+const struct target_ops postgres_target_ops = {
+    .parallel = true,
+    .open = open_target,
+    .close = close_target,
+    .progress_query = "SELECT watermark, greatest(p.highest_lsn, r.highest_lsn), diverged,"
+                      " after_lsn, through_lsn"
+                      " FROM lockstep_progress p LEFT JOIN lockstep_ranges r USING (mcgname, recvq)"
+                      " WHERE mcgname = $1 AND recvq = $2 ORDER BY after_lsn",
+    .exclude = pg_target_exclude,
+    .begin = pg_target_begin,
+    .apply_all = pg_target_apply_all,
+    .apply = pg_target_apply,
+    .force = pg_target_force,
+    .commit = pg_target_commit,
+    .rollback = rollback,
+    .create_tables = pg_create_tables,
+    .has_rows = pg_has_rows,
+    .load_begin = pg_load_begin,
+    .load_commit = pg_load_commit,
+};

@@ -1,0 +1,45 @@
+#include "target/postgres/missing.h"
+
+#include "base/buf.h"
+#include "base/mem.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *type_for_value(const struct value *sample)
+{
+    static const char *const types[] = {
+        [VALUE_ABSENT] = "text", [VALUE_NULL] = "text",       [VALUE_BOOL] = "boolean",
+        [VALUE_INT] = "bigint",  [VALUE_DECIMAL] = "numeric", [VALUE_FLOAT] = "double precision",
+        [VALUE_TEXT] = "text",   [VALUE_BYTES] = "bytea",
+    };
+    return types[sample != NULL ? sample->kind : VALUE_ABSENT];
+}
+
+/* The type's name comes with the input, and ends up in a command that somebody will run. So it is
+ * shown only if the server reads it as one type. Asking about what is not even a name is an error.
+ */
+static bool is_type(struct sql *db, const char *type)
+{
+    struct error ignored;
+    int64_t answer = 0;
+    return type[0] != '\0' && strpbrk(type, ";-/\\`") == NULL &&
+           sql_script(db, "SET LOCAL search_path = pg_catalog, public", &ignored) &&
+           sql_query_int(db, "SELECT (to_regtype($1) IS NOT NULL OR strpos($1, '.') > 0)::int",
+                         SQL_ARGS(sql_text(type)), &answer, &ignored) &&
+           answer != 0;
+}
+
+bool pg_report_missing(struct sql *db, const struct pg_layout *layout, const struct column *column,
+                       const struct value *sample, struct error *err)
+{
+    struct buf name = {0};
+    buf_add_quoted(&name, column->name, '"');
+    const char *type = is_type(db, column->type) ? column->type : type_for_value(sample);
+    error_record(err, ERROR_FAILED, "table %s has no column \"%s\"", layout->name, column->name);
+    error_record_hint(err, "ALTER TABLE %s ADD COLUMN %s %s;", layout->quoted, buf_text(&name),
+                      type);
+    buf_free(&name);
+    return false;
+}
