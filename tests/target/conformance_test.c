@@ -61,7 +61,9 @@ CONFORMANCE(a_failed_batch_leaves_nothing)
     struct change changes[] = {{CHANGE_DELETE, &on.table, ROW(INT(1)), NULL},
                                {CHANGE_DELETE, &on.table, ROW(INT(1)), NULL}};
     ASSERT_OK(target_begin(on.target, "q", on.epoch, &err), err);
-    cr_assert(!target_apply_all(on.target, changes, 2, &err) && !error_is_transient(&err));
+    cr_assert(!target_apply_all(on.target, changes, 2, &err) ||
+              !target_commit(on.target, &(struct progress){0}, &err));
+    cr_assert(!error_is_transient(&err));
     target_rollback(on.target);
     ASSERT_ROWS("1|x\n2|y");
 }

@@ -7,6 +7,8 @@ CREATE TABLE lockstep.lockstep_progress (
     watermark bigint NOT NULL DEFAULT 0,
     highest_lsn bigint NOT NULL DEFAULT 0,
     diverged text,
+    promoted_lsn bigint, -- The failover, and the gap, for which sequences were last moved.
+    promoted_gap bigint,
     PRIMARY KEY (mcgname, recvq)
 ) WITH (fillfactor = 20, vacuum_truncate = false);
 
@@ -27,13 +29,6 @@ CREATE TABLE lockstep.lockstep_copies (
     table_name text NOT NULL,
     copied_lsn bigint NOT NULL,
     PRIMARY KEY (mcgname, table_name)
-);
-
--- The failover for which a group's sequences were last moved.
-CREATE TABLE lockstep.lockstep_promotions (
-    mcgname text PRIMARY KEY,
-    failover_lsn bigint NOT NULL,
-    sequence_gap bigint NOT NULL
 );
 
 -- Held shared by every transaction of a queue, and exclusively by whoever raises its epoch.
