@@ -46,7 +46,8 @@ void target_check(const struct url *url, const struct target_options *options,
         return;
     }
     struct target *target = target_open(url, options, &err);
-    if (checklist_note(list, "connection", target != NULL, &err)) {
+    checklist_note(list, "connection", target != NULL, &err);
+    if (target != NULL) {
         target->ops->check(target, demands, list);
         check_empty(target, demands, list);
         checklist_conclude(list, "tables");
