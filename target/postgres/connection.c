@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "schema/migrate.h"
+#include "target/postgres/check.h"
 #include "target/postgres/loading.h"
 #include "target/postgres/plan.h"
 
@@ -104,6 +105,7 @@ const struct target_ops postgres_target_ops = {
     .force = pg_target_force,
     .commit = pg_target_commit,
     .rollback = rollback,
+    .check = pg_target_check,
     .create_tables = pg_create_tables,
     .has_rows = pg_has_rows,
     .lacks_partition = pg_lacks_partition,
