@@ -72,24 +72,30 @@ static bool has_new_index(const struct tracked *tracked, const struct relation *
     return found;
 }
 
+/* A gap in the triggers is a loss if the table may have been written to since it opened. */
+static bool judge_gap(struct lite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
+                      const char *loss, struct drift *drift, struct error *err)
+{
+    int64_t written = 0;
+    bool ok = lite_query_int(lite,
+                        "SELECT 1 FROM @log WHERE shape = $1 AND seq >"
+                        " max($2, (SELECT ifnull(max(lsn), 0) FROM @slots) >> $3) LIMIT 1",
+                        SQL_ARGS(sql_int(tracked->shape),
+                                 sql_int(changelog_seq(sound_lsn)), sql_int(LOG_TAG_BITS)),
+                        &written, err);
+    if (written != 0) {
+        drift->loss = loss;
+    }
+    return ok;
+}
+
 static bool judge_indexes(struct lite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
                           struct drift *drift, struct error *err)
 {
-    int64_t written = 0;
-    if (has_new_index(tracked, &drift->relation) &&
-        !lite_query_int(lite,
-                        "SELECT 1 FROM @log WHERE shape = $1 AND kind = $2 AND seq >"
-                        " max($3, (SELECT ifnull(max(lsn), 0) FROM @slots) >> $4) LIMIT 1",
-                        SQL_ARGS(sql_int(tracked->shape), sql_int(LOG_AFTER),
-                                 sql_int(changelog_seq(sound_lsn)), sql_int(LOG_TAG_BITS)),
-                        &written, err)) {
-        return false;
-    }
-    if (written != 0) {
-        drift->loss = "it was written to while it gained a unique index, and a row that REPLACE"
-                      " displaced through that index was not logged";
-    }
-    return true;
+    return !has_new_index(tracked, &drift->relation) ||
+           judge_gap(lite, tracked, sound_lsn,
+                     "it was written to while it gained a unique index, through which REPLACE"
+                     " could displace a row unlogged", drift, err);
 }
 
 static bool any_row(struct lite_source *lite, const struct drift *drift, const char *also,
@@ -134,19 +140,27 @@ static bool judge_new_columns(struct lite_source *lite, const struct tracked *tr
 }
 
 /* SQLite runs the newest trigger first. Ours should be: RAISE(IGNORE) skips those that follow. */
-static bool is_overtaken(struct lite_source *lite, const struct tracked *tracked, bool *overtaken,
-                         struct error *err)
+static bool judge_order(struct lite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
+                        struct drift *drift, struct error *err)
 {
-    int64_t count = 0;
-    bool ok = lite_query_int(
+    struct sql_rows *rows = lite_query(
         lite,
-        "SELECT count(*) FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE"
-        " AND name NOT GLOB 'lockstep_*' AND rowid >"
-        " (SELECT min(rowid) FROM sqlite_schema WHERE type = 'trigger' AND name GLOB '@' || $2 || "
-        "'*')",
-        SQL_ARGS(sql_text(tracked->name), sql_text(tracked->stem)), &count, err);
-    *overtaken = count > 0;
-    return ok;
+        "SELECT count(*), max(sql LIKE '%after%raise%ignore%' OR sql LIKE '%after%raise%fail%')"
+        " FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE"
+        " AND name NOT GLOB 'lockstep_*' AND rowid > (SELECT min(rowid) FROM sqlite_schema"
+        " WHERE type = 'trigger' AND name GLOB '@' || $2 || '*')",
+        SQL_ARGS(sql_text(tracked->name), sql_text(tracked->stem)), err);
+    if (rows == NULL) {
+        return false;
+    }
+    sql_rows_next(rows);
+    drift->stale = sql_rows_int(rows, 0) > 0;
+    bool can_skip_ours = sql_rows_int(rows, 1) != 0;
+    sql_rows_free(rows);
+    return !can_skip_ours ||
+           judge_gap(lite, tracked, sound_lsn,
+                     "it was written to while it gained a trigger whose RAISE could skip the log",
+                     drift, err);
 }
 
 static bool judge_existing(struct lite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
@@ -154,7 +168,7 @@ static bool judge_existing(struct lite_source *lite, const struct tracked *track
 {
     const char *triggers = NULL;
     if (!drift_describe_triggers(lite, tracked->stem, arena, &triggers, err) ||
-        !is_overtaken(lite, tracked, &drift->stale, err)) {
+        !judge_order(lite, tracked, sound_lsn, drift, err)) {
         return false;
     }
     bool altered = !text_equal(tracked->definition, drift->relation.definition);

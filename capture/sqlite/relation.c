@@ -165,7 +165,9 @@ bool relation_read(struct lite_source *lite, const char *name, struct arena *are
 {
     struct sql_rows *rows =
         sql_query(lite->db,
-                  "SELECT s.sql, t.wr, t.type FROM sqlite_schema s, pragma_table_list($1) t"
+                  "SELECT s.sql, t.wr, t.type, EXISTS (SELECT 1 FROM sqlite_schema WHERE"
+" type = 'trigger' AND tbl_name = $1 COLLATE NOCASE AND name NOT GLOB 'lockstep_*')"
+" FROM sqlite_schema s, pragma_table_list($1) t"
                   " WHERE s.name = $1 AND s.type = 'table' AND t.schema = 'main'",
                   SQL_ARGS(sql_text(name)), err);
     if (rows == NULL) {
@@ -180,6 +182,7 @@ bool relation_read(struct lite_source *lite, const char *name, struct arena *are
     } else if (read_columns(lite, name, arena, relation, err)) {
         bool has_key_index = false;
         relation->definition = arena_strdup(arena, sql_rows_text(rows, 0));
+        relation->has_triggers = sql_rows_int(rows, 3) != 0;
         relation->has_rowid = sql_rows_int(rows, 1) == 0;
         ok = read_indexes(lite, arena, relation, &has_key_index, err) &&
              (!relation->has_rowid || find_rowid(arena, relation, has_key_index, err));

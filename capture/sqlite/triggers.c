@@ -275,8 +275,13 @@ static void add_trigger(const struct writer *w, const char *stem, enum log_kind 
     for (size_t i = 0; op != CHANGE_DELETE && i < w->relation->unique_count; i++) {
         if (kind == LOG_BEFORE) {
             add_rivals(w, i, op == CHANGE_UPDATE);
-        } else {
-            add_displaced(w, i);
+            continue;
+        }
+        add_displaced(w, i);
+        /* This write may come from the BEFORE trigger of another, which has looked for its rivals
+         * already and is yet to displace them. */
+        if (w->relation->has_triggers) {
+            add_rivals(w, i, false);
         }
     }
     buf_add_text(w->out, "END;\n");

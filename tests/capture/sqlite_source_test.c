@@ -96,6 +96,22 @@ Test(sqlite_source, a_write_that_does_not_happen_sends_nothing)
                 "delete t (id=2)\nupdate t (id=1) (id=1 name=b n=5)\ncommit\n");
 }
 
+Test(sqlite_source, a_row_that_a_trigger_puts_in_the_way_is_seen_to_go)
+{
+    start(ITEMS "CREATE TRIGGER b BEFORE INSERT ON t WHEN NEW.n = 1 BEGIN"
+                " INSERT INTO t VALUES (9, NEW.name, 0); END");
+    ASSERT_TEXT(story_of("REPLACE INTO t VALUES (1, 'a', 1)"), "insert t (id=1 name=a n=1)\ncommit\n");
+}
+
+Test(sqlite_source, a_trigger_that_skips_the_others_is_made_to_run_last)
+{
+    start(ITEMS);
+    ASSERT_TEXT(loss_from("CREATE TRIGGER a AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END"), "");
+    ASSERT_CONTAINS(story_of("INSERT INTO t VALUES (1, 'a', 1)"), "insert t");
+    ASSERT_CONTAINS(loss_from("CREATE TRIGGER d AFTER DELETE ON t BEGIN SELECT RAISE(IGNORE); END;"
+                              "DELETE FROM t"), "RAISE");
+}
+
 Test(sqlite_source, vacuum_does_not_mix_up_rows_that_have_no_key)
 {
     start("CREATE TABLE t (n); INSERT INTO t VALUES (1), (2), (3)");

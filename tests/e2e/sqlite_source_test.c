@@ -1,0 +1,159 @@
+/* A SQLite file is replicated while this process, as its application, writes to it. */
+#include "tests/support/churn.h"
+#include "tests/support/pg_server.h"
+#include "tests/support/process.h"
+#include "tests/support/scene.h"
+
+#include <signal.h>
+#include <string.h>
+
+#define APP "app.db"
+#define COPY "copy.db"
+#define SCHEMA "SELECT type, name, sql FROM sqlite_schema ORDER BY name"
+#define BALANCE                                                                                    \
+    "SELECT (SELECT total(n) FROM left_side) + (SELECT total(n) FROM right_side) = 0"
+
+TestSuite(sqlite_source, .init = scene_enter, .fini = scene_leave);
+
+static void create_churn_group(uint64_t seed)
+{
+    scene_seed(seed);
+    churn_create(APP);
+    churn_add_triggers(APP);
+    churn_create(COPY);
+    churn_run(APP, 50);
+    LOCKSTEP_OK("group", "create", "g", "--source", APP, "--target", COPY);
+    LOCKSTEP_OK("queue", "add", "left", "--group", "g", "--tables", "left_side,twins,tree");
+    LOCKSTEP_OK("queue", "add", "right", "--group", "g", "--tables", "*");
+}
+
+static void create_simple_group(const char *target)
+{
+    LOCKSTEP_OK("group", "create", "g", "--source", APP, "--target", target);
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+}
+
+static void catch_up(void)
+{
+    LOCKSTEP_OK("wait", "g", "--timeout", "40");
+}
+
+static void churn_while_running(struct process *process)
+{
+    while (process_running(process)) {
+        churn_run(APP, 3);
+    }
+    process_expect(process_wait(process), 0, __FILE__, __LINE__);
+}
+
+static int64_t log_entries(void)
+{
+    const char *log = scene_query(APP, "SELECT name FROM sqlite_schema WHERE name GLOB '*_log'");
+    return scene_query_int(APP, scene_format("SELECT count(*) FROM %s", log));
+}
+
+static int64_t published(const char *queue)
+{
+    return scene_query_int("lockstep.db",
+                           scene_format("SELECT max_cmt_lsn FROM mcgsync WHERE recvq = '%s'", queue));
+}
+
+/* Writes until a queue has received something more. */
+static void churn_until_received(const char *queue)
+{
+    int64_t before = published(queue);
+    AWAIT(published(queue) > before)
+    {
+        churn_run(APP, 5);
+    }
+}
+
+Test(sqlite_source, load_and_kills_under_writes_end_equal_and_drop_leaves_nothing)
+{
+    create_churn_group(11);
+    const char *schema = scene_query(APP, SCHEMA);
+    struct process *left = LOCKSTEP_START("apply", "left");
+    struct process *right = LOCKSTEP_START("apply", "right");
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    churn_while_running(LOCKSTEP_START("load", "g"));
+    for (int round = 0; round < 8; round++) {
+        churn_until_received("left");
+        churn_run(APP, (int)scene_random(20));
+        process_kill(capture, SIGKILL);
+        churn_run(APP, (int)scene_random(20));
+        capture = LOCKSTEP_START("capture", "g");
+    }
+    catch_up();
+    ASSERT_TEXT(churn_dump(COPY), churn_dump(APP));
+    AWAIT(log_entries() == 1);
+
+    process_kill(capture, SIGTERM);
+    process_kill(left, SIGTERM);
+    process_kill(right, SIGTERM);
+    LOCKSTEP_OK("group", "drop", "g");
+    ASSERT_TEXT(scene_query(APP, SCHEMA), schema);
+}
+
+Test(sqlite_source, failover_is_consistent_with_a_capture_for_each_queue)
+{
+    create_churn_group(12);
+    LOCKSTEP_OK("load", "g");
+    LOCKSTEP_START("apply", "left");
+    LOCKSTEP_START("apply", "right");
+    struct process *left = LOCKSTEP_START("capture", "left");
+    struct process *right = LOCKSTEP_START("capture", "right");
+    for (int round = 0; round < 4; round++) {
+        churn_until_received("right");
+        process_kill(right, SIGKILL);
+        churn_until_received("left");
+        churn_until_received("left");
+        right = LOCKSTEP_START("capture", "right");
+    }
+    churn_until_received("right");
+    process_kill(left, SIGKILL);
+    churn_until_received("right");
+    process_kill(right, SIGKILL);
+
+    LOCKSTEP_OK("failover", "g");
+    cr_assert(scene_query_int(COPY, BALANCE) == 1);
+    cr_assert(scene_query_int(COPY, "SELECT n FROM left_side") > 50);
+}
+
+Test(sqlite_source, postgresql_takes_its_rows)
+{
+    const char *target = pg_server_url(pg_server_new(NULL), "copy");
+    scene_sql(APP, "CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT UNIQUE, r REAL, b BLOB);"
+                   "CREATE TABLE twins (n INT); INSERT INTO twins VALUES (1), (1), (NULL);"
+                   "INSERT INTO t VALUES (1, 'a', 0.5, x'00ff'), (2, 'b', NULL, NULL)");
+    create_simple_group(target);
+    LOCKSTEP_START("run", "g");
+    catch_up();
+    scene_sql(APP, "REPLACE INTO t VALUES (3, 'b', 0.1 + 0.2, x''); UPDATE t SET id = 9 WHERE id = 1;"
+                   "DELETE FROM twins WHERE rowid = 1; UPDATE twins SET n = 2 WHERE n IS NULL");
+    catch_up();
+    ASSERT_TEXT(scene_query(target, "SELECT id, name, r, encode(b, 'hex') FROM t ORDER BY id"),
+                "3|b|0.30000000000000004|\n9|a|0.5|00ff");
+    ASSERT_TEXT(scene_query(target, "SELECT n FROM twins ORDER BY n"), "1\n2");
+}
+
+Test(sqlite_source, a_new_column_is_followed_and_a_rebuilt_table_diverges_until_loaded)
+{
+    scene_sql(APP, "CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1)");
+    create_simple_group(COPY);
+    LOCKSTEP_START("run", "g");
+    catch_up();
+    scene_sql(COPY, "ALTER TABLE t ADD COLUMN n");
+    scene_sql(APP, "BEGIN IMMEDIATE; ALTER TABLE t ADD COLUMN n; UPDATE t SET n = 5; COMMIT");
+    catch_up();
+    ASSERT_TEXT(scene_query(COPY, "SELECT * FROM t"), "1|5");
+    LOCKSTEP_OK("failover", "g", "--dry-run");
+
+    scene_sql(APP, "BEGIN IMMEDIATE; CREATE TABLE u (id INTEGER PRIMARY KEY, n);"
+                   "INSERT INTO u VALUES (2, 6); DROP TABLE t; ALTER TABLE u RENAME TO t; COMMIT");
+    AWAIT(strstr(LOCKSTEP("status", "g").out, "rebuilt") != NULL);
+    LOCKSTEP_EXITS(3, "failover", "g", "--dry-run");
+    LOCKSTEP_OK("load", "g", "--tables", "t", "--truncate");
+    scene_sql(APP, "INSERT INTO t VALUES (3, 7)");
+    catch_up();
+    ASSERT_TEXT(scene_query(COPY, "SELECT * FROM t"), "2|6\n3|7");
+}
