@@ -77,12 +77,12 @@ static bool judge_gap(struct lite_source *lite, const struct tracked *tracked, l
                       const char *loss, struct drift *drift, struct error *err)
 {
     int64_t written = 0;
-    bool ok = lite_query_int(lite,
-                        "SELECT 1 FROM @log WHERE shape = $1 AND seq >"
-                        " max($2, (SELECT ifnull(max(lsn), 0) FROM @slots) >> $3) LIMIT 1",
-                        SQL_ARGS(sql_int(tracked->shape),
-                                 sql_int(changelog_seq(sound_lsn)), sql_int(LOG_TAG_BITS)),
-                        &written, err);
+    bool ok = lite_query_int(
+        lite,
+        "SELECT 1 FROM @log WHERE shape = $1 AND seq >"
+        " max($2, (SELECT ifnull(max(lsn), 0) FROM @slots) >> $3) LIMIT 1",
+        SQL_ARGS(sql_int(tracked->shape), sql_int(changelog_seq(sound_lsn)), sql_int(LOG_TAG_BITS)),
+        &written, err);
     if (written != 0) {
         drift->loss = loss;
     }
@@ -95,7 +95,8 @@ static bool judge_indexes(struct lite_source *lite, const struct tracked *tracke
     return !has_new_index(tracked, &drift->relation) ||
            judge_gap(lite, tracked, sound_lsn,
                      "it was written to while it gained a unique index, through which REPLACE"
-                     " could displace a row unlogged", drift, err);
+                     " could displace a row unlogged",
+                     drift, err);
 }
 
 static bool any_row(struct lite_source *lite, const struct drift *drift, const char *also,

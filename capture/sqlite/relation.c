@@ -163,13 +163,13 @@ static bool find_rowid(struct arena *arena, struct relation *relation, bool has_
 bool relation_read(struct lite_source *lite, const char *name, struct arena *arena,
                    struct relation *relation, struct error *err)
 {
-    struct sql_rows *rows =
-        sql_query(lite->db,
-                  "SELECT s.sql, t.wr, t.type, EXISTS (SELECT 1 FROM sqlite_schema WHERE"
-" type = 'trigger' AND tbl_name = $1 COLLATE NOCASE AND name NOT GLOB 'lockstep_*')"
-" FROM sqlite_schema s, pragma_table_list($1) t"
-                  " WHERE s.name = $1 AND s.type = 'table' AND t.schema = 'main'",
-                  SQL_ARGS(sql_text(name)), err);
+    struct sql_rows *rows = sql_query(
+        lite->db,
+        "SELECT s.sql, t.wr, t.type, EXISTS (SELECT 1 FROM sqlite_schema WHERE"
+        " type = 'trigger' AND tbl_name = $1 COLLATE NOCASE AND name NOT GLOB 'lockstep_*')"
+        " FROM sqlite_schema s, pragma_table_list($1) t"
+        " WHERE s.name = $1 AND s.type = 'table' AND t.schema = 'main'",
+        SQL_ARGS(sql_text(name)), err);
     if (rows == NULL) {
         return false;
     }

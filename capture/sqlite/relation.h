@@ -38,7 +38,7 @@ struct relation {
     /* What tells its rows apart: the rowid, or else the primary key. */
     struct relation_index identity;
     bool has_rowid;
-    bool has_triggers; /* The application's own. */
+    bool has_triggers;     /* The application's own. */
     bool vacuum_renumbers; /* Its rowids. */
 
     /* The unique indexes through which a row can displace one of another identity. */

@@ -37,15 +37,14 @@ static const char *story_of(const char *statements)
 static const char *loss_from(const char *statements)
 {
     char *earlier = NULL;
-    char *current = NULL;
-    char *reason = NULL;
     ASSERT_OK(source_fingerprint(follower.source, "t", &earlier, &err), err);
     scene_sql(APP, statements);
-    ASSERT_OK(source_audit(follower.source, "t", earlier, &current, &reason, &err), err);
-    const char *loss = scene_format("%s", reason != NULL ? reason : "");
+    struct source_finding finding = {.table = "t", .earlier = earlier};
+    struct source_audit audit = {.findings = &finding, .count = 1};
+    ASSERT_OK(source_audit(follower.source, &audit, &err), err);
+    const char *loss = scene_format("%s", finding.reason != NULL ? finding.reason : "");
+    arena_free(&audit.arena);
     free(earlier);
-    free(current);
-    free(reason);
     return loss;
 }
 
@@ -100,16 +99,19 @@ Test(sqlite_source, a_row_that_a_trigger_puts_in_the_way_is_seen_to_go)
 {
     start(ITEMS "CREATE TRIGGER b BEFORE INSERT ON t WHEN NEW.n = 1 BEGIN"
                 " INSERT INTO t VALUES (9, NEW.name, 0); END");
-    ASSERT_TEXT(story_of("REPLACE INTO t VALUES (1, 'a', 1)"), "insert t (id=1 name=a n=1)\ncommit\n");
+    ASSERT_TEXT(story_of("REPLACE INTO t VALUES (1, 'a', 1)"),
+                "insert t (id=1 name=a n=1)\ncommit\n");
 }
 
 Test(sqlite_source, a_trigger_that_skips_the_others_is_made_to_run_last)
 {
     start(ITEMS);
-    ASSERT_TEXT(loss_from("CREATE TRIGGER a AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END"), "");
+    ASSERT_TEXT(loss_from("CREATE TRIGGER a AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END"),
+                "");
     ASSERT_CONTAINS(story_of("INSERT INTO t VALUES (1, 'a', 1)"), "insert t");
     ASSERT_CONTAINS(loss_from("CREATE TRIGGER d AFTER DELETE ON t BEGIN SELECT RAISE(IGNORE); END;"
-                              "DELETE FROM t"), "RAISE");
+                              "DELETE FROM t"),
+                    "RAISE");
 }
 
 Test(sqlite_source, vacuum_does_not_mix_up_rows_that_have_no_key)

@@ -10,8 +10,7 @@
 #define APP "app.db"
 #define COPY "copy.db"
 #define SCHEMA "SELECT type, name, sql FROM sqlite_schema ORDER BY name"
-#define BALANCE                                                                                    \
-    "SELECT (SELECT total(n) FROM left_side) + (SELECT total(n) FROM right_side) = 0"
+#define BALANCE "SELECT (SELECT total(n) FROM left_side) + (SELECT total(n) FROM right_side) = 0"
 
 TestSuite(sqlite_source, .init = scene_enter, .fini = scene_leave);
 
@@ -54,8 +53,8 @@ static int64_t log_entries(void)
 
 static int64_t published(const char *queue)
 {
-    return scene_query_int("lockstep.db",
-                           scene_format("SELECT max_cmt_lsn FROM mcgsync WHERE recvq = '%s'", queue));
+    return scene_query_int(
+        "lockstep.db", scene_format("SELECT max_cmt_lsn FROM mcgsync WHERE recvq = '%s'", queue));
 }
 
 /* Writes until a queue has received something more. */
@@ -128,8 +127,9 @@ Test(sqlite_source, postgresql_takes_its_rows)
     create_simple_group(target);
     LOCKSTEP_START("run", "g");
     catch_up();
-    scene_sql(APP, "REPLACE INTO t VALUES (3, 'b', 0.1 + 0.2, x''); UPDATE t SET id = 9 WHERE id = 1;"
-                   "DELETE FROM twins WHERE rowid = 1; UPDATE twins SET n = 2 WHERE n IS NULL");
+    scene_sql(APP,
+              "REPLACE INTO t VALUES (3, 'b', 0.1 + 0.2, x''); UPDATE t SET id = 9 WHERE id = 1;"
+              "DELETE FROM twins WHERE rowid = 1; UPDATE twins SET n = 2 WHERE n IS NULL");
     catch_up();
     ASSERT_TEXT(scene_query(target, "SELECT id, name, r, encode(b, 'hex') FROM t ORDER BY id"),
                 "3|b|0.30000000000000004|\n9|a|0.5|00ff");
