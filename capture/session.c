@@ -6,6 +6,7 @@
 #include "capture/empty.h"
 #include "capture/origin.h"
 #include "capture/watch.h"
+#include "coordinator/stores.h"
 
 #include <stdlib.h>
 
@@ -109,6 +110,24 @@ static int64_t heartbeat_ms(void *context)
     return shortest == INT64_MAX ? view->settings.heartbeat_ms : shortest;
 }
 
+/* One capture of the whole group may have left its queues uneven. A queue that cannot be read is
+ * passed over, as it must not stop the others' captures; its own will vouch for its LSN. */
+static lsn_t *read_group_lsns(const struct session *session)
+{
+    const struct group_view *view = session->view;
+    lsn_t *lsns = mem_zeroed(view->queue_count + 1, sizeof *lsns);
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        struct queue_info info;
+        struct error ignored;
+        if (stores_queue_info(session->control, view, queue, (int)queue->settings.lock_timeout_ms,
+                              &info, &ignored)) {
+            lsns[i] = info.complete_lsn;
+        }
+    }
+    return lsns;
+}
+
 static bool stream(struct session *session, struct table_set *tables, struct error *err)
 {
     size_t count = 0;
@@ -118,6 +137,8 @@ static bool stream(struct session *session, struct table_set *tables, struct err
         covered++;
     }
     session->after_lsn = durable_lsn(session);
+    bool is_shared = !text_equal(session->name, session->view->name);
+    lsn_t *group_lsns = is_shared ? read_group_lsns(session) : NULL;
     const struct source_feed feed = {
         .sink = {session, on_change, on_commit},
         .tables = tables,
@@ -129,10 +150,13 @@ static bool stream(struct session *session, struct table_set *tables, struct err
         .queue_lsns = lsns + covered,
         .queue_count = count - covered,
         .queue_time_us = covered < count ? router_newest_time_us(session->router) : 0,
-        .is_shared = !text_equal(session->name, session->view->name),
+        .is_shared = is_shared,
+        .group_lsns = group_lsns,
+        .group_count = is_shared ? session->view->queue_count : 0,
     };
     bool ok = source_stream(session->source, session->name, &feed, err);
     free(lsns);
+    free(group_lsns);
     return ok || session->outdated || error_wrap(err, "group %s", session->view->name);
 }
 

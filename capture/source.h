@@ -120,6 +120,9 @@ struct source_feed {
     size_t queue_count;
     int64_t queue_time_us; /* The source's time at the highest of them; 0 if it gave none. */
     bool is_shared;        /* Other streams feed other queues of the group. */
+    /* If so, where all the group's queues stand: each must be the end of a transaction too. */
+    const lsn_t *group_lsns;
+    size_t group_count;
 };
 
 /* Feeds whole transactions above `after_lsn` in commit order, and heartbeats, and lets the slot

@@ -14,7 +14,7 @@
  * which overrides a trigger's own, has nothing to act on. Its newest entry is never pruned, so its
  * sequence only rises without AUTOINCREMENT, whose table could not be dropped again. */
 static const char *const layout[] = {
-    "CREATE TABLE @state (version INTEGER, mcgname TEXT, identity TEXT)",
+    "CREATE TABLE @state (version INTEGER, mcgname TEXT, identity TEXT, losses INTEGER)",
     "CREATE TABLE @log (seq INTEGER PRIMARY KEY, tag DEFAULT (random() & " LOG_TAG_MASK_SQL "),"
     " day DEFAULT (julianday('now')), shape, kind, rival, v0)",
     "CREATE INDEX @rivals ON @log (rival) WHERE rival IS NOT NULL",
@@ -143,8 +143,9 @@ bool lite_install(struct lite_source *lite, struct error *err)
     for (size_t i = 0; ok && i < COUNT_OF(layout); i++) {
         ok = lite_exec(lite, layout[i], NULL, err);
     }
-    return ok && lite_exec(lite, "INSERT INTO @state VALUES ($1, $2, lower(hex(randomblob(12))))",
-                           SQL_ARGS(sql_int(FORMAT_VERSION), sql_text(lite->group)), err);
+    return ok &&
+           lite_exec(lite, "INSERT INTO @state VALUES ($1, $2, lower(hex(randomblob(12))), 0)",
+                     SQL_ARGS(sql_int(FORMAT_VERSION), sql_text(lite->group)), err);
 }
 
 bool lite_drop_objects(struct lite_source *lite, const char *stem, struct error *err)

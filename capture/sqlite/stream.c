@@ -27,6 +27,7 @@ struct stream {
     lsn_t end;      /* Of the log, when last seen. */
     lsn_t synced;   /* The log is durable up to here. */
     lsn_t confirmed;
+    int64_t losses;
     bool prune_more;
     int64_t confirm_at_us;
     int64_t cut_at_us;
@@ -67,7 +68,18 @@ static bool check_slot(struct stream *stream, struct error *err)
     return error_hint(err, "run: lockstep load %s --truncate", stream->lite->group);
 }
 
-/* A stream that was alone recorded no cuts, so those that its queues stand at are recorded now. */
+/* A stream that was alone recorded no cuts, so shared ones record those that it left queues at. */
+static bool adopt_cuts(struct stream *stream, const lsn_t *lsns, size_t count, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = lsns[i] < stream->position ||
+             (require_entry(stream, lsns[i], err) &&
+              (!stream->feed->is_shared || changelog_record_cut(stream->lite, lsns[i], err)));
+    }
+    return ok;
+}
+
 static bool check_queues(struct stream *stream, struct error *err)
 {
     const struct source_feed *feed = stream->feed;
@@ -75,13 +87,25 @@ static bool check_queues(struct stream *stream, struct error *err)
     if (!sql_begin(lite->db, feed->is_shared ? SQL_WRITE : SQL_READ, err)) {
         return false;
     }
-    bool ok = check_slot(stream, err);
-    for (size_t i = 0; ok && i <= feed->queue_count; i++) {
-        lsn_t lsn = i < feed->queue_count ? feed->queue_lsns[i] : feed->after_lsn;
-        ok = lsn < feed->after_lsn || (require_entry(stream, lsn, err) &&
-                                       (!feed->is_shared || changelog_record_cut(lite, lsn, err)));
-    }
+    bool ok = check_slot(stream, err) && adopt_cuts(stream, &feed->after_lsn, 1, err) &&
+              adopt_cuts(stream, feed->queue_lsns, feed->queue_count, err) &&
+              adopt_cuts(stream, feed->group_lsns, feed->group_count, err) &&
+              tracking_count_losses(lite, &stream->losses, err);
     return sql_finish(lite->db, ok, err);
+}
+
+/* Whoever streams audits first. Starting again therefore has the group marked as diverged before
+ * any queue gets past the loss. */
+static bool check_no_new_loss(struct stream *stream, struct error *err)
+{
+    int64_t losses = 0;
+    if (!tracking_count_losses(stream->lite, &losses, err)) {
+        return false;
+    }
+    return losses == stream->losses ||
+           error_set(err, ERROR_UNAVAILABLE,
+                     "a table in %s has changed in a way that its triggers do not log",
+                     sql_name(stream->lite->db));
 }
 
 /* LSN_NONE if there is none yet. */
@@ -120,7 +144,8 @@ static bool send_changes(struct stream *stream, lsn_t *cut, int64_t *time_us, st
     if (stream->end == stream->position) {
         return true;
     }
-    if (!require_entry(stream, stream->position, err) || !choose_cut(stream, cut, err)) {
+    if (!check_no_new_loss(stream, err) || !require_entry(stream, stream->position, err) ||
+        !choose_cut(stream, cut, err)) {
         return false;
     }
     if (*cut == LSN_NONE) {

@@ -54,15 +54,22 @@ static bool write_triggers(struct lite_source *lite, const struct tracked *track
     return ok || error_wrap(err, "cannot put triggers on table %s", relation->name);
 }
 
+static bool record_loss(struct lite_source *lite, const struct tracked *tracked, const char *loss,
+                        struct error *err)
+{
+    return lite_exec(lite,
+                     "UPDATE @tables SET history = hex(randomblob(8)), loss = $2, definition = NULL"
+                     " WHERE id = $1",
+                     SQL_ARGS(sql_int(tracked->id), sql_text(loss)), err) &&
+           lite_exec(lite, "UPDATE @state SET losses = losses + 1", NULL, err);
+}
+
 /* A table that is new to us has no shape, and nothing to lose. */
 static bool rewrite(struct lite_source *lite, const struct tracked *tracked,
                     const struct drift *drift, struct arena *arena, struct error *err)
 {
     if (drift->loss != NULL && tracked->shape != 0 &&
-        !lite_exec(lite,
-                   "UPDATE @tables SET history = hex(randomblob(8)), loss = $2, definition = NULL"
-                   " WHERE id = $1",
-                   SQL_ARGS(sql_int(tracked->id), sql_text(drift->loss)), err)) {
+        !record_loss(lite, tracked, drift->loss, err)) {
         return false;
     }
     return lite_drop_objects(lite, tracked->stem, err) &&
@@ -139,6 +146,11 @@ bool tracking_refresh(struct lite_source *lite, lsn_t sound_lsn, struct error *e
         lite->checked_schema = version;
     }
     return ok;
+}
+
+bool tracking_count_losses(struct lite_source *lite, int64_t *count, struct error *err)
+{
+    return lite_query_int(lite, "SELECT losses FROM @state", NULL, count, err);
 }
 
 static bool is_listed(const struct definitions *tables, const char *name)

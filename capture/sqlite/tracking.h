@@ -18,6 +18,9 @@ bool tracking_repair(struct lite_source *lite, lsn_t sound_lsn, struct error *er
 /* The same in transactions of its own, taking the write lock only if there is work. */
 bool tracking_refresh(struct lite_source *lite, lsn_t sound_lsn, struct error *err);
 
+/* How many losses have been recorded so far. */
+bool tracking_count_losses(struct lite_source *lite, int64_t *count, struct error *err);
+
 /* Operations of source.h. */
 bool tracking_track(struct source *source, const struct definitions *tables, struct error *err);
 bool tracking_fingerprint(struct source *source, const char *table, char **fingerprint,

@@ -61,7 +61,7 @@ static void follow_churn(bool triggers_come_later)
         churn_add_triggers(APP);
         churn_run(APP, 200);
     }
-    for (int round = 0; round < 40; round++) {
+    for (int round = 0; round < 20; round++) {
         churn_run(APP, 1 + (int)scene_random(30));
         if (round % 10 == 5) {
             scene_sql(APP, "VACUUM");

@@ -5,6 +5,7 @@
 #include "tests/support/scene.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 #define APP "app.db"
@@ -116,6 +117,32 @@ Test(sqlite_source, failover_is_consistent_with_a_capture_for_each_queue)
     LOCKSTEP_OK("failover", "g");
     cr_assert(scene_query_int(COPY, BALANCE) == 1);
     cr_assert(scene_query_int(COPY, "SELECT n FROM left_side") > 50);
+}
+
+Test(sqlite_source, a_queues_capture_keeps_the_cut_at_which_the_groups_left_a_sibling)
+{
+    create_churn_group(13);
+    LOCKSTEP_OK("load", "g");
+    const char *store = "lockstep.db.queues/right.db";
+    scene_sql(store, "VACUUM INTO 'behind.db'");
+    /* A spare slot keeps the log, as if the capture had died between its writes to two queues. */
+    const char *slots =
+        scene_query(APP, "SELECT name FROM sqlite_schema WHERE name GLOB '*_slots'");
+    scene_sql(APP, scene_format("INSERT INTO %s SELECT 'spare', lsn FROM %s", slots, slots));
+    churn_run(APP, 10);
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    AWAIT(strstr(LOCKSTEP_OK("browse", "left").out, "left_side") != NULL);
+    process_kill(capture, SIGTERM);
+    cr_assert(rename("behind.db", store) == 0);
+    scene_sql(APP, scene_format("UPDATE %s SET lsn = (SELECT min(lsn) FROM %s)", slots, slots));
+    const char *expected = churn_dump(APP);
+
+    churn_run(APP, 10);
+    capture = LOCKSTEP_START("capture", "right");
+    AWAIT(strstr(LOCKSTEP_OK("browse", "right").out, "right_side") != NULL);
+    process_kill(capture, SIGTERM);
+    LOCKSTEP_OK("failover", "g");
+    ASSERT_TEXT(churn_dump(COPY), expected);
 }
 
 Test(sqlite_source, postgresql_takes_its_rows)
