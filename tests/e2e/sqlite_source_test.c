@@ -58,14 +58,17 @@ static int64_t published(const char *queue)
         "lockstep.db", scene_format("SELECT max_cmt_lsn FROM mcgsync WHERE recvq = '%s'", queue));
 }
 
+static int64_t published_after_churn(const char *queue)
+{
+    churn_run(APP, 5);
+    return published(queue);
+}
+
 /* Writes until a queue has received something more. */
 static void churn_until_received(const char *queue)
 {
     int64_t before = published(queue);
-    AWAIT(published(queue) > before)
-    {
-        churn_run(APP, 5);
-    }
+    AWAIT(published_after_churn(queue) > before);
 }
 
 Test(sqlite_source, load_and_kills_under_writes_end_equal_and_drop_leaves_nothing)
