@@ -34,7 +34,7 @@ static bool is_portable(const struct pg_column *column)
         "macaddr",
     };
     size_t size = strcspn(column->bare_type, "[");
-    for (size_t i = 0; i < COUNT_OF(types) && !column->is_domain; i++) {
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (strlen(types[i]) == size && text_starts_with(column->bare_type, types[i])) {
             return true;
         }
