@@ -75,7 +75,7 @@ static bool is_setting(const char *statement)
 
 static bool sets_owner(const char *statement)
 {
-    return text_starts_with(statement, "ALTER ") && strstr(statement, " OWNER TO \"") != NULL;
+    return text_starts_with(statement, "ALTER ") && strstr(statement, " OWNER TO ") != NULL;
 }
 
 static bool is_duplicate(const char *sqlstate)
@@ -122,7 +122,8 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
         *err = refusal.error;
         return false;
     }
-    if (sets_owner(statement) || is_type(object, "ACL") || is_type(object, "DEFAULT ACL")) {
+    bool about_owner = restore->made[index] && sets_owner(statement);
+    if (about_owner || is_type(object, "ACL") || is_type(object, "DEFAULT ACL")) {
         if (restore->lost_right_count++ == 0) {
             restore->first_lost_right = refusal.error;
         }

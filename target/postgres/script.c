@@ -4,7 +4,7 @@
  *     -- Dependencies: 5 841
  *     -- Name: accounts; Type: TABLE; Schema: public; Owner: app
  *
- * Every name in a statement is quoted, so a bare word is a keyword. */
+ * A name with a capital is quoted, so a bare word in capitals is a keyword. */
 #include "target/postgres/script.h"
 
 #include "base/map.h"
