@@ -59,7 +59,8 @@ static void await_a_look(void)
 
 static void fix_and_resume(const char *complaint, const char *fix)
 {
-    AWAIT(status_says(complaint));
+    AWAIT(status_says("stopped at"));
+    ASSERT_CONTAINS(LOCKSTEP("status").out, complaint);
     scene_sql(target, fix);
     LOCKSTEP_OK("modify", "q", "resume");
     assert_in_step("t_a");
@@ -76,7 +77,7 @@ Test(migration, columns_that_the_target_lacks_stop_the_queue)
     fix_and_resume("amount", "ALTER TABLE t_a RENAME n TO amount");
 
     scene_sql(source, "ALTER TABLE t_a ALTER s TYPE varchar(9); UPDATE t_a SET s = 'longer'");
-    fix_and_resume("too long", "ALTER TABLE t_a ALTER s TYPE varchar(9)");
+    fix_and_resume("cannot hold text that long", "ALTER TABLE t_a ALTER s TYPE varchar(9)");
     await_a_look();
     AWAIT(report_status_is("recoverable", "true"));
 }
