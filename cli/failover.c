@@ -1,5 +1,6 @@
 #include "ops/failover.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/timestamp.h"
 #include "cli/command.h"
 #include "coordinator/table_list.h"
@@ -11,6 +12,44 @@
 enum {
     DEFAULT_TIMEOUT_MS = 60000
 };
+
+static void add_promotion(json_t *object, const struct promotion *promotion)
+{
+    json_t *sequences = json_array();
+    for (size_t i = 0; i < promotion->sequence_count; i++) {
+        const struct promoted_sequence *sequence = &promotion->sequences[i];
+        json_array_append_new(sequences,
+                              json_pack("{so so so}", "name", document_text(sequence->name),
+                                        "next_value", document_text(sequence->next), "warning",
+                                        document_text(sequence->warning)));
+    }
+    json_t *views = json_array();
+    for (size_t i = 0; i < promotion->stale_view_count; i++) {
+        json_array_append_new(views, document_text(promotion->stale_views[i]));
+    }
+    json_object_set_new(object, "sequences", sequences);
+    json_object_set_new(object, "materialized_views", views);
+}
+
+static void print_promotion(const struct promotion *promotion)
+{
+    struct buf out = {0};
+    for (size_t i = 0; i < promotion->sequence_count; i++) {
+        const struct promoted_sequence *sequence = &promotion->sequences[i];
+        buf_add_text(&out, i == 0 ? "sequences, with the next value of each:\n  " : "  ");
+        text_add_printable(&out, sequence->name);
+        buf_add_format(&out, "  %s\n", sequence->next != NULL ? sequence->next : "none");
+    }
+    for (size_t i = 0; i < promotion->stale_view_count; i++) {
+        buf_add_text(&out,
+                     i == 0 ? "materialized views are not replicated; run at the target:\n" : "");
+        buf_add_text(&out, "  REFRESH MATERIALIZED VIEW ");
+        text_add_printable(&out, promotion->stale_views[i]);
+        buf_add_text(&out, ";\n");
+    }
+    printf("%s", buf_text(&out));
+    buf_free(&out);
+}
 
 static void print_json(const struct failover_report *report)
 {
@@ -32,6 +71,7 @@ static void print_json(const struct failover_report *report)
     json_object_set_new(object, "time", document_time(report->time_us));
     json_object_set_new(object, "stranded", stranded);
     json_object_set_new(object, "queues", queues);
+    add_promotion(object, &report->promotion);
     document_print(object, true);
 }
 
@@ -59,6 +99,7 @@ static void print_text(const struct failover_report *report)
         printf("  %-*s  %12" PRI_LSN "  %8" PRId64 "\n", width, queue->name, queue->applied_lsn,
                queue->stranded);
     }
+    print_promotion(&report->promotion);
 }
 
 static bool conclude(const struct failover_report *report, struct error *err)
@@ -68,6 +109,12 @@ static bool conclude(const struct failover_report *report, struct error *err)
         if (report->queues[i].fault != NULL) {
             log_warning("queue %s counts only for what is applied or still readable: %s",
                         report->queues[i].name, report->queues[i].fault);
+        }
+    }
+    for (size_t i = 0; i < report->promotion.sequence_count; i++) {
+        const struct promoted_sequence *sequence = &report->promotion.sequences[i];
+        if (sequence->warning != NULL) {
+            log_warning("sequence %s: %s", sequence->name, sequence->warning);
         }
     }
     if (report->consistent) {

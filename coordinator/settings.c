@@ -57,6 +57,7 @@ static const struct setting table[] = {
     {NUMBER(agents, 4, 1, 64)},
     {NUMBER(batch_transactions, 5000, 1, 1000000)},
     {NUMBER(lock_timeout_ms, 1000, 1, HOUR_MS)},
+    {NUMBER(sequence_gap, 1000, 0, 1000000000000), .group_only = true},
 };
 
 static const struct setting *lookup(const char *key)

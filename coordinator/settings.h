@@ -33,6 +33,7 @@ struct settings {
     int64_t agents;
     int64_t batch_transactions;
     int64_t lock_timeout_ms;
+    int64_t sequence_gap;
 };
 
 struct settings settings_default(void);

@@ -252,6 +252,27 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
     return phase_store_point(run->control, run->view, &run->point, err) && drain(run, err);
 }
 
+static bool promote(const struct failover *run, struct failover_report *report, struct error *err)
+{
+    const struct promotion_request request = {
+        .routes = &run->view->routes,
+        .lsn = run->point.lsn,
+        .sequence_gap = run->view->settings.sequence_gap,
+    };
+    struct target *target =
+        stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
+    bool ok =
+        target != NULL && target_promote(target, &request, &report->arena, &report->promotion, err);
+    target_free(target);
+    if (ok) {
+        return true;
+    }
+    error_record_context(err, "group %s stands at LSN %" PRI_LSN ", but is not ready for writes",
+                         run->view->name, run->point.lsn);
+    return error_hint(err, "%s; then run again: lockstep failover %s",
+                      err->hint[0] != '\0' ? err->hint : "fix the cause", run->view->name);
+}
+
 static void fill_report(const struct failover *run, struct failover_report *report)
 {
     struct arena *arena = &report->arena;
@@ -292,7 +313,8 @@ bool failover_run(struct control *control, const struct failover_options *option
         lock = control_lock(control, ROLE_FAILOVER, options->group, options->timeout_ms, err);
         ok = lock != NULL;
     }
-    ok = ok && fail_over(&run, &report->outcome, err);
+    ok = ok && fail_over(&run, &report->outcome, err) &&
+         (report->outcome != FAILOVER_DONE || promote(&run, report, err));
     if (ok) {
         fill_report(&run, report);
     }

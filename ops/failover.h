@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/lsn.h"
 #include "coordinator/control.h"
+#include "target/promotion.h"
 
 struct failover_options {
     const char *group;
@@ -37,6 +38,7 @@ struct failover_report {
     int64_t time_us; /* The latest source time known at or below `lsn`; 0 if there is none. */
     struct failover_queue *queues;
     size_t queue_count;
+    struct promotion promotion; /* Empty unless it is done. */
     struct arena arena;
 };
 

@@ -6,6 +6,7 @@
 #include "base/sql.h"
 #include "target/check.h"
 #include "target/loading.h"
+#include "target/promotion.h"
 
 /* The first member of a back end's own handle. The back end owns `db`; target.c, the rest. */
 struct target {
@@ -42,6 +43,9 @@ struct target_ops {
     /* Adds its rights, and under the name "tables" what is wrong with those. */
     void (*check)(struct target *target, const struct target_demands *demands,
                   struct checklist *list);
+    /* NULL if there is nothing to do. */
+    bool (*promote)(struct target *target, const struct promotion_request *request,
+                    struct arena *arena, struct promotion *promotion, struct error *err);
 
     /* Those of loading.h. */
     /* Makes a missing database; NULL if the back end cannot. */

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #define CONNECT_TIMEOUT_MS 10000
-#define NO_PRIVILEGE_SQLSTATE "42501"
 
 /* Foreign keys cross queues, and the source has already run its cascades and triggers. A plan made
  * while a table was small would go on scanning it as it grows; and a scan that cannot be helped
@@ -106,6 +105,7 @@ const struct target_ops postgres_target_ops = {
     .commit = pg_target_commit,
     .rollback = rollback,
     .check = pg_target_check,
+    .promote = pg_target_promote,
     .create_tables = pg_create_tables,
     .has_rows = pg_has_rows,
     .lacks_partition = pg_lacks_partition,

@@ -10,6 +10,8 @@
 #include "target/backend.h"
 #include "target/postgres/pipeline.h"
 
+#define NO_PRIVILEGE_SQLSTATE "42501"
+
 struct pg_target {
     struct target base;
     struct url url;
@@ -40,5 +42,9 @@ bool pg_target_force(struct target *target, const struct change *change,
 bool pg_target_begin(struct target *target, int64_t epoch, struct error *err);
 bool pg_target_commit(struct target *target, const struct progress *step, struct error *err);
 bool pg_target_exclude(struct target *target, const char *queue, struct error *err);
+
+/* promotion.c */
+bool pg_target_promote(struct target *target, const struct promotion_request *request,
+                       struct arena *arena, struct promotion *promotion, struct error *err);
 
 #endif

@@ -30,17 +30,15 @@ static bool refuse_rounding(const struct pg_column *column, const char *text, si
     return error_hint(err, "give the target column a wider type, such as numeric");
 }
 
-/* The low 11 bits, signed. */
-static int numeric_scale(int modifier)
+/* The precision is in the high half of the modifier; the scale is its low 11 bits, signed. */
+static bool fits_numeric(const char *text, size_t size, int modifier)
 {
-    return (((modifier - MODIFIER_OFFSET) & 0x7FF) ^ 0x400) - 0x400;
-}
-
-static bool fits_scale(const char *text, size_t size, int scale)
-{
+    int precision = (modifier - MODIFIER_OFFSET) >> 16;
+    int scale = (((modifier - MODIFIER_OFFSET) & 0x7FF) ^ 0x400) - 0x400;
     struct number number;
     return !number_parse(text, size, &number) || number.digit_count == 0 ||
-           -number.exponent <= scale;
+           (-number.exponent <= scale &&
+            (int64_t)number.digit_count + number.exponent <= precision - scale);
 }
 
 /* Whether only zeros follow the first `allowed` digits after the point. */
@@ -64,13 +62,14 @@ static size_t count_characters(const char *text, size_t size)
     return count;
 }
 
+/* The server refuses some of these too, but without naming the column, and not in a key. */
 static bool check_scalar(const struct pg_column *column, const char *text, size_t size,
                          struct error *err)
 {
     int modifier = column->modifier;
     switch (column->family) {
     case PG_NUMERIC:
-        return modifier < 0 || fits_scale(text, size, numeric_scale(modifier)) ||
+        return modifier < 0 || fits_numeric(text, size, modifier) ||
                refuse_rounding(column, text, size, err);
     case PG_MONEY:
         return fits_fraction(text, size, MONEY_SCALE) || refuse_rounding(column, text, size, err);
@@ -80,10 +79,19 @@ static bool check_scalar(const struct pg_column *column, const char *text, size_
         return fits_fraction(text, size, modifier < SECOND_DIGITS ? modifier : SECOND_DIGITS) ||
                refuse(column, "so fine a fraction of a second", err);
     case PG_VARCHAR:
-        /* The server itself objects, unless all that it cuts is spaces. */
+    case PG_PADDED:
+        while (column->family == PG_PADDED && size > 0 && text[size - 1] == ' ') {
+            size--;
+        }
         return modifier < 0 ||
                count_characters(text, size) <= (size_t)(modifier - MODIFIER_OFFSET) ||
                refuse(column, "text that long", err);
+    case PG_BITS:
+    case PG_VARBIT:
+        return modifier < 0 || size == (size_t)modifier ||
+               (size > 0 && isalpha((unsigned char)text[0])) || /* Another notation. */
+               (column->family == PG_VARBIT && size < (size_t)modifier) ||
+               refuse(column, "that number of bits", err);
     case PG_NAME:
         return size <= NAME_BYTES || refuse(column, "text that long", err);
     case PG_CHAR:

@@ -13,6 +13,9 @@ enum pg_family {
     PG_MONEY,
     PG_FLOAT,
     PG_VARCHAR,
+    PG_PADDED, /* character(n) */
+    PG_BITS,
+    PG_VARBIT,
     PG_NAME,
     PG_CHAR, /* "char", of one byte. */
     PG_BYTEA,

@@ -1,10 +1,9 @@
 #include "target/postgres/missing.h"
 
 #include "base/buf.h"
-#include "base/mem.h"
+#include "target/postgres/loading.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char *type_for_value(const struct value *sample)
@@ -24,11 +23,20 @@ static bool is_type(struct sql *db, const char *type)
 {
     struct error ignored;
     int64_t answer = 0;
-    return type[0] != '\0' && strpbrk(type, ";-/\\`") == NULL &&
+    return strpbrk(type, ";-/\\`") == NULL &&
            sql_script(db, "SET LOCAL search_path = pg_catalog, public", &ignored) &&
            sql_query_int(db, "SELECT (to_regtype($1) IS NOT NULL OR strpos($1, '.') > 0)::int",
                          SQL_ARGS(sql_text(type)), &answer, &ignored) &&
            answer != 0;
+}
+
+/* SQLite reports INTEGER and REAL in capitals, and means wider types by them than PostgreSQL. */
+static const char *type_to_add(struct sql *db, const char *type, const struct value *sample)
+{
+    if (type[0] == '\0') {
+        return type_for_value(sample);
+    }
+    return !isupper((unsigned char)type[0]) && is_type(db, type) ? type : pg_type_for_sqlite(type);
 }
 
 bool pg_report_missing(struct sql *db, const struct pg_layout *layout, const struct column *column,
@@ -36,7 +44,7 @@ bool pg_report_missing(struct sql *db, const struct pg_layout *layout, const str
 {
     struct buf name = {0};
     buf_add_quoted(&name, column->name, '"');
-    const char *type = is_type(db, column->type) ? column->type : type_for_value(sample);
+    const char *type = type_to_add(db, column->type, sample);
     error_record(err, ERROR_FAILED, "table %s has no column \"%s\"", layout->name, column->name);
     error_record_hint(err, "ALTER TABLE %s ADD COLUMN %s %s;", layout->quoted, buf_text(&name),
                       type);

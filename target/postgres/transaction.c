@@ -16,7 +16,6 @@
 #include <string.h>
 
 #define FENCED_SQLSTATE "LS001"
-#define NO_PRIVILEGE_SQLSTATE "42501"
 
 /* How long a claim lets transactions end by themselves, and how long ended ones get to go. */
 #define GRACE_MS 200

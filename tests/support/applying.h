@@ -14,6 +14,10 @@
     {                                                                                              \
         .kind = VALUE_TEXT, .size = sizeof(s) - 1, .data = (s)                                     \
     }
+#define DECIMAL(s)                                                                                 \
+    {                                                                                              \
+        .kind = VALUE_DECIMAL, .size = sizeof(s) - 1, .data = (s)                                  \
+    }
 #define NIL                                                                                        \
     {                                                                                              \
         .kind = VALUE_NULL                                                                         \

@@ -3,6 +3,8 @@
 #include "tests/support/applying.h"
 #include "tests/support/pg_server.h"
 
+#include <pthread.h>
+
 static const char *sqlite_url(void)
 {
     return "target.db";
@@ -113,6 +115,63 @@ CONFORMANCE(keeps_progress)
     ASSERT_TEXT(stored(), "0+0 0 -");
 }
 
+CONFORMANCE(merges_thousands_of_ranges)
+{
+    enum {
+        COUNT = 3000
+    };
+    static struct lsn_range ranges[COUNT];
+    for (lsn_t start = 10; start >= 0; start -= 10) {
+        for (lsn_t i = 0; i < COUNT; i++) {
+            ranges[i] = (struct lsn_range){start + 20 * i, start + 20 * i + 10};
+        }
+        commit((struct progress){.ranges = ranges, .range_count = COUNT, .highest_lsn = start});
+        ASSERT_TEXT(stored(), start > 0 ? "0+3000 10 -" : "60000+0 10 -");
+    }
+}
+
+#define WRITERS 4
+#define COMMITS 40
+
+/* Writer N commits the transactions N, N + WRITERS and so on, the last first. */
+static void *write_share(void *first)
+{
+    struct error failure;
+    struct target_options options = {.group = "g", .lock_timeout_ms = 30000};
+    struct target *target = target_open(&on.url, &options, &failure);
+    bool ok = target != NULL;
+    for (lsn_t i = COMMITS - 1; ok && i >= 0; i--) {
+        lsn_t lsn = *(const lsn_t *)first + i * WRITERS;
+        struct change change = {CHANGE_INSERT, &on.table, NULL, ROW(INT(lsn + 2))};
+        struct progress step = {
+            .ranges = &(struct lsn_range){lsn - 1, lsn}, .range_count = 1, .highest_lsn = lsn};
+        ok = target_begin(target, "q", on.epoch, &failure) &&
+             target_apply_all(target, &change, 1, &failure) &&
+             target_commit(target, &step, &failure);
+    }
+    target_free(target);
+    return ok ? NULL : mem_strdup(failure.message);
+}
+
+CONFORMANCE(connections_commit_together_and_out_of_order)
+{
+    pthread_t threads[WRITERS];
+    lsn_t firsts[WRITERS];
+    for (int i = 0; i < WRITERS; i++) {
+        firsts[i] = i + 1;
+        cr_assert_eq(pthread_create(&threads[i], NULL, write_share, &firsts[i]), 0);
+    }
+    for (int i = 0; i < WRITERS; i++) {
+        void *failure = NULL;
+        cr_assert_eq(pthread_join(threads[i], &failure), 0);
+        cr_assert_null(failure, "%s", (const char *)failure);
+    }
+    ASSERT_TEXT(stored(), "160+0 160 -");
+    commit((struct progress){0});
+    ASSERT_TEXT(stored(), "160+0 160 -");
+    ASSERT_TEXT(scene_query(on.url.location, "SELECT count(*) FROM t"), "162");
+}
+
 CONFORMANCE(a_claim_fences)
 {
     int64_t later;
@@ -121,5 +180,9 @@ CONFORMANCE(a_claim_fences)
     progress_free(&progress);
     ASSERT_CONTAINS(TRY(TRUNCATE, NULL, NULL), "taken over");
     cr_assert_eq(on.err.kind, ERROR_FENCED);
+    cr_assert(!target_begin(on.target, "q", on.epoch, &err) ||
+              !target_commit(on.target, &(struct progress){.watermark = 5}, &err));
+    cr_assert_eq(err.kind, ERROR_FENCED);
+    ASSERT_TEXT(stored(), "0+0 0 -");
     ASSERT_ROWS("1|x\n2|y");
 }

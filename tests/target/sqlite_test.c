@@ -3,10 +3,6 @@
 
 #include <math.h>
 
-#define DECIMAL(s)                                                                                 \
-    {                                                                                              \
-        .kind = VALUE_DECIMAL, .size = sizeof(s) - 1, .data = (s)                                  \
-    }
 #define TRY(op, key, row) applying_try(&on, CHANGE_##op, key, row, false)
 
 static struct applying on;

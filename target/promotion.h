@@ -1,0 +1,34 @@
+/* Makes a target that has failed over ready for the application's own writes. */
+#ifndef TARGET_PROMOTION_H
+#define TARGET_PROMOTION_H
+
+#include "base/arena.h"
+#include "message/routes.h"
+#include "target/target.h"
+
+struct promotion_request {
+    const struct routes *routes; /* Only sequences that feed a table of a queue are moved. */
+    lsn_t lsn;                   /* The failover's point. */
+    int64_t sequence_gap;        /* How many values to leave unused after the rows'. */
+};
+
+struct promoted_sequence {
+    const char *name;    /* As SQL. */
+    const char *next;    /* The value that it gives next, in decimal; NULL if it has run out. */
+    const char *warning; /* What the operator still has to see to; NULL if nothing. */
+};
+
+struct promotion {
+    struct promoted_sequence *sequences;
+    size_t sequence_count;
+    const char **stale_views; /* Materialized views, as SQL, in an order fit for refreshing. */
+    size_t stale_view_count;
+};
+
+/* Moves sequences past the rows, never backwards. Repeated for the same point and gap, it touches
+ * only a sequence that is behind its rows, so it is safe while the application writes. The result
+ * is allocated in `arena`; it is empty for SQLite, which numbers new rows after those it has. */
+bool target_promote(struct target *target, const struct promotion_request *request,
+                    struct arena *arena, struct promotion *promotion, struct error *err);
+
+#endif
