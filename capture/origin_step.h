@@ -22,6 +22,12 @@ bool origin_step_refresh(struct origin_step *step, struct error *err);
 /* Returns `ok`, with the group named in the error. */
 bool origin_step_end(struct origin_step *step, bool ok, struct error *err);
 
+/* As in origin.h, but leaving it to origin_step_end to name the group. */
+bool origin_step_list_claimed(struct source *source, const struct group_view *view, bool strict,
+                              struct definitions *tables, struct error *err);
+bool origin_step_check_identity(struct source *source, const struct group_view *view,
+                                struct error *err);
+
 /* Drops every slot that is recorded as not made, or whose queue is gone, but for `kept`. One that
  * cannot be dropped yet is left for the next time. */
 void origin_sweep_slots(struct origin_step *step, const char *kept);
