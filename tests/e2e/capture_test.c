@@ -2,8 +2,11 @@
 #include "tests/support/pgbench.h"
 #include "tests/support/report.h"
 
+#include <netinet/in.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 TestSuite(capture, .init = scene_enter, .fini = scene_leave);
 
@@ -185,4 +188,49 @@ Test(capture, it_outlasts_its_source_and_refuses_another)
     LOCKSTEP_OK("modify", "bench", scene_format("source=%s", bench.target));
     ASSERT_CONTAINS(ASSERT_EXITS(3, process_wait(capture)).err, "different database");
     cr_assert(capture_says("stopped = 1"));
+}
+
+Test(capture, a_signal_ends_it_while_the_source_says_nothing)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    cr_assert(listener >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0 &&
+              listen(listener, 1) == 0 &&
+              getsockname(listener, (struct sockaddr *)&address, &size) == 0);
+    LOCKSTEP_OK("group", "create", "g", "--target", "t.db", "lock_timeout_ms=600000", "--source",
+                scene_format("postgresql://nobody@127.0.0.1:%d/db", ntohs(address.sin_port)));
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "t");
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    int connection = -1;
+    AWAIT((connection = accept(listener, NULL, NULL)) >= 0);
+    ASSERT_EXITS(0, process_kill(capture, SIGTERM));
+    close(connection);
+    close(listener);
+}
+
+Test(capture, only_an_empty_postgresql_source_is_spared_a_load)
+{
+    struct pg_server *server = pg_server_new(NULL);
+    const char *source = pg_server_url(server, "source");
+    const char *target = pg_server_url(server, "target");
+    scene_sql(source, "CREATE TABLE public.t (id int PRIMARY KEY)");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target);
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "t");
+    LOCKSTEP_START("capture", "g");
+    pgbench_await_loaded();
+    LOCKSTEP_START("apply", "q");
+    scene_sql(source, "INSERT INTO public.t VALUES (1)");
+    LOCKSTEP_OK("wait", "g", "--timeout", "50");
+    pg_assert_equal(source, target, "public.t");
+
+    LOCKSTEP_OK("group", "create", "late", "--source", source, "--target", "late.db");
+    LOCKSTEP_OK("queue", "add", "r", "--group", "late", "--tables", "t");
+    struct process *late = LOCKSTEP_START("capture", "late");
+    AWAIT(strstr(process_err(late), "capturing for late"));
+    scene_sql(source, "UPDATE public.t SET id = 2");
+    LOCKSTEP_EXITS(3, "failover", "late", "--dry-run");
+    LOCKSTEP_START("run", "late");
+    LOCKSTEP_OK("wait", "late", "--timeout", "50");
+    ASSERT_TEXT(scene_query("late.db", "SELECT id FROM t"), "2");
 }
