@@ -57,7 +57,8 @@ TestSuite(router, .init = setup, .fini = teardown);
 static void start(size_t last, bool replayed)
 {
     router_free(router);
-    router = router_new(&(struct router_options){replayed, true, FRAME_LIMIT});
+    router = router_new(&(struct router_options){
+        .replayed = replayed, .refuse_gap = true, .frame_limit = FRAME_LIMIT});
     for (size_t i = A; i <= last; i++) {
         ASSERT_OK(router_add_queue(router, names[i], open_queue(i), &err), err);
     }
