@@ -106,7 +106,9 @@ static bool commit(struct job *job, struct target *target, struct error *err)
     }
     if (job->done) {
         load_meter_clear(&crew->meter);
-        log_info("copied table %s: %" PRId64 " rows", job->table->name, (int64_t)job->rows);
+        int64_t rows = job->rows;
+        log_info("copied table %s: %" PRId64 " row%s", job->table->name, rows,
+                 rows == 1 ? "" : "s");
     }
     ok = job->done;
     pthread_mutex_unlock(&crew->mutex);
