@@ -5,8 +5,11 @@
 
 bool pg_tables_equal(const char *source, const char *target, const char *table)
 {
-    const char *query = scene_format(
-        "SELECT count(*), sum(hashtextextended(ROW(t.*)::text COLLATE \"C\", 0)) FROM %s t", table);
+    /* Through UTF-8, since the two databases may have different encodings. */
+    const char *query =
+        scene_format("SELECT count(*), sum(hashtextextended("
+                     "md5(convert_to(ROW(t.*)::text, 'UTF8')) COLLATE \"C\", 0)) FROM %s t",
+                     table);
     return text_equal(scene_query(source, query), scene_query(target, query));
 }
 
