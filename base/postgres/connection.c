@@ -88,6 +88,8 @@ static bool configure(struct postgres_connection *conn, const struct postgres_op
                         "SET default_transaction_isolation = 'read committed';"
                         "SET quote_all_identifiers = off; SET transform_null_equals = off;"
                         "SET idle_in_transaction_session_timeout = 0;");
+    /* Catalog queries can look costly enough to compile, which takes far longer than they do. */
+    buf_add_text(&text, "SET jit = off;");
     /* Pinned even when it is strong enough, so that no reload can switch it off under us. */
     buf_add_text(&text, "SELECT set_config('synchronous_commit', coalesce(nullif("
                         "current_setting('synchronous_commit'), 'off'), 'local'), false);");

@@ -12,15 +12,14 @@
 #define CONNECT_TIMEOUT_MS 10000
 
 /* Foreign keys cross queues, and the source has already run its cascades and triggers. A plan made
- * while a table was small would go on scanning it as it grows; and a scan that cannot be helped
- * then looks costly enough to be compiled each time. */
+ * while a table was small would go on scanning it as it grows. */
 static bool prepare_to_write(struct sql *db, struct error *err)
 {
     const char *user = PQuser(postgres_handle(db));
     if (!sql_script(db,
                     "SELECT set_config('session_replication_role', 'replica', false)"
                     " WHERE current_setting('session_replication_role') <> 'replica';"
-                    "SET enable_seqscan = off; SET jit = off;"
+                    "SET enable_seqscan = off;"
                     "SET default_transaction_read_only = off",
                     err)) {
         return strcmp(postgres_sqlstate(db), NO_PRIVILEGE_SQLSTATE) == 0 &&
