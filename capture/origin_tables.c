@@ -52,16 +52,19 @@ static char **take_fingerprints(struct source *source, struct definitions *table
                                 const struct definitions *fresh, struct error *err)
 {
     char **fingerprints = (char **)arena_alloc(&tables->arena, tables->count + 1, sizeof(char *));
+    struct source_audit audit = {.count = tables->count};
+    audit.findings = arena_alloc(&audit.arena, audit.count, sizeof *audit.findings);
     for (size_t i = 0; i < tables->count; i++) {
-        const char *name = tables->items[i].table.name;
-        char *fingerprint = NULL;
-        if (contains(fresh, name) && !source_fingerprint(source, name, &fingerprint, err)) {
-            return NULL;
-        }
-        fingerprints[i] = arena_strdup(&tables->arena, fingerprint);
-        free(fingerprint);
+        audit.findings[i].table = tables->items[i].table.name;
     }
-    return fingerprints;
+    bool ok = source_audit(source, &audit, err);
+    for (size_t i = 0; ok && i < tables->count; i++) {
+        if (contains(fresh, audit.findings[i].table)) {
+            fingerprints[i] = arena_strdup(&tables->arena, audit.findings[i].current);
+        }
+    }
+    arena_free(&audit.arena);
+    return ok ? fingerprints : NULL;
 }
 
 static bool check_has_queues(const struct group_view *view, struct error *err)

@@ -39,12 +39,6 @@ bool source_track(struct source *source, const struct definitions *tables, struc
     return source->ops->track(source, tables, err);
 }
 
-bool source_fingerprint(struct source *source, const char *table, char **fingerprint,
-                        struct error *err)
-{
-    return source->ops->fingerprint(source, table, fingerprint, err);
-}
-
 bool source_audit(struct source *source, struct source_audit *audit, struct error *err)
 {
     return source->ops->audit(source, audit, err);

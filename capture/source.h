@@ -39,14 +39,11 @@ bool source_list_tables(struct source *source, struct definitions *tables, struc
  * and nothing is changed. Safe to repeat. */
 bool source_track(struct source *source, const struct definitions *tables, struct error *err);
 
-/* What the catalog says of a tracked table, in as far as it can change without being logged. */
-bool source_fingerprint(struct source *source, const char *table, char **fingerprint,
-                        struct error *err);
-
-/* The caller fills `table` and `earlier`, and zeroes the rest. */
+/* A fingerprint is what the catalog says of a tracked table, in as far as that can change without
+ * being logged. The caller fills `table` and `earlier`, and zeroes the rest. */
 struct source_finding {
     const char *table;
-    const char *earlier;           /* A fingerprint. */
+    const char *earlier;           /* A fingerprint; or NULL, only to take the first. */
     const char *current;           /* The one to compare with next time. */
     bool is_changed;               /* If not, `earlier` still serves, though it may excuse less. */
     const char *reason;            /* What happened that the log misses; NULL if nothing did. */

@@ -25,8 +25,6 @@ struct source_ops {
 
     bool (*list_tables)(struct source *source, struct definitions *tables, struct error *err);
     bool (*track)(struct source *source, const struct definitions *tables, struct error *err);
-    bool (*fingerprint)(struct source *source, const char *table, char **fingerprint,
-                        struct error *err);
     bool (*audit)(struct source *source, struct source_audit *audit, struct error *err);
 
     bool (*identify)(struct source *source, char **identity, struct error *err);

@@ -65,16 +65,16 @@ bool pg_source_audit(struct source *base, struct source_audit *audit, struct err
         struct source_finding *finding = &audit->findings[i];
         struct fingerprint before = {0};
         /* One from a source of another kind reads as that of another table. */
-        if (!fingerprint_parse(finding->earlier, &before)) {
+        if (finding->earlier == NULL || !fingerprint_parse(finding->earlier, &before)) {
             before = (struct fingerprint){.facts = FINGERPRINT_NO_TABLE};
         }
         now.facts = before.facts;
         if (before.stamp != now.stamp) {
-            ok = has_facts || fingerprint_read_facts(source, NULL, &audit->arena, &facts, err);
+            ok = has_facts || fingerprint_read_facts(source, &audit->arena, &facts, err);
             has_facts = true;
             const char *found = map_get(&facts, finding->table, strlen(finding->table));
             now.facts = found == NULL ? FINGERPRINT_NO_TABLE : found;
-            finding->is_changed = strcmp(now.facts, before.facts) != 0;
+            finding->is_changed = finding->earlier != NULL && strcmp(now.facts, before.facts) != 0;
         }
         finding->current = fingerprint_format(&now, &audit->arena);
         if (ok && finding->is_changed) {

@@ -7,8 +7,6 @@
 
 bool pg_source_list_tables(struct source *base, struct definitions *tables, struct error *err);
 bool pg_source_track(struct source *base, const struct definitions *tables, struct error *err);
-bool pg_source_fingerprint(struct source *base, const char *table, char **fingerprint,
-                           struct error *err);
 bool pg_source_audit(struct source *base, struct source_audit *audit, struct error *err);
 bool pg_source_remove(struct source *base, struct error *err);
 
@@ -59,5 +57,8 @@ bool pg_source_remove(struct source *base, struct error *err);
     "  WHERE x.indrelid = c.oid AND x.indisvalid AND x.indimmediate"                               \
     "    AND CASE c.relreplident WHEN 'd' THEN x.indisprimary"                                     \
     "                            WHEN 'i' THEN x.indisreplident END), '') END)"
+
+/* Among rows with the columns `root`, `oid` and `key`: the key of each one's root. */
+#define PG_ROOT_KEY "min(key) FILTER (WHERE oid = root) OVER (PARTITION BY root)"
 
 #endif

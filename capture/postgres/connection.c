@@ -120,7 +120,6 @@ const struct source_ops postgres_source_ops = {
     .stream = pg_source_stream,
     .list_tables = pg_source_list_tables,
     .track = pg_source_track,
-    .fingerprint = pg_source_fingerprint,
     .audit = pg_source_audit,
     .remove = pg_source_remove,
 };

@@ -1,6 +1,5 @@
 #include "capture/postgres/fingerprint.h"
 
-#include "base/mem.h"
 #include "base/text.h"
 #include "capture/postgres/catalog.h"
 
@@ -11,7 +10,8 @@
     "(CASE WHEN c.relispartition AND c.relkind = 'r' AND NOT " PG_IS_LOCKED                        \
     " THEN coalesce(pg_relation_size(c.oid) = 0, false) ELSE false END)"
 
-/* Any change to a catalog row gives it another xmin. Temporary tables come and go too often. */
+/* Any change to a catalog row gives it another xmin. Temporary tables come and go too often.
+ * The OIDs below 16384 are those of the system itself. */
 static const char moment_query[] =
     "WITH lasting AS MATERIALIZED (SELECT c.oid, c.xmin AS xid, " IS_EMPTY_PARTITION " AS is_empty"
     "  FROM pg_class c WHERE c.oid >= 16384 AND c.relpersistence <> 't')"
@@ -28,7 +28,6 @@ static const char moment_query[] =
 /* `holders` pairs each enum with every array, domain, range and row type that it is part of. */
 static const char facts_query[] =
     "WITH RECURSIVE " PG_TABLE_TREE ","
-    " chosen AS MATERIALIZED (SELECT * FROM roots WHERE name = coalesce($2, name)),"
     " inside(part, whole) AS MATERIALIZED ("
     "  SELECT oid, typarray FROM pg_type WHERE typarray >= 16384"
     "  UNION ALL SELECT typbasetype, oid FROM pg_type WHERE typbasetype >= 16384"
@@ -39,34 +38,33 @@ static const char facts_query[] =
     "  SELECT md5(array_agg(enumlabel ORDER BY enumsortorder)::text) COLLATE \"C\", enumtypid"
     "  FROM pg_enum GROUP BY enumtypid"
     "  UNION SELECT labels, whole FROM holders JOIN inside ON part = type),"
-    " enums AS (SELECT type, md5(string_agg(labels, '' ORDER BY labels)) AS labels"
+    " enums AS MATERIALIZED (SELECT type, md5(string_agg(labels, '' ORDER BY labels)) AS labels"
     "  FROM holders GROUP BY type),"
-    " nodes AS MATERIALIZED (SELECT t.root, t.link_xid, c.oid, c.relkind, c.relfilenode,"
-    "   c.reltoastrelid, c.relpersistence, " PG_REPLICA_IDENTITY " AS key,"
-    "   " IS_EMPTY_PARTITION " AS is_empty"
-    "  FROM tree t JOIN chosen r ON r.oid = t.root JOIN pg_class c ON c.oid = t.oid),"
-    " parts AS MATERIALIZED (SELECT p.root AS oid, json_object_agg(p.oid, json_build_object("
-    "   'name', p.oid::regclass::text, 'file', p.relfilenode::int8,"
-    "   'toast', p.reltoastrelid::int8, 'link', p.link_xid::text::int8,"
-    "   'is_logged', p.relpersistence = 'p' AND p.relkind <> 'f',"
-    "   'is_identified', p.key = '*' OR (p.key <> '' AND p.key = r.key)"
-    "     OR (p.relkind <> 'r' AND p.oid <> p.root),"
-    "   'is_empty', p.is_empty) ORDER BY p.oid) AS parts"
-    "  FROM nodes p JOIN nodes r ON r.oid = p.root GROUP BY p.root),"
-    " columns AS MATERIALIZED (SELECT r.oid, json_object_agg(a.attname, json_build_object("
-    "   'number', a.attnum, 'type', a.atttypid::int8, 'xid', a.xmin::text::int8,"
-    "   'default', d.oid::int8, 'labels', e.labels) ORDER BY a.attnum) AS columns"
-    "  FROM chosen r JOIN pg_attribute a ON a.attrelid = r.oid"
-    "  LEFT JOIN pg_attrdef d ON d.adrelid = r.oid AND d.adnum = a.attnum"
-    "  LEFT JOIN enums e ON e.type = a.atttypid"
-    "  WHERE a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = '' GROUP BY r.oid),"
-    " members AS (SELECT m.prrelid AS oid, m.oid AS published FROM pg_publication_rel m"
-    "  JOIN pg_publication p ON p.oid = m.prpubid WHERE p.pubname = $1"
-    "  AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND p.pubviaroot)"
-    " SELECT name, json_strip_nulls(json_build_object('oid', oid::int8,"
-    "  'published', published::int8, 'parts', parts, 'columns', columns))::text"
-    " FROM chosen JOIN parts USING (oid) LEFT JOIN columns USING (oid)"
-    " LEFT JOIN members USING (oid) ORDER BY oid DESC";
+    " nodes AS (SELECT t.root, t.link_xid, c.oid, c.relkind, c.relfilenode, c.reltoastrelid,"
+    "   c.relpersistence, " PG_REPLICA_IDENTITY " AS key, " IS_EMPTY_PARTITION " AS is_empty"
+    "  FROM tree t JOIN pg_class c ON c.oid = t.oid OFFSET 0),"
+    " parts AS (SELECT root, json_object_agg(oid, json_build_object("
+    "   'name', oid::regclass::text, 'file', relfilenode::int8,"
+    "   'toast', reltoastrelid::int8, 'link', link_xid::text::int8,"
+    "   'is_logged', relpersistence = 'p' AND relkind <> 'f',"
+    "   'is_identified', key = '*' OR (key <> '' AND key = root_key)"
+    "     OR (relkind <> 'r' AND oid <> root),"
+    "   'is_empty', is_empty) ORDER BY oid) AS parts"
+    "  FROM (SELECT *, " PG_ROOT_KEY " AS root_key FROM nodes) AS keyed GROUP BY root)"
+    " SELECT " POSTGRES_TABLE_NAME ", json_strip_nulls(json_build_object('oid', root::int8,"
+    "  'published', (SELECT m.oid::int8 FROM pg_publication_rel m"
+    "   JOIN pg_publication p ON p.oid = m.prpubid WHERE m.prrelid = root AND p.pubname = $1"
+    "   AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND p.pubviaroot),"
+    "  'parts', parts,"
+    "  'columns', (SELECT json_object_agg(a.attname, json_build_object("
+    "    'number', a.attnum, 'type', a.atttypid::int8, 'xid', a.xmin::text::int8,"
+    "    'default', (SELECT d.oid::int8 FROM pg_attrdef d"
+    "                WHERE a.atthasdef AND d.adrelid = root AND d.adnum = a.attnum),"
+    "    'labels', (SELECT labels FROM enums WHERE a.atttypid >= 16384 AND type = a.atttypid))"
+    "    ORDER BY a.attnum) FROM pg_attribute a WHERE a.attrelid = root"
+    "   AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = '')))::text"
+    " FROM parts JOIN pg_class c ON c.oid = root JOIN pg_namespace n ON n.oid = c.relnamespace"
+    " ORDER BY root DESC";
 
 static bool take_number(const char **text, int64_t *number)
 {
@@ -87,7 +85,7 @@ bool fingerprint_parse(const char *text, struct fingerprint *print)
 char *fingerprint_format(const struct fingerprint *print, struct arena *arena)
 {
     return arena_format(arena, "%" PRId64 " %" PRId64 " %s", print->horizon, print->stamp,
-                        print->facts == NULL ? FINGERPRINT_NO_TABLE : print->facts);
+                        print->facts);
 }
 
 bool fingerprint_read_moment(struct pg_source *source, struct fingerprint *print, struct error *err)
@@ -103,12 +101,11 @@ bool fingerprint_read_moment(struct pg_source *source, struct fingerprint *print
     return true;
 }
 
-bool fingerprint_read_facts(struct pg_source *source, const char *table, struct arena *arena,
-                            struct map *facts, struct error *err)
+bool fingerprint_read_facts(struct pg_source *source, struct arena *arena, struct map *facts,
+                            struct error *err)
 {
     struct sql_rows *rows =
-        sql_query(source->db, facts_query,
-                  SQL_ARGS(sql_text(source->publication.text), sql_text(table)), err);
+        sql_query(source->db, facts_query, SQL_ARGS(sql_text(source->publication.text)), err);
     if (rows == NULL) {
         return error_wrap(err, "reading the source's catalog");
     }
@@ -118,22 +115,4 @@ bool fingerprint_read_facts(struct pg_source *source, const char *table, struct 
     }
     sql_rows_free(rows);
     return true;
-}
-
-bool pg_source_fingerprint(struct source *base, const char *table, char **fingerprint,
-                           struct error *err)
-{
-    struct pg_source *source = pg_source_of(base);
-    struct arena arena = {0};
-    struct map facts = {0};
-    struct fingerprint print = {0};
-    bool ok = fingerprint_read_moment(source, &print, err) &&
-              fingerprint_read_facts(source, table, &arena, &facts, err);
-    if (ok) {
-        print.facts = map_get(&facts, table, strlen(table));
-        *fingerprint = mem_strdup(fingerprint_format(&print, &arena));
-    }
-    map_free(&facts, NULL);
-    arena_free(&arena);
-    return ok;
 }

@@ -33,9 +33,8 @@ char *fingerprint_format(const struct fingerprint *print, struct arena *arena);
 bool fingerprint_read_moment(struct pg_source *source, struct fingerprint *print,
                              struct error *err);
 
-/* Maps the name of `table`, or with NULL that of every table, to its facts, which are in `arena`.
- */
-bool fingerprint_read_facts(struct pg_source *source, const char *table, struct arena *arena,
-                            struct map *facts, struct error *err);
+/* Maps the name of every table to its facts, which are in `arena`. */
+bool fingerprint_read_facts(struct pg_source *source, struct arena *arena, struct map *facts,
+                            struct error *err);
 
 #endif

@@ -29,9 +29,9 @@ static const char needs_query[] = COMMON_TABLES
     " SELECT k.oid::regclass::text, k.oid || '=' || coalesce("
     "   (SELECT indexrelid::text FROM pg_index WHERE indrelid = k.oid AND indisreplident),"
     "   CASE k.relreplident WHEN 'n' THEN 'n' ELSE 'd' END)"
-    " FROM keys k JOIN keys r ON r.oid = k.root"
-    " WHERE (k.oid = k.root OR k.relkind = 'r') AND k.key <> '*' AND (k.key = '' OR k.key <> r.key)"
-    " ORDER BY k.oid";
+    " FROM (SELECT *, " PG_ROOT_KEY " AS root_key FROM keys) AS k"
+    " WHERE (k.oid = k.root OR k.relkind = 'r') AND k.key <> '*'"
+    "  AND (k.key = '' OR k.key <> k.root_key) ORDER BY k.oid";
 
 static const char kept_query[] =
     COMMON_TABLES " SELECT DISTINCT ON (oid) oid || '=' || was FROM notes JOIN ours USING (oid)"

@@ -12,7 +12,6 @@ const struct source_ops sqlite_source_ops = {
     .check = lite_check,
     .list_tables = relation_list,
     .track = tracking_track,
-    .fingerprint = tracking_fingerprint,
     .audit = tracking_audit,
     .identify = lite_identify,
     .current_lsn = changelog_current_lsn,

@@ -252,7 +252,8 @@ static bool audit_table(struct lite_source *lite, struct source_finding *finding
     }
     sql_rows_next(rows);
     finding->current = arena_strdup(arena, sql_rows_text(rows, 0));
-    finding->is_changed = !text_equal(finding->earlier, finding->current);
+    finding->is_changed =
+        finding->earlier != NULL && !text_equal(finding->earlier, finding->current);
     if (finding->is_changed) {
         finding->reason =
             arena_format(arena, "table %s: %s", finding->table, sql_rows_text(rows, 1));
@@ -268,16 +269,5 @@ bool tracking_audit(struct source *source, struct source_audit *audit, struct er
     for (size_t i = 0; ok && i < audit->count; i++) {
         ok = audit_table(lite, &audit->findings[i], &audit->arena, err);
     }
-    return ok;
-}
-
-bool tracking_fingerprint(struct source *source, const char *table, char **fingerprint,
-                          struct error *err)
-{
-    struct source_finding finding = {.table = table};
-    struct source_audit audit = {.findings = &finding, .count = 1};
-    bool ok = tracking_audit(source, &audit, err);
-    *fingerprint = mem_strdup(finding.current);
-    arena_free(&audit.arena);
     return ok;
 }

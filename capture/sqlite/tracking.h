@@ -23,8 +23,6 @@ bool tracking_count_losses(struct lite_source *lite, int64_t *count, struct erro
 
 /* Operations of source.h. */
 bool tracking_track(struct source *source, const struct definitions *tables, struct error *err);
-bool tracking_fingerprint(struct source *source, const char *table, char **fingerprint,
-                          struct error *err);
 bool tracking_audit(struct source *source, struct source_audit *audit, struct error *err);
 
 #endif

@@ -4,7 +4,6 @@
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* `t` has no TOAST table and `wide` has one. `p3` is empty. */
@@ -61,20 +60,6 @@ static void leave(void)
 
 TestSuite(audit, .init = enter, .fini = leave);
 
-static void start_anew(void)
-{
-    scene_sql(db, schema);
-    ASSERT_OK(source_list_tables(source, &tables, &err) && source_track(source, &tables, &err),
-              err);
-    cr_assert_eq(tables.count, COUNT_OF(prints));
-    for (size_t i = 0; i < COUNT_OF(prints); i++) {
-        char *print = NULL;
-        ASSERT_OK(source_fingerprint(source, tables.items[i].table.name, &print, &err), err);
-        prints[i] = scene_format("%s", print);
-        free(print);
-    }
-}
-
 /* All the reasons since the last call. */
 static const char *look(void)
 {
@@ -93,6 +78,18 @@ static const char *look(void)
         prints[i] = scene_format("%s", audit.findings[i].current);
     }
     return reasons;
+}
+
+static void start_anew(void)
+{
+    scene_sql(db, schema);
+    ASSERT_OK(source_list_tables(source, &tables, &err), err);
+    ASSERT_OK(source_track(source, &tables, &err), err);
+    cr_assert_eq(tables.count, COUNT_OF(prints));
+    for (size_t i = 0; i < COUNT_OF(prints); i++) {
+        prints[i] = NULL;
+    }
+    ASSERT_TEXT(look(), "");
 }
 
 static const char *migrate(const char *steps)
@@ -209,7 +206,6 @@ Test(audit, blames_a_table_that_is_no_longer_logged)
 Test(audit, reports_what_needs_attention_but_diverges_nothing)
 {
     start_anew();
-    ASSERT_TEXT(look(), "");
     cr_assert_null(audit.warning);
     ASSERT_TEXT(migrate("CREATE TABLE k2 PARTITION OF keyless FOR VALUES IN (2)|"
                         "ALTER TABLE t ADD a text DEFAULT 'x'|SELECT lo_create(0)|"

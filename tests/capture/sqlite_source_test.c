@@ -36,15 +36,14 @@ static const char *story_of(const char *statements)
 /* What an audit says of table t after the statements; "" if nothing was missed. */
 static const char *loss_from(const char *statements)
 {
-    char *earlier = NULL;
-    ASSERT_OK(source_fingerprint(follower.source, "t", &earlier, &err), err);
-    scene_sql(APP, statements);
-    struct source_finding finding = {.table = "t", .earlier = earlier};
+    struct source_finding finding = {.table = "t"};
     struct source_audit audit = {.findings = &finding, .count = 1};
+    ASSERT_OK(source_audit(follower.source, &audit, &err), err);
+    scene_sql(APP, statements);
+    finding = (struct source_finding){.table = "t", .earlier = finding.current};
     ASSERT_OK(source_audit(follower.source, &audit, &err), err);
     const char *loss = scene_format("%s", finding.reason != NULL ? finding.reason : "");
     arena_free(&audit.arena);
-    free(earlier);
     return loss;
 }
 
