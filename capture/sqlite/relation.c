@@ -72,13 +72,16 @@ static bool read_index(struct lite_source *lite, const struct sql_rows *entry, s
     bool is_plain = index->where == NULL;
     for (size_t i = 0; ok && sql_rows_next(rows); i++) {
         int64_t position = sql_rows_int(rows, 0);
-        struct relation_column *column = position >= 0 ? &relation->columns[position] : NULL;
-        index->terms[i] = (struct relation_term){column, column != NULL ? column->quoted : texts[i],
-                                                 quote(arena, sql_rows_text(rows, 1))};
-        is_plain = is_plain && column != NULL && !column->generated;
-        if (column != NULL) {
-            column->in_unique = true;
+        const char *collation = quote(arena, sql_rows_text(rows, 1));
+        if (position < 0) {
+            index->terms[i] = (struct relation_term){NULL, texts[i], collation};
+            is_plain = false;
+            continue;
         }
+        struct relation_column *column = &relation->columns[position];
+        index->terms[i] = (struct relation_term){column, column->quoted, collation};
+        is_plain = is_plain && !column->generated;
+        column->in_unique = true;
     }
     for (size_t i = 0; !is_plain && i < relation->column_count; i++) {
         relation->columns[i].in_unique = true;
