@@ -8,7 +8,8 @@ struct emptiness {
     struct source *source;
     struct group_view *view;
     struct definitions tables;
-    lsn_t lsn;
+    struct source *reader; /* Its own connection: a read cut short may leave one unusable. */
+    struct source_snapshot *snapshot;
     bool possible; /* Nothing has been found yet that needs a real load. */
 };
 
@@ -32,21 +33,15 @@ static bool check_tracked(struct emptiness *check, struct error *err)
     return ok;
 }
 
-/* A connection of its own, since a read that is cut short may leave one unusable. */
 static bool check_source(struct emptiness *check, struct error *err)
 {
     const struct rows_sink sink = {.context = check, .form = ROWS_VALUES, .row = on_row};
-    struct source *source = origin_open(check->control, check->view, err);
-    struct source_snapshot *snapshot = source ? source_snapshot_new(source, err) : NULL;
-    bool ok = snapshot != NULL;
+    check->reader = origin_open(check->control, check->view, err);
+    check->snapshot = check->reader ? source_snapshot_new(check->reader, err) : NULL;
+    bool ok = check->snapshot != NULL;
     for (size_t i = 0; ok && i < check->tables.count; i++) {
-        ok = source_snapshot_read(snapshot, &check->tables.items[i], &sink, err);
+        ok = source_snapshot_read(check->snapshot, &check->tables.items[i], &sink, err);
     }
-    if (snapshot) {
-        check->lsn = source_snapshot_lsn(snapshot);
-        source_snapshot_free(snapshot);
-    }
-    source_free(source);
     return ok || !check->possible;
 }
 
@@ -56,9 +51,10 @@ static bool record_copy(struct emptiness *check, struct target *target, enum url
                         const struct definition *table, struct error *err)
 {
     const char *name = table->table.name;
-    struct rows_sink unused;
-    if (!target_load_begin(target, table, source_kind, false, &unused, err) ||
-        !target_load_commit(target, check->lsn, err)) {
+    struct rows_sink sink;
+    if (!target_load_begin(target, table, source_kind, false, &sink, err) ||
+        !source_snapshot_read(check->snapshot, table, &sink, err) ||
+        !target_load_commit(target, source_snapshot_lsn(check->snapshot), err)) {
         target_rollback(target);
         return false;
     }
@@ -121,6 +117,10 @@ bool empty_load(struct control *control, struct source *source, const char *grou
     }
     struct emptiness check = {control, source, .view = view_load(control, group, err)};
     bool ok = check.view && load_if_empty(&check, err);
+    if (check.snapshot) {
+        source_snapshot_free(check.snapshot);
+    }
+    source_free(check.reader);
     arena_free(&check.tables.arena);
     view_free(check.view);
     control_unlock(lock);

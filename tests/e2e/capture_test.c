@@ -217,8 +217,9 @@ Test(capture, only_an_empty_postgresql_source_is_spared_a_load)
     scene_sql(source, "CREATE TABLE public.t (id int PRIMARY KEY)");
     LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target);
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "t");
-    LOCKSTEP_START("capture", "g");
-    pgbench_await_loaded();
+    struct process *early = LOCKSTEP_START("capture", "g");
+    AWAIT(strstr(process_err(early), "capturing for g") || !process_running(early));
+    ASSERT_CONTAINS(process_err(early), "needs no load");
     LOCKSTEP_START("apply", "q");
     scene_sql(source, "INSERT INTO public.t VALUES (1)");
     LOCKSTEP_OK("wait", "g", "--timeout", "50");
