@@ -230,7 +230,8 @@ Test(capture, only_an_empty_postgresql_source_is_spared_a_load)
     struct process *late = LOCKSTEP_START("capture", "late");
     AWAIT(strstr(process_err(late), "capturing for late"));
     scene_sql(source, "UPDATE public.t SET id = 2");
-    LOCKSTEP_EXITS(3, "failover", "late", "--dry-run");
+    ASSERT_TEXT(scene_query("lockstep.db", "SELECT mcgname FROM mcgparms WHERE load_due = 1"),
+                "late");
     LOCKSTEP_START("run", "late");
     LOCKSTEP_OK("wait", "late", "--timeout", "50");
     ASSERT_TEXT(scene_query("late.db", "SELECT id FROM t"), "2");
