@@ -8,15 +8,9 @@
 
 #define FORMAT_VERSION 1
 
-/* The version is kept here and not in lockstep_format, which a file has once for all groups.
- *
- * The log has no constraint that a trigger could break, so the application's conflict clause,
- * which overrides a trigger's own, has nothing to act on. Its newest entry is never pruned, so its
- * sequence only rises without AUTOINCREMENT, whose table could not be dropped again. */
+/* The version is kept here and not in lockstep_format, which a file has once for all groups. */
 static const char *const layout[] = {
     "CREATE TABLE @state (version INTEGER, mcgname TEXT, identity TEXT, losses INTEGER)",
-    "CREATE TABLE @log (seq INTEGER PRIMARY KEY, tag DEFAULT (random() & " LOG_TAG_MASK_SQL "),"
-    " day DEFAULT (julianday('now')), shape, kind, rival, v0)",
     "CREATE INDEX @rivals ON @log (rival) WHERE rival IS NOT NULL",
     "CREATE TABLE @cuts (lsn INTEGER PRIMARY KEY)",
     "CREATE TABLE @slots (name TEXT PRIMARY KEY, lsn INTEGER) WITHOUT ROWID",
@@ -130,7 +124,25 @@ bool lite_require_installed(struct lite_source *lite, struct error *err)
     return true;
 }
 
-bool lite_install(struct lite_source *lite, struct error *err)
+/* The log has no constraint that a trigger could break, so the application's conflict clause,
+ * which overrides a trigger's own, has nothing to act on. Its newest entry is never pruned, so its
+ * sequence only rises without AUTOINCREMENT, whose table could not be dropped again. */
+static bool create_log(struct lite_source *lite, size_t width, struct error *err)
+{
+    struct buf text = {0};
+    buf_add_text(&text, "CREATE TABLE @log (seq INTEGER PRIMARY KEY,"
+                        " tag DEFAULT (random() & " LOG_TAG_MASK_SQL "),"
+                        " day DEFAULT (julianday('now')), shape, kind, rival, v0");
+    for (size_t i = 1; i < width; i++) {
+        buf_add_format(&text, ", v%zu", i);
+    }
+    buf_add_char(&text, ')');
+    bool ok = lite_exec(lite, buf_text(&text), NULL, err);
+    buf_free(&text);
+    return ok;
+}
+
+bool lite_install(struct lite_source *lite, size_t width, struct error *err)
 {
     bool installed = false;
     if (!lite_is_installed(lite, &installed, err)) {
@@ -139,7 +151,7 @@ bool lite_install(struct lite_source *lite, struct error *err)
     if (installed) {
         return true;
     }
-    bool ok = lite_drop_objects(lite, "", err);
+    bool ok = lite_drop_objects(lite, "", err) && create_log(lite, width, err);
     for (size_t i = 0; ok && i < COUNT_OF(layout); i++) {
         ok = lite_exec(lite, layout[i], NULL, err);
     }

@@ -45,8 +45,9 @@ bool lite_is_installed(struct lite_source *lite, bool *installed, struct error *
 /* Their absence is ERROR_INCONSISTENT. */
 bool lite_require_installed(struct lite_source *lite, struct error *err);
 
-/* In a write transaction: makes them if they are missing. */
-bool lite_install(struct lite_source *lite, struct error *err);
+/* In a write transaction: makes them if they are missing, with room for `width` values in a log
+ * entry. Widening later costs a reading of the schema for each column. */
+bool lite_install(struct lite_source *lite, size_t width, struct error *err);
 
 /* In a write transaction: drops the group's objects whose names go on with `stem`. */
 bool lite_drop_objects(struct lite_source *lite, const char *stem, struct error *err);

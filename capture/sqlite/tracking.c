@@ -185,7 +185,8 @@ static bool choose_tables(struct lite_source *lite, const struct definitions *ta
     return ok;
 }
 
-static bool check_tables(struct lite_source *lite, const struct definitions *tables,
+/* Raises *width to the most values that an entry of theirs has. */
+static bool check_tables(struct lite_source *lite, const struct definitions *tables, size_t *width,
                          struct error *err)
 {
     struct arena arena = {0};
@@ -193,6 +194,9 @@ static bool check_tables(struct lite_source *lite, const struct definitions *tab
     for (size_t i = 0; ok && i < tables->count; i++) {
         struct relation relation;
         ok = relation_read(lite, tables->items[i].table.name, &arena, &relation, err);
+        if (ok && relation.identity.term_count + relation.stored_count > *width) {
+            *width = relation.identity.term_count + relation.stored_count;
+        }
         arena_reset(&arena);
     }
     arena_free(&arena);
@@ -228,12 +232,13 @@ static bool prepare_file(struct lite_source *lite, struct error *err)
 bool tracking_track(struct source *source, const struct definitions *tables, struct error *err)
 {
     struct lite_source *lite = lite_source_of(source);
-    if (!lite_check_in_place(lite, err) || !check_tables(lite, tables, err) ||
+    size_t width = 0;
+    if (!lite_check_in_place(lite, err) || !check_tables(lite, tables, &width, err) ||
         !prepare_file(lite, err) || !sql_begin(lite->db, SQL_WRITE, err)) {
         return false;
     }
     lite->checked_schema = -1;
-    bool ok = lite_install(lite, err) && choose_tables(lite, tables, err) &&
+    bool ok = lite_install(lite, width, err) && choose_tables(lite, tables, err) &&
               tracking_repair(lite, LSN_NONE, err);
     return sql_finish(lite->db, ok, err);
 }
