@@ -57,7 +57,7 @@ def run(*argv: Argument, **options: Any) -> str:
     done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **options)
     if done.returncode != 0:
         raise BenchError(f"{argv[0]} exited {done.returncode}\n{done.stderr}")
-    return done.stdout.rstrip("\n")
+    return str(done.stdout).rstrip("\n")
 
 
 def free_port() -> int:
@@ -86,7 +86,7 @@ class Server:
         self.port = free_port()
         self._folder = folder
         self._settings = [*SETTINGS, f"port={self.port}", *settings]
-        self._postmaster: subprocess.Popen[bytes] | None = None
+        self._postmaster: subprocess.Popen[str] | None = None
         options = "--username=postgres --auth=trust --encoding=UTF8 --locale=C --no-sync".split()
         run(program("initdb"), *options, folder / "data", cwd=folder, **server_identity())
 
@@ -115,7 +115,7 @@ class Server:
 
     def start(self) -> None:
         log = self._folder / "log"
-        argv = [program("postgres"), "-D", "data", *(f"--{text}" for text in self._settings)]
+        argv = [str(program("postgres")), "-Ddata", *(f"--{text}" for text in self._settings)]
         with log.open("ab") as output:
             self._postmaster = subprocess.Popen(
                 argv, cwd=self._folder, stdout=output, stderr=output, **server_identity()

@@ -59,7 +59,6 @@ struct sql *pg_source_connect(const struct pg_source *source, bool replication, 
         .replication = replication,
         .connect_timeout_ms = source->timeout_ms,
         .lock_timeout_ms = replication ? 0 : source->timeout_ms,
-        /* Compiling a catalog query takes far longer than running it. */
     };
     struct sql *db = postgres_open(&source->url, &options, err);
     free(application);

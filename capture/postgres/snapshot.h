@@ -4,9 +4,9 @@
 
 #include "capture/source.h"
 
-struct source_snapshot *pg_snapshot_new(struct source *source, struct error *err);
-void pg_snapshot_free(struct source_snapshot *snapshot);
-bool pg_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
+struct source_snapshot *pg_snapshot_new(struct source *base, struct error *err);
+void pg_snapshot_free(struct source_snapshot *base);
+bool pg_snapshot_read(struct source_snapshot *base, const struct definition *table,
                       const struct rows_sink *sink, struct error *err);
 
 #endif

@@ -151,15 +151,17 @@ static const char *add_key(struct pg_copy_in *copy, const struct value *values)
 
 static void add_escaped(struct buf *out, const char *text)
 {
+    static const char special[] = "\\\t\n\r";
+    static const char letters[] = "\\tnr";
     for (;;) {
-        size_t plain = strcspn(text, "\\\t\n\r");
+        size_t plain = strcspn(text, special);
         buf_add(out, text, plain);
         text += plain;
         if (*text == '\0') {
             return;
         }
         buf_add_char(out, '\\');
-        buf_add_char(out, *text == '\n' ? 'n' : *text == '\r' ? 'r' : *text == '\t' ? 't' : '\\');
+        buf_add_char(out, letters[strchr(special, *text) - special]);
         text++;
     }
 }
