@@ -1,6 +1,7 @@
 #include "applier/agent.h"
 
 #include "applier/writer.h"
+#include "base/clock.h"
 #include "base/mem.h"
 
 #include <errno.h>
@@ -16,15 +17,27 @@ struct agent {
     pthread_mutex_t mutex; /* Guards the rest, and passes the job between the threads. */
     pthread_cond_t changed;
     struct job *job;
+    struct settings settings;
+    bool reconfigured;
     bool finished;
     bool quitting;
 };
 
-static struct job *await_job(struct agent *agent)
+/* Looks after the connection until there is a job, or NULL when it is time to end. */
+static struct job *await_job(struct agent *agent, struct link *link)
 {
     pthread_mutex_lock(&agent->mutex);
-    while (!agent->quitting && (agent->job == NULL || agent->finished)) {
-        pthread_cond_wait(&agent->changed, &agent->mutex);
+    for (int64_t due_us = 0; !agent->quitting && (agent->job == NULL || agent->finished);) {
+        if (agent->reconfigured || clock_monotonic_us() >= due_us) {
+            struct settings settings = agent->settings;
+            agent->reconfigured = false;
+            pthread_mutex_unlock(&agent->mutex);
+            due_us = link_tend(link, &settings);
+            pthread_mutex_lock(&agent->mutex);
+        } else {
+            struct timespec due = {due_us / US_PER_SECOND, due_us % US_PER_SECOND * 1000};
+            pthread_cond_clockwait(&agent->changed, &agent->mutex, CLOCK_MONOTONIC, &due);
+        }
     }
     struct job *job = agent->quitting ? NULL : agent->job;
     pthread_mutex_unlock(&agent->mutex);
@@ -34,9 +47,12 @@ static struct job *await_job(struct agent *agent)
 static void *agent_main(void *argument)
 {
     struct agent *agent = argument;
-    struct writer *writer = writer_new(agent->context);
-    for (struct job *job = await_job(agent); job != NULL; job = await_job(agent)) {
+    struct link *link = link_new(agent->context);
+    struct writer *writer = writer_new(agent->context, link);
+    for (struct job *job = await_job(agent, link); job != NULL; job = await_job(agent, link)) {
         writer_run(writer, job);
+        /* Before the next job can come, or a busy agent would never give its connection up. */
+        link_tend(link, &job->settings);
         pthread_mutex_lock(&agent->mutex);
         agent->finished = true;
         pthread_mutex_unlock(&agent->mutex);
@@ -44,6 +60,7 @@ static void *agent_main(void *argument)
         eventfd_write(agent->done_fd, 1);
     }
     writer_free(writer);
+    link_free(link);
     return NULL;
 }
 
@@ -84,22 +101,31 @@ void agent_start(struct agent *agent, struct job *job)
 {
     pthread_mutex_lock(&agent->mutex);
     agent->job = job;
+    agent->settings = job->settings;
     pthread_mutex_unlock(&agent->mutex);
     pthread_cond_broadcast(&agent->changed);
 }
 
-struct job *agent_collect(struct agent *agent, bool wait)
+bool agent_collect(struct agent *agent, bool wait)
 {
-    struct job *job = NULL;
     pthread_mutex_lock(&agent->mutex);
-    while (wait && agent->job != NULL && !agent->finished) {
+    while (wait && !agent->finished) {
         pthread_cond_wait(&agent->changed, &agent->mutex);
     }
-    if (agent->finished) {
-        job = agent->job;
+    bool finished = agent->finished;
+    if (finished) {
         agent->job = NULL;
         agent->finished = false;
     }
     pthread_mutex_unlock(&agent->mutex);
-    return job;
+    return finished;
+}
+
+void agent_configure(struct agent *agent, const struct settings *settings)
+{
+    pthread_mutex_lock(&agent->mutex);
+    agent->settings = *settings;
+    agent->reconfigured = true;
+    pthread_mutex_unlock(&agent->mutex);
+    pthread_cond_broadcast(&agent->changed);
 }

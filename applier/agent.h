@@ -13,10 +13,13 @@ struct agent *agent_new(struct agent_context *context, int done_fd, struct error
 /* It must have no job. */
 void agent_free(struct agent *agent);
 
-/* Hands an idle agent a job, which is the agent's until agent_collect returns it. */
+/* Hands an idle agent a job, which is the agent's until agent_collect says so. */
 void agent_start(struct agent *agent, struct job *job);
 
-/* The finished job, or NULL if there is none. With `wait`, a job in hand is waited for. */
-struct job *agent_collect(struct agent *agent, bool wait);
+/* Whether its job is finished, which leaves it idle. With `wait`, it waits until that is so. */
+bool agent_collect(struct agent *agent, bool wait);
+
+/* Changes how it keeps its connection between jobs. Each job's settings do so too. */
+void agent_configure(struct agent *agent, const struct settings *settings);
 
 #endif

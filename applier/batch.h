@@ -43,6 +43,11 @@ struct batch {
     size_t count;
     /* With no items: LSNs at which the queue has nothing, to be recorded as passed. */
     struct lsn_range quiet;
+    bool in_order; /* Every earlier transaction is applied, or is in this batch. */
+
+    /* The scheduler's. */
+    uint64_t tables;
+    bool is_retry;
 };
 
 void batch_free(struct batch *batch);

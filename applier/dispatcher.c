@@ -1,16 +1,11 @@
 #include "applier/dispatcher.h"
 
-#include "applier/agent.h"
 #include "applier/conflict.h"
-#include "base/clock.h"
+#include "applier/pool.h"
+#include "base/backoff.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
-
-#define BACKOFF_FIRST_US (10 * US_PER_MS)
-#define BACKOFF_MAX_US US_PER_SECOND
 
 struct dispatcher {
     struct scheduler *scheduler;
@@ -18,88 +13,88 @@ struct dispatcher {
     lsn_t start_lsn;
     lsn_t deleted_lsn;
 
-    int done_fd;
-    struct agent *agent;
-    struct job job;
+    struct pool *pool;
+    struct analyser *analyser;
+    bool describing;
 
     struct dispatch_state state;
     int64_t epoch;
-    int64_t claim_due_us;
-    int64_t backoff_us;
+    lsn_t doubtful_lsn;  /* The highest of any batch whose commit went unanswered. */
     bool claim_is_stale; /* The claim that is being made was given up meanwhile. */
+    unsigned failures;   /* Since a batch last committed. */
+    int64_t trouble_since_us;
+    int64_t retry_us; /* For a claim or a description. */
 };
 
 struct dispatcher *dispatcher_new(struct agent_context *context, struct scheduler *scheduler,
                                   struct latency *latency, lsn_t start_lsn, lsn_t deleted_lsn,
                                   struct error *err)
 {
-    struct dispatcher *dispatcher = mem_zeroed(1, sizeof *dispatcher);
-    dispatcher->scheduler = scheduler;
-    dispatcher->latency = latency;
-    dispatcher->start_lsn = start_lsn;
-    dispatcher->deleted_lsn = deleted_lsn;
-    dispatcher->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (dispatcher->done_fd < 0) {
-        error_record_errno(err, "cannot make an event descriptor");
-    } else {
-        dispatcher->agent = agent_new(context, dispatcher->done_fd, err);
-    }
-    if (dispatcher->agent == NULL) {
-        dispatcher_free(dispatcher);
+    struct pool *pool = pool_new(context, err);
+    if (pool == NULL) {
         return NULL;
     }
+    struct dispatcher *dispatcher = mem_alloc(sizeof *dispatcher);
+    *dispatcher = (struct dispatcher){
+        .scheduler = scheduler,
+        .latency = latency,
+        .start_lsn = start_lsn,
+        .deleted_lsn = deleted_lsn,
+        .pool = pool,
+        .analyser = analyser_new(),
+    };
     return dispatcher;
 }
 
 void dispatcher_free(struct dispatcher *dispatcher)
 {
-    if (dispatcher == NULL) {
-        return;
-    }
-    if (dispatcher->agent != NULL) {
+    if (dispatcher != NULL) {
         dispatcher_collect(dispatcher, true);
-        agent_free(dispatcher->agent);
+        pool_free(dispatcher->pool);
+        analyser_free(dispatcher->analyser);
+        free(dispatcher);
     }
-    if (dispatcher->done_fd >= 0) {
-        close(dispatcher->done_fd);
-    }
-    free(dispatcher);
 }
 
 int dispatcher_fd(const struct dispatcher *dispatcher)
 {
-    return dispatcher->done_fd;
+    return pool_fd(dispatcher->pool);
 }
 
 static void note_success(struct dispatcher *dispatcher)
 {
-    dispatcher->state.trouble.kind = ERROR_NONE;
-    dispatcher->backoff_us = 0;
+    dispatcher->failures = 0;
+    dispatcher->state.fruitless_us = 0;
+    if (!scheduler_is_retrying(dispatcher->scheduler)) {
+        dispatcher->state.trouble.kind = ERROR_NONE;
+    }
 }
 
-/* Returns when to try again. */
-static int64_t note_failure(struct dispatcher *dispatcher, const struct error *cause, lsn_t lsn)
+static void note_failure(struct dispatcher *dispatcher, const struct job *job, lsn_t lsn)
 {
     struct dispatch_state *state = &dispatcher->state;
-    int64_t now_us = clock_monotonic_us();
-    /* The agent has dropped its connection, and what it connects to next may be another copy. */
-    if (cause->kind != ERROR_HELD) {
+    if (conflict_is_final(&job->error)) {
+        /* The operator may mend it by changing the target's tables, or the target itself. */
+        state->claimed = false;
+        state->trouble.kind = ERROR_NONE;
+        state->stop = job->error;
+        state->stop_lsn = lsn;
+        return;
+    }
+    if (job->connected && job->error.kind != ERROR_HELD) {
         state->claimed = false;
     }
-    if (conflict_is_final(cause)) {
-        note_success(dispatcher);
-        state->stop = *cause;
-        state->stop_lsn = lsn;
-        return now_us;
+    /* One agent that cannot connect is no trouble while others are at work. */
+    if (!job->connected && pool_job_count(dispatcher->pool) > 0) {
+        return;
     }
-    if (state->trouble.kind == ERROR_NONE) {
-        state->trouble_since_us = now_us;
+    int64_t now_us = clock_monotonic_us();
+    if (dispatcher->failures == 0) {
+        dispatcher->trouble_since_us = job->attempt_us;
     }
-    state->trouble = *cause;
-    int64_t doubled_us = dispatcher->backoff_us > 0 ? 2 * dispatcher->backoff_us : BACKOFF_FIRST_US;
-    dispatcher->backoff_us = doubled_us < BACKOFF_MAX_US ? doubled_us : BACKOFF_MAX_US;
-    dispatcher->claim_due_us = now_us + dispatcher->backoff_us;
-    return dispatcher->claim_due_us;
+    state->trouble = job->error;
+    state->fruitless_us = now_us - dispatcher->trouble_since_us + 1;
+    dispatcher->retry_us = now_us + backoff_us(dispatcher->failures++);
 }
 
 static void finish_claim(struct dispatcher *dispatcher, struct job *job)
@@ -116,91 +111,174 @@ static void finish_claim(struct dispatcher *dispatcher, struct job *job)
                                        "the source again");
     }
     if (!job->ok) {
-        note_failure(dispatcher, &job->error, LSN_NONE);
-    } else if (!scheduler_sync(dispatcher->scheduler, &job->progress)) {
+        note_failure(dispatcher, job, LSN_NONE);
+    } else if (!scheduler_sync(dispatcher->scheduler, &job->progress, clock_monotonic_us())) {
         state->went_back = true;
     } else {
+        analyser_forget(dispatcher->analyser);
         dispatcher->epoch = job->epoch;
+        dispatcher->doubtful_lsn = LSN_NONE;
         state->claimed = !dispatcher->claim_is_stale;
-        state->dispatched_lsn = progress_top(&job->progress);
         /* With work waiting, the trouble is over only once some of it commits. */
         if (scheduler_oldest(dispatcher->scheduler) == NULL) {
-            state->trouble.kind = ERROR_NONE;
+            note_success(dispatcher);
         }
     }
+}
+
+static void finish_description(struct dispatcher *dispatcher, const struct job *job)
+{
+    dispatcher->describing = false;
+    if (job->ok) {
+        analyser_learn(dispatcher->analyser, job->table, &job->ordering);
+    } else {
+        note_failure(dispatcher, job, LSN_NONE);
+    }
+}
+
+static enum batch_outcome outcome_of(const struct job *job)
+{
+    if (job->ok) {
+        return BATCH_COMMITTED;
+    }
+    if (job->needs_order) {
+        return BATCH_REDO_IN_ORDER;
+    }
+    return job->connected && job->error.kind == ERROR_HELD ? BATCH_BLOCKED : BATCH_RETURNED;
 }
 
 static void finish_batch(struct dispatcher *dispatcher, const struct job *job)
 {
     struct dispatch_state *state = &dispatcher->state;
     const struct batch *batch = &job->batch;
-    int64_t retry_us = 0;
-    if (job->ok || job->error.kind == ERROR_NONE) {
-        note_success(dispatcher);
-    } else {
-        lsn_t lsn = batch->count > 0 ? batch->items[job->committed].work.lsn : LSN_NONE;
-        retry_us = note_failure(dispatcher, &job->error, lsn);
-    }
-    int64_t commit_wall_us = clock_wall_us() - (clock_monotonic_us() - job->commit_us);
+    int64_t now_us = clock_monotonic_us();
     latency_commit(dispatcher->latency, batch, job->committed, job->attempt_us, job->commit_us,
-                   commit_wall_us);
+                   clock_wall_us() - (now_us - job->commit_us));
     for (size_t i = 0; i < job->committed; i++) {
         if (!batch->items[i].skip) {
             state->transactions++;
             state->rows += batch->items[i].work.change_count;
         }
     }
-    scheduler_finish(dispatcher->scheduler, batch, job->ok, job->committed, retry_us);
-    if (job->ok || job->error.kind != ERROR_UNAVAILABLE) {
-        state->dispatched_lsn = progress_top(scheduler_progress(dispatcher->scheduler));
+    scheduler_finish(dispatcher->scheduler, batch, job->committed, outcome_of(job),
+                     job->ok ? job->commit_us : now_us);
+    if (job->ok || job->committed > 0) {
+        note_success(dispatcher);
     }
+    if (job->ok || job->error.kind == ERROR_NONE) {
+        return;
+    }
+    if (job->connected && job->error.kind == ERROR_UNAVAILABLE) {
+        dispatcher->doubtful_lsn = lsn_max(dispatcher->doubtful_lsn, batch_highest_lsn(batch));
+    }
+    bool has_culprit = job->connected && batch->count > 0;
+    note_failure(dispatcher, job, has_culprit ? batch->items[job->committed].work.lsn : LSN_NONE);
+}
+
+static void update_state(struct dispatcher *dispatcher)
+{
+    struct dispatch_state *state = &dispatcher->state;
+    lsn_t in_flight = pool_highest_lsn(dispatcher->pool);
+    state->busy = pool_job_count(dispatcher->pool) > 0;
+    state->applying = in_flight != LSN_NONE;
+    state->dispatched_lsn = lsn_max(progress_top(scheduler_progress(dispatcher->scheduler)),
+                                    lsn_max(in_flight, dispatcher->doubtful_lsn));
 }
 
 void dispatcher_collect(struct dispatcher *dispatcher, bool wait)
 {
-    eventfd_t ignored = 0;
-    eventfd_read(dispatcher->done_fd, &ignored);
-    struct job *job = agent_collect(dispatcher->agent, wait);
-    if (job == NULL) {
-        return;
+    for (struct job *job; (job = pool_collect(dispatcher->pool, wait)) != NULL;) {
+        if (job->kind == JOB_CLAIM) {
+            finish_claim(dispatcher, job);
+        } else if (job->kind == JOB_DESCRIBE) {
+            finish_description(dispatcher, job);
+        } else {
+            finish_batch(dispatcher, job);
+        }
+        batch_free(&job->batch);
+        progress_free(&job->progress);
     }
-    if (job->kind == JOB_CLAIM) {
-        finish_claim(dispatcher, job);
-    } else {
-        finish_batch(dispatcher, job);
+    update_state(dispatcher);
+}
+
+/* Places what it can. Returns a table that must be described before it can go on, or NULL. */
+static const struct table *place(struct dispatcher *dispatcher, const struct settings *settings,
+                                 const struct schedule_rules *rules)
+{
+    const struct work *work = NULL;
+    while ((work = scheduler_unplaced(dispatcher->scheduler, rules)) != NULL) {
+        struct reach reach;
+        const struct table *unknown =
+            rules->in_order ? NULL : analyser_run(dispatcher->analyser, work, settings, &reach);
+        if (unknown != NULL) {
+            return unknown;
+        }
+        scheduler_place(dispatcher->scheduler, rules->in_order ? NULL : &reach);
     }
-    batch_free(&job->batch);
-    progress_free(&job->progress);
-    dispatcher->state.busy = false;
+    return NULL;
+}
+
+static bool is_due(const struct dispatcher *dispatcher, int64_t now_us, int64_t *wake_us)
+{
+    if (now_us < dispatcher->retry_us) {
+        clock_wake_by(wake_us, dispatcher->retry_us);
+    }
+    return now_us >= dispatcher->retry_us;
+}
+
+/* Decides on one more job, for which the pool has room. */
+static bool next_job(struct dispatcher *dispatcher, const struct schedule_rules *rules,
+                     struct job *job, int64_t *wake_us)
+{
+    int64_t now_us = job->attempt_us;
+    if (!dispatcher->state.claimed) {
+        if (pool_job_count(dispatcher->pool) > 0 || !is_due(dispatcher, now_us, wake_us)) {
+            return false;
+        }
+        job->kind = JOB_CLAIM;
+        dispatcher->claim_is_stale = false;
+        return true;
+    }
+    job->table = place(dispatcher, &job->settings, rules);
+    if (job->table != NULL && !dispatcher->describing && is_due(dispatcher, now_us, wake_us)) {
+        job->kind = JOB_DESCRIBE;
+        dispatcher->describing = true;
+        return true;
+    }
+    job->kind = JOB_APPLY;
+    return scheduler_take(dispatcher->scheduler, rules, now_us, &job->batch, wake_us);
 }
 
 void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *settings,
                          const struct schedule_rules *rules, int64_t now_us, int64_t *wake_us)
 {
     struct dispatch_state *state = &dispatcher->state;
-    if (state->busy || state->stop.kind != ERROR_NONE || state->went_back) {
+    if (state->stop.kind != ERROR_NONE || state->went_back) {
         return;
     }
-    struct batch batch = {0};
-    if (state->claimed) {
-        if (!scheduler_take(dispatcher->scheduler, rules, now_us, &batch, wake_us)) {
-            return;
+    while (pool_has_room(dispatcher->pool, now_us, wake_us)) {
+        struct job job = {
+            .settings = *settings,
+            .epoch = dispatcher->epoch,
+            .watermark = scheduler_progress(dispatcher->scheduler)->watermark,
+            .attempt_us = now_us,
+        };
+        if (!next_job(dispatcher, rules, &job, wake_us)) {
+            break;
         }
-        state->dispatched_lsn = lsn_max(state->dispatched_lsn, batch_highest_lsn(&batch));
-    } else if (now_us < dispatcher->claim_due_us) {
-        *wake_us = dispatcher->claim_due_us < *wake_us ? dispatcher->claim_due_us : *wake_us;
-        return;
+        pool_start(dispatcher->pool, &job, now_us);
     }
-    dispatcher->job = (struct job){
-        .kind = state->claimed ? JOB_APPLY : JOB_CLAIM,
-        .settings = *settings,
-        .batch = batch,
-        .epoch = dispatcher->epoch,
-        .attempt_us = now_us,
-    };
-    state->busy = true;
-    dispatcher->claim_is_stale = false;
-    agent_start(dispatcher->agent, &dispatcher->job);
+    /* While the agents work, and so that what follows a batch is seen to wait for it. */
+    if (state->claimed) {
+        place(dispatcher, settings, rules);
+    }
+    update_state(dispatcher);
+}
+
+void dispatcher_configure(struct dispatcher *dispatcher, const struct settings *settings,
+                          size_t agents)
+{
+    pool_configure(dispatcher->pool, settings, agents);
 }
 
 const struct dispatch_state *dispatcher_state(const struct dispatcher *dispatcher)

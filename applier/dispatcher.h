@@ -15,12 +15,13 @@ struct dispatcher;
 struct dispatch_state {
     bool claimed;
     bool busy;            /* An agent has a job. */
+    bool applying;        /* An agent has a batch. */
     lsn_t dispatched_lsn; /* Nothing above it is, or may turn out to be, in the target. */
     int64_t transactions; /* Applied so far. */
     int64_t rows;
 
     struct error trouble; /* What is being retried; ERROR_NONE if nothing is. */
-    int64_t trouble_since_us;
+    int64_t fruitless_us; /* How long every attempt has failed; 0 if the last did not. */
 
     /* The queue must stop; ERROR_NONE if it need not. Nothing is dispatched until the caller has
      * taken it over with dispatcher_clear_stop. */
@@ -42,6 +43,10 @@ int dispatcher_fd(const struct dispatcher *dispatcher);
 
 /* Takes back finished jobs; with `wait`, every job. */
 void dispatcher_collect(struct dispatcher *dispatcher, bool wait);
+
+/* Call it before dispatching, and whenever the settings may have changed. */
+void dispatcher_configure(struct dispatcher *dispatcher, const struct settings *settings,
+                          size_t agents);
 
 /* Starts what can be started. Lowers *wake_us if time alone will allow more. */
 void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *settings,

@@ -192,7 +192,7 @@ static bool pass_frame(struct feeder *feeder, struct frame *frame, size_t memory
     return true;
 }
 
-static bool can_feed(const struct feeder *feeder, const struct schedule_rules *rules,
+bool feeder_has_more(const struct feeder *feeder, const struct schedule_rules *rules,
                      size_t memory_limit)
 {
     return feeder->sequence < browser_cursor(feeder->browser)->sequence &&
@@ -202,10 +202,10 @@ static bool can_feed(const struct feeder *feeder, const struct schedule_rules *r
 }
 
 bool feeder_advance(struct feeder *feeder, const struct schedule_rules *rules, size_t memory_limit,
-                    bool *more, struct error *err)
+                    struct error *err)
 {
     size_t bytes = 0;
-    for (int frames = 0; (*more = can_feed(feeder, rules, memory_limit)); frames++) {
+    for (int frames = 0; feeder_has_more(feeder, rules, memory_limit); frames++) {
         if (frames == SLICE_FRAMES || bytes >= SLICE_BYTES) {
             break;
         }

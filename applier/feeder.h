@@ -13,10 +13,14 @@ struct feeder *feeder_new(struct queue *queue, struct browser *browser, struct t
                           struct scheduler *scheduler, lsn_t start_lsn);
 void feeder_free(struct feeder *feeder);
 
-/* Feeds a bounded amount, while the scheduler wants more under `rules` and memory allows. *more
- * says that another call would do more. A failure is final: start again from the queue. */
+/* Feeds a bounded amount, while the scheduler wants more under `rules` and memory allows. A failure
+ * is final: start again from the queue. */
 bool feeder_advance(struct feeder *feeder, const struct schedule_rules *rules, size_t memory_limit,
-                    bool *more, struct error *err);
+                    struct error *err);
+
+/* Whether feeder_advance would do anything. */
+bool feeder_has_more(const struct feeder *feeder, const struct schedule_rules *rules,
+                     size_t memory_limit);
 
 /* Bytes held for work that is not finished. */
 size_t feeder_memory(const struct feeder *feeder);

@@ -6,6 +6,7 @@
 #include "coordinator/publish.h"
 #include "coordinator/settings.h"
 #include "target/copies.h"
+#include "target/ordering.h"
 
 #include <stdatomic.h>
 
@@ -21,7 +22,8 @@ struct agent_context {
 };
 
 enum job_kind {
-    JOB_CLAIM, /* Fence earlier epochs at the target, and read its progress. */
+    JOB_CLAIM,    /* Fence earlier epochs at the target, and read its progress. */
+    JOB_DESCRIBE, /* Find out how changes to a table can be ordered. */
     JOB_APPLY,
 };
 
@@ -29,9 +31,16 @@ struct job {
     enum job_kind kind;
     struct settings settings;
     struct batch batch;
-    int64_t epoch; /* At the target. A claim sets it. */
+    const struct table *table; /* To describe. */
+    int64_t epoch;             /* At the target. A claim sets it. */
+    lsn_t watermark;           /* The target is known to have reached it. */
 
     bool ok;
+    bool connected; /* If not, the target has seen nothing of the job. */
+    /* The batch has to go a change at a time, and that is done only in source order: what looks
+     * like a conflict might otherwise be one only because an earlier change is still to come. */
+    bool needs_order;
+    struct ordering ordering; /* From a description. */
     struct progress progress; /* From a claim. */
     size_t committed;         /* How many items, from the first, are in the target. */
     int64_t attempt_us;       /* When the attempt that committed them began... */

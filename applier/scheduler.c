@@ -1,48 +1,51 @@
 #include "applier/scheduler.h"
 
-#include "base/clock.h"
+#include "applier/dependency.h"
+#include "applier/picker.h"
+#include "base/backoff.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
 
-/* A batch also ends at this much encoded data, which bounds an agent's time between commits. */
-#define BATCH_MAX_BYTES (4 * MEBIBYTE)
-
 #define QUIET_INTERVAL_US (50 * US_PER_MS)
 
-struct entry {
-    struct work work;
-    struct stamps stamps; /* `taken_us` is 0 until it is first dispatched. */
-};
+/* How far it looks past blocked transactions for others that could go. */
+#define WINDOW_MIN 4096
+#define WINDOW_MAX 262144
+#define WINDOW_MAX_KEYS 300000
+
+#define TABLE_BITS 64
+#define SHRINK_MAX 24
 
 struct scheduler {
     struct latency *latency;
     struct progress applied;
     lsn_t fed_lsn;
 
-    /* The unapplied transactions, by ordinal, in a ring whose size is a power of two. */
-    struct entry *ring;
-    size_t ring_size;
-    uint64_t head;
-    uint64_t next; /* Those from `head` up to here are with the agent. */
-    uint64_t tail;
+    struct window window;
+    struct dependencies *dependencies;
+    struct pick_memo memo;
+    struct schedule_rules memo_rules; /* Under which the memo holds. */
+    uint64_t analysed_end;            /* Those from here on were placed unseen. */
+    uint64_t waiting_from;            /* None before this is waiting. */
 
-    bool batch_out;
-    int64_t retry_us;
+    size_t batches_out;
+    size_t retries_out;
+    size_t out_on_table[TABLE_BITS];
+
+    size_t failed_count;
+    unsigned shrink; /* Retried batches are smaller by this power of two. */
+    uint64_t in_order_end;
     int64_t quiet_due_us;
+    int64_t quiet_retry_us;
 };
-
-static struct entry *entry_at(const struct scheduler *scheduler, uint64_t ordinal)
-{
-    return &scheduler->ring[ordinal & (scheduler->ring_size - 1)];
-}
 
 struct scheduler *scheduler_new(struct latency *latency)
 {
     struct scheduler *scheduler = mem_zeroed(1, sizeof *scheduler);
     scheduler->latency = latency;
-    scheduler->ring_size = 256;
-    scheduler->ring = mem_zeroed(scheduler->ring_size, sizeof *scheduler->ring);
+    scheduler->dependencies = dependencies_new();
+    window_init(&scheduler->window);
     return scheduler;
 }
 
@@ -50,41 +53,36 @@ void scheduler_free(struct scheduler *scheduler)
 {
     if (scheduler != NULL) {
         progress_free(&scheduler->applied);
-        free(scheduler->ring);
+        dependencies_free(scheduler->dependencies);
+        window_free(&scheduler->window);
         free(scheduler);
     }
 }
 
-bool scheduler_wants_more(const struct scheduler *scheduler, const struct schedule_rules *rules)
+/* It stays a batch ahead of the picker, so that a transaction's waits are seen from their start. */
+static bool has_room(const struct scheduler *scheduler, const struct schedule_rules *rules,
+                     uint64_t end)
 {
-    if (scheduler->head == scheduler->tail) {
-        return true;
-    }
-    return scheduler->fed_lsn < rules->limit &&
-           scheduler->tail - scheduler->next < rules->batch_transactions;
+    const struct window *window = &scheduler->window;
+    uint64_t from = scheduler->memo.from > window->head ? scheduler->memo.from : window->head;
+    size_t most = 2 * (rules->agents + 1) * rules->batch_transactions;
+    most = most < WINDOW_MIN ? WINDOW_MIN : most;
+    return end - from < rules->batch_transactions && end - window->head < most &&
+           end - window->head < WINDOW_MAX && window->key_count < WINDOW_MAX_KEYS;
 }
 
-static void grow_ring(struct scheduler *scheduler)
+bool scheduler_wants_more(const struct scheduler *scheduler, const struct schedule_rules *rules)
 {
-    size_t size = scheduler->ring_size * 2;
-    struct entry *ring = mem_zeroed(size, sizeof *ring);
-    for (uint64_t i = scheduler->head; i < scheduler->tail; i++) {
-        ring[i & (size - 1)] = *entry_at(scheduler, i);
-    }
-    free(scheduler->ring);
-    scheduler->ring = ring;
-    scheduler->ring_size = size;
+    const struct window *window = &scheduler->window;
+    return window->head == window->tail ||
+           (scheduler->fed_lsn < rules->limit && has_room(scheduler, rules, window->tail));
 }
 
 void scheduler_add(struct scheduler *scheduler, const struct work *work)
 {
-    if (progress_contains(&scheduler->applied, work->lsn)) {
-        return;
+    if (!progress_contains(&scheduler->applied, work->lsn)) {
+        window_push(&scheduler->window, work);
     }
-    if (scheduler->tail - scheduler->head == scheduler->ring_size) {
-        grow_ring(scheduler);
-    }
-    *entry_at(scheduler, scheduler->tail++) = (struct entry){.work = *work};
 }
 
 void scheduler_fed_through(struct scheduler *scheduler, lsn_t lsn)
@@ -92,19 +90,64 @@ void scheduler_fed_through(struct scheduler *scheduler, lsn_t lsn)
     scheduler->fed_lsn = lsn;
 }
 
-bool scheduler_sync(struct scheduler *scheduler, const struct progress *progress)
+const struct work *scheduler_unplaced(const struct scheduler *scheduler,
+                                      const struct schedule_rules *rules)
+{
+    const struct window *window = &scheduler->window;
+    if (window->placed == window->tail || !has_room(scheduler, rules, window->placed)) {
+        return NULL;
+    }
+    const struct work *work = &window_at(window, window->placed)->work;
+    return work->lsn <= rules->limit ? work : NULL;
+}
+
+void scheduler_place(struct scheduler *scheduler, const struct reach *reach)
+{
+    static const struct reach unseen = {.alone = true};
+    struct window *window = &scheduler->window;
+    if (window_is_done(window, window->placed)) {
+        window->placed++; /* Nothing may wait on it, or through it. */
+        return;
+    }
+    dependencies_place(scheduler->dependencies, window, reach != NULL ? reach : &unseen);
+    if (reach != NULL) {
+        scheduler->analysed_end = window->placed;
+    }
+}
+
+static void mark_done(struct scheduler *scheduler, struct entry *entry)
+{
+    scheduler->failed_count -= entry->failures > 0;
+    entry->state = ENTRY_DONE;
+}
+
+static void move_on(struct scheduler *scheduler, uint64_t first_done, int64_t now_us)
+{
+    window_retire(&scheduler->window);
+    dependencies_release(&scheduler->window, first_done, scheduler->analysed_end, now_us);
+    if (scheduler->failed_count == 0) {
+        scheduler->shrink = 0;
+    }
+}
+
+bool scheduler_sync(struct scheduler *scheduler, const struct progress *progress, int64_t now_us)
 {
     if (!progress_covers(progress, &scheduler->applied)) {
         return false;
     }
     progress_merge(&scheduler->applied, progress);
-    uint64_t kept = scheduler->head;
-    for (uint64_t i = scheduler->head; i < scheduler->tail; i++) {
-        if (!progress_contains(progress, entry_at(scheduler, i)->work.lsn)) {
-            *entry_at(scheduler, kept++) = *entry_at(scheduler, i);
+    struct window *window = &scheduler->window;
+    uint64_t first_done = window->tail;
+    for (uint64_t i = window->tail; i-- > window->head;) {
+        struct entry *entry = window_at(window, i);
+        if (entry->state != ENTRY_DONE && progress_contains(progress, entry->work.lsn)) {
+            mark_done(scheduler, entry);
+            first_done = i;
         }
     }
-    scheduler->tail = kept;
+    move_on(scheduler, first_done, now_us);
+    dependencies_fence(scheduler->dependencies, window);
+    scheduler->memo = (struct pick_memo){0};
     return true;
 }
 
@@ -112,10 +155,10 @@ bool scheduler_sync(struct scheduler *scheduler, const struct progress *progress
  * is itself allowed, and will carry the position when it commits. */
 static lsn_t quiet_through(const struct scheduler *scheduler, uint64_t ordinal, lsn_t limit)
 {
-    if (ordinal == scheduler->tail) {
+    if (ordinal == scheduler->window.tail) {
         return lsn_min(limit, scheduler->fed_lsn);
     }
-    return entry_at(scheduler, ordinal)->work.lsn > limit ? limit : LSN_NONE;
+    return window_at(&scheduler->window, ordinal)->work.lsn > limit ? limit : LSN_NONE;
 }
 
 static bool is_skipped(const struct schedule_rules *rules, lsn_t lsn)
@@ -128,33 +171,47 @@ static bool is_skipped(const struct schedule_rules *rules, lsn_t lsn)
     return false;
 }
 
-static size_t batch_length(const struct scheduler *scheduler, const struct schedule_rules *rules)
+static void pick(struct scheduler *scheduler, const struct schedule_rules *rules, int64_t now_us,
+                 struct batch *batch)
 {
-    size_t count = 0;
-    size_t bytes = 0;
-    while (scheduler->next + count < scheduler->tail && count < rules->batch_transactions &&
-           bytes < BATCH_MAX_BYTES) {
-        const struct work *work = &entry_at(scheduler, scheduler->next + count)->work;
-        if (work->lsn > rules->limit) {
-            break;
-        }
-        if (work->parcel == NULL) {
-            return count > 0 ? count : 1; /* One that is streamed goes alone. */
-        }
-        bytes += work->transaction->size;
-        count++;
+    size_t retry_size = rules->batch_transactions >> scheduler->shrink;
+    struct pick_rules picking = {
+        .limit = rules->limit,
+        .now_us = now_us,
+        .size = rules->batch_transactions,
+        .in_order =
+            rules->in_order ||
+            scheduler->window.head<scheduler->in_order_end, .by_table = rules->agents_per_table> 0,
+        .retry_size = retry_size > 0 ? retry_size : 1,
+    };
+    /* Work that has been blocked before never takes the last agent from work that has not. */
+    if (scheduler->retries_out > 0 && scheduler->retries_out + 1 >= rules->agents) {
+        picking.retry_size = 0;
     }
-    return count;
+    for (size_t bit = 0; picking.by_table && bit < TABLE_BITS; bit++) {
+        picking.full_tables |= (uint64_t)(scheduler->out_on_table[bit] >= rules->agents_per_table)
+                               << bit;
+    }
+    const struct schedule_rules *old = &scheduler->memo_rules;
+    if (old->agents != rules->agents || old->agents_per_table != rules->agents_per_table ||
+        old->in_order != rules->in_order) {
+        scheduler->memo = (struct pick_memo){0};
+        scheduler->memo_rules = *rules;
+    }
+    *batch = (struct batch){0};
+    if (!picking.in_order || scheduler->batches_out == 0) {
+        picker_pick(&scheduler->window, &picking, &scheduler->memo, batch);
+    }
 }
 
-static void fill_batch(struct scheduler *scheduler, const struct schedule_rules *rules,
+static void fill_items(struct scheduler *scheduler, const struct schedule_rules *rules,
                        int64_t now_us, struct batch *batch)
 {
-    batch->items = mem_alloc(batch->count * sizeof *batch->items);
     for (size_t i = 0; i < batch->count; i++) {
-        uint64_t ordinal = scheduler->next++;
-        struct entry *entry = entry_at(scheduler, ordinal);
+        uint64_t ordinal = batch->items[i].ordinal;
+        struct entry *entry = window_at(&scheduler->window, ordinal);
         lsn_t lsn = entry->work.lsn;
+        entry->state = ENTRY_RUNNING;
         if (entry->stamps.taken_us == 0) {
             latency_take(scheduler->latency, lsn, now_us, &entry->stamps);
         }
@@ -168,46 +225,98 @@ static void fill_batch(struct scheduler *scheduler, const struct schedule_rules 
     }
 }
 
+static bool take_quiet(const struct scheduler *scheduler, const struct schedule_rules *rules,
+                       int64_t now_us, struct batch *batch, int64_t *wake_us)
+{
+    batch->quiet.after = scheduler->applied.watermark;
+    batch->quiet.through = quiet_through(scheduler, scheduler->window.head, rules->limit);
+    if (scheduler->batches_out > 0 || batch->quiet.through <= batch->quiet.after) {
+        return false;
+    }
+    int64_t due_us = rules->eager ? scheduler->quiet_retry_us : scheduler->quiet_due_us;
+    if (due_us > now_us) {
+        clock_wake_by(wake_us, due_us);
+    }
+    return due_us <= now_us;
+}
+
+static void count_out(struct scheduler *scheduler, const struct batch *batch, size_t step)
+{
+    scheduler->batches_out += step;
+    scheduler->retries_out += batch->is_retry ? step : 0;
+    for (uint64_t tables = batch->tables; tables != 0; tables &= tables - 1) {
+        scheduler->out_on_table[__builtin_ctzll(tables)] += step;
+    }
+}
+
 bool scheduler_take(struct scheduler *scheduler, const struct schedule_rules *rules, int64_t now_us,
                     struct batch *batch, int64_t *wake_us)
 {
-    if (scheduler->batch_out) {
+    if (scheduler->batches_out >= rules->agents) {
         return false;
     }
-    *batch = (struct batch){.count = batch_length(scheduler, rules)};
-    int64_t due_us = scheduler->retry_us;
-    if (batch->count == 0) {
-        batch->quiet.after = scheduler->applied.watermark;
-        batch->quiet.through = quiet_through(scheduler, scheduler->head, rules->limit);
-        if (batch->quiet.through <= batch->quiet.after) {
-            return false;
+    pick(scheduler, rules, now_us, batch);
+    if (batch->count == 0 && !take_quiet(scheduler, rules, now_us, batch, wake_us)) {
+        if (scheduler->memo.due_us > now_us) {
+            clock_wake_by(wake_us, scheduler->memo.due_us);
         }
-        if (!rules->eager && scheduler->quiet_due_us > due_us) {
-            due_us = scheduler->quiet_due_us;
-        }
-    }
-    if (now_us < due_us) {
-        *wake_us = due_us < *wake_us ? due_us : *wake_us;
         return false;
     }
-    if (batch->count > 0) {
-        fill_batch(scheduler, rules, now_us, batch);
-    }
+    fill_items(scheduler, rules, now_us, batch);
     scheduler->quiet_due_us = now_us + QUIET_INTERVAL_US;
-    scheduler->batch_out = true;
+    count_out(scheduler, batch, 1);
     return true;
 }
 
-void scheduler_finish(struct scheduler *scheduler, const struct batch *batch, bool whole,
-                      size_t committed, int64_t retry_us)
+static void put_back(struct scheduler *scheduler, const struct batch *batch, size_t committed,
+                     bool blocked, int64_t now_us)
 {
-    if (whole || committed > 0) {
+    int64_t retry_us = 0;
+    for (size_t i = committed; i < batch->count; i++) {
+        struct entry *entry = window_at(&scheduler->window, batch->items[i].ordinal);
+        entry->state = ENTRY_WAITING;
+        if (blocked) {
+            retry_us = i == committed ? now_us + backoff_us(entry->failures) : retry_us;
+            entry->retry_us = retry_us;
+            scheduler->failed_count += entry->failures == 0;
+            entry->failures = (uint8_t)(entry->failures + (entry->failures < UINT8_MAX));
+        }
+    }
+    scheduler->waiting_from = 0;
+}
+
+void scheduler_finish(struct scheduler *scheduler, const struct batch *batch, size_t committed,
+                      enum batch_outcome outcome, int64_t now_us)
+{
+    count_out(scheduler, batch, SIZE_MAX);
+    scheduler->memo = (struct pick_memo){0};
+    if (outcome == BATCH_COMMITTED || committed > 0) {
         batch_progress(batch, committed, &scheduler->applied);
     }
-    scheduler->head += committed;
-    scheduler->next = scheduler->head;
-    scheduler->batch_out = false;
-    scheduler->retry_us = whole ? 0 : retry_us;
+    if (batch->count == 0) {
+        if (outcome == BATCH_BLOCKED) {
+            scheduler->quiet_retry_us = scheduler->quiet_due_us = now_us + QUIET_INTERVAL_US;
+        }
+        return;
+    }
+    for (size_t i = 0; i < committed; i++) {
+        mark_done(scheduler, window_at(&scheduler->window, batch->items[i].ordinal));
+    }
+    if (outcome != BATCH_COMMITTED) {
+        put_back(scheduler, batch, committed, outcome == BATCH_BLOCKED, now_us);
+    }
+    uint64_t end = batch->items[batch->count - 1].ordinal + 1;
+    if (outcome == BATCH_REDO_IN_ORDER && end > scheduler->in_order_end) {
+        scheduler->in_order_end = end;
+    }
+    if (batch->is_retry && outcome == BATCH_BLOCKED && scheduler->shrink < SHRINK_MAX) {
+        scheduler->shrink += 2;
+    } else if (batch->is_retry && outcome == BATCH_COMMITTED && scheduler->shrink > 0) {
+        scheduler->shrink--;
+    }
+    if (committed > 0) {
+        move_on(scheduler, batch->items[0].ordinal, now_us);
+    }
 }
 
 const struct progress *scheduler_progress(const struct scheduler *scheduler)
@@ -217,11 +326,22 @@ const struct progress *scheduler_progress(const struct scheduler *scheduler)
 
 const struct work *scheduler_oldest(const struct scheduler *scheduler)
 {
-    return scheduler->head < scheduler->tail ? &entry_at(scheduler, scheduler->head)->work : NULL;
+    const struct window *window = &scheduler->window;
+    return window->head < window->tail ? &window_at(window, window->head)->work : NULL;
 }
 
-lsn_t scheduler_next_lsn(const struct scheduler *scheduler)
+lsn_t scheduler_next_lsn(struct scheduler *scheduler)
 {
-    return scheduler->next < scheduler->tail ? entry_at(scheduler, scheduler->next)->work.lsn
-                                             : LSN_MAX;
+    const struct window *window = &scheduler->window;
+    uint64_t at = scheduler->waiting_from > window->head ? scheduler->waiting_from : window->head;
+    while (at < window->tail && window_at(window, at)->state != ENTRY_WAITING) {
+        at++;
+    }
+    scheduler->waiting_from = at;
+    return at < window->tail ? window_at(window, at)->work.lsn : LSN_MAX;
+}
+
+bool scheduler_is_retrying(const struct scheduler *scheduler)
+{
+    return scheduler->failed_count > 0;
 }

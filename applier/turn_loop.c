@@ -27,13 +27,9 @@
 struct round {
     int64_t wake_us; /* When the next is due if no descriptor speaks first. */
     bool more;       /* At once. */
+    bool caught_up;  /* All that the gate allows is applied. */
     struct browsed browsed;
 };
-
-static void wake_by(struct round *round, int64_t time_us)
-{
-    round->wake_us = time_us < round->wake_us ? time_us : round->wake_us;
-}
 
 static bool is_finite(const struct turn *turn)
 {
@@ -196,12 +192,29 @@ static void account_gate(struct turn *turn, const struct round *round, lsn_t lim
                   turn->last_read_lsn > limit ? turn->gate.waiting_for : NULL, now_us);
 }
 
+/* Under max_connections each queue keeps to its share, so that its agents do not take connections
+ * from each other. */
+static size_t agent_count(const struct turn *turn)
+{
+    const struct settings *settings = &turn->row->settings;
+    int64_t share = settings->max_connections / (int64_t)(*turn->view)->queue_count;
+    if (settings->max_connections > 0 && share < settings->agents) {
+        return share > 0 ? (size_t)share : 1;
+    }
+    return (size_t)settings->agents;
+}
+
 static bool dispatch(struct turn *turn, struct round *round, struct error *err)
 {
     const struct group_view *view = *turn->view;
     const struct settings *settings = &turn->row->settings;
     turn->gate = gate_limit_for(view, turn->row);
+    bool in_order =
+        settings->commit_order == COMMIT_SOURCE || !target_is_parallel(&turn->context.target);
     struct schedule_rules rules = {
+        .agents = in_order ? 1 : agent_count(turn),
+        .in_order = in_order,
+        .agents_per_table = (size_t)settings->agents_per_table,
         .limit = lsn_min(turn->gate.lsn, browser_cursor(turn->browser)->complete_lsn),
         .batch_transactions = (size_t)settings->batch_transactions,
         .skips = turn->row->skips,
@@ -209,19 +222,20 @@ static bool dispatch(struct turn *turn, struct round *round, struct error *err)
         .eager = is_finite(turn) || view->hold != HOLD_NONE,
     };
     account_gate(turn, round, rules.limit, clock_monotonic_us());
-    bool more = false;
-    if (!feeder_advance(turn->feeder, &rules, memory_limit(turn), &more, err)) {
+    if (!feeder_advance(turn->feeder, &rules, memory_limit(turn), err)) {
         /* The browser found these frames sound, so the next turn's will find what changed. */
         return error_wrap(err, "queue %s", turn->options->queue);
     }
-    round->more |= more;
+    dispatcher_configure(turn->dispatcher, settings, rules.agents);
     if (!is_halted(turn)) {
         dispatcher_dispatch(turn->dispatcher, settings, &rules, clock_monotonic_us(),
                             &round->wake_us);
     }
+    round->more |= feeder_has_more(turn->feeder, &rules, memory_limit(turn));
+    round->caught_up = scheduler_progress(turn->scheduler)->watermark >= rules.limit;
     /* A pause or a freeze is in force only when the batch in flight has ended. */
     const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
-    if (!(state->busy && turn->had_claim && rules.limit == LSN_NONE)) {
+    if (!(state->applying && rules.limit == LSN_NONE)) {
         turn->position.generation = view->generation;
     }
     return true;
@@ -233,7 +247,7 @@ static bool drop_frames(struct turn *turn, struct round *round, int64_t now_us, 
         return true;
     }
     if (now_us < turn->drop_due_us && !is_finite(turn)) {
-        wake_by(round, turn->drop_due_us);
+        clock_wake_by(&round->wake_us, turn->drop_due_us);
         return true;
     }
     bool ok = feeder_drop(turn->feeder, err);
@@ -246,7 +260,7 @@ static bool drop_frames(struct turn *turn, struct round *round, int64_t now_us, 
     return ok || error_is_transient(err);
 }
 
-static bool is_sound(const struct turn *turn, int64_t now_us, struct error *err)
+static bool is_sound(const struct turn *turn, struct error *err)
 {
     const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
     const struct error *control_error = reporter_error(turn->reporter);
@@ -260,8 +274,8 @@ static bool is_sound(const struct turn *turn, int64_t now_us, struct error *err)
         *err = *control_error;
         return false;
     }
-    if (is_finite(turn) && state->trouble.kind != ERROR_NONE && !state->busy &&
-        now_us - state->trouble_since_us >= turn->options->patience_ms * US_PER_MS) {
+    if (is_finite(turn) && state->trouble.kind != ERROR_NONE &&
+        state->fruitless_us > turn->options->patience_ms * US_PER_MS) {
         *err = state->trouble;
         return error_wrap(err, "queue %s", turn->options->queue);
     }
@@ -271,7 +285,7 @@ static bool is_sound(const struct turn *turn, int64_t now_us, struct error *err)
 static bool run_round(struct turn *turn, struct round *round, struct error *err)
 {
     dispatcher_collect(turn->dispatcher, false);
-    if (!is_sound(turn, clock_monotonic_us(), err) || !browse(turn, round, err)) {
+    if (!is_sound(turn, err) || !browse(turn, round, err)) {
         return false;
     }
     report(turn);
@@ -283,7 +297,8 @@ static bool run_round(struct turn *turn, struct round *round, struct error *err)
         report(turn);
     }
     int64_t now_us = clock_monotonic_us();
-    wake_by(round, reporter_monitor(turn->reporter, *turn->view, turn->row, false, now_us));
+    clock_wake_by(&round->wake_us,
+                  reporter_monitor(turn->reporter, *turn->view, turn->row, false, now_us));
     return drop_frames(turn, round, now_us, err);
 }
 
@@ -291,7 +306,7 @@ static bool has_finished(const struct turn *turn, const struct round *round)
 {
     const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
     return is_finite(turn) && !round->more && !state->busy &&
-           (is_halted(turn) || (state->claimed && state->trouble.kind == ERROR_NONE));
+           (is_halted(turn) || (state->claimed && round->caught_up));
 }
 
 /* What a run with an end has to say of a stop, its own or an earlier one. */
@@ -340,7 +355,7 @@ bool turn_loop(struct turn *turn, struct error *err)
         struct round round = {.wake_us = clock_monotonic_us() + poll_us};
         ok = run_round(turn, &round, err);
         if (ok && has_finished(turn, &round)) {
-            ok = is_sound(turn, clock_monotonic_us(), err) && check_stops(turn, err);
+            ok = is_sound(turn, err) && check_stops(turn, err);
             break;
         }
         if (ok && !round.more) {

@@ -12,50 +12,27 @@ struct writer {
     struct agent_context *context;
     struct change_reader *reader;
     struct recorder *recorder;
-    struct target *target; /* NULL while not connected. */
-    int64_t lock_timeout_ms;
+    struct link *link;
+    struct target *target; /* The link's, during a job. */
 };
 
-struct writer *writer_new(struct agent_context *context)
+struct writer *writer_new(struct agent_context *context, struct link *link)
 {
     struct writer *writer = mem_zeroed(1, sizeof *writer);
     writer->context = context;
+    writer->link = link;
     writer->reader = change_reader_new(context);
     writer->recorder = recorder_new(context);
     return writer;
 }
 
-static void disconnect(struct writer *writer)
-{
-    target_free(writer->target);
-    writer->target = NULL;
-}
-
 void writer_free(struct writer *writer)
 {
     if (writer != NULL) {
-        disconnect(writer);
         recorder_free(writer->recorder);
         change_reader_free(writer->reader);
         free(writer);
     }
-}
-
-static bool ensure_connected(struct writer *writer, const struct settings *settings,
-                             struct error *err)
-{
-    if (writer->lock_timeout_ms != settings->lock_timeout_ms) {
-        disconnect(writer);
-    }
-    if (writer->target == NULL) {
-        struct target_options options = {
-            .group = writer->context->publisher.group,
-            .lock_timeout_ms = (int)settings->lock_timeout_ms,
-        };
-        writer->lock_timeout_ms = settings->lock_timeout_ms;
-        writer->target = target_open(&writer->context->target, &options, err);
-    }
-    return writer->target != NULL;
 }
 
 static bool apply_run(void *context, const struct change *changes, size_t count, struct error *err)
@@ -151,25 +128,54 @@ static bool apply_batch(struct writer *writer, struct job *job)
             return false;
         }
     }
+    if (!job->batch.in_order) {
+        job->error.kind = ERROR_NONE;
+        job->needs_order = true;
+        return false;
+    }
     return salvage(writer, job);
+}
+
+static bool claim(struct writer *writer, struct job *job)
+{
+    struct agent_context *context = writer->context;
+    table_copies_free(&context->copies);
+    return target_claim(writer->target, context->publisher.queue, &job->epoch, &job->progress,
+                        &job->error) &&
+           target_read_copies(writer->target, &context->copies, &job->error);
+}
+
+/* A backup has our epoch too, so the epoch alone does not show that this is the same target. */
+static bool check_same_target(struct writer *writer, struct job *job)
+{
+    return target_read_progress(writer->target, writer->context->publisher.queue, &job->progress,
+                                &job->error) &&
+           (job->progress.watermark >= job->watermark ||
+            error_set(&job->error, ERROR_FENCED, "the target has lost commits"));
 }
 
 void writer_run(struct writer *writer, struct job *job)
 {
-    if (!ensure_connected(writer, &job->settings, &job->error)) {
+    bool is_new = false;
+    writer->target = link_get(writer->link, &job->settings, &is_new, &job->error);
+    job->connected = writer->target != NULL;
+    if (!job->connected) {
         return;
     }
     if (job->kind == JOB_CLAIM) {
-        struct agent_context *context = writer->context;
-        table_copies_free(&context->copies);
-        job->ok = target_claim(writer->target, context->publisher.queue, &job->epoch,
-                               &job->progress, &job->error) &&
-                  target_read_copies(writer->target, &context->copies, &job->error);
+        job->ok = claim(writer, job);
+    } else if (is_new && !check_same_target(writer, job)) {
+        job->ok = false;
+    } else if (job->kind == JOB_DESCRIBE) {
+        job->ok = target_ordering(writer->target, job->table, &job->ordering, &job->error);
     } else {
         job->ok = apply_batch(writer, job);
     }
+    if (job->batch.count > 0) {
+        link_note_use(writer->link);
+    }
     /* The operator may repair a stop by putting another database in this one's place. */
     if (!job->ok && job->error.kind != ERROR_NONE && job->error.kind != ERROR_HELD) {
-        disconnect(writer);
+        link_drop(writer->link);
     }
 }

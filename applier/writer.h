@@ -1,4 +1,4 @@
-/* An agent's connections, and how it puts one batch into the target.
+/* How an agent does one job.
  *
  * A batch is first tried the fast way, which cannot tell one transaction from another. If that
  * meets a conflict or an error, it is rolled back and done again a change at a time. If a
@@ -6,11 +6,12 @@
 #ifndef APPLIER_WRITER_H
 #define APPLIER_WRITER_H
 
-#include "applier/job.h"
+#include "applier/link.h"
 
 struct writer;
 
-struct writer *writer_new(struct agent_context *context);
+/* Borrows both. */
+struct writer *writer_new(struct agent_context *context, struct link *link);
 void writer_free(struct writer *writer);
 
 /* Blocks until the job is done or has failed, and fills in its outcome. */

@@ -16,4 +16,10 @@ int64_t clock_wall_us(void);
 /* Milliseconds left until a monotonic deadline, rounded up and never negative: a poll() timeout. */
 int clock_ms_until(int64_t deadline_us);
 
+/* Brings a deadline forward to `time_us`, if that is earlier. */
+static inline void clock_wake_by(int64_t *deadline_us, int64_t time_us)
+{
+    *deadline_us = time_us < *deadline_us ? time_us : *deadline_us;
+}
+
 #endif

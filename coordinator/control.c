@@ -25,6 +25,9 @@ static const struct {
                      "wait for that process; lockstep status shows whether a load is still due"},
     [ROLE_SETUP] = {"setup", "group", "a process setting up its source",
                     "try again when it has finished"},
+    [ROLE_CONNECTION] = {"connection", "connection", "a user", "raise max_connections"},
+    [ROLE_CONNECTING] = {"connecting", "group", "an agent waiting to connect",
+                         "raise max_connections"},
 };
 
 bool control_missing(const struct url *url, struct error *err)

@@ -55,6 +55,8 @@ enum control_role {
     ROLE_SUPERVISOR, /* Of a group: run. */
     ROLE_LOADER,     /* Of a group: load. */
     ROLE_SETUP,      /* Of a group: whoever changes what it has at its source. */
+    ROLE_CONNECTION, /* Of GROUP.N: one of the connections that max_connections allows. */
+    ROLE_CONNECTING, /* Of a group: the agent that is next to get one. */
 };
 
 /* ERROR_HELD, naming the role, the object and the holder, if it is not had within `timeout_ms`. */

@@ -31,12 +31,16 @@ struct setting {
 };
 
 _Static_assert(sizeof(enum conflict_policy) == sizeof(unsigned) &&
+                   sizeof(enum commit_order) == sizeof(unsigned) &&
+                   sizeof(enum connection_policy) == sizeof(unsigned) &&
                    sizeof(enum apply_mode) == sizeof(unsigned),
                "choices are stored as unsigned");
 
 static const char *const switches[] = {"off", "on", NULL};
 static const char *const modes[] = {"received", NULL};
 static const char *const policies[] = {"stop", "force", "ignore", NULL};
+static const char *const orders[] = {"any", "source", NULL};
+static const char *const keeping[] = {"resident", "demand", "idle", NULL};
 
 #define FIELD(name, kind) .key = #name, .offset = offsetof(struct settings, name), .type = (kind)
 #define NUMBER(name, start, low, high)                                                             \
@@ -54,8 +58,16 @@ static const struct setting table[] = {
     {NUMBER(queue_limit_mb, 10240, 1, 1073741824)},
     {NUMBER(stall_alert_ms, 30000, 1, 7 * DAY_MS)},
     {NUMBER(slot_warn_mb, 1024, 1, 1073741824), .group_only = true},
-    {NUMBER(agents, 4, 1, 64)},
+    {NUMBER(agents, 4, 1, SETTINGS_MAX_AGENTS)},
+    {NUMBER(agents_per_table, 0, 0, SETTINGS_MAX_AGENTS)},
     {NUMBER(batch_transactions, 5000, 1, 1000000)},
+    {NUMBER(dependency_keys, 1000, 0, 1000000)},
+    {NUMBER(dependency_tables, 32, 0, 10000)},
+    {FIELD(commit_order, SETTING_CHOICE), .choices = orders},
+    {FIELD(connections, SETTING_CHOICE), .choices = keeping},
+    {NUMBER(idle_timeout_ms, 30000, 1, DAY_MS)},
+    {NUMBER(max_connections, 0, 0, 10000), .group_only = true},
+    {NUMBER(connect_timeout_ms, 10000, 1, HOUR_MS)},
     {NUMBER(lock_timeout_ms, 1000, 1, HOUR_MS)},
     {NUMBER(sequence_gap, 1000, 0, 1000000000000), .group_only = true},
 };

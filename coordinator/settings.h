@@ -17,6 +17,19 @@ enum apply_mode {
     MODE_RECEIVED,
 };
 
+enum commit_order {
+    COMMIT_ANY,
+    COMMIT_SOURCE,
+};
+
+enum connection_policy {
+    CONNECTIONS_RESIDENT,
+    CONNECTIONS_DEMAND,
+    CONNECTIONS_IDLE,
+};
+
+#define SETTINGS_MAX_AGENTS 64
+
 /* What is in force for a group or a queue. docs/settings.md describes each. */
 struct settings {
     bool sync;
@@ -31,7 +44,15 @@ struct settings {
     int64_t stall_alert_ms;
     int64_t slot_warn_mb;
     int64_t agents;
+    int64_t agents_per_table; /* 0 for no limit. */
     int64_t batch_transactions;
+    int64_t dependency_keys;
+    int64_t dependency_tables;
+    enum commit_order commit_order;
+    enum connection_policy connections;
+    int64_t idle_timeout_ms;
+    int64_t max_connections; /* 0 for no limit. */
+    int64_t connect_timeout_ms;
     int64_t lock_timeout_ms;
     int64_t sequence_gap;
 };

@@ -6,6 +6,7 @@
 #include "base/sql.h"
 #include "target/check.h"
 #include "target/loading.h"
+#include "target/ordering.h"
 #include "target/promotion.h"
 
 /* The first member of a back end's own handle. The back end owns `db`; target.c, the rest. */
@@ -40,6 +41,9 @@ struct target_ops {
     bool (*commit)(struct target *target, const struct progress *step, struct error *err);
     /* Also ends an open copy. */
     void (*rollback)(struct target *target);
+    /* NULL unless `parallel`. */
+    bool (*ordering)(struct target *target, const struct table *table, struct ordering *ordering,
+                     struct error *err);
     /* Adds its rights, and under the name "tables" what is wrong with those. */
     void (*check)(struct target *target, const struct target_demands *demands,
                   struct checklist *list);

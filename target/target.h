@@ -14,8 +14,9 @@ struct target;
 
 struct target_options {
     const char *group;
-    bool read_only;      /* Creates and changes nothing, not even our own tables. */
-    int lock_timeout_ms; /* Past it, ERROR_HELD. */
+    bool read_only;         /* Creates and changes nothing, not even our own tables. */
+    int lock_timeout_ms;    /* Past it, ERROR_HELD. */
+    int connect_timeout_ms; /* 0 for the back end's own. */
 };
 
 struct target *target_open(const struct url *url, const struct target_options *options,

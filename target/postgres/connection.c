@@ -4,6 +4,7 @@
 #include "schema/migrate.h"
 #include "target/postgres/check.h"
 #include "target/postgres/loading.h"
+#include "target/postgres/ordering.h"
 #include "target/postgres/plan.h"
 
 #include <stdlib.h>
@@ -45,7 +46,8 @@ static struct target *open_target(const struct url *url, const struct target_opt
     char *application = mem_format("lockstep target %s", options->group);
     struct postgres_options how = {
         .application = application,
-        .connect_timeout_ms = CONNECT_TIMEOUT_MS,
+        .connect_timeout_ms =
+            options->connect_timeout_ms > 0 ? options->connect_timeout_ms : CONNECT_TIMEOUT_MS,
         .lock_timeout_ms = options->lock_timeout_ms,
         .settings = options->read_only ? "SET default_transaction_read_only = on" : NULL,
     };
@@ -103,6 +105,7 @@ const struct target_ops postgres_target_ops = {
     .force = pg_target_force,
     .commit = pg_target_commit,
     .rollback = rollback,
+    .ordering = pg_ordering,
     .check = pg_target_check,
     .promote = pg_target_promote,
     .create_tables = pg_create_tables,
