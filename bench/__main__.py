@@ -28,11 +28,21 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--scratch", type=Path, metavar="DIR", help="where the databases go; default: the build"
     )
+    parser.add_argument("--runs", type=int, metavar="N", help="how often each side runs")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a setting for the groups that catch up on a PostgreSQL backlog",
+    )
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for name in arguments.scenarios:
         if name not in SCENARIOS:
             parser.error(f"no scenario {name!r}; choose from {', '.join(SCENARIOS)}")
+    if arguments.runs is not None and arguments.runs < 1:
+        parser.error("--runs: give a number above zero")
     if arguments.scratch and not arguments.scratch.is_dir():
         parser.error(f"--scratch: {arguments.scratch} is not a folder")
     return arguments
@@ -46,6 +56,8 @@ def main() -> int:
         build=arguments.build.resolve(),
         scratch=(arguments.scratch or arguments.build).resolve(),
         quick=arguments.quick,
+        run_count=arguments.runs,
+        settings=arguments.set,
     )
     figures: list[Figure] = []
     failed = False

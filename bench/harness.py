@@ -30,15 +30,26 @@ class Context:
     build: Path
     scratch: Path
     quick: bool
+    run_count: int | None = None  # In place of each scenario's own.
+    settings: Sequence[str] = ()  # KEY=VALUE, for the groups that catch up on a backlog.
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full
 
     def runs(self, full: int) -> int:
-        return self.size(full, quick=1)
+        return self.run_count or self.size(full, quick=1)
 
     def program(self, name: str) -> Path:
         return self.build / "bench" / name
+
+
+def peak_rss_mb(pid: int) -> float:
+    """Of a live process. ru_maxrss would also count Python's pages from before exec."""
+    with suppress(OSError):
+        for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+            if line.startswith("VmHWM:"):
+                return int(line.split()[1]) / 1024
+    raise BenchError(f"process {pid} ended before its memory was read")
 
 
 class Process:
@@ -55,6 +66,10 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=self._errors,
         )
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
 
     @property
     def output(self) -> IO[bytes]:
@@ -106,11 +121,7 @@ class Process:
         return time.clock_gettime(clock.value)
 
     def peak_rss_mb(self) -> float:
-        """Of the live process. ru_maxrss would also count Python's pages from before exec."""
-        for line in Path(f"/proc/{self._child.pid}/status").read_text().splitlines():
-            if line.startswith("VmHWM:"):
-                return int(line.split()[1]) / 1024
-        raise BenchError(f"{self._title} ended before its memory was read")
+        return peak_rss_mb(self.pid)
 
 
 class Scene:
@@ -155,6 +166,16 @@ def alternate(
     """Runs the two in turn, subject first, so that a change in the machine falls on both."""
     pairs = [(subject(), baseline()) for _ in range(runs)]
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def rotate(runs: int, *contenders: Callable[[], T]) -> list[list[T]]:
+    """Each one's results. Every round is begun by the next contender."""
+    results: list[list[T]] = [[] for _ in contenders]
+    for first in range(runs):
+        for turn in range(len(contenders)):
+            index = (first + turn) % len(contenders)
+            results[index].append(contenders[index]())
+    return results
 
 
 def alternate_medians(

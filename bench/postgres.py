@@ -19,6 +19,7 @@ from bench.harness import (
     Argument,
     BenchError,
     Context,
+    Process,
     Scene,
     expect_equal,
 )
@@ -31,6 +32,8 @@ SETTINGS = (
     "shared_buffers=256MB",
     "max_wal_size=4GB",
 )
+# The launcher starts a worker only this long after the last; by default, five seconds.
+NO_LAUNCH_DELAY = "wal_retrieve_retry_interval=1ms"
 START_POLL_SECONDS = 0.05
 
 
@@ -79,6 +82,18 @@ def children_of(pid: int) -> list[int]:
     return [int(other) for other in everyone if read_stat(other)[1:2] == [str(pid)]]
 
 
+def tree_cpu_seconds(pid: int) -> float:
+    """User and system time of a process and its children, those that have ended included."""
+    pids = [pid, *children_of(pid)]
+    ticks = sum(int(field) for one in pids for field in read_stat(one)[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def checksum_query(table: str) -> str:
+    """The count of rows and the sum of their hashes: twins count, and order does not."""
+    return f"SELECT count(*), sum(hashtextextended(t::text, 0)) FROM {table} t"
+
+
 class Server:
     """User postgres is trusted. `settings` are NAME=VALUE."""
 
@@ -102,16 +117,11 @@ class Server:
         return run(program("pgbench"), *options, self.url(database))
 
     def checksum(self, table: str, database: str = "postgres") -> str:
-        """The count of rows and the sum of their hashes: twins count, and order does not."""
-        query = f"SELECT count(*), sum(hashtextextended(t::text, 0)) FROM {table} t"
-        return self.psql(query, database=database)
+        return self.psql(checksum_query(table), database=database)
 
     def cpu_seconds(self) -> float:
-        """User and system time of all its processes, those that have ended included."""
         assert self._postmaster
-        pids = [self._postmaster.pid, *children_of(self._postmaster.pid)]
-        ticks = sum(int(field) for pid in pids for field in read_stat(pid)[11:15])
-        return ticks / os.sysconf("SC_CLK_TCK")
+        return tree_cpu_seconds(self._postmaster.pid)
 
     def start(self) -> None:
         log = self._folder / "log"
@@ -134,6 +144,31 @@ class Server:
             self._postmaster.send_signal(signal.SIGQUIT)
             self._postmaster.wait()
             self._postmaster = None
+
+
+class Session:
+    """One connection, for polling without the cost of a new one each time."""
+
+    def __init__(self, psql: Process) -> None:
+        self._psql = psql
+
+    def value(self, statements: str) -> str:
+        """The statements must print exactly one line between them."""
+        self._psql.send([f"{statements};\n"])
+        if not (line := self._psql.output.readline()):
+            self._psql.finish()
+            raise BenchError(f"no answer to {statements}")
+        return line.decode().rstrip("\n")
+
+
+@contextmanager
+def open_session(server: Server, database: str) -> Iterator[Session]:
+    argv = [program("psql"), "-XqAt", "-vON_ERROR_STOP=1", server.url(database)]
+    psql = Process(argv, Path(tempfile.gettempdir()), None)
+    try:
+        yield Session(psql)
+    finally:
+        psql.discard()
 
 
 def make_folder(context: Context) -> Path:

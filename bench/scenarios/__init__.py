@@ -12,6 +12,7 @@ from bench.scenarios import (
     idle,
     latency,
     pg_big_transaction,
+    pg_catchup,
     pg_load,
     sync_cost,
 )
@@ -26,4 +27,7 @@ SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
     "idle": idle.run,
     "pg-load": pg_load.run,
     "pg-big-transaction": pg_big_transaction.run,
+    "pg-tpcb": pg_catchup.run_tpcb,
+    "pg-spread": pg_catchup.run_spread,
+    "pg-insert": pg_catchup.run_insert,
 }

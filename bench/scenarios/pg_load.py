@@ -6,11 +6,8 @@ from dataclasses import dataclass
 
 from bench.group import GROUP
 from bench.harness import Context, alternate_medians, open_scene
-from bench.postgres import Server, create_group, expect_same_rows, open_server
+from bench.postgres import NO_LAUNCH_DELAY, Server, create_group, expect_same_rows, open_server
 from bench.report import Figure, ratio_at_least
-
-# The launcher starts a worker only this long after the last; by default, five seconds.
-NO_LAUNCH_DELAY = "wal_retrieve_retry_interval=1ms"
 
 # Polls inside the server, which costs the copy less than a new psql each time would. The clock runs
 # from the subscription's first worker until every table's rows are committed.

@@ -1,0 +1,114 @@
+"""The tables and transactions of the PostgreSQL catch-up scenarios."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bench.harness import Context
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    transactions: int
+    rows_each: int
+    # Each table's integer column. A backlog ends with a negative value in every one.
+    markers: Mapping[str, str]
+    setup: Sequence[str]
+    body: str  # PL/pgSQL for transaction `n`. It may use the integers a, b, t and delta.
+
+    @property
+    def tables(self) -> list[str]:
+        return list(self.markers)
+
+    @property
+    def rows(self) -> int:
+        return self.transactions * self.rows_each
+
+    def script(self, first: int, count: int) -> str:
+        return (
+            "DO $$ DECLARE a int; b int; t int; delta int; BEGIN"
+            f" FOR n IN {first}..{first + count - 1} LOOP {self.body} COMMIT; END LOOP; END $$"
+        )
+
+
+def pick(count: int) -> str:
+    return f"1 + floor(random() * {count})"
+
+
+def tpcb(context: Context) -> Workload:
+    """pgbench's tables and its default transaction. History has no index, and so comes last."""
+    scale = context.size(10, quick=1)
+    accounts = scale * context.size(100_000, quick=5_000)
+    return Workload(
+        "tpcb",
+        context.size(100_000, quick=1_000),
+        4,
+        {"accounts": "aid", "tellers": "tid", "branches": "bid", "history": "aid"},
+        [
+            "CREATE TABLE branches(bid int NOT NULL, bbalance int, filler char(88))",
+            "CREATE TABLE tellers(tid int NOT NULL, bid int, tbalance int, filler char(84))",
+            "CREATE TABLE accounts(aid int NOT NULL, bid int, abalance int, filler char(84))",
+            "CREATE TABLE history(tid int, bid int, aid int, delta int, mtime timestamp,"
+            " filler char(22))",
+            f"INSERT INTO branches SELECT i, 0 FROM generate_series(1, {scale}) i",
+            "INSERT INTO tellers SELECT i, (i - 1) / 10 + 1, 0"
+            f" FROM generate_series(1, {scale * 10}) i",
+            "INSERT INTO accounts SELECT i, (i - 1) / 100000 + 1, 0, ''"
+            f" FROM generate_series(1, {accounts}) i",
+            "ALTER TABLE branches ADD PRIMARY KEY (bid)",
+            "ALTER TABLE tellers ADD PRIMARY KEY (tid)",
+            "ALTER TABLE accounts ADD PRIMARY KEY (aid)",
+        ],
+        f"a := {pick(accounts)}; b := {pick(scale)}; t := {pick(scale * 10)};"
+        f" delta := {pick(10001)} - 5001;"
+        " UPDATE accounts SET abalance = abalance + delta WHERE aid = a;"
+        " UPDATE tellers SET tbalance = tbalance + delta WHERE tid = t;"
+        " UPDATE branches SET bbalance = bbalance + delta WHERE bid = b;"
+        " INSERT INTO history VALUES (t, b, a, delta, CURRENT_TIMESTAMP);",
+    )
+
+
+def numbered(count: int) -> dict[str, str]:
+    return {f"t{number}": "id" for number in range(count)}
+
+
+def create_tables(tables: Mapping[str, str], rows: int) -> list[str]:
+    return [
+        f"CREATE TABLE {table}(id int NOT NULL, amount int, note text);"
+        f" INSERT INTO {table} SELECT i, 0, md5(i::text) FROM generate_series(1, {rows}) i;"
+        f" ALTER TABLE {table} ADD PRIMARY KEY (id)"
+        for table in tables
+    ]
+
+
+def spread(context: Context, table_count: int = 4) -> Workload:
+    """The rows held and the rows changed are the same for any number of tables."""
+    tables = numbered(table_count)
+    rows = context.size(1_000_000, quick=8_000) // table_count
+    return Workload(
+        "spread",
+        context.size(400_000, quick=4_000) // table_count,
+        table_count,
+        tables,
+        create_tables(tables, rows),
+        "".join(
+            f"a := {pick(rows)}; UPDATE {table} SET amount = amount + 1 WHERE id = a;"
+            for table in tables
+        ),
+    )
+
+
+def insert(context: Context) -> Workload:
+    tables = numbered(4)
+    return Workload(
+        "insert",
+        context.size(10_000, quick=100),
+        25 * len(tables),
+        tables,
+        create_tables(tables, 0),
+        "".join(
+            f"INSERT INTO {table} SELECT i, n, md5(i::text)"
+            " FROM generate_series(n * 25, n * 25 + 24) i;"
+            for table in tables
+        ),
+    )
