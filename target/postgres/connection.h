@@ -18,7 +18,9 @@ struct pg_target {
     int lock_timeout_ms;
     struct pg_pipeline *pipeline;
     struct pg_plans *plans;
-    struct pg_load *load; /* The open copy of a table; or NULL. */
+    struct pg_load *load;  /* The open copy of a table; or NULL. */
+    int64_t round_trip_us; /* As COPY has found it; 0 until then. */
+    int64_t last_trip_us;
 };
 
 static inline struct pg_target *pg_target_of(struct target *target)

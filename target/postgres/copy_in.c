@@ -149,7 +149,7 @@ static const char *add_key(struct pg_copy_in *copy, const struct value *values)
     return keys->data + start;
 }
 
-static void add_escaped(struct buf *out, const char *text)
+void pg_copy_in_escape(struct buf *out, const char *text)
 {
     static const char special[] = "\\\t\n\r";
     static const char letters[] = "\\tnr";
@@ -183,7 +183,7 @@ static bool convert_row(void *context, const struct value *values, struct error 
             buf_add_text(&copy->lines, "\\N");
         } else if (pg_convert(copy->columns[i], table->columns[i].type, &values[i], &copy->scratch,
                               err)) {
-            add_escaped(&copy->lines, buf_text(&copy->scratch));
+            pg_copy_in_escape(&copy->lines, buf_text(&copy->scratch));
         } else {
             error_record_hint(err, "change the value at the source or the column's type at the "
                                    "target, and load again");

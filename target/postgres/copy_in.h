@@ -2,6 +2,7 @@
 #ifndef TARGET_POSTGRES_COPY_IN_H
 #define TARGET_POSTGRES_COPY_IN_H
 
+#include "base/buf.h"
 #include "message/rows.h"
 #include "target/postgres/layout.h"
 
@@ -16,5 +17,8 @@ struct pg_copy_in *pg_copy_in_new(struct sql *db, const struct pg_layout *layout
 /* Waits until the server has taken every row. */
 bool pg_copy_in_finish(struct pg_copy_in *copy, struct error *err);
 void pg_copy_in_free(struct pg_copy_in *copy);
+
+/* Adds `text` as a field of COPY's text form. */
+void pg_copy_in_escape(struct buf *out, const char *text);
 
 #endif

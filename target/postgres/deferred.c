@@ -67,7 +67,8 @@ static bool check_table(struct pg_target *connection, struct pg_plan *plan, stru
 {
     bool all = plan->written.size >= MAX_NOTED_BYTES;
     char *places = mem_format("{%s}", buf_text(&plan->written));
-    struct pg_params params = {all ? 0 : 1, (const char *const[]){places}, plan->written.size};
+    struct pg_params params = {
+        .count = all ? 0 : 1, .values = (const char *const[]){places}, .bytes = plan->written.size};
     struct buf text = {0};
     bool ok = true;
     for (const struct pg_index *index = plan->layout.indexes; ok && index != NULL;

@@ -19,7 +19,17 @@ static const char table_query[] =
     "SELECT c.relkind::text, (c.relnamespace::regnamespace::text = 'lockstep')::int,"
     " (EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND (confrelid = c.oid"
     "  OR confrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))))::int,"
-    " " PG_LAYOUT_FINGERPRINT "::bigint FROM pg_class c WHERE c.oid = $1::bigint::oid";
+    " " PG_LAYOUT_FINGERPRINT "::bigint,"
+    " coalesce(pg_partition_root(c.oid)::oid, c.oid)::bigint,"
+    " (EXISTS (SELECT FROM pg_trigger WHERE tgenabled IN ('A', 'R') AND tgrelid = ANY (c.oid"
+    "   || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))))"
+    "  OR EXISTS (SELECT FROM pg_rewrite WHERE ev_enabled IN ('A', 'R') AND ev_class = "
+    "c.oid))::int,"
+    " (c.relchecks > 0 OR c.relkind = 'p' OR c.relispartition"
+    "  OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '')"
+    "  OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid"
+    "   AND (indexprs IS NOT NULL OR indpred IS NOT NULL)))::int"
+    " FROM pg_class c WHERE c.oid = $1::bigint::oid";
 
 /* `peeled` steps through domains, and once from an array to its elements. `base` is the first step
  * that is no domain, and `leaf` the last. */
@@ -48,7 +58,9 @@ static const char column_query[] =
     "  WHERE indrelid = attrelid AND indkey[k] = attnum ORDER BY 1 LIMIT 1),"
     " (attgenerated <> '')::int, (attidentity = 'a')::int,"
     " (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef"
-    "  WHERE adrelid = attrelid AND adnum = attnum)"
+    "  WHERE adrelid = attrelid AND adnum = attnum), attnotnull::int,"
+    " (attlen < 0 AND EXISTS (SELECT FROM pg_index"
+    "  WHERE indrelid = attrelid AND attnum = ANY (indkey)))::int"
     " FROM pg_attribute JOIN base USING (attnum) JOIN leaf USING (attnum)"
     " JOIN pg_type t ON t.oid = leaf.type WHERE attrelid = $1::bigint::oid ORDER BY attnum";
 
@@ -114,6 +126,9 @@ static bool read_table(struct sql *db, struct pg_layout *layout, struct error *e
         layout->partitioned = sql_rows_text(rows, 0)[0] == 'p';
         layout->referenced = sql_rows_int(rows, 2) != 0;
         layout->fingerprint = sql_rows_int(rows, 3);
+        layout->root_oid = sql_rows_int(rows, 4);
+        layout->reacts = sql_rows_int(rows, 5) != 0;
+        layout->judges_rows = sql_rows_int(rows, 6) != 0;
     }
     sql_rows_free(rows);
     return ok;
@@ -144,6 +159,8 @@ static bool read_columns(struct sql *db, struct arena *arena, struct pg_layout *
             .generated = sql_rows_int(rows, 12) != 0,
             .identity_always = sql_rows_int(rows, 13) != 0,
             .expression = arena_strdup(arena, sql_rows_text(rows, 14)),
+            .not_null = sql_rows_int(rows, 15) != 0,
+            .in_unbounded_index = sql_rows_int(rows, 16) != 0,
         };
     }
     sql_rows_free(rows);

@@ -32,10 +32,12 @@ struct pg_column {
     Oid type_oid;
     bool is_domain;
     bool is_array;
-    enum pg_family family;  /* In an array, this and the modifier are the elements'. */
-    int modifier;           /* PostgreSQL's typmod; -1 for none. */
-    bool equal_is_same;     /* It has "=", and that holds only between identical values. */
-    const char *indexed_by; /* The equality of a B-tree that has it, as SQL; or NULL. */
+    enum pg_family family;   /* In an array, this and the modifier are the elements'. */
+    int modifier;            /* PostgreSQL's typmod; -1 for none. */
+    bool equal_is_same;      /* It has "=", and that holds only between identical values. */
+    const char *indexed_by;  /* The equality of a B-tree that has it, as SQL; or NULL. */
+    bool in_unbounded_index; /* An index has it, and may find a value too long. */
+    bool not_null;
     bool generated;
     bool identity_always;
     const char *expression; /* What generates it, or its default; or NULL. */
@@ -67,17 +69,27 @@ struct pg_layout {
     const char *quoted; /* Qualified. */
     const char *rows;   /* For FROM, UPDATE and DELETE: with partitions, without heirs. */
     int64_t oid;
+    int64_t root_oid; /* Of the table that it is a partition of; else its own. */
     int64_t fingerprint;
     bool partitioned;
     bool referenced; /* By a foreign key, so TRUNCATE would be refused. */
+    bool reacts;     /* It or a partition has a trigger or a rule that fires on a replica. */
+    /* A row whose values each fit their column may yet be refused: by a check, a partition or an
+     * expression. */
+    bool judges_rows;
     struct pg_column *columns;
     size_t column_count;
     const struct pg_index *indexes; /* The primary key comes first. */
 };
 
-/* SQL for a number that changes with the columns or the indexes of the pg_class row `c`. */
+/* SQL for a number that changes with the columns, indexes, checks, triggers or rules of the
+ * pg_class row `c`. */
 #define PG_LAYOUT_FINGERPRINT                                                                      \
-    "(c.oid::bigint"                                                                               \
+    "(c.oid::bigint + c.relchecks"                                                                 \
+    " + (SELECT coalesce(sum(xmin::text::bigint), 0) FROM pg_trigger"                              \
+    "    WHERE c.relhastriggers AND tgrelid = c.oid)"                                              \
+    " + (SELECT coalesce(sum(xmin::text::bigint), 0) FROM pg_rewrite"                              \
+    "    WHERE c.relhasrules AND ev_class = c.oid)"                                                \
     " + (SELECT coalesce(sum(xmin::text::bigint), 0) FROM pg_attribute"                            \
     "    WHERE attrelid = c.oid AND attnum > 0)"                                                   \
     " + (SELECT coalesce(sum(indexrelid::bigint), 0) FROM pg_index WHERE indrelid = c.oid))"

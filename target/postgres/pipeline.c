@@ -149,8 +149,8 @@ bool pg_pipeline_execute(struct pg_pipeline *pipeline, const char *name, struct 
 {
     return make_room(pipeline, err) &&
            expect(pipeline,
-                  PQsendQueryPrepared(pipeline->handle, name, params.count, params.values, NULL,
-                                      NULL, 0),
+                  PQsendQueryPrepared(pipeline->handle, name, params.count, params.values,
+                                      params.sizes, params.formats, 0),
                   params.bytes, judge, err);
 }
 
@@ -159,8 +159,8 @@ bool pg_pipeline_query(struct pg_pipeline *pipeline, const char *text, struct pg
 {
     return make_room(pipeline, err) &&
            expect(pipeline,
-                  PQsendQueryParams(pipeline->handle, text, params.count, NULL, params.values, NULL,
-                                    NULL, 0),
+                  PQsendQueryParams(pipeline->handle, text, params.count, NULL, params.values,
+                                    params.sizes, params.formats, 0),
                   params.bytes, judge, err);
 }
 

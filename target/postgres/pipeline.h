@@ -18,11 +18,13 @@ struct pg_judge {
     void *context;
 };
 
-/* Parameters as text; a NULL is SQL's. */
+/* Parameters, as text unless `formats` says otherwise; a NULL is SQL's. */
 struct pg_params {
     int count;
     const char *const *values;
-    size_t bytes; /* Roughly, for the bound. */
+    size_t bytes;     /* Roughly, for the bound. */
+    const int *sizes; /* As libpq takes them; or both NULL. */
+    const int *formats;
 };
 
 struct pg_pipeline;

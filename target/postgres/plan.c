@@ -3,6 +3,8 @@
 #include "base/mem.h"
 #include "target/postgres/convert.h"
 #include "target/postgres/missing.h"
+#include "target/postgres/rules.h"
+#include "target/postgres/set_statement.h"
 #include "target/postgres/statement.h"
 
 #include <inttypes.h>
@@ -102,6 +104,7 @@ static struct pg_plan *make_plan(struct sql *db, const struct table *source, str
     for (const struct pg_index *index = plan->layout.indexes; index != NULL; index = index->next) {
         note_index(plan, index);
     }
+    pg_rules_derive(plan);
     return plan;
 }
 
@@ -139,23 +142,25 @@ static bool name_statement(struct pg_target *connection, char *name, size_t size
     return true;
 }
 
-static bool judge_guard(void *context, PGresult *result, struct error *err)
+void pg_plan_name_table(void *context, const PGresult *result, struct error *err)
 {
+    (void)result;
     const struct pg_plan *plan = context;
-    return PQntuples(result) == 1 ||
-           error_set(err, ERROR_HELD, "table %s has just been altered in the target",
-                     plan->layout.name);
+    error_record_context(err, "table %s", plan->layout.name);
 }
 
 static bool send_guard(struct pg_target *connection, struct pg_plan *plan, struct error *err)
 {
     if (plan->guard[0] == '\0') {
         struct buf text = {0};
-        buf_add_text(&text, "SELECT FROM pg_class c WHERE c.oid = ");
+        buf_add_text(
+            &text,
+            "SELECT lockstep.refuse('object_in_use', 'it has just been altered in the target')"
+            " WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = ");
         buf_add_quoted(&text, plan->layout.quoted, '\'');
         buf_add_format(&text,
                        "::regclass AND " PG_LAYOUT_FINGERPRINT " = %" PRId64
-                       " AND NOT EXISTS (SELECT FROM ONLY %s WHERE false)",
+                       " AND NOT EXISTS (SELECT FROM ONLY %s WHERE false))",
                        plan->layout.fingerprint, plan->layout.quoted);
         bool ok = name_statement(connection, plan->guard, sizeof plan->guard, err) &&
                   pg_pipeline_prepare(connection->pipeline, plan->guard, buf_text(&text), 0, NULL,
@@ -166,7 +171,8 @@ static bool send_guard(struct pg_target *connection, struct pg_plan *plan, struc
         }
     }
     return pg_pipeline_execute(connection->pipeline, plan->guard, (struct pg_params){0},
-                               (struct pg_judge){.result = judge_guard, .context = plan}, err);
+                               (struct pg_judge){.failure = pg_plan_name_table, .context = plan},
+                               err);
 }
 
 struct pg_plan *pg_plan_for(struct pg_target *connection, const struct table *source, bool fresh,
@@ -238,6 +244,18 @@ bool pg_plan_shape(struct pg_target *connection, struct pg_plan *plan, const str
                      change_op_name(change->op), has_key ? "a" : "no");
 }
 
+bool pg_plan_has_shape(const struct pg_plan *plan, const struct change *change)
+{
+    for (size_t i = 0; i < plan->source->column_count; i++) {
+        if (plan->shape[i] != use_of(&plan->columns[i],
+                                     change->key != NULL ? &change->key[i] : NULL,
+                                     change->row != NULL ? &change->row[i] : NULL)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static struct pg_statement *prepare(struct pg_target *connection, struct pg_plan *plan,
                                     enum change_op op, enum pg_purpose purpose, struct error *err)
 {
@@ -247,10 +265,14 @@ static struct pg_statement *prepare(struct pg_target *connection, struct pg_plan
     statement->plan = plan;
     statement->op = op;
     struct buf text = {0};
-    pg_statement_write(statement, purpose, &text);
+    if (purpose == PG_WRITE_SET || purpose == PG_VET_SET) {
+        pg_set_statement_write(statement, purpose, &text);
+    } else {
+        pg_statement_write(statement, purpose, &text);
+    }
     Oid *types = mem_zeroed(most + 1, sizeof *types);
     for (int i = 0; i < statement->slot_count; i++) {
-        types[i] = plan->columns[statement->slots[i].column].target->type_oid;
+        types[i] = statement->slots[i].type;
     }
     if (!name_statement(connection, statement->name, sizeof statement->name, err) ||
         !pg_pipeline_prepare(connection->pipeline, statement->name, buf_text(&text),
@@ -302,6 +324,7 @@ bool pg_plan_bind(struct pg_target *connection, const struct pg_statement *state
         plans->values[i] =
             plans->offsets[i] == NO_TEXT ? NULL : plans->texts.data + plans->offsets[i];
     }
-    *params = (struct pg_params){statement->slot_count, plans->values, plans->texts.size};
+    *params = (struct pg_params){
+        .count = statement->slot_count, .values = plans->values, .bytes = plans->texts.size};
     return true;
 }

@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/map.h"
+#include "target/fold.h"
 #include "target/postgres/connection.h"
 #include "target/postgres/layout.h"
 
@@ -17,12 +18,16 @@ enum pg_use {
     PG_USE_MATCH_NULL = 4, /* Takes no parameter. */
 };
 
-/* What a statement does about a change. Each counts the rows that it changed or found. */
+/* What a statement does about a change. The first four count the rows that they changed or found.
+ */
 enum pg_purpose {
     PG_WRITE,
     PG_INSERT_IF_FREE, /* Not for a table with a deferrable index. */
     PG_FIND_IN_WAY,    /* Of an insert or an update. */
     PG_DELETE_IN_WAY,
+    PG_WRITE_OR_FAIL, /* Fails unless it meets one row. For a shape that would suit a set. */
+    PG_WRITE_SET,     /* Fails unless it meets a row for each change. */
+    PG_VET_SET,       /* Fails unless the one column of its shape can hold each value. */
 };
 
 struct pg_plan_column {
@@ -36,6 +41,8 @@ struct pg_plan {
     struct pg_plan_column *columns; /* One for each of the source's. */
     bool *in_primary_key;           /* Likewise. */
     bool has_deferrable;
+    struct fold_rules rules;
+    const struct pg_index *key_index; /* That of the rules' key; or NULL. */
     /* Identifies a statement: the uses of each source column, the operation, the purpose. */
     unsigned char *shape;
     struct map statements;
@@ -48,10 +55,15 @@ struct pg_plan {
     struct buf written; /* See deferred.h. */
 };
 
+/* The OIDs of the arrays in which sets travel. */
+#define PG_TEXT_ARRAY 1009
+#define PG_INTEGER_ARRAY 1016
+
 /* Where a parameter's value is in a change. */
 struct pg_slot {
     size_t column;
     bool from_key;
+    Oid type;
 };
 
 struct pg_statement {
@@ -80,6 +92,11 @@ struct pg_plan *pg_plan_for(struct pg_target *connection, const struct table *so
 /* Sets the uses in `plan->shape` for a change. A column that the target lacks is an error. */
 bool pg_plan_shape(struct pg_target *connection, struct pg_plan *plan, const struct change *change,
                    struct error *err);
+
+bool pg_plan_has_shape(const struct pg_plan *plan, const struct change *change);
+
+/* A judge's `failure`, with a plan for its context. */
+void pg_plan_name_table(void *context, const PGresult *result, struct error *err);
 
 /* The statement for that shape, sent to be prepared if it is new. Valid until its results are in.
  */

@@ -17,7 +17,8 @@ static size_t find_use(const struct pg_plan *plan, const struct pg_column *targe
 
 static int add_slot(struct pg_statement *statement, size_t column, bool from_key)
 {
-    statement->slots[statement->slot_count] = (struct pg_slot){column, from_key};
+    statement->slots[statement->slot_count] =
+        (struct pg_slot){column, from_key, statement->plan->columns[column].target->type_oid};
     return ++statement->slot_count;
 }
 
@@ -290,9 +291,19 @@ static void add_in_way(struct buf *out, struct pg_statement *statement, const ch
     }
 }
 
+void pg_statement_add_count_check(struct buf *out, const char *expected)
+{
+    buf_add_format(
+        out,
+        " RETURNING 1) SELECT lockstep.refuse('no_data_found',"
+        " format('%%s changes met %%s rows', %s, count(*))) FROM met HAVING count(*) <> %s",
+        expected, expected);
+}
+
 void pg_statement_write(struct pg_statement *statement, enum pg_purpose purpose, struct buf *out)
 {
     bool writes_row = false;
+    buf_add_text(out, purpose == PG_WRITE_OR_FAIL ? "WITH met AS (" : "");
     if (purpose == PG_FIND_IN_WAY || purpose == PG_DELETE_IN_WAY) {
         add_in_way(out, statement, purpose == PG_FIND_IN_WAY ? "SELECT" : "DELETE");
     } else if (statement->op == CHANGE_INSERT) {
@@ -309,7 +320,9 @@ void pg_statement_write(struct pg_statement *statement, enum pg_purpose purpose,
             add_one_row(out, statement);
         }
     }
-    if (writes_row && statement->plan->has_deferrable) {
+    if (purpose == PG_WRITE_OR_FAIL) {
+        pg_statement_add_count_check(out, "1");
+    } else if (writes_row && statement->plan->has_deferrable) {
         buf_add_text(out, " RETURNING ctid");
     }
 }

@@ -13,6 +13,9 @@ void pg_statement_write(struct pg_statement *statement, enum pg_purpose purpose,
 /* Whether the shape writes anything that an enforced index could object to. */
 bool pg_statement_may_collide(const struct pg_plan *plan, enum change_op op);
 
+/* Ends a write that began "WITH met AS (", so that it fails unless it meets `expected` rows. */
+void pg_statement_add_count_check(struct buf *out, const char *expected);
+
 /* An index part's expression, such that its comparison accepts it. */
 void pg_statement_add_part(struct buf *out, const struct pg_index_part *part);
 

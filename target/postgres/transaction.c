@@ -37,7 +37,7 @@ bool pg_target_begin(struct target *target, int64_t epoch, struct error *err)
     const char *const values[] = {target->group, target->queue, number};
     return pg_pipeline_query(pipeline, "BEGIN", (struct pg_params){0}, (struct pg_judge){0}, err) &&
            pg_pipeline_query(pipeline, "SELECT lockstep.enter_epoch($1, $2, $3)",
-                             (struct pg_params){COUNT_OF(values), values, 0},
+                             (struct pg_params){.count = COUNT_OF(values), .values = values},
                              (struct pg_judge){.failure = sort_refusal, .context = target}, err);
 }
 
@@ -63,7 +63,8 @@ static bool send_step(struct target *target, const struct progress *step, struct
                                   buf_text(&throughs), highest,       step->diverged};
     bool ok = pg_pipeline_query(
         pg_target_of(target)->pipeline, "SELECT lockstep.record_step($1, $2, $3, $4, $5, $6)",
-        (struct pg_params){COUNT_OF(values), values, 2 * afters.size}, (struct pg_judge){0}, err);
+        (struct pg_params){.count = COUNT_OF(values), .values = values, .bytes = 2 * afters.size},
+        (struct pg_judge){0}, err);
     buf_free(&afters);
     buf_free(&throughs);
     return ok;

@@ -277,7 +277,7 @@ Test(postgres, pipelines_more_than_its_buffers_hold)
         changes[i] = (struct change){CHANGE_DELETE, &on.table, rows[i], NULL};
     }
     rows[COUNT - 1][0].integer = -1;
-    ASSERT_CONTAINS(try_all(changes, COUNT), "met 0 rows");
+    ASSERT_CONTAINS(try_all(changes, COUNT), "changes met");
     ASSERT_TEXT(try_all(changes, COUNT - 1), "ok");
     ASSERT_QUERY("SELECT a FROM t", "19999");
     applying_stop(&on);

@@ -51,6 +51,14 @@ BEGIN
 END
 $$;
 
+-- Lets a statement fail its own transaction, so that a COMMIT can be sent without waiting for it.
+CREATE FUNCTION lockstep.refuse(condition text, reason text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE USING ERRCODE = condition, MESSAGE = reason;
+END
+$$;
+
 -- Adds one or more ranges to a queue's progress, without waiting for another transaction.
 --
 -- Whoever gets the lock on the queue's row merges all ranges that it can see, and only it deletes
