@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "target/number.h"
+#include "target/postgres/moment.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -62,6 +63,31 @@ static size_t count_characters(const char *text, size_t size)
     return count;
 }
 
+static bool check_seconds(const struct pg_column *column, const char *text, size_t size,
+                          struct error *err)
+{
+    /* An interval keeps its fields in the high half; no precision reads as 0xFFFF. */
+    int digits = column->modifier & 0xFFFF;
+    return fits_fraction(text, size, digits < SECOND_DIGITS ? digits : SECOND_DIGITS) ||
+           refuse(column, "so fine a fraction of a second", err);
+}
+
+static bool check_moment(const struct pg_column *column, const char *text, size_t size,
+                         struct error *err)
+{
+    struct pg_moment moment = pg_moment_read(text, size);
+    if (column->family == PG_DATE && moment.has_time_of_day) {
+        return refuse(column, "a time of day", err);
+    }
+    if ((column->family == PG_TIME || column->family == PG_TIMETZ) && moment.has_date) {
+        return refuse(column, "a date", err);
+    }
+    if (column->family != PG_TIMETZ && moment.has_zone) {
+        return refuse(column, "a time zone other than UTC", err);
+    }
+    return column->family == PG_DATE || check_seconds(column, text, size, err);
+}
+
 /* The server refuses some of these too, but without naming the column, and not in a key. */
 static bool check_scalar(const struct pg_column *column, const char *text, size_t size,
                          struct error *err)
@@ -73,11 +99,14 @@ static bool check_scalar(const struct pg_column *column, const char *text, size_
                refuse_rounding(column, text, size, err);
     case PG_MONEY:
         return fits_fraction(text, size, MONEY_SCALE) || refuse_rounding(column, text, size, err);
+    case PG_DATE:
     case PG_TIME:
-        /* An interval keeps its fields in the high half; no precision reads as 0xFFFF. */
-        modifier &= 0xFFFF;
-        return fits_fraction(text, size, modifier < SECOND_DIGITS ? modifier : SECOND_DIGITS) ||
-               refuse(column, "so fine a fraction of a second", err);
+    case PG_TIMETZ:
+    case PG_TIMESTAMP:
+        return check_moment(column, text, size, err);
+    case PG_TIMESTAMPTZ:
+    case PG_INTERVAL:
+        return check_seconds(column, text, size, err);
     case PG_VARCHAR:
     case PG_PADDED:
         while (column->family == PG_PADDED && size > 0 && text[size - 1] == ' ') {

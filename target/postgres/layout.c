@@ -92,13 +92,13 @@ static enum pg_family family_of(const char *built_in_name)
         const char *name;
         enum pg_family family;
     } types[] = {
-        {"int2", PG_INTEGER},    {"int4", PG_INTEGER},  {"int8", PG_INTEGER},
-        {"numeric", PG_NUMERIC}, {"money", PG_MONEY},   {"float4", PG_FLOAT},
-        {"float8", PG_FLOAT},    {"name", PG_NAME},     {"varchar", PG_VARCHAR},
-        {"char", PG_CHAR},       {"bytea", PG_BYTEA},   {"timestamp", PG_TIME},
-        {"time", PG_TIME},       {"timetz", PG_TIME},   {"timestamptz", PG_TIME},
-        {"interval", PG_TIME},   {"bpchar", PG_PADDED}, {"bit", PG_BITS},
-        {"varbit", PG_VARBIT},
+        {"int2", PG_INTEGER},      {"int4", PG_INTEGER},  {"int8", PG_INTEGER},
+        {"numeric", PG_NUMERIC},   {"money", PG_MONEY},   {"float4", PG_FLOAT},
+        {"float8", PG_FLOAT},      {"name", PG_NAME},     {"varchar", PG_VARCHAR},
+        {"char", PG_CHAR},         {"bytea", PG_BYTEA},   {"timestamp", PG_TIMESTAMP},
+        {"time", PG_TIME},         {"timetz", PG_TIMETZ}, {"timestamptz", PG_TIMESTAMPTZ},
+        {"interval", PG_INTERVAL}, {"bpchar", PG_PADDED}, {"bit", PG_BITS},
+        {"varbit", PG_VARBIT},     {"date", PG_DATE},
     };
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (text_equal(types[i].name, built_in_name)) {

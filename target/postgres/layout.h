@@ -19,7 +19,12 @@ enum pg_family {
     PG_NAME,
     PG_CHAR, /* "char", of one byte. */
     PG_BYTEA,
-    PG_TIME, /* Whatever has fractions of a second. */
+    PG_DATE,
+    PG_TIME,
+    PG_TIMETZ,
+    PG_TIMESTAMP,
+    PG_TIMESTAMPTZ,
+    PG_INTERVAL,
 };
 
 struct pg_column {
