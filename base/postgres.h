@@ -16,8 +16,9 @@ struct postgres_options {
     const char *application; /* Its application_name. */
     bool replication;        /* A logical walsender: simple queries only. */
     int connect_timeout_ms;
-    int lock_timeout_ms;  /* 0 for none. */
-    const char *settings; /* More SET statements, sent with the rest; or NULL. */
+    int lock_timeout_ms;   /* 0 for none. */
+    int answer_timeout_ms; /* For each statement; 0 for none. Past it, the connection is lost. */
+    const char *settings;  /* More SET statements, sent with the rest; or NULL. */
 };
 
 struct sql *postgres_open(const struct url *url, const struct postgres_options *options,

@@ -3,6 +3,7 @@
 
 #include "base/stop.h"
 #include "base/text.h"
+#include "coordinator/stores.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +19,8 @@ bool origin_check_named(const struct group_view *view, struct error *err)
     return error_hint(err, "give it one with: lockstep modify %s source=URL", view->name);
 }
 
-struct source *origin_open(const struct control *control, const struct group_view *view,
-                           struct error *err)
+static struct source *open_source(const struct control *control, const struct group_view *view,
+                                  int timeout_ms, int answer_timeout_ms, struct error *err)
 {
     if (!origin_check_named(view, err)) {
         return NULL;
@@ -30,7 +31,8 @@ struct source *origin_open(const struct control *control, const struct group_vie
         const struct source_options options = {
             .group = view->name,
             .token = view->source_token,
-            .timeout_ms = (int)view->settings.lock_timeout_ms,
+            .timeout_ms = timeout_ms,
+            .answer_timeout_ms = answer_timeout_ms,
         };
         source = source_open(&url, &options, err);
         url_free(&url);
@@ -39,6 +41,18 @@ struct source *origin_open(const struct control *control, const struct group_vie
         error_record_context(err, "group %s", view->name);
     }
     return source;
+}
+
+struct source *origin_open(const struct control *control, const struct group_view *view,
+                           struct error *err)
+{
+    return open_source(control, view, (int)view->settings.lock_timeout_ms, 0, err);
+}
+
+struct source *origin_open_briefly(const struct control *control, const struct group_view *view,
+                                   int timeout_ms, struct error *err)
+{
+    return open_source(control, view, timeout_ms, timeout_ms + STORES_ANSWER_MS, err);
 }
 
 bool origin_step_begin(struct origin_step *step, struct control *control, struct source *source,

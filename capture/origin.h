@@ -17,6 +17,11 @@ bool origin_check_named(const struct group_view *view, struct error *err);
 struct source *origin_open(const struct control *control, const struct group_view *view,
                            struct error *err);
 
+/* For short questions. `timeout_ms` is for connecting and for each lock; a source that takes much
+ * longer over an answer is ERROR_UNAVAILABLE. */
+struct source *origin_open_briefly(const struct control *control, const struct group_view *view,
+                                   int timeout_ms, struct error *err);
+
 /* The source's tables that a queue claims. If `strict`, a table that nothing claims or ignores, or
  * that two queues claim, is ERROR_INPUT, and so is an exact name that the source lacks; otherwise
  * they are left out. Changes nothing. */

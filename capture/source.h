@@ -16,7 +16,9 @@ struct source_options {
     /* Random, and fixed for the group's life. It goes into the names of what we put at the source,
      * so that two standbys whose groups share a name keep apart. */
     const char *token;
-    int timeout_ms; /* For connecting, and for each lock. */
+    int timeout_ms;        /* For connecting, and for each lock. */
+    int answer_timeout_ms; /* For each answer of a server; 0 for none. Not for streams or snapshots.
+                            */
 };
 
 /* Changes nothing at the source. */

@@ -28,6 +28,21 @@ bool stores_queue_info(const struct control *control, const struct group_view *v
     return ok;
 }
 
+static struct target *open_target(const struct control *control, const struct group_view *view,
+                                  const struct target_options *options, struct error *err)
+{
+    struct url url = {0};
+    struct target *opened = NULL;
+    if (control_resolve(control, view->target, &url, err)) {
+        opened = target_open(&url, options, err);
+        url_free(&url);
+    }
+    if (!opened) {
+        error_record_context(err, "group %s", view->name);
+    }
+    return opened;
+}
+
 struct target *stores_open_target(const struct control *control, const struct group_view *view,
                                   bool read_only, int timeout_ms, struct error *err)
 {
@@ -36,14 +51,19 @@ struct target *stores_open_target(const struct control *control, const struct gr
         .read_only = read_only,
         .lock_timeout_ms = timeout_ms,
     };
-    struct url url = {0};
-    struct target *opened = NULL;
-    if (control_resolve(control, view->target, &url, err)) {
-        opened = target_open(&url, &options, err);
-        url_free(&url);
-    }
-    if (!opened) {
-        error_record_context(err, "group %s", view->name);
-    }
-    return opened;
+    return open_target(control, view, &options, err);
+}
+
+struct target *stores_open_target_briefly(const struct control *control,
+                                          const struct group_view *view, int timeout_ms,
+                                          struct error *err)
+{
+    const struct target_options options = {
+        .group = view->name,
+        .read_only = true,
+        .lock_timeout_ms = timeout_ms,
+        .connect_timeout_ms = timeout_ms + STORES_ANSWER_MS,
+        .answer_timeout_ms = timeout_ms + STORES_ANSWER_MS,
+    };
+    return open_target(control, view, &options, err);
 }

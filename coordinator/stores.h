@@ -17,4 +17,12 @@ bool stores_queue_info(const struct control *control, const struct group_view *v
 struct target *stores_open_target(const struct control *control, const struct group_view *view,
                                   bool read_only, int timeout_ms, struct error *err);
 
+/* What a server gets for the answer to a short question, on top of the wait for a lock. */
+#define STORES_ANSWER_MS 3000
+
+/* Read-only, for short questions: a target that is slower than that is ERROR_UNAVAILABLE. */
+struct target *stores_open_target_briefly(const struct control *control,
+                                          const struct group_view *view, int timeout_ms,
+                                          struct error *err);
+
 #endif

@@ -23,9 +23,8 @@ static bool ask_source(struct reading *reading, const char *name, struct source_
     }
     struct error err;
     if (reading->source == NULL) {
-        struct group_view hurried = *reading->view;
-        hurried.settings.lock_timeout_ms = SOURCE_TIMEOUT_MS;
-        reading->source = origin_open(reading->control, &hurried, &err);
+        reading->source =
+            origin_open_briefly(reading->control, reading->view, SOURCE_TIMEOUT_MS, &err);
     }
     if (reading->source != NULL && source_read_slot(reading->source, name, slot, &err)) {
         return true;

@@ -75,7 +75,7 @@ bool survey_read_target(struct survey *survey, const struct control *control, in
                         struct error *err)
 {
     const struct group_view *view = survey->view;
-    struct target *target = stores_open_target(control, view, true, timeout_ms, err);
+    struct target *target = stores_open_target_briefly(control, view, timeout_ms, err);
     bool ok = target != NULL;
     for (size_t i = 0; ok && i < view->queue_count; i++) {
         struct progress *progress = &survey->facts[i].progress;

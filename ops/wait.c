@@ -196,7 +196,7 @@ static bool ask_source(struct waiter *waiter, struct error *err)
     if (view->load_due || !view->source_identity) {
         return true;
     }
-    struct source *source = origin_open(waiter->control, view, err);
+    struct source *source = origin_open_briefly(waiter->control, view, STORE_TIMEOUT_MS, err);
     bool ok = source && origin_check_identity(source, view, err) &&
               source_current_lsn(source, &waiter->lsn, err);
     source_free(source);

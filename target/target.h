@@ -17,6 +17,7 @@ struct target_options {
     bool read_only;         /* Creates and changes nothing, not even our own tables. */
     int lock_timeout_ms;    /* Past it, ERROR_HELD. */
     int connect_timeout_ms; /* 0 for the back end's own. */
+    int answer_timeout_ms;  /* For each answer of a server to a read; 0 for none. */
 };
 
 struct target *target_open(const struct url *url, const struct target_options *options,

@@ -121,6 +121,7 @@ struct sql *postgres_open(const struct url *url, const struct postgres_options *
     struct postgres_connection *conn = mem_zeroed(1, sizeof *conn);
     conn->sql = (struct sql){.backend = &backend, .name = mem_strdup(url->display)};
     conn->replication = options->replication;
+    conn->answer_timeout_ms = options->answer_timeout_ms;
     conn->handle = connect_to(url, options);
     PQsetNoticeProcessor(conn->handle, drop_notice, NULL);
     bool ok = PQstatus(conn->handle) == CONNECTION_OK ? configure(conn, options, err)

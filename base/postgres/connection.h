@@ -10,6 +10,8 @@ struct postgres_connection {
     struct sql sql;
     PGconn *handle;
     bool replication;
+    int answer_timeout_ms;
+    bool gave_up;          /* On an answer. */
     struct map statements; /* From parameter types and text to the prepared statement's name. */
     char sqlstate[6];
 };
@@ -21,6 +23,12 @@ static inline struct postgres_connection *postgres_connection_of(struct sql *db)
 
 /* Like postgres_fail, for a connection that was never made. */
 bool postgres_fail_to_connect(struct sql *db, struct error *err);
+
+/* The last result of a PQsend call that returned `sent`, on a connection with an answer timeout. */
+PGresult *postgres_answer(struct postgres_connection *conn, int sent);
+
+/* PQexec, keeping to the answer timeout if there is one. */
+PGresult *postgres_exec(struct sql *db, const char *text);
 
 /* The operations of `struct sql_backend`. */
 bool postgres_begin(struct sql *db, enum sql_access access, struct error *err);

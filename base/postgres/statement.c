@@ -89,7 +89,10 @@ static const char *prepare(struct postgres_connection *conn, const char *text,
     char *name = map_get(&conn->statements, key.data, key.size);
     if (name == NULL) {
         name = mem_format("lockstep_sql_%zu", conn->statements.count);
-        PGresult *result = PQprepare(conn->handle, name, text, params->count, params->types);
+        PGresult *result = conn->answer_timeout_ms > 0
+                               ? postgres_answer(conn, PQsendPrepare(conn->handle, name, text,
+                                                                     params->count, params->types))
+                               : PQprepare(conn->handle, name, text, params->count, params->types);
         if (PQresultStatus(result) == PGRES_COMMAND_OK) {
             map_put(&conn->statements, key.data, key.size, name);
         } else {
@@ -101,6 +104,18 @@ static const char *prepare(struct postgres_connection *conn, const char *text,
     }
     buf_free(&key);
     return name;
+}
+
+static PGresult *execute(struct postgres_connection *conn, const char *name,
+                         const struct parameters *params)
+{
+    if (conn->answer_timeout_ms == 0) {
+        return PQexecPrepared(conn->handle, name, params->count, params->values, params->sizes,
+                              params->is_binary, 0);
+    }
+    return postgres_answer(conn,
+                           PQsendQueryPrepared(conn->handle, name, params->count, params->values,
+                                               params->sizes, params->is_binary, 0));
 }
 
 static enum sql_type type_of(Oid type, const char *text)
@@ -176,16 +191,12 @@ bool postgres_run(struct sql *db, const char *text, const struct sql_arg *args, 
 {
     struct postgres_connection *conn = postgres_connection_of(db);
     if (conn->replication) {
-        return take_result(db, PQexec(conn->handle, text), rows, err);
+        return take_result(db, postgres_exec(db, text), rows, err);
     }
     struct parameters params = {0};
     bind_all(&params, args, arg_count);
     const char *name = prepare(conn, text, &params, err);
-    bool ok =
-        name != NULL && take_result(db,
-                                    PQexecPrepared(conn->handle, name, params.count, params.values,
-                                                   params.sizes, params.is_binary, 0),
-                                    rows, err);
+    bool ok = name != NULL && take_result(db, execute(conn, name, &params), rows, err);
     arena_free(&params.arena);
     return ok;
 }

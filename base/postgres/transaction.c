@@ -3,7 +3,7 @@
 
 bool postgres_script(struct sql *db, const char *text, struct error *err)
 {
-    PGresult *result = PQexec(postgres_handle(db), text);
+    PGresult *result = postgres_exec(db, text);
     ExecStatusType status = PQresultStatus(result);
     bool ok = status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK ||
               status == PGRES_EMPTY_QUERY || postgres_fail(db, result, err);
@@ -31,7 +31,7 @@ bool postgres_commit(struct sql *db, struct error *err)
     if (PQtransactionStatus(postgres_handle(db)) == PQTRANS_IDLE) {
         return error_set(err, ERROR_FAILED, "%s: no transaction is open", db->name);
     }
-    PGresult *result = PQexec(postgres_handle(db), "COMMIT");
+    PGresult *result = postgres_exec(db, "COMMIT");
     bool ok = PQresultStatus(result) == PGRES_COMMAND_OK || postgres_fail(db, result, err);
     /* After a failed statement the server answers COMMIT with ROLLBACK, and calls that success. */
     if (ok && !text_equal(PQcmdStatus(result), "COMMIT")) {
@@ -46,6 +46,6 @@ void postgres_rollback(struct sql *db)
 {
     PGTransactionStatusType status = PQtransactionStatus(postgres_handle(db));
     if (status != PQTRANS_IDLE && status != PQTRANS_UNKNOWN) {
-        PQclear(PQexec(postgres_handle(db), "ROLLBACK"));
+        PQclear(postgres_exec(db, "ROLLBACK"));
     }
 }

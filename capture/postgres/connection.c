@@ -59,6 +59,7 @@ struct sql *pg_source_connect(const struct pg_source *source, bool replication, 
         .replication = replication,
         .connect_timeout_ms = source->timeout_ms,
         .lock_timeout_ms = replication ? 0 : source->timeout_ms,
+        .answer_timeout_ms = source->answer_timeout_ms,
     };
     struct sql *db = postgres_open(&source->url, &options, err);
     free(application);
@@ -83,6 +84,7 @@ static struct source *open_source(const struct url *url, const struct source_opt
     source->group = mem_strdup(options->group);
     source->token = mem_strdup(options->token);
     source->timeout_ms = options->timeout_ms;
+    source->answer_timeout_ms = options->answer_timeout_ms;
     source->publication = pg_source_slot_name(source, options->group);
     source->db = pg_source_connect(source, false, err);
     if (source->db == NULL) {

@@ -16,6 +16,7 @@ struct pg_source {
     struct url url;
     char *group;
     char *token;
+    int answer_timeout_ms;
     int timeout_ms;
     struct sql *db; /* An ordinary connection, whose lock timeout is `timeout_ms`. */
     struct pg_source_name publication;

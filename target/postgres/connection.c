@@ -49,6 +49,7 @@ static struct target *open_target(const struct url *url, const struct target_opt
         .connect_timeout_ms =
             options->connect_timeout_ms > 0 ? options->connect_timeout_ms : CONNECT_TIMEOUT_MS,
         .lock_timeout_ms = options->lock_timeout_ms,
+        .answer_timeout_ms = options->answer_timeout_ms,
         .settings = options->read_only ? "SET default_transaction_read_only = on" : NULL,
     };
     struct sql *db = postgres_open(url, &how, err);

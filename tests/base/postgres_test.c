@@ -3,6 +3,7 @@
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -35,6 +36,28 @@ static const char *ask(struct sql *db, const char *query)
     const char *answer = scene_format("%s", sql_rows_text(rows, 0));
     sql_rows_free(rows);
     return answer;
+}
+
+Test(postgres, a_frozen_server_is_given_up)
+{
+    struct url url;
+    ASSERT_OK(url_resolve(pg_server_url(pg_server_new(NULL), "postgres"), NULL, &url, &err), err);
+    const struct postgres_options options = {.application = "test", .answer_timeout_ms = 1000};
+    struct sql *db = postgres_open(&url, &options, &err);
+    url_free(&url);
+    ASSERT_OK(db != NULL, err);
+    cr_assert(sql_script(db, "SELECT 1; SELECT 2", &err));
+    cr_assert_not(sql_script(db, "SELECT 1 / 0", &err));
+    ASSERT_CONTAINS(err.message, "division by zero");
+
+    pid_t backend = PQbackendPID(postgres_handle(db));
+    kill(backend, SIGSTOP);
+    struct sql_rows *rows = sql_query(db, "SELECT $1", SQL_ARGS(sql_int(1)), &err);
+    kill(backend, SIGCONT);
+    cr_assert(rows == NULL && err.kind == ERROR_UNAVAILABLE);
+    ASSERT_CONTAINS(err.message, "no answer");
+    cr_assert_not(sql_script(db, "SELECT 1", &err));
+    sql_close(db);
 }
 
 Test(postgres, values_and_names_pass_whatever_the_servers_settings)
