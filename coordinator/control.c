@@ -25,6 +25,8 @@ static const struct {
                      "wait for that process; lockstep status shows whether a load is still due"},
     [ROLE_SETUP] = {"setup", "group", "a process setting up its source",
                     "try again when it has finished"},
+    [ROLE_REMOVER] = {"remover", "group or queue", "a removal under way",
+                      "try again when that command has ended"},
     [ROLE_CONNECTION] = {"connection", "connection", "a user", "raise max_connections"},
     [ROLE_CONNECTING] = {"connecting", "group", "an agent waiting to connect",
                          "raise max_connections"},

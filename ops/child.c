@@ -47,6 +47,11 @@ struct child *child_new(const char *command, const char *name)
     return child;
 }
 
+const char *child_command(const struct child *child)
+{
+    return child->command;
+}
+
 const char *child_name(const struct child *child)
 {
     return child->name;

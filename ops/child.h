@@ -13,6 +13,7 @@ struct child *child_new(const char *command, const char *name);
 /* Stops it, killing it if it does not stop in good time. */
 void child_free(struct child *child);
 
+const char *child_command(const struct child *child);
 const char *child_name(const struct child *child);
 
 /* Notices whether it has ended. True if it is not running and has waited long enough. */

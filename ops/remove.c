@@ -15,10 +15,12 @@
 #include "ops/backlog.h"
 #include "ops/footprint.h"
 #include "ops/remove_source.h"
+#include "ops/wait.h"
 
 #include <stdlib.h>
 
 #define TIMEOUT_MS 5000
+#define STAND_DOWN_MS 15000 /* Longer than run gives a child before it kills it. */
 
 struct removal {
     struct control *control;
@@ -64,12 +66,39 @@ static bool check_kind(const struct removal *removal, bool is_group, struct erro
                       removal->name);
 }
 
+/* What is still unapplied afterwards is for check_backlog to judge. */
+static void await_drain(const struct removal *removal)
+{
+    const struct queue_view *queue = removal->queues;
+    struct queue_info info;
+    struct error ignored;
+    if (!queue->stopped && !queue->paused &&
+        stores_queue_info(removal->control, removal->view, queue, TIMEOUT_MS, &info, &ignored) &&
+        info.complete_lsn != LSN_NONE) {
+        (void)wait_applied(removal->control, queue->name, &info.complete_lsn, TIMEOUT_MS, &ignored);
+    }
+}
+
+/* Has run end its captures, and then the queue's applier once that has caught up. They are locks,
+ * so run goes on as before however this command ends. */
+static bool take_from_supervisor(struct removal *removal, struct error *err)
+{
+    int producer_ms = removal->view->source != NULL ? STAND_DOWN_MS : 0;
+    if (!take_lock(removal, ROLE_REMOVER, removal->view->name, 0, err) ||
+        !take_lock(removal, ROLE_PRODUCER, removal->name, producer_ms, err)) {
+        return false;
+    }
+    await_drain(removal);
+    return take_lock(removal, ROLE_REMOVER, removal->name, 0, err) &&
+           take_lock(removal, ROLE_APPLIER, removal->name, STAND_DOWN_MS, err);
+}
+
 /* The holder's lock keeps queues from being added or removed, so the second view stays true. */
 static bool removal_begin(struct removal *removal, bool is_group, struct error *err)
 {
     removal->view = view_load(removal->control, removal->name, err);
     if (removal->view == NULL || !check_kind(removal, is_group, err) ||
-        !take_lock(removal, ROLE_SUPERVISOR, removal->view->name, 0, err) ||
+        (is_group && !take_lock(removal, ROLE_SUPERVISOR, removal->view->name, 0, err)) ||
         !take_lock(removal, ROLE_FAILOVER, removal->view->name, 0, err) ||
         !take_lock(removal, ROLE_LOADER, removal->view->name, 0, err) ||
         !take_lock(removal, ROLE_HOLDER, removal->view->name, TIMEOUT_MS, err)) {
@@ -82,6 +111,17 @@ static bool removal_begin(struct removal *removal, bool is_group, struct error *
     }
     removal->queues = is_group ? removal->view->queues : view_queue(removal->view, removal->name);
     removal->queue_count = is_group ? removal->view->queue_count : 1;
+    bool supervised = false;
+    if (!is_group && !control_is_locked(removal->control, ROLE_SUPERVISOR, removal->view->name,
+                                        &supervised, err)) {
+        return false;
+    }
+    if (supervised) {
+        bool ok = take_from_supervisor(removal, err) &&
+                  view_refresh(removal->control, &removal->view, err);
+        removal->queues = view_queue(removal->view, removal->name);
+        return ok;
+    }
     for (size_t i = 0; i < removal->queue_count; i++) {
         if (!take_lock(removal, ROLE_APPLIER, removal->queues[i].name, 0, err) ||
             !take_lock(removal, ROLE_PRODUCER, removal->queues[i].name, 0, err)) {

@@ -136,12 +136,24 @@ static bool plan_jobs(struct supervisor *supervisor, struct error *err)
     bool sourced = view->source != NULL && view->phase == GROUP_OPEN && view->queue_count > 0;
     /* The load sets the source up, so that a fault there is reported by one process. */
     bool captures = sourced && supervisor->captures && (view->source_identity || !view->load_due);
+    bool removing = false;
+    if (!control_is_locked(supervisor->control, ROLE_REMOVER, view->name, &removing, err)) {
+        return false;
+    }
+    captures = captures && !removing;
     if (captures && !is_running(supervisor, ROLE_PRODUCER, view->name) &&
         !find_own_feeds(supervisor, err)) {
         return false;
     }
     for (size_t i = 0; i < view->queue_count; i++) {
-        want(supervisor, ROLE_APPLIER, "apply", view->queues[i].name);
+        const char *name = view->queues[i].name;
+        bool going = false;
+        if (removing && !control_is_locked(supervisor->control, ROLE_REMOVER, name, &going, err)) {
+            return false;
+        }
+        if (!going) {
+            want(supervisor, ROLE_APPLIER, "apply", name);
+        }
     }
     if (sourced && (view->load_due || is_running(supervisor, ROLE_LOADER, view->name))) {
         want(supervisor, ROLE_LOADER, "load", view->name);
@@ -186,7 +198,8 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
     if (!taken) {
         child_start(job->child, control_url(supervisor->control)->location);
     } else if (!job->taken) {
-        log_info("%s is served by another process; waiting to take over", name);
+        log_info("%s is served by another process (%s); waiting to take over", name,
+                 child_command(job->child));
     }
     job->taken = taken;
     return true;

@@ -93,9 +93,9 @@ Test(run, takes_on_a_queue_that_is_added)
     LOCKSTEP_OK("queue", "add", "notes", "--group", "bank", "--tables", "notes");
     cr_assert_gt(first_applier(run, "notes"), 0);
     AWAIT(report_status_is("queues.2.running", "true"));
-    LOCKSTEP_EXITS(4, "queue", "remove", "notes");
     bank_put(stream, "bank", 1, 20);
     await_applied(20);
+    LOCKSTEP_EXITS(4, "group", "drop", "bank");
 }
 
 Test(run, passes_its_control_store_on_but_not_in_arguments)

@@ -120,3 +120,19 @@ Test(source_admin, queue_remove_drops_its_slot_and_keeps_the_groups_place)
     LOCKSTEP_OK("queue", "remove", "qa", "--force");
     ASSERT_TEXT(slot_owners(source), "g");
 }
+
+Test(source_admin, a_stopped_queue_is_removed_while_run_is_up)
+{
+    create_group("live.db");
+    LOCKSTEP_START("run", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "60");
+    scene_sql("standby.db", "DROP TABLE b");
+    scene_sql("live.db", "INSERT INTO b VALUES (1)");
+    AWAIT(report_status_is("queues.1.state", "stopped"));
+    LOCKSTEP_EXITS(3, "queue", "remove", "qb");
+    AWAIT(report_status_is("queues.1.running", "true"));
+    LOCKSTEP_OK("queue", "remove", "qb", "--force");
+    scene_sql("live.db", "INSERT INTO b VALUES (2); INSERT INTO a VALUES (2)");
+    LOCKSTEP_OK("wait", "g", "--timeout", "60");
+    ASSERT_TEXT(scene_query("standby.db", "SELECT max(id) FROM a"), "2");
+}
