@@ -158,8 +158,8 @@ const struct command command_status = {
     .max_operands = 1,
     .summary = "Show where groups stand, who holds them back, and why",
     .details = "Works with everything else stopped. With --check it exits 3 if a group is not\n"
-               "recoverable, and 1 if capture has stopped, or a queue is stalled or later than\n"
-               "--max-lag.",
+               "recoverable, and 1 if capture is failing, or a queue is stalled or later than\n"
+               "--max-lag. That also fails if nothing captures, since the lag is then unknown.",
     .example = "lockstep status bank --check --max-lag 30",
     .options =
         (const struct command_option[]){

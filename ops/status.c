@@ -148,10 +148,29 @@ static bool check_captures(const struct source_status *source, struct error *err
 {
     for (size_t i = 0; i < source->capture_count; i++) {
         const struct capture_status *capture = &source->captures[i];
-        if (capture->stopped) {
-            error_record(err, ERROR_FAILED, "capture of %s has stopped: %s", capture->name,
-                         capture->last_error);
+        if (capture->stopped || (source->is_followed && capture->last_error != NULL)) {
+            error_record(err, ERROR_FAILED, "capture of %s %s: %s", capture->name,
+                         capture->stopped ? "has stopped" : "is failing", capture->last_error);
             return error_hint(err, "%s", capture->last_hint != NULL ? capture->last_hint : "");
+        }
+    }
+    return true;
+}
+
+/* Lag counts only what has arrived, so it reads 0 while nothing can. */
+static bool check_lag_known(const struct group_status *group, struct error *err)
+{
+    if (!group->source.is_followed) {
+        return true;
+    }
+    if (group->source.error != NULL) {
+        return error_set(err, ERROR_FAILED, "the lag is unknown: %s", group->source.error);
+    }
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (!group->queues[i].producer_running) {
+            error_record(err, ERROR_FAILED, "the lag is unknown: nothing captures for queue %s",
+                         group->queues[i].name);
+            return error_hint(err, "run: lockstep run %s", group->name);
         }
     }
     return true;
@@ -167,7 +186,8 @@ bool status_check(const struct status *status, int max_lag_ms, struct error *err
         }
     }
     for (size_t g = 0; g < status->group_count; g++) {
-        if (!check_captures(&status->groups[g].source, err)) {
+        if (!check_captures(&status->groups[g].source, err) ||
+            (max_lag_ms >= 0 && !check_lag_known(&status->groups[g], err))) {
             return false;
         }
         for (size_t q = 0; q < status->groups[g].queue_count; q++) {

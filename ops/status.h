@@ -42,6 +42,7 @@ struct capture_status {
 };
 
 struct source_status {
+    bool is_followed; /* There is one, and no failover has closed the group. */
     bool exists;
     const char *error; /* Why it could not be asked about its slots. */
     const char *load;  /* "due" or "running". */

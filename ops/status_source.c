@@ -79,7 +79,9 @@ static const char *slot_warning(const struct group_view *view, int64_t held_byte
 bool status_source_read(struct control *control, const struct group_view *view, struct arena *arena,
                         struct source_status *status, struct error *err)
 {
-    *status = (struct source_status){.exists = view->source != NULL};
+    *status =
+        (struct source_status){.exists = view->source != NULL,
+                               .is_followed = view->source != NULL && view->phase == GROUP_OPEN};
     if (!status->exists) {
         return true;
     }

@@ -72,10 +72,15 @@ Test(source_admin, status_measures_the_slot_while_capture_is_down)
     scene_sql(source, "INSERT INTO b SELECT generate_series(1, 60000)");
     cr_assert(strtoll(report_status("source.held_bytes"), NULL, 10) > 2 << 20);
     ASSERT_CONTAINS(LOCKSTEP_OK("status", "--check").out, "over slot_warn_mb=2");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "status", "--check", "--max-lag", "60").err,
+                    "nothing captures");
 
     pg_server_stop(server);
     ASSERT_CONTAINS(LOCKSTEP_OK("status").out, "when last seen");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "wait", "g").err, "--lsn");
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    AWAIT(strstr(LOCKSTEP("status", "--check").err, "is failing") != NULL);
+    process_kill(capture, SIGTERM);
     pg_server_start(server);
     scene_sql(source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "status", "--check").err, "lost its slot");
