@@ -47,7 +47,8 @@ static void say_if_left_out(struct round *round, const char *table)
     if (!routes_find(&view->routes, table, &queue, &unclaimed)) {
         say(round,
             mem_format("%s, so it is not replicated (%s)", unclaimed.message, unclaimed.hint));
-    } else if (queue != ROUTE_IGNORED) {
+    } else if (queue != ROUTE_IGNORED && !view->load_due) {
+        /* A load that is due takes the table along, or says itself why it cannot. */
         say(round, mem_format("new table %s is not replicated until you run: lockstep load %s"
                               " --tables %s",
                               table, view->name, table));

@@ -5,6 +5,9 @@
 #include "ops/footprint.h"
 #include "target/loading.h"
 
+#include <ctype.h>
+#include <string.h>
+
 enum {
     SHOWN_TABLES = 12
 };
@@ -109,6 +112,16 @@ static bool plan_table(const struct load *load, const struct findings *found,
     return true;
 }
 
+static bool is_shell_word(const char *text)
+{
+    for (; *text != '\0'; text++) {
+        if (!isalnum((unsigned char)*text) && strchr("_.,", *text) == NULL) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool check_overwrites(const struct load *load, const struct findings *found,
                              struct error *err)
 {
@@ -129,14 +142,16 @@ static bool check_overwrites(const struct load *load, const struct findings *fou
         }
         error_record(err, ERROR_INPUT, "the target already has rows in %s %s",
                      count == 1 ? "table" : "tables", buf_text(&names));
-        ok =
-            load->view->loaded_once
-                ? error_hint(err, "to replace them, run: lockstep load %s --tables LIST --truncate",
-                             load->group)
-                : error_hint(err,
-                             "to replace them, run: lockstep load %s --truncate; if they equal "
-                             "the source's and it is taking no writes: lockstep modify %s trust",
-                             load->group, load->group);
+        ok = load->view->loaded_once
+                 ? error_hint(err, "to replace them, run: lockstep load %s --tables %s --truncate",
+                              load->group,
+                              count <= SHOWN_TABLES && is_shell_word(buf_text(&names))
+                                  ? buf_text(&names)
+                                  : "LIST")
+                 : error_hint(err,
+                              "to replace them, run: lockstep load %s --truncate; if they equal "
+                              "the source's and it is taking no writes: lockstep modify %s trust",
+                              load->group, load->group);
     }
     buf_free(&names);
     return ok;

@@ -14,6 +14,7 @@ enum {
     STORE_TIMEOUT_MS = 5000
 };
 
+#define FIRST_REPORT_US (3 * US_PER_SECOND)
 #define REPORT_INTERVAL_US (10 * US_PER_SECOND)
 
 struct waiter {
@@ -209,7 +210,7 @@ static bool ask_source(struct waiter *waiter, struct error *err)
 
 static bool poll_until(struct waiter *waiter, int64_t deadline_us, struct error *err)
 {
-    int64_t report_us = clock_monotonic_us() + REPORT_INTERVAL_US;
+    int64_t report_us = clock_monotonic_us() + FIRST_REPORT_US;
     int poll_ms = 1;
     for (;;) {
         if (waiter->needs_source && !ask_source(waiter, err)) {
@@ -227,7 +228,7 @@ static bool poll_until(struct waiter *waiter, int64_t deadline_us, struct error 
         if (now_us >= report_us) {
             struct error why = {0};
             explain(waiter, last, &why);
-            log_info("%s", why.message);
+            log_info("%s%s%s", why.message, why.hint[0] != '\0' ? "; " : "", why.hint);
             report_us = now_us + REPORT_INTERVAL_US;
         }
         if (!stop_wait(-1, poll_ms)) {

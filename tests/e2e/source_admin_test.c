@@ -141,3 +141,15 @@ Test(source_admin, a_stopped_queue_is_removed_while_run_is_up)
     LOCKSTEP_OK("wait", "g", "--timeout", "60");
     ASSERT_TEXT(scene_query("standby.db", "SELECT max(id) FROM a"), "2");
 }
+
+Test(source_admin, wait_names_the_command_that_a_refused_load_needs)
+{
+    create_group("live.db");
+    catch_up();
+    scene_sql("live.db", "CREATE TABLE c (n integer)");
+    scene_sql("standby.db", "CREATE TABLE c (n integer); INSERT INTO c VALUES (1)");
+    LOCKSTEP_OK("modify", "qb", "tables+=c");
+    LOCKSTEP_EXITS(2, "load", "g");
+    struct process *waiter = LOCKSTEP_START("wait", "g");
+    AWAIT(strstr(process_err(waiter), "lockstep load g --tables c --truncate") != NULL);
+}
