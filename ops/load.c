@@ -15,6 +15,10 @@ enum {
     LOCK_TRY_MS = 60000
 };
 
+/* An applier can afford a short wait for a lock, since it tries again. A load that fails is over.
+ */
+#define MIN_TIMEOUT_MS 30000
+
 static struct control_lock *take_turn(struct control *control, const char *group, struct error *err)
 {
     struct control_lock *lock = control_lock(control, ROLE_LOADER, group, 0, err);
@@ -34,7 +38,8 @@ static bool open_source(struct load *load, struct error *err)
         return error_hint(err, "run: lockstep queue add QUEUE --group %s --tables '*'",
                           load->group);
     }
-    load->timeout_ms = (int)load->view->settings.lock_timeout_ms;
+    int64_t timeout_ms = load->view->settings.lock_timeout_ms;
+    load->timeout_ms = timeout_ms > MIN_TIMEOUT_MS ? (int)timeout_ms : MIN_TIMEOUT_MS;
     load->source = origin_open(load->control, load->view, err);
     return load->source != NULL &&
            control_resolve(load->control, load->view->source, &load->source_url, err) &&

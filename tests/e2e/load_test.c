@@ -400,7 +400,8 @@ Test(load, a_second_load_waits_and_finds_nothing_to_do)
     struct process *first = start_stuck_load(&holder);
     struct process *second = LOCKSTEP_START("load", "bank");
     AWAIT(strstr(process_err(second), "waiting for another load") != NULL);
-    AWAIT(strstr(process_err(first), "1 of 2 tables, 20000 rows") != NULL);
+    AWAIT(strstr(process_err(first), "1 of 2 tables") != NULL || !process_running(first));
+    ASSERT_CONTAINS(process_err(first), "1 of 2 tables, 20000 rows");
     ASSERT_CONTAINS(process_err(first), "left");
     sql_close(holder);
     ASSERT_CONTAINS(process_wait(first).out, "loaded 2 tables");
