@@ -12,6 +12,7 @@
 struct agent {
     pthread_t thread;
     struct agent_context *context;
+    struct link *link;
     int done_fd;
 
     pthread_mutex_t mutex; /* Guards the rest, and passes the job between the threads. */
@@ -47,7 +48,7 @@ static struct job *await_job(struct agent *agent, struct link *link)
 static void *agent_main(void *argument)
 {
     struct agent *agent = argument;
-    struct link *link = link_new(agent->context);
+    struct link *link = agent->link;
     struct writer *writer = writer_new(agent->context, link);
     for (struct job *job = await_job(agent, link); job != NULL; job = await_job(agent, link)) {
         writer_run(writer, job);
@@ -56,11 +57,9 @@ static void *agent_main(void *argument)
         pthread_mutex_lock(&agent->mutex);
         agent->finished = true;
         pthread_mutex_unlock(&agent->mutex);
-        pthread_cond_broadcast(&agent->changed);
         eventfd_write(agent->done_fd, 1);
     }
     writer_free(writer);
-    link_free(link);
     return NULL;
 }
 
@@ -69,6 +68,7 @@ struct agent *agent_new(struct agent_context *context, int done_fd, struct error
     struct agent *agent = mem_alloc(sizeof *agent);
     *agent = (struct agent){
         .context = context,
+        .link = link_new(context),
         .done_fd = done_fd,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
@@ -76,6 +76,7 @@ struct agent *agent_new(struct agent_context *context, int done_fd, struct error
     errno = pthread_create(&agent->thread, NULL, agent_main, agent);
     if (errno != 0) {
         error_record_errno(err, "cannot start an agent");
+        link_free(agent->link);
         free(agent);
         return NULL;
     }
@@ -92,6 +93,7 @@ void agent_free(struct agent *agent)
     pthread_mutex_unlock(&agent->mutex);
     pthread_cond_broadcast(&agent->changed);
     pthread_join(agent->thread, NULL);
+    link_free(agent->link);
     pthread_cond_destroy(&agent->changed);
     pthread_mutex_destroy(&agent->mutex);
     free(agent);
@@ -106,12 +108,9 @@ void agent_start(struct agent *agent, struct job *job)
     pthread_cond_broadcast(&agent->changed);
 }
 
-bool agent_collect(struct agent *agent, bool wait)
+bool agent_collect(struct agent *agent)
 {
     pthread_mutex_lock(&agent->mutex);
-    while (wait && !agent->finished) {
-        pthread_cond_wait(&agent->changed, &agent->mutex);
-    }
     bool finished = agent->finished;
     if (finished) {
         agent->job = NULL;
@@ -119,6 +118,11 @@ bool agent_collect(struct agent *agent, bool wait)
     }
     pthread_mutex_unlock(&agent->mutex);
     return finished;
+}
+
+void agent_cancel(struct agent *agent)
+{
+    link_cancel(agent->link);
 }
 
 void agent_configure(struct agent *agent, const struct settings *settings)

@@ -16,8 +16,11 @@ void agent_free(struct agent *agent);
 /* Hands an idle agent a job, which is the agent's until agent_collect says so. */
 void agent_start(struct agent *agent, struct job *job);
 
-/* Whether its job is finished, which leaves it idle. With `wait`, it waits until that is so. */
-bool agent_collect(struct agent *agent, bool wait);
+/* Whether its job is finished, which leaves it idle. */
+bool agent_collect(struct agent *agent);
+
+/* Asks the target to fail what the agent is waiting for. */
+void agent_cancel(struct agent *agent);
 
 /* Changes how it keeps its connection between jobs. Each job's settings do so too. */
 void agent_configure(struct agent *agent, const struct settings *settings);

@@ -5,7 +5,11 @@
 #include "base/backoff.h"
 #include "base/mem.h"
 
+#include <poll.h>
 #include <stdlib.h>
+
+/* At the end, how long jobs may go without one finishing before they are cancelled. */
+#define CANCEL_AFTER_MS 200
 
 struct dispatcher {
     struct scheduler *scheduler;
@@ -16,6 +20,7 @@ struct dispatcher {
     struct pool *pool;
     struct analyser *analyser;
     bool describing;
+    bool cancelled;
 
     struct dispatch_state state;
     int64_t epoch;
@@ -49,7 +54,7 @@ struct dispatcher *dispatcher_new(struct agent_context *context, struct schedule
 void dispatcher_free(struct dispatcher *dispatcher)
 {
     if (dispatcher != NULL) {
-        dispatcher_collect(dispatcher, true);
+        dispatcher_wind_down(dispatcher);
         pool_free(dispatcher->pool);
         analyser_free(dispatcher->analyser);
         free(dispatcher);
@@ -85,7 +90,7 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, l
         state->claimed = false;
     }
     /* One agent that cannot connect is no trouble while others are at work. */
-    if (!job->connected && pool_job_count(dispatcher->pool) > 0) {
+    if (dispatcher->cancelled || (!job->connected && pool_is_working(dispatcher->pool))) {
         return;
     }
     int64_t now_us = clock_monotonic_us();
@@ -185,9 +190,9 @@ static void update_state(struct dispatcher *dispatcher)
                                     lsn_max(in_flight, dispatcher->doubtful_lsn));
 }
 
-void dispatcher_collect(struct dispatcher *dispatcher, bool wait)
+void dispatcher_collect(struct dispatcher *dispatcher)
 {
-    for (struct job *job; (job = pool_collect(dispatcher->pool, wait)) != NULL;) {
+    for (struct job *job; (job = pool_collect(dispatcher->pool)) != NULL;) {
         if (job->kind == JOB_CLAIM) {
             finish_claim(dispatcher, job);
         } else if (job->kind == JOB_DESCRIBE) {
@@ -199,6 +204,18 @@ void dispatcher_collect(struct dispatcher *dispatcher, bool wait)
         progress_free(&job->progress);
     }
     update_state(dispatcher);
+}
+
+void dispatcher_wind_down(struct dispatcher *dispatcher)
+{
+    struct pollfd done = {.fd = pool_fd(dispatcher->pool), .events = POLLIN};
+    while (pool_job_count(dispatcher->pool) > 0) {
+        if (poll(&done, 1, CANCEL_AFTER_MS) == 0) {
+            dispatcher->cancelled = true;
+            pool_cancel(dispatcher->pool);
+        }
+        dispatcher_collect(dispatcher);
+    }
 }
 
 /* Places what it can. Returns a table that must be described before it can go on, or NULL. */
@@ -239,14 +256,20 @@ static bool next_job(struct dispatcher *dispatcher, const struct schedule_rules 
         dispatcher->claim_is_stale = false;
         return true;
     }
-    job->table = place(dispatcher, &job->settings, rules);
-    if (job->table != NULL && !dispatcher->describing && is_due(dispatcher, now_us, wake_us)) {
-        job->kind = JOB_DESCRIBE;
-        dispatcher->describing = true;
-        return true;
-    }
-    job->kind = JOB_APPLY;
-    return scheduler_take(dispatcher->scheduler, rules, now_us, &job->batch, wake_us);
+    /* Finding only blocked transactions makes room to place more, and no event will say so. */
+    do {
+        job->table = place(dispatcher, &job->settings, rules);
+        if (job->table != NULL && !dispatcher->describing && is_due(dispatcher, now_us, wake_us)) {
+            job->kind = JOB_DESCRIBE;
+            dispatcher->describing = true;
+            return true;
+        }
+        if (scheduler_take(dispatcher->scheduler, rules, now_us, &job->batch, wake_us)) {
+            job->kind = JOB_APPLY;
+            return true;
+        }
+    } while (job->table == NULL && scheduler_unplaced(dispatcher->scheduler, rules) != NULL);
+    return false;
 }
 
 void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *settings,

@@ -41,8 +41,11 @@ void dispatcher_free(struct dispatcher *dispatcher);
 /* Readable when there is something to collect. */
 int dispatcher_fd(const struct dispatcher *dispatcher);
 
-/* Takes back finished jobs; with `wait`, every job. */
-void dispatcher_collect(struct dispatcher *dispatcher, bool wait);
+/* Takes back finished jobs. */
+void dispatcher_collect(struct dispatcher *dispatcher);
+
+/* Takes back every job, cancelling those that do not end soon. Dispatch nothing afterwards. */
+void dispatcher_wind_down(struct dispatcher *dispatcher);
 
 /* Call it before dispatching, and whenever the settings may have changed. */
 void dispatcher_configure(struct dispatcher *dispatcher, const struct settings *settings,

@@ -4,15 +4,18 @@
 #include "base/mem.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #define SEARCH_POLL_MS 2
+#define CANCEL_POLL_MS 200
 #define YIELD_POLL_US (20 * US_PER_MS)
 
 struct link {
     struct agent_context *context;
     struct control *control; /* Opened only under max_connections. */
     struct control_lock *permit;
+    pthread_mutex_t mutex; /* Held to change `target`, and by another thread to read it. */
     struct target *target;
     /* As they were when it connected. */
     int64_t lock_timeout_ms;
@@ -24,14 +27,32 @@ struct link *link_new(struct agent_context *context)
 {
     struct link *link = mem_zeroed(1, sizeof *link);
     link->context = context;
+    pthread_mutex_init(&link->mutex, NULL);
     link->used_us = clock_monotonic_us();
     return link;
 }
 
+static void set_target(struct link *link, struct target *target)
+{
+    pthread_mutex_lock(&link->mutex);
+    link->target = target;
+    pthread_mutex_unlock(&link->mutex);
+}
+
+void link_cancel(struct link *link)
+{
+    pthread_mutex_lock(&link->mutex);
+    if (link->target != NULL) {
+        target_cancel(link->target);
+    }
+    pthread_mutex_unlock(&link->mutex);
+}
+
 void link_drop(struct link *link)
 {
-    target_free(link->target);
-    link->target = NULL;
+    struct target *target = link->target;
+    set_target(link, NULL);
+    target_free(target);
     control_unlock(link->permit);
     link->permit = NULL;
 }
@@ -41,6 +62,7 @@ void link_free(struct link *link)
     if (link != NULL) {
         link_drop(link);
         control_free(link->control);
+        pthread_mutex_destroy(&link->mutex);
         free(link);
     }
 }
@@ -64,6 +86,22 @@ static bool try_permits(struct link *link, int64_t count, struct error *err)
     return link->permit != NULL;
 }
 
+static bool may_wait(const struct link *link, int64_t deadline_us)
+{
+    return clock_ms_until(deadline_us) > 0 && !atomic_load(&link->context->cancelled);
+}
+
+static struct control_lock *await_turn(struct link *link, int64_t deadline_us, struct error *err)
+{
+    struct control_lock *turn = NULL;
+    do {
+        int left_ms = clock_ms_until(deadline_us);
+        turn = control_lock(link->control, ROLE_CONNECTING, link->context->publisher.group,
+                            left_ms < CANCEL_POLL_MS ? left_ms : CANCEL_POLL_MS, err);
+    } while (turn == NULL && err->kind == ERROR_HELD && may_wait(link, deadline_us));
+    return turn;
+}
+
 static bool await_permit(struct link *link, const struct settings *settings, struct error *err)
 {
     struct agent_context *context = link->context;
@@ -77,10 +115,9 @@ static bool await_permit(struct link *link, const struct settings *settings, str
         return true;
     }
     int64_t deadline_us = clock_monotonic_us() + settings->connect_timeout_ms * US_PER_MS;
-    struct control_lock *turn = control_lock(
-        link->control, ROLE_CONNECTING, context->publisher.group, clock_ms_until(deadline_us), err);
+    struct control_lock *turn = await_turn(link, deadline_us, err);
     while (turn != NULL && !try_permits(link, settings->max_connections, err) &&
-           clock_ms_until(deadline_us) > 0 && !atomic_load(&context->cancelled)) {
+           may_wait(link, deadline_us)) {
         poll(NULL, 0, SEARCH_POLL_MS);
     }
     control_unlock(turn);
@@ -117,7 +154,7 @@ struct target *link_get(struct link *link, const struct settings *settings, bool
     };
     link->lock_timeout_ms = settings->lock_timeout_ms;
     link->max_connections = settings->max_connections;
-    link->target = target_open(&link->context->target, &options, err);
+    set_target(link, target_open(&link->context->target, &options, err));
     if (link->target == NULL) {
         link_drop(link);
     }

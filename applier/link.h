@@ -27,4 +27,7 @@ int64_t link_tend(struct link *link, const struct settings *settings);
 
 void link_drop(struct link *link);
 
+/* target_cancel, if it is connected. The one call that is not for the agent's own thread. */
+void link_cancel(struct link *link);
+
 #endif

@@ -17,7 +17,9 @@ struct pick {
     struct pick_memo *memo;
     struct batch *batch;
     size_t capacity;
+    size_t size; /* The most transactions. */
     size_t bytes;
+    unsigned most_failures;
     uint64_t clear;   /* Everything before this is done or picked. */
     int64_t ready_us; /* The latest of those picked. */
 };
@@ -35,6 +37,9 @@ static bool waits_are_over(const struct pick *pick, uint64_t ordinal, const stru
 static bool suits_batch(const struct pick *pick, const struct entry *entry)
 {
     const struct batch *batch = pick->batch;
+    if (entry->failures > pick->most_failures) {
+        return false;
+    }
     if (batch->count == 0) {
         return true;
     }
@@ -62,10 +67,25 @@ static enum fit judge(const struct pick *pick, uint64_t ordinal, const struct en
     }
     if (!rules->in_order &&
         (!waits_are_over(pick, ordinal, entry) || (entry->tables & rules->full_tables) != 0 ||
-         (entry->failures > 0 && rules->retry_size == 0))) {
+         (entry->failures > 0 && rules->retries == RETRIES_NONE))) {
         return FIT_BLOCKED;
     }
     return suits_batch(pick, entry) ? FIT_NOW : FIT_ANOTHER_BATCH;
+}
+
+/* Among the transactions that could begin a batch. */
+static unsigned fewest_failures(const struct pick *pick, uint64_t ordinal)
+{
+    unsigned floor = pick->rules->retries == RETRIES_LAST ? 0 : 1;
+    unsigned fewest = UINT8_MAX;
+    for (; ordinal < pick->window->placed && fewest > floor; ordinal++) {
+        const struct entry *entry = window_at(pick->window, ordinal);
+        if (entry->state == ENTRY_WAITING && entry->failures >= floor && entry->failures < fewest &&
+            entry->work.lsn <= pick->rules->limit && judge(pick, ordinal, entry) == FIT_NOW) {
+            fewest = entry->failures;
+        }
+    }
+    return fewest;
 }
 
 static void inherit_readiness(struct pick *pick, uint64_t ordinal, struct entry *entry)
@@ -92,6 +112,9 @@ static bool take(struct pick *pick, uint64_t ordinal, struct entry *entry)
     entry->state = ENTRY_PICKED;
     if (batch->count == 0) {
         batch->is_retry = entry->failures > 0 && !pick->rules->in_order;
+        if (batch->is_retry && entry->retry_size < pick->size) {
+            pick->size = entry->retry_size;
+        }
     }
     batch->in_order = ordinal == pick->clear;
     batch->tables |= entry->tables;
@@ -101,8 +124,7 @@ static bool take(struct pick *pick, uint64_t ordinal, struct entry *entry)
         return false; /* One that is streamed has a batch to itself. */
     }
     pick->bytes += entry->work.transaction->size;
-    return batch->count < (batch->is_retry ? pick->rules->retry_size : pick->rules->size) &&
-           pick->bytes < BATCH_MAX_BYTES;
+    return batch->count < pick->size && pick->bytes < BATCH_MAX_BYTES;
 }
 
 void picker_pick(struct window *window, const struct pick_rules *rules, struct pick_memo *memo,
@@ -112,9 +134,18 @@ void picker_pick(struct window *window, const struct pick_rules *rules, struct p
         *memo = (struct pick_memo){0};
     }
     *batch = (struct batch){0};
-    struct pick pick = {window, rules, memo, batch, .clear = window->head};
+    struct pick pick = {window,
+                        rules,
+                        memo,
+                        batch,
+                        .size = rules->size,
+                        .most_failures = UINT8_MAX,
+                        .clear = window->head};
     uint64_t passed_over = UINT64_MAX;
     uint64_t ordinal = memo->from > window->head ? memo->from : window->head;
+    if (rules->retries != RETRIES_NONE && !rules->in_order) {
+        pick.most_failures = fewest_failures(&pick, ordinal);
+    }
     for (bool room = true; room && ordinal < window->placed; ordinal++) {
         struct entry *entry = window_at(window, ordinal);
         if (entry->work.lsn > rules->limit) {

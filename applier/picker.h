@@ -6,6 +6,15 @@
 
 #include "applier/window.h"
 
+/* Transactions that have failed go in batches of their own, by table, and smaller each time, so
+ * that what is blocked is parted from what only shared its batch. Those that have failed least go
+ * first, or a few that stay blocked could keep the rest from ever being tried. */
+enum retry_policy {
+    RETRIES_NONE,
+    RETRIES_IN_TURN, /* Among other work, in source order. */
+    RETRIES_LAST,    /* Only if there is no other work. */
+};
+
 struct pick_rules {
     lsn_t limit;
     int64_t now_us;
@@ -15,9 +24,7 @@ struct pick_rules {
 
     uint64_t full_tables; /* These have all the agents that they may have. */
     bool by_table;        /* Do not tie transactions of other tables to a table that may block. */
-    /* Those that have failed go in batches of their own, by table, and of this size; 0 for not now.
-     * So what is blocked is parted from what only shared its batch. */
-    size_t retry_size;
+    enum retry_policy retries;
 };
 
 /* What is known from earlier picks. Start from {0} whenever a batch ends or the rules loosen. */

@@ -118,13 +118,13 @@ void pool_start(struct pool *pool, const struct job *job, int64_t now_us)
     }
 }
 
-struct job *pool_collect(struct pool *pool, bool wait)
+struct job *pool_collect(struct pool *pool)
 {
     eventfd_t ignored = 0;
     eventfd_read(pool->done_fd, &ignored);
     for (size_t i = 0; i < pool->member_count; i++) {
         struct member *member = pool->members[i];
-        if (!member->busy || (member->agent != NULL && !agent_collect(member->agent, wait))) {
+        if (!member->busy || (member->agent != NULL && !agent_collect(member->agent))) {
             continue;
         }
         member->busy = false;
@@ -137,6 +137,26 @@ struct job *pool_collect(struct pool *pool, bool wait)
         return &member->job;
     }
     return NULL;
+}
+
+void pool_cancel(struct pool *pool)
+{
+    atomic_store(&pool->context->cancelled, true);
+    for (size_t i = 0; i < pool->member_count; i++) {
+        if (pool->members[i]->busy && pool->members[i]->agent != NULL) {
+            agent_cancel(pool->members[i]->agent);
+        }
+    }
+}
+
+bool pool_is_working(const struct pool *pool)
+{
+    for (size_t i = 0; i < pool->member_count; i++) {
+        if (pool->members[i]->busy && pool->members[i]->failures == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 size_t pool_job_count(const struct pool *pool)

@@ -25,9 +25,14 @@ bool pool_has_room(const struct pool *pool, int64_t now_us, int64_t *wake_us);
  * Every job comes back from pool_collect, if only as a failure. */
 void pool_start(struct pool *pool, const struct job *job, int64_t now_us);
 
-/* A finished job, valid until the next pool_start; or NULL. With `wait`, NULL only when no agent
- * has one. */
-struct job *pool_collect(struct pool *pool, bool wait);
+/* A finished job, valid until the next pool_start; or NULL. */
+struct job *pool_collect(struct pool *pool);
+
+/* Asks that every job give up, for good. One may miss the request, so repeat it. */
+void pool_cancel(struct pool *pool);
+
+/* Whether an agent has a job, other than one that could not connect the last time. */
+bool pool_is_working(const struct pool *pool);
 
 size_t pool_job_count(const struct pool *pool);
 

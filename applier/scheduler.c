@@ -15,7 +15,7 @@
 #define WINDOW_MAX_KEYS 300000
 
 #define TABLE_BITS 64
-#define SHRINK_MAX 24
+#define RETRY_PARTS 4
 
 struct scheduler {
     struct latency *latency;
@@ -34,7 +34,6 @@ struct scheduler {
     size_t out_on_table[TABLE_BITS];
 
     size_t failed_count;
-    unsigned shrink; /* Retried batches are smaller by this power of two. */
     uint64_t in_order_end;
     int64_t quiet_due_us;
     int64_t quiet_retry_us;
@@ -125,9 +124,6 @@ static void move_on(struct scheduler *scheduler, uint64_t first_done, int64_t no
 {
     window_retire(&scheduler->window);
     dependencies_release(&scheduler->window, first_done, scheduler->analysed_end, now_us);
-    if (scheduler->failed_count == 0) {
-        scheduler->shrink = 0;
-    }
 }
 
 bool scheduler_sync(struct scheduler *scheduler, const struct progress *progress, int64_t now_us)
@@ -171,23 +167,31 @@ static bool is_skipped(const struct schedule_rules *rules, lsn_t lsn)
     return false;
 }
 
+/* Work that has been blocked before never takes the last agent from work that has not. */
+static enum retry_policy retry_policy(const struct scheduler *scheduler,
+                                      const struct schedule_rules *rules)
+{
+    if (scheduler->failed_count == 0) {
+        return RETRIES_NONE;
+    }
+    if (scheduler->retries_out + 1 < rules->agents) {
+        return RETRIES_IN_TURN;
+    }
+    return scheduler->retries_out == 0 ? RETRIES_LAST : RETRIES_NONE;
+}
+
 static void pick(struct scheduler *scheduler, const struct schedule_rules *rules, int64_t now_us,
                  struct batch *batch)
 {
-    size_t retry_size = rules->batch_transactions >> scheduler->shrink;
+    bool redoing = scheduler->window.head < scheduler->in_order_end;
     struct pick_rules picking = {
         .limit = rules->limit,
         .now_us = now_us,
         .size = rules->batch_transactions,
-        .in_order =
-            rules->in_order ||
-            scheduler->window.head<scheduler->in_order_end, .by_table = rules->agents_per_table> 0,
-        .retry_size = retry_size > 0 ? retry_size : 1,
+        .in_order = rules->in_order || redoing,
+        .by_table = rules->agents_per_table > 0,
+        .retries = retry_policy(scheduler, rules),
     };
-    /* Work that has been blocked before never takes the last agent from work that has not. */
-    if (scheduler->retries_out > 0 && scheduler->retries_out + 1 >= rules->agents) {
-        picking.retry_size = 0;
-    }
     for (size_t bit = 0; picking.by_table && bit < TABLE_BITS; bit++) {
         picking.full_tables |= (uint64_t)(scheduler->out_on_table[bit] >= rules->agents_per_table)
                                << bit;
@@ -272,12 +276,14 @@ static void put_back(struct scheduler *scheduler, const struct batch *batch, siz
                      bool blocked, int64_t now_us)
 {
     int64_t retry_us = 0;
+    size_t parts = batch->is_retry ? RETRY_PARTS : 1;
     for (size_t i = committed; i < batch->count; i++) {
         struct entry *entry = window_at(&scheduler->window, batch->items[i].ordinal);
         entry->state = ENTRY_WAITING;
         if (blocked) {
             retry_us = i == committed ? now_us + backoff_us(entry->failures) : retry_us;
             entry->retry_us = retry_us;
+            entry->retry_size = (uint32_t)((batch->count + parts - 1) / parts);
             scheduler->failed_count += entry->failures == 0;
             entry->failures = (uint8_t)(entry->failures + (entry->failures < UINT8_MAX));
         }
@@ -308,11 +314,6 @@ void scheduler_finish(struct scheduler *scheduler, const struct batch *batch, si
     uint64_t end = batch->items[batch->count - 1].ordinal + 1;
     if (outcome == BATCH_REDO_IN_ORDER && end > scheduler->in_order_end) {
         scheduler->in_order_end = end;
-    }
-    if (batch->is_retry && outcome == BATCH_BLOCKED && scheduler->shrink < SHRINK_MAX) {
-        scheduler->shrink += 2;
-    } else if (batch->is_retry && outcome == BATCH_COMMITTED && scheduler->shrink > 0) {
-        scheduler->shrink--;
     }
     if (committed > 0) {
         move_on(scheduler, batch->items[0].ordinal, now_us);

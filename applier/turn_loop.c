@@ -7,7 +7,7 @@
  *   the last one that could be read.
  * - A generation is acknowledged only after the dispatch under it, so the LSN beside it covers
  *   everything that earlier generations let through. */
-#include "applier/turn_state.h"
+#include "applier/turn_stops.h"
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -31,38 +31,14 @@ struct round {
     struct browsed browsed;
 };
 
-static bool is_finite(const struct turn *turn)
-{
-    return turn->options->mode != APPLIER_FOLLOW;
-}
-
-static bool is_loading(const struct turn *turn)
-{
-    return turn->row->loading && turn->options->mode != APPLIER_DRAIN;
-}
-
 static size_t memory_limit(const struct turn *turn)
 {
     return (size_t)turn->row->settings.memory_limit_mb * MEBIBYTE;
 }
 
-static void word_stop(const struct turn *turn, lsn_t lsn, struct error *cause)
-{
-    const char *queue = turn->options->queue;
-    if (lsn != LSN_NONE) {
-        error_record_context(cause, "queue %s stopped at LSN %" PRI_LSN, queue, lsn);
-    } else {
-        error_record_context(cause, "queue %s stopped", queue);
-    }
-    if (turn->options->mode != APPLIER_DRAIN) {
-        error_record_hint(cause, "%s; then run: lockstep modify %s resume",
-                          cause->hint[0] != '\0' ? cause->hint : "remove the cause", queue);
-    }
-}
-
 static bool browse(struct turn *turn, struct round *round, struct error *err)
 {
-    if (turn->damage.kind != ERROR_NONE || (is_finite(turn) && turn->read_to_end)) {
+    if (turn->damage.kind != ERROR_NONE || (turn_is_finite(turn) && turn->read_to_end)) {
         return true;
     }
     queue_clear_wake(turn->queue);
@@ -79,11 +55,7 @@ static bool browse(struct turn *turn, struct round *round, struct error *err)
     }
     const struct cursor *cursor = browser_cursor(turn->browser);
     if (!ok) {
-        turn->damage = *err;
-        turn->damage_stored = false;
-        error_record_context(&turn->damage, "its store is damaged after LSN %" PRI_LSN,
-                             cursor->complete_lsn);
-        word_stop(turn, LSN_NONE, &turn->damage);
+        turn_note_damage(turn, err, cursor->complete_lsn);
     }
     turn->read_to_end = browsed->at_end || !ok;
     round->more |= !turn->read_to_end;
@@ -92,30 +64,6 @@ static bool browse(struct turn *turn, struct round *round, struct error *err)
         turn->position.max_cmt_time_us = cursor->complete_time_us;
     }
     return true;
-}
-
-static bool store_stop(struct turn *turn, lsn_t lsn, const struct error *cause)
-{
-    bool stored = reporter_stop(turn->reporter, lsn, cause);
-    if (stored && !is_finite(turn)) {
-        log_error(cause);
-    }
-    return stored;
-}
-
-static void store_stops(struct turn *turn)
-{
-    if (turn->damage.kind != ERROR_NONE && !turn->damage_stored) {
-        turn->damage_stored = store_stop(turn, LSN_NONE, &turn->damage);
-    }
-    const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
-    if (state->stop.kind != ERROR_NONE) {
-        turn->refusal = state->stop;
-        word_stop(turn, state->stop_lsn, &turn->refusal);
-        if (store_stop(turn, state->stop_lsn, &turn->refusal)) {
-            dispatcher_clear_stop(turn->dispatcher);
-        }
-    }
 }
 
 static void report(struct turn *turn)
@@ -136,7 +84,7 @@ static void report(struct turn *turn)
         turn->position.pending_time_us = 0;
     }
     /* The stop first: once the siblings see this position, status must be able to explain it. */
-    store_stops(turn);
+    turn_store_stops(turn);
     reporter_position(turn->reporter, &turn->position);
     reporter_trouble(turn->reporter, &state->trouble);
 }
@@ -161,23 +109,12 @@ static bool read_view(struct turn *turn, struct error *err)
     }
     /* A load or a change of routing brings tables with copies that the claim did not read. */
     bool rerouting = view->hold == HOLD_PRODUCERS;
-    if (is_loading(turn) || (rerouting && !turn->was_rerouting)) {
+    if (turn_is_loading(turn) || (rerouting && !turn->was_rerouting)) {
         dispatcher_give_up_claim(turn->dispatcher);
     }
     turn->was_rerouting = rerouting;
-    if (!turn->row->stopped && !is_finite(turn)) {
-        turn->refusal.kind = ERROR_NONE;
-        turn->damage.kind = turn->damage_stored ? ERROR_NONE : turn->damage.kind;
-    }
+    turn_note_resume(turn);
     return true;
-}
-
-/* A damaged queue is stopped too, but what lies before the damage is still applied. */
-static bool is_halted(const struct turn *turn)
-{
-    return turn->refusal.kind != ERROR_NONE || is_loading(turn) ||
-           (turn->row->stopped && turn->damage.kind == ERROR_NONE &&
-            turn->options->mode != APPLIER_DRAIN);
 }
 
 static void account_gate(struct turn *turn, const struct round *round, lsn_t limit, int64_t now_us)
@@ -219,7 +156,7 @@ static bool dispatch(struct turn *turn, struct round *round, struct error *err)
         .batch_transactions = (size_t)settings->batch_transactions,
         .skips = turn->row->skips,
         .skip_count = turn->row->skip_count,
-        .eager = is_finite(turn) || view->hold != HOLD_NONE,
+        .eager = turn_is_finite(turn) || view->hold != HOLD_NONE,
     };
     account_gate(turn, round, rules.limit, clock_monotonic_us());
     if (!feeder_advance(turn->feeder, &rules, memory_limit(turn), err)) {
@@ -227,7 +164,7 @@ static bool dispatch(struct turn *turn, struct round *round, struct error *err)
         return error_wrap(err, "queue %s", turn->options->queue);
     }
     dispatcher_configure(turn->dispatcher, settings, rules.agents);
-    if (!is_halted(turn)) {
+    if (!turn_is_halted(turn)) {
         dispatcher_dispatch(turn->dispatcher, settings, &rules, clock_monotonic_us(),
                             &round->wake_us);
     }
@@ -246,7 +183,7 @@ static bool drop_frames(struct turn *turn, struct round *round, int64_t now_us, 
     if (!feeder_can_drop(turn->feeder)) {
         return true;
     }
-    if (now_us < turn->drop_due_us && !is_finite(turn)) {
+    if (now_us < turn->drop_due_us && !turn_is_finite(turn)) {
         clock_wake_by(&round->wake_us, turn->drop_due_us);
         return true;
     }
@@ -270,11 +207,11 @@ static bool is_sound(const struct turn *turn, struct error *err)
         return error_set(err, ERROR_FENCED, "the target has lost commits");
     }
     if (control_error->kind == ERROR_FENCED ||
-        (control_error->kind != ERROR_NONE && is_finite(turn))) {
+        (control_error->kind != ERROR_NONE && turn_is_finite(turn))) {
         *err = *control_error;
         return false;
     }
-    if (is_finite(turn) && state->trouble.kind != ERROR_NONE &&
+    if (turn_is_finite(turn) && state->trouble.kind != ERROR_NONE &&
         state->fruitless_us > turn->options->patience_ms * US_PER_MS) {
         *err = state->trouble;
         return error_wrap(err, "queue %s", turn->options->queue);
@@ -284,7 +221,7 @@ static bool is_sound(const struct turn *turn, struct error *err)
 
 static bool run_round(struct turn *turn, struct round *round, struct error *err)
 {
-    dispatcher_collect(turn->dispatcher, false);
+    dispatcher_collect(turn->dispatcher);
     if (!is_sound(turn, err) || !browse(turn, round, err)) {
         return false;
     }
@@ -305,35 +242,13 @@ static bool run_round(struct turn *turn, struct round *round, struct error *err)
 static bool has_finished(const struct turn *turn, const struct round *round)
 {
     const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
-    return is_finite(turn) && !round->more && !state->busy &&
-           (is_halted(turn) || (state->claimed && round->caught_up));
-}
-
-/* What a run with an end has to say of a stop, its own or an earlier one. */
-static bool check_stops(const struct turn *turn, struct error *err)
-{
-    if (turn->refusal.kind != ERROR_NONE) {
-        *err = turn->refusal;
-        return false;
-    }
-    if (turn->options->mode == APPLIER_DRAIN) {
-        return true; /* Failover has already counted the damage, and checks where this ended. */
-    }
-    if (turn->damage.kind != ERROR_NONE) {
-        *err = turn->damage;
-        return false;
-    }
-    if (turn->row->stopped) {
-        error_record(err, ERROR_FAILED, "%s", turn->row->last_error);
-        return error_hint(err, "%s", turn->row->last_hint != NULL ? turn->row->last_hint : "");
-    }
-    return true;
+    return turn_is_finite(turn) && !round->more && !state->busy &&
+           (turn_is_halted(turn) || (state->claimed && round->caught_up));
 }
 
 static void wind_down(struct turn *turn)
 {
-    atomic_store(&turn->context.cancelled, true);
-    dispatcher_collect(turn->dispatcher, true);
+    dispatcher_wind_down(turn->dispatcher);
     if (turn->row != NULL) {
         report(turn);
         reporter_monitor(turn->reporter, *turn->view, turn->row, true, clock_monotonic_us());
@@ -348,14 +263,14 @@ bool turn_loop(struct turn *turn, struct error *err)
         {.fd = dispatcher_fd(turn->dispatcher), .events = POLLIN},
         {.fd = stop_fd(), .events = POLLIN},
     };
-    int queue_fd = is_finite(turn) ? -1 : queue_wake_fd(turn->queue);
+    int queue_fd = turn_is_finite(turn) ? -1 : queue_wake_fd(turn->queue);
     int64_t poll_us = fds[0].fd >= 0 && queue_fd >= 0 ? SLOW_POLL_US : FAST_POLL_US;
     bool ok = true;
     while (ok && !stop_requested()) {
         struct round round = {.wake_us = clock_monotonic_us() + poll_us};
         ok = run_round(turn, &round, err);
         if (ok && has_finished(turn, &round)) {
-            ok = is_sound(turn, err) && check_stops(turn, err);
+            ok = is_sound(turn, err) && turn_check_stops(turn, err);
             break;
         }
         if (ok && !round.more) {

@@ -1,4 +1,4 @@
-/* The parts of a turn, shared by the file that assembles them and the one that drives them. */
+/* The parts of a turn, shared by the file that assembles them and those that drive them. */
 #ifndef APPLIER_TURN_STATE_H
 #define APPLIER_TURN_STATE_H
 
@@ -37,6 +37,16 @@ struct turn {
     struct error refusal; /* By the target: nothing is applied. */
     bool damage_stored;
 };
+
+static inline bool turn_is_finite(const struct turn *turn)
+{
+    return turn->options->mode != APPLIER_FOLLOW;
+}
+
+static inline bool turn_is_loading(const struct turn *turn)
+{
+    return turn->row->loading && turn->options->mode != APPLIER_DRAIN;
+}
 
 /* Drives the parts until the turn is over. */
 bool turn_loop(struct turn *turn, struct error *err);

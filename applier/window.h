@@ -24,6 +24,7 @@ struct entry {
     uint32_t waits[WAITS_MAX];
     uint64_t tables; /* A bit for each table's number modulo 64. */
     int64_t retry_us;
+    uint32_t retry_size; /* The most transactions in a batch that it begins, once it has failed. */
     uint32_t key_count;
     uint8_t wait_count;
     uint8_t failures;

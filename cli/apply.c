@@ -7,6 +7,9 @@
 
 #define DEFAULT_PATIENCE_MS 60000
 
+/* For waits that cannot be cancelled, such as on a target that does not answer. */
+#define STOP_GRACE_SECONDS 5
+
 static void print_hold(const struct applier_report *report)
 {
     static const char *const causes[] = {
@@ -37,6 +40,9 @@ static bool run(struct invocation *call, struct error *err)
     };
     if (!invocation_seconds(call, "timeout", &options.patience_ms, err)) {
         return false;
+    }
+    if (options.mode == APPLIER_FOLLOW) {
+        stop_exit_within(STOP_GRACE_SECONDS);
     }
     stop_listen();
     struct control *control = invocation_control(call, CONTROL_WRITE, err);

@@ -25,6 +25,8 @@ struct target_ops {
     struct target *(*open)(const struct url *url, const struct target_options *options,
                            struct error *err);
     void (*close)(struct target *target);
+    /* NULL if its waits cannot be cut short. */
+    void (*cancel)(struct target *target);
     /* Rows of watermark, highest LSN, diverged, after LSN and through LSN that together are the
      * progress of group $1's queue $2. */
     const char *progress_query;

@@ -31,6 +31,13 @@ void target_free(struct target *target)
     }
 }
 
+void target_cancel(struct target *target)
+{
+    if (target->ops->cancel != NULL) {
+        target->ops->cancel(target);
+    }
+}
+
 bool target_is_parallel(const struct url *url)
 {
     return target_backend_for(url)->parallel;

@@ -22,7 +22,13 @@ struct target_options {
 
 struct target *target_open(const struct url *url, const struct target_options *options,
                            struct error *err);
+
+/* Returns once the server has let the connection go, if that takes under a second. */
 void target_free(struct target *target);
+
+/* The one call that another thread may make. It asks that the statement in progress, if there is
+ * one, fail with a transient error. That is only a request, so repeat it while it matters. */
+void target_cancel(struct target *target);
 
 /* Whether several connections can write at once. */
 bool target_is_parallel(const struct url *url);

@@ -45,12 +45,13 @@ configure_build() {
     plain) options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g") ;;
     asan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-Og
         "-DLOCKSTEP_SANITIZE=address,undefined") ;;
+    tsan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DLOCKSTEP_SANITIZE=thread) ;;
     *)
-        echo "There is no build named $1: choose release, plain or asan." >&2
+        echo "There is no build named $1: choose release, plain, asan or tsan." >&2
         return 2
         ;;
     esac
-    if [[ $1 != release ]]; then
+    if [[ $1 == plain || $1 == asan ]]; then
         packages+=("${test_packages[@]}")
         options+=(-DLOCKSTEP_TESTS=ON -DLOCKSTEP_WERROR=ON)
     fi

@@ -7,10 +7,14 @@
 #include "target/postgres/ordering.h"
 #include "target/postgres/plan.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CONNECT_TIMEOUT_MS 10000
+#define CLOSE_TIMEOUT_MS 1000
 
 /* Foreign keys cross queues, and the source has already run its cascades and triggers. A plan made
  * while a table was small would go on scanning it as it grows. */
@@ -67,9 +71,27 @@ static struct target *open_target(const struct url *url, const struct target_opt
     connection->base.db = db;
     connection->url = url_copy(url);
     connection->lock_timeout_ms = options->lock_timeout_ms;
+    connection->cancel = PQgetCancel(postgres_handle(db));
     connection->pipeline = pg_pipeline_new(db);
     connection->plans = pg_plans_new();
     return &connection->base;
+}
+
+/* A server process counts as a connection until it has ended, and only then closes its socket. */
+static void close_and_await(struct sql *db)
+{
+    struct pollfd socket = {fcntl(PQsocket(postgres_handle(db)), F_DUPFD_CLOEXEC, 0), POLLRDHUP, 0};
+    sql_close(db);
+    if (socket.fd >= 0) {
+        (void)poll(&socket, 1, CLOSE_TIMEOUT_MS);
+        close(socket.fd);
+    }
+}
+
+static void cancel(struct target *target)
+{
+    char ignored[256];
+    (void)PQcancel(pg_target_of(target)->cancel, ignored, sizeof ignored);
 }
 
 static void close_target(struct target *target)
@@ -78,7 +100,8 @@ static void close_target(struct target *target)
     pg_plans_free(connection->plans);
     pg_pipeline_free(connection->pipeline);
     url_free(&connection->url);
-    sql_close(target->db);
+    PQfreeCancel(connection->cancel);
+    close_and_await(target->db);
     free(connection);
 }
 
@@ -95,6 +118,7 @@ const struct target_ops postgres_target_ops = {
     .parallel = true,
     .open = open_target,
     .close = close_target,
+    .cancel = cancel,
     .progress_query = "SELECT watermark, greatest(p.highest_lsn, r.highest_lsn), diverged,"
                       " after_lsn, through_lsn"
                       " FROM lockstep_progress p LEFT JOIN lockstep_ranges r USING (mcgname, recvq)"

@@ -42,7 +42,8 @@ static struct process *processes;
 
 const char *process_lockstep_path(void)
 {
-    return LOCKSTEP_BINARY;
+    const char *other = getenv("TEST_BINARY");
+    return other != NULL ? other : LOCKSTEP_BINARY;
 }
 
 static struct output output_open(void)

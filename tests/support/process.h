@@ -26,6 +26,7 @@ struct process;
 /* Starts it in the background. */
 #define LOCKSTEP_START(...) process_start(ARGV(process_lockstep_path(), __VA_ARGS__))
 
+/* That of this build, unless $TEST_BINARY gives the absolute path of another. */
 const char *process_lockstep_path(void);
 
 /* Starts a program, found on PATH, in a process group of its own with a pipe as its input. It is
