@@ -27,7 +27,8 @@ struct scheduler {
     struct pick_memo memo;
     struct schedule_rules memo_rules; /* Under which the memo holds. */
     uint64_t analysed_end;            /* Those from here on were placed unseen. */
-    uint64_t waiting_from;            /* None before this is waiting. */
+    bool has_unseen;
+    uint64_t waiting_from; /* None before this is waiting. */
 
     size_t batches_out;
     size_t retries_out;
@@ -89,9 +90,24 @@ void scheduler_fed_through(struct scheduler *scheduler, lsn_t lsn)
     scheduler->fed_lsn = lsn;
 }
 
-const struct work *scheduler_unplaced(const struct scheduler *scheduler,
+/* What was placed unseen goes alone, so one blocked transaction would still hold up all the rest.
+ */
+static void place_unseen_again(struct scheduler *scheduler)
+{
+    struct window *window = &scheduler->window;
+    window->placed =
+        scheduler->analysed_end > window->head ? scheduler->analysed_end : window->head;
+    dependencies_fence(scheduler->dependencies, window);
+    scheduler->memo = (struct pick_memo){0};
+    scheduler->has_unseen = false;
+}
+
+const struct work *scheduler_unplaced(struct scheduler *scheduler,
                                       const struct schedule_rules *rules)
 {
+    if (scheduler->has_unseen && !rules->in_order) {
+        place_unseen_again(scheduler);
+    }
     const struct window *window = &scheduler->window;
     if (window->placed == window->tail || !has_room(scheduler, rules, window->placed)) {
         return NULL;
@@ -109,6 +125,7 @@ void scheduler_place(struct scheduler *scheduler, const struct reach *reach)
         return;
     }
     dependencies_place(scheduler->dependencies, window, reach != NULL ? reach : &unseen);
+    scheduler->has_unseen |= reach == NULL;
     if (reach != NULL) {
         scheduler->analysed_end = window->placed;
     }

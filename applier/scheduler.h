@@ -45,8 +45,9 @@ void scheduler_add(struct scheduler *scheduler, const struct work *work);
 void scheduler_fed_through(struct scheduler *scheduler, lsn_t lsn);
 
 /* A transaction is dispatched only once it is placed. This gives the next that is worth placing
- * now, or NULL; scheduler_place then says what it touches, or with NULL that nobody has looked. */
-const struct work *scheduler_unplaced(const struct scheduler *scheduler,
+ * now, or NULL; scheduler_place then says what it touches, or with NULL that nobody has looked,
+ * which is for `in_order`: it is offered again once that ends. */
+const struct work *scheduler_unplaced(struct scheduler *scheduler,
                                       const struct schedule_rules *rules);
 void scheduler_place(struct scheduler *scheduler, const struct reach *reach);
 
