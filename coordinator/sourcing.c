@@ -47,10 +47,11 @@ static int compare_tables(const void *a, const void *b)
 static bool read_tables(struct sql *db, const char *group, struct sourcing *state,
                         struct error *err)
 {
-    struct sql_rows *rows = sql_query(
-        db,
-        "SELECT table_name, loaded, fingerprint, diverged FROM source_tables WHERE mcgname = $1",
-        SQL_ARGS(sql_text(group)), err);
+    struct sql_rows *rows =
+        sql_query(db,
+                  "SELECT table_name, loaded, fingerprint, diverged, copied FROM source_tables"
+                  " WHERE mcgname = $1",
+                  SQL_ARGS(sql_text(group)), err);
     if (!rows) {
         return false;
     }
@@ -61,6 +62,7 @@ static bool read_tables(struct sql *db, const char *group, struct sourcing *stat
             .loaded = sql_rows_int(rows, 1) != 0,
             .fingerprint = keep_text(state, rows, 2),
             .diverged = keep_text(state, rows, 3),
+            .copied = sql_rows_int(rows, 4) != 0,
         };
     }
     sql_rows_free(rows);
@@ -180,12 +182,15 @@ bool sourcing_put_table(struct control *control, const char *group,
                         const struct sourcing_table *table, struct error *err)
 {
     return sql_exec(control_sql(control),
-                    "INSERT INTO source_tables (mcgname, table_name, loaded, fingerprint, diverged)"
-                    " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (mcgname, table_name) DO UPDATE SET"
+                    "INSERT INTO source_tables"
+                    " (mcgname, table_name, loaded, fingerprint, diverged, copied)"
+                    " VALUES ($1, $2, $3, $4, $5, $6)"
+                    " ON CONFLICT (mcgname, table_name) DO UPDATE SET"
                     " loaded = excluded.loaded, fingerprint = excluded.fingerprint,"
-                    " diverged = excluded.diverged",
+                    " diverged = excluded.diverged, copied = excluded.copied",
                     SQL_ARGS(sql_text(group), sql_text(table->name), sql_int(table->loaded),
-                             sql_text(table->fingerprint), sql_text(table->diverged)),
+                             sql_text(table->fingerprint), sql_text(table->diverged),
+                             sql_int(table->copied)),
                     err);
 }
 

@@ -24,6 +24,7 @@ struct sourcing_slot {
 struct sourcing_table {
     const char *name;
     bool loaded;
+    bool copied;             /* Loaded by a copy, of which the target has a record; not by trust. */
     const char *fingerprint; /* NULL if none has been taken. */
     const char *diverged;    /* What has happened to it that was not logged; NULL if nothing. */
 };

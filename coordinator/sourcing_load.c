@@ -39,7 +39,8 @@ static bool mark_table(struct control *control, const char *group, const char *t
                        struct error *err)
 {
     return sql_exec(control_sql(control),
-                    "UPDATE source_tables SET loaded = $3 WHERE mcgname = $1 AND table_name = $2",
+                    "UPDATE source_tables SET loaded = $3, copied = $3"
+                    " WHERE mcgname = $1 AND table_name = $2",
                     SQL_ARGS(sql_text(group), sql_text(table), sql_int(loaded)), err);
 }
 
@@ -172,15 +173,16 @@ bool sourcing_trust(struct control *control, const char *group, struct error *er
                     " WHERE mcgname = $1 AND source IS NOT NULL",
                     err) &&
            on_group(control, group,
-                    "UPDATE source_tables SET loaded = 1, diverged = NULL WHERE mcgname = $1",
+                    "UPDATE source_tables SET loaded = 1, copied = 0, diverged = NULL"
+                    " WHERE mcgname = $1",
                     err) &&
            set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
 }
 
 bool sourcing_reset(struct control *control, const char *group, struct error *err)
 {
-    return on_group(control, group, "UPDATE source_tables SET loaded = 0 WHERE mcgname = $1",
-                    err) &&
+    return on_group(control, group,
+                    "UPDATE source_tables SET loaded = 0, copied = 0 WHERE mcgname = $1", err) &&
            on_group(control, group,
                     "UPDATE source_slots SET made = 0, stopped = 0, last_error = NULL,"
                     " last_hint = NULL WHERE mcgname = $1",

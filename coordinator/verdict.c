@@ -126,6 +126,18 @@ static void check_copy_reached(const struct verdict_queue *facts, struct verdict
     }
 }
 
+/* A copy passes through no queue, so no deleted message would betray its loss. */
+static void check_copies_kept(const struct group_view *view, const struct verdict_queue *facts,
+                              struct verdict *verdict)
+{
+    if (facts->lost_copy != NULL) {
+        object(verdict,
+               "the target lacks the copy of table %s: it was replaced or restored from a backup; "
+               "fill it with: lockstep load %s --truncate",
+               facts->lost_copy, view->name);
+    }
+}
+
 static void check_not_diverged(const struct queue_view *queue, const struct verdict_queue *facts,
                                struct verdict *verdict)
 {
@@ -154,6 +166,7 @@ struct verdict verdict_decide(const struct group_view *view, const struct verdic
     for (size_t i = 0; i < view->queue_count; i++) {
         check_not_ahead(&view->queues[i], &queues[i], &verdict);
         check_copy_reached(&queues[i], &verdict);
+        check_copies_kept(view, &queues[i], &verdict);
     }
     if (view->diverged != NULL) {
         object(&verdict, "group %s has diverged: %s", view->name, view->diverged);

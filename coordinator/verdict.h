@@ -13,7 +13,8 @@ struct verdict_queue {
     struct progress progress; /* Read before `readable_lsn`, for the same reason. */
     lsn_t dispatched_lsn;     /* What a running applier may still commit; else LSN_NONE. */
     const struct table_copy *latest_copy; /* Of the tables that it claims; NULL if none has one. */
-    bool left_out; /* The operator has given it up: it does not limit the point. */
+    const char *lost_copy; /* One of them whose copy the target has no record of; or NULL. */
+    bool left_out;         /* The operator has given it up: it does not limit the point. */
 };
 
 struct verdict {

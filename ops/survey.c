@@ -44,20 +44,40 @@ void survey_free(struct survey *survey)
         progress_free(&survey->facts[i].progress);
     }
     table_copies_free(&survey->copies);
+    sourcing_free(&survey->sourcing);
     free(survey->stores);
     free(survey->facts);
     free(survey);
 }
 
-static bool read_copies(struct survey *survey, struct target *target, struct error *err)
+static void find_lost_copies(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->sourcing.table_count; i++) {
+        const struct sourcing_table *table = &survey->sourcing.tables[i];
+        const struct queue_view *queue = sourcing_queue_of(survey->view, table->name);
+        if (queue != NULL && table->copied &&
+            table_copies_find(&survey->copies, table->name) == NULL) {
+            survey->facts[queue - survey->view->queues].lost_copy = table->name;
+        }
+    }
+}
+
+/* A load records a copy in the target first, so the control store is read first. */
+static bool read_copies(struct survey *survey, struct control *control, struct target *target,
+                        struct error *err)
 {
     for (size_t i = 0; i < survey->view->queue_count; i++) {
         survey->facts[i].latest_copy = NULL;
+        survey->facts[i].lost_copy = NULL;
     }
     table_copies_free(&survey->copies);
-    if (!target_read_copies(target, &survey->copies, err)) {
+    sourcing_free(&survey->sourcing);
+    survey->sourcing = (struct sourcing){0};
+    if (!sourcing_read(control, survey->view->name, &survey->sourcing, err) ||
+        !target_read_copies(target, &survey->copies, err)) {
         return false;
     }
+    find_lost_copies(survey);
     for (size_t i = 0; i < survey->copies.count; i++) {
         const struct table_copy *copy = &survey->copies.items[i];
         size_t queue = ROUTE_IGNORED;
@@ -71,7 +91,7 @@ static bool read_copies(struct survey *survey, struct target *target, struct err
     return true;
 }
 
-bool survey_read_target(struct survey *survey, const struct control *control, int timeout_ms,
+bool survey_read_target(struct survey *survey, struct control *control, int timeout_ms,
                         struct error *err)
 {
     const struct group_view *view = survey->view;
@@ -83,7 +103,7 @@ bool survey_read_target(struct survey *survey, const struct control *control, in
         *progress = (struct progress){0};
         ok = target_read_progress(target, view->queues[i].name, progress, err);
     }
-    ok = ok && read_copies(survey, target, err);
+    ok = ok && read_copies(survey, control, target, err);
     target_free(target);
     return ok;
 }

@@ -3,6 +3,7 @@
 #ifndef OPS_SURVEY_H
 #define OPS_SURVEY_H
 
+#include "coordinator/sourcing.h"
 #include "coordinator/verdict.h"
 #include "queue/queue.h"
 
@@ -17,7 +18,8 @@ struct survey {
     const struct group_view *view;
     struct survey_store *stores;
     struct verdict_queue *facts;
-    struct table_copies copies; /* The facts point into it. */
+    struct table_copies copies; /* The facts point into these two. */
+    struct sourcing sourcing;
 };
 
 /* Opens the queues. One that cannot be opened gets a fault. */
@@ -26,7 +28,7 @@ struct survey *survey_new(const struct control *control, const struct group_view
 void survey_free(struct survey *survey);
 
 /* Fills in every queue's progress and latest copy. Call it before finding out what is readable. */
-bool survey_read_target(struct survey *survey, const struct control *control, int timeout_ms,
+bool survey_read_target(struct survey *survey, struct control *control, int timeout_ms,
                         struct error *err);
 
 /* What lies on either side of a point. */

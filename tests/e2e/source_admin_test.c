@@ -153,3 +153,18 @@ Test(source_admin, wait_names_the_command_that_a_refused_load_needs)
     struct process *waiter = LOCKSTEP_START("wait", "g");
     AWAIT(strstr(process_err(waiter), "lockstep load g --tables c --truncate") != NULL);
 }
+
+Test(source_admin, a_target_replaced_after_the_load_is_not_consistent)
+{
+    create_group("live.db");
+    LOCKSTEP_OK("load", "g");
+    scene_sql("other.db", "CREATE TABLE a (id integer PRIMARY KEY); CREATE TABLE b (n integer)");
+    LOCKSTEP_OK("modify", "g", "target=other.db");
+    catch_up();
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g", "--dry-run", "--json").out,
+                    "lacks the copy");
+    LOCKSTEP_OK("load", "g", "--truncate");
+    catch_up();
+    LOCKSTEP_OK("failover", "g");
+    ASSERT_TEXT(scene_query("other.db", "SELECT id FROM a"), "1");
+}

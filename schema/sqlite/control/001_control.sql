@@ -78,6 +78,7 @@ CREATE TABLE source_tables (
     mcgname     TEXT NOT NULL REFERENCES mcgparms ON DELETE CASCADE,
     table_name  TEXT NOT NULL,
     loaded      INTEGER NOT NULL DEFAULT 0,
+    copied      INTEGER NOT NULL DEFAULT 0, -- Loaded by a copy that the target has on record.
     fingerprint TEXT,   -- What the catalog said of it, to notice changes that are not logged.
     diverged    TEXT,   -- The first such change since it was copied. It diverges the group.
     PRIMARY KEY (mcgname, table_name)
