@@ -60,6 +60,12 @@ bool put_run(struct control *control, const struct put_options *options, struct 
     if (!producer) {
         return false;
     }
+    const struct group_view *view = producer_view(producer);
+    if (view->source != NULL) {
+        log_warning("group %s has a source, and capture will go on after the last LSN put here: "
+                    "whatever this input lacks up to there is never replicated",
+                    view->name);
+    }
     struct router *router = producer_router(producer);
     struct table_set *tables = table_set_new();
     struct change_sink sink = producer_sink(producer);

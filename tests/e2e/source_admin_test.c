@@ -168,3 +168,10 @@ Test(source_admin, a_target_replaced_after_the_load_is_not_consistent)
     LOCKSTEP_OK("failover", "g");
     ASSERT_TEXT(scene_query("other.db", "SELECT id FROM a"), "1");
 }
+
+Test(source_admin, put_warns_that_it_takes_the_place_of_capture)
+{
+    create_group("live.db");
+    scene_write("in.jsonl", "{\"lsn\": 5}");
+    ASSERT_CONTAINS(LOCKSTEP_OK("put", "g", "in.jsonl").err, "never replicated");
+}
