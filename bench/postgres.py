@@ -105,8 +105,8 @@ class Server:
         options = "--username=postgres --auth=trust --encoding=UTF8 --locale=C --no-sync".split()
         run(program("initdb"), *options, folder / "data", cwd=folder, **server_identity())
 
-    def url(self, database: str = "postgres") -> str:
-        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+    def url(self, database: str = "postgres", port: int | None = None) -> str:
+        return f"postgresql://postgres@127.0.0.1:{port or self.port}/{database}"
 
     def psql(self, *commands: str, database: str = "postgres") -> str:
         """Runs each command in a transaction of its own. Columns are joined by "|"."""

@@ -14,6 +14,10 @@ def ratio_at_least(ratio: float) -> Goal:
     return Goal(f"ratio >= {ratio:g}", lambda value, baseline: value >= ratio * baseline)
 
 
+def ratio_at_most(ratio: float) -> Goal:
+    return Goal(f"ratio <= {ratio:g}", lambda value, baseline: value <= ratio * baseline)
+
+
 def under(limit: float) -> Goal:
     return Goal(f"< {limit:g}", lambda value, _: value < limit)
 

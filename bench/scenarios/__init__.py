@@ -13,7 +13,10 @@ from bench.scenarios import (
     latency,
     pg_big_transaction,
     pg_catchup,
+    pg_latency,
     pg_load,
+    pg_round_trip,
+    pg_scale,
     sync_cost,
 )
 
@@ -30,4 +33,8 @@ SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
     "pg-tpcb": pg_catchup.run_tpcb,
     "pg-spread": pg_catchup.run_spread,
     "pg-insert": pg_catchup.run_insert,
+    "pg-round-trip": pg_round_trip.run,
+    "pg-latency": pg_latency.run,
+    "pg-scale": pg_scale.run_backlog,
+    "pg-queues": pg_scale.run_queues,
 }
