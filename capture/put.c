@@ -62,9 +62,13 @@ bool put_run(struct control *control, const struct put_options *options, struct 
     }
     const struct group_view *view = producer_view(producer);
     if (view->source != NULL) {
-        log_warning("group %s has a source, and capture will go on after the last LSN put here: "
-                    "whatever this input lacks up to there is never replicated",
-                    view->name);
+        /* Capture goes on after the last LSN enqueued, so it would skip what this input lacks. */
+        error_record(err, ERROR_INPUT, "group %s has a source, so only capture may feed it",
+                     view->name);
+        error_record_hint(err, "to feed it yourself from now on: lockstep modify %s source=none",
+                          view->name);
+        producer_free(producer);
+        return false;
     }
     struct router *router = producer_router(producer);
     struct table_set *tables = table_set_new();

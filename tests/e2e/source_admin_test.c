@@ -169,9 +169,11 @@ Test(source_admin, a_target_replaced_after_the_load_is_not_consistent)
     ASSERT_TEXT(scene_query("other.db", "SELECT id FROM a"), "1");
 }
 
-Test(source_admin, put_warns_that_it_takes_the_place_of_capture)
+Test(source_admin, put_is_refused_where_capture_feeds)
 {
     create_group("live.db");
     scene_write("in.jsonl", "{\"lsn\": 5}");
-    ASSERT_CONTAINS(LOCKSTEP_OK("put", "g", "in.jsonl").err, "never replicated");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "put", "g", "in.jsonl").err, "source=none");
+    LOCKSTEP_OK("modify", "g", "source=none");
+    LOCKSTEP_OK("put", "g", "in.jsonl");
 }
