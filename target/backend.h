@@ -8,6 +8,7 @@
 #include "target/loading.h"
 #include "target/ordering.h"
 #include "target/promotion.h"
+#include "target/reading.h"
 
 /* The first member of a back end's own handle. The back end owns `db`; target.c, the rest. */
 struct target {
@@ -52,6 +53,11 @@ struct target_ops {
     /* NULL if there is nothing to do. */
     bool (*promote)(struct target *target, const struct promotion_request *request,
                     struct arena *arena, struct promotion *promotion, struct error *err);
+
+    /* Those of reading.h. */
+    bool view_is_copied;
+    bool (*view_begin)(struct target *target, const struct routes *routes, struct error *err);
+    char *(*view_share)(struct target *target, const char *folder, struct error *err);
 
     /* Those of loading.h. */
     /* Makes a missing database; NULL if the back end cannot. */

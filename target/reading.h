@@ -10,9 +10,12 @@
  * are kept from changes that the view would not survive. */
 bool target_view_begin(struct target *target, const struct routes *routes, struct error *err);
 
-/* Lets other programs see the open view, and returns what they need for that, which lives as long
- * as the connection: PostgreSQL's snapshot id, good while the view is open; or the path of a copy
- * of a SQLite file, made in the private folder `scratch`, after which the view is ended. */
-const char *target_view_share(struct target *target, const char *scratch, struct error *err);
+/* Whether sharing a view means copying it, and so needs a folder. */
+bool target_view_is_copied(const struct target *target);
+
+/* Lets other programs see the open view, and returns what they need for that, which the caller
+ * frees: PostgreSQL's snapshot id, good while the view is open; or the path of a copy of a SQLite
+ * file, made in `folder`, after which the view is ended. */
+char *target_view_share(struct target *target, const char *folder, struct error *err);
 
 #endif

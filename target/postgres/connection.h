@@ -46,6 +46,10 @@ bool pg_target_begin(struct target *target, int64_t epoch, struct error *err);
 bool pg_target_commit(struct target *target, const struct progress *step, struct error *err);
 bool pg_target_exclude(struct target *target, const char *queue, struct error *err);
 
+/* view.c */
+bool pg_view_begin(struct target *target, const struct routes *routes, struct error *err);
+char *pg_view_share(struct target *target, const char *folder, struct error *err);
+
 /* promotion.c */
 bool pg_target_promote(struct target *target, const struct promotion_request *request,
                        struct arena *arena, struct promotion *promotion, struct error *err);

@@ -42,6 +42,12 @@ bool sqlite_target_create_tables(struct target *target, const struct url *source
 bool sqlite_target_has_table(struct target *target, const char *table, bool *exists,
                              struct error *err);
 
+/* view.c */
+
+bool sqlite_target_view_begin(struct target *target, const struct routes *routes,
+                              struct error *err);
+char *sqlite_target_view_share(struct target *target, const char *folder, struct error *err);
+
 /* load.c */
 
 bool sqlite_target_has_rows(struct target *target, const char *table, bool *has_rows,
