@@ -41,7 +41,7 @@ static bool prepare_to_write(struct sql *db, struct error *err)
                           "role that owns that schema",
                           user);
     }
-    return true;
+    return pg_target_prepare_transactions(db, err);
 }
 
 static struct target *open_target(const struct url *url, const struct target_options *options,

@@ -42,6 +42,8 @@ bool pg_target_force(struct target *target, const struct change *change,
                      enum target_conflict conflict, bool *whole, struct error *err);
 
 /* transaction.c */
+/* Once for each connection that writes. */
+bool pg_target_prepare_transactions(struct sql *db, struct error *err);
 bool pg_target_begin(struct target *target, int64_t epoch, struct error *err);
 bool pg_target_commit(struct target *target, const struct progress *step, struct error *err);
 bool pg_target_exclude(struct target *target, const char *queue, struct error *err);

@@ -149,19 +149,29 @@ void pg_plan_name_table(void *context, const PGresult *result, struct error *err
     error_record_context(err, "table %s", plan->layout.name);
 }
 
+/* Naming the table locks it, and has the server plan the guard again after any change to it. Only
+ * then is the fingerprint worked out, so as a rule a guard costs next to nothing. */
+static void write_guard(struct buf *out, const struct pg_layout *layout)
+{
+    struct buf query = {0};
+    buf_add_text(&query, "SELECT " PG_LAYOUT_FINGERPRINT " FROM pg_class c WHERE c.oid = ");
+    buf_add_quoted(&query, layout->quoted, '\'');
+    buf_add_text(&query, "::regclass");
+    buf_add_text(out,
+                 "SELECT lockstep.refuse('object_in_use', 'it has just been altered in the target')"
+                 " WHERE lockstep.ask_when_planning(");
+    buf_add_quoted(out, buf_text(&query), '\'');
+    buf_add_format(out,
+                   ") IS DISTINCT FROM %" PRId64 " OR EXISTS (SELECT FROM ONLY %s WHERE false)",
+                   layout->fingerprint, layout->quoted);
+    buf_free(&query);
+}
+
 static bool send_guard(struct pg_target *connection, struct pg_plan *plan, struct error *err)
 {
     if (plan->guard[0] == '\0') {
         struct buf text = {0};
-        buf_add_text(
-            &text,
-            "SELECT lockstep.refuse('object_in_use', 'it has just been altered in the target')"
-            " WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = ");
-        buf_add_quoted(&text, plan->layout.quoted, '\'');
-        buf_add_format(&text,
-                       "::regclass AND " PG_LAYOUT_FINGERPRINT " = %" PRId64
-                       " AND NOT EXISTS (SELECT FROM ONLY %s WHERE false))",
-                       plan->layout.fingerprint, plan->layout.quoted);
+        write_guard(&text, &plan->layout);
         bool ok = name_statement(connection, plan->guard, sizeof plan->guard, err) &&
                   pg_pipeline_prepare(connection->pipeline, plan->guard, buf_text(&text), 0, NULL,
                                       (struct pg_judge){0}, err);

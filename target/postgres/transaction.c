@@ -29,6 +29,15 @@ static void sort_refusal(void *context, const PGresult *result, struct error *er
     }
 }
 
+bool pg_target_prepare_transactions(struct sql *db, struct error *err)
+{
+    return sql_script(
+        db,
+        "PREPARE lockstep_enter AS SELECT lockstep.enter_epoch($1, $2, $3);"
+        "PREPARE lockstep_step AS SELECT lockstep.record_step($1, $2, $3, $4, $5, $6)",
+        err);
+}
+
 bool pg_target_begin(struct target *target, int64_t epoch, struct error *err)
 {
     struct pg_pipeline *pipeline = pg_target_of(target)->pipeline;
@@ -36,9 +45,9 @@ bool pg_target_begin(struct target *target, int64_t epoch, struct error *err)
     (void)snprintf(number, sizeof number, "%" PRId64, epoch);
     const char *const values[] = {target->group, target->queue, number};
     return pg_pipeline_query(pipeline, "BEGIN", (struct pg_params){0}, (struct pg_judge){0}, err) &&
-           pg_pipeline_query(pipeline, "SELECT lockstep.enter_epoch($1, $2, $3)",
-                             (struct pg_params){.count = COUNT_OF(values), .values = values},
-                             (struct pg_judge){.failure = sort_refusal, .context = target}, err);
+           pg_pipeline_execute(pipeline, "lockstep_enter",
+                               (struct pg_params){.count = COUNT_OF(values), .values = values},
+                               (struct pg_judge){.failure = sort_refusal, .context = target}, err);
 }
 
 /* The watermark goes as a range from 0, which is also the empty one that stands for no progress. */
@@ -61,8 +70,8 @@ static bool send_step(struct target *target, const struct progress *step, struct
     (void)snprintf(highest, sizeof highest, "%" PRI_LSN, step->highest_lsn);
     const char *const values[] = {target->group,       target->queue, buf_text(&afters),
                                   buf_text(&throughs), highest,       step->diverged};
-    bool ok = pg_pipeline_query(
-        pg_target_of(target)->pipeline, "SELECT lockstep.record_step($1, $2, $3, $4, $5, $6)",
+    bool ok = pg_pipeline_execute(
+        pg_target_of(target)->pipeline, "lockstep_step",
         (struct pg_params){.count = COUNT_OF(values), .values = values, .bytes = 2 * afters.size},
         (struct pg_judge){0}, err);
     buf_free(&afters);

@@ -1,5 +1,6 @@
 /* target_apply_all against target_apply, on twin tables: the same contents, or both refuse. */
 #include "base/mem.h"
+#include "base/postgres.h"
 #include "tests/support/applying.h"
 #include "tests/support/pg_server.h"
 
@@ -292,6 +293,25 @@ Test(postgres_fold, changes_that_cancel_out_still_conflict)
     scene_sql(url, "ALTER TABLE u ADD CHECK (b <> 7)");
     cr_assert(!apply_fast(passing, 2) && error_is_transient(&err));
     cr_assert(!apply_fast(passing, 2) && !error_is_transient(&err));
+}
+
+Test(postgres_fold, notices_a_change_of_schema_that_it_had_to_wait_for)
+{
+    scene_sql(url, "CREATE TABLE u (a numeric)");
+    struct change insert = {CHANGE_INSERT, describe("public", "u", false), NULL,
+                            ROW(DECIMAL("1.25"))};
+    ASSERT_OK(apply_fast(&insert, 1) && apply_fast(&insert, 1), err);
+    struct postgres_options options = {.application = "altering", .connect_timeout_ms = 10000};
+    struct sql *other = postgres_open(&on.url, &options, &err);
+    ASSERT_OK(other != NULL &&
+                  sql_script(other, "BEGIN; ALTER TABLE public.u ALTER a TYPE numeric(5,1)", &err),
+              err);
+    cr_assert(PQsendQuery(postgres_handle(other),
+                          "DO $$ BEGIN WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted)"
+                          " LOOP PERFORM pg_sleep(0.01); END LOOP; END $$; COMMIT"));
+    cr_assert(!apply_fast(&insert, 1));
+    ASSERT_CONTAINS(err.message, "altered");
+    sql_close(other);
 }
 
 /* Every look-up is an index scan of its own, so the server's counters show the plan. */

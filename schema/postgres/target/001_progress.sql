@@ -59,6 +59,25 @@ BEGIN
 END
 $$;
 
+-- Being volatile, it sees what was committed while its caller waited for a lock.
+CREATE FUNCTION lockstep.ask(query text) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    answer bigint;
+BEGIN
+    EXECUTE query INTO answer;
+    RETURN answer;
+END
+$$;
+
+-- Called immutable so that a prepared statement keeps the answer for as long as it keeps its plan.
+CREATE FUNCTION lockstep.ask_when_planning(query text) RETURNS bigint
+LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN lockstep.ask(query);
+END
+$$;
+
 -- Adds one or more ranges to a queue's progress, without waiting for another transaction.
 --
 -- Whoever gets the lock on the queue's row merges all ranges that it can see, and only it deletes
