@@ -53,10 +53,13 @@ static bool begin_copy(struct pg_target *connection, const struct pg_plan *plan,
 static bool add_line(const struct pg_plan *plan, const struct value *row, struct buf *lines,
                      struct buf *scratch, struct error *err)
 {
+    const char *separator = "";
     for (size_t i = 0; i < plan->source->column_count; i++) {
         if (plan->shape[i] == 0) {
             continue;
         }
+        buf_add_text(lines, separator);
+        separator = "\t";
         scratch->size = 0;
         if (row[i].kind == VALUE_NULL) {
             buf_add_text(lines, "\\N");
@@ -66,9 +69,8 @@ static bool add_line(const struct pg_plan *plan, const struct value *row, struct
         } else {
             return false;
         }
-        buf_add_char(lines, '\t');
     }
-    lines->data[lines->size - 1] = '\n';
+    buf_add_char(lines, '\n');
     return true;
 }
 

@@ -9,7 +9,7 @@
 enum {
     KEYS = 16,
     MOST = 48,
-    BATCHES = 30,
+    BATCHES = 20,
 };
 
 static struct applying on;
