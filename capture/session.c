@@ -110,6 +110,12 @@ static int64_t heartbeat_ms(void *context)
     return shortest == INT64_MAX ? view->settings.heartbeat_ms : shortest;
 }
 
+static int64_t bulk_threshold_bytes(void *context)
+{
+    const struct session *session = context;
+    return producer_view(session->producer)->settings.bulk_threshold_kb * 1024;
+}
+
 /* One capture of the whole group may have left its queues uneven. A queue that cannot be read is
  * passed over, as it must not stop the others' captures; its own will vouch for its LSN. */
 static lsn_t *read_group_lsns(const struct session *session)
@@ -145,6 +151,7 @@ static bool stream(struct session *session, struct table_set *tables, struct err
         .idle = on_idle,
         .durable_lsn = durable_lsn,
         .heartbeat_ms = heartbeat_ms,
+        .bulk_threshold_bytes = bulk_threshold_bytes,
         .context = session,
         .after_lsn = session->after_lsn,
         .queue_lsns = lsns + covered,

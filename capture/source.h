@@ -111,6 +111,8 @@ struct source_feed {
      */
     lsn_t (*durable_lsn)(void *context);
     int64_t (*heartbeat_ms)(void *context);
+    /* A source that is more log than this behind may trade latency for speed. 0 for never. */
+    int64_t (*bulk_threshold_bytes)(void *context);
     void *context;
 
     lsn_t after_lsn; /* Every queue fed has all up to here. */

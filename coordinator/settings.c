@@ -58,6 +58,7 @@ static const struct setting table[] = {
     {NUMBER(queue_limit_mb, 10240, 1, 1073741824)},
     {NUMBER(stall_alert_ms, 30000, 1, 7 * DAY_MS)},
     {NUMBER(slot_warn_mb, 1024, 1, 1073741824), .group_only = true},
+    {NUMBER(bulk_threshold_kb, 16384, 0, 1073741824), .group_only = true},
     {NUMBER(agents, 4, 1, SETTINGS_MAX_AGENTS)},
     {NUMBER(agents_per_table, 0, 0, SETTINGS_MAX_AGENTS)},
     {NUMBER(batch_transactions, 5000, 1, 1000000)},

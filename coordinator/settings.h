@@ -43,6 +43,7 @@ struct settings {
     int64_t queue_limit_mb;
     int64_t stall_alert_ms;
     int64_t slot_warn_mb;
+    int64_t bulk_threshold_kb;
     int64_t agents;
     int64_t agents_per_table; /* 0 for no limit. */
     int64_t batch_transactions;

@@ -116,7 +116,7 @@ bool pg_source_release_slot(struct pg_source *source, const struct pg_source_nam
                             struct error *err)
 {
     int64_t deadline_us = clock_monotonic_us() + source->timeout_ms * US_PER_MS;
-    for (;;) {
+    for (int pause_ms = 1;; pause_ms += pause_ms < RELEASE_POLL_MS) {
         int64_t pid = 0;
         if (!end_holder(source->db, slot->text, &pid, err)) {
             return error_wrap(err, "slot %s", slot->text);
@@ -132,7 +132,7 @@ bool pg_source_release_slot(struct pg_source *source, const struct pg_source_nam
                               "pg_terminate_backend(%" PRId64 ")",
                               pid);
         }
-        (void)poll(NULL, 0, RELEASE_POLL_MS);
+        (void)poll(NULL, 0, pause_ms);
     }
 }
 

@@ -8,12 +8,8 @@
 #include "capture/postgres/stream.h"
 
 #include "base/clock.h"
-#include "base/mem.h"
-#include "capture/postgres/catalog.h"
-#include "capture/postgres/history.h"
-#include "capture/postgres/pgoutput.h"
+#include "capture/postgres/bulk.h"
 #include "capture/postgres/slots.h"
-#include "capture/postgres/walsender.h"
 
 enum {
     MESSAGES_PER_TURN = 4096,
@@ -21,84 +17,22 @@ enum {
 };
 
 struct stream {
-    struct pg_source *source;
-    const struct source_feed *feed;
+    struct intake intake;
+    struct bulk bulk;
     struct walsender *sender;
-    struct pgoutput *parser;
-    struct history history;
 
-    lsn_t fed_lsn;
-    bool has_changes;    /* The open transaction has. */
-    lsn_t heartbeat_lsn; /* The next one to feed; LSN_NONE if there is none. */
-    int64_t heartbeat_time_us;
-    int64_t beat_at_us; /* When the last was fed. */
+    int64_t beat_at_us; /* When the last heartbeat was fed. */
     int64_t asked_at_us;
+    int64_t messages; /* Since we last looked how far behind we are. */
+    bool is_behind;   /* A chunk is due. */
 };
-
-static bool spell_type(void *context, uint32_t oid, int32_t modifier, char **name,
-                       struct error *err)
-{
-    const struct stream *stream = context;
-    struct sql_rows *rows =
-        sql_query(stream->source->db, "SELECT " PG_TYPE_NAME("$1::int8::oid", "$2::int8::int4"),
-                  SQL_ARGS(sql_int(oid), sql_int(modifier)), err);
-    *name = rows && sql_rows_next(rows) ? mem_strdup(sql_rows_text(rows, 0)) : NULL;
-    sql_rows_free(rows);
-    return rows != NULL;
-}
-
-static void note_progress(struct stream *stream, lsn_t lsn, int64_t time_us)
-{
-    if (lsn >= stream->fed_lsn && lsn >= stream->heartbeat_lsn) {
-        stream->heartbeat_lsn = lsn;
-        stream->heartbeat_time_us = time_us;
-    }
-}
-
-static bool feed_commit(struct stream *stream, lsn_t lsn, int64_t time_us, struct error *err)
-{
-    stream->fed_lsn = lsn;
-    stream->has_changes = false;
-    stream->heartbeat_lsn = LSN_NONE;
-    return stream->feed->sink.commit(stream->feed->sink.context, lsn, time_us, err);
-}
-
-static bool take_change(void *context, const struct change *change, struct error *err)
-{
-    struct stream *stream = context;
-    /* Only history_check_commit has a use for a transaction that the queues already hold. */
-    if (pgoutput_commit_start(stream->parser) < stream->feed->after_lsn) {
-        return true;
-    }
-    stream->has_changes = true;
-    return stream->feed->sink.change(stream->feed->sink.context, change, err);
-}
-
-static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
-{
-    struct stream *stream = context;
-    if (!history_check_commit(&stream->history, pgoutput_commit_start(stream->parser), time_us,
-                              err)) {
-        return false;
-    }
-    /* Before version 15 the server also sends the transactions that touch none of our tables. */
-    if (!stream->has_changes) {
-        note_progress(stream, lsn, time_us);
-        return true;
-    }
-    if (lsn <= stream->fed_lsn) {
-        return error_set(err, ERROR_FAILED,
-                         "the source sent the transaction at LSN %" PRI_LSN " after LSN %" PRI_LSN,
-                         lsn, stream->fed_lsn);
-    }
-    return feed_commit(stream, lsn, time_us, err);
-}
 
 /* Does what is due, and says how long it is until the next thing will be. */
 static bool keep_time(struct stream *stream, int *wait_ms, struct error *err)
 {
+    struct intake *intake = &stream->intake;
     int64_t now_us = clock_monotonic_us();
-    int64_t interval_us = stream->feed->heartbeat_ms(stream->feed->context) * US_PER_MS;
+    int64_t interval_us = intake->feed->heartbeat_ms(intake->feed->context) * US_PER_MS;
     if (now_us >= stream->asked_at_us + interval_us) {
         stream->asked_at_us = now_us;
         if (!walsender_ask(stream->sender, err)) {
@@ -106,14 +40,14 @@ static bool keep_time(struct stream *stream, int *wait_ms, struct error *err)
         }
     }
     int64_t next_us = stream->asked_at_us + interval_us;
-    if (stream->heartbeat_lsn != LSN_NONE && !pgoutput_in_transaction(stream->parser)) {
+    if (intake->heartbeat_lsn != LSN_NONE && !pgoutput_in_transaction(intake->parser)) {
         int64_t due_us = stream->beat_at_us + interval_us;
         if (now_us < due_us) {
             next_us = due_us < next_us ? due_us : next_us;
         } else {
             /* One that repeats an LSN causes no write, and need not delay the next. */
-            stream->beat_at_us = stream->heartbeat_lsn > stream->fed_lsn ? now_us : 0;
-            if (!feed_commit(stream, stream->heartbeat_lsn, stream->heartbeat_time_us, err)) {
+            stream->beat_at_us = intake->heartbeat_lsn > intake->fed_lsn ? now_us : 0;
+            if (!intake_feed_heartbeat(intake, err)) {
                 return false;
             }
         }
@@ -123,9 +57,12 @@ static bool keep_time(struct stream *stream, int *wait_ms, struct error *err)
     return true;
 }
 
-/* Reads until no input is waiting, or the feed is due a turn. */
+/* Reads until no input is waiting, or the feed is due a turn, or a chunk is due. */
 static bool read_some(struct stream *stream, bool *drained, struct error *err)
 {
+    struct intake *intake = &stream->intake;
+    const struct source_feed *feed = intake->feed;
+    int64_t look_every = bulk_plan_look_every(feed->bulk_threshold_bytes(feed->context));
     *drained = false;
     for (int i = 0; i < MESSAGES_PER_TURN && !*drained; i++) {
         struct walsender_message message;
@@ -133,56 +70,34 @@ static bool read_some(struct stream *stream, bool *drained, struct error *err)
             return false;
         }
         if (message.kind == WALSENDER_DATA) {
-            if (!pgoutput_parse(stream->parser, message.data, message.size, err)) {
+            if (!pgoutput_parse(intake->parser, message.data, message.size, err)) {
                 return false;
+            }
+            if (++stream->messages >= look_every && !pgoutput_in_transaction(intake->parser)) {
+                stream->messages = 0;
+                return bulk_is_due(&stream->bulk, intake, &stream->is_behind, err);
             }
         } else if (message.kind == WALSENDER_NOTHING) {
             *drained = true;
-        } else if (!pgoutput_in_transaction(stream->parser)) {
-            note_progress(stream, message.lsn, message.time_us);
+        } else if (!pgoutput_in_transaction(intake->parser)) {
+            intake_note_progress(intake, message.lsn, message.time_us);
         }
     }
     return true;
 }
 
-static void pump(struct stream *stream, struct error *err)
+/* Streams until a chunk is due. */
+static bool pump(struct stream *stream, struct error *err)
 {
-    const struct source_feed *feed = stream->feed;
+    const struct source_feed *feed = stream->intake.feed;
     bool drained = false;
     int wait_ms = 0;
-    while (read_some(stream, &drained, err) && keep_time(stream, &wait_ms, err) &&
-           feed->idle(feed->context, walsender_fd(stream->sender), drained ? wait_ms : 0, err)) {
+    bool ok = bulk_is_due(&stream->bulk, &stream->intake, &stream->is_behind, err);
+    while (ok && !stream->is_behind) {
+        ok = read_some(stream, &drained, err) && keep_time(stream, &wait_ms, err) &&
+             feed->idle(feed->context, walsender_fd(stream->sender), drained ? wait_ms : 0, err);
     }
-}
-
-static bool advise_load(const struct pg_source *source, struct error *err)
-{
-    return error_hint(err, "copy the tables again: lockstep load %s --truncate", source->group);
-}
-
-/* Asked to start below the slot, the server would skip ahead without a word. */
-static bool check_slot(struct stream *stream, const char *name, struct source_slot *slot,
-                       struct error *err)
-{
-    struct pg_source *source = stream->source;
-    if (!pg_source_read_slot(&source->base, name, slot, err)) {
-        return false;
-    }
-    struct pg_source_name own = pg_source_slot_name(source, name);
-    if (!slot->exists) {
-        error_record(err, ERROR_INCONSISTENT,
-                     "slot %s is lost: it was dropped, or the source has removed log that it needs",
-                     own.text);
-        return advise_load(source, err);
-    }
-    if (slot->confirmed_lsn > stream->fed_lsn) {
-        error_record(err, ERROR_INCONSISTENT,
-                     "slot %s has moved to LSN %" PRI_LSN ", past the queues at LSN %" PRI_LSN
-                     ", and the changes between are lost",
-                     own.text, slot->confirmed_lsn, stream->fed_lsn);
-        return advise_load(source, err);
-    }
-    return true;
+    return ok;
 }
 
 static bool check_publication(const struct pg_source *source, struct error *err)
@@ -193,28 +108,36 @@ static bool check_publication(const struct pg_source *source, struct error *err)
            (count > 0 || walsender_refuse_publication(source, err));
 }
 
+/* Takes the slot, streams it for as long as that is best, then reads one chunk. */
+static bool take_turn(struct stream *stream, struct error *err)
+{
+    struct intake *intake = &stream->intake;
+    struct source_slot slot;
+    if (!intake_check_slot(intake, &slot, err) || !check_publication(intake->source, err) ||
+        !pg_source_release_slot(intake->source, &intake->slot, err)) {
+        return false;
+    }
+    bool replays = intake->history.restarted_us != 0 && intake->fed_lsn == intake->feed->after_lsn;
+    intake->resumed_lsn = intake->fed_lsn;
+    stream->sender = walsender_open(intake->source, &intake->slot,
+                                    replays ? slot.confirmed_lsn : intake->fed_lsn,
+                                    slot.confirmed_lsn, intake->feed, err);
+    /* Only now that the slot is ours can nobody else move it. */
+    if (!stream->sender || !intake_check_slot(intake, &slot, err) || !pump(stream, err)) {
+        walsender_close(stream->sender);
+        return false;
+    }
+    return bulk_read(&stream->bulk, intake, stream->sender, err);
+}
+
 bool pg_source_stream(struct source *base, const char *name, const struct source_feed *feed,
                       struct error *err)
 {
-    struct pg_source *source = pg_source_of(base);
-    struct stream stream = {.source = source, .feed = feed, .fed_lsn = feed->after_lsn};
-    struct pg_source_name own = pg_source_slot_name(source, name);
-    struct source_slot slot;
-    if (!history_read(source, feed, &stream.history, err) ||
-        !check_slot(&stream, name, &slot, err) || !check_publication(source, err) ||
-        !pg_source_release_slot(source, &own, err)) {
-        return false;
+    struct stream stream = {0};
+    bool ok = intake_begin(&stream.intake, pg_source_of(base), name, feed, err);
+    while (ok) {
+        ok = take_turn(&stream, err);
     }
-    lsn_t start_lsn = stream.history.restarted_us != 0 ? slot.confirmed_lsn : feed->after_lsn;
-    stream.sender = walsender_open(source, &own, start_lsn, slot.confirmed_lsn, feed, err);
-    /* Only now that the slot is ours can nobody else move it. */
-    if (stream.sender && check_slot(&stream, name, &slot, err)) {
-        struct change_sink sink = {&stream, take_change, take_commit};
-        struct pgoutput_types types = {&stream, spell_type};
-        stream.parser = pgoutput_new(&sink, feed->tables, &types);
-        pump(&stream, err);
-    }
-    pgoutput_free(stream.parser);
-    walsender_close(stream.sender);
+    intake_end(&stream.intake);
     return false;
 }

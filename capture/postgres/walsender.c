@@ -49,17 +49,19 @@ bool walsender_refuse_publication(const struct pg_source *source, struct error *
     return error_hint(err, "copy the tables again: lockstep load %s --truncate", source->group);
 }
 
-/* Where earlier versions fail, version 18 warns and then leaves out every change. */
+bool walsender_skips_publication(const struct pg_source *source, const PGresult *notice)
+{
+    const char *function = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+    const char *message = PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY);
+    return text_equal(function, "LoadPublications") ||
+           (message && strstr(message, source->publication.text) &&
+            text_equal(PQresultErrorField(notice, PG_DIAG_SQLSTATE), "55000"));
+}
+
 static void take_notice(void *context, const PGresult *notice)
 {
     struct walsender *sender = context;
-    const char *function = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
-    const char *message = PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY);
-    if (text_equal(function, "LoadPublications") ||
-        (message && strstr(message, sender->source->publication.text) &&
-         text_equal(PQresultErrorField(notice, PG_DIAG_SQLSTATE), "55000"))) {
-        sender->skipped_publication = true;
-    }
+    sender->skipped_publication |= walsender_skips_publication(sender->source, notice);
 }
 
 /* The mutex is held. */
@@ -320,13 +322,23 @@ bool walsender_read(struct walsender *sender, struct walsender_message *message,
     return ok;
 }
 
+static bool tell(struct walsender *sender, bool ask, struct error *err)
+{
+    pthread_mutex_lock(&sender->mutex);
+    bool ok = send_status(sender, confirmable_lsn(sender), ask) || fail_connection(sender, err);
+    pthread_mutex_unlock(&sender->mutex);
+    return ok;
+}
+
+bool walsender_confirm(struct walsender *sender, struct error *err)
+{
+    return tell(sender, false, err);
+}
+
 bool walsender_ask(struct walsender *sender, struct error *err)
 {
     if (sender->asked_at_us == 0) {
         sender->asked_at_us = clock_monotonic_us();
     }
-    pthread_mutex_lock(&sender->mutex);
-    bool ok = send_status(sender, confirmable_lsn(sender), true) || fail_connection(sender, err);
-    pthread_mutex_unlock(&sender->mutex);
-    return ok;
+    return tell(sender, true, err);
 }

@@ -37,8 +37,15 @@ bool walsender_read(struct walsender *sender, struct walsender_message *message,
 /* Readable when there is more to read. */
 int walsender_fd(const struct walsender *sender);
 
+/* Confirms the feed's durable LSN now. */
+bool walsender_confirm(struct walsender *sender, struct error *err);
+
 /* Asks the server for a keepalive. */
 bool walsender_ask(struct walsender *sender, struct error *err);
+
+/* Whether it is the warning with which version 18 leaves out every change, where earlier versions
+ * fail for a missing publication. */
+bool walsender_skips_publication(const struct pg_source *source, const PGresult *notice);
 
 /* Sets the error for a publication that is gone, or was for a while. False. */
 bool walsender_refuse_publication(const struct pg_source *source, struct error *err);

@@ -144,7 +144,7 @@ Test(pg_capture, the_slot_moves_while_our_tables_are_idle)
 static struct process *fill_queues(const char *config)
 {
     create_group(config, false);
-    LOCKSTEP_OK("modify", "g", "queue_limit_mb=1");
+    LOCKSTEP_OK("modify", "g", "queue_limit_mb=1", "bulk_threshold_kb=0");
     for (int i = 0; i < 12; i++) {
         write_rows(1000);
     }

@@ -120,6 +120,12 @@ static int64_t heartbeat_ms(void *context)
     return 20;
 }
 
+static int64_t bulk_threshold_bytes(void *context)
+{
+    (void)context;
+    return 0;
+}
+
 static struct target *open_target(const char *path, int64_t *epoch)
 {
     struct error err;
@@ -149,6 +155,7 @@ bool follower_run(struct follower *follower, struct error *err)
         .idle = on_idle,
         .durable_lsn = durable_lsn,
         .heartbeat_ms = heartbeat_ms,
+        .bulk_threshold_bytes = bulk_threshold_bytes,
         .context = &run,
         .after_lsn = follower->lsn,
         .queue_lsns = follower->queue_lsns,
