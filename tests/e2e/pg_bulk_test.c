@@ -79,8 +79,9 @@ static void start_appliers(void)
 
 static int chunks_read(void)
 {
-    return (int)scene_query_int(source, "SELECT count(*) FROM regexp_matches(pg_read_file("
-                                        "pg_current_logfile()), 'COPY [(]SELECT data', 'g')");
+    return (int)scene_query_int(source,
+                                "SELECT count(*) FROM regexp_matches(pg_read_file("
+                                "pg_current_logfile()), 'statement: COPY [(]SELECT data', 'g')");
 }
 
 Test(pg_bulk, a_backlog_is_read_in_chunks_and_then_streamed)
@@ -161,13 +162,14 @@ Test(pg_bulk, one_transaction_may_exceed_every_chunk)
 Test(pg_bulk, a_refused_chunk_is_streamed)
 {
     create_group(NULL);
-    scene_sql(source, "ALTER DATABASE postgres SET work_mem = '64kB';"
-                      "ALTER DATABASE postgres SET temp_file_limit = 0");
     write_backlog(3000);
+    scene_sql(source, "ALTER DATABASE postgres SET work_mem = '64kB';"
+                      "ALTER DATABASE postgres SET temp_file_limit = '400kB'");
     start_appliers();
     struct process *capture = LOCKSTEP_START("capture", "g");
-    AWAIT(times_said(capture, "temp_file_limit") > 0);
-    scene_sql(source, "ALTER DATABASE postgres RESET temp_file_limit");
+    AWAIT(times_said(capture, "temp_file_limit") > 0 || rows_at(target) == 3000);
+    ASSERT_CONTAINS(process_err(capture), "cannot decode in bulk");
+    ASSERT_CONTAINS(process_err(capture), "temp_file_limit");
     assert_caught_up();
     cr_assert_eq(times_said(capture, ENTERS), 1);
 }
