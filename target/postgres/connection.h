@@ -20,8 +20,8 @@ struct pg_target {
     struct pg_pipeline *pipeline;
     struct pg_plans *plans;
     struct pg_load *load;  /* The open copy of a table; or NULL. */
-    int64_t round_trip_us; /* As COPY has found it; 0 until then. */
-    int64_t last_trip_us;
+    int64_t round_trip_us; /* The shortest that COPY has seen; 0 until then. */
+    uint64_t copy_chances; /* Runs of inserts that were long enough for it. */
 };
 
 static inline struct pg_target *pg_target_of(struct target *target)

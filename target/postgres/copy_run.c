@@ -8,20 +8,19 @@
 
 #define MIN_ROWS 200
 #define PIECE_BYTES ((size_t)64 * 1024)
-#define DOUBT 32
+#define FIRST_TRIALS 8
+#define RETRIAL_EVERY 32
 
-/* A row saves about a microsecond. Each refusal lowers the estimate a little, so that one taken on
- * a busy server is put right in time. */
+/* A row saves about a microsecond. A busy server answers late too, so only the shortest trip of
+ * several counts as the network's, and now and then it is timed again. */
 bool pg_copy_run_pays(struct pg_target *connection, size_t count)
 {
     if (count < MIN_ROWS) {
         return false;
     }
-    if ((int64_t)count < connection->round_trip_us) {
-        connection->round_trip_us -= connection->round_trip_us / DOUBT;
-        return false;
-    }
-    return true;
+    uint64_t chance = connection->copy_chances++;
+    return chance < FIRST_TRIALS || chance % RETRIAL_EVERY == 0 ||
+           (int64_t)count >= connection->round_trip_us;
 }
 
 static bool begin_copy(struct pg_target *connection, const struct pg_plan *plan, struct error *err)
@@ -39,10 +38,9 @@ static bool begin_copy(struct pg_target *connection, const struct pg_plan *plan,
     int64_t start_us = clock_monotonic_us();
     PGresult *result = PQexec(postgres_handle(connection->base.db), buf_text(&text));
     int64_t took_us = clock_monotonic_us() - start_us;
-    /* Only a delay that is seen twice running is the network's. */
-    connection->round_trip_us =
-        took_us < connection->last_trip_us ? took_us : connection->last_trip_us;
-    connection->last_trip_us = took_us;
+    if (connection->round_trip_us == 0 || took_us < connection->round_trip_us) {
+        connection->round_trip_us = took_us;
+    }
     bool ok =
         PQresultStatus(result) == PGRES_COPY_IN || postgres_fail(connection->base.db, result, err);
     PQclear(result);
