@@ -12,6 +12,7 @@ struct position {
     const struct careful_pass *pass;
     lsn_t lsn;
     int64_t change_number;
+    const char *diverges; /* For the next exception. */
 };
 
 bool conflict_is_final(const struct error *err)
@@ -19,15 +20,16 @@ bool conflict_is_final(const struct error *err)
     return !error_is_transient(err) && err->kind != ERROR_FENCED;
 }
 
-static void diverge(const struct position *at, const char *what)
+static void diverge(struct position *at, const char *what)
 {
     struct progress *step = at->pass->step;
+    at->diverges = what;
     if (step->diverged == NULL) {
         step->diverged = mem_format("%s at LSN %" PRI_LSN, what, at->lsn);
     }
 }
 
-static bool record(const struct position *at, const struct change *change, const char *reason,
+static bool record(struct position *at, const struct change *change, const char *reason,
                    const char *detail, bool is_applied, struct error *err)
 {
     struct exception exception = {
@@ -36,13 +38,15 @@ static bool record(const struct position *at, const struct change *change, const
         .reason = reason,
         .detail = detail,
         .is_applied = is_applied,
+        .diverges = at->diverges,
     };
+    at->diverges = NULL;
     return recorder_add(at->pass->recorder, exception, change, err);
 }
 
 /* The target transaction is about to be rolled back, and with it whatever was forced or ignored. */
-static bool record_failure(const struct position *at, const struct change *change,
-                           const char *reason, struct error *err)
+static bool record_failure(struct position *at, const struct change *change, const char *reason,
+                           struct error *err)
 {
     if (conflict_is_final(err)) {
         recorder_discard(at->pass->recorder);
@@ -61,8 +65,8 @@ static void describe(const struct change *change, enum target_conflict conflict,
     buf_free(&values);
 }
 
-static bool resolve(const struct position *at, const struct change *change,
-                    enum target_conflict conflict, struct error *err)
+static bool resolve(struct position *at, const struct change *change, enum target_conflict conflict,
+                    struct error *err)
 {
     const char *reason = conflict == CONFLICT_MISSING ? "missing" : "duplicate";
     struct error found;

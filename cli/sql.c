@@ -56,7 +56,7 @@ const struct command command_sql = {
     .max_operands = 1,
     .summary = "Run one read-only SQL statement on the control store",
     .details = "Tables: mcgparms, recvqueues, routes, settings, skips, mcgsync, mcgmon, applymon, "
-               "mcgwait, exceptions.\n"
+               "mcgwait, exceptions, events.\n"
                "Views: latency_breakdown, sync_blame.\n"
                "To list the columns of one: PRAGMA table_info(applymon)\n\n"
                "The table rounds fractions to three places; --json keeps every digit.",

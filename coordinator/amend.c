@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/events.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -92,7 +93,8 @@ static bool amend_setting(struct sql *db, const char *name, const struct assignm
     }
     if (text_equal(key, "mode")) {
         return sql_exec(db,
-                        "UPDATE mcgparms SET mode = coalesce($1, 'received') WHERE mcgname = $2",
+                        "UPDATE mcgparms SET mode = coalesce($1, 'received') WHERE mcgname = $2 "
+                        "AND mode <> coalesce($1, 'received')",
                         SQL_ARGS(sql_text(value), sql_text(name)), err);
     }
     if (value == NULL) {
@@ -101,52 +103,154 @@ static bool amend_setting(struct sql *db, const char *name, const struct assignm
     }
     return sql_exec(db,
                     "INSERT INTO settings (name, key, value) VALUES ($1, $2, $3) "
-                    "ON CONFLICT (name, key) DO UPDATE SET value = excluded.value",
+                    "ON CONFLICT (name, key) DO UPDATE SET value = excluded.value "
+                    "WHERE settings.value <> excluded.value",
                     SQL_ARGS(sql_text(name), sql_text(key), sql_text(value)), err);
+}
+
+static bool record_value(struct control *control, const char *name, const char *kind,
+                         const char *key, const char *before, const char *after, struct error *err)
+{
+    const struct event event = {name, kind, key, before, after, false};
+    return event_add(control, &event, err, "%s: %s -> %s", key, before, after);
+}
+
+static char *value_in_force(const struct group_view *view, const char *name, const char *key)
+{
+    const struct queue_view *queue = view_queue(view, name);
+    return settings_get(queue != NULL ? &queue->settings : &view->settings, key);
+}
+
+static bool syncs_differ(const struct group_view *before, const struct group_view *after)
+{
+    bool differ = before->settings.sync != after->settings.sync;
+    for (size_t i = 0; i < after->queue_count; i++) {
+        differ |= before->queues[i].settings.sync != after->queues[i].settings.sync;
+    }
+    return differ;
+}
+
+/* An assignment that leaves the store as it was is no event. */
+static bool amend_and_record(struct control *control, const char *name,
+                             const struct assignment *assignment, struct error *err)
+{
+    const char *key = assignment->key;
+    struct group_view *before = view_load(control, name, err);
+    bool ok = before != NULL && amend_setting(control_sql(control), name, assignment, err);
+    bool changed = ok && sql_changed(control_sql(control)) > 0;
+    struct group_view *after = ok ? view_load(control, name, err) : NULL;
+    ok = after != NULL;
+    bool is_sync = text_equal(key, "sync");
+    if (ok && (is_sync ? syncs_differ(before, after) : changed)) {
+        char *old_value = value_in_force(before, name, key);
+        char *new_value = value_in_force(after, name, key);
+        ok = record_value(control, name, is_sync ? "sync" : "setting", key, old_value, new_value,
+                          err);
+        free(old_value);
+        free(new_value);
+    }
+    view_free(before);
+    view_free(after);
+    return ok;
 }
 
 bool amend_settings(struct control *control, const char *name, const struct assignment *assignments,
                     size_t count, struct error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!amend_setting(control_sql(control), name, &assignments[i], err)) {
+        if (!amend_and_record(control, name, &assignments[i], err)) {
             return false;
         }
     }
     return true;
 }
 
+/* After a statement: records the event if that changed a row. */
+static bool record_if_changed(struct control *control, const char *name, const char *kind,
+                              const char *detail, struct error *err)
+{
+    return sql_changed(control_sql(control)) == 0 ||
+           event_add(control, &(struct event){.name = name, .kind = kind}, err, "%s", detail);
+}
+
 bool amend_paused(struct control *control, const char *name, bool paused, struct error *err)
 {
-    struct sql *db = control_sql(control);
-    if (!sql_exec(db, "UPDATE recvqueues SET paused = $1 WHERE $2 IN (mcgname, recvq)",
-                  SQL_ARGS(sql_int(paused), sql_text(name)), err)) {
-        return false;
-    }
-    return paused || amend_clear_stop(control, name, err);
+    return sql_exec(
+               control_sql(control),
+               "UPDATE recvqueues SET paused = $1 WHERE $2 IN (mcgname, recvq) AND paused <> $1",
+               SQL_ARGS(sql_int(paused), sql_text(name)), err) &&
+           record_if_changed(control, name, paused ? "pause" : "resume",
+                             paused ? "paused" : "resumed after a pause", err) &&
+           (paused || amend_clear_stop(control, name, err));
 }
 
 bool amend_clear_stop(struct control *control, const char *name, struct error *err)
 {
     return sql_exec(control_sql(control), CLEAR_STOP "WHERE $1 IN (mcgname, recvq) AND stopped = 1",
-                    SQL_ARGS(sql_text(name)), err);
+                    SQL_ARGS(sql_text(name)), err) &&
+           record_if_changed(control, name, "resume", "resumed after a stop", err);
+}
+
+static bool record_url(struct control *control, const char *group, const char *key,
+                       const char *before, const char *after, struct error *err)
+{
+    if (text_equal(before, after)) {
+        return true;
+    }
+    char *old_value = url_redact(before != NULL ? before : "none");
+    char *new_value = url_redact(after != NULL ? after : "none");
+    bool ok = record_value(control, group, "setting", key, old_value, new_value, err);
+    free(old_value);
+    free(new_value);
+    return ok;
 }
 
 bool amend_target(struct control *control, const char *group, const char *url, struct error *err)
 {
-    return sql_exec(control_sql(control), "UPDATE mcgparms SET target = $1 WHERE mcgname = $2",
-                    SQL_ARGS(sql_text(url), sql_text(group)), err);
+    struct group_view *view = view_load(control, group, err);
+    bool ok = view != NULL && record_url(control, group, "target", view->target, url, err) &&
+              sql_exec(control_sql(control), "UPDATE mcgparms SET target = $1 WHERE mcgname = $2",
+                       SQL_ARGS(sql_text(url), sql_text(group)), err);
+    view_free(view);
+    return ok;
 }
 
 bool amend_source(struct control *control, const char *group, const char *url, struct error *err)
 {
-    return sql_exec(control_sql(control), "UPDATE mcgparms SET source = $1 WHERE mcgname = $2",
-                    SQL_ARGS(sql_text(url), sql_text(group)), err);
+    struct group_view *view = view_load(control, group, err);
+    bool ok = view != NULL && record_url(control, group, "source", view->source, url, err) &&
+              sql_exec(control_sql(control), "UPDATE mcgparms SET source = $1 WHERE mcgname = $2",
+                       SQL_ARGS(sql_text(url), sql_text(group)), err);
+    view_free(view);
+    return ok;
+}
+
+static char *limit_text(lsn_t lsn)
+{
+    return lsn == LSN_MAX ? mem_strdup("none") : mem_format("%" PRI_LSN, lsn);
+}
+
+static bool record_applyupto(struct control *control, const char *group, lsn_t lsn,
+                             struct error *err)
+{
+    struct group_view *view = view_load(control, group, err);
+    if (view == NULL) {
+        return false;
+    }
+    char *before = limit_text(view->applyupto_lsn);
+    char *after = limit_text(lsn);
+    bool ok = view->applyupto_lsn == lsn ||
+              record_value(control, group, "applyupto", "applyupto", before, after, err);
+    free(before);
+    free(after);
+    view_free(view);
+    return ok;
 }
 
 bool amend_applyupto(struct control *control, const char *group, lsn_t lsn, struct error *err)
 {
-    return sql_exec(control_sql(control),
+    return record_applyupto(control, group, lsn, err) &&
+           sql_exec(control_sql(control),
                     "UPDATE mcgparms SET applyupto_lsn = $1 WHERE mcgname = $2",
                     SQL_ARGS(lsn == LSN_MAX ? sql_null() : sql_int(lsn), sql_text(group)), err);
 }
@@ -155,8 +259,11 @@ bool amend_skip(struct control *control, const char *queue, lsn_t lsn, struct er
 {
     struct sql *db = control_sql(control);
     const struct sql_arg *args = SQL_ARGS(sql_text(queue), sql_int(lsn));
+    const struct event event = {.name = queue, .kind = "skiptrans"};
     return sql_exec(db, "INSERT INTO skips (recvq, lsn) VALUES ($1, $2) ON CONFLICT DO NOTHING",
                     args, err) &&
+           (sql_changed(db) == 0 ||
+            event_add(control, &event, err, "told to skip LSN %" PRI_LSN, lsn)) &&
            sql_exec(db, CLEAR_STOP "WHERE recvq = $1 AND stopped = 1 AND stopped_lsn = $2", args,
                     err);
 }
@@ -166,5 +273,6 @@ bool amend_diverged(struct control *control, const char *group, const char *reas
 {
     return sql_exec(control_sql(control),
                     "UPDATE mcgparms SET diverged = coalesce(diverged, $1) WHERE mcgname = $2",
-                    SQL_ARGS(sql_text(reason), sql_text(group)), err);
+                    SQL_ARGS(sql_text(reason), sql_text(group)), err) &&
+           record_if_changed(control, group, "diverged", reason, err);
 }

@@ -1,5 +1,7 @@
 #include "coordinator/catalog.h"
 
+#include "coordinator/events.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,6 +61,25 @@ bool catalog_note_target(struct control *control, const char *group, const char 
     return ok;
 }
 
+static bool record_group(struct control *control, const char *group, const char *target,
+                         const char *source, struct error *err)
+{
+    char *shown_target = url_redact(target);
+    char *shown_source = url_redact(source != NULL ? source : "none");
+    bool ok = event_add(control, &(struct event){.name = group, .kind = "create"}, err,
+                        "created with target %s and source %s", shown_target, shown_source);
+    free(shown_target);
+    free(shown_source);
+    return ok;
+}
+
+static bool record_route(struct control *control, const char *queue, char sign, const char *pattern,
+                         struct error *err)
+{
+    return event_add(control, &(struct event){.name = queue, .kind = "tables"}, err, "tables%c=%s",
+                     sign, pattern);
+}
+
 bool catalog_add_group(struct control *control, const char *group, const char *target,
                        const char *source, struct error *err)
 {
@@ -74,7 +95,8 @@ bool catalog_add_group(struct control *control, const char *group, const char *t
                     "VALUES ($1, $2, $3, $4)",
                     SQL_ARGS(sql_text(group), sql_text(target), sql_text(source), sql_text(token)),
                     err) &&
-           catalog_note_target(control, group, target, err);
+           catalog_note_target(control, group, target, err) &&
+           record_group(control, group, target, source, err);
 }
 
 bool catalog_add_queue(struct control *control, const char *group, const char *queue,
@@ -91,7 +113,9 @@ bool catalog_add_queue(struct control *control, const char *group, const char *q
                     "INSERT INTO mcgsync (mcgname, recvq, state, max_cmt_lsn, applied_lsn) "
                     "SELECT mcgname, $1, CASE sync WHEN 'on' THEN 'N' ELSE 'I' END, $2, $2 "
                     "FROM mcgparms WHERE mcgname = $3",
-                    SQL_ARGS(sql_text(queue), sql_int(start_lsn), sql_text(group)), err);
+                    SQL_ARGS(sql_text(queue), sql_int(start_lsn), sql_text(group)), err) &&
+           event_add(control, &(struct event){.name = queue, .kind = "create"}, err,
+                     "added at LSN %" PRI_LSN, start_lsn);
 }
 
 bool catalog_remove(struct control *control, const char *name, struct error *err)
@@ -104,6 +128,9 @@ bool catalog_remove(struct control *control, const char *name, struct error *err
         "DELETE FROM mcgparms WHERE mcgname = $1",
         NULL,
     };
+    if (!event_add(control, &(struct event){.name = name, .kind = "remove"}, err, "removed")) {
+        return false;
+    }
     for (const char *const *text = statements; *text != NULL; text++) {
         if (!sql_exec(control_sql(control), *text, SQL_ARGS(sql_text(name)), err)) {
             return false;
@@ -117,7 +144,9 @@ bool catalog_add_route(struct control *control, const char *queue, const char *p
 {
     return sql_exec(control_sql(control),
                     "INSERT INTO routes (recvq, pattern) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-                    SQL_ARGS(sql_text(queue), sql_text(pattern)), err);
+                    SQL_ARGS(sql_text(queue), sql_text(pattern)), err) &&
+           (sql_changed(control_sql(control)) == 0 ||
+            record_route(control, queue, '+', pattern, err));
 }
 
 bool catalog_remove_route(struct control *control, const char *queue, const char *pattern,
@@ -137,7 +166,7 @@ bool catalog_remove_route(struct control *control, const char *queue, const char
             return false;
         }
         if (sql_changed(db) > 0) {
-            return true;
+            return record_route(control, queue, '-', pattern, err);
         }
     }
     error_set(err, ERROR_INPUT, "'%s' is not among its tables", pattern);

@@ -1,6 +1,7 @@
 #include "coordinator/exceptions.h"
 
 #include "base/clock.h"
+#include "coordinator/events.h"
 
 static bool write_one(struct sql *db, const char *queue, const struct exception *exception,
                       struct error *err)
@@ -27,9 +28,15 @@ bool exceptions_write(struct control *control, const struct publisher *publisher
     if (!publish_begin(control, publisher, SQL_WRITE, err)) {
         return false;
     }
+    const struct event event = {.name = publisher->queue, .kind = "diverged", .recurs = true};
+    const char *recorded = NULL;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         ok = write_one(control_sql(control), publisher->queue, &exceptions[i], err);
+        if (ok && exceptions[i].diverges != NULL && exceptions[i].diverges != recorded) {
+            recorded = exceptions[i].diverges;
+            ok = event_add(control, &event, err, "%s; see the exceptions table", recorded);
+        }
     }
     return control_finish(control, ok, false, err);
 }

@@ -12,6 +12,7 @@ struct exception {
     const char *detail;
     const char *change; /* In the input format; NULL with `table`. */
     bool is_applied;
+    const char *diverges; /* Static: how it makes the target differ. NULL if it does not. */
 };
 
 /* Durable. A repeat, by queue, LSN, change number and reason, replaces the earlier row. */

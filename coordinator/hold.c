@@ -3,6 +3,7 @@
 #include "coordinator/hold.h"
 
 #include "base/mem.h"
+#include "coordinator/events.h"
 #include "coordinator/stores.h"
 #include "target/copies.h"
 
@@ -36,6 +37,11 @@ static bool store(struct hold *hold, enum hold_kind kind, lsn_t lsn, int64_t *ge
                                 sql_text(kind == HOLD_NONE ? NULL : hold->purpose)),
                        err) &&
               generation_raise(hold->control, hold->group, generation, err);
+    if (ok && (kind == HOLD_FROZEN || kind == HOLD_PRODUCERS)) {
+        const struct event event = {.name = hold->group, .kind = "hold", .recurs = true};
+        ok = event_add(hold->control, &event, err, "%s held for %s",
+                       kind == HOLD_FROZEN ? "appliers" : "producers", hold->purpose);
+    }
     return control_finish(hold->control, ok, true, err);
 }
 

@@ -1,6 +1,7 @@
 #include "coordinator/phase.h"
 
 #include "base/mem.h"
+#include "coordinator/events.h"
 #include "coordinator/hold.h"
 #include "coordinator/orders.h"
 #include "coordinator/sourcing.h"
@@ -15,18 +16,23 @@ static bool announce(struct control *control, const char *group, bool ok, struct
     return control_finish(control, ok, true, err) || error_wrap(err, "group %s", group);
 }
 
-static bool change(struct control *control, const char *group, const char *statement,
-                   const struct sql_arg *args, struct error *err)
+static bool record(struct control *control, const char *group, const char *kind, const char *detail,
+                   struct error *err)
 {
-    return control_begin(control, group, SQL_WRITE, err) &&
-           announce(control, group, sql_exec(control_sql(control), statement, args, err), err);
+    return event_add(control, &(struct event){.name = group, .kind = kind}, err, "%s", detail);
 }
 
 bool phase_close(struct control *control, const char *group, struct error *err)
 {
-    return change(control, group,
-                  "UPDATE mcgparms SET phase = 'closing' WHERE mcgname = $1 AND phase = 'open'",
-                  SQL_ARGS(sql_text(group)), err);
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    struct sql *db = control_sql(control);
+    bool ok =
+        sql_exec(db, "UPDATE mcgparms SET phase = 'closing' WHERE mcgname = $1 AND phase = 'open'",
+                 SQL_ARGS(sql_text(group)), err) &&
+        (sql_changed(db) == 0 || record(control, group, "failover", "closed for a failover", err));
+    return announce(control, group, ok, err);
 }
 
 bool phase_store_point(struct control *control, const struct group_view *view,
@@ -51,6 +57,9 @@ bool phase_store_point(struct control *control, const struct group_view *view,
         ok = sql_exec(db, "UPDATE recvqueues SET stranded = $2 WHERE recvq = $1",
                       SQL_ARGS(sql_text(view->queues[i].name), sql_int(point->stranded[i])), err);
     }
+    ok = ok && event_add(control, &(struct event){.name = view->name, .kind = "failover"}, err,
+                         "the point is LSN %" PRI_LSN "%s%s", point->lsn,
+                         forced ? ", forced although " : "", forced ? point->forced_reason : "");
     return announce(control, view->name, ok, err);
 }
 
@@ -94,12 +103,19 @@ void phase_point_free(struct phase_point *point)
 bool phase_store_verdict(struct control *control, const char *group, const struct verdict *verdict,
                          struct error *err)
 {
-    return change(control, group,
-                  "UPDATE mcgparms SET failover_consistent = $2, failover_reason = $3"
-                  " WHERE mcgname = $1 AND failover_forced = 0",
-                  SQL_ARGS(sql_text(group), sql_int(verdict->consistent),
-                           sql_text(verdict->consistent ? NULL : verdict->reason)),
-                  err);
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    const struct event event = {.name = group, .kind = "failover", .recurs = true};
+    const char *reason = verdict->consistent ? NULL : verdict->reason;
+    bool ok =
+        sql_exec(control_sql(control),
+                 "UPDATE mcgparms SET failover_consistent = $2, failover_reason = $3"
+                 " WHERE mcgname = $1 AND failover_forced = 0",
+                 SQL_ARGS(sql_text(group), sql_int(verdict->consistent), sql_text(reason)), err) &&
+        event_add(control, &event, err, "drained to LSN %" PRI_LSN "%s%s", verdict->lsn,
+                  reason ? ", not consistent: " : "", reason ? reason : "");
+    return announce(control, group, ok, err);
 }
 
 bool phase_set_position(struct control *control, const char *group, const char *queue,
@@ -121,7 +137,10 @@ bool phase_set_position(struct control *control, const char *group, const char *
         ok = sql_exec(db,
                       "UPDATE mcgsync SET pending_time = NULL, stopped = 0, stopped_lsn = NULL,"
                       " last_error = NULL, last_hint = NULL WHERE recvq = $1",
-                      SQL_ARGS(sql_text(queue)), err);
+                      SQL_ARGS(sql_text(queue)), err) &&
+             (!position->emptied ||
+              event_add(control, &(struct event){.name = queue, .kind = "purgeq"}, err,
+                        "purged of everything above LSN %" PRI_LSN, position->complete_lsn));
     }
     return announce(control, group, ok, err);
 }
@@ -138,7 +157,9 @@ bool phase_open(struct control *control, const char *group, const char *diverged
                        " failover_reason = NULL, failover_forced = NULL WHERE mcgname = $1",
                        SQL_ARGS(sql_text(group), sql_text(diverged)), err) &&
               sql_exec(db, "UPDATE recvqueues SET stranded = NULL WHERE mcgname = $1",
-                       SQL_ARGS(sql_text(group)), err);
+                       SQL_ARGS(sql_text(group)), err) &&
+              record(control, group, "reopen", "opened again", err) &&
+              (diverged == NULL || record(control, group, "diverged", diverged, err));
     return announce(control, group, ok, err);
 }
 
@@ -151,7 +172,14 @@ bool phase_clear_diverged(struct control *control, const char *group, struct err
     }
     struct sql *db = control_sql(control);
     const struct sql_arg *args = SQL_ARGS(sql_text(group));
+    int64_t marked = 0;
     bool ok =
+        sql_query_int(
+            db,
+            "SELECT 1 FROM mcgparms WHERE mcgname = $1 AND diverged IS NOT NULL"
+            " UNION SELECT 1 FROM source_tables WHERE mcgname = $1 AND diverged IS NOT NULL",
+            args, &marked, err) &&
+        (!marked || record(control, group, "mended", "the diverged mark is cleared", err)) &&
         sql_exec(db, CLEAR_DIVERGED, args, err) &&
         sql_exec(db, "UPDATE source_tables SET diverged = NULL WHERE mcgname = $1", args, err);
     return announce(control, group, ok, err);
@@ -163,6 +191,7 @@ bool phase_trust(struct control *control, const char *group, struct error *err)
         return false;
     }
     bool ok = sql_exec(control_sql(control), CLEAR_DIVERGED, SQL_ARGS(sql_text(group)), err) &&
-              sourcing_trust(control, group, err) && orders_delete(control, group, NULL, err);
+              sourcing_trust(control, group, err) && orders_delete(control, group, NULL, err) &&
+              record(control, group, "trust", "the target is declared equal to the source", err);
     return announce(control, group, ok, err);
 }

@@ -17,7 +17,8 @@ struct phase_point {
 struct phase_position {
     lsn_t complete_lsn;
     lsn_t applied_lsn;
-    bool purged; /* Nothing is left to apply, so whatever stopped the queue is gone too. */
+    bool purged;  /* Nothing is left to apply, so whatever stopped the queue is gone too. */
+    bool emptied; /* The purge has also been through the queue's store, which ends it. */
 };
 
 /* From open to closing. Appliers stop dispatching. */

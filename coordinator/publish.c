@@ -1,6 +1,7 @@
 #include "coordinator/publish.h"
 
 #include "base/clock.h"
+#include "coordinator/events.h"
 
 static bool fenced(const struct publisher *publisher, struct error *err)
 {
@@ -117,7 +118,9 @@ bool publish_stop(struct control *control, const struct publisher *publisher, ls
                  " last_hint = $4 WHERE recvq = $1",
                  SQL_ARGS(sql_text(publisher->queue), lsn == LSN_NONE ? sql_null() : sql_int(lsn),
                           sql_text(cause->message), hint_of(cause)),
-                 err);
+                 err) &&
+        event_add(control, &(struct event){.name = publisher->queue, .kind = "stop"}, err, "%s",
+                  cause->message);
     return control_finish(control, ok, true, err);
 }
 

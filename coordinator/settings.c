@@ -54,6 +54,7 @@ static const struct setting table[] = {
     {NUMBER(heartbeat_ms, 1000, 1, HOUR_MS)},
     {NUMBER(monitor_interval_ms, 5000, 10, DAY_MS)},
     {NUMBER(monitor_days, 7, 1, 36500)},
+    {NUMBER(event_days, 365, 1, 36500), .group_only = true},
     {NUMBER(memory_limit_mb, 64, 1, 1048576)},
     {NUMBER(queue_limit_mb, 10240, 1, 1073741824)},
     {NUMBER(stall_alert_ms, 30000, 1, 7 * DAY_MS)},

@@ -39,6 +39,7 @@ struct settings {
     int64_t heartbeat_ms;
     int64_t monitor_interval_ms;
     int64_t monitor_days;
+    int64_t event_days;
     int64_t memory_limit_mb;
     int64_t queue_limit_mb;
     int64_t stall_alert_ms;

@@ -2,6 +2,7 @@
 #include "coordinator/sourcing.h"
 
 #include "base/text.h"
+#include "coordinator/events.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -122,12 +123,17 @@ const struct sourcing_table *sourcing_table(const struct sourcing *state, const 
                : bsearch(&key, state->tables, state->table_count, sizeof key, compare_tables);
 }
 
-static bool report(struct control *control, const char *group, enum sql_access access,
-                   const char *statement, const struct sql_arg *args, struct error *err)
+/* Unless it is NULL, `event` is recorded with the message of `cause`. */
+static bool report(struct control *control, const char *group, const char *statement,
+                   const struct sql_arg *args, const struct event *event, const struct error *cause,
+                   struct error *err)
 {
-    return control_begin(control, group, access, err) &&
-           control_finish(control, sql_exec(control_sql(control), statement, args, err), false,
-                          err);
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = sql_exec(control_sql(control), statement, args, err) &&
+              (!event || event_add(control, event, err, "%s", cause->message));
+    return control_finish(control, ok, false, err);
 }
 
 static struct sql_arg message_of(const struct error *cause)
@@ -143,31 +149,38 @@ static struct sql_arg hint_of(const struct error *cause)
 bool sourcing_report_load(struct control *control, const char *group, const struct error *cause,
                           struct error *err)
 {
-    return report(control, group, SQL_WRITE,
+    const struct event event = {.name = group, .kind = "load_failed", .recurs = true};
+    return report(control, group,
                   "UPDATE mcgparms SET load_error = $2, load_hint = $3 WHERE mcgname = $1",
-                  SQL_ARGS(sql_text(group), message_of(cause), hint_of(cause)), err);
+                  SQL_ARGS(sql_text(group), message_of(cause), hint_of(cause)),
+                  cause ? &event : NULL, cause, err);
 }
 
 bool sourcing_report_capture(struct control *control, const char *group, const char *slot,
                              const struct error *cause, bool stopped, struct error *err)
 {
-    return report(control, group, SQL_WRITE,
+    const struct event event = {.name = slot, .kind = "capture_stop", .recurs = true};
+    return report(control, group,
                   "INSERT INTO source_slots (mcgname, name, last_error, last_hint, stopped)"
                   " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (mcgname, name) DO UPDATE SET"
                   " last_error = excluded.last_error, last_hint = excluded.last_hint,"
                   " stopped = excluded.stopped",
                   SQL_ARGS(sql_text(group), sql_text(slot), message_of(cause), hint_of(cause),
                            sql_int(cause && stopped)),
-                  err);
+                  cause && stopped ? &event : NULL, cause, err);
 }
 
 bool sourcing_report_slot(struct control *control, const char *group, const char *slot,
                           int64_t held_bytes, const char *warning, struct error *err)
 {
-    return report(
-        control, group, SQL_WRITE_LAZY,
+    if (!control_begin(control, group, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    bool ok = sql_exec(
+        control_sql(control),
         "UPDATE source_slots SET held_bytes = $3, warning = $4 WHERE mcgname = $1 AND name = $2",
         SQL_ARGS(sql_text(group), sql_text(slot), sql_int(held_bytes), sql_text(warning)), err);
+    return control_finish(control, ok, false, err);
 }
 
 bool sourcing_put_identity(struct control *control, const char *group, const char *identity,

@@ -5,6 +5,7 @@
 #include "coordinator/sourcing.h"
 
 #include "coordinator/amend.h"
+#include "coordinator/events.h"
 #include "coordinator/hold.h"
 
 static bool announce(struct control *control, const char *group, bool ok, int64_t *generation,
@@ -82,8 +83,13 @@ static bool gate_unloaded(struct control *control, const char *group, size_t *wa
 bool sourcing_begin_load(struct control *control, const char *group, const char *name,
                          int64_t *generation, struct error *err)
 {
-    return control_begin(control, group, SQL_WRITE, err) &&
-           announce(control, group, gate_for_load(control, group, name, err), generation, err);
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    const struct event event = {.name = name, .kind = "load", .recurs = true};
+    bool ok = gate_for_load(control, group, name, err) &&
+              event_add(control, &event, err, "apply waits for a load");
+    return announce(control, group, ok, generation, err);
 }
 
 bool sourcing_set_loaded(struct control *control, const char *group, const char *table, bool loaded,
@@ -94,7 +100,9 @@ bool sourcing_set_loaded(struct control *control, const char *group, const char 
     }
     size_t waiting = 0;
     bool ok = mark_table(control, group, table, loaded, err) &&
-              (loaded || gate_unloaded(control, group, &waiting, err));
+              (loaded || gate_unloaded(control, group, &waiting, err)) &&
+              event_add(control, &(struct event){.name = group, .kind = "load"}, err,
+                        "table %s is %s", table, loaded ? "loaded" : "to be copied again");
     return announce(control, group, ok, NULL, err);
 }
 
@@ -111,7 +119,9 @@ bool sourcing_end_load(struct control *control, const char *group, int64_t load_
                       "UPDATE mcgparms SET loaded_once = 1, load_error = NULL, load_hint = NULL,"
                       " load_due = CASE WHEN load_requests = $2 THEN 0 ELSE load_due END"
                       " WHERE mcgname = $1",
-                      SQL_ARGS(sql_text(group), sql_int(load_requests)), err);
+                      SQL_ARGS(sql_text(group), sql_int(load_requests)), err) &&
+             event_add(control, &(struct event){.name = group, .kind = "load", .recurs = true}, err,
+                       "no table is left to copy, so apply goes on");
     }
     return announce(control, group, ok, NULL, err);
 }
@@ -134,7 +144,8 @@ bool sourcing_swap_fingerprint(struct control *control, const char *group, const
     if (!ok || !reason || sql_changed(db) == 0) {
         return control_finish(control, ok, false, err);
     }
-    return announce(control, group, true, NULL, err);
+    ok = event_add(control, &(struct event){.name = group, .kind = "diverged"}, err, "%s", reason);
+    return announce(control, group, ok, NULL, err);
 }
 
 static bool request_load(struct control *control, const char *group, struct error *err)
@@ -191,5 +202,7 @@ bool sourcing_reset(struct control *control, const char *group, struct error *er
                     "UPDATE mcgparms SET source_identity = NULL, loaded_once = 0"
                     " WHERE mcgname = $1",
                     err) &&
-           gate_for_load(control, group, group, err);
+           gate_for_load(control, group, group, err) &&
+           event_add(control, &(struct event){.name = group, .kind = "load"}, err,
+                     "every table is to be copied again");
 }

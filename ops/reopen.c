@@ -65,8 +65,9 @@ static bool purge_queue(struct control *control, const struct survey *survey, si
     /* The position is set twice because a running applier can publish anew in between. */
     bool ok = phase_set_position(control, view->name, queue->name, &position, err) &&
               target_rewind(target, queue->name, lsn, err) &&
-              empty_store(control, view, queue, lsn, lsn == point->lsn ? point->time_us : 0, err) &&
-              phase_set_position(control, view->name, queue->name, &position, err);
+              empty_store(control, view, queue, lsn, lsn == point->lsn ? point->time_us : 0, err);
+    position.emptied = true;
+    ok = ok && phase_set_position(control, view->name, queue->name, &position, err);
     return ok || error_wrap(err, "purging queue %s", queue->name);
 }
 

@@ -195,6 +195,26 @@ CREATE TABLE exceptions (
     PRIMARY KEY (recvq, lsn, change_number, reason)
 );
 
+-- One row for each change or incident, written in the transaction that makes it. Rows outlive
+-- their group and queue.
+CREATE TABLE events (
+    event_id   INTEGER PRIMARY KEY,
+    event_time TEXT NOT NULL,
+    mcgname    TEXT NOT NULL,
+    recvq      TEXT,            -- NULL if it concerns the whole group.
+    kind       TEXT NOT NULL,
+    detail     TEXT NOT NULL,
+    setting    TEXT,            -- With the next two, for a change of one value.
+    old_value  TEXT,
+    new_value  TEXT,
+    actor      TEXT NOT NULL,   -- The system's user: "alice", or under sudo "alice as root".
+    host       TEXT NOT NULL,
+    pid        INTEGER NOT NULL,
+    times      INTEGER NOT NULL DEFAULT 1,  -- What recurs has one row for ten minutes.
+    last_time  TEXT NOT NULL
+);
+CREATE INDEX events_by_group ON events (mcgname, event_time);
+
 -- One row for each queue: the last 15 minutes, weighted by transactions.
 CREATE VIEW latency_breakdown AS
 SELECT recvq, mcgname, trans_applied, apply_latency,
