@@ -54,7 +54,7 @@ static void receive(struct direction *way, int64_t delay_us)
     struct parcel *parcel = mem_alloc(sizeof *parcel + (size_t)size);
     *parcel = (struct parcel){.due_us = clock_monotonic_us() + delay_us, .size = (size_t)size};
     memcpy(parcel->data, data, parcel->size);
-    *(way->first ? &way->last->next : &way->first) = parcel;
+    *(way->last ? &way->last->next : &way->first) = parcel;
     way->last = parcel;
 }
 
@@ -63,6 +63,7 @@ static void deliver_due(struct direction *way)
     while (way->first && way->first->due_us <= clock_monotonic_us()) {
         struct parcel *parcel = way->first;
         way->first = parcel->next;
+        way->last = way->first ? way->last : NULL;
         if (send(way->to, parcel->data, parcel->size, MSG_NOSIGNAL) != (ssize_t)parcel->size) {
             way->from = -1;
         }

@@ -24,13 +24,15 @@ static bool read_position(const struct intake *intake, struct bulk_position *at,
 {
     struct sql_rows *rows = sql_query(intake->source->db,
                                       "SELECT (restart_lsn - '0/0')::int8,"
-                                      " (pg_current_wal_flush_lsn() - '0/0')::int8"
+                                      " (pg_current_wal_flush_lsn() - '0/0')::int8,"
+                                      " (extract(epoch FROM now()) * 1000000)::int8"
                                       " FROM pg_replication_slots WHERE slot_name = $1::text"
                                       " AND restart_lsn IS NOT NULL",
                                       SQL_ARGS(sql_text(intake->slot.text)), err);
     if (rows && sql_rows_next(rows)) {
         at->restart_lsn = sql_rows_int(rows, 0);
         at->end_lsn = sql_rows_int(rows, 1);
+        at->end_time_us = sql_rows_int(rows, 2);
     }
     sql_rows_free(rows);
     return rows != NULL;
@@ -54,6 +56,7 @@ bool bulk_is_due(struct bulk *bulk, const struct intake *intake, bool *due, stru
     } else if (!*due && bulk->is_active) {
         log_info("capture for %s is streaming again after LSN %" PRI_LSN, intake->name, at.fed_lsn);
     }
+    bulk->at = at;
     bulk->is_active = *due;
     return true;
 }
@@ -130,7 +133,12 @@ static bool feed_chunk(struct bulk *bulk, struct intake *intake, struct peek *pe
         return error_set(err, ERROR_FAILED, "the source ended a chunk inside a transaction");
     }
     bulk_plan_note(&bulk->plan, count, intake->fed_lsn);
-    return feed->idle(feed->context, -1, 0, err);
+    /* A stream would say this only once it had read the log again. */
+    if (bulk->plan.decoded_lsn == bulk->at.end_lsn) {
+        intake_note_progress(intake, bulk->at.end_lsn, bulk->at.end_time_us);
+    }
+    return (intake->heartbeat_lsn == LSN_NONE || intake_feed_heartbeat(intake, err)) &&
+           feed->idle(feed->context, -1, 0, err);
 }
 
 /* Unless the server or the slot has gone. Anything else that matters, the stream meets too. */
@@ -147,21 +155,22 @@ static bool fall_back(struct bulk *bulk, const struct intake *intake, struct err
     return true;
 }
 
-bool bulk_read(struct bulk *bulk, struct intake *intake, struct walsender *sender,
-               struct error *err)
+bool bulk_settle(const struct intake *intake, struct walsender *sender, struct error *err)
 {
     bool ok = settle_slot(intake, sender, err);
     walsender_close(sender);
-    if (!ok || !await_free_slot(intake, err)) {
-        return false;
-    }
+    return ok && await_free_slot(intake, err);
+}
+
+bool bulk_read(struct bulk *bulk, struct intake *intake, struct error *err)
+{
     intake->resumed_lsn = intake->fed_lsn;
     struct peek *peek = peek_open(intake->source, &intake->slot, bulk->plan.limits, err);
     struct peek_message first;
     struct source_slot slot;
     bool refused = !peek;
-    ok = peek && await_message(intake, peek, &first, &refused, err) &&
-         intake_check_slot(intake, &slot, err) && feed_chunk(bulk, intake, peek, first, err);
+    bool ok = peek && await_message(intake, peek, &first, &refused, err) &&
+              intake_check_slot(intake, &slot, err) && feed_chunk(bulk, intake, peek, first, err);
     peek_close(peek);
     return ok || (refused && fall_back(bulk, intake, err));
 }

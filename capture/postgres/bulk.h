@@ -1,7 +1,7 @@
 /* Catches up on a slot in chunks, which is several times as fast as streaming it.
  *
- * The caller keeps a walsender between chunks. It moves the slot up without decoding anything,
- * which pg_replication_slot_advance cannot, and if no chunk is due it simply streams. */
+ * The caller opens a walsender between chunks. It moves the slot up without first decoding as far,
+ * which pg_replication_slot_advance cannot. */
 #ifndef CAPTURE_POSTGRES_BULK_H
 #define CAPTURE_POSTGRES_BULK_H
 
@@ -12,6 +12,7 @@
 /* Starts zeroed. */
 struct bulk {
     struct bulk_plan plan;
+    struct bulk_position at; /* When it was last planned. */
     bool is_active;
     int64_t barred_until_us; /* After the server has refused a chunk. */
 };
@@ -19,9 +20,11 @@ struct bulk {
 /* Between transactions: whether to read a chunk next. */
 bool bulk_is_due(struct bulk *bulk, const struct intake *intake, bool *due, struct error *err);
 
-/* Reads the chunk that is due, having taken the slot from `sender`, which it closes in any case.
+/* Brings the slot up to what has been fed, and frees it. Closes `sender` in any case. */
+bool bulk_settle(const struct intake *intake, struct walsender *sender, struct error *err);
+
+/* Reads the chunk that is due from a settled slot.
  * If the server refuses, that is no failure: nothing is fed, and no chunk is due for a while. */
-bool bulk_read(struct bulk *bulk, struct intake *intake, struct walsender *sender,
-               struct error *err);
+bool bulk_read(struct bulk *bulk, struct intake *intake, struct error *err);
 
 #endif

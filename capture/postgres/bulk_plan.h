@@ -17,6 +17,7 @@ struct bulk_position {
     lsn_t restart_lsn;
     lsn_t fed_lsn;
     lsn_t end_lsn; /* Of the flushed log. */
+    int64_t end_time_us;
 };
 
 /* Zeroed while streaming. */

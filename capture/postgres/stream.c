@@ -24,7 +24,8 @@ struct stream {
     int64_t beat_at_us; /* When the last heartbeat was fed. */
     int64_t asked_at_us;
     int64_t messages; /* Since we last looked how far behind we are. */
-    bool is_behind;   /* A chunk is due. */
+    bool has_looked;
+    bool is_behind; /* A chunk is due. */
 };
 
 /* Does what is due, and says how long it is until the next thing will be. */
@@ -86,13 +87,19 @@ static bool read_some(struct stream *stream, bool *drained, struct error *err)
     return true;
 }
 
-/* Streams until a chunk is due. */
+/* Streams until a chunk is due. After the last chunk it returns at once instead: settling the slot
+ * can raise its restart position, and only a new walsender would start from there. */
 static bool pump(struct stream *stream, struct error *err)
 {
     const struct source_feed *feed = stream->intake.feed;
     bool drained = false;
     int wait_ms = 0;
-    bool ok = bulk_is_due(&stream->bulk, &stream->intake, &stream->is_behind, err);
+    if (stream->bulk.is_active) {
+        return bulk_is_due(&stream->bulk, &stream->intake, &stream->is_behind, err);
+    }
+    bool ok =
+        stream->has_looked || bulk_is_due(&stream->bulk, &stream->intake, &stream->is_behind, err);
+    stream->has_looked = true;
     while (ok && !stream->is_behind) {
         ok = read_some(stream, &drained, err) && keep_time(stream, &wait_ms, err) &&
              feed->idle(feed->context, walsender_fd(stream->sender), drained ? wait_ms : 0, err);
@@ -108,7 +115,7 @@ static bool check_publication(const struct pg_source *source, struct error *err)
            (count > 0 || walsender_refuse_publication(source, err));
 }
 
-/* Takes the slot, streams it for as long as that is best, then reads one chunk. */
+/* Takes the slot, streams it for as long as that is best, then reads a chunk if one is due. */
 static bool take_turn(struct stream *stream, struct error *err)
 {
     struct intake *intake = &stream->intake;
@@ -127,7 +134,8 @@ static bool take_turn(struct stream *stream, struct error *err)
         walsender_close(stream->sender);
         return false;
     }
-    return bulk_read(&stream->bulk, intake, stream->sender, err);
+    return bulk_settle(intake, stream->sender, err) &&
+           (!stream->is_behind || bulk_read(&stream->bulk, intake, err));
 }
 
 bool pg_source_stream(struct source *base, const char *name, const struct source_feed *feed,

@@ -68,8 +68,9 @@ static void assert_caught_up(void)
     LOCKSTEP_OK("wait", "g", "--timeout", "100");
     pg_assert_equal(source, target, "log");
     pg_assert_equal(source, target, "counts");
-    AWAIT(scene_query_int(source, "SELECT count(*) FROM pg_stat_replication") == 1);
-    cr_assert_eq(scene_query_int(source, "SELECT count(*) " DECODERS), 0);
+    AWAIT(scene_query_int(source, "SELECT count(*) FROM pg_stat_replication"
+                                  " WHERE state = 'streaming'") == 1);
+    AWAIT(scene_query_int(source, "SELECT count(*) " DECODERS) == 0);
 }
 
 static void start_appliers(void)
@@ -92,7 +93,7 @@ Test(pg_bulk, a_backlog_is_read_in_chunks_and_then_streamed)
     struct process *capture = LOCKSTEP_START("capture", "g");
     assert_caught_up();
     cr_assert_eq(times_said(capture, ENTERS), 1, "%s", process_err(capture));
-    cr_assert_eq(times_said(capture, LEAVES), 1);
+    AWAIT(times_said(capture, LEAVES) == 1);
     cr_assert_geq(chunks_read(), 3);
     cr_assert_leq(chunks_read(), 6);
     write_backlog(1);
@@ -114,7 +115,7 @@ Test(pg_bulk, a_stream_that_falls_behind_changes_over_unless_told_not_to)
     }
     assert_caught_up();
     cr_assert_eq(times_said(capture, ENTERS), 1);
-    cr_assert_eq(times_said(capture, LEAVES), 1);
+    AWAIT(times_said(capture, LEAVES) == 1);
 }
 
 Test(pg_bulk, the_seam_is_exact_under_writes_kills_and_crashes)
