@@ -40,7 +40,7 @@ struct direction {
     int from; /* -1 once it has ended. */
     int to;
     struct parcel *first;
-    struct parcel *last;
+    struct parcel **end; /* Where the next one is linked in. */
 };
 
 static void receive(struct direction *way, int64_t delay_us)
@@ -54,8 +54,8 @@ static void receive(struct direction *way, int64_t delay_us)
     struct parcel *parcel = mem_alloc(sizeof *parcel + (size_t)size);
     *parcel = (struct parcel){.due_us = clock_monotonic_us() + delay_us, .size = (size_t)size};
     memcpy(parcel->data, data, parcel->size);
-    *(way->last ? &way->last->next : &way->first) = parcel;
-    way->last = parcel;
+    *way->end = parcel;
+    way->end = &parcel->next;
 }
 
 static void deliver_due(struct direction *way)
@@ -63,7 +63,9 @@ static void deliver_due(struct direction *way)
     while (way->first && way->first->due_us <= clock_monotonic_us()) {
         struct parcel *parcel = way->first;
         way->first = parcel->next;
-        way->last = way->first ? way->last : NULL;
+        if (way->end == &parcel->next) {
+            way->end = &way->first;
+        }
         if (send(way->to, parcel->data, parcel->size, MSG_NOSIGNAL) != (ssize_t)parcel->size) {
             way->from = -1;
         }
@@ -85,6 +87,7 @@ static void *relay(void *context)
     struct link *link = context;
     int side = atomic_fetch_add(&link->started, 1);
     struct direction way = {.from = link->fds[side], .to = link->fds[1 - side]};
+    way.end = &way.first;
     while (way.from >= 0 || way.first) {
         if (await_input(&way)) {
             receive(&way, link->delay_us);

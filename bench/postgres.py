@@ -163,7 +163,7 @@ class Session:
 
 @contextmanager
 def open_session(server: Server, database: str) -> Iterator[Session]:
-    argv = [program("psql"), "-XqAt", "-vON_ERROR_STOP=1", server.url(database)]
+    argv = [str(program("psql")), "-XqAt", "-vON_ERROR_STOP=1", server.url(database)]
     psql = Process(argv, Path(tempfile.gettempdir()), None)
     try:
         yield Session(psql)

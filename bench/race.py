@@ -42,7 +42,8 @@ class Result:
 
 
 def median_result(results: Sequence[Result]) -> Result:
-    return Result(*map(median, zip(*map(astuple, results))))
+    columns = zip(*map(astuple, results))
+    return Result(*(float(median(column)) for column in columns))
 
 
 @dataclass(frozen=True)

@@ -118,9 +118,9 @@ def run(context: Context) -> list[Figure]:
     with open_server(context, *settings) as source, open_server(context, *settings) as target:
         trial = Trial(context, source, target)
         sides = alternate(context.runs(3), trial.lockstep, trial.subscription)
-    means = (median(map(fmean, side)) for side in sides)
-    tails = (median(quantiles(one, n=100)[-1] for one in side) for side in sides)
+    mean, its_mean = (median(map(fmean, side)) for side in sides)
+    tail, its_tail = (median(quantiles(one, n=100)[-1] for one in side) for side in sides)
     return [
-        Figure("Commit to visible, 99th percentile", "ms", *tails, "subscription", under(25)),
-        Figure("Commit to visible, mean", "ms", *means, "subscription"),
+        Figure("Commit to visible, p99", "ms", tail, its_tail, "subscription", under(25)),
+        Figure("Commit to visible, mean", "ms", mean, its_mean, "subscription"),
     ]

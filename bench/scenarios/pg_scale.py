@@ -39,8 +39,8 @@ def run_queues(context: Context) -> list[Figure]:
         sides = (partial(race.run_lockstep, group) for group in (sixteen, four))
         many, few = map(median_result, alternate(context.runs(3), *sides))
     name, baseline = "spread over 16 tables, 16 queues", "4 queues"
-    row_us = (side.seconds * 1e6 / workload.rows for side in (many, few))
+    ours, theirs = (side.seconds * 1e6 / workload.rows for side in (many, few))
     return [
-        Figure(name, "us/row", *row_us, baseline, TOLERANCE),
+        Figure(name, "us/row", ours, theirs, baseline, TOLERANCE),
         Figure(f"{name}, memory a queue", "MB peak", many.peak_mb / 16, few.peak_mb / 4, baseline),
     ]
