@@ -26,7 +26,7 @@ struct applier_report {
     lsn_t max_cmt_lsn;
     lsn_t applied_lsn;
     enum gate_cause held_by;
-    char waiting_for[128]; /* With GATE_SIBLING. */
+    char waiting_for[128]; /* As the gate says; empty for none. */
 };
 
 /* Once and drain fail if the queue stops or is damaged; follow records that and goes on. */

@@ -42,6 +42,7 @@ static bool assemble(struct turn *turn, struct error *err)
         .dispatched_lsn = row->dispatched_lsn,
         .generation = row->applier_generation,
     };
+    turn->pace = pace_new(turn->control);
     turn->latency = latency_new();
     turn->scheduler = scheduler_new(turn->latency);
     turn->browser = browser_new(turn->queue, &info);
@@ -71,6 +72,7 @@ static void add_to_report(const struct turn *turn, struct applier_report *report
 static void take_apart(struct turn *turn)
 {
     dispatcher_free(turn->dispatcher);
+    pace_free(turn->pace);
     reporter_free(turn->reporter);
     feeder_free(turn->feeder);
     browser_free(turn->browser);

@@ -117,6 +117,23 @@ static bool read_view(struct turn *turn, struct error *err)
     return true;
 }
 
+/* A limit that moves is taken up in the next round. One that cannot be moved stays where it is. */
+static bool keep_pace(struct turn *turn, struct round *round, struct error *err)
+{
+    bool moved = false;
+    bool ok = pace_advance(turn->pace, *turn->view, &moved, err);
+    round->more |= moved;
+    if (!ok && turn_is_finite(turn)) {
+        return false;
+    }
+    if (!ok && !turn->pace_failed) {
+        log_warning("queue %s cannot move its group's limit: %s", turn->options->queue,
+                    err->message);
+    }
+    turn->pace_failed = !ok;
+    return true;
+}
+
 static void account_gate(struct turn *turn, const struct round *round, lsn_t limit, int64_t now_us)
 {
     const struct browsed *browsed = &round->browsed;
@@ -156,7 +173,7 @@ static bool dispatch(struct turn *turn, struct round *round, struct error *err)
         .batch_transactions = (size_t)settings->batch_transactions,
         .skips = turn->row->skips,
         .skip_count = turn->row->skip_count,
-        .eager = turn_is_finite(turn) || view->hold != HOLD_NONE,
+        .eager = turn_is_finite(turn) || view->hold != HOLD_NONE || settings->mode == MODE_STEP,
     };
     account_gate(turn, round, rules.limit, clock_monotonic_us());
     if (!feeder_advance(turn->feeder, &rules, memory_limit(turn), err)) {
@@ -226,7 +243,7 @@ static bool run_round(struct turn *turn, struct round *round, struct error *err)
         return false;
     }
     report(turn);
-    if (!read_view(turn, err) || !dispatch(turn, round, err)) {
+    if (!read_view(turn, err) || !dispatch(turn, round, err) || !keep_pace(turn, round, err)) {
         return false;
     }
     if (turn->position.generation != turn->row->applier_generation ||

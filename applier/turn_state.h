@@ -6,6 +6,7 @@
 #include "applier/dispatcher.h"
 #include "applier/feeder.h"
 #include "applier/reporter.h"
+#include "coordinator/pace.h"
 
 struct turn {
     struct control *control;
@@ -23,6 +24,7 @@ struct turn {
     struct feeder *feeder;
     struct dispatcher *dispatcher;
     struct reporter *reporter;
+    struct pace *pace;
 
     struct publication position;
     struct gate_limit gate;
@@ -30,6 +32,7 @@ struct turn {
     bool read_to_end;
     bool had_claim;
     bool was_rerouting;
+    bool pace_failed; /* And that has been logged. */
     int64_t drop_due_us;
 
     /* The stops of this turn, until resume; ERROR_NONE if there is none. */

@@ -16,6 +16,8 @@ static void print_hold(const struct applier_report *report)
         [GATE_PAUSED] = "it is paused",
         [GATE_LOADING] = "its tables are yet to be loaded",
         [GATE_APPLYUPTO] = "applyupto is set",
+        [GATE_CLEARING] = "it may be later than applyupto",
+        [GATE_STEP] = "the next round of step mode has not begun",
         [GATE_HOLD] = "a command holds the group",
         [GATE_FAILOVER] = "the group is closed by a failover",
     };
@@ -25,6 +27,8 @@ static void print_hold(const struct applier_report *report)
     printf("received through LSN %" PRI_LSN "; the rest is held: ", report->max_cmt_lsn);
     if (report->held_by == GATE_SIBLING) {
         printf("waiting for queue %s\n", report->waiting_for);
+    } else if (report->waiting_for[0] != '\0') {
+        printf("%s; waiting for queue %s\n", causes[report->held_by], report->waiting_for);
     } else {
         printf("%s\n", causes[report->held_by]);
     }

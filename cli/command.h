@@ -28,6 +28,7 @@ struct command {
 
 size_t invocation_operand_count(const struct invocation *call);
 
+/* They end with NULL. */
 const char *const *invocation_operands(const struct invocation *call);
 
 /* NULL past the last. */
@@ -41,6 +42,9 @@ bool invocation_flag(const struct invocation *call, const char *name);
 bool invocation_lsn(const struct invocation *call, const char *name, lsn_t *lsn, struct error *err);
 bool invocation_seconds(const struct invocation *call, const char *name, int *ms,
                         struct error *err);
+
+/* For a command that succeeds in running another program: exit with that program's code. */
+void invocation_pass_exit_code(struct invocation *call, int code);
 
 /* From --control, else $LOCKSTEP_CONTROL, else ./lockstep.db. */
 const char *invocation_control_url(const struct invocation *call);

@@ -24,6 +24,7 @@ extern const struct command command_status;
 extern const struct command command_wait;
 extern const struct command command_sql;
 extern const struct command command_browse;
+extern const struct command command_snapshot;
 
 /* Recovering. */
 extern const struct command command_failover;
@@ -52,6 +53,7 @@ const struct command *const commands[] = {
     &command_wait,
     &command_sql,
     &command_browse,
+    &command_snapshot,
 
     /* Recovering. */
     &command_failover,

@@ -18,6 +18,11 @@ void invocation_free(struct invocation *call)
     free(call->options);
 }
 
+void invocation_pass_exit_code(struct invocation *call, int code)
+{
+    call->exit_code = code;
+}
+
 size_t invocation_operand_count(const struct invocation *call)
 {
     return call->operand_count;

@@ -24,6 +24,7 @@ struct invocation {
     struct given_option *options;
     size_t option_count;
     struct control *control;
+    int exit_code; /* If the command succeeds. */
 };
 
 /* `args` ends with NULL, lacks the program's name and outlives `call`, which is to be freed even

@@ -55,7 +55,7 @@ int main(int argc, char **argv)
     bool ok = invocation_parse(&call, argc > 0 ? argv + 1 : argv, &err) && perform(&call, &err);
     invocation_free(&call);
     if (ok && flush_results(&err)) {
-        return 0;
+        return call.exit_code;
     }
     /* Results come before the error that follows them, where both go to one place. */
     (void)fflush(stdout);

@@ -36,7 +36,7 @@ const struct command command_modify = {
                "KEY=VALUE: a setting; KEY=default undoes it.\n"
                "mcgsyncoff, mcgsyncon: leave or rejoin the group's minimum.\n"
                "pause, resume: stop or restart applying; resume also clears a stop.\n"
-               "applyupto=LSN, applyupto=none: hold a whole group at one point.\n"
+               "applyupto=LSN|TIME|none: hold a whole group at one LSN or ISO 8601 time.\n"
                "skiptrans=LSN: skip one transaction, which diverges the group.\n"
                "tables+=A,B, tables-=A,B: change a queue's tables once its group drains.\n"
                "target=URL, source=URL: move a group's databases.\n"

@@ -51,6 +51,7 @@ static void drop_operands(struct invocation *call, size_t count)
 {
     call->operand_count -= count;
     memmove(call->operands, call->operands + count, call->operand_count * sizeof(*call->operands));
+    call->operands[call->operand_count] = NULL;
 }
 
 /* Gathers every word as an operand, and notes a request for help or the version. */

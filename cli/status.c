@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "cli/command.h"
 #include "ops/document.h"
 
@@ -81,6 +82,23 @@ static void print_source(const struct source_status *source)
     print_note("WARNING", source->warning);
 }
 
+static void print_limits(const struct group_status *group)
+{
+    if (group->is_stepping) {
+        printf("  step mode: the round ends at LSN %" PRI_LSN "\n", group->step_lsn);
+    }
+    if (group->applyupto_time_us != 0) {
+        printf("  applyupto: %s, ", timestamp_iso(group->applyupto_time_us).text);
+    } else if (group->applyupto_lsn != LSN_MAX) {
+        printf("  applyupto: ");
+    }
+    if (group->applyupto_lsn != LSN_MAX) {
+        printf("LSN %" PRI_LSN "\n", group->applyupto_lsn);
+    } else if (group->applyupto_time_us != 0) {
+        printf("which no applier has reached\n");
+    }
+}
+
 static void print_group(const struct group_status *group)
 {
     printf("group %s: %s, sync %s", group->name, group->state, group->sync);
@@ -92,6 +110,7 @@ static void print_group(const struct group_status *group)
         printf("  recoverable: yes, to LSN %" PRI_LSN "\n", group->recovery_lsn);
     }
     print_note("NOT recoverable", group->reason);
+    print_limits(group);
     print_note("waiting", group->waiting_reason);
     print_source(&group->source);
     if (group->queue_count == 0) {

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "coordinator/events.h"
 
 #include <stdlib.h>
@@ -225,21 +226,24 @@ bool amend_source(struct control *control, const char *group, const char *url, s
     return ok;
 }
 
-static char *limit_text(lsn_t lsn)
+static char *limit_text(lsn_t lsn, int64_t time_us)
 {
+    if (time_us != 0) {
+        return mem_strdup(timestamp_iso(time_us).text);
+    }
     return lsn == LSN_MAX ? mem_strdup("none") : mem_format("%" PRI_LSN, lsn);
 }
 
-static bool record_applyupto(struct control *control, const char *group, lsn_t lsn,
-                             struct error *err)
+static bool record_applyupto(struct control *control, const char *group,
+                             const struct applyupto *upto, struct error *err)
 {
     struct group_view *view = view_load(control, group, err);
     if (view == NULL) {
         return false;
     }
-    char *before = limit_text(view->applyupto_lsn);
-    char *after = limit_text(lsn);
-    bool ok = view->applyupto_lsn == lsn ||
+    char *before = limit_text(view->applyupto_lsn, view->applyupto_time_us);
+    char *after = limit_text(upto->lsn, upto->time_us);
+    bool ok = text_equal(before, after) ||
               record_value(control, group, "applyupto", "applyupto", before, after, err);
     free(before);
     free(after);
@@ -247,12 +251,17 @@ static bool record_applyupto(struct control *control, const char *group, lsn_t l
     return ok;
 }
 
-bool amend_applyupto(struct control *control, const char *group, lsn_t lsn, struct error *err)
+bool amend_applyupto(struct control *control, const char *group, const struct applyupto *upto,
+                     struct error *err)
 {
-    return record_applyupto(control, group, lsn, err) &&
+    return record_applyupto(control, group, upto, err) &&
            sql_exec(control_sql(control),
-                    "UPDATE mcgparms SET applyupto_lsn = $1 WHERE mcgname = $2",
-                    SQL_ARGS(lsn == LSN_MAX ? sql_null() : sql_int(lsn), sql_text(group)), err);
+                    "UPDATE mcgparms SET applyupto_lsn = $2, applyupto_time = $3, cleared_lsn = $4"
+                    " WHERE mcgname = $1",
+                    SQL_ARGS(sql_text(group),
+                             upto->lsn == LSN_MAX ? sql_null() : sql_int(upto->lsn),
+                             sql_time(upto->time_us), sql_int(upto->cleared_lsn)),
+                    err);
 }
 
 bool amend_skip(struct control *control, const char *queue, lsn_t lsn, struct error *err)

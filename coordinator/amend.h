@@ -30,8 +30,15 @@ bool amend_clear_stop(struct control *control, const char *name, struct error *e
 bool amend_target(struct control *control, const char *group, const char *url, struct error *err);
 bool amend_source(struct control *control, const char *group, const char *url, struct error *err);
 
-/* LSN_MAX is none. */
-bool amend_applyupto(struct control *control, const char *group, lsn_t lsn, struct error *err);
+/* As the fields of the same names in a group's view. */
+struct applyupto {
+    lsn_t lsn;
+    int64_t time_us;
+    lsn_t cleared_lsn;
+};
+
+bool amend_applyupto(struct control *control, const char *group, const struct applyupto *upto,
+                     struct error *err);
 
 /* Also clears a stop at that very transaction. */
 bool amend_skip(struct control *control, const char *queue, lsn_t lsn, struct error *err);

@@ -48,7 +48,8 @@ static bool read_group(struct reading *reading, const char *name, struct error *
         " coalesce(diverged, (SELECT min(t.diverged) FROM source_tables t"
         "                     WHERE t.mcgname = mcgparms.mcgname)),"
         " hold_kind, hold_lsn, hold_purpose, sync, mode, source_token, source_identity,"
-        " loaded_once, load_due, load_requests, target_folds_case FROM mcgparms"
+        " loaded_once, load_due, load_requests, target_folds_case, applyupto_time"
+        " FROM mcgparms"
         " WHERE mcgname = coalesce((SELECT mcgname FROM recvqueues WHERE recvq = $1), $1)",
         SQL_ARGS(sql_text(name)), err);
     if (!rows) {
@@ -77,6 +78,7 @@ static bool read_group(struct reading *reading, const char *name, struct error *
     view->load_due = sql_rows_int(rows, 16) != 0;
     view->load_requests = sql_rows_int(rows, 17);
     view->routes.fold_case = sql_rows_int(rows, 18) != 0;
+    view->applyupto_time_us = sql_rows_time(rows, 19);
     view->settings = settings_default();
     bool ok = settings_set(&view->settings, "sync", sql_rows_text(rows, 11), err) &&
               settings_set(&view->settings, "mode", sql_rows_text(rows, 12), err);

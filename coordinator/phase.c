@@ -153,6 +153,8 @@ bool phase_open(struct control *control, const char *group, const char *diverged
     struct sql *db = control_sql(control);
     bool ok = sql_exec(db,
                        "UPDATE mcgparms SET phase = 'open', diverged = coalesce(diverged, $2),"
+                       " step_lsn = 0, cleared_lsn = CASE WHEN failover_lsn < cleared_lsn"
+                       " THEN failover_lsn ELSE cleared_lsn END,"
                        " failover_lsn = NULL, failover_time = NULL, failover_consistent = NULL,"
                        " failover_reason = NULL, failover_forced = NULL WHERE mcgname = $1",
                        SQL_ARGS(sql_text(group), sql_text(diverged)), err) &&

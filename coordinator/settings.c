@@ -25,7 +25,6 @@ struct setting {
     int64_t min;
     int64_t max;
     const char *const *choices; /* Ends with NULL. */
-    const char *unavailable;    /* A value that is known, and that this version cannot honour. */
     enum setting_type type;
     bool group_only;
 };
@@ -37,7 +36,7 @@ _Static_assert(sizeof(enum conflict_policy) == sizeof(unsigned) &&
                "choices are stored as unsigned");
 
 static const char *const switches[] = {"off", "on", NULL};
-static const char *const modes[] = {"received", NULL};
+static const char *const modes[] = {"received", "step", NULL};
 static const char *const policies[] = {"stop", "force", "ignore", NULL};
 static const char *const orders[] = {"any", "source", NULL};
 static const char *const keeping[] = {"resident", "demand", "idle", NULL};
@@ -48,7 +47,8 @@ static const char *const keeping[] = {"resident", "demand", "idle", NULL};
 
 static const struct setting table[] = {
     {FIELD(sync, SETTING_SWITCH), .choices = switches, .initial = 1},
-    {FIELD(mode, SETTING_CHOICE), .choices = modes, .unavailable = "step", .group_only = true},
+    {FIELD(mode, SETTING_CHOICE), .choices = modes, .group_only = true},
+    {NUMBER(step_ms, 1000, 1, DAY_MS), .group_only = true},
     {FIELD(conflict, SETTING_CHOICE), .choices = policies},
     {FIELD(ignore_tables, SETTING_TABLES), .group_only = true},
     {NUMBER(heartbeat_ms, 1000, 1, HOUR_MS)},
@@ -139,12 +139,7 @@ static bool parse_choice(const struct setting *setting, const char *value, int64
             return true;
         }
     }
-    if (setting->unavailable != NULL && strcasecmp(setting->unavailable, value) == 0) {
-        error_set(err, ERROR_INPUT, "%s=%s is not available in this version", setting->key,
-                  setting->unavailable);
-    } else {
-        error_set(err, ERROR_INPUT, "%s cannot be '%s'", setting->key, value);
-    }
+    error_set(err, ERROR_INPUT, "%s cannot be '%s'", setting->key, value);
     struct buf choices = {0};
     for (const char *const *choice = setting->choices; *choice != NULL; choice++) {
         buf_add_format(&choices, "%s%s=%s", choices.size > 0 ? " or " : "", setting->key, *choice);

@@ -15,6 +15,7 @@ enum conflict_policy {
 
 enum apply_mode {
     MODE_RECEIVED,
+    MODE_STEP,
 };
 
 enum commit_order {
@@ -36,6 +37,7 @@ struct settings {
     enum apply_mode mode;
     enum conflict_policy conflict;
     const char *ignore_tables; /* For table_list_parse; NULL for none. Borrowed. */
+    int64_t step_ms;
     int64_t heartbeat_ms;
     int64_t monitor_interval_ms;
     int64_t monitor_days;

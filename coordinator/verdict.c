@@ -41,6 +41,18 @@ static void object(struct verdict *verdict, const char *format, ...)
     verdict->consistent = false;
 }
 
+static lsn_t find_applyupto(const struct group_view *view, const struct verdict_queue *queues)
+{
+    if (!gate_is_clearing(view)) {
+        return view->applyupto_lsn;
+    }
+    struct gate_reach reach = {.through = LSN_MAX};
+    for (size_t i = 0; i < view->queue_count; i++) {
+        gate_merge_reach(&reach, &queues[i].reach);
+    }
+    return gate_cut_at(&reach, view->cleared_lsn).lsn;
+}
+
 static void choose_point(const struct group_view *view, const struct verdict_queue *queues,
                          struct verdict *verdict)
 {
@@ -48,7 +60,7 @@ static void choose_point(const struct group_view *view, const struct verdict_que
         verdict->lsn = view->failover_lsn;
         return;
     }
-    verdict->lsn = view->applyupto_lsn;
+    verdict->lsn = find_applyupto(view, queues);
     for (size_t i = 0; i < view->queue_count; i++) {
         lsn_t complete = verdict_complete_lsn(&view->queues[i], &queues[i]);
         if (!queues[i].left_out && complete < verdict->lsn) {

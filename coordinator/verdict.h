@@ -3,7 +3,7 @@
 #ifndef COORDINATOR_VERDICT_H
 #define COORDINATOR_VERDICT_H
 
-#include "coordinator/view.h"
+#include "coordinator/gate.h"
 #include "target/copies.h"
 
 /* What a queue's store and the target say of one queue. */
@@ -13,8 +13,9 @@ struct verdict_queue {
     struct progress progress; /* Read before `readable_lsn`, for the same reason. */
     lsn_t dispatched_lsn;     /* What a running applier may still commit; else LSN_NONE. */
     const struct table_copy *latest_copy; /* Of the tables that it claims; NULL if none has one. */
-    const char *lost_copy; /* One of them whose copy the target has no record of; or NULL. */
-    bool left_out;         /* The operator has given it up: it does not limit the point. */
+    const char *lost_copy;   /* One of them whose copy the target has no record of; or NULL. */
+    struct gate_reach reach; /* Above `cleared_lsn`, while `applyupto` is a time with no LSN. */
+    bool left_out;           /* The operator has given it up: it does not limit the point. */
 };
 
 struct verdict {

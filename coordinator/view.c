@@ -26,7 +26,8 @@ static struct sql_rows *query_positions(struct control *control, const char *gro
                      "SELECT p.generation, recvq, state, epoch, max_cmt_lsn, max_cmt_time,"
                      " applied_lsn, dispatched_lsn, update_time, advance_time, pending_time,"
                      " applier_generation, producer_generation, stopped, stopped_lsn, last_error,"
-                     " last_hint FROM mcgparms p LEFT JOIN mcgsync s ON s.mcgname = p.mcgname"
+                     " last_hint, p.cleared_lsn, p.step_lsn"
+                     " FROM mcgparms p LEFT JOIN mcgsync s ON s.mcgname = p.mcgname"
                      " WHERE p.mcgname = $1",
                      SQL_ARGS(sql_text(group)), err);
 }
@@ -50,14 +51,21 @@ static void take_position(struct queue_view *queue, const struct sql_rows *rows)
     queue->last_hint = sql_rows_text(rows, 16);
 }
 
+struct paced {
+    lsn_t cleared_lsn;
+    lsn_t step_lsn;
+};
+
 /* Fills the spare queues. False if the rows do not go with the view's definition. */
-static bool take_positions(const struct group_view *view, struct sql_rows *rows)
+static bool take_positions(const struct group_view *view, struct sql_rows *rows,
+                           struct paced *paced)
 {
     size_t taken = 0;
     while (sql_rows_next(rows)) {
         if (sql_rows_int(rows, 0) != view->generation) {
             return false;
         }
+        *paced = (struct paced){sql_rows_int(rows, 17), sql_rows_int(rows, 18)};
         const struct queue_view *queue = view_queue(view, sql_rows_text(rows, 1));
         if (queue) {
             struct queue_view *spare = &view->memory->spare_queues[queue - view->queues];
@@ -95,12 +103,15 @@ static bool update_positions(struct control *control, struct group_view *view, b
     if (!rows) {
         return false;
     }
-    *current = take_positions(view, rows);
+    struct paced paced = {0};
+    *current = take_positions(view, rows, &paced);
     bool ok = !*current || drop_dead_hold(control, view, err);
     if (!ok || !*current) {
         sql_rows_free(rows);
         return ok;
     }
+    view->cleared_lsn = paced.cleared_lsn;
+    view->step_lsn = paced.step_lsn;
     struct view_memory *memory = view->memory;
     struct queue_view *previous = view->queues;
     view->queues = memory->spare_queues;

@@ -63,8 +63,11 @@ struct group_view {
 
     enum group_phase phase;
     lsn_t failover_lsn;
-    lsn_t applyupto_lsn;  /* LSN_MAX if there is none. */
-    const char *diverged; /* A reason that concerns the whole group; NULL if there is none. */
+    lsn_t applyupto_lsn;       /* LSN_MAX if there is none, or its time has no LSN yet. */
+    int64_t applyupto_time_us; /* 0 unless it was given as a source time. */
+    lsn_t cleared_lsn;         /* No transaction up to here is later than that time. */
+    lsn_t step_lsn;            /* The end of step mode's latest round. */
+    const char *diverged;      /* A reason that concerns the whole group; NULL if there is none. */
 
     enum hold_kind hold; /* HOLD_NONE too if the command that set it has died. */
     lsn_t hold_lsn;

@@ -68,6 +68,7 @@ static json_t *group_document(const struct group_view *view)
     json_object_set_new(document, "applyupto",
                         view->applyupto_lsn == LSN_MAX ? json_null()
                                                        : document_lsn(view->applyupto_lsn));
+    json_object_set_new(document, "applyupto_time", document_time(view->applyupto_time_us));
     json_object_set_new(document, "settings", settings_document(&view->settings, false));
     return document;
 }

@@ -194,8 +194,13 @@ static bool check_applyupto(const struct load *load, struct error *err)
 {
     lsn_t held = load->view->applyupto_lsn;
     lsn_t now = LSN_NONE;
-    if (held == LSN_MAX || load_count(load, LOAD_COPY) == 0) {
+    bool is_time = load->view->applyupto_time_us != 0;
+    if ((held == LSN_MAX && !is_time) || load_count(load, LOAD_COPY) == 0) {
         return true;
+    }
+    if (held == LSN_MAX) {
+        error_record(err, ERROR_INPUT, "a copy could lie after the time that applyupto is set to");
+        return error_hint(err, "first run: lockstep modify %s applyupto=none", load->group);
     }
     if (!source_current_lsn(load->source, &now, err)) {
         return false;

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "coordinator/table_list.h"
 
 #include <stdlib.h>
@@ -51,8 +52,17 @@ static bool parse_applyupto(struct parser *parser, const char *value, struct err
         return refuse_repeat("applyupto", err);
     }
     *lsn = LSN_MAX;
-    return need_group(parser, "applyupto", err) &&
-           (strcasecmp(value, "none") == 0 || parse_lsn("applyupto", value, lsn, err));
+    if (!need_group(parser, "applyupto", err)) {
+        return false;
+    }
+    /* Digits alone are an LSN, even where they could be read as a date. */
+    int64_t *time_us = &parser->change->applyupto_time_us;
+    if (strcasecmp(value, "none") == 0 || lsn_parse(value, strlen(value), lsn) ||
+        (timestamp_parse(value, strlen(value), time_us) && *time_us > 0)) {
+        return true;
+    }
+    error_set(err, ERROR_INPUT, "applyupto: '%s' is not an LSN, nor a time after 1970", value);
+    return error_hint(err, "write 1042, 16/B374D848, 2026-03-01T10:00:00Z or none");
 }
 
 static bool parse_url(const struct parser *parser, const char *key, const char *value,

@@ -16,9 +16,10 @@ struct modification {
     size_t route_count;
     lsn_t *skips;
     size_t skip_count;
-    const char *target; /* As given; NULL if it stays. */
-    const char *source; /* The same; "none" removes it. */
-    lsn_t applyupto;    /* LSN_NONE if it stays, and LSN_MAX for none. */
+    const char *target;        /* As given; NULL if it stays. */
+    const char *source;        /* The same; "none" removes it. */
+    lsn_t applyupto;           /* LSN_NONE if it stays, and LSN_MAX for none or a time. */
+    int64_t applyupto_time_us; /* 0 unless it is a time. */
     bool pause;
     bool resume;
 

@@ -2,14 +2,15 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "coordinator/catalog.h"
 #include "coordinator/sourcing.h"
-#include "ops/footprint.h"
 #include "ops/level.h"
 #include "ops/modification.h"
 #include "ops/place.h"
 #include "ops/reopen.h"
 #include "ops/skip.h"
+#include "ops/upto.h"
 
 #include <stdlib.h>
 
@@ -24,6 +25,7 @@ struct job {
     const char *group;
     int timeout_ms;
     struct modification change;
+    struct applyupto upto;
     char *target; /* As stored. */
     char *source;
     bool had_source;
@@ -101,7 +103,7 @@ static bool write_rows(const struct job *job, struct error *err)
         ok = amend_paused(control, job->name, change->pause, err);
     }
     if (ok && change->applyupto != LSN_NONE) {
-        ok = amend_applyupto(control, job->group, change->applyupto, err);
+        ok = amend_applyupto(control, job->group, &job->upto, err);
     }
     for (size_t i = 0; ok && i < job->skip_count; i++) {
         ok = amend_skip(control, job->skips[i].queue, job->skips[i].lsn, err);
@@ -133,29 +135,8 @@ static bool commit(const struct job *job, struct error *err)
 
 static bool sets_applyupto(const struct modification *change)
 {
-    return change->applyupto != LSN_NONE && change->applyupto != LSN_MAX;
-}
-
-static bool check_floor(const struct job *job, struct hold *hold, const struct group_view *view,
-                        struct error *err)
-{
-    lsn_t floor = LSN_NONE;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        floor = lsn_max(floor, view->queues[i].applied_lsn);
-    }
-    if (!footprint_target_is_absent(job->control, view) && !hold_floor(hold, &floor, err)) {
-        return false;
-    }
-    if (job->change.applyupto >= floor) {
-        return true;
-    }
-    error_set(err, ERROR_INPUT,
-              "applyupto=%" PRI_LSN
-              " is below what is applied, copied or in flight: the lowest possible is "
-              "LSN %" PRI_LSN,
-              job->change.applyupto, floor);
-    return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%" PRI_LSN, job->group,
-                      floor);
+    return change->applyupto_time_us != 0 ||
+           (change->applyupto != LSN_NONE && change->applyupto != LSN_MAX);
 }
 
 static bool plan_skip(struct job *job, const struct group_view *view, lsn_t lsn, struct error *err)
@@ -197,7 +178,8 @@ static bool commit_under_hold(struct job *job, struct error *err)
         return false;
     }
     struct group_view *view = view_load(job->control, job->group, err);
-    bool ok = view != NULL && (!sets_applyupto(change) || check_floor(job, hold, view, err));
+    bool ok = view != NULL &&
+              (!sets_applyupto(change) || upto_plan(job->control, hold, view, &job->upto, err));
     for (size_t i = 0; ok && i < change->skip_count; i++) {
         ok = plan_skip(job, view, change->skips[i], err);
     }
@@ -215,6 +197,7 @@ static bool carry_out(struct job *job, struct error *err)
                (!change->reopen || reopen_group(job->control, job->group, err)) &&
                (!change->trust || reopen_trust(job->control, job->group, err));
     }
+    job->upto = (struct applyupto){.lsn = change->applyupto, .time_us = change->applyupto_time_us};
     if (!prepare_urls(job, err)) {
         return false;
     }
@@ -246,6 +229,21 @@ static bool await_processes(const struct job *job, struct error *err)
     return true;
 }
 
+static void add_applyupto(struct buf *line, const struct applyupto *upto)
+{
+    if (upto->time_us != 0 && upto->lsn != LSN_MAX) {
+        buf_add_format(line, " applyupto=%s (LSN %" PRI_LSN "),", timestamp_iso(upto->time_us).text,
+                       upto->lsn);
+    } else if (upto->time_us != 0) {
+        buf_add_format(line, " applyupto=%s (its LSN is not known yet),",
+                       timestamp_iso(upto->time_us).text);
+    } else if (upto->lsn != LSN_MAX) {
+        buf_add_format(line, " applyupto=%" PRI_LSN ",", upto->lsn);
+    } else {
+        buf_add_text(line, " applyupto=none,");
+    }
+}
+
 static void add_url(struct buf *line, const char *key, const char *given)
 {
     if (given != NULL) {
@@ -270,14 +268,13 @@ static void summarize(const struct job *job, struct buf *line)
         buf_add_format(line, " tables%c=%s,", change->routes[i].add ? '+' : '-',
                        change->routes[i].pattern);
     }
-    if (sets_applyupto(change)) {
-        buf_add_format(line, " applyupto=%" PRI_LSN ",", change->applyupto);
+    if (change->applyupto != LSN_NONE) {
+        add_applyupto(line, &job->upto);
     }
     for (size_t i = 0; i < job->skip_count; i++) {
         buf_add_format(line, " %s will skip LSN %" PRI_LSN ",", job->skips[i].queue,
                        job->skips[i].lsn);
     }
-    buf_add_text(line, change->applyupto == LSN_MAX ? " applyupto=none," : "");
     buf_add_text(line, change->pause ? " paused," : "");
     buf_add_text(line, change->resume ? " resumed," : "");
     buf_add_text(line, change->purge ? " stranded messages purged," : "");

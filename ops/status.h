@@ -60,6 +60,10 @@ struct group_status {
     const char *name;
     const char *state;
     const char *sync; /* "on", "off" or "mixed". */
+    bool is_stepping;
+    lsn_t step_lsn; /* These three are as in the group's view. */
+    lsn_t applyupto_lsn;
+    int64_t applyupto_time_us;
     bool has_safe_lsn;
     lsn_t safe_lsn;
     double lag_seconds;

@@ -1,6 +1,7 @@
 #include "ops/status_explain.h"
 
 #include "base/clock.h"
+#include "base/timestamp.h"
 #include "coordinator/gate.h"
 
 #include <string.h>
@@ -125,6 +126,51 @@ static bool explain_halted(const struct subject *queue, struct queue_status *sta
     return true;
 }
 
+static const char *why_not_applying(const struct subject *queue)
+{
+    if (queue->view->stopped) {
+        return "it is stopped";
+    }
+    if (queue->view->paused || queue->view->loading) {
+        return queue->view->paused ? "it is paused" : "it waits for its tables to be loaded";
+    }
+    if (!queue->activity->applier_running) {
+        return "it has no applier";
+    }
+    return queue->view->last_error != NULL ? "it is retrying" : "it is still applying";
+}
+
+/* The limits that source time sets. */
+static void explain_paced(const struct subject *queue, struct gate_limit limit, lsn_t lsn,
+                          struct queue_status *status)
+{
+    struct arena *arena = queue->arena;
+    if (limit.waiting_for == NULL) {
+        say(status, "waiting",
+            limit.cause == GATE_STEP ? "the next round of step mode is about to begin"
+                                     : "its next transactions are being checked against applyupto");
+        return;
+    }
+    struct subject blocker =
+        subject_of(queue->findings, view_queue(queue->group, limit.waiting_for), arena);
+    status->waiting_for = arena_strdup(arena, limit.waiting_for);
+    if (limit.cause == GATE_STEP) {
+        status->stalled = blocker.view->stopped || !blocker.activity->applier_running;
+        say(status, "waiting",
+            arena_format(arena,
+                         "it waits for queue %s to finish the round that ends at LSN %" PRI_LSN
+                         "; %s",
+                         limit.waiting_for, limit.lsn, why_not_applying(&blocker)));
+    } else {
+        status->stalled = cannot_reach(&blocker, lsn);
+        say(status, "waiting",
+            arena_format(
+                arena,
+                "it waits for queue %s, which may have a transaction later than applyupto; %s",
+                limit.waiting_for, why_not_publishing(&blocker)));
+    }
+}
+
 /* Whether the gate holds back the transaction at `lsn`. */
 static bool explain_gated(const struct subject *queue, lsn_t lsn, struct queue_status *status)
 {
@@ -141,6 +187,12 @@ static bool explain_gated(const struct subject *queue, lsn_t lsn, struct queue_s
         say(status, "waiting",
             arena_format(queue->arena, "it waits for queue %s; %s", blocker.view->name,
                          why_not_publishing(&blocker)));
+    } else if (limit.cause == GATE_STEP || limit.cause == GATE_CLEARING) {
+        explain_paced(queue, limit, lsn, status);
+    } else if (limit.cause == GATE_APPLYUPTO && group->applyupto_time_us != 0) {
+        say(status, "held",
+            arena_format(queue->arena, "the group is held by applyupto=%s, at LSN %" PRI_LSN,
+                         timestamp_iso(group->applyupto_time_us).text, limit.lsn));
     } else if (limit.cause == GATE_APPLYUPTO) {
         say(status, "held",
             arena_format(queue->arena, "the group is held by applyupto=%" PRI_LSN, limit.lsn));
@@ -253,6 +305,25 @@ static void explain_blocker(const struct status_findings *findings, struct arena
         duration_text(arena, group->waiting_seconds), why_not_publishing(&blocker));
 }
 
+/* In step mode, a queue that is slow to apply holds the group before one that is slow to publish.
+ */
+static void explain_round(const struct status_findings *findings, struct arena *arena,
+                          struct group_status *group)
+{
+    const struct group_view *view = findings->survey->view;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_status *queue = &group->queues[i];
+        if (queue->waiting_for != NULL &&
+            gate_limit_for(view, &view->queues[i]).cause != GATE_SIBLING) {
+            group->waiting_for = queue->waiting_for;
+            group->waiting_seconds =
+                seconds_since(findings, findings->activity[i].pending.put_time_us);
+            group->waiting_reason = arena_format(arena, "queue %s: %s", queue->name, queue->detail);
+            return;
+        }
+    }
+}
+
 static void explain_recovery(const struct status_findings *findings, struct arena *arena,
                              struct group_status *group)
 {
@@ -313,6 +384,10 @@ void status_explain(const struct status_findings *findings, struct arena *arena,
     const struct group_view *view = survey->view;
     *group = (struct group_status){
         .name = arena_strdup(arena, view->name),
+        .is_stepping = view->settings.mode == MODE_STEP && view->phase == GROUP_OPEN,
+        .step_lsn = view->step_lsn,
+        .applyupto_lsn = view->applyupto_lsn,
+        .applyupto_time_us = view->applyupto_time_us,
         .target_error = arena_strdup(arena, findings->target_error),
         .queues = arena_alloc(arena, view->queue_count, sizeof *group->queues),
         .queue_count = view->queue_count,
@@ -323,5 +398,6 @@ void status_explain(const struct status_findings *findings, struct arena *arena,
     }
     summarize(view, group);
     explain_blocker(findings, arena, group);
+    explain_round(findings, arena, group);
     explain_recovery(findings, arena, group);
 }

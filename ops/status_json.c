@@ -69,6 +69,12 @@ static json_t *group_to_json(const struct group_status *group)
     json_object_set_new(object, "name", document_text(group->name));
     json_object_set_new(object, "state", document_text(group->state));
     json_object_set_new(object, "sync", document_text(group->sync));
+    json_object_set_new(object, "step_lsn",
+                        group->is_stepping ? document_lsn(group->step_lsn) : json_null());
+    json_object_set_new(object, "applyupto_lsn",
+                        group->applyupto_lsn != LSN_MAX ? document_lsn(group->applyupto_lsn)
+                                                        : json_null());
+    json_object_set_new(object, "applyupto_time", document_time(group->applyupto_time_us));
     json_object_set_new(object, "safe_lsn",
                         group->has_safe_lsn ? document_lsn(group->safe_lsn) : json_null());
     json_object_set_new(object, "lag_seconds", document_seconds(group->lag_seconds));

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "coordinator/stores.h"
+#include "coordinator/timeline.h"
 #include "message/decode.h"
 #include "queue/cursor.h"
 
@@ -108,17 +109,28 @@ bool survey_read_target(struct survey *survey, struct control *control, int time
     return ok;
 }
 
-/* After a failed read: whether that is only because an applier has dropped the frame, which proves
- * that it was applied. If so, `info` is where the queue stands now. */
-static bool was_dropped(struct queue *queue, int64_t sequence, struct queue_info *info)
+/* What cannot be read cannot be applied either, so it sets no limit of this kind. */
+static void find_reach(struct survey *survey, size_t index, bool bounded)
 {
-    struct error ignored;
-    struct queue_info now;
-    if (!queue_info(queue, &now, &ignored) || now.first_sequence <= sequence) {
-        return false;
+    const struct group_view *view = survey->view;
+    struct survey_store *store = &survey->stores[index];
+    struct gate_reach *reach = &survey->facts[index].reach;
+    if (view->phase == GROUP_FAILED_OVER || !gate_is_clearing(view)) {
+        return;
     }
-    *info = now;
-    return true;
+    const struct timeline_question question = {
+        .after = view->cleared_lsn,
+        .limit = LSN_MAX,
+        .until_us = view->applyupto_time_us,
+        .bounded = bounded,
+    };
+    struct error err = {0};
+    if (store->queue == NULL) {
+        *reach = (struct gate_reach){.through = LSN_MAX};
+    } else if (!timeline_scan(store->queue, &question, reach, &err)) {
+        reach->through = LSN_MAX;
+        store->fault = err;
+    }
 }
 
 struct scan {
@@ -168,7 +180,7 @@ static bool scan_frame(struct scan *scan, struct queue *queue, struct cursor *cu
     return ok;
 }
 
-void survey_scan(struct survey *survey, size_t index, struct survey_tally *tally)
+static void scan_store(struct survey *survey, size_t index, struct survey_tally *tally)
 {
     struct survey_store *store = &survey->stores[index];
     struct queue_info info;
@@ -188,7 +200,7 @@ void survey_scan(struct survey *survey, size_t index, struct survey_tally *tally
         if (scan_frame(&scan, store->queue, &cursor, &err)) {
             continue;
         }
-        if (!was_dropped(store->queue, cursor.sequence, &info)) {
+        if (!cursor_was_dropped(store->queue, cursor.sequence, &info)) {
             store->fault = err;
             break;
         }
@@ -201,25 +213,11 @@ void survey_scan(struct survey *survey, size_t index, struct survey_tally *tally
     }
 }
 
-/* The first frame that reaches above `lsn`, by bisection. One that cannot be read is taken to:
- * whoever reads on from there finds out why. */
-static int64_t find_frame_above(struct queue *queue, const struct queue_info *info, lsn_t lsn)
+/* The reach is found second, so that it covers all that counts as readable. */
+void survey_scan(struct survey *survey, size_t index, struct survey_tally *tally)
 {
-    int64_t low = info->first_sequence;
-    int64_t high = info->next_sequence;
-    while (low < high) {
-        int64_t middle = low + (high - low) / 2;
-        struct error ignored;
-        struct frame *frame = NULL;
-        if (queue_read(queue, middle, &frame, &ignored) && frame != NULL &&
-            frame->header.through_lsn <= lsn) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-        free(frame);
-    }
-    return low;
+    scan_store(survey, index, tally);
+    find_reach(survey, index, false);
 }
 
 struct peek {
@@ -236,7 +234,7 @@ static void note_pending(void *context, lsn_t lsn, int64_t time_us)
     }
 }
 
-struct survey_pending survey_peek(struct survey *survey, size_t index)
+static struct survey_pending peek_store(struct survey *survey, size_t index)
 {
     struct survey_store *store = &survey->stores[index];
     struct verdict_queue *facts = &survey->facts[index];
@@ -250,7 +248,7 @@ struct survey_pending survey_peek(struct survey *survey, size_t index)
     if (info.complete_lsn <= passed) {
         return peek.pending;
     }
-    int64_t sequence = find_frame_above(store->queue, &info, passed);
+    int64_t sequence = cursor_find_above(store->queue, &info, passed);
     for (int reads = 0; sequence < info.next_sequence && peek.pending.lsn == LSN_NONE; reads++) {
         if (reads == PEEK_MAX_FRAMES) {
             peek.pending.gave_up = true;
@@ -265,7 +263,7 @@ struct survey_pending survey_peek(struct survey *survey, size_t index)
                 peek.pending.put_time_us = frame->header.put_time_us;
             }
             sequence++;
-        } else if (was_dropped(store->queue, sequence, &info)) {
+        } else if (cursor_was_dropped(store->queue, sequence, &info)) {
             sequence = info.first_sequence;
         } else {
             store->fault = err;
@@ -275,4 +273,11 @@ struct survey_pending survey_peek(struct survey *survey, size_t index)
         free(frame);
     }
     return peek.pending;
+}
+
+struct survey_pending survey_peek(struct survey *survey, size_t index)
+{
+    struct survey_pending pending = peek_store(survey, index);
+    find_reach(survey, index, true);
+    return pending;
 }

@@ -80,3 +80,33 @@ bool cursor_reread(struct queue *queue, int64_t sequence, struct frame **frame, 
            (*frame != NULL ||
             error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " has disappeared", sequence));
 }
+
+bool cursor_was_dropped(struct queue *queue, int64_t sequence, struct queue_info *info)
+{
+    struct error ignored;
+    struct queue_info now;
+    if (!queue_info(queue, &now, &ignored) || now.first_sequence <= sequence) {
+        return false;
+    }
+    *info = now;
+    return true;
+}
+
+int64_t cursor_find_above(struct queue *queue, const struct queue_info *info, lsn_t lsn)
+{
+    int64_t low = info->first_sequence;
+    int64_t high = info->next_sequence;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        struct error ignored;
+        struct frame *frame = NULL;
+        if (queue_read(queue, middle, &frame, &ignored) && frame != NULL &&
+            frame->header.through_lsn <= lsn) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+        free(frame);
+    }
+    return low;
+}

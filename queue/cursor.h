@@ -30,4 +30,12 @@ bool cursor_next(struct cursor *cursor, struct queue *queue, struct frame **fram
 /* Reads again a frame that a cursor has passed. Its absence is ERROR_INCONSISTENT. */
 bool cursor_reread(struct queue *queue, int64_t sequence, struct frame **frame, struct error *err);
 
+/* After a failed read: whether that is only because an applier has dropped the frame, which proves
+ * that it was applied. If so, `info` is where the queue stands now. */
+bool cursor_was_dropped(struct queue *queue, int64_t sequence, struct queue_info *info);
+
+/* The first frame that reaches above `lsn`, by bisection. One that cannot be read is taken to:
+ * whoever reads on from there finds out why. */
+int64_t cursor_find_above(struct queue *queue, const struct queue_info *info, lsn_t lsn);
+
 #endif

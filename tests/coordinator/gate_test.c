@@ -91,3 +91,46 @@ Test(gate, a_queue_switched_off_leaves_the_minimum)
     queues[1].settings.sync = false;
     cr_assert_null(gate_most_behind(&view));
 }
+
+Test(gate, a_round_begins_only_when_every_synchronized_queue_has_finished_the_last)
+{
+    struct queue_view queues[] = {
+        {.name = "a", .max_cmt_lsn = 9, .applied_lsn = 5, .settings.sync = true},
+        {.name = "b", .max_cmt_lsn = 8, .applied_lsn = 4, .settings.sync = true},
+        {.name = "c", .max_cmt_lsn = 7},
+    };
+    struct group_view view = {.queues = queues, .queue_count = 3, .step_lsn = 5};
+    view.applyupto_lsn = LSN_MAX;
+    view.settings.mode = MODE_STEP;
+    lsn_t after = 0;
+    lsn_t limit = 0;
+    struct gate_limit gate = gate_limit_for(&view, &queues[0]);
+    cr_assert(gate.lsn == 5 && gate.cause == GATE_STEP);
+    ASSERT_TEXT(gate.waiting_for, "b");
+    cr_assert_eq(gate_limit_for(&view, &queues[2]).lsn, 7);
+    cr_assert(!gate_round_is_due(&view, &after, &limit));
+    queues[1].applied_lsn = 5;
+    cr_assert(gate_round_is_due(&view, &after, &limit) && after == 5 && limit == 8);
+    view.step_lsn = 9;
+    cr_assert_eq(gate_limit_for(&view, &queues[0]).lsn, 8);
+}
+
+Test(gate, a_cut_is_final_only_when_no_queue_can_hold_an_earlier_late_transaction)
+{
+    const struct gate_reach late = {.through = 29, .last_lsn = 10, .late_lsn = 30};
+    const struct {
+        struct gate_reach other;
+        struct gate_cut cut;
+    } cases[] = {
+        {{.through = 25, .last_lsn = 20}, {25, false}},
+        {{.through = 50, .last_lsn = 20}, {20, true}},
+        {{.through = 50, .last_lsn = 40}, {29, true}},
+        {{.through = 14, .late_lsn = 15}, {10, true}},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct gate_reach reach = late;
+        gate_merge_reach(&reach, &cases[i].other);
+        struct gate_cut cut = gate_cut_at(&reach, 5);
+        cr_assert(cut.lsn == cases[i].cut.lsn && cut.is_final == cases[i].cut.is_final, "%zu", i);
+    }
+}

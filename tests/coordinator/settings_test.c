@@ -54,7 +54,7 @@ Test(settings, a_bad_value_changes_nothing)
         {"memory_limit_mb", "99999999999999999999", "cannot"},
         {"monitor_interval_ms", "9", "cannot"},
         {"sync", "maybe", "cannot be"},
-        {"mode", "step", "not available"},
+        {"mode", "skip", "cannot be"},
         {"ignore_tables", "a,,b", "empty"},
         {"ignore_tables", "\"a", "not closed"},
     };

@@ -34,7 +34,7 @@ Test(admin, a_bad_group_leaves_no_control_store)
     LOCKSTEP_EXITS(2, "group", "create", "g", "--target", "notes.txt");
     LOCKSTEP_EXITS(2, "group", "create", "g", "--target", "./lockstep.db");
     LOCKSTEP_EXITS(2, "group", "create", "g", "--target", "t.db", "agents=2", "colour=red");
-    LOCKSTEP_EXITS(2, "group", "create", "g", "--target", "t.db", "mode=step");
+    LOCKSTEP_EXITS(2, "group", "create", "g", "--target", "t.db", "mode=skip");
     cr_assert_not(exists("lockstep.db"));
 
     LOCKSTEP_OK("group", "create", "g", "--target", "t.db");

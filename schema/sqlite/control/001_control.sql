@@ -30,7 +30,10 @@ CREATE TABLE mcgparms (
     failover_consistent INTEGER,
     failover_reason     TEXT,           -- Why it is not consistent.
     failover_forced     INTEGER,        -- The point was taken in spite of that reason.
-    applyupto_lsn       INTEGER,        -- NULL for none.
+    applyupto_lsn       INTEGER,        -- NULL for none, or while applyupto_time has no LSN yet.
+    applyupto_time      TEXT,           -- If it was given as a source time.
+    cleared_lsn         INTEGER NOT NULL DEFAULT 0, -- Nothing up to here is after that time.
+    step_lsn            INTEGER NOT NULL DEFAULT 0, -- The end of step mode's latest round.
     diverged            TEXT,           -- Why the target may differ from the source, or NULL.
     -- A command's hold. It counts only while that command lives and has the holder's lock.
     hold_kind           TEXT NOT NULL DEFAULT 'none'

@@ -1,0 +1,40 @@
+/* Turns source times into LSNs, by reading a group's queues. Only reads, so it can run beside
+ * producers and appliers. */
+#ifndef COORDINATOR_TIMELINE_H
+#define COORDINATOR_TIMELINE_H
+
+#include "coordinator/gate.h"
+#include "queue/queue.h"
+
+struct timeline_question {
+    lsn_t after; /* It concerns the transactions above this LSN, */
+    lsn_t limit; /* up to and including this one. */
+    int64_t until_us;
+    bool bounded; /* Read only a slice, and answer for that. */
+};
+
+/* How far one queue stays at or before the time. What has been dropped is taken to. With a limit
+ * of LSN_MAX, reading to the end answers for every LSN. A failure leaves what was found so far. */
+bool timeline_scan(struct queue *queue, const struct timeline_question *question,
+                   struct gate_reach *reach, struct error *err);
+
+/* The latest source time that the queue knows of at or below `lsn`; 0 if there is none. */
+bool timeline_newest(struct queue *queue, lsn_t lsn, int64_t *time_us, struct error *err);
+
+/* A group's queues, each opened when it is first read. */
+struct timeline;
+
+/* Borrows `control`. Good for views of the same generation. */
+struct timeline *timeline_new(struct control *control, const struct group_view *view);
+void timeline_free(struct timeline *timeline);
+
+/* NULL if it cannot be opened. */
+struct queue *timeline_queue(struct timeline *timeline, const struct group_view *view, size_t index,
+                             struct error *err);
+
+/* timeline_scan of what each queue, or each synchronized one, has yet to apply, merged. */
+bool timeline_reach(struct timeline *timeline, const struct group_view *view,
+                    bool only_synchronized, const struct timeline_question *question,
+                    struct gate_reach *reach, struct error *err);
+
+#endif
