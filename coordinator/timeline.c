@@ -11,9 +11,21 @@
 #define SLICE_FRAMES 8192
 #define QUEUE_TIMEOUT_MS 1000
 
+/* The frame in which a scan ended. The next usually begins there, and one frame can hold many
+ * rounds of step mode. */
+struct bookmark {
+    struct frame *frame; /* NULL if there is none. */
+    lsn_t after;         /* No earlier frame has a transaction above this. */
+};
+
+struct opened {
+    struct queue *queue;
+    struct bookmark bookmark;
+};
+
 struct timeline {
     struct control *control;
-    struct queue **queues;
+    struct opened *queues;
     size_t count;
 };
 
@@ -69,45 +81,75 @@ static void note_commit(void *context, lsn_t lsn, int64_t time_us)
     }
 }
 
-bool timeline_scan(struct queue *queue, const struct timeline_question *question,
-                   struct gate_reach *reach, struct error *err)
+/* Returns the first frame to look at if the bookmark has it; otherwise the walk will give it. */
+static struct frame *walk_seek(struct walk *walk, struct bookmark *bookmark, lsn_t after)
+{
+    struct frame *frame = bookmark->frame;
+    bookmark->frame = NULL;
+    if (frame != NULL && bookmark->after <= after && frame->header.through_lsn > after) {
+        walk->sequence = frame->header.sequence + 1;
+        return frame;
+    }
+    free(frame);
+    walk->sequence = cursor_find_above(walk->queue, &walk->info, after);
+    return NULL;
+}
+
+/* A slice never ends before it has got somewhere, however long a transaction is. */
+static bool slice_is_over(const struct scan *scan, int frames, size_t bytes)
+{
+    return scan->question->bounded && (frames >= SLICE_FRAMES || bytes >= SLICE_BYTES) &&
+           scan->reach->through > scan->question->after;
+}
+
+static bool scan_from(struct queue *queue, struct bookmark *bookmark,
+                      const struct timeline_question *question, struct gate_reach *reach,
+                      struct error *err)
 {
     *reach = (struct gate_reach){.through = question->after};
     struct walk walk;
+    if (question->after >= question->limit) {
+        return true;
+    }
     if (!walk_start(&walk, queue, err)) {
         return false;
     }
-    walk.sequence = cursor_find_above(queue, &walk.info, question->after);
-    lsn_t complete = question->limit == LSN_MAX ? LSN_MAX : walk.info.complete_lsn;
+    struct frame *frame = walk_seek(&walk, bookmark, question->after);
     struct scan scan = {question, reach};
     size_t bytes = 0;
-    for (int frames = 0; reach->through < question->limit && reach->late_lsn == LSN_NONE;
-         frames++) {
-        /* A slice never ends before it has got somewhere, however long a transaction is. */
-        if (question->bounded && (frames >= SLICE_FRAMES || bytes >= SLICE_BYTES) &&
-            reach->through > question->after) {
-            break;
-        }
-        struct frame *frame = NULL;
-        if (!walk_next(&walk, &frame, err)) {
+    for (int frames = 1;; frames++, frame = NULL) {
+        if (frame == NULL && !walk_next(&walk, &frame, err)) {
             return false;
         }
         if (frame == NULL) {
+            lsn_t complete = question->limit == LSN_MAX ? LSN_MAX : walk.info.complete_lsn;
             reach->through = lsn_max(reach->through, complete);
             break;
         }
-        bool ok = frame_each_commit(frame, note_commit, &scan, err);
-        lsn_t through = frame->header.through_lsn;
-        bytes += frame->size;
-        free(frame);
-        if (!ok) {
+        free(bookmark->frame);
+        *bookmark = (struct bookmark){frame, reach->through};
+        if (!frame_each_commit(frame, note_commit, &scan, err)) {
             return false;
         }
-        reach->through = lsn_max(reach->through, through);
+        reach->through = lsn_max(reach->through, frame->header.through_lsn);
+        bytes += frame->size;
+        if (reach->through >= question->limit || reach->late_lsn != LSN_NONE ||
+            slice_is_over(&scan, frames, bytes)) {
+            break;
+        }
     }
     reach->through = reach->late_lsn != LSN_NONE ? reach->late_lsn - 1
                                                  : lsn_min(reach->through, question->limit);
     return true;
+}
+
+bool timeline_scan(struct queue *queue, const struct timeline_question *question,
+                   struct gate_reach *reach, struct error *err)
+{
+    struct bookmark bookmark = {0};
+    bool ok = scan_from(queue, &bookmark, question, reach, err);
+    free(bookmark.frame);
+    return ok;
 }
 
 struct newest {
@@ -149,7 +191,7 @@ struct timeline *timeline_new(struct control *control, const struct group_view *
     struct timeline *timeline = mem_alloc(sizeof *timeline);
     *timeline = (struct timeline){
         .control = control,
-        .queues = (struct queue **)mem_zeroed(view->queue_count, sizeof(struct queue *)),
+        .queues = mem_zeroed(view->queue_count, sizeof *timeline->queues),
         .count = view->queue_count,
     };
     return timeline;
@@ -161,20 +203,21 @@ void timeline_free(struct timeline *timeline)
         return;
     }
     for (size_t i = 0; i < timeline->count; i++) {
-        queue_free(timeline->queues[i]);
+        queue_free(timeline->queues[i].queue);
+        free(timeline->queues[i].bookmark.frame);
     }
-    free((void *)timeline->queues);
+    free(timeline->queues);
     free(timeline);
 }
 
 struct queue *timeline_queue(struct timeline *timeline, const struct group_view *view, size_t index,
                              struct error *err)
 {
-    if (timeline->queues[index] == NULL) {
-        timeline->queues[index] =
+    if (timeline->queues[index].queue == NULL) {
+        timeline->queues[index].queue =
             stores_open_queue(timeline->control, view, &view->queues[index], QUEUE_TIMEOUT_MS, err);
     }
-    return timeline->queues[index];
+    return timeline->queues[index].queue;
 }
 
 bool timeline_reach(struct timeline *timeline, const struct group_view *view,
@@ -194,7 +237,7 @@ bool timeline_reach(struct timeline *timeline, const struct group_view *view,
         struct timeline_question own = *question;
         own.after = lsn_max(own.after, gate_applied_lsn(queue));
         struct gate_reach found;
-        if (!timeline_scan(store, &own, &found, err)) {
+        if (!scan_from(store, &timeline->queues[i].bookmark, &own, &found, err)) {
             return error_wrap(err, "queue %s", queue->name);
         }
         gate_merge_reach(reach, &found);

@@ -8,6 +8,7 @@
 #include "base/stop.h"
 #include "base/text.h"
 #include "coordinator/hold.h"
+#include "coordinator/sourcing.h"
 #include "coordinator/stores.h"
 #include "ops/still_obstacle.h"
 #include "target/copies.h"
@@ -26,13 +27,39 @@ struct still {
     char *target_url; /* As stored when it was opened. */
     struct hold *hold;
     int timeout_ms;
+    struct sourcing sourcing;
+    struct table_copies copies; /* As last read. */
     lsn_t floor;
     char *diverged;
 };
 
-static lsn_t applied_through(const struct queue_view *queue, const struct progress *progress)
+static bool read_copies(struct still *still, struct error *err)
 {
-    return lsn_max(progress->watermark, queue->start_lsn);
+    table_copies_free(&still->copies);
+    return target_read_copies(still->target, &still->copies, err);
+}
+
+static lsn_t latest_copy_lsn(const struct still *still)
+{
+    const struct table_copy *latest = table_copies_latest(&still->copies);
+    return latest != NULL ? latest->lsn : LSN_NONE;
+}
+
+/* A queue whose tables were all copied has everything up to the earliest copy, even before its
+ * applier has run. */
+static lsn_t applied_through(const struct still *still, const struct queue_view *queue,
+                             const struct progress *progress)
+{
+    lsn_t copied = LSN_MAX;
+    for (size_t i = 0; i < still->sourcing.table_count; i++) {
+        const char *table = still->sourcing.tables[i].name;
+        if (sourcing_queue_of(still->view, table) == queue) {
+            const struct table_copy *copy = table_copies_find(&still->copies, table);
+            copied = lsn_min(copied, copy != NULL ? copy->lsn : LSN_NONE);
+        }
+    }
+    copied = still->sourcing.table_count > 0 ? lsn_min(copied, latest_copy_lsn(still)) : LSN_NONE;
+    return lsn_max(copied, lsn_max(progress->watermark, queue->start_lsn));
 }
 
 static bool refresh(struct still *still, struct error *err)
@@ -57,18 +84,16 @@ static bool find_floor(struct still *still, struct error *err)
         return true;
     }
     lsn_t slowest = view->applyupto_lsn;
-    struct table_copies copies;
-    bool ok = target_read_copies(still->target, &copies, err);
-    const struct table_copy *latest = table_copies_latest(&copies);
-    still->floor = latest != NULL ? latest->lsn : LSN_NONE;
-    table_copies_free(&copies);
+    bool ok =
+        sourcing_read(still->control, view->name, &still->sourcing, err) && read_copies(still, err);
+    still->floor = latest_copy_lsn(still);
     for (size_t i = 0; ok && i < view->queue_count; i++) {
         const struct queue_view *queue = &view->queues[i];
         struct progress progress = {0};
         bool running = false;
         ok = control_is_locked(still->control, ROLE_APPLIER, queue->name, &running, err) &&
              target_read_progress(still->target, queue->name, &progress, err);
-        slowest = lsn_min(slowest, applied_through(queue, &progress));
+        slowest = lsn_min(slowest, applied_through(still, queue, &progress));
         still->floor = lsn_max(still->floor, lsn_max(progress.highest_lsn, queue->start_lsn));
         /* A commit that went unanswered may yet appear. */
         if (running && queue->dispatched_lsn > progress_top(&progress)) {
@@ -130,7 +155,7 @@ static bool find_delay(struct still *still, lsn_t lsn, struct error *delay, stru
         if (!target_read_progress(still->target, queue->name, &progress, err)) {
             return false;
         }
-        lsn_t applied = applied_through(queue, &progress);
+        lsn_t applied = applied_through(still, queue, &progress);
         progress_free(&progress);
         if (applied >= lsn) {
             continue;
@@ -176,9 +201,9 @@ static bool check_queue(struct still *still, const struct queue_view *queue, lsn
 {
     struct progress progress;
     bool ok = target_read_progress(still->target, queue->name, &progress, err);
-    if (ok && applied_through(queue, &progress) < lsn) {
+    if (ok && applied_through(still, queue, &progress) < lsn) {
         error_set(err, ERROR_INCONSISTENT, "the target has gone back");
-        ok = name_short_queue(queue, applied_through(queue, &progress), lsn, err);
+        ok = name_short_queue(queue, applied_through(still, queue, &progress), lsn, err);
     } else if (ok && progress.highest_lsn > lsn) {
         ok = error_set(err, ERROR_INCONSISTENT,
                        "queue %s has applied LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
@@ -192,16 +217,14 @@ static bool check_queue(struct still *still, const struct queue_view *queue, lsn
 
 static bool check_copies(struct still *still, lsn_t lsn, struct error *err)
 {
-    struct table_copies copies;
-    bool ok = target_read_copies(still->target, &copies, err);
-    const struct table_copy *latest = table_copies_latest(&copies);
-    if (latest != NULL && latest->lsn > lsn) {
-        ok = error_set(err, ERROR_INCONSISTENT,
-                       "table %s was copied at LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
-                       latest->table, latest->lsn, lsn);
+    if (!read_copies(still, err)) {
+        return false;
     }
-    table_copies_free(&copies);
-    return ok;
+    const struct table_copy *latest = table_copies_latest(&still->copies);
+    return latest == NULL || latest->lsn <= lsn ||
+           error_set(err, ERROR_INCONSISTENT,
+                     "table %s was copied at LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
+                     latest->table, latest->lsn, lsn);
 }
 
 static bool check_view(struct still *still, lsn_t lsn, struct error *err)
@@ -267,6 +290,8 @@ void still_free(struct still *still)
     still_release(still);
     target_free(still->target);
     view_free(still->view);
+    sourcing_free(&still->sourcing);
+    table_copies_free(&still->copies);
     free(still->target_url);
     free(still->diverged);
     free(still);

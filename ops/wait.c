@@ -126,7 +126,8 @@ static void explain_flow(const struct waiter *waiter, const struct queue_view *q
         error_record(why, ERROR_TIMEOUT, "it is waiting for queue %s to %s", limit.waiting_for,
                      limit.cause == GATE_STEP ? "finish the round" : "publish more");
     } else if (limit.cause == GATE_STEP || limit.cause == GATE_CLEARING) {
-        error_record(why, ERROR_TIMEOUT, "its next transactions are being checked for their times");
+        error_record(why, ERROR_TIMEOUT, "it is still applying%s",
+                     limit.cause == GATE_STEP ? ", a round at a time" : "");
     } else if (limit.cause == GATE_HOLD) {
         error_record(why, ERROR_TIMEOUT, "the group is held for %s", waiter->view->hold_purpose);
     } else {

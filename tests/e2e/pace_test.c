@@ -238,3 +238,24 @@ Test(pace, failover_before_the_time_takes_all_that_was_received)
     ASSERT_FIELD(LOCKSTEP_OK("failover", "g", "--json").out, "lsn", "40");
     ASSERT_TEXT(tops(), "40|40");
 }
+
+/* More than one slice of frames, so that the appliers have to finish the search. */
+Test(pace, a_time_deep_in_a_backlog_is_found)
+{
+    create("t.db");
+    scene_sql(target, "ALTER TABLE a ADD COLUMN pad");
+    for (int lsn = 1; lsn <= 60; lsn++) {
+        buf_add_format(&input,
+                       "{\"lsn\":%d,\"time\":\"%s\",\"changes\":[{\"op\":\"insert\","
+                       "\"table\":\"a\",\"row\":{\"id\":%d,\"pad\":\"%*s\"}}]}\n",
+                       lsn, time_at(lsn), lsn, lsn % 2 == 0 ? 700000 : 100000, "");
+    }
+    put("g");
+    ASSERT_CONTAINS(LOCKSTEP_OK("modify", "g", upto(55), "mode=step", "step_ms=9").out,
+                    "not known yet");
+    ASSERT_FIELD(LOCKSTEP_OK("failover", "g", "--dry-run", "--json").out, "lsn", "55");
+    LOCKSTEP_START("run", "g");
+    AWAIT(report_status_is("queues.0.state", "held"));
+    ASSERT_TEXT(report_status("applyupto_lsn"), "55");
+    ASSERT_TEXT(tops(), "55|0");
+}

@@ -76,8 +76,9 @@ Test(pg_snapshot, every_snapshot_balances_while_plain_reads_do_not)
     pgbench_create(&bench, "snap");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "snapshot", "bench", "--", "true").err, "load");
     pgbench_await_writes(&bench, 1);
+    LOCKSTEP_OK("load", "bench");
+    ASSERT_TEXT(finish(start(&bench, PSQL IN_SNAPSHOT, balanced)), "1\n");
     LOCKSTEP_START("run", "bench");
-    pgbench_await_loaded();
     LOCKSTEP_OK("wait", "bench", "--timeout", "50");
 
     assert_snapshots_balance(&bench, count);
