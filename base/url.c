@@ -104,13 +104,13 @@ static const char *sqlite_path(const char *text, struct error *err)
     return path;
 }
 
-static char *store_path(const char *scheme, const char *path, const char *base_dir,
-                        struct error *err)
+static char *store_path(const char *scheme, const char *path, const char *from_dir,
+                        const char *base_dir, struct error *err)
 {
     if (path[0] == '/') {
         return mem_format("%s%s", scheme, path);
     }
-    char *moved = path_absolute(path, NULL, err);
+    char *moved = path_absolute(path, from_dir, err);
     if (moved != NULL && base_dir != NULL) {
         char *absolute = moved;
         moved = path_relative(absolute, base_dir, err);
@@ -128,6 +128,11 @@ static char *store_path(const char *scheme, const char *path, const char *base_d
 
 char *url_to_stored(const char *given, const char *base_dir, struct error *err)
 {
+    return url_rebase(given, NULL, base_dir, err);
+}
+
+char *url_rebase(const char *given, const char *from_dir, const char *base_dir, struct error *err)
+{
     const char *variable = after(given, "env:");
     const char *file = after(given, "file:");
     if (text_equal(variable, "") || text_equal(file, "")) {
@@ -138,10 +143,11 @@ char *url_to_stored(const char *given, const char *base_dir, struct error *err)
         return mem_strdup(given);
     }
     if (file != NULL) {
-        return store_path("file:", file, base_dir, err);
+        return store_path("file:", file, from_dir, base_dir, err);
     }
     const char *path = sqlite_path(given, err);
-    return path != NULL ? store_path(path != given ? "sqlite:" : "", path, base_dir, err) : NULL;
+    return path != NULL ? store_path(path != given ? "sqlite:" : "", path, from_dir, base_dir, err)
+                        : NULL;
 }
 
 /* The one line in `text`, without what editors put around it. */

@@ -20,6 +20,9 @@ struct url {
  * moved whole; it is made absolute if `base_dir` is NULL. env:NAME is kept as it is. */
 char *url_to_stored(const char *given, const char *base_dir, struct error *err);
 
+/* The same for a URL whose relative path starts at `from_dir`. */
+char *url_rebase(const char *given, const char *from_dir, const char *base_dir, struct error *err);
+
 /* Follows env:NAME and file:PATH, and resolves a relative path against `base_dir`, or against the
  * working directory if that is NULL. An unknown scheme is ERROR_INPUT. */
 bool url_resolve(const char *stored, const char *base_dir, struct url *url, struct error *err);

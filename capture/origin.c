@@ -1,6 +1,7 @@
 /* Opening and inspecting the source. origin_tables.c and origin_slots.c change it. */
 #include "capture/origin_step.h"
 
+#include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "coordinator/stores.h"
@@ -134,6 +135,23 @@ bool origin_list_claimed(struct source *source, const struct group_view *view, b
 {
     return origin_step_list_claimed(source, view, strict, tables, err) ||
            error_wrap(err, "group %s", view->name);
+}
+
+bool origin_find_untracked(struct control *control, struct source *source,
+                           const struct group_view *view, char **table, struct error *err)
+{
+    struct definitions claimed = {0};
+    struct sourcing state = {0};
+    bool ok = origin_list_claimed(source, view, false, &claimed, err) &&
+              sourcing_read(control, view->name, &state, err);
+    *table = NULL;
+    for (size_t i = 0; ok && *table == NULL && i < claimed.count; i++) {
+        const char *name = claimed.items[i].table.name;
+        *table = sourcing_table(&state, name) == NULL ? mem_strdup(name) : NULL;
+    }
+    sourcing_free(&state);
+    arena_free(&claimed.arena);
+    return ok;
 }
 
 bool origin_step_check_identity(struct source *source, const struct group_view *view,

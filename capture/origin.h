@@ -28,6 +28,11 @@ struct source *origin_open_briefly(const struct control *control, const struct g
 bool origin_list_claimed(struct source *source, const struct group_view *view, bool strict,
                          struct definitions *tables, struct error *err);
 
+/* *table names one that a queue claims and the source does not track, for the caller to free; it is
+ * NULL if there is none. Changes nothing. */
+bool origin_find_untracked(struct control *control, struct source *source,
+                           const struct group_view *view, char **table, struct error *err);
+
 /* NULL if no one queue claims the table. */
 const struct queue_view *origin_queue_of(const struct group_view *view, const char *table);
 

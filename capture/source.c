@@ -81,6 +81,29 @@ char *source_removal_steps(enum url_kind kind, const struct source_options *opti
     return backends[kind]->removal_steps(options);
 }
 
+struct sql_rows *source_list_tracked(struct source *source, struct error *err)
+{
+    return source->ops->list_tracked(source, err);
+}
+
+bool source_pin_log(struct source *source, const char *from, struct error *err)
+{
+    return source->ops->pin_log == NULL || source->ops->pin_log(source, from, err);
+}
+
+bool source_find_writes(struct source *source, lsn_t after_lsn, char **found, struct error *err)
+{
+    *found = NULL;
+    return source->ops->find_writes(source, after_lsn, found, err);
+}
+
+bool source_read_sequences(struct source *source, struct arena *arena,
+                           struct sequence_values *values, struct error *err)
+{
+    *values = (struct sequence_values){0};
+    return source->ops->read_sequences(source, arena, values, err);
+}
+
 bool source_stream(struct source *source, const char *slot, const struct source_feed *feed,
                    struct error *err)
 {

@@ -8,6 +8,7 @@
 #include "base/url.h"
 #include "message/change.h"
 #include "message/rows.h"
+#include "message/sequence.h"
 
 struct source;
 
@@ -40,6 +41,9 @@ bool source_list_tables(struct source *source, struct definitions *tables, struc
  * that cannot be done, or some changes would be missed, it is ERROR_INPUT with the fix as its hint,
  * and nothing is changed. Safe to repeat. */
 bool source_track(struct source *source, const struct definitions *tables, struct error *err);
+
+/* One column: the name of each table that is tracked. */
+struct sql_rows *source_list_tracked(struct source *source, struct error *err);
 
 /* A fingerprint is what the catalog says of a tracked table, in as far as that can change without
  * being logged. The caller fills `table` and `earlier`, and zeroes the rest. */
@@ -97,6 +101,21 @@ bool source_remove(struct source *source, struct error *err);
 
 /* How to do the same by hand at a source of this kind. No I/O. The caller frees it. */
 char *source_removal_steps(enum url_kind kind, const struct source_options *options);
+
+/* Handing over. */
+
+/* Keeps what lies above the slot `from` within reach of source_find_writes for as long as this
+ * connection lasts, wherever that slot moves. Once for a connection. */
+bool source_pin_log(struct source *source, const char *from, struct error *err);
+
+/* Looks for a transaction that is writing to a tracked table, or has committed to one above
+ * `after_lsn`, which must not fall from call to call. *found describes it, for the caller to free;
+ * it is NULL if there is none. */
+bool source_find_writes(struct source *source, lsn_t after_lsn, char **found, struct error *err);
+
+/* Where each of the application's sequences stands. */
+bool source_read_sequences(struct source *source, struct arena *arena,
+                           struct sequence_values *values, struct error *err);
 
 /* Streaming. */
 

@@ -37,6 +37,13 @@ struct source_ops {
     bool (*remove)(struct source *source, struct error *err);
     char *(*removal_steps)(const struct source_options *options);
 
+    struct sql_rows *(*list_tracked)(struct source *source, struct error *err);
+    /* NULL if there is nothing to do. */
+    bool (*pin_log)(struct source *source, const char *from, struct error *err);
+    bool (*find_writes)(struct source *source, lsn_t after_lsn, char **found, struct error *err);
+    bool (*read_sequences)(struct source *source, struct arena *arena,
+                           struct sequence_values *values, struct error *err);
+
     bool (*stream)(struct source *source, const char *slot, const struct source_feed *feed,
                    struct error *err);
 

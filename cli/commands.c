@@ -11,6 +11,8 @@ extern const struct command command_queue_list;
 extern const struct command command_queue_show;
 extern const struct command command_modify;
 extern const struct command command_check;
+extern const struct command command_config_export;
+extern const struct command command_config_import;
 
 /* Replicating. */
 extern const struct command command_load;
@@ -28,6 +30,7 @@ extern const struct command command_snapshot;
 
 /* Recovering. */
 extern const struct command command_failover;
+extern const struct command command_switchover;
 
 const struct command *const commands[] = {
     /* Setting up. */
@@ -40,6 +43,8 @@ const struct command *const commands[] = {
     &command_queue_show,
     &command_modify,
     &command_check,
+    &command_config_export,
+    &command_config_import,
 
     /* Replicating. */
     &command_load,
@@ -57,6 +62,7 @@ const struct command *const commands[] = {
 
     /* Recovering. */
     &command_failover,
+    &command_switchover,
 
     NULL,
 };

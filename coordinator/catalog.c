@@ -194,3 +194,17 @@ struct sql_rows *catalog_places(struct control *control, struct error *err)
                      "UNION ALL SELECT mcgname, target, 0 FROM mcgparms",
                      NULL, err);
 }
+
+struct sql_rows *catalog_settings(struct control *control, const char *name, struct error *err)
+{
+    return sql_query(control_sql(control), "SELECT key, value FROM settings WHERE name = $1",
+                     SQL_ARGS(sql_text(name)), err);
+}
+
+bool catalog_set_token(struct control *control, const char *group, const char *token,
+                       struct error *err)
+{
+    return sql_exec(control_sql(control),
+                    "UPDATE mcgparms SET source_token = $2 WHERE mcgname = $1",
+                    SQL_ARGS(sql_text(group), sql_text(token)), err);
+}

@@ -197,3 +197,11 @@ bool phase_trust(struct control *control, const char *group, struct error *err)
               record(control, group, "trust", "the target is declared equal to the source", err);
     return announce(control, group, ok, err);
 }
+
+bool phase_restore_point(struct control *control, const char *group, lsn_t lsn, struct error *err)
+{
+    return sql_exec(control_sql(control),
+                    "UPDATE mcgparms SET phase = 'failed_over', failover_lsn = $2,"
+                    " failover_forced = 0 WHERE mcgname = $1",
+                    SQL_ARGS(sql_text(group), sql_int(lsn)), err);
+}

@@ -52,4 +52,7 @@ bool phase_clear_diverged(struct control *control, const char *group, struct err
 /* The same, and takes its target as loaded. */
 bool phase_trust(struct control *control, const char *group, struct error *err);
 
+/* Inside the write that declares a group again: it had failed over, and stands at `lsn`. */
+bool phase_restore_point(struct control *control, const char *group, lsn_t lsn, struct error *err);
+
 #endif

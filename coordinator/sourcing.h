@@ -98,6 +98,11 @@ bool sourcing_reroute(struct control *control, const char *group, bool may_add, 
  * claimed ones. The caller raises the generation. */
 bool sourcing_trust(struct control *control, const char *group, struct error *err);
 
+/* For a group declared again over an earlier set-up, once its tables are recorded: gates just the
+ * queues that have some left to copy. A load is due for those, or if it `lacks_tables`. */
+bool sourcing_resume(struct control *control, const char *group, bool lacks_tables,
+                     struct error *err);
+
 /* Every table has to be copied again, every queue is gated, and the group counts as not set up.
  * The caller raises the generation. */
 bool sourcing_reset(struct control *control, const char *group, struct error *err);

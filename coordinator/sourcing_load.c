@@ -190,6 +190,17 @@ bool sourcing_trust(struct control *control, const char *group, struct error *er
            set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
 }
 
+bool sourcing_resume(struct control *control, const char *group, bool lacks_tables,
+                     struct error *err)
+{
+    return on_group(control, group,
+                    "UPDATE mcgparms SET loaded_once = (SELECT coalesce(max(loaded), 0)"
+                    " FROM source_tables WHERE mcgname = $1) WHERE mcgname = $1",
+                    err) &&
+           set_gate(control, group, false, err) &&
+           sourcing_reroute(control, group, lacks_tables, err);
+}
+
 bool sourcing_reset(struct control *control, const char *group, struct error *err)
 {
     return on_group(control, group,

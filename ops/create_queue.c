@@ -26,7 +26,7 @@ struct addition {
 };
 
 /* Relative, so that the folder can be moved whole. A bare ':' or '=' could be misread in a URL. */
-static char *default_store(const struct control *control, const char *queue)
+char *create_default_store(const struct control *control, const char *queue)
 {
     const char *file = strrchr(control_url(control)->location, '/') + 1;
     return mem_format("%s%s.queues/%s.db", strpbrk(file, ":=") != NULL ? "sqlite:" : "", file,
@@ -37,7 +37,7 @@ static bool locate_store(struct addition *add, struct error *err)
 {
     const struct queue_request *request = add->request;
     add->store = request->store != NULL ? control_to_stored(add->control, request->store, err)
-                                        : default_store(add->control, request->name);
+                                        : create_default_store(add->control, request->name);
     return add->store != NULL && control_resolve(add->control, add->store, &add->url, err);
 }
 

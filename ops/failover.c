@@ -12,6 +12,7 @@
 #include "base/mem.h"
 #include "coordinator/phase.h"
 #include "coordinator/stores.h"
+#include "coordinator/switching.h"
 #include "ops/reopen.h"
 #include "ops/survey.h"
 
@@ -257,7 +258,7 @@ static bool promote(const struct failover *run, struct failover_report *report, 
     const struct promotion_request request = {
         .routes = &run->view->routes,
         .lsn = run->point.lsn,
-        .sequence_gap = run->view->settings.sequence_gap,
+        .sequence_gap = run->options->is_planned ? 0 : run->view->settings.sequence_gap,
     };
     struct target *target =
         stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
@@ -309,9 +310,9 @@ bool failover_run(struct control *control, const struct failover_options *option
     struct control_lock *lock = NULL;
     run.view = view_load_group(control, options->group, err);
     bool ok = run.view != NULL;
-    if (ok && !options->dry_run) {
+    if (ok && !options->dry_run && !options->is_planned) {
         lock = control_lock(control, ROLE_FAILOVER, options->group, options->timeout_ms, err);
-        ok = lock != NULL;
+        ok = lock != NULL && switching_abandon(control, options->group, err);
     }
     ok = ok && fail_over(&run, &report->outcome, err) &&
          (report->outcome != FAILOVER_DONE || promote(&run, report, err));

@@ -14,6 +14,8 @@ struct failover_options {
     const char *const *without; /* Queues that do not limit the point. */
     size_t without_count;
     int timeout_ms; /* For each lock, and for a busy target. */
+    /* Part of a switchover, which holds ROLE_FAILOVER and needs no gap in sequences. */
+    bool is_planned;
 };
 
 enum failover_outcome {

@@ -58,6 +58,9 @@ struct target_ops {
     bool view_is_copied;
     bool (*view_begin)(struct target *target, const struct routes *routes, struct error *err);
     char *(*view_share)(struct target *target, const char *folder, struct error *err);
+    /* One of target_carry_sequences, inside a write. */
+    bool (*carry_sequence)(struct target *target, const struct sequence_value *value, bool rehearse,
+                           bool *exists, struct error *err);
 
     /* Those of loading.h. */
     /* Makes a missing database; NULL if the back end cannot. */

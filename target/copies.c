@@ -24,7 +24,8 @@ bool target_read_copies(struct target *target, struct table_copies *copies, stru
         return true;
     }
     struct sql_rows *rows = sql_query(
-        target->db, "SELECT table_name, copied_lsn FROM lockstep_copies WHERE mcgname = $1",
+        target->db,
+        "SELECT table_name, copied_lsn FROM lockstep_copies WHERE mcgname = $1 AND copied_lsn > 0",
         SQL_ARGS(sql_text(target->group)), err);
     if (rows == NULL) {
         return false;
@@ -56,9 +57,22 @@ bool target_forget_copy(struct target *target, const char *table, struct error *
         return false;
     }
     bool ok =
-        sql_exec(target->db, "DELETE FROM lockstep_copies WHERE mcgname = $1 AND table_name = $2",
+        sql_exec(target->db,
+                 "INSERT INTO lockstep_copies (mcgname, table_name, copied_lsn) VALUES ($1, $2, 0)"
+                 " ON CONFLICT (mcgname, table_name) DO UPDATE SET copied_lsn = 0",
                  SQL_ARGS(sql_text(target->group), sql_text(table)), err);
     return sql_finish(target->db, ok, err);
+}
+
+bool target_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err)
+{
+    int64_t count = 0;
+    bool ok = sql_query_int(target->db,
+                            "SELECT count(*) FROM lockstep_copies"
+                            " WHERE mcgname = $1 AND table_name = $2 AND copied_lsn = 0",
+                            SQL_ARGS(sql_text(target->group), sql_text(table)), &count, err);
+    *awaits = count > 0;
+    return ok;
 }
 
 void table_copies_free(struct table_copies *copies)

@@ -22,6 +22,9 @@ bool target_read_copies(struct target *target, struct table_copies *copies, stru
 /* Durably forgets that a table was copied. Its rows stay. */
 bool target_forget_copy(struct target *target, const char *table, struct error *err);
 
+/* Whether the table's copy has been forgotten, as a load does first, and none made since. */
+bool target_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err);
+
 void table_copies_free(struct table_copies *copies);
 
 /* NULL if the table has none. */

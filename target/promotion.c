@@ -9,3 +9,20 @@ bool target_promote(struct target *target, const struct promotion_request *reque
     return target->ops->promote == NULL ||
            target->ops->promote(target, request, arena, promotion, err);
 }
+
+bool target_carry_sequences(struct target *target, const struct sequence_values *values,
+                            bool rehearse, size_t *count, struct error *err)
+{
+    *count = 0;
+    if (!sql_begin(target->db, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < values->count; i++) {
+        bool exists = false;
+        ok = target->ops->carry_sequence(target, &values->items[i], rehearse, &exists, err) ||
+             error_wrap(err, "sequence %s", values->items[i].name);
+        *count += exists;
+    }
+    return sql_finish(target->db, ok, err);
+}

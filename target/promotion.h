@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "message/routes.h"
+#include "message/sequence.h"
 #include "target/target.h"
 
 struct promotion_request {
@@ -30,5 +31,11 @@ struct promotion {
  * is allocated in `arena`; it is empty for SQLite, which numbers new rows after those it has. */
 bool target_promote(struct target *target, const struct promotion_request *request,
                     struct arena *arena, struct promotion *promotion, struct error *err);
+
+/* Durably brings the target's sequences up to the values of their namesakes at a source of its own
+ * kind. One that is further already, or that the target lacks, is left alone. With `rehearse` it
+ * changes nothing, and fails if it would lack a right. *count is how many it has. */
+bool target_carry_sequences(struct target *target, const struct sequence_values *values,
+                            bool rehearse, size_t *count, struct error *err);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "capture/postgres/catalog.h"
 #include "capture/postgres/check.h"
+#include "capture/postgres/handover.h"
 #include "capture/postgres/slots.h"
 #include "capture/postgres/snapshot.h"
 #include "capture/postgres/stream.h"
@@ -118,6 +119,10 @@ const struct source_ops postgres_source_ops = {
     .read_slot = pg_source_read_slot,
     .create_slot = pg_source_create_slot,
     .drop_slot = pg_source_drop_slot,
+    .list_tracked = pg_source_list_tracked,
+    .pin_log = pg_source_pin_log,
+    .find_writes = pg_source_find_writes,
+    .read_sequences = pg_source_read_sequences,
     .stream = pg_source_stream,
     .list_tables = pg_source_list_tables,
     .track = pg_source_track,

@@ -230,3 +230,13 @@ bool pg_source_remove(struct source *base, struct error *err)
     /* Slots first: they are what can fill the source's disk. */
     return drop_slots(pg_source_of(base), err) && drop_publication(pg_source_of(base), err);
 }
+
+struct sql_rows *pg_source_list_tracked(struct source *base, struct error *err)
+{
+    struct pg_source *source = pg_source_of(base);
+    return sql_query(source->db,
+                     "WITH RECURSIVE " PG_TABLE_TREE " SELECT name FROM roots r"
+                     " JOIN pg_publication_rel m ON m.prrelid = r.oid"
+                     " JOIN pg_publication p ON p.oid = m.prpubid AND p.pubname = $1",
+                     SQL_ARGS(sql_text(source->publication.text)), err);
+}

@@ -1,6 +1,7 @@
 /* A SQLite file as a source: triggers fill a change log inside it. Start with changelog.h. */
 #include "capture/sqlite/changelog.h"
 #include "capture/sqlite/check.h"
+#include "capture/sqlite/handover.h"
 #include "capture/sqlite/relation.h"
 #include "capture/sqlite/snapshot.h"
 #include "capture/sqlite/stream.h"
@@ -20,6 +21,9 @@ const struct source_ops sqlite_source_ops = {
     .drop_slot = changelog_drop_slot,
     .remove = lite_remove,
     .removal_steps = lite_removal_steps,
+    .list_tracked = tracking_list,
+    .find_writes = lite_find_writes,
+    .read_sequences = lite_read_sequences,
     .stream = lite_stream,
     .snapshot_new = lite_snapshot_new,
     .snapshot_free = lite_snapshot_free,

@@ -276,3 +276,8 @@ bool tracking_audit(struct source *source, struct source_audit *audit, struct er
     }
     return ok;
 }
+
+struct sql_rows *tracking_list(struct source *source, struct error *err)
+{
+    return lite_query(lite_source_of(source), "SELECT name FROM @tables", NULL, err);
+}

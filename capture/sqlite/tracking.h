@@ -23,6 +23,7 @@ bool tracking_count_losses(struct lite_source *lite, int64_t *count, struct erro
 
 /* Operations of source.h. */
 bool tracking_track(struct source *source, const struct definitions *tables, struct error *err);
+struct sql_rows *tracking_list(struct source *source, struct error *err);
 bool tracking_audit(struct source *source, struct source_audit *audit, struct error *err);
 
 #endif

@@ -132,6 +132,7 @@ const struct target_ops postgres_target_ops = {
     .rollback = rollback,
     .ordering = pg_ordering,
     .check = pg_target_check,
+    .carry_sequence = pg_target_carry_sequence,
     .promote = pg_target_promote,
     .view_begin = pg_view_begin,
     .view_share = pg_view_share,

@@ -84,6 +84,26 @@ static void rollback(struct target *target)
     plan_cache_clear(&sqlite_target_of(target)->plans);
 }
 
+/* Only a table with AUTOINCREMENT has a sequence, and its row appears with its first insert. */
+static bool carry_sequence(struct target *target, const struct sequence_value *value, bool rehearse,
+                           bool *exists, struct error *err)
+{
+    int autoincrement = 0;
+    (void)sqlite3_table_column_metadata(sqlite_handle(target->db), "main", value->name, "rowid",
+                                        NULL, NULL, NULL, NULL, &autoincrement);
+    *exists = autoincrement != 0;
+    const struct sql_arg *args = SQL_ARGS(sql_text(value->name), sql_int(value->last));
+    return !*exists || rehearse ||
+           (sql_exec(target->db,
+                     "UPDATE sqlite_sequence SET seq = max(seq, $2) WHERE name = $1 COLLATE NOCASE",
+                     args, err) &&
+            (sql_changed(target->db) > 0 ||
+             sql_exec(target->db,
+                      "INSERT INTO sqlite_sequence SELECT name, $2 FROM sqlite_schema"
+                      " WHERE type = 'table' AND name = $1 COLLATE NOCASE",
+                      args, err)));
+}
+
 const struct target_ops sqlite_target_ops = {
     .parallel = false,
     .open = open_target,
@@ -101,6 +121,7 @@ const struct target_ops sqlite_target_ops = {
     .view_is_copied = true,
     .view_begin = sqlite_target_view_begin,
     .view_share = sqlite_target_view_share,
+    .carry_sequence = carry_sequence,
     .create = sqlite_target_create,
     .create_tables = sqlite_target_create_tables,
     .has_rows = sqlite_target_has_rows,

@@ -34,6 +34,9 @@ CREATE TABLE mcgparms (
     applyupto_time      TEXT,           -- If it was given as a source time.
     cleared_lsn         INTEGER NOT NULL DEFAULT 0, -- Nothing up to here is after that time.
     step_lsn            INTEGER NOT NULL DEFAULT 0, -- The end of step mode's latest round.
+    -- How far a switchover has come, and the group that it makes for the way back.
+    switchover          TEXT CHECK (switchover IN ('begun', 'proven', 'done')),
+    switchover_reverse  TEXT,
     diverged            TEXT,           -- Why the target may differ from the source, or NULL.
     -- A command's hold. It counts only while that command lives and has the holder's lock.
     hold_kind           TEXT NOT NULL DEFAULT 'none'

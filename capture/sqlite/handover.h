@@ -1,0 +1,11 @@
+/* Each function keeps the contract of its namesake in source.h. */
+#ifndef CAPTURE_SQLITE_HANDOVER_H
+#define CAPTURE_SQLITE_HANDOVER_H
+
+#include "capture/sqlite/file.h"
+
+bool lite_find_writes(struct source *source, lsn_t after_lsn, char **found, struct error *err);
+bool lite_read_sequences(struct source *source, struct arena *arena, struct sequence_values *values,
+                         struct error *err);
+
+#endif

@@ -1,0 +1,89 @@
+#include "base/mem.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "ops/config.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_TIMEOUT_MS = 30000
+};
+
+static void print_line(const char *text)
+{
+    struct buf line = {0};
+    text_add_printable(&line, text);
+    puts(buf_text(&line));
+    (void)fflush(stdout);
+    buf_free(&line);
+}
+
+/* One byte past the limit is enough for the parser to refuse it. */
+static bool read_config(const char *path, struct config *config, struct error *err)
+{
+    size_t room = CONFIG_LIMIT_MB * MEBIBYTE + 1;
+    char *text = mem_alloc(room);
+    FILE *file = text_equal(path, "-") ? stdin : fopen(path, "re");
+    size_t size = file != NULL ? fread(text, 1, room, file) : 0;
+    bool ok = file != NULL && !ferror(file);
+    if (!ok) {
+        error_record_errno(err, "cannot read it");
+        err->kind = ERROR_INPUT;
+    }
+    ok = ok && config_parse(text, size, config, err);
+    if (file != NULL && file != stdin) {
+        (void)fclose(file);
+    }
+    free(text);
+    return ok;
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    const char *path = invocation_operand(call, 0);
+    struct config_import_options options = {
+        .control_url = invocation_control_url(call),
+        .dry_run = invocation_flag(call, "dry-run"),
+        .timeout_ms = DEFAULT_TIMEOUT_MS,
+        .report = print_line,
+    };
+    if (!invocation_seconds(call, "timeout", &options.timeout_ms, err)) {
+        return false;
+    }
+    struct config config = {0};
+    size_t count = 0;
+    bool ok = read_config(path, &config, err) && config_import(&config, &options, &count, err);
+    arena_free(&config.arena);
+    if (!ok) {
+        return error_wrap(err, "%s", text_equal(path, "-") ? "standard input" : path);
+    }
+    if (count == 0) {
+        puts("nothing to change");
+    } else {
+        printf("%s %zu change%s\n", options.dry_run ? "a real run would make" : "made", count,
+               count == 1 ? "" : "s");
+    }
+    return true;
+}
+
+const struct command command_config_import = {
+    .name = "config import",
+    .operands = "FILE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Make groups, queues and settings what a JSON file says",
+    .details =
+        "FILE is in the form of config export; - is standard input. The whole file is checked "
+        "before anything changes. Groups and queues that it omits stay, and settings that "
+        "it omits return to their defaults. Relative paths start at the control store's "
+        "folder. After the loss of the control store, this brings replication back.",
+    .example = "lockstep config import lockstep.json --dry-run",
+    .options =
+        (const struct command_option[]){
+            {"dry-run", NULL, "Print the changes and make none"},
+            {"timeout", "SECONDS", "How long each change waits for running processes; else 30"},
+            {0},
+        },
+    .run = run,
+};

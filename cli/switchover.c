@@ -1,0 +1,112 @@
+#include "ops/switchover.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "coordinator/catalog.h"
+#include "ops/document.h"
+
+#include <stdio.h>
+
+enum {
+    DEFAULT_QUIET_MS = 1000,
+    DEFAULT_TIMEOUT_MS = 60000,
+};
+
+/* `failure` is NULL if it succeeded. */
+static void print_json(const char *group, const struct switchover_report *report,
+                       const struct error *failure)
+{
+    const struct promotion *promotion = &report->failover.promotion;
+    json_t *views = json_array();
+    for (size_t i = 0; failure == NULL && i < promotion->stale_view_count; i++) {
+        json_array_append_new(views, document_text(promotion->stale_views[i]));
+    }
+    document_print(json_pack("{so sb so so so sI so}", "group", document_text(group),
+                             "switched_over", failure == NULL, "reason",
+                             document_text(failure != NULL ? failure->message : NULL), "lsn",
+                             failure != NULL ? json_null() : document_lsn(report->lsn), "reverse",
+                             document_text(failure != NULL ? NULL : report->reverse),
+                             "sequences_carried",
+                             (json_int_t)(failure != NULL ? 0 : report->carried_sequences),
+                             "materialized_views", views),
+                   true);
+}
+
+static void print_text(const char *group, const struct switchover_report *report)
+{
+    const struct promotion *promotion = &report->failover.promotion;
+    struct buf out = {0};
+    buf_add_format(&out, "group %s %sswitched over at LSN %" PRI_LSN ": nothing was lost\n", group,
+                   report->was_done ? "has already " : "", report->lsn);
+    if (report->carried_sequences > 0) {
+        buf_add_format(&out, "sequences carried over from the source: %zu\n",
+                       report->carried_sequences);
+    }
+    for (size_t i = 0; i < promotion->stale_view_count; i++) {
+        buf_add_text(&out, "not replicated; run at the target: REFRESH MATERIALIZED VIEW ");
+        text_add_printable(&out, promotion->stale_views[i]);
+        buf_add_text(&out, ";\n");
+    }
+    if (report->reverse != NULL) {
+        buf_add_format(&out, "group %s replicates back; start it with: lockstep run %s\n",
+                       report->reverse, report->reverse);
+    }
+    printf("%swrites may open at the target\n", buf_text(&out));
+    buf_free(&out);
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    struct switchover_options options = {
+        .group = invocation_operand(call, 0),
+        .reverse = invocation_option(call, "reverse"),
+        .quiet_ms = DEFAULT_QUIET_MS,
+        .timeout_ms = DEFAULT_TIMEOUT_MS,
+    };
+    if (!invocation_seconds(call, "timeout", &options.timeout_ms, err) ||
+        !invocation_seconds(call, "quiet-for", &options.quiet_ms, err) ||
+        (options.reverse != NULL && !catalog_check_name(options.reverse, err))) {
+        return false;
+    }
+    struct control *control = invocation_control(call, CONTROL_WRITE, err);
+    if (control == NULL) {
+        return false;
+    }
+    struct switchover_report report;
+    bool ok = switchover_run(control, &options, &report, err);
+    if (invocation_flag(call, "json")) {
+        print_json(options.group, &report, ok ? NULL : err);
+    } else if (ok) {
+        print_text(options.group, &report);
+    }
+    for (size_t i = 0; ok && i < report.failover.promotion.sequence_count; i++) {
+        const struct promoted_sequence *sequence = &report.failover.promotion.sequences[i];
+        if (sequence->warning != NULL &&
+            (sequence->next == NULL || report.carried_sequences == 0)) {
+            log_warning("sequence %s: %s", sequence->name, sequence->warning);
+        }
+    }
+    switchover_report_free(&report);
+    return ok;
+}
+
+const struct command command_switchover = {
+    .name = "switchover",
+    .operands = "GROUP",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Move to the target as planned, losing nothing, or refuse",
+    .details = "Stop the application's writes first. If the source is still being written, or the "
+               "group is diverged, loading, paused or held, it exits 3 and replication goes on. "
+               "Open writes at the target only after it exits 0. It is safe to kill and repeat.",
+    .example = "lockstep switchover bank --reverse back",
+    .options =
+        (const struct command_option[]){
+            {"reverse", "NEWGROUP", "Set up replication back to the old source, with no copy"},
+            {"quiet-for", "SECONDS", "How long the source must take no writes; 1"},
+            {"timeout", "SECONDS", "How long to wait for the target to catch up; 60"},
+            {"json", NULL, "Print the report as JSON"},
+            {0},
+        },
+    .run = run,
+};

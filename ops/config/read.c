@@ -1,0 +1,128 @@
+#include "ops/config.h"
+
+#include "base/text.h"
+#include "coordinator/catalog.h"
+#include "ops/config/plan.h"
+
+#include <stdlib.h>
+
+const struct config_group *config_group(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->group_count; i++) {
+        if (text_equal(config->groups[i].name, name)) {
+            return &config->groups[i];
+        }
+    }
+    return NULL;
+}
+
+const struct config_queue *config_queue(const struct config_group *group, const char *name)
+{
+    for (size_t i = 0; group != NULL && i < group->queue_count; i++) {
+        if (text_equal(group->queues[i].name, name)) {
+            return &group->queues[i];
+        }
+    }
+    return NULL;
+}
+
+const char *config_setting(const struct config_settings *settings, const char *key)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        if (text_equal(settings->items[i].key, key)) {
+            return settings->items[i].value;
+        }
+    }
+    return NULL;
+}
+
+const char *const config_columns[CONFIG_COLUMN_COUNT] = {"mode", "sync"};
+
+static bool read_settings(struct control *control, const char *name, const struct settings *own,
+                          const struct settings *inherited, struct arena *arena,
+                          struct config_settings *settings, struct error *err)
+{
+    struct sql_rows *rows = catalog_settings(control, name, err);
+    if (rows == NULL) {
+        return false;
+    }
+    settings->items =
+        arena_alloc(arena, sql_rows_count(rows) + CONFIG_COLUMN_COUNT, sizeof *settings->items);
+    while (sql_rows_next(rows)) {
+        settings->items[settings->count++] =
+            (struct assignment){arena_strdup(arena, sql_rows_text(rows, 0)),
+                                arena_strdup(arena, sql_rows_text(rows, 1))};
+    }
+    sql_rows_free(rows);
+    for (size_t i = 0; i < CONFIG_COLUMN_COUNT; i++) {
+        char *value = settings_get(own, config_columns[i]);
+        char *usual = settings_get(inherited, config_columns[i]);
+        if (!text_equal(value, usual)) {
+            settings->items[settings->count++] =
+                (struct assignment){config_columns[i], arena_strdup(arena, value)};
+        }
+        free(usual);
+        free(value);
+    }
+    return true;
+}
+
+static bool read_queue(struct control *control, const struct group_view *view, size_t index,
+                       struct arena *arena, struct config_queue *queue, struct error *err)
+{
+    const struct queue_view *stored = &view->queues[index];
+    queue->name = arena_strdup(arena, stored->name);
+    queue->store = arena_strdup(arena, stored->store);
+    queue->tables.names = (const char **)arena_alloc(arena, view->routes.count, sizeof(char *));
+    for (size_t i = 0; i < view->routes.count; i++) {
+        if (view->routes.items[i].queue == index) {
+            queue->tables.names[queue->tables.count++] =
+                arena_strdup(arena, view->routes.items[i].pattern);
+        }
+    }
+    return read_settings(control, stored->name, &stored->settings, &view->settings, arena,
+                         &queue->settings, err);
+}
+
+static bool read_group(struct control *control, const char *name, struct arena *arena,
+                       struct config_group *group, struct error *err)
+{
+    struct group_view *view = view_load(control, name, err);
+    if (view == NULL) {
+        return false;
+    }
+    *group = (struct config_group){
+        .name = arena_strdup(arena, view->name),
+        .target = arena_strdup(arena, view->target),
+        .source = arena_strdup(arena, view->source),
+        .source_token = arena_strdup(arena, view->source_token),
+        .queues = arena_alloc(arena, view->queue_count, sizeof *group->queues),
+        .queue_count = view->queue_count,
+    };
+    const struct settings defaults = settings_default();
+    bool ok =
+        read_settings(control, name, &view->settings, &defaults, arena, &group->settings, err);
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        ok = read_queue(control, view, i, arena, &group->queues[i], err);
+    }
+    view_free(view);
+    return ok;
+}
+
+bool config_read(struct control *control, struct config *config, struct error *err)
+{
+    if (!sql_begin(control_sql(control), SQL_READ, err)) {
+        return false;
+    }
+    struct sql_rows *names = catalog_groups(control, err);
+    bool ok = names != NULL;
+    if (ok) {
+        config->groups = arena_alloc(&config->arena, sql_rows_count(names), sizeof *config->groups);
+    }
+    while (ok && sql_rows_next(names)) {
+        ok = read_group(control, sql_rows_text(names, 0), &config->arena,
+                        &config->groups[config->group_count++], err);
+    }
+    sql_rows_free(names);
+    return sql_finish(control_sql(control), ok, err);
+}

@@ -1,0 +1,232 @@
+/* A token is taken from the file only where the queues that it fed are there too. Otherwise a file
+ * imported for a second standby would take over the first one's slot. */
+#include "ops/config/recover.h"
+
+#include "capture/origin.h"
+#include "coordinator/catalog.h"
+#include "coordinator/phase.h"
+#include "coordinator/stores.h"
+#include "ops/place.h"
+#include "target/copies.h"
+
+#include <stdlib.h>
+
+enum {
+    TIMEOUT_MS = 10000
+};
+
+struct remains {
+    struct control *control;
+    const struct group_view *view;
+    const char *folder;
+    const char *token;
+
+    const char *lost_queue;
+    bool has_stores;
+    bool was_fed;
+    bool is_closed;
+
+    struct target *target; /* NULL if it does not exist. */
+    struct table_copies copies;
+    lsn_t lowest_watermark;
+    lsn_t highest_lsn;
+    bool has_applied; /* So the first load had ended. */
+
+    struct source *source;
+};
+
+static bool read_store(struct remains *remains, const struct queue_view *queue, struct error *err)
+{
+    struct url url = {0};
+    if (!url_resolve(queue->store, remains->folder, &url, err)) {
+        return false;
+    }
+    bool ok = true;
+    if (place_is_absent(&url)) {
+        remains->lost_queue = queue->name;
+    } else {
+        struct queue_info info = {0};
+        struct queue *store = queue_open(&url, remains->view->name, queue->name, TIMEOUT_MS, err);
+        ok = store != NULL && queue_info(store, &info, err);
+        remains->has_stores = true;
+        remains->was_fed |= info.next_sequence > 1;
+        remains->is_closed |= info.closed;
+        queue_free(store);
+    }
+    url_free(&url);
+    return ok || error_wrap(err, "queue %s", queue->name);
+}
+
+static bool read_target(struct remains *remains, struct error *err)
+{
+    const struct group_view *view = remains->view;
+    const struct target_options options = {view->name, true, .lock_timeout_ms = TIMEOUT_MS};
+    struct url url = {0};
+    bool ok = url_resolve(view->target, remains->folder, &url, err);
+    if (ok && !place_is_absent(&url)) {
+        remains->target = target_open(&url, &options, err);
+        ok = remains->target != NULL && target_read_copies(remains->target, &remains->copies, err);
+    }
+    url_free(&url);
+    for (size_t i = 0; ok && remains->target != NULL && i < view->queue_count; i++) {
+        struct progress progress = {0};
+        ok = target_read_progress(remains->target, view->queues[i].name, &progress, err);
+        remains->lowest_watermark =
+            i == 0 ? progress.watermark : lsn_min(remains->lowest_watermark, progress.watermark);
+        remains->highest_lsn = lsn_max(remains->highest_lsn, progress.highest_lsn);
+        remains->has_applied |= progress.watermark != LSN_NONE;
+        progress_free(&progress);
+    }
+    return ok;
+}
+
+/* A table with no copy on record was taken on trust if the group has applied since, unless a load
+ * had begun with it. */
+static bool adopt_table(struct remains *remains, const char *name, lsn_t *covered_lsn,
+                        struct error *err)
+{
+    const struct table_copy *copy = table_copies_find(&remains->copies, name);
+    struct sourcing_table table = {.name = name, .loaded = copy != NULL};
+    if (copy == NULL && remains->has_applied) {
+        bool awaited = false;
+        if (!target_awaits_copy(remains->target, name, &awaited, err)) {
+            return false;
+        }
+        table.loaded = !awaited;
+    }
+    if (table.loaded) {
+        *covered_lsn = lsn_min(*covered_lsn, copy != NULL ? copy->lsn : LSN_NONE);
+    }
+    struct source_finding finding = {.table = name};
+    struct source_audit audit = {.findings = &finding, .count = 1};
+    bool ok = source_audit(remains->source, &audit, err);
+    table.fingerprint = finding.current;
+    ok = ok && sourcing_put_table(remains->control, remains->view->name, &table, err);
+    arena_free(&audit.arena);
+    return ok;
+}
+
+/* The copies cover the log up to *covered_lsn, so the queues need not. */
+static bool adopt_tables(struct remains *remains, lsn_t *covered_lsn, struct error *err)
+{
+    struct sql_rows *tracked = source_list_tracked(remains->source, err);
+    bool ok = tracked != NULL;
+    *covered_lsn = LSN_MAX;
+    while (ok && sql_rows_next(tracked)) {
+        ok = adopt_table(remains, sql_rows_text(tracked, 0), covered_lsn, err);
+    }
+    sql_rows_free(tracked);
+    return ok;
+}
+
+static bool adopt_slots(struct remains *remains, bool *found, struct error *err)
+{
+    const struct group_view *view = remains->view;
+    lsn_t covered_lsn = LSN_NONE;
+    for (size_t i = 0; i <= view->queue_count; i++) {
+        const char *name = i < view->queue_count ? view->queues[i].name : view->name;
+        struct source_slot slot;
+        if (!source_read_slot(remains->source, name, &slot, err) ||
+            (slot.exists && !*found && !adopt_tables(remains, &covered_lsn, err)) ||
+            (slot.exists && !sourcing_put_slot(remains->control, view->name, name, true,
+                                               lsn_min(slot.confirmed_lsn, covered_lsn), err))) {
+            return false;
+        }
+        *found |= slot.exists;
+    }
+    return true;
+}
+
+static bool adopt_source(struct remains *remains, bool *found, struct error *err)
+{
+    const struct group_view *view = remains->view;
+    const struct source_options options = {view->name, remains->token, .timeout_ms = TIMEOUT_MS};
+    struct url url = {0};
+    if (url_resolve(view->source, remains->folder, &url, err)) {
+        remains->source = source_open(&url, &options, err);
+        url_free(&url);
+    }
+    if (remains->source == NULL) {
+        return error_hint(err, "if the source is gone for good, import the group with "
+                               "\"source\": null, and fail over");
+    }
+    char *identity = NULL;
+    char *untracked = NULL;
+    bool ok = adopt_slots(remains, found, err) &&
+              (!*found ||
+               (source_identify(remains->source, &identity, err) &&
+                sourcing_put_identity(remains->control, view->name, identity, err) &&
+                origin_find_untracked(remains->control, remains->source, view, &untracked, err) &&
+                sourcing_resume(remains->control, view->name, untracked != NULL, err)));
+    free(untracked);
+    free(identity);
+    return ok;
+}
+
+static bool refuse_gap(const struct remains *remains, struct error *err)
+{
+    if (remains->lost_queue != NULL) {
+        error_record(err, ERROR_INCONSISTENT, "its queues survive, but for the store of queue %s",
+                     remains->lost_queue);
+        return error_hint(err, "put that store back; or import the file without that queue, and "
+                               "then again with it, after which its tables need a load");
+    }
+    error_record(err, ERROR_INCONSISTENT, "its queues survive, but %s",
+                 remains->token != NULL ? "the source has no slot under this source_token"
+                                        : "the file has no source_token to find their slot by");
+    return error_hint(err, "import the group's latest export; or import it with \"source\": null, "
+                           "then set the source and run load --truncate");
+}
+
+/* Its source is no longer needed, and may well be gone. Nothing new may be applied to a target that
+ * is in use, so the point is where the target stands. */
+static bool keep_closed(struct remains *remains, struct error *err)
+{
+    return phase_restore_point(remains->control, remains->view->name,
+                               lsn_max(remains->lowest_watermark, remains->highest_lsn), err) &&
+           sourcing_trust(remains->control, remains->view->name, err);
+}
+
+static bool recover(struct remains *remains, enum recovery *recovery, struct error *err)
+{
+    const struct group_view *view = remains->view;
+    bool has_slot = false;
+    if (!remains->was_fed && !remains->is_closed &&
+        (!remains->has_stores || view->source == NULL || remains->token == NULL)) {
+        return true;
+    }
+    if (!read_target(remains, err) ||
+        (remains->token != NULL &&
+         !catalog_set_token(remains->control, view->name, remains->token, err))) {
+        return false;
+    }
+    if (remains->is_closed) {
+        *recovery = RECOVERY_FAILED_OVER;
+        return keep_closed(remains, err);
+    }
+    if (view->source != NULL && remains->token != NULL && !adopt_source(remains, &has_slot, err)) {
+        return false;
+    }
+    if (!remains->was_fed && !has_slot) {
+        return true;
+    }
+    *recovery = RECOVERY_OPEN;
+    return (remains->lost_queue == NULL && (has_slot || view->source == NULL)) ||
+           refuse_gap(remains, err);
+}
+
+bool recover_group(struct control *control, const struct group_view *view, const char *folder,
+                   const char *token, enum recovery *recovery, struct error *err)
+{
+    struct remains remains = {control, view, folder, .token = token};
+    *recovery = RECOVERY_NONE;
+    bool ok = true;
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        ok = read_store(&remains, &view->queues[i], err);
+    }
+    ok = ok && recover(&remains, recovery, err);
+    source_free(remains.source);
+    table_copies_free(&remains.copies);
+    target_free(remains.target);
+    return ok;
+}

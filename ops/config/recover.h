@@ -1,0 +1,20 @@
+/* Declares a group again whose control store was lost, from what its queues, its target and its
+ * source still know. For the files behind config.h. */
+#ifndef OPS_CONFIG_RECOVER_H
+#define OPS_CONFIG_RECOVER_H
+
+#include "coordinator/view.h"
+
+enum recovery {
+    RECOVERY_NONE, /* The group has no past: it is new. */
+    RECOVERY_OPEN,
+    RECOVERY_FAILED_OVER,
+};
+
+/* Inside the write that has declared `view`, whose URLs start at `folder`: adds the group's state.
+ * Changes nothing outside the control store. What cannot go on without a gap is ERROR_INCONSISTENT.
+ * `token` is the file's, or NULL. */
+bool recover_group(struct control *control, const struct group_view *view, const char *folder,
+                   const char *token, enum recovery *recovery, struct error *err);
+
+#endif

@@ -1,0 +1,206 @@
+/* Everything here comes before the group is closed, so a failure needs no undoing. */
+#include "ops/switchover/state.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "base/stop.h"
+#include "capture/watch.h"
+#include "ops/child.h"
+#include "ops/wait.h"
+
+#include <stdlib.h>
+
+enum {
+    LOOK_INTERVAL_MS = 250
+};
+
+static bool check_queue(const struct queue_view *queue, struct error *err)
+{
+    if (queue->stopped) {
+        error_record(err, ERROR_INCONSISTENT, "queue %s is stopped: %s", queue->name,
+                     queue->last_error != NULL ? queue->last_error : "no cause is recorded");
+        return error_hint(err, "put that right, then run: lockstep modify %s resume", queue->name);
+    }
+    if (queue->paused) {
+        error_record(err, ERROR_INCONSISTENT, "queue %s is paused", queue->name);
+        return error_hint(err, "run: lockstep modify %s resume", queue->name);
+    }
+    return true;
+}
+
+bool quiet_check_group(const struct group_view *view, struct error *err)
+{
+    if (view->diverged != NULL) {
+        error_record(err, ERROR_INCONSISTENT, "it has diverged: %s", view->diverged);
+        return error_hint(err, "run: lockstep verify %s --repair", view->name);
+    }
+    if (view->load_due || view->source_identity == NULL) {
+        error_record(err, ERROR_INCONSISTENT, "its tables are not all loaded");
+        return error_hint(err, "if no load is under way, run: lockstep load %s", view->name);
+    }
+    if (view->applyupto_lsn != LSN_MAX) {
+        error_record(err, ERROR_INCONSISTENT, "applyupto holds it at LSN %" PRI_LSN,
+                     view->applyupto_lsn);
+        return error_hint(err, "run: lockstep modify %s applyupto=none", view->name);
+    }
+    if (view->hold != HOLD_NONE) {
+        error_record(err, ERROR_INCONSISTENT, "it is held for %s", view->hold_purpose);
+        return error_hint(err, "try again when that command has ended");
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (!check_queue(&view->queues[i], err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The slot that is furthest behind stands at or below any point that the group can fail over to. */
+static const char *find_last_slot(struct switchover *run, const struct sourcing *state,
+                                  struct error *err)
+{
+    const char *last = NULL;
+    lsn_t lowest = LSN_MAX;
+    for (size_t i = 0; i < state->slot_count; i++) {
+        struct source_slot slot = {0};
+        if (state->slots[i].made &&
+            !source_read_slot(run->source, state->slots[i].name, &slot, err)) {
+            return NULL;
+        }
+        if (slot.exists && slot.confirmed_lsn < lowest) {
+            lowest = slot.confirmed_lsn;
+            last = state->slots[i].name;
+        }
+    }
+    if (last == NULL) {
+        error_record(err, ERROR_INCONSISTENT, "it has no slot at the source");
+        error_record_hint(err, "run: lockstep load %s --truncate", run->view->name);
+    }
+    return last;
+}
+
+/* A watcher's first look marks the group diverged if a table has changed without being logged. */
+static bool audit(struct switchover *run, const char *slot, struct error *err)
+{
+    const struct watch_options options = {control_url(run->control)->location, run->options->group,
+                                          slot};
+    struct watch *watch = watch_start(&options, err);
+    watch_stop(watch);
+    char *untracked = NULL;
+    bool ok = watch != NULL && view_refresh(run->control, &run->view, err) &&
+              origin_find_untracked(run->control, run->source, run->view, &untracked, err);
+    if (ok && untracked != NULL) {
+        error_record(err, ERROR_INCONSISTENT, "table %s is new at the source, and not loaded",
+                     untracked);
+        ok = error_hint(err, "run: lockstep load %s", run->view->name);
+    }
+    free(untracked);
+    return ok;
+}
+
+bool quiet_open_source(struct switchover *run, struct error *err)
+{
+    struct sourcing state = {0};
+    run->source = origin_open(run->control, run->view, err);
+    bool ok = run->source != NULL && origin_check_identity(run->source, run->view, err) &&
+              origin_check_slots(run->control, run->source, run->view->name, err) &&
+              sourcing_read(run->control, run->view->name, &state, err);
+    const char *slot = ok ? find_last_slot(run, &state, err) : NULL;
+    ok = slot != NULL && source_pin_log(run->source, slot, err) && audit(run, slot, err);
+    sourcing_free(&state);
+    return ok;
+}
+
+static bool check_quiet(struct switchover *run, lsn_t since_lsn, struct error *err)
+{
+    char *found = NULL;
+    bool ok = source_find_writes(run->source, since_lsn, &found, err);
+    if (ok && found != NULL) {
+        error_record(err, ERROR_INCONSISTENT, "the source's tables are still being written: %s",
+                     found);
+        ok = error_hint(err, "stop the application's writes and end its transactions, then try "
+                             "again; replication goes on meanwhile");
+    }
+    free(found);
+    return ok;
+}
+
+struct crew {
+    struct child **children;
+    size_t count;
+};
+
+static bool recruit(struct switchover *run, struct crew *crew, struct error *err)
+{
+    const struct group_view *view = run->view;
+    bool *fed = mem_zeroed(view->queue_count, sizeof *fed);
+    bool any_fed = false;
+    bool ok = true;
+    crew->children = (struct child **)mem_zeroed(2 * view->queue_count + 1, sizeof(void *));
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        const char *name = view->queues[i].name;
+        bool applied = false;
+        ok = control_is_locked(run->control, ROLE_PRODUCER, name, &fed[i], err) &&
+             control_is_locked(run->control, ROLE_APPLIER, name, &applied, err);
+        any_fed |= fed[i];
+        if (ok && !applied) {
+            crew->children[crew->count++] = child_new("apply", name);
+        }
+    }
+    if (ok && !any_fed) {
+        crew->children[crew->count++] = child_new("capture", view->name);
+    }
+    for (size_t i = 0; ok && any_fed && i < view->queue_count; i++) {
+        if (!fed[i]) {
+            crew->children[crew->count++] = child_new("capture", view->queues[i].name);
+        }
+    }
+    free(fed);
+    return ok;
+}
+
+static void dismiss(struct crew *crew)
+{
+    for (size_t i = 0; i < crew->count; i++) {
+        child_ask_to_stop(crew->children[i]);
+    }
+    for (size_t i = 0; i < crew->count; i++) {
+        child_free(crew->children[i]);
+    }
+    free((void *)crew->children);
+}
+
+static bool catch_up(struct switchover *run, const struct crew *crew, lsn_t lsn, struct error *err)
+{
+    int64_t deadline_us = clock_monotonic_us() + run->options->timeout_ms * US_PER_MS;
+    for (;;) {
+        for (size_t i = 0; i < crew->count; i++) {
+            if (child_is_due(crew->children[i])) {
+                child_start(crew->children[i], control_url(run->control)->location);
+            }
+        }
+        if (wait_applied(run->control, run->options->group, &lsn, LOOK_INTERVAL_MS, err)) {
+            return true;
+        }
+        if (err->kind != ERROR_TIMEOUT || clock_ms_until(deadline_us) == 0 ||
+            !view_refresh(run->control, &run->view, err) || !quiet_check_group(run->view, err) ||
+            !check_quiet(run, lsn, err)) {
+            return false;
+        }
+    }
+}
+
+bool quiet_await(struct switchover *run, struct error *err)
+{
+    lsn_t lsn = LSN_NONE;
+    if (!source_current_lsn(run->source, &lsn, err) || !check_quiet(run, lsn, err)) {
+        return false;
+    }
+    (void)stop_wait(-1, run->options->quiet_ms);
+    struct crew crew = {0};
+    bool ok =
+        check_quiet(run, lsn, err) && recruit(run, &crew, err) && catch_up(run, &crew, lsn, err);
+    dismiss(&crew);
+    return ok && view_refresh(run->control, &run->view, err) && quiet_check_group(run->view, err) &&
+           check_quiet(run, lsn, err);
+}

@@ -1,0 +1,204 @@
+/* The group for the way back: the same definition, mirrored, and imported like a file. */
+#include "ops/switchover/state.h"
+
+#include "base/text.h"
+#include "coordinator/catalog.h"
+#include "coordinator/hold.h"
+#include "coordinator/phase.h"
+#include "coordinator/stores.h"
+#include "ops/config.h"
+#include "ops/create.h"
+#include "ops/place.h"
+#include "ops/remove.h"
+#include "target/check.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Going back and forth replaces the prefix, so names do not grow. */
+static const char *mirror_name(const struct switchover *run, const char *queue, struct arena *arena)
+{
+    const char *prefix = arena_format(arena, "%s_", run->options->group);
+    size_t skipped = text_starts_with(queue, prefix) ? strlen(prefix) : 0;
+    return arena_format(arena, "%s_%s", run->state.reverse, queue + skipped);
+}
+
+/* Leaves `config` with the reverse group alone. */
+static bool mirror(struct switchover *run, struct config *config, struct error *err)
+{
+    if (!config_read(run->control, config, err)) {
+        return false;
+    }
+    struct config_group group = *config_group(config, run->options->group);
+    const char *source = group.target;
+    group.name = run->state.reverse;
+    group.target = group.source;
+    group.source = source;
+    group.source_token = NULL;
+    config->groups[0] = group;
+    config->group_count = 1;
+    for (size_t i = 0; i < group.queue_count; i++) {
+        group.queues[i].name = mirror_name(run, group.queues[i].name, &config->arena);
+        group.queues[i].store = NULL;
+        if (!catalog_check_name(group.queues[i].name, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool import(struct switchover *run, const struct config *config, bool dry_run,
+                   struct error *err)
+{
+    const struct config_import_options options = {control_url(run->control)->location, dry_run,
+                                                  .timeout_ms = run->options->timeout_ms};
+    size_t count = 0;
+    return config_import(config, &options, &count, err);
+}
+
+static bool exists(struct switchover *run, bool *found, struct error *err)
+{
+    struct group_view *view = view_load(run->control, run->state.reverse, err);
+    *found = view != NULL;
+    view_free(view);
+    return *found || err->kind == ERROR_INPUT;
+}
+
+/* A store left by an earlier group of the name would be taken for this one's past. */
+static bool check_unused(struct switchover *run, const struct config_group *group,
+                         struct error *err)
+{
+    bool taken = false;
+    bool ok = exists(run, &taken, err);
+    if (ok && taken) {
+        error_record(err, ERROR_INPUT, "that name is taken");
+        return error_hint(err,
+                          "choose another; or if it is a group that has been switched over, "
+                          "run: lockstep group drop %s",
+                          group->name);
+    }
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        char *store = create_default_store(run->control, group->queues[i].name);
+        struct url url = {0};
+        ok = control_resolve(run->control, store, &url, err);
+        if (ok && !place_is_absent(&url)) {
+            error_record(err, ERROR_INPUT, "the store of queue %s already exists: %s",
+                         group->queues[i].name, url.display);
+            ok = error_hint(err, "choose another name, or move that file away");
+        }
+        url_free(&url);
+        free(store);
+    }
+    return ok;
+}
+
+static bool first_failure(const struct checklist *list, struct error *err)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const struct checklist_item *item = &list->items[i];
+        if (item->result == CHECKLIST_FAILED) {
+            error_record(err, ERROR_INCONSISTENT, "%s: %s", item->subject, item->problem);
+            return error_hint(err, "%s", item->fix != NULL ? item->fix : "put that right first");
+        }
+    }
+    return true;
+}
+
+static bool check_databases(struct switchover *run, struct error *err)
+{
+    const struct group_view *view = run->view;
+    int timeout_ms = (int)view->settings.lock_timeout_ms;
+    const struct source_options reading = {run->state.reverse, "", .timeout_ms = timeout_ms};
+    const struct target_options writing = {run->state.reverse, true, .lock_timeout_ms = timeout_ms};
+    struct url from = {0};
+    struct url to = {0};
+    struct definitions tables = {0};
+    struct checklist list = {.subject = "the new source"};
+    struct source *source = NULL;
+    if (control_resolve(run->control, view->target, &from, err) &&
+        control_resolve(run->control, view->source, &to, err)) {
+        source = source_open(&from, &reading, err);
+    }
+    bool ok = source != NULL && (origin_list_claimed(source, view, true, &tables, err) ||
+                                 error_wrap(err, "%s", list.subject));
+    if (ok) {
+        const struct target_demands demands = {
+            &from, &tables, arena_alloc(&tables.arena, tables.count + 1, sizeof(bool))};
+        source_check(source, &tables, false, &list);
+        list.subject = "the new target";
+        target_check(&to, &writing, &demands, &list);
+        ok = first_failure(&list, err);
+    }
+    source_free(source);
+    checklist_free(&list);
+    arena_free(&tables.arena);
+    url_free(&to);
+    url_free(&from);
+    return ok;
+}
+
+bool reverse_check(struct switchover *run, struct error *err)
+{
+    struct config config = {0};
+    bool ok = run->state.reverse == NULL ||
+              (mirror(run, &config, err) && check_unused(run, config.groups, err) &&
+               import(run, &config, true, err) && check_databases(run, err));
+    arena_free(&config.arena);
+    return ok || error_wrap(err, "reverse group %s", run->state.reverse);
+}
+
+static bool set_paused(struct switchover *run, bool paused, struct error *err)
+{
+    const char *group = run->state.reverse;
+    int64_t generation = 0;
+    return control_begin(run->control, group, SQL_WRITE, err) &&
+           control_finish(run->control,
+                          amend_paused(run->control, group, paused, err) &&
+                              generation_raise(run->control, group, &generation, err),
+                          true, err);
+}
+
+/* Progress that an earlier group of the name left at the old source counts other LSNs. Opening the
+ * target for writing also makes our tables there, while a failure can still be undone. */
+static bool attach(struct switchover *run, struct error *err)
+{
+    const char *group = run->state.reverse;
+    struct source *source = NULL;
+    struct target *target = NULL;
+    struct group_view *view = view_load_group(run->control, group, err);
+    if (view != NULL) {
+        target = stores_open_target(run->control, view, false, run->options->timeout_ms, err);
+    }
+    if (target != NULL && target_forget(target, NULL, err) &&
+        phase_trust(run->control, group, err)) {
+        source = origin_open(run->control, view, err);
+    }
+    bool ok = source != NULL && origin_set_up(run->control, source, group, err);
+    source_free(source);
+    target_free(target);
+    view_free(view);
+    return ok;
+}
+
+bool reverse_set_up(struct switchover *run, struct error *err)
+{
+    struct config config = {0};
+    bool ok = run->state.reverse == NULL ||
+              (mirror(run, &config, err) && import(run, &config, false, err) &&
+               set_paused(run, true, err) && attach(run, err));
+    arena_free(&config.arena);
+    return ok || error_wrap(err, "reverse group %s", run->state.reverse);
+}
+
+bool reverse_resume(struct switchover *run, struct error *err)
+{
+    return run->state.reverse == NULL || set_paused(run, false, err);
+}
+
+bool reverse_undo(struct switchover *run, struct error *err)
+{
+    bool found = false;
+    return run->state.reverse == NULL ||
+           (exists(run, &found, err) &&
+            (!found || remove_group(run->control, run->state.reverse, false, err)));
+}

@@ -1,0 +1,42 @@
+/* What the parts of a switchover share. For the files behind switchover.h alone. */
+#ifndef OPS_SWITCHOVER_STATE_H
+#define OPS_SWITCHOVER_STATE_H
+
+#include "capture/origin.h"
+#include "coordinator/switching.h"
+#include "ops/switchover.h"
+
+struct switchover {
+    struct control *control;
+    const struct switchover_options *options;
+    struct switchover_report *report;
+    struct group_view *view;
+    struct switching state;
+    struct source *source; /* With its log pinned; NULL until it is needed. */
+};
+
+/* quiet.c */
+
+/* Refuses a group whose state rules a switchover out. No I/O. */
+bool quiet_check_group(const struct group_view *view, struct error *err);
+
+/* Opens the source, pins its log, and refuses what the log cannot show. */
+bool quiet_open_source(struct switchover *run, struct error *err);
+
+/* Refuses if the source is being written. Otherwise waits until the target has all that it has,
+ * with a capture and appliers of its own where none run. */
+bool quiet_await(struct switchover *run, struct error *err);
+
+/* reverse.c. Each does nothing unless the state names a reverse group. */
+
+/* Changes nothing. */
+bool reverse_check(struct switchover *run, struct error *err);
+
+/* Leaves it paused. Safe to repeat. */
+bool reverse_set_up(struct switchover *run, struct error *err);
+bool reverse_resume(struct switchover *run, struct error *err);
+
+/* Removes as much of it as was made. */
+bool reverse_undo(struct switchover *run, struct error *err);
+
+#endif

@@ -1,0 +1,205 @@
+/* Why nothing is lost:
+ *
+ * The source is never locked, so a write can arrive at any moment. Its slot therefore stays until
+ * a last look, after everything else is ready, has found nothing above the point. Up to that look
+ * nobody has been told that the target takes writes, and the reverse group is paused, so any
+ * failure is undone by opening the group again: the target is still just the source at the point,
+ * and the slot still has the rest. After it the stored stage lets a repeat only go forwards. */
+#include "ops/switchover/state.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "coordinator/phase.h"
+#include "coordinator/stores.h"
+#include "ops/reopen.h"
+
+#include <stdlib.h>
+
+static bool record(struct switchover *run, enum switching_stage stage, struct error *err)
+{
+    run->state.stage = stage;
+    return switching_write(run->control, run->options->group, &run->state, err);
+}
+
+static bool is_same_kind(const struct switchover *run, bool *same, struct error *err)
+{
+    struct url source = {0};
+    struct url target = {0};
+    bool ok = control_resolve(run->control, run->view->source, &source, err) &&
+              control_resolve(run->control, run->view->target, &target, err);
+    *same = source.kind == target.kind;
+    url_free(&target);
+    url_free(&source);
+    return ok;
+}
+
+/* Between different kinds of database, the failover's move past the rows has to do. */
+static bool carry_sequences(struct switchover *run, bool rehearse, struct error *err)
+{
+    struct sequence_values values;
+    bool same = false;
+    if (!is_same_kind(run, &same, err)) {
+        return false;
+    }
+    if (!same) {
+        return true;
+    }
+    struct target *target = NULL;
+    if (source_read_sequences(run->source, &run->report->arena, &values, err)) {
+        target = stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
+    }
+    bool ok = target != NULL && target_carry_sequences(target, &values, rehearse,
+                                                       &run->report->carried_sequences, err);
+    target_free(target);
+    return ok;
+}
+
+static bool fail_over(struct switchover *run, bool dry_run, struct error *err)
+{
+    const struct failover_options options = {
+        .group = run->options->group,
+        .dry_run = dry_run,
+        .timeout_ms = run->options->timeout_ms,
+        .is_planned = true,
+    };
+    struct failover_report *report = &run->report->failover;
+    failover_report_free(report);
+    if (!failover_run(run->control, &options, report, err)) {
+        return false;
+    }
+    if (!report->consistent) {
+        error_record(err, ERROR_INCONSISTENT, "%s", report->reason);
+        return error_hint(err, "for more, run: lockstep status %s", options.group);
+    }
+    return view_refresh(run->control, &run->view, err);
+}
+
+static bool prove(struct switchover *run, struct error *err)
+{
+    char *found = NULL;
+    bool ok = source_find_writes(run->source, run->view->failover_lsn, &found, err);
+    if (ok && found != NULL) {
+        error_record(err, ERROR_INCONSISTENT,
+                     "THE SOURCE'S TABLES WERE WRITTEN after the group closed at LSN %" PRI_LSN
+                     ": %s",
+                     run->view->failover_lsn, found);
+        ok = error_hint(err, "find and stop that writer, then try again");
+    }
+    free(found);
+    return ok;
+}
+
+/* The stage is cleared last, so a repeat finishes this too. */
+static bool go_back(struct switchover *run, struct error *err)
+{
+    struct control *control = run->control;
+    bool ok = reverse_undo(run, err) && phase_open(control, run->options->group, NULL, err) &&
+              view_refresh(control, &run->view, err) &&
+              reopen_view(control, run->view, run->options->timeout_ms, err);
+    run->state.reverse = ok ? NULL : run->state.reverse;
+    return ok && record(run, SWITCHING_NONE, err);
+}
+
+/* Keeps the cause in `err`, and adds where the group now stands. False. */
+static bool give_up(struct switchover *run, struct error *err)
+{
+    struct error trouble = {0};
+    if (go_back(run, &trouble)) {
+        return error_hint(err,
+                          "do not write to the target: nothing is lost, and group %s replicates "
+                          "again (restart any capture that run does not supervise); %s",
+                          run->options->group, err->hint[0] != '\0' ? err->hint : "fix the cause");
+    }
+    log_error(&trouble);
+    return error_hint(err, "do not write to the target: nothing is lost, but the group is still "
+                           "closed; fix the cause, and run the same command again");
+}
+
+static bool prepare(struct switchover *run, struct error *err)
+{
+    run->state = (struct switching){.reverse = run->options->reverse};
+    return origin_check_named(run->view, err) && quiet_check_group(run->view, err) &&
+           quiet_open_source(run, err) && quiet_check_group(run->view, err) &&
+           reverse_check(run, err) && carry_sequences(run, true, err) && quiet_await(run, err) &&
+           fail_over(run, true, err) && record(run, SWITCHING_BEGUN, err);
+}
+
+static bool hand_over(struct switchover *run, struct error *err)
+{
+    bool ok = (run->source != NULL || quiet_open_source(run, err)) && fail_over(run, false, err) &&
+              carry_sequences(run, false, err) && reverse_set_up(run, err) && prove(run, err);
+    return ok ? record(run, SWITCHING_PROVEN, err) : give_up(run, err);
+}
+
+static bool finish(struct switchover *run, struct error *err)
+{
+    if (run->source == NULL) {
+        run->source = origin_open(run->control, run->view, err);
+    }
+    if (run->source != NULL && source_remove(run->source, err) && reverse_resume(run, err) &&
+        record(run, SWITCHING_DONE, err)) {
+        return true;
+    }
+    error_record_context(err, "the target has everything, but the old source is not cleaned up");
+    return error_hint(err, "fix the cause, and run the same command again");
+}
+
+static bool check_repeat(const struct switchover *run, struct error *err)
+{
+    const char *group = run->options->group;
+    const char *reverse = run->state.reverse;
+    if (run->state.stage == SWITCHING_NONE) {
+        error_record(err, ERROR_INCONSISTENT, "it is already closed by a failover");
+        return error_hint(err, "to replicate again, run: lockstep modify %s reopen", group);
+    }
+    if (text_equal(reverse, run->options->reverse)) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT, "its switchover was begun %s%s",
+                 reverse != NULL ? "with --reverse " : "without --reverse",
+                 reverse != NULL ? reverse : "");
+    return error_hint(err, "repeat it the same way; a group for the way back that is made later "
+                           "needs a load");
+}
+
+static bool proceed(struct switchover *run, struct error *err)
+{
+    bool is_begun = run->state.stage == SWITCHING_BEGUN;
+    if (is_begun && run->view->phase != GROUP_FAILED_OVER && !go_back(run, err)) {
+        return false;
+    }
+    if (!(run->view->phase == GROUP_OPEN ? prepare(run, err) : check_repeat(run, err))) {
+        return false;
+    }
+    run->report->was_done = run->state.stage > SWITCHING_BEGUN;
+    return (run->report->was_done || hand_over(run, err)) &&
+           (run->state.stage == SWITCHING_DONE || finish(run, err));
+}
+
+bool switchover_run(struct control *control, const struct switchover_options *options,
+                    struct switchover_report *report, struct error *err)
+{
+    *report = (struct switchover_report){0};
+    struct switchover run = {control, options, report,
+                             .view = view_load_group(control, options->group, err)};
+    if (run.view == NULL) {
+        return false;
+    }
+    struct control_lock *lock =
+        control_lock(control, ROLE_FAILOVER, options->group, options->timeout_ms, err);
+    bool ok = lock != NULL && view_refresh(control, &run.view, err) &&
+              switching_read(control, options->group, &report->arena, &run.state, err) &&
+              proceed(&run, err);
+    report->lsn = run.view->failover_lsn;
+    report->reverse = run.state.reverse;
+    source_free(run.source);
+    view_free(run.view);
+    control_unlock(lock);
+    return ok || error_wrap(err, "cannot switch group %s over", options->group);
+}
+
+void switchover_report_free(struct switchover_report *report)
+{
+    failover_report_free(&report->failover);
+    arena_free(&report->arena);
+}

@@ -1,0 +1,203 @@
+#include "tests/support/pgbench.h"
+#include "tests/support/report.h"
+
+#include <signal.h>
+#include <string.h>
+
+TestSuite(switchover, .init = scene_enter, .fini = scene_leave);
+
+#define SWITCH(code, ...) LOCKSTEP_EXITS(code, "switchover", "--quiet-for", "0.1", __VA_ARGS__)
+#define ROWS "SELECT group_concat(id || v) FROM t UNION ALL SELECT group_concat(note) FROM log"
+#define LEFT_BEHIND                                                                                \
+    "SELECT slot_name FROM pg_replication_slots UNION ALL SELECT pubname FROM pg_publication"
+
+static const char *control(const char *query)
+{
+    return scene_query("lockstep.db", query);
+}
+
+static void assert_replicating(void)
+{
+    ASSERT_TEXT(control("SELECT mcgname, phase, diverged FROM mcgparms"), "g|open|NULL");
+}
+
+static void declare(const char *source, const char *target)
+{
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20",
+                "lock_timeout_ms=500");
+    LOCKSTEP_OK("queue", "add", "a", "--group", "g", "--tables", "t", "agents=2");
+    LOCKSTEP_OK("queue", "add", "b", "--group", "g", "--tables", "l*");
+}
+
+static void arrange_sqlite(void)
+{
+    const char *schema = "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, v);"
+                         "CREATE TABLE log (note)";
+    scene_sql("one.db", schema);
+    scene_sql("two.db", schema);
+    scene_sql("one.db", "INSERT INTO t (v) VALUES ('a'); INSERT INTO log VALUES ('x')");
+    declare("one.db", "two.db");
+    LOCKSTEP_OK("load", "g");
+}
+
+static void catch_up(const char *group)
+{
+    struct process *run = LOCKSTEP_START("run", group);
+    LOCKSTEP_OK("wait", group, "--timeout", "50");
+    process_kill(run, SIGTERM);
+}
+
+Test(switchover, sqlite_goes_there_and_back_with_nothing_running)
+{
+    arrange_sqlite();
+    scene_sql("one.db", "INSERT INTO t (v) VALUES ('b'), ('gone'); DELETE FROM t WHERE id = 3");
+    const char *report = SWITCH(0, "g", "--reverse", "back", "--json").out;
+    ASSERT_FIELD(report, "switched_over", "true");
+    ASSERT_FIELD(SWITCH(0, "g", "--reverse", "back", "--json").out, "lsn",
+                 report_field(report, "lsn"));
+    SWITCH(2, "g", "--reverse", "other");
+    ASSERT_TEXT(control("SELECT value FROM settings WHERE name = 'back_a'"), "2");
+    ASSERT_TEXT(scene_query("one.db", "SELECT name FROM sqlite_schema WHERE type = 'trigger'"), "");
+
+    scene_sql("two.db", "INSERT INTO t (v) VALUES ('c'); INSERT INTO log VALUES ('x')");
+    ASSERT_CONTAINS(SWITCH(2, "back", "--reverse", "g").err, "group drop g");
+    LOCKSTEP_OK("group", "drop", "g");
+    SWITCH(0, "back", "--reverse", "g");
+    ASSERT_TEXT(control("SELECT recvq FROM recvqueues WHERE mcgname = 'g' ORDER BY 1"), "g_a\ng_b");
+    scene_sql("one.db", "INSERT INTO t (v) VALUES ('d')");
+    catch_up("g");
+    ASSERT_TEXT(scene_query("one.db", ROWS), "1a,2b,4c,5d\nx,x");
+    ASSERT_TEXT(scene_query("two.db", ROWS), "1a,2b,4c,5d\nx,x");
+}
+
+Test(switchover, a_group_that_is_not_ready_is_refused)
+{
+    arrange_sqlite();
+    LOCKSTEP_OK("modify", "a", "pause");
+    ASSERT_CONTAINS(SWITCH(3, "g").err, "paused");
+    LOCKSTEP_OK("modify", "g", "resume", "applyupto=999999999999");
+    ASSERT_CONTAINS(SWITCH(3, "g").err, "applyupto");
+    LOCKSTEP_OK("modify", "g", "applyupto=none");
+    scene_sql("one.db", "CREATE TABLE later (id INTEGER PRIMARY KEY)");
+    ASSERT_CONTAINS(SWITCH(3, "g").err, "table later");
+    scene_sql("one.db", "DROP TABLE later");
+    LOCKSTEP_OK("group", "create", "back_a", "--target", "other.db");
+    ASSERT_CONTAINS(SWITCH(2, "g", "--reverse", "back").err, "back_a already exists");
+    LOCKSTEP_OK("group", "drop", "back_a");
+    assert_replicating();
+    catch_up("g");
+    LOCKSTEP_OK("failover", "g");
+    ASSERT_CONTAINS(SWITCH(3, "g").err, "already closed");
+    LOCKSTEP_OK("modify", "g", "reopen");
+    ASSERT_CONTAINS(SWITCH(3, "g").err, "diverged");
+}
+
+static struct process *open_transaction(const char *url, const char *statement)
+{
+    struct process *psql = process_start(ARGV(pg_server_program("psql"), "-XAt", url));
+    process_send(psql, scene_format("BEGIN; %s; SELECT 'is open';\n", statement));
+    AWAIT(strstr(process_out(psql), "is open") != NULL);
+    return psql;
+}
+
+static const char *source;
+static const char *target;
+
+static void arrange_postgres(const char *target_config)
+{
+    source = pg_server_url(pg_server_new("max_prepared_transactions = 2"), "app");
+    target = pg_server_url(pg_server_new(target_config), "app");
+    scene_sql(source,
+              "CREATE TABLE t (id serial PRIMARY KEY, v text); CREATE TABLE log (note text);"
+              "INSERT INTO t (v) VALUES ('a'); SELECT setval('t_id_seq', 41)");
+    declare(source, target);
+    LOCKSTEP_OK("load", "g");
+}
+
+Test(switchover, only_writes_to_replicated_tables_count)
+{
+    arrange_postgres("wal_level = replica");
+    ASSERT_CONTAINS(SWITCH(3, "g", "--reverse", "back").err, "wal_level");
+    struct process *psql = open_transaction(source, "INSERT INTO log VALUES ('late')");
+    ASSERT_CONTAINS(SWITCH(3, "g").err, "open transaction that writes to table log");
+    process_send(psql, "PREPARE TRANSACTION 'two phase';\n");
+    process_wait(psql);
+    ASSERT_CONTAINS(SWITCH(3, "g").err, "prepared transaction 'two phase'");
+    assert_replicating();
+    scene_sql(source, "COMMIT PREPARED 'two phase'");
+
+    scene_sql(source, "CREATE TABLE unrelated (n int)");
+    scene_write("noise.sql", "INSERT INTO unrelated VALUES (1);\n");
+    process_start(ARGV(pg_server_program("pgbench"), "-n", "-f", "noise.sql", "-R", "200", "-T",
+                       "600", source));
+    AWAIT(scene_query_int(source, "SELECT count(*) FROM unrelated") > 0);
+    SWITCH(0, "g");
+    ASSERT_TEXT(scene_query(target, "SELECT note, nextval('t_id_seq') FROM log"), "late|42");
+    AWAIT(*scene_query(source, LEFT_BEHIND) == '\0');
+}
+
+/* A new slot waits for open transactions, which holds the switchover after it has failed over. */
+static struct process *start_and_hold(struct process **blocker)
+{
+    *blocker = open_transaction(target, "SELECT txid_current()");
+    struct process *command =
+        LOCKSTEP_START("switchover", "g", "--quiet-for", "0.1", "--reverse", "back");
+    AWAIT(scene_query_int(target, "SELECT count(*) FROM pg_replication_slots") == 1 ||
+          !process_running(command));
+    cr_assert(process_running(command), "%s", process_err(command));
+    return command;
+}
+
+Test(switchover, a_write_that_slips_in_is_kept_and_a_kill_is_repeated)
+{
+    arrange_postgres(NULL);
+    struct process *blocker = NULL;
+    struct process *command = start_and_hold(&blocker);
+    scene_sql(source, "INSERT INTO log VALUES ('slipped')");
+    process_wait(blocker);
+    ASSERT_CONTAINS(process_expect(process_wait(command), 3, __FILE__, __LINE__).err,
+                    "WERE WRITTEN");
+    assert_replicating();
+    ASSERT_TEXT(scene_query(target, LEFT_BEHIND), "");
+
+    process_kill(start_and_hold(&blocker), SIGKILL);
+    process_wait(blocker);
+    SWITCH(0, "g", "--reverse", "back");
+    scene_sql(target, "INSERT INTO log VALUES ('new')");
+    catch_up("back");
+    ASSERT_TEXT(scene_query(source, "SELECT note FROM log ORDER BY 1"), "new\nslipped");
+    pg_assert_equal(source, target, "log");
+}
+
+static void write_and_switch(struct pgbench *bench, const char *group, const char *reverse)
+{
+    struct process *run = LOCKSTEP_START("run", group);
+    pgbench_await_writes(bench, 100);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "switchover", group, "--reverse", reverse).err,
+                    "still being written");
+    pgbench_await_writes(bench, 100);
+    pgbench_stop_writing(bench);
+    int64_t rows = pgbench_sums(bench->source).history_rows;
+    SWITCH(0, group, "--reverse", reverse);
+    cr_assert_eq(pgbench_sums(bench->target).history_rows, rows);
+    pgbench_assert_balanced(bench->target);
+    AWAIT(*scene_query(bench->source, LEFT_BEHIND) == '\0');
+    process_kill(run, SIGTERM);
+    LOCKSTEP_OK("group", "drop", group);
+    const char *old_source = bench->source;
+    bench->source = bench->target;
+    bench->target = old_source;
+}
+
+Test(switchover, pgbench_goes_there_and_back_and_loses_no_row)
+{
+    struct pgbench bench = pgbench_new();
+    pgbench_create(&bench, "bench");
+    LOCKSTEP_OK("modify", "bench", "heartbeat_ms=20");
+    LOCKSTEP_OK("load", "bench");
+    write_and_switch(&bench, "bench", "back");
+    write_and_switch(&bench, "back", "bench");
+    LOCKSTEP_START("run", "bench");
+    pgbench_await_writes(&bench, 100);
+    pgbench_assert_equal(&bench);
+}
