@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "coordinator/events.h"
 #include "coordinator/phase.h"
 #include "coordinator/stores.h"
 #include "ops/reopen.h"
@@ -105,6 +106,7 @@ static bool give_up(struct switchover *run, struct error *err)
 {
     struct error trouble = {0};
     if (go_back(run, &trouble)) {
+        event_report(run->control, run->options->group, "switchover", "undone: %s", err->message);
         return error_hint(err,
                           "do not write to the target: nothing is lost, and group %s replicates "
                           "again (restart any capture that run does not supervise); %s",
@@ -138,6 +140,8 @@ static bool finish(struct switchover *run, struct error *err)
     }
     if (run->source != NULL && source_remove(run->source, err) && reverse_resume(run, err) &&
         record(run, SWITCHING_DONE, err)) {
+        event_report(run->control, run->options->group, "switchover", "done at LSN %" PRI_LSN,
+                     run->view->failover_lsn);
         return true;
     }
     error_record_context(err, "the target has everything, but the old source is not cleaned up");

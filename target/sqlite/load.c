@@ -25,7 +25,8 @@ static bool check_no_namesake(struct target *target, const char *table, struct e
 {
     struct sql_rows *rows = sql_query(target->db,
                                       "SELECT table_name FROM lockstep_copies WHERE mcgname = $1"
-                                      " AND table_name = $2 COLLATE NOCASE AND table_name <> $2",
+                                      " AND table_name = $2 COLLATE NOCASE AND table_name <> $2"
+                                      " AND copied_lsn > 0",
                                       SQL_ARGS(sql_text(target->group), sql_text(table)), err);
     if (rows == NULL) {
         return false;

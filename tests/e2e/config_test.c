@@ -2,6 +2,7 @@
 #include "tests/support/report.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -122,6 +122,24 @@ static void follow_runbook(bool source_survives)
     assert_target_takes_writes(2);
 }
 
+Test(docs, the_runbook_switches_over_and_back)
+{
+    const char *text = section("README.md", WALK_THROUGH);
+    struct process *run = run_block(&text);
+    run_block(&text);
+    deposit();
+    text = section("docs/runbook.md", "## A planned switchover");
+    run_block(&text);
+    assert_target_takes_writes(1);
+    process_kill(run, SIGTERM);
+    run_block(&text);
+    cr_assert_null(strstr(text, OPENING), "a block is not tested: %s", text);
+    deposit();
+    LOCKSTEP_OK("wait", "bank", "--timeout", "50");
+    ASSERT_TEXT(scene_query(target, "SELECT id FROM history ORDER BY 1"), "1\n2\n3");
+    pg_assert_equal(source, target, "accounts");
+}
+
 Test(docs, the_runbook_works_with_the_source_lost)
 {
     follow_runbook(false);
