@@ -38,9 +38,8 @@ bool quiet_check_group(const struct group_view *view, struct error *err)
         error_record(err, ERROR_INCONSISTENT, "its tables are not all loaded");
         return error_hint(err, "if no load is under way, run: lockstep load %s", view->name);
     }
-    if (view->applyupto_lsn != LSN_MAX) {
-        error_record(err, ERROR_INCONSISTENT, "applyupto holds it at LSN %" PRI_LSN,
-                     view->applyupto_lsn);
+    if (view->applyupto_lsn != LSN_MAX || view->applyupto_time_us != 0) {
+        error_record(err, ERROR_INCONSISTENT, "applyupto holds it back");
         return error_hint(err, "run: lockstep modify %s applyupto=none", view->name);
     }
     if (view->hold != HOLD_NONE) {

@@ -56,27 +56,48 @@ static bool import(struct switchover *run, const struct config *config, bool dry
     return config_import(config, &options, &count, err);
 }
 
-static bool exists(struct switchover *run, bool *found, struct error *err)
+enum owner {
+    OWNER_NONE,
+    OWNER_US,
+    OWNER_OTHER, /* Someone may have taken the name between a kill and its repeat. */
+};
+
+static bool find_owner(struct switchover *run, enum owner *owner, struct error *err)
 {
     struct group_view *view = view_load(run->control, run->state.reverse, err);
-    *found = view != NULL;
+    *owner = OWNER_NONE;
+    if (view == NULL) {
+        return err->kind == ERROR_INPUT;
+    }
+    bool mirrors = text_equal(view->name, run->state.reverse) &&
+                   text_equal(view->source, run->view->target) &&
+                   text_equal(view->target, run->view->source);
+    *owner = mirrors && run->state.stage == SWITCHING_BEGUN ? OWNER_US : OWNER_OTHER;
     view_free(view);
-    return *found || err->kind == ERROR_INPUT;
+    return true;
+}
+
+static bool check_name(struct switchover *run, struct error *err)
+{
+    enum owner owner = OWNER_NONE;
+    if (!find_owner(run, &owner, err)) {
+        return false;
+    }
+    if (owner != OWNER_OTHER) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT, "that name is taken");
+    return error_hint(err,
+                      "choose another; or if it is a group that has been switched over, "
+                      "run: lockstep group drop %s",
+                      run->state.reverse);
 }
 
 /* A store left by an earlier group of the name would be taken for this one's past. */
 static bool check_unused(struct switchover *run, const struct config_group *group,
                          struct error *err)
 {
-    bool taken = false;
-    bool ok = exists(run, &taken, err);
-    if (ok && taken) {
-        error_record(err, ERROR_INPUT, "that name is taken");
-        return error_hint(err,
-                          "choose another; or if it is a group that has been switched over, "
-                          "run: lockstep group drop %s",
-                          group->name);
-    }
+    bool ok = check_name(run, err);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
         char *store = create_default_store(run->control, group->queues[i].name);
         struct url url = {0};
@@ -184,8 +205,8 @@ bool reverse_set_up(struct switchover *run, struct error *err)
 {
     struct config config = {0};
     bool ok = run->state.reverse == NULL ||
-              (mirror(run, &config, err) && import(run, &config, false, err) &&
-               set_paused(run, true, err) && attach(run, err));
+              (check_name(run, err) && mirror(run, &config, err) &&
+               import(run, &config, false, err) && set_paused(run, true, err) && attach(run, err));
     arena_free(&config.arena);
     return ok || error_wrap(err, "reverse group %s", run->state.reverse);
 }
@@ -197,8 +218,8 @@ bool reverse_resume(struct switchover *run, struct error *err)
 
 bool reverse_undo(struct switchover *run, struct error *err)
 {
-    bool found = false;
+    enum owner owner = OWNER_NONE;
     return run->state.reverse == NULL ||
-           (exists(run, &found, err) &&
-            (!found || remove_group(run->control, run->state.reverse, false, err)));
+           (find_owner(run, &owner, err) &&
+            (owner != OWNER_US || remove_group(run->control, run->state.reverse, false, err)));
 }

@@ -1,3 +1,4 @@
+#include "base/sqlite.h"
 #include "tests/support/pgbench.h"
 #include "tests/support/report.h"
 
@@ -81,6 +82,11 @@ Test(switchover, a_group_that_is_not_ready_is_refused)
     scene_sql("one.db", "CREATE TABLE later (id INTEGER PRIMARY KEY)");
     ASSERT_CONTAINS(SWITCH(3, "g").err, "table later");
     scene_sql("one.db", "DROP TABLE later");
+    struct error err = {0};
+    struct sql *writer = sqlite_open("one.db", SQLITE_MODE_WRITE, 1000, &err);
+    ASSERT_OK(writer != NULL && sql_script(writer, "BEGIN; DELETE FROM log", &err), err);
+    ASSERT_CONTAINS(SWITCH(3, "g").err, "open transaction");
+    sql_close(writer);
     LOCKSTEP_OK("group", "create", "back_a", "--target", "other.db");
     ASSERT_CONTAINS(SWITCH(2, "g", "--reverse", "back").err, "back_a already exists");
     LOCKSTEP_OK("group", "drop", "back_a");
@@ -109,7 +115,8 @@ static void arrange_postgres(const char *target_config)
     target = pg_server_url(pg_server_new(target_config), "app");
     scene_sql(source,
               "CREATE TABLE t (id serial PRIMARY KEY, v text); CREATE TABLE log (note text);"
-              "INSERT INTO t (v) VALUES ('a'); SELECT setval('t_id_seq', 41)");
+              "INSERT INTO t (v) VALUES ('a'); SELECT setval('t_id_seq', 41);"
+              "CREATE SEQUENCE \"Down\" INCREMENT -5; SELECT nextval('\"Down\"')");
     declare(source, target);
     LOCKSTEP_OK("load", "g");
 }
@@ -131,7 +138,9 @@ Test(switchover, only_writes_to_replicated_tables_count)
     process_start(ARGV(pg_server_program("pgbench"), "-n", "-f", "noise.sql", "-R", "200", "-T",
                        "600", source));
     AWAIT(scene_query_int(source, "SELECT count(*) FROM unrelated") > 0);
+    scene_sql(target, "DROP SEQUENCE IF EXISTS \"Down\"; CREATE SEQUENCE \"Down\" INCREMENT -5");
     SWITCH(0, "g");
+    cr_assert_eq(scene_query_int(target, "SELECT nextval('\"Down\"')"), -6);
     ASSERT_TEXT(scene_query(target, "SELECT note, nextval('t_id_seq') FROM log"), "late|42");
     AWAIT(*scene_query(source, LEFT_BEHIND) == '\0');
 }
