@@ -56,7 +56,7 @@ static bool step(struct control *control, struct group_view **view,
                  struct error *err)
 {
     control_clear_wake(control);
-    if (!view_refresh(control, view, err)) {
+    if (!applier_refresh_view(control, options, view, err)) {
         return false;
     }
     const struct queue_view *row = find_row(*view, options->queue, err);
@@ -107,6 +107,18 @@ static bool run_to_end(struct control *control, struct group_view **view,
     }
     return !stop_requested() ||
            error_set(err, ERROR_FAILED, "queue %s was interrupted", options->queue);
+}
+
+bool applier_refresh_view(struct control *control, const struct applier_options *options,
+                          struct group_view **view, struct error *err)
+{
+    if (!view_refresh(control, view, err)) {
+        return false;
+    }
+    if (options->on_view != NULL) {
+        options->on_view(options->context, *view);
+    }
+    return true;
 }
 
 bool applier_run(struct control *control, const struct applier_options *options,

@@ -18,6 +18,9 @@ struct applier_options {
     bool spare; /* Wait for the queue's lock rather than fail. */
     /* Once and drain: how long to bear a busy or absent target before failing with its error. */
     int patience_ms;
+    /* Unless it is NULL, is shown the group each time that is read. It must not block. */
+    void (*on_view)(void *context, const struct group_view *view);
+    void *context;
 };
 
 struct applier_report {
@@ -28,6 +31,10 @@ struct applier_report {
     enum gate_cause held_by;
     char waiting_for[128]; /* As the gate says; empty for none. */
 };
+
+/* For the files of this folder: view_refresh, and then `on_view`. */
+bool applier_refresh_view(struct control *control, const struct applier_options *options,
+                          struct group_view **view, struct error *err);
 
 /* Once and drain fail if the queue stops or is damaged; follow records that and goes on. */
 bool applier_run(struct control *control, const struct applier_options *options,

@@ -92,7 +92,7 @@ static void report(struct turn *turn)
 static bool read_view(struct turn *turn, struct error *err)
 {
     control_clear_wake(turn->control);
-    if (!view_refresh(turn->control, turn->view, err)) {
+    if (!applier_refresh_view(turn->control, turn->options, turn->view, err)) {
         if (err->kind == ERROR_INPUT) {
             return false;
         }

@@ -1,5 +1,7 @@
 #include "base/mem.h"
 
+#include "base/log.h"
+
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -9,7 +11,7 @@
 
 static _Noreturn void out_of_memory(void)
 {
-    fputs("lockstep: out of memory\n", stderr);
+    log_last_words("out of memory", NULL);
     _exit(1);
 }
 

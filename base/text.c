@@ -108,3 +108,23 @@ void text_add_printable(struct buf *out, const char *text)
         }
     }
 }
+
+void text_add_json(struct buf *out, const char *text)
+{
+    const unsigned char *at = (const unsigned char *)text;
+    const unsigned char *end = at + strlen(text);
+    buf_add_char(out, '"');
+    while (at < end) {
+        size_t size = character_size(at, (size_t)(end - at));
+        if (size == 0) {
+            buf_add_text(out, "\\ufffd");
+        } else if (at[0] < 0x20 || at[0] == 0x7F || (at[0] == 0xC2 && at[1] < 0xA0)) {
+            buf_add_format(out, "\\u%04x", at[size - 1]);
+        } else {
+            buf_add_text(out, at[0] == '"' || at[0] == '\\' ? "\\" : "");
+            buf_add(out, at, size);
+        }
+        at += size > 0 ? size : 1;
+    }
+    buf_add_char(out, '"');
+}

@@ -139,6 +139,27 @@ bool timestamp_parse(const char *text, size_t size, int64_t *time_us)
     return true;
 }
 
+/* Not gmtime_r, which takes a lock: a signal handler writes the time of its last words. Years are
+ * counted from March, in eras of 400, so that a leap day ends its year. */
+static struct tm split_utc(int64_t seconds)
+{
+    int of_day = (int)((seconds % SECONDS_PER_DAY + SECONDS_PER_DAY) % SECONDS_PER_DAY);
+    int64_t days = (seconds - of_day) / SECONDS_PER_DAY + 719468; /* Since 0000-03-01. */
+    int of_era = (int)((days % 146097 + 146097) % 146097);
+    int era = (int)((days - of_era) / 146097);
+    int year = (of_era - of_era / 1460 + of_era / 36524 - of_era / 146096) / 365;
+    int of_year = of_era - (365 * year + year / 4 - year / 100);
+    int month = (5 * of_year + 2) / 153;
+    return (struct tm){
+        .tm_year = era * 400 + year + (month >= 10) - 1900,
+        .tm_mon = (month + 2) % 12,
+        .tm_mday = of_year - (153 * month + 2) / 5 + 1,
+        .tm_hour = of_day / 3600,
+        .tm_min = of_day / 60 % 60,
+        .tm_sec = of_day % 60,
+    };
+}
+
 static struct timestamp_text format(int64_t time_us, char separator, const char *zone)
 {
     int64_t fraction_us = time_us % US_PER_SECOND;
@@ -147,8 +168,7 @@ static struct timestamp_text format(int64_t time_us, char separator, const char 
         fraction_us += US_PER_SECOND;
         seconds--;
     }
-    struct tm utc = {0};
-    gmtime_r(&seconds, &utc);
+    struct tm utc = split_utc(seconds);
     /* 64 bits of microseconds reach years of six digits and a sign, which still fit. */
     struct timestamp_text out;
     if (snprintf(out.text, sizeof out.text, "%04d-%02d-%02d%c%02d:%02d:%02d.%06d%s",

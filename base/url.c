@@ -42,6 +42,18 @@ static bool names_password(const char *text, const char *equals)
     return memchr(start, '%', size) != NULL || (size >= 8 && after(end - 8, "password") != NULL);
 }
 
+static void hide_web_path(struct buf *out)
+{
+    const char *text = buf_text(out);
+    const char *web = strcasestr(text, "https://");
+    web = web != NULL ? web : strcasestr(text, "http://");
+    const char *path = web != NULL ? strpbrk(strchr(web, '/') + 2, "/?#") : NULL;
+    if (path != NULL && path[1] != '\0') {
+        out->size = (size_t)(path + 1 - text);
+        buf_add_text(out, "***");
+    }
+}
+
 /* Errs on the side of hiding: users put @, / and & in passwords unescaped, and it is just such a
  * URL that ends up in an error. */
 char *url_redact(const char *stored)
@@ -68,6 +80,7 @@ char *url_redact(const char *stored)
         hiding = secret;
         in_value = in_value || (*at == '=' && names_password(stored, at));
     }
+    hide_web_path(&out);
     return buf_take(&out);
 }
 
@@ -199,7 +212,7 @@ static char *read_url_file(const char *name, const char *base_dir, struct error 
     return line;
 }
 
-static char *follow(const char *stored, const char *base_dir, struct error *err)
+char *url_follow(const char *stored, const char *base_dir, struct error *err)
 {
     const char *file = after(stored, "file:");
     const char *variable = after(stored, "env:");
@@ -246,7 +259,7 @@ static bool parse(const char *text, const char *base_dir, struct url *url, struc
 bool url_resolve(const char *stored, const char *base_dir, struct url *url, struct error *err)
 {
     *url = (struct url){0};
-    char *text = follow(stored, base_dir, err);
+    char *text = url_follow(stored, base_dir, err);
     bool ok = text != NULL && parse(text, base_dir, url, err);
     free(text);
     return ok;

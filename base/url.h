@@ -27,7 +27,11 @@ char *url_rebase(const char *given, const char *from_dir, const char *base_dir, 
  * working directory if that is NULL. An unknown scheme is ERROR_INPUT. */
 bool url_resolve(const char *stored, const char *base_dir, struct url *url, struct error *err);
 
-/* A stored form with every password masked, without following it. The caller frees it. */
+/* The text that env:NAME or file:PATH stands for, or else `stored` itself. The caller frees it. */
+char *url_follow(const char *stored, const char *base_dir, struct error *err);
+
+/* A stored form with every password masked, without following it, and also the path of an http URL,
+ * which is a webhook's password. The caller frees it. */
 char *url_redact(const char *stored);
 
 struct url url_copy(const struct url *url);

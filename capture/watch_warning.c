@@ -119,6 +119,10 @@ bool watch_warning_update(struct watch_warning *warning, const struct control *c
     }
     struct round round = {.warning = warning, .view = view};
     warning->text.size = 0;
+    watch_columns_update(&warning->columns, control, view, state, &warning->tables);
+    for (size_t i = 0; i < warning->columns.count; i++) {
+        say(&round, mem_strdup(warning->columns.warnings[i]));
+    }
     say_missing_partitions(&round, control);
     for (size_t i = 0; i < warning->tables.count; i++) {
         const char *name = warning->tables.items[i].table.name;
@@ -143,6 +147,7 @@ void watch_warning_free(struct watch_warning *warning)
         drop_partition(&warning->partitions);
     }
     arena_free(&warning->tables.arena);
+    watch_columns_free(&warning->columns);
     map_free(&warning->logged, NULL);
     buf_free(&warning->text);
 }

@@ -1,11 +1,12 @@
 /* What the watcher warns of without diverging the group: tables that are not replicated, and
- * partitions that the target lacks. Each is logged once. */
+ * columns and partitions that the target lacks. Each is logged once. */
 #ifndef CAPTURE_WATCH_WARNING_H
 #define CAPTURE_WATCH_WARNING_H
 
 #include "base/buf.h"
 #include "base/map.h"
 #include "capture/source.h"
+#include "capture/watch_columns.h"
 #include "coordinator/sourcing.h"
 
 /* Start from {0}. */
@@ -13,6 +14,7 @@ struct watch_warning {
     struct definitions tables; /* The source's, as of `stamp`. */
     int64_t stamp;
     struct new_partition *partitions; /* Those not yet seen at the target. */
+    struct watch_columns columns;
     struct map logged;
     struct buf text;
 };

@@ -2,6 +2,7 @@
 
 #include "applier/applier.h"
 #include "base/stop.h"
+#include "ops/alerter.h"
 
 #include <stdio.h>
 
@@ -34,6 +35,11 @@ static void print_hold(const struct applier_report *report)
     }
 }
 
+static void follow_alerts(void *alerter, const struct group_view *view)
+{
+    alerter_follow(alerter, view);
+}
+
 static bool run(struct invocation *call, struct error *err)
 {
     struct applier_options options = {
@@ -50,8 +56,16 @@ static bool run(struct invocation *call, struct error *err)
     }
     stop_listen();
     struct control *control = invocation_control(call, CONTROL_WRITE, err);
+    if (control == NULL) {
+        return false;
+    }
+    struct alerter *alerter = alerter_new(control);
+    options.on_view = options.mode == APPLIER_FOLLOW ? follow_alerts : NULL;
+    options.context = alerter;
     struct applier_report report;
-    if (control == NULL || !applier_run(control, &options, &report, err)) {
+    bool ok = applier_run(control, &options, &report, err);
+    alerter_free(alerter);
+    if (!ok) {
         return false;
     }
     if (options.mode == APPLIER_ONCE) {

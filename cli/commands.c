@@ -69,6 +69,7 @@ const struct command *const commands[] = {
 
 const struct command_option commands_common_options[] = {
     {"control", "URL", "The control store; else $LOCKSTEP_CONTROL, else ./lockstep.db"},
+    {"log-format", "FORMAT", "text or json; else $LOCKSTEP_LOG_FORMAT, else text"},
     {"help", NULL, "Show help; also -h"},
     {"version", NULL, "Show the version"},
     {0},

@@ -19,6 +19,7 @@ struct invocation {
     enum invocation_action action;
     const struct command *command; /* NULL for the version, and for help on no one command. */
     const char *family;            /* For help on all of "group" or "queue"; else NULL. */
+    const char *log_format; /* NULL if not given. It is found even in a line that is refused. */
     const char **operands;
     size_t operand_count;
     struct given_option *options;

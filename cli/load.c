@@ -1,4 +1,5 @@
 #include "ops/load.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -12,10 +13,7 @@
 static void end_at_once(int signal_number)
 {
     (void)signal_number;
-    static const char message[] = "\nlockstep: the load was interrupted\n"
-                                  "hint: run load again to copy what is left\n";
-    ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
-    (void)written;
+    log_last_words("the load was interrupted", "run load again to copy what is left");
     _exit(1);
 }
 

@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 /* A closed standard descriptor would go to the next file opened, and output would land in it. The
@@ -18,6 +20,26 @@ static void occupy_standard_descriptors(void)
     if (fd >= 0) {
         close(fd);
     }
+}
+
+#define LOG_FORMAT_VARIABLE "LOCKSTEP_LOG_FORMAT"
+
+/* The processes that we start get the same format, through the environment. */
+static bool choose_log_format(const struct invocation *call, struct error *err)
+{
+    const char *format = call->log_format ? call->log_format : getenv(LOG_FORMAT_VARIABLE);
+    if (!format || format[0] == '\0') {
+        return true;
+    }
+    bool json = strcasecmp(format, "json") == 0;
+    if (!json && strcasecmp(format, "text") != 0) {
+        error_record(err, ERROR_INPUT, "%s: \"%s\" is not a log format",
+                     call->log_format ? "--log-format" : "$" LOG_FORMAT_VARIABLE, format);
+        return error_hint(err, "write text or json");
+    }
+    log_configure(json, call->command ? call->command->name : NULL);
+    return setenv(LOG_FORMAT_VARIABLE, json ? "json" : "text", 1) == 0 ||
+           error_errno(err, "cannot set $" LOG_FORMAT_VARIABLE);
 }
 
 static bool perform(struct invocation *call, struct error *err)
@@ -52,7 +74,8 @@ int main(int argc, char **argv)
 
     struct error err = {0};
     struct invocation call;
-    bool ok = invocation_parse(&call, argc > 0 ? argv + 1 : argv, &err) && perform(&call, &err);
+    bool ok = invocation_parse(&call, argc > 0 ? argv + 1 : argv, &err);
+    ok = choose_log_format(&call, &err) && ok && perform(&call, &err);
     invocation_free(&call);
     if (ok && flush_results(&err)) {
         return call.exit_code;

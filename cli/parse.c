@@ -70,7 +70,10 @@ static void gather_words(struct invocation *call, char *const *args)
             call->action = INVOCATION_HELP;
         } else if (text_equal(*args, "--version")) {
             call->action = INVOCATION_VERSION;
+        } else if (text_starts_with(*args, "--log-format=")) {
+            call->log_format = strchr(*args, '=') + 1;
         } else if (takes_next(find_option(call->command, *args), args)) {
+            call->log_format = text_equal(*args, "--log-format") ? args[1] : call->log_format;
             args++;
         }
     }

@@ -111,6 +111,8 @@ static void print_group(const struct group_status *group)
     }
     print_note("NOT recoverable", group->reason);
     print_limits(group);
+    print_note("failover", group->failover);
+    print_note("ALERTS", group->alert_error);
     print_note("waiting", group->waiting_reason);
     print_source(&group->source);
     if (group->queue_count == 0) {

@@ -3,6 +3,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "base/webhook.h"
+#include "coordinator/alerts.h"
 #include "coordinator/events.h"
 
 #include <stdlib.h>
@@ -11,6 +13,27 @@
 
 #define CLEAR_STOP                                                                                 \
     "UPDATE mcgsync SET stopped = 0, stopped_lsn = NULL, last_error = NULL, last_hint = NULL "
+
+/* A file's path is made absolute, so that it means the same to every process and in an export. */
+static bool parse_alert_url(const char *given, const char *shown, struct arena *arena,
+                            struct assignment *assignment, struct error *err)
+{
+    if (shown == NULL) {
+        return true;
+    }
+    if (!webhook_check_available(err)) {
+        return error_wrap(err, "alert_url");
+    }
+    if (webhook_mask(given) != NULL) {
+        assignment->value = shown;
+        assignment->secret = text_equal(given, shown) ? NULL : arena_strdup(arena, given);
+        return true;
+    }
+    char *stored = url_to_stored(given, NULL, err);
+    assignment->value = arena_strdup(arena, stored);
+    free(stored);
+    return assignment->value != NULL;
+}
 
 static bool parse_word(char *word, bool for_queue, struct arena *arena,
                        struct assignment *assignment, struct error *err)
@@ -36,6 +59,9 @@ static bool parse_word(char *word, bool for_queue, struct arena *arena,
     if (!settings_set(&settings, assignment->key, value, err)) {
         return false;
     }
+    if (text_equal(assignment->key, "alert_url")) {
+        return parse_alert_url(value, settings.alert_url, arena, assignment, err);
+    }
     char *canonical = settings_get(&settings, assignment->key);
     assignment->value = arena_strdup(arena, canonical);
     free(canonical);
@@ -47,7 +73,8 @@ static bool check_agrees(const struct assignment *earlier, size_t count,
 {
     for (size_t i = 0; i < count; i++) {
         if (text_equal(earlier[i].key, assignment->key) &&
-            !text_equal(earlier[i].value, assignment->value)) {
+            (!text_equal(earlier[i].value, assignment->value) ||
+             !text_equal(earlier[i].secret, assignment->secret))) {
             error_set(err, ERROR_INPUT, "%s is given two values", assignment->key);
             return error_hint(err, "keep one of them");
         }
@@ -61,8 +88,10 @@ const struct assignment *assignments_parse(const char *const *words, size_t coun
     struct assignment *assignments = arena_alloc(arena, count + 1, sizeof *assignments);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        /* Errors quote the word, which may be a URL in the wrong place. No setting holds one. */
-        char *word = strstr(words[i], "://") != NULL ? url_redact(words[i]) : mem_strdup(words[i]);
+        /* Errors quote the word, which may be a URL in the wrong place. */
+        bool stray_url = strstr(words[i], "://") != NULL &&
+                         strncasecmp(words[i], "alert_url=", strlen("alert_url=")) != 0;
+        char *word = stray_url ? url_redact(words[i]) : mem_strdup(words[i]);
         ok = parse_word(word, for_queue, arena, &assignments[i], err) &&
              check_agrees(assignments, i, &assignments[i], err);
         free(word);
@@ -137,8 +166,13 @@ static bool amend_and_record(struct control *control, const char *name,
 {
     const char *key = assignment->key;
     struct group_view *before = view_load(control, name, err);
-    bool ok = before != NULL && amend_setting(control_sql(control), name, assignment, err);
-    bool changed = ok && sql_changed(control_sql(control)) > 0;
+    bool changed = false;
+    bool ok =
+        before != NULL &&
+        (!text_equal(key, "alert_url") ||
+         alerts_store_url(control, name, assignment->value, assignment->secret, &changed, err)) &&
+        amend_setting(control_sql(control), name, assignment, err);
+    changed = changed || (ok && sql_changed(control_sql(control)) > 0);
     struct group_view *after = ok ? view_load(control, name, err) : NULL;
     ok = after != NULL;
     bool is_sync = text_equal(key, "sync");

@@ -9,6 +9,7 @@
 struct assignment {
     const char *key;
     const char *value; /* Canonical. NULL returns a queue to its group's, a group to the default. */
+    const char *secret; /* What `value` masks, if that was given. Never to be shown. */
 };
 
 /* Checks each KEY=VALUE for a queue, or else for a group. One key with two values is refused. The

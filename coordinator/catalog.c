@@ -197,7 +197,9 @@ struct sql_rows *catalog_places(struct control *control, struct error *err)
 
 struct sql_rows *catalog_settings(struct control *control, const char *name, struct error *err)
 {
-    return sql_query(control_sql(control), "SELECT key, value FROM settings WHERE name = $1",
+    return sql_query(control_sql(control),
+                     "SELECT t.key, t.value, s.value FROM settings t LEFT JOIN secrets s"
+                     " ON s.mcgname = t.name AND s.key = t.key WHERE t.name = $1",
                      SQL_ARGS(sql_text(name)), err);
 }
 

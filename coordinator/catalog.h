@@ -38,8 +38,8 @@ struct sql_rows *catalog_groups(struct control *control, struct error *err);
 /* Three columns: the name, the URL, and whether it is a queue's store or else a group's target. */
 struct sql_rows *catalog_places(struct control *control, struct error *err);
 
-/* Two columns: the key and the value of each setting stored for a group or a queue. `sync` and
- * `mode` are not among them. */
+/* The key, the value, and any secret that the value masks, of each setting stored for a group or a
+ * queue. `sync` and `mode` are not among them. */
 struct sql_rows *catalog_settings(struct control *control, const char *name, struct error *err);
 
 /* Gives a group that is declared again the token under which its source knows it. */

@@ -27,6 +27,7 @@ static const struct {
                     "try again when it has finished"},
     [ROLE_REMOVER] = {"remover", "group or queue", "a removal under way",
                       "try again when that command has ended"},
+    [ROLE_ALERTER] = {"alerter", "group", "a process sending its alerts", "stop that process"},
     [ROLE_CONNECTION] = {"connection", "connection", "a user", "raise max_connections"},
     [ROLE_CONNECTING] = {"connecting", "group", "an agent waiting to connect",
                          "raise max_connections"},

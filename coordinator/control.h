@@ -56,6 +56,7 @@ enum control_role {
     ROLE_LOADER,     /* Of a group: load. */
     ROLE_SETUP,      /* Of a group: whoever changes what it has at its source. */
     ROLE_REMOVER,    /* queue remove, for which run ends a group's captures or a queue's applier. */
+    ROLE_ALERTER,    /* Of a group: the process that watches it for alert_url. */
     ROLE_CONNECTION, /* Of GROUP.N: one of the connections that max_connections allows. */
     ROLE_CONNECTING, /* Of a group: the agent that is next to get one. */
 };

@@ -73,18 +73,20 @@ bool phase_load_point(struct control *control, const struct group_view *view,
     struct sql_rows *rows =
         sql_query(control_sql(control),
                   "SELECT q.recvq, q.stranded, g.failover_time, g.failover_forced,"
-                  " g.failover_reason FROM mcgparms g JOIN recvqueues q ON q.mcgname = g.mcgname"
-                  " WHERE g.mcgname = $1",
+                  " g.failover_reason, g.failover_finished FROM mcgparms g"
+                  " LEFT JOIN recvqueues q ON q.mcgname = g.mcgname WHERE g.mcgname = $1",
                   SQL_ARGS(sql_text(view->name)), err);
     if (rows == NULL) {
         return error_wrap(err, "group %s", view->name);
     }
     while (sql_rows_next(rows)) {
-        const struct queue_view *queue = view_queue(view, sql_rows_text(rows, 0));
+        const char *name = sql_rows_text(rows, 0);
+        const struct queue_view *queue = name != NULL ? view_queue(view, name) : NULL;
         if (queue != NULL) {
             point->stranded[queue - view->queues] = sql_rows_int(rows, 1);
         }
         point->time_us = sql_rows_time(rows, 2);
+        point->finished = sql_rows_int(rows, 5) != 0;
         if (point->forced_reason == NULL && sql_rows_int(rows, 3) != 0) {
             point->forced_reason = mem_strdup(sql_rows_text(rows, 4));
         }
@@ -115,6 +117,21 @@ bool phase_store_verdict(struct control *control, const char *group, const struc
                  SQL_ARGS(sql_text(group), sql_int(verdict->consistent), sql_text(reason)), err) &&
         event_add(control, &event, err, "drained to LSN %" PRI_LSN "%s%s", verdict->lsn,
                   reason ? ", not consistent: " : "", reason ? reason : "");
+    return announce(control, group, ok, err);
+}
+
+bool phase_finish(struct control *control, const char *group, struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    struct sql *db = control_sql(control);
+    bool ok = sql_exec(db,
+                       "UPDATE mcgparms SET failover_finished = 1"
+                       " WHERE mcgname = $1 AND failover_finished IS NULL",
+                       SQL_ARGS(sql_text(group)), err) &&
+              (sql_changed(db) == 0 ||
+               record(control, group, "failover", "finished: the target is ready for writes", err));
     return announce(control, group, ok, err);
 }
 
@@ -156,7 +173,8 @@ bool phase_open(struct control *control, const char *group, const char *diverged
                        " step_lsn = 0, cleared_lsn = CASE WHEN failover_lsn < cleared_lsn"
                        " THEN failover_lsn ELSE cleared_lsn END,"
                        " failover_lsn = NULL, failover_time = NULL, failover_consistent = NULL,"
-                       " failover_reason = NULL, failover_forced = NULL WHERE mcgname = $1",
+                       " failover_reason = NULL, failover_forced = NULL,"
+                       " failover_finished = NULL WHERE mcgname = $1",
                        SQL_ARGS(sql_text(group), sql_text(diverged)), err) &&
               sql_exec(db, "UPDATE recvqueues SET stranded = NULL WHERE mcgname = $1",
                        SQL_ARGS(sql_text(group)), err) &&

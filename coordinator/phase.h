@@ -11,6 +11,7 @@ struct phase_point {
     int64_t time_us;     /* The source's; 0 if it is not known. */
     char *forced_reason; /* The reason that the operator overrode; NULL if there was none. */
     int64_t *stranded;   /* For each queue of the view. */
+    bool finished;       /* See phase_finish. Only phase_load_point sets it. */
 };
 
 /* Where a queue really stands, to replace what mcgsync remembers. */
@@ -37,6 +38,9 @@ void phase_point_free(struct phase_point *point);
 /* Records how the drain turned out, for those who read mcgparms. */
 bool phase_store_verdict(struct control *control, const char *group, const struct verdict *verdict,
                          struct error *err);
+
+/* The last step of a failover: the target is at the point, and ready for writes. */
+bool phase_finish(struct control *control, const char *group, struct error *err);
 
 /* Also fences the queue's applier, which would otherwise publish what it knew before. */
 bool phase_set_position(struct control *control, const char *group, const char *queue,

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/webhook.h"
 #include "coordinator/table_list.h"
 
 #include <inttypes.h>
@@ -12,10 +13,11 @@
 #define DAY_MS (24 * HOUR_MS)
 
 enum setting_type {
-    SETTING_NUMBER, /* int64_t */
-    SETTING_SWITCH, /* bool */
-    SETTING_CHOICE, /* An enum, numbered as its `choices` are. */
-    SETTING_TABLES, /* const char * */
+    SETTING_NUMBER,  /* int64_t */
+    SETTING_SWITCH,  /* bool */
+    SETTING_CHOICE,  /* An enum, numbered as its `choices` are. */
+    SETTING_TABLES,  /* const char * */
+    SETTING_WEBHOOK, /* const char * */
 };
 
 struct setting {
@@ -58,6 +60,7 @@ static const struct setting table[] = {
     {NUMBER(memory_limit_mb, 64, 1, 1048576)},
     {NUMBER(queue_limit_mb, 10240, 1, 1073741824)},
     {NUMBER(stall_alert_ms, 30000, 1, 7 * DAY_MS)},
+    {FIELD(alert_url, SETTING_WEBHOOK), .group_only = true},
     {NUMBER(slot_warn_mb, 1024, 1, 1073741824), .group_only = true},
     {NUMBER(bulk_threshold_kb, 16384, 0, 1073741824), .group_only = true},
     {NUMBER(agents, 4, 1, SETTINGS_MAX_AGENTS)},
@@ -177,6 +180,28 @@ static bool set_tables(struct settings *settings, const struct setting *setting,
     return true;
 }
 
+static bool is_reference(const char *value)
+{
+    if (strncasecmp(value, "env:", 4) == 0) {
+        return value[4] != '\0' && strpbrk(value + 4, ":/= ") == NULL;
+    }
+    return strncasecmp(value, "file:", 5) == 0 && value[5] != '\0' && strstr(value, "://") == NULL;
+}
+
+/* Only the mask of a URL is kept, so that whatever shows settings cannot give it away. */
+static bool set_webhook(struct settings *settings, const struct setting *setting, const char *value,
+                        struct error *err)
+{
+    const char *shown = is_reference(value) ? value : webhook_mask(value);
+    if (shown == NULL && strcasecmp(value, "none") != 0) {
+        error_set(err, ERROR_INPUT, "%s is not an http or https URL", setting->key);
+        return error_hint(err, "give https://HOST/PATH, env:NAME, file:PATH or none");
+    }
+    void *field = (char *)settings + setting->offset;
+    *(const char **)field = shown;
+    return true;
+}
+
 bool settings_set(struct settings *settings, const char *key, const char *value, struct error *err)
 {
     if (settings_find(key, err) == NULL) {
@@ -185,6 +210,9 @@ bool settings_set(struct settings *settings, const char *key, const char *value,
     const struct setting *setting = lookup(key);
     if (setting->type == SETTING_TABLES) {
         return set_tables(settings, setting, value, err);
+    }
+    if (setting->type == SETTING_WEBHOOK) {
+        return set_webhook(settings, setting, value, err);
     }
     int64_t number = 0;
     bool ok = setting->choices != NULL ? parse_choice(setting, value, &number, err)
@@ -204,9 +232,10 @@ char *settings_get(const struct settings *settings, const char *key)
         return mem_strdup(setting->choices[*(const bool *)field]);
     case SETTING_CHOICE:
         return mem_strdup(setting->choices[*(const unsigned *)field]);
-    case SETTING_TABLES: {
-        const char *tables = *(const char *const *)field;
-        return mem_strdup(tables != NULL ? tables : "none");
+    case SETTING_TABLES:
+    case SETTING_WEBHOOK: {
+        const char *text = *(const char *const *)field;
+        return mem_strdup(text != NULL ? text : "none");
     }
     case SETTING_NUMBER:
         break;

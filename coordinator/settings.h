@@ -38,6 +38,7 @@ struct settings {
     enum conflict_policy conflict;
     const char *ignore_tables; /* For table_list_parse; NULL for none. Borrowed. */
     int64_t step_ms;
+    const char *alert_url; /* env:NAME, file:PATH or a mask, never the URL; NULL for none. */
     int64_t heartbeat_ms;
     int64_t monitor_interval_ms;
     int64_t monitor_days;

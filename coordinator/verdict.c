@@ -119,6 +119,7 @@ static void check_loaded(const struct group_view *view, struct verdict *verdict)
         due = due || view->queues[i].loading;
     }
     if (due) {
+        verdict->awaits_load = true;
         object(verdict,
                "a load is due or under way, so the target may lack rows; it ends with: "
                "lockstep load %s",
@@ -131,6 +132,7 @@ static void check_copy_reached(const struct verdict_queue *facts, struct verdict
 {
     const struct table_copy *copy = facts->latest_copy;
     if (copy != NULL && copy->lsn > verdict->lsn) {
+        verdict->awaits_load = true;
         object(verdict,
                "table %s was copied at LSN %" PRI_LSN ", but the group can reach only LSN %" PRI_LSN
                " so far",
@@ -150,11 +152,21 @@ static void check_copies_kept(const struct group_view *view, const struct verdic
     }
 }
 
-static void check_not_diverged(const struct queue_view *queue, const struct verdict_queue *facts,
-                               struct verdict *verdict)
+static void object_diverged(const struct group_view *view, const char *noun, const char *name,
+                            const char *cause, struct verdict *verdict)
+{
+    object(verdict,
+           "%s %s has diverged: %.400s; %smend it with: lockstep verify %s --repair, or copy "
+           "again with: lockstep load %s --truncate; to accept it: lockstep modify %s trust",
+           noun, name, cause, view->source != NULL ? "" : "once the group has a source, ",
+           view->name, view->name, view->name);
+}
+
+static void check_not_diverged(const struct group_view *view, const struct queue_view *queue,
+                               const struct verdict_queue *facts, struct verdict *verdict)
 {
     if (facts->progress.diverged != NULL) {
-        object(verdict, "queue %s has diverged: %s", queue->name, facts->progress.diverged);
+        object_diverged(view, "queue", queue->name, facts->progress.diverged, verdict);
     }
     for (size_t i = 0; i < queue->skip_count; i++) {
         lsn_t skip = queue->skips[i];
@@ -181,10 +193,10 @@ struct verdict verdict_decide(const struct group_view *view, const struct verdic
         check_copies_kept(view, &queues[i], &verdict);
     }
     if (view->diverged != NULL) {
-        object(&verdict, "group %s has diverged: %s", view->name, view->diverged);
+        object_diverged(view, "group", view->name, view->diverged, &verdict);
     }
     for (size_t i = 0; i < view->queue_count; i++) {
-        check_not_diverged(&view->queues[i], &queues[i], &verdict);
+        check_not_diverged(view, &view->queues[i], &queues[i], &verdict);
     }
     return verdict;
 }

@@ -21,6 +21,7 @@ struct verdict_queue {
 struct verdict {
     lsn_t lsn;
     bool consistent;
+    bool awaits_load;  /* Among the causes: a load is due, or a copy lies above the point. */
     char reason[2048]; /* The first cause found; empty if consistent. */
     /* The queue that sets the point, borrowed from the view; NULL if `applyupto` does, or if the
      * point was already stored. */

@@ -47,7 +47,9 @@ bool config_read(struct control *control, struct config *config, struct error *e
 /* NULL if there is none of that name. */
 const struct config_group *config_group(const struct config *config, const char *name);
 const struct config_queue *config_queue(const struct config_group *group, const char *name);
-const char *config_setting(const struct config_settings *settings, const char *key);
+
+/* Its value is NULL if the key is not set. */
+struct assignment config_assignment(const struct config_settings *settings, const char *key);
 
 /* A new reference, with keys and lists sorted and secrets masked. */
 json_t *config_to_json(const struct config *config);

@@ -266,7 +266,7 @@ static bool promote(const struct failover *run, struct failover_report *report, 
         target != NULL && target_promote(target, &request, &report->arena, &report->promotion, err);
     target_free(target);
     if (ok) {
-        return true;
+        return phase_finish(run->control, run->view->name, err);
     }
     error_record_context(err, "group %s stands at LSN %" PRI_LSN ", but is not ready for writes",
                          run->view->name, run->point.lsn);

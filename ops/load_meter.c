@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define TERMINAL_EVERY_US (200 * US_PER_MS)
 #define FIRST_LOG_US US_PER_SECOND
@@ -19,7 +18,7 @@ struct load_meter load_meter_start(void)
     return (struct load_meter){
         .start_us = now_us,
         .shown_us = now_us,
-        .on_terminal = isatty(STDERR_FILENO) == 1,
+        .on_terminal = log_is_interactive(),
     };
 }
 

@@ -6,6 +6,7 @@
 #include "base/stop.h"
 #include "base/text.h"
 #include "coordinator/sourcing.h"
+#include "ops/alerter.h"
 #include "ops/child.h"
 
 #include <stdlib.h>
@@ -27,6 +28,7 @@ struct job {
 struct supervisor {
     struct control *control;
     struct group_view *view;
+    struct alerter *alerter;
     bool captures;
     struct map own_feeds; /* The queues that have been seen fed by a capture QUEUE not of ours. */
     int64_t generation;   /* At the last look. */
@@ -216,6 +218,7 @@ static bool tend(struct supervisor *supervisor, struct error *err)
         }
     }
     supervisor->generation = supervisor->view->generation;
+    alerter_follow(supervisor->alerter, supervisor->view);
     return true;
 }
 
@@ -263,10 +266,12 @@ bool run_supervise(struct control *control, const struct run_options *options, s
     struct supervisor supervisor = {
         .control = control,
         .view = view_load_group(control, options->group, err),
+        .alerter = alerter_new(control),
         .captures = !options->no_capture,
     };
     bool ok = supervisor.view != NULL && take_over(control, options, &lock, err) &&
               (lock == NULL || supervise(&supervisor, err));
+    alerter_free(supervisor.alerter);
     retire_unwanted(&supervisor);
     free(supervisor.jobs);
     map_free(&supervisor.own_feeds, NULL);

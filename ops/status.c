@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "coordinator/alerts.h"
 #include "coordinator/catalog.h"
 #include "coordinator/phase.h"
 #include "ops/status_explain.h"
@@ -82,6 +83,49 @@ static void keep_only(struct group_status *group, const char *name)
     }
 }
 
+/* Until a failover is run again nothing is applied, and the target is not ready for writes. */
+static bool explain_failover(struct control *control, const struct group_view *view, bool finished,
+                             struct arena *arena, struct group_status *group, struct error *err)
+{
+    bool running = false;
+    if (view->phase == GROUP_OPEN) {
+        return true;
+    }
+    if (!finished && !control_is_locked(control, ROLE_FAILOVER, view->name, &running, err)) {
+        return false;
+    }
+    if (finished || running) {
+        group->failover = finished ? "finished" : "running";
+        return true;
+    }
+    const char *way_back =
+        view->phase == GROUP_CLOSING
+            ? arena_format(arena, ", or go back with: lockstep modify %s reopen", view->name)
+            : "";
+    group->failover = "unfinished";
+    group->recoverable = false;
+    group->reason = arena_format(arena,
+                                 "a failover is unfinished, so the target is not ready for writes; "
+                                 "finish it with: lockstep failover %s%s%s%s",
+                                 view->name, way_back, group->reason != NULL ? "; also, " : "",
+                                 group->reason != NULL ? group->reason : "");
+    return true;
+}
+
+static bool explain_alerts(struct control *control, struct arena *arena, struct group_status *group,
+                           struct error *err)
+{
+    struct alert_outbox outbox;
+    if (!alerts_read_outbox(control, group->name, arena, &outbox, err)) {
+        return false;
+    }
+    if (outbox.last_error != NULL) {
+        group->alert_error = arena_format(arena, "%" PRId64 " not yet taken by alert_url: %s",
+                                          outbox.count, outbox.last_error);
+    }
+    return true;
+}
+
 static bool add_group(struct control *control, const char *name, struct status *status,
                       struct error *err)
 {
@@ -97,7 +141,9 @@ static bool add_group(struct control *control, const char *name, struct status *
         inspect_group(control, view, activity, point.forced_reason, status);
         struct group_status *group = &status->groups[status->group_count - 1];
         keep_only(group, name);
-        ok = status_source_read(control, view, &status->arena, &group->source, err);
+        ok = status_source_read(control, view, &status->arena, &group->source, err) &&
+             explain_failover(control, view, point.finished, &status->arena, group, err) &&
+             explain_alerts(control, &status->arena, group, err);
     }
     free(activity);
     phase_point_free(&point);

@@ -23,6 +23,7 @@ struct queue_status {
     int64_t bytes;
     double lag_seconds; /* The age of its oldest unapplied transaction; 0 if there is none. */
     bool stalled;       /* It needs an operator. */
+    bool overdue;       /* Its oldest unapplied transaction arrived over stall_alert_ms ago. */
     const char *waiting_for;
     const char *last_error;
     const char *last_hint;
@@ -68,8 +69,11 @@ struct group_status {
     lsn_t safe_lsn;
     double lag_seconds;
     bool recoverable;
-    lsn_t recovery_lsn; /* Where a failover would end. */
-    const char *reason; /* Why it is not recoverable. */
+    lsn_t recovery_lsn;      /* Where a failover would end. */
+    const char *reason;      /* Why it is not recoverable. */
+    bool awaits_load;        /* A load is due, or the group has yet to catch up with its copies. */
+    const char *failover;    /* "running", "unfinished" or "finished". */
+    const char *alert_error; /* Why alerts are waiting to be sent. */
     const char *waiting_for;
     double waiting_seconds;
     const char *waiting_reason; /* Who holds the group back, for how long, and why. */

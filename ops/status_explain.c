@@ -218,6 +218,7 @@ static void explain_activity(const struct subject *queue, struct queue_status *s
     double alert_seconds = (double)queue->view->settings.stall_alert_ms / 1000;
     bool overdue =
         has_pending && seconds_since(queue->findings, pending.put_time_us) > alert_seconds;
+    status->overdue = overdue;
     if (has_pending) {
         status->lag_seconds = seconds_since(
             queue->findings, pending.time_us != 0 ? pending.time_us : pending.put_time_us);
@@ -330,6 +331,7 @@ static void explain_recovery(const struct status_findings *findings, struct aren
     const struct group_view *view = findings->survey->view;
     struct verdict verdict = verdict_decide(view, findings->survey->facts);
     group->recovery_lsn = view->queue_count > 0 ? verdict.lsn : LSN_NONE;
+    group->awaits_load = verdict.awaits_load;
     if (findings->target_error != NULL) {
         group->reason = arena_format(arena, "the target cannot be read: %s", group->target_error);
     } else if (findings->forced_reason != NULL) {

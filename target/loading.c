@@ -44,6 +44,12 @@ bool target_lacks_partition(struct target *target, const char *table, const char
            target->ops->lacks_partition(target, table, partition, lacks, err);
 }
 
+bool target_lacks_columns(struct target *target, const struct table *table, bool *lacks,
+                          struct error *err)
+{
+    return target->ops->lacks_columns(target, table, lacks, err);
+}
+
 bool target_load_begin(struct target *target, const struct definition *table,
                        enum url_kind source_kind, bool replace, struct rows_sink *sink,
                        struct error *err)

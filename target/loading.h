@@ -21,6 +21,10 @@ bool target_has_rows(struct target *target, const char *table, bool *has_rows, s
 bool target_lacks_partition(struct target *target, const char *table, const char *partition,
                             bool *lacks, struct error *err);
 
+/* Sets lacks[i] for each column of `table`, which has to exist. */
+bool target_lacks_columns(struct target *target, const struct table *table, bool *lacks,
+                          struct error *err);
+
 /* One table's copy is one target transaction. It begins by emptying the table if `replace`, and
  * otherwise by refusing, with ERROR_INPUT, one that has rows. `sink` then takes the rows, in the
  * best form that a source of `source_kind` can give. `table` must outlive the transaction. After

@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "base/sqlite.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -36,8 +37,10 @@ static int authorize(void *unused, int action, const char *first, const char *se
     (void)database;
     (void)view;
     switch (action) {
-    case SQLITE_SELECT:
     case SQLITE_READ:
+        return text_equal(first, "secrets") && text_equal(second, "value") ? SQLITE_IGNORE
+                                                                           : SQLITE_OK;
+    case SQLITE_SELECT:
     case SQLITE_RECURSIVE:
     /* SQLite asks this while it sets up json_each(). A real update fails the second test. */
     case SQLITE_UPDATE:

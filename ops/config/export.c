@@ -28,7 +28,7 @@ static json_t *settings_json(const struct config_settings *settings)
     qsort(sorted, settings->count, sizeof *sorted, compare_keys);
     json_t *object = json_object();
     for (size_t i = 0; i < settings->count; i++) {
-        const char *value = config_shown(&sorted[i], &arena);
+        const char *value = sorted[i].value;
         int64_t number = 0;
         bool is_number = text_to_int64(value, strlen(value), &number) &&
                          text_equal(value, arena_format(&arena, "%" PRId64, number));

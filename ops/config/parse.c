@@ -77,7 +77,8 @@ static bool is_implied(const struct assignment *assignment, const struct config_
     bool implied = assignment->value == NULL;
     for (size_t i = 0; i < CONFIG_COLUMN_COUNT; i++) {
         if (text_equal(assignment->key, config_columns[i])) {
-            const char *inherited = group != NULL ? config_setting(group, assignment->key) : NULL;
+            const char *inherited =
+                group != NULL ? config_assignment(group, assignment->key).value : NULL;
             char *usual = settings_get(&defaults, assignment->key);
             implied |= text_equal(assignment->value, inherited != NULL ? inherited : usual);
             free(usual);

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/webhook.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -69,14 +70,15 @@ static bool diff_settings(struct plan *plan, const struct config_settings *store
         arena_alloc(&plan->arena, stored->count + wanted->count + 1, sizeof *changes->items);
     for (size_t i = 0; settings_key(i) != NULL; i++) {
         const char *key = settings_key(i);
-        const struct assignment old = {
-            key, resynced && text_equal(key, "sync") ? NULL : config_setting(stored, key)};
-        const struct assignment new = {key, config_setting(wanted, key)};
-        if (text_equal(old.value, new.value) ||
-            (old.value != NULL && text_equal(config_shown(&old, &plan->arena), new.value))) {
+        const struct assignment old = resynced && text_equal(key, "sync")
+                                          ? (struct assignment){.key = key}
+                                          : config_assignment(stored, key);
+        const struct assignment new = config_assignment(wanted, key);
+        if (text_equal(old.value, new.value) &&
+            (new.secret == NULL || text_equal(old.secret, new.secret))) {
             continue;
         }
-        if (new.value != NULL && strstr(new.value, "://") != NULL &&strstr(new.value, MASK)) {
+        if (new.value != NULL &&new.secret == NULL && webhook_mask(new.value) != NULL) {
             refuse_mask(err);
             return error_wrap(err, "%s.settings.%s", step_place(step, &plan->arena), key);
         }
@@ -146,8 +148,8 @@ static bool plan_group(struct plan *plan, const struct config_group *stored,
               diff_url(plan, stored->source, wanted->source, "source", &step, &step.source, err) &&
               diff_settings(plan, &stored->settings, &wanted->settings, false, &step, err);
     add_step(plan, &step);
-    bool resynced = !text_equal(config_setting(&stored->settings, "sync"),
-                                config_setting(&wanted->settings, "sync"));
+    bool resynced = !text_equal(config_assignment(&stored->settings, "sync").value,
+                                config_assignment(&wanted->settings, "sync").value);
     for (size_t i = 0; ok && i < wanted->queue_count; i++) {
         const struct config_queue *queue = &wanted->queues[i];
         ok = plan_queue(plan, wanted, config_queue(stored, queue->name), queue, resynced, err);

@@ -10,9 +10,6 @@
 /* The settings that always have a stored value, and count as set if it is not the inherited one. */
 extern const char *const config_columns[CONFIG_COLUMN_COUNT];
 
-/* A setting's value as it may be printed. */
-const char *config_shown(const struct assignment *assignment, struct arena *arena);
-
 enum step_kind {
     STEP_CREATE_GROUP,
     STEP_ADD_QUEUE,

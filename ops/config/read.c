@@ -26,14 +26,14 @@ const struct config_queue *config_queue(const struct config_group *group, const 
     return NULL;
 }
 
-const char *config_setting(const struct config_settings *settings, const char *key)
+struct assignment config_assignment(const struct config_settings *settings, const char *key)
 {
     for (size_t i = 0; i < settings->count; i++) {
         if (text_equal(settings->items[i].key, key)) {
-            return settings->items[i].value;
+            return settings->items[i];
         }
     }
-    return NULL;
+    return (struct assignment){.key = key};
 }
 
 const char *const config_columns[CONFIG_COLUMN_COUNT] = {"mode", "sync"};
@@ -49,9 +49,11 @@ static bool read_settings(struct control *control, const char *name, const struc
     settings->items =
         arena_alloc(arena, sql_rows_count(rows) + CONFIG_COLUMN_COUNT, sizeof *settings->items);
     while (sql_rows_next(rows)) {
-        settings->items[settings->count++] =
-            (struct assignment){arena_strdup(arena, sql_rows_text(rows, 0)),
-                                arena_strdup(arena, sql_rows_text(rows, 1))};
+        settings->items[settings->count++] = (struct assignment){
+            .key = arena_strdup(arena, sql_rows_text(rows, 0)),
+            .value = arena_strdup(arena, sql_rows_text(rows, 1)),
+            .secret = arena_strdup(arena, sql_rows_text(rows, 2)),
+        };
     }
     sql_rows_free(rows);
     for (size_t i = 0; i < CONFIG_COLUMN_COUNT; i++) {
@@ -59,7 +61,7 @@ static bool read_settings(struct control *control, const char *name, const struc
         char *usual = settings_get(inherited, config_columns[i]);
         if (!text_equal(value, usual)) {
             settings->items[settings->count++] =
-                (struct assignment){config_columns[i], arena_strdup(arena, value)};
+                (struct assignment){.key = config_columns[i], .value = arena_strdup(arena, value)};
         }
         free(usual);
         free(value);

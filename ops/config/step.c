@@ -23,12 +23,6 @@ static const char *keep(char *text, struct arena *arena)
     return kept;
 }
 
-const char *config_shown(const struct assignment *assignment, struct arena *arena)
-{
-    const char *value = assignment->value;
-    return strstr(value, "://") != NULL ? keep(url_redact(value), arena) : value;
-}
-
 const char *step_place(const struct step *step, struct arena *arena)
 {
     return step->name == step->group->name
@@ -50,10 +44,10 @@ const char *step_describe(const struct step *step, struct arena *arena)
     static const char *const verbs[] = {
         [STEP_CREATE_GROUP] = "create", [STEP_ADD_QUEUE] = "add", [STEP_MODIFY] = "modify"};
     const struct assignment urls[] = {
-        {"target", step->target},
-        {"source", step->drops_source ? "none" : step->source},
-        {"store", step->store},
-        {NULL, NULL},
+        {.key = "target", .value = step->target},
+        {.key = "source", .value = step->drops_source ? "none" : step->source},
+        {.key = "store", .value = step->store},
+        {0},
     };
     struct buf line = {0};
     buf_add_format(&line, "%s %s %s:", verbs[step->kind],
@@ -72,7 +66,7 @@ const char *step_describe(const struct step *step, struct arena *arena)
     for (size_t i = 0; i < step->settings.count; i++) {
         const struct assignment *setting = &step->settings.items[i];
         buf_add_format(&line, " %s=%s", setting->key,
-                       setting->value != NULL ? config_shown(setting, arena) : "default");
+                       setting->value != NULL ? setting->value : "default");
     }
     return keep(buf_take(&line), arena);
 }
@@ -148,8 +142,8 @@ bool step_run(const struct step *step, struct plan *plan, struct control *contro
     const char **words = (const char **)arena_alloc(arena, count + OTHER_WORDS, sizeof *words);
     for (size_t i = 0; i < count; i++) {
         const struct assignment *setting = &step->settings.items[i];
-        words[i] = arena_format(arena, "%s=%s", setting->key,
-                                setting->value != NULL ? setting->value : "default");
+        const char *value = setting->secret != NULL ? setting->secret : setting->value;
+        words[i] = arena_format(arena, "%s=%s", setting->key, value != NULL ? value : "default");
     }
     struct group_request group = {step->name, .settings = words, .setting_count = count};
     struct queue_request queue = {

@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config
-    libsqlite3-dev libpq-dev libjansson-dev libyajl-dev libxxhash-dev)
+    libsqlite3-dev libpq-dev libjansson-dev libyajl-dev libxxhash-dev libcurl4-openssl-dev)
 test_packages=(libcriterion-dev sqlite3 postgresql)
 
 # install_packages PACKAGE...: needs root or sudo only if one of them is missing.

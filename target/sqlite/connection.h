@@ -31,6 +31,8 @@ bool sqlite_target_force(struct target *target, const struct change *change,
 
 void sqlite_target_check(struct target *target, const struct target_demands *demands,
                          struct checklist *list);
+bool sqlite_target_lacks_columns(struct target *target, const struct table *table, bool *lacks,
+                                 struct error *err);
 
 /* create.c */
 

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <time.h>
 
 Test(text, integers_reach_both_ends_and_no_further)
 {
@@ -103,4 +104,17 @@ Test(error, is_cut_between_characters)
     struct error err;
     error_record(&err, ERROR_FAILED, "%1022s\xE2\x82\xAC", "");
     cr_assert(strlen(err.message) == 1022);
+}
+
+Test(text, times_agree_with_the_c_library)
+{
+    for (time_t seconds = -12219292800; seconds < 32503680000; seconds += 1000003) {
+        struct tm utc;
+        char expected[64];
+        strftime(expected, sizeof expected, "%Y-%m-%dT%H:%M:%S.000000Z", gmtime_r(&seconds, &utc));
+        struct timestamp_text actual = timestamp_iso(seconds * 1000000);
+        if (strcmp(actual.text, expected) != 0) {
+            cr_assert_fail("%s is not %s", actual.text, expected);
+        }
+    }
 }

@@ -163,3 +163,20 @@ Test(migration, dropping_the_group_leaves_the_source_as_it_was)
                                     " FROM pg_class WHERE relname = 't_log'"),
                 "0|0|d");
 }
+
+Test(migration, a_column_that_the_target_lacks_is_a_warning_until_it_is_added)
+{
+    static const char add[] = "ALTER TABLE t_a ADD COLUMN tier int DEFAULT 3";
+    static const char warning[] = "the target lacks column tier of table t_a";
+    scene_sql(source, add);
+    AWAIT(status_says(warning));
+    process_kill(run, SIGTERM);
+    cr_assert(status_says(warning));
+    LOCKSTEP_START("run", "shop");
+    scene_sql(source, "CREATE TABLE marker ()");
+    AWAIT(status_says("marker"));
+    cr_assert(status_says(warning));
+    scene_sql(target, add);
+    AWAIT(!status_says(warning));
+    assert_in_step("t_a");
+}

@@ -169,3 +169,31 @@ Test(status, watch_repeats_until_interrupted)
     AWAIT(strstr(process_out(watch), "\"received_lsn\":\"100\"") != NULL);
     cr_assert_eq(process_kill(watch, SIGINT).code, 0);
 }
+
+Test(status, an_unfinished_failover_says_how_to_finish)
+{
+    mishap_cut_feeds(stream, 30, 25, 20);
+    ASSERT_TEXT(report_status("failover"), "null");
+    scene_sql(BANK_TARGET, "ALTER TABLE history RENAME TO away");
+    cr_assert_neq(LOCKSTEP("failover", "bank").code, 0);
+    ASSERT_TEXT(report_status("failover"), "unfinished");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "status", "--check").err,
+                    "finish it with: lockstep failover bank");
+    cr_assert_null(strstr(LOCKSTEP_OK("status").out, "recoverable: yes"));
+
+    scene_sql(BANK_TARGET, "ALTER TABLE away RENAME TO history");
+    LOCKSTEP_OK("failover", "bank");
+    ASSERT_TEXT(report_status("failover"), "finished");
+    ASSERT_TEXT(report_status("recoverable"), "true");
+}
+
+Test(status, a_diverged_reason_names_the_ways_out)
+{
+    mishap_cut_feeds(stream, 5, 5, 5);
+    LOCKSTEP_OK("modify", "history", "skiptrans=30");
+    bank_apply_all();
+    const char *reason = report_status("reason");
+    ASSERT_CONTAINS(reason, "lockstep verify bank --repair");
+    ASSERT_CONTAINS(reason, "lockstep load bank --truncate");
+    ASSERT_CONTAINS(reason, "lockstep modify bank trust");
+}

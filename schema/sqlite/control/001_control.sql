@@ -37,6 +37,8 @@ CREATE TABLE mcgparms (
     -- How far a switchover has come, and the group that it makes for the way back.
     switchover          TEXT CHECK (switchover IN ('begun', 'proven', 'done')),
     switchover_reverse  TEXT,
+    failover_finished   INTEGER,        -- The target is at the point, and ready for writes.
+    was_recoverable     INTEGER NOT NULL DEFAULT 0, -- The watcher of alerts has seen it so.
     diverged            TEXT,           -- Why the target may differ from the source, or NULL.
     -- A command's hold. It counts only while that command lives and has the holder's lock.
     hold_kind           TEXT NOT NULL DEFAULT 'none'
@@ -106,6 +108,33 @@ CREATE TABLE settings (
     key   TEXT NOT NULL,
     value TEXT NOT NULL,
     PRIMARY KEY (name, key)
+);
+
+-- What a masked value in settings stands for. lockstep sql reads `value` as NULL.
+CREATE TABLE secrets (
+    mcgname TEXT NOT NULL REFERENCES mcgparms ON DELETE CASCADE,
+    key     TEXT NOT NULL,
+    value   TEXT NOT NULL,
+    PRIMARY KEY (mcgname, key)
+);
+
+-- The alerts that are firing.
+CREATE TABLE alerts (
+    mcgname    TEXT NOT NULL REFERENCES mcgparms ON DELETE CASCADE,
+    kind       TEXT NOT NULL,
+    subject    TEXT NOT NULL,   -- The group or the queue.
+    since_time TEXT NOT NULL,
+    detail     TEXT NOT NULL,
+    PRIMARY KEY (mcgname, kind, subject)
+);
+
+-- The messages that a group's alert_url has yet to take, in order of id.
+CREATE TABLE alert_outbox (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    mcgname    TEXT NOT NULL REFERENCES mcgparms ON DELETE CASCADE,
+    body       TEXT NOT NULL,
+    attempts   INTEGER NOT NULL DEFAULT 0,
+    last_error TEXT
 );
 
 -- Transactions that the operator has told a queue to skip.
