@@ -199,3 +199,9 @@ bool target_forget(struct target *target, const char *queue, struct error *err)
     }
     return sql_finish(target->db, ok, err);
 }
+
+struct sql_rows *target_list_queues(struct target *target, struct error *err)
+{
+    return sql_query(target->db, "SELECT recvq FROM lockstep_progress WHERE mcgname = $1",
+                     SQL_ARGS(sql_text(target->group)), err);
+}

@@ -39,6 +39,9 @@ bool target_is_parallel(const struct url *url);
 bool target_read_progress(struct target *target, const char *queue, struct progress *progress,
                           struct error *err);
 
+/* One column: each queue of the group that has progress. Only once one is known to. */
+struct sql_rows *target_list_queues(struct target *target, struct error *err);
+
 /* Raises the queue's epoch, and only then reads its progress: no transaction of an earlier epoch
  * can commit afterwards. */
 bool target_claim(struct target *target, const char *queue, int64_t *epoch,

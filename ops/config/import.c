@@ -123,6 +123,11 @@ static void report_origin(struct import *import, const struct step *step, enum r
                                     "group %s goes on from its surviving queues; a pause, "
                                     "applyupto or diverged mark in the lost control store is gone",
                                     step->name));
+    } else if (recovery == RECOVERY_PARTIAL) {
+        report(import, arena_format(arena,
+                                    "group %s had a queue that the file lacks, so it is "
+                                    "diverged; see: lockstep status %s",
+                                    step->name, step->name));
     } else if (recovery == RECOVERY_FAILED_OVER) {
         report(import, arena_format(arena,
                                     "group %s had failed over, and stays closed; to replicate "

@@ -2,11 +2,13 @@
  * imported for a second standby would take over the first one's slot. */
 #include "ops/config/recover.h"
 
+#include "base/mem.h"
 #include "capture/origin.h"
+#include "coordinator/amend.h"
 #include "coordinator/catalog.h"
 #include "coordinator/phase.h"
-#include "coordinator/stores.h"
 #include "ops/place.h"
+#include "queue/queue.h"
 #include "target/copies.h"
 
 #include <stdlib.h>
@@ -30,6 +32,7 @@ struct remains {
     struct table_copies copies;
     lsn_t lowest_watermark;
     lsn_t highest_lsn;
+    bool is_partial;
     bool has_applied; /* So the first load had ended. */
 
     struct source *source;
@@ -187,6 +190,27 @@ static bool keep_closed(struct remains *remains, struct error *err)
            sourcing_trust(remains->control, remains->view->name, err);
 }
 
+/* What such a queue still held is lost, and a glob could hide that by claiming its tables. */
+static bool note_omitted_queues(struct remains *remains, struct error *err)
+{
+    if (!remains->has_applied) {
+        return true;
+    }
+    struct sql_rows *queues = target_list_queues(remains->target, err);
+    bool ok = queues != NULL;
+    while (ok && sql_rows_next(queues)) {
+        if (view_queue(remains->view, sql_rows_text(queues, 0)) == NULL) {
+            char *reason = mem_format("it was restored from a file that lacks its queue %s",
+                                      sql_rows_text(queues, 0));
+            ok = amend_diverged(remains->control, remains->view->name, reason, err);
+            remains->is_partial = true;
+            free(reason);
+        }
+    }
+    sql_rows_free(queues);
+    return ok;
+}
+
 static bool recover(struct remains *remains, enum recovery *recovery, struct error *err)
 {
     const struct group_view *view = remains->view;
@@ -195,7 +219,7 @@ static bool recover(struct remains *remains, enum recovery *recovery, struct err
         (!remains->has_stores || view->source == NULL || remains->token == NULL)) {
         return true;
     }
-    if (!read_target(remains, err) ||
+    if (!read_target(remains, err) || !note_omitted_queues(remains, err) ||
         (remains->token != NULL &&
          !catalog_set_token(remains->control, view->name, remains->token, err))) {
         return false;
@@ -210,7 +234,7 @@ static bool recover(struct remains *remains, enum recovery *recovery, struct err
     if (!remains->was_fed && !has_slot) {
         return true;
     }
-    *recovery = RECOVERY_OPEN;
+    *recovery = remains->is_partial ? RECOVERY_PARTIAL : RECOVERY_OPEN;
     return (remains->lost_queue == NULL && (has_slot || view->source == NULL)) ||
            refuse_gap(remains, err);
 }

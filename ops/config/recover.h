@@ -8,6 +8,7 @@
 enum recovery {
     RECOVERY_NONE, /* The group has no past: it is new. */
     RECOVERY_OPEN,
+    RECOVERY_PARTIAL, /* Open, but diverged: it had a queue that is not declared. */
     RECOVERY_FAILED_OVER,
 };
 

@@ -129,6 +129,23 @@ Test(config, a_lost_control_store_comes_back_under_pgbench)
     LOCKSTEP_OK("failover", "bench");
 }
 
+Test(config, a_file_that_lacks_a_surviving_queue_diverges_the_group)
+{
+    scene_sql("t.db", "CREATE TABLE x (id); CREATE TABLE y (id)");
+    import(0,
+           "'g': {'target': 't.db', 'queues': {'a': {'tables': ['*']}, 'b': {'tables': ['y']}}}");
+    scene_write("in.jsonl", "{\"lsn\": 5, \"changes\": [{\"op\": \"truncate\", \"table\": \"x\"},"
+                            " {\"op\": \"truncate\", \"table\": \"y\"}]}\n");
+    LOCKSTEP_OK("put", "g", "in.jsonl");
+    struct process *run = LOCKSTEP_START("run", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "50");
+    process_kill(run, SIGTERM);
+    lose_control_store();
+    ASSERT_CONTAINS(import(0, "'g': {'target': 't.db', 'queues': {'a': {'tables': ['*']}}}").out,
+                    "diverged");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g").err, "lacks its queue b");
+}
+
 static void insert_and_catch_up(void)
 {
     scene_sql("s.db", "INSERT INTO log VALUES ('row')");

@@ -160,6 +160,7 @@ static struct process *start_and_hold(struct process **blocker)
 Test(switchover, a_write_that_slips_in_is_kept_and_a_kill_is_repeated)
 {
     arrange_postgres(NULL);
+    struct process *run = LOCKSTEP_START("run", "g");
     struct process *blocker = NULL;
     struct process *command = start_and_hold(&blocker);
     scene_sql(source, "INSERT INTO log VALUES ('slipped')");
@@ -168,6 +169,8 @@ Test(switchover, a_write_that_slips_in_is_kept_and_a_kill_is_repeated)
                     "WERE WRITTEN");
     assert_replicating();
     ASSERT_TEXT(scene_query(target, LEFT_BEHIND), "");
+    AWAIT(scene_query_int(target, "SELECT count(*) FROM log") == 1);
+    process_kill(run, SIGTERM);
 
     process_kill(start_and_hold(&blocker), SIGKILL);
     process_wait(blocker);
