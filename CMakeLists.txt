@@ -35,6 +35,11 @@ pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(CURL IMPORTED_TARGET libcurl>=7.66)
 option(LOCKSTEP_WITH_CURL "Build alert_url; needs libcurl" ${CURL_FOUND})
+pkg_check_modules(MICROHTTPD IMPORTED_TARGET libmicrohttpd>=0.9.71)
+option(LOCKSTEP_WITH_SERVER "Build the serve command; needs libmicrohttpd" ${MICROHTTPD_FOUND})
+if(LOCKSTEP_WITH_SERVER AND NOT MICROHTTPD_FOUND)
+    message(FATAL_ERROR "LOCKSTEP_WITH_SERVER needs libmicrohttpd 0.9.71 or later")
+endif()
 
 # One library for each folder. A folder may use only those declared before it.
 function(lockstep_folder name)
@@ -65,7 +70,8 @@ file(CONFIGURE OUTPUT schema_steps.list CONTENT "${schema_steps}")
 add_custom_command(OUTPUT schema_steps.c
     COMMAND ${CMAKE_COMMAND} -DSCHEMA_DIR=${PROJECT_SOURCE_DIR}/schema -DOUTPUT=schema_steps.c
         -P ${PROJECT_SOURCE_DIR}/cmake/embed_schema.cmake
-    DEPENDS cmake/embed_schema.cmake ${PROJECT_BINARY_DIR}/schema_steps.list ${schema_steps}
+    DEPENDS cmake/embed.cmake cmake/embed_schema.cmake
+        ${PROJECT_BINARY_DIR}/schema_steps.list ${schema_steps}
     VERBATIM)
 target_sources(schema PRIVATE ${PROJECT_BINARY_DIR}/schema_steps.c)
 
@@ -73,6 +79,21 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(lockstep ${cli_sources})
 target_link_libraries(lockstep PRIVATE ops)
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+
+if(LOCKSTEP_WITH_SERVER)
+    lockstep_folder(server ops PkgConfig::MICROHTTPD)
+    file(GLOB assets CONFIGURE_DEPENDS server/dashboard/*)
+    file(CONFIGURE OUTPUT assets.list CONTENT "${assets}")
+    add_custom_command(OUTPUT assets.c
+        COMMAND ${CMAKE_COMMAND} -DASSET_DIR=${PROJECT_SOURCE_DIR}/server/dashboard
+            -DOUTPUT=assets.c -P ${PROJECT_SOURCE_DIR}/cmake/embed_assets.cmake
+        DEPENDS cmake/embed.cmake cmake/embed_assets.cmake ${PROJECT_BINARY_DIR}/assets.list
+            ${assets}
+        VERBATIM)
+    target_sources(server PRIVATE ${PROJECT_BINARY_DIR}/assets.c)
+    target_link_libraries(lockstep PRIVATE server)
+    target_compile_definitions(lockstep PRIVATE LOCKSTEP_WITH_SERVER)
+endif()
 
 if(LOCKSTEP_BENCH OR LOCKSTEP_TESTS)
     add_subdirectory(bench)

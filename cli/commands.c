@@ -27,6 +27,7 @@ extern const struct command command_wait;
 extern const struct command command_sql;
 extern const struct command command_browse;
 extern const struct command command_snapshot;
+extern const struct command command_serve;
 
 /* Recovering. */
 extern const struct command command_failover;
@@ -59,6 +60,7 @@ const struct command *const commands[] = {
     &command_sql,
     &command_browse,
     &command_snapshot,
+    &command_serve,
 
     /* Recovering. */
     &command_failover,

@@ -2,6 +2,8 @@
 #
 #     cmake -DSCHEMA_DIR=schema -DOUTPUT=steps.c -P cmake/embed_schema.cmake
 
+include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
+
 file(GLOB files RELATIVE ${SCHEMA_DIR} ${SCHEMA_DIR}/*/*/*.sql)
 list(SORT files)
 
@@ -26,11 +28,8 @@ foreach(file ${files})
         message(FATAL_ERROR "schema/${file} should be step ${version}: no gaps, no repeats")
     endif()
 
-    # Bytes, because ISO C promises string literals of only 4095 characters.
-    file(READ ${SCHEMA_DIR}/${file} hex HEX)
-    string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
     set(name step_${dialect}_${store}_${version})
-    string(APPEND texts "static const unsigned char ${name}[] = {${bytes}0};\n")
+    embed_text(texts ${name} ${SCHEMA_DIR}/${file})
     string(APPEND entries "    {SQL_${dialect}, SCHEMA_${store}, (const char *)${name}},\n")
 endforeach()
 

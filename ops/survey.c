@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 enum {
-    PEEK_MAX_FRAMES = 2048
+    PEEK_MAX_FRAMES = 2048,
+    COUNT_MAX_BYTES = 16 << 20,
 };
 
 struct survey *survey_new(const struct control *control, const struct group_view *view,
@@ -280,4 +281,44 @@ struct survey_pending survey_peek(struct survey *survey, size_t index)
     struct survey_pending pending = peek_store(survey, index);
     find_reach(survey, index, true);
     return pending;
+}
+
+static void count_commit(void *context, lsn_t lsn, int64_t time_us)
+{
+    (void)time_us;
+    struct survey_count *count = context;
+    count->transactions += lsn > count->above_lsn;
+}
+
+bool survey_count(struct survey *survey, size_t index, lsn_t through_lsn,
+                  struct survey_count *count)
+{
+    struct survey_store *store = &survey->stores[index];
+    if (through_lsn <= count->above_lsn || store->queue == NULL) {
+        return through_lsn <= count->above_lsn;
+    }
+    if (count->next_sequence < store->info.first_sequence) {
+        count->next_sequence = cursor_find_above(store->queue, &store->info, count->above_lsn);
+        count->transactions = 0;
+    }
+    size_t bytes = 0;
+    for (int reads = 0; count->next_sequence < store->info.next_sequence; reads++) {
+        struct error ignored;
+        struct frame *frame = NULL;
+        if (reads == PEEK_MAX_FRAMES || bytes > COUNT_MAX_BYTES ||
+            !queue_read(store->queue, count->next_sequence, &frame, &ignored) || frame == NULL) {
+            return false;
+        }
+        struct survey_count next = *count;
+        bool beyond = frame->header.through_lsn > through_lsn;
+        bool counted = !beyond && frame_each_commit(frame, count_commit, &next, &ignored);
+        bytes += frame->size;
+        free(frame);
+        if (!counted) {
+            return beyond;
+        }
+        *count = next;
+        count->next_sequence++;
+    }
+    return true;
 }

@@ -54,4 +54,16 @@ struct survey_pending {
 
 struct survey_pending survey_peek(struct survey *survey, size_t index);
 
+/* A count of one queue's transactions above an LSN. Start with `above_lsn` alone. */
+struct survey_count {
+    lsn_t above_lsn;
+    int64_t transactions;
+    int64_t next_sequence;
+};
+
+/* Counts on towards `through_lsn`, where a frame ends, in a bounded number of reads. False if it
+ * did not get there. */
+bool survey_count(struct survey *survey, size_t index, lsn_t through_lsn,
+                  struct survey_count *count);
+
 #endif

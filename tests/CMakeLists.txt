@@ -19,11 +19,16 @@ set(late_failures "Sanitizer:" "a sanitizer reported" "crashed during its setup 
 
 # tests/FOLDER/NAME_test.c becomes the program and the CTest entry FOLDER_NAME.
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
+if(NOT LOCKSTEP_WITH_SERVER)
+    list(FILTER test_sources EXCLUDE REGEX "^(server/|e2e/serve_)")
+endif()
 foreach(source ${test_sources})
     string(REGEX REPLACE "^(.*)/(.*)_test\\.c$" "\\1_\\2" name ${source})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE support)
-    if(source MATCHES "^e2e/")
+    if(source MATCHES "^server/")
+        target_link_libraries(${name} PRIVATE server)
+    elseif(source MATCHES "^e2e/")
         add_dependencies(${name} lockstep)
     endif()
     add_test(NAME ${name} COMMAND ${name} --jobs 1 --verbose)

@@ -4,8 +4,9 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config
-    libsqlite3-dev libpq-dev libjansson-dev libyajl-dev libxxhash-dev libcurl4-openssl-dev)
-test_packages=(libcriterion-dev sqlite3 postgresql)
+    libsqlite3-dev libpq-dev libjansson-dev libyajl-dev libxxhash-dev libcurl4-openssl-dev
+    libmicrohttpd-dev)
+test_packages=(curl openssl libcriterion-dev sqlite3 postgresql)
 
 # install_packages PACKAGE...: needs root or sudo only if one of them is missing.
 install_packages() {
@@ -35,6 +36,26 @@ install_packages() {
     # One broken third-party source fails the update, yet rarely matters to the install.
     "${apt[@]}" update >&2 || true
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# Puts chromium and promtool on PATH, for the tests of serve.
+install_serve_test_tools() {
+    command -v chromium >/dev/null || install_packages chromium
+    local tools=$root/build/tools
+    PATH=$PATH:$tools/usr/bin
+    if command -v promtool >/dev/null || ! command -v apt-get >/dev/null; then
+        return
+    fi
+    if [[ $(apt-cache show promtool 2>/dev/null) == *Filename:* ]]; then
+        install_packages promtool
+        return
+    fi
+    # Older releases have it inside prometheus, whose installation would start a server.
+    echo "Unpacking promtool into $tools" >&2
+    mkdir -p "$tools"
+    (cd "$tools" && apt-get -qq download prometheus >&2 &&
+        dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool &&
+        rm prometheus_*.deb)
 }
 
 # configure_build NAME: installs what that build needs, and sets up build/NAME.

@@ -229,6 +229,7 @@ CREATE TABLE exceptions (
     change         TEXT,                        -- As JSON, in the input format.
     PRIMARY KEY (recvq, lsn, change_number, reason)
 );
+CREATE INDEX exceptions_by_time ON exceptions (recvq, exception_time);
 
 -- One row for each change or incident, written in the transaction that makes it. Rows outlive
 -- their group and queue.

@@ -1,0 +1,65 @@
+#include "base/stop.h"
+#include "cli/command.h"
+#include "server/server.h"
+
+#include <stdio.h>
+
+#define DEFAULT_ADDRESS "127.0.0.1:7480"
+
+#ifdef LOCKSTEP_WITH_SERVER
+
+static bool run(struct invocation *call, struct error *err)
+{
+    const char *listen = invocation_option(call, "listen");
+    struct server_options options = {
+        .control_url = invocation_control_url(call),
+        .listen = listen != NULL ? listen : DEFAULT_ADDRESS,
+        .token_file = invocation_option(call, "token-file"),
+        .tls_cert_file = invocation_option(call, "tls-cert"),
+        .tls_key_file = invocation_option(call, "tls-key"),
+    };
+    stop_listen();
+    /* It only reads, so it need not wait for a database that hangs. */
+    stop_exit_within(3);
+    struct server *server = server_start(&options, err);
+    if (server == NULL) {
+        return false;
+    }
+    puts(server_url(server));
+    fflush(stdout);
+    while (!stop_requested()) {
+        stop_wait(-1, -1);
+    }
+    server_stop(server);
+    return true;
+}
+
+#else
+
+static bool run(struct invocation *call, struct error *err)
+{
+    (void)call;
+    error_record(err, ERROR_FAILED, "serve was left out of this build");
+    return error_hint(err, "install libmicrohttpd and build with -DLOCKSTEP_WITH_SERVER=ON");
+}
+
+#endif
+
+const struct command command_serve = {
+    .name = "serve",
+    .operands = "",
+    .summary = "Serve the dashboard, metrics and health checks",
+    .details = "Prints its URL and answers until SIGTERM or Ctrl-C. It changes nothing.\n"
+               "The routes are /, /status.json, /metrics, /healthz and /readyz.\n"
+               "Any address but loopback needs a token. A browser gives it as the password.",
+    .example = "lockstep serve --listen 0.0.0.0:7480 --token-file token",
+    .options =
+        (const struct command_option[]){
+            {"listen", "ADDRESS", "Default " DEFAULT_ADDRESS "; port 0 takes a free one"},
+            {"token-file", "FILE", "Ask every client for the token in this file"},
+            {"tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
+            {"tls-key", "FILE", "The certificate's private key"},
+            {0},
+        },
+    .run = run,
+};

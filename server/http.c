@@ -1,0 +1,239 @@
+#include "server/http.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    MAX_CONNECTIONS = 128,
+    MAX_CONNECTIONS_PER_CLIENT = 64,
+    IDLE_SECONDS = 10,
+};
+
+struct http {
+    struct http_options options;
+    struct MHD_Daemon *daemon;
+    char *url;
+};
+
+static const char *const common_headers[][2] = {
+    {"Content-Security-Policy",
+     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
+     " base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
+     " require-trusted-types-for 'script'"},
+    {"X-Content-Type-Options", "nosniff"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    {"Referrer-Policy", "no-referrer"},
+    {"Cache-Control", "no-store"},
+};
+
+/* Releases the body. `header` is one more to send, or NULL. */
+static enum MHD_Result send_reply(struct MHD_Connection *connection, struct http_reply *reply,
+                                  const char *header, const char *value)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_MUST_COPY);
+    buf_free(&reply->body);
+    if (response == NULL) {
+        return MHD_NO;
+    }
+    bool ok = MHD_add_response_header(response, "Content-Type", reply->type) == MHD_YES &&
+              (header == NULL || MHD_add_response_header(response, header, value) == MHD_YES);
+    for (size_t i = 0; ok && i < COUNT_OF(common_headers); i++) {
+        ok = MHD_add_response_header(response, common_headers[i][0], common_headers[i][1]) ==
+             MHD_YES;
+    }
+    enum MHD_Result result = ok ? MHD_queue_response(connection, reply->status, response) : MHD_NO;
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *why,
+                              const char *header, const char *value)
+{
+    struct http_reply reply = {.status = status, .type = HTTP_TEXT};
+    buf_add_format(&reply.body, "%s\n", why);
+    return send_reply(connection, &reply, header, value);
+}
+
+static const char *header_of(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+static bool has_token(struct MHD_Connection *connection, const char *token)
+{
+    static const char bearer[] = "Bearer ";
+    const char *given = header_of(connection, "Authorization");
+    if (given != NULL && strncasecmp(given, bearer, strlen(bearer)) == 0) {
+        return access_token_matches(token, given + strlen(bearer));
+    }
+    char *password = NULL;
+    char *user = MHD_basic_auth_get_username_password(connection, &password);
+    bool matches = password != NULL && access_token_matches(token, password);
+    MHD_free(user);
+    MHD_free(password);
+    return matches;
+}
+
+static bool has_body(struct MHD_Connection *connection)
+{
+    const char *length = header_of(connection, "Content-Length");
+    return (length != NULL && !text_equal(length, "0")) ||
+           header_of(connection, "Transfer-Encoding") != NULL;
+}
+
+/* The route for a request; else NULL, with the methods that its path does take in `allowed`. */
+static const struct http_route *find_route(const struct http_options *options, const char *method,
+                                           const char *path, struct buf *allowed)
+{
+    for (size_t i = 0; i < options->route_count; i++) {
+        const struct http_route *route = &options->routes[i];
+        if (!text_equal(route->path, path)) {
+            continue;
+        }
+        bool is_get = text_equal(route->method, "GET");
+        if (text_equal(route->method, method) || (is_get && text_equal(method, "HEAD"))) {
+            return route;
+        }
+        buf_add_format(allowed, "%s%s", allowed->size > 0 ? ", " : "",
+                       is_get ? "GET, HEAD" : route->method);
+    }
+    return NULL;
+}
+
+/* Judges a request by its headers, before any body is read. Sets *admitted or refuses. */
+static enum MHD_Result admit(const struct http_options *options, struct MHD_Connection *connection,
+                             const char *method, const char *path, void **admitted)
+{
+    struct buf allowed = {0};
+    const struct http_route *route = find_route(options, method, path, &allowed);
+    const char *host = header_of(connection, "Host");
+    enum MHD_Result result = MHD_YES;
+    /* A page elsewhere can point its own name at loopback, and a browser then lets it read us. */
+    if (options->token == NULL && host != NULL && !access_is_local_host(host)) {
+        result =
+            refuse(connection, MHD_HTTP_FORBIDDEN,
+                   "without --token-file, only requests for localhost are answered", NULL, NULL);
+    } else if (options->token != NULL && (route == NULL || !route->is_public) &&
+               !has_token(connection, options->token)) {
+        result = refuse(connection, MHD_HTTP_UNAUTHORIZED,
+                        "give the token as a Bearer token, or as the password of any user",
+                        "WWW-Authenticate", "Basic realm=\"Lockstep\"");
+    } else if (route == NULL && allowed.size > 0) {
+        result = refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "method not allowed", "Allow",
+                        buf_text(&allowed));
+    } else if (route == NULL) {
+        result = refuse(connection, MHD_HTTP_NOT_FOUND, "not found", NULL, NULL);
+    } else if (has_body(connection)) {
+        result = refuse(connection, MHD_HTTP_BAD_REQUEST, "this route takes no body", NULL, NULL);
+    } else {
+        *admitted = (void *)route;
+    }
+    buf_free(&allowed);
+    return result;
+}
+
+/* Called once with the headers, and again when an admitted request is whole. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *upload, size_t *upload_size, void **admitted)
+{
+    (void)version;
+    (void)upload;
+    (void)upload_size;
+    const struct http *http = context;
+    const struct http_route *route = *admitted;
+    if (route == NULL) {
+        return admit(&http->options, connection, method, path, admitted);
+    }
+    struct http_reply reply = {.status = MHD_HTTP_OK, .type = HTTP_TEXT};
+    route->answer(route->context, &reply);
+    return send_reply(connection, &reply, NULL, NULL);
+}
+
+/* Ours and not the library's, which would not tell why it failed. Fills in the port. */
+static int open_listener(union access_address *address, struct error *err)
+{
+    const int on = 1;
+    socklen_t size = address->any.sa_family == AF_INET6 ? sizeof address->v6 : sizeof address->v4;
+    struct access_address_text name = access_format_address(address);
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+        bind(fd, &address->any, size) == 0 && listen(fd, MAX_CONNECTIONS) == 0 &&
+        getsockname(fd, &address->any, &size) == 0) {
+        return fd;
+    }
+    error_record_errno(err, "cannot listen on %s", name.text);
+    error_record_hint(err, "choose another address or port with --listen");
+    if (fd >= 0) {
+        close(fd);
+    }
+    return -1;
+}
+
+static bool start_daemon(struct http *http, int listener, struct error *err)
+{
+    bool tls = http->options.tls_cert != NULL;
+    struct MHD_OptionItem items[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_PER_CLIENT, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
+        /* Without TLS the list ends here. */
+        {tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, (void *)http->options.tls_cert},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)http->options.tls_key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)"NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    flags |= tls ? MHD_USE_TLS : 0;
+    flags |= http->options.address.any.sa_family == AF_INET6 ? MHD_USE_IPv6 : 0;
+    http->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, http, MHD_OPTION_ARRAY, items,
+                                    MHD_OPTION_END);
+    if (http->daemon != NULL) {
+        return true;
+    }
+    if (!tls) {
+        return error_errno(err, "cannot start the HTTP server");
+    }
+    if (MHD_is_feature_supported(MHD_FEATURE_TLS) != MHD_YES) {
+        return error_set(err, ERROR_FAILED, "this libmicrohttpd was built without TLS");
+    }
+    error_record(err, ERROR_INPUT, "--tls-cert and --tls-key cannot be used");
+    return error_hint(err, "give a PEM certificate chain and its own key, without a passphrase");
+}
+
+struct http *http_start(const struct http_options *options, struct error *err)
+{
+    struct http *http = mem_zeroed(1, sizeof *http);
+    http->options = *options;
+    /* The library owns the listener from its start on, even one that fails. */
+    int listener = open_listener(&http->options.address, err);
+    if (listener < 0 || !start_daemon(http, listener, err)) {
+        free(http);
+        return NULL;
+    }
+    struct access_address_text name = access_format_address(&http->options.address);
+    http->url = mem_format("%s://%s/", options->tls_cert != NULL ? "https" : "http", name.text);
+    return http;
+}
+
+const char *http_url(const struct http *http)
+{
+    return http->url;
+}
+
+void http_stop(struct http *http)
+{
+    if (http != NULL) {
+        MHD_stop_daemon(http->daemon);
+        free(http->url);
+        free(http);
+    }
+}

@@ -1,0 +1,174 @@
+#include "base/text.h"
+#include "tests/support/mishap.h"
+#include "tests/support/report.h"
+#include "tests/support/serving.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define TOKEN "0123456789abcdef-token"
+#define ACCOUNTS "{group=\"bank\",queue=\"accounts\""
+
+static const struct bank_stream *stream;
+
+static void arrange(void)
+{
+    scene_enter();
+    scene_seed(1);
+    stream = bank_generate(40);
+    bank_create(NULL);
+}
+
+TestSuite(serve, .init = arrange, .fini = scene_leave);
+
+static const char *body_of(struct serving server, const char *path)
+{
+    struct answer answer = serving_get(server, path, NULL);
+    cr_assert_eq(answer.status, 200, "%s", answer.headers);
+    return answer.body;
+}
+
+static struct outcome stop(struct serving server)
+{
+    return process_expect(process_kill(server.process, SIGTERM), 0, __FILE__, __LINE__);
+}
+
+static void assert_succeeds(struct process *process)
+{
+    process_expect(process_wait(process), 0, __FILE__, __LINE__);
+}
+
+static void assert_rules_name_real_metrics(const char *metrics)
+{
+    const char *rules = scene_source("packaging/prometheus/alerts.yml");
+    assert_succeeds(process_start(ARGV("promtool", "check", "rules", rules)));
+    const char *name = strstr(scene_read(rules), "lockstep_");
+    cr_assert_not_null(name);
+    for (; name != NULL; name = strstr(name + 1, "lockstep_")) {
+        int size = (int)strspn(name, "abcdefghijklmnopqrstuvwxyz_");
+        ASSERT_CONTAINS(metrics, scene_format("# TYPE %.*s ", size, name));
+    }
+}
+
+Test(serve, metrics_tell_of_a_stall_and_count_each_transaction_once)
+{
+    struct serving server = serving_start(NULL);
+    body_of(server, "readyz");
+    mishap_cut_feeds(stream, 30, 25, 20);
+    bank_apply_all();
+    AWAIT(strstr(body_of(server, "metrics"), "transactions_total" ACCOUNTS "} 20\n") != NULL);
+    AWAIT(strstr(body_of(server, "metrics"), "applied_lsn" ACCOUNTS "} 200\n") != NULL);
+    const char *metrics = body_of(server, "metrics");
+    ASSERT_CONTAINS(metrics, "lockstep_group_safe_lsn{group=\"bank\"} 200\n");
+    ASSERT_CONTAINS(metrics, "lockstep_group_recoverable{group=\"bank\"} 1\n");
+    ASSERT_CONTAINS(metrics, "read_lsn" ACCOUNTS "} 300\n");
+    ASSERT_CONTAINS(metrics, "holds_group{group=\"bank\",queue=\"history\"} 1\n");
+    ASSERT_CONTAINS(metrics, "latency_seconds_total" ACCOUNTS ",part=\"dbms_time\"} ");
+    const char *forecast = LOCKSTEP_OK("failover", "bank", "--dry-run", "--json").out;
+    ASSERT_FIELD(forecast, "stranded.accounts", "10");
+    ASSERT_CONTAINS(metrics, "stranded_transactions" ACCOUNTS "} 10\n");
+
+    struct process *promtool = process_start(ARGV("promtool", "check", "metrics"));
+    process_send(promtool, metrics);
+    assert_succeeds(promtool);
+    assert_rules_name_real_metrics(metrics);
+
+    bank_put(stream, "accounts", 31, 40);
+    AWAIT(strstr(body_of(server, "metrics"), "stranded_transactions" ACCOUNTS "} 20\n") != NULL);
+    ASSERT_CONTAINS(body_of(server, "metrics"), "transactions_total" ACCOUNTS "} 20\n");
+    stop(server);
+}
+
+Test(serve, a_lost_control_store_is_stale_until_it_returns)
+{
+    struct serving server = serving_start(NULL);
+    AWAIT(serving_get(server, "readyz", NULL).status == 200);
+    cr_assert_eq(rename("lockstep.db", "away.db"), 0);
+    AWAIT(serving_get(server, "readyz", NULL).status == 503);
+    ASSERT_TEXT(body_of(server, "healthz"), "ok\n");
+    const char *status = body_of(server, "status.json");
+    ASSERT_CONTAINS(report_field(status, "error"), "lockstep.db");
+    ASSERT_FIELD(status, "groups.0.name", "bank");
+    const char *metrics = body_of(server, "metrics");
+    ASSERT_CONTAINS(metrics, "lockstep_up 0\n");
+    cr_assert_null(strstr(metrics, "recoverable"));
+    cr_assert_eq(rename("away.db", "lockstep.db"), 0);
+    AWAIT(serving_get(server, "readyz", NULL).status == 200);
+    stop(server);
+}
+
+Test(serve, a_read_that_hangs_holds_up_neither_requests_nor_the_exit)
+{
+    scene_write("target.url", scene_path("other.db"));
+    scene_sql("other.db", "CREATE TABLE t (id INTEGER PRIMARY KEY)");
+    LOCKSTEP_OK("group", "create", "other", "--target", "file:target.url");
+    /* Opening a pipe that nobody writes never returns. */
+    cr_assert(remove("target.url") == 0 && mkfifo("target.url", 0600) == 0);
+    struct serving server = serving_start(NULL);
+    ASSERT_CONTAINS(report_field(body_of(server, "status.json"), "error"), "slow to answer");
+    cr_assert_eq(serving_get(server, "readyz", NULL).status, 503);
+    stop(server);
+}
+
+Test(serve, answers_only_get_and_head_for_a_local_host)
+{
+    struct serving server = serving_start(NULL);
+    struct answer head = serving_get(server, "", ARGV("--head"));
+    cr_assert_eq(head.status, 200);
+    ASSERT_CONTAINS(head.headers, "Content-Security-Policy: default-src 'none';");
+    struct answer post = serving_get(server, "metrics", ARGV("--data", "x"));
+    cr_assert_eq(post.status, 405);
+    ASSERT_CONTAINS(post.headers, "Allow: GET, HEAD");
+    cr_assert_eq(serving_get(server, "", ARGV("-X", "GET", "--data", "x")).status, 400);
+    cr_assert_eq(serving_get(server, "lockstep.db", NULL).status, 404);
+    cr_assert_eq(serving_get(server, "metrics", ARGV("-H", "Host: a.example")).status, 403);
+
+    const char *taken = scene_format("%.*s", (int)strlen(server.url) - 8, server.url + 7);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "serve", "--listen", taken).err, "already in use");
+    stop(server);
+}
+
+Test(serve, over_tls_the_token_opens_all_but_health_and_is_never_printed)
+{
+    scene_write("token", TOKEN "\n");
+    assert_succeeds(
+        process_start(ARGV("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                           "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test", "-addext",
+                           "subjectAltName=IP:127.0.0.1", "-keyout", "key", "-out", "cert")));
+    struct serving server =
+        serving_start(ARGV("--token-file", "token", "--tls-cert", "cert", "--tls-key", "key"));
+    cr_assert(text_starts_with(server.url, "https://"));
+    static const struct {
+        const char *path, *option, *value;
+        int status;
+    } cases[] = {
+        {"metrics", "--oauth2-bearer", TOKEN, 200},
+        {"", "--user", "anyone:" TOKEN, 200},
+        {"metrics", "--oauth2-bearer", TOKEN "x", 401},
+        {"status.json", "--user", TOKEN ":", 401},
+        {"status.json", "-H", "Authorization: Basic !", 401},
+        {"status.json", NULL, NULL, 401},
+        {"", NULL, NULL, 401},
+        {"healthz", "-H", "Host: a.example", 200},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct answer answer = serving_get(
+            server, cases[i].path, ARGV("--cacert", "cert", cases[i].option, cases[i].value));
+        cr_assert_eq(answer.status, cases[i].status, "case %zu: %s", i, answer.headers);
+    }
+    struct outcome outcome = stop(server);
+    cr_assert_null(strstr(scene_format("%s%s", outcome.out, outcome.err), TOKEN));
+}
+
+Test(serve, refuses_bad_options)
+{
+#define REFUSAL(...) LOCKSTEP_EXITS(2, "serve", "--listen", "127.0.0.1:0", __VA_ARGS__).err
+    scene_write("short", "secret\n");
+    ASSERT_CONTAINS(REFUSAL("--token-file", "short"), "16 to 1024");
+    ASSERT_CONTAINS(REFUSAL("--token-file", "absent"), "No such file");
+    ASSERT_CONTAINS(REFUSAL("--tls-cert", "short"), "go together");
+    ASSERT_CONTAINS(REFUSAL("--tls-cert", "short", "--tls-key", "short"), "cannot be used");
+    ASSERT_CONTAINS(REFUSAL("--control", "absent.db"), "absent.db");
+}

@@ -1,0 +1,52 @@
+#include "tests/support/serving.h"
+
+#include "tests/support/scene.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_WORDS = 24
+};
+
+static struct process *start_with(const char *const *command, const char *const *options)
+{
+    const char *argv[MAX_WORDS + 1] = {0};
+    size_t count = 0;
+    for (; *command != NULL; command++) {
+        argv[count++] = *command;
+    }
+    for (; options != NULL && *options != NULL; options++) {
+        cr_assert_lt(count, MAX_WORDS);
+        argv[count++] = *options;
+    }
+    return process_start(argv);
+}
+
+struct serving serving_start(const char *const *options)
+{
+    struct process *process =
+        start_with(ARGV(process_lockstep_path(), "serve", "--listen", "127.0.0.1:0"), options);
+    AWAIT(strchr(process_out(process), '\n') != NULL || !process_running(process));
+    const char *line = process_out(process);
+    cr_assert_not_null(strstr(line, "://127.0.0.1:"), "%s", process_err(process));
+    return (struct serving){process, scene_format("%.*s", (int)strcspn(line, "\n"), line)};
+}
+
+struct answer serving_get(struct serving serving, const char *path, const char *const *options)
+{
+    const char *url = scene_format("%s%s", serving.url, path);
+    const char *text = process_wait(start_with(ARGV("curl", "--disable", "--silent", "--include",
+                                                    "--noproxy", "*", url),
+                                               options))
+                           .out;
+    const char *end = strstr(text, "\r\n\r\n");
+    if (end == NULL) {
+        return (struct answer){0, "", ""};
+    }
+    return (struct answer){
+        .status = (int)strtol(text + strlen("HTTP/1.1"), NULL, 10),
+        .headers = scene_format("%.*s", (int)(end - text), text),
+        .body = end + 4,
+    };
+}
