@@ -64,10 +64,15 @@ static bool parse_setting(const char *key, json_t *value, bool for_queue, struct
             ? arena_format(arena, "%s=%s", key, json_string_value(value))
             : arena_format(arena, "%s=%" JSON_INTEGER_FORMAT, key, json_integer_value(value));
     const struct assignment *parsed = assignments_parse(&word, 1, for_queue, arena, err);
-    if (parsed != NULL) {
-        *assignment = *parsed;
+    if (parsed == NULL) {
+        return false;
     }
-    return parsed != NULL;
+    *assignment = *parsed;
+    /* That has read a relative path from the working directory. The plan knows where it starts. */
+    if (config_is_file(assignment)) {
+        assignment->value = arena_strdup(arena, json_string_value(value));
+    }
+    return true;
 }
 
 /* The control store cannot tell such a value from none, so the file must not either. */

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define MASK "***"
 
@@ -60,6 +61,20 @@ static bool diff_url(struct plan *plan, const char *stored, const char *wanted, 
     return ok || error_wrap(err, "%s.%s", step_place(step, &plan->arena), key);
 }
 
+bool config_is_file(const struct assignment *setting)
+{
+    return text_equal(setting->key, "alert_url") && setting->value != NULL &&
+           strncasecmp(setting->value, "file:", strlen("file:")) == 0;
+}
+
+static bool anchor_file(struct plan *plan, struct assignment *setting, struct error *err)
+{
+    char *absolute = url_rebase(setting->value, plan->folder, NULL, err);
+    setting->value = arena_strdup(&plan->arena, absolute);
+    free(absolute);
+    return setting->value != NULL;
+}
+
 /* A change of the group's `sync` sets every queue's too, and then `resynced` is true. */
 static bool diff_settings(struct plan *plan, const struct config_settings *stored,
                           const struct config_settings *wanted, bool resynced, struct step *step,
@@ -73,16 +88,19 @@ static bool diff_settings(struct plan *plan, const struct config_settings *store
         const struct assignment old = resynced && text_equal(key, "sync")
                                           ? (struct assignment){.key = key}
                                           : config_assignment(stored, key);
-        const struct assignment new = config_assignment(wanted, key);
-        if (text_equal(old.value, new.value) &&
-            (new.secret == NULL || text_equal(old.secret, new.secret))) {
+        struct assignment next = config_assignment(wanted, key);
+        if (config_is_file(&next) && !anchor_file(plan, &next, err)) {
+            return error_wrap(err, "%s.settings.%s", step_place(step, &plan->arena), key);
+        }
+        if (text_equal(old.value, next.value) &&
+            (next.secret == NULL || text_equal(old.secret, next.secret))) {
             continue;
         }
-        if (new.value != NULL &&new.secret == NULL && webhook_mask(new.value) != NULL) {
+        if (next.value != NULL && next.secret == NULL && webhook_mask(next.value) != NULL) {
             refuse_mask(err);
             return error_wrap(err, "%s.settings.%s", step_place(step, &plan->arena), key);
         }
-        changes->items[changes->count++] = new;
+        changes->items[changes->count++] = next;
     }
     return true;
 }

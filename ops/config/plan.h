@@ -10,6 +10,9 @@
 /* The settings that always have a stored value, and count as set if it is not the inherited one. */
 extern const char *const config_columns[CONFIG_COLUMN_COUNT];
 
+/* Whether a setting is a URL given as file:PATH. */
+bool config_is_file(const struct assignment *setting);
+
 enum step_kind {
     STEP_CREATE_GROUP,
     STEP_ADD_QUEUE,

@@ -109,6 +109,25 @@ Test(config, a_password_stays_in_the_control_store)
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "config", "import", "saved.json").err, "env:NAME");
 }
 
+#define WITH_ALERTS(url) "'g': {'target': 't.db', 'settings': {'alert_url': '" url "'}}"
+
+Test(config, an_alert_url_is_a_secret_too)
+{
+    cr_assert_null(strstr(import(0, WITH_ALERTS("https://hooks.invalid/hunter2")).out, "hunter2"));
+    cr_assert_null(strstr(export(), "hunter2"));
+    ASSERT_TEXT(LOCKSTEP_OK("config", "import", "saved.json").out, "nothing to change\n");
+    import(0, WITH_ALERTS("https://hooks.invalid/other"));
+    ASSERT_TEXT(scene_query("lockstep.db", "SELECT value FROM secrets"),
+                "https://hooks.invalid/other");
+    lose_control_store();
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "config", "import", "saved.json").err, "masked");
+
+    import(0, WITH_ALERTS("file:hook"));
+    cr_assert_eq(mkdir("site", 0700), 0);
+    ASSERT_CONTAINS(LOCKSTEP_OK("config", "import", "in.json", "--control", "site/c.db").out,
+                    "/site/hook");
+}
+
 Test(config, a_lost_control_store_comes_back_under_pgbench)
 {
     struct pgbench bench = pgbench_new();
