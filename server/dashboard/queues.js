@@ -1,7 +1,7 @@
 // Each queue's positions against the safe LSN. LSNs pass 2^53, so they stay strings or BigInts.
 import {h} from "./dom.js";
 import {duration, number} from "./format.js";
-import {isHeldBack} from "./verdicts.js";
+import {isHeldBack, isPassing} from "./verdicts.js";
 
 const TONES = {idle: "good", applying: "good", closed: "idle", stopped: "bad", down: "bad"};
 
@@ -20,7 +20,7 @@ function badge(group, queue) {
     if (queue.holds_group && isHeldBack(group) && TONES[queue.state] === "good") {
         return h("span.badge.bad", {title: group.waiting_reason}, "holds the group");
     }
-    const passing = queue.state === "waiting" && !isHeldBack(group);
+    const passing = isPassing(group, queue);
     const tone = queue.stalled ? "bad" : TONES[queue.state] || (passing ? "good" : "warn");
     return h(`span.badge.${tone}`, {title: queue.detail}, queue.state);
 }

@@ -9,6 +9,14 @@ export function isHeldBack(group) {
     return group.waiting_for !== null && group.waiting_seconds >= NOTABLE_WAIT_SECONDS;
 }
 
+// Whether a queue's wait is one of the short ones of a healthy group, as for a snapshot.
+export function isPassing(group, queue) {
+    if (queue.state === "held") {
+        return group.applyupto_lsn === null && queue.lag_seconds < NOTABLE_WAIT_SECONDS;
+    }
+    return queue.state === "waiting" && !isHeldBack(group);
+}
+
 function captures(group) {
     return group.source ? group.source.captures : [];
 }
@@ -20,13 +28,17 @@ function replication(group) {
         [tone, `Queue ${queue.name} is ${queue.state}`, sentence(queue.detail)];
     const stalled = group.queues.find((queue) => queue.stalled);
     const broken = inState("stopped", "unreadable");
-    const halted = inState("down", "paused", "held", "retrying", "loading");
+    const halted = inState("down", "paused", "retrying", "loading") ||
+        group.queues.find((queue) => queue.state === "held" && !isPassing(group, queue));
     const failing = captures(group).find((capture) => capture.last_error);
     if (group.queues.length === 0) {
         return ["idle", "No queues", "Add one with lockstep queue add"];
     }
-    if (group.state === "failed_over" || group.state === "closing") {
-        return ["idle", group.state === "closing" ? "Failing over" : "Failed over",
+    if (group.failover === "unfinished") {
+        return ["bad", "Failover is unfinished", `Run lockstep failover ${group.name} again`];
+    }
+    if (group.failover !== null) {
+        return ["idle", group.failover === "running" ? "Failing over" : "Failed over",
             "The group is closed, and receives nothing more"];
     }
     if (broken) {
@@ -95,6 +107,7 @@ export function problems(group) {
     const source = group.source || {};
     const found = [
         ["bad", "Target", group.target_error],
+        ["warn", "Alerts", group.alert_error],
         ["bad", "Source", source.error],
         ["warn", "Source", source.warning],
         ["bad", "Load", source.load_error, source.load_hint],

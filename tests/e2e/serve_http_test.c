@@ -1,10 +1,12 @@
 #include "base/text.h"
 #include "tests/support/mishap.h"
+#include "tests/support/pg_server.h"
 #include "tests/support/report.h"
 #include "tests/support/serving.h"
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -78,6 +80,24 @@ Test(serve, metrics_tell_of_a_stall_and_count_each_transaction_once)
     bank_put(stream, "accounts", 31, 40);
     AWAIT(strstr(body_of(server, "metrics"), "stranded_transactions" ACCOUNTS "} 20\n") != NULL);
     ASSERT_CONTAINS(body_of(server, "metrics"), "transactions_total" ACCOUNTS "} 20\n");
+    stop(server);
+}
+
+Test(serve, metrics_tell_what_a_postgresql_slot_keeps)
+{
+    const char *source = pg_server_url(pg_server_new(NULL), "shop");
+    scene_sql(source, "CREATE TABLE orders (id int PRIMARY KEY)");
+    LOCKSTEP_OK("group", "create", "shop", "--source", source, "--target", "shop.db");
+    LOCKSTEP_OK("queue", "add", "orders", "--group", "shop", "--tables", "*");
+    LOCKSTEP_OK("load", "shop");
+    scene_sql(source, "INSERT INTO orders SELECT generate_series(1, 1000)");
+    struct serving server = serving_start(NULL);
+    AWAIT(serving_get(server, "readyz", NULL).status == 200);
+    const char *metrics = body_of(server, "metrics");
+    const char *name = "source_held_bytes{group=\"shop\"} ";
+    ASSERT_CONTAINS(metrics, name);
+    cr_assert_gt(strtod(strstr(metrics, name) + strlen(name), NULL), 50000);
+    ASSERT_CONTAINS(metrics, "capture_stopped{group=\"shop\",capture=\"shop\"} 0\n");
     stop(server);
 }
 

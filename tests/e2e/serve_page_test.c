@@ -34,9 +34,9 @@ static void watch_a_stall_end(const struct bank_stream *stream)
     AWAIT(browser_shows("[data-queue=accounts] .figure", "200|300|"));
     ASSERT_TEXT(browser_text(".safe-lsn"), "200");
     ASSERT_TEXT(browser_text(".failover p"), "At LSN 200, stranding at least 10 transactions");
-    ASSERT_TEXT(browser_eval("[...document.querySelectorAll('.bar.read')]"
-                             ".map((bar) => bar.style.width)"),
-                "100%,35%,67.5%");
+    AWAIT(text_equal(browser_eval("[...document.querySelectorAll('.bar.read')]"
+                                  ".map((bar) => bar.style.width)"),
+                     "100%,35%,67.5%"));
 
     mishap_cut_feeds(stream, 30, 30, 30);
     AWAIT(browser_shows(".replication strong", "In step"));
