@@ -59,7 +59,7 @@ static bool run(struct invocation *call, struct error *err)
     if (control == NULL) {
         return false;
     }
-    struct alerter *alerter = alerter_new(control);
+    struct alerter *alerter = alerter_new(control_url(control)->location);
     options.on_view = options.mode == APPLIER_FOLLOW ? follow_alerts : NULL;
     options.context = alerter;
     struct applier_report report;

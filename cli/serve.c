@@ -1,5 +1,6 @@
 #include "base/stop.h"
 #include "cli/command.h"
+#include "ops/alerter.h"
 #include "server/server.h"
 
 #include <stdio.h>
@@ -19,7 +20,7 @@ static bool run(struct invocation *call, struct error *err)
         .tls_key_file = invocation_option(call, "tls-key"),
     };
     stop_listen();
-    /* It only reads, so it need not wait for a database that hangs. */
+    /* It is safe to kill anywhere, so it need not wait for a database that hangs. */
     stop_exit_within(3);
     struct server *server = server_start(&options, err);
     if (server == NULL) {
@@ -27,9 +28,12 @@ static bool run(struct invocation *call, struct error *err)
     }
     puts(server_url(server));
     fflush(stdout);
+    struct alerter *alerter = alerter_new(options.control_url);
+    alerter_follow_all(alerter);
     while (!stop_requested()) {
         stop_wait(-1, -1);
     }
+    alerter_free(alerter);
     server_stop(server);
     return true;
 }
@@ -49,7 +53,8 @@ const struct command command_serve = {
     .name = "serve",
     .operands = "",
     .summary = "Serve the dashboard, metrics and health checks",
-    .details = "Prints its URL and answers until SIGTERM or Ctrl-C. It changes nothing.\n"
+    .details = "Prints its URL and answers until SIGTERM or Ctrl-C. It changes no group,\n"
+               "and sends the alerts of those that have an alert_url.\n"
                "The routes are /, /status.json, /metrics, /healthz and /readyz.\n"
                "Any address but loopback needs a token. A browser gives it as the password.",
     .example = "lockstep serve --listen 0.0.0.0:7480 --token-file token",

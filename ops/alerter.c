@@ -18,7 +18,7 @@
 #define ROUND_US US_PER_SECOND
 
 struct alerter {
-    const struct control *origin;
+    const char *control_url;
     char *group; /* NULL for all. */
     bool started;
     int end_fd; /* -1 unless the thread runs. */
@@ -55,7 +55,7 @@ static void free_watches(struct alerter *alerter)
 static bool list_watches(struct alerter *alerter, struct error *err)
 {
     if (alerter->control == NULL) {
-        alerter->control = control_open(control_url(alerter->origin)->location, CONTROL_WRITE, err);
+        alerter->control = control_open(alerter->control_url, CONTROL_WRITE, err);
     }
     struct sql_rows *names =
         alerter->control != NULL ? alerts_groups(alerter->control, alerter->group, err) : NULL;
@@ -90,6 +90,10 @@ static void *keep_watch(void *context)
             log_error(&err);
         }
         failing = !ok;
+        if (!ok) {
+            control_free(alerter->control);
+            alerter->control = NULL;
+        }
         for (size_t i = 0; ok && i < alerter->watch_count && !stop_requested(); i++) {
             alert_watch_step(alerter->watches[i], alerter->control, alerter->end_fd, &wake_us);
         }
@@ -114,10 +118,10 @@ static void start(struct alerter *alerter, const char *group)
     }
 }
 
-struct alerter *alerter_new(const struct control *control)
+struct alerter *alerter_new(const char *control_url)
 {
     struct alerter *alerter = mem_alloc(sizeof *alerter);
-    *alerter = (struct alerter){.origin = control, .end_fd = -1};
+    *alerter = (struct alerter){.control_url = control_url, .end_fd = -1};
     return alerter;
 }
 

@@ -8,8 +8,8 @@
 
 struct alerter;
 
-/* It has no thread yet. `control` must outlive it. */
-struct alerter *alerter_new(const struct control *control);
+/* It has no thread yet. `control_url` is for control_open, and must outlive it. */
+struct alerter *alerter_new(const char *control_url);
 
 /* Starts watching the view's group, the first time that a view has an alert_url. */
 void alerter_follow(struct alerter *alerter, const struct group_view *view);

@@ -266,7 +266,7 @@ bool run_supervise(struct control *control, const struct run_options *options, s
     struct supervisor supervisor = {
         .control = control,
         .view = view_load_group(control, options->group, err),
-        .alerter = alerter_new(control),
+        .alerter = alerter_new(control_url(control)->location),
         .captures = !options->no_capture,
     };
     bool ok = supervisor.view != NULL && take_over(control, options, &lock, err) &&

@@ -78,6 +78,27 @@ Test(alerts, run_sends_a_stall_and_its_end)
     expect(200, "stalled", "resolved");
 }
 
+Test(alerts, serve_sends_them_when_nothing_else_runs)
+{
+    struct process *serve = LOCKSTEP_START("serve", "--listen", "127.0.0.1:0");
+    AWAIT(process_out(serve)[0] != '\0' || !process_running(serve));
+    if (strstr(process_err(serve), "left out of this build") != NULL) {
+        return;
+    }
+    set_url(url);
+    bank_put(stream, "bank", 1, 5);
+    ASSERT_CONTAINS(expect(200, "stalled", "firing"), "it has no applier");
+    cr_assert_eq(process_kill(serve, SIGTERM).code, 0);
+}
+
+static bool redirect_until_two_wait(const char *first_id)
+{
+    if (receiver_has_request()) {
+        ASSERT_FIELD(receiver_take(307), "id", first_id);
+    }
+    return unsent() == 2 && strstr(report_status("alert_error"), "HTTP 307") != NULL;
+}
+
 Test(alerts, refused_messages_are_kept_in_order_over_a_restart)
 {
     set_url(url);
@@ -85,8 +106,7 @@ Test(alerts, refused_messages_are_kept_in_order_over_a_restart)
     LOCKSTEP_OK("modify", "accounts", "mcgsyncoff");
     const char *id = report_field(expect(500, "not_recoverable", "firing"), "id");
     LOCKSTEP_OK("modify", "accounts", "mcgsyncon");
-    ASSERT_FIELD(receiver_take(307), "id", id);
-    AWAIT(unsent() == 2 && strstr(report_status("alert_error"), "HTTP 307") != NULL);
+    AWAIT(redirect_until_two_wait(id));
     cr_assert_null(strstr(process_kill(run, SIGTERM).err, "s3cret"));
     while (receiver_has_request()) {
         receiver_drop();
