@@ -73,9 +73,10 @@ static bool resolve(struct position *at, const struct change *change, enum targe
     describe(change, conflict, &found);
     if (at->pass->policy == CONFLICT_STOP) {
         *err = found;
-        error_record_hint(
-            err, "repair the row, or set conflict=force, conflict=ignore or skiptrans=%" PRI_LSN,
-            at->lsn);
+        error_record_hint(err,
+                          "repair the row (with a live source, verify --repair does), or set "
+                          "conflict=force, conflict=ignore or skiptrans=%" PRI_LSN,
+                          at->lsn);
         return record_failure(at, change, reason, err);
     }
     if (at->pass->policy == CONFLICT_IGNORE) {

@@ -28,6 +28,7 @@ extern const struct command command_sql;
 extern const struct command command_browse;
 extern const struct command command_snapshot;
 extern const struct command command_serve;
+extern const struct command command_verify;
 
 /* Recovering. */
 extern const struct command command_failover;
@@ -61,6 +62,7 @@ const struct command *const commands[] = {
     &command_browse,
     &command_snapshot,
     &command_serve,
+    &command_verify,
 
     /* Recovering. */
     &command_failover,

@@ -315,7 +315,8 @@ bool amend_diverged(struct control *control, const char *group, const char *reas
                     struct error *err)
 {
     return sql_exec(control_sql(control),
-                    "UPDATE mcgparms SET diverged = coalesce(diverged, $1) WHERE mcgname = $2",
+                    "UPDATE mcgparms SET diverged = coalesce(diverged, $1),"
+                    " divergences = divergences + 1 WHERE mcgname = $2",
                     SQL_ARGS(sql_text(reason), sql_text(group)), err) &&
            record_if_changed(control, group, "diverged", reason, err);
 }

@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "coordinator/events.h"
 
-static bool write_one(struct sql *db, const char *queue, const struct exception *exception,
-                      struct error *err)
+#define OF_REPAIR " WHERE recvq = $1 AND lsn = $2 AND reason = '" EXCEPTION_REPAIRED "'"
+
+bool exceptions_add(struct control *control, const char *queue, const struct exception *exception,
+                    struct error *err)
 {
     return sql_exec(
-        db,
+        control_sql(control),
         "INSERT INTO exceptions (exception_time, recvq, lsn, change_number, table_name, reason,"
         " detail, is_applied, change) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
         " ON CONFLICT (recvq, lsn, change_number, reason) DO UPDATE SET exception_time = $1,"
@@ -32,11 +34,27 @@ bool exceptions_write(struct control *control, const struct publisher *publisher
     const char *recorded = NULL;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        ok = write_one(control_sql(control), publisher->queue, &exceptions[i], err);
+        ok = exceptions_add(control, publisher->queue, &exceptions[i], err);
         if (ok && exceptions[i].diverges != NULL && exceptions[i].diverges != recorded) {
             recorded = exceptions[i].diverges;
             ok = event_add(control, &event, err, "%s; see the exceptions table", recorded);
         }
     }
     return control_finish(control, ok, false, err);
+}
+
+bool exceptions_last_repair(struct control *control, const char *queue, lsn_t lsn, int64_t *number,
+                            struct error *err)
+{
+    return sql_query_int(control_sql(control),
+                         "SELECT max(change_number) FROM exceptions" OF_REPAIR,
+                         SQL_ARGS(sql_text(queue), sql_int(lsn)), number, err);
+}
+
+bool exceptions_confirm_repairs(struct control *control, const char *queue, lsn_t lsn,
+                                int64_t after_number, struct error *err)
+{
+    return sql_exec(control_sql(control),
+                    "UPDATE exceptions SET is_applied = 1" OF_REPAIR " AND change_number > $3",
+                    SQL_ARGS(sql_text(queue), sql_int(lsn), sql_int(after_number)), err);
 }

@@ -8,7 +8,7 @@ struct exception {
     lsn_t lsn;
     int64_t change_number; /* Within the queue's part of the transaction, from 1; 0 for none. */
     const char *table;     /* NULL if no one change is to blame. */
-    const char *reason;    /* "duplicate", "missing", "error" or "skipped". */
+    const char *reason;    /* "duplicate", "missing", "error", "skipped" or "repaired". */
     const char *detail;
     const char *change; /* In the input format; NULL with `table`. */
     bool is_applied;
@@ -18,5 +18,19 @@ struct exception {
 /* Durable. A repeat, by queue, LSN, change number and reason, replaces the earlier row. */
 bool exceptions_write(struct control *control, const struct publisher *publisher,
                       const struct exception *exceptions, size_t count, struct error *err);
+
+#define EXCEPTION_REPAIRED "repaired"
+
+/* For a repair, which has no claim on the queue's row. Each runs inside a write on the group. */
+
+/* The highest change number of the queue's repairs at `lsn`; 0 if there are none. */
+bool exceptions_last_repair(struct control *control, const char *queue, lsn_t lsn, int64_t *number,
+                            struct error *err);
+bool exceptions_add(struct control *control, const char *queue, const struct exception *exception,
+                    struct error *err);
+
+/* Marks the repairs at `lsn` above that change number as applied. */
+bool exceptions_confirm_repairs(struct control *control, const char *queue, lsn_t lsn,
+                                int64_t after_number, struct error *err);
 
 #endif

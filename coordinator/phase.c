@@ -172,6 +172,7 @@ bool phase_open(struct control *control, const char *group, const char *diverged
                        "UPDATE mcgparms SET phase = 'open', diverged = coalesce(diverged, $2),"
                        " step_lsn = 0, cleared_lsn = CASE WHEN failover_lsn < cleared_lsn"
                        " THEN failover_lsn ELSE cleared_lsn END,"
+                       " divergences = divergences + 1,"
                        " failover_lsn = NULL, failover_time = NULL, failover_consistent = NULL,"
                        " failover_reason = NULL, failover_forced = NULL,"
                        " failover_finished = NULL WHERE mcgname = $1",
@@ -185,23 +186,44 @@ bool phase_open(struct control *control, const char *group, const char *diverged
 
 #define CLEAR_DIVERGED "UPDATE mcgparms SET diverged = NULL WHERE mcgname = $1"
 
+static bool clear_diverged(struct control *control, const char *group, struct error *err)
+{
+    struct sql *db = control_sql(control);
+    const struct sql_arg *args = SQL_ARGS(sql_text(group));
+    int64_t marked = 0;
+    return sql_query_int(
+               db,
+               "SELECT 1 FROM mcgparms WHERE mcgname = $1 AND diverged IS NOT NULL"
+               " UNION SELECT 1 FROM source_tables WHERE mcgname = $1 AND diverged IS NOT NULL",
+               args, &marked, err) &&
+           (!marked || record(control, group, "mended", "the diverged mark is cleared", err)) &&
+           sql_exec(db, CLEAR_DIVERGED, args, err) &&
+           sql_exec(db, "UPDATE source_tables SET diverged = NULL WHERE mcgname = $1", args, err);
+}
+
 bool phase_clear_diverged(struct control *control, const char *group, struct error *err)
+{
+    return control_begin(control, group, SQL_WRITE, err) &&
+           announce(control, group, clear_diverged(control, group, err), err);
+}
+
+bool phase_count_divergences(struct control *control, const char *group, int64_t *count,
+                             struct error *err)
+{
+    return sql_query_int(control_sql(control),
+                         "SELECT divergences FROM mcgparms WHERE mcgname = $1",
+                         SQL_ARGS(sql_text(group)), count, err);
+}
+
+bool phase_clear_counted(struct control *control, const char *group, int64_t count,
+                         struct error *err)
 {
     if (!control_begin(control, group, SQL_WRITE, err)) {
         return false;
     }
-    struct sql *db = control_sql(control);
-    const struct sql_arg *args = SQL_ARGS(sql_text(group));
-    int64_t marked = 0;
-    bool ok =
-        sql_query_int(
-            db,
-            "SELECT 1 FROM mcgparms WHERE mcgname = $1 AND diverged IS NOT NULL"
-            " UNION SELECT 1 FROM source_tables WHERE mcgname = $1 AND diverged IS NOT NULL",
-            args, &marked, err) &&
-        (!marked || record(control, group, "mended", "the diverged mark is cleared", err)) &&
-        sql_exec(db, CLEAR_DIVERGED, args, err) &&
-        sql_exec(db, "UPDATE source_tables SET diverged = NULL WHERE mcgname = $1", args, err);
+    int64_t now = 0;
+    bool ok = phase_count_divergences(control, group, &now, err) &&
+              (now != count || clear_diverged(control, group, err));
     return announce(control, group, ok, err);
 }
 

@@ -53,7 +53,15 @@ bool phase_open(struct control *control, const char *group, const char *diverged
 /* Clears the control store's records of divergence. */
 bool phase_clear_diverged(struct control *control, const char *group, struct error *err);
 
-/* The same, and takes its target as loaded. */
+/* A number that rises whenever such a record is made. These two need no lock. */
+bool phase_count_divergences(struct control *control, const char *group, int64_t *count,
+                             struct error *err);
+
+/* Clears the records, unless another has been made since `count` was read. */
+bool phase_clear_counted(struct control *control, const char *group, int64_t count,
+                         struct error *err);
+
+/* Clears them, and takes its target as loaded. */
 bool phase_trust(struct control *control, const char *group, struct error *err);
 
 /* Inside the write that declares a group again: it had failed over, and stands at `lsn`. */

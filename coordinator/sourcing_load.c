@@ -144,7 +144,9 @@ bool sourcing_swap_fingerprint(struct control *control, const char *group, const
     if (!ok || !reason || sql_changed(db) == 0) {
         return control_finish(control, ok, false, err);
     }
-    ok = event_add(control, &(struct event){.name = group, .kind = "diverged"}, err, "%s", reason);
+    ok = sql_exec(db, "UPDATE mcgparms SET divergences = divergences + 1 WHERE mcgname = $1",
+                  SQL_ARGS(sql_text(group)), err) &&
+         event_add(control, &(struct event){.name = group, .kind = "diverged"}, err, "%s", reason);
     return announce(control, group, ok, NULL, err);
 }
 

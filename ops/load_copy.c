@@ -255,7 +255,7 @@ bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_
         .snapshot = snapshot,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .worker_ended = PTHREAD_COND_INITIALIZER,
-        .meter = load_meter_start(),
+        .meter = load_meter_start("loading"),
     };
     list_jobs(&crew);
     size_t wanted = workers_for(&crew);

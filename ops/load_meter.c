@@ -12,10 +12,11 @@
 #define LOG_EVERY_US (5 * US_PER_SECOND)
 #define ERASE_LINE "\r\033[K"
 
-struct load_meter load_meter_start(void)
+struct load_meter load_meter_start(const char *activity)
 {
     int64_t now_us = clock_monotonic_us();
     return (struct load_meter){
+        .activity = activity,
         .start_us = now_us,
         .shown_us = now_us,
         .on_terminal = log_is_interactive(),
@@ -53,7 +54,7 @@ void load_meter_show(struct load_meter *meter, const struct load_reading *readin
         (void)fprintf(stderr, ERASE_LINE "%s", buf_text(&line));
         meter->line_open = true;
     } else {
-        log_info("loading: %s", buf_text(&line));
+        log_info("%s: %s", meter->activity, buf_text(&line));
     }
     buf_free(&line);
 }

@@ -1,5 +1,5 @@
-/* Shows a load's progress on standard error: one line kept up to date on a terminal, and otherwise
- * a log line now and then. One thread at a time. */
+/* Shows the progress of a load or a comparison on standard error: one line kept up to date on a
+ * terminal, and otherwise a log line now and then. One thread at a time. */
 #ifndef OPS_LOAD_METER_H
 #define OPS_LOAD_METER_H
 
@@ -15,13 +15,15 @@ struct load_reading {
 };
 
 struct load_meter {
+    const char *activity;
     int64_t start_us;
     int64_t shown_us;
     bool on_terminal;
     bool line_open;
 };
 
-struct load_meter load_meter_start(void);
+/* `activity`, such as "loading", begins each log line. */
+struct load_meter load_meter_start(const char *activity);
 
 /* Shows the reading if it is time to. */
 void load_meter_show(struct load_meter *meter, const struct load_reading *reading);

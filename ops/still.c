@@ -30,6 +30,7 @@ struct still {
     struct sourcing sourcing;
     struct table_copies copies; /* As last read. */
     lsn_t floor;
+    bool passes_stopped;
     char *diverged;
 };
 
@@ -134,6 +135,17 @@ lsn_t still_floor(const struct still *still)
     return still->floor;
 }
 
+void still_pass_stopped(struct still *still)
+{
+    still->passes_stopped = true;
+}
+
+bool still_has_passed(const struct still *still, const struct queue_view *queue)
+{
+    return still->passes_stopped && still->view->phase == GROUP_OPEN && queue->stopped &&
+           queue->stopped_lsn != LSN_NONE;
+}
+
 static bool name_short_queue(const struct queue_view *queue, lsn_t applied, lsn_t lsn,
                              struct error *err)
 {
@@ -150,7 +162,13 @@ static bool find_delay(struct still *still, lsn_t lsn, struct error *delay, stru
     for (size_t i = 0; i < still->view->queue_count; i++) {
         const struct queue_view *queue = &still->view->queues[i];
         struct error why = {0};
-        still_find_obstacle(still->control, still->view, queue, lsn, &why);
+        bool passed = still_has_passed(still, queue);
+        struct queue_view judged = *queue;
+        judged.stopped = queue->stopped && !passed;
+        still_find_obstacle(still->control, still->view, &judged, lsn, &why);
+        if (passed && why.kind == ERROR_TIMEOUT && queue->max_cmt_lsn >= lsn) {
+            continue;
+        }
         struct progress progress;
         if (!target_read_progress(still->target, queue->name, &progress, err)) {
             return false;
@@ -201,7 +219,7 @@ static bool check_queue(struct still *still, const struct queue_view *queue, lsn
 {
     struct progress progress;
     bool ok = target_read_progress(still->target, queue->name, &progress, err);
-    if (ok && applied_through(still, queue, &progress) < lsn) {
+    if (ok && applied_through(still, queue, &progress) < lsn && !still_has_passed(still, queue)) {
         error_set(err, ERROR_INCONSISTENT, "the target has gone back");
         ok = name_short_queue(queue, applied_through(still, queue, &progress), lsn, err);
     } else if (ok && progress.highest_lsn > lsn) {

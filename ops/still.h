@@ -25,6 +25,14 @@ struct still *still_freeze(struct control *control, const char *group, const cha
 /* The lowest LSN at which it can settle; LSN_NONE if nothing was ever applied. */
 lsn_t still_floor(const struct still *still);
 
+/* Makes still_settle go on without a queue that a transaction has stopped, once that queue has
+ * received the LSN and nothing else holds it back. Its tables are then of no one LSN in the view.
+ */
+void still_pass_stopped(struct still *still);
+
+/* After still_settle: whether that became of this queue of still_group. */
+bool still_has_passed(const struct still *still, const struct queue_view *queue);
+
 /* Lets every queue apply through `lsn` and no further, waits for that, opens the view, and checks
  * every queue's progress inside it. Call it once. The group stays held at `lsn`. */
 bool still_settle(struct still *still, lsn_t lsn, struct error *err);

@@ -9,6 +9,7 @@
 #include "target/ordering.h"
 #include "target/promotion.h"
 #include "target/reading.h"
+#include "target/scan.h"
 
 /* The first member of a back end's own handle. The back end owns `db`; target.c, the rest. */
 struct target {
@@ -19,6 +20,20 @@ struct target {
     char *copying; /* The table whose copy is open; NULL if none is. */
     bool read_only;
 };
+
+/* Those of scan.h. */
+struct scan_ops {
+    /* Fills in the columns, `compared` and `details`, or fails as applying to the table would. */
+    bool (*describe)(struct scan *scan, enum url_kind source_kind, struct arena *arena,
+                     struct error *err);
+    bool (*read)(const struct scan *scan, size_t column_count, const struct rows_sink *sink,
+                 struct error *err);
+    bool (*convert)(const struct scan *scan, struct target *helper, struct value *rows,
+                    size_t row_count, struct arena *arena, struct error *err);
+};
+
+extern const struct scan_ops sqlite_scan_ops;
+extern const struct scan_ops postgres_scan_ops;
 
 struct target_ops {
     bool parallel;
@@ -61,6 +76,7 @@ struct target_ops {
     /* One of target_carry_sequences, inside a write. */
     bool (*carry_sequence)(struct target *target, const struct sequence_value *value, bool rehearse,
                            bool *exists, struct error *err);
+    const struct scan_ops *scan;
 
     /* Those of loading.h. */
     /* Makes a missing database; NULL if the back end cannot. */

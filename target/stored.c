@@ -85,6 +85,11 @@ bool target_store_step(struct target *target, const struct progress *step, struc
     progress_merge(&progress, step);
     bool ok = save(target, target->queue, &progress, had_ranges, err);
     progress_free(&progress);
+    if (ok && step->diverged != NULL) {
+        ok = sql_exec(target->db,
+                      "UPDATE lockstep_progress SET divergences = divergences + 1" OF_QUEUE,
+                      SQL_ARGS(sql_text(target->group), sql_text(target->queue)), err);
+    }
     return ok;
 }
 
@@ -179,6 +184,25 @@ bool target_trust(struct target *target, struct error *err)
     bool ok =
         sql_exec(target->db, "UPDATE lockstep_progress SET diverged = NULL WHERE mcgname = $1",
                  SQL_ARGS(sql_text(target->group)), err);
+    return sql_finish(target->db, ok, err);
+}
+
+bool target_count_divergences(struct target *target, const char *queue, int64_t *count,
+                              struct error *err)
+{
+    return sql_query_int(target->db, "SELECT divergences FROM lockstep_progress" OF_QUEUE,
+                         SQL_ARGS(sql_text(target->group), sql_text(queue)), count, err);
+}
+
+bool target_clear_diverged(struct target *target, const char *queue, int64_t count,
+                           struct error *err)
+{
+    if (!begin_write(target, err)) {
+        return false;
+    }
+    bool ok = sql_exec(
+        target->db, "UPDATE lockstep_progress SET diverged = NULL" OF_QUEUE " AND divergences = $3",
+        SQL_ARGS(sql_text(target->group), sql_text(queue), sql_int(count)), err);
     return sql_finish(target->db, ok, err);
 }
 

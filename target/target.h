@@ -53,6 +53,14 @@ bool target_rewind(struct target *target, const char *queue, lsn_t lsn, struct e
 /* Clears `diverged` for every queue of the group. */
 bool target_trust(struct target *target, struct error *err);
 
+/* A number that rises whenever the queue diverges. Only for a queue that has progress. */
+bool target_count_divergences(struct target *target, const char *queue, int64_t *count,
+                              struct error *err);
+
+/* Clears one queue's `diverged`, unless it has diverged again since `count` was read. */
+bool target_clear_diverged(struct target *target, const char *queue, int64_t count,
+                           struct error *err);
+
 /* Deletes a queue's progress, or with NULL the whole group's. */
 bool target_forget(struct target *target, const char *queue, struct error *err);
 

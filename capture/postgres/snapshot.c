@@ -6,7 +6,7 @@
 #include "base/buf.h"
 #include "base/mem.h"
 #include "capture/postgres/connection.h"
-#include "capture/postgres/copy_out.h"
+#include "message/copy_out.h"
 
 #include <stdlib.h>
 #include <string.h>

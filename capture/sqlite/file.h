@@ -36,9 +36,6 @@ bool lite_query_int(struct lite_source *lite, const char *text, const struct sql
 /* For rows that must not all be held at once. The caller finalizes it. */
 sqlite3_stmt *lite_prepare(struct lite_source *lite, const char *text, struct error *err);
 
-/* A column of the current row, borrowed until the statement moves on. */
-struct value lite_value(sqlite3_stmt *statement, int column);
-
 /* Whether the group's tables are in the file. A newer format is ERROR_INPUT. */
 bool lite_is_installed(struct lite_source *lite, bool *installed, struct error *err);
 

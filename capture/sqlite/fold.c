@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "capture/sqlite/changelog.h"
 #include "capture/sqlite/shape.h"
+#include "message/lite_value.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "capture/sqlite/changelog.h"
 #include "capture/sqlite/tracking.h"
+#include "message/lite_value.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -136,6 +136,7 @@ const struct target_ops postgres_target_ops = {
     .promote = pg_target_promote,
     .view_begin = pg_view_begin,
     .view_share = pg_view_share,
+    .scan = &postgres_scan_ops,
     .create_tables = pg_create_tables,
     .has_rows = pg_has_rows,
     .lacks_columns = pg_lacks_columns,

@@ -123,6 +123,7 @@ const struct target_ops sqlite_target_ops = {
     .view_begin = sqlite_target_view_begin,
     .view_share = sqlite_target_view_share,
     .carry_sequence = carry_sequence,
+    .scan = &sqlite_scan_ops,
     .create = sqlite_target_create,
     .create_tables = sqlite_target_create_tables,
     .has_rows = sqlite_target_has_rows,

@@ -40,6 +40,7 @@ static void stream_changes(void)
     run_file("real_changes.sql");
     struct outcome waited = LOCKSTEP("wait", "g", "--timeout", "30");
     cr_assert_eq(waited.code, 0, "%s%s", waited.err, process_err(run));
+    LOCKSTEP_OK("verify", "g");
     cr_assert_eq(process_kill(run, SIGTERM).code, 0);
     LOCKSTEP_OK("failover", "g", "--dry-run");
 }
@@ -53,12 +54,27 @@ static void assert_all_equal(void)
     }
 }
 
+/* A repair has to find rows by values of every type, and write them again. */
+static void damage_and_repair(void)
+{
+    struct process *run = LOCKSTEP_START("run", "g");
+    scene_sql(target, "UPDATE types SET i2 = 77; UPDATE keyless_types SET id = -1;"
+                      "UPDATE toasted SET n = -1; UPDATE toasted_keyless SET n = -1;"
+                      "UPDATE odd_keys SET note = 'x'; UPDATE generated SET n = -1;"
+                      "UPDATE readings SET note = 'x'; DELETE FROM events");
+    LOCKSTEP_EXITS(3, "verify", "g");
+    LOCKSTEP_OK("verify", "g", "--repair");
+    cr_assert_eq(process_kill(run, SIGTERM).code, 0);
+}
+
 Test(pg_schemas, postgresql_to_postgresql)
 {
     source = pg_server_url(pg_server_new(NULL), "postgres");
     target = pg_server_url(pg_server_new(NULL), "postgres");
     set_up();
     stream_changes();
+    assert_all_equal();
+    damage_and_repair();
     assert_all_equal();
 }
 
@@ -122,4 +138,5 @@ Test(pg_schemas, postgresql_to_sqlite)
     ASSERT_TEXT(scene_query(target, "SELECT * FROM \"sales.children\" ORDER BY id"), "1|7\n3|3");
     ASSERT_TEXT(scene_query(target, "SELECT * FROM \"Odd Schema.it's \"\"Größe\"\";\""),
                 "3|'); --|ß");
+    damage_and_repair();
 }

@@ -7,6 +7,7 @@ CREATE TABLE lockstep.lockstep_progress (
     watermark bigint NOT NULL DEFAULT 0,
     highest_lsn bigint NOT NULL DEFAULT 0,
     diverged text,
+    divergences bigint NOT NULL DEFAULT 0, -- Rises with each, though only the first reason is kept.
     promoted_lsn bigint, -- The failover, and the gap, for which sequences were last moved.
     promoted_gap bigint,
     PRIMARY KEY (mcgname, recvq)
@@ -88,10 +89,11 @@ LANGUAGE plpgsql AS $$
 DECLARE
     mark bigint;
 BEGIN
-    -- The one write that can wait, and only until the first reason is stored.
+    -- The one write that can wait, and only for a transaction that is committing.
     IF reason IS NOT NULL THEN
-        UPDATE lockstep.lockstep_progress SET diverged = reason
-        WHERE mcgname = of_group AND recvq = of_queue AND diverged IS NULL;
+        UPDATE lockstep.lockstep_progress
+        SET diverged = coalesce(diverged, reason), divergences = divergences + 1
+        WHERE mcgname = of_group AND recvq = of_queue;
     END IF;
 
     SELECT watermark INTO mark FROM lockstep.lockstep_progress

@@ -40,6 +40,7 @@ CREATE TABLE mcgparms (
     failover_finished   INTEGER,        -- The target is at the point, and ready for writes.
     was_recoverable     INTEGER NOT NULL DEFAULT 0, -- The watcher of alerts has seen it so.
     diverged            TEXT,           -- Why the target may differ from the source, or NULL.
+    divergences         INTEGER NOT NULL DEFAULT 0,  -- Rises with each, also of a source table.
     -- A command's hold. It counts only while that command lives and has the holder's lock.
     hold_kind           TEXT NOT NULL DEFAULT 'none'
                         CHECK (hold_kind IN ('none', 'frozen', 'at', 'producers')),
@@ -223,7 +224,7 @@ CREATE TABLE exceptions (
     lsn            INTEGER NOT NULL,
     change_number  INTEGER NOT NULL DEFAULT 0,  -- From 1 in the queue's part; 0 for none.
     table_name     TEXT,
-    reason         TEXT NOT NULL,               -- duplicate, missing, error or skipped.
+    reason         TEXT NOT NULL,               -- duplicate, missing, error, skipped, repaired.
     detail         TEXT,
     is_applied     INTEGER NOT NULL,
     change         TEXT,                        -- As JSON, in the input format.

@@ -6,6 +6,7 @@ CREATE TABLE lockstep_progress (
     watermark INTEGER NOT NULL DEFAULT 0,
     highest_lsn INTEGER NOT NULL DEFAULT 0,
     diverged TEXT,
+    divergences INTEGER NOT NULL DEFAULT 0, -- Rises with each; only the first reason is kept.
     PRIMARY KEY (mcgname, recvq)
 ) WITHOUT ROWID;
 

@@ -1,4 +1,4 @@
-#include "capture/postgres/copy_out.h"
+#include "message/copy_out.h"
 
 #include "base/buf.h"
 #include "base/mem.h"

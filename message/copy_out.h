@@ -1,6 +1,6 @@
-/* Turns the output of COPY into what a rows_sink takes. */
-#ifndef CAPTURE_POSTGRES_COPY_OUT_H
-#define CAPTURE_POSTGRES_COPY_OUT_H
+/* Turns the output of PostgreSQL's COPY into what a rows_sink takes. */
+#ifndef MESSAGE_COPY_OUT_H
+#define MESSAGE_COPY_OUT_H
 
 #include "base/sql.h"
 #include "message/rows.h"

@@ -1,0 +1,234 @@
+#include "ops/verify.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "ops/document.h"
+
+#include <stdio.h>
+
+enum {
+    DEFAULT_TIMEOUT_MS = 60000
+};
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_line(struct buf *line)
+{
+    struct buf printable = {0};
+    text_add_printable(&printable, buf_text(line));
+    puts(buf_text(&printable));
+    buf_free(&printable);
+    line->size = 0;
+}
+
+static void print_listing(const struct verify_table *table, struct buf *line)
+{
+    int64_t unlisted = verify_difference_count(table);
+    for (size_t i = 0; i < table->listed_count; i++) {
+        const struct verify_difference *row = &table->listed[i];
+        buf_add_format(line, "  %-7s  %s", verify_kind_name(row->kind), row->key);
+        for (size_t k = 0; k < row->column_count; k++) {
+            buf_add_format(line, "%s%s", k == 0 ? "  in " : ", ", row->columns[k]);
+        }
+        if (row->count > 1) {
+            buf_add_format(line, "  %" PRId64 " times", row->count);
+        }
+        print_line(line);
+        unlisted -= row->count;
+    }
+    if (unlisted > 0) {
+        printf("  and %" PRId64 " more; at most %d are listed for a table\n", unlisted,
+               VERIFY_MAX_LISTED);
+    }
+}
+
+static void print_table(const struct verify_table *table)
+{
+    struct buf line = {0};
+    if (table->listed_count > 0) {
+        buf_add_format(
+            &line, "table %s: %s%" PRId64 " missing, %" PRId64 " extra, %" PRId64 " changed",
+            table->name, table->repaired ? "repaired " : "", table->counts[VERIFY_MISSING],
+            table->counts[VERIFY_EXTRA], table->counts[VERIFY_CHANGED]);
+        print_line(&line);
+        print_listing(table, &line);
+    }
+    if (table->problem != NULL) {
+        buf_add_format(&line, "table %s: %s%s", table->name,
+                       table->listed_count > 0 ? "" : "not compared: ", table->problem);
+        print_line(&line);
+        buf_add_format(&line, "  fix: %s", table->fix);
+        print_line(&line);
+    }
+    buf_free(&line);
+}
+
+static void print_divergence(const char *what, const char *reason)
+{
+    if (reason != NULL) {
+        struct buf line = {0};
+        buf_add_format(&line, "%s: %s", what, reason);
+        print_line(&line);
+        buf_free(&line);
+    }
+}
+
+static void print_report(const char *group, const struct verify_report *report)
+{
+    int64_t rows = 0;
+    for (size_t i = 0; i < report->table_count; i++) {
+        print_table(&report->tables[i]);
+        rows += report->tables[i].source_rows;
+    }
+    for (size_t i = 0; i < report->resumed_count; i++) {
+        printf("queue %s was stopped, and goes on from LSN %" PRI_LSN "\n", report->resumed[i],
+               report->repair_lsn);
+    }
+    printf("group %s: %s at LSN %" PRI_LSN, group,
+           verify_unequal_count(report) > 0 ? "not equal" : "equal",
+           lsn_max(report->lsn, report->repair_lsn));
+    printf("%s; %zu table%s, %" PRId64 " row%s, %.1f s\n",
+           report->repair_lsn != LSN_NONE ? " after the repair" : "", report->table_count,
+           plural((int64_t)report->table_count), rows, plural(rows), report->seconds);
+    print_divergence("no longer diverged", report->cleared);
+    print_divergence("still diverged", report->diverged);
+}
+
+static json_t *difference_json(const struct verify_difference *row)
+{
+    json_t *columns = json_array();
+    for (size_t i = 0; i < row->column_count; i++) {
+        json_array_append_new(columns, document_text(row->columns[i]));
+    }
+    json_t *key = json_loads(row->key, JSON_ALLOW_NUL, NULL);
+    return json_pack("{ss so so sI}", "kind", verify_kind_name(row->kind), "key",
+                     key != NULL ? key : document_text(row->key), "columns", columns, "count",
+                     (json_int_t)row->count);
+}
+
+static json_t *table_json(const struct verify_table *table)
+{
+    json_t *differences = json_array();
+    for (size_t i = 0; i < table->listed_count; i++) {
+        json_array_append_new(differences, difference_json(&table->listed[i]));
+    }
+    json_t *object =
+        json_pack("{so so sb sb so so sI sI}", "name", document_text(table->name), "queue",
+                  document_text(table->queue), "equal", verify_table_is_equal(table), "repaired",
+                  table->repaired, "problem", document_text(table->problem), "fix",
+                  document_text(table->fix), "source_rows", (json_int_t)table->source_rows,
+                  "target_rows", (json_int_t)table->target_rows);
+    for (enum verify_kind kind = VERIFY_MISSING; kind < VERIFY_KIND_COUNT; kind++) {
+        json_object_set_new(object, verify_kind_name(kind), json_integer(table->counts[kind]));
+    }
+    json_object_set_new(object, "differences", differences);
+    return object;
+}
+
+static json_t *optional_lsn(lsn_t lsn)
+{
+    return lsn != LSN_NONE ? document_lsn(lsn) : json_null();
+}
+
+static json_t *report_json(const char *group, const struct verify_report *report)
+{
+    json_t *tables = json_array();
+    for (size_t i = 0; i < report->table_count; i++) {
+        json_array_append_new(tables, table_json(&report->tables[i]));
+    }
+    json_t *resumed = json_array();
+    for (size_t i = 0; i < report->resumed_count; i++) {
+        json_array_append_new(resumed, document_text(report->resumed[i]));
+    }
+    return json_pack("{so sb so so so so so so si so so}", "group", document_text(group), "equal",
+                     verify_unequal_count(report) == 0, "lsn", document_lsn(report->lsn),
+                     "repair_lsn", optional_lsn(report->repair_lsn), "failover_lsn",
+                     optional_lsn(report->failover_lsn), "resumed", resumed, "cleared",
+                     document_text(report->cleared), "diverged", document_text(report->diverged),
+                     "listing_limit", VERIFY_MAX_LISTED, "seconds",
+                     document_seconds(report->seconds), "tables", tables);
+}
+
+static bool check_equal(const struct verify_options *options, const struct verify_report *report,
+                        struct error *err)
+{
+    size_t count = verify_unequal_count(report);
+    if (count == 0) {
+        return true;
+    }
+    error_record(err, ERROR_INCONSISTENT, "group %s: %zu of %zu table%s %s not shown to be equal",
+                 options->group, count, report->table_count, plural((int64_t)report->table_count),
+                 count == 1 ? "is" : "are");
+    if (report->failover_lsn != LSN_NONE) {
+        return error_hint(err,
+                          "the group failed over at LSN %" PRI_LSN ", so what was stranded, or "
+                          "written on either side since, counts as a difference",
+                          report->failover_lsn);
+    }
+    for (size_t i = 0; i < report->table_count; i++) {
+        if (report->tables[i].problem != NULL) {
+            return error_hint(err, "%s", report->tables[i].fix);
+        }
+    }
+    return error_hint(err, "to mend the target, run: lockstep verify %s --repair", options->group);
+}
+
+static bool parse_options(struct invocation *call, struct arena *arena,
+                          struct verify_options *options, struct error *err)
+{
+    const char *tables = invocation_option(call, "tables");
+    if (tables != NULL && !table_list_parse(tables, arena, &options->tables, err)) {
+        return error_wrap(err, "--tables");
+    }
+    if (tables != NULL && options->tables.count == 0) {
+        error_record(err, ERROR_INPUT, "--tables names no table");
+        return error_hint(err, "leave it out to compare every table");
+    }
+    return invocation_seconds(call, "timeout", &options->timeout_ms, err);
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    struct verify_options options = {
+        .group = invocation_operand(call, 0),
+        .repair = invocation_flag(call, "repair"),
+        .timeout_ms = DEFAULT_TIMEOUT_MS,
+    };
+    struct verify_report report = {0};
+    struct control *control = parse_options(call, &report.arena, &options, err)
+                                  ? invocation_control(call, CONTROL_WRITE, err)
+                                  : NULL;
+    bool ok = control != NULL && verify_run(control, &options, &report, err);
+    if (ok && invocation_flag(call, "json")) {
+        document_print(report_json(options.group, &report), true);
+    } else if (ok) {
+        print_report(options.group, &report);
+    }
+    (void)fflush(stdout);
+    ok = ok && check_equal(&options, &report, err);
+    arena_free(&report.arena);
+    return ok;
+}
+
+const struct command command_verify = {
+    .name = "verify",
+    .operands = "GROUP",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Compare source and target at one LSN, and with --repair mend the target",
+    .details = "The source may take writes meanwhile, and the group must be running. It lists the\n"
+               "rows that differ and exits 3. Finding every table equal clears the diverged mark.\n"
+               "--repair also sets a queue going that a conflict has stopped. It is safe to kill.",
+    .example = "lockstep verify bank --repair",
+    .options =
+        (const struct command_option[]){
+            {"repair", NULL, "Make the target's rows equal to the source's"},
+            {"tables", "A,B", "Only these tables, by name or glob"},
+            {"json", NULL, "Print the report as JSON"},
+            {"timeout", "SECONDS", "How long the target may take to reach the source's LSN; 60"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,172 @@
+/* The first round's differences are stale, since the group has moved on. So a repair takes a second
+ * round, and keeps the group held at its LSN while it compares the suspect tables again and mends
+ * them: every earlier change is then in the rows it writes, and every later one comes after them.
+ *
+ * A stopped queue cannot reach that LSN by applying. It is brought there by making all its tables
+ * equal to the source's, in the transaction that moves its progress. */
+#include "ops/verify/state.h"
+
+#include "base/text.h"
+#include "coordinator/stores.h"
+
+static bool needs_mending(const struct subject *subject)
+{
+    return subject->awaits_queue || verify_difference_count(subject->result) > 0;
+}
+
+static bool is_of(const struct subject *subject, const struct queue_view *queue)
+{
+    return text_equal(subject->result->queue, queue->name);
+}
+
+/* A table that went to another queue would be mended outside that queue's fence. */
+static bool check_routing(const struct verify *verify, const struct round *round, struct error *err)
+{
+    const struct group_view *view = still_group(round->still);
+    bool same = view->phase == GROUP_OPEN && view->queue_count == verify->view->queue_count &&
+                view->load_requests == verify->view->load_requests &&
+                text_equal(view->target, verify->view->target);
+    for (size_t i = 0; same && i < view->queue_count; i++) {
+        same = text_equal(view->queues[i].name, verify->view->queues[i].name);
+    }
+    for (size_t i = 0; same && i < verify->subject_count; i++) {
+        const struct subject *subject = &verify->subjects[i];
+        const struct queue_view *queue = sourcing_queue_of(view, subject->result->name);
+        same = queue != NULL && is_of(subject, queue);
+    }
+    if (!same) {
+        error_record(err, ERROR_FAILED, "group %s was changed or failed over while it was compared",
+                     view->name);
+        return error_hint(err, "run verify again");
+    }
+    return true;
+}
+
+static void choose_due(struct verify *verify, const struct round *round)
+{
+    for (size_t i = 0; i < verify->subject_count; i++) {
+        struct subject *subject = &verify->subjects[i];
+        subject->is_due = needs_mending(subject) || (subject->result->problem == NULL &&
+                                                     round_stopped_queue(round, subject) != NULL);
+    }
+}
+
+/* Why the stopped queue cannot be brought to the LSN; NULL if it can. */
+static const char *find_hindrance(struct verify *verify, const struct queue_view *queue,
+                                  size_t queue_index)
+{
+    if (!verify->is_whole[queue_index]) {
+        return "its tables can only be repaired together: leave out --tables";
+    }
+    for (size_t i = 0; i < verify->subject_count; i++) {
+        const struct subject *subject = &verify->subjects[i];
+        if (is_of(subject, queue) && subject->result->problem != NULL) {
+            return arena_format(&verify->arena, "see to table %s, then repair again",
+                                subject->result->name);
+        }
+    }
+    return NULL;
+}
+
+static bool repair_queue(struct verify *verify, const struct round *round, size_t queue_index,
+                         struct error *err)
+{
+    const struct queue_view *queue = &still_group(round->still)->queues[queue_index];
+    bool stopped = still_has_passed(round->still, queue);
+    const char *hindrance = stopped ? find_hindrance(verify, queue, queue_index) : NULL;
+    bool has_work = false;
+    for (size_t i = 0; i < verify->subject_count; i++) {
+        struct subject *subject = &verify->subjects[i];
+        struct verify_table *result = subject->result;
+        if (!subject->is_due || !is_of(subject, queue)) {
+            continue;
+        }
+        if (hindrance != NULL) {
+            /* Its differences may be no more than lag. */
+            *result = (struct verify_table){.name = result->name, .queue = result->queue};
+            verify_set_problem(verify, subject,
+                               arena_format(&verify->arena, "queue %s is stopped", queue->name),
+                               hindrance);
+        }
+        has_work = has_work || (subject->is_due && (stopped || result->listed_count > 0));
+    }
+    if (!has_work) {
+        return true;
+    }
+    int64_t mark = 0;
+    if (!verify_record(verify, round, queue, &mark, err) ||
+        !verify_mend(verify, round, queue, err) ||
+        !verify_confirm(verify, round, queue, mark, err)) {
+        return error_wrap(err, "repairing queue %s", queue->name);
+    }
+    struct verify_report *report = verify->report;
+    report->repair_lsn = round->lsn;
+    if (stopped) {
+        report->resumed[report->resumed_count++] = arena_strdup(&report->arena, queue->name);
+    }
+    return true;
+}
+
+/* The mended tables are read once more, in a view that is opened before the group goes on. A table
+ * that is equal keeps the list of what was mended; any other shows what still differs. */
+static bool check_mended(struct verify *verify, const struct round *round, struct error *err)
+{
+    struct verify_table *mended =
+        arena_alloc(&verify->arena, verify->subject_count, sizeof *mended);
+    for (size_t i = 0; i < verify->subject_count; i++) {
+        mended[i] = *verify->subjects[i].result;
+        verify->subjects[i].is_due = mended[i].listed_count > 0;
+    }
+    const struct group_view *group = still_group(round->still);
+    struct target *view =
+        stores_open_target(verify->control, group, true, verify->options->timeout_ms, err);
+    bool ok = view != NULL && target_view_begin(view, &group->routes, err);
+    still_release(round->still);
+    ok = ok && round_compare(verify, round, view, false, err);
+    for (size_t i = 0; ok && i < verify->subject_count; i++) {
+        struct subject *subject = &verify->subjects[i];
+        if (subject->is_due && verify_table_is_equal(subject->result)) {
+            *subject->result = mended[i];
+            subject->result->repaired = true;
+        } else if (subject->is_due) {
+            verify_set_problem(verify, subject, "it still differs after the repair",
+                               "look for a trigger, a rule or another writer at the target");
+        }
+    }
+    target_free(view);
+    return ok;
+}
+
+static bool repair_in(struct verify *verify, struct round *round, struct error *err)
+{
+    if (!round_open(verify, round, err) || !check_routing(verify, round, err)) {
+        return false;
+    }
+    choose_due(verify, round);
+    bool ok = round_compare(verify, round, still_target(round->still), true, err);
+    for (size_t i = 0; ok && i < verify->view->queue_count; i++) {
+        ok = repair_queue(verify, round, i, err);
+    }
+    return ok && check_mended(verify, round, err);
+}
+
+bool verify_repair(struct verify *verify, struct error *err)
+{
+    bool has_work = false;
+    for (size_t i = 0; i < verify->subject_count; i++) {
+        has_work = has_work || needs_mending(&verify->subjects[i]);
+    }
+    if (!has_work) {
+        return true;
+    }
+    verify->report->resumed = (const char **)arena_alloc(&verify->report->arena,
+                                                         verify->view->queue_count, sizeof(char *));
+    /* A load does not wait for a hold, and would copy a table at a later LSN. */
+    struct control_lock *loader = control_lock(verify->control, ROLE_LOADER, verify->view->name,
+                                               verify->options->timeout_ms, err);
+    struct round round = {0};
+    bool ok = loader != NULL && repair_in(verify, &round, err);
+    round_close(&round);
+    control_unlock(loader);
+    return ok;
+}

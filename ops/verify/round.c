@@ -1,0 +1,115 @@
+/* The group is frozen first, so that the snapshot's LSN is at or above whatever has been applied,
+ * and the target can then be brought up to exactly that LSN. */
+#include "ops/verify/state.h"
+
+#include "target/loading.h"
+
+bool round_open(struct verify *verify, struct round *round, struct error *err)
+{
+    const struct verify_options *options = verify->options;
+    round->still =
+        still_freeze(verify->control, options->group, "verify", options->timeout_ms, err);
+    if (round->still == NULL) {
+        return false;
+    }
+    round->snapshot = source_snapshot_new(verify->source, err);
+    if (round->snapshot == NULL) {
+        return false;
+    }
+    round->lsn = source_snapshot_lsn(round->snapshot);
+    still_pass_stopped(round->still);
+    /* A target that has failed over goes no further. It is compared with the source as that is. */
+    const struct group_view *view = still_group(round->still);
+    if (view->phase == GROUP_FAILED_OVER) {
+        verify->report->failover_lsn = view->failover_lsn;
+        return still_settle(round->still, view->failover_lsn, err);
+    }
+    return still_settle(round->still, round->lsn, err);
+}
+
+void round_close(struct round *round)
+{
+    still_free(round->still);
+    if (round->snapshot != NULL) {
+        source_snapshot_free(round->snapshot);
+    }
+}
+
+const struct queue_view *round_stopped_queue(const struct round *round,
+                                             const struct subject *subject)
+{
+    const struct queue_view *queue =
+        sourcing_queue_of(still_group(round->still), subject->result->name);
+    return queue != NULL && still_has_passed(round->still, queue) ? queue : NULL;
+}
+
+static bool check_dropped(struct verify *verify, struct subject *subject, struct target *view,
+                          struct error *err)
+{
+    bool has_rows = false;
+    if (!target_has_rows(view, subject->result->name, &has_rows, err)) {
+        return false;
+    }
+    if (has_rows) {
+        verify_set_problem(verify, subject, "the source no longer has it, but the target has rows",
+                           "drop it at the target, or take it out of its queue's tables");
+    }
+    return true;
+}
+
+static bool prepare(struct verify *verify, struct subject *subject, struct target *view,
+                    struct error *err)
+{
+    struct verify_table *result = subject->result;
+    *result = (struct verify_table){.name = result->name, .queue = result->queue};
+    if (subject->definition == NULL) {
+        return check_dropped(verify, subject, view, err);
+    }
+    subject->scan = scan_new(view, subject->definition, verify->source_kind, &verify->arena, err);
+    if (subject->scan == NULL && err->kind == ERROR_INCONSISTENT) {
+        verify_set_problem(verify, subject, err->message, err->hint);
+        return true;
+    }
+    return subject->scan != NULL;
+}
+
+static bool compare(struct verify *verify, struct comparison *comparison, size_t index, bool kept,
+                    struct error *err)
+{
+    const struct subject *subject = &verify->subjects[index];
+    if (compare_table(comparison, subject->scan, index, subject->result, err) &&
+        compare_list(verify->spill, subject->scan, index, &verify->report->arena, subject->result,
+                     err) &&
+        (kept || spill_clear(verify->spill, err))) {
+        return true;
+    }
+    if (error_is_transient(err)) {
+        error_record_hint(err, "run verify again");
+    }
+    return error_wrap(err, "comparing table %s", subject->result->name);
+}
+
+bool round_compare(struct verify *verify, const struct round *round, struct target *view, bool kept,
+                   struct error *err)
+{
+    struct comparison comparison = {
+        .snapshot = round->snapshot,
+        .helper = verify->helper,
+        .spill = verify->spill,
+        .meter = load_meter_start("comparing"),
+    };
+    bool ok = spill_clear(verify->spill, err);
+    for (size_t i = 0; ok && i < verify->subject_count; i++) {
+        struct subject *subject = &verify->subjects[i];
+        subject->scan = NULL;
+        ok = !subject->is_due || prepare(verify, subject, view, err);
+        if (subject->scan != NULL) {
+            compare_expect(&comparison, subject->definition);
+        }
+    }
+    for (size_t i = 0; ok && i < verify->subject_count; i++) {
+        ok = verify->subjects[i].scan == NULL || compare(verify, &comparison, i, kept, err);
+    }
+    load_meter_clear(&comparison.meter);
+    return ok;
+}

@@ -1,0 +1,86 @@
+/* What the files of a verification share. */
+#ifndef OPS_VERIFY_STATE_H
+#define OPS_VERIFY_STATE_H
+
+#include "capture/origin.h"
+#include "ops/still.h"
+#include "ops/verify/compare.h"
+
+struct subject {
+    const struct definition *definition; /* NULL if the source no longer has the table. */
+    struct verify_table *result;
+    const struct scan *scan; /* In the open round; NULL unless it is compared there. */
+    bool is_due;             /* For the next comparison. */
+    bool awaits_queue;       /* Its only problem is that its queue is stopped. */
+};
+
+struct verify {
+    struct control *control;
+    const struct verify_options *options;
+    struct verify_report *report;
+    struct group_view *view; /* As the verification found it. */
+    struct source *source;
+    enum url_kind source_kind;
+    struct definitions claimed;
+    struct subject *subjects; /* One for each table of the report. */
+    size_t subject_count;
+    bool *is_whole; /* For each queue of `view`: none of its tables was left out. */
+    struct target *helper;
+    struct spill *spill;
+    struct arena arena;
+};
+
+/* Both sides at one LSN. */
+struct round {
+    struct still *still;
+    struct source_snapshot *snapshot;
+    lsn_t lsn;
+};
+
+/* subjects.c */
+
+/* Lists the tables that were asked for. */
+bool verify_choose(struct verify *verify, struct error *err);
+
+void verify_set_problem(struct verify *verify, struct subject *subject, const char *problem,
+                        const char *fix);
+
+/* round.c */
+
+/* Leaves the group held. Close the round even after a failure. */
+bool round_open(struct verify *verify, struct round *round, struct error *err);
+void round_close(struct round *round);
+
+/* The subject's queue, if it is stopped short of the round's LSN; otherwise NULL. */
+const struct queue_view *round_stopped_queue(const struct round *round,
+                                             const struct subject *subject);
+
+/* Compares the due subjects with what `view` shows, and replaces their results. Differences stay in
+ * the spill, under the subject's index, only if they are to be `kept`. */
+bool round_compare(struct verify *verify, const struct round *round, struct target *view, bool kept,
+                   struct error *err);
+
+/* repair.c */
+
+/* Does nothing if the first round found nothing that can be mended. */
+bool verify_repair(struct verify *verify, struct error *err);
+
+/* mend.c */
+
+/* In one fenced transaction, makes the queue's due tables what they were at the source at the
+ * round's LSN, and records that the queue has applied through it. */
+bool verify_mend(struct verify *verify, const struct round *round, const struct queue_view *queue,
+                 struct error *err);
+
+/* record.c */
+
+/* Writes to `exceptions` what verify_mend is about to do, as not applied. *mark is for confirming.
+ */
+bool verify_record(struct verify *verify, const struct round *round, const struct queue_view *queue,
+                   int64_t *mark, struct error *err);
+
+/* Marks that as applied, and lets the queue go on if it was stopped. */
+bool verify_confirm(struct verify *verify, const struct round *round,
+                    const struct queue_view *queue, int64_t mark, struct error *err);
+
+#endif

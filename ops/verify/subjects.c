@@ -1,0 +1,127 @@
+/* Decides which tables a verification is about. */
+#include "ops/verify/state.h"
+
+#include "base/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool matches(const struct verify *verify, const char *pattern, const char *table)
+{
+    struct route route = {.pattern = pattern};
+    struct routes one = {&route, 1, &verify->options->group, verify->view->routes.fold_case};
+    size_t queue;
+    struct error unmatched;
+    return routes_find(&one, table, &queue, &unmatched);
+}
+
+static bool is_wanted(const struct verify *verify, const char *table)
+{
+    const struct table_list *names = &verify->options->tables;
+    for (size_t i = 0; i < names->count; i++) {
+        if (matches(verify, names->names[i], table)) {
+            return true;
+        }
+    }
+    return names->count == 0;
+}
+
+static bool check_name(const struct verify *verify, const char *pattern, struct error *err)
+{
+    for (size_t i = 0; i < verify->report->table_count; i++) {
+        if (matches(verify, pattern, verify->report->tables[i].name)) {
+            return true;
+        }
+    }
+    error_record(err, ERROR_INPUT, "\"%s\" is no source table that a queue claims", pattern);
+    return error_hint(err, "see the queues' tables with: lockstep queue list");
+}
+
+static void add_table(struct verify *verify, const char *name)
+{
+    struct verify_report *report = verify->report;
+    const struct queue_view *queue = sourcing_queue_of(verify->view, name);
+    if (queue != NULL && !is_wanted(verify, name)) {
+        verify->is_whole[queue - verify->view->queues] = false;
+    } else if (queue != NULL) {
+        report->tables[report->table_count++] = (struct verify_table){
+            .name = arena_strdup(&report->arena, name),
+            .queue = arena_strdup(&report->arena, queue->name),
+        };
+    }
+}
+
+static int compare_tables(const void *a, const void *b)
+{
+    return strcmp(((const struct verify_table *)a)->name, ((const struct verify_table *)b)->name);
+}
+
+void verify_set_problem(struct verify *verify, struct subject *subject, const char *problem,
+                        const char *fix)
+{
+    subject->result->problem = arena_strdup(&verify->report->arena, problem);
+    subject->result->fix = arena_strdup(&verify->report->arena, fix);
+    subject->is_due = false;
+}
+
+/* Changes to a table that was never loaded are not sent, so being equal now would prove nothing. */
+static void add_subject(struct verify *verify, const struct sourcing *state,
+                        const struct definition *definition, struct verify_table *result)
+{
+    struct subject *subject = &verify->subjects[verify->subject_count++];
+    *subject = (struct subject){.definition = definition, .result = result, .is_due = true};
+    const struct sourcing_table *tracked = sourcing_table(state, result->name);
+    if (definition != NULL && verify->view->phase == GROUP_OPEN &&
+        (tracked == NULL || !tracked->loaded)) {
+        verify_set_problem(
+            verify, subject, "it has not been loaded, so it is not replicated",
+            arena_format(&verify->arena, "run: lockstep load %s", verify->view->name));
+    }
+}
+
+static void list_subjects(struct verify *verify, const struct sourcing *state)
+{
+    struct verify_report *report = verify->report;
+    const struct definitions *claimed = &verify->claimed;
+    size_t room = claimed->count + state->table_count;
+    report->tables = arena_alloc(&report->arena, room, sizeof *report->tables);
+    verify->subjects = arena_alloc(&verify->arena, room, sizeof *verify->subjects);
+    struct map definitions = {0};
+    for (size_t i = 0; i < claimed->count; i++) {
+        const char *name = claimed->items[i].table.name;
+        map_put(&definitions, name, strlen(name), &claimed->items[i]);
+        add_table(verify, name);
+    }
+    for (size_t i = 0; i < state->table_count; i++) {
+        const char *name = state->tables[i].name;
+        if (map_get(&definitions, name, strlen(name)) == NULL) {
+            add_table(verify, name);
+        }
+    }
+    qsort(report->tables, report->table_count, sizeof *report->tables, compare_tables);
+    for (size_t i = 0; i < report->table_count; i++) {
+        const char *name = report->tables[i].name;
+        add_subject(verify, state, map_get(&definitions, name, strlen(name)), &report->tables[i]);
+    }
+    map_free(&definitions, NULL);
+}
+
+bool verify_choose(struct verify *verify, struct error *err)
+{
+    const struct group_view *view = verify->view;
+    verify->is_whole = arena_alloc(&verify->arena, view->queue_count, sizeof *verify->is_whole);
+    for (size_t i = 0; i < view->queue_count; i++) {
+        verify->is_whole[i] = true;
+    }
+    struct sourcing state = {0};
+    bool ok = origin_list_claimed(verify->source, view, false, &verify->claimed, err) &&
+              sourcing_read(verify->control, view->name, &state, err);
+    if (ok) {
+        list_subjects(verify, &state);
+    }
+    sourcing_free(&state);
+    for (size_t i = 0; ok && i < verify->options->tables.count; i++) {
+        ok = check_name(verify, verify->options->tables.names[i], err);
+    }
+    return ok;
+}
