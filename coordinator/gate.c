@@ -101,7 +101,9 @@ struct gate_limit gate_limit_for(const struct group_view *view, const struct que
     if (gate_is_clearing(view)) {
         tighten(&limit, cleared_limit(view));
     }
-    if (view->settings.mode == MODE_STEP && queue->settings.sync) {
+    /* A stopped queue would never end the round, and a repair brings it to the hold's LSN. */
+    if (view->settings.mode == MODE_STEP && queue->settings.sync &&
+        !(view->hold == HOLD_AT && least_applied(view)->stopped)) {
         tighten(&limit, round_limit(view, queue));
     }
     return limit;

@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "coordinator/gate.h"
 #include "coordinator/hold.h"
 #include "coordinator/sourcing.h"
 #include "coordinator/stores.h"
@@ -166,7 +167,8 @@ static bool find_delay(struct still *still, lsn_t lsn, struct error *delay, stru
         struct queue_view judged = *queue;
         judged.stopped = queue->stopped && !passed;
         still_find_obstacle(still->control, still->view, &judged, lsn, &why);
-        if (passed && why.kind == ERROR_TIMEOUT && queue->max_cmt_lsn >= lsn) {
+        bool cleared = !gate_is_clearing(still->view) || still->view->cleared_lsn >= lsn;
+        if (passed && cleared && why.kind == ERROR_TIMEOUT && queue->max_cmt_lsn >= lsn) {
             continue;
         }
         struct progress progress;

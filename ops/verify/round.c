@@ -17,7 +17,10 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
         return false;
     }
     round->lsn = source_snapshot_lsn(round->snapshot);
-    still_pass_stopped(round->still);
+    /* In step mode no queue may leave a stopped one behind, unless a repair brings that along. */
+    if (options->repair || still_group(round->still)->settings.mode != MODE_STEP) {
+        still_pass_stopped(round->still);
+    }
     /* A target that has failed over goes no further. It is compared with the source as that is. */
     const struct group_view *view = still_group(round->still);
     if (view->phase == GROUP_FAILED_OVER) {

@@ -315,6 +315,18 @@ Test(verify, sqlite_affinities_raise_no_false_alarm)
     cr_assert_eq(scene_query_int(target, "SELECT count(*) FROM t WHERE b = 'other'"), 0);
 }
 
+Test(verify, frees_a_stopped_queue_in_step_mode)
+{
+    start(false, false);
+    LOCKSTEP_OK("modify", "g", "mode=step");
+    stop_main_queue();
+    at_source("INSERT INTO pets VALUES (3, 3)");
+    LOCKSTEP_EXITS(3, "verify", "g");
+    LOCKSTEP_OK("verify", "g", "--repair", "--timeout", "10");
+    at_source("UPDATE people SET score = 70 WHERE id = 7");
+    assert_equal();
+}
+
 Test(verify, says_why_it_cannot)
 {
     start(false, false);
