@@ -13,7 +13,8 @@ static struct source *open_source(const char *location)
 {
     struct url url = {0};
     ASSERT_OK(url_resolve(location, NULL, &url, &err), err);
-    struct source *opened = source_open(&url, &(struct source_options){"g", "token", 5000}, &err);
+    struct source *opened = source_open(
+        &url, &(struct source_options){.group = "g", .token = "token", .timeout_ms = 5000}, &err);
     url_free(&url);
     ASSERT_OK(opened, err);
     return opened;

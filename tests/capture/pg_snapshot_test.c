@@ -23,7 +23,9 @@ static void take_after(const char *statements)
     scene_sql(url, statements);
     struct url resolved;
     ASSERT_OK(url_resolve(url, NULL, &resolved, &err), err);
-    source = source_open(&resolved, &(struct source_options){"shop", "token", 10000}, &err);
+    source = source_open(
+        &resolved, &(struct source_options){.group = "shop", .token = "token", .timeout_ms = 10000},
+        &err);
     url_free(&resolved);
     ASSERT_OK(source != NULL, err);
     snapshot = source_snapshot_new(source, &err);
