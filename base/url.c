@@ -144,6 +144,21 @@ char *url_to_stored(const char *given, const char *base_dir, struct error *err)
     return url_rebase(given, NULL, base_dir, err);
 }
 
+/* So no URL of that kind reaches a table of back ends that lacks it. */
+static bool check_built_in(const char *text, struct error *err)
+{
+#ifdef LOCKSTEP_WITH_POSTGRES
+    (void)text;
+    (void)err;
+#else
+    if (after_postgres(text) != NULL) {
+        refuse(text, "needs PostgreSQL support, which was left out of this build", err);
+        return error_hint(err, "install libpq and build with -DLOCKSTEP_WITH_POSTGRES=ON");
+    }
+#endif
+    return true;
+}
+
 char *url_rebase(const char *given, const char *from_dir, const char *base_dir, struct error *err)
 {
     const char *variable = after(given, "env:");
@@ -153,7 +168,7 @@ char *url_rebase(const char *given, const char *from_dir, const char *base_dir, 
         return NULL;
     }
     if (variable != NULL || after_postgres(given) != NULL) {
-        return mem_strdup(given);
+        return check_built_in(given, err) ? mem_strdup(given) : NULL;
     }
     if (file != NULL) {
         return store_path("file:", file, from_dir, base_dir, err);
@@ -260,7 +275,7 @@ bool url_resolve(const char *stored, const char *base_dir, struct url *url, stru
 {
     *url = (struct url){0};
     char *text = url_follow(stored, base_dir, err);
-    bool ok = text != NULL && parse(text, base_dir, url, err);
+    bool ok = text != NULL && check_built_in(text, err) && parse(text, base_dir, url, err);
     free(text);
     return ok;
 }

@@ -2,7 +2,9 @@
 
 static const struct source_ops *const backends[] = {
     [URL_SQLITE] = &sqlite_source_ops,
+#ifdef LOCKSTEP_WITH_POSTGRES
     [URL_POSTGRES] = &postgres_source_ops,
+#endif
 };
 
 struct source *source_open(const struct url *url, const struct source_options *options,

@@ -34,6 +34,10 @@ extern const struct command command_verify;
 extern const struct command command_failover;
 extern const struct command command_switchover;
 
+/* Installing. */
+extern const struct command command_completion;
+extern const struct command command_manual;
+
 const struct command *const commands[] = {
     /* Setting up. */
     &command_group_create,
@@ -67,6 +71,10 @@ const struct command *const commands[] = {
     /* Recovering. */
     &command_failover,
     &command_switchover,
+
+    /* Installing. */
+    &command_completion,
+    &command_manual,
 
     NULL,
 };

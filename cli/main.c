@@ -48,7 +48,7 @@ static bool perform(struct invocation *call, struct error *err)
         return call->command->run(call, err);
     }
     if (call->action == INVOCATION_VERSION) {
-        puts("lockstep " LOCKSTEP_VERSION);
+        puts("lockstep " LOCKSTEP_VERSION "\nbuilt with: " LOCKSTEP_FEATURES);
     } else if (call->command) {
         help_print_command(call->command);
     } else {

@@ -38,7 +38,12 @@ static void log_steps(const struct control *control, const struct group_view *vi
     struct error unknown;
     struct url url = {0};
     bool known = view->source != NULL && control_resolve(control, view->source, &url, &unknown);
-    for (enum url_kind kind = URL_SQLITE; kind <= URL_POSTGRES; kind++) {
+#ifdef LOCKSTEP_WITH_POSTGRES
+    const enum url_kind last = URL_POSTGRES;
+#else
+    const enum url_kind last = URL_SQLITE;
+#endif
+    for (enum url_kind kind = URL_SQLITE; kind <= last; kind++) {
         if (!known || kind == url.kind) {
             char *steps = source_removal_steps(kind, &options);
             log_warning(

@@ -6,7 +6,12 @@
 
 const struct target_ops *target_backend_for(const struct url *url)
 {
+#ifdef LOCKSTEP_WITH_POSTGRES
     return url->kind == URL_SQLITE ? &sqlite_target_ops : &postgres_target_ops;
+#else
+    (void)url; /* Any other kind was refused when it was parsed. */
+    return &sqlite_target_ops;
+#endif
 }
 
 struct target *target_open(const struct url *url, const struct target_options *options,

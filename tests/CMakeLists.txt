@@ -35,3 +35,7 @@ foreach(source ${test_sources})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${test_environment}"
         FAIL_REGULAR_EXPRESSION "${late_failures}")
 endforeach()
+
+# It packs all that is installed, and runs the README's walk-through with the result.
+add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep generate__lockstep
+    generate_lockstep.fish)
