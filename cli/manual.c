@@ -1,4 +1,5 @@
 /* The man page, made from the commands' declarations. The build installs what this prints. */
+#include "base/buf.h"
 #include "cli/commands.h"
 
 #include <stdio.h>

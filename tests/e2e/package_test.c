@@ -1,5 +1,6 @@
 /* The Debian package, unpacked in the scene, and the man page and completion that go into it. */
-#include "tests/support/report.h"
+#include "tests/support/process.h"
+#include "tests/support/scene.h"
 
 TestSuite(package, .init = scene_enter, .fini = scene_leave);
 
