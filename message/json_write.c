@@ -74,7 +74,7 @@ static void write_float(struct buf *out, double real)
         return;
     }
     /* %g drops trailing zeros, so only a subnormal gains from trying fewer than DBL_DIG. */
-    char text[32];
+    char text[40];
     int digits = fabs(real) < DBL_MIN ? 1 : DBL_DIG;
     do {
         (void)snprintf(text, sizeof text, "%.*g", digits, real);
