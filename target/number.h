@@ -16,7 +16,7 @@ struct number {
 };
 
 struct number_text {
-    char text[32];
+    char text[40];
 };
 
 /* Accepts exactly the text that SQLite's numeric affinities convert, white space included. */
