@@ -119,10 +119,12 @@ const struct target_ops postgres_target_ops = {
     .open = open_target,
     .close = close_target,
     .cancel = cancel,
+    /* OFFSET keeps the join a look-up from the watermark on. */
     .progress_query = "SELECT watermark, greatest(p.highest_lsn, r.highest_lsn), diverged,"
-                      " after_lsn, through_lsn"
-                      " FROM lockstep_progress p LEFT JOIN lockstep_ranges r USING (mcgname, recvq)"
-                      " WHERE mcgname = $1 AND recvq = $2 ORDER BY after_lsn",
+                      " after_lsn, through_lsn FROM lockstep_progress p LEFT JOIN LATERAL ("
+                      "SELECT * FROM lockstep_ranges WHERE mcgname = $1 AND recvq = $2"
+                      " AND through_lsn >= p.watermark OFFSET 0) r ON true"
+                      " WHERE p.mcgname = $1 AND p.recvq = $2 ORDER BY after_lsn",
     .exclude = pg_target_exclude,
     .begin = pg_target_begin,
     .apply_all = pg_target_apply_all,

@@ -21,6 +21,7 @@ struct pg_target {
     struct pg_plans *plans;
     struct pg_load *load;  /* The open copy of a table; or NULL. */
     int64_t round_trip_us; /* The shortest that COPY has seen; 0 until then. */
+    int64_t merged_us;     /* When a commit of this connection last merged the progress. */
     uint64_t copy_chances; /* Runs of inserts that were long enough for it. */
 };
 

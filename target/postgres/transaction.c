@@ -22,6 +22,11 @@
 #define MIN_PATIENCE_MS 1000
 #define RETRY_MS 5
 
+/* A commit only appends its ranges, unless it is this long since one merged them. A merge leaves a
+ * dead version of the queue's row, which every later transaction reads past for as long as any
+ * query at the target, such as a backup, is older. */
+#define MERGE_INTERVAL_US US_PER_SECOND
+
 static void sort_refusal(void *context, const PGresult *result, struct error *err)
 {
     if (text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), FENCED_SQLSTATE)) {
@@ -34,6 +39,10 @@ bool pg_target_prepare_transactions(struct sql *db, struct error *err)
     return sql_script(
         db,
         "PREPARE lockstep_enter AS SELECT lockstep.enter_epoch($1, $2, $3);"
+        /* The subqueries hide the arrays' length, so that one plan is kept. */
+        "PREPARE lockstep_append (text, text, bigint[], bigint[], bigint, text) AS"
+        " INSERT INTO lockstep.lockstep_ranges"
+        " SELECT $1, $2, unnest((SELECT $3)), unnest((SELECT $4)), $5;"
         "PREPARE lockstep_step AS SELECT lockstep.record_step($1, $2, $3, $4, $5, $6)",
         err);
 }
@@ -48,6 +57,17 @@ bool pg_target_begin(struct target *target, int64_t epoch, struct error *err)
            pg_pipeline_execute(pipeline, "lockstep_enter",
                                (struct pg_params){.count = COUNT_OF(values), .values = values},
                                (struct pg_judge){.failure = sort_refusal, .context = target}, err);
+}
+
+static const char *step_statement(struct pg_target *connection, const struct progress *step)
+{
+    int64_t now_us = clock_monotonic_us();
+    if (step->diverged == NULL && step->watermark == LSN_NONE && step->range_count > 0 &&
+        now_us - connection->merged_us < MERGE_INTERVAL_US) {
+        return "lockstep_append";
+    }
+    connection->merged_us = now_us;
+    return "lockstep_step";
 }
 
 /* The watermark goes as a range from 0, which is also the empty one that stands for no progress. */
@@ -71,7 +91,7 @@ static bool send_step(struct target *target, const struct progress *step, struct
     const char *const values[] = {target->group,       target->queue, buf_text(&afters),
                                   buf_text(&throughs), highest,       step->diverged};
     bool ok = pg_pipeline_execute(
-        pg_target_of(target)->pipeline, "lockstep_step",
+        pg_target_of(target)->pipeline, step_statement(pg_target_of(target), step),
         (struct pg_params){.count = COUNT_OF(values), .values = values, .bytes = 2 * afters.size},
         (struct pg_judge){0}, err);
     buf_free(&afters);

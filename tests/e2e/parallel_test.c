@@ -124,7 +124,8 @@ Test(parallel, kills_with_and_without_gaps_lose_and_repeat_nothing)
         allow(pin + 290);
         start_appliers();
         int some = pin + (int)scene_random(150);
-        AWAIT(stage_number("SELECT max(highest_lsn) FROM lockstep_progress") > some);
+        AWAIT(stage_number("SELECT max(highest_lsn) FROM (SELECT highest_lsn FROM lockstep_ranges"
+                           " UNION SELECT highest_lsn FROM lockstep_progress) AS stored") > some);
         kill_appliers();
         start_appliers();
         assert_reaches(pin + 290);

@@ -348,6 +348,27 @@ Test(postgres, a_commit_waits_for_no_other)
     applying_stop(&on);
 }
 
+Test(postgres, progress_reads_the_same_whether_or_not_it_is_merged)
+{
+    applying_start(&on, url, "CREATE TABLE t ()");
+    for (lsn_t lsn = 10; lsn <= 200; lsn += 10) {
+        struct progress step = {
+            .ranges = &(struct lsn_range){lsn - 10, lsn}, .range_count = 1, .highest_lsn = lsn - 1};
+        struct progress now;
+        ASSERT_OK(target_begin(on.target, "q", on.epoch, &err) &&
+                      target_commit(on.target, &step, &err) &&
+                      target_read_progress(on.target, "q", &now, &err),
+                  err);
+        cr_assert(now.watermark == lsn && now.range_count == 0 && now.highest_lsn == lsn - 1);
+        progress_free(&now);
+    }
+    ASSERT_TEXT(try_all(NULL, 0), "ok");
+    ASSERT_QUERY("SELECT watermark, highest_lsn, (SELECT count(*) FROM lockstep.lockstep_ranges)"
+                 " FROM lockstep.lockstep_progress",
+                 "200|199|0");
+    applying_stop(&on);
+}
+
 Test(postgres, a_claim_ends_a_frozen_transaction)
 {
     applying_start(&on, url, "CREATE TABLE t (a int PRIMARY KEY)");

@@ -13,7 +13,9 @@ CREATE TABLE lockstep.lockstep_progress (
     PRIMARY KEY (mcgname, recvq)
 ) WITH (fillfactor = 20, vacuum_truncate = false);
 
--- LSNs that are committed but not yet part of the watermark. Rows may overlap or be empty.
+-- LSNs that are committed but not yet part of the watermark. Rows may overlap. One that ends below
+-- the watermark says nothing, so readers start there in the index, and do not wade through the dead
+-- rows that a long query keeps from vacuum.
 CREATE TABLE lockstep.lockstep_ranges (
     mcgname text NOT NULL,
     recvq text NOT NULL,
@@ -22,7 +24,7 @@ CREATE TABLE lockstep.lockstep_ranges (
     highest_lsn bigint NOT NULL DEFAULT 0
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000,
         autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
-CREATE INDEX ON lockstep.lockstep_ranges (mcgname, recvq);
+CREATE INDEX ON lockstep.lockstep_ranges (mcgname, recvq, through_lsn);
 
 -- The LSN at which a table was copied from the source.
 CREATE TABLE lockstep.lockstep_copies (
@@ -33,8 +35,9 @@ CREATE TABLE lockstep.lockstep_copies (
 );
 
 -- Held shared by every transaction of a queue, and exclusively by whoever raises its epoch.
+-- Stable, like convert_to, or it would not be inlined and every transaction would parse it again.
 CREATE FUNCTION lockstep.queue_lock(of_group text, of_queue text) RETURNS bigint
-LANGUAGE sql IMMUTABLE AS $$
+LANGUAGE sql STABLE AS $$
     SELECT ('x' || encode(substr(sha256(convert_to(of_group || '/' || of_queue, 'UTF8')), 1, 8),
                           'hex'))::bit(64)::bigint
 $$;
@@ -79,7 +82,8 @@ BEGIN
 END
 $$;
 
--- Adds one or more ranges to a queue's progress, without waiting for another transaction.
+-- Adds one or more ranges to a queue's progress, and merges what is there, without waiting for
+-- another transaction.
 --
 -- Whoever gets the lock on the queue's row merges all ranges that it can see, and only it deletes
 -- any. The others just insert theirs, for a later commit to merge.
@@ -100,12 +104,14 @@ BEGIN
     WHERE mcgname = of_group AND recvq = of_queue FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
         INSERT INTO lockstep.lockstep_ranges
-        SELECT of_group, of_queue, a, t, highest FROM unnest(afters, throughs) AS step (a, t);
+        SELECT of_group, of_queue, a, t, highest FROM unnest(afters, throughs) AS step (a, t)
+        WHERE t > a;
         RETURN;
     END IF;
 
     IF cardinality(afters) = 1 AND afters[1] <= mark AND NOT EXISTS (
-        SELECT FROM lockstep.lockstep_ranges WHERE mcgname = of_group AND recvq = of_queue)
+        SELECT FROM lockstep.lockstep_ranges
+        WHERE mcgname = of_group AND recvq = of_queue AND through_lsn >= mark)
     THEN
         UPDATE lockstep.lockstep_progress
         SET watermark = greatest(mark, throughs[1]), highest_lsn = greatest(highest_lsn, highest)
@@ -116,7 +122,7 @@ BEGIN
     -- Ranges that touch form a run. A stored one that touches nothing is not written again.
     WITH pieces (a, t, h, stored) AS (
         SELECT after_lsn, through_lsn, highest_lsn, ctid FROM lockstep.lockstep_ranges
-        WHERE mcgname = of_group AND recvq = of_queue
+        WHERE mcgname = of_group AND recvq = of_queue AND through_lsn >= mark
         UNION ALL
         SELECT a, t, highest, NULL
         FROM unnest(afters || 0::bigint, throughs || mark) AS step (a, t)
