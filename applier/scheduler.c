@@ -30,6 +30,7 @@ struct scheduler {
     bool has_unseen;
     uint64_t waiting_from; /* None before this is waiting. */
 
+    int64_t taken_us; /* When the last batch went out. */
     size_t batches_out;
     size_t retries_out;
     size_t out_on_table[TABLE_BITS];
@@ -270,10 +271,23 @@ static void count_out(struct scheduler *scheduler, const struct batch *batch, si
     }
 }
 
+static bool is_gathering(const struct scheduler *scheduler, const struct schedule_rules *rules,
+                         int64_t now_us, int64_t *wake_us)
+{
+    int64_t due_us = scheduler->taken_us + rules->gather_us;
+    if (scheduler->batches_out == 0 || now_us >= due_us ||
+        !has_room(scheduler, rules, scheduler->window.placed)) {
+        return false;
+    }
+    clock_wake_by(wake_us, due_us);
+    return true;
+}
+
 bool scheduler_take(struct scheduler *scheduler, const struct schedule_rules *rules, int64_t now_us,
                     struct batch *batch, int64_t *wake_us)
 {
-    if (scheduler->batches_out >= rules->agents) {
+    if (scheduler->batches_out >= rules->agents ||
+        is_gathering(scheduler, rules, now_us, wake_us)) {
         return false;
     }
     pick(scheduler, rules, now_us, batch);
@@ -284,6 +298,7 @@ bool scheduler_take(struct scheduler *scheduler, const struct schedule_rules *ru
         return false;
     }
     fill_items(scheduler, rules, now_us, batch);
+    scheduler->taken_us = now_us;
     scheduler->quiet_due_us = now_us + QUIET_INTERVAL_US;
     count_out(scheduler, batch, 1);
     return true;

@@ -17,6 +17,9 @@ struct schedule_rules {
     size_t agents; /* How many batches may be out. */
     bool in_order; /* One batch at a time, each an unbroken run of the source's order. */
     size_t batch_transactions;
+    /* While a batch is out, a less than full one starts no sooner than this after the last. Until
+     * then its transactions gather, so that they share a commit instead of competing for it. */
+    int64_t gather_us;
     size_t agents_per_table; /* 0 for no limit. */
     const lsn_t *skips;      /* Ascending. */
     size_t skip_count;

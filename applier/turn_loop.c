@@ -24,6 +24,10 @@
 /* Dropping takes the queue's write lock from the producer, so it is done in rounds. */
 #define DROP_INTERVAL_US (100 * US_PER_MS)
 
+/* Longer than a commit at a healthy target, so that a second agent starts only when the first is
+ * slow or blocked, or there is a full batch for it. */
+#define GATHER_US (25 * US_PER_MS)
+
 struct round {
     int64_t wake_us; /* When the next is due if no descriptor speaks first. */
     bool more;       /* At once. */
@@ -168,6 +172,7 @@ static bool dispatch(struct turn *turn, struct round *round, struct error *err)
     struct schedule_rules rules = {
         .agents = in_order ? 1 : agent_count(turn),
         .in_order = in_order,
+        .gather_us = GATHER_US,
         .agents_per_table = (size_t)settings->agents_per_table,
         .limit = lsn_min(turn->gate.lsn, browser_cursor(turn->browser)->complete_lsn),
         .batch_transactions = (size_t)settings->batch_transactions,

@@ -175,6 +175,7 @@ static void change_rules(struct world *world, bool faults)
         .agents = 1 + scene_random(AGENTS),
         .in_order = scene_random(8) == 0,
         .batch_transactions = 1 + scene_random(12),
+        .gather_us = (int64_t)scene_random(3) * 30000,
         .agents_per_table = scene_random(3),
     };
 }
@@ -224,4 +225,47 @@ Test(scheduler, conflicts_keep_their_order_and_everything_commits_once)
         progress_free(&world.target);
     }
     cr_assert_gt(overtakes, 1500, "the runs hardly exercised commits out of order");
+}
+
+/* Adds independent transactions, and returns the size of the batch that then goes out. */
+static size_t offer(struct world *world, size_t count, int64_t *wake_us)
+{
+    while (count-- > 0) {
+        lsn_t lsn = lsn_of(world->added++);
+        struct work work = {
+            .lsn = lsn, .after = lsn - 10, .parcel = &parcel, .transaction = &transaction};
+        scheduler_add(world->scheduler, &work);
+        scheduler_fed_through(world->scheduler, lsn);
+    }
+    while (scheduler_unplaced(world->scheduler, &world->rules) != NULL) {
+        scheduler_place(world->scheduler, &(struct reach){0});
+    }
+    struct batch batch;
+    *wake_us = INT64_MAX;
+    if (!scheduler_take(world->scheduler, &world->rules, world->now_us, &batch, wake_us)) {
+        return 0;
+    }
+    size_t taken = batch.count;
+    batch_free(&batch);
+    return taken;
+}
+
+Test(scheduler, a_further_agent_starts_for_a_full_batch_or_after_a_while)
+{
+    struct world world = {
+        .latency = latency_new(),
+        .rules = {.limit = LSN_MAX, .agents = 4, .batch_transactions = 5, .gather_us = 100},
+        .now_us = 1,
+    };
+    world.scheduler = scheduler_new(world.latency);
+    int64_t wake_us = 0;
+    cr_assert_eq(offer(&world, 1, &wake_us), 1);
+    cr_assert_eq(offer(&world, 2, &wake_us), 0);
+    cr_assert_eq(wake_us, 101);
+    cr_assert_eq(offer(&world, 3, &wake_us), 5);
+    cr_assert_eq(offer(&world, 2, &wake_us), 0);
+    world.now_us = wake_us;
+    cr_assert_eq(offer(&world, 0, &wake_us), 2);
+    scheduler_free(world.scheduler);
+    latency_free(world.latency);
 }
