@@ -34,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="a setting for the groups that catch up on a PostgreSQL backlog",
+        help="a setting for the groups that follow a PostgreSQL source",
     )
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()

@@ -1,5 +1,6 @@
 """From commit at a PostgreSQL source until visible at the target, beside a subscription's."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,6 +50,14 @@ BEGIN
     END LOOP;
 END $$"""
 PLANNING = "SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off"
+PARTS = (
+    "capture_latency qlatency mcgsync_delay dependency_delay workq_wait_time retry_time dbms_time"
+).split()
+PROFILE = (
+    "SELECT "
+    + ", ".join(f"round(sum({p} * trans_applied) / sum(trans_applied), 2) {p}" for p in PARTS)
+    + " FROM applymon"
+)
 WATCHING = "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'CALL%'"
 
 
@@ -91,11 +100,13 @@ class Trial:
 
     def lockstep(self) -> list[float]:
         with self.fresh_tables() as scene:
-            create_group(scene, GROUP, self.source.url(), self.target.url(), TABLES)
+            ends = (self.source.url(), self.target.url())
+            create_group(scene, GROUP, *ends, TABLES, *self.context.settings)
             scene.lockstep("load", GROUP).finish()
             supervisor = scene.lockstep("run", GROUP)
             latencies = self.measure(scene)
             supervisor.stop()
+            print(scene.lockstep("sql", PROFILE).finish(), file=sys.stderr)
             scene.lockstep("group", "drop", GROUP).finish()
             self.target.psql("DROP SCHEMA IF EXISTS lockstep CASCADE")
         return latencies

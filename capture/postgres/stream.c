@@ -8,6 +8,7 @@
 #include "capture/postgres/stream.h"
 
 #include "base/clock.h"
+#include "base/stop.h"
 #include "capture/postgres/bulk.h"
 #include "capture/postgres/slots.h"
 
@@ -16,6 +17,10 @@ enum {
     LONGEST_WAIT_MS = 1000, /* So that a change of heartbeat_ms is soon taken up. */
 };
 
+/* Each hand-over costs every queue a flush, a publish and a target commit. After one, the next
+ * waits this long, so that a busy source's transactions share that cost. A lone one never waits. */
+#define HAND_OVER_GAP_US (8 * US_PER_MS)
+
 struct stream {
     struct intake intake;
     struct bulk bulk;
@@ -23,6 +28,7 @@ struct stream {
 
     int64_t beat_at_us; /* When the last heartbeat was fed. */
     int64_t asked_at_us;
+    int64_t handed_at_us; /* When the feed was last given a turn with something new. */
     int64_t messages; /* Since we last looked how far behind we are. */
     bool has_looked;
     bool is_behind; /* A chunk is due. */
@@ -87,6 +93,20 @@ static bool read_some(struct stream *stream, bool *drained, struct error *err)
     return true;
 }
 
+/* Like read_some, but what arrives soon after a hand-over is left to gather first. */
+static bool gather(struct stream *stream, bool *drained, struct error *err)
+{
+    lsn_t fed_lsn = stream->intake.fed_lsn;
+    if (*drained) {
+        stop_wait(-1, clock_ms_until(stream->handed_at_us + HAND_OVER_GAP_US));
+    }
+    bool ok = read_some(stream, drained, err);
+    if (stream->intake.fed_lsn != fed_lsn) {
+        stream->handed_at_us = clock_monotonic_us();
+    }
+    return ok;
+}
+
 /* Streams until a chunk is due. After the last chunk it returns at once instead: settling the slot
  * can raise its restart position, and only a new walsender would start from there. */
 static bool pump(struct stream *stream, struct error *err)
@@ -101,7 +121,7 @@ static bool pump(struct stream *stream, struct error *err)
         stream->has_looked || bulk_is_due(&stream->bulk, &stream->intake, &stream->is_behind, err);
     stream->has_looked = true;
     while (ok && !stream->is_behind) {
-        ok = read_some(stream, &drained, err) && keep_time(stream, &wait_ms, err) &&
+        ok = gather(stream, &drained, err) && keep_time(stream, &wait_ms, err) &&
              feed->idle(feed->context, walsender_fd(stream->sender), drained ? wait_ms : 0, err);
     }
     return ok;
