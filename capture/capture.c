@@ -17,7 +17,7 @@ enum {
 };
 
 struct capture {
-    struct control *control;
+    struct standby standby;
     const char *name;
     struct group_view *view;
     struct producer *producer; /* NULL after a queue has failed. */
@@ -29,7 +29,7 @@ struct capture {
 static bool open_producer(struct capture *capture, struct error *err)
 {
     const struct router_options routing = {.leave_unclaimed = true};
-    capture->producer = producer_open(capture->control, capture->name, &routing, err);
+    capture->producer = producer_open(capture->standby, capture->name, &routing, err);
     capture->tables = capture->producer ? table_set_new() : NULL;
     return capture->producer != NULL;
 }
@@ -77,7 +77,7 @@ static bool attempt(struct capture *capture, struct error *err)
     if (!capture->producer && !open_producer(capture, err)) {
         return false;
     }
-    const struct session_options options = {capture->control, capture->name, capture->producer,
+    const struct session_options options = {capture->standby, capture->name, capture->producer,
                                             capture->tables};
     int64_t started_us = clock_monotonic_us();
     bool streamed = false;
@@ -99,7 +99,7 @@ static bool is_over(struct capture *capture)
     if (stop_requested()) {
         return true;
     }
-    if (!view_refresh(capture->control, &capture->view, &unreadable)) {
+    if (!standby_read(capture->standby, capture->view->name, &capture->view, NULL, &unreadable)) {
         return false;
     }
     const struct group_view *view = capture->view;
@@ -120,8 +120,9 @@ static void report(struct capture *capture, const struct error *cause, bool stop
         log_warning("%s; trying again until it works", cause->message);
     }
     struct error trouble = {0};
-    if (sourcing_report_capture(capture->control, capture->view->name, capture->name, cause,
-                                stopped, &trouble)) {
+    const struct note note = {NOTE_CAPTURE, capture->view->name, capture->name, .cause = cause,
+                              .is_stopped = stopped};
+    if (standby_note(capture->standby, &note, &trouble)) {
         capture->reported = *cause;
     }
 }
@@ -160,15 +161,12 @@ static bool keep_capturing(struct capture *capture, struct error *err)
     return true;
 }
 
-bool capture_run(struct control *control, const struct capture_options *options, struct error *err)
+bool capture_run(struct standby standby, const struct capture_options *options, struct error *err)
 {
-    struct capture capture = {
-        .control = control,
-        .name = options->name,
-        .view = view_load(control, options->name, err),
-    };
-    bool ok = capture.view && origin_check_named(capture.view, err) &&
-              take_over(&capture, options->spare, err) && keep_capturing(&capture, err);
+    struct capture capture = {.standby = standby, .name = options->name};
+    bool ok = standby_read(standby, options->name, &capture.view, NULL, err) &&
+              origin_check_named(capture.view, err) && take_over(&capture, options->spare, err) &&
+              keep_capturing(&capture, err);
     close_producer(&capture);
     view_free(capture.view);
     return ok;

@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LOCK_SLICE_MS 100
-
 bool origin_check_named(const struct group_view *view, struct error *err)
 {
     if (view->source) {
@@ -20,7 +18,7 @@ bool origin_check_named(const struct group_view *view, struct error *err)
     return error_hint(err, "give it one with: lockstep modify %s source=URL", view->name);
 }
 
-static struct source *open_source(const struct control *control, const struct group_view *view,
+static struct source *open_source(struct standby standby, const struct group_view *view,
                                   int timeout_ms, int answer_timeout_ms, struct error *err)
 {
     if (!origin_check_named(view, err)) {
@@ -28,7 +26,7 @@ static struct source *open_source(const struct control *control, const struct gr
     }
     struct url url = {0};
     struct source *source = NULL;
-    if (control_resolve(control, view->source, &url, err)) {
+    if (standby_locate_source(standby, view, &url, err)) {
         const struct source_options options = {
             .group = view->name,
             .token = view->source_token,
@@ -44,45 +42,56 @@ static struct source *open_source(const struct control *control, const struct gr
     return source;
 }
 
-struct source *origin_open(const struct control *control, const struct group_view *view,
+struct source *origin_reach(struct standby standby, const struct group_view *view,
+                            struct error *err)
+{
+    return open_source(standby, view, (int)view->settings.lock_timeout_ms, 0, err);
+}
+
+struct source *origin_open(struct control *control, const struct group_view *view,
                            struct error *err)
 {
-    return open_source(control, view, (int)view->settings.lock_timeout_ms, 0, err);
+    return origin_reach(standby_of(control), view, err);
 }
 
-struct source *origin_open_briefly(const struct control *control, const struct group_view *view,
+struct source *origin_open_briefly(struct control *control, const struct group_view *view,
                                    int timeout_ms, struct error *err)
 {
-    return open_source(control, view, timeout_ms, timeout_ms + STORES_ANSWER_MS, err);
+    return open_source(standby_of(control), view, timeout_ms, timeout_ms + STORES_ANSWER_MS, err);
 }
 
-bool origin_step_begin(struct origin_step *step, struct control *control, struct source *source,
-                       const char *name, struct error *err)
+bool origin_step_begin(struct origin_step *step, struct standby standby, struct source *source,
+                       const char *group, struct error *err)
 {
-    *step = (struct origin_step){control, source, .view = view_load(control, name, err)};
-    while (step->view && !step->lock) {
-        step->lock = control_lock(control, ROLE_SETUP, step->view->name, LOCK_SLICE_MS, err);
+    *step = (struct origin_step){standby, source, .group = group};
+    while (!step->lock) {
+        step->lock = standby_lock(standby, ROLE_SETUP, group, err);
         if (!step->lock && (err->kind != ERROR_HELD || stop_requested())) {
             return false;
         }
     }
-    return step->view && origin_step_refresh(step, err);
+    return origin_step_refresh(step, err);
+}
+
+bool origin_step_note(struct origin_step *step, struct note note, struct error *err)
+{
+    note.group = step->group;
+    return standby_note(step->standby, &note, err);
 }
 
 bool origin_step_refresh(struct origin_step *step, struct error *err)
 {
-    return view_refresh(step->control, &step->view, err) &&
-           sourcing_read(step->control, step->view->name, &step->state, err);
+    return standby_read(step->standby, step->group, &step->view, &step->state, err);
 }
 
 bool origin_step_end(struct origin_step *step, bool ok, struct error *err)
 {
-    if (!ok && step->lock) {
-        error_record_context(err, "group %s", step->view->name);
+    if (!ok && step->view) {
+        error_record_context(err, "group %s", step->group);
     }
     sourcing_free(&step->state);
     view_free(step->view);
-    control_unlock(step->lock);
+    standby_unlock(step->standby, step->lock);
     return ok;
 }
 

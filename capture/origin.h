@@ -7,19 +7,22 @@
 #ifndef CAPTURE_ORIGIN_H
 #define CAPTURE_ORIGIN_H
 
-#include "capture/source.h"
-#include "coordinator/sourcing.h"
+#include "capture/standby.h"
 
 /* A group with no source is ERROR_INPUT. No I/O. */
 bool origin_check_named(const struct group_view *view, struct error *err);
 
 /* Checks that too. Changes nothing. */
-struct source *origin_open(const struct control *control, const struct group_view *view,
+struct source *origin_open(struct control *control, const struct group_view *view,
                            struct error *err);
+
+/* The same, from wherever a producer runs. */
+struct source *origin_reach(struct standby standby, const struct group_view *view,
+                            struct error *err);
 
 /* For short questions. `timeout_ms` is for connecting and for each lock; a source that takes much
  * longer over an answer is ERROR_UNAVAILABLE. */
-struct source *origin_open_briefly(const struct control *control, const struct group_view *view,
+struct source *origin_open_briefly(struct control *control, const struct group_view *view,
                                    int timeout_ms, struct error *err);
 
 /* The source's tables that a queue claims. If `strict`, a table that nothing claims or ignores, or
@@ -50,7 +53,7 @@ bool origin_check_slots(struct control *control, struct source *source, const ch
 
 /* The first time, tracks the claimed tables, makes the group's slot, and records both with the
  * source's identity. Later it only checks the identity. */
-bool origin_set_up(struct control *control, struct source *source, const char *group,
+bool origin_set_up(struct standby standby, struct source *source, const char *group,
                    struct error *err);
 
 /* Tracks `tables` too, as not loaded unless they are tracked already, and takes the fingerprint of
@@ -62,7 +65,7 @@ bool origin_track(struct control *control, struct source *source, const char *gr
 bool origin_has_unclaimed(const struct group_view *view, const struct sourcing *state);
 
 /* Stops tracking the tables that no queue claims any more. */
-bool origin_untrack(struct control *control, struct source *source, const char *group,
+bool origin_untrack(struct standby standby, struct source *source, const char *group,
                     struct error *err);
 
 /* For a full reload after a lost slot or a change of source: marks every table as not loaded, gates
@@ -73,12 +76,12 @@ bool origin_start_over(struct control *control, struct source *source, const cha
 
 /* Gives `name`, a group or a queue whose producer the caller is, a slot that has missed nothing,
  * and drops those that are needed no more. */
-bool origin_claim_slot(struct control *control, struct source *source, const char *name,
-                       lsn_t *floor_lsn, struct error *err);
+bool origin_claim_slot(struct standby standby, struct source *source, const char *group,
+                       const char *name, lsn_t *floor_lsn, struct error *err);
 
 /* For a queue that is about to be removed: drops its own slot, and the group's if no other queue
  * needs that. The group's last slot becomes the group's own instead. */
-bool origin_release_slot(struct control *control, struct source *source, const char *queue,
-                         struct error *err);
+bool origin_release_slot(struct control *control, struct source *source, const char *group,
+                         const char *queue, struct error *err);
 
 #endif

@@ -37,7 +37,7 @@ bool origin_check_slots(struct control *control, struct source *source, const ch
                         struct error *err)
 {
     struct origin_step step;
-    bool ok = origin_step_begin(&step, control, source, group, err);
+    bool ok = origin_step_begin(&step, standby_of(control), source, group, err);
     for (size_t i = 0; ok && i < step.state.slot_count; i++) {
         const struct sourcing_slot *row = &step.state.slots[i];
         struct source_slot slot;
@@ -49,19 +49,13 @@ bool origin_check_slots(struct control *control, struct source *source, const ch
 static bool record(struct origin_step *step, const char *name, bool made, lsn_t floor_lsn,
                    struct error *err)
 {
-    const char *group = step->view->name;
-    return control_begin(step->control, group, SQL_WRITE, err) &&
-           control_finish(step->control,
-                          sourcing_put_slot(step->control, group, name, made, floor_lsn, err),
-                          false, err);
+    const struct note note = {NOTE_SLOT, .name = name, .is_made = made, .lsn = floor_lsn};
+    return origin_step_note(step, note, err);
 }
 
 static bool forget(struct origin_step *step, const char *name, struct error *err)
 {
-    const char *group = step->view->name;
-    return control_begin(step->control, group, SQL_WRITE, err) &&
-           control_finish(step->control, sourcing_delete_slot(step->control, group, name, err),
-                          false, err);
+    return origin_step_note(step, (struct note){NOTE_SLOT_GONE, .name = name}, err);
 }
 
 void origin_sweep_slots(struct origin_step *step, const char *kept)
@@ -137,12 +131,12 @@ static bool retire_others(struct origin_step *step, const char *name, struct err
            record(step, view->name, false, LSN_NONE, err);
 }
 
-bool origin_claim_slot(struct control *control, struct source *source, const char *name,
-                       lsn_t *floor_lsn, struct error *err)
+bool origin_claim_slot(struct standby standby, struct source *source, const char *group,
+                       const char *name, lsn_t *floor_lsn, struct error *err)
 {
     struct origin_step step;
     struct source_slot slot;
-    bool ok = origin_step_begin(&step, control, source, name, err) &&
+    bool ok = origin_step_begin(&step, standby, source, group, err) &&
               (is_made(&step.state, name) ? read_live(source, step.view->name, name, &slot, err)
                                           : copy_slot(&step, name, err)) &&
               retire_others(&step, name, err) && origin_step_refresh(&step, err);
@@ -176,12 +170,12 @@ static bool release(struct origin_step *step, const char *queue, struct error *e
            (!slot.exists || copy_slot(step, view->name, err));
 }
 
-bool origin_release_slot(struct control *control, struct source *source, const char *queue,
-                         struct error *err)
+bool origin_release_slot(struct control *control, struct source *source, const char *group,
+                         const char *queue, struct error *err)
 {
     struct origin_step step;
-    bool ok = origin_step_begin(&step, control, source, queue, err) && release(&step, queue, err) &&
-              record(&step, queue, false, LSN_NONE, err) && source_drop_slot(source, queue, err) &&
-              forget(&step, queue, err);
+    bool ok = origin_step_begin(&step, standby_of(control), source, group, err) &&
+              release(&step, queue, err) && record(&step, queue, false, LSN_NONE, err) &&
+              source_drop_slot(source, queue, err) && forget(&step, queue, err);
     return origin_step_end(&step, ok, err);
 }

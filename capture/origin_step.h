@@ -5,16 +5,20 @@
 #include "capture/origin.h"
 
 struct origin_step {
-    struct control *control;
+    struct standby standby;
     struct source *source;
-    struct control_lock *lock;
+    const char *group;
+    struct standby_lock *lock;
     struct group_view *view; /* This and `state` are read under the lock. */
     struct sourcing state;
 };
 
 /* Waits for the lock until a stop is requested. Call origin_step_end even after a failure. */
-bool origin_step_begin(struct origin_step *step, struct control *control, struct source *source,
-                       const char *name, struct error *err);
+bool origin_step_begin(struct origin_step *step, struct standby standby, struct source *source,
+                       const char *group, struct error *err);
+
+/* Writes a note on the group, under the lock. */
+bool origin_step_note(struct origin_step *step, struct note note, struct error *err);
 
 /* Reads the view and the state again, after a write. */
 bool origin_step_refresh(struct origin_step *step, struct error *err);

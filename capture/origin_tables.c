@@ -3,39 +3,9 @@
 
 #include "base/log.h"
 #include "coordinator/hold.h"
-#include "coordinator/stores.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* Makes the rows say that just `tables` are tracked. `fingerprints` has one for each table, which
- * is NULL where the stored one stays. Inside a write. */
-static bool write_tables(struct origin_step *step, const struct definitions *tables,
-                         char *const *fingerprints, bool new_are_loaded, struct error *err)
-{
-    const char *group = step->view->name;
-    struct sourcing *state = &step->state;
-    /* Read inside the write: the watcher and `modify` change rows without the lock. */
-    bool ok = sourcing_read(step->control, group, state, err);
-    for (size_t i = 0; ok && i < state->table_count; i++) {
-        ok = sourcing_delete_table(step->control, group, state->tables[i].name, err);
-    }
-    for (size_t i = 0; ok && i < tables->count; i++) {
-        const char *name = tables->items[i].table.name;
-        const struct sourcing_table *old = sourcing_table(state, name);
-        struct sourcing_table row =
-            old ? *old : (struct sourcing_table){.name = name, .loaded = new_are_loaded};
-        if (fingerprints[i]) {
-            row.fingerprint = fingerprints[i];
-            /* The copy that follows makes up for what was not logged. */
-            row.diverged = row.loaded ? row.diverged : NULL;
-        }
-        ok = sourcing_put_table(step->control, group, &row, err);
-    }
-    int64_t generation = 0;
-    return ok && sourcing_reroute(step->control, group, false, err) &&
-           generation_raise(step->control, group, &generation, err);
-}
 
 static bool contains(const struct definitions *tables, const char *name)
 {
@@ -47,11 +17,11 @@ static bool contains(const struct definitions *tables, const char *name)
     return false;
 }
 
-/* One for each of `tables`, in its arena: NULL unless the table is among `fresh`. */
-static char **take_fingerprints(struct source *source, struct definitions *tables,
-                                const struct definitions *fresh, struct error *err)
+/* One for each of `tables`, in its arena, with a fingerprint if the table is among `fresh`. */
+static struct note_table *take_fingerprints(struct source *source, struct definitions *tables,
+                                            const struct definitions *fresh, struct error *err)
 {
-    char **fingerprints = (char **)arena_alloc(&tables->arena, tables->count + 1, sizeof(char *));
+    struct note_table *noted = arena_alloc(&tables->arena, tables->count + 1, sizeof *noted);
     struct source_audit audit = {.count = tables->count};
     audit.findings = arena_alloc(&audit.arena, audit.count, sizeof *audit.findings);
     for (size_t i = 0; i < tables->count; i++) {
@@ -59,12 +29,13 @@ static char **take_fingerprints(struct source *source, struct definitions *table
     }
     bool ok = source_audit(source, &audit, err);
     for (size_t i = 0; ok && i < tables->count; i++) {
+        noted[i].name = tables->items[i].table.name;
         if (contains(fresh, audit.findings[i].table)) {
-            fingerprints[i] = arena_strdup(&tables->arena, audit.findings[i].current);
+            noted[i].fingerprint = arena_strdup(&tables->arena, audit.findings[i].current);
         }
     }
     arena_free(&audit.arena);
-    return ok ? fingerprints : NULL;
+    return ok ? noted : NULL;
 }
 
 static bool check_has_queues(const struct group_view *view, struct error *err)
@@ -80,7 +51,6 @@ static bool check_has_queues(const struct group_view *view, struct error *err)
  * from the beginning, and replaces the slot. */
 static bool set_up(struct origin_step *step, struct error *err)
 {
-    struct control *control = step->control;
     const char *group = step->view->name;
     bool strict = step->state.table_count == 0;
     struct definitions tables = {0};
@@ -89,16 +59,18 @@ static bool set_up(struct origin_step *step, struct error *err)
     bool ok = check_has_queues(step->view, err) &&
               origin_step_list_claimed(step->source, step->view, strict, &tables, err) &&
               source_track(step->source, &tables, err);
-    char **fingerprints = ok ? take_fingerprints(step->source, &tables, &tables, err) : NULL;
-    ok = fingerprints && source_create_slot(step->source, group, NULL, &slot, err) &&
-         source_identify(step->source, &identity, err) &&
-         control_begin(control, group, SQL_WRITE, err);
-    if (ok) {
-        ok = sourcing_put_identity(control, group, identity, err) &&
-             sourcing_put_slot(control, group, group, true, slot.confirmed_lsn, err) &&
-             write_tables(step, &tables, fingerprints, step->view->loaded_once, err);
-        ok = control_finish(control, ok, true, err);
-    }
+    struct note_table *noted = ok ? take_fingerprints(step->source, &tables, &tables, err) : NULL;
+    ok = noted && source_create_slot(step->source, group, NULL, &slot, err) &&
+         source_identify(step->source, &identity, err);
+    const struct note note = {
+        .kind = NOTE_SET_UP,
+        .tables = noted,
+        .table_count = tables.count,
+        .is_loaded = step->view->loaded_once,
+        .identity = identity,
+        .lsn = slot.confirmed_lsn,
+    };
+    ok = ok && origin_step_note(step, note, err);
     if (ok) {
         log_info("group %s: the source logs changes to %zu table%s after LSN %" PRI_LSN, group,
                  tables.count, tables.count == 1 ? "" : "s", slot.confirmed_lsn);
@@ -108,11 +80,11 @@ static bool set_up(struct origin_step *step, struct error *err)
     return ok;
 }
 
-bool origin_set_up(struct control *control, struct source *source, const char *group,
+bool origin_set_up(struct standby standby, struct source *source, const char *group,
                    struct error *err)
 {
     struct origin_step step;
-    bool ok = origin_step_begin(&step, control, source, group, err) &&
+    bool ok = origin_step_begin(&step, standby, source, group, err) &&
               (step.view->source_identity ? origin_step_check_identity(source, step.view, err)
                                           : set_up(&step, err));
     return origin_step_end(&step, ok, err);
@@ -157,10 +129,9 @@ static bool retrack(struct origin_step *step, const struct definitions *added, s
     tables.count = kept;
     ok = ok && source_track(step->source, &tables, err);
     add_vanished(step, &tables);
-    char **fingerprints = ok ? take_fingerprints(step->source, &tables, added, err) : NULL;
-    ok = fingerprints && control_begin(step->control, step->view->name, SQL_WRITE, err) &&
-         control_finish(step->control, write_tables(step, &tables, fingerprints, false, err), true,
-                        err);
+    struct note_table *noted = ok ? take_fingerprints(step->source, &tables, added, err) : NULL;
+    const struct note note = {NOTE_TABLES, .tables = noted, .table_count = tables.count};
+    ok = noted && origin_step_note(step, note, err);
     arena_free(&tables.arena);
     return ok;
 }
@@ -169,7 +140,8 @@ bool origin_track(struct control *control, struct source *source, const char *gr
                   const struct definitions *tables, struct error *err)
 {
     struct origin_step step;
-    bool ok = origin_step_begin(&step, control, source, group, err) && retrack(&step, tables, err);
+    bool ok = origin_step_begin(&step, standby_of(control), source, group, err) &&
+              retrack(&step, tables, err);
     return origin_step_end(&step, ok, err);
 }
 
@@ -183,12 +155,12 @@ bool origin_has_unclaimed(const struct group_view *view, const struct sourcing *
     return false;
 }
 
-bool origin_untrack(struct control *control, struct source *source, const char *group,
+bool origin_untrack(struct standby standby, struct source *source, const char *group,
                     struct error *err)
 {
     const struct definitions none = {0};
     struct origin_step step;
-    bool ok = origin_step_begin(&step, control, source, group, err) &&
+    bool ok = origin_step_begin(&step, standby, source, group, err) &&
               (!origin_has_unclaimed(step.view, &step.state) || retrack(&step, &none, err));
     return origin_step_end(&step, ok, err);
 }
@@ -198,13 +170,11 @@ static bool check_not_behind(const struct origin_step *step, struct error *err)
 {
     lsn_t highest = LSN_NONE;
     for (size_t i = 0; i < step->view->queue_count; i++) {
-        const struct queue_view *queue = &step->view->queues[i];
-        struct queue_info info;
-        if (!stores_queue_info(step->control, step->view, queue,
-                               (int)queue->settings.lock_timeout_ms, &info, err)) {
+        lsn_t lsn = LSN_NONE;
+        if (!standby_queue_lsn(step->standby, step->view, &step->view->queues[i], &lsn, err)) {
             return false;
         }
-        highest = lsn_max(highest, info.complete_lsn);
+        highest = lsn_max(highest, lsn);
     }
     lsn_t current = LSN_NONE;
     if (!source_current_lsn(step->source, &current, err)) {
@@ -226,7 +196,7 @@ bool origin_start_over(struct control *control, struct source *source, const cha
                        struct error *err)
 {
     struct origin_step step;
-    bool ok = origin_step_begin(&step, control, source, group, err) &&
+    bool ok = origin_step_begin(&step, standby_of(control), source, group, err) &&
               check_not_behind(&step, err) && control_begin(control, group, SQL_WRITE, err);
     if (ok) {
         /* The new slot skips a gap, so no table may count as loaded by the time it is recorded. */

@@ -4,8 +4,6 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/stop.h"
-#include "coordinator/publish.h"
-#include "coordinator/stores.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -19,12 +17,12 @@
 
 struct claim {
     char *queue;
-    struct control_lock *lock;
+    struct standby_lock *lock;
     bool fed; /* The router has the queue. */
 };
 
 struct producer {
-    struct control *control;
+    struct standby standby;
     struct group_view *view;
     char *only_queue; /* NULL if it feeds the whole group. */
     struct router *router;
@@ -37,6 +35,7 @@ struct producer {
     int64_t looked_us;
     int64_t adopted;      /* The generation that the router follows. */
     int64_t acknowledged; /* The last one that the control store was told of. */
+    int wait_limit_ms;    /* 0 for none. */
     bool control_failing;
     bool stopped;
 };
@@ -60,7 +59,7 @@ static void drop_claim(struct producer *producer, size_t index)
 {
     struct claim *claim = &producer->claims[index];
     router_remove_queue(producer->router, claim->queue);
-    control_unlock(claim->lock);
+    standby_unlock(producer->standby, claim->lock);
     free(claim->queue);
     *claim = producer->claims[--producer->claim_count];
 }
@@ -79,7 +78,7 @@ static bool claim_queues(struct producer *producer, struct error *err)
         if (!wants_queue(producer, queue) || find_claim(producer, queue)) {
             continue;
         }
-        struct control_lock *lock = control_lock(producer->control, ROLE_PRODUCER, queue, 0, err);
+        struct standby_lock *lock = standby_lock(producer->standby, ROLE_PRODUCER, queue, err);
         if (!lock) {
             return false;
         }
@@ -124,9 +123,7 @@ static bool adopt_view(struct producer *producer, struct error *err)
         struct claim *claim = &producer->claims[i];
         const struct queue_view *queue = view_queue(view, claim->queue);
         if (!claim->fed) {
-            int timeout_ms = (int)queue->settings.lock_timeout_ms;
-            struct queue *store =
-                stores_open_queue(producer->control, view, queue, timeout_ms, err);
+            struct queue *store = standby_open_queue(producer->standby, view, queue, err);
             if (!store || !router_add_queue(router, queue->name, store, err)) {
                 return false;
             }
@@ -142,8 +139,8 @@ static bool adopt_view(struct producer *producer, struct error *err)
 static bool acknowledge(struct producer *producer, struct error *err)
 {
     for (size_t i = 0; i < producer->claim_count; i++) {
-        if (!publish_producer(producer->control, producer->view->name, producer->claims[i].queue,
-                              producer->adopted, err)) {
+        if (!standby_acknowledge(producer->standby, producer->view, producer->claims[i].queue,
+                                 err)) {
             return false;
         }
     }
@@ -155,8 +152,11 @@ static bool acknowledge(struct producer *producer, struct error *err)
 static bool look(struct producer *producer, struct error *err)
 {
     struct error trouble = {0};
-    control_clear_wake(producer->control);
-    bool ok = view_refresh(producer->control, &producer->view, &trouble);
+    bool ok = standby_follow(producer->standby, &producer->view, &trouble);
+    if (!ok && trouble.kind == ERROR_FENCED) {
+        *err = trouble;
+        return false;
+    }
     if (producer->view->generation != producer->adopted && !adopt_view(producer, err)) {
         return false;
     }
@@ -198,7 +198,7 @@ static bool keep_going(struct producer *producer, struct error *err)
 /* Waits until the next transaction, or with `needs_room` false the next heartbeat, may be fed. */
 static bool await_turn(struct producer *producer, bool needs_room, struct error *err)
 {
-    for (;;) {
+    for (int waited_ms = 0;;) {
         if (!keep_going(producer, err) || !look_if_due(producer, err)) {
             return false;
         }
@@ -209,8 +209,17 @@ static bool await_turn(struct producer *producer, bool needs_room, struct error 
         if (ready) {
             return true;
         }
+        if (producer->wait_limit_ms > 0 && (waited_ms += LOOK_GAP_MS) > producer->wait_limit_ms) {
+            error_record(err, ERROR_TIMEOUT, "a queue is full, or the group is being changed");
+            return error_hint(err, "send the same input again later: what is held is skipped");
+        }
         stop_wait(-1, LOOK_GAP_MS);
     }
+}
+
+void producer_limit_waits(struct producer *producer, int timeout_ms)
+{
+    producer->wait_limit_ms = timeout_ms;
 }
 
 static bool sink_change(void *context, const struct change *change, struct error *err)
@@ -287,26 +296,26 @@ static bool start(struct producer *producer, struct error *err)
     do {
         locked_under = producer->view->generation;
         if (!claim_queues(producer, err) ||
-            !view_refresh(producer->control, &producer->view, err)) {
+            !standby_read(producer->standby, producer->view->name, &producer->view, NULL, err)) {
             return false;
         }
     } while (producer->view->generation != locked_under);
     return adopt_view(producer, err) && look(producer, err);
 }
 
-struct producer *producer_open(struct control *control, const char *name,
+struct producer *producer_open(struct standby standby, const char *name,
                                const struct router_options *options, struct error *err)
 {
-    struct group_view *view = view_load(control, name, err);
-    if (!view) {
+    struct group_view *view = NULL;
+    if (!standby_read(standby, name, &view, NULL, err)) {
         return NULL;
     }
     struct producer *producer = mem_zeroed(1, sizeof *producer);
-    producer->control = control;
+    producer->standby = standby;
     producer->view = view;
     producer->only_queue = view_queue(view, name) ? mem_strdup(name) : NULL;
     producer->router = router_new(options);
-    producer->wake_fd = control_wake_fd(control, view->name);
+    producer->wake_fd = standby_wake_fd(standby, view->name);
     producer->acknowledged = -1;
     if (!start(producer, err)) {
         producer_free(producer);

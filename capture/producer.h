@@ -8,13 +8,13 @@
 #define CAPTURE_PRODUCER_H
 
 #include "capture/router.h"
-#include "coordinator/view.h"
+#include "capture/standby.h"
 
 struct producer;
 
-/* `name` is a group or a queue. Another producer on one of its queues is ERROR_HELD. `control`
+/* `name` is a group or a queue. Another producer on one of its queues is ERROR_HELD. `standby`
  * must outlive the producer. */
-struct producer *producer_open(struct control *control, const char *name,
+struct producer *producer_open(struct standby standby, const char *name,
                                const struct router_options *options, struct error *err);
 
 /* Drops whatever has not been flushed. */
@@ -23,6 +23,9 @@ void producer_free(struct producer *producer);
 /* Before a transaction, the sink waits out a full queue or a hold. A stop request (base/stop.h)
  * makes it fail there, with producer_stopped true. */
 struct change_sink producer_sink(struct producer *producer);
+
+/* From now on such a wait is ERROR_TIMEOUT once it has taken this long. */
+void producer_limit_waits(struct producer *producer, int timeout_ms);
 
 /* Returns once `fd` can be read. If it cannot be at once, first sends what is committed, and
  * follows the control store while it waits. A stop request makes it fail too. */

@@ -11,6 +11,11 @@
 static bool read_all(struct producer *producer, struct json_reader *reader,
                      const struct put_options *options, struct error *err)
 {
+    if (options->fd < 0) {
+        return (json_reader_feed(reader, options->text, options->text_size, err) &&
+                json_reader_finish(reader, err)) ||
+               error_wrap(err, "%s", options->input_name);
+    }
     char *chunk = mem_alloc(CHUNK_SIZE);
     bool ok = true;
     for (ssize_t size = -1; ok && size != 0;) {
@@ -51,12 +56,12 @@ static bool flush_rest(struct router *router, bool read_ok, struct error *err)
     return false;
 }
 
-bool put_run(struct control *control, const struct put_options *options, struct put_result *result,
+bool put_run(struct standby standby, const struct put_options *options, struct put_result *result,
              struct error *err)
 {
     *result = (struct put_result){0};
     const struct router_options routing = {.replayed = options->replayed, .refuse_gap = true};
-    struct producer *producer = producer_open(control, options->name, &routing, err);
+    struct producer *producer = producer_open(standby, options->name, &routing, err);
     if (!producer) {
         return false;
     }
@@ -70,6 +75,7 @@ bool put_run(struct control *control, const struct put_options *options, struct 
         producer_free(producer);
         return false;
     }
+    producer_limit_waits(producer, options->wait_limit_ms);
     struct router *router = producer_router(producer);
     struct table_set *tables = table_set_new();
     struct change_sink sink = producer_sink(producer);

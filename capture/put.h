@@ -7,10 +7,13 @@
 
 struct put_options {
     const char *name; /* A group or a queue. */
-    int fd;
+    int fd;           /* Or -1, with the input in `text`. */
+    const char *text;
+    size_t text_size;
     const char *input_name; /* For errors. */
     enum json_format format;
     bool replayed;
+    int wait_limit_ms; /* For a full queue or a hold; 0 for none. */
 };
 
 struct put_result {
@@ -22,7 +25,7 @@ struct put_result {
 
 /* Whatever ends it, the whole transactions read so far are flushed and an open one is dropped. A
  * stop request is no failure. */
-bool put_run(struct control *control, const struct put_options *options, struct put_result *result,
+bool put_run(struct standby standby, const struct put_options *options, struct put_result *result,
              struct error *err);
 
 #endif

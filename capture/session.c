@@ -3,15 +3,13 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "capture/empty.h"
 #include "capture/origin.h"
 #include "capture/watch.h"
-#include "coordinator/stores.h"
 
 #include <stdlib.h>
 
 struct session {
-    struct control *control;
+    struct standby standby;
     const char *name;
     struct producer *producer;
     struct router *router;
@@ -43,8 +41,10 @@ static bool follow_group(struct session *session, struct error *err)
     }
     session->generation = view->generation;
     struct sourcing state = {0};
-    session->outdated = sourcing_read(session->control, view->name, &state, err) &&
-                        is_outdated(session, view, &state);
+    struct group_view *latest = NULL;
+    session->outdated = standby_read(session->standby, view->name, &latest, &state, err) &&
+                        is_outdated(session, latest, &state);
+    view_free(latest);
     sourcing_free(&state);
     return !session->outdated || error_set(err, ERROR_FAILED, "the group has changed");
 }
@@ -58,8 +58,8 @@ static bool begin_streaming(struct session *session, struct error *err)
     session->streaming = true;
     log_info("capturing for %s after LSN %" PRI_LSN, session->name, session->after_lsn);
     struct error trouble = {0};
-    if (!sourcing_report_capture(session->control, session->view->name, session->name, NULL, false,
-                                 &trouble)) {
+    const struct note note = {NOTE_CAPTURE, session->view->name, .name = session->name};
+    if (!standby_note(session->standby, &note, &trouble)) {
         log_error(&trouble);
     }
     /* A new queue holds its group back until it has heard of some LSN. */
@@ -123,13 +123,8 @@ static lsn_t *read_group_lsns(const struct session *session)
     const struct group_view *view = session->view;
     lsn_t *lsns = mem_zeroed(view->queue_count + 1, sizeof *lsns);
     for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
-        struct queue_info info;
         struct error ignored;
-        if (stores_queue_info(session->control, view, queue, (int)queue->settings.lock_timeout_ms,
-                              &info, &ignored)) {
-            lsns[i] = info.complete_lsn;
-        }
+        (void)standby_queue_lsn(session->standby, view, &view->queues[i], &lsns[i], &ignored);
     }
     return lsns;
 }
@@ -170,40 +165,40 @@ static bool stream(struct session *session, struct table_set *tables, struct err
 /* Neither chore is worth a stop: a table that stays tracked is left out, and a load stays due. */
 static bool prepare(struct session *session, struct error *err)
 {
-    struct control *control = session->control;
+    struct standby standby = session->standby;
     const char *group = session->view->name;
     bool is_new = !session->view->source_identity;
     struct error trouble = {0};
-    if (!origin_set_up(control, session->source, group, err)) {
+    if (!origin_set_up(standby, session->source, group, err)) {
         return false;
     }
-    if (is_new && !empty_load(control, session->source, group, &trouble)) {
+    if (is_new && !standby_load_if_empty(standby, session->source, group, &trouble)) {
         log_warning("%s; group %s needs a load", trouble.message, group);
     }
-    if (!origin_untrack(control, session->source, group, &trouble)) {
+    if (!origin_untrack(standby, session->source, group, &trouble)) {
         log_warning("%s; tables that no queue claims stay tracked for now", trouble.message);
     }
-    return origin_claim_slot(control, session->source, session->name, &session->floor_lsn, err);
+    return origin_claim_slot(standby, session->source, group, session->name, &session->floor_lsn,
+                             err);
 }
 
 bool session_run(const struct session_options *options, bool *streamed, struct error *err)
 {
     struct session session = {
-        .control = options->control,
+        .standby = options->standby,
         .name = options->name,
         .producer = options->producer,
         .router = producer_router(options->producer),
         .sink = producer_sink(options->producer),
-        .view = view_load(options->control, options->name, err),
     };
     struct watch *watch = NULL;
-    if (session.view) {
+    if (standby_read(session.standby, session.name, &session.view, NULL, err)) {
         session.generation = session.view->generation;
-        session.source = origin_open(session.control, session.view, err);
+        session.source = origin_reach(session.standby, session.view, err);
     }
     if (session.source && prepare(&session, err)) {
         const struct watch_options watching = {
-            .control = control_url(session.control)->location,
+            .standby = session.standby,
             .group = session.view->name,
             .slot = session.name,
         };

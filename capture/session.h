@@ -5,7 +5,7 @@
 #include "capture/producer.h"
 
 struct session_options {
-    struct control *control;
+    struct standby standby;
     const char *name;
     struct producer *producer; /* Flushed, and between transactions. */
     struct table_set *tables;  /* The one set that the producer has been fed from. */

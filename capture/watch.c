@@ -32,7 +32,7 @@ struct watch {
     pthread_t thread;
 
     /* The thread's own, once it runs. */
-    struct control *control;
+    struct standby standby;
     struct group_view *view;
     struct source *source; /* NULL after a failure. */
     struct map memories;   /* By table. They are in `arena`. */
@@ -65,8 +65,13 @@ static bool store_finding(struct watch *watch, const char *stored,
                           const struct source_finding *finding, struct error *err)
 {
     /* One write for both, so a crash cannot keep the fingerprint and lose the reason. */
-    if (!sourcing_swap_fingerprint(watch->control, watch->group, finding->table, stored,
-                                   finding->current, finding->reason, err)) {
+    const struct note note = {NOTE_FINGERPRINT,
+                              watch->group,
+                              finding->table,
+                              .earlier = stored,
+                              .current = finding->current,
+                              .text = finding->reason};
+    if (!standby_note(watch->standby, &note, err)) {
         return false;
     }
     if (finding->reason != NULL) {
@@ -119,37 +124,36 @@ static bool report_slot(struct watch *watch, const struct sourcing *state, struc
 
     const char *warning = watch->warning.text.size == 0 ? NULL : buf_text(&watch->warning.text);
     const struct sourcing_slot *row = sourcing_slot(state, watch->slot);
+    const struct note note = {NOTE_SLOT_SIZE, watch->group, watch->slot,
+                              .held_bytes = slot.held_bytes, .text = warning};
     return (row != NULL && row->held_bytes == slot.held_bytes &&
             text_equal(row->warning, warning)) ||
-           sourcing_report_slot(watch->control, watch->group, watch->slot, slot.held_bytes, warning,
-                                err);
+           standby_note(watch->standby, &note, err);
 }
 
 /* Another database at the same address would pass for one that has lost all its tables. */
 static bool connect_source(struct watch *watch, struct error *err)
 {
-    watch->source = origin_open(watch->control, watch->view, err);
+    watch->source = origin_reach(watch->standby, watch->view, err);
     return watch->source != NULL && origin_check_identity(watch->source, watch->view, err);
 }
 
 static bool look(struct watch *watch, struct error *err)
 {
-    if (!view_refresh(watch->control, &watch->view, err)) {
-        return false;
-    }
-    /* What the old source does after a failover has no bearing on its point. */
-    if (watch->view->phase != GROUP_OPEN) {
-        return true;
-    }
     struct sourcing state = {0};
+    bool ok = standby_read(watch->standby, watch->group, &watch->view, &state, err);
+    /* What the old source does after a failover has no bearing on its point. */
+    if (!ok || watch->view->phase != GROUP_OPEN) {
+        sourcing_free(&state);
+        return ok;
+    }
     struct source_audit audit = {0};
-    bool ok = (watch->source != NULL || connect_source(watch, err)) &&
-              sourcing_read(watch->control, watch->group, &state, err);
+    ok = watch->source != NULL || connect_source(watch, err);
     if (ok) {
         list_loaded(watch, &state, &audit);
         ok = source_audit(watch->source, &audit, err) &&
              store_findings(watch, &state, &audit, err) &&
-             watch_warning_update(&watch->warning, watch->control, watch->source, watch->view,
+             watch_warning_update(&watch->warning, watch->standby, watch->source, watch->view,
                                   &state, &audit, err) &&
              report_slot(watch, &state, err);
     }
@@ -185,7 +189,7 @@ static void watch_free(struct watch *watch)
     arena_free(&watch->arena);
     source_free(watch->source);
     view_free(watch->view);
-    control_free(watch->control);
+    standby_close(watch->standby);
     if (watch->stop_fd >= 0) {
         close(watch->stop_fd);
     }
@@ -201,9 +205,7 @@ struct watch *watch_start(const struct watch_options *options, struct error *err
     watch->slot = mem_strdup(options->slot);
     watch->stop_fd = eventfd(0, EFD_CLOEXEC);
     bool ok = watch->stop_fd >= 0 || error_errno(err, "cannot start the catalog watcher");
-    watch->control = ok ? control_open(options->control, CONTROL_WRITE, err) : NULL;
-    watch->view = watch->control != NULL ? view_load(watch->control, watch->group, err) : NULL;
-    ok = watch->view != NULL && look(watch, err) &&
+    ok = ok && standby_open_again(options->standby, &watch->standby, err) && look(watch, err) &&
          (pthread_create(&watch->thread, NULL, keep_looking, watch) == 0 ||
           error_set(err, ERROR_UNAVAILABLE, "cannot start a thread for the catalog watcher"));
     if (!ok) {

@@ -5,12 +5,12 @@
 #ifndef CAPTURE_WATCH_H
 #define CAPTURE_WATCH_H
 
-#include "base/error.h"
+#include "capture/standby.h"
 
 struct watch;
 
 struct watch_options {
-    const char *control; /* The control store's URL. */
+    struct standby standby; /* The watcher opens another from it. */
     const char *group;
     const char *slot; /* The group or the queue that the capture feeds. */
 };

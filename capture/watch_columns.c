@@ -2,10 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "coordinator/stores.h"
-#include "target/loading.h"
 
-#define TARGET_TIMEOUT_MS 1000
 #define RETRY_US (30 * US_PER_SECOND)
 
 void watch_columns_free(struct watch_columns *columns)
@@ -39,16 +36,11 @@ static size_t describe(const struct sourcing *state, const struct definitions *t
     return count;
 }
 
-static bool compare_table(struct target *target, const struct table *table,
-                          struct watch_columns *found)
+static void add_warnings(const struct target_question *answered, struct watch_columns *found)
 {
-    struct error err;
-    bool *lacks = arena_alloc(&found->arena, table->column_count, sizeof *lacks);
-    if (!target_lacks_columns(target, table, lacks, &err)) {
-        return !error_is_transient(&err);
-    }
+    const struct table *table = answered->table;
     for (size_t i = 0; i < table->column_count; i++) {
-        if (lacks[i]) {
+        if (answered->lacks[i]) {
             found->warnings[found->count++] = arena_format(
                 &found->arena,
                 "the target lacks column %s of table %s: add it there with the source's type and "
@@ -56,10 +48,9 @@ static bool compare_table(struct target *target, const struct table *table,
                 table->columns[i].name, table->name);
         }
     }
-    return true;
 }
 
-void watch_columns_update(struct watch_columns *columns, const struct control *control,
+void watch_columns_update(struct watch_columns *columns, struct standby standby,
                           const struct group_view *view, const struct sourcing *state,
                           const struct definitions *tables)
 {
@@ -72,15 +63,21 @@ void watch_columns_update(struct watch_columns *columns, const struct control *c
         watch_columns_free(&found);
         return;
     }
-    struct error ignored;
-    struct target *target = stores_open_target_briefly(control, view, TARGET_TIMEOUT_MS, &ignored);
-    found.warnings = (const char **)arena_alloc(&found.arena, most, sizeof(char *));
-    bool ok = target != NULL;
-    for (size_t i = 0; ok && i < tables->count; i++) {
+    struct target_question *questions = arena_alloc(&found.arena, tables->count, sizeof *questions);
+    size_t count = 0;
+    for (size_t i = 0; i < tables->count; i++) {
         const struct table *table = &tables->items[i].table;
-        ok = !is_loaded(state, table) || compare_table(target, table, &found);
+        if (is_loaded(state, table)) {
+            bool *lacks = arena_alloc(&found.arena, table->column_count, sizeof *lacks);
+            questions[count++] = (struct target_question){table, NULL, lacks};
+        }
     }
-    target_free(target);
+    struct error ignored;
+    bool ok = standby_ask_target(standby, view, questions, count, &ignored);
+    found.warnings = (const char **)arena_alloc(&found.arena, most, sizeof(char *));
+    for (size_t i = 0; ok && i < count; i++) {
+        add_warnings(&questions[i], &found);
+    }
     if (ok) {
         watch_columns_free(columns);
         *columns = found;

@@ -4,7 +4,7 @@
 #define CAPTURE_WATCH_COLUMNS_H
 
 #include "base/buf.h"
-#include "coordinator/sourcing.h"
+#include "capture/standby.h"
 #include "message/definition.h"
 
 /* Start from {0}. */
@@ -20,7 +20,7 @@ void watch_columns_free(struct watch_columns *columns);
 
 /* Asks the target only if a loaded table's columns have changed, or one is known to be missing. A
  * target that cannot be asked is the appliers' to report, and leaves the warnings as they were. */
-void watch_columns_update(struct watch_columns *columns, const struct control *control,
+void watch_columns_update(struct watch_columns *columns, struct standby standby,
                           const struct group_view *view, const struct sourcing *state,
                           const struct definitions *tables);
 

@@ -2,14 +2,12 @@
 
 #include "base/log.h"
 #include "base/mem.h"
-#include "target/loading.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MAX_SHOWN = 5, /* In the stored text. The log has them all. */
-    TARGET_TIMEOUT_MS = 1000,
 };
 
 struct new_partition {
@@ -65,21 +63,27 @@ static void drop_partition(struct new_partition **link)
 }
 
 /* A target that cannot be asked is the appliers' to report; the partitions wait for it. */
-static void say_missing_partitions(struct round *round, const struct control *control)
+static void say_missing_partitions(struct round *round, struct standby standby)
 {
-    struct error ignored;
-    struct url url = {0};
     struct new_partition **link = &round->warning->partitions;
-    if (*link == NULL || !control_resolve(control, round->view->target, &url, &ignored)) {
-        return;
+    size_t count = 0;
+    for (const struct new_partition *at = *link; at != NULL; at = at->next) {
+        count++;
     }
-    const struct target_options options = {
-        .group = round->view->name, .read_only = true, .lock_timeout_ms = TARGET_TIMEOUT_MS};
-    struct target *target = target_open(&url, &options, &ignored);
-    bool lacks = false;
-    while (target != NULL && *link != NULL &&
-           target_lacks_partition(target, (*link)->table, (*link)->name, &lacks, &ignored)) {
-        if (lacks) {
+    struct arena arena = {0};
+    struct target_question *questions = arena_alloc(&arena, count + 1, sizeof *questions);
+    struct target_question *question = questions;
+    for (const struct new_partition *at = *link; at != NULL; at = at->next) {
+        struct table *table = arena_alloc(&arena, 1, sizeof *table);
+        table->name = at->table;
+        *question++ =
+            (struct target_question){table, at->name, arena_alloc(&arena, 1, sizeof(bool))};
+    }
+    struct error ignored;
+    bool answered =
+        count > 0 && standby_ask_target(standby, round->view, questions, count, &ignored);
+    for (size_t i = 0; answered && *link != NULL; i++) {
+        if (*questions[i].lacks) {
             say(round, mem_format("the target lacks the new partition %s of table %s: create it"
                                   " there too",
                                   (*link)->name, (*link)->table));
@@ -88,8 +92,7 @@ static void say_missing_partitions(struct round *round, const struct control *co
             drop_partition(link);
         }
     }
-    target_free(target);
-    url_free(&url);
+    arena_free(&arena);
 }
 
 void watch_warning_add_partitions(struct watch_warning *warning,
@@ -103,7 +106,7 @@ void watch_warning_add_partitions(struct watch_warning *warning,
     }
 }
 
-bool watch_warning_update(struct watch_warning *warning, const struct control *control,
+bool watch_warning_update(struct watch_warning *warning, struct standby standby,
                           struct source *source, const struct group_view *view,
                           const struct sourcing *state, const struct source_audit *audit,
                           struct error *err)
@@ -119,11 +122,11 @@ bool watch_warning_update(struct watch_warning *warning, const struct control *c
     }
     struct round round = {.warning = warning, .view = view};
     warning->text.size = 0;
-    watch_columns_update(&warning->columns, control, view, state, &warning->tables);
+    watch_columns_update(&warning->columns, standby, view, state, &warning->tables);
     for (size_t i = 0; i < warning->columns.count; i++) {
         say(&round, mem_strdup(warning->columns.warnings[i]));
     }
-    say_missing_partitions(&round, control);
+    say_missing_partitions(&round, standby);
     for (size_t i = 0; i < warning->tables.count; i++) {
         const char *name = warning->tables.items[i].table.name;
         if (sourcing_table(state, name) == NULL) {

@@ -5,9 +5,7 @@
 
 #include "base/buf.h"
 #include "base/map.h"
-#include "capture/source.h"
 #include "capture/watch_columns.h"
-#include "coordinator/sourcing.h"
 
 /* Start from {0}. */
 struct watch_warning {
@@ -25,7 +23,7 @@ void watch_warning_add_partitions(struct watch_warning *warning,
                                   const struct source_finding *finding);
 
 /* Writes `text` anew. It is empty if there is nothing to say. */
-bool watch_warning_update(struct watch_warning *warning, const struct control *control,
+bool watch_warning_update(struct watch_warning *warning, struct standby standby,
                           struct source *source, const struct group_view *view,
                           const struct sourcing *state, const struct source_audit *audit,
                           struct error *err);

@@ -15,7 +15,7 @@ static bool run(struct invocation *call, struct error *err)
      * still in the slot. */
     stop_exit_within(STOP_GRACE_SECONDS);
     struct control *control = invocation_control(call, CONTROL_WRITE, err);
-    return control != NULL && capture_run(control, &options, err);
+    return control != NULL && capture_run(standby_of(control), &options, err);
 }
 
 const struct command command_capture = {

@@ -57,7 +57,8 @@ static bool run(struct invocation *call, struct error *err)
     }
     stop_listen();
     struct put_result result;
-    bool ok = put_run(control, &options, &result, err) && check_finished(&options, &result, err);
+    bool ok = put_run(standby_of(control), &options, &result, err) &&
+              check_finished(&options, &result, err);
     if (result.flushed) {
         printf("%s: enqueued %" PRId64 " transaction%s, skipped %" PRId64
                " already held; complete through LSN %" PRI_LSN "\n",

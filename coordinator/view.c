@@ -121,13 +121,20 @@ static bool update_positions(struct control *control, struct group_view *view, b
     return true;
 }
 
+struct group_view *view_new(struct arena **arena)
+{
+    struct group_view *view = mem_zeroed(1, sizeof(*view));
+    view->memory = mem_zeroed(1, sizeof(*view->memory));
+    *arena = &view->memory->definition;
+    return view;
+}
+
 /* Leaves *loaded NULL if the group changed while it was being read. */
 static bool try_load(struct control *control, const char *name, struct group_view **loaded,
                      struct error *err)
 {
-    struct group_view *view = mem_zeroed(1, sizeof(*view));
-    view->memory = mem_zeroed(1, sizeof(*view->memory));
-    struct arena *arena = &view->memory->definition;
+    struct arena *arena = NULL;
+    struct group_view *view = view_new(&arena);
     bool current = false;
     bool ok = definition_read(control, name, arena, view, err);
     if (ok) {

@@ -2,6 +2,7 @@
 #ifndef COORDINATOR_VIEW_H
 #define COORDINATOR_VIEW_H
 
+#include "base/arena.h"
 #include "base/lsn.h"
 #include "coordinator/control.h"
 #include "coordinator/settings.h"
@@ -90,6 +91,9 @@ struct group_view *view_load_group(struct control *control, const char *group, s
  * view; failure leaves it as it was. */
 bool view_refresh(struct control *control, struct group_view **view, struct error *err);
 void view_free(struct group_view *view);
+
+/* An empty view, for the caller to fill from *arena. It cannot be refreshed. */
+struct group_view *view_new(struct arena **arena);
 
 /* NULL if the group has no such queue. */
 const struct queue_view *view_queue(const struct group_view *view, const char *name);

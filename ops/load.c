@@ -204,7 +204,7 @@ static bool carry_out(struct load *load, struct load_report *report, struct erro
         return load_prepare(load, err) && copy_tables(load, report, err) && finish(load, err);
     }
     /* Tracking nothing more still lets go of tables that have left the source or the group. */
-    return origin_set_up(load->control, load->source, load->group, err) &&
+    return origin_set_up(standby_of(load->control), load->source, load->group, err) &&
            origin_track(load->control, load->source, load->group, &(struct definitions){0}, err) &&
            finish(load, err);
 }

@@ -176,8 +176,9 @@ static bool clear_target(struct load *load, struct error *err)
 bool load_prepare(struct load *load, struct error *err)
 {
     return gate_queues(load, err) && store_orders(load, ORDER_NOT_ARMED, err) &&
-           (load->start_over ? origin_start_over : origin_set_up)(load->control, load->source,
-                                                                  load->group, err) &&
+           (load->start_over
+                ? origin_start_over(load->control, load->source, load->group, err)
+                : origin_set_up(standby_of(load->control), load->source, load->group, err)) &&
            mark_unloaded(load, err) && await_appliers(load, err) && track(load, err) &&
            clear_target(load, err) && store_orders(load, load->view->load_requests, err);
 }

@@ -20,7 +20,7 @@ bool remove_queue_slot(struct control *control, const struct group_view *view, c
         return ok;
     }
     struct source *source = origin_open(control, view, err);
-    ok = source != NULL && origin_release_slot(control, source, queue, err);
+    ok = source != NULL && origin_release_slot(control, source, view->name, queue, err);
     source_free(source);
     if (!ok && force) {
         log_warning("a slot of queue %s may stay until the next capture starts: %s", queue,

@@ -81,8 +81,7 @@ static const char *find_last_slot(struct switchover *run, const struct sourcing 
 /* A watcher's first look marks the group diverged if a table has changed without being logged. */
 static bool audit(struct switchover *run, const char *slot, struct error *err)
 {
-    const struct watch_options options = {control_url(run->control)->location, run->options->group,
-                                          slot};
+    const struct watch_options options = {standby_of(run->control), run->options->group, slot};
     struct watch *watch = watch_start(&options, err);
     watch_stop(watch);
     char *untracked = NULL;

@@ -194,7 +194,7 @@ static bool attach(struct switchover *run, struct error *err)
         phase_trust(run->control, group, err)) {
         source = origin_open(run->control, view, err);
     }
-    bool ok = source != NULL && origin_set_up(run->control, source, group, err);
+    bool ok = source != NULL && origin_set_up(standby_of(run->control), source, group, err);
     source_free(source);
     target_free(target);
     view_free(view);

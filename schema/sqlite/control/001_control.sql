@@ -169,6 +169,24 @@ CREATE TABLE mcgsync (
     last_hint           TEXT
 );
 
+-- One row for each queue that has been fed over a channel. serve writes it about once a second,
+-- without flushing. The counters run for the queue's life.
+CREATE TABLE channels (
+    recvq           TEXT NOT NULL PRIMARY KEY REFERENCES recvqueues ON DELETE CASCADE,
+    peer            TEXT NOT NULL,      -- The producer's address, as serve sees it.
+    producer        TEXT NOT NULL,      -- Its host and process, as it names them.
+    transport       TEXT NOT NULL,      -- http or https.
+    state           TEXT NOT NULL CHECK (state IN ('connected', 'closed', 'broken')),
+    update_time     TEXT NOT NULL,
+    connections     INTEGER NOT NULL,   -- Leases granted.
+    messages        INTEGER NOT NULL,   -- Batches stored.
+    frames          INTEGER NOT NULL,
+    frames_repeated INTEGER NOT NULL,   -- Sent again after a break, and skipped.
+    bytes           INTEGER NOT NULL,
+    wire_bytes      INTEGER NOT NULL,   -- The same, as they travelled.
+    largest_message INTEGER NOT NULL    -- In bytes, unpacked.
+);
+
 -- One row for each queue and interval: where it stood in its group.
 CREATE TABLE mcgmon (
     monitor_time        TEXT NOT NULL,

@@ -1,0 +1,120 @@
+/* All that a producer needs of the standby site: the group, its locks, its queues, and a place to
+ * note what it has done at the source. It is either the control store itself, or `serve` at the far
+ * end of a channel (capture/channel/remote.h).
+ *
+ * A `struct standby` is a borrowed reference, passed by value. One thread at a time. */
+#ifndef CAPTURE_STANDBY_H
+#define CAPTURE_STANDBY_H
+
+#include "capture/source.h"
+#include "coordinator/sourcing.h"
+#include "queue/queue.h"
+
+struct standby {
+    const struct standby_ops *ops;
+    void *self;
+};
+
+struct standby_lock;
+
+struct standby standby_of(struct control *control);
+
+/* Another one, for another thread. It must be closed before the first. */
+bool standby_open_again(struct standby standby, struct standby *again, struct error *err);
+void standby_close(struct standby again);
+
+/* The group. A view that has come over a channel holds only what producers use. */
+
+/* Reads the group of `name` into *view, which is NULL or an earlier view of it; and the source's
+ * state too, unless `state` is NULL. After a failure *view is still a view, if it was one. */
+bool standby_read(struct standby standby, const char *name, struct group_view **view,
+                  struct sourcing *state, struct error *err);
+
+/* Brings *view up to date at next to no cost, and clears the wake. ERROR_FENCED means that another
+ * producer has our locks. */
+bool standby_follow(struct standby standby, struct group_view **view, struct error *err);
+
+/* Readable when there may be something to follow; -1 if there is none to be had. */
+int standby_wake_fd(struct standby standby, const char *group);
+
+/* Where this process reaches the group's source. */
+bool standby_locate_source(struct standby standby, const struct group_view *view, struct url *url,
+                           struct error *err);
+
+/* Locks and queues. */
+
+/* ROLE_PRODUCER is refused at once, and ROLE_SETUP after a moment, with ERROR_HELD. */
+struct standby_lock *standby_lock(struct standby standby, enum control_role role, const char *name,
+                                  struct error *err);
+/* NULL is ignored. */
+void standby_unlock(struct standby standby, struct standby_lock *lock);
+
+/* For writing, under the queue's producer lock, which must outlive the handle. */
+struct queue *standby_open_queue(struct standby standby, const struct group_view *view,
+                                 const struct queue_view *queue, struct error *err);
+
+/* The queue's producer has flushed, is between transactions, and goes by `view` from now on. */
+bool standby_acknowledge(struct standby standby, const struct group_view *view, const char *queue,
+                         struct error *err);
+
+/* How far any queue of the group is complete. */
+bool standby_queue_lsn(struct standby standby, const struct group_view *view,
+                       const struct queue_view *queue, lsn_t *lsn, struct error *err);
+
+/* Notes. Each is one write, and names the members that it uses. */
+
+enum note_kind {
+    /* These need the group's ROLE_SETUP. */
+    NOTE_SET_UP,    /* `tables`, `is_loaded` for new ones, `identity`, the group's slot at `lsn`. */
+    NOTE_TABLES,    /* Just `tables` are tracked; new ones are not loaded. */
+    NOTE_SLOT,      /* The slot `name`: `is_made`, with the floor `lsn`. */
+    NOTE_SLOT_GONE, /* The slot `name`. */
+
+    NOTE_CAPTURE,     /* sourcing_report_capture of `name`: `cause`, `is_stopped`. */
+    NOTE_SLOT_SIZE,   /* sourcing_report_slot of `name`: `held_bytes`, the warning as `text`. */
+    NOTE_FINGERPRINT, /* sourcing_swap_fingerprint of `name`: `earlier`, `current`, `text`. */
+};
+
+struct note_table {
+    const char *name;
+    const char *fingerprint; /* NULL where the stored one stays. */
+};
+
+struct note {
+    enum note_kind kind;
+    const char *group;
+    const char *name;
+    const struct note_table *tables;
+    size_t table_count;
+    const char *identity;
+    const char *earlier;
+    const char *current;
+    const char *text;
+    const struct error *cause;
+    lsn_t lsn;
+    int64_t held_bytes;
+    bool is_loaded;
+    bool is_made;
+    bool is_stopped;
+};
+
+bool standby_note(struct standby standby, const struct note *note, struct error *err);
+
+/* The target. */
+
+/* Whether the target lacks a table's partition; or with no partition, each of its columns. */
+struct target_question {
+    const struct table *table;
+    const char *partition;
+    bool *lacks; /* Starts as false, and stays so where the target cannot tell. */
+};
+
+/* Fails, briefly, if the target cannot be reached. */
+bool standby_ask_target(struct standby standby, const struct group_view *view,
+                        const struct target_question *questions, size_t count, struct error *err);
+
+/* As empty_load. Over a channel it does nothing, and the load stays due. */
+bool standby_load_if_empty(struct standby standby, struct source *source, const char *group,
+                           struct error *err);
+
+#endif

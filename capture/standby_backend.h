@@ -1,0 +1,36 @@
+/* What each kind of standby supplies. An operation keeps the contract of its namesake in
+ * standby.h. */
+#ifndef CAPTURE_STANDBY_BACKEND_H
+#define CAPTURE_STANDBY_BACKEND_H
+
+#include "capture/standby.h"
+
+struct standby_ops {
+    void *(*open_again)(void *self, struct error *err);
+    void (*close)(void *self);
+
+    bool (*read)(void *self, const char *name, struct group_view **view, struct sourcing *state,
+                 struct error *err);
+    bool (*follow)(void *self, struct group_view **view, struct error *err);
+    int (*wake_fd)(void *self, const char *group);
+    bool (*locate_source)(void *self, const struct group_view *view, struct url *url,
+                          struct error *err);
+
+    void *(*lock)(void *self, enum control_role role, const char *name, struct error *err);
+    void (*unlock)(void *self, void *lock);
+    struct queue *(*open_queue)(void *self, const struct group_view *view,
+                                const struct queue_view *queue, struct error *err);
+    bool (*acknowledge)(void *self, const struct group_view *view, const char *queue,
+                        struct error *err);
+    bool (*queue_lsn)(void *self, const struct group_view *view, const struct queue_view *queue,
+                      lsn_t *lsn, struct error *err);
+
+    bool (*note)(void *self, const struct note *note, struct error *err);
+
+    bool (*ask_target)(void *self, const struct group_view *view,
+                       const struct target_question *questions, size_t count, struct error *err);
+    /* May be NULL. */
+    bool (*load_if_empty)(void *self, struct source *source, const char *group, struct error *err);
+};
+
+#endif

@@ -1,0 +1,193 @@
+/* The standby as a process that reaches the control store sees it. `self` is the control. */
+#include "capture/empty.h"
+#include "capture/standby_backend.h"
+#include "coordinator/hold.h"
+#include "coordinator/publish.h"
+#include "coordinator/stores.h"
+#include "target/loading.h"
+
+enum {
+    SETUP_WAIT_MS = 100,
+    TARGET_TIMEOUT_MS = 1000,
+};
+
+static void *open_again(void *control, struct error *err)
+{
+    return control_open_again(control, err);
+}
+
+static void close_again(void *control)
+{
+    control_free(control);
+}
+
+static bool read_group(void *control, const char *name, struct group_view **view,
+                       struct sourcing *state, struct error *err)
+{
+    if (*view == NULL) {
+        *view = view_load(control, name, err);
+    } else if (!view_refresh(control, view, err)) {
+        return false;
+    }
+    return *view != NULL && (state == NULL || sourcing_read(control, (*view)->name, state, err));
+}
+
+static bool follow(void *control, struct group_view **view, struct error *err)
+{
+    control_clear_wake(control);
+    return view_refresh(control, view, err);
+}
+
+static int wake_fd(void *control, const char *group)
+{
+    return control_wake_fd(control, group);
+}
+
+static bool locate_source(void *control, const struct group_view *view, struct url *url,
+                          struct error *err)
+{
+    return control_resolve(control, view->source, url, err);
+}
+
+static void *lock(void *control, enum control_role role, const char *name, struct error *err)
+{
+    return control_lock(control, role, name, role == ROLE_SETUP ? SETUP_WAIT_MS : 0, err);
+}
+
+static void unlock(void *control, void *held)
+{
+    (void)control;
+    control_unlock(held);
+}
+
+static struct queue *open_queue(void *control, const struct group_view *view,
+                                const struct queue_view *queue, struct error *err)
+{
+    return stores_open_queue(control, view, queue, (int)queue->settings.lock_timeout_ms, err);
+}
+
+static bool acknowledge(void *control, const struct group_view *view, const char *queue,
+                        struct error *err)
+{
+    return publish_producer(control, view->name, queue, view->generation, err);
+}
+
+static bool queue_lsn(void *control, const struct group_view *view, const struct queue_view *queue,
+                      lsn_t *lsn, struct error *err)
+{
+    struct queue_info info;
+    if (!stores_queue_info(control, view, queue, (int)queue->settings.lock_timeout_ms, &info,
+                           err)) {
+        return false;
+    }
+    *lsn = info.complete_lsn;
+    return true;
+}
+
+static bool write_tables(struct control *control, const struct note *note, struct error *err)
+{
+    const char *group = note->group;
+    struct sourcing state = {0};
+    /* Read inside the write: the watcher and `modify` change rows without the lock. */
+    bool ok = sourcing_read(control, group, &state, err);
+    for (size_t i = 0; ok && i < state.table_count; i++) {
+        ok = sourcing_delete_table(control, group, state.tables[i].name, err);
+    }
+    for (size_t i = 0; ok && i < note->table_count; i++) {
+        const struct note_table *table = &note->tables[i];
+        const struct sourcing_table *old = sourcing_table(&state, table->name);
+        struct sourcing_table row =
+            old ? *old : (struct sourcing_table){.name = table->name, .loaded = note->is_loaded};
+        if (table->fingerprint) {
+            row.fingerprint = table->fingerprint;
+            /* The copy that follows makes up for what was not logged. */
+            row.diverged = row.loaded ? row.diverged : NULL;
+        }
+        ok = sourcing_put_table(control, group, &row, err);
+    }
+    sourcing_free(&state);
+    int64_t generation = 0;
+    return ok && sourcing_reroute(control, group, false, err) &&
+           generation_raise(control, group, &generation, err);
+}
+
+/* Inside a write. */
+static bool write_setup(struct control *control, const struct note *note, struct error *err)
+{
+    const char *group = note->group;
+    if (note->kind == NOTE_SLOT) {
+        return sourcing_put_slot(control, group, note->name, note->is_made, note->lsn, err);
+    }
+    if (note->kind == NOTE_SLOT_GONE) {
+        return sourcing_delete_slot(control, group, note->name, err);
+    }
+    return (note->kind == NOTE_TABLES ||
+            (sourcing_put_identity(control, group, note->identity, err) &&
+             sourcing_put_slot(control, group, group, true, note->lsn, err))) &&
+           write_tables(control, note, err);
+}
+
+static bool write_note(void *control, const struct note *note, struct error *err)
+{
+    const char *group = note->group;
+    switch (note->kind) {
+    case NOTE_CAPTURE:
+        return sourcing_report_capture(control, group, note->name, note->cause, note->is_stopped,
+                                       err);
+    case NOTE_SLOT_SIZE:
+        return sourcing_report_slot(control, group, note->name, note->held_bytes, note->text, err);
+    case NOTE_FINGERPRINT:
+        return sourcing_swap_fingerprint(control, group, note->name, note->earlier, note->current,
+                                         note->text, err);
+    default:
+        return control_begin(control, group, SQL_WRITE, err) &&
+               control_finish(control, write_setup(control, note, err),
+                              note->kind == NOTE_SET_UP || note->kind == NOTE_TABLES, err);
+    }
+}
+
+static bool ask_target(void *control, const struct group_view *view,
+                       const struct target_question *questions, size_t count, struct error *err)
+{
+    struct target *target = stores_open_target_briefly(control, view, TARGET_TIMEOUT_MS, err);
+    bool ok = target != NULL;
+    for (size_t i = 0; ok && i < count; i++) {
+        const struct target_question *asked = &questions[i];
+        if (asked->partition != NULL) {
+            ok = target_lacks_partition(target, asked->table->name, asked->partition, asked->lacks,
+                                        err);
+        } else {
+            ok = target_lacks_columns(target, asked->table, asked->lacks, err) ||
+                 !error_is_transient(err);
+        }
+    }
+    target_free(target);
+    return ok;
+}
+
+static bool load_if_empty(void *control, struct source *source, const char *group,
+                          struct error *err)
+{
+    return empty_load(control, source, group, err);
+}
+
+struct standby standby_of(struct control *control)
+{
+    static const struct standby_ops ops = {
+        .open_again = open_again,
+        .close = close_again,
+        .read = read_group,
+        .follow = follow,
+        .wake_fd = wake_fd,
+        .locate_source = locate_source,
+        .lock = lock,
+        .unlock = unlock,
+        .open_queue = open_queue,
+        .acknowledge = acknowledge,
+        .queue_lsn = queue_lsn,
+        .note = write_note,
+        .ask_target = ask_target,
+        .load_if_empty = load_if_empty,
+    };
+    return (struct standby){&ops, control};
+}
