@@ -27,6 +27,12 @@ struct sql *postgres_open(const struct url *url, const struct postgres_options *
 /* For COPY, pipelines and replication. */
 PGconn *postgres_handle(struct sql *db);
 
+/* PQexec, keeping to the answer timeout if there is one. */
+PGresult *postgres_exec(struct sql *db, const char *text);
+
+/* What a cell of this type and text is read as. A boolean is SQL_INT. */
+enum sql_type postgres_type_of(Oid type, const char *text);
+
 /* Turns a failed result, or with NULL the connection's last failure, into `err` and returns false.
  * A lost or refused connection, a shutdown, too many connections or a full disk is
  * ERROR_UNAVAILABLE; a lock timeout, deadlock or serialization failure is ERROR_HELD. */

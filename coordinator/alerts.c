@@ -1,6 +1,5 @@
 #include "coordinator/alerts.h"
 
-#include "base/clock.h"
 #include "base/webhook.h"
 #include "coordinator/events.h"
 
@@ -146,9 +145,10 @@ static bool enqueue(struct sql *db, const char *group, const char *body, struct 
 }
 
 /* Changes no row if alert_url has been unset since the look. */
-static bool set_firing(struct sql *db, const char *group, const struct alert *alert, bool firing,
-                       const char *text, struct error *err)
+static bool set_firing(struct control *control, const char *group, const struct alert *alert,
+                       bool firing, const char *text, struct error *err)
 {
+    struct sql *db = control_sql(control);
     if (!firing) {
         return sql_exec(db, "DELETE FROM alerts WHERE mcgname = $1 AND kind = $2 AND subject = $3",
                         SQL_ARGS(sql_text(group), sql_text(alert->kind), sql_text(alert->subject)),
@@ -159,7 +159,7 @@ static bool set_firing(struct sql *db, const char *group, const struct alert *al
                     " SELECT name, $2, $3, $4, $5 FROM settings"
                     " WHERE name = $1 AND key = 'alert_url' ON CONFLICT DO NOTHING",
                     SQL_ARGS(sql_text(group), sql_text(alert->kind), sql_text(alert->subject),
-                             sql_time(clock_wall_us()), sql_text(text)),
+                             sql_time(control_now_us(control)), sql_text(text)),
                     err);
 }
 
@@ -171,7 +171,7 @@ bool alerts_transition(struct control *control, const char *group, const struct 
     }
     struct sql *db = control_sql(control);
     const struct event event = {.name = group, .kind = "alert", .recurs = true};
-    bool ok = set_firing(db, group, alert, firing, text, err) &&
+    bool ok = set_firing(control, group, alert, firing, text, err) &&
               (sql_changed(db) == 0 ||
                (enqueue(db, group, body, err) && event_add(control, &event, err, "%s", text)));
     return control_finish(control, ok, false, err);

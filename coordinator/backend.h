@@ -19,6 +19,13 @@ struct control_lock {
     void (*release)(struct control_lock *lock);
 };
 
+struct lock_request {
+    const char *role; /* A word such as "applier". */
+    const char *name;
+    int timeout_ms;
+    bool resumable; /* After a lease has lapsed it is taken again, if it is free. */
+};
+
 struct control_ops {
     /* Fills in `ops`, `db`, `url` and `base_dir`, without looking at the stored format. */
     struct control *(*connect)(const struct url *url, enum control_mode mode, struct error *err);
@@ -27,16 +34,23 @@ struct control_ops {
 
     bool (*begin)(struct control *control, const char *group, enum sql_access access,
                   struct error *err);
+    /* NULL if a write excludes every other anyway. */
+    bool (*exclude_naming)(struct control *control, struct error *err);
 
-    void (*wake)(struct control *control, const char *group);
+    /* Like sql_commit. */
+    bool (*commit_and_wake)(struct control *control, const char *group, struct error *err);
     int (*wake_fd)(struct control *control, const char *group);
     void (*clear_wake)(struct control *control);
 
-    /* `role` is a word such as "applier". */
-    struct control_lock *(*lock)(struct control *control, const char *role, const char *name,
-                                 int timeout_ms, struct error *err);
+    struct control_lock *(*lock)(struct control *control, const struct lock_request *request,
+                                 struct error *err);
     bool (*is_locked)(struct control *control, const char *role, const char *name, bool *locked,
                       struct error *err);
+    /* NULL if a lock lasts as long as its process. */
+    bool (*check_lease)(struct control *control, struct error *err);
+
+    /* NULL if the store's clock is this host's. */
+    int64_t (*now_us)(struct control *control);
 
     /* Runs a user's statement, refusing any that could change something. */
     bool (*query)(struct control *control, const char *text, struct query_result *result,
@@ -44,6 +58,7 @@ struct control_ops {
 };
 
 extern const struct control_ops control_sqlite_ops;
+extern const struct control_ops control_postgres_ops;
 
 /* Sets the error for a place that holds no control store, and returns false. */
 bool control_missing(const struct url *url, struct error *err);

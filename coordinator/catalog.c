@@ -30,6 +30,9 @@ bool catalog_check_name(const char *name, struct error *err)
 /* Letter case is ignored because names become file names, and some file systems ignore it. */
 static bool check_unused(struct control *control, const char *name, struct error *err)
 {
+    if (!control_exclude_naming(control, err)) {
+        return false;
+    }
     struct sql_rows *rows =
         sql_query(control_sql(control),
                   "SELECT 'group', mcgname FROM mcgparms WHERE lower(mcgname) = lower($1) "

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/backend.h"
@@ -40,14 +41,25 @@ bool control_missing(const struct url *url, struct error *err)
                            "with: lockstep group create GROUP --target URL");
 }
 
+static const struct control_ops *ops_for(const struct url *url)
+{
+#ifdef LOCKSTEP_WITH_POSTGRES
+    if (url->kind == URL_POSTGRES) {
+        return &control_postgres_ops;
+    }
+#endif
+    return url->kind == URL_SQLITE ? &control_sqlite_ops : NULL;
+}
+
 static struct control *connect_to(const struct url *url, enum control_mode mode, struct error *err)
 {
-    if (url->kind != URL_SQLITE) {
-        error_record(err, ERROR_INPUT, "this version keeps it only in SQLite");
-        error_record_hint(err, "give the path of a file");
+    const struct control_ops *ops = ops_for(url);
+    if (!ops) {
+        error_record(err, ERROR_INPUT, "%s cannot hold one", url->display);
+        error_record_hint(err, "give the path of a file, or a postgresql:// URL");
         return NULL;
     }
-    struct control *control = control_sqlite_ops.connect(url, mode, err);
+    struct control *control = ops->connect(url, mode, err);
     if (control) {
         control->mode = mode;
     }
@@ -151,14 +163,20 @@ bool control_begin(struct control *control, const char *group, enum sql_access a
 
 bool control_finish(struct control *control, bool ok, bool wake, struct error *err)
 {
-    if (!sql_finish(control->db, ok, err)) {
-        return ok && error_wrap(err, "control store");
-    }
-    /* A crash here loses only the wake: listeners also poll. */
-    if (wake && control->writing_group) {
-        control->ops->wake(control, control->writing_group);
-    }
-    return true;
+    bool committed = ok && wake && control->writing_group
+                         ? control->ops->commit_and_wake(control, control->writing_group, err)
+                         : sql_finish(control->db, ok, err);
+    return committed || (ok && error_wrap(err, "control store"));
+}
+
+bool control_exclude_naming(struct control *control, struct error *err)
+{
+    return !control->ops->exclude_naming || control->ops->exclude_naming(control, err);
+}
+
+int64_t control_now_us(struct control *control)
+{
+    return control->ops->now_us ? control->ops->now_us(control) : clock_wall_us();
 }
 
 int control_wake_fd(struct control *control, const char *group)
@@ -171,11 +189,18 @@ void control_clear_wake(struct control *control)
     control->ops->clear_wake(control);
 }
 
+/* The other roles guard a procedure, which cannot know what was done while it had no lock. */
+static bool is_resumable(enum control_role role)
+{
+    return role == ROLE_APPLIER || role == ROLE_PRODUCER || role == ROLE_SUPERVISOR ||
+           role == ROLE_ALERTER || role == ROLE_CONNECTION || role == ROLE_CONNECTING;
+}
+
 struct control_lock *control_lock(struct control *control, enum control_role role, const char *name,
                                   int timeout_ms, struct error *err)
 {
-    struct control_lock *lock =
-        control->ops->lock(control, roles[role].word, name, timeout_ms, err);
+    const struct lock_request request = {roles[role].word, name, timeout_ms, is_resumable(role)};
+    struct control_lock *lock = control->ops->lock(control, &request, err);
     if (!lock && err->kind == ERROR_HELD) {
         error_record_context(err, "%s %s already has %s", roles[role].object, name,
                              roles[role].rival);
@@ -191,6 +216,16 @@ void control_unlock(struct control_lock *lock)
     if (lock) {
         lock->release(lock);
     }
+}
+
+bool control_has_leases(const struct control *control)
+{
+    return control->ops->check_lease != NULL;
+}
+
+bool control_check_lease(struct control *control, struct error *err)
+{
+    return !control_has_leases(control) || control->ops->check_lease(control, err);
 }
 
 bool control_is_locked(struct control *control, enum control_role role, const char *name,

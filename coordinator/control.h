@@ -42,6 +42,12 @@ bool control_begin(struct control *control, const char *group, enum sql_access a
 /* Like sql_finish. If it commits and `wake` is set, the group's listeners are woken. */
 bool control_finish(struct control *control, bool ok, bool wake, struct error *err);
 
+/* Inside a write: also excludes every other that gives out a name, in whichever group. */
+bool control_exclude_naming(struct control *control, struct error *err);
+
+/* The time of day by the store's clock, so that hosts which disagree store and compare alike. */
+int64_t control_now_us(struct control *control);
+
 /* Readable after a wake, until control_clear_wake; -1 if there is none to be had. */
 int control_wake_fd(struct control *control, const char *group);
 void control_clear_wake(struct control *control);
@@ -67,6 +73,16 @@ struct control_lock *control_lock(struct control *control, enum control_role rol
 
 /* Before or after control_free. NULL is ignored. */
 void control_unlock(struct control_lock *lock);
+
+/* Whether a process can lose its locks and live: by freezing, or being cut off from the store.
+ *
+ * Then, once the store answers again, a standing role (applier, producer, supervisor) has its lock
+ * back unless another has taken it. While a lock is lost for good and not yet unlocked, every use
+ * of its connection fails: with ERROR_FENCED for a standing role, else ERROR_UNAVAILABLE. */
+bool control_has_leases(const struct control *control);
+
+/* Fails as a statement now would for want of the connection or of a lock, without asking. */
+bool control_check_lease(struct control *control, struct error *err);
 
 /* Whether anyone, this process included, holds it now. */
 bool control_is_locked(struct control *control, enum control_role role, const char *name,

@@ -59,7 +59,7 @@ static bool delete_expired(struct sql *db, const struct entry *entry, struct err
     int64_t usual_days = settings_default().event_days;
     int64_t days = 0;
     if (!sql_query_int(db,
-                       "SELECT CAST(value AS INTEGER) FROM settings"
+                       "SELECT CAST(value AS BIGINT) FROM settings"
                        " WHERE name = $1 AND key = 'event_days'",
                        SQL_ARGS(sql_text(entry->group)), &days, err)) {
         return false;
@@ -112,7 +112,7 @@ bool event_add(struct control *control, const struct event *event, struct error 
         .queue = is_queue ? event->name : NULL,
         .detail = buf_text(&detail),
         .actor = actor_of_process(),
-        .time_us = clock_wall_us(),
+        .time_us = control_now_us(control),
     };
     bool ok = store(db, &entry, err);
     buf_free(&detail);

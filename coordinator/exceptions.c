@@ -1,6 +1,5 @@
 #include "coordinator/exceptions.h"
 
-#include "base/clock.h"
 #include "coordinator/events.h"
 
 #define OF_REPAIR " WHERE recvq = $1 AND lsn = $2 AND reason = '" EXCEPTION_REPAIRED "'"
@@ -14,7 +13,7 @@ bool exceptions_add(struct control *control, const char *queue, const struct exc
         " detail, is_applied, change) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
         " ON CONFLICT (recvq, lsn, change_number, reason) DO UPDATE SET exception_time = $1,"
         " table_name = $5, detail = $7, is_applied = $8, change = $9",
-        SQL_ARGS(sql_time(clock_wall_us()), sql_text(queue), sql_int(exception->lsn),
+        SQL_ARGS(sql_time(control_now_us(control)), sql_text(queue), sql_int(exception->lsn),
                  sql_int(exception->change_number), sql_text(exception->table),
                  sql_text(exception->reason), sql_text(exception->detail),
                  sql_int(exception->is_applied), sql_text(exception->change)),

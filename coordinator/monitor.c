@@ -89,7 +89,7 @@ bool monitor_write(struct control *control, const struct publisher *publisher,
         return false;
     }
     struct sql *db = control_sql(control);
-    int64_t now_us = clock_wall_us();
+    int64_t now_us = control_now_us(control);
     bool ok = write_work(db, publisher->queue, now_us, sample, err) &&
               write_standing(db, publisher, now_us, sample, err) &&
               write_waits(db, publisher->queue, now_us, sample, err) &&

@@ -1,6 +1,5 @@
 #include "coordinator/publish.h"
 
-#include "base/clock.h"
 #include "coordinator/events.h"
 
 static bool fenced(const struct publisher *publisher, struct error *err)
@@ -70,9 +69,10 @@ static bool moves_siblings(struct sql *db, const struct publisher *publisher, ls
                          SQL_ARGS(sql_text(publisher->queue), sql_int(lsn)), moves, err);
 }
 
-static bool write_position(struct sql *db, const struct publisher *publisher,
+static bool write_position(struct control *control, const struct publisher *publisher,
                            const struct publication *publication, struct error *err)
 {
+    struct sql *db = control_sql(control);
     if (!sql_exec(db,
                   "UPDATE mcgsync SET max_cmt_lsn = $3, max_cmt_time = $4, applied_lsn = $5,"
                   " dispatched_lsn = $6, applier_generation = $7, pending_time = $8,"
@@ -86,7 +86,7 @@ static bool write_position(struct sql *db, const struct publisher *publisher,
                            sql_time(publication->max_cmt_time_us),
                            sql_int(publication->applied_lsn), sql_int(publication->dispatched_lsn),
                            sql_int(publication->generation), sql_time(publication->pending_time_us),
-                           sql_time(clock_wall_us())),
+                           sql_time(control_now_us(control))),
                   err)) {
         return false;
     }
@@ -102,7 +102,7 @@ bool publish_position(struct control *control, const struct publisher *publisher
     struct sql *db = control_sql(control);
     int64_t moves = 0;
     bool ok = moves_siblings(db, publisher, publication->max_cmt_lsn, &moves, err) &&
-              write_position(db, publisher, publication, err);
+              write_position(control, publisher, publication, err);
     return control_finish(control, ok, moves != 0, err);
 }
 

@@ -70,8 +70,8 @@ static bool mask_passwords(struct sql *db, struct query_result *result, struct e
     struct sql_rows *urls =
         sql_query(db,
                   "SELECT url FROM (SELECT target AS url FROM mcgparms UNION SELECT source FROM"
-                  " mcgparms UNION SELECT store FROM recvqueues) urls WHERE url <> ''"
-                  " ORDER BY length(url) DESC",
+                  " mcgparms UNION SELECT store FROM recvqueues UNION SELECT value FROM secrets)"
+                  " urls WHERE url <> '' ORDER BY length(url) DESC",
                   NULL, err);
     if (!urls) {
         return false;

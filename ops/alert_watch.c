@@ -76,7 +76,7 @@ static bool store_change(const struct alert_watch *watch, struct control *contro
                          const struct alert_change *change, struct error *err)
 {
     const struct alert *alert = &change->alert;
-    int64_t now_us = clock_wall_us();
+    int64_t now_us = control_now_us(control);
     json_t *message =
         json_pack("{s:o, s:o, s:s, s:s, s:s, s:s, s:o, s:o, s:o}", "id",
                   json_sprintf("%s/%s/%" PRId64, alert->subject, alert->kind, now_us), "time",

@@ -19,7 +19,7 @@ struct group_request {
 bool create_group(const char *control_url, const struct group_request *request, struct error *err);
 
 /* The stored URL of a queue's store if none is named. The caller frees it. */
-char *create_default_store(const struct control *control, const char *queue);
+char *create_default_store(const struct control *control, const char *queue, struct error *err);
 
 struct queue_request {
     const char *name;

@@ -26,8 +26,14 @@ struct addition {
 };
 
 /* Relative, so that the folder can be moved whole. A bare ':' or '=' could be misread in a URL. */
-char *create_default_store(const struct control *control, const char *queue)
+char *create_default_store(const struct control *control, const char *queue, struct error *err)
 {
+    if (control_url(control)->kind != URL_SQLITE) {
+        error_record(err, ERROR_INPUT, "a control store on a server has no folder for queues");
+        error_record_hint(err, "name the queue's store with --store, or \"store\" in a config "
+                               "file: kafka://BROKERS/TOPIC, or a file on its applier's host");
+        return NULL;
+    }
     const char *file = strrchr(control_url(control)->location, '/') + 1;
     return mem_format("%s%s.queues/%s.db", strpbrk(file, ":=") != NULL ? "sqlite:" : "", file,
                       queue);
@@ -37,7 +43,7 @@ static bool locate_store(struct addition *add, struct error *err)
 {
     const struct queue_request *request = add->request;
     add->store = request->store != NULL ? control_to_stored(add->control, request->store, err)
-                                        : create_default_store(add->control, request->name);
+                                        : create_default_store(add->control, request->name, err);
     return add->store != NULL && control_resolve(add->control, add->store, &add->url, err);
 }
 

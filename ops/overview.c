@@ -27,14 +27,14 @@ struct queue_memory {
 };
 
 struct overview {
-    int64_t start_us;
+    int64_t start_us;  /* Monotonic. */
     struct map queues; /* Of struct queue_memory, by name. */
 };
 
 struct overview *overview_new(void)
 {
     struct overview *overview = mem_zeroed(1, sizeof *overview);
-    overview->start_us = clock_wall_us();
+    overview->start_us = clock_monotonic_us();
     return overview;
 }
 
@@ -46,13 +46,15 @@ void overview_free(struct overview *overview)
     }
 }
 
-static struct queue_memory *recall(struct overview *overview, const char *queue)
+static struct queue_memory *recall(struct overview *overview, struct control *control,
+                                   const char *queue)
 {
     struct queue_memory *memory = map_get(&overview->queues, queue, strlen(queue));
     if (memory == NULL) {
         memory = mem_zeroed(1, sizeof *memory);
-        memory->totals.work_through_us = overview->start_us;
-        memory->totals.exceptions_through_us = overview->start_us;
+        int64_t start_us = control_now_us(control) - (clock_monotonic_us() - overview->start_us);
+        memory->totals.work_through_us = start_us;
+        memory->totals.exceptions_through_us = start_us;
         map_put(&overview->queues, queue, strlen(queue), memory);
     }
     return memory;
@@ -78,7 +80,7 @@ static bool add_history(struct control *control, const char *queue, json_t *obje
                         struct error *err)
 {
     const int64_t bucket_us = BUCKET_SECONDS * US_PER_SECOND;
-    int64_t start_us = (clock_wall_us() / bucket_us + 1 - BUCKET_COUNT) * bucket_us;
+    int64_t start_us = (control_now_us(control) / bucket_us + 1 - BUCKET_COUNT) * bucket_us;
     struct activity_work buckets[BUCKET_COUNT] = {0};
     if (!activity_spread(control, queue, start_us, bucket_us, buckets, BUCKET_COUNT, err)) {
         return false;
@@ -189,7 +191,7 @@ static bool extend_group(struct overview *overview, struct control *control,
     bool ok = add_events(control, group->name, group_object, err);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
         const struct queue_status *queue = &group->queues[i];
-        struct queue_memory *memory = recall(overview, queue->name);
+        struct queue_memory *memory = recall(overview, control, queue->name);
         const struct queue_view *place = view_queue(view, queue->name);
         json_t *object = json_array_get(json_object_get(group_object, "queues"), i);
         json_object_set_new(object, "stopped", json_boolean(place != NULL && place->stopped));

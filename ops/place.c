@@ -28,6 +28,12 @@ bool place_is_absent(const struct url *url)
     return url->kind == URL_SQLITE && stat(url->location, &status) != 0 && errno == ENOENT;
 }
 
+/* On a server the store has a schema to itself, and may share a database with a target. */
+static bool is_control_file(const struct url *url, const struct url *control)
+{
+    return control->kind == URL_SQLITE && same_place(url, control);
+}
+
 static bool holds_store(struct sql *db, enum schema_store store)
 {
     struct error other; /* That it holds something else is the answer hoped for. */
@@ -59,7 +65,7 @@ bool place_check_target(const char *given, const struct url *control, struct err
         return error_wrap(err, "target");
     }
     bool ok = true;
-    if (same_place(&url, control)) {
+    if (is_control_file(&url, control)) {
         error_set(err, ERROR_INPUT, "%s is the control store", url.display);
         ok = error_hint(err, "name the database that changes are to be applied to");
     } else if (url.kind == URL_SQLITE && !place_is_absent(&url)) {
@@ -104,7 +110,7 @@ bool place_check_unshared(struct control *control, const char *owner, const char
     }
     struct sql_rows *places = catalog_places(control, err);
     bool ok = places != NULL;
-    if (ok && same_place(&url, control_url(control))) {
+    if (ok && is_control_file(&url, control_url(control))) {
         error_set(err, ERROR_INPUT, "%s is the control store", url.display);
         ok = error_hint(err, "name another file");
     }

@@ -66,7 +66,7 @@ static void inspect_group(struct control *control, const struct group_view *view
         .activity = activity,
         .target_error = target_read ? NULL : target_error.message,
         .forced_reason = forced_reason,
-        .now_us = clock_wall_us(),
+        .now_us = control_now_us(control),
     };
     status_explain(&findings, &status->arena, &status->groups[status->group_count++]);
     survey_free(survey);

@@ -36,6 +36,14 @@ foreach(source ${test_sources})
         FAIL_REGULAR_EXPRESSION "${late_failures}")
 endforeach()
 
+# These run again with their control store on a server.
+foreach(name coordinator_hold coordinator_monitor coordinator_publish coordinator_view)
+    add_test(NAME ${name}_postgres COMMAND ${name} --jobs 1 --verbose)
+    set_tests_properties(${name}_postgres PROPERTIES TIMEOUT 300
+        ENVIRONMENT "${test_environment};TEST_CONTROL=postgres"
+        FAIL_REGULAR_EXPRESSION "${late_failures}")
+endforeach()
+
 # It packs all that is installed, and runs the README's walk-through with the result.
 add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep generate__lockstep
     generate_lockstep.fish)

@@ -27,9 +27,6 @@ bool postgres_fail_to_connect(struct sql *db, struct error *err);
 /* The last result of a PQsend call that returned `sent`, on a connection with an answer timeout. */
 PGresult *postgres_answer(struct postgres_connection *conn, int sent);
 
-/* PQexec, keeping to the answer timeout if there is one. */
-PGresult *postgres_exec(struct sql *db, const char *text);
-
 /* The operations of `struct sql_backend`. */
 bool postgres_begin(struct sql *db, enum sql_access access, struct error *err);
 bool postgres_commit(struct sql *db, struct error *err);

@@ -118,7 +118,7 @@ static PGresult *execute(struct postgres_connection *conn, const char *name,
                                                params->sizes, params->is_binary, 0));
 }
 
-static enum sql_type type_of(Oid type, const char *text)
+enum sql_type postgres_type_of(Oid type, const char *text)
 {
     switch (type) {
     case TYPE_BOOL:
@@ -156,7 +156,7 @@ static void add_cell(struct sql_rows *rows, const PGresult *result, int row, int
             text = text[0] == 't' ? "1" : "0";
         }
         struct sql_arg cell = sql_text(text);
-        cell.type = type_of(type, text);
+        cell.type = postgres_type_of(type, text);
         cell.real = strtod(text, NULL);
         bool fits = cell.type == SQL_REAL && cell.real > -0x1p63 && cell.real < 0x1p63;
         cell.integer =

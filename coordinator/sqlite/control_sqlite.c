@@ -142,9 +142,14 @@ static struct group_bell *bell_of(struct sqlite_control *self, const char *group
     return &self->bells[self->bell_count++];
 }
 
-static void wake(struct control *control, const char *group)
+static bool commit_and_wake(struct control *control, const char *group, struct error *err)
 {
+    if (!sql_commit(control->db, err)) {
+        return false;
+    }
+    /* A crash here loses only the wake: listeners also poll. */
     bell_ring(bell_of(own(control), group)->bell);
+    return true;
 }
 
 static int wake_fd(struct control *control, const char *group)
@@ -171,18 +176,18 @@ static void release_role(struct control_lock *lock)
     free(held);
 }
 
-static struct control_lock *lock_role(struct control *control, const char *role, const char *name,
-                                      int timeout_ms, struct error *err)
+static struct control_lock *lock_role(struct control *control, const struct lock_request *request,
+                                      struct error *err)
 {
     struct sqlite_control *self = own(control);
     if (!make_folder(self)) {
         error_record_errno(err, "cannot create %s", self->folder);
         return NULL;
     }
-    char *path = file_path(self, role, name);
+    char *path = file_path(self, request->role, request->name);
     struct lock *lock = lock_open(path, err);
     free(path);
-    if (!lock || !lock_acquire(lock, timeout_ms, err)) {
+    if (!lock || !lock_acquire(lock, request->timeout_ms, err)) {
         lock_close(lock);
         return NULL;
     }
@@ -209,7 +214,7 @@ const struct control_ops control_sqlite_ops = {
     .connect = connect_file,
     .disconnect = disconnect_file,
     .begin = begin,
-    .wake = wake,
+    .commit_and_wake = commit_and_wake,
     .wake_fd = wake_fd,
     .clear_wake = clear_wake,
     .lock = lock_role,

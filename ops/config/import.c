@@ -192,7 +192,8 @@ bool config_import(const struct config *config, const struct config_import_optio
     if (!url_resolve(options->control_url, NULL, &import.control_url, err)) {
         return error_wrap(err, "control store");
     }
-    char *folder = path_parent(import.control_url.location);
+    bool is_file = import.control_url.kind == URL_SQLITE;
+    char *folder = is_file ? path_parent(import.control_url.location) : NULL;
     struct plan *plan = &import.plan;
     struct config stored = {0};
     struct control *control = NULL;

@@ -35,7 +35,7 @@ struct step {
 
 /* Start from {.folder}. */
 struct plan {
-    const char *folder; /* The control store's. */
+    const char *folder; /* The control store's; NULL if that is on a server. */
     struct step *steps; /* Those of one group are together. */
     size_t count;
     size_t capacity;

@@ -99,9 +99,9 @@ static bool check_unused(struct switchover *run, const struct config_group *grou
 {
     bool ok = check_name(run, err);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
-        char *store = create_default_store(run->control, group->queues[i].name);
+        char *store = create_default_store(run->control, group->queues[i].name, err);
         struct url url = {0};
-        ok = control_resolve(run->control, store, &url, err);
+        ok = store != NULL && control_resolve(run->control, store, &url, err);
         if (ok && !place_is_absent(&url)) {
             error_record(err, ERROR_INPUT, "the store of queue %s already exists: %s",
                          group->queues[i].name, url.display);

@@ -33,7 +33,7 @@ static const char own_schema_query[] =
     " UNION ALL SELECT DISTINCT format('role %I may not write in schema lockstep', current_user),"
     " format('GRANT ALL ON ALL TABLES IN SCHEMA lockstep TO %I;', current_user)"
     " FROM pg_class WHERE relnamespace = to_regnamespace('lockstep') AND relkind = 'r'"
-    " AND NOT has_table_privilege(oid, 'UPDATE')";
+    " AND starts_with(relname, 'lockstep_') AND NOT has_table_privilege(oid, 'UPDATE')";
 
 /* Of the table with OID $1. A failover moves the sequences that it owns. */
 static const char rights_query[] =

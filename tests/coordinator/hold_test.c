@@ -32,7 +32,7 @@ Test(hold, ends_when_its_owner_dies)
     if (owner == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         struct error err = {0};
-        struct control *control = control_open(CONTROL_FILE, CONTROL_WRITE, &err);
+        struct control *control = control_open(control_scene_url(), CONTROL_WRITE, &err);
         if (control && hold_take(control, "g", HOLD_FROZEN, "a test", 0, &err)) {
             pause();
         }
@@ -45,7 +45,7 @@ Test(hold, ends_when_its_owner_dies)
     cr_assert_eq(err.kind, ERROR_HELD);
 
     cr_assert(kill(owner, SIGKILL) == 0 && waitpid(owner, NULL, 0) == owner);
-    cr_assert_eq(control_scene_view()->hold, HOLD_NONE);
+    AWAIT(control_scene_view()->hold == HOLD_NONE);
     cr_assert_eq(control_scene_view()->generation, generation);
 
     /* A successor has its lock and has not yet written the row. */
@@ -80,7 +80,7 @@ Test(hold, one_that_is_not_acknowledged_is_withdrawn)
     struct control_lock *applier = take_role(ROLE_APPLIER, "a");
     cr_assert_null(hold_take(control_scene_store(), "g", HOLD_FROZEN, "a test", 5, &err));
     cr_assert_eq(err.kind, ERROR_TIMEOUT);
-    ASSERT_TEXT(scene_query(CONTROL_FILE, "SELECT hold_kind FROM mcgparms"), "none");
+    ASSERT_TEXT(scene_query(control_scene_url(), "SELECT hold_kind FROM mcgparms"), "none");
     control_unlock(take_role(ROLE_HOLDER, "g"));
     control_unlock(applier);
 }

@@ -8,7 +8,7 @@ TestSuite(publish, .init = control_scene_enter, .fini = control_scene_leave);
 
 static const char *column_of_a(const char *columns)
 {
-    return scene_query(CONTROL_FILE,
+    return scene_query(control_scene_url(),
                        scene_format("SELECT %s FROM mcgsync WHERE recvq = 'a'", columns));
 }
 
@@ -39,13 +39,13 @@ Test(publish, a_later_claim_fences_every_write)
 
 Test(publish, a_queue_is_new_until_it_passes_its_start)
 {
-    scene_sql(CONTROL_FILE, "UPDATE recvqueues SET start_lsn = 10");
+    scene_sql(control_scene_url(), "UPDATE recvqueues SET start_lsn = 10");
     struct publisher a = control_scene_claim("a");
     publish_lsn(&a, 10);
     ASSERT_TEXT(column_of_a("state"), "N");
     publish_lsn(&a, 11);
     ASSERT_TEXT(column_of_a("state"), "A");
-    scene_sql(CONTROL_FILE, "UPDATE mcgsync SET state = 'I', advance_time = NULL");
+    scene_sql(control_scene_url(), "UPDATE mcgsync SET state = 'I', advance_time = NULL");
     publish_lsn(&a, 5);
     ASSERT_TEXT(column_of_a("state, max_cmt_lsn, advance_time"), "I|5|NULL");
 }
@@ -70,7 +70,7 @@ Test(publish, wakes_the_group_only_when_the_safe_lsn_moves)
     cr_assert(!wakes(&a, 10));
     cr_assert(!wakes(&b, 25));
     cr_assert(wakes(&a, 11));
-    scene_sql(CONTROL_FILE, "UPDATE mcgsync SET state = 'I' WHERE recvq = 'a'");
+    scene_sql(control_scene_url(), "UPDATE mcgsync SET state = 'I' WHERE recvq = 'a'");
     cr_assert(!wakes(&a, 12));
     cr_assert(wakes(&b, 26));
 }
@@ -102,7 +102,7 @@ Test(publish, a_repeated_exception_replaces_the_first)
         {.lsn = 5, .change_number = 1, .reason = "missing", .is_applied = true},
     };
     ASSERT_OK(exceptions_write(control_scene_store(), &a, rows, 3, &err), err);
-    ASSERT_TEXT(
-        scene_query(CONTROL_FILE, "SELECT change_number, is_applied FROM exceptions ORDER BY 1"),
-        "1|1\n2|0");
+    ASSERT_TEXT(scene_query(control_scene_url(),
+                            "SELECT change_number, is_applied FROM exceptions ORDER BY 1"),
+                "1|1\n2|0");
 }

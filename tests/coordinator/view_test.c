@@ -7,7 +7,7 @@ TestSuite(view, .init = control_scene_enter, .fini = control_scene_leave);
 
 static void change(const char *statements)
 {
-    scene_sql(CONTROL_FILE,
+    scene_sql(control_scene_url(),
               scene_format("%s; UPDATE mcgparms SET generation = generation + 1", statements));
 }
 
@@ -71,6 +71,9 @@ Test(view, a_queue_without_its_position_is_never_left_out)
 
 Test(view, a_link_to_the_store_leads_to_the_same_files_and_locks)
 {
+    if (!control_scene_is_file()) {
+        cr_skip_test("a server has no links");
+    }
     cr_assert(mkdir("far", 0777) == 0 && symlink("../" CONTROL_FILE, "far/link.db") == 0);
     struct error err = {0};
     struct control *linked = control_open("far/link.db", CONTROL_WRITE, &err);

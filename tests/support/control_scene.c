@@ -1,5 +1,11 @@
 #include "tests/support/control_scene.h"
 
+#include "base/text.h"
+#include "tests/support/pg_server.h"
+
+#include <stdlib.h>
+
+static const char *url;
 static struct control *control;
 static struct group_view *view;
 
@@ -7,14 +13,14 @@ void control_scene_enter(void)
 {
     scene_enter();
     struct error err = {0};
-    control = control_open(CONTROL_FILE, CONTROL_CREATE, &err);
+    url = control_scene_is_file() ? CONTROL_FILE : pg_server_url(pg_server_new(NULL), "postgres");
+    control = control_open(url, CONTROL_CREATE, &err);
     ASSERT_OK(control, err);
     scene_sql("target.db", "CREATE TABLE t (id INTEGER PRIMARY KEY)");
-    scene_sql(CONTROL_FILE,
-              "INSERT INTO mcgparms (mcgname, target) VALUES ('g', 'target.db');"
-              "INSERT INTO recvqueues (recvq, mcgname, store)"
-              " VALUES ('c', 'g', 'c.db'), ('a', 'g', 'a.db'), ('b', 'g', 'b.db');"
-              "INSERT INTO mcgsync (mcgname, recvq) SELECT mcgname, recvq FROM recvqueues");
+    scene_sql(url, "INSERT INTO mcgparms (mcgname, target) VALUES ('g', 'target.db');"
+                   "INSERT INTO recvqueues (recvq, mcgname, store)"
+                   " VALUES ('c', 'g', 'c.db'), ('a', 'g', 'a.db'), ('b', 'g', 'b.db');"
+                   "INSERT INTO mcgsync (mcgname, recvq) SELECT mcgname, recvq FROM recvqueues");
     view = view_load(control, "g", &err);
     ASSERT_OK(view, err);
 }
@@ -24,6 +30,16 @@ void control_scene_leave(void)
     view_free(view);
     control_free(control);
     scene_leave();
+}
+
+const char *control_scene_url(void)
+{
+    return url;
+}
+
+bool control_scene_is_file(void)
+{
+    return !text_equal(getenv("TEST_CONTROL"), "postgres");
 }
 
 struct control *control_scene_store(void)

@@ -1,5 +1,6 @@
 /* A control store for tests of the coordinator: group "g" with the queues "a", "b" and "c", and an
- * empty target. Declare a suite with .init = control_scene_enter, .fini = control_scene_leave. */
+ * empty target. It is CONTROL_FILE, or with TEST_CONTROL=postgres on a server of its own.
+ * Declare a suite with .init = control_scene_enter, .fini = control_scene_leave. */
 #ifndef TESTS_SUPPORT_CONTROL_SCENE_H
 #define TESTS_SUPPORT_CONTROL_SCENE_H
 
@@ -12,6 +13,8 @@
 void control_scene_enter(void);
 void control_scene_leave(void);
 
+const char *control_scene_url(void);
+bool control_scene_is_file(void);
 struct control *control_scene_store(void);
 
 /* One view, refreshed at each call. */
