@@ -20,6 +20,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -W
 if(LOCKSTEP_WERROR)
     add_compile_options(-Werror)
 endif()
+if(LOCKSTEP_TESTS)
+    add_compile_definitions(LOCKSTEP_CRASH_POINTS)
+endif()
 if(LOCKSTEP_SANITIZE)
     add_compile_options(-fsanitize=${LOCKSTEP_SANITIZE} -fno-sanitize-recover=all
         -fno-omit-frame-pointer)

@@ -1,6 +1,7 @@
 #include "applier/reporter.h"
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
@@ -95,6 +96,7 @@ void reporter_position(struct reporter *reporter, const struct publication *posi
     struct error err;
     if (note(reporter, publish_position(reporter->control, reporter->publisher, position, &err),
              &err)) {
+        CRASH_POINT("apply.published");
         reporter->published = *position;
         reporter->is_fresh = true;
     }

@@ -1,6 +1,7 @@
 #include "applier/turn.h"
 
 #include "applier/turn_state.h"
+#include "base/crash.h"
 #include "base/mem.h"
 #include "coordinator/stores.h"
 
@@ -14,7 +15,7 @@ static bool open_stores(struct turn *turn, struct queue_info *info, struct error
     const struct group_view *view = *turn->view;
     turn->queue = stores_open_queue(turn->control, view, turn->row, QUEUE_TIMEOUT_MS, err);
     return turn->queue != NULL && queue_claim_reader(turn->queue, err) &&
-           queue_info(turn->queue, info, err) &&
+           CRASH_POINT("apply.claimed_queue") && queue_info(turn->queue, info, err) &&
            control_resolve(turn->control, turn->row->store, &turn->context.store, err) &&
            control_resolve(turn->control, view->target, &turn->context.target, err);
 }
@@ -25,6 +26,7 @@ static bool assemble(struct turn *turn, struct error *err)
     if (!publish_claim(turn->control, publisher, err)) {
         return false;
     }
+    CRASH_POINT("apply.claimed_control");
     struct queue_info info;
     if (!open_stores(turn, &info, err)) {
         struct error ignored;

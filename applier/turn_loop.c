@@ -10,6 +10,7 @@
 #include "applier/turn_stops.h"
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/stop.h"
@@ -209,7 +210,8 @@ static bool drop_frames(struct turn *turn, struct round *round, int64_t now_us, 
         clock_wake_by(&round->wake_us, turn->drop_due_us);
         return true;
     }
-    bool ok = feeder_drop(turn->feeder, err);
+    CRASH_POINT("prune.due");
+    bool ok = feeder_drop(turn->feeder, err) && CRASH_POINT("prune.dropped");
     if (ok && feeder_can_drop(turn->feeder)) {
         round->more = true;
     } else {

@@ -1,5 +1,6 @@
 #include "applier/turn_stops.h"
 
+#include "base/crash.h"
 #include "base/log.h"
 
 static void word_stop(const struct turn *turn, lsn_t lsn, struct error *cause)
@@ -26,7 +27,7 @@ void turn_note_damage(struct turn *turn, const struct error *cause, lsn_t sound_
 
 static bool store_stop(struct turn *turn, lsn_t lsn, const struct error *cause)
 {
-    bool stored = reporter_stop(turn->reporter, lsn, cause);
+    bool stored = reporter_stop(turn->reporter, lsn, cause) && CRASH_POINT("apply.stopped");
     if (stored && !turn_is_finite(turn)) {
         log_error(cause);
     }

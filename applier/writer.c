@@ -2,6 +2,7 @@
 
 #include "applier/conflict.h"
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
@@ -58,7 +59,7 @@ static bool apply_carefully(struct writer *writer, const struct job *job, size_t
     }
     /* Before the commit: a crash between the two repeats the rows, which is harmless, whereas the
      * other order could lose them. */
-    return recorder_flush(writer->recorder, err);
+    return recorder_flush(writer->recorder, err) && CRASH_POINT("apply.exceptions_recorded");
 }
 
 /* One target transaction for the first `count` items. With `culprit` it goes a change at a time,
@@ -73,9 +74,11 @@ static bool attempt(struct writer *writer, struct job *job, size_t count, size_t
               (culprit != NULL ? apply_carefully(writer, job, count, &step, culprit, err)
                                : change_reader_visit(writer->reader, job->batch.items, count,
                                                      apply_run, writer->target, err)) &&
+              CRASH_POINT("apply.rows_written") &&
               /* Rows and progress commit together, so no crash can part them. */
               target_commit(writer->target, &step, err);
     if (ok) {
+        CRASH_POINT("apply.committed");
         job->committed = count;
         job->commit_us = clock_monotonic_us();
     } else {
@@ -142,6 +145,7 @@ static bool claim(struct writer *writer, struct job *job)
     table_copies_free(&context->copies);
     return target_claim(writer->target, context->publisher.queue, &job->epoch, &job->progress,
                         &job->error) &&
+           CRASH_POINT("apply.claimed_target") &&
            target_read_copies(writer->target, &context->copies, &job->error);
 }
 

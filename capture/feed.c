@@ -1,5 +1,6 @@
 #include "capture/feed.h"
 
+#include "base/crash.h"
 #include "base/mem.h"
 
 #include <pthread.h>
@@ -69,7 +70,8 @@ static void *feed_run(void *context)
     bool ok = true;
     while (ok && take_pending(feed, &batch)) {
         struct error err = {0};
-        ok = queue_append(feed->queue, batch.frames, batch.count, &err);
+        ok = queue_append(feed->queue, batch.frames, batch.count, &err) &&
+             CRASH_POINT("put.appended");
 
         pthread_mutex_lock(&feed->mutex);
         if (ok) {

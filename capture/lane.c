@@ -1,5 +1,6 @@
 #include "capture/lane.h"
 
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
 
@@ -19,6 +20,7 @@ struct lane *lane_open(const char *name, struct queue *queue, size_t frame_limit
     struct queue_info info = {0};
     struct feed *feed = NULL;
     if (queue_claim_writer(queue, &epoch, &info, err)) {
+        CRASH_POINT("put.claimed");
         feed = feed_start(queue, info.complete_lsn, err);
     } else {
         queue_free(queue);

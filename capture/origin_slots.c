@@ -4,6 +4,7 @@
  * holds. A slot is recorded after it is made, and recorded as not made before it is dropped. */
 #include "capture/origin_step.h"
 
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -64,7 +65,9 @@ void origin_sweep_slots(struct origin_step *step, const char *kept)
         const struct sourcing_slot *row = &step->state.slots[i];
         struct error err = {0};
         if (!is_needed(step->view, row) && !text_equal(row->name, kept) &&
-            !(source_drop_slot(step->source, row->name, &err) && forget(step, row->name, &err))) {
+            !(CRASH_POINT("capture.slot_retired") &&
+              source_drop_slot(step->source, row->name, &err) &&
+              CRASH_POINT("capture.slot_dropped") && forget(step, row->name, &err))) {
             log_warning("group %s: the unused slot of %s stays for now: %s", step->view->name,
                         row->name, err.message);
         }
@@ -107,8 +110,10 @@ static bool copy_slot(struct origin_step *step, const char *name, struct error *
     const struct sourcing_slot *parent = find_parent(step, err);
     struct source_slot slot;
     return parent && record(step, name, false, LSN_NONE, err) &&
+           CRASH_POINT("capture.slot_planned") &&
            source_create_slot(step->source, name, parent->name, &slot, err) &&
-           record(step, name, true, parent->floor_lsn, err) && origin_step_refresh(step, err);
+           CRASH_POINT("capture.slot_copied") && record(step, name, true, parent->floor_lsn, err) &&
+           CRASH_POINT("capture.slot_recorded") && origin_step_refresh(step, err);
 }
 
 /* Gives up the queues' slots for the group's, or the group's once every queue has its own. */

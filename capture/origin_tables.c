@@ -1,6 +1,7 @@
 /* The first set-up, and which tables the source tracks afterwards. */
 #include "capture/origin_step.h"
 
+#include "base/crash.h"
 #include "base/log.h"
 #include "coordinator/hold.h"
 
@@ -58,10 +59,10 @@ static bool set_up(struct origin_step *step, struct error *err)
     char *identity = NULL;
     bool ok = check_has_queues(step->view, err) &&
               origin_step_list_claimed(step->source, step->view, strict, &tables, err) &&
-              source_track(step->source, &tables, err);
+              source_track(step->source, &tables, err) && CRASH_POINT("capture.tracked");
     struct note_table *noted = ok ? take_fingerprints(step->source, &tables, &tables, err) : NULL;
     ok = noted && source_create_slot(step->source, group, NULL, &slot, err) &&
-         source_identify(step->source, &identity, err);
+         CRASH_POINT("capture.slot_created") && source_identify(step->source, &identity, err);
     const struct note note = {
         .kind = NOTE_SET_UP,
         .tables = noted,
@@ -70,7 +71,7 @@ static bool set_up(struct origin_step *step, struct error *err)
         .identity = identity,
         .lsn = slot.confirmed_lsn,
     };
-    ok = ok && origin_step_note(step, note, err);
+    ok = ok && origin_step_note(step, note, err) && CRASH_POINT("capture.set_up");
     if (ok) {
         log_info("group %s: the source logs changes to %zu table%s after LSN %" PRI_LSN, group,
                  tables.count, tables.count == 1 ? "" : "s", slot.confirmed_lsn);
@@ -127,7 +128,7 @@ static bool retrack(struct origin_step *step, const struct definitions *added, s
         }
     }
     tables.count = kept;
-    ok = ok && source_track(step->source, &tables, err);
+    ok = ok && source_track(step->source, &tables, err) && CRASH_POINT("capture.retracked");
     add_vanished(step, &tables);
     struct note_table *noted = ok ? take_fingerprints(step->source, &tables, added, err) : NULL;
     const struct note note = {NOTE_TABLES, .tables = noted, .table_count = tables.count};
@@ -203,8 +204,9 @@ bool origin_start_over(struct control *control, struct source *source, const cha
         int64_t generation = 0;
         ok = sourcing_reset(control, group, err) &&
              generation_raise(control, group, &generation, err);
-        ok = control_finish(control, ok, true, err) && origin_step_refresh(&step, err) &&
-             set_up(&step, err) && origin_step_refresh(&step, err);
+        ok = control_finish(control, ok, true, err) && CRASH_POINT("load.started_over") &&
+             origin_step_refresh(&step, err) && set_up(&step, err) &&
+             origin_step_refresh(&step, err);
     }
     if (ok) {
         origin_sweep_slots(&step, group);

@@ -2,6 +2,7 @@
  * is written and given up after it is cleared, so a holder that dies anywhere holds nothing. */
 #include "coordinator/hold.h"
 
+#include "base/crash.h"
 #include "base/mem.h"
 #include "coordinator/events.h"
 #include "coordinator/stores.h"
@@ -69,6 +70,7 @@ struct hold *hold_take(struct control *control, const char *group, enum hold_kin
         hold_free(hold);
         return NULL;
     }
+    CRASH_POINT("modify.held");
     if ((kind == HOLD_PRODUCERS &&
          !generation_await(control, group, ROLE_PRODUCER, generation, timeout_ms, err)) ||
         !generation_await(control, group, ROLE_APPLIER, generation, timeout_ms, err)) {

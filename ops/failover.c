@@ -8,6 +8,7 @@
 #include "ops/failover.h"
 
 #include "applier/applier.h"
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "coordinator/phase.h"
@@ -99,6 +100,7 @@ static bool close_queues(struct failover *run, struct error *err)
     for (size_t i = 0; i < run->view->queue_count; i++) {
         struct survey_store *store = &run->survey->stores[i];
         if (store->queue == NULL || queue_set_closed(store->queue, true, err)) {
+            CRASH_POINT("failover.queue_closed");
             continue;
         }
         /* What such a queue may yet receive cannot move a stored point. */
@@ -118,7 +120,8 @@ static bool fence_target(struct failover *run, struct error *err)
     for (size_t i = 0; ok && i < run->view->queue_count; i++) {
         int64_t epoch = 0;
         struct progress progress = {0};
-        ok = target_claim(target, run->view->queues[i].name, &epoch, &progress, err);
+        ok = target_claim(target, run->view->queues[i].name, &epoch, &progress, err) &&
+             CRASH_POINT("failover.epoch_raised");
         progress_free(&progress);
     }
     target_free(target);
@@ -132,7 +135,9 @@ static bool close_group(struct failover *run, struct error *err)
     if (!phase_close(run->control, group, err)) {
         return false;
     }
-    if (close_queues(run, err) && fence_target(run, err) && assess(run, err)) {
+    CRASH_POINT("failover.closing");
+    if (close_queues(run, err) && fence_target(run, err) && CRASH_POINT("failover.fenced") &&
+        assess(run, err)) {
         return true;
     }
     return error_hint(err,
@@ -183,6 +188,7 @@ static bool drain_queue(struct failover *run, size_t index, struct error *err)
         return false;
     }
     if (is_drained(run, index)) {
+        CRASH_POINT("failover.queue_drained");
         return true;
     }
     if (ran) {
@@ -224,7 +230,9 @@ static bool drain(struct failover *run, struct error *err)
     }
     /* The drain itself can skip a transaction or ignore a conflict. */
     return assess(run, err) && correct_positions(run, err) &&
-           phase_store_verdict(run->control, run->view->name, &run->verdict, err);
+           CRASH_POINT("failover.positions_corrected") &&
+           phase_store_verdict(run->control, run->view->name, &run->verdict, err) &&
+           CRASH_POINT("failover.verdict_stored");
 }
 
 static bool fail_over(struct failover *run, enum failover_outcome *outcome, struct error *err)
@@ -250,7 +258,8 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
         return run->view->phase == GROUP_OPEN ||
                reopen_view(run->control, run->view, run->options->timeout_ms, err);
     }
-    return phase_store_point(run->control, run->view, &run->point, err) && drain(run, err);
+    return phase_store_point(run->control, run->view, &run->point, err) &&
+           CRASH_POINT("failover.point_stored") && drain(run, err);
 }
 
 static bool promote(const struct failover *run, struct failover_report *report, struct error *err)
@@ -266,7 +275,8 @@ static bool promote(const struct failover *run, struct failover_report *report, 
         target != NULL && target_promote(target, &request, &report->arena, &report->promotion, err);
     target_free(target);
     if (ok) {
-        return phase_finish(run->control, run->view->name, err);
+        CRASH_POINT("failover.promoted");
+        return phase_finish(run->control, run->view->name, err) && CRASH_POINT("failover.finished");
     }
     error_record_context(err, "group %s stands at LSN %" PRI_LSN ", but is not ready for writes",
                          run->view->name, run->point.lsn);

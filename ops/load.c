@@ -5,6 +5,7 @@
 #include "ops/load_state.h"
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "coordinator/amend.h"
@@ -111,7 +112,8 @@ static bool copy_tables(struct load *load, struct load_report *report, struct er
              count == 1 ? "" : "s", report->lsn);
     struct definitions current = {0};
     bool ok = redefine_tables(load, &current, err) && create_tables(load, err) &&
-              load_copy(load, snapshot, report, err);
+              CRASH_POINT("load.tables_created") && load_copy(load, snapshot, report, err) &&
+              CRASH_POINT("load.all_copied");
     source_snapshot_free(snapshot);
     arena_free(&current.arena);
     return ok;
@@ -178,8 +180,10 @@ static bool finish(struct load *load, struct error *err)
         load_exclude_failover(load->control, load->group, load->timeout_ms, err);
     struct group_view *view = lock != NULL ? view_load(load->control, load->group, err) : NULL;
     bool ok = view != NULL && restart_queues(load, view, err) &&
+              CRASH_POINT("load.queues_restarted") &&
               sourcing_end_load(load->control, load->group,
-                                stays_due ? LOAD_STAYS_DUE : load->view->load_requests, err);
+                                stays_due ? LOAD_STAYS_DUE : load->view->load_requests, err) &&
+              CRASH_POINT("load.ended");
     view_free(view);
     control_unlock(lock);
     return ok;

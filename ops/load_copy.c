@@ -5,6 +5,7 @@
 #include "ops/load_state.h"
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "coordinator/stores.h"
@@ -97,7 +98,8 @@ static bool commit(struct job *job, struct target *target, struct error *err)
     if (!enter_commit(crew, err)) {
         return false;
     }
-    bool ok = target_load_commit(target, source_snapshot_lsn(crew->snapshot), err);
+    bool ok = target_load_commit(target, source_snapshot_lsn(crew->snapshot), err) &&
+              CRASH_POINT("load.copied");
     pthread_mutex_lock(&crew->mutex);
     job->done = ok && load_record(crew->load->control, crew->load->group, job->table->name, err);
     if (--crew->committing == 0) {

@@ -5,6 +5,7 @@
  * replace it. An order is armed only once the target has forgotten any older copy. */
 #include "ops/load_state.h"
 
+#include "base/crash.h"
 #include "base/text.h"
 #include "coordinator/hold.h"
 #include "coordinator/phase.h"
@@ -35,7 +36,7 @@ struct control_lock *load_exclude_failover(struct control *control, const char *
 
 bool load_record(struct control *control, const char *group, const char *table, struct error *err)
 {
-    return sourcing_set_loaded(control, group, table, true, err) &&
+    return sourcing_set_loaded(control, group, table, true, err) && CRASH_POINT("load.recorded") &&
            control_begin(control, group, SQL_WRITE, err) &&
            control_finish(control, orders_delete(control, group, table, err), false, err);
 }
@@ -164,9 +165,10 @@ static bool clear_target(struct load *load, struct error *err)
 {
     struct control_lock *lock =
         load_exclude_failover(load->control, load->group, load->timeout_ms, err);
-    bool ok = lock != NULL && fence_queues(load, err) && forget_copies(load, err);
+    bool ok = lock != NULL && fence_queues(load, err) && CRASH_POINT("load.fenced") &&
+              forget_copies(load, err) && CRASH_POINT("load.copies_forgotten");
     if (ok && load_count(load, LOAD_COPY) == load->claimed.count) {
-        ok = target_trust(load->target, err) &&
+        ok = target_trust(load->target, err) && CRASH_POINT("load.target_trusted") &&
              phase_clear_diverged(load->control, load->group, err);
     }
     control_unlock(lock);
@@ -175,10 +177,12 @@ static bool clear_target(struct load *load, struct error *err)
 
 bool load_prepare(struct load *load, struct error *err)
 {
-    return gate_queues(load, err) && store_orders(load, ORDER_NOT_ARMED, err) &&
+    return gate_queues(load, err) && CRASH_POINT("load.gated") &&
+           store_orders(load, ORDER_NOT_ARMED, err) && CRASH_POINT("load.ordered") &&
            (load->start_over
                 ? origin_start_over(load->control, load->source, load->group, err)
                 : origin_set_up(standby_of(load->control), load->source, load->group, err)) &&
-           mark_unloaded(load, err) && await_appliers(load, err) && track(load, err) &&
-           clear_target(load, err) && store_orders(load, load->view->load_requests, err);
+           mark_unloaded(load, err) && CRASH_POINT("load.unloaded") && await_appliers(load, err) &&
+           track(load, err) && CRASH_POINT("load.tracked") && clear_target(load, err) &&
+           store_orders(load, load->view->load_requests, err) && CRASH_POINT("load.armed");
 }

@@ -1,5 +1,6 @@
 #include "ops/modify.h"
 
+#include "base/crash.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -130,7 +131,7 @@ static bool commit(const struct job *job, struct error *err)
         return false;
     }
     bool ok = write_rows(job, err) && generation_raise(job->control, job->group, &generation, err);
-    return control_finish(job->control, ok, true, err);
+    return control_finish(job->control, ok, true, err) && CRASH_POINT("modify.stored");
 }
 
 static bool sets_applyupto(const struct modification *change)
@@ -183,7 +184,7 @@ static bool commit_under_hold(struct job *job, struct error *err)
     for (size_t i = 0; ok && i < change->skip_count; i++) {
         ok = plan_skip(job, view, change->skips[i], err);
     }
-    ok = ok && commit(job, err);
+    ok = ok && commit(job, err) && CRASH_POINT("modify.stored_under_hold");
     view_free(view);
     hold_release(hold);
     return ok;

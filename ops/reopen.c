@@ -1,5 +1,6 @@
 #include "ops/reopen.h"
 
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "coordinator/phase.h"
@@ -39,8 +40,8 @@ static bool empty_store(struct control *control, const struct group_view *view,
     if (ok) {
         store = queue_open(&url, view->name, queue->name, timeout_ms_of(view), err);
     }
-    ok = store != NULL && queue_set_closed(store, true, err) &&
-         queue_purge(store, lsn, time_us, err);
+    ok = store != NULL && queue_set_closed(store, true, err) && CRASH_POINT("purge.closed") &&
+         queue_purge(store, lsn, time_us, err) && CRASH_POINT("purge.emptied");
     if (!ok && !error_is_transient(err)) {
         error_record_hint(err, "if its store is beyond repair, move it away and purge again");
     }
@@ -64,7 +65,8 @@ static bool purge_queue(struct control *control, const struct survey *survey, si
     struct phase_position position = {.complete_lsn = lsn, .applied_lsn = lsn, .purged = true};
     /* The position is set twice because a running applier can publish anew in between. */
     bool ok = phase_set_position(control, view->name, queue->name, &position, err) &&
-              target_rewind(target, queue->name, lsn, err) &&
+              CRASH_POINT("purge.position_lowered") &&
+              target_rewind(target, queue->name, lsn, err) && CRASH_POINT("purge.target_rewound") &&
               empty_store(control, view, queue, lsn, lsn == point->lsn ? point->time_us : 0, err);
     position.emptied = true;
     ok = ok && phase_set_position(control, view->name, queue->name, &position, err);
@@ -140,7 +142,8 @@ static bool open_queues(struct control *control, const struct group_view *view, 
 {
     for (size_t i = 0; i < view->queue_count; i++) {
         struct queue *queue = stores_open_queue(control, view, &view->queues[i], timeout_ms, err);
-        bool ok = queue != NULL && queue_set_closed(queue, false, err);
+        bool ok = queue != NULL && queue_set_closed(queue, false, err) &&
+                  CRASH_POINT("reopen.queue_opened");
         queue_free(queue);
         if (!ok && error_is_transient(err)) {
             return false;
@@ -165,7 +168,7 @@ bool reopen_view(struct control *control, const struct group_view *view, int tim
     /* The phase goes first: killed after it, the queues of an open group refuse their producers
      * until a repeat, whereas a group that has failed over must never have open queues. */
     bool ok = (view->phase == GROUP_OPEN || phase_open(control, view->name, diverged, err)) &&
-              open_queues(control, view, timeout_ms, err);
+              CRASH_POINT("reopen.group_opened") && open_queues(control, view, timeout_ms, err);
     free(diverged);
     return ok;
 }
@@ -190,7 +193,8 @@ bool reopen_trust(struct control *control, const char *group, struct error *err)
     struct control_lock *lock = control_lock(control, ROLE_LOADER, group, timeout_ms_of(view), err);
     struct target *target =
         lock != NULL ? stores_open_target(control, view, false, timeout_ms_of(view), err) : NULL;
-    bool ok = target != NULL && target_trust(target, err) && phase_trust(control, view->name, err);
+    bool ok = target != NULL && target_trust(target, err) && CRASH_POINT("modify.target_trusted") &&
+              phase_trust(control, view->name, err);
     target_free(target);
     control_unlock(lock);
     view_free(view);

@@ -1,6 +1,7 @@
 #include "capture/postgres/walsender.h"
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "capture/postgres/protocol.h"
@@ -332,7 +333,7 @@ static bool tell(struct walsender *sender, bool ask, struct error *err)
 
 bool walsender_confirm(struct walsender *sender, struct error *err)
 {
-    return tell(sender, false, err);
+    return tell(sender, false, err) && CRASH_POINT("capture.confirmed");
 }
 
 bool walsender_ask(struct walsender *sender, struct error *err)

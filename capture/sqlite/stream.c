@@ -6,6 +6,7 @@
 
 #include "base/bell.h"
 #include "base/clock.h"
+#include "base/crash.h"
 #include "capture/sqlite/changelog.h"
 #include "capture/sqlite/fold.h"
 #include "capture/sqlite/tracking.h"
@@ -237,8 +238,9 @@ static bool do_chores(struct stream *stream, struct error *err)
     if (confirm_due) {
         stream->confirm_at_us = now_us + PRUNE_PAUSE_US; /* Should the lock be taken. */
     }
-    return (!cut_due || try_write(stream, write_cut, err)) &&
-           (!confirm_due || try_write(stream, write_confirmation, err)) &&
+    return (!cut_due || (try_write(stream, write_cut, err) && CRASH_POINT("capture.cut"))) &&
+           (!confirm_due ||
+            (try_write(stream, write_confirmation, err) && CRASH_POINT("capture.pruned"))) &&
            (now_us < stream->heartbeat_at_us || send_heartbeat(stream, err));
 }
 
