@@ -8,6 +8,7 @@
 
 #define IDLE_POLL_MS 250
 #define RETRY_MS 1000
+#define SPARE_POLL_MS 50
 
 /* A process that was just killed can keep its lock for a moment. */
 #define LOCK_GRACE_MS 200
@@ -24,6 +25,7 @@ static struct control_lock *take_lock(struct control *control,
         if (!said) {
             log_info("standing by: %s", err->message);
         }
+        stop_wait(-1, SPARE_POLL_MS);
     }
 }
 
@@ -72,6 +74,17 @@ static bool step(struct control *control, struct group_view **view,
     return turn_run(control, view, options, report, err);
 }
 
+/* Whether `err` is now the reason why this process is no longer the queue's applier. */
+static bool is_displaced(struct control *control, struct error *err)
+{
+    struct error lease;
+    if (control_check_lease(control, &lease) || lease.kind != ERROR_FENCED) {
+        return false;
+    }
+    *err = lease;
+    return true;
+}
+
 static bool follow(struct control *control, struct group_view **view,
                    const struct applier_options *options, struct applier_report *report,
                    struct error *err)
@@ -85,6 +98,8 @@ static bool follow(struct control *control, struct group_view **view,
             }
             said_closed = (*view)->phase == GROUP_FAILED_OVER;
             stop_wait(control_wake_fd(control, (*view)->name), IDLE_POLL_MS);
+        } else if (is_displaced(control, err)) {
+            return false;
         } else if (error_is_transient(err)) {
             log_error(err);
             stop_wait(-1, RETRY_MS);
@@ -101,7 +116,8 @@ static bool run_to_end(struct control *control, struct group_view **view,
 {
     int64_t deadline_us = clock_monotonic_us() + options->patience_ms * US_PER_MS;
     while (!step(control, view, options, report, err)) {
-        if (err->kind != ERROR_FENCED || clock_monotonic_us() > deadline_us) {
+        if (err->kind != ERROR_FENCED || is_displaced(control, err) ||
+            clock_monotonic_us() > deadline_us) {
             return false;
         }
     }
@@ -135,6 +151,12 @@ bool applier_run(struct control *control, const struct applier_options *options,
     }
     if (ok && options->mode == APPLIER_FOLLOW) {
         ok = follow(control, &view, options, report, err);
+        while (!ok && options->spare && lock != NULL && err->kind == ERROR_FENCED) {
+            log_warning("standing down: %s", err->message);
+            control_unlock(lock);
+            lock = take_lock(control, options, err);
+            ok = lock != NULL ? follow(control, &view, options, report, err) : stop_requested();
+        }
     } else if (ok) {
         ok = !stop_requested() ? run_to_end(control, &view, options, report, err)
                                : error_set(err, ERROR_FAILED, "interrupted");

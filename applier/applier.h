@@ -15,7 +15,7 @@ enum applier_mode {
 struct applier_options {
     const char *queue;
     enum applier_mode mode;
-    bool spare; /* Wait for the queue's lock rather than fail. */
+    bool spare; /* Wait for the queue's lock rather than fail, also after losing it. */
     /* Once and drain: how long to bear a busy or absent target before failing with its error. */
     int patience_ms;
     /* Unless it is NULL, is shown the group each time that is read. It must not block. */

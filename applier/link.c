@@ -71,9 +71,10 @@ static bool is_wanted_elsewhere(struct link *link)
 {
     bool wanted = false;
     struct error unknown;
-    return control_is_locked(link->control, ROLE_CONNECTING, link->context->publisher.group,
-                             &wanted, &unknown) &&
-           wanted;
+    bool is_known = control_is_locked(link->control, ROLE_CONNECTING,
+                                      link->context->publisher.group, &wanted, &unknown);
+    /* After a lapse of its lease, another may have our permit. */
+    return is_known ? wanted : unknown.kind == ERROR_FENCED;
 }
 
 static bool try_permits(struct link *link, int64_t count, struct error *err)

@@ -71,6 +71,9 @@ void reporter_failed(struct reporter *reporter, const struct error *err)
 static bool note(struct reporter *reporter, bool ok, const struct error *err)
 {
     if (ok) {
+        if (reporter->error.kind != ERROR_NONE) {
+            log_info("queue %s can use the control store again", reporter->publisher->queue);
+        }
         reporter->error.kind = ERROR_NONE;
     } else {
         reporter_failed(reporter, err);
@@ -99,6 +102,15 @@ void reporter_position(struct reporter *reporter, const struct publication *posi
         CRASH_POINT("apply.published");
         reporter->published = *position;
         reporter->is_fresh = true;
+    }
+}
+
+void reporter_compare(struct reporter *reporter, const struct queue_view *row)
+{
+    const struct publication *old = &reporter->published;
+    if (row->max_cmt_lsn != old->max_cmt_lsn || row->applied_lsn != old->applied_lsn ||
+        row->applier_generation != old->generation) {
+        reporter->is_fresh = false;
     }
 }
 

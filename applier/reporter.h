@@ -18,6 +18,9 @@ void reporter_free(struct reporter *reporter);
 /* Writes mcgsync, unless it already says the same. */
 void reporter_position(struct reporter *reporter, const struct publication *position);
 
+/* A server that crashes forgets what was not flushed. If `row` shows that, it is written again. */
+void reporter_compare(struct reporter *reporter, const struct queue_view *row);
+
 /* Shows what is being retried, or with ERROR_NONE that nothing is. */
 void reporter_trouble(struct reporter *reporter, const struct error *trouble);
 

@@ -44,7 +44,7 @@ static bool assemble(struct turn *turn, struct error *err)
         .dispatched_lsn = row->dispatched_lsn,
         .generation = row->applier_generation,
     };
-    turn->pace = pace_new(turn->control);
+    turn->pace = pace_new(turn->control, turn->options->queue);
     turn->latency = latency_new();
     turn->scheduler = scheduler_new(turn->latency);
     turn->browser = browser_new(turn->queue, &info);

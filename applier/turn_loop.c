@@ -4,7 +4,7 @@
  * - An LSN is published only after the browser has checked every frame up to it, and frames can be
  *   read only once they are durable.
  * - A batch is dispatched only under a limit from a view that was read in the same round, or from
- *   the last one that could be read.
+ *   the last one that could be read while the applier is sure of its lock.
  * - A generation is acknowledged only after the dispatch under it, so the LSN beside it covers
  *   everything that earlier generations let through. */
 #include "applier/turn_stops.h"
@@ -97,7 +97,9 @@ static void report(struct turn *turn)
 static bool read_view(struct turn *turn, struct error *err)
 {
     control_clear_wake(turn->control);
-    if (!applier_refresh_view(turn->control, turn->options, turn->view, err)) {
+    bool is_read = applier_refresh_view(turn->control, turn->options, turn->view, err);
+    turn->cut_off = !is_read && control_has_leases(turn->control);
+    if (!is_read) {
         if (err->kind == ERROR_INPUT) {
             return false;
         }
@@ -118,6 +120,7 @@ static bool read_view(struct turn *turn, struct error *err)
         dispatcher_give_up_claim(turn->dispatcher);
     }
     turn->was_rerouting = rerouting;
+    reporter_compare(turn->reporter, turn->row);
     turn_note_resume(turn);
     return true;
 }
@@ -126,7 +129,7 @@ static bool read_view(struct turn *turn, struct error *err)
 static bool keep_pace(struct turn *turn, struct round *round, struct error *err)
 {
     bool moved = false;
-    bool ok = pace_advance(turn->pace, *turn->view, &moved, err);
+    bool ok = turn->cut_off || pace_advance(turn->pace, *turn->view, &moved, err);
     round->more |= moved;
     if (!ok && turn_is_finite(turn)) {
         return false;
@@ -187,7 +190,7 @@ static bool dispatch(struct turn *turn, struct round *round, struct error *err)
         return error_wrap(err, "queue %s", turn->options->queue);
     }
     dispatcher_configure(turn->dispatcher, settings, rules.agents);
-    if (!turn_is_halted(turn)) {
+    if (!turn_is_halted(turn) && !turn->cut_off) {
         dispatcher_dispatch(turn->dispatcher, settings, &rules, clock_monotonic_us(),
                             &round->wake_us);
     }

@@ -32,6 +32,7 @@ struct turn {
     bool read_to_end;
     bool had_claim;
     bool was_rerouting;
+    bool cut_off; /* From a store with leases: whoever changes the group does not wait for us. */
     bool pace_failed; /* And that has been logged. */
     int64_t drop_due_us;
 

@@ -47,7 +47,7 @@ static void close_producer(struct capture *capture)
 static bool take_over(struct capture *capture, bool spare, struct error *err)
 {
     for (bool first = true; !open_producer(capture, err); first = false) {
-        if (!spare || err->kind != ERROR_HELD) {
+        if (!spare || !error_is_transient(err)) {
             return false;
         }
         if (first) {
@@ -62,13 +62,16 @@ static bool take_over(struct capture *capture, bool spare, struct error *err)
 
 /* Leaves every whole transaction durable and no part of another, so that the next stream starts
  * where the queues end. A queue that has failed is opened anew, and says itself where it ends. */
-static void settle(struct capture *capture)
+static void settle(struct capture *capture, struct error *err)
 {
     struct router *router = producer_router(capture->producer);
     struct error failure = {0};
     router_abort(router);
     if (!router_flush(router, &failure)) {
         close_producer(capture);
+    }
+    if (failure.kind == ERROR_FENCED) {
+        *err = failure;
     }
 }
 
@@ -82,7 +85,7 @@ static bool attempt(struct capture *capture, struct error *err)
     int64_t started_us = clock_monotonic_us();
     bool streamed = false;
     bool ok = session_run(&options, &streamed, err);
-    settle(capture);
+    settle(capture, err);
     if (streamed) {
         capture->reported = (struct error){0};
     }
@@ -133,7 +136,8 @@ static void back_off(struct capture *capture)
     capture->backoff_ms = wait_ms < BACKOFF_MAX_MS ? wait_ms : BACKOFF_MAX_MS;
     int64_t deadline_us = clock_monotonic_us() + capture->backoff_ms * US_PER_MS;
     struct error failure = {0};
-    if (capture->producer && !producer_idle(capture->producer, -1, capture->backoff_ms, &failure)) {
+    if (capture->producer && !producer_idle(capture->producer, -1, capture->backoff_ms, &failure) &&
+        failure.kind != ERROR_FENCED) {
         close_producer(capture);
     }
     stop_wait(-1, clock_ms_until(deadline_us));
@@ -161,12 +165,27 @@ static bool keep_capturing(struct capture *capture, struct error *err)
     return true;
 }
 
+/* A fence is no proof of a successor, so the locks are asked for once more. */
+static bool serve(struct capture *capture, bool spare, struct error *err)
+{
+    while (take_over(capture, spare, err)) {
+        if (keep_capturing(capture, err)) {
+            return true;
+        }
+        if (err->kind != ERROR_FENCED) {
+            break;
+        }
+        log_warning("standing down: %s", err->message);
+        close_producer(capture);
+    }
+    return false;
+}
+
 bool capture_run(struct standby standby, const struct capture_options *options, struct error *err)
 {
     struct capture capture = {.standby = standby, .name = options->name};
     bool ok = standby_read(standby, options->name, &capture.view, NULL, err) &&
-              origin_check_named(capture.view, err) && take_over(&capture, options->spare, err) &&
-              keep_capturing(&capture, err);
+              origin_check_named(capture.view, err) && serve(&capture, options->spare, err);
     close_producer(&capture);
     view_free(capture.view);
     return ok;

@@ -166,6 +166,8 @@ static bool look(struct producer *producer, struct error *err)
     } else if (ok && producer->control_failing) {
         log_info("the control store answers again");
     }
+    /* A server that crashes forgets acknowledgements. */
+    producer->acknowledged = ok ? producer->acknowledged : -1;
     producer->control_failing = !ok;
     producer->looked_us = clock_monotonic_us();
     return true;

@@ -4,7 +4,9 @@
 #include "coordinator/backend.h"
 #include "schema/migrate.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const struct {
     const char *word;
@@ -109,6 +111,20 @@ struct control *control_open(const char *url, enum control_mode mode, struct err
     struct control *control = open_resolved(&resolved, mode, err);
     url_free(&resolved);
     return control;
+}
+
+bool control_exists(const struct url *url, bool *exists, struct error *err)
+{
+    if (url->kind == URL_SQLITE) {
+        *exists = access(url->location, F_OK) == 0 || errno != ENOENT;
+        return true;
+    }
+    struct control *control = connect_to(url, CONTROL_READ, err);
+    enum schema_state state = SCHEMA_ABSENT;
+    bool ok = control && schema_inspect(control->db, SCHEMA_CONTROL, &state, err);
+    control_free(control);
+    *exists = state != SCHEMA_ABSENT;
+    return ok || error_wrap(err, "control store");
 }
 
 struct control *control_open_again(const struct control *control, struct error *err)

@@ -21,6 +21,9 @@ enum control_mode {
  * A missing store is ERROR_INPUT, unless it is to be created. */
 struct control *control_open(const char *url, enum control_mode mode, struct error *err);
 
+/* Whether there is a store to open. Changes nothing. */
+bool control_exists(const struct url *url, bool *exists, struct error *err);
+
 /* Another connection to the same store, for another thread. It may be called from that thread. */
 struct control *control_open_again(const struct control *control, struct error *err);
 void control_free(struct control *control);
@@ -78,7 +81,8 @@ void control_unlock(struct control_lock *lock);
  *
  * Then, once the store answers again, a standing role (applier, producer, supervisor) has its lock
  * back unless another has taken it. While a lock is lost for good and not yet unlocked, every use
- * of its connection fails: with ERROR_FENCED for a standing role, else ERROR_UNAVAILABLE. */
+ * of its connection fails: with ERROR_FENCED for a standing role, else ERROR_UNAVAILABLE. A
+ * store that has been replaced is ERROR_FENCED too. */
 bool control_has_leases(const struct control *control);
 
 /* Fails as a statement now would for want of the connection or of a lock, without asking. */

@@ -16,6 +16,7 @@ struct hold {
     char *group;
     char *purpose;
     int timeout_ms;
+    int64_t generation; /* That began it. */
 };
 
 static bool store(struct hold *hold, enum hold_kind kind, lsn_t lsn, int64_t *generation,
@@ -54,6 +55,29 @@ static void hold_free(struct hold *hold)
     free(hold);
 }
 
+/* A producer whose lease has lapsed is not waited for, and may live on with the old routes. */
+static bool fence_absent_producers(struct hold *hold, struct error *err)
+{
+    if (!control_has_leases(hold->control)) {
+        return true;
+    }
+    struct group_view *view = view_load(hold->control, hold->group, err);
+    bool ok = view != NULL;
+    for (size_t i = 0; ok && view->phase == GROUP_OPEN && i < view->queue_count; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        if (queue->producer_generation >= hold->generation) {
+            continue;
+        }
+        struct queue *store = stores_open_queue(hold->control, view, queue, hold->timeout_ms, err);
+        struct queue_info info;
+        int64_t epoch = 0;
+        ok = store != NULL && queue_claim_writer(store, &epoch, &info, err);
+        queue_free(store);
+    }
+    view_free(view);
+    return ok;
+}
+
 struct hold *hold_take(struct control *control, const char *group, enum hold_kind kind,
                        const char *purpose, int timeout_ms, struct error *err)
 {
@@ -65,15 +89,15 @@ struct hold *hold_take(struct control *control, const char *group, enum hold_kin
         .purpose = mem_strdup(purpose),
         .timeout_ms = timeout_ms,
     };
-    int64_t generation = 0;
-    if (!hold->lock || !store(hold, kind, LSN_NONE, &generation, err)) {
+    if (!hold->lock || !store(hold, kind, LSN_NONE, &hold->generation, err)) {
         hold_free(hold);
         return NULL;
     }
     CRASH_POINT("modify.held");
     if ((kind == HOLD_PRODUCERS &&
-         !generation_await(control, group, ROLE_PRODUCER, generation, timeout_ms, err)) ||
-        !generation_await(control, group, ROLE_APPLIER, generation, timeout_ms, err)) {
+         (!generation_await(control, group, ROLE_PRODUCER, hold->generation, timeout_ms, err) ||
+          !fence_absent_producers(hold, err))) ||
+        !generation_await(control, group, ROLE_APPLIER, hold->generation, timeout_ms, err)) {
         hold_release(hold);
         return NULL;
     }
@@ -118,6 +142,29 @@ static bool raise_to_copied(struct target *target, lsn_t *floor, struct error *e
     return ok;
 }
 
+/* An applier whose lease has lapsed is not waited for, and may yet commit what it had begun. */
+static bool fence_absent_appliers(struct hold *hold, const struct group_view *view,
+                                  struct error *err)
+{
+    struct target *target = NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && view->phase == GROUP_OPEN && i < view->queue_count; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        if (queue->epoch == 0 || queue->applier_generation >= hold->generation) {
+            continue;
+        }
+        if (target == NULL) {
+            target = stores_open_target(hold->control, view, false, hold->timeout_ms, err);
+        }
+        struct progress progress = {0};
+        int64_t epoch = 0;
+        ok = target != NULL && target_claim(target, queue->name, &epoch, &progress, err);
+        progress_free(&progress);
+    }
+    target_free(target);
+    return ok;
+}
+
 bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
 {
     struct group_view *view = view_load(hold->control, hold->group, err);
@@ -125,7 +172,8 @@ bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
         return false;
     }
     struct target *target = stores_open_target(hold->control, view, true, hold->timeout_ms, err);
-    bool ok = target != NULL;
+    bool ok = target != NULL &&
+              (!control_has_leases(hold->control) || fence_absent_appliers(hold, view, err));
     *floor = LSN_NONE;
     /* The target is read second, so that it shows all that an applier found dead had done. */
     for (size_t i = 0; ok && i < view->queue_count; i++) {

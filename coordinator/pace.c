@@ -9,14 +9,16 @@
 
 struct pace {
     struct control *control;
+    const char *queue;
     struct timeline *timeline; /* NULL until something is due. */
     int64_t generation;        /* That it was made for. */
 };
 
-struct pace *pace_new(struct control *control)
+struct pace *pace_new(struct control *control, const char *queue)
 {
     struct pace *pace = mem_zeroed(1, sizeof *pace);
     pace->control = control;
+    pace->queue = queue;
     return pace;
 }
 
@@ -31,7 +33,7 @@ void pace_free(struct pace *pace)
 static struct timeline *timeline_for(struct pace *pace, const struct group_view *view)
 {
     if (pace->timeline == NULL) {
-        pace->timeline = timeline_new(pace->control, view);
+        pace->timeline = timeline_new(pace->control, view, pace->queue);
         pace->generation = view->generation;
     }
     return pace->timeline;
@@ -73,7 +75,8 @@ static bool store_point(struct control *control, const struct group_view *view, 
 static bool clear_more(struct pace *pace, const struct group_view *view, bool *moved,
                        struct error *err)
 {
-    struct timeline_question question = {.until_us = view->applyupto_time_us, .bounded = true};
+    struct timeline_question question = {
+        .until_us = view->applyupto_time_us, .bounded = true, .topic = TOPIC_APPLYUPTO};
     struct gate_reach reach;
     if (!gate_clearing_is_due(view, &question.after, &question.limit)) {
         return true;
@@ -97,11 +100,13 @@ static bool find_round_end(struct timeline *timeline, const struct group_view *v
                            struct timeline_question *question, lsn_t *end, struct error *err)
 {
     struct gate_reach reach;
+    question->topic = TOPIC_ROUND_START;
     question->until_us = INT64_MIN;
     if (!timeline_reach(timeline, view, true, question, &reach, err)) {
         return false;
     }
     if (gate_cut_at(&reach, question->after).is_final) {
+        question->topic = TOPIC_ROUND_END;
         question->until_us = reach.late_time_us + view->settings.step_ms * US_PER_MS;
         if (!timeline_reach(timeline, view, true, question, &reach, err)) {
             return false;

@@ -10,8 +10,8 @@
 
 struct pace;
 
-/* Borrows `control`. */
-struct pace *pace_new(struct control *control);
+/* For the applier of `queue`. Borrows both. */
+struct pace *pace_new(struct control *control, const char *queue);
 void pace_free(struct pace *pace);
 
 /* Does a bounded amount of whatever is due, which is usually nothing and then costs no I/O. If

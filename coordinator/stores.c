@@ -28,6 +28,15 @@ bool stores_queue_info(const struct control *control, const struct group_view *v
     return ok;
 }
 
+bool stores_is_elsewhere(struct control *control, const struct queue_view *queue)
+{
+    bool running = false;
+    struct error unknown;
+    bool stopped_by_target = queue->stopped && queue->stopped_lsn != LSN_NONE;
+    return control_has_leases(control) && (queue->last_error == NULL || stopped_by_target) &&
+           control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
+}
+
 static struct target *open_target(const struct control *control, const struct group_view *view,
                                   const struct target_options *options, struct error *err)
 {

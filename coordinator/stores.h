@@ -14,6 +14,10 @@ bool stores_queue_info(const struct control *control, const struct group_view *v
                        const struct queue_view *queue, int timeout_ms, struct queue_info *info,
                        struct error *err);
 
+/* For a queue that could not be opened: whether its applier, which may be on another host, is
+ * running and has no complaint. What it has published then stands in for the store. */
+bool stores_is_elsewhere(struct control *control, const struct queue_view *queue);
+
 struct target *stores_open_target(const struct control *control, const struct group_view *view,
                                   bool read_only, int timeout_ms, struct error *err);
 

@@ -1,15 +1,19 @@
 #include "coordinator/timeline.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
+#include "coordinator/reaches.h"
 #include "coordinator/stores.h"
 #include "message/decode.h"
 #include "queue/cursor.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define SLICE_BYTES (16 * MEBIBYTE)
 #define SLICE_FRAMES 8192
 #define QUEUE_TIMEOUT_MS 1000
+#define REOPEN_US (10 * US_PER_SECOND)
 
 /* The frame in which a scan ended. The next usually begins there, and one frame can hold many
  * rounds of step mode. */
@@ -21,10 +25,12 @@ struct bookmark {
 struct opened {
     struct queue *queue;
     struct bookmark bookmark;
+    int64_t reopen_us; /* It could not be opened, and is left to its applier until then. */
 };
 
 struct timeline {
     struct control *control;
+    size_t own; /* `count` if the caller applies none. */
     struct opened *queues;
     size_t count;
 };
@@ -186,11 +192,14 @@ bool timeline_newest(struct queue *queue, lsn_t lsn, int64_t *time_us, struct er
     return ok;
 }
 
-struct timeline *timeline_new(struct control *control, const struct group_view *view)
+struct timeline *timeline_new(struct control *control, const struct group_view *view,
+                              const char *own)
 {
+    const struct queue_view *own_queue = view_queue(view, own);
     struct timeline *timeline = mem_alloc(sizeof *timeline);
     *timeline = (struct timeline){
         .control = control,
+        .own = own_queue != NULL ? (size_t)(own_queue - view->queues) : view->queue_count,
         .queues = mem_zeroed(view->queue_count, sizeof *timeline->queues),
         .count = view->queue_count,
     };
@@ -220,27 +229,62 @@ struct queue *timeline_queue(struct timeline *timeline, const struct group_view 
     return timeline->queues[index].queue;
 }
 
+/* Sets *found only if it sets *is_here. */
+static bool scan_queue(struct timeline *timeline, const struct group_view *view, size_t index,
+                       const struct timeline_question *question, struct gate_reach *found,
+                       bool *is_here, struct error *err)
+{
+    struct opened *opened = &timeline->queues[index];
+    int64_t now_us = clock_monotonic_us();
+    *is_here = false;
+    if (now_us < opened->reopen_us) {
+        return true;
+    }
+    if (timeline_queue(timeline, view, index, err) == NULL) {
+        bool may_be_elsewhere = control_has_leases(timeline->control) && index != timeline->own;
+        opened->reopen_us = may_be_elsewhere ? now_us + REOPEN_US : 0;
+        return may_be_elsewhere;
+    }
+    *is_here = true;
+    struct timeline_question rest = *question;
+    rest.after = lsn_max(rest.after, gate_applied_lsn(&view->queues[index]));
+    return scan_from(opened->queue, &opened->bookmark, &rest, found, err) ||
+           error_wrap(err, "queue %s", view->queues[index].name);
+}
+
+/* If any applier can open every queue, it needs no postings. If none can, each of them posts. */
 bool timeline_reach(struct timeline *timeline, const struct group_view *view,
                     bool only_synchronized, const struct timeline_question *question,
                     struct gate_reach *reach, struct error *err)
 {
     *reach = (struct gate_reach){.through = question->limit};
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
-        if (only_synchronized && !queue->settings.sync) {
+    struct gate_reach *posted = NULL;
+    struct gate_reach own = {0};
+    bool has_own = false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        if (only_synchronized && !view->queues[i].settings.sync) {
             continue;
         }
-        struct queue *store = timeline_queue(timeline, view, i, err);
-        if (store == NULL) {
-            return false;
+        struct gate_reach found = {0};
+        bool is_here = false;
+        ok = scan_queue(timeline, view, i, question, &found, &is_here, err);
+        if (ok && !is_here && posted == NULL) {
+            posted = mem_zeroed(view->queue_count, sizeof *posted);
+            ok = reaches_read(timeline->control, view, question, posted, err);
         }
-        struct timeline_question own = *question;
-        own.after = lsn_max(own.after, gate_applied_lsn(queue));
-        struct gate_reach found;
-        if (!scan_from(store, &timeline->queues[i].bookmark, &own, &found, err)) {
-            return error_wrap(err, "queue %s", queue->name);
+        if (ok) {
+            gate_merge_reach(reach, is_here ? &found : &posted[i]);
         }
-        gate_merge_reach(reach, &found);
+        if (i == timeline->own) {
+            own = found;
+            has_own = true;
+        }
     }
-    return true;
+    if (ok && has_own && posted != NULL && memcmp(&own, &posted[timeline->own], sizeof own) != 0) {
+        ok = reaches_post(timeline->control, view, view->queues[timeline->own].name, question, &own,
+                          err);
+    }
+    free(posted);
+    return ok;
 }

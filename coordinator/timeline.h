@@ -1,16 +1,24 @@
-/* Turns source times into LSNs, by reading a group's queues. Only reads, so it can run beside
- * producers and appliers. */
+/* Turns source times into LSNs, by reading a group's queues. It changes no queue, so it can run
+ * beside producers and appliers. */
 #ifndef COORDINATOR_TIMELINE_H
 #define COORDINATOR_TIMELINE_H
 
 #include "coordinator/gate.h"
 #include "queue/queue.h"
 
+/* A group has one question of each at a time. The numbers are stored. */
+enum timeline_topic {
+    TOPIC_APPLYUPTO = 0,
+    TOPIC_ROUND_START = 1,
+    TOPIC_ROUND_END = 2,
+};
+
 struct timeline_question {
     lsn_t after; /* It concerns the transactions above this LSN, */
     lsn_t limit; /* up to and including this one. */
     int64_t until_us;
     bool bounded; /* Read only a slice, and answer for that. */
+    enum timeline_topic topic;
 };
 
 /* How far one queue stays at or before the time. What has been dropped is taken to. With a limit
@@ -24,15 +32,19 @@ bool timeline_newest(struct queue *queue, lsn_t lsn, int64_t *time_us, struct er
 /* A group's queues, each opened when it is first read. */
 struct timeline;
 
-/* Borrows `control`. Good for views of the same generation. */
-struct timeline *timeline_new(struct control *control, const struct group_view *view);
+/* Borrows `control`. Good for views of the same generation. `own` is the queue that the caller
+ * applies, or NULL. */
+struct timeline *timeline_new(struct control *control, const struct group_view *view,
+                              const char *own);
 void timeline_free(struct timeline *timeline);
 
 /* NULL if it cannot be opened. */
 struct queue *timeline_queue(struct timeline *timeline, const struct group_view *view, size_t index,
                              struct error *err);
 
-/* timeline_scan of what each queue, or each synchronized one, has yet to apply, merged. */
+/* timeline_scan of what each queue, or each synchronized one, has yet to apply, merged. Where
+ * appliers can be on several hosts, a sibling that cannot be opened is taken at its applier's word
+ * (coordinator/reaches.h), and the caller's own answer is posted in return. */
 bool timeline_reach(struct timeline *timeline, const struct group_view *view,
                     bool only_synchronized, const struct timeline_question *question,
                     struct gate_reach *reach, struct error *err);

@@ -50,6 +50,8 @@ static void free_watches(struct alerter *alerter)
         }
     }
     free((void *)alerter->watches);
+    alerter->watches = NULL;
+    alerter->watch_count = 0;
 }
 
 static bool list_watches(struct alerter *alerter, struct error *err)
@@ -90,6 +92,10 @@ static void *keep_watch(void *context)
             log_error(&err);
         }
         failing = !ok;
+        /* Their locks are leases of this connection, whose loss no other would show. */
+        if (!ok && alerter->control != NULL && control_has_leases(alerter->control)) {
+            free_watches(alerter);
+        }
         if (!ok) {
             control_free(alerter->control);
             alerter->control = NULL;

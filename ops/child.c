@@ -177,6 +177,13 @@ void child_start(struct child *child, const char *control)
     free(setting);
 }
 
+void child_kill(struct child *child)
+{
+    if (child->pid != 0) {
+        (void)kill(child->pid, SIGKILL);
+    }
+}
+
 void child_ask_to_stop(struct child *child)
 {
     if (child->pid != 0 && child->kill_us == 0) {

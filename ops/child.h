@@ -29,6 +29,9 @@ void child_hurry(struct child *child);
  * and counts as an early end. */
 void child_start(struct child *child, const char *control);
 
+/* Kills it, to be started again as after any other end. */
+void child_kill(struct child *child);
+
 /* Asks it to stop, without waiting, so that several can stop at once. */
 void child_ask_to_stop(struct child *child);
 

@@ -18,8 +18,9 @@ struct group_request {
  */
 bool create_group(const char *control_url, const struct group_request *request, struct error *err);
 
-/* The stored URL of a queue's store if none is named. The caller frees it. */
-char *create_default_store(const struct control *control, const char *queue, struct error *err);
+/* The stored URL of a queue's store if none is named. The caller frees it. A control store on a
+ * server has no default, since no folder is on every host. */
+char *create_default_store(const struct url *control, const char *queue, struct error *err);
 
 struct queue_request {
     const char *name;

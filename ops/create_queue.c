@@ -26,15 +26,15 @@ struct addition {
 };
 
 /* Relative, so that the folder can be moved whole. A bare ':' or '=' could be misread in a URL. */
-char *create_default_store(const struct control *control, const char *queue, struct error *err)
+char *create_default_store(const struct url *control, const char *queue, struct error *err)
 {
-    if (control_url(control)->kind != URL_SQLITE) {
+    if (control->kind != URL_SQLITE) {
         error_record(err, ERROR_INPUT, "a control store on a server has no folder for queues");
         error_record_hint(err, "name the queue's store with --store, or \"store\" in a config "
                                "file: kafka://BROKERS/TOPIC, or a file on its applier's host");
         return NULL;
     }
-    const char *file = strrchr(control_url(control)->location, '/') + 1;
+    const char *file = strrchr(control->location, '/') + 1;
     return mem_format("%s%s.queues/%s.db", strpbrk(file, ":=") != NULL ? "sqlite:" : "", file,
                       queue);
 }
@@ -42,8 +42,9 @@ char *create_default_store(const struct control *control, const char *queue, str
 static bool locate_store(struct addition *add, struct error *err)
 {
     const struct queue_request *request = add->request;
-    add->store = request->store != NULL ? control_to_stored(add->control, request->store, err)
-                                        : create_default_store(add->control, request->name, err);
+    add->store = request->store != NULL
+                     ? control_to_stored(add->control, request->store, err)
+                     : create_default_store(control_url(add->control), request->name, err);
     return add->store != NULL && control_resolve(add->control, add->store, &add->url, err);
 }
 

@@ -84,6 +84,15 @@ static bool assess(struct failover *run, struct error *err)
             return error_hint(err, "run failover again, or give the queue up with --without %s",
                               name);
         }
+        if (run->survey->stores[i].queue == NULL && !left_out &&
+            stores_is_elsewhere(run->control, &run->view->queues[i])) {
+            *err = run->survey->stores[i].fault;
+            err->kind = ERROR_FAILED;
+            return error_hint(err,
+                              "its applier can read it: run failover where every store can be "
+                              "opened, or give the queue up with --without %s",
+                              name);
+        }
         run->survey->facts[i].left_out = left_out && run->view->phase != GROUP_FAILED_OVER;
     }
     run->verdict = verdict_decide(run->view, run->survey->facts);
@@ -116,7 +125,8 @@ static bool fence_target(struct failover *run, struct error *err)
 {
     struct target *target =
         stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
-    bool ok = target != NULL;
+    bool ok =
+        target != NULL && (!control_has_leases(run->control) || target_end_copies(target, err));
     for (size_t i = 0; ok && i < run->view->queue_count; i++) {
         int64_t epoch = 0;
         struct progress progress = {0};

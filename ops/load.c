@@ -51,7 +51,8 @@ static bool open_target(struct load *load, struct error *err)
 {
     struct target_options options = {.group = load->group, .lock_timeout_ms = load->timeout_ms};
     load->target = target_create(&load->target_url, &options, err);
-    return load->target != NULL;
+    return load->target != NULL &&
+           (!control_has_leases(load->control) || target_end_copies(load->target, err));
 }
 
 static bool record_earlier_copies(struct load *load, struct error *err)

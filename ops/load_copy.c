@@ -81,7 +81,7 @@ static bool enter_commit(struct crew *crew, struct error *err)
 {
     struct load *load = crew->load;
     pthread_mutex_lock(&crew->mutex);
-    bool ok = true;
+    bool ok = control_check_lease(load->control, err);
     while (ok && crew->failover_lock == NULL) {
         crew->failover_lock = load_exclude_failover(load->control, load->group, LOCK_TRY_MS, err);
         ok = crew->failover_lock != NULL ||
@@ -209,8 +209,9 @@ static void oversee(struct crew *crew)
             continue;
         }
         struct error err = {0};
-        if (!load_check_open(crew->load->control, crew->load->group, &err) &&
-            !error_is_transient(&err)) {
+        if (!control_check_lease(crew->load->control, &err) ||
+            (!load_check_open(crew->load->control, crew->load->group, &err) &&
+             !error_is_transient(&err))) {
             crew->failure = err;
             crew->cancelled = true;
         }

@@ -1,5 +1,6 @@
 #include "ops/run.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
 #include "base/mem.h"
@@ -14,7 +15,9 @@
 
 /* A poll rather than the group's wake-ups, which come with every publish. */
 enum {
-    RUN_POLL_MS = 100
+    RUN_POLL_MS = 100,
+    LEASE_LOOK_MS = 400,
+    LAPSED_LOOKS = 3, /* So that a child has time to connect again after an outage. */
 };
 
 /* One job that the group needs done, and the lock that shows whether anyone is doing it. */
@@ -22,7 +25,10 @@ struct job {
     struct child *child;
     enum control_role role;
     bool wanted;
-    bool taken; /* Somebody else had the lock at the last look. */
+    bool taken;       /* Somebody else had the lock at the last look. */
+    bool has_locked;  /* The running child has been seen with its lock, */
+    int lapsed_looks; /* and since then this often without. */
+    int64_t look_us;
 };
 
 struct supervisor {
@@ -183,6 +189,28 @@ static bool is_taken(const struct supervisor *supervisor, const struct job *job,
     return true;
 }
 
+/* A frozen child loses its lease, but keeps its place and any lock on a file. */
+static bool end_if_frozen(struct supervisor *supervisor, struct job *job, struct error *err)
+{
+    if (!control_has_leases(supervisor->control) || !child_is_running(job->child) ||
+        clock_monotonic_us() < job->look_us) {
+        return true;
+    }
+    bool taken = false;
+    if (!is_taken(supervisor, job, &taken, err)) {
+        return false;
+    }
+    job->look_us = job->has_locked ? clock_monotonic_us() + LEASE_LOOK_MS * US_PER_MS : 0;
+    job->has_locked |= taken;
+    job->lapsed_looks = job->has_locked && !taken ? job->lapsed_looks + 1 : 0;
+    if (job->lapsed_looks == LAPSED_LOOKS) {
+        log_warning("%s %s has lost its lock and may be frozen; killing it",
+                    child_command(job->child), child_name(job->child));
+        child_kill(job->child);
+    }
+    return true;
+}
+
 static bool tend_job(struct supervisor *supervisor, struct job *job, struct error *err)
 {
     const char *name = child_name(job->child);
@@ -192,8 +220,9 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
         if (job->role == ROLE_PRODUCER && supervisor->generation != supervisor->view->generation) {
             child_hurry(job->child);
         }
-        return true;
+        return end_if_frozen(supervisor, job, err);
     }
+    job->has_locked = false;
     if (!is_taken(supervisor, job, &taken, err)) {
         return false;
     }
@@ -227,7 +256,7 @@ static bool supervise(struct supervisor *supervisor, struct error *err)
     log_info("supervising group %s", supervisor->view->name);
     do {
         bool ok = tend(supervisor, err);
-        if (!ok && err->kind == ERROR_INPUT) {
+        if (!ok && (err->kind == ERROR_INPUT || err->kind == ERROR_FENCED)) {
             return false;
         }
         /* The children outlive trouble with the control store, and so do we. */
@@ -248,7 +277,7 @@ static bool take_over(struct control *control, const struct run_options *options
         if (*lock != NULL) {
             return true;
         }
-        if (!options->spare || err->kind != ERROR_HELD) {
+        if (!options->spare || !error_is_transient(err)) {
             return false;
         }
         if (first) {
@@ -260,7 +289,8 @@ static bool take_over(struct control *control, const struct run_options *options
     }
 }
 
-bool run_supervise(struct control *control, const struct run_options *options, struct error *err)
+/* From taking the lock to giving it up. */
+static bool serve(struct control *control, const struct run_options *options, struct error *err)
 {
     struct control_lock *lock = NULL;
     struct supervisor supervisor = {
@@ -278,4 +308,17 @@ bool run_supervise(struct control *control, const struct run_options *options, s
     view_free(supervisor.view);
     control_unlock(lock);
     return ok;
+}
+
+bool run_supervise(struct control *control, const struct run_options *options, struct error *err)
+{
+    struct error lease;
+    while (!serve(control, options, err)) {
+        if (!options->spare || err->kind != ERROR_FENCED ||
+            (!control_check_lease(control, &lease) && lease.kind == ERROR_FENCED)) {
+            return false;
+        }
+        log_warning("standing down: %s", err->message);
+    }
+    return true;
 }

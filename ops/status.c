@@ -5,6 +5,7 @@
 #include "coordinator/alerts.h"
 #include "coordinator/catalog.h"
 #include "coordinator/phase.h"
+#include "coordinator/stores.h"
 #include "ops/status_explain.h"
 #include "ops/status_source.h"
 
@@ -15,11 +16,20 @@ enum {
     STATUS_LOCK_TIMEOUT_MS = 500
 };
 
-static void inspect_queue(struct survey *survey, size_t index, struct queue_activity *activity)
+static void inspect_queue(struct control *control, struct survey *survey, size_t index,
+                          struct queue_activity *activity)
 {
     const struct queue_view *queue = &survey->view->queues[index];
     struct verdict_queue *facts = &survey->facts[index];
     activity->pending = survey_peek(survey, index);
+    if (survey->stores[index].queue == NULL && stores_is_elsewhere(control, queue)) {
+        survey->stores[index].fault = (struct error){0};
+        facts->readable_lsn = queue->max_cmt_lsn;
+        activity->pending = (struct survey_pending){
+            .put_time_us = queue->pending_time_us,
+            .gave_up = queue->pending_time_us != 0,
+        };
+    }
     /* A busy store is not a lost one, and had at least what was published from it. */
     if (error_is_transient(&survey->stores[index].fault)) {
         facts->readable_lsn = queue->max_cmt_lsn;
@@ -59,7 +69,7 @@ static void inspect_group(struct control *control, const struct group_view *view
         if (!target_read) {
             survey->facts[i].progress.watermark = view->queues[i].applied_lsn;
         }
-        inspect_queue(survey, i, &activity[i]);
+        inspect_queue(control, survey, i, &activity[i]);
     }
     struct status_findings findings = {
         .survey = survey,

@@ -1,7 +1,7 @@
 #include "ops/upto.h"
 
-#include "base/clock.h"
 #include "base/timestamp.h"
+#include "coordinator/stores.h"
 #include "coordinator/timeline.h"
 #include "ops/footprint.h"
 
@@ -24,19 +24,22 @@ struct footing {
     lsn_t received_lsn; /* By every queue. */
 };
 
-static bool read_footing(struct timeline *timeline, const struct group_view *view, lsn_t floor,
-                         struct footing *footing, struct error *err)
+static bool read_footing(struct control *control, struct timeline *timeline,
+                         const struct group_view *view, lsn_t floor, struct footing *footing,
+                         struct error *err)
 {
     *footing = (struct footing){.received_lsn = LSN_MAX};
     for (size_t i = 0; i < view->queue_count; i++) {
         const char *name = view->queues[i].name;
         struct queue *queue = timeline_queue(timeline, view, i, err);
-        struct queue_info info;
-        int64_t time_us = 0;
-        if (queue == NULL) {
+        /* Of a store on another host only the end is known, so that has to do. */
+        struct queue_info info = {.complete_lsn = view->queues[i].max_cmt_lsn};
+        int64_t time_us = floor != LSN_NONE ? view->queues[i].max_cmt_time_us : 0;
+        if (queue == NULL && !stores_is_elsewhere(control, &view->queues[i])) {
             return false;
         }
-        if (!queue_info(queue, &info, err) || !timeline_newest(queue, floor, &time_us, err)) {
+        if (queue != NULL &&
+            (!queue_info(queue, &info, err) || !timeline_newest(queue, floor, &time_us, err))) {
             return error_wrap(err, "queue %s", name);
         }
         if (info.complete_lsn < floor) {
@@ -51,7 +54,7 @@ static bool read_footing(struct timeline *timeline, const struct group_view *vie
     }
     /* Only a copy gets there with no message to date it, and it was taken before now. */
     if (floor != LSN_NONE && footing->newest_us == 0) {
-        footing->newest_us = clock_wall_us();
+        footing->newest_us = control_now_us(control);
     }
     return true;
 }
@@ -71,11 +74,12 @@ static bool check_time(const struct group_view *view, int64_t time_us, lsn_t flo
 }
 
 /* It reads only a slice, since the group is frozen meanwhile. The appliers read the rest. */
-static bool plan_time(struct timeline *timeline, const struct group_view *view, lsn_t floor,
-                      struct applyupto *upto, struct error *err)
+static bool plan_time(struct control *control, struct timeline *timeline,
+                      const struct group_view *view, lsn_t floor, struct applyupto *upto,
+                      struct error *err)
 {
     struct footing footing;
-    if (!read_footing(timeline, view, floor, &footing, err) ||
+    if (!read_footing(control, timeline, view, floor, &footing, err) ||
         !check_time(view, upto->time_us, floor, footing.newest_us, err)) {
         return false;
     }
@@ -108,8 +112,8 @@ bool upto_plan(struct control *control, struct hold *hold, const struct group_vi
     if (upto->time_us == 0) {
         return check_lsn(view, upto->lsn, floor, err);
     }
-    struct timeline *timeline = timeline_new(control, view);
-    bool ok = plan_time(timeline, view, floor, upto, err);
+    struct timeline *timeline = timeline_new(control, view, NULL);
+    bool ok = plan_time(control, timeline, view, floor, upto, err);
     timeline_free(timeline);
     return ok;
 }

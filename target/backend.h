@@ -35,6 +35,9 @@ struct scan_ops {
 extern const struct scan_ops sqlite_scan_ops;
 extern const struct scan_ops postgres_scan_ops;
 
+/* To `exclude`, the copies of tables are the transactions of a queue with this name. */
+#define TARGET_COPIES "(load)"
+
 struct target_ops {
     bool parallel;
     /* Unless read-only, also brings our own tables up to date. */

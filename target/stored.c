@@ -126,6 +126,11 @@ static bool begin_alone(struct target *target, const char *queue, struct error *
     return true;
 }
 
+bool target_end_copies(struct target *target, struct error *err)
+{
+    return begin_alone(target, TARGET_COPIES, err) && sql_commit(target->db, err);
+}
+
 bool target_claim(struct target *target, const char *queue, int64_t *epoch,
                   struct progress *progress, struct error *err)
 {

@@ -47,6 +47,9 @@ struct sql_rows *target_list_queues(struct target *target, struct error *err);
 bool target_claim(struct target *target, const char *queue, int64_t *epoch,
                   struct progress *progress, struct error *err);
 
+/* Ends the group's open copies of tables, for a load that has lost its lock and may yet wake. */
+bool target_end_copies(struct target *target, struct error *err);
+
 /* Lowers the watermark to `lsn`, but never below the highest transaction applied. */
 bool target_rewind(struct target *target, const char *queue, lsn_t lsn, struct error *err);
 

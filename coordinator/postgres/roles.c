@@ -124,8 +124,11 @@ struct control_lock *roles_lock(struct session *session, const struct lock_reque
     int64_t key = session_key(request->role, request->name);
     bool taken = false;
     int server_pid = 0;
-    if ((has_already(session, key) || await_lock(session, key, request->timeout_ms, &taken, err)) &&
-        !taken) {
+    if (request->resumable && clock_monotonic_us() < session->defer_us) {
+        error_record(err, ERROR_HELD, "kept for its holder, which may be connecting again");
+    } else if ((has_already(session, key) ||
+                await_lock(session, key, request->timeout_ms, &taken, err)) &&
+               !taken) {
         (void)name_holder(session->db, key, &server_pid, err, err);
     }
     if (!taken) {

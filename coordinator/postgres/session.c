@@ -19,6 +19,7 @@
 enum {
     PING_MS = 500,
     RECONNECT_MS = 200,
+    DEFER_MS = 1000,
     CONNECT_TIMEOUT_MS = 5000,
     WRITE_TIMEOUT_MS = 10000, /* For a group's write lock. */
     ANSWER_TIMEOUT_MS = 15000,
@@ -105,7 +106,7 @@ static bool check_identity(struct session *session, struct sql *db, struct error
     bool same = text_equal(identity, session->identity);
     sql_rows_free(rows);
     if (!same) {
-        error_record(err, ERROR_INPUT, "the control store at %s has been lost or replaced",
+        error_record(err, ERROR_FENCED, "the control store at %s has been lost or replaced",
                      sql_name(db));
         error_record_hint(err, "if it is lost, rebuild it with: lockstep config import FILE; then "
                                "start this process again");
@@ -209,12 +210,14 @@ static void reconnect(struct session *session)
     struct sql *db = connect_server(&session->url, &err);
     pthread_mutex_lock(&session->mutex);
     if (db != NULL && adopt(session, db, &err)) {
+        session->defer_us =
+            session->locks == NULL ? clock_monotonic_us() + DEFER_MS * US_PER_MS : 0;
         (void)eventfd_write(session->noted_fd, 1); /* Wakes may have been missed. */
         return;
     }
     session->cause = err;
     /* A login that is refused now may be let in once the server is fully back. */
-    session->cause.kind = err.kind == ERROR_INPUT ? ERROR_INPUT : ERROR_UNAVAILABLE;
+    session->cause.kind = err.kind == ERROR_FENCED ? ERROR_FENCED : ERROR_UNAVAILABLE;
 }
 
 static void *keep(void *context)

@@ -48,6 +48,7 @@ struct session {
     bool transaction_lost;
     int64_t heard_us;        /* Monotonic: when the keeper last had an answer. */
     int64_t clock_offset_us; /* From our monotonic clock to the server's time of day. */
+    int64_t defer_us; /* After an outage, standing roles are left to their holders until then. */
     struct session_lock *locks;
     struct buf listens; /* The LISTEN statements to repeat. */
 };

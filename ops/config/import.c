@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "ops/config/plan.h"
 #include "ops/config/recover.h"
+#include "ops/create.h"
 #include "ops/place.h"
 
 #include <ftw.h>
@@ -50,6 +51,12 @@ static bool check_step(struct import *import, const struct step *step, struct er
     free(target);
     if (ok && step->kind == STEP_ADD_QUEUE && step->added.count == 0) {
         return error_set(err, ERROR_INPUT, "a new queue needs at least one table");
+    }
+    /* A stand-in always has a default. */
+    if (ok && step->kind == STEP_ADD_QUEUE && step->store == NULL) {
+        char *store = create_default_store(&import->control_url, step->name, err);
+        ok = store != NULL;
+        free(store);
     }
     return ok;
 }
@@ -106,8 +113,10 @@ static bool rehearse_on_stand_in(struct import *import, struct error *err)
     if (mkdtemp(folder) == NULL) {
         return error_errno(err, "cannot make a temporary folder %s", folder);
     }
+    const struct url *real = &import->control_url;
     const char *path =
-        arena_format(arena, "sqlite:%s%s", folder, strrchr(import->control_url.location, '/'));
+        arena_format(arena, "sqlite:%s%s", folder,
+                     real->kind == URL_SQLITE ? strrchr(real->location, '/') : "/lockstep.db");
     struct control *control = control_open(path, CONTROL_CREATE, err);
     bool ok = control != NULL && rehearse(import, control, err);
     control_free(control);
@@ -197,9 +206,10 @@ bool config_import(const struct config *config, const struct config_import_optio
     struct plan *plan = &import.plan;
     struct config stored = {0};
     struct control *control = NULL;
-    bool ok = true;
+    bool exists = false;
+    bool ok = control_exists(&import.control_url, &exists, err);
     plan->folder = folder;
-    if (!place_is_absent(&import.control_url)) {
+    if (ok && exists) {
         control = control_open(options->control_url,
                                options->dry_run ? CONTROL_WRITE : CONTROL_CREATE, err);
         ok = control != NULL && config_read(control, &stored, err);

@@ -73,7 +73,8 @@ const char *step_describe(const struct step *step, struct arena *arena)
 
 static bool write_queue(const struct step *step, struct control *control, struct error *err)
 {
-    char *usual = step->store == NULL ? create_default_store(control, step->name, err) : NULL;
+    char *usual =
+        step->store == NULL ? create_default_store(control_url(control), step->name, err) : NULL;
     const char *store = step->store != NULL ? step->store : usual;
     bool ok = store != NULL &&
               catalog_add_queue(control, step->group->name, step->name, store, LSN_NONE, err) &&

@@ -1,6 +1,7 @@
 /* The group for the way back: the same definition, mirrored, and imported like a file. */
 #include "ops/switchover/state.h"
 
+#include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/catalog.h"
 #include "coordinator/hold.h"
@@ -23,6 +24,25 @@ static const char *mirror_name(const struct switchover *run, const char *queue, 
     return arena_format(arena, "%s_%s", run->state.reverse, queue + skipped);
 }
 
+/* Beside the store of `queue`, and named after it. NULL for the control store's default, or if that
+ * store is not named in the open. */
+static const char *mirror_store(const struct switchover *run, const struct config_queue *queue,
+                                const char *name, struct arena *arena)
+{
+    const char *store = queue->store;
+    const char *end = store + (strstr(store, "://") != NULL ? strcspn(store, "?") : strlen(store));
+    const char *last = memrchr(store, '/', (size_t)(end - store));
+    if (control_url(run->control)->kind == URL_SQLITE || last == NULL ||
+        text_starts_with(store, "env:") || text_starts_with(store, "file:")) {
+        return NULL;
+    }
+    last++;
+    const char *old = memmem(last, (size_t)(end - last), queue->name, strlen(queue->name));
+    return old != NULL ? arena_format(arena, "%.*s%s%s", (int)(old - store), store, name,
+                                      old + strlen(queue->name))
+                       : arena_format(arena, "%.*s%s.%s", (int)(last - store), store, name, last);
+}
+
 /* Leaves `config` with the reverse group alone. */
 static bool mirror(struct switchover *run, struct config *config, struct error *err)
 {
@@ -38,8 +58,9 @@ static bool mirror(struct switchover *run, struct config *config, struct error *
     config->groups[0] = group;
     config->group_count = 1;
     for (size_t i = 0; i < group.queue_count; i++) {
-        group.queues[i].name = mirror_name(run, group.queues[i].name, &config->arena);
-        group.queues[i].store = NULL;
+        const char *name = mirror_name(run, group.queues[i].name, &config->arena);
+        group.queues[i].store = mirror_store(run, &group.queues[i], name, &config->arena);
+        group.queues[i].name = name;
         if (!catalog_check_name(group.queues[i].name, err)) {
             return false;
         }
@@ -99,7 +120,10 @@ static bool check_unused(struct switchover *run, const struct config_group *grou
 {
     bool ok = check_name(run, err);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
-        char *store = create_default_store(run->control, group->queues[i].name, err);
+        const struct config_queue *queue = &group->queues[i];
+        char *store = queue->store != NULL
+                          ? mem_strdup(queue->store)
+                          : create_default_store(control_url(run->control), queue->name, err);
         struct url url = {0};
         ok = store != NULL && control_resolve(run->control, store, &url, err);
         if (ok && !place_is_absent(&url)) {

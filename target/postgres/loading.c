@@ -147,6 +147,8 @@ bool pg_load_begin(struct target *target, const struct definition *table, enum u
     pg_target_of(target)->load = load;
     bool truncated = false;
     if (!sql_begin(db, SQL_WRITE, err) ||
+        !sql_exec(db, "SELECT pg_advisory_xact_lock_shared(lockstep.queue_lock($1, $2))",
+                  SQL_ARGS(sql_text(target->group), sql_text(TARGET_COPIES)), err) ||
         !pg_layout_read(db, table->table.name, &load->arena, &load->layout, err) ||
         !make_room(db, load, table, replace, &truncated, err)) {
         return false;

@@ -146,6 +146,19 @@ CREATE TABLE mcgsync (
     last_hint text
 ) WITH (fillfactor = 20, vacuum_truncate = false); -- Room for every publish to stay on its page.
 
+CREATE TABLE reaches (
+    recvq text COLLATE "C" NOT NULL REFERENCES recvqueues ON DELETE CASCADE,
+    topic bigint NOT NULL,
+    generation bigint NOT NULL,
+    after_lsn bigint NOT NULL,
+    until_us bigint NOT NULL,
+    through_lsn bigint NOT NULL,
+    last_lsn bigint NOT NULL,
+    late_lsn bigint NOT NULL,
+    late_us bigint NOT NULL,
+    PRIMARY KEY (recvq, topic)
+) WITH (fillfactor = 20, vacuum_truncate = false);
+
 CREATE TABLE mcgmon (
     monitor_time timestamptz NOT NULL,
     mcgname text COLLATE "C" NOT NULL,

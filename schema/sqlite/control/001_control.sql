@@ -187,6 +187,21 @@ CREATE TABLE channels (
     largest_message INTEGER NOT NULL    -- In bytes, unpacked.
 );
 
+-- What an applier has found in its own queue about a source time, for siblings that cannot open
+-- it: see coordinator/reaches.h. The times are microseconds since 1970.
+CREATE TABLE reaches (
+    recvq       TEXT NOT NULL REFERENCES recvqueues ON DELETE CASCADE,
+    topic       INTEGER NOT NULL,
+    generation  INTEGER NOT NULL,
+    after_lsn   INTEGER NOT NULL,
+    until_us    INTEGER NOT NULL,
+    through_lsn INTEGER NOT NULL,
+    last_lsn    INTEGER NOT NULL,
+    late_lsn    INTEGER NOT NULL,
+    late_us     INTEGER NOT NULL,
+    PRIMARY KEY (recvq, topic)
+);
+
 -- One row for each queue and interval: where it stood in its group.
 CREATE TABLE mcgmon (
     monitor_time        TEXT NOT NULL,
