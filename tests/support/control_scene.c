@@ -1,10 +1,10 @@
 #include "tests/support/control_scene.h"
 
 #include "base/text.h"
-#include "tests/support/pg_server.h"
 
 #include <stdlib.h>
 
+static struct pg_server *server;
 static const char *url;
 static struct control *control;
 static struct group_view *view;
@@ -13,7 +13,8 @@ void control_scene_enter(void)
 {
     scene_enter();
     struct error err = {0};
-    url = control_scene_is_file() ? CONTROL_FILE : pg_server_url(pg_server_new(NULL), "postgres");
+    server = control_scene_is_file() ? NULL : pg_server_new(NULL);
+    url = server != NULL ? pg_server_url(server, "postgres") : CONTROL_FILE;
     control = control_open(url, CONTROL_CREATE, &err);
     ASSERT_OK(control, err);
     scene_sql("target.db", "CREATE TABLE t (id INTEGER PRIMARY KEY)");
@@ -35,6 +36,11 @@ void control_scene_leave(void)
 const char *control_scene_url(void)
 {
     return url;
+}
+
+struct pg_server *control_scene_server(void)
+{
+    return server;
 }
 
 bool control_scene_is_file(void)

@@ -6,6 +6,7 @@
 
 #include "coordinator/publish.h"
 #include "coordinator/view.h"
+#include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 
 #define CONTROL_FILE "lockstep.db"
@@ -15,6 +16,7 @@ void control_scene_leave(void);
 
 const char *control_scene_url(void);
 bool control_scene_is_file(void);
+struct pg_server *control_scene_server(void); /* NULL for a file. */
 struct control *control_scene_store(void);
 
 /* One view, refreshed at each call. */

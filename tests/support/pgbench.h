@@ -30,6 +30,9 @@ struct pgbench_sums {
 /* Starts the servers. */
 struct pgbench pgbench_new(void);
 
+/* The file of a queue, whichever the control store is. */
+const char *pgbench_store(const char *queue);
+
 /* Fills a new database at the source, makes an empty one at the target, and declares the group.
  * Nothing is loaded or running yet. */
 void pgbench_create(struct pgbench *bench, const char *database);

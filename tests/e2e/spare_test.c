@@ -1,0 +1,198 @@
+/* Under pgbench, with the control store on a server: processes freeze or die, and so does it. */
+#include "base/clock.h"
+#include "base/postgres.h"
+#include "base/sqlite.h"
+#include "tests/support/pgbench.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct pgbench bench;
+static struct pg_server *control_server;
+static const char *control;
+
+static void enter(void)
+{
+    scene_enter();
+    bench = pgbench_new();
+    control_server = pg_server_new(NULL);
+    control = pg_server_url(control_server, "postgres");
+    setenv("LOCKSTEP_CONTROL", control, 1);
+    pgbench_create(&bench, "postgres");
+    LOCKSTEP_OK("load", "bench");
+    pgbench_write(&bench);
+}
+
+TestSuite(spare, .init = enter, .fini = scene_leave);
+
+/* Until the target has a transaction that the source has yet to commit. */
+static void await_progress(void)
+{
+    int64_t rows = pgbench_sums(bench.source).history_rows;
+    AWAIT(pgbench_sums(bench.target).history_rows > rows);
+}
+
+static void await_words(struct process *process, const char *words)
+{
+    AWAIT(strstr(process_err(process), words) != NULL);
+}
+
+static bool queues_are_free(void)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < PGBENCH_QUEUE_COUNT; i++) {
+        struct error err;
+        struct sql *db = sqlite_open(pgbench_store(pgbench_queues[i]), SQLITE_MODE_WRITE, 200, &err);
+        ok = db != NULL && sql_begin(db, SQL_WRITE, &err) && sql_commit(db, &err);
+        sql_close(db);
+    }
+    return ok;
+}
+
+/* One that is frozen inside a write to a SQLite queue keeps that file, so it is tried again. */
+static bool freeze(pid_t pid)
+{
+    cr_assert_eq(kill(pid, SIGSTOP), 0);
+    AWAIT(strstr(scene_read(scene_format("/proc/%d/status", (int)pid)), "T (stopped)") != NULL);
+    return queues_are_free() || (kill(pid, SIGCONT), false);
+}
+
+static pid_t child_of(struct process *run, const char *job)
+{
+    const char *words = scene_format("started %s as process ", job);
+    await_words(run, words);
+    return (pid_t)strtol(strstr(process_err(run), words) + strlen(words), NULL, 10);
+}
+
+static void log_takeover(const char *what, int64_t since_us)
+{
+    cr_log_info("replication went on %.1f s after %s",
+                (double)(clock_monotonic_us() - since_us) / US_PER_SECOND, what);
+}
+
+/* Catches its applier inside a transaction at the target, until the result is closed. */
+static struct sql *block_history(void)
+{
+    struct error err = {0};
+    struct url url = {0};
+    ASSERT_OK(url_resolve(bench.target, NULL, &url, &err), err);
+    struct sql *db = postgres_open(&url, &(struct postgres_options){.application = "test"}, &err);
+    url_free(&url);
+    ASSERT_OK(db && sql_script(db, "BEGIN; LOCK public.pgbench_history", &err), err);
+    AWAIT(scene_query_int(bench.target, "SELECT count(*) FROM pg_locks WHERE NOT granted") > 0);
+    return db;
+}
+
+static const char *epochs(void)
+{
+    return scene_format("%s\n%s", scene_query(control, "SELECT sum(epoch) FROM mcgsync"),
+                        scene_query(bench.target, "SELECT sum(epoch) FROM lockstep_progress"));
+}
+
+Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
+{
+    struct process *capture = LOCKSTEP_START("capture", "bench");
+    struct process *appliers[PGBENCH_QUEUE_COUNT];
+    for (size_t i = 0; i < PGBENCH_QUEUE_COUNT; i++) {
+        appliers[i] = i == 2 ? LOCKSTEP_START("apply", pgbench_queues[i])
+                             : LOCKSTEP_START("apply", pgbench_queues[i], "--spare");
+    }
+    await_progress();
+    struct process *spares[] = {LOCKSTEP_START("capture", "bench", "--spare"),
+                                LOCKSTEP_START("apply", "accounts", "--spare"),
+                                LOCKSTEP_START("apply", "history", "--spare")};
+    for (size_t i = 0; i < 3; i++) {
+        await_words(spares[i], "held by process");
+    }
+    struct sql *blocker = block_history();
+    AWAIT(freeze(process_pid(appliers[2])));
+    sql_close(blocker);
+    AWAIT(freeze(process_pid(appliers[0])));
+    AWAIT(freeze(process_pid(capture)));
+    int64_t frozen_us = clock_monotonic_us();
+    await_progress();
+    log_takeover("capture and two appliers froze", frozen_us);
+
+    const char *before = epochs();
+    kill(process_pid(capture), SIGCONT);
+    kill(process_pid(appliers[0]), SIGCONT);
+    kill(process_pid(appliers[2]), SIGCONT);
+    process_expect(process_wait(capture), 4, __FILE__, __LINE__);
+    ASSERT_CONTAINS(process_expect(process_wait(appliers[2]), 4, __FILE__, __LINE__).err,
+                    "frozen or cut off");
+    await_words(appliers[0], "standing by");
+    ASSERT_TEXT(epochs(), before);
+
+    process_kill(spares[1], SIGKILL);
+    int64_t killed_us = clock_monotonic_us();
+    await_progress();
+    log_takeover("an applier was killed", killed_us);
+    pgbench_assert_equal(&bench);
+}
+
+Test(spare, takes_over_from_a_frozen_run_which_also_replaces_a_frozen_child)
+{
+    struct process *run = LOCKSTEP_START("run", "bench", "--spare");
+    await_progress();
+    struct process *spare = LOCKSTEP_START("run", "bench", "--spare");
+    await_words(spare, "waiting to take over");
+    const pid_t host[] = {process_pid(run),
+                          child_of(run, "capture bench"),
+                          child_of(run, "apply accounts"),
+                          child_of(run, "apply branches"),
+                          child_of(run, "apply history"),
+                          child_of(run, "apply tellers")};
+    for (size_t i = 0; i < sizeof host / sizeof *host; i++) {
+        AWAIT(freeze(host[i]));
+    }
+    int64_t frozen_us = clock_monotonic_us();
+    await_progress();
+    log_takeover("run froze with its children", frozen_us);
+    for (size_t i = 0; i < sizeof host / sizeof *host; i++) {
+        kill(host[i], SIGCONT);
+    }
+    await_words(run, "waiting to take over");
+
+    cr_assert_eq(kill(child_of(spare, "apply tellers"), SIGSTOP), 0);
+    frozen_us = clock_monotonic_us();
+    await_words(spare, "apply tellers has lost its lock");
+    await_progress();
+    log_takeover("a child of run froze", frozen_us);
+    pgbench_assert_equal(&bench);
+}
+
+Test(spare, apply_waits_out_a_crash_of_the_control_store_and_import_rebuilds_a_lost_one)
+{
+    struct process *run = LOCKSTEP_START("run", "bench");
+    await_progress();
+    struct process *spare = LOCKSTEP_START("apply", "history", "--spare");
+    await_words(spare, "standing by");
+    pg_server_crash(control_server);
+    pgbench_await_writes(&bench, 1);
+    int64_t rows = pgbench_sums(bench.source).history_rows;
+    const char *fed = "SELECT max(through_lsn) FROM frames";
+    int64_t lsn = scene_query_int(bench.source, "SELECT pg_current_wal_insert_lsn() - '0/0'");
+    pgbench_await_writes(&bench, 200);
+    AWAIT(scene_query_int(pgbench_store("history"), fed) > lsn);
+    cr_assert_leq(pgbench_sums(bench.target).history_rows, rows);
+    pg_server_start(control_server);
+    await_progress();
+    cr_assert(process_running(run) && process_running(spare));
+    cr_assert_null(strstr(process_err(run), "starting it again"), "%s", process_err(run));
+
+    scene_write("config.json", LOCKSTEP_OK("config", "export").out);
+    scene_sql(control, "SET deadlock_timeout = '1min'; DROP SCHEMA lockstep CASCADE");
+    ASSERT_CONTAINS(process_expect(process_wait(run), 4, __FILE__, __LINE__).err,
+                    "lost or replaced");
+    process_expect(process_wait(spare), 4, __FILE__, __LINE__);
+    LOCKSTEP_OK("config", "import", "config.json", "--dry-run");
+    LOCKSTEP_EXITS(2, "status");
+    ASSERT_CONTAINS(LOCKSTEP_OK("config", "import", "config.json").out, "surviving queues");
+    LOCKSTEP_START("run", "bench");
+    await_progress();
+    pgbench_assert_equal(&bench);
+    LOCKSTEP_OK("verify", "bench");
+    LOCKSTEP_OK("switchover", "bench", "--reverse", "back");
+    ASSERT_CONTAINS(LOCKSTEP_OK("queue", "show", "back_history").out, "queues/back_history.db");
+}
