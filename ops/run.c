@@ -16,7 +16,7 @@
 /* A poll rather than the group's wake-ups, which come with every publish. */
 enum {
     RUN_POLL_MS = 100,
-    LEASE_LOOK_MS = 400,
+    LEASE_LOOK_MS = 250,
     LAPSED_LOOKS = 3, /* So that a child has time to connect again after an outage. */
 };
 

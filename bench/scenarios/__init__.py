@@ -8,6 +8,7 @@ from bench.scenarios import (
     backlog,
     batching,
     big_transaction,
+    coordination,
     drain,
     idle,
     latency,
@@ -37,4 +38,5 @@ SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
     "pg-latency": pg_latency.run,
     "pg-scale": pg_scale.run_backlog,
     "pg-queues": pg_scale.run_queues,
+    "coordination": coordination.run,
 }

@@ -1,6 +1,7 @@
 #include "coordinator/postgres/relay.h"
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/mem.h"
 #include "base/text.h"
 
@@ -33,7 +34,8 @@ static bool begin(struct sql *outer, enum sql_access access, struct error *err)
     return leave(session, ok, err);
 }
 
-/* One round trip. The clock is read last, so times rise in the order of the group's writes. */
+/* One round trip, unless it has to wait. The clock is read last, so times rise in the order of the
+ * group's writes. */
 bool relay_begin_locked(struct session *session, enum sql_access access, int64_t key,
                         struct error *err)
 {
@@ -45,14 +47,20 @@ bool relay_begin_locked(struct session *session, enum sql_access access, int64_t
         error_record(err, ERROR_FAILED, "%s: a transaction is already open", sql_name(db));
         return leave(session, false, err);
     }
-    char *script =
-        mem_format("BEGIN; %s SELECT pg_advisory_xact_lock(%" PRId64 ");",
-                   access == SQL_WRITE_LAZY ? "SET LOCAL synchronous_commit = off;" : "", key);
-    session->in_transaction = session_script_timed(session, db, script, err);
+    char *script = mem_format(
+        "BEGIN; %s SET LOCAL lock_timeout = %d; SELECT pg_advisory_xact_lock(%" PRId64 ");"
+        "SET LOCAL lock_timeout = %d;",
+        access == SQL_WRITE_LAZY ? "SET LOCAL synchronous_commit = off;" : "", SESSION_WAIT_MS, key,
+        SESSION_WRITE_TIMEOUT_MS);
+    int64_t deadline_us = clock_monotonic_us() + SESSION_WRITE_TIMEOUT_MS * US_PER_MS;
+    do {
+        session->in_transaction = session_script_timed(session, db, script, err);
+        if (!session->in_transaction) {
+            sql_rollback(db);
+        }
+    } while (!session->in_transaction && err->kind == ERROR_HELD &&
+             clock_ms_until(deadline_us) > 0);
     free(script);
-    if (!session->in_transaction) {
-        sql_rollback(db);
-    }
     return leave(session, session->in_transaction, err);
 }
 

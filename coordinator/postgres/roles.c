@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A session that waits is not silent, so a longer wait would stretch a frozen process's lease. */
-#define WAIT_SLICE_MS 500
-
 static bool is_held(const struct session_lock *lock)
 {
     return !lock->released && lock->loss.kind == ERROR_NONE;
@@ -105,9 +102,11 @@ static bool await_lock(struct session *session, int64_t key, int timeout_ms, boo
     int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
     int left_ms = timeout_ms;
     do {
-        if (!take(session->db, key, left_ms < WAIT_SLICE_MS ? left_ms : WAIT_SLICE_MS, taken,
+        if (!take(session->db, key, left_ms < SESSION_WAIT_MS ? left_ms : SESSION_WAIT_MS, taken,
                   err)) {
-            session_lose(session, err); /* There is no telling whether it has the lock. */
+            /* There is no telling whether it has the lock. */
+            err->kind = ERROR_UNAVAILABLE;
+            session_lose(session, err);
             return false;
         }
         left_ms = clock_ms_until(deadline_us);

@@ -21,7 +21,6 @@ enum {
     RECONNECT_MS = 200,
     DEFER_MS = 1000,
     CONNECT_TIMEOUT_MS = 5000,
-    WRITE_TIMEOUT_MS = 10000, /* For a group's write lock. */
     ANSWER_TIMEOUT_MS = 15000,
     OLDEST_SERVER = 140000, /* The first with idle_session_timeout. */
 };
@@ -58,7 +57,7 @@ static struct sql *connect_server(const struct url *url, struct error *err)
     const struct postgres_options options = {
         .application = application,
         .connect_timeout_ms = CONNECT_TIMEOUT_MS,
-        .lock_timeout_ms = WRITE_TIMEOUT_MS,
+        .lock_timeout_ms = SESSION_WRITE_TIMEOUT_MS,
         .answer_timeout_ms = ANSWER_TIMEOUT_MS,
     };
     struct sql *db = postgres_open(url, &options, err);

@@ -18,6 +18,11 @@
 #include <pthread.h>
 
 #define SESSION_LEASE_MS 3000
+#define SESSION_WRITE_TIMEOUT_MS 10000
+
+/* A session that waits for a lock is not silent, so it waits only this long at a time. Otherwise
+ * frozen processes in one line would each begin their lease when the one before had lost its. */
+#define SESSION_WAIT_MS 400
 
 struct session_lock {
     struct control_lock base;

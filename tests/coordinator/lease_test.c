@@ -5,6 +5,7 @@
 #include "tests/support/control_scene.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -161,21 +162,35 @@ Test(lease, a_transaction_never_continues_on_a_new_session)
     control_free(control);
 }
 
+static void *claim_a(void *control)
+{
+    struct error err = {0};
+    struct publisher publisher = {.group = "g", .queue = "a"};
+    return publish_claim(control, &publisher, &err) ? control : NULL;
+}
+
 Test(lease, writes_take_turns_by_group_and_names_across_groups)
 {
     struct control *first = control_scene_store();
     struct control *second = open_another();
     struct error err = {0};
-    ASSERT_OK(sql_script(control_sql(second), "SET lock_timeout = 20", &err), err);
     ASSERT_OK(control_begin(first, "g", SQL_WRITE, &err) &&
                   catalog_add_queue(first, "g", "new", "new.db", 0, &err),
               err);
-    cr_assert_not(control_begin(second, "g", SQL_WRITE_LAZY, &err));
-    cr_assert_eq(err.kind, ERROR_HELD);
-    ASSERT_OK(control_begin(second, "NEW", SQL_WRITE, &err), err);
+    ASSERT_OK(control_begin(second, "NEW", SQL_WRITE, &err) &&
+                  sql_script(control_sql(second), "SET LOCAL lock_timeout = 20", &err),
+              err);
     cr_assert_not(catalog_add_group(second, "NEW", "t.db", NULL, &err));
     cr_assert_eq(err.kind, ERROR_HELD);
+    control_finish(second, false, false, &err);
+
+    pthread_t thread;
+    void *claimed = NULL;
+    cr_assert_eq(pthread_create(&thread, NULL, claim_a, second), 0);
+    AWAIT(scene_query_int(control_scene_url(), "SELECT count(*) FROM pg_locks WHERE NOT granted"));
     control_finish(first, false, false, &err);
+    pthread_join(thread, &claimed);
+    cr_assert_not_null(claimed);
     control_free(second);
 }
 

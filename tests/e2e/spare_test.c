@@ -84,10 +84,11 @@ static struct sql *block_history(void)
     return db;
 }
 
-static const char *epochs(void)
+/* How often appliers have claimed their queues, here and at the target. */
+static int64_t claims(void)
 {
-    return scene_format("%s\n%s", scene_query(control, "SELECT sum(epoch) FROM mcgsync"),
-                        scene_query(bench.target, "SELECT sum(epoch) FROM lockstep_progress"));
+    return scene_query_int(control, "SELECT sum(epoch) FROM mcgsync") +
+           scene_query_int(bench.target, "SELECT sum(epoch) FROM lockstep_progress");
 }
 
 Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
@@ -105,6 +106,7 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
     for (size_t i = 0; i < 3; i++) {
         await_words(spares[i], "held by process");
     }
+    int64_t first_claims = claims();
     struct sql *blocker = block_history();
     AWAIT(freeze(process_pid(appliers[2])));
     sql_close(blocker);
@@ -114,7 +116,8 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
     await_progress();
     log_takeover("capture and two appliers froze", frozen_us);
 
-    const char *before = epochs();
+    AWAIT(claims() >= first_claims + 4);
+    int64_t before = claims();
     kill(process_pid(capture), SIGCONT);
     kill(process_pid(appliers[0]), SIGCONT);
     kill(process_pid(appliers[2]), SIGCONT);
@@ -122,7 +125,7 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
     ASSERT_CONTAINS(process_expect(process_wait(appliers[2]), 4, __FILE__, __LINE__).err,
                     "frozen or cut off");
     await_words(appliers[0], "standing by");
-    ASSERT_TEXT(epochs(), before);
+    cr_assert_eq(claims(), before);
 
     process_kill(spares[1], SIGKILL);
     int64_t killed_us = clock_monotonic_us();
