@@ -53,9 +53,9 @@ static int64_t server_pid(struct control *control)
 static void end_session(int64_t pid)
 {
     scene_sql(control_scene_url(), scene_format("SELECT pg_terminate_backend(%d)", (int)pid));
-    AWAIT(scene_query_int(control_scene_url(),
-                          scene_format("SELECT count(*) FROM pg_stat_activity WHERE pid = %d",
-                                       (int)pid)) == 0);
+    AWAIT(scene_query_int(
+              control_scene_url(),
+              scene_format("SELECT count(*) FROM pg_stat_activity WHERE pid = %d", (int)pid)) == 0);
 }
 
 static void cut(struct control *control)
@@ -77,12 +77,13 @@ Test(lease, both_dialects_have_the_same_tables_views_and_columns)
     struct control *file = control_open(CONTROL_FILE, CONTROL_CREATE, &err);
     ASSERT_OK(file, err);
     control_free(file);
-    ASSERT_TEXT(scene_query(control_scene_url(),
-                            "SELECT table_name, column_name FROM information_schema.columns"
-                            " WHERE table_schema = 'lockstep' ORDER BY 1, ordinal_position"),
-                scene_query(CONTROL_FILE,
-                            "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c"
-                            " WHERE t.name NOT GLOB 'sqlite_*' ORDER BY 1, c.cid"));
+    ASSERT_TEXT(
+        scene_query(control_scene_url(),
+                    "SELECT table_name, column_name FROM information_schema.columns"
+                    " WHERE table_schema = 'lockstep' ORDER BY 1, ordinal_position"),
+        scene_query(CONTROL_FILE,
+                    "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c"
+                    " WHERE t.name NOT GLOB 'sqlite_*' ORDER BY 1, c.cid"));
 
     const struct error cause = {.message = "no file caf\xE9"};
     struct publisher a = control_scene_claim("a");

@@ -119,7 +119,8 @@ Test(pg_control, sql_runs_one_query_and_nothing_else)
                             "SELECT count(*) a, 0.5 a, NULL b, true c, max(recvq) d FROM mcgsync;")
                     .out,
                 "[{\"a\":2,\"a_2\":0.5,\"b\":null,\"c\":1,\"d\":\"b\"}]\n");
-    ASSERT_CONTAINS(LOCKSTEP_OK("sql", "SELECT generate_series(1, 1000)").out, "\n           1000\n");
+    ASSERT_CONTAINS(LOCKSTEP_OK("sql", "SELECT generate_series(1, 1000)").out,
+                    "\n           1000\n");
 }
 
 /* A process is on the host of those stores whose variables it has. */

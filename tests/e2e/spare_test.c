@@ -43,7 +43,8 @@ static bool queues_are_free(void)
     bool ok = true;
     for (size_t i = 0; ok && i < PGBENCH_QUEUE_COUNT; i++) {
         struct error err;
-        struct sql *db = sqlite_open(pgbench_store(pgbench_queues[i]), SQLITE_MODE_WRITE, 200, &err);
+        struct sql *db =
+            sqlite_open(pgbench_store(pgbench_queues[i]), SQLITE_MODE_WRITE, 200, &err);
         ok = db != NULL && sql_begin(db, SQL_WRITE, &err) && sql_commit(db, &err);
         sql_close(db);
     }

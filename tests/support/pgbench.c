@@ -49,7 +49,8 @@ void pgbench_create(struct pgbench *bench, const char *database)
     LOCKSTEP_OK("group", "create", "bench", "--source", bench->source, "--target", bench->target);
     for (size_t i = 0; i < PGBENCH_QUEUE_COUNT; i++) {
         LOCKSTEP_OK("queue", "add", pgbench_queues[i], "--group", "bench", "--tables",
-                    scene_format("pgbench_%s", pgbench_queues[i]), "--store", pgbench_store(pgbench_queues[i]));
+                    scene_format("pgbench_%s", pgbench_queues[i]), "--store",
+                    pgbench_store(pgbench_queues[i]));
     }
 }
 
