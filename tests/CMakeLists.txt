@@ -7,6 +7,9 @@ target_compile_definitions(support PRIVATE
     LOCKSTEP_BINARY="$<TARGET_FILE:lockstep>"
     LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+# The simulated disk, which is idle unless a test asks for it.
+target_sources(lockstep PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/disk/vfs.c)
+
 # Criterion passes a test that leaks or trips UBSan unless the sanitizer aborts. Its own timeouts
 # can hang, so CTest keeps the time.
 set(test_environment

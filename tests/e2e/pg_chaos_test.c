@@ -62,9 +62,7 @@ static void await_progress(struct pgbench *bench)
 
 Test(pg_chaos, every_table_ends_equal_to_the_source)
 {
-    const char *asked = getenv("TEST_CHAOS_SECONDS");
-    long seconds = asked ? strtol(asked, NULL, 10) : DEFAULT_SECONDS;
-    cr_assert_gt(seconds, 0);
+    long seconds = scene_setting("TEST_CHAOS_SECONDS", DEFAULT_SECONDS);
     scene_seed(20260402);
     struct chaos chaos = {.bench = pgbench_new()};
     struct pgbench *bench = &chaos.bench;

@@ -101,9 +101,7 @@ static void play_round(struct pgbench *bench, int round)
 
 Test(pg_failover, the_four_sums_agree_after_the_source_is_killed)
 {
-    const char *asked = getenv("TEST_FAILOVER_ROUNDS");
-    long rounds = asked ? strtol(asked, NULL, 10) : DEFAULT_ROUNDS;
-    cr_assert_gt(rounds, 0);
+    long rounds = scene_setting("TEST_FAILOVER_ROUNDS", DEFAULT_ROUNDS);
     scene_seed(20260401);
     struct pgbench bench = pgbench_new();
     for (int round = 1; round <= rounds; round++) {

@@ -69,9 +69,7 @@ static void assert_view_outlasts_a_reload(struct pgbench *bench)
 
 Test(pg_snapshot, every_snapshot_balances_while_plain_reads_do_not)
 {
-    const char *asked = getenv("TEST_SNAPSHOTS");
-    long count = asked ? strtol(asked, NULL, 10) : DEFAULT_SNAPSHOTS;
-    cr_assert_gt(count, 0);
+    long count = scene_setting("TEST_SNAPSHOTS", DEFAULT_SNAPSHOTS);
     struct pgbench bench = pgbench_new();
     pgbench_create(&bench, "snap");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "snapshot", "bench", "--", "true").err, "load");

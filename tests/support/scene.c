@@ -109,18 +109,29 @@ const char *scene_source(const char *name)
 
 void scene_write(const char *path, const char *text)
 {
+    scene_write_bytes(path, text, strlen(text));
+}
+
+void scene_write_bytes(const char *path, const void *data, size_t size)
+{
     FILE *file = fopen(path, "we");
-    if (file == NULL || fputs(text, file) < 0 || fclose(file) != 0) {
+    if (file == NULL || (size > 0 && fwrite(data, size, 1, file) != 1) || fclose(file) != 0) {
         cr_assert_fail("cannot write %s: %s", path, strerror(errno));
     }
 }
 
 const char *scene_read(const char *path)
 {
+    struct buf text = scene_read_bytes(path);
+    return keep(&text);
+}
+
+struct buf scene_read_bytes(const char *path)
+{
     FILE *file = fopen(path, "re");
     if (file == NULL) {
         cr_assert_fail("cannot read %s: %s", path, strerror(errno));
-        return "";
+        return (struct buf){0};
     }
     struct buf text = {0};
     size_t size = 0;
@@ -129,7 +140,7 @@ const char *scene_read(const char *path)
         text.size += size;
     } while (size > 0);
     fclose(file);
-    return keep(&text);
+    return text;
 }
 
 static struct sql *connect_to(const char *location, enum sqlite_mode mode, struct error *err)
@@ -192,6 +203,14 @@ int64_t scene_query_int(const char *url, const char *query)
         cr_assert_fail("%s: %s: %s", url, query, err.message);
     }
     return result;
+}
+
+long scene_setting(const char *variable, long usual)
+{
+    const char *asked = getenv(variable);
+    long number = asked != NULL ? strtol(asked, NULL, 10) : usual;
+    cr_assert_gt(number, 0, "%s must be a positive number", variable);
+    return number;
 }
 
 void scene_seed(uint64_t seed)

@@ -7,6 +7,7 @@
 #ifndef TESTS_SUPPORT_SCENE_H
 #define TESTS_SUPPORT_SCENE_H
 
+#include "base/buf.h"
 #include "base/error.h"
 
 #include <criterion/criterion.h>
@@ -28,12 +29,19 @@ const char *scene_source(const char *name);
 void scene_write(const char *path, const char *text);
 const char *scene_read(const char *path);
 
+/* The same for any bytes. The caller frees the buffer. */
+void scene_write_bytes(const char *path, const void *data, size_t size);
+struct buf scene_read_bytes(const char *path);
+
 /* Runs statements on the database at `url`, as an outside client would. Creates a SQLite file. */
 void scene_sql(const char *url, const char *statements);
 
 /* Rows joined by newlines and columns by "|", with NULL spelled out and booleans as 1 or 0. */
 const char *scene_query(const char *url, const char *query);
 int64_t scene_query_int(const char *url, const char *query);
+
+/* The positive number in a variable that makes a test longer, or `usual` if it is not set. */
+long scene_setting(const char *variable, long usual);
 
 /* Seeded from $TEST_SEED, else from `seed`, and logged so that a failure can be replayed. */
 void scene_seed(uint64_t seed);
