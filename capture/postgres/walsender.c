@@ -78,7 +78,8 @@ static bool send_status(struct walsender *sender, lsn_t flushed_lsn, bool ask)
     memcpy(&status[1], fields, sizeof fields);
     status[sizeof status - 1] = (char)ask;
     PGconn *conn = postgres_handle(sender->db);
-    return PQputCopyData(conn, status, sizeof status) >= 0 && PQflush(conn) >= 0 && (flushed_lsn <= sender->confirmed_lsn || CRASH_POINT("capture.confirmed"));
+    return PQputCopyData(conn, status, sizeof status) >= 0 && PQflush(conn) >= 0 &&
+           (flushed_lsn <= sender->confirmed_lsn || CRASH_POINT("capture.confirmed"));
 }
 
 static lsn_t confirmable_lsn(const struct walsender *sender)

@@ -78,9 +78,9 @@ static bool drop_prefix(struct sqlite_queue *store, int64_t last, int64_t *dropp
     }
     return sql_exec(store->db,
                     "UPDATE queue_state"
-                    " SET (deleted_sequence, deleted_lsn, deleted_time_us, deleted_offset) ="
-                    " (SELECT sequence, through_lsn, through_time_us, end_offset FROM frames"
-                    " WHERE sequence = $1)",
+                    " SET (deleted_sequence, deleted_lsn, deleted_time_us, deleted_offset,"
+                    " deleted_seal) = (SELECT sequence, through_lsn, through_time_us, end_offset,"
+                    " seal FROM frames WHERE sequence = $1)",
                     SQL_ARGS(sql_int(*dropped)), err) &&
            sql_exec(store->db, "DELETE FROM frames WHERE sequence <= $1",
                     SQL_ARGS(sql_int(*dropped)), err);
@@ -129,13 +129,15 @@ static bool purge_locked(struct sqlite_queue *store, lsn_t lsn, int64_t time_us,
         error_record(err, ERROR_FAILED, "the queue is open, so nothing in it is stranded");
         return error_hint(err, "a queue can be purged only after a failover");
     }
+    const struct sqlite_queue_mark mark = {state.info.next_sequence - 1, lsn, time_us,
+                                           state.end_offset};
     /* Both epochs rise: whoever knew the queue before has a wrong idea of where it ends. */
     return sql_exec(store->db,
                     "UPDATE queue_state SET deleted_sequence = $1, deleted_lsn = $2,"
-                    " deleted_time_us = $3, deleted_offset = $4,"
+                    " deleted_time_us = $3, deleted_offset = $4, deleted_seal = $5,"
                     " writer_epoch = writer_epoch + 1, reader_epoch = reader_epoch + 1",
-                    SQL_ARGS(sql_int(state.info.next_sequence - 1), sql_int(lsn), sql_int(time_us),
-                             sql_int(state.end_offset)),
+                    SQL_ARGS(sql_int(mark.sequence), sql_int(mark.lsn), sql_int(mark.time_us),
+                             sql_int(mark.offset), sql_int(sqlite_queue_seal(mark))),
                     err) &&
            sql_exec(store->db, "DELETE FROM frames", NULL, err);
 }

@@ -58,10 +58,12 @@ static bool initialize(struct sql *db, const char *group, const char *name, lsn_
         !schema_migrate(db, SCHEMA_QUEUE, err) || !sql_begin(db, SQL_WRITE, err)) {
         return false;
     }
-    bool ok = sql_exec(db,
-                       "INSERT INTO queue_state (id, mcgname, recvq, deleted_lsn)"
-                       " VALUES (1, $1, $2, $3) ON CONFLICT DO NOTHING",
-                       SQL_ARGS(sql_text(group), sql_text(name), sql_int(start_lsn)), err);
+    int64_t seal = sqlite_queue_seal((struct sqlite_queue_mark){.lsn = start_lsn});
+    bool ok =
+        sql_exec(db,
+                 "INSERT INTO queue_state (id, mcgname, recvq, deleted_lsn, deleted_seal)"
+                 " VALUES (1, $1, $2, $3, $4) ON CONFLICT DO NOTHING",
+                 SQL_ARGS(sql_text(group), sql_text(name), sql_int(start_lsn), sql_int(seal)), err);
     return sql_finish(db, ok, err);
 }
 

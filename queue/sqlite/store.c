@@ -12,38 +12,51 @@ static bool report_no_state(const struct sqlite_queue *store, struct error *err)
     return error_set(err, ERROR_INCONSISTENT, "queue store %s has lost its state row", store->path);
 }
 
+static bool take_state(const struct sqlite_queue *store, const struct sql_rows *rows,
+                       struct sqlite_queue_state *state, struct error *err)
+{
+    struct sqlite_queue_mark start;
+    bool sound = sqlite_queue_read_mark(rows, 3, &start);
+    struct sqlite_queue_mark end = start;
+    if (!sound || (sql_rows_type(rows, 8) != SQL_NULL && !sqlite_queue_read_mark(rows, 8, &end))) {
+        error_record(err, ERROR_INCONSISTENT,
+                     "queue store %s is damaged: its record of where it %s fails its checksum",
+                     store->path, sound ? "ends" : "begins");
+        return error_hint(err, "if the queue is lost, see: lockstep failover --help");
+    }
+    state->writer_epoch = sql_rows_int(rows, 0);
+    state->reader_epoch = sql_rows_int(rows, 1);
+    state->end_offset = end.offset;
+    state->info = (struct queue_info){
+        .closed = sql_rows_int(rows, 2) != 0,
+        .first_sequence = start.sequence + 1,
+        .deleted_lsn = start.lsn,
+        .deleted_time_us = start.time_us,
+        .bytes = end.offset - start.offset,
+        .next_sequence = end.sequence + 1,
+        .complete_lsn = end.lsn,
+        .complete_time_us = end.time_us,
+    };
+    return true;
+}
+
 bool sqlite_queue_state(struct sqlite_queue *store, struct sqlite_queue_state *state,
                         struct error *err)
 {
     struct sql_rows *rows = sql_query(
         store->db,
         "SELECT writer_epoch, reader_epoch, closed,"
-        " deleted_sequence, deleted_lsn, deleted_time_us, deleted_offset,"
-        " coalesce(sequence, deleted_sequence), coalesce(through_lsn, deleted_lsn),"
-        " coalesce(through_time_us, deleted_time_us), coalesce(end_offset, deleted_offset)"
+        " deleted_sequence, deleted_lsn, deleted_time_us, deleted_offset, deleted_seal,"
+        " sequence, through_lsn, through_time_us, end_offset, seal"
         " FROM queue_state LEFT JOIN frames ON sequence = (SELECT max(sequence) FROM frames)",
         NULL, err);
     if (rows == NULL) {
         return false;
     }
-    bool found = sql_rows_next(rows);
-    if (found) {
-        state->writer_epoch = sql_rows_int(rows, 0);
-        state->reader_epoch = sql_rows_int(rows, 1);
-        state->end_offset = sql_rows_int(rows, 10);
-        state->info = (struct queue_info){
-            .closed = sql_rows_int(rows, 2) != 0,
-            .first_sequence = sql_rows_int(rows, 3) + 1,
-            .deleted_lsn = sql_rows_int(rows, 4),
-            .deleted_time_us = sql_rows_int(rows, 5),
-            .bytes = state->end_offset - sql_rows_int(rows, 6),
-            .next_sequence = sql_rows_int(rows, 7) + 1,
-            .complete_lsn = sql_rows_int(rows, 8),
-            .complete_time_us = sql_rows_int(rows, 9),
-        };
-    }
+    bool ok =
+        sql_rows_next(rows) ? take_state(store, rows, state, err) : report_no_state(store, err);
     sql_rows_free(rows);
-    return found || report_no_state(store, err);
+    return ok;
 }
 
 static bool read_info(struct queue *queue, struct queue_info *info, struct error *err)
@@ -99,11 +112,13 @@ static bool insert_frame(struct sqlite_queue *store, struct sqlite_queue_state *
     }
     state->info.next_sequence++;
     state->end_offset += (int64_t)frame->size;
+    const struct sqlite_queue_mark mark = {header->sequence, header->through_lsn,
+                                           header->through_time_us, state->end_offset};
     return sql_exec(store->db,
-                    "INSERT INTO frames (sequence, through_lsn, through_time_us, end_offset, frame)"
-                    " VALUES ($1, $2, $3, $4, $5)",
-                    SQL_ARGS(sql_int(header->sequence), sql_int(header->through_lsn),
-                             sql_int(header->through_time_us), sql_int(state->end_offset),
+                    "INSERT INTO frames (sequence, through_lsn, through_time_us, end_offset, seal,"
+                    " frame) VALUES ($1, $2, $3, $4, $5, $6)",
+                    SQL_ARGS(sql_int(mark.sequence), sql_int(mark.lsn), sql_int(mark.time_us),
+                             sql_int(mark.offset), sql_int(sqlite_queue_seal(mark)),
                              sql_blob(frame->bytes, frame->size)),
                     err);
 }

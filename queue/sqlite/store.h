@@ -22,10 +22,27 @@ struct sqlite_queue_state {
     int64_t end_offset; /* Bytes ever appended. */
 };
 
+/* Where a frame, or the dropped prefix, ends. It is stored with a seal, since SQLite has no
+ * checksums and a wrong one would have a reader or a producer pass over transactions. */
+struct sqlite_queue_mark {
+    int64_t sequence;
+    lsn_t lsn;
+    int64_t time_us;
+    int64_t offset;
+};
+
 static inline struct sqlite_queue *sqlite_queue_of(struct queue *queue)
 {
     return (struct sqlite_queue *)queue;
 }
+
+/* mark.c */
+
+int64_t sqlite_queue_seal(struct sqlite_queue_mark mark);
+
+/* Reads a mark's four columns and then its seal. False if they do not agree. */
+bool sqlite_queue_read_mark(const struct sql_rows *rows, size_t column,
+                            struct sqlite_queue_mark *mark);
 
 /* store.c */
 

@@ -53,7 +53,8 @@ static void assert_reached(const char *grep, const char *skipped)
     const char *script =
         "cd \"$0\"; grep -rhoP '(?<=CRASH_POINT\\(\")[^\"]+' --include='*.c' --exclude-dir=build"
         " --exclude-dir=tests --exclude-dir=\"$2\" . | grep $1 '^(capture|load)\\.'";
-    struct process *search = process_start(ARGV("sh", "-c", script, scene_source(""), grep, skipped));
+    struct process *search =
+        process_start(ARGV("sh", "-c", script, scene_source(""), grep, skipped));
     const char *names = process_expect(process_wait(search), 0, __FILE__, __LINE__).out;
     int count = 0;
     for (const char *end; (end = strchr(names, '\n')) != NULL; names = end + 1, count++) {

@@ -18,7 +18,8 @@ static void shell(const char *script)
     process_expect(process_wait(process_start(ARGV("sh", "-ec", script))), 0, __FILE__, __LINE__);
 }
 
-/* Leaves 1 to 5 applied and dropped, and 6 to 20 waiting in three frames, all in the queue's log. */
+/* Leaves 1 to 5 applied and dropped, and 6 to 20 waiting in three frames, all in the queue's log.
+ */
 static void arrange(void)
 {
     scene_enter();

@@ -1,5 +1,6 @@
 /* PostgreSQL crashes with commits that it has acknowledged but not flushed. Its servers default to
  * synchronous_commit=off, so whatever Lockstep does not ask to have flushed is at risk. */
+#include "base/text.h"
 #include "tests/support/disk.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/story.h"
@@ -66,12 +67,23 @@ static lsn_t crash_source(struct drill *drill)
     return kept;
 }
 
+/* Capture asks the server for news at each heartbeat, so after these it has had its chance. */
+static void await_polls(const char *source)
+{
+    const char *query = "SELECT reply_time FROM pg_stat_replication";
+    for (int i = 0; i < 3; i++) {
+        const char *last = scene_query(source, query);
+        AWAIT(!text_equal(scene_query(source, query), last));
+    }
+}
+
 Test(pg_power_loss, the_target_never_gets_what_the_source_can_lose)
 {
     scene_seed(20260506);
     const char *unflushed = "SET synchronous_commit = off;";
     struct drill drill = {.source = start_server("source")};
     drill_begin(&drill);
+    ledger_set_long_share(drill.ledger, INT_MAX);
     ledger_commit(drill.ledger, drill.source, unflushed, 0, 5);
     LOCKSTEP_OK("load", "g");
     cr_assert_eq(crash_source(&drill), 5);
@@ -84,11 +96,7 @@ Test(pg_power_loss, the_target_never_gets_what_the_source_can_lose)
         AWAIT(ledger_position(drill.ledger, LEDGER_HISTORY) == kept + 3);
         written = kept + 6;
         ledger_commit(drill.ledger, drill.source, unflushed, kept + 3, written);
-        /* Heartbeats go on, so capture has had its chance to send them. */
-        const char *newest = "SELECT max(through_time_us) FROM (SELECT through_time_us FROM frames"
-                             " UNION SELECT deleted_time_us FROM queue_state)";
-        int64_t time_us = scene_query_int(DRILL_SITE "/history.db", newest);
-        AWAIT(scene_query_int(DRILL_SITE "/history.db", newest) > time_us);
+        await_polls(drill.source);
     }
     drill_write(&drill, kept, kept + 10);
     LOCKSTEP_OK("wait", "g", "--timeout", "50");

@@ -56,7 +56,7 @@ static bool holds_data(const char *path)
 
 static const char *synced_path(const char *path)
 {
-return scene_format("%s" DISK_SYNCED_SUFFIX, path);
+    return scene_format("%s" DISK_SYNCED_SUFFIX, path);
 }
 
 static struct buf read_synced(const char *path)
@@ -122,9 +122,9 @@ static int lose_writes(const char *path, const struct stat *info, int type, stru
     } else if (fate > 1) {
         replace(path, &synced);
     }
-if (differs && fate <= 1) {
-replace(synced_path(path), &written);
-}
+    if (differs && fate <= 1) {
+        replace(synced_path(path), &written);
+    }
     changed_files += fate > 0;
     buf_free(&written);
     buf_free(&synced);

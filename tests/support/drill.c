@@ -34,7 +34,7 @@ static const char *store_of(const char *queue)
 void drill_begin(struct drill *drill)
 {
     disk_attach(DRILL_SITE);
-disk_share(scene_random(3) > 0);
+    disk_share(scene_random(3) > 0);
     drill->target = drill->target != NULL ? drill->target : DRILL_SITE "/target.db";
     drill->control = drill->control != NULL ? drill->control : DRILL_SITE "/lockstep.db";
     drill->branches_go_with = LEDGER_ACCOUNTS;
@@ -112,7 +112,7 @@ void drill_assert_failed_over(const struct drill *drill, struct outcome outcome)
 /* A copy of the site fails over, so that the drill can go on. A server cannot be copied. */
 static void check_failover(const struct drill *drill)
 {
-    if (is_server(drill->target) ||        is_server(drill->control)) {
+    if (is_server(drill->target) || is_server(drill->control)) {
         if (!drill->may_refuse) {
             LOCKSTEP_OK("failover", "g", "--dry-run");
         }
@@ -217,7 +217,8 @@ static bool has_failed(struct crowd *crowd)
 static bool has_arrived(const struct drill *drill, lsn_t through)
 {
     return ledger_position(drill->ledger, LEDGER_ACCOUNTS) == through &&
-           ledger_position(drill->ledger, LEDGER_HISTORY) == through && (!is_server(drill->target) || ledger_is_at(drill->ledger, through));
+           ledger_position(drill->ledger, LEDGER_HISTORY) == through &&
+           (!is_server(drill->target) || ledger_is_at(drill->ledger, through));
 }
 
 static struct crowd run_crowd(struct drill *drill, const char *const *names, lsn_t through)

@@ -64,7 +64,8 @@ lsn_t drill_held_lsn(const char *queue);
 /* Promises 3 and 4: no transaction is at the target in part or twice. Returns the newest. */
 lsn_t drill_assert_whole(const struct drill *drill);
 
-/* Promise 2, given the outcome of `failover --json`: exit 0 means that every table is at its LSN. */
+/* Promise 2, given the outcome of `failover --json`: exit 0 means that every table is at its LSN.
+ */
 void drill_assert_failed_over(const struct drill *drill, struct outcome outcome);
 
 #endif

@@ -43,9 +43,9 @@ const char *ledger_table_name(enum ledger_table table)
 struct ledger *ledger_new(const char *target)
 {
     if (!text_starts_with(target, "postgresql:")) {
-scene_sql(target, "PRAGMA journal_mode=WAL");
-}
-scene_sql(target, "CREATE TABLE history(lsn INTEGER, id INTEGER, amount INTEGER, memo TEXT)");
+        scene_sql(target, "PRAGMA journal_mode=WAL");
+    }
+    scene_sql(target, "CREATE TABLE history(lsn INTEGER, id INTEGER, amount INTEGER, memo TEXT)");
     for (enum ledger_table table = 0; table < LEDGER_HISTORY; table++) {
         const char *name = ledger_table_name(table);
         scene_sql(target,
@@ -164,7 +164,8 @@ static void add_statement(struct buf *script, enum ledger_table table, lsn_t lsn
     }
     buf_add_format(script, " (%" PRI_LSN ", %d, %d, '", lsn, entry->id, entry->amount);
     add_memo(script, entry);
-    buf_add_text(script, table == LEDGER_HISTORY ? "');" : scene_format("') WHERE id = %d;", entry->id));
+    buf_add_text(script,
+                 table == LEDGER_HISTORY ? "');" : scene_format("') WHERE id = %d;", entry->id));
 }
 
 void ledger_commit(struct ledger *ledger, const char *url, const char *first, lsn_t after,
@@ -229,15 +230,15 @@ static char *expected_rows(const struct ledger *ledger, enum ledger_table table,
 
 static const char *read_rows(const struct ledger *ledger, enum ledger_table table)
 {
-    return scene_query(
-        ledger->target, scene_format("SELECT lsn, id, amount, length(memo) FROM %s"
-                                     " WHERE lsn > 0 ORDER BY lsn DESC",
-                                     ledger_table_name(table)));
+    return scene_query(ledger->target, scene_format("SELECT lsn, id, amount, length(memo) FROM %s"
+                                                    " WHERE lsn > 0 ORDER BY lsn DESC",
+                                                    ledger_table_name(table)));
 }
 
 void ledger_assert_atomic(const struct ledger *ledger)
 {
-    const char *counts = scene_query(ledger->target, "SELECT lsn, count(*) FROM history GROUP BY 1");
+    const char *counts =
+        scene_query(ledger->target, "SELECT lsn, count(*) FROM history GROUP BY 1");
     for (char *end; *counts != '\0'; counts = end) {
         lsn_t lsn = strtoll(counts, &end, 10);
         long rows = strtol(end + 1, &end, 10);

@@ -50,7 +50,7 @@ static void move_branches(struct drill *drill, const char *queue, const char *ch
 static void change_settings(struct drill *drill)
 {
     /* Tables move only once mcgsync, which a power loss sets back, shows the queues as drained.
- * A durable write to the control store keeps that. */
+     * A durable write to the control store keeps that. */
     LOCKSTEP_OK("apply", "books", "--once");
     LOCKSTEP_OK("apply", "history", "--once");
     LOCKSTEP_OK("modify", "g", "agents=3");
@@ -106,11 +106,13 @@ static void capture(struct drill *drill, const char *const *names, lsn_t after, 
 static void lose_slots(const char *source)
 {
     if (text_starts_with(source, "postgresql:")) {
-        AWAIT(scene_query_int(source, "SELECT count(*) FROM pg_replication_slots WHERE active") == 0);
+        AWAIT(scene_query_int(source, "SELECT count(*) FROM pg_replication_slots WHERE active") ==
+              0);
         scene_sql(source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
         return;
     }
-    const char *slots = scene_query(source, "SELECT name FROM sqlite_schema WHERE name GLOB '*_slots'");
+    const char *slots =
+        scene_query(source, "SELECT name FROM sqlite_schema WHERE name GLOB '*_slots'");
     scene_sql(source, scene_format("DELETE FROM \"%s\"", slots));
 }
 

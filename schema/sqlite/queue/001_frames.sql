@@ -11,7 +11,8 @@ CREATE TABLE queue_state (
     deleted_sequence INTEGER NOT NULL DEFAULT 0,
     deleted_lsn INTEGER NOT NULL,
     deleted_time_us INTEGER NOT NULL DEFAULT 0,
-    deleted_offset INTEGER NOT NULL DEFAULT 0
+    deleted_offset INTEGER NOT NULL DEFAULT 0,
+    deleted_seal INTEGER NOT NULL -- A checksum of those four.
 );
 
 -- The frame comes last, so that the other columns are read without its overflow pages.
@@ -20,5 +21,6 @@ CREATE TABLE frames (
     through_lsn INTEGER NOT NULL,
     through_time_us INTEGER NOT NULL,
     end_offset INTEGER NOT NULL, -- Bytes ever appended, this frame included.
+    seal INTEGER NOT NULL, -- A checksum of those four.
     frame BLOB NOT NULL
 );
