@@ -181,11 +181,30 @@ static bool serve(struct capture *capture, bool spare, struct error *err)
     return false;
 }
 
+/* A spare outwaits a standby that cannot be reached yet. True with no view after a stop request. */
+static bool find_group(struct capture *capture, bool spare, struct error *err)
+{
+    for (bool first = true;
+         !standby_read(capture->standby, capture->name, &capture->view, NULL, err); first = false) {
+        if (!spare || !error_is_transient(err)) {
+            return false;
+        }
+        if (first) {
+            log_warning("%s; trying again until it works", err->message);
+        }
+        if (!stop_wait(-1, BACKOFF_MAX_MS)) {
+            break;
+        }
+    }
+    return true;
+}
+
 bool capture_run(struct standby standby, const struct capture_options *options, struct error *err)
 {
     struct capture capture = {.standby = standby, .name = options->name};
-    bool ok = standby_read(standby, options->name, &capture.view, NULL, err) &&
-              origin_check_named(capture.view, err) && serve(&capture, options->spare, err);
+    bool ok = find_group(&capture, options->spare, err) &&
+              (!capture.view ||
+               (origin_check_named(capture.view, err) && serve(&capture, options->spare, err)));
     close_producer(&capture);
     view_free(capture.view);
     return ok;

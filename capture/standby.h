@@ -19,7 +19,7 @@ struct standby_lock;
 
 struct standby standby_of(struct control *control);
 
-/* Another one, for another thread. It must be closed before the first. */
+/* Another one, for another thread. Close it before the first ends. */
 bool standby_open_again(struct standby standby, struct standby *again, struct error *err);
 void standby_close(struct standby again);
 
@@ -43,7 +43,9 @@ bool standby_locate_source(struct standby standby, const struct group_view *view
 
 /* Locks and queues. */
 
-/* ROLE_PRODUCER is refused at once, and ROLE_SETUP after a moment, with ERROR_HELD. */
+#define STANDBY_SETUP_WAIT_MS 100
+
+/* ERROR_HELD if another has it: ROLE_PRODUCER is not waited for, and ROLE_SETUP only that long. */
 struct standby_lock *standby_lock(struct standby standby, enum control_role role, const char *name,
                                   struct error *err);
 /* NULL is ignored. */
@@ -97,6 +99,11 @@ struct note {
     bool is_made;
     bool is_stopped;
 };
+
+static inline bool note_needs_setup(const struct note *note)
+{
+    return note->kind < NOTE_CAPTURE;
+}
 
 bool standby_note(struct standby standby, const struct note *note, struct error *err);
 

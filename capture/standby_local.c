@@ -6,10 +6,7 @@
 #include "coordinator/stores.h"
 #include "target/loading.h"
 
-enum {
-    SETUP_WAIT_MS = 100,
-    TARGET_TIMEOUT_MS = 1000,
-};
+#define TARGET_TIMEOUT_MS 1000
 
 static void *open_again(void *control, struct error *err)
 {
@@ -51,7 +48,7 @@ static bool locate_source(void *control, const struct group_view *view, struct u
 
 static void *lock(void *control, enum control_role role, const char *name, struct error *err)
 {
-    return control_lock(control, role, name, role == ROLE_SETUP ? SETUP_WAIT_MS : 0, err);
+    return control_lock(control, role, name, role == ROLE_SETUP ? STANDBY_SETUP_WAIT_MS : 0, err);
 }
 
 static void unlock(void *control, void *held)

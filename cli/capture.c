@@ -1,6 +1,6 @@
 #include "capture/capture.h"
 #include "base/stop.h"
-#include "cli/command.h"
+#include "cli/site.h"
 
 #define STOP_GRACE_SECONDS 2
 
@@ -14,8 +14,13 @@ static bool run(struct invocation *call, struct error *err)
     /* A source that does not answer can block a call for long. Whatever an abrupt end drops is
      * still in the slot. */
     stop_exit_within(STOP_GRACE_SECONDS);
-    struct control *control = invocation_control(call, CONTROL_WRITE, err);
-    return control != NULL && capture_run(standby_of(control), &options, err);
+    struct standby standby;
+    if (!site_open(call, true, &standby, err)) {
+        return false;
+    }
+    bool ok = capture_run(standby, &options, err);
+    site_close(call, standby);
+    return ok;
 }
 
 const struct command command_capture = {
@@ -28,11 +33,15 @@ const struct command command_capture = {
                "slot of its own. The first capture or load sets the source up.\n"
                "\n"
                "It reconnects by itself. A lost slot, or a different or rewound source, ends it\n"
-               "with exit code 3. SIGTERM or Ctrl-C stops it cleanly, and so does a failover.",
+               "with exit code 3. SIGTERM or Ctrl-C stops it cleanly, and so does a failover.\n"
+               "\n"
+               "With --to it runs at the source's site, and needs no control store.",
     .example = "lockstep capture bank",
     .options =
         (const struct command_option[]){
             {"spare", NULL, "If a queue already has a producer, wait to take over"},
+            SITE_OPTIONS,
+            {"source", "URL", "With --to: the source, as this site reaches it"},
             {0},
         },
     .run = run,

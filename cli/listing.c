@@ -17,6 +17,9 @@ static const char *text_of(const json_t *member, struct arena *arena)
     if (json_is_boolean(member)) {
         return json_is_true(member) ? "yes" : "no";
     }
+    if (json_is_integer(member)) {
+        return arena_format(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(member));
+    }
     if (json_array_size(member) == 0) {
         return json_is_string(member) ? json_string_value(member) : "-";
     }
@@ -54,7 +57,7 @@ void listing_print_table(const json_t *objects, const char *const *keys)
     arena_free(&arena);
 }
 
-static void print_members(json_t *object)
+static void print_members(json_t *object, int indent)
 {
     struct arena arena = {0};
     struct buf shown = {0};
@@ -66,7 +69,7 @@ static void print_members(json_t *object)
             const char *text = text_of(member, &arena);
             shown.size = 0;
             text_add_printable(&shown, text);
-            printf("%-20s %s\n", key, buf_text(&shown));
+            printf("%*s%-*s %s\n", indent, "", 20 - indent, key, buf_text(&shown));
         }
     }
     buf_free(&shown);
@@ -75,6 +78,11 @@ static void print_members(json_t *object)
 
 void listing_print_object(json_t *object)
 {
-    print_members(object);
-    print_members(json_object_get(object, "settings"));
+    json_t *channel = json_object_get(object, "channel");
+    print_members(object, 0);
+    if (json_is_object(channel)) {
+        puts("channel");
+        print_members(channel, 2);
+    }
+    print_members(json_object_get(object, "settings"), 0);
 }

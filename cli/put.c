@@ -1,6 +1,6 @@
 #include "capture/put.h"
 #include "base/stop.h"
-#include "cli/command.h"
+#include "cli/site.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -51,14 +51,18 @@ static bool run(struct invocation *call, struct error *err)
     if (format && !json_format_parse(format, &options.format, err)) {
         return false;
     }
-    struct control *control = invocation_control(call, CONTROL_WRITE, err);
-    if (!control || !open_input(invocation_operand(call, 1), &options, err)) {
+    struct standby standby;
+    if (!site_open(call, false, &standby, err)) {
+        return false;
+    }
+    if (!open_input(invocation_operand(call, 1), &options, err)) {
+        site_close(call, standby);
         return false;
     }
     stop_listen();
     struct put_result result;
-    bool ok = put_run(standby_of(control), &options, &result, err) &&
-              check_finished(&options, &result, err);
+    bool ok = put_run(standby, &options, &result, err) && check_finished(&options, &result, err);
+    site_close(call, standby);
     if (result.flushed) {
         printf("%s: enqueued %" PRId64 " transaction%s, skipped %" PRId64
                " already held; complete through LSN %" PRI_LSN "\n",
@@ -87,6 +91,7 @@ const struct command command_put = {
         (const struct command_option[]){
             {"format", "FORMAT", "lockstep or wal2json; detected by default"},
             {"replayed", NULL, "Skip transactions whose LSN goes back, instead of failing"},
+            SITE_OPTIONS,
             {0},
         },
     .run = run,

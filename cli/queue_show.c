@@ -25,7 +25,7 @@ const struct command command_queue_show = {
     .operands = "QUEUE",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Show a queue's tables, store and settings",
+    .summary = "Show a queue's tables, store, channel and settings",
     .example = "lockstep queue show accounts",
     .options =
         (const struct command_option[]){

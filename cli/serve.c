@@ -16,6 +16,7 @@ static bool run(struct invocation *call, struct error *err)
         .control_url = invocation_control_url(call),
         .listen = listen != NULL ? listen : DEFAULT_ADDRESS,
         .token_file = invocation_option(call, "token-file"),
+        .channel_token_file = invocation_option(call, "channel-token-file"),
         .tls_cert_file = invocation_option(call, "tls-cert"),
         .tls_key_file = invocation_option(call, "tls-key"),
     };
@@ -52,16 +53,20 @@ static bool run(struct invocation *call, struct error *err)
 const struct command command_serve = {
     .name = "serve",
     .operands = "",
-    .summary = "Serve the dashboard, metrics and health checks",
-    .details = "Prints its URL and answers until SIGTERM or Ctrl-C. It changes no group,\n"
-               "and sends the alerts of those that have an alert_url.\n"
+    .summary = "Serve the dashboard, metrics, health checks and channels",
+    .details = "Prints its URL and answers until SIGTERM or Ctrl-C. It sends the alerts of the\n"
+               "groups that have an alert_url.\n"
                "The routes are /, /status.json, /metrics, /healthz and /readyz.\n"
-               "Any address but loopback needs a token. A browser gives it as the password.",
+               "Any address but loopback needs a token. A browser gives it as the password.\n"
+               "\n"
+               "With a token it also takes input: from capture --to and put --to, and as\n"
+               "JSON Lines posted to /put/NAME.",
     .example = "lockstep serve --listen 0.0.0.0:7480 --token-file token",
     .options =
         (const struct command_option[]){
             {"listen", "ADDRESS", "Default " DEFAULT_ADDRESS "; port 0 takes a free one"},
             {"token-file", "FILE", "Ask every client for the token in this file"},
+            {"channel-token-file", "FILE", "Take input only with this other token"},
             {"tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
             {"tls-key", "FILE", "The certificate's private key"},
             {0},

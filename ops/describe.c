@@ -1,6 +1,7 @@
 #include "ops/describe.h"
 
 #include "coordinator/catalog.h"
+#include "coordinator/channels.h"
 #include "ops/document.h"
 
 #include <fnmatch.h>
@@ -113,6 +114,26 @@ json_t *describe_queues(struct control *control, const char *glob, struct error 
     return list(control, glob, err);
 }
 
+json_t *describe_channel(struct control *control, const char *queue, struct error *err)
+{
+    struct arena arena = {0};
+    struct channel_row row;
+    json_t *document = channels_read(control, queue, &arena, &row, err) ? json_null() : NULL;
+    if (document != NULL && row.peer != NULL) {
+        const struct channel_counters *counters = &row.counters;
+        document = json_pack(
+            "{so so so so so sI sI sI sI sI sI sI}", "state", document_text(row.state), "peer",
+            document_text(row.peer), "producer", document_text(row.producer), "transport",
+            document_text(row.transport), "update_time", document_time(row.update_time_us),
+            "largest_message", (json_int_t)counters->largest_message, "connections",
+            (json_int_t)counters->connections, "messages", (json_int_t)counters->messages, "frames",
+            (json_int_t)counters->frames, "frames_repeated", (json_int_t)counters->frames_repeated,
+            "bytes", (json_int_t)counters->bytes, "wire_bytes", (json_int_t)counters->wire_bytes);
+    }
+    arena_free(&arena);
+    return document;
+}
+
 json_t *describe_queue(struct control *control, const char *name, struct error *err)
 {
     struct group_view *view = view_load(control, name, err);
@@ -120,7 +141,9 @@ json_t *describe_queue(struct control *control, const char *name, struct error *
         return NULL;
     }
     const struct queue_view *queue = view_queue(view, name);
-    json_t *document = queue != NULL ? queue_document(view, queue) : NULL;
+    json_t *channel = queue != NULL ? describe_channel(control, name, err) : NULL;
+    json_t *document = channel != NULL ? queue_document(view, queue) : NULL;
+    json_object_set_new(document, "channel", channel);
     if (queue == NULL) {
         error_set(err, ERROR_INPUT, "%s is a group, not a queue", name);
         error_hint(err, "to see the queues, run: lockstep queue list");

@@ -15,4 +15,7 @@ json_t *describe_queues(struct control *control, const char *glob, struct error 
 
 json_t *describe_queue(struct control *control, const char *name, struct error *err);
 
+/* The queue's channel; null if it has never had one. */
+json_t *describe_channel(struct control *control, const char *queue, struct error *err);
+
 #endif

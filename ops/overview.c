@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/activity.h"
+#include "ops/describe.h"
 #include "ops/document.h"
 #include "ops/status.h"
 #include "ops/survey.h"
@@ -198,7 +199,9 @@ static bool extend_group(struct overview *overview, struct control *control,
         json_object_set_new(object, "holds_group",
                             json_boolean(text_equal(group->waiting_for, queue->name)));
         add_stranded(survey, group, queue, memory, object);
-        ok = add_totals(control, queue->name, memory, object, err) &&
+        json_t *channel = describe_channel(control, queue->name, err);
+        json_object_set_new(object, "channel", channel);
+        ok = channel != NULL && add_totals(control, queue->name, memory, object, err) &&
              add_history(control, queue->name, object, err) &&
              add_exceptions(control, queue->name, object, err);
     }

@@ -20,6 +20,9 @@ struct queue_ops {
 
     bool (*claim_writer)(struct queue *queue, int64_t *epoch, struct queue_info *info,
                          struct error *err);
+    /* May be NULL. */
+    bool (*resume_writer)(struct queue *queue, int64_t epoch, struct queue_info *info,
+                          struct error *err);
     bool (*append)(struct queue *queue, struct frame *const *frames, size_t count,
                    struct error *err);
 

@@ -52,6 +52,15 @@ bool queue_claim_writer(struct queue *queue, int64_t *epoch, struct queue_info *
     return queue->ops->claim_writer(queue, epoch, info, err);
 }
 
+bool queue_resume_writer(struct queue *queue, int64_t epoch, struct queue_info *info,
+                         struct error *err)
+{
+    if (queue->ops->resume_writer == NULL) {
+        return error_set(err, ERROR_UNAVAILABLE, "the producer's claim on the queue has ended");
+    }
+    return queue->ops->resume_writer(queue, epoch, info, err);
+}
+
 bool queue_append(struct queue *queue, struct frame *const *frames, size_t count, struct error *err)
 {
     return count == 0 || queue->ops->append(queue, frames, count, err);

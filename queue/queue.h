@@ -41,6 +41,11 @@ bool queue_info(struct queue *queue, struct queue_info *info, struct error *err)
 bool queue_claim_writer(struct queue *queue, int64_t *epoch, struct queue_info *info,
                         struct error *err);
 
+/* Takes up, on a new handle, the claim that gave `epoch`, and makes durable all that the queue
+ * holds. A later claim is ERROR_FENCED. A store that cannot do this is ERROR_UNAVAILABLE. */
+bool queue_resume_writer(struct queue *queue, int64_t epoch, struct queue_info *info,
+                         struct error *err);
+
 /* Appends frames that carry the claimed epoch and the next sequence numbers, durably, and wakes the
  * reader. Checked atomically with the append: a later epoch is ERROR_FENCED, and a closed queue is
  * ERROR_FAILED. After a failure the queue holds some prefix of the frames, perhaps none. */

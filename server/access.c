@@ -7,11 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-enum {
-    TOKEN_MIN_SIZE = 16,
-    TOKEN_MAX_SIZE = 1024,
-};
-
 static bool parse_host(const char *text, size_t size, union access_address *address)
 {
     char host[INET6_ADDRSTRLEN];
@@ -82,6 +77,13 @@ struct access_address_text access_format_address(const union access_address *add
     return result;
 }
 
+struct access_address_text access_format_host(const union access_address *address)
+{
+    struct access_address_text result = access_format_address(address);
+    result.text[strrchr(result.text, ':') - result.text] = '\0';
+    return result;
+}
+
 /* Any port will do, since a tunnel changes it. */
 bool access_is_local_host(const char *host)
 {
@@ -89,24 +91,6 @@ bool access_is_local_host(const char *host)
     return (parse_host(host, strlen(host), &address) ||
             (strchr(host, ':') != NULL && parse_address(host, &address))) &&
            access_is_loopback(&address);
-}
-
-bool access_check_token(char *text, struct error *err)
-{
-    size_t size = strlen(text);
-    while (size > 0 && strchr(" \t\r\n", text[size - 1]) != NULL) {
-        text[--size] = '\0';
-    }
-    bool ok = size >= TOKEN_MIN_SIZE && size <= TOKEN_MAX_SIZE;
-    for (size_t i = 0; ok && i < size; i++) {
-        ok = text[i] > ' ' && text[i] <= '~';
-    }
-    if (!ok) {
-        error_record(err, ERROR_INPUT, "a token is one word of %d to %d ASCII characters",
-                     TOKEN_MIN_SIZE, TOKEN_MAX_SIZE);
-        return error_hint(err, "make one with: openssl rand -hex 32");
-    }
-    return true;
 }
 
 bool access_token_matches(const char *token, const char *given)

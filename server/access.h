@@ -24,11 +24,11 @@ bool access_choose_address(const char *text, bool has_token, union access_addres
 bool access_is_loopback(const union access_address *address);
 struct access_address_text access_format_address(const union access_address *address);
 
+/* Without the port. */
+struct access_address_text access_format_host(const union access_address *address);
+
 /* Whether a Host header names this machine in a way that no other site's DNS can imitate. */
 bool access_is_local_host(const char *host);
-
-/* Trims a token file's text in place, and refuses one that is short or cannot go in a header. */
-bool access_check_token(char *text, struct error *err);
 
 /* Takes a time that does not depend on how much of `given` is right. */
 bool access_token_matches(const char *token, const char *given);

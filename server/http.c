@@ -1,7 +1,10 @@
 #include "server/http.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "server/patience.h"
+#include "server/upload.h"
 
 #include <microhttpd.h>
 #include <stdlib.h>
@@ -10,15 +13,24 @@
 #include <unistd.h>
 
 enum {
-    MAX_CONNECTIONS = 128,
-    MAX_CONNECTIONS_PER_CLIENT = 64,
+    MAX_CONNECTIONS = 256,
+    MAX_CONNECTIONS_PER_CLIENT = 128,
+    STATUS_TOO_LARGE = 413, /* The library has renamed it. */
     IDLE_SECONDS = 10,
+    HEADER_SECONDS = IDLE_SECONDS + 1, /* From the last answer to the end of the headers. */
 };
 
 struct http {
     struct http_options options;
     struct MHD_Daemon *daemon;
+    struct patience *patience;
     char *url;
+};
+
+/* One connection, and the request that is under way on it. */
+struct visit {
+    struct patience_timer *timer;
+    struct upload upload;
 };
 
 static const char *const common_headers[][2] = {
@@ -66,12 +78,19 @@ static const char *header_of(struct MHD_Connection *connection, const char *name
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-static bool has_token(struct MHD_Connection *connection, const char *token)
+/* NULL if there is none. */
+static const char *bearer_of(struct MHD_Connection *connection)
 {
     static const char bearer[] = "Bearer ";
     const char *given = header_of(connection, "Authorization");
-    if (given != NULL && strncasecmp(given, bearer, strlen(bearer)) == 0) {
-        return access_token_matches(token, given + strlen(bearer));
+    bool has_one = given != NULL && strncasecmp(given, bearer, strlen(bearer)) == 0;
+    return has_one ? given + strlen(bearer) : NULL;
+}
+
+static bool has_token(struct MHD_Connection *connection, const char *token)
+{
+    if (bearer_of(connection) != NULL) {
+        return access_token_matches(token, bearer_of(connection));
     }
     char *password = NULL;
     char *user = MHD_basic_auth_get_username_password(connection, &password);
@@ -94,7 +113,8 @@ static const struct http_route *find_route(const struct http_options *options, c
 {
     for (size_t i = 0; i < options->route_count; i++) {
         const struct http_route *route = &options->routes[i];
-        if (!text_equal(route->path, path)) {
+        if (route->receive ? !text_starts_with(path, route->path)
+                           : !text_equal(route->path, path)) {
             continue;
         }
         bool is_get = text_equal(route->method, "GET");
@@ -107,6 +127,40 @@ static const struct http_route *find_route(const struct http_options *options, c
     return NULL;
 }
 
+static enum MHD_Result refuse_size(struct MHD_Connection *connection,
+                                   const struct http_route *route)
+{
+    char *why = mem_format("a body can have at most %zu MB: send it in parts",
+                           route->body_limit / MEBIBYTE);
+    enum MHD_Result result = refuse(connection, STATUS_TOO_LARGE, why, NULL, NULL);
+    free(why);
+    return result;
+}
+
+/* Never by password: a browser would add that to a form which another site has made it post. */
+static enum MHD_Result admit_write(const struct http_options *options,
+                                   struct MHD_Connection *connection,
+                                   const struct http_route *route, void **admitted)
+{
+    const char *given = bearer_of(connection);
+    const char *length = header_of(connection, "Content-Length");
+    int64_t size = 0;
+    if (options->write_token == NULL) {
+        return refuse(connection, MHD_HTTP_FORBIDDEN, "without --token-file, serve takes no input",
+                      NULL, NULL);
+    }
+    if (given == NULL || !access_token_matches(options->write_token, given)) {
+        return refuse(connection, MHD_HTTP_UNAUTHORIZED, "give the token as a Bearer token",
+                      "WWW-Authenticate", "Bearer");
+    }
+    if (length != NULL &&
+        (!text_to_int64(length, strlen(length), &size) || (uint64_t)size > route->body_limit)) {
+        return refuse_size(connection, route);
+    }
+    *admitted = (void *)route;
+    return MHD_YES;
+}
+
 /* Judges a request by its headers, before any body is read. Sets *admitted or refuses. */
 static enum MHD_Result admit(const struct http_options *options, struct MHD_Connection *connection,
                              const char *method, const char *path, void **admitted)
@@ -115,8 +169,11 @@ static enum MHD_Result admit(const struct http_options *options, struct MHD_Conn
     const struct http_route *route = find_route(options, method, path, &allowed);
     const char *host = header_of(connection, "Host");
     enum MHD_Result result = MHD_YES;
-    /* A page elsewhere can point its own name at loopback, and a browser then lets it read us. */
-    if (options->token == NULL && host != NULL && !access_is_local_host(host)) {
+    if (route != NULL && route->receive != NULL) {
+        result = admit_write(options, connection, route, admitted);
+    } else if (options->token == NULL && host != NULL && !access_is_local_host(host)) {
+        /* A page elsewhere can point its own name at loopback, and a browser then lets it read us.
+         */
         result =
             refuse(connection, MHD_HTTP_FORBIDDEN,
                    "without --token-file, only requests for localhost are answered", NULL, NULL);
@@ -139,22 +196,103 @@ static enum MHD_Result admit(const struct http_options *options, struct MHD_Conn
     return result;
 }
 
-/* Called once with the headers, and again when an admitted request is whole. */
+const char *http_argument(const struct http_request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+static void receive(const struct http *http, struct MHD_Connection *connection,
+                    const struct http_route *route, const char *path, const struct buf *body,
+                    struct http_reply *reply)
+{
+    const struct sockaddr *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    union access_address address = {0};
+    memcpy(&address, client, client->sa_family == AF_INET6 ? sizeof address.v6 : sizeof address.v4);
+    struct access_address_text peer = access_format_host(&address);
+    const struct http_request request = {
+        .subject = path + strlen(route->path),
+        .body = body,
+        .encoding = header_of(connection, "Content-Encoding"),
+        .peer = peer.text,
+        .transport = http->options.tls_cert != NULL ? "https" : "http",
+        .connection = connection,
+    };
+    route->receive(route->context, &request, reply);
+}
+
+static struct visit *visit_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+/* Called once with the headers, with each piece of an admitted body, and when the request is whole.
+ * The library can answer only at the first and the last. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
-                                  const char *upload, size_t *upload_size, void **admitted)
+                                  const char *piece, size_t *piece_size, void **admitted)
 {
     (void)version;
-    (void)upload;
-    (void)upload_size;
     const struct http *http = context;
     const struct http_route *route = *admitted;
+    struct visit *visit = visit_of(connection);
+    struct upload *upload = &visit->upload;
     if (route == NULL) {
+        upload_begin(upload, clock_monotonic_us());
+        patience_set(visit->timer, upload->deadline_us);
         return admit(&http->options, connection, method, path, admitted);
     }
+    if (*piece_size > 0) {
+        upload_add(upload, piece, *piece_size, route->body_limit, clock_monotonic_us());
+        patience_set(visit->timer, upload->deadline_us);
+        *piece_size = 0;
+        return MHD_YES;
+    }
+    patience_set(visit->timer, INT64_MAX);
+    if (upload->is_too_large) {
+        return refuse_size(connection, route);
+    }
     struct http_reply reply = {.status = MHD_HTTP_OK, .type = HTTP_TEXT};
-    route->answer(route->context, &reply);
+    if (route->receive != NULL) {
+        receive(http, connection, route, path, &upload->body, &reply);
+    } else {
+        route->answer(route->context, &reply);
+    }
     return send_reply(connection, &reply, NULL, NULL);
+}
+
+static void await_headers(struct visit *visit)
+{
+    buf_free(&visit->upload.body);
+    patience_set(visit->timer, clock_monotonic_us() + HEADER_SECONDS * US_PER_SECOND);
+}
+
+static void on_answered(void *context, struct MHD_Connection *connection, void **admitted,
+                        enum MHD_RequestTerminationCode code)
+{
+    (void)context;
+    (void)admitted;
+    (void)code;
+    await_headers(visit_of(connection));
+}
+
+/* The library closes the socket only after it has said that the connection is closed. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **own,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    const struct http *http = context;
+    struct visit *visit = *own;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        *own = visit = mem_zeroed(1, sizeof *visit);
+        visit->timer = patience_add(http->patience, fd);
+        await_headers(visit);
+    } else if (visit != NULL) {
+        patience_remove(http->patience, visit->timer);
+        buf_free(&visit->upload.body);
+        free(visit);
+        *own = NULL;
+    }
 }
 
 /* Ours and not the library's, which would not tell why it failed. Fills in the port. */
@@ -195,7 +333,8 @@ static bool start_daemon(struct http *http, int listener, struct error *err)
     flags |= tls ? MHD_USE_TLS : 0;
     flags |= http->options.address.any.sa_family == AF_INET6 ? MHD_USE_IPv6 : 0;
     http->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, http, MHD_OPTION_ARRAY, items,
-                                    MHD_OPTION_END);
+                                    MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
+                                    MHD_OPTION_NOTIFY_COMPLETED, on_answered, NULL, MHD_OPTION_END);
     if (http->daemon != NULL) {
         return true;
     }
@@ -213,9 +352,11 @@ struct http *http_start(const struct http_options *options, struct error *err)
 {
     struct http *http = mem_zeroed(1, sizeof *http);
     http->options = *options;
+    http->patience = patience_start(err);
     /* The library owns the listener from its start on, even one that fails. */
-    int listener = open_listener(&http->options.address, err);
+    int listener = http->patience != NULL ? open_listener(&http->options.address, err) : -1;
     if (listener < 0 || !start_daemon(http, listener, err)) {
+        patience_stop(http->patience);
         free(http);
         return NULL;
     }
@@ -233,6 +374,7 @@ void http_stop(struct http *http)
 {
     if (http != NULL) {
         MHD_stop_daemon(http->daemon);
+        patience_stop(http->patience);
         free(http->url);
         free(http);
     }

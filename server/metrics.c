@@ -53,6 +53,19 @@ static const struct metric metrics[] = {
      "Apply latency, summed over transactions, in its five parts."},
     {QUEUE, "queue_exceptions_total", "totals.exceptions", NULL,
      "Conflicts, errors and skips recorded."},
+    {QUEUE, "channel_state", "channel.state", "state", "1 for the state that its channel is in."},
+    {QUEUE, "channel_peer", "channel.peer", "peer", "1 for the address of its producer."},
+    {QUEUE, "channel_transport", "channel.transport", "transport", "1 for http or https."},
+    {QUEUE, "channel_largest_message_bytes", "channel.largest_message", NULL,
+     "The largest batch so far, unpacked."},
+    {QUEUE, "channel_connections_total", "channel.connections", NULL, "Times opened or resumed."},
+    {QUEUE, "channel_messages_total", "channel.messages", NULL, "Batches stored."},
+    {QUEUE, "channel_frames_total", "channel.frames", NULL, "Frames stored."},
+    {QUEUE, "channel_repeated_frames_total", "channel.frames_repeated", NULL,
+     "Frames that came again after a break, and were skipped."},
+    {QUEUE, "channel_bytes_total", "channel.bytes", NULL, "The size of the batches, unpacked."},
+    {QUEUE, "channel_wire_bytes_total", "channel.wire_bytes", NULL,
+     "Their size as they travelled."},
 };
 
 static void add_heading(struct buf *out, const char *name, const char *help)

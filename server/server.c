@@ -2,45 +2,23 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/secret.h"
 #include "coordinator/control.h"
+#include "server/channel/receiver.h"
 #include "server/routes.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-#define MAX_FILE_SIZE MEBIBYTE
 
 struct server {
     char *token;
+    char *channel_token;
     char *tls_cert;
     char *tls_key;
     struct sampler *sampler;
+    struct receiver *receiver;
     struct http_route *routes;
     struct http *http;
 };
-
-/* Leaves *text NULL if `path` is. The path stays out of errors: it may be the secret, mistaken. */
-static bool read_secret(const char *option, const char *path, char **text, struct error *err)
-{
-    if (path == NULL) {
-        return true;
-    }
-    FILE *file = fopen(path, "re");
-    *text = mem_zeroed(MAX_FILE_SIZE + 1, 1);
-    size_t size = file != NULL ? fread(*text, 1, MAX_FILE_SIZE, file) : 0;
-    bool ok = true;
-    if (file == NULL || ferror(file)) {
-        ok = error_errno(err, "cannot read the file of %s", option);
-        err->kind = ERROR_INPUT;
-    } else if (size == MAX_FILE_SIZE || size != strlen(*text)) {
-        ok = error_set(err, ERROR_INPUT, "the file of %s is not text of under 1 MB", option);
-    }
-    if (file != NULL) {
-        fclose(file);
-    }
-    return ok;
-}
 
 static bool read_secrets(struct server *server, const struct server_options *options,
                          struct error *err)
@@ -48,11 +26,11 @@ static bool read_secrets(struct server *server, const struct server_options *opt
     if ((options->tls_cert_file == NULL) != (options->tls_key_file == NULL)) {
         return error_set(err, ERROR_INPUT, "--tls-cert and --tls-key go together");
     }
-    return read_secret("--token-file", options->token_file, &server->token, err) &&
-           (server->token == NULL || access_check_token(server->token, err) ||
-            error_wrap(err, "--token-file")) &&
-           read_secret("--tls-cert", options->tls_cert_file, &server->tls_cert, err) &&
-           read_secret("--tls-key", options->tls_key_file, &server->tls_key, err);
+    return secret_read_token("--token-file", options->token_file, &server->token, err) &&
+           secret_read_token("--channel-token-file", options->channel_token_file,
+                             &server->channel_token, err) &&
+           secret_read("--tls-cert", options->tls_cert_file, &server->tls_cert, err) &&
+           secret_read("--tls-key", options->tls_key_file, &server->tls_key, err);
 }
 
 static bool check_control(const char *url, struct error *err)
@@ -75,7 +53,18 @@ static bool start(struct server *server, const struct server_options *options, s
         return false;
     }
     server->routes = server_routes(server->sampler, &http.route_count);
+#ifdef LOCKSTEP_WITH_CHANNELS
+    server->receiver = receiver_open(options->control_url, err);
+    if (server->receiver == NULL) {
+        return false;
+    }
+    http.route_count += RECEIVER_ROUTE_COUNT;
+    server->routes = mem_resize(server->routes, http.route_count * sizeof *server->routes);
+    receiver_fill_routes(server->receiver,
+                         server->routes + http.route_count - RECEIVER_ROUTE_COUNT);
+#endif
     http.routes = server->routes;
+    http.write_token = server->channel_token != NULL ? server->channel_token : server->token;
     http.token = server->token;
     http.tls_cert = server->tls_cert;
     http.tls_key = server->tls_key;
@@ -104,9 +93,13 @@ const char *server_url(const struct server *server)
 void server_stop(struct server *server)
 {
     http_stop(server->http);
+#ifdef LOCKSTEP_WITH_CHANNELS
+    receiver_close(server->receiver);
+#endif
     sampler_stop(server->sampler);
     free(server->routes);
     free(server->token);
+    free(server->channel_token);
     free(server->tls_cert);
     free(server->tls_key);
     free(server);

@@ -1,4 +1,5 @@
-/* The dashboard, its data, metrics and health, over HTTP. docs/serve.md lists the routes. */
+/* The dashboard, its data, metrics and health, and the receiving end of channels,
+ * over HTTP. docs/serve.md lists the routes. */
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 
@@ -9,6 +10,7 @@ struct server_options {
     const char *control_url;
     const char *listen;
     const char *token_file;
+    const char *channel_token_file;
     const char *tls_cert_file;
     const char *tls_key_file;
 };

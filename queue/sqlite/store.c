@@ -97,13 +97,37 @@ static bool claim_writer(struct queue *queue, int64_t *epoch, struct queue_info 
     return true;
 }
 
+static bool check_epoch(const struct sqlite_queue_state *state, int64_t epoch, struct error *err)
+{
+    if (epoch == state->writer_epoch) {
+        return true;
+    }
+    error_record(err, ERROR_FENCED, "another producer has taken over the queue");
+    return error_hint(err, "run one producer for each queue");
+}
+
+static bool resume_writer(struct queue *queue, int64_t epoch, struct queue_info *info,
+                          struct error *err)
+{
+    struct sqlite_queue *store = sqlite_queue_of(queue);
+    struct sqlite_queue_state state = {0};
+    if (!sql_begin(store->db, SQL_WRITE, err)) {
+        return false;
+    }
+    /* The write is for its sync, as in set_closed. */
+    bool ok = sqlite_queue_state(store, &state, err) && check_open(&state, err) &&
+              check_epoch(&state, epoch, err) &&
+              sql_exec(store->db, "UPDATE queue_state SET closings = closings + 1", NULL, err);
+    *info = state.info;
+    return sql_finish(store->db, ok, err);
+}
+
 static bool insert_frame(struct sqlite_queue *store, struct sqlite_queue_state *state,
                          const struct frame *frame, struct error *err)
 {
     const struct frame_header *header = &frame->header;
-    if (header->epoch != state->writer_epoch) {
-        error_record(err, ERROR_FENCED, "another producer has taken over the queue");
-        return error_hint(err, "run one producer for each queue");
+    if (!check_epoch(state, header->epoch, err)) {
+        return false;
     }
     if (header->sequence != state->info.next_sequence) {
         return error_set(err, ERROR_INCONSISTENT,
@@ -229,6 +253,7 @@ const struct queue_ops sqlite_queue_ops = {
     .close = sqlite_queue_close,
     .info = read_info,
     .claim_writer = claim_writer,
+    .resume_writer = resume_writer,
     .append = append,
     .read = read_frame,
     .wake_fd = wake_fd,

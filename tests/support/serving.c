@@ -1,5 +1,6 @@
 #include "tests/support/serving.h"
 
+#include "tests/support/report.h"
 #include "tests/support/scene.h"
 
 #include <stdlib.h>
@@ -31,6 +32,19 @@ struct serving serving_start(const char *const *options)
     const char *line = process_out(process);
     cr_assert_not_null(strstr(line, "://127.0.0.1:"), "%s", process_err(process));
     return (struct serving){process, scene_format("%.*s", (int)strcspn(line, "\n"), line)};
+}
+
+struct serving serving_start_channels(void)
+{
+    setenv("no_proxy", "*", 1);
+    scene_write("token", SERVING_TOKEN "\n");
+    return serving_start(ARGV("--token-file", "token"));
+}
+
+const char *serving_channel(const char *queue, const char *member)
+{
+    return report_field(LOCKSTEP_OK("queue", "show", queue, "--json").out,
+                        scene_format("channel.%s", member));
 }
 
 struct answer serving_get(struct serving serving, const char *path, const char *const *options)

@@ -12,6 +12,18 @@ struct serving {
 /* `options` is ARGV(...) or NULL. */
 struct serving serving_start(const char *const *options);
 
+#define SERVING_TOKEN "0123456789abcdef-channel"
+
+/* Writes that token to the file `token`, and starts with it. The test's processes then use no
+ * proxy. */
+struct serving serving_start_channels(void);
+
+/* The options of a producer at a site that has no control store. */
+#define SERVING_TO(url) "--control", "nowhere/none.db", "--to", (url), "--token-file", "token"
+
+/* A member of the channel that `queue show` gives. */
+const char *serving_channel(const char *queue, const char *member);
+
 struct answer {
     int status; /* 0 if there was no answer. */
     const char *headers;

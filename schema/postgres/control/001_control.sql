@@ -159,6 +159,22 @@ CREATE TABLE reaches (
     PRIMARY KEY (recvq, topic)
 ) WITH (fillfactor = 20, vacuum_truncate = false);
 
+CREATE TABLE channels (
+    recvq text COLLATE "C" NOT NULL PRIMARY KEY REFERENCES recvqueues ON DELETE CASCADE,
+    peer text NOT NULL,
+    producer text NOT NULL,
+    transport text NOT NULL,
+    state text NOT NULL CHECK (state IN ('connected', 'closed', 'broken')),
+    update_time timestamptz NOT NULL,
+    connections bigint NOT NULL,
+    messages bigint NOT NULL,
+    frames bigint NOT NULL,
+    frames_repeated bigint NOT NULL,
+    bytes bigint NOT NULL,
+    wire_bytes bigint NOT NULL,
+    largest_message bigint NOT NULL
+);
+
 CREATE TABLE mcgmon (
     monitor_time timestamptz NOT NULL,
     mcgname text COLLATE "C" NOT NULL,

@@ -1,0 +1,182 @@
+/* What travels to the standby: tickets, notes, and questions for the target. */
+#include "capture/channel/codec.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "queue/channel/protocol.h"
+
+#include <string.h>
+
+enum {
+    TICKET_TEXT_MAX_SIZE = 300
+};
+
+static const char *const note_kinds[] = {
+    [NOTE_SET_UP] = "set_up",           [NOTE_TABLES] = "tables",   [NOTE_SLOT] = "slot",
+    [NOTE_SLOT_GONE] = "slot_gone",     [NOTE_CAPTURE] = "capture", [NOTE_SLOT_SIZE] = "slot_size",
+    [NOTE_FINGERPRINT] = "fingerprint",
+};
+
+json_t *codec_from_ticket(const struct ticket *ticket)
+{
+    return json_pack("{ss so sI ss so sI sI}", "owner", ticket->owner, "label",
+                     protocol_text(ticket->label), "serial", (json_int_t)ticket->serial, "role",
+                     ticket->role == ROLE_SETUP ? "setup" : "producer", "name",
+                     protocol_text(ticket->name), "routing", (json_int_t)ticket->routing,
+                     "generation", (json_int_t)ticket->generation);
+}
+
+static bool is_short(const char *text)
+{
+    return text != NULL && strlen(text) <= TICKET_TEXT_MAX_SIZE;
+}
+
+bool codec_to_ticket(const json_t *json, struct ticket *ticket, struct error *err)
+{
+    const char *role = protocol_text_at(json, "role");
+    *ticket = (struct ticket){
+        .owner = protocol_text_at(json, "owner"),
+        .label = protocol_text_at(json, "label"),
+        .serial = protocol_int_at(json, "serial"),
+        .role = text_equal(role, "setup") ? ROLE_SETUP : ROLE_PRODUCER,
+        .name = protocol_text_at(json, "name"),
+        .routing = protocol_int_at(json, "routing"),
+        .generation = protocol_int_at(json, "generation"),
+    };
+    return (is_short(ticket->owner) && is_short(ticket->label) && is_short(ticket->name) &&
+            (ticket->role == ROLE_SETUP || text_equal(role, "producer"))) ||
+           protocol_malformed("a valid ticket", err);
+}
+
+json_t *codec_from_note(const struct note *note)
+{
+    json_t *tables = json_array();
+    for (size_t i = 0; i < note->table_count; i++) {
+        json_array_append_new(tables,
+                              json_pack("{so so}", "name", protocol_text(note->tables[i].name),
+                                        "fingerprint", protocol_text(note->tables[i].fingerprint)));
+    }
+    return json_pack("{ss so so so so so so so so sI sI sb sb sb}", "kind", note_kinds[note->kind],
+                     "group", protocol_text(note->group), "name", protocol_text(note->name),
+                     "tables", tables, "identity", protocol_text(note->identity), "earlier",
+                     protocol_text(note->earlier), "current", protocol_text(note->current), "text",
+                     protocol_text(note->text), "cause",
+                     note->cause != NULL ? protocol_from_error(note->cause) : json_null(), "lsn",
+                     (json_int_t)note->lsn, "held_bytes", (json_int_t)note->held_bytes, "loaded",
+                     note->is_loaded, "made", note->is_made, "stopped", note->is_stopped);
+}
+
+bool codec_to_note(const json_t *json, struct arena *arena, struct note *note, struct error *err)
+{
+    size_t kind = 0;
+    while (kind < COUNT_OF(note_kinds) &&
+           !text_equal(note_kinds[kind], protocol_text_at(json, "kind"))) {
+        kind++;
+    }
+    const json_t *items = json_object_get(json, "tables");
+    struct note_table *tables = arena_alloc(arena, json_array_size(items), sizeof *tables);
+    bool ok = kind < COUNT_OF(note_kinds);
+    for (size_t i = 0; ok && i < json_array_size(items); i++) {
+        const json_t *item = json_array_get(items, i);
+        tables[i] = (struct note_table){protocol_text_at(item, "name"),
+                                        protocol_text_at(item, "fingerprint")};
+        ok = tables[i].name != NULL;
+    }
+    struct error *cause = arena_alloc(arena, 1, sizeof *cause);
+    *note = (struct note){
+        .kind = ok ? (enum note_kind)kind : NOTE_CAPTURE,
+        .group = protocol_text_at(json, "group"),
+        .name = protocol_text_at(json, "name"),
+        .tables = tables,
+        .table_count = json_array_size(items),
+        .identity = protocol_text_at(json, "identity"),
+        .earlier = protocol_text_at(json, "earlier"),
+        .current = protocol_text_at(json, "current"),
+        .text = protocol_text_at(json, "text"),
+        .cause = protocol_to_error(json_object_get(json, "cause"), cause) ? cause : NULL,
+        .lsn = protocol_int_at(json, "lsn"),
+        .held_bytes = protocol_int_at(json, "held_bytes"),
+        .is_loaded = protocol_flag_at(json, "loaded"),
+        .is_made = protocol_flag_at(json, "made"),
+        .is_stopped = protocol_flag_at(json, "stopped"),
+    };
+    const char *subject = note->kind == NOTE_SET_UP ? note->identity : note->name;
+    return (ok && note->group != NULL && note->lsn >= 0 &&
+            (subject != NULL || note->kind == NOTE_TABLES)) ||
+           protocol_malformed("a valid note", err);
+}
+
+json_t *codec_from_questions(const struct target_question *questions, size_t count)
+{
+    json_t *items = json_array();
+    for (size_t i = 0; i < count; i++) {
+        const struct table *table = questions[i].table;
+        json_t *columns = json_array();
+        for (size_t c = 0; c < table->column_count; c++) {
+            json_array_append_new(columns, protocol_text(table->columns[c].name));
+        }
+        json_array_append_new(items, json_pack("{so so so}", "table", protocol_text(table->name),
+                                               "columns", columns, "partition",
+                                               protocol_text(questions[i].partition)));
+    }
+    return items;
+}
+
+static bool to_question(const json_t *json, struct arena *arena, struct target_question *question)
+{
+    const json_t *names = json_object_get(json, "columns");
+    size_t count = json_array_size(names);
+    struct column *columns = arena_alloc(arena, count, sizeof *columns);
+    struct table *table = arena_alloc(arena, 1, sizeof *table);
+    *table = (struct table){protocol_text_at(json, "table"), columns, .column_count = count};
+    *question = (struct target_question){table, protocol_text_at(json, "partition"),
+                                         arena_alloc(arena, count + 1, sizeof(bool))};
+    bool ok = table->name != NULL && count <= TABLE_MAX_COLUMNS;
+    for (size_t i = 0; ok && i < count; i++) {
+        columns[i] = (struct column){json_string_value(json_array_get(names, i)), ""};
+        ok = columns[i].name != NULL;
+    }
+    return ok;
+}
+
+struct target_question *codec_to_questions(const json_t *json, struct arena *arena,
+                                           struct error *err)
+{
+    struct target_question *questions =
+        arena_alloc(arena, json_array_size(json), sizeof *questions);
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        if (!to_question(json_array_get(json, i), arena, &questions[i])) {
+            (void)protocol_malformed("a valid question", err);
+            return NULL;
+        }
+    }
+    return questions;
+}
+
+static size_t answer_count(const struct target_question *question)
+{
+    return question->partition != NULL ? 1 : question->table->column_count;
+}
+
+/* One flag for each partition and column, in the order asked. */
+json_t *codec_from_answers(const struct target_question *questions, size_t count)
+{
+    json_t *flags = json_array();
+    for (size_t i = 0; i < count; i++) {
+        for (size_t a = 0; a < answer_count(&questions[i]); a++) {
+            json_array_append_new(flags, json_boolean(questions[i].lacks[a]));
+        }
+    }
+    return flags;
+}
+
+void codec_to_answers(const json_t *json, const struct target_question *questions, size_t count)
+{
+    size_t next = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t a = 0; a < answer_count(&questions[i]); a++) {
+            const json_t *flag = json_array_get(json, next++);
+            questions[i].lacks[a] = json_is_true(flag);
+        }
+    }
+}
