@@ -2,6 +2,7 @@
 #ifndef COORDINATOR_BACKEND_H
 #define COORDINATOR_BACKEND_H
 
+#include "coordinator/publish.h"
 #include "coordinator/query.h"
 
 /* The first member of a back end's connection. */
@@ -39,6 +40,9 @@ struct control_ops {
 
     /* Like sql_commit. */
     bool (*commit_and_wake)(struct control *control, const char *group, struct error *err);
+    /* publish_position by a faster way than the shared queries; NULL if there is none. */
+    bool (*publish)(struct control *control, const struct publisher *publisher,
+                    const struct publication *publication, bool *claimed, struct error *err);
     int (*wake_fd)(struct control *control, const char *group);
     void (*clear_wake)(struct control *control);
 

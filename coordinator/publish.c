@@ -1,5 +1,6 @@
 #include "coordinator/publish.h"
 
+#include "coordinator/backend.h"
 #include "coordinator/events.h"
 
 static bool fenced(const struct publisher *publisher, struct error *err)
@@ -96,6 +97,12 @@ static bool write_position(struct control *control, const struct publisher *publ
 bool publish_position(struct control *control, const struct publisher *publisher,
                       const struct publication *publication, struct error *err)
 {
+    if (control->ops->publish) {
+        bool claimed = false;
+        return (control->ops->publish(control, publisher, publication, &claimed, err) ||
+                error_wrap(err, "control store")) &&
+               (claimed || fenced(publisher, err));
+    }
     if (!control_begin(control, publisher->group, SQL_WRITE_LAZY, err)) {
         return false;
     }

@@ -7,6 +7,7 @@
 #include "coordinator/postgres/roles.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -52,24 +53,54 @@ static bool exclude_naming(struct control *control, struct error *err)
                          SQL_ARGS(sql_int(session_key("names", ""))), &unused, err);
 }
 
-static char *on_channel(const char *verb, const char *group)
+struct channel_name {
+    char text[32];
+};
+
+static struct channel_name channel_of(const char *group)
 {
-    return mem_format("%s lockstep_%" PRIx64 ";", verb, (uint64_t)session_key("wake", group));
+    struct channel_name name;
+    (void)snprintf(name.text, sizeof name.text, "lockstep_%" PRIx64,
+                   (uint64_t)session_key("wake", group));
+    return name;
 }
 
 static bool commit_and_wake(struct control *control, const char *group, struct error *err)
 {
-    char *notify = on_channel("NOTIFY", group);
+    char *notify = mem_format("NOTIFY %s;", channel_of(group).text);
     bool ok = relay_commit_after(session_of(control), notify, err);
     free(notify);
     return ok;
+}
+
+static bool publish(struct control *control, const struct publisher *publisher,
+                    const struct publication *position, bool *claimed, struct error *err)
+{
+    struct channel_name channel = channel_of(publisher->group);
+    const struct sql_arg *args =
+        SQL_ARGS(sql_int(session_key("write", publisher->group)), sql_int(SESSION_WAIT_MS),
+                 sql_text(channel.text), sql_text(publisher->queue), sql_int(publisher->epoch),
+                 sql_int(position->max_cmt_lsn), sql_time(position->max_cmt_time_us),
+                 sql_int(position->applied_lsn), sql_int(position->dispatched_lsn),
+                 sql_int(position->generation), sql_time(position->pending_time_us));
+    int64_t deadline_us = clock_monotonic_us() + SESSION_WRITE_TIMEOUT_MS * US_PER_MS;
+    int64_t written = 0;
+    while (!sql_query_int(control->db,
+                          "SELECT control_publish($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+                          args, &written, err)) {
+        if (err->kind != ERROR_HELD || clock_ms_until(deadline_us) == 0) {
+            return false;
+        }
+    }
+    *claimed = written != 0;
+    return true;
 }
 
 /* If the session is lost meanwhile, the next one listens. */
 static int wake_fd(struct control *control, const char *group)
 {
     struct session *session = session_of(control);
-    char *listen = on_channel("LISTEN", group);
+    char *listen = mem_format("LISTEN %s;", channel_of(group).text);
     struct error err;
     pthread_mutex_lock(&session->mutex);
     bool is_new = strstr(buf_text(&session->listens), listen) == NULL;
@@ -146,6 +177,7 @@ const struct control_ops control_postgres_ops = {
     .begin = begin,
     .exclude_naming = exclude_naming,
     .commit_and_wake = commit_and_wake,
+    .publish = publish,
     .wake_fd = wake_fd,
     .clear_wake = clear_wake,
     .lock = lock_role,

@@ -9,7 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NO_SUCH_TABLE_SQLSTATE "42P01"
+/* No such table, or no such function. */
+static bool is_missing(const char *sqlstate)
+{
+    return text_equal(sqlstate, "42P01") || text_equal(sqlstate, "42883");
+}
 
 static struct session *session_of(struct sql *db)
 {
@@ -147,7 +151,7 @@ static bool run(struct sql *outer, const char *text, const struct sql_arg *args,
         outer->changed = sql_changed(db);
     }
     /* The schema may have been dropped, which connecting again will show. */
-    if (!ok && text_equal(postgres_sqlstate(db), NO_SUCH_TABLE_SQLSTATE)) {
+    if (!ok && is_missing(postgres_sqlstate(db))) {
         err->kind = ERROR_UNAVAILABLE;
         session_lose(session, err);
     }

@@ -315,3 +315,42 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN lockstep.control_lock_holder(wanted) IS NOT DISTINCT FROM pg_backend_pid();
 END
 $$;
+
+-- publish_position of coordinator/publish.c as one call, so that the group's write lock is never
+-- held across a round trip. False if the claim has been lost.
+CREATE FUNCTION control_publish(write_lock bigint, wait_ms bigint, channel text, of_queue text,
+                                claimed bigint, received bigint, received_time timestamptz,
+                                applied bigint, dispatched bigint, taken_up bigint,
+                                pending timestamptz) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    moves_siblings boolean;
+BEGIN
+    PERFORM set_config('synchronous_commit', 'off', true),
+            set_config('lock_timeout', wait_ms::text, true), pg_advisory_xact_lock(write_lock);
+    UPDATE lockstep.mcgsync s
+    SET max_cmt_lsn = received, max_cmt_time = received_time, applied_lsn = applied,
+        dispatched_lsn = dispatched, applier_generation = taken_up, pending_time = pending,
+        update_time = clock_timestamp(),
+        advance_time = CASE WHEN received > s.max_cmt_lsn THEN clock_timestamp()
+                            ELSE s.advance_time END,
+        state = CASE WHEN s.state <> 'N' THEN s.state
+                     WHEN received > (SELECT start_lsn FROM lockstep.recvqueues
+                                      WHERE recvq = of_queue) THEN 'A'
+                     ELSE 'N' END
+    FROM lockstep.mcgsync was
+    WHERE s.recvq = of_queue AND s.epoch = claimed AND was.recvq = of_queue
+    RETURNING was.state <> 'I' AND was.max_cmt_lsn <> received
+              AND least(was.max_cmt_lsn, received) <
+                  (SELECT min(max_cmt_lsn) FROM lockstep.mcgsync
+                   WHERE mcgname = was.mcgname AND recvq <> of_queue AND state <> 'I')
+    INTO moves_siblings;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    IF moves_siblings THEN
+        PERFORM pg_notify(channel, '');
+    END IF;
+    RETURN true;
+END
+$$;
