@@ -58,7 +58,7 @@ const struct command command_sql = {
     .details = "Tables: mcgparms, recvqueues, routes, settings, skips, mcgsync, mcgmon, applymon, "
                "mcgwait, exceptions, events.\n"
                "Views: latency_breakdown, sync_blame.\n"
-               "To list the columns of one: PRAGMA table_info(applymon)\n\n"
+               "To list the columns of one: SELECT * FROM applymon LIMIT 0\n\n"
                "The table rounds fractions to three places; --json keeps every digit.",
     .example = "lockstep sql \"SELECT recvq, apply_latency, largest_part FROM latency_breakdown\"",
     .options = (const struct command_option[]){{"json", NULL, "Print an array of objects"}, {0}},

@@ -2,6 +2,7 @@
 #include "coordinator/catalog.h"
 #include "coordinator/hold.h"
 #include "coordinator/stores.h"
+#include "target/loading.h"
 #include "tests/support/control_scene.h"
 
 #include <poll.h>
@@ -229,4 +230,31 @@ Test(lease, a_hold_fences_those_that_it_cannot_wait_for)
     progress_free(&progress);
     target_free(target);
     queue_free(queue);
+}
+
+Test(lease, a_copy_that_outlives_its_loader_can_be_ended)
+{
+    const struct column id = {"id", "integer"};
+    const struct definition table = {
+        .table = {.name = "t", .columns = &id, .column_count = 1},
+        .not_null = (const bool[]){false},
+    };
+    const struct target_options options = {.group = "g", .lock_timeout_ms = 10000};
+    struct error err = {0};
+    struct url url = {0};
+    scene_sql(control_scene_url(), "CREATE TABLE t (id int)");
+    ASSERT_OK(url_resolve(control_scene_url(), NULL, &url, &err), err);
+    struct target *frozen = target_open(&url, &options, &err);
+    struct target *successor = target_open(&url, &options, &err);
+    struct rows_sink sink;
+    ASSERT_OK(frozen && successor &&
+                  target_load_begin(frozen, &table, URL_SQLITE, true, &sink, &err) &&
+                  target_end_copies(successor, &err),
+              err);
+    cr_assert_not(target_load_commit(frozen, 5, &err));
+    ASSERT_TEXT(scene_query(control_scene_url(), "SELECT count(*) FROM lockstep_copies"), "0");
+    target_rollback(frozen);
+    target_free(frozen);
+    target_free(successor);
+    url_free(&url);
 }
