@@ -53,3 +53,5 @@ endforeach()
 # It packs all that is installed, and runs the README's walk-through with the result.
 add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep generate__lockstep
     generate_lockstep.fish)
+
+add_subdirectory(sim)

@@ -1,0 +1,127 @@
+/* Stands in for what appliers write to the control store. */
+#include "tests/sim/control.h"
+
+#include "applier/recorder.h"
+#include "tests/sim/promises.h"
+
+static struct queue_view *row_of(const char *queue)
+{
+    return &stored.queues[control_index(queue)];
+}
+
+static bool begin_claimed(const struct publisher *publisher, enum sql_access access,
+                          struct error *err)
+{
+    return control_write_begin(access, err) &&
+           (row_of(publisher->queue)->epoch == publisher->epoch ||
+            error_set(err, ERROR_FENCED, "the queue was taken over"));
+}
+
+STAND_IN(publish_claim);
+bool sim_publish_claim(struct control *control, struct publisher *publisher, struct error *err)
+{
+    (void)control;
+    if (!control_write_begin(SQL_WRITE, err)) {
+        return false;
+    }
+    publisher->epoch = ++row_of(publisher->queue)->epoch;
+    return control_write_end(true, false, err);
+}
+
+STAND_IN(publish_position);
+bool sim_publish_position(struct control *control, const struct publisher *publisher,
+                          const struct publication *position, struct error *err)
+{
+    (void)control;
+    if (!begin_claimed(publisher, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    sim_trace("publishes %" PRI_LSN ", applied %" PRI_LSN ", dispatched %" PRI_LSN
+              ", generation %" PRId64,
+              position->max_cmt_lsn, position->applied_lsn, position->dispatched_lsn,
+              position->generation);
+    promises_check_publish(control_index(publisher->queue), position->max_cmt_lsn);
+    struct queue_view *row = row_of(publisher->queue);
+    bool moves = row->max_cmt_lsn != position->max_cmt_lsn;
+    row->max_cmt_lsn = position->max_cmt_lsn;
+    row->applied_lsn = position->applied_lsn;
+    row->dispatched_lsn = position->dispatched_lsn;
+    row->applier_generation = position->generation;
+    return control_write_end(true, moves, err);
+}
+
+STAND_IN(publish_stop);
+bool sim_publish_stop(struct control *control, const struct publisher *publisher, lsn_t lsn,
+                      const struct error *cause, struct error *err)
+{
+    (void)control;
+    if (!begin_claimed(publisher, SQL_WRITE, err)) {
+        return false;
+    }
+    sim_count(EVENT_queue_stopped);
+    sim_trace("%s", cause->message);
+    struct queue_view *row = row_of(publisher->queue);
+    row->stopped = true;
+    row->stopped_lsn = lsn;
+    row->last_error = "it has stopped";
+    return control_write_end(true, true, err);
+}
+
+STAND_IN(publish_trouble);
+bool sim_publish_trouble(struct control *control, const struct publisher *publisher,
+                         const struct error *cause, struct error *err)
+{
+    (void)control, (void)cause;
+    return begin_claimed(publisher, SQL_WRITE_LAZY, err);
+}
+
+STAND_IN(publish_idle);
+bool sim_publish_idle(struct control *control, const char *group, const char *queue,
+                      int64_t generation, struct error *err)
+{
+    (void)control, (void)group;
+    if (!control_write_begin(SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    row_of(queue)->applier_generation = generation;
+    return control_write_end(true, false, err);
+}
+
+STAND_IN(monitor_write);
+bool sim_monitor_write(struct control *control, const struct publisher *publisher,
+                       const struct monitor_sample *sample, int64_t keep_days, struct error *err)
+{
+    (void)control, (void)keep_days;
+    promises_check_latency(sample);
+    return begin_claimed(publisher, SQL_WRITE_LAZY, err);
+}
+
+/* Exceptions bear on no promise, so they are not kept. */
+
+STAND_IN(recorder_new);
+struct recorder *sim_recorder_new(const struct agent_context *context)
+{
+    (void)context;
+    return NULL;
+}
+
+STAND_IN(recorder_add);
+bool sim_recorder_add(struct recorder *recorder, struct exception exception,
+                      const struct change *change, struct error *err)
+{
+    (void)recorder, (void)exception, (void)change, (void)err;
+    return true;
+}
+
+STAND_IN(recorder_flush);
+bool sim_recorder_flush(struct recorder *recorder, struct error *err)
+{
+    (void)recorder, (void)err;
+    return true;
+}
+
+STAND_IN(recorder_discard);
+void sim_recorder_discard(struct recorder *recorder)
+{
+    (void)recorder;
+}

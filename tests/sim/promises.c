@@ -1,0 +1,221 @@
+#include "tests/sim/promises.h"
+
+#include "tests/sim/control.h"
+#include "tests/sim/queues.h"
+#include "tests/sim/source.h"
+
+#include <math.h>
+
+static struct {
+    bool synchronized[MOST_QUEUES];
+    bool paused[MOST_QUEUES];
+    lsn_t upto_lsn;
+    lsn_t lowest_upto_lsn; /* Of all that were ever stored. */
+    bool excused;
+    bool failed_over;
+    lsn_t failover_lsn;
+} binding;
+
+void promises_reset(void)
+{
+    binding.upto_lsn = binding.lowest_upto_lsn = LSN_MAX;
+    binding.excused = binding.failed_over = false;
+    for (size_t i = 0; i < MOST_QUEUES; i++) {
+        binding.synchronized[i] = i < stored.group.queue_count;
+        binding.paused[i] = false;
+    }
+}
+
+static changes_t bit(int change)
+{
+    return (changes_t)1 << change;
+}
+
+static lsn_t lsn_of(int change)
+{
+    return source_lsn(history.changes[change].transaction);
+}
+
+changes_t promises_rows_at(lsn_t lsn)
+{
+    changes_t rows = 0;
+    for (int i = 0; i < history.change_count && lsn_of(i) <= lsn; i++) {
+        rows |= bit(i);
+    }
+    return rows;
+}
+
+/* A time means the point before the first transaction that is later. */
+static lsn_t stored_upto_lsn(void)
+{
+    int64_t time_us = stored.group.applyupto_time_us;
+    for (int i = 0; time_us != 0 && i < history.transaction_count; i++) {
+        if (history.time_us[i] > time_us) {
+            return source_lsn(i) - 1;
+        }
+    }
+    return time_us != 0 ? LSN_MAX : stored.group.applyupto_lsn;
+}
+
+void promises_note_change(void)
+{
+    binding.upto_lsn = lsn_max(binding.upto_lsn, stored_upto_lsn());
+    binding.lowest_upto_lsn = lsn_min(binding.lowest_upto_lsn, stored_upto_lsn());
+    for (size_t i = 0; i < stored.group.queue_count; i++) {
+        binding.synchronized[i] &= stored.queues[i].settings.sync;
+        binding.paused[i] &= stored.queues[i].paused;
+        binding.excused |= !stored.queues[i].settings.sync;
+    }
+}
+
+/* A stored point replaces the gate, any pause and applyupto. */
+static bool is_gated(void)
+{
+    return stored.group.phase != GROUP_FAILED_OVER;
+}
+
+static void check_upto(changes_t rows)
+{
+    if (is_gated() && (rows & ~promises_rows_at(binding.upto_lsn)) != 0) {
+        sim_fail("rule 6: the target is past applyupto, at LSN %" PRI_LSN, binding.upto_lsn);
+    }
+}
+
+void promises_note_modified(void)
+{
+    binding.upto_lsn = stored_upto_lsn();
+    for (size_t i = 0; i < stored.group.queue_count; i++) {
+        binding.synchronized[i] = stored.queues[i].settings.sync;
+        binding.paused[i] = stored.queues[i].paused;
+    }
+    check_upto(target_rows());
+}
+
+void promises_excuse_failover(void)
+{
+    binding.excused = true;
+}
+
+void promises_check_publish(int queue, lsn_t lsn)
+{
+    if (lsn > queues_received_lsn(queue)) {
+        sim_fail("rule 1: LSN %" PRI_LSN " is published before the queue holds it", lsn);
+    }
+}
+
+void promises_check_dispatch(int queue, lsn_t lsn)
+{
+    sim_trace("dispatches LSN %" PRI_LSN, lsn);
+    if (is_gated() && binding.paused[queue]) {
+        sim_fail("rule 6: a paused queue dispatches LSN %" PRI_LSN, lsn);
+    }
+    for (int other = 0; binding.synchronized[queue] && !stored.forced && other < MOST_QUEUES;
+         other++) {
+        if (binding.synchronized[other] && queues_received_lsn(other) < lsn) {
+            sim_fail("promise 1: LSN %" PRI_LSN " is dispatched before queue %d holds it", lsn,
+                     other);
+        }
+    }
+}
+
+static void check_change(changes_t rows, int change)
+{
+    const struct planned_change *planned = &history.changes[change];
+    if ((rows & bit(change)) != 0) {
+        sim_fail("promise 3: LSN %" PRI_LSN " is applied twice", lsn_of(change));
+    }
+    for (int i = 0; i < change; i++) {
+        if (history.changes[i].queue == planned->queue && history.changes[i].row == planned->row &&
+            (rows & bit(i)) == 0) {
+            sim_fail("promise 3: LSN %" PRI_LSN " changes a row before LSN %" PRI_LSN " has",
+                     lsn_of(change), lsn_of(i));
+        }
+    }
+}
+
+static void check_whole(changes_t rows, int change)
+{
+    const struct planned_change *planned = &history.changes[change];
+    for (int i = 0; i < history.change_count; i++) {
+        if (history.changes[i].transaction == planned->transaction &&
+            history.changes[i].queue == planned->queue && (rows & bit(i)) == 0) {
+            sim_fail("promise 4: only some of the queue's part of LSN %" PRI_LSN " is committed",
+                     lsn_of(i));
+        }
+    }
+}
+
+changes_t promises_check_commit(changes_t rows, const int *changes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        check_change(rows, changes[i]);
+        rows |= bit(changes[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        check_whole(rows, changes[i]);
+    }
+    if (count > 0 && binding.failed_over) {
+        sim_fail("promise 2: the target changes after a consistent failover");
+    }
+    check_upto(rows);
+    return rows;
+}
+
+void promises_check_snapshot(changes_t rows, lsn_t lsn)
+{
+    sim_count(EVENT_snapshot_taken);
+    if (rows != promises_rows_at(lsn)) {
+        sim_fail("promise 4: a snapshot is not the source at its LSN, %" PRI_LSN, lsn);
+    }
+}
+
+static void check_nothing_given_up(const struct failover_report *report)
+{
+    lsn_t reachable = binding.lowest_upto_lsn;
+    for (int i = 0; i < (int)stored.group.queue_count; i++) {
+        reachable = lsn_min(reachable, queues_received_lsn(i));
+    }
+    if (!report->consistent) {
+        sim_fail("promise 2: failover finds no point, with no cause to: %s", report->reason);
+    }
+    if ((promises_rows_at(reachable) & ~target_rows()) != 0) {
+        sim_fail("promise 2: failover stops at LSN %" PRI_LSN ", but could reach %" PRI_LSN,
+                 report->lsn, reachable);
+    }
+}
+
+void promises_check_failover(const struct failover_report *report)
+{
+    sim_count(report->consistent ? EVENT_failover_consistent : EVENT_failover_inconsistent);
+    if (!binding.excused) {
+        check_nothing_given_up(report);
+    }
+    if (report->consistent && target_rows() != promises_rows_at(report->lsn)) {
+        sim_fail("promise 2: the target is not the source at LSN %" PRI_LSN, report->lsn);
+    }
+    if (binding.failed_over && (!report->consistent || report->lsn != binding.failover_lsn)) {
+        sim_fail("promise 2: a repeated failover takes back LSN %" PRI_LSN, binding.failover_lsn);
+    }
+    binding.failed_over = report->consistent;
+    binding.failover_lsn = report->lsn;
+}
+
+void promises_check_latency(const struct monitor_sample *sample)
+{
+    const struct monitor_latency *ms = &sample->latency;
+    const double parts[] = {ms->mcgsync_delay, ms->dependency_delay, ms->workq_wait, ms->retry,
+                            ms->dbms};
+    double sum = 0;
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        if (parts[i] < 0) {
+            sim_fail("promise 5: part %zu of apply_latency is %g ms", i + 1, parts[i]);
+        }
+        sum += parts[i];
+    }
+    if (fabs(sum - ms->apply) > 1e-6) {
+        sim_fail("promise 5: apply_latency is %g ms, but its parts make %g", ms->apply, sum);
+    }
+    if (sample->trans_applied > 0) {
+        sim_count(EVENT_latency_checked);
+    }
+}

@@ -1,0 +1,97 @@
+#include "tests/sim/source.h"
+
+#include "capture/router.h"
+#include "tests/sim/control.h"
+#include "tests/sim/queues.h"
+
+struct history history;
+static struct table_set *table_set;
+static const struct table *tables[MOST_QUEUES][2];
+
+static void describe_tables(void)
+{
+    static const char *const names[MOST_QUEUES][2] = {
+        {"log0", "keyed0"}, {"log1", "keyed1"}, {"log2", "keyed2"}};
+    static const struct column columns[] = {{"id", "integer"}, {"value", "integer"}};
+    table_set = table_set_new();
+    for (size_t queue = 0; queue < MOST_QUEUES; queue++) {
+        for (size_t keyed = 0; keyed < 2; keyed++) {
+            struct table table = {names[queue][keyed], columns, 2, 0};
+            tables[queue][keyed] = table_set_intern(table_set, &table);
+        }
+    }
+}
+
+void source_reset(void)
+{
+    if (table_set == NULL) {
+        describe_tables();
+    }
+    history = (struct history){.transaction_count = 4 + (int)sim_random(MOST_TRANSACTIONS - 3)};
+    for (int i = 0; i < history.transaction_count; i++) {
+        /* Commit times do not quite rise with LSNs. */
+        history.time_us[i] = WALL_CLOCK_START_US + (i * 400 + sim_random(600)) * US_PER_MS;
+        for (int64_t changes = 1 + sim_random(3); changes > 0; changes--) {
+            int queue = (int)sim_random((int64_t)stored.group.queue_count);
+            history.changes[history.change_count++] =
+                (struct planned_change){i, queue, (int)sim_random(ROWS)};
+        }
+    }
+}
+
+int source_identify(const struct change *change)
+{
+    return (int)change->row[1].integer;
+}
+
+static bool send_transaction(struct router *router, int transaction, struct error *err)
+{
+    for (int i = 0; i < history.change_count; i++) {
+        const struct planned_change *planned = &history.changes[i];
+        if (planned->transaction != transaction) {
+            continue;
+        }
+        struct value id = {VALUE_INT, .integer = planned->row};
+        struct value key[] = {id, {.kind = VALUE_ABSENT}};
+        struct value row[] = {id, {VALUE_INT, .integer = i}};
+        struct change change = {CHANGE_UPDATE, tables[planned->queue][planned->row > 0], key, row};
+        if (!router_change(router, &change, err)) {
+            return false;
+        }
+    }
+    lsn_t lsn = source_lsn(transaction);
+    int64_t time_us = history.time_us[transaction];
+    return router_commit(router, lsn, time_us, err) &&
+           (!sim_one_in(4) || router_commit(router, lsn + 5, time_us, err));
+}
+
+static bool feed(struct router *router, int queue, struct error *err)
+{
+    int first = (int)sim_random(queues_received_lsn(queue) / 10 + 1);
+    if (source_lsn(first) <= queues_received_lsn(queue)) {
+        sim_count(EVENT_duplicate_delivery);
+    }
+    for (int i = first; i < history.transaction_count; i++) {
+        if (!send_transaction(router, i, err) || (sim_one_in(2) && !router_flush(router, err))) {
+            return false;
+        }
+        kernel_wait(WAKE_STOP, sim_random(sim_one_in(8) ? 30 * US_PER_MS : 2 * US_PER_MS));
+    }
+    return router_flush(router, err);
+}
+
+void source_produce(void)
+{
+    int queue = kernel_process()->queue;
+    const char *name = stored.queues[queue].name;
+    /* In the small frames, most transactions span several. */
+    struct router *router = router_new(
+        &(struct router_options){.frame_limit = FRAME_HEADER_SIZE + (sim_one_in(4) ? 48 : 4096)});
+    struct error err = {0};
+    struct queue *store = queue_open(NULL, GROUP, name, 0, &err);
+    router_set_routes(router, &stored.group.routes);
+    if (store != NULL && router_add_queue(router, name, store, &err) && feed(router, queue, &err)) {
+        kernel_process()->restarts = false;
+    }
+    router_free(router);
+}

@@ -1,0 +1,269 @@
+/* Stands in for a target back end. It keeps which changes it has, and real progress. */
+#include "tests/sim/target.h"
+
+#include "base/mem.h"
+#include "coordinator/stores.h"
+#include "ops/footprint.h"
+#include "target/copies.h"
+#include "target/ordering.h"
+#include "target/promotion.h"
+#include "target/reading.h"
+#include "tests/sim/control.h"
+#include "tests/sim/promises.h"
+#include "tests/sim/source.h"
+
+#include <stdlib.h>
+
+struct contents {
+    changes_t rows;
+    struct progress progress[MOST_QUEUES];
+    int64_t epochs[MOST_QUEUES];
+};
+
+struct target {
+    int incarnation;
+    bool has_view;
+    struct contents view;
+
+    /* The open transaction. */
+    int queue;
+    int64_t epoch;
+    int changes[MOST_CHANGES];
+    size_t change_count;
+};
+
+static struct contents contents;
+static struct contents backup;
+static int incarnation;
+static int refused;
+
+static void copy_contents(struct contents *to, const struct contents *from)
+{
+    to->rows = from->rows;
+    for (size_t i = 0; i < MOST_QUEUES; i++) {
+        progress_free(&to->progress[i]);
+        progress_merge(&to->progress[i], &from->progress[i]);
+        to->epochs[i] = from->epochs[i];
+    }
+}
+
+static void clear_contents(struct contents *cleared)
+{
+    copy_contents(cleared, &(struct contents){0});
+}
+
+void target_reset(void)
+{
+    clear_contents(&contents);
+    clear_contents(&backup);
+    refused = -1;
+}
+
+changes_t target_rows(void)
+{
+    return contents.rows;
+}
+
+changes_t target_rows_in_view(const struct target *target)
+{
+    return target->view.rows;
+}
+
+void target_refuse(int change)
+{
+    refused = change;
+}
+
+void target_back_up(void)
+{
+    copy_contents(&backup, &contents);
+}
+
+void target_restore(void)
+{
+    sim_count(EVENT_restored_target);
+    copy_contents(&contents, &backup);
+    incarnation++;
+}
+
+static bool is_connected(const struct target *target, struct error *err)
+{
+    return target->incarnation == incarnation ||
+           error_set(err, ERROR_UNAVAILABLE, "the connection is lost");
+}
+
+static bool call(const struct target *target, struct error *err)
+{
+    return kernel_call(err) && is_connected(target, err);
+}
+
+STAND_IN(target_open);
+struct target *sim_target_open(const struct url *url, const struct target_options *options,
+                               struct error *err)
+{
+    (void)url, (void)options;
+    if (!kernel_call(err)) {
+        return NULL;
+    }
+    struct target *target = mem_zeroed(1, sizeof *target);
+    target->incarnation = incarnation;
+    return target;
+}
+
+STAND_IN(target_free);
+void sim_target_free(struct target *target)
+{
+    if (target != NULL) {
+        clear_contents(&target->view);
+        free(target);
+    }
+}
+
+STAND_IN(target_cancel);
+void sim_target_cancel(struct target *target)
+{
+    (void)target;
+}
+
+STAND_IN(footprint_target_is_absent);
+bool sim_footprint_target_is_absent(const struct control *control, const struct group_view *view)
+{
+    (void)control, (void)view;
+    return false;
+}
+
+STAND_IN(target_read_progress);
+bool sim_target_read_progress(struct target *target, const char *queue, struct progress *progress,
+                              struct error *err)
+{
+    *progress = (struct progress){0};
+    if (!call(target, err)) {
+        return false;
+    }
+    const struct contents *seen = target->has_view ? &target->view : &contents;
+    progress_merge(progress, &seen->progress[control_index(queue)]);
+    return true;
+}
+
+STAND_IN(target_claim);
+bool sim_target_claim(struct target *target, const char *queue, int64_t *epoch,
+                      struct progress *progress, struct error *err)
+{
+    if (!call(target, err)) {
+        return false;
+    }
+    *epoch = ++contents.epochs[control_index(queue)];
+    sim_trace("claims queue %s at the target, epoch %" PRId64, queue, *epoch);
+    return sim_target_read_progress(target, queue, progress, err);
+}
+
+STAND_IN(target_read_copies);
+bool sim_target_read_copies(struct target *target, struct table_copies *copies, struct error *err)
+{
+    *copies = (struct table_copies){0};
+    return is_connected(target, err);
+}
+
+STAND_IN(target_ordering);
+bool sim_target_ordering(struct target *target, const struct table *table,
+                         struct ordering *ordering, struct error *err)
+{
+    bool keyed = table->name[0] == 'k';
+    *ordering = (struct ordering){.identity = keyed, .part_count = keyed, .parts = {{0, true}}};
+    return call(target, err);
+}
+
+STAND_IN(target_view_begin);
+bool sim_target_view_begin(struct target *target, const struct routes *routes, struct error *err)
+{
+    (void)routes;
+    target->has_view = call(target, err);
+    copy_contents(&target->view, &contents);
+    return target->has_view;
+}
+
+STAND_IN(target_promote);
+bool sim_target_promote(struct target *target, const struct promotion_request *request,
+                        struct arena *arena, struct promotion *promotion, struct error *err)
+{
+    (void)request, (void)arena, (void)promotion;
+    return call(target, err);
+}
+
+STAND_IN(target_begin);
+bool sim_target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err)
+{
+    (void)err;
+    target->queue = control_index(queue);
+    target->epoch = epoch;
+    target->change_count = 0;
+    return true;
+}
+
+STAND_IN(target_apply_all);
+bool sim_target_apply_all(struct target *target, const struct change *changes, size_t count,
+                          struct error *err)
+{
+    if (!call(target, err)) {
+        return false;
+    }
+    if (sim_one_in(30)) {
+        return error_set(err, ERROR_HELD, "a deadlock");
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (source_identify(&changes[i]) == refused) {
+            return error_set(err, ERROR_FAILED, "the change is refused");
+        }
+        if (target->change_count == MOST_CHANGES) {
+            sim_fail("promise 3: a transaction has more changes than the source made");
+        }
+        target->changes[target->change_count++] = source_identify(&changes[i]);
+    }
+    return true;
+}
+
+STAND_IN(target_apply);
+bool sim_target_apply(struct target *target, const struct change *change,
+                      enum target_conflict *conflict, struct error *err)
+{
+    *conflict = CONFLICT_NONE;
+    return sim_target_apply_all(target, change, 1, err);
+}
+
+/* Once it is sent, the server carries it out whatever becomes of the client. */
+STAND_IN(target_commit);
+bool sim_target_commit(struct target *target, const struct progress *step, struct error *err)
+{
+    if (kernel_process()->dead) {
+        return kernel_call(err);
+    }
+    kernel_delay();
+    kernel_wait(0, sim_random(sim_one_in(6) ? 60 * US_PER_MS : US_PER_MS));
+    if (!is_connected(target, err)) {
+        return false;
+    }
+    if (target->epoch != contents.epochs[target->queue]) {
+        sim_count(EVENT_commit_fenced);
+        return error_set(err, ERROR_FENCED, "a later epoch has the queue");
+    }
+    if (kernel_process()->dead) {
+        sim_count(EVENT_commit_after_death);
+    }
+    contents.rows = promises_check_commit(contents.rows, target->changes, target->change_count);
+    progress_merge(&contents.progress[target->queue], step);
+    if (contents.progress[target->queue].range_count > 0) {
+        sim_count(EVENT_commit_out_of_order);
+    }
+    sim_trace("commits through %" PRI_LSN, progress_top(step));
+    if (!kernel_call(err)) {
+        sim_count(EVENT_commit_unanswered);
+        return false;
+    }
+    return true;
+}
+
+STAND_IN(target_rollback);
+void sim_target_rollback(struct target *target)
+{
+    target->change_count = 0;
+}
