@@ -59,6 +59,20 @@ static bool check_options(const struct failover_options *options, const struct g
     return error_hint(err, "a failover needs at least one queue that is not left out");
 }
 
+/* Counting a queue as lost when it is only busy would give up transactions for good. */
+static bool scan_queue(struct failover *run, size_t index, struct survey_tally *tally,
+                       struct error *err)
+{
+    const char *name = run->view->queues[index].name;
+    const struct error *fault = &run->survey->stores[index].fault;
+    survey_scan(run->survey, index, tally);
+    if (!error_is_transient(fault) || is_left_out(run->options, name)) {
+        return true;
+    }
+    *err = *fault;
+    return error_hint(err, "run failover again, or give the queue up with --without %s", name);
+}
+
 /* Reads the control store, the queues and the target afresh, and gives the verdict on them. */
 static bool assess(struct failover *run, struct error *err)
 {
@@ -75,15 +89,11 @@ static bool assess(struct failover *run, struct error *err)
         return false;
     }
     for (size_t i = 0; i < run->view->queue_count; i++) {
+        if (!scan_queue(run, i, NULL, err)) {
+            return false;
+        }
         const char *name = run->view->queues[i].name;
         bool left_out = is_left_out(options, name);
-        survey_scan(run->survey, i, NULL);
-        /* Counting a queue as lost when it is only busy would give up transactions for good. */
-        if (error_is_transient(&run->survey->stores[i].fault) && !left_out) {
-            *err = run->survey->stores[i].fault;
-            return error_hint(err, "run failover again, or give the queue up with --without %s",
-                              name);
-        }
         if (run->survey->stores[i].queue == NULL && !left_out &&
             stores_is_elsewhere(run->control, &run->view->queues[i])) {
             *err = run->survey->stores[i].fault;
@@ -158,7 +168,7 @@ static bool close_group(struct failover *run, struct error *err)
                       group);
 }
 
-static void describe_point(struct failover *run)
+static bool describe_point(struct failover *run, struct error *err)
 {
     size_t count = run->view->queue_count;
     struct survey_tally tally = {.point = run->verdict.lsn};
@@ -169,10 +179,13 @@ static void describe_point(struct failover *run)
     };
     for (size_t i = 0; i < count; i++) {
         tally.stranded = 0;
-        survey_scan(run->survey, i, &tally);
+        if (!scan_queue(run, i, &tally, err)) {
+            return false;
+        }
         run->point.stranded[i] = tally.stranded;
     }
     run->point.time_us = tally.known_time_us;
+    return true;
 }
 
 static bool is_drained(const struct failover *run, size_t index)
@@ -231,6 +244,20 @@ static bool correct_positions(struct failover *run, struct error *err)
     return true;
 }
 
+/* The verdict says only that the point can be reached. A queue that could not be read a moment ago
+ * looked drained, and may not be now. */
+static bool check_drained(const struct failover *run, struct error *err)
+{
+    for (size_t i = 0; i < run->view->queue_count; i++) {
+        if (!is_drained(run, i)) {
+            error_record(err, ERROR_FAILED, "queue %s has not reached LSN %" PRI_LSN " yet",
+                         run->view->queues[i].name, run->point.lsn);
+            return error_hint(err, "run again: lockstep failover %s", run->view->name);
+        }
+    }
+    return true;
+}
+
 static bool drain(struct failover *run, struct error *err)
 {
     for (size_t i = 0; i < run->view->queue_count; i++) {
@@ -239,7 +266,7 @@ static bool drain(struct failover *run, struct error *err)
         }
     }
     /* The drain itself can skip a transaction or ignore a conflict. */
-    return assess(run, err) && correct_positions(run, err) &&
+    return assess(run, err) && check_drained(run, err) && correct_positions(run, err) &&
            CRASH_POINT("failover.positions_corrected") &&
            phase_store_verdict(run->control, run->view->name, &run->verdict, err) &&
            CRASH_POINT("failover.verdict_stored");
@@ -259,7 +286,9 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
     if (!dry_run && may_proceed(run) && !close_group(run, err)) {
         return false;
     }
-    describe_point(run);
+    if (!describe_point(run, err)) {
+        return false;
+    }
     if (dry_run) {
         return true;
     }

@@ -1,5 +1,6 @@
 #include "tests/sim/promises.h"
 
+#include "tests/sim/commands.h"
 #include "tests/sim/control.h"
 #include "tests/sim/queues.h"
 #include "tests/sim/source.h"
@@ -10,6 +11,7 @@ static struct {
     bool synchronized[MOST_QUEUES];
     bool paused[MOST_QUEUES];
     lsn_t upto_lsn;
+    lsn_t last_upto_lsn;
     lsn_t lowest_upto_lsn; /* Of all that were ever stored. */
     bool excused;
     bool failed_over;
@@ -18,7 +20,7 @@ static struct {
 
 void promises_reset(void)
 {
-    binding.upto_lsn = binding.lowest_upto_lsn = LSN_MAX;
+    binding.upto_lsn = binding.last_upto_lsn = binding.lowest_upto_lsn = LSN_MAX;
     binding.excused = binding.failed_over = false;
     for (size_t i = 0; i < MOST_QUEUES; i++) {
         binding.synchronized[i] = i < stored.group.queue_count;
@@ -45,22 +47,39 @@ changes_t promises_rows_at(lsn_t lsn)
     return rows;
 }
 
-/* A time means the point before the first transaction that is later. */
-static lsn_t stored_upto_lsn(void)
+/* A time means the point before the first transaction that is later. That one may already have
+ * been applied and dropped, with only an earlier time to show for it. So the group must reach
+ * `least`, and must not pass `most`, which follows the last transaction that is not later. */
+struct upto {
+    lsn_t least;
+    lsn_t most;
+};
+
+static struct upto stored_upto(void)
 {
     int64_t time_us = stored.group.applyupto_time_us;
-    for (int i = 0; time_us != 0 && i < history.transaction_count; i++) {
+    if (time_us == 0) {
+        return (struct upto){stored.group.applyupto_lsn, stored.group.applyupto_lsn};
+    }
+    struct upto upto = {LSN_MAX, LSN_NONE};
+    for (int i = 0; i < history.transaction_count; i++) {
         if (history.time_us[i] > time_us) {
-            return source_lsn(i) - 1;
+            upto.least = lsn_min(upto.least, source_lsn(i) - 1);
+        } else {
+            upto.most = source_lsn(i);
         }
     }
-    return time_us != 0 ? LSN_MAX : stored.group.applyupto_lsn;
+    return upto;
 }
 
 void promises_note_change(void)
 {
-    binding.upto_lsn = lsn_max(binding.upto_lsn, stored_upto_lsn());
-    binding.lowest_upto_lsn = lsn_min(binding.lowest_upto_lsn, stored_upto_lsn());
+    struct upto upto = stored_upto();
+    /* A failover that has read the old one may find the group past it, and refuse. */
+    binding.excused |= upto.most != binding.last_upto_lsn && kernel_is_running(command_failover);
+    binding.last_upto_lsn = upto.most;
+    binding.upto_lsn = lsn_max(binding.upto_lsn, upto.most);
+    binding.lowest_upto_lsn = lsn_min(binding.lowest_upto_lsn, upto.least);
     for (size_t i = 0; i < stored.group.queue_count; i++) {
         binding.synchronized[i] &= stored.queues[i].settings.sync;
         binding.paused[i] &= stored.queues[i].paused;
@@ -83,7 +102,7 @@ static void check_upto(changes_t rows)
 
 void promises_note_modified(void)
 {
-    binding.upto_lsn = stored_upto_lsn();
+    binding.upto_lsn = stored_upto().most;
     for (size_t i = 0; i < stored.group.queue_count; i++) {
         binding.synchronized[i] = stored.queues[i].settings.sync;
         binding.paused[i] = stored.queues[i].paused;
