@@ -79,15 +79,24 @@ static bool take_positions(const struct group_view *view, struct sql_rows *rows,
 
 /* The lock is tested after the row was read, and a holder locks before it writes the row, so a
  * live hold is never missed. A new holder's lock can make a dead one's row look alive until it is
- * overwritten, which only holds back more. A hold once seen dead stays so for the generation. */
-static bool drop_dead_hold(struct control *control, struct group_view *view, struct error *err)
+ * overwritten, which only holds back more. A hold once seen dead stays so for the generation.
+ *
+ * A free lock may also mean that the holder has just stored its change and left. The view would
+ * then have neither the hold nor the change, so the generation is read once more. */
+static bool drop_dead_hold(struct control *control, struct group_view *view, bool *current,
+                           struct error *err)
 {
     bool alive = false;
+    int64_t generation = view->generation;
     if (view->hold != HOLD_NONE &&
-        !control_is_locked(control, ROLE_HOLDER, view->name, &alive, err)) {
+        (!control_is_locked(control, ROLE_HOLDER, view->name, &alive, err) ||
+         (!alive &&
+          !sql_query_int(control_sql(control), "SELECT generation FROM mcgparms WHERE mcgname = $1",
+                         SQL_ARGS(sql_text(view->name)), &generation, err)))) {
         return false;
     }
-    if (!alive) {
+    *current = generation == view->generation;
+    if (!alive && *current) {
         view->hold = HOLD_NONE;
         view->hold_lsn = LSN_NONE;
         view->hold_purpose = NULL;
@@ -105,7 +114,7 @@ static bool update_positions(struct control *control, struct group_view *view, b
     }
     struct paced paced = {0};
     *current = take_positions(view, rows, &paced);
-    bool ok = !*current || drop_dead_hold(control, view, err);
+    bool ok = !*current || drop_dead_hold(control, view, current, err);
     if (!ok || !*current) {
         sql_rows_free(rows);
         return ok;

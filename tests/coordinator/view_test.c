@@ -1,5 +1,8 @@
 #include "tests/support/control_scene.h"
 
+#include "base/sqlite.h"
+#include "coordinator/hold.h"
+
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -90,4 +93,37 @@ Test(view, a_link_to_the_store_leads_to_the_same_files_and_locks)
     control_unlock(lock);
     url_free(&url);
     control_free(linked);
+}
+
+/* Runs as the reader's statement ends, which is before it tests the holder's lock. */
+static int change_and_release(unsigned event, void *context, void *statement, void *elapsed)
+{
+    (void)event, (void)statement, (void)elapsed;
+    struct hold **hold = context;
+    if (*hold != NULL) {
+        change("UPDATE mcgparms SET applyupto_lsn = 7");
+        hold_release(*hold);
+        *hold = NULL;
+    }
+    return 0;
+}
+
+Test(view, rule_6_a_change_made_under_a_hold_is_seen_as_soon_as_the_hold_is_gone)
+{
+    if (!control_scene_is_file()) {
+        cr_skip_test("only SQLite has a hook between two statements");
+    }
+    struct error err = {0};
+    struct control *holder = control_open(control_scene_url(), CONTROL_WRITE, &err);
+    ASSERT_OK(holder, err);
+    struct hold *hold = hold_take(holder, "g", HOLD_FROZEN, "a test", 0, &err);
+    ASSERT_OK(hold, err);
+    cr_assert_eq(control_scene_view()->hold, HOLD_FROZEN);
+
+    sqlite3 *reader = sqlite_handle(control_sql(control_scene_store()));
+    sqlite3_trace_v2(reader, SQLITE_TRACE_PROFILE, change_and_release, &hold);
+    const struct group_view *view = control_scene_view();
+    sqlite3_trace_v2(reader, 0, NULL, NULL);
+    cr_assert(view->hold == HOLD_NONE && view->applyupto_lsn == 7);
+    control_free(holder);
 }
