@@ -26,6 +26,7 @@ struct dispatcher {
     int64_t epoch;
     lsn_t doubtful_lsn;  /* The highest of any batch whose commit went unanswered. */
     bool claim_is_stale; /* The claim that is being made was given up meanwhile. */
+    bool was_fenced;     /* Since a batch last committed. */
     unsigned failures;   /* Since a batch last committed. */
     int64_t trouble_since_us;
     int64_t retry_us; /* For a claim or a description. */
@@ -69,6 +70,7 @@ int dispatcher_fd(const struct dispatcher *dispatcher)
 static void note_success(struct dispatcher *dispatcher)
 {
     dispatcher->failures = 0;
+    dispatcher->was_fenced = false;
     dispatcher->state.fruitless_us = 0;
     if (!scheduler_is_retrying(dispatcher->scheduler)) {
         dispatcher->state.trouble.kind = ERROR_NONE;
@@ -88,6 +90,12 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, l
     }
     if (job->connected && job->error.kind != ERROR_HELD) {
         state->claimed = false;
+    }
+    /* A hold fences the queue to be sure of its progress, which is no trouble if it is only once.
+     */
+    if (job->error.kind == ERROR_FENCED && !dispatcher->was_fenced) {
+        dispatcher->was_fenced = true;
+        return;
     }
     /* One agent that cannot connect is no trouble while others are at work. */
     if (dispatcher->cancelled || (!job->connected && pool_is_working(dispatcher->pool))) {

@@ -104,7 +104,7 @@ struct hold *hold_take(struct control *control, const char *group, enum hold_kin
     return hold;
 }
 
-/* What a dead applier dispatched is either in the target or never will be. */
+/* What a dead applier dispatched is left to the target's progress. */
 static bool raise_to_published(struct control *control, const struct queue_view *queue,
                                lsn_t *floor, struct error *err)
 {
@@ -142,26 +142,25 @@ static bool raise_to_copied(struct target *target, lsn_t *floor, struct error *e
     return ok;
 }
 
-/* An applier whose lease has lapsed is not waited for, and may yet commit what it had begun. */
-static bool fence_absent_appliers(struct hold *hold, const struct group_view *view,
-                                  struct error *err)
+/* A server carries out a commit even if its client has since died, and an applier whose lease has
+ * lapsed lives on. Neither is waited for, nor known to the applier that came after it. */
+static bool may_commit_unseen(struct control *control, const struct group_view *view, bool *may,
+                              struct error *err)
 {
-    struct target *target = NULL;
-    bool ok = true;
-    for (size_t i = 0; ok && view->phase == GROUP_OPEN && i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
-        if (queue->epoch == 0 || queue->applier_generation >= hold->generation) {
-            continue;
-        }
-        if (target == NULL) {
-            target = stores_open_target(hold->control, view, false, hold->timeout_ms, err);
-        }
-        struct progress progress = {0};
-        int64_t epoch = 0;
-        ok = target != NULL && target_claim(target, queue->name, &epoch, &progress, err);
-        progress_free(&progress);
-    }
-    target_free(target);
+    struct url url = {0};
+    bool ok = control_resolve(control, view->target, &url, err);
+    *may = ok && (control_has_leases(control) || target_is_parallel(&url));
+    url_free(&url);
+    return ok;
+}
+
+/* A running applier takes its claim again. */
+static bool fence(struct target *target, const struct queue_view *queue, struct error *err)
+{
+    struct progress progress = {0};
+    int64_t epoch = 0;
+    bool ok = queue->epoch == 0 || target_claim(target, queue->name, &epoch, &progress, err);
+    progress_free(&progress);
     return ok;
 }
 
@@ -171,13 +170,17 @@ bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
     if (!view) {
         return false;
     }
-    struct target *target = stores_open_target(hold->control, view, true, hold->timeout_ms, err);
-    bool ok = target != NULL &&
-              (!control_has_leases(hold->control) || fence_absent_appliers(hold, view, err));
+    bool fences = false;
+    struct target *target = NULL;
+    if (view->phase != GROUP_OPEN || may_commit_unseen(hold->control, view, &fences, err)) {
+        target = stores_open_target(hold->control, view, !fences, hold->timeout_ms, err);
+    }
+    bool ok = target != NULL;
     *floor = LSN_NONE;
     /* The target is read second, so that it shows all that an applier found dead had done. */
     for (size_t i = 0; ok && i < view->queue_count; i++) {
         ok = raise_to_published(hold->control, &view->queues[i], floor, err) &&
+             (!fences || fence(target, &view->queues[i], err)) &&
              raise_to_applied(target, view->queues[i].name, floor, err);
     }
     ok = ok && raise_to_copied(target, floor, err);
