@@ -57,7 +57,7 @@ static bool walk_next(struct walk *walk, struct frame **frame, struct error *err
 {
     *frame = NULL;
     while (walk->sequence < walk->end && !queue_read(walk->queue, walk->sequence, frame, err)) {
-        if (!cursor_was_dropped(walk->queue, walk->sequence, &walk->info)) {
+        if (!cursor_was_dropped(walk->queue, walk->sequence, &walk->info, err)) {
             return false;
         }
         walk->sequence = walk->info.first_sequence;

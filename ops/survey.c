@@ -201,7 +201,7 @@ static void scan_store(struct survey *survey, size_t index, struct survey_tally 
         if (scan_frame(&scan, store->queue, &cursor, &err)) {
             continue;
         }
-        if (!cursor_was_dropped(store->queue, cursor.sequence, &info)) {
+        if (!cursor_was_dropped(store->queue, cursor.sequence, &info, &err)) {
             store->fault = err;
             break;
         }
@@ -264,7 +264,7 @@ static struct survey_pending peek_store(struct survey *survey, size_t index)
                 peek.pending.put_time_us = frame->header.put_time_us;
             }
             sequence++;
-        } else if (cursor_was_dropped(store->queue, sequence, &info)) {
+        } else if (cursor_was_dropped(store->queue, sequence, &info, &err)) {
             sequence = info.first_sequence;
         } else {
             store->fault = err;

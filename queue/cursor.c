@@ -81,11 +81,16 @@ bool cursor_reread(struct queue *queue, int64_t sequence, struct frame **frame, 
             error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " has disappeared", sequence));
 }
 
-bool cursor_was_dropped(struct queue *queue, int64_t sequence, struct queue_info *info)
+bool cursor_was_dropped(struct queue *queue, int64_t sequence, struct queue_info *info,
+                        struct error *err)
 {
-    struct error ignored;
+    struct error asking;
     struct queue_info now;
-    if (!queue_info(queue, &now, &ignored) || now.first_sequence <= sequence) {
+    if (!queue_info(queue, &now, &asking)) {
+        *err = error_is_transient(&asking) ? asking : *err;
+        return false;
+    }
+    if (now.first_sequence <= sequence) {
         return false;
     }
     *info = now;

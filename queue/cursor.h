@@ -31,8 +31,10 @@ bool cursor_next(struct cursor *cursor, struct queue *queue, struct frame **fram
 bool cursor_reread(struct queue *queue, int64_t sequence, struct frame **frame, struct error *err);
 
 /* After a failed read: whether that is only because an applier has dropped the frame, which proves
- * that it was applied. If so, `info` is where the queue stands now. */
-bool cursor_was_dropped(struct queue *queue, int64_t sequence, struct queue_info *info);
+ * that it was applied. If so, `info` is where the queue stands now. If the queue is too busy to
+ * say, that replaces `err`, which would pass for damage. */
+bool cursor_was_dropped(struct queue *queue, int64_t sequence, struct queue_info *info,
+                        struct error *err);
 
 /* The first frame that reaches above `lsn`, by bisection. One that cannot be read is taken to:
  * whoever reads on from there finds out why. */
