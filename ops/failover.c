@@ -99,8 +99,9 @@ static bool assess(struct failover *run, struct error *err)
             *err = run->survey->stores[i].fault;
             err->kind = ERROR_FAILED;
             return error_hint(err,
-                              "its applier can read it: run failover where every store can be "
-                              "opened, or give the queue up with --without %s",
+                              "its applier is running: run failover where every store can be "
+                              "opened, or if the store is lost, stop that applier; or give the "
+                              "queue up with --without %s",
                               name);
         }
         run->survey->facts[i].left_out = left_out && run->view->phase != GROUP_FAILED_OVER;

@@ -38,6 +38,8 @@ void control_reset(size_t queue_count)
     for (size_t i = 0; i < queue_count; i++) {
         stored.queues[i] = (struct queue_view){names[i], names[i], .settings = settings};
     }
+    stored.has_leases = sim_one_in(2);
+    stored.is_spread = stored.has_leases && sim_one_in(2);
     flushed = stored;
 }
 
@@ -51,9 +53,37 @@ int control_index(const char *name)
     return text_equal(name, GROUP) ? -1 : name[0] - '0';
 }
 
+STAND_IN(control_has_leases);
+bool sim_control_has_leases(const struct control *control)
+{
+    (void)control;
+    return stored.has_leases;
+}
+
+STAND_IN(control_check_lease);
+bool sim_control_check_lease(struct control *control, struct error *err)
+{
+    (void)control;
+    const struct process *process = kernel_process();
+    return !process->lapsed ||
+           error_set(err, process->queue >= 0 ? ERROR_FENCED : ERROR_UNAVAILABLE, "lease lapsed");
+}
+
+STAND_IN(control_now_us);
+int64_t sim_control_now_us(struct control *control)
+{
+    (void)control;
+    return WALL_CLOCK_START_US + kernel_now_us();
+}
+
+bool control_call(struct error *err)
+{
+    return kernel_call(err) && sim_control_check_lease(NULL, err);
+}
+
 bool control_write_begin(enum sql_access access, struct error *err)
 {
-    if (!kernel_call(err)) {
+    if (!control_call(err)) {
         return false;
     }
     before_write = stored;
@@ -76,7 +106,7 @@ bool control_write_end(bool ok, bool wake, struct error *err)
         kernel_raise(WAKE_CONTROL, -1);
     }
     /* The answer can be lost too. */
-    return write_access != SQL_WRITE || kernel_call(err);
+    return write_access != SQL_WRITE || control_call(err);
 }
 
 STAND_IN(control_begin);
@@ -129,7 +159,7 @@ struct control_lock *sim_control_lock(struct control *control, enum control_role
     (void)control;
     struct control_lock *lock = lock_of(role, name);
     int64_t deadline_us = kernel_now_us() + timeout_ms * US_PER_MS;
-    while (kernel_call(err)) {
+    while (control_call(err)) {
         if (lock->holder == NULL) {
             lock->holder = kernel_process();
             return lock;
@@ -151,15 +181,18 @@ void sim_control_unlock(struct control_lock *lock)
     }
 }
 
-void control_release_locks(const struct process *process)
+bool control_release_locks(const struct process *process)
 {
+    bool had_one = false;
     for (size_t role = 0; role < COUNT_OF(locks); role++) {
         for (size_t i = 0; i < COUNT_OF(locks[role]); i++) {
             if (locks[role][i].holder == process) {
                 locks[role][i].holder = NULL;
+                had_one = true;
             }
         }
     }
+    return had_one;
 }
 
 STAND_IN(control_is_locked);
@@ -167,7 +200,7 @@ bool sim_control_is_locked(struct control *control, enum control_role role, cons
                            bool *locked, struct error *err)
 {
     (void)control;
-    bool ok = kernel_call(err);
+    bool ok = control_call(err);
     *locked = lock_of(role, name)->holder != NULL;
     return ok;
 }
@@ -176,19 +209,17 @@ STAND_IN(view_refresh);
 bool sim_view_refresh(struct control *control, struct group_view **view, struct error *err)
 {
     (void)control;
-    if (kernel_process()->dead) {
-        return kernel_call(err);
-    }
     /* The rows are read at once, and are stale by as long as the answer takes. */
     struct stored read = stored;
-    if (!kernel_call(err)) {
+    if (lock_of(ROLE_HOLDER, GROUP)->holder == NULL) {
+        read.group.hold = HOLD_NONE;
+    }
+    bool is_heard = sim_control_check_lease(control, err);
+    if (!kernel_call(err) || !is_heard) {
         return false;
     }
     if (read.group.generation != stored.group.generation) {
         sim_count(EVENT_stale_read);
-    }
-    if (lock_of(ROLE_HOLDER, GROUP)->holder == NULL) {
-        read.group.hold = HOLD_NONE;
     }
     struct stored *copy = (struct stored *)*view;
     *copy = read;

@@ -2,6 +2,7 @@
 #include "tests/sim/control.h"
 
 #include "applier/recorder.h"
+#include "coordinator/reaches.h"
 #include "tests/sim/promises.h"
 
 static struct queue_view *row_of(const char *queue)
@@ -44,6 +45,7 @@ bool sim_publish_position(struct control *control, const struct publisher *publi
     struct queue_view *row = row_of(publisher->queue);
     bool moves = row->max_cmt_lsn != position->max_cmt_lsn;
     row->max_cmt_lsn = position->max_cmt_lsn;
+    row->max_cmt_time_us = position->max_cmt_time_us;
     row->applied_lsn = position->applied_lsn;
     row->dispatched_lsn = position->dispatched_lsn;
     row->applier_generation = position->generation;
@@ -94,6 +96,35 @@ bool sim_monitor_write(struct control *control, const struct publisher *publishe
     (void)control, (void)keep_days;
     promises_check_latency(sample);
     return begin_claimed(publisher, SQL_WRITE_LAZY, err);
+}
+
+STAND_IN(reaches_post);
+bool sim_reaches_post(struct control *control, const struct group_view *view, const char *queue,
+                      const struct timeline_question *question, const struct gate_reach *reach,
+                      struct error *err)
+{
+    (void)control;
+    if (!control_write_begin(SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    stored.postings[control_index(queue)][question->topic] =
+        (struct posting){view->generation, question->after, question->until_us, *reach};
+    return control_write_end(true, true, err);
+}
+
+STAND_IN(reaches_read);
+bool sim_reaches_read(struct control *control, const struct group_view *view,
+                      const struct timeline_question *question, struct gate_reach *reaches,
+                      struct error *err)
+{
+    (void)control;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const struct posting *posted = &stored.postings[i][question->topic];
+        bool answers = posted->generation == view->generation && posted->after == question->after &&
+                       posted->until_us == question->until_us;
+        reaches[i] = answers ? posted->reach : (struct gate_reach){.through = question->after};
+    }
+    return control_call(err);
 }
 
 /* Exceptions bear on no promise, so they are not kept. */

@@ -15,7 +15,7 @@ STAND_IN(switching_abandon);
 bool sim_switching_abandon(struct control *control, const char *group, struct error *err)
 {
     (void)control, (void)group;
-    return kernel_call(err);
+    return control_call(err);
 }
 
 STAND_IN(phase_close);
@@ -59,7 +59,7 @@ bool sim_phase_load_point(struct control *control, const struct group_view *view
         .forced_reason = stored.forced ? mem_strdup("it was forced") : NULL,
         .stranded = mem_zeroed(view->queue_count, sizeof *point->stranded),
     };
-    return kernel_call(err);
+    return control_call(err);
 }
 
 STAND_IN(phase_store_verdict);

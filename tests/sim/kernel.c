@@ -28,7 +28,6 @@ static ucontext_t outside;
 static struct weather weather;
 static int64_t now_us;
 static int spawned;
-static bool ending;
 
 struct process *kernel_process(void)
 {
@@ -143,7 +142,7 @@ static void end(struct process *process, int64_t restart_us)
         process->frozen_until_us = 0;
         raise_in(process, WAKE_STOP);
         control_release_locks(process);
-        if (process->restarts && !ending) {
+        if (process->restarts) {
             kernel_spawn(*process, restart_us);
         }
     }
@@ -193,13 +192,14 @@ static void kill_process(struct process *process)
     end(process, sim_random(sim_one_in(4) ? 100 * US_PER_MS : 2 * US_PER_MS));
 }
 
-void kernel_kill_all(void (*main)(void))
+void kernel_kill_all(void (*main)(void), bool for_good)
 {
     int first_restarted = spawned;
     for (size_t i = 0; i < thread_end; i++) {
         struct process *process = &processes[i];
         if (is_alive(process) && !process->immortal && process->number < first_restarted &&
             (main == NULL || process->main == main)) {
+            process->restarts &= !for_good;
             kill_process(process);
         }
     }
@@ -223,12 +223,25 @@ static bool strikes(int chances)
     return chances > 0 && !current->process->immortal && sim_one_in(chances);
 }
 
+static void freeze(struct process *process)
+{
+    sim_count(EVENT_freeze);
+    process->frozen_until_us = now_us + sim_random(600 * US_PER_MS);
+    if (weather.lapses && sim_one_in(2) && control_release_locks(process)) {
+        sim_count(EVENT_lease_lapsed);
+        process->lapsed = true;
+        if (process->restarts) {
+            kernel_spawn(*process, 0);
+        }
+        process->restarts = false;
+    }
+}
+
 void kernel_delay(void)
 {
     struct process *process = current->process;
     if (!process->dead && strikes(weather.freeze)) {
-        sim_count(EVENT_freeze);
-        process->frozen_until_us = now_us + sim_random(600 * US_PER_MS);
+        freeze(process);
     }
     kernel_wait(0, 1 + sim_random(strikes(weather.slow) ? 30 * US_PER_MS : 200));
     if (!process->dead && strikes(weather.kill) && thread_end < MOST_THREADS_FOR_A_KILL) {
@@ -255,14 +268,12 @@ static void (*direct)(void);
 static void direct_and_end(void)
 {
     direct();
-    ending = true;
-    kernel_kill_all(NULL);
+    kernel_kill_all(NULL, true);
 }
 
 void kernel_run(void (*director)(void))
 {
     direct = director;
-    ending = false;
     now_us = 1;
     spawned = 0;
     thread_end = 0;

@@ -27,6 +27,7 @@ struct process {
     bool immortal;
 
     bool dead;
+    bool lapsed; /* It has lost its locks, and lives. */
     int threads;
     int wakes;
     int64_t frozen_until_us;
@@ -38,6 +39,7 @@ struct weather {
     int freeze;
     int error;
     int kill;
+    bool lapses; /* A long freeze costs a process its locks, and its spare takes over. */
 };
 
 struct thread;
@@ -52,8 +54,8 @@ int64_t kernel_now_us(void);
 void kernel_spawn(struct process process, int64_t delay_us);
 bool kernel_is_running(void (*main)(void));
 
-/* Kills every mortal process with this `main`, or with NULL every one. They restart as usual. */
-void kernel_kill_all(void (*main)(void));
+/* Kills every mortal process with this `main`, or with NULL every one. */
+void kernel_kill_all(void (*main)(void), bool for_good);
 
 /* A thread of the current process. */
 struct thread *kernel_thread(void (*main)(void *), void *argument);

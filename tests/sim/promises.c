@@ -76,8 +76,8 @@ void promises_note_change(void)
 {
     struct upto upto = stored_upto();
     /* A failover that has read the old one may find the group past it, and refuse. */
-    binding.excused |= upto.most != binding.last_upto_lsn && kernel_is_running(command_failover);
-    binding.last_upto_lsn = upto.most;
+    binding.excused |= upto.least != binding.last_upto_lsn && kernel_is_running(command_failover);
+    binding.last_upto_lsn = upto.least;
     binding.upto_lsn = lsn_max(binding.upto_lsn, upto.most);
     binding.lowest_upto_lsn = lsn_min(binding.lowest_upto_lsn, upto.least);
     for (size_t i = 0; i < stored.group.queue_count; i++) {

@@ -207,6 +207,11 @@ struct queue *sim_queue_open(const struct url *url, const char *group, const cha
                              int timeout_ms, struct error *err)
 {
     (void)url, (void)group, (void)timeout_ms;
+    int host = kernel_process()->queue;
+    if (stored.is_spread && host >= 0 && host != control_index(name)) {
+        error_record(err, ERROR_FAILED, "the store is on another host");
+        return NULL;
+    }
     struct handle *handle = mem_alloc(sizeof *handle);
     *handle = (struct handle){{&ops}, &stores[control_index(name)], 0};
     if (reach(&handle->base, err) == NULL) {

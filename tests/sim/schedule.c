@@ -45,7 +45,7 @@ static void destroy_something(void)
 static void lose_power(void)
 {
     sim_count(EVENT_power_loss);
-    kernel_kill_all(NULL);
+    kernel_kill_all(NULL, false);
     control_lose_power();
     queues_lose_power();
 }
@@ -97,6 +97,10 @@ static void fail_over(void)
     storm(sim_random(4), false);
     kernel_wait(0, sim_random(50 * US_PER_MS));
     calm_down();
+    /* While its applier runs, a store that cannot be opened may only be on another host. */
+    if (is_beyond_repair && stored.has_leases) {
+        kernel_kill_all(command_apply, true);
+    }
     await_end(command_failover);
     if (sim_one_in(3)) {
         start_once("failover", command_failover, true);
@@ -106,8 +110,11 @@ static void fail_over(void)
 
 static void direct(void)
 {
-    kernel_set_weather((struct weather){
-        .slow = rate(100), .freeze = rate(2000), .error = rate(1000), .kill = rate(600)});
+    kernel_set_weather((struct weather){.slow = rate(100),
+                                        .freeze = rate(2000),
+                                        .error = rate(1000),
+                                        .kill = rate(600),
+                                        .lapses = stored.has_leases});
     for (int i = 0; i < (int)stored.group.queue_count; i++) {
         kernel_spawn((struct process){"put", i, .main = source_produce, .restarts = true}, 0);
         kernel_spawn((struct process){"apply", i, .main = command_apply, .restarts = true}, 0);

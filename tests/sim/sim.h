@@ -1,6 +1,6 @@
 /* The simulator runs the product's own applier, router, modify, snapshot hold and failover. Only
  * what they do I/O through is replaced: time, threads, and the three stores. So one seed decides
- * every delay, failure and interleaving. docs/guarantees.md says what is checked. */
+ * every delay, failure and interleaving. docs/development.md says how to use it. */
 #ifndef TESTS_SIM_SIM_H
 #define TESTS_SIM_SIM_H
 
@@ -17,6 +17,7 @@
 #define SIM_EVENTS(X)                                                                              \
     X(kill)                                                                                        \
     X(freeze)                                                                                      \
+    X(lease_lapsed)                                                                                \
     X(io_error)                                                                                    \
     X(power_loss)                                                                                  \
     X(lost_queue)                                                                                  \

@@ -2,6 +2,7 @@
 #include "tests/sim/target.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "coordinator/stores.h"
 #include "ops/footprint.h"
 #include "target/copies.h"
@@ -157,6 +158,12 @@ bool sim_target_claim(struct target *target, const char *queue, int64_t *epoch,
     return sim_target_read_progress(target, queue, progress, err);
 }
 
+STAND_IN(target_end_copies);
+bool sim_target_end_copies(struct target *target, struct error *err)
+{
+    return call(target, err);
+}
+
 STAND_IN(target_read_copies);
 bool sim_target_read_copies(struct target *target, struct table_copies *copies, struct error *err)
 {
@@ -230,7 +237,7 @@ bool sim_target_apply(struct target *target, const struct change *change,
     return sim_target_apply_all(target, change, 1, err);
 }
 
-/* Once it is sent, the server carries it out whatever becomes of the client. */
+/* Once it is sent, a server carries it out whatever becomes of the client. */
 STAND_IN(target_commit);
 bool sim_target_commit(struct target *target, const struct progress *step, struct error *err)
 {
@@ -239,6 +246,9 @@ bool sim_target_commit(struct target *target, const struct progress *step, struc
     }
     kernel_delay();
     kernel_wait(0, sim_random(sim_one_in(6) ? 60 * US_PER_MS : US_PER_MS));
+    if (kernel_process()->dead && !text_equal(stored.group.target, "parallel")) {
+        return kernel_call(err);
+    }
     if (!is_connected(target, err)) {
         return false;
     }
