@@ -144,6 +144,10 @@ static bool scan_from(struct queue *queue, struct bookmark *bookmark,
             break;
         }
     }
+    /* What was dropped was applied, and a point must not fall below it. */
+    if (walk.info.deleted_lsn > question->after) {
+        reach->last_lsn = lsn_max(reach->last_lsn, walk.info.deleted_lsn);
+    }
     reach->through = reach->late_lsn != LSN_NONE ? reach->late_lsn - 1
                                                  : lsn_min(reach->through, question->limit);
     return true;

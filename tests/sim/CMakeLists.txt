@@ -18,6 +18,6 @@ else()
 endif()
 # Two halves, so that they run side by side.
 add_test(NAME sim_promises COMMAND sim_promises 1 ${schedules})
-add_test(NAME sim_promises_further COMMAND sim_promises 50001 ${schedules})
+add_test(NAME sim_promises_further COMMAND sim_promises 150001 ${schedules})
 set_tests_properties(sim_promises sim_promises_further PROPERTIES TIMEOUT 300
     ENVIRONMENT "${test_environment}")
