@@ -155,9 +155,16 @@ bool field_to_op(const struct node *node, enum change_op *op, struct error *err)
     return error_hint(err, "use insert, update, delete or truncate");
 }
 
+/* Some tools write every number as floating point, which is exact only below 2^53. */
+static bool parse_float_lsn(struct slice text, lsn_t *lsn)
+{
+    return text.size > 2 && memcmp(text.data + text.size - 2, ".0", 2) == 0 &&
+           lsn_parse(text.data, text.size - 2, lsn) && *lsn < INT64_C(1) << 53;
+}
+
 bool field_to_lsn(const struct node *node, lsn_t *lsn, struct error *err)
 {
-    if (lsn_parse(node->text.data, node->text.size, lsn)) {
+    if (lsn_parse(node->text.data, node->text.size, lsn) || parse_float_lsn(node->text, lsn)) {
         return true;
     }
     error_record(err, ERROR_INPUT, "%.*s \"%.*s\" is not an LSN", SLICE_SHOWN(node->name),

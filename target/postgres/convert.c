@@ -72,6 +72,17 @@ static bool check_seconds(const struct pg_column *column, const char *text, size
            refuse(column, "so fine a fraction of a second", err);
 }
 
+static bool check_date_order(const char *text, size_t size, struct error *err)
+{
+    if (!pg_moment_is_ambiguous(text, size)) {
+        return true;
+    }
+    error_record(err, ERROR_FAILED, "the date %.*s does not show which number is the month",
+                 (int)(size < SHOWN_DIGITS ? size : SHOWN_DIGITS), text);
+    return error_hint(err, "have the source write dates as YYYY-MM-DD; for this one, make the "
+                           "target column text, or skip this transaction");
+}
+
 static bool check_moment(const struct pg_column *column, const char *text, size_t size,
                          struct error *err)
 {
@@ -100,11 +111,13 @@ static bool check_scalar(const struct pg_column *column, const char *text, size_
     case PG_MONEY:
         return fits_fraction(text, size, MONEY_SCALE) || refuse_rounding(column, text, size, err);
     case PG_DATE:
+    case PG_TIMESTAMP:
+        return check_date_order(text, size, err) && check_moment(column, text, size, err);
     case PG_TIME:
     case PG_TIMETZ:
-    case PG_TIMESTAMP:
         return check_moment(column, text, size, err);
     case PG_TIMESTAMPTZ:
+        return check_date_order(text, size, err) && check_seconds(column, text, size, err);
     case PG_INTERVAL:
         return check_seconds(column, text, size, err);
     case PG_VARCHAR:

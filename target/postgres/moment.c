@@ -78,3 +78,29 @@ struct pg_moment pg_moment_read(const char *text, size_t size)
     }
     return moment;
 }
+
+/* Passes one or two digits and the separator after them. Returns their value, or -1. */
+static int pass_short_field(const char **at, const char *end)
+{
+    int value = 0;
+    const char *start = *at;
+    for (; *at < end && *at < start + 2 && is_digit(**at); ++*at) {
+        value = value * 10 + (**at - '0');
+    }
+    if (*at == start || *at == end || (**at != '/' && **at != '.' && **at != '-' && **at != ' ')) {
+        return -1;
+    }
+    ++*at;
+    return value;
+}
+
+bool pg_moment_is_ambiguous(const char *text, size_t size)
+{
+    const char *at = text;
+    const char *end = text + size;
+    while (at < end && *at == ' ') {
+        at++;
+    }
+    int second = pass_short_field(&at, end) >= 0 ? pass_short_field(&at, end) : -1;
+    return second >= 1 && second <= 12 && at < end && is_digit(*at);
+}

@@ -15,4 +15,8 @@ struct pg_moment {
 /* Text with no time in it has none of them. Whether it is valid is left to the server. */
 struct pg_moment pg_moment_read(const char *text, size_t size);
 
+/* Whether it begins with a date such as 02/01/2026, whose second number could be the month. The
+ * server would take the first for the month. */
+bool pg_moment_is_ambiguous(const char *text, size_t size);
+
 #endif

@@ -131,7 +131,7 @@ Test(json_read, transactions_heartbeats_and_parts)
                 "{'op':'delete','table':'public.h','key':{'id':9}}]}\n"
                 "{'lsn':'0/78'}\n"
                 "{'more':true,'changes':[{'op':'truncate','schema':'s','table':'h'}]}\n"
-                "{'lsn':130,'more':false,'changes':[]}\n",
+                "{'lsn':130.0,'more':false,'changes':[]}\n",
                 "{'op':'insert','table':'a','row':{'id':1,'n':50}}\n@100 1500000\n"
                 "{'op':'update','table':'a','key':{'id':1},'row':{'n':4}}\n"
                 "{'op':'delete','table':'h','key':{'id':9}}\n@110 0\n@120 0\n"
@@ -245,6 +245,7 @@ Test(json_read, bad_lines_commit_nothing)
         {"{}", "'lsn' is missing"},
         {"{'lsn':0}", "not an LSN"},
         {"{'lsn':1.5}", "not an LSN"},
+        {"{'lsn':9007199254740992.0}", "not an LSN"},
         {"{'lsn':9223372036854775808}", "not an LSN"},
         {"{'lsn':1,'LSN':2}", "appears twice"},
         {"{'lsn':1,'more':true}", "on one line"},
