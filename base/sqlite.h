@@ -31,6 +31,9 @@ bool sqlite_use_wal(struct sql *db, struct error *err);
 /* Moves the log into the file and truncates it, as far as readers allow without waiting. */
 bool sqlite_checkpoint(struct sql *db, struct error *err);
 
+/* Makes every commit seen so far survive a power loss, whoever wrote it and however. */
+bool sqlite_sync(struct sql *db, struct error *err);
+
 /* For statements that `struct sql` is too slow or too narrow for. */
 sqlite3 *sqlite_handle(struct sql *db);
 

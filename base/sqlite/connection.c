@@ -115,6 +115,21 @@ struct sql *sqlite_open(const char *path, enum sqlite_mode mode, int timeout_ms,
     return &conn->sql;
 }
 
+bool sqlite_sync(struct sql *db, struct error *err)
+{
+    static const int files[] = {SQLITE_FCNTL_JOURNAL_POINTER, SQLITE_FCNTL_FILE_POINTER};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        sqlite3_file *file = NULL;
+        sqlite3_file_control(sqlite_handle(db), "main", files[i], (void *)&file);
+        if (file != NULL && file->pMethods != NULL &&
+            file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) != SQLITE_OK) {
+            error_record(err, ERROR_UNAVAILABLE, "cannot sync %s", sql_name(db));
+            return error_hint(err, "check its disk for free space and faults");
+        }
+    }
+    return true;
+}
+
 void sqlite_set_timeout(struct sql *db, int timeout_ms)
 {
     sqlite_connection(db)->timeout_ms = timeout_ms;

@@ -162,21 +162,6 @@ bool lite_check_in_place(struct lite_source *lite, struct error *err)
 
 /* Through SQLite's own descriptors: closing another of the database would drop its locks. The log
  * goes first, since a checkpoint may meanwhile move its pages into the database. */
-bool lite_sync(struct lite_source *lite, struct error *err)
-{
-    static const int files[] = {SQLITE_FCNTL_JOURNAL_POINTER, SQLITE_FCNTL_FILE_POINTER};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        sqlite3_file *file = NULL;
-        sqlite3_file_control(sqlite_handle(lite->db), "main", files[i], (void *)&file);
-        if (file != NULL && file->pMethods != NULL &&
-            file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) != SQLITE_OK) {
-            error_record(err, ERROR_UNAVAILABLE, "cannot sync %s", sql_name(lite->db));
-            return error_hint(err, "check its disk for free space and faults");
-        }
-    }
-    return true;
-}
-
 char *lite_prefix(const char *token)
 {
     struct buf prefix = {0};

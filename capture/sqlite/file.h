@@ -52,9 +52,6 @@ bool lite_drop_objects(struct lite_source *lite, const char *stem, struct error 
 /* ERROR_UNAVAILABLE if the path no longer leads to the file that is open. */
 bool lite_check_in_place(struct lite_source *lite, struct error *err);
 
-/* Makes every commit seen so far survive a power loss, however the application wrote it. */
-bool lite_sync(struct lite_source *lite, struct error *err);
-
 struct source *lite_open(const struct url *url, const struct source_options *options,
                          struct error *err);
 void lite_close(struct source *source);

@@ -26,7 +26,7 @@ static bool begin_view(struct lite_source *lite, struct lite_snapshot *snapshot,
         changelog_cut_at_end(lite, &snapshot->base.lsn, err) &&
         sql_begin(snapshot->db, SQL_READ, err) &&
         sql_query_int(snapshot->db, "SELECT count(*) FROM sqlite_schema", NULL, &ignored, err);
-    return sql_finish(lite->db, ok, err) && lite_sync(lite, err);
+    return sql_finish(lite->db, ok, err) && sqlite_sync(lite->db, err);
 }
 
 struct source_snapshot *lite_snapshot_new(struct source *source, struct error *err)

@@ -155,7 +155,7 @@ static bool send_changes(struct stream *stream, lsn_t *cut, int64_t *time_us, st
     /* The target must never hold what a power loss could take from the source. Where cuts are
      * shared, the record of the cut must last as well. */
     if (stream->feed->is_shared || *cut > stream->synced) {
-        if (!lite_sync(lite, err)) {
+        if (!sqlite_sync(lite->db, err)) {
             return false;
         }
         stream->synced = stream->end;

@@ -57,7 +57,10 @@ static struct sql *open_file(const struct url *url, enum control_mode mode, stru
         return NULL;
     }
     struct sql *db = sqlite_open(url->location, modes[mode], WRITE_TIMEOUT_MS, err);
-    if (db && !sql_script(db, "PRAGMA foreign_keys = ON", err)) {
+    /* The first to open the file may find a commit whose writer was killed before it could sync.
+     * Acting on a change that a power loss could still undo might misroute a table. */
+    if (db && (!sql_script(db, "PRAGMA foreign_keys = ON", err) ||
+               (mode != CONTROL_READ && !sqlite_sync(db, err)))) {
         sql_close(db);
         return NULL;
     }

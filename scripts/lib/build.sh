@@ -82,6 +82,16 @@ configure_build() {
     cmake -S "$root" -B "$root/build/$1" -G Ninja --log-level=WARNING "${options[@]}" >/dev/null
 }
 
+# refuse_test_hooks BINARY: fails if it has a crash point or the simulated disk.
+refuse_test_hooks() {
+    local names
+    names=$(grep -rhoP --include='*.c' --exclude-dir=build '(?<=CRASH_POINT\(")[^"]+' "$root")
+    if grep -aoF -e "$names" -e TEST_CRASH_LOG -e TEST_DISK "$1" >&2; then
+        echo "$1 has those, which belong only in a test build." >&2
+        return 1
+    fi
+}
+
 # build NAME [TARGET...]: configures build/NAME and builds the targets, or everything.
 build() {
     local name=$1

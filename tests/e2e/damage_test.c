@@ -68,8 +68,8 @@ static int carry_on(bool feeds)
 {
     int codes = 0;
     if (feeds) {
-        codes += attempt(LOCKSTEP("put", "books", "input.jsonl"));
-        codes += attempt(LOCKSTEP("put", "history", "input.jsonl"));
+        codes += attempt(LOCKSTEP("put", "books", DRILL_INPUT));
+        codes += attempt(LOCKSTEP("put", "history", DRILL_INPUT));
         codes += attempt(LOCKSTEP("apply", "history", "--once"));
         codes += attempt(LOCKSTEP("apply", "books", "--once"));
     }

@@ -78,6 +78,90 @@ Test(disk_fault, a_power_loss_takes_nothing_that_was_acknowledged)
     cr_log_info("%d files lost writes", files_set_back);
 }
 
+/* False once `spared` is more syncs than the command makes. */
+static bool is_killed_at_sync(long spared, const char *const *argv)
+{
+    disk_arm(DISK_KILL, DISK_SYNC, spared, 1);
+    struct outcome outcome = process_wait(process_start(argv));
+    bool killed = disk_disarm();
+    process_expect(outcome, killed ? 128 + SIGKILL : 0, __FILE__, __LINE__);
+    return killed;
+}
+
+static void begin_with_books_fed(struct drill *drill)
+{
+    drill_begin(drill);
+    disk_share(true);
+    ledger_set_long_share(drill->ledger, INT_MAX);
+    drill_write(drill, 0, 3);
+    drill_put(drill, "books", 3);
+}
+
+/* The next process to open the queue finds the dead producer's commit in the log, unsynced. */
+Test(disk_fault, rule_1_what_a_killed_producer_left_is_synced_before_it_is_published)
+{
+    scene_seed(20260508);
+    int published = 0;
+    bool killed = true;
+    for (long spared = 0; killed; spared++) {
+        struct drill drill = {0};
+        begin_with_books_fed(&drill);
+        killed =
+            is_killed_at_sync(spared, ARGV(process_lockstep_path(), "put", "history", DRILL_INPUT));
+        LOCKSTEP_OK("modify", "history", "pause");
+        LOCKSTEP_OK("apply", "history", "--once");
+        LOCKSTEP_OK("apply", "books", "--once");
+        disk_lose_power_at("*/history.db*");
+        lsn_t applied = drill_assert_whole(&drill);
+        cr_assert_leq(applied, drill_held_lsn("history"), "promise 1");
+        published += killed && applied > 0;
+        drill_end(&drill);
+    }
+    cr_assert_gt(published, 0);
+}
+
+/* The worst case: the queue's drop reaches the disk, and nothing of the target that need not. */
+Test(disk_fault, rule_5_rows_and_progress_are_synced_together_before_a_drop)
+{
+    scene_seed(20260509);
+    bool killed = true;
+    for (long spared = 0; killed; spared++) {
+        struct drill drill = {0};
+        begin_with_books_fed(&drill);
+        drill_put(&drill, "history", 3);
+        LOCKSTEP_OK("apply", "books", "--once");
+        killed =
+            is_killed_at_sync(spared, ARGV(process_lockstep_path(), "apply", "history", "--once"));
+        disk_lose_power_at("*/target.db*");
+        LOCKSTEP_OK("failover", "g");
+        ledger_assert_at(drill.ledger, 3);
+        drill_end(&drill);
+    }
+}
+
+Test(disk_fault, a_killed_modify_that_a_producer_has_followed_is_not_undone)
+{
+    scene_seed(20260510);
+    const char *query = "SELECT count(*) FROM routes WHERE recvq = 'history'";
+    int followed = 0;
+    bool killed = true;
+    for (long spared = 0; killed; spared++) {
+        struct drill drill = {0};
+        drill_begin(&drill);
+        disk_share(true);
+        LOCKSTEP_OK("modify", "books", "tables-=branches");
+        killed = is_killed_at_sync(
+            spared, ARGV(process_lockstep_path(), "modify", "history", "tables+=branches"));
+        drill_write(&drill, 0, 3);
+        bool routed = LOCKSTEP("put", "g", DRILL_INPUT).code == 0;
+        disk_lose_power_at("*/lockstep.db*");
+        cr_assert_eq(scene_query_int(drill.control, query), routed ? 2 : 1);
+        followed += killed && routed;
+        drill_end(&drill);
+    }
+    cr_assert_gt(followed, 0);
+}
+
 Test(disk_fault, a_full_disk_fails_a_command_and_harms_nothing)
 {
     endure((struct hazard){arm_full_disk, disk_disarm, 1}, 20260503);

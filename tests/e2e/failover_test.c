@@ -1,4 +1,5 @@
 #include "base/sqlite.h"
+#include "target/target.h"
 #include "tests/support/mishap.h"
 #include "tests/support/process.h"
 #include "tests/support/report.h"
@@ -59,6 +60,26 @@ Test(failover, rule_8_takes_the_same_path_past_running_and_paused_appliers)
     bank_assert_at(stream, 200);
     cr_assert_eq(process_kill(run, SIGTERM).code, 0);
     bank_assert_at(stream, 200);
+}
+
+/* This process plays an applier that has dispatched a batch, and wakes up after the failover. */
+Test(failover, rule_8_fences_an_applier_whose_queue_needs_no_drain)
+{
+    bank_put(stream, "bank", 1, 5);
+    bank_apply_all();
+    struct error err;
+    struct url url;
+    int64_t epoch = 0;
+    struct progress progress;
+    ASSERT_OK(url_resolve(BANK_TARGET, NULL, &url, &err), err);
+    struct target *late = target_open(&url, &(struct target_options){.group = "bank"}, &err);
+    ASSERT_OK(late != NULL && target_claim(late, "history", &epoch, &progress, &err), err);
+    LOCKSTEP_OK("failover", "bank");
+    cr_assert_not(target_begin(late, "history", epoch, &err));
+    cr_assert_eq(err.kind, ERROR_FENCED);
+    progress_free(&progress);
+    target_free(late);
+    url_free(&url);
 }
 
 Test(failover, rule_8_a_dry_run_changes_nothing)

@@ -1,6 +1,6 @@
 #include "tests/support/disk.h"
 
-#include "base/buf.h"
+#include "base/mem.h"
 #include "tests/support/scene.h"
 
 #include <fcntl.h>
@@ -14,8 +14,15 @@
 
 #define BLOCK_SIZE 4096
 
+enum fate {
+    KEEPS_ALL,
+    LOSES_SOME,
+    LOSES_ALL,
+};
+
 static struct disk_plan *plan;
 static int changed_files;
+static const char *victims; /* NULL leaves it to chance. */
 
 void disk_attach(const char *folder)
 {
@@ -104,6 +111,15 @@ static void lose_some_blocks(struct buf *written, const struct buf *synced)
     }
 }
 
+static enum fate choose_fate(const char *path)
+{
+    static const enum fate fates[] = {KEEPS_ALL, LOSES_SOME, LOSES_ALL, LOSES_ALL};
+    if (victims != NULL) {
+        return fnmatch(victims, path, 0) == 0 ? LOSES_ALL : KEEPS_ALL;
+    }
+    return fates[scene_random(COUNT_OF(fates))];
+}
+
 static int lose_writes(const char *path, const struct stat *info, int type, struct FTW *walk)
 {
     (void)info;
@@ -115,26 +131,32 @@ static int lose_writes(const char *path, const struct stat *info, int type, stru
     struct buf synced = read_synced(path);
     bool differs = written.size != synced.size ||
                    (synced.size > 0 && memcmp(written.data, synced.data, synced.size) != 0);
-    uint64_t fate = differs ? scene_random(4) : 0;
-    if (fate == 1) {
+    enum fate fate = differs ? choose_fate(path) : KEEPS_ALL;
+    if (fate == LOSES_SOME) {
         lose_some_blocks(&written, &synced);
         replace(path, &written);
-    } else if (fate > 1) {
+    } else if (fate == LOSES_ALL) {
         replace(path, &synced);
     }
-    if (differs && fate <= 1) {
+    if (differs && fate != LOSES_ALL) {
         replace(synced_path(path), &written);
     }
-    changed_files += fate > 0;
+    changed_files += fate != KEEPS_ALL;
     buf_free(&written);
     buf_free(&synced);
     return 0;
 }
 
 /* SQLite rebuilds a log's index when it is first to open it, so the -shm files can stay. */
-int disk_lose_power(void)
+int disk_lose_power_at(const char *glob)
 {
+    victims = glob;
     changed_files = 0;
     cr_assert(nftw(plan->root, lose_writes, 8, FTW_PHYS) == 0);
     return changed_files;
+}
+
+int disk_lose_power(void)
+{
+    return disk_lose_power_at(NULL);
 }

@@ -25,4 +25,7 @@ void disk_sync(void);
  * Returns how many files that changed. */
 int disk_lose_power(void);
 
+/* The same, but files whose paths match `glob` lose them all, and the others none. */
+int disk_lose_power_at(const char *glob);
+
 #endif

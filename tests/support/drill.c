@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#define INPUT "input.jsonl"
 #define CLONE "clone"
 #define LONG_ONE_IN 30
 #define MAX_ATTEMPTS 200
@@ -178,13 +177,13 @@ void drill_write(struct drill *drill, lsn_t after, lsn_t through)
         return;
     }
     char *input = ledger_input(drill->ledger, after, through);
-    scene_write(INPUT, input);
+    scene_write(DRILL_INPUT, input);
     free(input);
 }
 
 void drill_put(struct drill *drill, const char *name, lsn_t through)
 {
-    DRILL_OK(drill, "put", name, INPUT);
+    DRILL_OK(drill, "put", name, DRILL_INPUT);
     for (size_t i = 0; i < COUNT_OF(queues); i++) {
         if (text_equal(name, "g") || text_equal(name, queues[i])) {
             cr_assert_eq(drill_held_lsn(queues[i]), through,
@@ -231,7 +230,7 @@ static struct crowd run_crowd(struct drill *drill, const char *const *names, lsn
         cr_assert_lt(crowd.count, MAX_PROCESSES);
         crowd.processes[crowd.count++] = drill->source != NULL
                                              ? LOCKSTEP_START("capture", *names)
-                                             : LOCKSTEP_START("put", *names, INPUT);
+                                             : LOCKSTEP_START("put", *names, DRILL_INPUT);
     }
     AWAIT(has_failed(&crowd) || has_arrived(drill, through));
     for (size_t i = 0; i < crowd.count; i++) {

@@ -10,6 +10,7 @@
 #include "tests/support/scene.h"
 
 #define DRILL_SITE "site"
+#define DRILL_INPUT "input.jsonl"
 
 struct hazard {
     /* Before each try of a command, counted from 0. In the end it must let one through. */
@@ -48,8 +49,8 @@ void drill_end(struct drill *drill);
 
 struct outcome drill_run(struct drill *drill, int code, const char *const *argv);
 
-/* Writes the file that drill_put and drill_live feed from, or commits at the source if there is
- * one: the transactions above `after`, up to and including `through`. */
+/* Writes DRILL_INPUT, which drill_put and drill_live feed from, or commits at the source if there
+ * is one: the transactions above `after`, up to and including `through`. */
 void drill_write(struct drill *drill, lsn_t after, lsn_t through);
 
 /* Puts the file on the group or a queue, and checks that it is held as far as `through`. */
