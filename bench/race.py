@@ -5,14 +5,22 @@ Each run gets a copy of the slot as it was before the backlog, and a copy of the
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from statistics import median
 
 from bench.backlogs import Workload
 from bench.group import GROUP
-from bench.harness import PATIENCE_SECONDS, Context, Scene, expect_equal, open_scene, peak_rss_mb
+from bench.harness import (
+    PATIENCE_SECONDS,
+    Context,
+    Process,
+    Scene,
+    expect_equal,
+    open_scene,
+    peak_rss_mb,
+)
 from bench.postgres import (
     NO_LAUNCH_DELAY,
     Server,
@@ -54,6 +62,10 @@ class Group:
     saved: Scene
     slot: str
     template: str
+
+
+def start_run(scene: Scene) -> Sequence[Process]:
+    return [scene.lockstep("run", GROUP)]
 
 
 class Race:
@@ -157,7 +169,10 @@ class Race:
     def _servers_cpu(self, since: Sequence[float] = (0, 0)) -> tuple[float, float]:
         return self.source.cpu_seconds() - since[0], self.target.cpu_seconds() - since[1]
 
-    def run_lockstep(self, group: Group, *settings: str) -> Result:
+    def run_lockstep(
+        self, group: Group, *settings: str, start: Callable[[Scene], Sequence[Process]] = start_run
+    ) -> Result:
+        """`start` returns Lockstep's processes, in the order in which to stop them."""
         scene = group.scene
         shutil.rmtree(scene.folder)
         shutil.copytree(group.saved.folder, scene.folder)
@@ -167,15 +182,17 @@ class Race:
                 scene.lockstep("modify", GROUP, *changes).finish()
             before = self._servers_cpu()
             began = time.monotonic()
-            supervisor = scene.lockstep("run", GROUP)
+            processes = start(scene)
             self._await_marks(scene, session)
             # Agents commit out of order, so the marks alone do not show that all is there.
             limits = ("--lsn", self._last_lsn, "--timeout", PATIENCE_SECONDS)
             scene.lockstep("wait", GROUP, *limits).finish()
             seconds = self._stop_clock(session, began)
-            cpu = tree_cpu_seconds(supervisor.pid), *self._servers_cpu(before)
-            peak_mb = sum(map(peak_rss_mb, [supervisor.pid, *children_of(supervisor.pid)]))
-            supervisor.stop()
+            pids = [process.pid for process in processes]
+            cpu = sum(map(tree_cpu_seconds, pids)), *self._servers_cpu(before)
+            peak_mb = sum(peak_rss_mb(each) for pid in pids for each in (pid, *children_of(pid)))
+            for process in processes:
+                process.stop()
             result = self._check(session, "Lockstep", Result(seconds, *cpu, peak_mb))
         self._drop_slot(scene, group.slot)
         return result

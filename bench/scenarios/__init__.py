@@ -8,6 +8,7 @@ from bench.scenarios import (
     backlog,
     batching,
     big_transaction,
+    channel,
     coordination,
     drain,
     idle,
@@ -38,5 +39,7 @@ SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
     "pg-latency": pg_latency.run,
     "pg-scale": pg_scale.run_backlog,
     "pg-queues": pg_scale.run_queues,
+    "channel": channel.run_capture,
+    "channel-put": channel.run_put,
     "coordination": coordination.run,
 }
