@@ -49,8 +49,8 @@ static bool flush_rest(struct router *router, bool read_ok, struct error *err)
         log_error(err);
     }
     if (failure.kind == ERROR_UNAVAILABLE) {
-        error_record_hint(&failure, "make room or restore the queue's store, then run the same "
-                                    "put again: what the queues hold is skipped");
+        error_record_hint(&failure, "%s%srun the same put again: what the queues hold is skipped",
+                          failure.hint, failure.hint[0] != '\0' ? "; then " : "");
     }
     *err = failure;
     return false;

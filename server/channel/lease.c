@@ -92,9 +92,8 @@ static bool check_resumable(const struct ticket *ticket, const struct group_view
     if (ticket->routing == codec_routing(view)) {
         return true;
     }
-    error_record(err, ERROR_FAILED, "the queues or tables of group %s changed during a break",
-                 view->name);
-    return error_hint(err, "send the input again: what the queues hold is skipped");
+    return error_set(err, ERROR_FAILED, "the queues or tables of group %s changed during a break",
+                     view->name);
 }
 
 struct lease *lease_open(const char *control_url, const struct ticket *ticket, bool resumes,
