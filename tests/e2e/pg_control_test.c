@@ -154,5 +154,5 @@ Test(pg_control, appliers_keep_pace_without_opening_each_others_stores)
     LOCKSTEP_OK("modify", "b", "resume");
     AWAIT(report_status_is("queues.0.state", "held") && tops_are("35|10"));
     ASSERT_TEXT(scene_query(database, "SELECT applyupto_lsn FROM mcgparms"), "35");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "failover", "g").err, "its applier can read it");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "failover", "g").err, "where every store can be opened");
 }
