@@ -32,11 +32,11 @@ def open_channel(scene: Scene, round_trip_ms: int) -> tuple[Process, Sequence[st
 def compare(context: Context, name: str, rate: Callable[[int | None], float]) -> list[Figure]:
     """`rate` takes the round trip, or None for no channel."""
     contenders = (partial(rate, round_trip_ms) for round_trip_ms in (None, *ROUND_TRIPS_MS))
-    embedded, *rates = map(median, rotate(context.runs(3), *contenders))
+    embedded, *rates = (median(runs) for runs in rotate(context.runs(3), *contenders))
     goal = ratio_at_least(0.7)
     return [
-        Figure(f"{name}, channel of {round_trip_ms} ms", "rows/s", value, embedded, "embedded", goal)
-        for round_trip_ms, value in zip(ROUND_TRIPS_MS, rates)
+        Figure(f"{name}, channel of {ms} ms", "rows/s", value, embedded, "embedded", goal)
+        for ms, value in zip(ROUND_TRIPS_MS, rates)
     ]
 
 

@@ -110,8 +110,9 @@ struct lease *lease_open(const char *control_url, const struct ticket *ticket, b
         lease->lock = control_lock(lease->control, ticket->role, ticket->name,
                                    ticket->role == ROLE_SETUP ? STANDBY_SETUP_WAIT_MS : 0, err);
     }
-    bool ok = lease->lock != NULL && (!resumes || (view_refresh(lease->control, &view, err) &&
-                                                   check_resumable(ticket, view, err)));
+    bool ok = view != NULL && lease->lock != NULL &&
+              (!resumes ||
+               (view_refresh(lease->control, &view, err) && check_resumable(ticket, view, err)));
     if (!ok) {
         refusal->again = resumes && (error_is_transient(err) || err->kind == ERROR_TIMEOUT);
         /* With new routes a capture can start afresh, though these frames are of no use. */

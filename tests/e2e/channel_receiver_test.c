@@ -15,7 +15,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#define BEARER "Authorization: Bearer " SERVING_TOKEN
+#define BEARER ("Authorization: Bearer " SERVING_TOKEN)
 #define ZSTD "Content-Encoding: zstd"
 #define POST(path, ...) serving_get(serving, path, ARGV("-H", "Expect:", __VA_ARGS__))
 
@@ -90,8 +90,10 @@ Test(channel_receiver, json_lines_can_be_posted_with_curl)
 static void refuse_wrong_tokens(void)
 {
     cr_assert_eq(POST("put/bank", "--data-binary", "@ten.jsonl").status, 401);
-    cr_assert_eq(POST("put/bank", "-H", BEARER "x", "--data-binary", "@ten.jsonl").status, 401);
-    cr_assert_eq(POST("put/bank", "-u", "a:" SERVING_TOKEN, "--data-binary", "@ten.jsonl").status,
+    cr_assert_eq(
+        POST("put/bank", "-H", scene_format("%sx", BEARER), "--data-binary", "@ten.jsonl").status,
+        401);
+    cr_assert_eq(POST("put/bank", "-u", ("a:" SERVING_TOKEN), "--data-binary", "@ten.jsonl").status,
                  401);
     scene_write("other", "another-token-of-some-length");
     struct outcome put =
@@ -143,9 +145,9 @@ static bool is_hung_up_on_after_a_byte(int fd)
 
 Test(channel_receiver, a_wrong_token_a_bad_body_and_a_slow_client_change_nothing)
 {
-    const char *start = scene_format("POST /put/bank HTTP/1.1\r\nHost: localhost\r\n" BEARER
-                                     "\r\nContent-Length: 1000000\r\n\r\n%s",
-                                     bank_lines(stream, 1, 10));
+    const char *start = scene_format(
+        "POST /put/bank HTTP/1.1\r\nHost: localhost\r\n%s\r\nContent-Length: 1000000\r\n\r\n%s",
+        BEARER, bank_lines(stream, 1, 10));
     int slow = cable_connect(serving.url);
     cr_assert_eq(write(slow, start, strlen(start)), (ssize_t)strlen(start));
     refuse_wrong_tokens();
