@@ -1,5 +1,9 @@
 #include "base/text.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool text_equal(const char *a, const char *b)
@@ -127,4 +131,23 @@ void text_add_json(struct buf *out, const char *text)
         at += size > 0 ? size : 1;
     }
     buf_add_char(out, '"');
+}
+
+struct real_text text_from_real(double real)
+{
+    if (isnan(real)) {
+        return (struct real_text){"NaN"};
+    }
+    if (isinf(real)) {
+        return real > 0 ? (struct real_text){"Infinity"} : (struct real_text){"-Infinity"};
+    }
+    /* %g drops trailing zeros, so only a subnormal needs to be tried with fewer than DBL_DIG. */
+    struct real_text result = {""};
+    for (int digits = isnormal(real) ? DBL_DIG : 1; digits <= DBL_DECIMAL_DIG; digits++) {
+        (void)snprintf(result.text, sizeof result.text, "%.*g", digits, real);
+        if (strtod(result.text, NULL) == real) {
+            break;
+        }
+    }
+    return result;
 }

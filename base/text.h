@@ -16,6 +16,13 @@ bool text_starts_with(const char *text, const char *prefix);
 /* A whole decimal integer with an optional minus sign, and nothing else. False on overflow. */
 bool text_to_int64(const char *text, size_t size, int64_t *number);
 
+struct real_text {
+    char text[40];
+};
+
+/* The fewest digits that read back as `real`; or NaN, Infinity or -Infinity. */
+struct real_text text_from_real(double real);
+
 /* Strict UTF-8: no overlong form, surrogate or code point past U+10FFFF. */
 bool text_is_utf8(const char *text, size_t size);
 

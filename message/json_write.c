@@ -6,8 +6,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Many JSON readers round a number above this. */
@@ -65,23 +63,11 @@ static void write_text(struct buf *out, const struct value *value)
 
 static void write_float(struct buf *out, double real)
 {
-    if (isnan(real)) {
-        buf_add_text(out, "\"NaN\"");
-        return;
-    }
-    if (isinf(real)) {
-        buf_add_text(out, real > 0 ? "\"Infinity\"" : "\"-Infinity\"");
-        return;
-    }
-    /* %g drops trailing zeros, so only a subnormal gains from trying fewer than DBL_DIG. */
-    char text[40];
-    int digits = fabs(real) < DBL_MIN ? 1 : DBL_DIG;
-    do {
-        (void)snprintf(text, sizeof text, "%.*g", digits, real);
-    } while (strtod(text, NULL) != real && ++digits <= DBL_DECIMAL_DIG);
-    buf_add_text(out, text);
-    if (!strpbrk(text, ".e")) {
-        buf_add_text(out, ".0");
+    struct real_text shown = text_from_real(real);
+    if (isfinite(real)) {
+        buf_add_format(out, "%s%s", shown.text, strpbrk(shown.text, ".e") ? "" : ".0");
+    } else {
+        buf_add_format(out, "\"%s\"", shown.text);
     }
 }
 

@@ -1,9 +1,10 @@
 #include "target/number.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <float.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -123,28 +124,9 @@ bool number_survives_as(const struct number *number, double real)
     if (number->digit_count == 0 || (number->digit_count <= DBL_DIG && isnormal(real))) {
         return true;
     }
-    struct number_text text = number_format(real);
+    struct real_text text = text_from_real(real);
     struct number shortest;
     return number_parse(text.text, strlen(text.text), &shortest) &&
            shortest.digit_count == number->digit_count && shortest.digits == number->digits &&
            shortest.exponent == number->exponent;
-}
-
-struct number_text number_format(double real)
-{
-    if (isnan(real)) {
-        return (struct number_text){"NaN"};
-    }
-    if (isinf(real)) {
-        return real > 0 ? (struct number_text){"Infinity"} : (struct number_text){"-Infinity"};
-    }
-    /* %g drops trailing zeros, so only a subnormal needs to be tried with fewer than DBL_DIG. */
-    struct number_text result = {""};
-    for (int digits = isnormal(real) ? DBL_DIG : 1; digits <= DBL_DECIMAL_DIG; digits++) {
-        (void)snprintf(result.text, sizeof result.text, "%.*g", digits, real);
-        if (strtod(result.text, NULL) == real) {
-            break;
-        }
-    }
-    return result;
 }

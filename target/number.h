@@ -15,10 +15,6 @@ struct number {
     int64_t exponent;
 };
 
-struct number_text {
-    char text[40];
-};
-
 /* Accepts exactly the text that SQLite's numeric affinities convert, white space included. */
 bool number_parse(const char *text, size_t size, struct number *number);
 
@@ -26,8 +22,5 @@ bool number_to_int64(const struct number *number, int64_t *integer);
 
 /* Whether the shortest form of `real`, the double nearest to `number`, is that same number. */
 bool number_survives_as(const struct number *number, double real);
-
-/* The fewest digits that read back as `real`; or NaN, Infinity or -Infinity. */
-struct number_text number_format(double real);
 
 #endif

@@ -218,7 +218,7 @@ static bool add_float(const struct pg_column *column, double real, struct buf *o
         buf_add_format(out, "%" PRId64, (int64_t)real);
         return true;
     }
-    struct number_text number = number_format(real);
+    struct real_text number = text_from_real(real);
     return add_checked(column, number.text, strlen(number.text), out, err);
 }
 

@@ -1,6 +1,7 @@
 #include "target/sqlite/convert.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "target/number.h"
 
 #include <math.h>
@@ -176,7 +177,7 @@ bool convert_value(struct value *value, enum text_form form, enum affinity affin
     case VALUE_FLOAT:
         /* SQLite would write only 15 digits, and would store NaN as NULL. */
         if (affinity == AFFINITY_TEXT || isnan(value->real)) {
-            struct number_text text = number_format(value->real);
+            struct real_text text = text_from_real(value->real);
             buf_add_text(scratch, text.text);
             return become_scratch(value, VALUE_TEXT, scratch);
         }
