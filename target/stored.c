@@ -1,6 +1,7 @@
 /* Progress as it is kept in the target's lockstep_ tables, in SQL that every dialect accepts. */
 #include "target/backend.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "schema/migrate.h"
 
@@ -138,12 +139,16 @@ bool target_claim(struct target *target, const char *queue, int64_t *epoch,
     if (!begin_alone(target, queue, err)) {
         return false;
     }
-    bool ok = sql_exec(target->db,
-                       "INSERT INTO lockstep_progress (mcgname, recvq, epoch) VALUES ($1, $2, 1)"
-                       " ON CONFLICT (mcgname, recvq)"
-                       " DO UPDATE SET epoch = lockstep_progress.epoch + 1",
-                       SQL_ARGS(sql_text(target->group), sql_text(queue)), err) &&
-              read_epoch(target, queue, epoch, err) && load(target, queue, progress, err);
+    /* A target restored from a backup must not give out again an epoch that a frozen process still
+     * has. The time of day serves only as a number that does not come twice. */
+    bool ok =
+        sql_exec(target->db,
+                 "INSERT INTO lockstep_progress (mcgname, recvq, epoch) VALUES ($1, $2, $3)"
+                 " ON CONFLICT (mcgname, recvq) DO UPDATE SET epoch = CASE"
+                 " WHEN lockstep_progress.epoch < $3 THEN $3 ELSE lockstep_progress.epoch + 1 END",
+                 SQL_ARGS(sql_text(target->group), sql_text(queue), sql_int(clock_wall_us())),
+                 err) &&
+        read_epoch(target, queue, epoch, err) && load(target, queue, progress, err);
     if (!sql_finish(target->db, ok, err)) {
         progress_free(progress);
         return false;

@@ -125,7 +125,8 @@ void promises_check_publish(int queue, lsn_t lsn)
 void promises_check_dispatch(int queue, lsn_t lsn)
 {
     sim_trace("dispatches LSN %" PRI_LSN, lsn);
-    if (is_gated() && binding.paused[queue]) {
+    /* A process that has lost its lease is not waited for. Its successor fences it. */
+    if (is_gated() && binding.paused[queue] && !kernel_process()->lapsed) {
         sim_fail("rule 6: a paused queue dispatches LSN %" PRI_LSN, lsn);
     }
     for (int other = 0; binding.synchronized[queue] && !stored.forced && other < MOST_QUEUES;
@@ -205,6 +206,10 @@ static void check_nothing_given_up(const struct failover_report *report)
 
 void promises_check_failover(const struct failover_report *report)
 {
+    /* One that has lost its lease may refuse on facts that its successor has since changed. */
+    if (kernel_process()->lapsed && report->outcome == FAILOVER_REFUSED) {
+        return;
+    }
     sim_count(report->consistent ? EVENT_failover_consistent : EVENT_failover_inconsistent);
     if (!binding.excused) {
         check_nothing_given_up(report);

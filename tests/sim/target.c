@@ -153,7 +153,8 @@ bool sim_target_claim(struct target *target, const char *queue, int64_t *epoch,
     if (!call(target, err)) {
         return false;
     }
-    *epoch = ++contents.epochs[control_index(queue)];
+    int64_t *stored_epoch = &contents.epochs[control_index(queue)];
+    *epoch = *stored_epoch = *stored_epoch < clock_wall_us() ? clock_wall_us() : *stored_epoch + 1;
     sim_trace("claims queue %s at the target, epoch %" PRId64, queue, *epoch);
     return sim_target_read_progress(target, queue, progress, err);
 }

@@ -186,3 +186,17 @@ CONFORMANCE(a_claim_fences)
     ASSERT_TEXT(stored(), "0+0 0 -");
     ASSERT_ROWS("1|x\n2|y");
 }
+
+CONFORMANCE(rule_5_a_target_that_has_gone_back_repeats_no_epoch)
+{
+    int64_t epoch = 0;
+    struct progress progress;
+    ASSERT_OK(target_forget(on.target, "q", &err) &&
+                  target_claim(on.target, "q", &epoch, &progress, &err),
+              err);
+    progress_free(&progress);
+    cr_assert_not(target_begin(on.target, "q", on.epoch, &err) &&
+                  target_commit(on.target, &(struct progress){0}, &err));
+    cr_assert_eq(err.kind, ERROR_FENCED);
+    target_rollback(on.target);
+}
