@@ -112,12 +112,12 @@ Test(channel_put, lost_answers_and_a_killed_serve_lose_and_double_nothing)
 {
     struct process *put = start_put(1, 10);
     cable_set(cable, CABLE_ONE_WAY);
-    feed(put, 11, 100);
+    feed(put, 11, 11); /* No later batch is sent while this one has no answer. */
     AWAIT(counter("frames_repeated") > 0);
 
     process_kill(serving.process, SIGKILL);
     ASSERT_TEXT(serving_channel("history", "state"), "broken");
-    process_send(put, bank_lines(stream, 101, 150));
+    process_send(put, bank_lines(stream, 12, 150));
     serving = serving_start_channels();
     cable_point(cable, serving.url);
     cable_set(cable, CABLE_WHOLE);
