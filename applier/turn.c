@@ -1,6 +1,6 @@
 #include "applier/turn.h"
 
-#include "applier/turn_state.h"
+#include "applier/turn_stops.h"
 #include "base/crash.h"
 #include "base/mem.h"
 #include "coordinator/stores.h"
@@ -18,6 +18,16 @@ static bool open_stores(struct turn *turn, struct queue_info *info, struct error
            CRASH_POINT("apply.claimed_queue") && queue_info(turn->queue, info, err) &&
            control_resolve(turn->control, turn->row->store, &turn->context.store, err) &&
            control_resolve(turn->control, view->target, &turn->context.target, err);
+}
+
+static void note_truncation(struct turn *turn, const struct queue_info *info)
+{
+    struct error cause;
+    error_record(&cause, ERROR_INCONSISTENT,
+                 "%s has been truncated: it was complete through LSN %" PRI_LSN,
+                 turn->context.store.display, turn->row->max_cmt_lsn);
+    error_record_hint(&cause, "have what is missing sent again");
+    turn_note_damage(turn, &cause, info->complete_lsn);
 }
 
 static bool assemble(struct turn *turn, struct error *err)
@@ -44,6 +54,9 @@ static bool assemble(struct turn *turn, struct error *err)
         .dispatched_lsn = row->dispatched_lsn,
         .generation = row->applier_generation,
     };
+    if (!stands && queue_traits(turn->queue).may_lose_end && turn->options->mode != APPLIER_DRAIN) {
+        note_truncation(turn, &info);
+    }
     turn->pace = pace_new(turn->control, turn->options->queue);
     turn->latency = latency_new();
     turn->scheduler = scheduler_new(turn->latency);

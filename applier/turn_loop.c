@@ -22,9 +22,6 @@
 #define SLOW_POLL_US (250 * US_PER_MS)
 #define FAST_POLL_US (5 * US_PER_MS)
 
-/* Dropping takes the queue's write lock from the producer, so it is done in rounds. */
-#define DROP_INTERVAL_US (100 * US_PER_MS)
-
 /* Longer than a commit at a healthy target, so that a second agent starts only when the first is
  * slow or blocked, or there is a full batch for it. */
 #define GATHER_US (25 * US_PER_MS)
@@ -209,16 +206,18 @@ static bool drop_frames(struct turn *turn, struct round *round, int64_t now_us, 
     if (!feeder_can_drop(turn->feeder)) {
         return true;
     }
-    if (now_us < turn->drop_due_us && !turn_is_finite(turn)) {
+    if (now_us < turn->drop_due_us && (!turn_is_finite(turn) || turn->drop_failed)) {
         clock_wake_by(&round->wake_us, turn->drop_due_us);
         return true;
     }
     CRASH_POINT("prune.due");
     bool ok = feeder_drop(turn->feeder, err) && CRASH_POINT("prune.dropped");
+    turn->drop_failed = !ok;
     if (ok && feeder_can_drop(turn->feeder)) {
         round->more = true;
     } else {
-        turn->drop_due_us = now_us + (ok ? DROP_INTERVAL_US : US_PER_SECOND);
+        int64_t interval_us = queue_traits(turn->queue).drop_interval_ms * US_PER_MS;
+        turn->drop_due_us = clock_monotonic_us() + (ok ? interval_us : US_PER_SECOND);
     }
     /* Frames that stay a while longer do no harm, and applying may be what frees the disk. */
     return ok || error_is_transient(err);

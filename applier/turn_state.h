@@ -34,6 +34,7 @@ struct turn {
     bool was_rerouting;
     bool cut_off; /* From a store with leases: whoever changes the group does not wait for us. */
     bool pace_failed; /* And that has been logged. */
+    bool drop_failed;
     int64_t drop_due_us;
 
     /* The stops of this turn, until resume; ERROR_NONE if there is none. */

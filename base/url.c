@@ -27,6 +27,24 @@ static const char *after_postgres(const char *text)
     return rest != NULL ? rest : after(text, "postgres://");
 }
 
+/* Those of a URL that is handed to a library as it is. */
+static bool is_remote(const char *text)
+{
+    return after_postgres(text) != NULL || after(text, "kafka://") != NULL;
+}
+
+bool url_names_secret(const char *key, size_t size)
+{
+    static const char *const endings[] = {"password", "secret", "key.pem", "oauthbearer.config"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        size_t length = strlen(endings[i]);
+        if (size >= length && after(key + size - length, endings[i]) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Whether the name that ends at `equals` is a password's. An escape could spell anything. */
 static bool names_password(const char *text, const char *equals)
 {
@@ -39,7 +57,7 @@ static bool names_password(const char *text, const char *equals)
         start--;
     }
     size_t size = (size_t)(end - start);
-    return memchr(start, '%', size) != NULL || (size >= 8 && after(end - 8, "password") != NULL);
+    return memchr(start, '%', size) != NULL || url_names_secret(text, (size_t)(end - text));
 }
 
 static void hide_web_path(struct buf *out)
@@ -90,7 +108,7 @@ static bool refuse(const char *text, const char *cause, struct error *err)
     error_record(err, ERROR_INPUT, "URL \"%s\" %s", shown, cause);
     free(shown);
     return error_hint(err, "give a SQLite path, sqlite:PATH, postgresql://..., env:NAME or "
-                           "file:PATH");
+                           "file:PATH; for a queue also kafka://BROKERS/TOPIC");
 }
 
 /* The path in a URL that is not PostgreSQL's. A mistyped URL must not become a file's name. */
@@ -100,7 +118,7 @@ static const char *sqlite_path(const char *text, struct error *err)
     if (path == NULL) {
         path = text;
         if (strstr(text, "://") != NULL || after(text, "postgres:") != NULL ||
-            after(text, "postgresql:") != NULL) {
+            after(text, "postgresql:") != NULL || after(text, "kafka:") != NULL) {
             refuse(text, "has an unknown scheme", err);
             return NULL;
         }
@@ -147,10 +165,15 @@ char *url_to_stored(const char *given, const char *base_dir, struct error *err)
 /* So no URL of that kind reaches a table of back ends that lacks it. */
 static bool check_built_in(const char *text, struct error *err)
 {
-#ifdef LOCKSTEP_WITH_POSTGRES
     (void)text;
     (void)err;
-#else
+#ifndef LOCKSTEP_WITH_KAFKA
+    if (after(text, "kafka://") != NULL) {
+        refuse(text, "needs Kafka support, which was left out of this build", err);
+        return error_hint(err, "install librdkafka and build with -DLOCKSTEP_WITH_KAFKA=ON");
+    }
+#endif
+#ifndef LOCKSTEP_WITH_POSTGRES
     if (after_postgres(text) != NULL) {
         refuse(text, "needs PostgreSQL support, which was left out of this build", err);
         return error_hint(err, "install libpq and build with -DLOCKSTEP_WITH_POSTGRES=ON");
@@ -167,7 +190,7 @@ char *url_rebase(const char *given, const char *from_dir, const char *base_dir, 
         refuse(given, "has nothing after the colon", err);
         return NULL;
     }
-    if (variable != NULL || after_postgres(given) != NULL) {
+    if (variable != NULL || is_remote(given)) {
         return check_built_in(given, err) ? mem_strdup(given) : NULL;
     }
     if (file != NULL) {
@@ -250,15 +273,17 @@ char *url_follow(const char *stored, const char *base_dir, struct error *err)
 
 static bool parse(const char *text, const char *base_dir, struct url *url, struct error *err)
 {
-    const char *rest = after_postgres(text);
-    if (rest != NULL) {
+    if (is_remote(text)) {
         /* libpq knows its schemes only in lower case. */
-        url->kind = URL_POSTGRES;
+        url->kind = after_postgres(text) != NULL ? URL_POSTGRES : URL_KAFKA;
         url->location = mem_strdup(text);
         for (char *at = url->location; *at != ':'; at++) {
             *at = (char)tolower((unsigned char)*at);
         }
         url->display = url_redact(url->location);
+        if (url->kind == URL_KAFKA) {
+            url->display[strcspn(url->display, "?")] = '\0';
+        }
         return true;
     }
     if (after(text, "env:") != NULL || after(text, "file:") != NULL) {
@@ -278,6 +303,15 @@ bool url_resolve(const char *stored, const char *base_dir, struct url *url, stru
     bool ok = text != NULL && check_built_in(text, err) && parse(text, base_dir, url, err);
     free(text);
     return ok;
+}
+
+bool url_check_database(const struct url *url, struct error *err)
+{
+    if (url->kind != URL_KAFKA) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT, "%s is not a database", url->display);
+    return error_hint(err, "a kafka:// URL is for the --store of a queue");
 }
 
 struct url url_copy(const struct url *url)

@@ -4,9 +4,12 @@
 
 #include "base/error.h"
 
+#include <stddef.h>
+
 enum url_kind {
     URL_SQLITE,
     URL_POSTGRES,
+    URL_KAFKA, /* Only for a queue. */
 };
 
 struct url {
@@ -33,6 +36,12 @@ char *url_follow(const char *stored, const char *base_dir, struct error *err);
 /* A stored form with every password masked, without following it, and also the path of an http URL,
  * which is a webhook's password. The caller frees it. */
 char *url_redact(const char *stored);
+
+/* Whether a setting in a URL with this key holds a password or a private key. */
+bool url_names_secret(const char *key, size_t size);
+
+/* ERROR_INPUT unless the URL is of a kind that names a database. */
+bool url_check_database(const struct url *url, struct error *err);
 
 struct url url_copy(const struct url *url);
 void url_free(struct url *url);

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -72,10 +72,17 @@ def open_target(context: Context, schema: str) -> Iterator[tuple[Scene, Target]]
 
 @contextmanager
 def open_group(
-    context: Context, schema: str, queues: Sequence[str], *settings: str
+    context: Context,
+    schema: str,
+    queues: Sequence[str],
+    *settings: str,
+    stores: Mapping[str, str] | None = None,
 ) -> Iterator[Group]:
     with open_target(context, schema) as (scene, target):
         scene.lockstep("group", "create", GROUP, "--target", TARGET, *settings).finish()
         for queue in queues:
-            scene.lockstep("queue", "add", queue, "--group", GROUP, "--tables", queue).finish()
+            options = ["--group", GROUP, "--tables", queue]
+            if stores:
+                options += ["--store", stores[queue]]
+            scene.lockstep("queue", "add", queue, *options).finish()
         yield Group(scene, target, queues)

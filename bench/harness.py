@@ -1,6 +1,7 @@
 """What every scenario needs: scratch space, measured processes and alternating runs."""
 
 import ctypes
+import os
 import shlex
 import statistics
 import subprocess
@@ -85,12 +86,15 @@ class Process:
             self.finish()
             raise BenchError(f"{self._title} stopped reading") from None
 
+    def errors(self) -> str:
+        """What it has written to standard error so far."""
+        fd = self._errors.fileno()
+        return os.pread(fd, os.fstat(fd).st_size, 0).decode(errors="replace")
+
     def check(self) -> None:
         """Raises if it has ended in failure."""
         if code := self._child.poll():
-            self._errors.seek(0)
-            errors = self._errors.read().decode(errors="replace")
-            raise BenchError(f"{self._title} exited {code}\n{errors}")
+            raise BenchError(f"{self._title} exited {code}\n{self.errors()}")
 
     def finish(self) -> str:
         """Closes its input, waits for it to succeed, and returns its output."""

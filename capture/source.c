@@ -10,6 +10,9 @@ static const struct source_ops *const backends[] = {
 struct source *source_open(const struct url *url, const struct source_options *options,
                            struct error *err)
 {
+    if (!url_check_database(url, err)) {
+        return NULL;
+    }
     const struct source_ops *ops = backends[url->kind];
     struct source *source = ops->open(url, options, err);
     if (source != NULL) {

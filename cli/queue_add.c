@@ -48,7 +48,7 @@ const struct command command_queue_add = {
         (const struct command_option[]){
             {"group", "GROUP", "The group that it joins; required"},
             {"tables", "A,B", "The tables that it takes; required"},
-            {"store", "URL", "Where it is kept; with a control file, else CONTROL.queues/QUEUE.db"},
+            {"store", "URL", "A path or kafka://BROKERS/TOPIC; default: CONTROL.queues/QUEUE.db"},
             {"timeout", "SECONDS", "How long to wait for the group to drain; else 30"},
             {0},
         },

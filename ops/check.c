@@ -45,11 +45,15 @@ static void check_stores(struct inspection *job)
         const struct queue_view *queue = &view->queues[i];
         struct queue_info info;
         struct url url = {0};
-        bool ok = stores_queue_info(job->control, view, queue, TIMEOUT_MS, &info, &err) &&
+        struct queue *store = stores_open_queue(job->control, view, queue, TIMEOUT_MS, &err);
+        bool ok = store != NULL && queue_info(store, &info, &err) &&
                   control_resolve(job->control, queue->store, &url, &err) &&
                   check_writable(&url, &err);
         list->subject = arena_format(&list->arena, "queue %s", queue->name);
-        checklist_note(list, "store", ok, &err);
+        if (checklist_note(list, "store", ok, &err)) {
+            queue_check(store, list);
+        }
+        queue_free(store);
         url_free(&url);
     }
 }

@@ -3,6 +3,7 @@
 #include "base/sqlite.h"
 #include "base/text.h"
 #include "coordinator/catalog.h"
+#include "queue/queue.h"
 #include "schema/migrate.h"
 
 #include <errno.h>
@@ -24,6 +25,9 @@ static bool same_place(const struct url *a, const struct url *b)
 
 bool place_is_absent(const struct url *url)
 {
+    if (url->kind == URL_KAFKA) {
+        return queue_is_absent(url);
+    }
     struct stat status;
     return url->kind == URL_SQLITE && stat(url->location, &status) != 0 && errno == ENOENT;
 }
@@ -64,7 +68,7 @@ bool place_check_target(const char *given, const struct url *control, struct err
     if (!url_resolve(given, NULL, &url, err)) {
         return error_wrap(err, "target");
     }
-    bool ok = true;
+    bool ok = url_check_database(&url, err);
     if (is_control_file(&url, control)) {
         error_set(err, ERROR_INPUT, "%s is the control store", url.display);
         ok = error_hint(err, "name the database that changes are to be applied to");
@@ -84,8 +88,9 @@ bool place_check_source(const char *given, struct error *err)
     if (!url_resolve(given, NULL, &url, err)) {
         return error_wrap(err, "source");
     }
+    bool ok = url_check_database(&url, err);
     url_free(&url);
-    return true;
+    return ok || error_wrap(err, "source");
 }
 
 /* False too for a URL that cannot be followed from here, such as another group's env:NAME. */
@@ -121,7 +126,7 @@ bool place_check_unshared(struct control *control, const char *owner, const char
             is_stored_at(control, sql_rows_text(places, 1), &url)) {
             error_set(err, ERROR_INPUT, "%s is already the %s %s", url.display,
                       is_queue ? "store of queue" : "target of group", name);
-            ok = error_hint(err, "name another file: a queue shares its store with nothing");
+            ok = error_hint(err, "name another: a queue shares its store with nothing");
         }
     }
     if (places != NULL) {

@@ -10,13 +10,17 @@ struct queue {
 };
 
 struct queue_ops {
+    struct queue_traits traits;
+
     bool (*create)(const struct url *url, const char *group, const char *name, lsn_t start_lsn,
                    struct error *err);
     bool (*destroy)(const struct url *url, const char *group, const char *name, struct error *err);
+    bool (*is_absent)(const struct url *url);
     struct queue *(*open)(const struct url *url, const char *group, const char *name,
                           int timeout_ms, struct error *err);
     void (*close)(struct queue *queue);
     bool (*info)(struct queue *queue, struct queue_info *info, struct error *err);
+    void (*check)(struct queue *queue, struct checklist *list); /* May be NULL. */
 
     bool (*claim_writer)(struct queue *queue, int64_t *epoch, struct queue_info *info,
                          struct error *err);
@@ -37,5 +41,6 @@ struct queue_ops {
 };
 
 extern const struct queue_ops sqlite_queue_ops;
+extern const struct queue_ops kafka_queue_ops;
 
 #endif

@@ -5,8 +5,13 @@ static const struct queue_ops *backend_for(const struct url *url, struct error *
     if (url->kind == URL_SQLITE) {
         return &sqlite_queue_ops;
     }
+#ifdef LOCKSTEP_WITH_KAFKA
+    if (url->kind == URL_KAFKA) {
+        return &kafka_queue_ops;
+    }
+#endif
     error_record(err, ERROR_INPUT, "%s cannot store a queue", url->display);
-    error_record_hint(err, "give --store the path of a SQLite file");
+    error_record_hint(err, "give --store the path of a SQLite file, or kafka://BROKERS/TOPIC");
     return NULL;
 }
 
@@ -21,6 +26,13 @@ bool queue_destroy(const struct url *url, const char *group, const char *name, s
 {
     const struct queue_ops *ops = backend_for(url, err);
     return ops != NULL && ops->destroy(url, group, name, err);
+}
+
+bool queue_is_absent(const struct url *url)
+{
+    struct error unknown;
+    const struct queue_ops *ops = backend_for(url, &unknown);
+    return ops != NULL && ops->is_absent(url);
 }
 
 struct queue *queue_open(const struct url *url, const char *group, const char *name, int timeout_ms,
@@ -44,6 +56,18 @@ void queue_free(struct queue *queue)
 bool queue_info(struct queue *queue, struct queue_info *info, struct error *err)
 {
     return queue->ops->info(queue, info, err);
+}
+
+struct queue_traits queue_traits(const struct queue *queue)
+{
+    return queue->ops->traits;
+}
+
+void queue_check(struct queue *queue, struct checklist *list)
+{
+    if (queue->ops->check != NULL) {
+        queue->ops->check(queue, list);
+    }
 }
 
 bool queue_claim_writer(struct queue *queue, int64_t *epoch, struct queue_info *info,

@@ -3,6 +3,7 @@
 #ifndef QUEUE_QUEUE_H
 #define QUEUE_QUEUE_H
 
+#include "base/checklist.h"
 #include "base/url.h"
 #include "message/frame.h"
 
@@ -19,6 +20,11 @@ struct queue_info {
     bool closed;
 };
 
+struct queue_traits {
+    int drop_interval_ms; /* How often a reader that keeps up should drop. */
+    bool may_lose_end;    /* A server that is badly set up can forget its newest frames. */
+};
+
 /* Makes the store, empty and complete through `start_lsn`. One that exists is left as it is if it
  * was made for the same group and name, and is otherwise ERROR_INPUT. */
 bool queue_create(const struct url *url, const char *group, const char *name, lsn_t start_lsn,
@@ -27,12 +33,20 @@ bool queue_create(const struct url *url, const char *group, const char *name, ls
 /* Removes the store if it is this queue's. One that is already gone is no error. */
 bool queue_destroy(const struct url *url, const char *group, const char *name, struct error *err);
 
+/* True only if it is known that there is no store. */
+bool queue_is_absent(const struct url *url);
+
 /* Never creates: a missing store is a lost queue. A lock not had in `timeout_ms` is ERROR_HELD. */
 struct queue *queue_open(const struct url *url, const char *group, const char *name, int timeout_ms,
                          struct error *err);
 void queue_free(struct queue *queue);
 
 bool queue_info(struct queue *queue, struct queue_info *info, struct error *err);
+
+struct queue_traits queue_traits(const struct queue *queue);
+
+/* Adds what could make the store lose frames. */
+void queue_check(struct queue *queue, struct checklist *list);
 
 /* Writing. */
 
@@ -58,7 +72,8 @@ bool queue_append(struct queue *queue, struct frame *const *frames, size_t count
  * One that is missing, dropped or damaged is ERROR_INCONSISTENT. */
 bool queue_read(struct queue *queue, int64_t sequence, struct frame **frame, struct error *err);
 
-/* Readable after an append, until queue_clear_wake; -1 if there is none to be had. */
+/* Readable after an append, until queue_clear_wake; -1 if there is none to be had. Once it has been
+ * asked for, a frame may be out of queue_read's sight until that wake, or until a queue_info. */
 int queue_wake_fd(struct queue *queue);
 void queue_clear_wake(struct queue *queue);
 
@@ -67,8 +82,8 @@ void queue_clear_wake(struct queue *queue);
 bool queue_claim_reader(struct queue *queue, struct error *err);
 
 /* Drops frames up to and including `sequence`. Needs the reader claim, else ERROR_FENCED. The work
- * is bounded, so that it can stop short; *dropped is the last sequence number now gone. A power
- * loss may bring frames back. */
+ * is bounded, so that it can stop short; *dropped is the last sequence number now gone. It need
+ * not be durable: frames may come back. */
 bool queue_drop(struct queue *queue, int64_t sequence, int64_t *dropped, struct error *err);
 
 /* Failover. Each is durable and safe to repeat. */

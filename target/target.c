@@ -18,7 +18,7 @@ struct target *target_open(const struct url *url, const struct target_options *o
                            struct error *err)
 {
     const struct target_ops *ops = target_backend_for(url);
-    struct target *target = ops->open(url, options, err);
+    struct target *target = url_check_database(url, err) ? ops->open(url, options, err) : NULL;
     if (target != NULL) {
         target->ops = ops;
         target->group = mem_strdup(options->group);

@@ -1,6 +1,9 @@
 pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+if(NOT LOCKSTEP_WITH_KAFKA)
+    list(FILTER support_sources EXCLUDE REGEX "/kafka_[^/]*$")
+endif()
 add_library(support STATIC ${support_sources})
 target_link_libraries(support PUBLIC ops PkgConfig::CRITERION)
 target_compile_definitions(support PRIVATE
@@ -28,19 +31,40 @@ endif()
 if(NOT LOCKSTEP_WITH_SERVER OR NOT LOCKSTEP_WITH_CHANNELS)
     list(FILTER test_sources EXCLUDE REGEX "/channel_")
 endif()
+if(NOT LOCKSTEP_WITH_KAFKA)
+    list(FILTER test_sources EXCLUDE REGEX "kafka")
+elseif(LOCKSTEP_SANITIZE)
+    list(REMOVE_ITEM test_sources kafka/cluster_test.c)
+endif()
+set(with_kafka ${PROJECT_SOURCE_DIR}/scripts/with-kafka)
 foreach(source ${test_sources})
     string(REGEX REPLACE "^(.*)/(.*)_test\\.c$" "\\1_\\2" name ${source})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE support)
     if(source MATCHES "^server/")
         target_link_libraries(${name} PRIVATE server)
-    elseif(source MATCHES "^e2e/")
+    elseif(source MATCHES "^(e2e|kafka)/")
         add_dependencies(${name} lockstep)
     endif()
-    add_test(NAME ${name} COMMAND ${name} --jobs 1 --verbose)
+    # The tests of one program in kafka/ share a broker, unless they start a cluster.
+    set(wrapper "")
+    if(source MATCHES "^kafka/" AND NOT name STREQUAL kafka_cluster)
+        set(wrapper ${with_kafka})
+    endif()
+    add_test(NAME ${name} COMMAND ${wrapper} $<TARGET_FILE:${name}> --jobs 1 --verbose)
     set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${test_environment}"
         FAIL_REGULAR_EXPRESSION "${late_failures}")
+    if(source MATCHES "^kafka/")
+        set_tests_properties(${name} PROPERTIES LABELS kafka)
+    endif()
 endforeach()
+
+if(LOCKSTEP_WITH_KAFKA)
+    add_test(NAME kafka_conformance
+        COMMAND ${with_kafka} $<TARGET_FILE:queue_conformance> --jobs 1 --verbose)
+    set_tests_properties(kafka_conformance PROPERTIES TIMEOUT 300 LABELS kafka
+        ENVIRONMENT "${test_environment}" FAIL_REGULAR_EXPRESSION "${late_failures}")
+endif()
 
 # These run again with their control store on a server.
 foreach(name coordinator_hold coordinator_monitor coordinator_publish coordinator_view)

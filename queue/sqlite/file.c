@@ -116,6 +116,11 @@ bool sqlite_queue_destroy(const struct url *url, const char *group, const char *
     return ok && remove_files(url->location, err);
 }
 
+bool sqlite_queue_is_absent(const struct url *url)
+{
+    return is_missing(url->location);
+}
+
 static bool report_lost(const char *path, const char *how, struct error *err)
 {
     error_record(err, ERROR_FAILED, "queue store %s is %s", path, how);

@@ -7,6 +7,9 @@
 
 #include <stdlib.h>
 
+/* Dropping takes the write lock from the producer, so it is done in rounds. */
+#define DROP_INTERVAL_MS 100
+
 static bool report_no_state(const struct sqlite_queue *store, struct error *err)
 {
     return error_set(err, ERROR_INCONSISTENT, "queue store %s has lost its state row", store->path);
@@ -247,8 +250,10 @@ static bool set_closed(struct queue *queue, bool closed, struct error *err)
 }
 
 const struct queue_ops sqlite_queue_ops = {
+    .traits = {.drop_interval_ms = DROP_INTERVAL_MS},
     .create = sqlite_queue_create,
     .destroy = sqlite_queue_destroy,
+    .is_absent = sqlite_queue_is_absent,
     .open = sqlite_queue_open,
     .close = sqlite_queue_close,
     .info = read_info,

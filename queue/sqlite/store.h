@@ -56,6 +56,7 @@ bool sqlite_queue_create(const struct url *url, const char *group, const char *n
                          lsn_t start_lsn, struct error *err);
 bool sqlite_queue_destroy(const struct url *url, const char *group, const char *name,
                           struct error *err);
+bool sqlite_queue_is_absent(const struct url *url);
 struct queue *sqlite_queue_open(const struct url *url, const char *group, const char *name,
                                 int timeout_ms, struct error *err);
 void sqlite_queue_close(struct queue *queue);

@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config
     libsqlite3-dev libpq-dev libjansson-dev libyajl-dev libxxhash-dev libcurl4-openssl-dev
-    libmicrohttpd-dev libzstd-dev)
+    libmicrohttpd-dev librdkafka-dev libzstd-dev)
 test_packages=(curl openssl libcriterion-dev sqlite3 postgresql dpkg-dev file groff-base systemd)
 
 # install_packages PACKAGE...: needs root or sudo only if one of them is missing.
@@ -68,7 +68,7 @@ configure_build() {
         "-DLOCKSTEP_SANITIZE=address,undefined") ;;
     tsan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DLOCKSTEP_SANITIZE=thread) ;;
     minimal) options=(-DCMAKE_BUILD_TYPE=Debug -DLOCKSTEP_WERROR=ON
-        -DLOCKSTEP_WITH_{POSTGRES,SERVER,CURL,CHANNELS}"=OFF") ;;
+        -DLOCKSTEP_WITH_{POSTGRES,KAFKA,SERVER,CURL,CHANNELS}"=OFF") ;;
     *)
         echo "There is no build named $1: choose release, minimal, plain, asan or tsan." >&2
         return 2

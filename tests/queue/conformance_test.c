@@ -1,10 +1,12 @@
 /* What queue.h promises, of every back end. */
 #include "base/mem.h"
 #include "queue/cursor.h"
+#include "tests/support/kafka_topic.h"
 #include "tests/support/scene.h"
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum damage {
     LOSE_SECOND,
@@ -23,11 +25,39 @@ static void damage_sqlite(const char *location, enum damage damage)
     scene_sql(location, statements[damage]);
 }
 
+static const char *place_sqlite(void)
+{
+    return "queue.db";
+}
+
+#ifdef LOCKSTEP_WITH_KAFKA
+static const char *place_kafka(void)
+{
+    return getenv("TEST_KAFKA") != NULL ? kafka_topic_url(kafka_topic_name("q")) : NULL;
+}
+
+/* The first two records are the queue's own, and its producer's claim. */
+static void damage_kafka(const char *location, enum damage damage)
+{
+    const char *topic = strrchr(location, '/') + 1;
+    if (damage == LOSE_SECOND) {
+        kafka_topic_delete_below(topic, 4);
+    } else if (damage == GARBLE_SECOND) {
+        kafka_topic_garble(topic, 3);
+    } else {
+        kafka_topic_rebuild(topic, (int64_t[]){0, 1, 2, 2, 4}, 5);
+    }
+}
+#endif
+
 static const struct backend {
-    const char *url;
+    const char *(*url)(void); /* NULL if there is no server for it. */
     void (*damage)(const char *location, enum damage damage);
 } backends[] = {
-    {"queue.db", damage_sqlite},
+    {place_sqlite, damage_sqlite},
+#ifdef LOCKSTEP_WITH_KAFKA
+    {place_kafka, damage_kafka},
+#endif
 };
 
 static struct error err;
@@ -46,7 +76,8 @@ static struct queue_info info(void)
 static void start(const struct backend *backend)
 {
     struct queue_info claimed;
-    ASSERT_OK(url_resolve(backend->url, NULL, &url, &err), err);
+    err = (struct error){0};
+    ASSERT_OK(url_resolve(backend->url(), NULL, &url, &err), err);
     ASSERT_OK(queue_create(&url, "g", "q", 5, &err), err);
     ASSERT_OK(writer = queue_open(&url, "g", "q", 5000, &err), err);
     ASSERT_OK(reader = queue_open(&url, "g", "q", 5000, &err), err);
@@ -90,7 +121,7 @@ static void fill(int64_t count, size_t size)
     static void name(const struct backend *backend);                                               \
     Test(queue, name)                                                                              \
     {                                                                                              \
-        for (size_t i = 0; i < COUNT_OF(backends); i++) {                                          \
+        for (size_t i = 0; i < COUNT_OF(backends) && backends[i].url() != NULL; i++) {             \
             start(&backends[i]);                                                                   \
             name(&backends[i]);                                                                    \
             stop();                                                                                \
@@ -106,16 +137,18 @@ CONFORMANCE(reads_what_was_appended_and_wakes)
     cr_assert(empty.next_sequence == 1 && empty.complete_lsn == 5 && empty.deleted_lsn == 5);
     struct pollfd wake = {.fd = queue_wake_fd(reader), .events = POLLIN};
     fill(2, 7);
-    AWAIT(wake.fd < 0 || poll(&wake, 1, 0) == 1);
-    queue_clear_wake(reader);
-    cr_assert_eq(poll(&wake, 1, 0), 0);
     struct cursor cursor = cursor_at_start(&empty);
-    struct frame *frame;
     int64_t bytes = 0;
-    while (cursor_next(&cursor, reader, &frame, &err) && frame != NULL) {
-        bytes += (int64_t)frame->size;
-        free(frame);
+    while (cursor.sequence <= 2 && err.kind == ERROR_NONE) {
+        AWAIT(wake.fd < 0 || poll(&wake, 1, 0) == 1);
+        queue_clear_wake(reader);
+        struct frame *frame;
+        while (cursor_next(&cursor, reader, &frame, &err) && frame != NULL) {
+            bytes += (int64_t)frame->size;
+            free(frame);
+        }
     }
+    AWAIT((queue_clear_wake(reader), poll(&wake, 1, 0) == 0));
     cr_assert(err.kind == ERROR_NONE && cursor.complete_lsn == 20 && info().bytes == bytes);
     ASSERT_FAILS(append(4, 0), ERROR_INCONSISTENT);
     ASSERT_FAILS(append(2, 0), ERROR_INCONSISTENT);
@@ -128,7 +161,9 @@ CONFORMANCE(belongs_to_one_queue)
     ASSERT_FAILS(queue_open(&url, "other", "q", 0, &err), ERROR_INPUT);
     ASSERT_FAILS(queue_destroy(&url, "g", "other", &err), ERROR_INPUT);
     cr_assert_eq(info().complete_lsn, 5);
+    cr_assert(!queue_is_absent(&url));
     ASSERT_OK(queue_destroy(&url, "g", "q", &err), err);
+    cr_assert(queue_is_absent(&url));
     ASSERT_FAILS(queue_open(&url, "g", "q", 0, &err), ERROR_FAILED);
 }
 
@@ -143,6 +178,19 @@ CONFORMANCE(later_claims_fence)
     ASSERT_FAILS(queue_drop(reader, 1, &later, &err), ERROR_FENCED);
     ASSERT_OK(queue_claim_reader(reader, &err) && queue_claim_reader(writer, &err), err);
     ASSERT_FAILS(queue_drop(reader, 1, &later, &err), ERROR_FENCED);
+}
+
+CONFORMANCE(a_claim_is_taken_up_on_a_new_handle)
+{
+    int64_t later;
+    struct queue_info resumed;
+    fill(1, 0);
+    queue_free(writer);
+    ASSERT_OK(writer = queue_open(&url, "g", "q", 5000, &err), err);
+    ASSERT_OK(queue_resume_writer(writer, epoch, &resumed, &err) && append(2, 0), err);
+    cr_assert(resumed.next_sequence == 2 && info().complete_lsn == 20);
+    ASSERT_OK(queue_claim_writer(reader, &later, &resumed, &err), err);
+    ASSERT_FAILS(queue_resume_writer(writer, epoch, &resumed, &err), ERROR_FENCED);
 }
 
 CONFORMANCE(drops_a_prefix)

@@ -191,6 +191,7 @@ static void close_queue(struct queue *queue)
 }
 
 static const struct queue_ops ops = {
+    .traits = {.drop_interval_ms = 100},
     .close = close_queue,
     .info = read_info,
     .claim_writer = claim_writer,

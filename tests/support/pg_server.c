@@ -3,9 +3,9 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/postgres.h"
+#include "tests/support/port.h"
 #include "tests/support/scene.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -162,25 +162,11 @@ static void make_data(const struct pg_server *server, int number)
     }
 }
 
-static void reserve_port(struct pg_server *server)
-{
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t size = sizeof address;
-    int yes = 1;
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    cr_assert(fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) == 0 &&
-                  bind(fd, (struct sockaddr *)&address, size) == 0 &&
-                  getsockname(fd, (struct sockaddr *)&address, &size) == 0,
-              "cannot reserve a port: %s", strerror(errno));
-    server->port_fd = fd;
-    server->port = ntohs(address.sin_port);
-}
-
 struct pg_server *pg_server_new(const char *config)
 {
     struct pg_server *server = mem_zeroed(1, sizeof *server);
     make_folder(server);
-    reserve_port(server);
+    server->port = port_reserve(&server->port_fd);
     server->next = servers;
     servers = server;
     make_data(server, server_count++);

@@ -48,9 +48,12 @@ void pgbench_create(struct pgbench *bench, const char *database)
               " FROM generate_series(1, 1000) n");
     LOCKSTEP_OK("group", "create", "bench", "--source", bench->source, "--target", bench->target);
     for (size_t i = 0; i < PGBENCH_QUEUE_COUNT; i++) {
+        const char *store =
+            bench->brokers != NULL
+                ? scene_format("kafka://%s/%s.%s", bench->brokers, database, pgbench_queues[i])
+                : pgbench_store(pgbench_queues[i]);
         LOCKSTEP_OK("queue", "add", pgbench_queues[i], "--group", "bench", "--tables",
-                    scene_format("pgbench_%s", pgbench_queues[i]), "--store",
-                    pgbench_store(pgbench_queues[i]));
+                    scene_format("pgbench_%s", pgbench_queues[i]), "--store", store);
     }
 }
 
