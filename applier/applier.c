@@ -98,12 +98,10 @@ static bool follow(struct control *control, struct group_view **view,
             }
             said_closed = (*view)->phase == GROUP_FAILED_OVER;
             stop_wait(control_wake_fd(control, (*view)->name), IDLE_POLL_MS);
-        } else if (is_displaced(control, err)) {
-            return false;
         } else if (error_is_transient(err)) {
             log_error(err);
             stop_wait(-1, RETRY_MS);
-        } else if (err->kind != ERROR_FENCED) {
+        } else if (err->kind != ERROR_FENCED || is_displaced(control, err)) {
             return false;
         }
     }

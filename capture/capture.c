@@ -44,10 +44,10 @@ static void close_producer(struct capture *capture)
 }
 
 /* True with no producer if a stop was requested first. */
-static bool take_over(struct capture *capture, bool spare, struct error *err)
+static bool take_over(struct capture *capture, bool spare, bool again, struct error *err)
 {
     for (bool first = true; !open_producer(capture, err); first = false) {
-        if (!spare || !error_is_transient(err)) {
+        if (!(spare && error_is_transient(err)) && !(again && err->kind == ERROR_UNAVAILABLE)) {
             return false;
         }
         if (first) {
@@ -165,10 +165,10 @@ static bool keep_capturing(struct capture *capture, struct error *err)
     return true;
 }
 
-/* A fence is no proof of a successor, so the locks are asked for once more. */
+/* A fence is no proof of a successor, so the locks are asked for again until there is an answer. */
 static bool serve(struct capture *capture, bool spare, struct error *err)
 {
-    while (take_over(capture, spare, err)) {
+    for (bool again = false; take_over(capture, spare, again, err); again = true) {
         if (keep_capturing(capture, err)) {
             return true;
         }
