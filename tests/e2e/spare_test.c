@@ -85,11 +85,11 @@ static struct sql *block_history(void)
     return db;
 }
 
-/* How often appliers have claimed their queues, here and at the target. */
+/* Rises whenever an applier claims its queue, here or at the target. */
 static int64_t claims(void)
 {
     return scene_query_int(control, "SELECT sum(epoch) FROM mcgsync") +
-           scene_query_int(bench.target, "SELECT sum(epoch) FROM lockstep_progress");
+           scene_query_int(bench.target, "SELECT sum(epoch)::int8 FROM lockstep_progress");
 }
 
 Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
@@ -107,7 +107,7 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
     for (size_t i = 0; i < 3; i++) {
         await_words(spares[i], "held by process");
     }
-    int64_t first_claims = claims();
+    int64_t first_epoch = scene_query_int(bench.target, "SELECT max(epoch) FROM lockstep_progress");
     struct sql *blocker = block_history();
     AWAIT(freeze(process_pid(appliers[2])));
     sql_close(blocker);
@@ -117,7 +117,9 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
     await_progress();
     log_takeover("capture and two appliers froze", frozen_us);
 
-    AWAIT(claims() >= first_claims + 4);
+    const char *claimed_since =
+        scene_format("SELECT count(*) FROM lockstep_progress WHERE epoch > %" PRId64, first_epoch);
+    AWAIT(scene_query_int(bench.target, claimed_since) >= 2);
     int64_t before = claims();
     kill(process_pid(capture), SIGCONT);
     kill(process_pid(appliers[0]), SIGCONT);

@@ -331,10 +331,12 @@ Test(postgres, a_commit_waits_for_no_other)
     applying_start(&on, url, "CREATE TABLE t ()");
     struct postgres_options options = {.application = "committing", .connect_timeout_ms = 10000};
     struct sql *other = postgres_open(&on.url, &options, &err);
-    ASSERT_OK(other != NULL && sql_script(other,
-                                          "BEGIN; SELECT enter_epoch('g', 'q', 1),"
+    ASSERT_OK(other != NULL &&
+                  sql_script(other,
+                             scene_format("BEGIN; SELECT enter_epoch('g', 'q', %" PRId64 "),"
                                           " record_step('g', 'q', '{0}', '{10}', 10, NULL)",
-                                          &err),
+                                          on.epoch),
+                             &err),
               err);
     struct progress step = {
         .ranges = &(struct lsn_range){10, 20}, .range_count = 1, .highest_lsn = 15};
@@ -392,7 +394,7 @@ Test(postgres, a_claim_ends_a_frozen_transaction)
     ASSERT_OK(heir != NULL && target_claim(heir, "other", &epoch, &progress, &err), err);
     ASSERT_OK(target_apply(on.target, &insert, &conflict, &err), err);
     ASSERT_OK(target_claim(heir, "q", &epoch, &progress, &err), err);
-    cr_assert_eq(epoch, on.epoch + 1);
+    cr_assert_gt(epoch, on.epoch);
     cr_assert(!target_commit(on.target, &(struct progress){.watermark = 1}, &err));
     cr_assert_eq(err.kind, ERROR_UNAVAILABLE, "%s", err.message);
     ASSERT_QUERY("SELECT count(*) FROM t", "0");
