@@ -4,6 +4,7 @@
 #include "base/sqlite.h"
 #include "tests/support/pgbench.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
