@@ -3,6 +3,8 @@
 #include "base/crash.h"
 #include "base/log.h"
 
+#include <string.h>
+
 static void word_stop(const struct turn *turn, lsn_t lsn, struct error *cause)
 {
     const char *queue = turn->options->queue;
@@ -12,8 +14,9 @@ static void word_stop(const struct turn *turn, lsn_t lsn, struct error *cause)
         error_record_context(cause, "queue %s stopped", queue);
     }
     if (turn->options->mode != APPLIER_DRAIN) {
-        error_record_hint(cause, "%s; then run: lockstep modify %s resume",
-                          cause->hint[0] != '\0' ? cause->hint : "remove the cause", queue);
+        const char *first = cause->hint[0] != '\0' ? cause->hint : "remove the cause";
+        error_record_hint(cause, "%s%s then run: lockstep modify %s resume", first,
+                          first[strlen(first) - 1] == ';' ? "" : ";", queue);
     }
 }
 

@@ -74,6 +74,13 @@ foreach(name coordinator_hold coordinator_monitor coordinator_publish coordinato
         FAIL_REGULAR_EXPRESSION "${late_failures}")
 endforeach()
 
+# A process is slow to start under a sanitizer, and one that is killed reports no leak. So these
+# keep to the tests that take the most error paths.
+if(LOCKSTEP_SANITIZE)
+    set_property(TEST e2e_crash e2e_damage e2e_disk_fault e2e_pg_power_loss APPEND PROPERTY
+        ENVIRONMENT "CRITERION_TEST_PATTERN=*/@(in_put|to_a_number|an_io_error|the_target_never)_*")
+endif()
+
 # It packs all that is installed, and runs the README's walk-through with the result.
 add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep generate__lockstep
     generate_lockstep.fish)

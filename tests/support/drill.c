@@ -118,9 +118,9 @@ static void check_failover(const struct drill *drill)
         return;
     }
     run_tool(ARGV("sh", "-c", "rm -rf \"$1\" && cp -a \"$0\" \"$1\"", DRILL_SITE, CLONE));
+    const char *control = CLONE "/lockstep.db";
     ledger_set_target(drill->ledger, CLONE "/target.db");
-    drill_assert_failed_over(
-        drill, LOCKSTEP("failover", "g", "--json", "--control", CLONE "/lockstep.db"));
+    drill_assert_failed_over(drill, LOCKSTEP("failover", "g", "--json", "--control", control));
     ledger_set_target(drill->ledger, drill->target);
 }
 

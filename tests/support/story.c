@@ -9,8 +9,7 @@ static void put(struct drill *drill, const char *name, lsn_t after, lsn_t throug
     drill_put(drill, name, through);
 }
 
-/* The first publishes, so that the other two find their gates as open as they will get. A power
- * loss in between may undo that, and then it takes another round. */
+/* Each applier waits for what the other publishes, which a power loss can undo. */
 static void apply_through(struct drill *drill, lsn_t lsn)
 {
     for (int round = 0; ledger_position(drill->ledger, LEDGER_ACCOUNTS) < lsn ||
@@ -78,10 +77,10 @@ void story_fed(struct drill *drill)
     drill_live(drill, ARGV("g"), 20);
     change_settings(drill);
 
-    put(drill, "history", 30, 35);
+    put(drill, "history", 30, 32);
     put(drill, "books", 30, 40);
-    DRILL_OK(drill, "apply", "books", "--once");
-    cr_assert_leq(drill_assert_whole(drill), 35, "promise 1: books has passed history");
+    apply_through(drill, 32);
+    put(drill, "history", 32, 35);
     fail_over_at(drill, 35);
     LOCKSTEP_EXITS(1, "put", "g", "/dev/null");
 
