@@ -100,8 +100,9 @@ Test(kafka_cluster, a_failover_waits_for_brokers_that_are_down)
     for (size_t i = 0; i < KAFKA_CLUSTER_SIZE; i++) {
         process_kill(cluster.processes[i], SIGKILL);
     }
-    AWAIT(strstr(process_err(appliers[0]), "cannot re") != NULL);
-    ASSERT_CONTAINS(LOCKSTEP("status").out, "Connection refused");
+    AWAIT(scene_query_int(control,
+                          "SELECT count(*) FROM lockstep.mcgsync WHERE last_error IS NULL") == 0);
+    ASSERT_CONTAINS(LOCKSTEP("status").out, "cannot reach kafka://");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "failover", "bench").err, "--without");
     for (size_t i = 0; i < KAFKA_CLUSTER_SIZE; i++) {
         kafka_cluster_start(&cluster, i);
