@@ -9,6 +9,11 @@
 
 #define SECONDS_PER_DAY INT64_C(86400)
 
+/* The years 1 to 9999. An offset or a leap second could lead past them, to a time that is written
+ * in a form that cannot be read. */
+#define EARLIEST_US (INT64_C(-62135596800) * US_PER_SECOND)
+#define LATEST_US (INT64_C(253402300800) * US_PER_SECOND - 1)
+
 struct scan {
     const char *at;
     const char *end;
@@ -132,10 +137,11 @@ bool timestamp_parse(const char *text, size_t size, int64_t *time_us)
         !(take_time(&scan, &of_day_us) && take_zone(&scan, &offset_seconds))) {
         return false;
     }
-    if (scan.at != scan.end) {
+    int64_t utc_us = (days * SECONDS_PER_DAY - offset_seconds) * US_PER_SECOND + of_day_us;
+    if (scan.at != scan.end || utc_us < EARLIEST_US || utc_us > LATEST_US) {
         return false;
     }
-    *time_us = (days * SECONDS_PER_DAY - offset_seconds) * US_PER_SECOND + of_day_us;
+    *time_us = utc_us;
     return true;
 }
 
