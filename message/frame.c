@@ -99,7 +99,8 @@ struct frame *frame_parse(const void *bytes, size_t size, struct error *err)
         .transaction_count = (int64_t)wire_fixed_at(stored + AT_TRANSACTIONS),
         .change_count = (int64_t)wire_fixed_at(stored + AT_CHANGES),
     };
-    if (header.kind < FRAME_WHOLE || header.kind > FRAME_ABORT || header.through_lsn < 0 ||
+    lsn_t least_lsn = header.kind == FRAME_LAST ? 1 : LSN_NONE; /* That of its transaction. */
+    if (header.kind < FRAME_WHOLE || header.kind > FRAME_ABORT || header.through_lsn < least_lsn ||
         header.transaction_count < 0 || header.change_count < 0) {
         error_record(err, ERROR_INCONSISTENT, "damaged frame: its header is not valid");
         return NULL;

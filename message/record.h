@@ -29,7 +29,7 @@ static inline uint8_t record_next(struct wire *in, struct wire *payload)
     uint8_t type = wire_byte(in);
     uint64_t size = wire_varint(in);
     const char *bytes = wire_take(in, size);
-    *payload = (struct wire){bytes, in->failed ? 0 : (size_t)size, in->failed};
+    *payload = in->failed ? *in : (struct wire){bytes, (size_t)size, false};
     return type;
 }
 

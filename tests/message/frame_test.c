@@ -299,6 +299,16 @@ Test(frame, every_cut_and_every_flipped_bit_is_refused)
     }
 }
 
+Test(frame, a_span_cannot_commit_at_no_lsn)
+{
+    for (lsn_t lsn = LSN_NONE; lsn <= 1; lsn++) {
+        struct frame_header header = {FRAME_LAST, .through_lsn = lsn, .transaction_count = 1};
+        struct frame *frame = frame_new(&header, NULL, 0);
+        cr_assert_eq(is_refused(frame->bytes, frame->size), lsn == LSN_NONE);
+        free(frame);
+    }
+}
+
 /* Decodes the stream with frames[index] given another body under a good checksum. */
 static bool decodes_with(size_t index, const char *body, size_t size)
 {
