@@ -105,8 +105,19 @@ static void take_name(struct wire *in, char *name)
     name[size] = '\0';
 }
 
+/* Later records add to it, so it must leave them room. */
+static bool is_count(int64_t number)
+{
+    return number >= 0 && number <= INT64_MAX / 2;
+}
+
 static bool is_valid(const struct kafka_record *record)
 {
+    const struct kafka_state *state = &record->state;
+    if (!is_count(state->end.sequence) || !is_count(state->end.bytes) ||
+        !is_count(state->partial_size) || !is_count(state->writer_epoch)) {
+        return false;
+    }
     if (record->request != KAFKA_PIECE) {
         return record->request >= KAFKA_NOTE && record->request <= KAFKA_PURGE;
     }

@@ -1,4 +1,5 @@
 /* The rules by which a topic's records add up, with no broker. */
+#include "base/mem.h"
 #include "queue/kafka/record.h"
 #include "tests/support/scene.h"
 
@@ -77,4 +78,21 @@ Test(kafka_record, the_largest_header_fits_and_every_byte_of_it_is_checked)
         bytes.data[i] ^= 0x10;
     }
     buf_free(&bytes);
+}
+
+Test(kafka_record, a_state_whose_counts_would_overflow_is_damage)
+{
+    const struct kafka_state states[] = {{.writer_epoch = INT64_MAX},
+                                         {.end.sequence = INT64_MAX},
+                                         {.end.bytes = INT64_MAX},
+                                         {.partial_size = -1}};
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        struct kafka_record record = {KAFKA_NOTE, .has_state = true, .state = states[i]};
+        struct buf stored = {0};
+        struct error err;
+        kafka_record_write(&record, &stored);
+        cr_assert_not(kafka_record_read(stored.data, stored.size, &record, &err));
+        cr_assert_eq(err.kind, ERROR_INCONSISTENT);
+        buf_free(&stored);
+    }
 }
