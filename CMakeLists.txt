@@ -4,6 +4,7 @@ project(lockstep VERSION 0.1.0 LANGUAGES C
 
 option(LOCKSTEP_TESTS "Build the tests and benchmarks; needs Criterion" OFF)
 option(LOCKSTEP_BENCH "Build the benchmarks alone" OFF)
+option(LOCKSTEP_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
 set(LOCKSTEP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -100,6 +101,10 @@ include(cmake/install.cmake)
 
 if(LOCKSTEP_BENCH OR LOCKSTEP_TESTS)
     add_subdirectory(bench)
+endif()
+
+if(LOCKSTEP_FUZZ)
+    add_subdirectory(tests/fuzz)
 endif()
 
 if(LOCKSTEP_TESTS)

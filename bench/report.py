@@ -58,11 +58,14 @@ def format_row(figure: Figure, judged: bool) -> list[str]:
 
 
 def format_table(figures: Sequence[Figure], judged: bool) -> str:
-    """Markdown, aligned so that it also reads well in a terminal."""
-    rows = [["Figure", "Median", "Unit", "Baseline", "Ratio", "Goal", "Result"]]
-    rows += [format_row(figure, judged) for figure in figures]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    rows.insert(1, ["-" * width for width in widths])
+    heading = ["Figure", "Median", "Unit", "Baseline", "Ratio", "Goal", "Result"]
+    return format_markdown([heading, *(format_row(figure, judged) for figure in figures)])
+
+
+def format_markdown(table: Sequence[Sequence[str]]) -> str:
+    """Aligned so that it also reads well in a terminal. The first row is the heading."""
+    widths = [max(map(len, column)) for column in zip(*table)]
+    rows = [table[0], ["-" * width for width in widths], *table[1:]]
     return "\n".join(
         "| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths)) + " |"
         for row in rows

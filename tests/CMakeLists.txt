@@ -86,3 +86,6 @@ add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep gene
     generate_lockstep.fish)
 
 add_subdirectory(sim)
+
+add_test(NAME soak_flatness COMMAND python3 -B -m unittest bench.soak.flatness_test
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

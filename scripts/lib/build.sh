@@ -6,7 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config
     libsqlite3-dev libpq-dev libjansson-dev libyajl-dev libxxhash-dev libcurl4-openssl-dev
     libmicrohttpd-dev librdkafka-dev libzstd-dev)
-test_packages=(curl openssl libcriterion-dev sqlite3 postgresql dpkg-dev file groff-base systemd)
+test_packages=(curl openssl libcriterion-dev sqlite3 postgresql dpkg-dev file groff-base systemd
+    python3)
 
 # install_packages PACKAGE...: needs root or sudo only if one of them is missing.
 install_packages() {
@@ -67,10 +68,16 @@ configure_build() {
     asan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-Og
         "-DLOCKSTEP_SANITIZE=address,undefined") ;;
     tsan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DLOCKSTEP_SANITIZE=thread) ;;
+    fuzz)
+        packages+=(clang libclang-rt-dev lld llvm)
+        options=(-DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug
+            "-DCMAKE_C_FLAGS_DEBUG=-O1 -gline-tables-only" "-DLOCKSTEP_SANITIZE=address,undefined"
+            -DLOCKSTEP_FUZZ=ON)
+        ;;
     minimal) options=(-DCMAKE_BUILD_TYPE=Debug -DLOCKSTEP_WERROR=ON
         -DLOCKSTEP_WITH_{POSTGRES,KAFKA,SERVER,CURL,CHANNELS}"=OFF") ;;
     *)
-        echo "There is no build named $1: choose release, minimal, plain, asan or tsan." >&2
+        echo "There is no build named $1: choose release, minimal, plain, asan, tsan or fuzz." >&2
         return 2
         ;;
     esac

@@ -1,0 +1,1 @@
+"""A long run under steady load, which fails if anything keeps growing."""
