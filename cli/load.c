@@ -13,6 +13,7 @@
 static void end_at_once(int signal_number)
 {
     (void)signal_number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it neither locks nor allocates. */
     log_last_words("the load was interrupted", "run load again to copy what is left");
     _exit(1);
 }

@@ -87,5 +87,10 @@ add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep gene
 
 add_subdirectory(sim)
 
+# Built only in the fuzz build. This tells clang-tidy how they are compiled.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
+add_library(fuzz_for_lint OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+target_link_libraries(fuzz_for_lint PRIVATE ops)
+
 add_test(NAME soak_flatness COMMAND python3 -B -m unittest bench.soak.flatness_test
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -29,7 +29,7 @@ struct stream {
     int64_t beat_at_us; /* When the last heartbeat was fed. */
     int64_t asked_at_us;
     int64_t handed_at_us; /* When the feed was last given a turn with something new. */
-    int64_t messages; /* Since we last looked how far behind we are. */
+    int64_t messages;     /* Since we last looked how far behind we are. */
     bool has_looked;
     bool is_behind; /* A chunk is due. */
 };

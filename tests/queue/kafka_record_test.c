@@ -65,6 +65,11 @@ Test(kafka_record, the_largest_header_fits_and_every_byte_of_it_is_checked)
     kafka_record_write(&record, &bytes);
     cr_assert_leq(bytes.size, KAFKA_HEADER_MAX_SIZE);
 
+    /* The largest counts that a reader accepts. */
+    record.state.end.sequence = record.state.end.bytes = INT64_MAX / 2;
+    record.state.partial_size = record.state.writer_epoch = INT64_MAX / 2;
+    bytes.size = 0;
+    kafka_record_write(&record, &bytes);
     struct error err;
     struct kafka_record read;
     ASSERT_OK(kafka_record_read(bytes.data, bytes.size, &read, &err), err);
