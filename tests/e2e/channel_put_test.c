@@ -112,7 +112,8 @@ Test(channel_put, lost_answers_and_a_killed_serve_lose_and_double_nothing)
 {
     struct process *put = start_put(1, 10);
     cable_set(cable, CABLE_ONE_WAY);
-    feed(put, 11, 11); /* No later batch is sent while this one has no answer. */
+    /* This batch goes unanswered, or the one before it if its answer was still on the way. */
+    process_send(put, bank_lines(stream, 11, 11));
     AWAIT(counter("frames_repeated") > 0);
 
     process_kill(serving.process, SIGKILL);

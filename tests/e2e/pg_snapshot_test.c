@@ -67,6 +67,19 @@ static void assert_view_outlasts_a_reload(struct pgbench *bench)
     ASSERT_TEXT(finish(reader), scene_format("%s%s", first, first));
 }
 
+/* A time that has yet to come at the source; NULL if apply passed it before `modify` got there. */
+static const char *try_holding_soon(const struct pgbench *bench)
+{
+    const char *soon = scene_query(bench->source, "SELECT (now() + interval '0.7 s')::text");
+    struct outcome outcome =
+        LOCKSTEP("modify", "bench", "mode=received", scene_format("applyupto=%s", soon));
+    if (outcome.code != 0) {
+        ASSERT_CONTAINS(outcome.err, "is before what is applied");
+        return NULL;
+    }
+    return soon;
+}
+
 Test(pg_snapshot, every_snapshot_balances_while_plain_reads_do_not)
 {
     long count = scene_setting("TEST_SNAPSHOTS", DEFAULT_SNAPSHOTS);
@@ -85,9 +98,8 @@ Test(pg_snapshot, every_snapshot_balances_while_plain_reads_do_not)
     LOCKSTEP_OK("modify", "bench", "mode=step", "step_ms=200");
     assert_snapshots_balance(&bench, 3);
 
-    /* A time that has yet to come, with the source's own commit times. */
-    const char *soon = scene_query(bench.source, "SELECT (now() + interval '0.7 s')::text");
-    LOCKSTEP_OK("modify", "bench", "mode=received", scene_format("applyupto=%s", soon));
+    const char *soon = NULL;
+    AWAIT((soon = try_holding_soon(&bench)) != NULL);
     AWAIT(scene_query_int("lockstep.db",
                           "SELECT count(*) FROM mcgsync JOIN mcgparms"
                           " WHERE applied_lsn = applyupto_lsn") == PGBENCH_QUEUE_COUNT);
