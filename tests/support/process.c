@@ -16,7 +16,8 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_SECONDS = 240
+    PATIENCE_SECONDS = 240,
+    SHOWN_BYTES = 2000,
 };
 
 /* Output goes to a file in memory, which never blocks the writer and leaves the scene clean. */
@@ -205,6 +206,18 @@ struct outcome process_expect(struct outcome outcome, int code, const char *file
     cr_assert(outcome.code == code, "%s:%d: exit %d, expected %d\nstdout: %.4000s\nstderr: %.4000s",
               file, line, outcome.code, code, outcome.out, outcome.err);
     return outcome;
+}
+
+void process_show_logs(void)
+{
+    for (struct process *process = processes; process != NULL; process = process->next) {
+        if (process->err.fd >= 0) {
+            const char *log = process_err(process);
+            size_t skipped = process->err.size > SHOWN_BYTES ? process->err.size - SHOWN_BYTES : 0;
+            fprintf(stderr, "-- %s (%s):\n%s", process->command,
+                    process_running(process) ? "running" : "ended", log + skipped);
+        }
+    }
 }
 
 void process_end_all(void)

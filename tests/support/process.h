@@ -49,6 +49,9 @@ struct outcome process_kill(struct process *process, int signal);
 
 struct outcome process_expect(struct outcome outcome, int code, const char *file, int line);
 
+/* Prints the end of the log of each process that has not been waited for. */
+void process_show_logs(void);
+
 /* For scene_leave: kills every process group started, and checks what each process printed. */
 void process_end_all(void);
 

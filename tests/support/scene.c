@@ -22,7 +22,8 @@
 
 enum {
     PATIENCE_MS = 60000,
-    POLL_US = 3000,
+    SHORTEST_PAUSE_US = 3000,
+    LONGEST_PAUSE_US = 100000,
 };
 
 static struct arena strings;
@@ -237,9 +238,12 @@ void scene_pause(int64_t *since_us, const char *condition, const char *file, int
         *since_us = now_us;
     }
     if (now_us - *since_us > PATIENCE_MS * US_PER_MS) {
+        process_show_logs();
         cr_assert_fail("%s:%d: waited in vain for %s", file, line, condition);
     }
-    usleep(POLL_US);
+    /* A look can cost a process or a connection, and takes the processor from what is awaited. */
+    int64_t pause_us = SHORTEST_PAUSE_US + (now_us - *since_us) / 4;
+    usleep((useconds_t)(pause_us < LONGEST_PAUSE_US ? pause_us : LONGEST_PAUSE_US));
 }
 
 void scene_assert_text(const char *actual, const char *expected, const char *file, int line)
