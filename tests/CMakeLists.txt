@@ -66,6 +66,12 @@ if(LOCKSTEP_WITH_KAFKA)
         ENVIRONMENT "${test_environment}" FAIL_REGULAR_EXPRESSION "${late_failures}")
 endif()
 
+# The longest start first, so that none is left running alone. Three brokers fill two cores.
+set_tests_properties(e2e_load e2e_disk_fault e2e_spare e2e_verify PROPERTIES COST 100)
+if(TEST kafka_cluster)
+    set_tests_properties(kafka_cluster PROPERTIES COST 200 PROCESSORS 2 TIMEOUT 600)
+endif()
+
 # These run again with their control store on a server.
 foreach(name coordinator_hold coordinator_monitor coordinator_publish coordinator_view)
     add_test(NAME ${name}_postgres COMMAND ${name} --jobs 1 --verbose)

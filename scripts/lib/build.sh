@@ -35,7 +35,10 @@ install_packages() {
     local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
         apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3)
     # One broken third-party source fails the update, yet rarely matters to the install.
-    "${apt[@]}" update >&2 || true
+    if [[ -z ${lists_are_fresh:-} ]]; then
+        "${apt[@]}" update >&2 || true
+        lists_are_fresh=yes
+    fi
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
 }
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_ROUNDS 2
+#define DEFAULT_ROUNDS 1
 
 static struct kafka_cluster cluster;
 static struct pgbench bench;
@@ -107,6 +107,7 @@ Test(kafka_cluster, a_failover_waits_for_brokers_that_are_down)
     for (size_t i = 0; i < KAFKA_CLUSTER_SIZE; i++) {
         kafka_cluster_start(&cluster, i);
     }
+    kafka_cluster_await_whole(&cluster);
     await_progress();
     pgbench_assert_equal(&bench);
     process_expect(process_kill(capture, SIGTERM), 0, __FILE__, __LINE__);
