@@ -1,9 +1,9 @@
 #include "capture/postgres/bulk_plan.h"
 
 enum {
-    /* Appliers take a few times as long over a chunk as the server did, so they have work while it
-     * decodes the next. */
-    GROWTH = 4,
+    /* Appliers work on one chunk while the server decodes the next. But each may read all the
+     * earlier ones again, so there should be few. */
+    GROWTH = 8,
     LEAVE_DIVISOR = 4,       /* Of the threshold; the gap keeps the two modes from alternating. */
     REREAD_PER_SAVED = 16,   /* About so many bytes are skipped in the time that one is streamed. */
     BYTES_PER_MESSAGE = 512, /* Of log, at a guess. */
