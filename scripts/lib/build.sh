@@ -68,9 +68,10 @@ configure_build() {
     case $1 in
     release) options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo) ;;
     plain) options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g") ;;
-    asan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-Og
+    asan) options=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-Og -g1"
         "-DLOCKSTEP_SANITIZE=address,undefined") ;;
-    tsan) options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DLOCKSTEP_SANITIZE=thread) ;;
+    tsan) options=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-O1 -g1"
+        -DLOCKSTEP_SANITIZE=thread) ;;
     fuzz)
         packages+=(clang libclang-rt-dev lld llvm)
         options=(-DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug
