@@ -11,10 +11,7 @@ static const char *url;
 
 static void arrange(void)
 {
-    scene_enter();
-    scene_seed(1);
-    stream = bank_generate(10);
-    bank_create(ARGV("stall_alert_ms=600"));
+    stream = bank_enter(1, 10, ARGV("stall_alert_ms=600"));
     url = receiver_start();
 }
 

@@ -11,10 +11,7 @@ static struct process *appliers[BANK_QUEUE_COUNT];
 
 static void set_up(void)
 {
-    scene_enter();
-    scene_seed(2);
-    stream = bank_generate(30);
-    bank_create(ARGV("monitor_interval_ms=20", "lock_timeout_ms=20"));
+    stream = bank_enter(2, 30, ARGV("monitor_interval_ms=20", "lock_timeout_ms=20"));
 }
 
 TestSuite(apply, .init = set_up, .fini = scene_leave);

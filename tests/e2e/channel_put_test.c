@@ -16,10 +16,7 @@ static struct cable *cable;
 
 static void arrange(void)
 {
-    scene_enter();
-    scene_seed(6);
-    stream = bank_generate(300);
-    bank_create(ARGV("lock_timeout_ms=60000"));
+    stream = bank_enter(6, 300, ARGV("lock_timeout_ms=60000"));
     serving = serving_start_channels();
     cable = cable_new(serving.url);
 }

@@ -24,10 +24,7 @@ static struct serving serving;
 
 static void arrange(void)
 {
-    scene_enter();
-    scene_seed(6);
-    stream = bank_generate(30);
-    bank_create(NULL);
+    stream = bank_enter(6, 30, NULL);
     scene_write("ten.jsonl", bank_lines(stream, 1, 10));
     serving = serving_start_channels();
 }

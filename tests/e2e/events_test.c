@@ -8,10 +8,7 @@ static const struct bank_stream *stream;
 
 static void arrange(void)
 {
-    scene_enter();
-    scene_seed(1);
-    stream = bank_generate(10);
-    bank_create(NULL);
+    stream = bank_enter(1, 10, NULL);
 }
 
 TestSuite(events, .init = arrange, .fini = scene_leave);

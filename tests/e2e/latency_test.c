@@ -10,10 +10,7 @@ static struct process *appliers[BANK_QUEUE_COUNT];
 
 static void set_up(void)
 {
-    scene_enter();
-    scene_seed(4);
-    stream = bank_generate(40);
-    bank_create(ARGV("monitor_interval_ms=20"));
+    stream = bank_enter(4, 40, ARGV("monitor_interval_ms=20"));
     bank_start_appliers(appliers);
 }
 

@@ -1,23 +1,19 @@
 /* modify, against running appliers. */
 #include "base/mem.h"
-#include "coordinator/control.h"
 #include "tests/support/bank.h"
+#include "tests/support/freeze.h"
 #include "tests/support/process.h"
 #include "tests/support/scene.h"
 
 #include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 
 static const struct bank_stream *stream;
 static struct process *appliers[BANK_QUEUE_COUNT];
 
 static void set_up(void)
 {
-    scene_enter();
-    scene_seed(6);
-    stream = bank_generate(20);
-    bank_create(NULL);
+    stream = bank_enter(6, 20, NULL);
 }
 
 TestSuite(modify, .init = set_up, .fini = scene_leave);
@@ -31,19 +27,6 @@ static void await_all(const char *condition)
 {
     const char *query = scene_format("SELECT count(*) FROM mcgsync WHERE %s", condition);
     AWAIT(scene_query_int("lockstep.db", query) == BANK_QUEUE_COUNT);
-}
-
-/* Under the control store's write lock, so that it cannot be frozen while holding that. */
-static void freeze(struct process *process)
-{
-    struct error err;
-    struct control *store = control_open("lockstep.db", CONTROL_WRITE, &err);
-    ASSERT_OK(store != NULL && control_begin(store, "bank", SQL_WRITE, &err), err);
-    siginfo_t info;
-    cr_assert(kill(process_pid(process), SIGSTOP) == 0);
-    cr_assert(waitid(P_PID, (id_t)process_pid(process), &info, WSTOPPED) == 0);
-    control_finish(store, false, false, &err);
-    control_free(store);
 }
 
 Test(modify, one_bad_word_changes_nothing)
@@ -97,7 +80,7 @@ Test(modify, rule_6_a_pause_is_in_force_when_the_command_returns)
 Test(modify, rule_6_an_unacknowledged_change_times_out_but_is_stored)
 {
     bank_start_appliers(appliers);
-    freeze(appliers[0]);
+    freeze(process_pid(appliers[0]));
     struct outcome late = LOCKSTEP_EXITS(5, "modify", "accounts", "pause", "--timeout", "0.1");
     ASSERT_CONTAINS(late.err, "is stored");
     ASSERT_TEXT(control("SELECT recvq FROM recvqueues WHERE paused"), "accounts");
@@ -106,7 +89,7 @@ Test(modify, rule_6_an_unacknowledged_change_times_out_but_is_stored)
 Test(modify, rule_6_a_killed_commands_hold_ends)
 {
     bank_start_appliers(appliers);
-    freeze(appliers[0]);
+    freeze(process_pid(appliers[0]));
     struct process *command = LOCKSTEP_START("modify", "bank", "applyupto=50");
     AWAIT(strcmp(control("SELECT hold_kind FROM mcgparms"), "frozen") == 0);
     process_kill(command, SIGKILL);

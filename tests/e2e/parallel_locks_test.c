@@ -1,4 +1,5 @@
 /* What goes on, and what ends, while agents are blocked at a PostgreSQL target. */
+#include "tests/support/freeze.h"
 #include "tests/support/stage.h"
 
 #include <signal.h>
@@ -91,7 +92,7 @@ Test(parallel_locks, a_frozen_applier_is_fenced_and_writes_nothing_on_waking)
     struct process *applier = start_blocked(&holder);
     const char *its_backend = scene_format(
         "pid = %d", (int)stage_number("SELECT pid FROM pg_stat_activity WHERE " STAGE_BLOCKED));
-    cr_assert_eq(kill(process_pid(applier), SIGSTOP), 0);
+    freeze(process_pid(applier));
     struct process *failover = LOCKSTEP_START("failover", "g");
     AWAIT(stage_connections(its_backend) == 0);
     stage_release(holder);

@@ -7,10 +7,7 @@ static const struct bank_stream *stream;
 
 static void set_up(void)
 {
-    scene_enter();
-    scene_seed(10);
-    stream = bank_generate(40);
-    bank_create(NULL);
+    stream = bank_enter(10, 40, NULL);
 }
 
 TestSuite(routing, .init = set_up, .fini = scene_leave);

@@ -1,7 +1,7 @@
 /* Under pgbench, with the control store on a server: processes freeze or die, and so does it. */
 #include "base/clock.h"
 #include "base/postgres.h"
-#include "base/sqlite.h"
+#include "tests/support/freeze.h"
 #include "tests/support/pgbench.h"
 
 #include <inttypes.h>
@@ -37,27 +37,6 @@ static void await_progress(void)
 static void await_words(struct process *process, const char *words)
 {
     AWAIT(strstr(process_err(process), words) != NULL);
-}
-
-static bool queues_are_free(void)
-{
-    bool ok = true;
-    for (size_t i = 0; ok && i < PGBENCH_QUEUE_COUNT; i++) {
-        struct error err;
-        struct sql *db =
-            sqlite_open(pgbench_store(pgbench_queues[i]), SQLITE_MODE_WRITE, 200, &err);
-        ok = db != NULL && sql_begin(db, SQL_WRITE, &err) && sql_commit(db, &err);
-        sql_close(db);
-    }
-    return ok;
-}
-
-/* One that is frozen inside a write to a SQLite queue keeps that file, so it is tried again. */
-static bool freeze(pid_t pid)
-{
-    cr_assert_eq(kill(pid, SIGSTOP), 0);
-    AWAIT(strstr(scene_read(scene_format("/proc/%d/status", (int)pid)), "T (stopped)") != NULL);
-    return queues_are_free() || (kill(pid, SIGCONT), false);
 }
 
 static pid_t child_of(struct process *run, const char *job)
@@ -110,10 +89,10 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
     }
     int64_t first_epoch = scene_query_int(bench.target, "SELECT max(epoch) FROM lockstep_progress");
     struct sql *blocker = block_history();
-    AWAIT(freeze(process_pid(appliers[2])));
+    freeze(process_pid(appliers[2]));
     sql_close(blocker);
-    AWAIT(freeze(process_pid(appliers[0])));
-    AWAIT(freeze(process_pid(capture)));
+    freeze(process_pid(appliers[0]));
+    freeze(process_pid(capture));
     int64_t frozen_us = clock_monotonic_us();
     await_progress();
     log_takeover("capture and two appliers froze", frozen_us);
@@ -151,7 +130,7 @@ Test(spare, takes_over_from_a_frozen_run_which_also_replaces_a_frozen_child)
                           child_of(run, "apply history"),
                           child_of(run, "apply tellers")};
     for (size_t i = 0; i < sizeof host / sizeof *host; i++) {
-        AWAIT(freeze(host[i]));
+        freeze(host[i]);
     }
     int64_t frozen_us = clock_monotonic_us();
     await_progress();
@@ -161,7 +140,7 @@ Test(spare, takes_over_from_a_frozen_run_which_also_replaces_a_frozen_child)
     }
     await_words(run, "waiting to take over");
 
-    cr_assert_eq(kill(child_of(spare, "apply tellers"), SIGSTOP), 0);
+    freeze(child_of(spare, "apply tellers"));
     frozen_us = clock_monotonic_us();
     await_words(spare, "apply tellers has lost its lock");
     await_progress();

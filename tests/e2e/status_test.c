@@ -11,10 +11,7 @@ static const struct bank_stream *stream;
 
 static void arrange(void)
 {
-    scene_enter();
-    scene_seed(1);
-    stream = bank_generate(40);
-    bank_create(NULL);
+    stream = bank_enter(1, 40, NULL);
 }
 
 TestSuite(status, .init = arrange, .fini = scene_leave);

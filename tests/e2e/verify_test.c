@@ -1,5 +1,6 @@
 /* Each scenario runs for all four pairs of source and target, in SQL that both dialects accept. */
 #include "base/mem.h"
+#include "tests/support/freeze.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/report.h"
 
@@ -240,7 +241,7 @@ Test(verify, apply_goes_on_meanwhile_and_a_later_divergence_stands)
     LOCKSTEP_START("run", "g", "--no-capture");
     struct process *capture = LOCKSTEP_START("capture", "g");
     catch_up();
-    kill(process_pid(capture), SIGSTOP);
+    freeze(process_pid(capture));
     struct process *verify = LOCKSTEP_START("verify", "g");
     AWAIT(scene_query_int("lockstep.db", "SELECT hold_kind = 'at' FROM mcgparms") == 1);
     struct process *client = lock_table(source, "pets", "ACCESS EXCLUSIVE");

@@ -158,6 +158,15 @@ const struct bank_stream *bank_generate(size_t count)
     return stream;
 }
 
+const struct bank_stream *bank_enter(uint64_t seed, size_t count, const char *const *settings)
+{
+    scene_enter();
+    scene_seed(seed);
+    const struct bank_stream *stream = bank_generate(count);
+    bank_create(settings);
+    return stream;
+}
+
 lsn_t bank_lsn(size_t number)
 {
     return (lsn_t)number * LSN_STEP;

@@ -40,6 +40,9 @@ struct bank_stream;
 /* Draws on scene_random, so call scene_seed first. It lives as long as the test. */
 const struct bank_stream *bank_generate(size_t count);
 
+/* Enters a scene with that seed, creates the bank in it, and generates `count` transactions. */
+const struct bank_stream *bank_enter(uint64_t seed, size_t count, const char *const *settings);
+
 /* Transaction N commits at LSN 10 N. */
 lsn_t bank_lsn(size_t number);
 
