@@ -87,6 +87,10 @@ if(LOCKSTEP_SANITIZE)
         ENVIRONMENT "CRITERION_TEST_PATTERN=*/@(in_put|to_a_number|an_io_error|the_target_never)_*")
 endif()
 
+# An interrupted load exits from its signal handler, without joining the workers that have finished.
+set_property(TEST e2e_load APPEND PROPERTY
+    ENVIRONMENT TSAN_OPTIONS=abort_on_error=1:halt_on_error=1:report_thread_leaks=0)
+
 # It packs all that is installed, and runs the README's walk-through with the result.
 add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep generate__lockstep
     generate_lockstep.fish)
