@@ -15,10 +15,11 @@ target_sources(lockstep PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/disk/vfs.c)
 
 # Criterion passes a test that leaks or trips UBSan unless the sanitizer aborts. Its own timeouts
 # can hang, so CTest keeps the time.
+set(tsan_options TSAN_OPTIONS=abort_on_error=1:halt_on_error=1)
 set(test_environment
     ASAN_OPTIONS=abort_on_error=1
     UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
-    TSAN_OPTIONS=abort_on_error=1:halt_on_error=1)
+    ${tsan_options})
 
 # Nor does Criterion's exit code count what goes wrong after a test's body has returned.
 set(late_failures "Sanitizer:" "a sanitizer reported" "crashed during its setup or teardown")
@@ -88,8 +89,7 @@ if(LOCKSTEP_SANITIZE)
 endif()
 
 # An interrupted load exits from its signal handler, without joining the workers that have finished.
-set_property(TEST e2e_load APPEND PROPERTY
-    ENVIRONMENT TSAN_OPTIONS=abort_on_error=1:halt_on_error=1:report_thread_leaks=0)
+set_property(TEST e2e_load APPEND PROPERTY ENVIRONMENT ${tsan_options}:report_thread_leaks=0)
 
 # It packs all that is installed, and runs the README's walk-through with the result.
 add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep generate__lockstep

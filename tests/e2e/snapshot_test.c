@@ -17,12 +17,9 @@ static struct process *appliers[BANK_QUEUE_COUNT];
 
 static void enter(void)
 {
-    scene_enter();
-    scene_seed(5);
+    stream = bank_enter(5, 400, NULL);
     cr_assert_eq(mkdir("tmp", 0700), 0);
     setenv("TMPDIR", "tmp", 1);
-    stream = bank_generate(400);
-    bank_create(NULL);
 }
 
 TestSuite(snapshot, .init = enter, .fini = scene_leave);
