@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    OLDEST_MAJOR = 13, /* The first to publish partitions under their root's name. */
+    NEWEST_MAJOR = 18, /* A later catalog may hold what we would neither copy nor audit. */
+};
+
 static void close_connection(struct sql *db)
 {
     struct postgres_connection *conn = postgres_connection_of(db);
@@ -76,6 +81,17 @@ static PGconn *connect_to(const struct url *url, const struct postgres_options *
     return PQconnectdbParams(keys, values, 1);
 }
 
+static bool check_version(struct postgres_connection *conn, struct error *err)
+{
+    int major = PQserverVersion(conn->handle) / 10000;
+    if (major >= OLDEST_MAJOR && major <= NEWEST_MAJOR) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT, "%s is PostgreSQL %d, and this lockstep works with %d to %d",
+                 conn->sql.name, major, OLDEST_MAJOR, NEWEST_MAJOR);
+    return error_hint(err, "upgrade %s", major < OLDEST_MAJOR ? "the server" : "lockstep");
+}
+
 static bool configure(struct postgres_connection *conn, const struct postgres_options *options,
                       struct error *err)
 {
@@ -124,8 +140,9 @@ struct sql *postgres_open(const struct url *url, const struct postgres_options *
     conn->answer_timeout_ms = options->answer_timeout_ms;
     conn->handle = connect_to(url, options);
     PQsetNoticeProcessor(conn->handle, drop_notice, NULL);
-    bool ok = PQstatus(conn->handle) == CONNECTION_OK ? configure(conn, options, err)
-                                                      : postgres_fail_to_connect(&conn->sql, err);
+    bool ok = PQstatus(conn->handle) == CONNECTION_OK
+                  ? check_version(conn, err) && configure(conn, options, err)
+                  : postgres_fail_to_connect(&conn->sql, err);
     if (!ok) {
         close_connection(&conn->sql);
         return NULL;

@@ -6,15 +6,8 @@
 
 #include <stdlib.h>
 
-enum {
-    OLDEST_VERSION = 130000, /* The first to publish partitions under their root's name. */
-};
-
-static const char version_query[] =
-    "SELECT 'the server is version ' || current_setting('server_version'),"
-    " 'upgrade it to PostgreSQL 13 or later'"
-    " WHERE current_setting('server_version_num')::int < $1"
-    " UNION ALL SELECT 'the server is a standby', 'name the primary as the source'"
+static const char standby_query[] =
+    "SELECT 'the server is a standby', 'name the primary as the source'"
     " WHERE pg_is_in_recovery()";
 
 static const char wal_level_query[] =
@@ -162,7 +155,7 @@ void pg_source_check(struct source *base, const struct definitions *tables, bool
     struct sql *db = source->db;
     struct pg_source_name pattern = pg_source_slot_pattern(source);
     const struct sql_arg *demand = SQL_ARGS(sql_text(pattern.text), sql_int(will_load));
-    checklist_require(list, "server", db, version_query, SQL_ARGS(sql_int(OLDEST_VERSION)));
+    checklist_require(list, "server", db, standby_query, NULL);
     checklist_require(list, "wal_level", db, wal_level_query, NULL);
     checklist_require(list, "free slots", db, slots_query, demand);
     checklist_require(list, "free walsenders", db, senders_query, demand);

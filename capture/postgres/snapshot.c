@@ -112,7 +112,9 @@ static bool check_same_files(struct sql *db, int64_t oid, const char *quoted, st
     static const char query[] =
         "WITH RECURSIVE tree(id) AS (SELECT $1::int8::oid UNION ALL"
         "  SELECT i.inhrelid FROM tree JOIN pg_inherits i ON i.inhparent = tree.id"
-        "  JOIN pg_class c ON c.oid = i.inhrelid WHERE c.relispartition AND NOT i.inhdetachpending)"
+        "  JOIN pg_class c ON c.oid = i.inhrelid WHERE c.relispartition"
+        /* Version 13 has no such column. */
+        "   AND to_jsonb(i) ->> 'inhdetachpending' IS DISTINCT FROM 'true')"
         " SELECT (ARRAY(SELECT (c.oid, c.relfilenode) FROM tree JOIN pg_class c ON c.oid = tree.id"
         "   ORDER BY c.oid)"
         "  = ARRAY(SELECT (id, coalesce(pg_relation_filenode(id), 0::oid)) FROM"
