@@ -18,6 +18,7 @@
 #define SQLSTATE_DENIED "42501"
 #define SQLSTATE_GONE "42704"
 #define SQLSTATE_IN_USE "55006"
+#define SQLSTATE_CANCELED "57014"
 
 enum {
     SLOT_RETRY_MS = 20
@@ -125,6 +126,34 @@ static void add_to_clause(struct buf *clause, const char *verb, const struct sql
                    sql_rows_text(row, AT_QUOTED));
 }
 
+/* A transaction that writes to a table both before and after it is added can leave a running
+ * decoder believing, for good, that the table is not published; servers before May 2025 do. So
+ * wait until no writer is open. The wait is over before a writer that queues behind us looks for a
+ * deadlock, and so cannot make it the victim of one. With no slot there is no decoder. */
+static bool exclude_writers(struct pg_source *source, const char *lock, struct error *err)
+{
+    struct pg_source_name pattern = pg_source_slot_pattern(source);
+    int64_t slots = 0;
+    if (!sql_query_int(source->db, "SELECT count(*) " OUR_SLOTS, SQL_ARGS(sql_text(pattern.text)),
+                       &slots, err)) {
+        return false;
+    }
+    if (slots == 0) {
+        return true;
+    }
+    char *script = mem_format("SELECT set_config('statement_timeout', (setting::int / 2 + 1)::text,"
+                              " true) FROM pg_settings WHERE name = 'deadlock_timeout';"
+                              "%s IN SHARE MODE; SET LOCAL statement_timeout = 0",
+                              lock);
+    bool ok = sql_script(source->db, script, err);
+    free(script);
+    if (!ok && strcmp(postgres_sqlstate(source->db), SQLSTATE_CANCELED) == 0) {
+        error_record(err, ERROR_HELD, "a transaction is writing to a table that is to be added");
+        error_record_hint(err, "try again when it has ended");
+    }
+    return ok;
+}
+
 /* Tables that stay are not touched: no lock is taken on them, and their audit sees no break. */
 static bool change_members(struct pg_source *source, const struct definitions *tables,
                            struct error *err)
@@ -137,6 +166,7 @@ static bool change_members(struct pg_source *source, const struct definitions *t
     }
     struct buf drop = {0};
     struct buf add = {0};
+    struct buf lock = {0};
     struct sql_rows *rows =
         sql_query(source->db, tables_query, SQL_ARGS(sql_text(source->publication.text)), err);
     bool ok = rows != NULL;
@@ -153,6 +183,8 @@ static bool change_members(struct pg_source *source, const struct definitions *t
             ok = check_table(rows, err);
             if (!is_member || is_filtered) {
                 add_to_clause(&add, "ADD TABLE", rows);
+                buf_add_format(&lock, "%s %s", lock.size == 0 ? "LOCK TABLE" : ",",
+                               sql_rows_text(rows, AT_QUOTED));
             }
         }
     }
@@ -161,8 +193,10 @@ static bool change_members(struct pg_source *source, const struct definitions *t
              error_set(err, ERROR_INPUT, "the source has no table %s", tables->items[i].table.name);
     }
     ok = ok && (drop.size == 0 || run(source, "ALTER", buf_text(&drop), err)) &&
-         (add.size == 0 || run(source, "ALTER", buf_text(&add), err));
+         (add.size == 0 || (exclude_writers(source, buf_text(&lock), err) &&
+                            run(source, "ALTER", buf_text(&add), err)));
     sql_rows_free(rows);
+    buf_free(&lock);
     buf_free(&add);
     buf_free(&drop);
     map_free(&wanted, NULL);
