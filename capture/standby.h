@@ -8,6 +8,7 @@
 
 #include "capture/source.h"
 #include "coordinator/sourcing.h"
+#include "message/facts.h"
 #include "queue/queue.h"
 
 struct standby {
@@ -75,6 +76,7 @@ enum note_kind {
     NOTE_CAPTURE,     /* sourcing_report_capture of `name`: `cause`, `is_stopped`. */
     NOTE_SLOT_SIZE,   /* sourcing_report_slot of `name`: `held_bytes`, the warning as `text`. */
     NOTE_FINGERPRINT, /* sourcing_swap_fingerprint of `name`: `earlier`, `current`, `text`. */
+    NOTE_FACTS,       /* source_facts_write of `facts`. A channel carries up to 16 MB of them. */
 };
 
 struct note_table {
@@ -92,6 +94,7 @@ struct note {
     const char *earlier;
     const char *current;
     const char *text;
+    struct facts_change facts;
     const struct error *cause;
     lsn_t lsn;
     int64_t held_bytes;

@@ -3,6 +3,7 @@
 #include "capture/standby_backend.h"
 #include "coordinator/hold.h"
 #include "coordinator/publish.h"
+#include "coordinator/source_facts.h"
 #include "coordinator/stores.h"
 #include "target/loading.h"
 
@@ -136,6 +137,8 @@ static bool write_note(void *control, const struct note *note, struct error *err
     case NOTE_FINGERPRINT:
         return sourcing_swap_fingerprint(control, group, note->name, note->earlier, note->current,
                                          note->text, err);
+    case NOTE_FACTS:
+        return source_facts_write(control, group, &note->facts, err);
     default:
         return control_begin(control, group, SQL_WRITE, err) &&
                control_finish(control, write_setup(control, note, err),

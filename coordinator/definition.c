@@ -180,6 +180,15 @@ static bool read_routes(struct reading *reading, struct error *err)
     return true;
 }
 
+static bool read_ignored_objects(struct reading *reading, struct error *err)
+{
+    const char *text = reading->view->settings.ignore_objects;
+    struct table_list list = {0};
+    bool ok = text == NULL || table_list_parse(text, reading->arena, &list, err);
+    reading->view->ignored_objects = (struct object_list){list.names, list.count};
+    return ok;
+}
+
 /* A producer need not be able to resolve an env: or file: target, which it never opens. It then
  * goes by what was noted when the target was given. */
 static bool target_folds_case(const struct control *control, const struct group_view *view)
@@ -200,7 +209,7 @@ bool definition_read(struct control *control, const char *name, struct arena *ar
     struct reading reading = {control_sql(control), arena, view};
     if (!read_group(&reading, name, err) ||
         !read_settings(&reading, view->name, &view->settings, err) || !read_queues(&reading, err) ||
-        !read_routes(&reading, err)) {
+        !read_routes(&reading, err) || !read_ignored_objects(&reading, err)) {
         return false;
     }
     view->routes.fold_case = target_folds_case(control, view);

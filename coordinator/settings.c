@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/webhook.h"
 #include "coordinator/table_list.h"
+#include "message/object_list.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,6 +18,7 @@ enum setting_type {
     SETTING_SWITCH,  /* bool */
     SETTING_CHOICE,  /* An enum, numbered as its `choices` are. */
     SETTING_TABLES,  /* const char * */
+    SETTING_OBJECTS, /* const char * */
     SETTING_WEBHOOK, /* const char * */
 };
 
@@ -53,6 +55,7 @@ static const struct setting table[] = {
     {NUMBER(step_ms, 1000, 1, DAY_MS), .group_only = true},
     {FIELD(conflict, SETTING_CHOICE), .choices = policies},
     {FIELD(ignore_tables, SETTING_TABLES), .group_only = true},
+    {FIELD(ignore_objects, SETTING_OBJECTS), .group_only = true},
     {NUMBER(heartbeat_ms, 1000, 1, HOUR_MS)},
     {NUMBER(monitor_interval_ms, 5000, 10, DAY_MS)},
     {NUMBER(monitor_days, 7, 1, 36500)},
@@ -164,13 +167,15 @@ static bool parse_number(const struct setting *setting, const char *value, int64
                       setting->max);
 }
 
-static bool set_tables(struct settings *settings, const struct setting *setting, const char *value,
-                       struct error *err)
+static bool set_list(struct settings *settings, const struct setting *setting, const char *value,
+                     struct error *err)
 {
     bool none = *value == '\0' || strcasecmp(value, "none") == 0;
     struct arena arena = {0};
     struct table_list list;
-    bool ok = none || table_list_parse(value, &arena, &list, err);
+    bool ok = none || (table_list_parse(value, &arena, &list, err) &&
+                       (setting->type != SETTING_OBJECTS ||
+                        object_list_check(&(struct object_list){list.names, list.count}, err)));
     arena_free(&arena);
     if (!ok) {
         return error_wrap(err, "%s", setting->key);
@@ -208,8 +213,8 @@ bool settings_set(struct settings *settings, const char *key, const char *value,
         return false;
     }
     const struct setting *setting = lookup(key);
-    if (setting->type == SETTING_TABLES) {
-        return set_tables(settings, setting, value, err);
+    if (setting->type == SETTING_TABLES || setting->type == SETTING_OBJECTS) {
+        return set_list(settings, setting, value, err);
     }
     if (setting->type == SETTING_WEBHOOK) {
         return set_webhook(settings, setting, value, err);
@@ -233,6 +238,7 @@ char *settings_get(const struct settings *settings, const char *key)
     case SETTING_CHOICE:
         return mem_strdup(setting->choices[*(const unsigned *)field]);
     case SETTING_TABLES:
+    case SETTING_OBJECTS:
     case SETTING_WEBHOOK: {
         const char *text = *(const char *const *)field;
         return mem_strdup(text != NULL ? text : "none");

@@ -39,6 +39,7 @@ static bool give_up_source(struct control *control, const char *group, struct er
     const struct sql_arg *args = SQL_ARGS(sql_text(group));
     int64_t generation = 0;
     return sql_exec(db, "DELETE FROM source_slots WHERE mcgname = $1", args, err) &&
+           sql_exec(db, "DELETE FROM source_facts WHERE mcgname = $1", args, err) &&
            sql_exec(db, "DELETE FROM source_tables WHERE mcgname = $1", args, err) &&
            sql_exec(db,
                     "UPDATE mcgparms SET source = NULL, source_identity = NULL, loaded_once = 0"

@@ -6,6 +6,7 @@
 #include "base/lsn.h"
 #include "coordinator/control.h"
 #include "coordinator/settings.h"
+#include "message/object_list.h"
 #include "message/routes.h"
 
 enum group_phase {
@@ -61,6 +62,7 @@ struct group_view {
     int64_t generation;
     struct settings settings;
     struct routes routes; /* Its queue indexes are those of `queues`. */
+    struct object_list ignored_objects;
 
     enum group_phase phase;
     lsn_t failover_lsn;

@@ -4,7 +4,7 @@ set(patterns
     base/arena base/buf base/clock base/error base/log base/lsn base/map base/mem base/path
     base/secret base/sql_rows base/text base/timestamp base/url base/webhook
     message/change message/decode* message/encode message/frame message/json/* message/json_write
-    message/record_* message/table
+    message/object_list message/record_* message/table
     queue/channel/body queue/channel/protocol queue/kafka/address queue/kafka/record
     target/number
     coordinator/amend coordinator/catalog coordinator/settings coordinator/sourcing

@@ -161,6 +161,8 @@ static const char *const heads[] = {
     "{'note':{'kind':'set_up','group':'g','name':'q','tables':[{'name':'t','fingerprint':'f'}],"
     "'identity':'7','earlier':'a','current':'b','text':'c','lsn':5,'held_bytes':6,'made':true,"
     "'cause':{'kind':'fenced','message':'m','hint':'h'}}}",
+    "{'note':{'kind':'facts','group':'g','facts':{'kinds':['index'],"
+    "'items':[['index','t','i','v'],['view','','w',null]]}}}",
     "{'questions':[{'table':'t','columns':['a','b']},{'table':'u','partition':'p'}]}",
     "{'view':{'name':'g','source_token':'0a','generation':1,'open':true,'has_source':true,"
     "'settings':{'heartbeat_ms':'10'},'queues':[{'name':'q','start_lsn':1,'settings':"
