@@ -198,5 +198,10 @@ struct verdict verdict_decide(const struct group_view *view, const struct verdic
     for (size_t i = 0; i < view->queue_count; i++) {
         check_not_diverged(view, &view->queues[i], &queues[i], &verdict);
     }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (queues[i].difference != NULL) {
+            object(&verdict, "%s", queues[i].difference);
+        }
+    }
     return verdict;
 }

@@ -1,6 +1,7 @@
 #include "ops/survey.h"
 
 #include "base/mem.h"
+#include "coordinator/differences.h"
 #include "coordinator/stores.h"
 #include "coordinator/timeline.h"
 #include "message/decode.h"
@@ -47,6 +48,7 @@ void survey_free(struct survey *survey)
     }
     table_copies_free(&survey->copies);
     sourcing_free(&survey->sourcing);
+    free(survey->difference);
     free(survey->stores);
     free(survey->facts);
     free(survey);
@@ -93,6 +95,20 @@ static bool read_copies(struct survey *survey, struct control *control, struct t
     return true;
 }
 
+static bool read_differences(struct survey *survey, struct control *control, struct error *err)
+{
+    struct facts differences = {0};
+    bool ok = survey->view->source == NULL ||
+              differences_read_marked(control, survey->view, &differences, err);
+    free(survey->difference);
+    survey->difference = differences_summary(&differences);
+    for (size_t i = 0; i < survey->view->queue_count; i++) {
+        survey->facts[i].difference = survey->difference;
+    }
+    facts_free(&differences);
+    return ok;
+}
+
 bool survey_read_target(struct survey *survey, struct control *control, int timeout_ms,
                         struct error *err)
 {
@@ -105,7 +121,7 @@ bool survey_read_target(struct survey *survey, struct control *control, int time
         *progress = (struct progress){0};
         ok = target_read_progress(target, view->queues[i].name, progress, err);
     }
-    ok = ok && read_copies(survey, control, target, err);
+    ok = ok && read_copies(survey, control, target, err) && read_differences(survey, control, err);
     target_free(target);
     return ok;
 }

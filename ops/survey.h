@@ -18,8 +18,9 @@ struct survey {
     const struct group_view *view;
     struct survey_store *stores;
     struct verdict_queue *facts;
-    struct table_copies copies; /* The facts point into these two. */
+    struct table_copies copies; /* The facts point into these three. */
     struct sourcing sourcing;
+    char *difference;
 };
 
 /* Opens the queues. One that cannot be opened gets a fault. */

@@ -43,6 +43,12 @@ Test(verdict, the_point_is_the_lowest_of_the_queues_and_applyupto)
     expect(95, NULL);
 }
 
+Test(verdict, a_difference_is_named_and_leaves_the_point_where_it_is)
+{
+    facts[1].difference = "the target lacks view totals";
+    expect(100, "the target lacks view totals");
+}
+
 Test(verdict, a_load_must_have_ended_and_its_copies_be_reached)
 {
     view.load_due = true;

@@ -1,0 +1,46 @@
+#include "coordinator/differences.h"
+
+#include "base/buf.h"
+#include "base/text.h"
+#include "coordinator/source_facts.h"
+#include "coordinator/sourcing.h"
+
+enum {
+    MOST_NAMED = 5,
+    MOST_NAMED_SIZE = 400, /* No more are added past it: the way on has to fit in an error too. */
+};
+
+static bool is_ignored(const struct group_view *view, const struct fact *mark)
+{
+    return object_list_has(&view->ignored_objects, mark->parent, "", mark->name) ||
+           (text_equal(mark->parent, "table") && sourcing_queue_of(view, mark->name) == NULL);
+}
+
+bool differences_read_marked(struct control *control, const struct group_view *view,
+                             struct facts *differences, struct error *err)
+{
+    static const char *const kinds[] = {FACT_DIFFERENCE};
+    struct facts marks = {0};
+    bool ok = source_facts_read(control, view->name, kinds, 1, &marks, err);
+    for (size_t i = 0; ok && i < marks.count; i++) {
+        if (!is_ignored(view, &marks.items[i])) {
+            facts_add(differences, marks.items[i]);
+        }
+    }
+    facts_free(&marks);
+    return ok;
+}
+
+char *differences_summary(const struct facts *differences)
+{
+    struct buf out = {0};
+    size_t named = 0;
+    while (named < differences->count && named < MOST_NAMED && out.size < MOST_NAMED_SIZE) {
+        buf_add_text(&out, named > 0 ? "; " : "");
+        text_add_printable(&out, differences->items[named++].value);
+    }
+    if (named < differences->count) {
+        buf_add_format(&out, "; and %zu more", differences->count - named);
+    }
+    return named > 0 ? buf_take(&out) : NULL;
+}

@@ -1,0 +1,16 @@
+/* What keeps a group from being consistent besides its queues: objects that the target lacks or has
+ * otherwise than the source. */
+#ifndef COORDINATOR_DIFFERENCES_H
+#define COORDINATOR_DIFFERENCES_H
+
+#include "coordinator/view.h"
+#include "message/facts.h"
+
+/* Adds the stored FACT_DIFFERENCE facts that the group's settings do not ignore. */
+bool differences_read_marked(struct control *control, const struct group_view *view,
+                             struct facts *differences, struct error *err);
+
+/* The first few in one sentence, for the caller to free; NULL if there are none. */
+char *differences_summary(const struct facts *differences);
+
+#endif
