@@ -74,6 +74,18 @@ static void note_success(struct dispatcher *dispatcher)
     dispatcher->state.fruitless_us = 0;
     if (!scheduler_is_retrying(dispatcher->scheduler)) {
         dispatcher->state.trouble.kind = ERROR_NONE;
+        dispatcher->state.locked_since_us = 0;
+    }
+}
+
+/* A deadlock is ERROR_HELD too, but ends before the time is up. */
+static void note_lock_wait(struct dispatch_state *state, const struct job *job)
+{
+    if (!job->connected || job->error.kind != ERROR_HELD) {
+        state->locked_since_us = 0;
+    } else if (state->locked_since_us == 0 && clock_monotonic_us() - job->attempt_us >=
+                                                  job->settings.lock_timeout_ms * US_PER_MS) {
+        state->locked_since_us = job->attempt_us;
     }
 }
 
@@ -84,6 +96,7 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, l
         /* The operator may mend it by changing the target's tables, or the target itself. */
         state->claimed = false;
         state->trouble.kind = ERROR_NONE;
+        state->locked_since_us = 0;
         state->stop = job->error;
         state->stop_lsn = lsn;
         return;
@@ -105,6 +118,7 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, l
     if (dispatcher->failures == 0) {
         dispatcher->trouble_since_us = job->attempt_us;
     }
+    note_lock_wait(state, job);
     state->trouble = job->error;
     state->fruitless_us = now_us - dispatcher->trouble_since_us + 1;
     dispatcher->retry_us = now_us + backoff_us(dispatcher->failures++);

@@ -20,8 +20,9 @@ struct dispatch_state {
     int64_t transactions; /* Applied so far. */
     int64_t rows;
 
-    struct error trouble; /* What is being retried; ERROR_NONE if nothing is. */
-    int64_t fruitless_us; /* How long every attempt has failed; 0 if the last did not. */
+    struct error trouble;    /* What is being retried; ERROR_NONE if nothing is. */
+    int64_t fruitless_us;    /* How long every attempt has failed; 0 if the last did not. */
+    int64_t locked_since_us; /* If the trouble is a lock that is waited for in vain; else 0. */
 
     /* The queue must stop; ERROR_NONE if it need not. Nothing is dispatched until the caller has
      * taken it over with dispatcher_clear_stop. */

@@ -1,6 +1,7 @@
 #include "applier/latency.h"
 
 #include "applier/marks.h"
+#include "applier/stalls.h"
 #include "base/clock.h"
 #include "base/mem.h"
 
@@ -20,11 +21,9 @@ struct interval {
 
 struct latency {
     struct marks read;
-    /* On a clock that stands still while the gate holds back what it had allowed. */
     struct marks allowed;
     lsn_t allowed_lsn;
-    int64_t held_us;       /* How far that clock is behind. */
-    int64_t held_since_us; /* 0 while it runs. */
+    struct stalls stalls;
     struct interval interval;
 };
 
@@ -43,6 +42,7 @@ void latency_free(struct latency *latency)
     if (latency != NULL) {
         marks_free(&latency->read);
         marks_free(&latency->allowed);
+        stalls_free(&latency->stalls);
         free(latency);
     }
 }
@@ -52,26 +52,45 @@ void latency_read(struct latency *latency, lsn_t lsn, int64_t now_us)
     marks_add(&latency->read, lsn, now_us);
 }
 
-void latency_gate(struct latency *latency, lsn_t limit, lsn_t next_lsn, int64_t now_us)
+void latency_limit(struct latency *latency, const struct latency_limits *limits, int64_t now_us)
 {
-    if (latency->held_since_us != 0) {
-        latency->held_us += now_us - latency->held_since_us;
+    if (limits->sync_lsn > latency->allowed_lsn) {
+        latency->allowed_lsn = limits->sync_lsn;
+        marks_add(&latency->allowed, limits->sync_lsn, now_us);
     }
-    if (limit > latency->allowed_lsn) {
-        latency->allowed_lsn = limit;
-        marks_add(&latency->allowed, limit, now_us - latency->held_us);
+    if (limits->suspended) {
+        stalls_note(&latency->stalls, STALL_OPERATOR, now_us, now_us);
+    } else if (limits->locked_since_us != 0) {
+        stalls_note(&latency->stalls, STALL_LOCK, limits->locked_since_us, now_us);
+    } else {
+        bool taken_back =
+            limits->sync_lsn < limits->next_lsn && limits->next_lsn <= latency->allowed_lsn;
+        stalls_note(&latency->stalls, taken_back ? STALL_SYNC : STALL_NONE, now_us, now_us);
     }
-    latency->held_since_us = limit < next_lsn && next_lsn <= latency->allowed_lsn ? now_us : 0;
 }
 
 void latency_take(const struct latency *latency, lsn_t lsn, int64_t now_us, struct stamps *stamps)
 {
-    int64_t held_us = latency->held_us;
     stamps->read_us = marks_find(&latency->read, lsn, now_us);
-    stamps->allowed_us =
-        later(stamps->read_us, marks_find(&latency->allowed, lsn, now_us - held_us) + held_us);
+    stamps->allowed_us = later(stamps->read_us, marks_find(&latency->allowed, lsn, now_us));
     stamps->ready_us = later(stamps->allowed_us, stamps->ready_us);
     stamps->taken_us = later(stamps->ready_us, now_us);
+}
+
+static int64_t unsuspended_us(const struct latency *latency, int64_t from_us, int64_t to_us)
+{
+    return to_us - from_us - stalls_between(&latency->stalls, from_us, to_us).us[STALL_OPERATOR];
+}
+
+/* Adds a wait to `part`, less the time in it for which the whole queue stood still. */
+static void add_wait(struct latency *latency, double *part, int64_t from_us, int64_t to_us)
+{
+    struct monitor_latency *sums = &latency->interval.sums_us;
+    struct stall_times stalled = stalls_between(&latency->stalls, from_us, to_us);
+    sums->mcgsync_delay += (double)stalled.us[STALL_SYNC];
+    sums->dbms += (double)stalled.us[STALL_LOCK];
+    *part += (double)(to_us - from_us - stalled.us[STALL_OPERATOR] - stalled.us[STALL_SYNC] -
+                      stalled.us[STALL_LOCK]);
 }
 
 static size_t bucket_of(int64_t us)
@@ -101,13 +120,14 @@ void latency_commit(struct latency *latency, const struct batch *batch, size_t c
         if (item->skip) {
             continue;
         }
-        sums->mcgsync_delay += (double)(at->allowed_us - at->read_us);
-        sums->dependency_delay += (double)(at->ready_us - at->allowed_us);
-        sums->workq_wait += (double)(at->taken_us - at->ready_us);
-        sums->retry += (double)(attempt_us - at->taken_us);
+        sums->mcgsync_delay += (double)unsuspended_us(latency, at->read_us, at->allowed_us);
+        add_wait(latency, &sums->dependency_delay, at->allowed_us, at->ready_us);
+        add_wait(latency, &sums->workq_wait, at->ready_us, at->taken_us);
+        add_wait(latency, &sums->retry, at->taken_us, attempt_us);
         sums->dbms += (double)(commit_us - attempt_us);
 
-        int64_t whole_us = commit_us - at->read_us;
+        int64_t whole_us =
+            unsuspended_us(latency, at->read_us, attempt_us) + commit_us - attempt_us;
         sums->apply += (double)whole_us;
         interval->histogram[bucket_of(whole_us)]++;
         interval->longest_us = later(interval->longest_us, whole_us);
@@ -127,6 +147,7 @@ void latency_forget(struct latency *latency, lsn_t lsn)
 {
     marks_forget(&latency->read, lsn, 0);
     marks_forget(&latency->allowed, lsn, 0);
+    stalls_forget(&latency->stalls, marks_find(&latency->read, lsn, INT64_MAX));
 }
 
 static int64_t p99_us(const struct interval *interval)

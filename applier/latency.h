@@ -16,9 +16,17 @@ void latency_free(struct latency *latency);
 /* The browser has read the transactions up to `lsn`. */
 void latency_read(struct latency *latency, lsn_t lsn, int64_t now_us);
 
-/* The gate's limit, each time it is decided, and the next transaction to be dispatched (LSN_MAX if
- * there is none). If the gate takes back what it had allowed, that time is mcgsync_delay too. */
-void latency_gate(struct latency *latency, lsn_t limit, lsn_t next_lsn, int64_t now_us);
+/* What holds the queue back, each time that is decided. */
+struct latency_limits {
+    lsn_t sync_lsn; /* As far as the other queues allow. Taking it back is mcgsync_delay too. */
+    lsn_t next_lsn; /* The next transaction to be dispatched; LSN_MAX if there is none. */
+    bool suspended; /* Only an operator or a command can move it. That time is in no part. */
+    /* Since when work has been timing out on a lock at the target; else 0. That time is dbms_time,
+     * for the transactions behind it too. */
+    int64_t locked_since_us;
+};
+
+void latency_limit(struct latency *latency, const struct latency_limits *limits, int64_t now_us);
 
 /* Stamps a transaction that an agent takes for the first time, given its `ready_us` or 0. */
 void latency_take(const struct latency *latency, lsn_t lsn, int64_t now_us, struct stamps *stamps);

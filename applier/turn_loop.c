@@ -139,14 +139,30 @@ static bool keep_pace(struct turn *turn, struct round *round, struct error *err)
     return true;
 }
 
+static bool is_operators_limit(enum gate_cause cause)
+{
+    return cause != GATE_OPEN && cause != GATE_SIBLING && cause != GATE_STEP &&
+           cause != GATE_CLEARING;
+}
+
 static void account_gate(struct turn *turn, const struct round *round, lsn_t limit, int64_t now_us)
 {
+    const struct dispatch_state *state = dispatcher_state(turn->dispatcher);
+    bool by_operator = is_operators_limit(turn->gate.cause);
+    struct latency_limits limits = {
+        .sync_lsn = by_operator ? lsn_max(limit, turn->last_read_lsn) : limit,
+        .next_lsn = scheduler_next_lsn(turn->scheduler),
+        .locked_since_us = state->locked_since_us,
+    };
+    limits.suspended =
+        !state->applying && (turn_is_halted(turn) || (by_operator && limits.next_lsn > limit));
+    latency_limit(turn->latency, &limits, now_us);
+
     const struct browsed *browsed = &round->browsed;
     size_t allowed = browsed->commit_count;
-    while (allowed > 0 && browsed->commits[allowed - 1] > limit) {
+    while (allowed > 0 && browsed->commits[allowed - 1] > limits.sync_lsn) {
         allowed--;
     }
-    latency_gate(turn->latency, limit, scheduler_next_lsn(turn->scheduler), now_us);
     reporter_gate(turn->reporter, (int64_t)(browsed->commit_count - allowed), browsed->frames_swept,
                   turn->last_read_lsn > limit ? turn->gate.waiting_for : NULL, now_us);
 }

@@ -30,6 +30,10 @@ static void commit(struct latency *latency, struct batch_item *item, int64_t att
     latency_commit(latency, &batch, 1, attempt_us, commit_us, commit_us);
 }
 
+#define LIMIT(now_us, sync, ...)                                                                   \
+    latency_limit(latency, &(struct latency_limits){.sync_lsn = (sync), .next_lsn = __VA_ARGS__},  \
+                  now_us)
+
 Test(latency, each_moment_goes_to_one_part)
 {
     struct latency *latency = latency_new();
@@ -38,8 +42,8 @@ Test(latency, each_moment_goes_to_one_part)
         .stamps.ready_us = MS(103),
     };
     latency_read(latency, 9, MS(100));
-    latency_gate(latency, 6, 7, MS(100));
-    latency_gate(latency, 7, 7, MS(101));
+    LIMIT(MS(100), 6, 7);
+    LIMIT(MS(101), 7, 7);
     latency_take(latency, 7, MS(107), &item.stamps);
     commit(latency, &item, MS(115), MS(131));
 
@@ -55,20 +59,46 @@ Test(latency, each_moment_goes_to_one_part)
     latency_free(latency);
 }
 
-Test(latency, a_pause_in_a_backlog_is_charged_for_its_own_length_only)
+Test(latency, a_pause_is_in_no_part_and_a_limit_taken_back_is_sync)
 {
     struct latency *latency = latency_new();
     struct batch_item item = {.work.lsn = 7};
     latency_read(latency, 9, MS(100));
-    latency_gate(latency, 9, 7, MS(100));
-    latency_gate(latency, LSN_NONE, 7, MS(500));
-    latency_gate(latency, 9, 7, MS(530));
+    LIMIT(MS(100), 9, 7);
+    LIMIT(MS(200), 9, 7, .suspended = true);
+    LIMIT(MS(500), 5, 7);
+    LIMIT(MS(530), 9, 7);
+    latency_forget(latency, 6);
     latency_take(latency, 7, MS(600), &item.stamps);
     commit(latency, &item, MS(600), MS(601));
 
     struct monitor_sample sample;
     latency_sample(latency, &sample);
-    cr_assert(sample.latency.mcgsync_delay == 30 && sample.latency.workq_wait == 470);
+    cr_assert(sample.latency.mcgsync_delay == 30 && sample.latency.workq_wait == 170);
+    cr_assert(sample.latency.apply == 201 && sample.latency.queue == 400);
+    latency_free(latency);
+}
+
+Test(latency, a_lock_is_dbms_time_from_the_first_attempt_and_for_those_behind_it)
+{
+    struct latency *latency = latency_new();
+    struct batch_item blocked = {.work.lsn = 7};
+    struct batch_item behind = {.work.lsn = 8};
+    latency_read(latency, 9, MS(100));
+    LIMIT(MS(100), 9, 7);
+    latency_take(latency, 7, MS(110), &blocked.stamps);
+    LIMIT(MS(1110), 9, 7, .locked_since_us = MS(110));
+    LIMIT(MS(2000), 9, 7, .locked_since_us = MS(110), .suspended = true);
+    LIMIT(MS(3000), 9, 7, .locked_since_us = MS(110));
+    commit(latency, &blocked, MS(3010), MS(3100));
+    LIMIT(MS(3100), 9, 8);
+    latency_take(latency, 8, MS(3104), &behind.stamps);
+    commit(latency, &behind, MS(3104), MS(3106));
+
+    struct monitor_sample sample;
+    latency_sample(latency, &sample);
+    const struct monitor_latency *got = &sample.latency;
+    cr_assert(got->dbms == 1991 && got->workq_wait == 12 && got->retry == 0 && got->apply == 2003);
     latency_free(latency);
 }
 

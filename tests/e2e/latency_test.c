@@ -72,15 +72,19 @@ Test(latency, a_stalled_sibling_is_mcgsync_delay_under_its_name)
                  40);
 }
 
-Test(latency, a_pause_is_mcgsync_delay_and_blames_no_sibling)
+Test(latency, a_pause_is_time_in_the_queue_and_blames_no_sibling)
 {
     LOCKSTEP_OK("modify", "accounts", "pause");
     bank_put(stream, "bank", 1, 40);
-    bank_await("accounts", "max_cmt_lsn = 400");
+    for (size_t i = 0; i < BANK_QUEUE_COUNT; i++) {
+        bank_await(bank_queues[i], "max_cmt_lsn = 400");
+    }
     outlast(300);
     LOCKSTEP_OK("modify", "accounts", "resume");
     finish();
-    assert_at_least("mcgsync_delay", 300);
+    cr_assert_eq(number("SELECT min(qlatency) >= 300 AND max(mcgsync_delay) = 0 FROM applymon"
+                        " WHERE recvq = 'accounts' AND trans_applied > 0"),
+                 1);
     cr_assert_eq(number("SELECT count(*) FROM sync_blame WHERE recvq = 'accounts'"), 0);
 }
 
@@ -106,8 +110,8 @@ Test(latency, a_lock_that_is_waited_out_is_dbms_time)
     assert_at_least("dbms_time", 300);
 }
 
-Test(latency, a_lock_that_times_out_is_retry_time)
+Test(latency, a_lock_that_times_out_is_dbms_time_too)
 {
     apply_past_a_lock("lock_timeout_ms=10");
-    assert_at_least("retry_time", 300);
+    assert_at_least("dbms_time", 300);
 }
