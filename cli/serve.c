@@ -57,16 +57,17 @@ const struct command command_serve = {
     .details = "Prints its URL and answers until SIGTERM or Ctrl-C. It sends the alerts of the\n"
                "groups that have an alert_url.\n"
                "The routes are /, /status.json, /metrics, /healthz and /readyz.\n"
-               "Any address but loopback needs a token. A browser gives it as the password.\n"
+               "Any address but loopback needs --token-file, and row values are shown only with\n"
+               "it. A browser gives that token as the password. It cannot write.\n"
                "\n"
-               "With a token it also takes input: from capture --to and put --to, and as\n"
-               "JSON Lines posted to /put/NAME.",
+               "With --channel-token-file it also takes input: from capture --to and put --to,\n"
+               "and as JSON Lines posted to /put/NAME.",
     .example = "lockstep serve --listen 0.0.0.0:7480 --token-file token",
     .options =
         (const struct command_option[]){
             {"listen", "ADDRESS", "Default " DEFAULT_ADDRESS "; port 0 takes a free one"},
-            {"token-file", "FILE", "Ask every client for the token in this file"},
-            {"channel-token-file", "FILE", "Take input only with this other token"},
+            {"token-file", "FILE", "Ask every reader for the token in this file"},
+            {"channel-token-file", "FILE", "Take input, with this other token"},
             {"tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
             {"tls-key", "FILE", "The certificate's private key"},
             {0},

@@ -146,11 +146,12 @@ static enum MHD_Result admit_write(const struct http_options *options,
     const char *length = header_of(connection, "Content-Length");
     int64_t size = 0;
     if (options->write_token == NULL) {
-        return refuse(connection, MHD_HTTP_FORBIDDEN, "without --token-file, serve takes no input",
-                      NULL, NULL);
+        return refuse(connection, MHD_HTTP_FORBIDDEN,
+                      "without --channel-token-file, serve takes no input", NULL, NULL);
     }
     if (given == NULL || !access_token_matches(options->write_token, given)) {
-        return refuse(connection, MHD_HTTP_UNAUTHORIZED, "give the token as a Bearer token",
+        return refuse(connection, MHD_HTTP_UNAUTHORIZED,
+                      "give the token of --channel-token-file as a Bearer token",
                       "WWW-Authenticate", "Bearer");
     }
     if (length != NULL &&
@@ -179,9 +180,12 @@ static enum MHD_Result admit(const struct http_options *options, struct MHD_Conn
                    "without --token-file, only requests for localhost are answered", NULL, NULL);
     } else if (options->token != NULL && (route == NULL || !route->is_public) &&
                !has_token(connection, options->token)) {
-        result = refuse(connection, MHD_HTTP_UNAUTHORIZED,
-                        "give the token as a Bearer token, or as the password of any user",
-                        "WWW-Authenticate", "Basic realm=\"Lockstep\"");
+        bool is_wrong = header_of(connection, "Authorization") != NULL;
+        result =
+            refuse(connection, MHD_HTTP_UNAUTHORIZED,
+                   is_wrong ? "the token is wrong: give the one in serve's --token-file"
+                            : "give the token as a Bearer token, or as the password of any user",
+                   "WWW-Authenticate", "Basic realm=\"Lockstep\"");
     } else if (route == NULL && allowed.size > 0) {
         result = refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "method not allowed", "Allow",
                         buf_text(&allowed));

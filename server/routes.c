@@ -32,6 +32,8 @@ static void answer_status(void *sampler, struct http_reply *reply)
     add_member(&reply->body, "time", document_time(sample.time_us));
     add_member(&reply->body, "age_seconds", document_seconds(sample.age_seconds));
     add_member(&reply->body, "error", document_text(failed ? sample.fault.message : NULL));
+    add_member(&reply->body, "awaits_store", json_boolean(sample.awaits_store));
+    add_member(&reply->body, "shows_rows", json_boolean(sample.shows_rows));
     buf_add_format(&reply->body, "\"groups\":%s}\n", sample.groups != NULL ? sample.groups : "[]");
     sample_free(&sample);
 }
@@ -39,7 +41,8 @@ static void answer_status(void *sampler, struct http_reply *reply)
 static void answer_metrics(void *sampler, struct http_reply *reply)
 {
     struct sample sample = sampler_take(sampler);
-    bool is_up = sample.fault.kind == ERROR_NONE;
+    /* A store that is missing may be a mistyped one, whose groups nobody is watching. */
+    bool is_up = sample.fault.kind == ERROR_NONE && !sample.awaits_store;
     reply->type = METRICS_TYPE;
     metrics_add_own(&reply->body, is_up, sample.age_seconds);
     /* Old values would be stored as new ones, and go on saying that all is well. */

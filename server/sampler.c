@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ops/overview.h"
 #include "server/metrics.h"
+#include "server/redact.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -19,6 +20,8 @@
 
 struct sampler {
     const char *control_url;
+    bool shows_rows;
+    bool has_seen_store; /* The thread's, once it runs. */
     pthread_t thread;
     pthread_mutex_t mutex; /* Guards what follows. Never held during a read. */
     pthread_cond_t changed;
@@ -30,17 +33,44 @@ struct sampler {
     struct sample sample;
 };
 
+/* Leaves *control NULL if the store is yet to be made. One that was there and has gone is a fault.
+ */
+static bool open_store(struct sampler *sampler, struct control **control, struct error *err)
+{
+    if (!sampler->has_seen_store) {
+        struct url url = {0};
+        bool exists = false;
+        bool ok = (url_resolve(sampler->control_url, NULL, &url, err) ||
+                   error_wrap(err, "control store")) &&
+                  control_exists(&url, &exists, err);
+        url_free(&url);
+        if (!ok || !exists) {
+            return ok;
+        }
+    }
+    *control = control_open(sampler->control_url, CONTROL_READ, err);
+    sampler->has_seen_store |= *control != NULL;
+    return *control != NULL;
+}
+
 /* The store is opened each time, so that one that was lost or replaced is noticed. */
-static struct sample read_sample(const char *control_url, struct overview *overview)
+static struct sample read_sample(struct sampler *sampler, struct overview *overview)
 {
     struct sample sample = {.time_us = clock_wall_us()};
     struct error err = {0};
-    struct control *control = control_open(control_url, CONTROL_READ, &err);
-    json_t *groups = control != NULL ? overview_read(overview, control, &err) : NULL;
+    struct control *control = NULL;
+    json_t *groups = NULL;
+    if (open_store(sampler, &control, &err)) {
+        sample.awaits_store = control == NULL;
+        groups = control != NULL ? overview_read(overview, control, &err) : json_array();
+    }
     control_free(control);
     if (groups == NULL) {
         sample.fault = err;
         return sample;
+    }
+    if (!sampler->shows_rows) {
+        redact_groups(groups);
     }
     sample.groups = json_dumps(groups, JSON_COMPACT | JSON_REAL_PRECISION(15));
     sample.metrics = metrics_of_groups(groups);
@@ -74,7 +104,7 @@ static void *run(void *context)
             continue;
         }
         pthread_mutex_unlock(&sampler->mutex);
-        struct sample sample = read_sample(sampler->control_url, overview);
+        struct sample sample = read_sample(sampler, overview);
         if (sample.groups == NULL && !text_equal(sample.fault.message, logged.message)) {
             log_error(&sample.fault);
         }
@@ -95,10 +125,17 @@ static void release(struct sampler *sampler)
     free(sampler);
 }
 
-struct sampler *sampler_start(const char *control_url, struct error *err)
+struct sampler *sampler_start(const char *control_url, bool shows_rows, struct error *err)
 {
     struct sampler *sampler = mem_zeroed(1, sizeof *sampler);
     sampler->control_url = control_url;
+    sampler->shows_rows = shows_rows;
+    struct control *control = NULL;
+    if (!open_store(sampler, &control, err)) {
+        free(sampler);
+        return NULL;
+    }
+    control_free(control);
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -154,6 +191,7 @@ struct sample sampler_take(struct sampler *sampler)
     await_read(sampler);
     int64_t now_us = clock_monotonic_us();
     struct sample sample = sampler->sample;
+    sample.shows_rows = sampler->shows_rows;
     bool overdue = sampler->reading && now_us - sampler->asked_us > OVERDUE_US;
     sample.groups = mem_strdup(sample.groups);
     sample.metrics = mem_strdup(sample.metrics);

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/secret.h"
-#include "coordinator/control.h"
+#include "base/text.h"
 #include "server/channel/receiver.h"
 #include "server/routes.h"
 
@@ -20,6 +20,18 @@ struct server {
     struct http *http;
 };
 
+static bool check_tokens_differ(const struct server *server, struct error *err)
+{
+    if (server->token == NULL || !text_equal(server->token, server->channel_token)) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT,
+                 "--token-file and --channel-token-file hold the same token, so whoever can read "
+                 "the dashboard could write to every group");
+    return error_hint(err, "run: (umask 077; openssl rand -hex 32 >read-token), and give that file "
+                           "to --token-file");
+}
+
 static bool read_secrets(struct server *server, const struct server_options *options,
                          struct error *err)
 {
@@ -29,26 +41,19 @@ static bool read_secrets(struct server *server, const struct server_options *opt
     return secret_read_token("--token-file", options->token_file, &server->token, err) &&
            secret_read_token("--channel-token-file", options->channel_token_file,
                              &server->channel_token, err) &&
+           check_tokens_differ(server, err) &&
            secret_read("--tls-cert", options->tls_cert_file, &server->tls_cert, err) &&
            secret_read("--tls-key", options->tls_key_file, &server->tls_key, err);
-}
-
-static bool check_control(const char *url, struct error *err)
-{
-    struct control *control = control_open(url, CONTROL_READ, err);
-    bool ok = control != NULL;
-    control_free(control);
-    return ok;
 }
 
 static bool start(struct server *server, const struct server_options *options, struct error *err)
 {
     struct http_options http = {0};
     if (!access_choose_address(options->listen, options->token_file != NULL, &http.address, err) ||
-        !read_secrets(server, options, err) || !check_control(options->control_url, err)) {
+        !read_secrets(server, options, err)) {
         return false;
     }
-    server->sampler = sampler_start(options->control_url, err);
+    server->sampler = sampler_start(options->control_url, server->token != NULL, err);
     if (server->sampler == NULL) {
         return false;
     }
@@ -64,7 +69,7 @@ static bool start(struct server *server, const struct server_options *options, s
                          server->routes + http.route_count - RECEIVER_ROUTE_COUNT);
 #endif
     http.routes = server->routes;
-    http.write_token = server->channel_token != NULL ? server->channel_token : server->token;
+    http.write_token = server->channel_token;
     http.token = server->token;
     http.tls_cert = server->tls_cert;
     http.tls_key = server->tls_key;

@@ -22,7 +22,7 @@ def open_channel(scene: Scene, round_trip_ms: int) -> tuple[Process, Sequence[st
     """Starts serve behind the proxy, and returns it with a producer's options."""
     os.environ["no_proxy"] = "127.0.0.1"
     (scene.folder / "token").write_text(secrets.token_hex(32))
-    serve = scene.lockstep("serve", "--listen", "127.0.0.1:0", "--token-file", "token")
+    serve = scene.lockstep("serve", "--listen", "127.0.0.1:0", "--channel-token-file", "token")
     port = urlsplit(serve.output.readline().decode()).port or 0
     proxy = scene.start(scene.context.program("delay_proxy"), port, round_trip_ms)
     url = f"http://127.0.0.1:{int(proxy.output.readline())}"

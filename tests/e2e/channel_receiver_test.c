@@ -100,6 +100,12 @@ static void refuse_wrong_tokens(void)
 
     struct serving open = serving_start(NULL);
     LOCKSTEP_EXITS(2, "put", "bank", "ten.jsonl", SERVING_TO(open.url));
+    struct serving reading = serving_start(ARGV("--token-file", "token"));
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "put", "bank", "ten.jsonl", SERVING_TO(reading.url)).err,
+                    "refused the token");
+    cr_assert_eq(
+        serving_get(reading, "put/bank", ARGV("-H", BEARER, "--data-binary", "@ten.jsonl")).status,
+        403);
     struct serving split =
         serving_start(ARGV("--token-file", "token", "--channel-token-file", "other"));
     LOCKSTEP_EXITS(2, "put", "bank", "ten.jsonl", SERVING_TO(split.url));
@@ -181,7 +187,7 @@ Test(channel_receiver, https_needs_a_certificate_that_is_trusted)
              "key.pem", "-out", "cert.pem"));
     cr_assert_eq(process_wait(openssl).code, 0);
     struct serving secure = serving_start(
-        ARGV("--token-file", "token", "--tls-cert", "cert.pem", "--tls-key", "key.pem"));
+        ARGV("--channel-token-file", "token", "--tls-cert", "cert.pem", "--tls-key", "key.pem"));
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "put", "bank", "ten.jsonl", SERVING_TO(secure.url)).err,
                     "--ca-file");
     assert_nothing_changed();

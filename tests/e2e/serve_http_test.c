@@ -9,8 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define TOKEN "0123456789abcdef-token"
+#define SECRET "4111-1111"
 #define ACCOUNTS "{group=\"bank\",queue=\"accounts\""
 
 static const struct bank_stream *stream;
@@ -187,5 +189,51 @@ Test(serve, refuses_bad_options)
     ASSERT_CONTAINS(REFUSAL("--token-file", "absent"), "No such file");
     ASSERT_CONTAINS(REFUSAL("--tls-cert", "short"), "go together");
     ASSERT_CONTAINS(REFUSAL("--tls-cert", "short", "--tls-key", "short"), "cannot be used");
-    ASSERT_CONTAINS(REFUSAL("--control", "absent.db"), "absent.db");
+    ASSERT_CONTAINS(REFUSAL("--control", "short"), "short");
+    scene_write("token", TOKEN);
+    ASSERT_CONTAINS(REFUSAL("--token-file", "token", "--channel-token-file", "token"),
+                    "same token");
+}
+
+Test(serve, starts_before_the_control_store_is_made)
+{
+    struct serving server = serving_start(ARGV("--control", "later.db"));
+    AWAIT(serving_get(server, "readyz", NULL).status == 200);
+    ASSERT_FIELD(body_of(server, "status.json"), "awaits_store", "true");
+    ASSERT_CONTAINS(body_of(server, "metrics"), "lockstep_up 0\n");
+    cr_assert_neq(access("later.db", F_OK), 0);
+    LOCKSTEP_OK("--control", "later.db", "group", "create", "late", "--target", "late.db");
+    AWAIT(strstr(body_of(server, "status.json"), "\"name\":\"late\"") != NULL);
+    ASSERT_CONTAINS(body_of(server, "metrics"), "lockstep_up 1\n");
+    stop(server);
+}
+
+static void assert_rows_need_the_token(const char *kept)
+{
+    struct serving open = serving_start(NULL);
+    struct serving guarded = serving_start(ARGV("--token-file", "token"));
+    const char *const *bearer = ARGV("--oauth2-bearer", TOKEN);
+    AWAIT(strstr(serving_get(guarded, "status.json", bearer).body, SECRET) != NULL);
+    AWAIT(serving_get(open, "readyz", NULL).status == 200);
+    const char *status = body_of(open, "status.json");
+    ASSERT_CONTAINS(status, kept);
+    cr_assert_null(strstr(status, SECRET), "%s", status);
+    cr_assert_null(strstr(body_of(open, "metrics"), SECRET));
+    stop(open);
+    stop(guarded);
+}
+
+Test(serve, shows_no_row_values_without_a_token)
+{
+    scene_write("token", TOKEN);
+    scene_sql("shop.db", "CREATE TABLE cards (number TEXT PRIMARY KEY)");
+    LOCKSTEP_OK("group", "create", "shop", "--target", "shop.db");
+    LOCKSTEP_OK("queue", "add", "cards", "--group", "shop", "--tables", "*");
+    scene_write("in", "{\"lsn\":5,\"changes\":[{\"op\":\"delete\",\"table\":\"cards\","
+                      "\"key\":{\"number\":\"" SECRET "\"}}]}\n");
+    LOCKSTEP_OK("put", "shop", "in");
+    LOCKSTEP_EXITS(1, "apply", "cards", "--once");
+    assert_rows_need_the_token("queue cards stopped at LSN 5: the text is withheld");
+    cr_assert_neq(LOCKSTEP("failover", "shop", "--force").code, 0);
+    assert_rows_need_the_token("\"reason\":\"missing\"");
 }

@@ -38,7 +38,7 @@ struct serving serving_start_channels(void)
 {
     setenv("no_proxy", "*", 1);
     scene_write("token", SERVING_TOKEN "\n");
-    return serving_start(ARGV("--token-file", "token"));
+    return serving_start(ARGV("--channel-token-file", "token"));
 }
 
 const char *serving_channel(const char *queue, const char *member)
