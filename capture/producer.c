@@ -14,6 +14,7 @@
  * also how often a full queue is measured. */
 #define LOOK_GAP_MS 25
 #define SLOW_POLL_MS 500
+#define HEARD_GAP_MS 500
 
 struct claim {
     char *queue;
@@ -33,6 +34,7 @@ struct producer {
     int wake_fd;
     int64_t heed_at_us; /* The bell is ignored until then. */
     int64_t looked_us;
+    int64_t report_at_us; /* No sign of life is reported until then. */
     int64_t adopted;      /* The generation that the router follows. */
     int64_t acknowledged; /* The last one that the control store was told of. */
     int wait_limit_ms;    /* 0 for none. */
@@ -231,12 +233,33 @@ static bool sink_change(void *context, const struct change *change, struct error
            router_change(producer->router, change, err);
 }
 
+/* A report that is lost only makes the lag look greater, so feeding goes on, and gives a control
+ * store that keeps it waiting a tenth of its time at most. */
+static void report_heard(struct producer *producer, int64_t time_us)
+{
+    int64_t start_us = clock_monotonic_us();
+    if (start_us < producer->report_at_us || producer->control_failing) {
+        return;
+    }
+    const char *group = producer->view->name;
+    const struct note note = {
+        NOTE_HEARD, group, producer->only_queue ? producer->only_queue : group, .time_us = time_us};
+    struct error ignored;
+    bool reported = standby_note(producer->standby, &note, &ignored);
+    producer->report_at_us = start_us + HEARD_GAP_MS * US_PER_MS +
+                             (reported ? 0 : 10 * (clock_monotonic_us() - start_us));
+}
+
 /* A heartbeat does not wait for room: it is tiny, and may be what lets a sibling drain. */
 static bool sink_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct producer *producer = context;
-    return (router_in_transaction(producer->router) || await_turn(producer, false, err)) &&
-           router_commit(producer->router, lsn, time_us, err);
+    bool ok = (router_in_transaction(producer->router) || await_turn(producer, false, err)) &&
+              router_commit(producer->router, lsn, time_us, err);
+    if (ok) {
+        report_heard(producer, time_us);
+    }
+    return ok;
 }
 
 struct change_sink producer_sink(struct producer *producer)

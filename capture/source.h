@@ -85,6 +85,9 @@ struct source_slot {
     bool active;
     lsn_t confirmed_lsn; /* Only what lies above it can still be had. */
     int64_t held_bytes;  /* Of log that the source keeps for it. */
+    /* The source's setting that bounds that log, by giving the slot up; NULL if it has none. */
+    const char *limit_setting;
+    int64_t limit_bytes; /* Negative while that setting sets no bound. */
 };
 
 bool source_read_slot(struct source *source, const char *name, struct source_slot *slot,

@@ -76,6 +76,7 @@ enum note_kind {
     NOTE_CAPTURE,     /* sourcing_report_capture of `name`: `cause`, `is_stopped`. */
     NOTE_SLOT_SIZE,   /* sourcing_report_slot of `name`: `held_bytes`, the warning as `text`. */
     NOTE_FINGERPRINT, /* sourcing_swap_fingerprint of `name`: `earlier`, `current`, `text`. */
+    NOTE_HEARD,       /* feeds_report of `name`: `time_us`. */
     NOTE_FACTS,       /* source_facts_write of `facts`. A channel carries up to 16 MB of them. */
 };
 
@@ -98,6 +99,7 @@ struct note {
     const struct error *cause;
     lsn_t lsn;
     int64_t held_bytes;
+    int64_t time_us;
     bool is_loaded;
     bool is_made;
     bool is_stopped;

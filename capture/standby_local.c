@@ -1,6 +1,7 @@
 /* The standby as a process that reaches the control store sees it. `self` is the control. */
 #include "capture/empty.h"
 #include "capture/standby_backend.h"
+#include "coordinator/feeds.h"
 #include "coordinator/hold.h"
 #include "coordinator/publish.h"
 #include "coordinator/source_facts.h"
@@ -137,6 +138,8 @@ static bool write_note(void *control, const struct note *note, struct error *err
     case NOTE_FINGERPRINT:
         return sourcing_swap_fingerprint(control, group, note->name, note->earlier, note->current,
                                          note->text, err);
+    case NOTE_HEARD:
+        return feeds_report(control, group, note->name, note->time_us, err);
     case NOTE_FACTS:
         return source_facts_write(control, group, &note->facts, err);
     default:

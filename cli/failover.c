@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "coordinator/table_list.h"
 #include "ops/document.h"
+#include "ops/forecast.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -51,6 +52,14 @@ static void print_promotion(const struct promotion *promotion)
     buf_free(&out);
 }
 
+static enum forecast_kind verdict_of(const struct failover_report *report)
+{
+    if (report->is_blocked) {
+        return FORECAST_BLOCKED;
+    }
+    return report->consistent ? FORECAST_CONSISTENT : FORECAST_INCONSISTENT;
+}
+
 static void print_json(const struct failover_report *report)
 {
     json_t *stranded = json_object();
@@ -65,8 +74,12 @@ static void print_json(const struct failover_report *report)
     json_t *object = json_object();
     json_object_set_new(object, "group", document_text(report->group));
     json_object_set_new(object, "failed_over", json_boolean(report->outcome == FAILOVER_DONE));
-    json_object_set_new(object, "consistent", json_boolean(report->consistent));
-    json_object_set_new(object, "reason", document_text(report->reason));
+    json_object_set_new(object, "consistent",
+                        json_boolean(verdict_of(report) == FORECAST_CONSISTENT));
+    json_object_set_new(object, "verdict", document_text(forecast_name(verdict_of(report))));
+    json_object_set_new(
+        object, "reason",
+        document_text(report->is_blocked ? report->obstacle.message : report->reason));
     json_object_set_new(object, "lsn", document_lsn(report->lsn));
     json_object_set_new(object, "time", document_time(report->time_us));
     json_object_set_new(object, "stranded", stranded);
@@ -82,12 +95,18 @@ static void print_text(const struct failover_report *report)
         [FAILOVER_REFUSED] = "has not failed over; its best point is",
         [FAILOVER_DONE] = "failed over at",
     };
-    printf("group %s %s LSN %" PRI_LSN, report->group, verbs[report->outcome], report->lsn);
+    printf("group %s %s LSN %" PRI_LSN, report->group,
+           report->is_blocked ? "would fail on its way to" : verbs[report->outcome], report->lsn);
     if (report->time_us != 0) {
         struct timestamp_text time = timestamp_iso(report->time_us);
         printf(" (source time %s)", time.text);
     }
-    printf(": %s\n", report->consistent ? "consistent" : "NOT consistent");
+    static const char *const verdicts[] = {
+        [FORECAST_CONSISTENT] = "consistent",
+        [FORECAST_INCONSISTENT] = "NOT consistent",
+        [FORECAST_BLOCKED] = "BLOCKED",
+    };
+    printf(": %s\n", verdicts[verdict_of(report)]);
     int width = (int)strlen("QUEUE");
     for (size_t i = 0; i < report->queue_count; i++) {
         int length = (int)strlen(report->queues[i].name);
@@ -116,6 +135,10 @@ static bool conclude(const struct failover_report *report, struct error *err)
         if (sequence->warning != NULL) {
             log_warning("sequence %s: %s", sequence->name, sequence->warning);
         }
+    }
+    if (report->is_blocked) {
+        *err = report->obstacle;
+        return false;
     }
     if (report->consistent) {
         return true;

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "ops/document.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,6 +28,27 @@ static void print_note(const char *label, const char *text)
     buf_free(&line);
 }
 
+struct lag_text {
+    char text[32];
+};
+
+static struct lag_text lag_text(double seconds)
+{
+    struct lag_text lag = {"unknown"};
+    if (!isnan(seconds)) {
+        snprintf(lag.text, sizeof lag.text, "%.1f s", seconds);
+    }
+    return lag;
+}
+
+static const char *producer_text(const struct queue_status *queue)
+{
+    if (!queue->producer_running) {
+        return "none";
+    }
+    return queue->feed == FEED_SILENT ? "silent" : "running";
+}
+
 static void print_queues(const struct group_status *group)
 {
     int width = (int)strlen("QUEUE");
@@ -38,11 +60,10 @@ static void print_queues(const struct group_status *group)
            "PRODUCER", "RECEIVED", "PUBLISHED", "APPLIED", "LAG");
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_status *queue = &group->queues[i];
-        printf("  %-*s  %-10s  %-4s  %-8s  %11" PRI_LSN "  %11" PRI_LSN "  %11" PRI_LSN
-               "  %6.1f s\n",
-               width, queue->name, queue->state, queue->sync ? "on" : "off",
-               queue->producer_running ? "running" : "none", queue->received_lsn,
-               queue->max_cmt_lsn, queue->applied_lsn, queue->lag_seconds);
+        printf("  %-*s  %-10s  %-4s  %-8s  %11" PRI_LSN "  %11" PRI_LSN "  %11" PRI_LSN "  %8s%s\n",
+               width, queue->name, queue->state, queue->sync ? "on" : "off", producer_text(queue),
+               queue->received_lsn, queue->max_cmt_lsn, queue->applied_lsn,
+               lag_text(queue->lag_seconds).text, queue->late ? "  LATE" : "");
     }
     for (size_t i = 0; i < group->queue_count; i++) {
         print_note(group->queues[i].name, group->queues[i].detail);
@@ -80,6 +101,7 @@ static void print_source(const struct source_status *source)
         print_capture(&source->captures[i]);
     }
     print_note("WARNING", source->warning);
+    print_note("warning", source->unread_warning);
 }
 
 static void print_limits(const struct group_status *group)
@@ -105,11 +127,12 @@ static void print_group(const struct group_status *group)
     if (group->has_safe_lsn) {
         printf(", safe LSN %" PRI_LSN, group->safe_lsn);
     }
-    printf(", lag %.1f s\n", group->lag_seconds);
+    printf(", lag %s\n", lag_text(group->lag_seconds).text);
     if (group->recoverable) {
         printf("  recoverable: yes, to LSN %" PRI_LSN "\n", group->recovery_lsn);
     }
     print_note("NOT recoverable", group->reason);
+    print_note("  hint", group->hint);
     print_limits(group);
     print_note("failover", group->failover);
     print_note("ALERTS", group->alert_error);
@@ -178,9 +201,10 @@ const struct command command_status = {
     .operands = "[NAME]",
     .max_operands = 1,
     .summary = "Show where groups stand, who holds them back, and why",
-    .details = "Works with everything else stopped. With --check it exits 3 if a group is not\n"
-               "recoverable, and 1 if capture is failing, or a queue is stalled or later than\n"
-               "--max-lag. That also fails if nothing captures, since the lag is then unknown.",
+    .details =
+        "Works with everything else stopped. With --check it exits 3 if a failover would\n"
+        "not be consistent, and 1 if it would fail, if capture is failing, or if a queue is\n"
+        "stalled or not known to be within --max-lag.",
     .example = "lockstep status bank --check --max-lag 30",
     .options =
         (const struct command_option[]){

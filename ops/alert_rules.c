@@ -6,6 +6,7 @@
 enum kind {
     QUEUE_STOPPED,
     CAPTURE_STOPPED,
+    FEED_IS_SILENT,
     STALLED,
     SLOT_TOO_LARGE,
     NOT_RECOVERABLE,
@@ -18,8 +19,9 @@ static const struct {
 } kinds[] = {
     [QUEUE_STOPPED] = {"queue_stopped", "queue", "is no longer stopped"},
     [CAPTURE_STOPPED] = {"capture_stopped", "capture of", "is no longer stopped"},
+    [FEED_IS_SILENT] = {"feed_silent", "the feed of group", "is no longer silent"},
     [STALLED] = {"stalled", "group", "is no longer stalled"},
-    [SLOT_TOO_LARGE] = {"slot_too_large", "the log kept for group", "is within slot_warn_mb again"},
+    [SLOT_TOO_LARGE] = {"slot_too_large", "the log kept for group", "is within its limits again"},
     [NOT_RECOVERABLE] = {"not_recoverable", "group", "is recoverable again"},
 };
 
@@ -27,7 +29,8 @@ struct decision {
     const struct group_status *group;
     const struct alert_state *state;
     struct arena *arena;
-    bool *stands; /* For each alert that is firing: its cause is still there. */
+    bool *stands;  /* For each alert that is firing: its cause is still there. */
+    bool has_stop; /* Some queue is stopped or unreadable. */
     struct alert_changes changes;
 };
 
@@ -78,6 +81,7 @@ static void judge_queues(struct decision *decision)
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_status *queue = &group->queues[i];
         if (text_equal(queue->state, "stopped") || text_equal(queue->state, "unreadable")) {
+            decision->has_stop = true;
             fire(decision, QUEUE_STOPPED, queue->name,
                  arena_format(decision->arena, "queue %s has stopped: %s", queue->name,
                               queue->detail),
@@ -99,14 +103,50 @@ static void judge_queues(struct decision *decision)
 static void judge_unfed(struct decision *decision)
 {
     const struct group_status *group = decision->group;
+    const char *risk = group->source.unread_warning;
     for (size_t i = 0; i < group->queue_count; i++) {
         if (!group->queues[i].producer_running) {
             fire(decision, CAPTURE_STOPPED, group->name,
-                 arena_format(decision->arena, "nothing captures for queue %s",
-                              group->queues[i].name),
+                 arena_format(decision->arena, "nothing captures for queue %s%s%s",
+                              group->queues[i].name, risk != NULL ? "; " : "",
+                              risk != NULL ? risk : ""),
                  arena_format(decision->arena, "run: lockstep run %s", group->name), LSN_NONE);
             return;
         }
+    }
+}
+
+static bool is_capture_in_trouble(const struct source_status *source,
+                                  const struct queue_status *queue)
+{
+    bool failing = false;
+    for (size_t i = 0; i < source->capture_count; i++) {
+        failing = failing || source->captures[i].last_error != NULL;
+    }
+    return source->is_followed && (failing || !queue->producer_running);
+}
+
+/* A capture that is gone or failing has an alert of its own. */
+static void judge_silence(struct decision *decision)
+{
+    const struct group_status *group = decision->group;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_status *queue = &group->queues[i];
+        if (!queue->feed_overdue) {
+            continue;
+        }
+        if (is_capture_in_trouble(&group->source, queue)) {
+            keep(decision, FEED_IS_SILENT, group->name);
+            continue;
+        }
+        fire(decision, FEED_IS_SILENT, group->name,
+             arena_format(
+                 decision->arena, "the feed of queue %s has given no sign of life for %.0f s: %s",
+                 queue->name, queue->silent_seconds,
+                 queue->producer_running ? "its producer is frozen, waiting or sent nothing"
+                                         : "it has no producer"),
+             NULL, LSN_NONE);
+        return;
     }
 }
 
@@ -145,14 +185,17 @@ static void judge_recovery(struct decision *decision)
     if (group->recoverable) {
         return;
     }
-    if (group->awaits_load && !decision->state->was_recoverable) {
+    /* Setting a group up is no news, and a stopped queue has an alert of its own. */
+    bool is_new = group->awaits_load || group->queue_count == 0;
+    if ((is_new && !decision->state->was_recoverable) ||
+        (group->verdict == FORECAST_BLOCKED && group->failover == NULL && decision->has_stop)) {
         keep(decision, NOT_RECOVERABLE, group->name);
         return;
     }
     fire(decision, NOT_RECOVERABLE, group->name,
          arena_format(decision->arena, "group %s is not recoverable: %s", group->name,
                       group->reason),
-         NULL, LSN_NONE);
+         group->hint, LSN_NONE);
 }
 
 static void clear(struct decision *decision, const struct alert *alert)
@@ -179,6 +222,7 @@ struct alert_changes alert_decide(const struct group_status *group, const struct
     };
     judge_queues(&decision);
     judge_source(&decision);
+    judge_silence(&decision);
     judge_recovery(&decision);
     for (size_t i = 0; i < state->firing_count; i++) {
         if (!decision.stands[i]) {

@@ -14,6 +14,7 @@
 #include "coordinator/phase.h"
 #include "coordinator/stores.h"
 #include "coordinator/switching.h"
+#include "ops/forecast.h"
 #include "ops/reopen.h"
 #include "ops/survey.h"
 
@@ -368,6 +369,10 @@ bool failover_run(struct control *control, const struct failover_options *option
          (report->outcome != FAILOVER_DONE || promote(&run, report, err));
     if (ok) {
         fill_report(&run, report);
+        report->is_blocked = options->dry_run &&
+                             (may_proceed(&run) || run.view->phase == GROUP_FAILED_OVER) &&
+                             !forecast_can_finish(control, run.survey, report->lsn,
+                                                  options->timeout_ms, &report->obstacle);
     }
     phase_point_free(&run.point);
     survey_free(run.survey);

@@ -36,6 +36,8 @@ struct failover_report {
     enum failover_outcome outcome;
     bool consistent;
     const char *reason; /* NULL if consistent. */
+    bool is_blocked;    /* A dry run has found that the real one would fail, by `obstacle`. */
+    struct error obstacle;
     lsn_t lsn;
     int64_t time_us; /* The latest source time known at or below `lsn`; 0 if there is none. */
     struct failover_queue *queues;

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "coordinator/alerts.h"
 #include "coordinator/catalog.h"
+#include "coordinator/feeds.h"
 #include "coordinator/phase.h"
 #include "coordinator/stores.h"
 #include "ops/status_explain.h"
@@ -58,28 +59,63 @@ static bool read_locks(struct control *control, const struct group_view *view,
     return true;
 }
 
-static void inspect_group(struct control *control, const struct group_view *view,
-                          struct queue_activity *activity, const char *forced_reason,
-                          struct status *status)
+static bool has_same_queues(const struct group_view *a, const struct group_view *b)
 {
-    struct survey *survey = survey_new(control, view, STATUS_LOCK_TIMEOUT_MS);
-    struct error target_error = {0};
-    bool target_read = survey_read_target(survey, control, STATUS_LOCK_TIMEOUT_MS, &target_error);
+    bool same = a->queue_count == b->queue_count && a->phase == b->phase;
+    for (size_t i = 0; same && i < a->queue_count; i++) {
+        same = strcmp(a->queues[i].name, b->queues[i].name) == 0;
+    }
+    return same;
+}
+
+static void judge_group(struct control *control, struct survey *survey,
+                        struct queue_activity *activity, struct status_findings *findings,
+                        struct status *status)
+{
+    const struct group_view *view = survey->view;
     for (size_t i = 0; i < view->queue_count; i++) {
-        if (!target_read) {
+        if (findings->target_error != NULL) {
             survey->facts[i].progress.watermark = view->queues[i].applied_lsn;
         }
         inspect_queue(control, survey, i, &activity[i]);
     }
-    struct status_findings findings = {
-        .survey = survey,
-        .activity = activity,
-        .target_error = target_read ? NULL : target_error.message,
-        .forced_reason = forced_reason,
-        .now_us = control_now_us(control),
-    };
-    status_explain(&findings, &status->arena, &status->groups[status->group_count++]);
+    struct error *obstacle = arena_alloc(&status->arena, 1, sizeof *obstacle);
+    findings->now_us = control_now_us(control);
+    findings->verdict = verdict_decide(view, survey->facts);
+    bool blocked = findings->target_error == NULL && findings->verdict.consistent &&
+                   !forecast_can_finish(control, survey, findings->verdict.lsn,
+                                        STATUS_LOCK_TIMEOUT_MS, obstacle);
+    findings->obstacle = blocked ? obstacle : NULL;
+    status_explain(findings, &status->arena, &status->groups[status->group_count++]);
+}
+
+/* Applied, published and received only rise, each behind the next. Read in that order, none is
+ * ever seen beyond the one that limits it. */
+static bool inspect_group(struct control *control, const struct group_view *view,
+                          struct queue_activity *activity, const char *forced_reason,
+                          struct status *status, struct error *err)
+{
+    struct survey *survey = survey_new(control, view, STATUS_LOCK_TIMEOUT_MS);
+    struct error target_error = {0};
+    bool target_read = survey_read_target(survey, control, STATUS_LOCK_TIMEOUT_MS, &target_error);
+    struct feed_sign *signs = mem_zeroed(view->queue_count, sizeof *signs);
+    struct group_view *later = view_load(control, view->name, err);
+    bool ok = later != NULL && feeds_read(control, view, signs, err);
+    if (ok) {
+        survey->view = has_same_queues(view, later) ? later : view;
+        struct status_findings findings = {
+            .survey = survey,
+            .activity = activity,
+            .signs = signs,
+            .target_error = target_read ? NULL : target_error.message,
+            .forced_reason = forced_reason,
+        };
+        judge_group(control, survey, activity, &findings, status);
+    }
     survey_free(survey);
+    view_free(later);
+    free(signs);
+    return ok;
 }
 
 static void keep_only(struct group_status *group, const char *name)
@@ -114,6 +150,7 @@ static bool explain_failover(struct control *control, const struct group_view *v
             : "";
     group->failover = "unfinished";
     group->recoverable = false;
+    group->verdict = group->verdict == FORECAST_CONSISTENT ? FORECAST_BLOCKED : group->verdict;
     group->reason = arena_format(arena,
                                  "a failover is unfinished, so the target is not ready for writes; "
                                  "finish it with: lockstep failover %s%s%s%s",
@@ -147,8 +184,8 @@ static bool add_group(struct control *control, const char *name, struct status *
     struct queue_activity *activity = mem_zeroed(view->queue_count, sizeof *activity);
     bool ok = read_locks(control, view, activity, err) &&
               (view->phase != GROUP_FAILED_OVER || phase_load_point(control, view, &point, err));
+    ok = ok && inspect_group(control, view, activity, point.forced_reason, status, err);
     if (ok) {
-        inspect_group(control, view, activity, point.forced_reason, status);
         struct group_status *group = &status->groups[status->group_count - 1];
         keep_only(group, name);
         ok = status_source_read(control, view, &status->arena, &group->source, err) &&
@@ -185,72 +222,4 @@ bool status_read(struct control *control, const char *name, struct status *statu
 void status_free(struct status *status)
 {
     arena_free(&status->arena);
-}
-
-static bool check_queue(const struct queue_status *queue, int max_lag_ms, struct error *err)
-{
-    if (queue->stalled) {
-        error_record(err, ERROR_FAILED, "queue %s is stalled: %s", queue->name, queue->detail);
-        return error_hint(err, "%s", queue->last_hint != NULL ? queue->last_hint : "");
-    }
-    if (max_lag_ms >= 0 && queue->lag_seconds * 1000 > max_lag_ms) {
-        return error_set(err, ERROR_FAILED, "queue %s is %.1f s behind, over the limit of %g s",
-                         queue->name, queue->lag_seconds, max_lag_ms / 1000.0);
-    }
-    return true;
-}
-
-static bool check_captures(const struct source_status *source, struct error *err)
-{
-    for (size_t i = 0; i < source->capture_count; i++) {
-        const struct capture_status *capture = &source->captures[i];
-        if (capture->stopped || (source->is_followed && capture->last_error != NULL)) {
-            error_record(err, ERROR_FAILED, "capture of %s %s: %s", capture->name,
-                         capture->stopped ? "has stopped" : "is failing", capture->last_error);
-            return error_hint(err, "%s", capture->last_hint != NULL ? capture->last_hint : "");
-        }
-    }
-    return true;
-}
-
-/* Lag counts only what has arrived, so it reads 0 while nothing can. */
-static bool check_lag_known(const struct group_status *group, struct error *err)
-{
-    if (!group->source.is_followed) {
-        return true;
-    }
-    if (group->source.error != NULL) {
-        return error_set(err, ERROR_FAILED, "the lag is unknown: %s", group->source.error);
-    }
-    for (size_t i = 0; i < group->queue_count; i++) {
-        if (!group->queues[i].producer_running) {
-            error_record(err, ERROR_FAILED, "the lag is unknown: nothing captures for queue %s",
-                         group->queues[i].name);
-            return error_hint(err, "run: lockstep run %s", group->name);
-        }
-    }
-    return true;
-}
-
-bool status_check(const struct status *status, int max_lag_ms, struct error *err)
-{
-    for (size_t g = 0; g < status->group_count; g++) {
-        const struct group_status *group = &status->groups[g];
-        if (!group->recoverable) {
-            return error_set(err, ERROR_INCONSISTENT, "group %s is not recoverable: %s",
-                             group->name, group->reason);
-        }
-    }
-    for (size_t g = 0; g < status->group_count; g++) {
-        if (!check_captures(&status->groups[g].source, err) ||
-            (max_lag_ms >= 0 && !check_lag_known(&status->groups[g], err))) {
-            return false;
-        }
-        for (size_t q = 0; q < status->groups[g].queue_count; q++) {
-            if (!check_queue(&status->groups[g].queues[q], max_lag_ms, err)) {
-                return false;
-            }
-        }
-    }
-    return true;
 }

@@ -6,10 +6,19 @@
 #include "base/arena.h"
 #include "base/lsn.h"
 #include "coordinator/control.h"
+#include "ops/forecast.h"
 
 #include <jansson.h>
 
-/* A string is NULL where there is nothing to say. docs/status.md lists the states. */
+enum feed_state {
+    FEED_LIVE,
+    FEED_SILENT, /* It has a producer, which has given no sign of life for too long. */
+    FEED_NONE,   /* It has no producer. */
+    FEED_CLOSED, /* By a failover. */
+};
+
+/* A number of seconds is NAN where it is unknown. A string is NULL where there is nothing to say.
+ * docs/status.md lists the states. */
 struct queue_status {
     const char *name;
     const char *state;
@@ -21,9 +30,13 @@ struct queue_status {
     lsn_t max_cmt_lsn;
     lsn_t applied_lsn;
     int64_t bytes;
-    double lag_seconds; /* The age of its oldest unapplied transaction; 0 if there is none. */
-    bool stalled;       /* It needs an operator. */
-    bool overdue;       /* Its oldest unapplied transaction arrived over stall_alert_ms ago. */
+    enum feed_state feed;
+    double silent_seconds; /* Since its source or feed last gave a sign of life. */
+    bool feed_overdue;     /* It is not live, and that was over stall_alert_ms ago. */
+    double lag_seconds;    /* How far its tables may be behind the source. */
+    bool late;             /* That is over stall_alert_ms. */
+    bool stalled;          /* It needs an operator. */
+    bool overdue;          /* Its oldest unapplied transaction arrived over stall_alert_ms ago. */
     const char *waiting_for;
     const char *last_error;
     const char *last_hint;
@@ -52,7 +65,8 @@ struct source_status {
     size_t table_count;
     size_t loaded_count;
     int64_t held_bytes;  /* Of log that it keeps for the group. */
-    const char *warning; /* That this is past slot_warn_mb. */
+    const char *warning; /* That this is past slot_warn_mb, or near the source's own limit. */
+    const char *unread_warning; /* That nothing reads a slot, and nothing bounds its log. */
     struct capture_status *captures;
     size_t capture_count;
 };
@@ -68,9 +82,12 @@ struct group_status {
     bool has_safe_lsn;
     lsn_t safe_lsn;
     double lag_seconds;
+    bool late;
+    enum forecast_kind verdict;
     bool recoverable;
     lsn_t recovery_lsn;      /* Where a failover would end. */
     const char *reason;      /* Why it is not recoverable. */
+    const char *hint;        /* For a failover that is blocked. */
     bool awaits_load;        /* A load is due, or the group has yet to catch up with its copies. */
     const char *failover;    /* "running", "unfinished" or "finished". */
     const char *alert_error; /* Why alerts are waiting to be sent. */
@@ -95,9 +112,12 @@ bool status_read(struct control *control, const char *name, struct status *statu
                  struct error *err);
 void status_free(struct status *status);
 
-/* ERROR_INCONSISTENT if a group is not recoverable; else ERROR_FAILED if a capture has stopped, or
- * a queue is stalled or later than `max_lag_ms`, unless that is negative. */
+/* ERROR_INCONSISTENT if a group is not recoverable, unless its failover is only blocked; else
+ * ERROR_FAILED for that, for a capture that has stopped, or for a queue that is stalled or not
+ * known to be within `max_lag_ms`, unless that is negative. */
 bool status_check(const struct status *status, int max_lag_ms, struct error *err);
+
+const char *status_feed_name(enum feed_state feed);
 
 /* A new reference. */
 json_t *status_to_json(const struct status *status);

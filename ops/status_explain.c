@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/timestamp.h"
 #include "coordinator/gate.h"
+#include "ops/status_lag.h"
 
+#include <math.h>
 #include <string.h>
 
 /* One queue of a group, with all that is known of it. */
@@ -29,7 +31,9 @@ static struct subject subject_of(const struct status_findings *findings,
         .view = queue,
         .activity = &findings->activity[index],
         .fault = store->fault.kind == ERROR_NONE ? NULL : store->fault.message,
-        .received_lsn = store->queue != NULL ? store->info.complete_lsn : queue->max_cmt_lsn,
+        .received_lsn = store->queue != NULL
+                            ? lsn_max(store->info.complete_lsn, survey->facts[index].readable_lsn)
+                            : queue->max_cmt_lsn,
         .arena = arena,
     };
 }
@@ -206,6 +210,17 @@ static bool explain_gated(const struct subject *queue, lsn_t lsn, struct queue_s
     return true;
 }
 
+static const char *why_unfed(struct arena *arena, const struct queue_status *status)
+{
+    if (status->feed != FEED_SILENT) {
+        return status->producer_running ? NULL : "it has no producer";
+    }
+    return isnan(status->silent_seconds)
+               ? "its producer has given no sign of life yet"
+               : arena_format(arena, "its producer has given no sign of life for %s",
+                              duration_text(arena, status->silent_seconds));
+}
+
 static void explain_activity(const struct subject *queue, struct queue_status *status)
 {
     struct survey_pending pending = queue->activity->pending;
@@ -219,10 +234,9 @@ static void explain_activity(const struct subject *queue, struct queue_status *s
     bool overdue =
         has_pending && seconds_since(queue->findings, pending.put_time_us) > alert_seconds;
     status->overdue = overdue;
-    if (has_pending) {
-        status->lag_seconds = seconds_since(
-            queue->findings, pending.time_us != 0 ? pending.time_us : pending.put_time_us);
-    }
+    int64_t pending_us = pending.time_us != 0 ? pending.time_us : pending.put_time_us;
+    status_measure_lag(queue->findings, (size_t)(queue->view - queue->group->queues),
+                       has_pending ? pending_us : 0, status);
     if (explain_halted(queue, status)) {
         bool dead = !status->running || queue->group->phase == GROUP_FAILED_OVER;
         status->stalled =
@@ -239,7 +253,7 @@ static void explain_activity(const struct subject *queue, struct queue_status *s
         say(status, "applying",
             status->stalled ? "its applier is running but has stopped making progress" : NULL);
     } else {
-        say(status, "idle", status->producer_running ? NULL : "it has no producer");
+        say(status, "idle", why_unfed(queue->arena, status));
     }
 }
 
@@ -325,30 +339,42 @@ static void explain_round(const struct status_findings *findings, struct arena *
     }
 }
 
+static void object(struct group_status *group, enum forecast_kind verdict, const char *reason)
+{
+    group->verdict = verdict;
+    group->reason = reason;
+}
+
 static void explain_recovery(const struct status_findings *findings, struct arena *arena,
                              struct group_status *group)
 {
     const struct group_view *view = findings->survey->view;
-    struct verdict verdict = verdict_decide(view, findings->survey->facts);
-    group->recovery_lsn = view->queue_count > 0 ? verdict.lsn : LSN_NONE;
-    group->awaits_load = verdict.awaits_load;
+    const struct verdict *verdict = &findings->verdict;
+    group->recovery_lsn = view->queue_count > 0 ? verdict->lsn : LSN_NONE;
+    group->awaits_load = verdict->awaits_load;
     if (findings->target_error != NULL) {
-        group->reason = arena_format(arena, "the target cannot be read: %s", group->target_error);
+        object(group, FORECAST_TARGET_UNREACHABLE,
+               arena_format(arena, "the target cannot be read: %s", group->target_error));
     } else if (findings->forced_reason != NULL) {
-        group->reason = arena_strdup(arena, findings->forced_reason);
-    } else if (!verdict.consistent) {
-        group->reason = arena_strdup(arena, verdict.reason);
+        object(group, FORECAST_INCONSISTENT, arena_strdup(arena, findings->forced_reason));
+    } else if (!verdict->consistent) {
+        object(group, FORECAST_INCONSISTENT, arena_strdup(arena, verdict->reason));
+    } else if (findings->obstacle != NULL) {
+        object(group, FORECAST_BLOCKED, arena_strdup(arena, findings->obstacle->message));
+        group->hint = findings->obstacle->hint[0] != '\0' ? findings->obstacle->hint : NULL;
     }
     for (size_t i = 0; i < view->queue_count && view->phase == GROUP_OPEN; i++) {
         if (!view->queues[i].settings.sync) {
-            group->reason = arena_format(
-                arena, "sync is off for queue %s, so it can run ahead at any moment%s%s",
-                view->queues[i].name, group->reason != NULL ? "; " : "",
-                group->reason != NULL ? group->reason : "");
+            bool only = group->verdict == FORECAST_CONSISTENT || group->verdict == FORECAST_BLOCKED;
+            object(group, only ? FORECAST_SYNC_OFF : group->verdict,
+                   arena_format(arena,
+                                "sync is off for queue %s, so it can run ahead at any moment%s%s",
+                                view->queues[i].name, group->reason != NULL ? "; " : "",
+                                group->reason != NULL ? group->reason : ""));
             break;
         }
     }
-    group->recoverable = group->reason == NULL;
+    group->recoverable = group->verdict == FORECAST_CONSISTENT;
 }
 
 static void summarize(const struct group_view *view, struct group_status *group)
@@ -361,7 +387,8 @@ static void summarize(const struct group_view *view, struct group_status *group)
         synchronized += queue->sync ? 1 : 0;
         running += queue->running ? 1 : 0;
         paused += view->queues[i].paused ? 1 : 0;
-        if (queue->lag_seconds > group->lag_seconds) {
+        group->late = group->late || queue->late;
+        if (isnan(queue->lag_seconds) || queue->lag_seconds > group->lag_seconds) {
             group->lag_seconds = queue->lag_seconds;
         }
     }
@@ -393,6 +420,7 @@ void status_explain(const struct status_findings *findings, struct arena *arena,
         .target_error = arena_strdup(arena, findings->target_error),
         .queues = arena_alloc(arena, view->queue_count, sizeof *group->queues),
         .queue_count = view->queue_count,
+        .lag_seconds = view->queue_count > 0 ? 0 : NAN,
     };
     for (size_t i = 0; i < view->queue_count; i++) {
         struct subject queue = subject_of(findings, &view->queues[i], arena);

@@ -2,6 +2,7 @@
 #ifndef OPS_STATUS_EXPLAIN_H
 #define OPS_STATUS_EXPLAIN_H
 
+#include "coordinator/feeds.h"
 #include "ops/status.h"
 #include "ops/survey.h"
 
@@ -14,8 +15,11 @@ struct queue_activity {
 struct status_findings {
     const struct survey *survey;
     const struct queue_activity *activity; /* For each queue. */
-    const char *target_error;              /* NULL if its progress was read. */
-    const char *forced_reason;             /* Of the stored failover point. */
+    const struct feed_sign *signs;         /* For each queue. */
+    struct verdict verdict;
+    const struct error *obstacle; /* Why a failover would fail; NULL if none is known. */
+    const char *target_error;     /* NULL if its progress was read. */
+    const char *forced_reason;    /* Of the stored failover point. */
     int64_t now_us;
 };
 

@@ -1,6 +1,13 @@
 #include "ops/document.h"
 #include "ops/status.h"
 
+#include <math.h>
+
+static json_t *seconds_or_null(double seconds)
+{
+    return isnan(seconds) ? json_null() : document_seconds(seconds);
+}
+
 static json_t *queue_to_json(const struct queue_status *queue)
 {
     json_t *object = json_object();
@@ -14,7 +21,10 @@ static json_t *queue_to_json(const struct queue_status *queue)
     json_object_set_new(object, "max_cmt_lsn", document_lsn(queue->max_cmt_lsn));
     json_object_set_new(object, "applied_lsn", document_lsn(queue->applied_lsn));
     json_object_set_new(object, "bytes", json_integer(queue->bytes));
-    json_object_set_new(object, "lag_seconds", document_seconds(queue->lag_seconds));
+    json_object_set_new(object, "lag_seconds", seconds_or_null(queue->lag_seconds));
+    json_object_set_new(object, "late", json_boolean(queue->late));
+    json_object_set_new(object, "feed", document_text(status_feed_name(queue->feed)));
+    json_object_set_new(object, "silent_seconds", seconds_or_null(queue->silent_seconds));
     json_object_set_new(object, "stalled", json_boolean(queue->stalled));
     json_object_set_new(object, "waiting_for", document_text(queue->waiting_for));
     json_object_set_new(object, "last_error", document_text(queue->last_error));
@@ -55,6 +65,7 @@ static json_t *source_to_json(const struct source_status *source)
     json_object_set_new(object, "tables_loaded", json_integer((json_int_t)source->loaded_count));
     json_object_set_new(object, "held_bytes", json_integer(source->held_bytes));
     json_object_set_new(object, "warning", document_text(source->warning));
+    json_object_set_new(object, "unread_warning", document_text(source->unread_warning));
     json_object_set_new(object, "captures", captures);
     return object;
 }
@@ -77,11 +88,14 @@ static json_t *group_to_json(const struct group_status *group)
     json_object_set_new(object, "applyupto_time", document_time(group->applyupto_time_us));
     json_object_set_new(object, "safe_lsn",
                         group->has_safe_lsn ? document_lsn(group->safe_lsn) : json_null());
-    json_object_set_new(object, "lag_seconds", document_seconds(group->lag_seconds));
+    json_object_set_new(object, "lag_seconds", seconds_or_null(group->lag_seconds));
+    json_object_set_new(object, "late", json_boolean(group->late));
+    json_object_set_new(object, "verdict", document_text(forecast_name(group->verdict)));
     json_object_set_new(object, "recoverable", json_boolean(group->recoverable));
     json_object_set_new(object, "recovery_lsn",
                         group->recoverable ? document_lsn(group->recovery_lsn) : json_null());
     json_object_set_new(object, "reason", document_text(group->reason));
+    json_object_set_new(object, "hint", document_text(group->hint));
     json_object_set_new(object, "waiting_for", document_text(group->waiting_for));
     json_object_set_new(object, "waiting_seconds", document_seconds(group->waiting_seconds));
     json_object_set_new(object, "waiting_reason", document_text(group->waiting_reason));

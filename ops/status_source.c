@@ -13,6 +13,8 @@ struct reading {
     struct arena *arena;
     struct source *source;
     struct source_status *status;
+    struct source_slot fullest; /* Of those that the source has just told of. */
+    const char *unread;         /* A slot that nothing reads; or NULL. */
 };
 
 /* The source is opened for the first slot, and not asked again once it has failed. */
@@ -53,6 +55,12 @@ static void read_capture(struct reading *reading, const struct sourcing_slot *ro
     capture->measured = true;
     capture->has_slot = slot.exists;
     capture->held_bytes = slot.exists ? slot.held_bytes : 0;
+    if (slot.exists && slot.held_bytes >= reading->fullest.held_bytes) {
+        reading->fullest = slot;
+    }
+    if (slot.exists && !slot.active) {
+        reading->unread = capture->name;
+    }
     /* No capture need be running to have found it out. */
     if (!slot.exists && !row->stopped) {
         capture->stopped = true;
@@ -62,18 +70,72 @@ static void read_capture(struct reading *reading, const struct sourcing_slot *ro
     }
 }
 
-static const char *slot_warning(const struct group_view *view, int64_t held_bytes,
-                                struct arena *arena)
+/* A failover leaves the slot at a source that may come back. */
+static const char *slot_advice(const struct reading *reading)
 {
-    int64_t limit_mb = view->settings.slot_warn_mb;
-    if (held_bytes <= limit_mb * (int64_t)MEBIBYTE) {
+    const char *group = reading->view->name;
+    return reading->status->is_followed
+               ? arena_format(reading->arena, "get capture moving; if it is down: lockstep run %s",
+                              group)
+               : arena_format(reading->arena,
+                              "once nothing that is stranded in its queues is wanted, free the "
+                              "slot with: lockstep group drop %s",
+                              group);
+}
+
+static bool is_unbounded(const struct source_slot *slot)
+{
+    return slot->limit_setting != NULL && slot->limit_bytes < 0;
+}
+
+static const char *size_warning(const struct reading *reading)
+{
+    const struct source_slot *slot = &reading->fullest;
+    double held_mb = (double)reading->status->held_bytes / (double)MEBIBYTE;
+    int64_t warn_mb = reading->view->settings.slot_warn_mb;
+    if (slot->limit_setting != NULL && slot->limit_bytes >= 0 &&
+        slot->held_bytes > slot->limit_bytes / 2) {
+        return arena_format(
+            reading->arena,
+            "the source keeps %.1f MB of log for this group, and past %s, %" PRId64
+            " MB, it gives the slot up, so that everything must be copied again; %s",
+            held_mb, slot->limit_setting, slot->limit_bytes / (int64_t)MEBIBYTE,
+            slot_advice(reading));
+    }
+    if (held_mb <= (double)warn_mb) {
         return NULL;
     }
-    return arena_format(
-        arena,
-        "the source keeps %.1f MB of log for this group, over slot_warn_mb=%" PRId64
-        ", and its disk can fill; get capture moving, or run: lockstep group drop %s",
-        (double)held_bytes / (double)MEBIBYTE, limit_mb, view->name);
+    return arena_format(reading->arena,
+                        "the source keeps %.1f MB of log for this group, over slot_warn_mb=%" PRId64
+                        ", and its disk can fill%s; %s",
+                        held_mb, warn_mb,
+                        is_unbounded(slot)
+                            ? arena_format(reading->arena, ", since %s is -1", slot->limit_setting)
+                            : "",
+                        slot_advice(reading));
+}
+
+/* Capture lets go of its slot between bulk reads, so only its lock shows that it is gone. */
+static bool warn_if_unread(const struct reading *reading, struct error *err)
+{
+    const struct group_view *view = reading->view;
+    bool fed = true;
+    if (reading->unread == NULL || !is_unbounded(&reading->fullest)) {
+        return true;
+    }
+    for (size_t i = 0; fed && i < view->queue_count; i++) {
+        if (!control_is_locked(reading->control, ROLE_PRODUCER, view->queues[i].name, &fed, err)) {
+            return false;
+        }
+    }
+    if (!fed || view->queue_count == 0) {
+        reading->status->unread_warning = arena_format(
+            reading->arena,
+            "nothing reads the slot of %s, and %s is -1, so the source's log will grow until its "
+            "disk is full; %s",
+            reading->unread, reading->fullest.limit_setting, slot_advice(reading));
+    }
+    return true;
 }
 
 bool status_source_read(struct control *control, const struct group_view *view, struct arena *arena,
@@ -101,7 +163,7 @@ bool status_source_read(struct control *control, const struct group_view *view, 
     for (size_t i = 0; i < state.table_count; i++) {
         status->loaded_count += state.tables[i].loaded;
     }
-    struct reading reading = {control, view, arena, NULL, status};
+    struct reading reading = {control, view, arena, .status = status};
     status->captures = arena_alloc(arena, state.slot_count, sizeof *status->captures);
     for (size_t i = 0; i < state.slot_count; i++) {
         struct capture_status *capture = &status->captures[status->capture_count++];
@@ -111,8 +173,9 @@ bool status_source_read(struct control *control, const struct group_view *view, 
             status->held_bytes = capture->held_bytes;
         }
     }
-    status->warning = slot_warning(view, status->held_bytes, arena);
+    status->warning = size_warning(&reading);
+    bool ok = warn_if_unread(&reading, err);
     source_free(reading.source);
     sourcing_free(&state);
-    return true;
+    return ok;
 }

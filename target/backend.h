@@ -68,6 +68,7 @@ struct target_ops {
     /* Adds its rights, and under the name "tables" what is wrong with those. */
     void (*check)(struct target *target, const struct target_demands *demands,
                   struct checklist *list);
+    bool (*check_promotion)(struct target *target, const struct routes *routes, struct error *err);
     /* NULL if there is nothing to do. */
     bool (*promote)(struct target *target, const struct promotion_request *request,
                     struct arena *arena, struct promotion *promotion, struct error *err);

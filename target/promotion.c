@@ -10,6 +10,11 @@ bool target_promote(struct target *target, const struct promotion_request *reque
            target->ops->promote(target, request, arena, promotion, err);
 }
 
+bool target_check_promotion(struct target *target, const struct routes *routes, struct error *err)
+{
+    return target->ops->check_promotion(target, routes, err);
+}
+
 bool target_carry_sequences(struct target *target, const struct sequence_values *values,
                             bool rehearse, size_t *count, struct error *err)
 {

@@ -14,7 +14,7 @@ enum {
 static const char *const note_kinds[] = {
     [NOTE_SET_UP] = "set_up",           [NOTE_TABLES] = "tables",   [NOTE_SLOT] = "slot",
     [NOTE_SLOT_GONE] = "slot_gone",     [NOTE_CAPTURE] = "capture", [NOTE_SLOT_SIZE] = "slot_size",
-    [NOTE_FINGERPRINT] = "fingerprint", [NOTE_FACTS] = "facts",
+    [NOTE_FINGERPRINT] = "fingerprint", [NOTE_FACTS] = "facts",     [NOTE_HEARD] = "heard",
 };
 
 json_t *codec_from_ticket(const struct ticket *ticket)
@@ -99,15 +99,15 @@ json_t *codec_from_note(const struct note *note)
                               json_pack("{so so}", "name", protocol_text(note->tables[i].name),
                                         "fingerprint", protocol_text(note->tables[i].fingerprint)));
     }
-    return json_pack("{ss so so so so so so so so sI sI sb sb sb so}", "kind",
+    return json_pack("{ss so so so so so so so so sI sI sI sb sb sb so}", "kind",
                      note_kinds[note->kind], "group", protocol_text(note->group), "name",
                      protocol_text(note->name), "tables", tables, "identity",
                      protocol_text(note->identity), "earlier", protocol_text(note->earlier),
                      "current", protocol_text(note->current), "text", protocol_text(note->text),
                      "cause", note->cause != NULL ? protocol_from_error(note->cause) : json_null(),
                      "lsn", (json_int_t)note->lsn, "held_bytes", (json_int_t)note->held_bytes,
-                     "loaded", note->is_loaded, "made", note->is_made, "stopped", note->is_stopped,
-                     "facts", from_facts(&note->facts));
+                     "time_us", (json_int_t)note->time_us, "loaded", note->is_loaded, "made",
+                     note->is_made, "stopped", note->is_stopped, "facts", from_facts(&note->facts));
 }
 
 bool codec_to_note(const json_t *json, struct arena *arena, struct note *note, struct error *err)
@@ -140,6 +140,7 @@ bool codec_to_note(const json_t *json, struct arena *arena, struct note *note, s
         .cause = protocol_to_error(json_object_get(json, "cause"), cause) ? cause : NULL,
         .lsn = protocol_int_at(json, "lsn"),
         .held_bytes = protocol_int_at(json, "held_bytes"),
+        .time_us = protocol_int_at(json, "time_us"),
         .is_loaded = protocol_flag_at(json, "loaded"),
         .is_made = protocol_flag_at(json, "made"),
         .is_stopped = protocol_flag_at(json, "stopped"),

@@ -15,6 +15,13 @@ static const char wal_level_query[] =
     " 'ALTER SYSTEM SET wal_level = logical; then restart the server'"
     " WHERE current_setting('wal_level') <> 'logical'";
 
+/* No size is suggested: one that is too small would cost a slot that is in use. */
+static const char slot_limit_query[] =
+    "SELECT 'max_slot_wal_keep_size is -1, so while capture is down its slot keeps log until the"
+    " disk is full', 'set max_slot_wal_keep_size to what the disk of pg_wal can spare; a slot that"
+    " falls further behind is given up, and its group needs a new load'"
+    " WHERE current_setting('max_slot_wal_keep_size') = '-1'";
+
 /* Capture needs one unless the group, whose slots match $1, has one. A load needs $2 more. */
 #define CAPACITY_QUERY(setting, users, condition)                                                  \
     "SELECT format('" setting " is %s, of which %s are in use, and %s more are needed',"           \
@@ -159,6 +166,8 @@ void pg_source_check(struct source *base, const struct definitions *tables, bool
     checklist_require(list, "wal_level", db, wal_level_query, NULL);
     checklist_require(list, "free slots", db, slots_query, demand);
     checklist_require(list, "free walsenders", db, senders_query, demand);
+    checklist_ask(list, "log is bounded", CHECKLIST_WARNING, db, slot_limit_query, NULL);
+    checklist_conclude(list, "log is bounded");
     check_replication(source, list);
     checklist_require(list, "right to publish", db, publication_query,
                       SQL_ARGS(sql_text(source->publication.text)));

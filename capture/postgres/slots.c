@@ -79,7 +79,8 @@ bool pg_source_read_slot(struct source *base, const char *name, struct source_sl
     /* One that is still being made has no confirmed position. */
     struct sql_rows *rows = sql_query(source->db,
                                       "SELECT active::int, (confirmed_flush_lsn - '0/0')::int8,"
-                                      " greatest(pg_current_wal_lsn() - restart_lsn, 0)::int8"
+                                      " greatest(pg_current_wal_lsn() - restart_lsn, 0)::int8,"
+                                      " pg_size_bytes(current_setting('max_slot_wal_keep_size'))"
                                       " FROM pg_replication_slots WHERE slot_name = $1::text"
                                       " AND database = current_database() AND wal_status <> 'lost'"
                                       " AND confirmed_flush_lsn IS NOT NULL",
@@ -92,6 +93,8 @@ bool pg_source_read_slot(struct source *base, const char *name, struct source_sl
         slot->active = sql_rows_int(rows, 0) != 0;
         slot->confirmed_lsn = sql_rows_int(rows, 1);
         slot->held_bytes = sql_rows_int(rows, 2);
+        slot->limit_setting = "max_slot_wal_keep_size";
+        slot->limit_bytes = sql_rows_int(rows, 3);
     }
     sql_rows_free(rows);
     return true;

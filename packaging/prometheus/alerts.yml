@@ -15,7 +15,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: A failover of {{ $labels.group }} would not be consistent.
+          summary: A failover of {{ $labels.group }} would fail, or not be consistent.
 
       - alert: LockstepQueueStopped
         expr: lockstep_queue_stopped == 1
@@ -38,7 +38,6 @@ groups:
         annotations:
           summary: Queue {{ $labels.queue }} has no applier.
 
-      # Lag counts only what has arrived, so it stays at 0 while this lasts.
       - alert: LockstepNotCapturing
         expr: >-
           lockstep_queue_producer_running == 0
@@ -65,6 +64,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Group {{ $labels.group }} is {{ $value | humanizeDuration }} behind.
+
+      - alert: LockstepLagUnknown
+        expr: lockstep_group_recoverable unless on (instance, group) lockstep_group_lag_seconds
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Nothing says how far {{ $labels.group }} is behind.
 
       - alert: LockstepSourceKeepsLog
         expr: lockstep_source_held_bytes > 10 * 1024 ^ 3

@@ -6,6 +6,7 @@
 #include "target/postgres/loading.h"
 #include "target/postgres/ordering.h"
 #include "target/postgres/plan.h"
+#include "target/postgres/promotion_check.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -135,6 +136,7 @@ const struct target_ops postgres_target_ops = {
     .ordering = pg_ordering,
     .check = pg_target_check,
     .carry_sequence = pg_target_carry_sequence,
+    .check_promotion = pg_target_check_promotion,
     .promote = pg_target_promote,
     .view_begin = pg_view_begin,
     .view_share = pg_view_share,

@@ -5,6 +5,7 @@
 #include "target/sqlite/connection.h"
 
 #include "base/mem.h"
+#include "base/path.h"
 #include "schema/migrate.h"
 
 #include <errno.h>
@@ -104,6 +105,12 @@ static bool carry_sequence(struct target *target, const struct sequence_value *v
                       args, err)));
 }
 
+static bool check_promotion(struct target *target, const struct routes *routes, struct error *err)
+{
+    (void)routes;
+    return path_check_writable(sql_name(target->db), err);
+}
+
 const struct target_ops sqlite_target_ops = {
     .parallel = false,
     .open = open_target,
@@ -117,6 +124,7 @@ const struct target_ops sqlite_target_ops = {
     .force = sqlite_target_force,
     .commit = commit,
     .rollback = rollback,
+    .check_promotion = check_promotion,
     .check = sqlite_target_check,
     .lacks_columns = sqlite_target_lacks_columns,
     .view_is_copied = true,

@@ -33,8 +33,8 @@ Test(status, works_with_everything_stopped)
 
     mishap_cut_feeds(stream, 30, 30, 30);
     bank_apply_all();
-    LOCKSTEP_OK("status", "bank", "--check", "--max-lag", "0");
-    ASSERT_TEXT(report_status("lag_seconds"), "0.0");
+    LOCKSTEP_OK("status", "bank", "--check");
+    ASSERT_TEXT(report_status(HISTORY "feed"), "none");
     ASSERT_TEXT(report_status("waiting_for"), "null");
     ASSERT_TEXT(report_status(HISTORY "applied_lsn"), "300");
 }

@@ -102,3 +102,26 @@ Test(alert_rules, a_failing_capture_is_one_alert_until_a_failover)
     group.source.is_followed = false;
     ASSERT_TEXT(decide(), "-capture_stopped");
 }
+
+Test(alert_rules, a_silent_feed_fires_unless_the_alert_of_its_capture_explains_it)
+{
+    queue.feed_overdue = true;
+    ASSERT_TEXT(decide(), "+feed_silent");
+    queue.producer_running = false;
+    ASSERT_TEXT(decide(), "+capture_stopped");
+    group.source = (struct source_status){0};
+    ASSERT_TEXT(decide(), "+feed_silent");
+    set_firing("feed_silent");
+    queue.feed_overdue = false;
+    ASSERT_TEXT(decide(), "-feed_silent");
+}
+
+Test(alert_rules, a_blocked_failover_fires_once)
+{
+    group.recoverable = false;
+    group.verdict = FORECAST_BLOCKED;
+    group.reason = queue.detail = "why";
+    ASSERT_TEXT(decide(), "+not_recoverable");
+    queue.state = "stopped";
+    ASSERT_TEXT(decide(), "+queue_stopped");
+}

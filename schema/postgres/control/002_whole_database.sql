@@ -6,3 +6,9 @@ CREATE TABLE source_facts (
     value text NOT NULL,
     PRIMARY KEY (mcgname, kind, parent, name)
 );
+
+CREATE TABLE feeds (
+    recvq text COLLATE "C" NOT NULL PRIMARY KEY REFERENCES recvqueues ON DELETE CASCADE,
+    heard_time timestamptz NOT NULL,
+    source_time timestamptz NOT NULL
+);

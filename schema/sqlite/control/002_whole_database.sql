@@ -7,3 +7,10 @@ CREATE TABLE source_facts (
     value   TEXT NOT NULL,
     PRIMARY KEY (mcgname, kind, parent, name)
 );
+
+-- The last sign of life of each queue's source or feed. Its producer writes it, without flushing.
+CREATE TABLE feeds (
+    recvq       TEXT NOT NULL PRIMARY KEY REFERENCES recvqueues ON DELETE CASCADE,
+    heard_time  TEXT NOT NULL,  -- When a commit or a heartbeat last came.
+    source_time TEXT NOT NULL   -- The source's time of it.
+);

@@ -1,0 +1,10 @@
+/* Whether a PostgreSQL target would let a failover finish. */
+#ifndef TARGET_POSTGRES_PROMOTION_CHECK_H
+#define TARGET_POSTGRES_PROMOTION_CHECK_H
+
+#include "target/promotion.h"
+
+bool pg_target_check_promotion(struct target *target, const struct routes *routes,
+                               struct error *err);
+
+#endif
