@@ -17,7 +17,8 @@ struct postgres_options {
     bool replication;        /* A logical walsender: simple queries only. */
     int connect_timeout_ms;
     int lock_timeout_ms;   /* 0 for none. */
-    int answer_timeout_ms; /* For each statement; 0 for none. Past it, the connection is lost. */
+    int answer_timeout_ms; /* Even for a working server; 0 for none. Past it, the connection is
+                              lost. */
     const char *settings;  /* More SET statements, sent with the rest; or NULL. */
 };
 
@@ -27,8 +28,33 @@ struct sql *postgres_open(const struct url *url, const struct postgres_options *
 /* For COPY, pipelines and replication. */
 PGconn *postgres_handle(struct sql *db);
 
-/* PQexec, keeping to the answer timeout if there is one. */
+/* The server's process, which behind a pooler is not what PQbackendPID gives. */
+int postgres_backend_pid(struct sql *db);
+
+/* The handle does not block, and nothing may call libpq's functions that do: wait with these. They
+ * log what a late answer is waiting for, and end the connection when the server has shown no sign
+ * of working for stall_limit_ms. After a failure, postgres_fail gives the cause. */
+
+/* PQexec. */
 PGresult *postgres_exec(struct sql *db, const char *text);
+
+/* The last result of a PQsend call that returned `sent`. */
+PGresult *postgres_answer(struct sql *db, int sent);
+
+/* PQgetResult, PQputCopyData, and PQgetCopyData when it blocks. */
+PGresult *postgres_next_result(struct sql *db);
+bool postgres_copy_put(struct sql *db, const char *data, size_t size);
+int postgres_copy_get(struct sql *db, char **data);
+
+/* Waits until the server sends something, or takes what is unsent; then PQconsumeInput. */
+bool postgres_await(struct sql *db, bool has_unsent);
+
+/* PQconsumeInput, for a caller that polls the socket itself while an answer is due. */
+bool postgres_consume(struct sql *db);
+
+/* Waits in the same way for `fd`, on behalf of another program that is connected to the same server
+ * as `application`, which is plain words. */
+bool postgres_await_client(struct sql *db, const char *application, int fd, struct error *err);
 
 /* What a cell of this type and text is read as. A boolean is SQL_INT. */
 enum sql_type postgres_type_of(Oid type, const char *text);

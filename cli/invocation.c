@@ -1,5 +1,6 @@
 #include "cli/invocation.h"
 
+#include "base/stall.h"
 #include "base/text.h"
 
 #include <limits.h>
@@ -79,6 +80,9 @@ bool invocation_seconds(const struct invocation *call, const char *name, int *ms
         return error_hint(err, "write it like 30 or 0.5, with no unit");
     }
     *ms = (int)lround(seconds * 1000);
+    if (text_equal(name, "timeout")) {
+        stall_set_limit(*ms);
+    }
     return true;
 }
 

@@ -113,15 +113,14 @@ static bool expect(struct sql *db, PGresult *result, ExecStatusType status, stru
 bool pg_copy_out(struct sql *db, const char *statement, size_t column_count,
                  const struct rows_sink *sink, struct error *err)
 {
-    PGconn *connection = postgres_handle(db);
     struct reader reader = {.sink = sink, .column_count = column_count};
     reader.values = mem_zeroed(column_count + 1, sizeof *reader.values);
-    bool ok = expect(db, PQexec(connection, statement), PGRES_COPY_OUT, err);
+    bool ok = expect(db, postgres_exec(db, statement), PGRES_COPY_OUT, err);
     while (ok) {
         char *data = NULL;
-        int size = PQgetCopyData(connection, &data, 0);
+        int size = postgres_copy_get(db, &data);
         if (size < 0) {
-            ok = size == -1 ? expect(db, PQgetResult(connection), PGRES_COMMAND_OK, err)
+            ok = size == -1 ? expect(db, postgres_next_result(db), PGRES_COMMAND_OK, err)
                             : postgres_fail(db, NULL, err);
             break;
         }
@@ -129,7 +128,7 @@ bool pg_copy_out(struct sql *db, const char *statement, size_t column_count,
         PQfreemem(data);
     }
     if (ok) {
-        PQclear(PQgetResult(connection));                    /* The NULL that ends the command. */
+        PQclear(postgres_next_result(db));                   /* The NULL that ends the command. */
         reader.chunk_rows -= sink->form == ROWS_COPY_BINARY; /* The trailer is no row. */
         ok = give_chunk(&reader, err);
     }

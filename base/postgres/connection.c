@@ -2,6 +2,7 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
+#include "base/stall.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ enum {
 static void close_connection(struct sql *db)
 {
     struct postgres_connection *conn = postgres_connection_of(db);
+    stall_watch_reset(&conn->watch);
     PQfinish(conn->handle);
     map_free(&conn->statements, free);
     free(db->name);
@@ -59,7 +61,9 @@ static bool check_url(const struct url *url, struct error *err)
 static PGconn *connect_to(const struct url *url, const struct postgres_options *options)
 {
     char timeout_s[16];
-    snprintf(timeout_s, sizeof timeout_s, "%d", (options->connect_timeout_ms + 999) / 1000);
+    int timeout_ms = options->connect_timeout_ms;
+    timeout_ms = timeout_ms > 0 && timeout_ms < stall_limit_ms() ? timeout_ms : stall_limit_ms();
+    snprintf(timeout_s, sizeof timeout_s, "%d", (timeout_ms + 999) / 1000);
     /* The URL overrides what comes before it. A peer that vanishes is noticed within a minute. */
     const char *const pairs[][2] = {
         {"application_name", options->application},
@@ -70,7 +74,8 @@ static PGconn *connect_to(const struct url *url, const struct postgres_options *
         {"tcp_user_timeout", "60000"},
         {"dbname", url->location},
         {"client_encoding", "UTF8"},
-        {"replication", options->replication ? "database" : "false"},
+        {"replication",
+         options->replication ? "database" : NULL}, /* Poolers refuse even "false". */
     };
     const char *keys[COUNT_OF(pairs) + 1] = {0};
     const char *values[COUNT_OF(pairs) + 1] = {0};
@@ -137,11 +142,17 @@ struct sql *postgres_open(const struct url *url, const struct postgres_options *
     struct postgres_connection *conn = mem_zeroed(1, sizeof *conn);
     conn->sql = (struct sql){.backend = &backend, .name = mem_strdup(url->display)};
     conn->replication = options->replication;
-    conn->answer_timeout_ms = options->answer_timeout_ms;
     conn->handle = connect_to(url, options);
+    conn->watch = (struct stall_watch){
+        .beside = conn->handle,
+        .name = conn->sql.name,
+        .limit_ms = stall_limit_ms(),
+        .answer_limit_ms = options->answer_timeout_ms,
+    };
     PQsetNoticeProcessor(conn->handle, drop_notice, NULL);
-    bool ok = PQstatus(conn->handle) == CONNECTION_OK
-                  ? check_version(conn, err) && configure(conn, options, err)
+    bool ok = PQstatus(conn->handle) == CONNECTION_OK && PQsetnonblocking(conn->handle, 1) == 0
+                  ? check_version(conn, err) && postgres_find_backend(conn, err) &&
+                        configure(conn, options, err)
                   : postgres_fail_to_connect(&conn->sql, err);
     if (!ok) {
         close_connection(&conn->sql);

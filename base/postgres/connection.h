@@ -4,14 +4,17 @@
 
 #include "base/map.h"
 #include "base/postgres.h"
+#include "base/postgres/stall_watch.h"
 #include "base/sql_backend.h"
 
 struct postgres_connection {
     struct sql sql;
     PGconn *handle;
     bool replication;
-    int answer_timeout_ms;
-    bool gave_up;          /* On an answer. */
+    int pid;
+    struct stall_watch watch;
+    struct error stall; /* Why the watch gave up, if it has. */
+    bool may_hold_input;
     struct map statements; /* From parameter types and text to the prepared statement's name. */
     char sqlstate[6];
 };
@@ -24,8 +27,12 @@ static inline struct postgres_connection *postgres_connection_of(struct sql *db)
 /* Like postgres_fail, for a connection that was never made. */
 bool postgres_fail_to_connect(struct sql *db, struct error *err);
 
-/* The last result of a PQsend call that returned `sent`, on a connection with an answer timeout. */
-PGresult *postgres_answer(struct postgres_connection *conn, int sent);
+/* Learns `pid`, and refuses a pooler that would not keep it ours. Changes nothing in the session.
+ */
+bool postgres_find_backend(struct postgres_connection *conn, struct error *err);
+
+/* Clears away a COPY that was left unfinished. */
+void postgres_abandon_copy(struct sql *db);
 
 /* The operations of `struct sql_backend`. */
 bool postgres_begin(struct sql *db, enum sql_access access, struct error *err);

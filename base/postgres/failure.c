@@ -99,10 +99,9 @@ bool postgres_fail(struct sql *db, const PGresult *result, struct error *err)
     struct postgres_connection *conn = postgres_connection_of(db);
     const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     snprintf(conn->sqlstate, sizeof conn->sqlstate, "%s", sqlstate != NULL ? sqlstate : "");
-    if (conn->gave_up) {
-        error_record(err, ERROR_UNAVAILABLE, "%s: the server gave no answer in %d ms", db->name,
-                     conn->answer_timeout_ms);
-        return error_hint(err, "check whether it is frozen or overloaded");
+    if (conn->stall.kind != ERROR_NONE) {
+        *err = conn->stall;
+        return false;
     }
     bool lost = PQstatus(conn->handle) != CONNECTION_OK;
     ExecStatusType status = PQresultStatus(result);

@@ -89,10 +89,8 @@ static const char *prepare(struct postgres_connection *conn, const char *text,
     char *name = map_get(&conn->statements, key.data, key.size);
     if (name == NULL) {
         name = mem_format("lockstep_sql_%zu", conn->statements.count);
-        PGresult *result = conn->answer_timeout_ms > 0
-                               ? postgres_answer(conn, PQsendPrepare(conn->handle, name, text,
-                                                                     params->count, params->types))
-                               : PQprepare(conn->handle, name, text, params->count, params->types);
+        PGresult *result = postgres_answer(
+            &conn->sql, PQsendPrepare(conn->handle, name, text, params->count, params->types));
         if (PQresultStatus(result) == PGRES_COMMAND_OK) {
             map_put(&conn->statements, key.data, key.size, name);
         } else {
@@ -109,11 +107,7 @@ static const char *prepare(struct postgres_connection *conn, const char *text,
 static PGresult *execute(struct postgres_connection *conn, const char *name,
                          const struct parameters *params)
 {
-    if (conn->answer_timeout_ms == 0) {
-        return PQexecPrepared(conn->handle, name, params->count, params->values, params->sizes,
-                              params->is_binary, 0);
-    }
-    return postgres_answer(conn,
+    return postgres_answer(&conn->sql,
                            PQsendQueryPrepared(conn->handle, name, params->count, params->values,
                                                params->sizes, params->is_binary, 0));
 }
@@ -193,6 +187,7 @@ bool postgres_run(struct sql *db, const char *text, const struct sql_arg *args, 
     if (conn->replication) {
         return take_result(db, postgres_exec(db, text), rows, err);
     }
+    postgres_abandon_copy(db);
     struct parameters params = {0};
     bind_all(&params, args, arg_count);
     const char *name = prepare(conn, text, &params, err);

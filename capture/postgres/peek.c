@@ -81,7 +81,7 @@ static void end_decoding(const struct peek *peek)
     (void)sql_exec(peek->source->db,
                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $1::int8"
                    " AND application_name = current_setting('application_name')",
-                   SQL_ARGS(sql_int(PQbackendPID(peek->conn))), &ignored);
+                   SQL_ARGS(sql_int(postgres_backend_pid(peek->db))), &ignored);
 }
 
 void peek_close(struct peek *peek)
@@ -175,7 +175,7 @@ bool peek_read(struct peek *peek, struct peek_message *message, struct error *er
     message->kind = PEEK_NOTHING;
     bool ok = take_buffered(peek, message, err);
     if (ok && message->kind == PEEK_NOTHING) {
-        ok = PQconsumeInput(peek->conn) ? take_buffered(peek, message, err)
+        ok = postgres_consume(peek->db) ? take_buffered(peek, message, err)
                                         : postgres_fail(peek->db, NULL, err);
     }
     return peek->skipped_publication ? walsender_refuse_publication(peek->source, err) : ok;

@@ -55,12 +55,11 @@ static bool take_over(struct pg_snapshot *snapshot, const PGresult *slot, struct
 
 static bool take(struct pg_snapshot *snapshot, struct sql *sender, struct error *err)
 {
-    PGconn *connection = postgres_handle(sender);
-    int pid = PQbackendPID(connection);
+    int pid = postgres_backend_pid(sender);
     char *command = mem_format(
         "CREATE_REPLICATION_SLOT lockstep_copy_%u TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT",
         (unsigned)pid);
-    PGresult *slot = PQexec(connection, command);
+    PGresult *slot = postgres_exec(sender, command);
     bool ok = PQresultStatus(slot) == PGRES_TUPLES_OK ? take_over(snapshot, slot, err)
                                                       : postgres_fail(sender, slot, err);
     PQclear(slot);
@@ -68,7 +67,7 @@ static bool take(struct pg_snapshot *snapshot, struct sql *sender, struct error 
     /* Closing would drop it too, but only some time after we have gone on. */
     command = mem_format("DROP_REPLICATION_SLOT lockstep_copy_%u", (unsigned)pid);
     if (ok) {
-        PQclear(PQexec(connection, command));
+        PQclear(postgres_exec(sender, command));
     }
     free(command);
     return ok;

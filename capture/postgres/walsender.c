@@ -157,11 +157,11 @@ static bool start_copy(struct walsender *sender, const char *slot, lsn_t lsn, st
         mem_format("START_REPLICATION SLOT %s LOGICAL %" PRIX32 "/%" PRIX32
                    " (proto_version '1', publication_names '%s')",
                    slot, (uint32_t)(lsn >> 32), (uint32_t)lsn, sender->source->publication.text);
-    PGresult *result = PQexec(conn, command);
+    PGresult *result = postgres_exec(sender->db, command);
     free(command);
     bool ok = PQresultStatus(result) == PGRES_COPY_BOTH || postgres_fail(sender->db, result, err);
     PQclear(result);
-    return ok && (PQsetnonblocking(conn, 1) == 0 || postgres_fail(sender->db, NULL, err));
+    return ok;
 }
 
 static bool start_reporter(struct walsender *sender, struct error *err)

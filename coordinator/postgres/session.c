@@ -131,7 +131,7 @@ static bool adopt(struct session *session, struct sql *db, struct error *err)
     struct epoll_event readable = {.events = EPOLLIN};
     (void)epoll_ctl(session->wake_fd, EPOLL_CTL_ADD, PQsocket(postgres_handle(db)), &readable);
     session->db = db;
-    session->server_pid = PQbackendPID(postgres_handle(db));
+    session->server_pid = postgres_backend_pid(db);
     session->heard_us = clock_monotonic_us();
     return true;
 }

@@ -54,7 +54,7 @@ static void explain(struct pg_copy_in *copy, const PGresult *result, struct erro
 
 static bool begin_copy(struct pg_copy_in *copy, struct error *err)
 {
-    PGresult *result = PQexec(postgres_handle(copy->db), copy->statement);
+    PGresult *result = postgres_exec(copy->db, copy->statement);
     copy->open = PQresultStatus(result) == PGRES_COPY_IN || postgres_fail(copy->db, result, err);
     copy->sent_bytes = 0;
     PQclear(result);
@@ -66,7 +66,7 @@ static bool send_data(struct pg_copy_in *copy, const char *data, size_t size, st
 {
     for (size_t at = 0; at < size; at += MESSAGE_BYTES) {
         size_t piece = size - at < MESSAGE_BYTES ? size - at : MESSAGE_BYTES;
-        if (PQputCopyData(postgres_handle(copy->db), data + at, (int)piece) != 1) {
+        if (!postgres_copy_put(copy->db, data + at, piece)) {
             return postgres_fail(copy->db, NULL, err);
         }
     }
@@ -83,7 +83,7 @@ static bool end_copy(struct pg_copy_in *copy, const char *reason, struct error *
         return postgres_fail(copy->db, NULL, err);
     }
     bool ok = true;
-    for (PGresult *result; (result = PQgetResult(connection)) != NULL; PQclear(result)) {
+    for (PGresult *result; (result = postgres_next_result(copy->db)) != NULL; PQclear(result)) {
         if (ok && PQresultStatus(result) != PGRES_COMMAND_OK) {
             ok = postgres_fail(copy->db, result, err);
             explain(copy, result, err);

@@ -36,7 +36,7 @@ static bool begin_copy(struct pg_target *connection, const struct pg_plan *plan,
     }
     buf_add_text(&text, ") FROM STDIN");
     int64_t start_us = clock_monotonic_us();
-    PGresult *result = PQexec(postgres_handle(connection->base.db), buf_text(&text));
+    PGresult *result = postgres_exec(connection->base.db, buf_text(&text));
     int64_t took_us = clock_monotonic_us() - start_us;
     if (connection->round_trip_us == 0 || took_us < connection->round_trip_us) {
         connection->round_trip_us = took_us;
@@ -81,8 +81,7 @@ static bool send_lines(struct sql *db, const struct pg_plan *plan, const struct 
     for (size_t i = 0; ok && i < count; i++) {
         ok = add_line(plan, steps[i].change.row, &lines, &scratch, err);
         if (ok && (lines.size >= PIECE_BYTES || i + 1 == count)) {
-            ok = PQputCopyData(postgres_handle(db), lines.data, (int)lines.size) == 1 ||
-                 postgres_fail(db, NULL, err);
+            ok = postgres_copy_put(db, lines.data, lines.size) || postgres_fail(db, NULL, err);
             lines.size = 0;
         }
     }
@@ -103,7 +102,7 @@ bool pg_copy_run(struct pg_target *connection, struct pg_plan *plan, const struc
     if (PQputCopyEnd(handle, ok ? NULL : "a row was refused") != 1) {
         return ok && postgres_fail(db, NULL, err);
     }
-    for (PGresult *result; (result = PQgetResult(handle)) != NULL; PQclear(result)) {
+    for (PGresult *result; (result = postgres_next_result(db)) != NULL; PQclear(result)) {
         ok = ok && (PQresultStatus(result) == PGRES_COMMAND_OK || postgres_fail(db, result, err));
     }
     return ok || error_wrap(err, "table %s", plan->layout.name);

@@ -6,20 +6,25 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/postgres.h"
+#include "base/stall.h"
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     READ_SIZE = 64 * 1024,
     VERSION_PER_MAJOR = 10000,
+    BUSY_MS = 1000,
 };
 
 /* Ends with NULL once it has a word. */
@@ -33,6 +38,8 @@ struct command {
     struct words arguments;
     struct words environment; /* Before our own, whose variables of the same name it replaces. */
     struct buf input;
+    struct sql *beside;      /* A connection to the server that it talks to, or NULL; */
+    const char *application; /* and its application_name there. */
     struct arena arena;
 };
 
@@ -83,18 +90,58 @@ static bool read_all(int fd, struct buf *out)
     }
 }
 
-static bool spawn_and_wait(struct command *command, const int files[3], int *status)
+static int64_t processor_ms(pid_t pid)
 {
+    clockid_t clock = 0;
+    struct timespec used = {0};
+    if (clock_getcpuclockid(pid, &clock) == 0) {
+        (void)clock_gettime(clock, &used);
+    }
+    return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+/* Kills the program if its server has stalled, unless it is busy by itself. `ended` is a pipe that
+ * only it holds open. */
+static void watch_program(const struct command *command, pid_t pid, int ended, struct error *stall)
+{
+    for (int64_t used_ms = 0; command->beside != NULL;) {
+        struct error cause = {0};
+        if (postgres_await_client(command->beside, command->application, ended, &cause)) {
+            return;
+        }
+        int64_t before_ms = used_ms;
+        used_ms = processor_ms(pid);
+        if (used_ms - before_ms < BUSY_MS) {
+            *stall = cause;
+            (void)kill(pid, SIGKILL);
+            return;
+        }
+    }
+}
+
+static bool spawn_and_wait(struct command *command, const int files[3], int *status,
+                           struct error *stall)
+{
+    int ended[2];
+    if (pipe2(ended, O_CLOEXEC) != 0) {
+        return false;
+    }
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < 3; i++) {
         posix_spawn_file_actions_adddup2(&actions, files[i], i);
     }
+    posix_spawn_file_actions_adddup2(&actions, ended[1], 3);
     inherit_environment(&command->environment);
     pid_t pid = 0;
     int cause = posix_spawnp(&pid, command->arguments.items[0], &actions, NULL,
                              command->arguments.items, command->environment.items);
     posix_spawn_file_actions_destroy(&actions);
+    close(ended[1]);
+    if (cause == 0) {
+        watch_program(command, pid, ended[0], stall);
+    }
+    close(ended[0]);
     if (cause != 0) {
         errno = cause;
         return false;
@@ -117,13 +164,17 @@ static bool run(struct command *command, struct buf *output, struct error *err)
         ok = ok && files[i] >= 0;
     }
     int status = 0;
+    struct error stall = {0};
     struct buf complaints = {0};
     struct buf *input = &command->input;
     ok = ok && pwrite(files[0], buf_text(input), input->size, 0) == (ssize_t)input->size &&
-         spawn_and_wait(command, files, &status) && read_all(files[1], output) &&
+         spawn_and_wait(command, files, &status, &stall) && read_all(files[1], output) &&
          read_all(files[2], &complaints);
     if (!ok) {
         error_record_errno(err, "cannot run %s", program);
+    } else if (stall.kind != ERROR_NONE) {
+        *err = stall;
+        ok = error_wrap(err, "%s", program);
     } else if (status != 0) {
         const char *text = buf_text(&complaints);
         const char *cause = strstr(text, "error: ");
@@ -225,6 +276,8 @@ static bool add_connection(struct command *command, const struct url *url, struc
             buf_add_text(&text, "' ");
         }
     }
+    buf_add_format(&text, "application_name='%s' connect_timeout=%d", command->application,
+                   stall_limit_ms() / 1000);
     add_argument(command, "--dbname=", buf_text(&text));
     buf_free(&text);
     PQconninfoFree(options);
@@ -279,7 +332,8 @@ char *pg_dump_schema(struct sql *db, const struct url *url, struct error *err)
     if (folder == NULL) {
         return NULL;
     }
-    struct command dump = {0};
+    struct command dump = {.beside = db};
+    dump.application = arena_format(&dump.arena, "lockstep pg_dump %d", postgres_backend_pid(db));
     add_argument(&dump, folder, "pg_dump");
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         add_argument(&dump, options[i], "");

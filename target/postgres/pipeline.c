@@ -2,8 +2,6 @@
 
 #include "base/mem.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 
 /* libpq moves what is left in a buffer to its front, so large ones cost quadratic time. */
@@ -97,12 +95,7 @@ static bool pump(struct pg_pipeline *pipeline, size_t unanswered, struct error *
             pipeline->unsent_bytes = 0;
             return true;
         }
-        struct pollfd socket = {.fd = PQsocket(pipeline->handle),
-                                .events = unsent > 0 ? POLLIN | POLLOUT : POLLIN};
-        if (socket.fd >= 0 && poll(&socket, 1, -1) < 0 && errno != EINTR) {
-            return error_errno(err, "waiting for %s", sql_name(pipeline->db));
-        }
-        if (!PQconsumeInput(pipeline->handle)) {
+        if (!postgres_await(pipeline->db, unsent > 0)) {
             return fail_connection(pipeline, err);
         }
     }
@@ -111,7 +104,7 @@ static bool pump(struct pg_pipeline *pipeline, size_t unanswered, struct error *
 static bool make_room(struct pg_pipeline *pipeline, struct error *err)
 {
     if (!pipeline->open) {
-        if (PQsetnonblocking(pipeline->handle, 1) != 0 || !PQenterPipelineMode(pipeline->handle)) {
+        if (!PQenterPipelineMode(pipeline->handle)) {
             return fail_connection(pipeline, err);
         }
         pipeline->open = true;
@@ -182,8 +175,7 @@ bool pg_pipeline_finish(struct pg_pipeline *pipeline, struct error *err)
         return false;
     }
     pipeline->open = false;
-    return (PQexitPipelineMode(pipeline->handle) && PQsetnonblocking(pipeline->handle, 0) == 0) ||
-           fail_connection(pipeline, err);
+    return PQexitPipelineMode(pipeline->handle) || fail_connection(pipeline, err);
 }
 
 void pg_pipeline_abandon(struct pg_pipeline *pipeline)

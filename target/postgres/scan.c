@@ -104,8 +104,9 @@ static bool ask(const struct question *question, size_t first, size_t count, str
     struct buf array = {0};
     write_array(&array, question->values + first, count);
     const char *parameter = buf_text(&array);
-    PGresult *result = PQexecParams(postgres_handle(question->db), question->statement, 1, NULL,
-                                    &parameter, NULL, NULL, 0);
+    PGresult *result = postgres_answer(
+        question->db, PQsendQueryParams(postgres_handle(question->db), question->statement, 1, NULL,
+                                        &parameter, NULL, NULL, 0));
     bool ok = PQresultStatus(result) == PGRES_TUPLES_OK || postgres_fail(question->db, result, err);
     for (int i = 0; ok && i < PQntuples(result); i++) {
         struct value *value = question->values[first + (size_t)i];
