@@ -3,6 +3,7 @@
 #include "base/buf.h"
 #include "base/mem.h"
 #include "base/stall.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -109,6 +110,11 @@ static bool configure(struct postgres_connection *conn, const struct postgres_op
                         "SET default_transaction_isolation = 'read committed';"
                         "SET quote_all_identifiers = off; SET transform_null_equals = off;"
                         "SET idle_in_transaction_session_timeout = 0;");
+    buf_add_text(&text, "SET default_transaction_deferrable = off; SET exit_on_error = off;");
+    /* Such a database holds any bytes, and would refuse to send those that are not UTF-8. */
+    if (text_equal(PQparameterStatus(conn->handle, "server_encoding"), "SQL_ASCII")) {
+        buf_add_text(&text, "SET client_encoding = SQL_ASCII;");
+    }
     /* Catalog queries can look costly enough to compile, which takes far longer than they do. */
     buf_add_text(&text, "SET jit = off;");
     /* Pinned even when it is strong enough, so that no reload can switch it off under us. */
