@@ -1,0 +1,19 @@
+/* Names what an application would find otherwise at the target than at the source. No I/O. */
+#ifndef AUDIT_COMPARE_H
+#define AUDIT_COMPARE_H
+
+#include "audit/describe.h"
+#include "message/object_list.h"
+#include "message/routes.h"
+
+/* Only the tables that a queue claims are compared, and nothing that is ignored. */
+struct audit_scope {
+    const struct routes *routes;
+    const struct object_list *ignored;
+};
+
+/* Both descriptions are sorted. Adds a FACT_DIFFERENCE for each object, the gravest kinds first. */
+void audit_compare(const struct audit_scope *scope, const struct facts *source,
+                   const struct facts *target, struct facts *differences);
+
+#endif

@@ -1,0 +1,49 @@
+#include "audit/backend.h"
+
+#include "base/mem.h"
+
+const char *const audit_kinds[] = {
+    FACT_REPLICABLE, "extension", "schema", "type",    "table",   "column",     FACT_COLUMN_ORDER,
+    "constraint",    "index",     "policy", "trigger", "rule",    "view",       "function",
+    "sequence",      "owner",     "grant",  "setting", FACT_ROLE, FACT_DIALECT,
+};
+const size_t audit_kind_count = COUNT_OF(audit_kinds);
+
+static const struct describer *const describers[] = {
+    [SQL_SQLITE] = &sqlite_describer,
+#ifdef LOCKSTEP_WITH_POSTGRES
+    [SQL_POSTGRES] = &postgres_describer,
+#endif
+};
+
+bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *args,
+                    struct facts *facts, struct error *err)
+{
+    struct sql_rows *rows = sql_query(db, query, args, err);
+    if (rows == NULL) {
+        return false;
+    }
+    while (sql_rows_next(rows)) {
+        const struct fact fact = {sql_rows_text(rows, 0), sql_rows_text(rows, 1),
+                                  sql_rows_text(rows, 2), sql_rows_text(rows, 3)};
+        if (fact.parent != NULL && fact.name != NULL && fact.value != NULL) {
+            facts_add(facts, fact);
+        }
+    }
+    sql_rows_free(rows);
+    return true;
+}
+
+bool audit_stamp(struct sql *db, int64_t *stamp, struct error *err)
+{
+    return describers[sql_dialect(db)]->stamp(db, stamp, err);
+}
+
+bool audit_describe(struct sql *db, struct facts *facts, struct error *err)
+{
+    const struct describer *describer = describers[sql_dialect(db)];
+    facts_add(facts, (struct fact){FACT_DIALECT, "", "", describer->dialect});
+    bool ok = describer->describe(db, facts, err);
+    facts_sort(facts);
+    return ok;
+}

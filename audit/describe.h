@@ -1,0 +1,45 @@
+/* A database's schema as facts, in the same words at a source and at a target. They hold no OID,
+ * and depend on no session setting. Lockstep's own objects are left out.
+ *
+ * A fact's kind is one of ignore_objects' (message/object_list.h), or one of those below. Its
+ * parent is the name of a table, view, sequence, function or type; or SCHEMA_PREFIX and a schema's.
+ * A value that could hold a secret, such as a setting's or a function's body, is given as a hash.
+ */
+#ifndef AUDIT_DESCRIBE_H
+#define AUDIT_DESCRIBE_H
+
+#include "base/sql.h"
+#include "message/facts.h"
+
+#define SCHEMA_PREFIX "schema "
+
+/* The one fact of this kind has no name, and "postgresql" or "sqlite" as its value. */
+#define FACT_DIALECT "dialect"
+
+/* A table's columns in their order. Its name is the same wherever the table has the same columns.
+ */
+#define FACT_COLUMN_ORDER "column_order"
+
+/* What a role is to the user that Lockstep connects as. */
+#define FACT_ROLE "role"
+#define ROLE_IS_SELF "self"
+#define ROLE_IS_GRANTED "granted"
+#define ROLE_IS_OTHER "other"
+
+/* A table that a queue can claim. Only source_describe gives these. */
+#define FACT_REPLICABLE "replicable"
+
+/* Every kind that a description can have, in the order in which differences are reported. */
+extern const char *const audit_kinds[];
+extern const size_t audit_kind_count;
+
+/* Neither call may be made inside a transaction. */
+
+/* A number that changes whenever the description does. Cheap, and waits for no table's lock. */
+bool audit_stamp(struct sql *db, int64_t *stamp, struct error *err);
+
+/* Adds to `facts`, and sorts it. An object that is locked for longer than a moment is ERROR_HELD.
+ */
+bool audit_describe(struct sql *db, struct facts *facts, struct error *err);
+
+#endif

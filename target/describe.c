@@ -1,0 +1,14 @@
+#include "target/describe.h"
+
+#include "audit/describe.h"
+#include "target/backend.h"
+
+bool target_stamp(struct target *target, int64_t *stamp, struct error *err)
+{
+    return audit_stamp(target->db, stamp, err) || error_wrap(err, "reading the target's schema");
+}
+
+bool target_describe(struct target *target, struct facts *facts, struct error *err)
+{
+    return audit_describe(target->db, facts, err) || error_wrap(err, "reading the target's schema");
+}
