@@ -1,5 +1,6 @@
 #include "audit/backend.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 
 const char *const audit_kinds[] = {
@@ -39,11 +40,16 @@ bool audit_stamp(struct sql *db, int64_t *stamp, struct error *err)
     return describers[sql_dialect(db)]->stamp(db, stamp, err);
 }
 
-bool audit_describe(struct sql *db, struct facts *facts, struct error *err)
+bool audit_describe(struct sql *db, int timeout_ms, struct facts *facts, struct error *err)
 {
     const struct describer *describer = describers[sql_dialect(db)];
-    facts_add(facts, (struct fact){FACT_DIALECT, "", "", describer->dialect});
+    int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
     bool ok = describer->describe(db, facts, err);
+    while (!ok && err->kind == ERROR_HELD && clock_monotonic_us() < deadline_us) {
+        facts_free(facts);
+        ok = describer->describe(db, facts, err);
+    }
+    facts_add(facts, (struct fact){FACT_DIALECT, "", "", describer->dialect});
     facts_sort(facts);
     return ok;
 }

@@ -38,8 +38,7 @@ extern const size_t audit_kind_count;
 /* A number that changes whenever the description does. Cheap, and waits for no table's lock. */
 bool audit_stamp(struct sql *db, int64_t *stamp, struct error *err);
 
-/* Adds to `facts`, and sorts it. An object that is locked for longer than a moment is ERROR_HELD.
- */
-bool audit_describe(struct sql *db, struct facts *facts, struct error *err);
+/* Fills empty `facts`, sorted. An object that stays locked for `timeout_ms` is ERROR_HELD. */
+bool audit_describe(struct sql *db, int timeout_ms, struct facts *facts, struct error *err);
 
 #endif

@@ -6,6 +6,6 @@
 #include "target/target.h"
 
 bool target_stamp(struct target *target, int64_t *stamp, struct error *err);
-bool target_describe(struct target *target, struct facts *facts, struct error *err);
+bool target_describe(struct target *target, int timeout_ms, struct facts *facts, struct error *err);
 
 #endif

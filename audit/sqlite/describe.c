@@ -14,16 +14,16 @@
     " AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'lockstep_*'"
 
 /* The tables behind a virtual table are its module's business. */
-static const char objects_query[] = OBJECTS
-    " AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')";
+static const char objects_query[] =
+    OBJECTS " AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')";
 
 static const char settings_query[] =
     "SELECT 'setting', '', 'user_version', user_version FROM pragma_user_version"
     " UNION ALL SELECT 'setting', '', 'application_id', application_id FROM pragma_application_id";
 
 static const char columns_query[] =
-    "SELECT name, trim(upper(type) || iif(\"notnull\", ' NOT NULL', '')), dflt_value, hidden"
-    " FROM pragma_table_xinfo($1, 'main')";
+    "SELECT name, iif(type = '', 'untyped', upper(type)) || iif(\"notnull\", ' NOT NULL', ''),"
+    " dflt_value, hidden FROM pragma_table_xinfo($1, 'main')";
 
 static const char keys_query[] =
     "SELECT 'constraint', $1, 'PRIMARY KEY (' || group_concat(name, ', ') || ')', ''"
@@ -122,7 +122,7 @@ static bool add_table(struct sql *db, const char *table, const char *sql, struct
 }
 
 static void add_statement(struct facts *facts, const char *type, const char *table,
-                                const char *name, const char *sql)
+                          const char *name, const char *sql)
 {
     struct buf value = {0};
     bool is_index = text_equal(type, "index");

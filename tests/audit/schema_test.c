@@ -30,14 +30,14 @@ static void look(struct end *end)
 {
     facts_free(&end->facts);
     ASSERT_OK(audit_stamp(end->db, &end->stamp, &err), err);
-    ASSERT_OK(audit_describe(end->db, &end->facts, &err), err);
+    ASSERT_OK(audit_describe(end->db, 0, &end->facts, &err), err);
 }
 
 static struct end open_end(const char *text)
 {
-    struct end end = {text};
+    struct end end = {.url = text};
     struct url url;
-    ASSERT_OK(url_parse(text, &url, &err), err);
+    ASSERT_OK(url_resolve(text, NULL, &url, &err), err);
     end.db = url.kind == URL_SQLITE
                  ? sqlite_open(url.location, SQLITE_MODE_READ, 5000, &err)
                  : postgres_open(&url, &(struct postgres_options){.application = "test"}, &err);
@@ -94,12 +94,16 @@ static void migrate(const char *source_url, const char *target_url, const struct
     close_end(&target);
 }
 
-#define BOTH(sql, text) {sql, text, text}
+#define BOTH(sql, text)                                                                            \
+    {                                                                                              \
+        sql, text, text                                                                            \
+    }
 
 static const struct migration postgres_migrations[] = {
     {"CREATE TABLE t (id int PRIMARY KEY, n int, s varchar(9))", "the target lacks table t", NULL},
     {"ALTER TABLE t ADD m int", "lacks column m of t", "only the target has column m of t"},
-    {"ALTER TABLE t ALTER n TYPE bigint", "n of t is bigint at the source, but integer at the", "n"},
+    {"ALTER TABLE t ALTER n TYPE bigint", "n of t is bigint at the source, but integer at the",
+     "n"},
     BOTH("ALTER TABLE t ALTER n SET DEFAULT 5", "bigint DEFAULT 5"),
     BOTH("ALTER TABLE t ALTER n SET NOT NULL", "bigint NOT NULL"),
     BOTH("ALTER TABLE t ALTER s TYPE varchar(9) COLLATE \"C\"", "COLLATE \"C\""),
@@ -161,7 +165,8 @@ static const struct migration sqlite_migrations[] = {
     BOTH("DROP TABLE t; CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, n, s TEXT)",
          "INTEGER AUTOINCREMENT"),
     {"CREATE TABLE u (a DECIMAL(9, 2), b, c AS (a + 1))", "table u", NULL},
-    {"DROP TABLE u; CREATE TABLE \"U\" ( [a] decimal(9, 2), /* , */ b, c AS (\"A\"+1) )", NULL, NULL},
+    {"DROP TABLE u; CREATE TABLE \"U\" ( [a] decimal(9, 2), /* , */ b, c AS (\"A\"+1) )", NULL,
+     NULL},
     BOTH("DROP TABLE u; CREATE TABLE u (a DECIMAL(9, 2), b, c AS (a + 2))", "AS (a + 2)"),
     BOTH("DROP TABLE u; CREATE TABLE u (a DEFAULT 'X,', b COLLATE NOCASE)", "DEFAULT 'X,'"),
     BOTH("DROP TABLE u; CREATE TABLE u (a DEFAULT 'X,', b)", "COLLATE nocase"),
@@ -208,8 +213,9 @@ Test(schema, a_restored_dump_is_the_same_whatever_the_session_settings)
 
     struct end source = open_end(source_url);
     struct end target = open_end(target_url);
-    ASSERT_OK(sql_script(target.db, "SET search_path = public; SET quote_all_identifiers = on", &err),
-              err);
+    ASSERT_OK(
+        sql_script(target.db, "SET search_path = public; SET quote_all_identifiers = on", &err),
+        err);
     look(&target);
     ASSERT_TEXT(compare(&source, &target), "");
     ASSERT_TEXT(compare(&target, &source), "");

@@ -10,7 +10,7 @@ CREATE TABLE orders(
     qty int CHECK (qty BETWEEN 1 AND 9 AND qty <> 5 OR qty NOT BETWEEN 20 AND 30 OR qty = 0),
     price numeric DEFAULT -1.5,
     placed timestamptz NOT NULL DEFAULT '2026-01-01 00:00+09',
-    seen timestamp DEFAULT now() AT TIME ZONE 'utc',
+    seen timestamp DEFAULT (now() AT TIME ZONE 'utc'),
     due timestamptz DEFAULT CURRENT_TIMESTAMP + interval '1 day',
     total numeric GENERATED ALWAYS AS (qty * price) STORED,
     PRIMARY KEY (id, placed)) PARTITION BY RANGE (placed);

@@ -1,0 +1,93 @@
+#include "coordinator/schema_audit.h"
+
+#include "audit/compare.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "coordinator/differences.h"
+#include "coordinator/source_facts.h"
+#include "coordinator/sourcing.h"
+#include "target/describe.h"
+
+#include <stdlib.h>
+
+bool schema_audit_applies(const struct group_view *view)
+{
+    return view->source != NULL && view->source_identity != NULL && !view->load_due &&
+           view->phase != GROUP_FAILED_OVER;
+}
+
+static bool is_left_behind(const struct group_view *view, const struct sourcing *state,
+                           const char *table)
+{
+    size_t queue = 0;
+    struct error ambiguous;
+    if (object_list_has(&view->ignored_objects, "table", "", table)) {
+        return false;
+    }
+    if (!routes_find(&view->routes, table, &queue, &ambiguous)) {
+        return routes_match(&view->routes, table);
+    }
+    const struct sourcing_table *tracked = sourcing_table(state, table);
+    return queue != ROUTE_IGNORED && (tracked == NULL || !tracked->loaded);
+}
+
+static bool list_unreplicated(const struct schema_audit *audit, const struct facts *source,
+                              struct facts *differences, struct error *err)
+{
+    struct sourcing state = {0};
+    bool ok = sourcing_read(audit->control, audit->view->name, &state, err);
+    for (size_t i = 0; ok && i < source->count; i++) {
+        const char *table = source->items[i].name;
+        if (text_equal(source->items[i].kind, FACT_REPLICABLE) &&
+            is_left_behind(audit->view, &state, table)) {
+            const char *sentence = arena_format(
+                &state.arena, "table %s is not replicated until you run: lockstep load %s", table,
+                audit->view->name);
+            facts_add(differences, (struct fact){FACT_DIFFERENCE, "table", table, sentence});
+        }
+    }
+    sourcing_free(&state);
+    return ok;
+}
+
+static bool compare(const struct schema_audit *audit, const struct facts *source,
+                    struct facts *differences, struct error *err)
+{
+    const struct audit_scope scope = {&audit->view->routes, &audit->view->ignored_objects};
+    struct facts target = {0};
+    bool ok = list_unreplicated(audit, source, differences, err) &&
+              target_describe(audit->target, audit->timeout_ms, &target, err);
+    if (ok) {
+        audit_compare(&scope, source, &target, differences);
+    }
+    facts_free(&target);
+    return ok;
+}
+
+bool schema_audit_list(const struct schema_audit *audit, const struct facts *source,
+                       struct facts *differences, struct error *err)
+{
+    if (source != NULL) {
+        return compare(audit, source, differences, err);
+    }
+    struct facts stored = {0};
+    bool ok = source_facts_read(audit->control, audit->view->name, audit_kinds, audit_kind_count,
+                                &stored, err) &&
+              (facts_find(&stored, FACT_DIALECT, "", "") == NULL ||
+               compare(audit, &stored, differences, err));
+    facts_free(&stored);
+    return ok;
+}
+
+char *schema_audit_sentence(const struct group_view *view, const struct facts *differences)
+{
+    char *named = differences_summary(differences);
+    char *sentence =
+        named == NULL
+            ? NULL
+            : mem_format("the schemas differ: %s; make the source's changes at the target too, or "
+                         "accept an object with ignore_objects; to list all: lockstep check %s",
+                         named, view->name);
+    free(named);
+    return sentence;
+}

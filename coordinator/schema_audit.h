@@ -1,0 +1,44 @@
+/* Compares a group's target with the facts that are stored of its source, so that it needs no
+ * source. An outcome is stored together with a hash of all that it was worked out from, and is used
+ * only while that hash is the same: it saves time, and cannot go stale. */
+#ifndef COORDINATOR_SCHEMA_AUDIT_H
+#define COORDINATOR_SCHEMA_AUDIT_H
+
+#include "coordinator/view.h"
+#include "message/facts.h"
+#include "target/target.h"
+
+/* Stored with the facts of the kind that it names, and changes whenever they do. The one for
+ * FACT_DIALECT is stored last, so a source that has it has been described in full. */
+#define FACT_DIGEST "digest"
+
+struct schema_audit {
+    struct control *control;
+    const struct group_view *view;
+    struct target *target;
+    int timeout_ms; /* For objects that are locked at the target. */
+};
+
+/* Not without a source, during a load, or once the target is the application's to change. */
+bool schema_audit_applies(const struct group_view *view);
+
+/* Adds a FACT_DIFFERENCE for each difference from `source`, or with NULL from the stored facts. */
+bool schema_audit_list(const struct schema_audit *audit, const struct facts *source,
+                       struct facts *differences, struct error *err);
+
+/* The differences and the way on, in a sentence that the caller frees; NULL if there are none. */
+char *schema_audit_sentence(const struct group_view *view, const struct facts *differences);
+
+struct schema_outcome {
+    bool is_audited; /* False until a capture or a load has stored the source's facts. */
+    char *sentence;  /* The caller frees it. */
+};
+
+/* Changes nothing. Unless `afresh`, a stored outcome serves if nothing has changed since. */
+bool schema_audit_read(const struct schema_audit *audit, bool afresh,
+                       struct schema_outcome *outcome, struct error *err);
+
+/* Opens the target briefly and brings the stored outcome up to date. A new one is logged. */
+bool schema_audit_refresh(struct control *control, const char *group, struct error *err);
+
+#endif

@@ -1,0 +1,156 @@
+/* The stored outcome of a schema audit: one fact, whose name is the hash of what it rests on. */
+#include "coordinator/schema_audit.h"
+
+#include "audit/describe.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "coordinator/events.h"
+#include "coordinator/source_facts.h"
+#include "coordinator/sourcing.h"
+#include "coordinator/stores.h"
+#include "target/describe.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#define FACT_OUTCOME "audit_outcome"
+
+enum {
+    REFRESH_TIMEOUT_MS = 1000
+};
+
+struct basis {
+    struct facts stored;        /* The digests, and the outcome. */
+    const struct fact *outcome; /* NULL if none is stored. */
+    bool is_audited;
+    const char *hash;
+};
+
+static uint64_t mix(uint64_t hash, const char *text)
+{
+    return XXH64(text, strlen(text) + 1, hash);
+}
+
+static uint64_t mix_group(uint64_t hash, const struct group_view *view,
+                          const struct sourcing *state)
+{
+    for (size_t i = 0; i < view->routes.count; i++) {
+        hash = mix(hash + view->routes.items[i].queue, view->routes.items[i].pattern);
+    }
+    for (size_t i = 0; i < view->ignored_objects.count; i++) {
+        hash = mix(hash, view->ignored_objects.entries[i]);
+    }
+    for (size_t i = 0; i < state->table_count; i++) {
+        hash = mix(hash + state->tables[i].loaded, state->tables[i].name);
+    }
+    return mix(hash, view->target);
+}
+
+static bool read_basis(const struct schema_audit *audit, struct basis *basis, struct error *err)
+{
+    static const char *const kinds[] = {FACT_DIGEST, FACT_OUTCOME};
+    const char *group = audit->view->name;
+    struct sourcing state = {0};
+    int64_t stamp = 0;
+    bool ok = source_facts_read(audit->control, group, kinds, 2, &basis->stored, err) &&
+              sourcing_read(audit->control, group, &state, err) &&
+              target_stamp(audit->target, &stamp, err);
+    uint64_t hash = mix_group((uint64_t)stamp, audit->view, &state);
+    for (size_t i = 0; i < basis->stored.count; i++) {
+        const struct fact *fact = &basis->stored.items[i];
+        if (text_equal(fact->kind, FACT_OUTCOME)) {
+            basis->outcome = fact;
+        } else {
+            hash = mix(hash, fact->value);
+        }
+    }
+    basis->is_audited = facts_find(&basis->stored, FACT_DIGEST, "", FACT_DIALECT) != NULL;
+    basis->hash = arena_format(&basis->stored.arena, "%016" PRIx64, hash);
+    sourcing_free(&state);
+    return ok;
+}
+
+static bool is_current(const struct basis *basis)
+{
+    return basis->outcome != NULL && text_equal(basis->outcome->name, basis->hash);
+}
+
+static const char *stored_sentence(const struct basis *basis)
+{
+    return basis->outcome != NULL && *basis->outcome->value != '\0' ? basis->outcome->value : NULL;
+}
+
+static bool work_out(const struct schema_audit *audit, char **sentence, struct error *err)
+{
+    struct facts differences = {0};
+    bool ok = schema_audit_list(audit, NULL, &differences, err);
+    *sentence = ok ? schema_audit_sentence(audit->view, &differences) : NULL;
+    facts_free(&differences);
+    return ok;
+}
+
+bool schema_audit_read(const struct schema_audit *audit, bool afresh,
+                       struct schema_outcome *outcome, struct error *err)
+{
+    struct basis basis = {0};
+    bool ok = read_basis(audit, &basis, err);
+    *outcome = (struct schema_outcome){.is_audited = basis.is_audited};
+    if (ok && is_current(&basis) && !afresh) {
+        outcome->sentence = mem_strdup(stored_sentence(&basis));
+    } else if (ok && basis.is_audited) {
+        ok = work_out(audit, &outcome->sentence, err);
+    }
+    facts_free(&basis.stored);
+    return ok;
+}
+
+static bool store(const struct schema_audit *audit, const struct basis *basis, const char *sentence,
+                  struct error *err)
+{
+    static const char *const kinds[] = {FACT_OUTCOME};
+    const char *group = audit->view->name;
+    const struct fact fact = {FACT_OUTCOME, "", basis->hash, sentence != NULL ? sentence : ""};
+    if (!source_facts_write(audit->control, group, &(struct facts_change){&fact, 1, kinds, 1},
+                            err)) {
+        return false;
+    }
+    if (!text_equal(sentence, stored_sentence(basis))) {
+        const char *news = sentence != NULL ? sentence : "the schemas agree again";
+        log_warning("group %s: %s", group, news);
+        event_report(audit->control, group, "audit", "%s", news);
+    }
+    return true;
+}
+
+/* If the basis has moved meanwhile, the outcome may be of neither state, and is not kept. */
+static bool refresh(const struct schema_audit *audit, struct error *err)
+{
+    struct basis before = {0};
+    struct basis after = {0};
+    char *sentence = NULL;
+    bool ok = read_basis(audit, &before, err);
+    if (ok && before.is_audited && !is_current(&before)) {
+        ok = work_out(audit, &sentence, err) && read_basis(audit, &after, err) &&
+             (!text_equal(before.hash, after.hash) || store(audit, &after, sentence, err));
+    }
+    free(sentence);
+    facts_free(&before.stored);
+    facts_free(&after.stored);
+    return ok;
+}
+
+bool schema_audit_refresh(struct control *control, const char *group, struct error *err)
+{
+    struct group_view *view = view_load(control, group, err);
+    bool ok = view != NULL;
+    if (ok && schema_audit_applies(view)) {
+        struct target *target = stores_open_target_briefly(control, view, REFRESH_TIMEOUT_MS, err);
+        ok = target != NULL && refresh(&(struct schema_audit){control, view, target, 0}, err);
+        target_free(target);
+    }
+    view_free(view);
+    return ok;
+}
