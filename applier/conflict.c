@@ -13,6 +13,7 @@ struct position {
     lsn_t lsn;
     int64_t change_number;
     const char *diverges; /* For the next exception. */
+    bool has_failed;
 };
 
 bool conflict_is_final(const struct error *err)
@@ -38,6 +39,7 @@ static bool record(struct position *at, const struct change *change, const char 
         .reason = reason,
         .detail = detail,
         .is_applied = is_applied,
+        .stops = at->has_failed,
         .diverges = at->diverges,
     };
     at->diverges = NULL;
@@ -50,6 +52,7 @@ static bool record_failure(struct position *at, const struct change *change, con
 {
     if (conflict_is_final(err)) {
         recorder_discard(at->pass->recorder);
+        at->has_failed = true;
         record(at, change, reason, err->message, false, err);
     }
     return false;

@@ -101,8 +101,8 @@ struct sql_rows *activity_exceptions(struct control *control, const char *queue,
         "SELECT exception_time, lsn, table_name, reason,"
         " substr(detail, 1, 600) || CASE WHEN length(detail) > 600 THEN '...' ELSE '' END,"
         " is_applied,"
-        " substr(change, 1, 600) || CASE WHEN length(change) > 600 THEN '...' ELSE '' END"
-        " FROM exceptions WHERE recvq = $1 ORDER BY exception_time DESC LIMIT $2",
+        " substr(change, 1, 600) || CASE WHEN length(change) > 600 THEN '...' ELSE '' END,"
+        " resolution FROM exceptions WHERE recvq = $1 ORDER BY exception_time DESC LIMIT $2",
         SQL_ARGS(sql_text(queue), sql_int(limit)), err);
 }
 

@@ -36,8 +36,8 @@ struct activity_totals {
 bool activity_accumulate(struct control *control, const char *queue, struct activity_totals *totals,
                          struct error *err);
 
-/* The newest first: time, lsn, table_name, reason, detail, is_applied and change. Long texts are
- * cut, and end in "...". */
+/* The newest first: time, lsn, table_name, reason, detail, is_applied, change and resolution. Long
+ * texts are cut, and end in "...". */
 struct sql_rows *activity_exceptions(struct control *control, const char *queue, int64_t limit,
                                      struct error *err);
 

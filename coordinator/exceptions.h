@@ -12,12 +12,20 @@ struct exception {
     const char *detail;
     const char *change; /* In the input format; NULL with `table`. */
     bool is_applied;
+    bool stops;           /* It stops the queue, and is open until exceptions_resolve. */
     const char *diverges; /* Static: how it makes the target differ. NULL if it does not. */
 };
 
 /* Durable. A repeat, by queue, LSN, change number and reason, replaces the earlier row. */
 bool exceptions_write(struct control *control, const struct publisher *publisher,
                       const struct exception *exceptions, size_t count, struct error *err);
+
+/* Closes the open exceptions that the queue has since got past, by its published position. These
+ * two run inside a write on the group. */
+bool exceptions_resolve(struct control *control, const char *queue, struct error *err);
+
+/* Closes those that are left, whose transactions a purge deletes. */
+bool exceptions_abandon(struct control *control, const char *queue, struct error *err);
 
 #define EXCEPTION_REPAIRED "repaired"
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "coordinator/exceptions.h"
 
 #define US_PER_DAY (US_PER_SECOND * 24 * 60 * 60)
 
@@ -93,6 +94,7 @@ bool monitor_write(struct control *control, const struct publisher *publisher,
     bool ok = write_work(db, publisher->queue, now_us, sample, err) &&
               write_standing(db, publisher, now_us, sample, err) &&
               write_waits(db, publisher->queue, now_us, sample, err) &&
+              exceptions_resolve(control, publisher->queue, err) &&
               delete_expired(db, publisher->queue, now_us, keep_days, err);
     return control_finish(control, ok, false, err);
 }

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "coordinator/events.h"
+#include "coordinator/exceptions.h"
 #include "coordinator/hold.h"
 #include "coordinator/orders.h"
 #include "coordinator/sourcing.h"
@@ -155,6 +156,7 @@ bool phase_set_position(struct control *control, const char *group, const char *
                       "UPDATE mcgsync SET pending_time = NULL, stopped = 0, stopped_lsn = NULL,"
                       " last_error = NULL, last_hint = NULL WHERE recvq = $1",
                       SQL_ARGS(sql_text(queue)), err) &&
+             exceptions_abandon(control, queue, err) &&
              (!position->emptied ||
               event_add(control, &(struct event){.name = queue, .kind = "purgeq"}, err,
                         "purged of everything above LSN %" PRI_LSN, position->complete_lsn));

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/activity.h"
+#include "coordinator/phase.h"
 #include "ops/describe.h"
 #include "ops/document.h"
 #include "ops/status.h"
@@ -115,6 +116,7 @@ static bool add_exceptions(struct control *control, const char *queue, json_t *o
         json_object_set_new(row, "detail", document_text(sql_rows_text(rows, 4)));
         json_object_set_new(row, "is_applied", json_boolean(sql_rows_int(rows, 5)));
         json_object_set_new(row, "change", document_text(sql_rows_text(rows, 6)));
+        json_object_set_new(row, "resolution", document_text(sql_rows_text(rows, 7)));
         json_array_append_new(list, row);
     }
     sql_rows_free(rows);
@@ -158,13 +160,20 @@ static bool add_totals(struct control *control, const char *queue, struct queue_
 }
 
 /* In a recoverable group nothing above the point is applied, so all that lies there is stranded.
- * The point stands still during a stall, and the count then goes on from where it had got to. */
-static void add_stranded(struct survey *survey, const struct group_status *group,
-                         const struct queue_status *queue, struct queue_memory *memory,
-                         json_t *object)
+ * The point stands still during a stall, and the count then goes on from where it had got to.
+ * After a failover the count is the one stored with its point, which a purge does not change. */
+static void add_stranded(struct survey *survey, const struct phase_point *point,
+                         const struct group_status *group, const struct queue_status *queue,
+                         struct queue_memory *memory, json_t *object)
 {
     const struct group_view *view = survey->view;
     const struct queue_view *place = view_queue(view, queue->name);
+    if (point->stranded != NULL && place != NULL) {
+        json_object_set_new(object, "stranded",
+                            json_integer(point->stranded[place - view->queues]));
+        json_object_set_new(object, "stranded_exact", json_true());
+        return;
+    }
     if (!group->recoverable || place == NULL) {
         json_object_set_new(object, "stranded", json_null());
         json_object_set_new(object, "stranded_exact", json_false());
@@ -189,7 +198,9 @@ static bool extend_group(struct overview *overview, struct control *control,
         return false;
     }
     struct survey *survey = survey_new(control, view, LOCK_TIMEOUT_MS);
-    bool ok = add_events(control, group->name, group_object, err);
+    struct phase_point point = {0};
+    bool ok = (view->phase != GROUP_FAILED_OVER || phase_load_point(control, view, &point, err)) &&
+              add_events(control, group->name, group_object, err);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
         const struct queue_status *queue = &group->queues[i];
         struct queue_memory *memory = recall(overview, control, queue->name);
@@ -198,13 +209,14 @@ static bool extend_group(struct overview *overview, struct control *control,
         json_object_set_new(object, "stopped", json_boolean(place != NULL && place->stopped));
         json_object_set_new(object, "holds_group",
                             json_boolean(text_equal(group->waiting_for, queue->name)));
-        add_stranded(survey, group, queue, memory, object);
+        add_stranded(survey, &point, group, queue, memory, object);
         json_t *channel = describe_channel(control, queue->name, err);
         json_object_set_new(object, "channel", channel);
         ok = channel != NULL && add_totals(control, queue->name, memory, object, err) &&
              add_history(control, queue->name, object, err) &&
              add_exceptions(control, queue->name, object, err);
     }
+    phase_point_free(&point);
     survey_free(survey);
     view_free(view);
     return ok;

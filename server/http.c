@@ -137,6 +137,17 @@ static enum MHD_Result refuse_size(struct MHD_Connection *connection,
     return result;
 }
 
+/* A browser would hold the page's own request for a login prompt, and it would seem unanswered. */
+static enum MHD_Result refuse_token(struct MHD_Connection *connection)
+{
+    bool is_wrong = header_of(connection, "Authorization") != NULL;
+    bool is_pages = header_of(connection, "X-Requested-With") != NULL;
+    return refuse(connection, MHD_HTTP_UNAUTHORIZED,
+                  is_wrong ? "the token is wrong: give the one in serve's --token-file"
+                           : "give the token as a Bearer token, or as the password of any user",
+                  "WWW-Authenticate", is_pages ? "Bearer" : "Basic realm=\"Lockstep\"");
+}
+
 /* Never by password: a browser would add that to a form which another site has made it post. */
 static enum MHD_Result admit_write(const struct http_options *options,
                                    struct MHD_Connection *connection,
@@ -180,12 +191,7 @@ static enum MHD_Result admit(const struct http_options *options, struct MHD_Conn
                    "without --token-file, only requests for localhost are answered", NULL, NULL);
     } else if (options->token != NULL && (route == NULL || !route->is_public) &&
                !has_token(connection, options->token)) {
-        bool is_wrong = header_of(connection, "Authorization") != NULL;
-        result =
-            refuse(connection, MHD_HTTP_UNAUTHORIZED,
-                   is_wrong ? "the token is wrong: give the one in serve's --token-file"
-                            : "give the token as a Bearer token, or as the password of any user",
-                   "WWW-Authenticate", "Basic realm=\"Lockstep\"");
+        result = refuse_token(connection);
     } else if (route == NULL && allowed.size > 0) {
         result = refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "method not allowed", "Allow",
                         buf_text(&allowed));

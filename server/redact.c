@@ -52,10 +52,14 @@ static void redact_source(json_t *source, json_t *errors)
     }
 }
 
-static void redact_queue(json_t *queue)
+/* A hint can be the target's own. The group's repeats that of a queue that has stopped. */
+static void redact_queue(json_t *group, json_t *queue)
 {
     json_t *exceptions = json_object_get(queue, "exceptions");
-    json_object_set_new(queue, "last_hint", json_null());
+    if (text_of(queue, "last_hint") != NULL) {
+        json_object_set_new(queue, "last_hint", json_null());
+        json_object_set_new(group, "hint", json_null());
+    }
     for (size_t i = 0; i < json_array_size(exceptions); i++) {
         json_object_set_new(json_array_get(exceptions, i), "detail", json_null());
         json_object_set_new(json_array_get(exceptions, i), "change", json_null());
@@ -114,7 +118,7 @@ static void redact_group(json_t *group, struct quotes *quotes)
     json_array_clear(quotes->errors);
     redact_source(json_object_get(group, "source"), quotes->errors);
     for (size_t i = 0; i < json_array_size(queues); i++) {
-        redact_queue(json_array_get(queues, i));
+        redact_queue(group, json_array_get(queues, i));
     }
     for (size_t i = 0; i < json_array_size(events); i++) {
         redact_event(json_array_get(events, i));

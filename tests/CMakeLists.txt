@@ -27,7 +27,7 @@ set(late_failures "Sanitizer:" "a sanitizer reported" "crashed during its setup 
 # tests/FOLDER/NAME_test.c becomes the program and the CTest entry FOLDER_NAME.
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
 if(NOT LOCKSTEP_WITH_SERVER)
-    list(FILTER test_sources EXCLUDE REGEX "^(server/|e2e/serve_)")
+    list(FILTER test_sources EXCLUDE REGEX "^server/|/serve_")
 endif()
 if(NOT LOCKSTEP_WITH_SERVER OR NOT LOCKSTEP_WITH_CHANNELS)
     list(FILTER test_sources EXCLUDE REGEX "/channel_")

@@ -5,8 +5,10 @@ import {h, patch} from "./dom.js";
 import {clock, duration, sentence} from "./format.js";
 import {recent, series} from "./history.js";
 import {eventList, exceptionList} from "./journal.js";
+import {problems} from "./problems.js";
 import {queueTable} from "./queues.js";
-import {groupTone, problems, verdicts} from "./verdicts.js";
+import {groupTone, verdicts} from "./verdicts.js";
+import {unknownGroup, welcome} from "./welcome.js";
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 5000;
@@ -14,7 +16,7 @@ const RECENT_MS = 15000;
 const LATE_SECONDS = 5;
 
 let status = null; // The last answer.
-let failure = null; // Why the last request got none.
+let failure = null; // [label, explanation], if the last request got none.
 
 function link(address, isCurrent, ...content) {
     return h("a", {href: `#${address}`, "aria-current": isCurrent && "true"}, content);
@@ -36,16 +38,19 @@ function groupView(group, queueName) {
             link(group.name, !chosen, "All queues"),
             group.queues.map((queue) =>
                 link(`${group.name}/${queue.name}`, queue === chosen, queue.name))),
+        queueName && !chosen && h("p.notice.warn.unknown",
+            h("b", `Group ${group.name} has no queue named ${queueName}`),
+            "The charts show all of its queues."),
         h("div.pair",
             latencyChart(points, recent(charted, now, RECENT_MS)), throughputChart(points)),
-        h("div.pair", exceptionList(group), eventList(group)),
+        h("div.pair", exceptionList(group, status.shows_rows), eventList(group)),
     ];
 }
 
 // [tone, label, explanation]. There is an explanation when the page is not to be trusted.
 function freshness() {
     if (failure) {
-        return ["bad", "Unreachable", `The server cannot be reached: ${failure}.`];
+        return ["bad", ...failure];
     }
     if (status.error) {
         return ["bad", "Stale", `The status cannot be read: ${status.error}.`];
@@ -56,10 +61,21 @@ function freshness() {
     return ["good", "Live"];
 }
 
+function mainView(group, groupName, queueName) {
+    if (group) {
+        return groupView(group, queueName);
+    }
+    // With no reading yet, nothing is known of the groups.
+    if (!status || !status.time) {
+        return null;
+    }
+    return status.groups.length > 0 ? unknownGroup(groupName) : welcome(status.awaits_store);
+}
+
 function draw() {
     const groups = status ? status.groups : [];
     const [groupName, queueName] = location.hash.slice(1).split("/");
-    const group = groups.find((each) => each.name === groupName) || groups[0];
+    const group = groupName ? groups.find((each) => each.name === groupName) : groups[0];
     const [tone, label, doubt] = freshness();
     const asOf = status && status.time ? clock(status.time) : "";
     const part = (id) => document.getElementById(id);
@@ -71,8 +87,17 @@ function draw() {
         asOf && `This is how things stood at ${asOf}. `, "Trying again."));
     patch(part("groups"), groups.map((each) =>
         link(each.name, each === group, h(`i.dot.${groupTone(each)}`), each.name)));
-    patch(part("main"), group ? groupView(group, queueName)
-        : !doubt && h("p.card.none", "There are no groups. Add one with lockstep group create."));
+    patch(part("main"), mainView(group, groupName, queueName));
+}
+
+function refusal(code) {
+    if (code === 401) {
+        return ["Wrong token",
+            "The server refuses the token. Reload the page, and give the one in its --token-file."];
+    }
+    return code === 403
+        ? ["Refused", "The server has no --token-file, and so answers only under a local name."]
+        : ["Server error", `The server, or a proxy before it, answers with HTTP ${code}.`];
 }
 
 async function fetchStatus() {
@@ -81,11 +106,13 @@ async function fetchStatus() {
     try {
         // Not from the document's base, which can hold a password that fetch refuses.
         const url = new URL("status.json", location.origin + location.pathname);
-        const response = await fetch(url, {signal: controller.signal});
+        const response = await fetch(url,
+            {signal: controller.signal, headers: {"X-Requested-With": "fetch"}});
         status = response.ok ? await response.json() : status;
-        failure = response.ok ? null : `it answers with HTTP ${response.status}`;
+        failure = response.ok ? null : refusal(response.status);
     } catch (error) {
-        failure = error.name === "AbortError" ? "it does not answer" : "the connection failed";
+        const why = error.name === "AbortError" ? "it does not answer" : "the connection failed";
+        failure = ["Unreachable", `The server cannot be reached: ${why}.`];
     } finally {
         clearTimeout(timer);
     }

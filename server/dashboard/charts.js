@@ -1,6 +1,6 @@
 // Latency and throughput over time. The plots stretch and their labels are HTML, so nothing has
 // to be measured.
-import {h, svg} from "./dom.js";
+import {h, scrollable, svg} from "./dom.js";
 import {clock, duration, number} from "./format.js";
 import {BUCKET_MS, PARTS} from "./history.js";
 
@@ -53,6 +53,15 @@ function plot(points, scale, {label, tick, marks, describe}) {
         h("div.times", [0, 0.5, 1].map((share) => h("span", timeAt(share)))));
 }
 
+// The same figures as the tooltips, newest first, for those who cannot hover.
+function figures(label, points, headings, cells) {
+    return h("details", h("summary", `${label} as a table`),
+        h("div.scroll", scrollable(label), h("table.figures",
+            h("thead", h("tr", ["Time", ...headings].map((name) => h("th", name)))),
+            h("tbody", points.slice().reverse().map((point) =>
+                h("tr", [clock(point.time), ...cells(point)].map((text) => h("td", text))))))));
+}
+
 function stack(point, x, height) {
     let top = 100;
     return PARTS.map(({key}, i) => {
@@ -81,9 +90,13 @@ export function latencyChart(points, lately) {
                 point.latency > 0 && stack(point, i, scale.place(point.latency))),
             describe: describeLatency,
         }),
+        h("p.caption", "Means of the last 15 seconds"),
         h("ul.parts", PARTS.map(({key, label}, i) =>
-            h("li", {title: `${key}: the mean of the last 15 seconds`}, h(`i.${key}`), label,
-                h("b", lately.transactions > 0 ? duration(lately.parts[i]) : "–")))));
+            h("li", h(`i.${key}`), label,
+                h("b", lately.transactions > 0 ? duration(lately.parts[i]) : "–")))),
+        figures("Latency", points.filter((point) => point.transactions > 0),
+            ["Total", ...PARTS.map(({label}) => label)],
+            (point) => [point.latency, ...point.parts].map(duration)));
 }
 
 // Runs of consecutive points that are known: a time with no applier is a gap, not a zero.
@@ -119,5 +132,8 @@ export function throughputChart(points) {
             tick: (value) => (value >= 1000 ? `${number(value / 1000)}k` : number(value)),
             marks: knownRuns(points).map((run) => area(run, scale)),
             describe: (point) => (point.known ? `${number(point.rowRate)} rows/s` : "No record"),
-        }));
+        }),
+        figures("Throughput", points.filter((point) => point.known),
+            ["Rows a second", "Transactions a second"],
+            (point) => [point.rowRate, point.transactionRate].map(number)));
 }

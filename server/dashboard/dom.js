@@ -25,6 +25,11 @@ export function h(selector, ...rest) {
     return fill(document.createElement(tag), {class: classes.join(" "), ...attributes}, rest);
 }
 
+// Makes a part that scrolls reachable by keyboard.
+export function scrollable(label) {
+    return {tabindex: "0", role: "region", "aria-label": label};
+}
+
 export function svg(tag, attributes, ...children) {
     return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
@@ -32,6 +37,9 @@ export function svg(tag, attributes, ...children) {
 function copyAttributes(old, fresh) {
     for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
         const value = fresh.getAttribute(name);
+        if (name === "open") {
+            continue; // The reader's choice.
+        }
         if (value === null) {
             old.removeAttribute(name);
         } else if (value !== old.getAttribute(name)) {
@@ -41,7 +49,7 @@ function copyAttributes(old, fresh) {
 }
 
 // Makes `children` the content of `parent`, keeping the nodes that it can, so that an update does
-// not disturb a selection, the focus or a tooltip.
+// not disturb a selection, the focus or an open disclosure.
 export function patch(parent, ...children) {
     const nodes = present(children).map((item) => (item instanceof Node ? item : new Text(item)));
     nodes.forEach((fresh, i) => {

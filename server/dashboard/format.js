@@ -22,6 +22,10 @@ export function duration(seconds) {
     return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${number(seconds / 3600)} h`;
 }
 
+export function lag(seconds) {
+    return seconds === null ? "unknown" : duration(seconds);
+}
+
 export function bytes(count) {
     const units = ["bytes", "kB", "MB", "GB", "TB"];
     const power = Math.min(Math.floor(Math.log2(Math.max(count, 1)) / 10), units.length - 1);

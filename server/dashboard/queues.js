@@ -1,7 +1,7 @@
 // Each queue's positions against the safe LSN. LSNs pass 2^53, so they stay strings or BigInts.
 import {h} from "./dom.js";
-import {duration, number} from "./format.js";
-import {isHeldBack, isPassing} from "./verdicts.js";
+import {bytes, duration, lag, number, plural, sentence} from "./format.js";
+import {isHeldBack, isPassing, lagTone} from "./verdicts.js";
 
 const TONES = {idle: "good", applying: "good", closed: "idle", stopped: "bad", down: "bad"};
 
@@ -18,34 +18,61 @@ function trackScale(group) {
 
 function badge(group, queue) {
     if (queue.holds_group && isHeldBack(group) && TONES[queue.state] === "good") {
-        return h("span.badge.bad", {title: group.waiting_reason}, "holds the group");
+        return h("span.badge.bad", "holds the group");
+    }
+    if (TONES[queue.state] === "good" && lagTone(queue) !== "plain") {
+        return h(`span.badge.${lagTone(queue)}`, queue.state);
     }
     const passing = isPassing(group, queue);
     const tone = queue.stalled ? "bad" : TONES[queue.state] || (passing ? "good" : "warn");
-    return h(`span.badge.${tone}`, {title: queue.detail}, queue.state);
+    return h(`span.badge.${tone}`, queue.state);
 }
 
-function figure(label, text) {
-    return h("td.figure", {"data-label": label}, text);
+function figure(label, text, tone = "plain") {
+    return h(`td.figure.${tone}`, {"data-label": label}, text);
 }
 
-function row(group, queue, place) {
-    const bar = (kind, lsn) =>
-        h(`div.bar.${kind}`, {style: `width: ${place(lsn)}%`, title: `${kind} through ${lsn}`});
+function describeChannel(channel) {
+    return `Channel from ${channel.peer} over ${channel.transport}: ${channel.state}, ` +
+        `${plural(channel.messages, "message")}, ${bytes(channel.wire_bytes)} sent`;
+}
+
+// What the badge leaves unsaid. Errors are among the problems above, and short waits would flicker.
+function notes(group, queue) {
+    const explains = !queue.last_error && !queue.store_error && !isPassing(group, queue);
+    const found = [
+        explains && queue.detail && sentence(queue.detail),
+        queue.feed === "silent" && queue.silent_seconds !== null &&
+            `Nothing heard for ${duration(Math.round(queue.silent_seconds))}`,
+        queue.channel && describeChannel(queue.channel),
+    ].filter(Boolean);
+    return found.length > 0 && h("tr.notes", h("td", {colspan: 8}, found.join(" · ")));
+}
+
+function strandedLabel(group) {
+    return group.state === "failed_over" ? "Stranded" : "Would strand";
+}
+
+function rows(group, queue, place) {
+    const bar = (kind, lsn) => h(`div.bar.${kind}`, {style: `width: ${place(lsn)}%`});
     const stranded = `${queue.stranded_exact ? "" : "≥ "}${number(queue.stranded || 0)}`;
-    return h("tr", {"data-queue": queue.name},
-        h("th", {scope: "row"}, queue.name),
-        h("td.state", badge(group, queue),
-            queue.sync === "off" && h("span.badge.warn", "sync off")),
-        h("td.position", h("div.track",
-            bar("received", queue.received_lsn),
-            bar("read", queue.max_cmt_lsn),
-            bar("applied", queue.applied_lsn),
-            group.safe_lsn !== null && h("div.safe", {style: `left: ${place(group.safe_lsn)}%`}))),
-        figure("Applied", queue.applied_lsn),
-        figure("Read", queue.max_cmt_lsn),
-        figure("Lag", duration(queue.lag_seconds)),
-        figure("Would strand", queue.stranded === null ? "–" : stranded));
+    return h("tbody", {"data-queue": queue.name},
+        h("tr.queue",
+            h("th", {scope: "row"}, queue.name),
+            h("td.state", badge(group, queue),
+                queue.sync === "off" && h("span.badge.warn", "sync off")),
+            h("td.position", h("div.track",
+                bar("received", queue.received_lsn),
+                bar("read", queue.max_cmt_lsn),
+                bar("applied", queue.applied_lsn),
+                group.safe_lsn !== null &&
+                    h("div.safe", {style: `left: ${place(group.safe_lsn)}%`}))),
+            figure("Applied", queue.applied_lsn),
+            figure("Read", queue.max_cmt_lsn),
+            figure("Received", queue.received_lsn),
+            figure("Lag", lag(queue.lag_seconds), lagTone(queue)),
+            figure(strandedLabel(group), queue.stranded === null ? "–" : stranded)),
+        notes(group, queue));
 }
 
 export function queueTable(group) {
@@ -59,6 +86,7 @@ export function queueTable(group) {
         h("table",
             h("thead", h("tr",
                 ["Queue", "State", "Position"].map((name) => h("th", name)),
-                ["Applied", "Read", "Lag", "Would strand"].map((name) => h("th.figure", name)))),
-            h("tbody", group.queues.map((queue) => row(group, queue, place)))));
+                ["Applied", "Read", "Received", "Lag", strandedLabel(group)]
+                    .map((name) => h("th.figure", name)))),
+            group.queues.map((queue) => rows(group, queue, place))));
 }

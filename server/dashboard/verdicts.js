@@ -1,9 +1,21 @@
 // The answers at the top of the page, and what needs an operator.
 import {h} from "./dom.js";
-import {bytes, duration, number, plural, sentence, sum} from "./format.js";
+import {bytes, duration, lag, number, plural, sentence, sum} from "./format.js";
 
 // Queues overtake each other all the time. A shorter wait than this is not worth a headline.
 const NOTABLE_WAIT_SECONDS = 2;
+
+// A healthy feed gives a sign of life every second or so.
+const NOTABLE_LAG_SECONDS = 10;
+
+// Of a group or a queue; "plain" if its lag is unremarkable.
+export function lagTone(subject) {
+    if (subject.late) {
+        return "bad";
+    }
+    return subject.lag_seconds === null || subject.lag_seconds >= NOTABLE_LAG_SECONDS
+        ? "warn" : "plain";
+}
 
 export function isHeldBack(group) {
     return group.waiting_for !== null && group.waiting_seconds >= NOTABLE_WAIT_SECONDS;
@@ -17,8 +29,30 @@ export function isPassing(group, queue) {
     return queue.state === "waiting" && !isHeldBack(group);
 }
 
-function captures(group) {
+export function captures(group) {
     return group.source ? group.source.captures : [];
+}
+
+// For a group in which nothing is broken or halted.
+function currency(group) {
+    const silent = group.queues.find((queue) => queue.feed === "silent");
+    const unfed = group.queues.find((queue) => queue.feed === "none");
+    const last = group.queues.reduce((a, b) => (b.lag_seconds > a.lag_seconds ? b : a));
+    const tone = group.late ? "bad" : "warn";
+    if (silent) {
+        return [tone, `The feed of ${silent.name} is silent`,
+            "Its producer is running but sends nothing, so the source may be ahead"];
+    }
+    if (unfed) {
+        return [tone, group.source ? "Not capturing" : "No feed",
+            `Nothing feeds queue ${unfed.name}, so the source may be ahead`];
+    }
+    if (last.late || last.lag_seconds >= NOTABLE_LAG_SECONDS) {
+        return [tone, `Queue ${last.name} is ${lag(Math.round(last.lag_seconds))} behind`,
+            "It is applying, but has not caught up with the source"];
+    }
+    return group.sync === "on" ? ["good", "In step", "No queue is holding the group back"]
+        : ["warn", "Sync is off", "Queues with sync off apply without waiting for the rest"];
 }
 
 // [tone, headline, explanation], for the gravest thing that is true of the group.
@@ -41,6 +75,9 @@ function replication(group) {
         return ["idle", group.failover === "running" ? "Failing over" : "Failed over",
             "The group is closed, and receives nothing more"];
     }
+    if (group.verdict === "target_unreachable") {
+        return ["bad", "Target is unreachable", "Nothing can be applied until it answers again"];
+    }
     if (broken) {
         return about("bad", broken);
     }
@@ -51,31 +88,33 @@ function replication(group) {
         return ["bad", "Capture is failing", "Nothing new arrives from the source"];
     }
     if (isHeldBack(group)) {
-        return [stalled ? "bad" : "warn",
+        return [stalled || group.late ? "bad" : "warn",
             `Held by ${group.waiting_for} for ${duration(Math.round(group.waiting_seconds))}`,
             sentence(group.waiting_reason.replace(/^.*?: /, ""))];
     }
     if (halted) {
-        return about(halted.stalled || halted.state === "down" ? "bad" : "warn", halted);
+        return about(halted.stalled || halted.late || halted.state === "down" ? "bad" : "warn", halted);
     }
     if (stalled) {
         return ["bad", `Queue ${stalled.name} is stalled`, sentence(stalled.detail)];
     }
-    if (group.sync !== "on") {
-        return ["warn", "Sync is off", "Queues with sync off apply without waiting for the rest"];
-    }
-    const unfed = group.source && group.queues.find((queue) => !queue.producer_running);
-    return unfed ? ["warn", "Not capturing", `Nothing feeds queue ${unfed.name}`]
-        : ["good", "In step", "No queue is holding the group back"];
+    return currency(group);
 }
 
 export function groupTone(group) {
     return group.recoverable ? replication(group)[0] : "bad";
 }
 
+const REFUSALS = {
+    inconsistent: "Not consistent",
+    blocked: "Would fail",
+    target_unreachable: "Unknown",
+    sync_off: "Not guaranteed",
+};
+
 function failover(group) {
     if (!group.recoverable) {
-        return ["bad", "Not consistent", sentence(group.reason)];
+        return ["bad", REFUSALS[group.verdict], sentence(group.reason)];
     }
     const stranding = group.queues.filter((queue) => queue.stranded > 0);
     const exact = group.queues.every((queue) => queue.stranded_exact);
@@ -83,7 +122,8 @@ function failover(group) {
     const most = Math.max(0, ...stranding.map((queue) => queue.stranded));
     const bound = exact && stranding.length < 2 ? "" : "at least ";
     const loss = exact && most === 0 ? "nothing" : bound + plural(most, "transaction");
-    return ["good", "Consistent", `At LSN ${group.recovery_lsn}, stranding ${loss}`];
+    const outcome = group.state === "failed_over" ? "; it stranded" : ", stranding";
+    return ["good", "Consistent", `At LSN ${group.recovery_lsn}${outcome} ${loss}`];
 }
 
 function verdict(name, title, [tone, headline, explanation]) {
@@ -99,27 +139,6 @@ export function verdicts(group, lately) {
         verdict("replication", "Replication", replication(group)),
         verdict("failover", group.state === "failed_over" ? "Failover" : "Failover now",
             failover(group)),
-        verdict("lag", "Lag", ["plain", duration(group.lag_seconds), queued]),
+        verdict("lag", "Lag", [lagTone(group), sentence(lag(group.lag_seconds)), queued]),
         verdict("rate", "Rows a second", ["plain", number(lately.rowRate), latency]));
-}
-
-export function problems(group) {
-    const source = group.source || {};
-    const found = [
-        ["bad", "Target", group.target_error],
-        ["warn", "Alerts", group.alert_error],
-        ["bad", "Source", source.error],
-        ["warn", "Source", source.warning],
-        ["bad", "Load", source.load_error, source.load_hint],
-        ["warn", "Load", source.load &&
-            `${source.load}: ${source.tables_loaded} of ${plural(source.tables, "table")} loaded`],
-        ...captures(group).flatMap((capture) => [
-            ["bad", `Capture of ${capture.name}`, capture.last_error, capture.last_hint],
-            ["warn", `Capture of ${capture.name}`, capture.warning],
-        ]),
-        ...group.queues.map((queue) => [queue.state === "retrying" ? "warn" : "bad",
-            `Queue ${queue.name}`, queue.store_error || queue.last_error, queue.last_hint]),
-    ];
-    return h("div.problems", found.filter(([, , text]) => text).map(([tone, subject, text, hint]) =>
-        h(`p.notice.${tone}`, h("b", subject), text, hint && h("code", hint))));
 }

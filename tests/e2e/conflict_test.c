@@ -60,6 +60,21 @@ Test(conflict, a_stopped_queue_keeps_publishing_and_goes_on_after_resume)
     ASSERT_TEXT(report_status("recoverable"), "true");
 }
 
+Test(conflict, an_exception_that_stopped_the_queue_says_how_that_ended)
+{
+    const char *query = "SELECT lsn, is_applied, resolution FROM exceptions"
+                        " WHERE reason <> 'skipped' ORDER BY 1";
+    LOCKSTEP_EXITS(1, "apply", "q", "--once");
+    ASSERT_TEXT(scene_query("lockstep.db", query), "2|0|open");
+    scene_sql("target.db", "DELETE FROM t WHERE id = 2");
+    LOCKSTEP_OK("modify", "q", "resume");
+    LOCKSTEP_EXITS(1, "apply", "q", "--once");
+    ASSERT_TEXT(scene_query("lockstep.db", query), "2|1|resolved\n4|0|open");
+    LOCKSTEP_OK("modify", "q", "skiptrans=4", "resume");
+    LOCKSTEP_OK("apply", "q", "--once");
+    ASSERT_TEXT(scene_query("lockstep.db", query), "2|1|resolved\n4|0|skipped");
+}
+
 Test(conflict, force_makes_the_source_win_and_stays_recoverable)
 {
     LOCKSTEP_OK("modify", "g", "conflict=force");

@@ -12,3 +12,9 @@ CREATE TABLE feeds (
     heard_time timestamptz NOT NULL,
     source_time timestamptz NOT NULL
 );
+
+ALTER TABLE exceptions ADD COLUMN resolution text;
+UPDATE exceptions SET resolution = 'open'
+WHERE is_applied = 0 AND reason IN ('duplicate', 'missing', 'error')
+  AND (recvq, lsn) IN (SELECT recvq, stopped_lsn FROM mcgsync WHERE stopped = 1);
+CREATE INDEX exceptions_open ON exceptions (recvq) WHERE resolution = 'open';

@@ -14,3 +14,10 @@ CREATE TABLE feeds (
     heard_time  TEXT NOT NULL,  -- When a commit or a heartbeat last came.
     source_time TEXT NOT NULL   -- The source's time of it.
 );
+
+-- For an exception that stopped its queue: open, resolved, skipped or purged.
+ALTER TABLE exceptions ADD COLUMN resolution TEXT;
+UPDATE exceptions SET resolution = 'open'
+WHERE is_applied = 0 AND reason IN ('duplicate', 'missing', 'error')
+  AND (recvq, lsn) IN (SELECT recvq, stopped_lsn FROM mcgsync WHERE stopped = 1);
+CREATE INDEX exceptions_open ON exceptions (recvq) WHERE resolution = 'open';
