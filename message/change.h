@@ -15,6 +15,12 @@ enum change_op {
     CHANGE_TRUNCATE = 4,
 };
 
+/* One partition of a PostgreSQL table, as it was when it was truncated. */
+struct partition {
+    const char *name;      /* As SQL, with its schema. */
+    const char *condition; /* Its constraint as PostgreSQL prints it; empty if that is not known. */
+};
+
 /* `key` and `row` each have a value for every column of `table`, or are NULL. */
 struct change {
     enum change_op op;
@@ -22,7 +28,8 @@ struct change {
     /* Update and delete: the row as it was, by the values that are not absent; there is at least
      * one. If several rows match, as in a table with no key, it means one of them. */
     const struct value *key;
-    const struct value *row; /* Insert and update. */
+    const struct value *row;           /* Insert and update. */
+    const struct partition *partition; /* Truncate: the only rows to go; NULL for all. */
 };
 
 /* "insert", "update", "delete" or "truncate". */

@@ -157,6 +157,12 @@ void json_write_change(struct buf *out, const struct change *change)
 {
     buf_add_format(out, "{\"op\":\"%s\",\"table\":", change_op_name(change->op));
     write_name(out, change->table->name);
+    if (change->partition) {
+        buf_add_text(out, ",\"partition\":");
+        write_name(out, change->partition->name);
+        buf_add_text(out, ",\"condition\":");
+        write_name(out, change->partition->condition);
+    }
     if (change->key) {
         buf_add_text(out, ",\"key\":");
         json_write_values(out, change->table, change->key);

@@ -9,6 +9,9 @@
 #include "message/wire.h"
 
 /* The numbers are stored. */
+/* The operation of a change record that truncates one partition. */
+#define RECORD_OP_TRUNCATE_PARTITION 5
+
 enum record_type {
     RECORD_TABLE = 1,
     RECORD_TRANSACTION = 2,

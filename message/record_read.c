@@ -131,11 +131,25 @@ static bool names_a_row(const struct value *key, size_t count)
     return false;
 }
 
+static bool read_truncated_partition(struct wire in, const struct table *table, struct arena *arena,
+                                     struct change *change)
+{
+    char *room = arena_alloc(arena, in.left + 1, 1);
+    struct partition *partition = arena_alloc(arena, 1, sizeof *partition);
+    partition->name = read_name(&in, &room);
+    partition->condition = read_name(&in, &room);
+    *change = (struct change){.op = CHANGE_TRUNCATE, .table = table, .partition = partition};
+    return !in.failed && in.left == 0;
+}
+
 bool record_read_change(struct wire in, const struct catalog *catalog, struct arena *arena,
                         struct change *change)
 {
     uint8_t op = wire_byte(&in);
     const struct table *table = catalog_find(catalog, wire_varint(&in));
+    if (table && op == RECORD_OP_TRUNCATE_PARTITION) {
+        return read_truncated_partition(in, table, arena, change);
+    }
     if (!table || op < CHANGE_INSERT || op > CHANGE_TRUNCATE) {
         return false;
     }

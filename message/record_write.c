@@ -88,8 +88,24 @@ static char *put_value(char *at, const struct value *value)
     return at;
 }
 
+static void write_truncated_partition(struct buf *out, uint64_t table_number,
+                                      const struct partition *partition)
+{
+    char *at = record_open(out, RECORD_CHANGE,
+                           1 + 3 * VARINT_MAX_SIZE + strlen(partition->name) +
+                               strlen(partition->condition));
+    *at++ = RECORD_OP_TRUNCATE_PARTITION;
+    at = wire_put_varint(at, table_number);
+    at = put_name(at, partition->name);
+    record_close(out, put_name(at, partition->condition));
+}
+
 void record_write_change(struct buf *out, uint64_t table_number, const struct change *change)
 {
+    if (change->partition != NULL) {
+        write_truncated_partition(out, table_number, change->partition);
+        return;
+    }
     enum change_op op = change->op;
     size_t columns = change->table->column_count;
     size_t key_count = op == CHANGE_UPDATE || op == CHANGE_DELETE ? columns : 0;

@@ -16,8 +16,9 @@ struct target {
     const struct target_ops *ops;
     struct sql *db;
     char *group;
-    char *queue;   /* Of the open transaction; NULL between transactions. */
-    char *copying; /* The table whose copy is open; NULL if none is. */
+    char *queue;    /* Of the open transaction; NULL between transactions. */
+    char *copying;  /* The table whose copy is open; NULL if none is. */
+    char *diverged; /* What the open transaction could not apply; NULL if nothing. */
     bool read_only;
 };
 
@@ -59,6 +60,9 @@ struct target_ops {
                   enum target_conflict *conflict, struct error *err);
     bool (*force)(struct target *target, const struct change *change, enum target_conflict conflict,
                   bool *whole, struct error *err);
+    /* Applies a truncate of one partition, or clears *is_done if its rows cannot be told. */
+    bool (*empty_partition)(struct target *target, const struct change *change, bool *is_done,
+                            struct error *err);
     bool (*commit)(struct target *target, const struct progress *step, struct error *err);
     /* Also ends an open copy. */
     void (*rollback)(struct target *target);

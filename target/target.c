@@ -54,6 +54,8 @@ static void end_transaction(struct target *target)
     target->queue = NULL;
     free(target->copying);
     target->copying = NULL;
+    free(target->diverged);
+    target->diverged = NULL;
 }
 
 /* Outside a transaction a change would commit alone, with no progress to account for it. */
@@ -76,17 +78,43 @@ bool target_begin(struct target *target, const char *queue, int64_t epoch, struc
     return true;
 }
 
+/* A target that cannot tell the partition's rows from the rest keeps them, and has diverged. */
+static bool empty_partition(struct target *target, const struct change *change, struct error *err)
+{
+    bool is_done = false;
+    if (!target->ops->empty_partition(target, change, &is_done, err)) {
+        return error_wrap(err, "emptying partition %s", change->partition->name);
+    }
+    if (!is_done && target->diverged == NULL) {
+        target->diverged = mem_format("partition %s of table %s was truncated, and the target "
+                                      "cannot tell which rows were in it",
+                                      change->partition->name, change->table->name);
+    }
+    return true;
+}
+
 bool target_apply_all(struct target *target, const struct change *changes, size_t count,
                       struct error *err)
 {
-    return check_begun(target, err) && target->ops->apply_all(target, changes, count, err);
+    bool ok = check_begun(target, err);
+    size_t start = 0;
+    for (size_t i = 0; ok && i < count; i++) {
+        if (changes[i].partition != NULL) {
+            ok = target->ops->apply_all(target, changes + start, i - start, err) &&
+                 empty_partition(target, &changes[i], err);
+            start = i + 1;
+        }
+    }
+    return ok && target->ops->apply_all(target, changes + start, count - start, err);
 }
 
 bool target_apply(struct target *target, const struct change *change,
                   enum target_conflict *conflict, struct error *err)
 {
     *conflict = CONFLICT_NONE;
-    return check_begun(target, err) && target->ops->apply(target, change, conflict, err);
+    return check_begun(target, err) &&
+           (change->partition != NULL ? empty_partition(target, change, err)
+                                      : target->ops->apply(target, change, conflict, err));
 }
 
 bool target_force(struct target *target, const struct change *change, enum target_conflict conflict,
@@ -98,7 +126,9 @@ bool target_force(struct target *target, const struct change *change, enum targe
 
 bool target_commit(struct target *target, const struct progress *step, struct error *err)
 {
-    if (!check_begun(target, err) || !target->ops->commit(target, step, err)) {
+    struct progress marked = *step;
+    marked.diverged = step->diverged != NULL ? step->diverged : target->diverged;
+    if (!check_begun(target, err) || !target->ops->commit(target, &marked, err)) {
         return false;
     }
     end_transaction(target);

@@ -2,6 +2,7 @@
 #include "capture/postgres/fingerprint.h"
 #include "capture/postgres/inquiry.h"
 #include "capture/postgres/replica_identity.h"
+#include "capture/postgres/truncate_log.h"
 
 #include <string.h>
 
@@ -53,13 +54,30 @@ static bool examine(struct inquiry *inquiry, const struct fingerprint *before, c
     return !inquiry->failed && (!inquiry->needs_identity || identify_partitions(inquiry));
 }
 
+/* Triggers are made before the facts are read, so that the facts count on them from now on. */
+static bool read_moment(struct pg_source *source, struct fingerprint *now, struct error *err)
+{
+    if (!fingerprint_read_moment(source, now, err)) {
+        return false;
+    }
+    int64_t stamp = now->stamp;
+    bool is_settled = false;
+    if (stamp == source->settled_stamp) {
+        return true;
+    }
+    bool ok =
+        truncate_log_install(source, &is_settled, err) && fingerprint_read_moment(source, now, err);
+    source->settled_stamp = ok && is_settled ? stamp : 0;
+    return ok;
+}
+
 bool pg_source_audit(struct source *base, struct source_audit *audit, struct error *err)
 {
     struct pg_source *source = pg_source_of(base);
     struct fingerprint now = {0};
     struct map facts = {0};
     bool has_facts = false;
-    bool ok = fingerprint_read_moment(source, &now, err) && read_omissions(source, audit, err);
+    bool ok = read_moment(source, &now, err) && read_omissions(source, audit, err);
     audit->stamp = now.stamp;
     for (size_t i = 0; ok && i < audit->count; i++) {
         struct source_finding *finding = &audit->findings[i];

@@ -13,12 +13,16 @@ bool pg_source_remove(struct source *base, struct error *err);
 
 /* Pieces of SQL. They take no lock on a table, so a long migration does not hold them up. */
 
+/* The tables and sequences that extensions have marked as holding users' data. */
+#define PG_CONFIGURATION "(SELECT unnest(extconfig) FROM pg_extension)"
+
 /* Whether the pg_class row `c` in the pg_namespace row `n` belongs to the application. */
 #define PG_IS_USERS                                                                                \
     "(c.relpersistence <> 't' AND n.nspname !~ '^pg_'"                                             \
     " AND n.nspname NOT IN ('information_schema', 'lockstep')"                                     \
     " AND c.oid NOT IN (SELECT objid FROM pg_depend"                                               \
-    "                   WHERE classid = 'pg_class'::regclass AND deptype = 'e'))"
+    "                   WHERE classid = 'pg_class'::regclass AND deptype = 'e'"                    \
+    "                   AND objid NOT IN " PG_CONFIGURATION "))"
 
 /* For WITH RECURSIVE. `roots` are the tables that can be replicated. `tree` has each of them and
  * its partitions at any depth, with the newest of the pg_inherits rows that lead there. */

@@ -98,10 +98,12 @@ static struct source *open_source(const struct url *url, const struct source_opt
 static char *removal_steps(const struct source_options *options)
 {
     struct pg_source named = {.token = mem_strdup(options->token)};
-    char *steps = mem_format("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
-                             " WHERE slot_name ~ '%s'; DROP PUBLICATION IF EXISTS %s;",
-                             pg_source_slot_pattern(&named).text,
-                             pg_source_slot_name(&named, options->group).text);
+    struct pg_source_name name = pg_source_slot_name(&named, options->group);
+    char *steps = mem_format(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
+        " WHERE slot_name ~ '%s'; DROP PUBLICATION IF EXISTS %s;"
+        " DROP FUNCTION IF EXISTS lockstep.%s() CASCADE; DROP TABLE IF EXISTS lockstep.%s;",
+        pg_source_slot_pattern(&named).text, name.text, name.text, name.text);
     free(named.token);
     return steps;
 }

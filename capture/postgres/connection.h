@@ -20,6 +20,7 @@ struct pg_source {
     int timeout_ms;
     struct sql *db; /* An ordinary connection, whose lock timeout is `timeout_ms`. */
     struct pg_source_name publication;
+    int64_t settled_stamp; /* Of the catalog when truncate_log_install last had nothing to do. */
 };
 
 static inline struct pg_source *pg_source_of(struct source *source)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/postgres/catalog.h"
+#include "capture/postgres/truncate_log.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -23,10 +24,11 @@ static const char moment_query[] =
     "  UNION ALL SELECT xmin FROM pg_index WHERE indrelid IN (SELECT oid FROM lasting)"
     "  UNION ALL SELECT xmin FROM pg_namespace UNION ALL SELECT xmin FROM pg_inherits"
     "  UNION ALL SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_publication"
+    "  UNION ALL SELECT xmin FROM pg_trigger WHERE starts_with(tgname, '_lockstep_')"
     "  UNION ALL SELECT xmin FROM pg_publication_rel) AS catalog";
 
 /* `holders` pairs each enum with every array, domain, range and row type that it is part of. */
-static const char facts_query[] =
+static const char facts_tables[] =
     "WITH RECURSIVE " PG_TABLE_TREE ","
     " inside(part, whole) AS MATERIALIZED ("
     "  SELECT oid, typarray FROM pg_type WHERE typarray >= 16384"
@@ -41,16 +43,20 @@ static const char facts_query[] =
     " enums AS MATERIALIZED (SELECT type, md5(string_agg(labels, '' ORDER BY labels)) AS labels"
     "  FROM holders GROUP BY type),"
     " nodes AS (SELECT t.root, t.link_xid, c.oid, c.relkind, c.relfilenode, c.reltoastrelid,"
-    "   c.relpersistence, " PG_REPLICA_IDENTITY " AS key, " IS_EMPTY_PARTITION " AS is_empty"
-    "  FROM tree t JOIN pg_class c ON c.oid = t.oid OFFSET 0),"
+    "   c.relpersistence, " PG_REPLICA_IDENTITY " AS key, " IS_EMPTY_PARTITION " AS is_empty,"
+    "   g.xid AS trigger FROM tree t JOIN pg_class c ON c.oid = t.oid"
+    "  LEFT JOIN " PG_TRUNCATE_TRIGGERS " g ON g.tgrelid = c.oid AND NOT " PG_PUBLISHES_ALL
+    " OFFSET 0),"
     " parts AS (SELECT root, json_object_agg(oid, json_build_object("
     "   'name', oid::regclass::text, 'file', relfilenode::int8,"
     "   'toast', reltoastrelid::int8, 'link', link_xid::text::int8,"
     "   'is_logged', relpersistence = 'p' AND relkind <> 'f',"
     "   'is_identified', key = '*' OR (key <> '' AND key = root_key)"
     "     OR (relkind <> 'r' AND oid <> root),"
-    "   'is_empty', is_empty) ORDER BY oid) AS parts"
-    "  FROM (SELECT *, " PG_ROOT_KEY " AS root_key FROM nodes) AS keyed GROUP BY root)"
+    "   'trigger', trigger::text::int8, 'is_empty', is_empty) ORDER BY oid) AS parts"
+    "  FROM (SELECT *, " PG_ROOT_KEY " AS root_key FROM nodes) AS keyed GROUP BY root)";
+
+static const char facts_select[] =
     " SELECT " POSTGRES_TABLE_NAME ", json_strip_nulls(json_build_object('oid', root::int8,"
     "  'published', (SELECT m.oid::int8 FROM pg_publication_rel m"
     "   JOIN pg_publication p ON p.oid = m.prpubid WHERE m.prrelid = root AND p.pubname = $1"
@@ -104,8 +110,9 @@ bool fingerprint_read_moment(struct pg_source *source, struct fingerprint *print
 bool fingerprint_read_facts(struct pg_source *source, struct arena *arena, struct map *facts,
                             struct error *err)
 {
+    const char *query = arena_format(arena, "%s%s", facts_tables, facts_select);
     struct sql_rows *rows =
-        sql_query(source->db, facts_query, SQL_ARGS(sql_text(source->publication.text)), err);
+        sql_query(source->db, query, SQL_ARGS(sql_text(source->publication.text)), err);
     if (rows == NULL) {
         return error_wrap(err, "reading the source's catalog");
     }

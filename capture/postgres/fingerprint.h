@@ -8,7 +8,8 @@
  *   published  OID of its row in the publication; 0 if not all of its changes are published
  *   parts      the table and its partitions, by OID:
  *     name, file (0 if it has no rows of its own), toast, link (the transaction that attached
- *     it), is_logged, is_identified (its replica identity serves), is_empty (partitions only)
+ *     it), is_logged, is_identified (its replica identity serves), is_empty (partitions only),
+ *     trigger (the last change to the one that logs TRUNCATE; absent if none does)
  *   columns    all but generated ones, by name:
  *     number, type, xid (of its last change), default (OID), labels (digest of the enums in it) */
 #ifndef CAPTURE_POSTGRES_FINGERPRINT_H

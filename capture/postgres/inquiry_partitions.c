@@ -3,6 +3,7 @@
 #include "capture/postgres/inquiry.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* The command that attached a partition, and whether its transaction also created it. */
 static const char link_query[] =
@@ -68,6 +69,14 @@ static const char *judge_arrivals(struct inquiry *inquiry)
             return arena_format(inquiry->arena,
                                 "partition %s was attached with rows, which were not sent", name);
         }
+        /* Its first file is named for it. */
+        if (fact_int(part, "file") != strtoll(oid, NULL, 10) &&
+            !inquiry_has_old_row(inquiry, part)) {
+            return arena_format(inquiry->arena,
+                                "partition %s appears to have been truncated before capture had"
+                                " seen it, which is not sent",
+                                name);
+        }
         names[inquiry->finding->partition_count++] = name;
     }
     return NULL;
@@ -93,7 +102,9 @@ static void count_truncation(struct inquiry *inquiry, const char *oid, const jso
         seen->xid = sql_rows_int(rows, 0);
         seen->together++;
     }
-    if (!is_known || sql_rows_int(rows, 1) != 0 || !fact_is(before, "is_empty")) {
+    int64_t trigger = fact_int(before, "trigger");
+    bool is_sent = trigger != 0 && trigger == fact_int(part, "trigger");
+    if (!is_sent && (!is_known || sql_rows_int(rows, 1) != 0 || !fact_is(before, "is_empty"))) {
         seen->suspect = fact_text(part, "name");
     }
     sql_rows_free(rows);
@@ -116,9 +127,10 @@ static const char *judge_truncations(struct inquiry *inquiry)
     if (seen.suspect == NULL || (seen.together == seen.partitions && seen.partitions > 1)) {
         return NULL;
     }
-    return arena_format(inquiry->arena,
-                        "partition %s appears to have been truncated by itself, which is not sent",
-                        seen.suspect);
+    return arena_format(
+        inquiry->arena,
+        "partition %s appears to have been truncated while no trigger of ours logged that",
+        seen.suspect);
 }
 
 const char *inquiry_partitions(struct inquiry *inquiry)

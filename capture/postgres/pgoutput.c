@@ -1,5 +1,6 @@
 #include "capture/postgres/pgoutput.h"
 
+#include "base/arena.h"
 #include "base/mem.h"
 #include "capture/postgres/protocol.h"
 #include "capture/postgres/relations.h"
@@ -158,6 +159,26 @@ static bool make_key(struct pgoutput *parser, const struct relation *relation, b
                            "REPLICA IDENTITY FULL, then load the group again with --truncate");
 }
 
+/* `row` holds a table, one of its partitions, and perhaps that one's constraint. */
+static bool send_truncated_partition(struct pgoutput *parser, size_t count, struct error *err)
+{
+    const struct value *row = parser->row;
+    if (count != 3 || row[0].kind != VALUE_TEXT || row[1].kind != VALUE_TEXT) {
+        return refuse("a malformed record of a truncated partition", err);
+    }
+    struct arena arena = {0};
+    const struct table root = {.name = arena_copy(&arena, row[0].data, row[0].size)};
+    const struct partition partition = {
+        arena_copy(&arena, row[1].data, row[1].size),
+        row[2].kind == VALUE_TEXT ? arena_copy(&arena, row[2].data, row[2].size) : "",
+    };
+    struct change change = {CHANGE_TRUNCATE, table_set_intern(parser->relations.tables, &root),
+                            .partition = &partition};
+    bool ok = parser->sink.change(parser->sink.context, &change, err);
+    arena_free(&arena);
+    return ok;
+}
+
 static bool read_row_change(struct pgoutput *parser, enum change_op op, struct wire *in,
                             struct error *err)
 {
@@ -183,6 +204,9 @@ static bool read_row_change(struct pgoutput *parser, enum change_op op, struct w
     }
     if (!check_ended(in, err)) {
         return false;
+    }
+    if (relation->is_truncate_log) {
+        return op != CHANGE_INSERT || send_truncated_partition(parser, count, err);
     }
     if (has_old && unchanged > 0) {
         fill_unchanged(parser->row, parser->key, count);
@@ -212,7 +236,8 @@ static bool read_truncate(struct pgoutput *parser, struct wire *in, struct error
             return false;
         }
         struct change change = {.op = CHANGE_TRUNCATE, .table = relation->table};
-        if (!parser->sink.change(parser->sink.context, &change, err)) {
+        if (!relation->is_truncate_log &&
+            !parser->sink.change(parser->sink.context, &change, err)) {
             return false;
         }
     }

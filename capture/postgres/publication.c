@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "capture/postgres/catalog.h"
 #include "capture/postgres/replica_identity.h"
+#include "capture/postgres/truncate_log.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -33,6 +34,7 @@ enum {
     AT_FOREIGN,
     AT_ROLE,
     AT_IS_FILTERED,
+    AT_IS_EXTENSIONS,
 };
 
 /* Row filters and column lists came with version 15, hence the detour through JSON. */
@@ -40,7 +42,8 @@ static const char tables_query[] =
     "WITH RECURSIVE " PG_TABLE_TREE ","
     " members AS (SELECT m.prrelid AS oid,"
     "   coalesce(to_jsonb(m) ->> 'prqual', to_jsonb(m) ->> 'prattrs') IS NOT NULL AS is_filtered"
-    "  FROM pg_publication_rel m JOIN pg_publication p ON p.oid = m.prpubid AND p.pubname = $1),"
+    "  FROM pg_publication_rel m JOIN pg_publication p ON p.oid = m.prpubid AND p.pubname = $1"
+    "  WHERE m.prrelid IS DISTINCT FROM " PG_TRUNCATE_LOG "),"
     " unsent AS (SELECT t.root AS oid,"
     "   min(c.oid::regclass::text) FILTER (WHERE c.relkind = 'r') AS unlogged,"
     "   min(c.oid::regclass::text) FILTER (WHERE c.relkind = 'f') AS elsewhere"
@@ -49,7 +52,7 @@ static const char tables_query[] =
     " SELECT name, oid::regclass::text, (is_filtered IS NOT NULL)::int,"
     "  pg_has_role(relowner, 'USAGE')::int, unlogged, elsewhere,"
     "  quote_ident(pg_get_userbyid(relowner)) || ' TO ' || quote_ident(current_user),"
-    "  is_filtered::int"
+    "  is_filtered::int, (oid IN " PG_CONFIGURATION ")::int"
     " FROM roots FULL JOIN members USING (oid) LEFT JOIN unsent USING (oid)"
     " JOIN pg_class USING (oid) ORDER BY oid";
 
@@ -114,7 +117,13 @@ static bool check_table(const struct sql_rows *row, struct error *err)
     }
     if (sql_rows_int(row, AT_IS_MEMBER) == 0 && sql_rows_int(row, AT_IS_OURS) == 0) {
         error_record(err, ERROR_INPUT, "table %s can be published only by its owner", name);
-        return error_hint(err, "at the source, run: GRANT %s;", sql_rows_text(row, AT_ROLE));
+        /* An extension's owner is often a superuser. */
+        return sql_rows_int(row, AT_IS_EXTENSIONS) != 0
+                   ? error_hint(err,
+                                "it is an extension's configuration table: give it the owner "
+                                "of the other tables, or add %s to ignore_tables",
+                                name)
+                   : error_hint(err, "at the source, run: GRANT %s;", sql_rows_text(row, AT_ROLE));
     }
     return true;
 }
@@ -256,6 +265,7 @@ static bool drop_publication(struct pg_source *source, struct error *err)
         ok = change_members(source, &none, err) && replica_identity_settle(source, err) &&
              run(source, "DROP", "", err);
     }
+    ok = ok && truncate_log_remove(source, err);
     return sql_finish(source->db, ok, err);
 }
 

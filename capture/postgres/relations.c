@@ -121,6 +121,7 @@ bool relations_read_table(struct relations *relations, struct wire *in, struct e
     if (!relation) {
         return false;
     }
+    relation->is_truncate_log = strcmp(schema, "lockstep") == 0;
     relation->has_key &= identity != IDENTITY_FULL;
     free(map_put(&relations->by_oid, &oid, sizeof oid, relation));
     return true;

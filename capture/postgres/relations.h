@@ -8,8 +8,9 @@
 
 struct relation {
     const struct table *table;
-    bool has_key;  /* Its replica identity is an index, and not the whole row. */
-    bool is_key[]; /* For each column. */
+    bool is_truncate_log; /* See truncate_log.h. */
+    bool has_key;         /* Its replica identity is an index, and not the whole row. */
+    bool is_key[];        /* For each column. */
 };
 
 /* Start from `tables` and `types` alone. */

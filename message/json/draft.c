@@ -221,14 +221,33 @@ static const struct table *intern(struct draft *draft)
     return table_set_intern(draft->tables, &table);
 }
 
-bool draft_send(struct draft *draft, enum change_op op, struct error *err)
+static const struct table *interned(struct draft *draft)
 {
     if (!draft->table->interned) {
         draft->table->interned = intern(draft);
     }
+    return draft->table->interned;
+}
+
+bool draft_send_partition(struct draft *draft, struct slice name, struct slice condition,
+                          struct error *err)
+{
+    struct arena arena = {0};
+    const struct partition partition = {arena_copy(&arena, name.data, name.size),
+                                        arena_copy(&arena, condition.data, condition.size)};
+    struct change change = {CHANGE_TRUNCATE, interned(draft), .partition = &partition};
+    bool ok = (strlen(partition.name) + strlen(partition.condition) == name.size + condition.size ||
+               error_set(err, ERROR_INPUT, "a partition's name or condition holds a NUL")) &&
+              draft->sink.change(draft->sink.context, &change, err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool draft_send(struct draft *draft, enum change_op op, struct error *err)
+{
     struct change change = {
         .op = op,
-        .table = draft->table->interned,
+        .table = interned(draft),
         .key = op == CHANGE_UPDATE || op == CHANGE_DELETE ? draft->values[SIDE_KEY] : NULL,
         .row = op == CHANGE_INSERT || op == CHANGE_UPDATE ? draft->values[SIDE_ROW] : NULL,
     };

@@ -35,4 +35,8 @@ char *draft_room(struct draft *draft, size_t size);
 /* Hands the change to the sink, with the sides that `op` has. */
 bool draft_send(struct draft *draft, enum change_op op, struct error *err);
 
+/* The same for a truncate of one partition. */
+bool draft_send_partition(struct draft *draft, struct slice name, struct slice condition,
+                          struct error *err);
+
 #endif

@@ -23,7 +23,9 @@ enum {
     ITEM_TABLE,
     ITEM_KEY,
     ITEM_ROW,
-    ITEM_SCHEMA
+    ITEM_SCHEMA,
+    ITEM_PARTITION,
+    ITEM_CONDITION
 };
 
 static const struct field item_fields[] = {
@@ -32,6 +34,8 @@ static const struct field item_fields[] = {
     [ITEM_KEY] = {SLICE("key"), KIND(NODE_OBJECT)},
     [ITEM_ROW] = {SLICE("row"), KIND(NODE_OBJECT)},
     [ITEM_SCHEMA] = {SLICE("schema"), KIND(NODE_STRING)},
+    [ITEM_PARTITION] = {SLICE("partition"), KIND_ANY},
+    [ITEM_CONDITION] = {SLICE("condition"), KIND_ANY},
 };
 
 static bool read_value(struct draft *draft, const struct node *node, struct value *value,
@@ -97,6 +101,16 @@ static bool check_parts(enum change_op op, const struct node *key, const struct 
     return true;
 }
 
+static bool send_partition(struct draft *draft, const struct node *name,
+                           const struct node *condition, struct error *err)
+{
+    if (name->kind != NODE_STRING || (condition && condition->kind != NODE_STRING)) {
+        return error_set(err, ERROR_INPUT, "\"partition\" and \"condition\" must be strings");
+    }
+    return draft_send_partition(draft, name->text,
+                                condition ? condition->text : (struct slice){"", 0}, err);
+}
+
 bool native_change(struct draft *draft, const struct node *object, struct error *err)
 {
     const struct node *found[COUNT_OF(item_fields)];
@@ -109,6 +123,10 @@ bool native_change(struct draft *draft, const struct node *object, struct error 
     if (!check_parts(op, found[ITEM_KEY], found[ITEM_ROW], err)) {
         return error_wrap(err, "%s on table %.*s", change_op_name(op),
                           SLICE_SHOWN(found[ITEM_TABLE]->text));
+    }
+    if (op == CHANGE_TRUNCATE && found[ITEM_PARTITION] &&
+        found[ITEM_PARTITION]->kind != NODE_NULL) {
+        return send_partition(draft, found[ITEM_PARTITION], found[ITEM_CONDITION], err);
     }
     return read_values(draft, SIDE_KEY, found[ITEM_KEY], err) &&
            read_values(draft, SIDE_ROW, found[ITEM_ROW], err) && draft_send(draft, op, err);

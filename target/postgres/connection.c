@@ -5,6 +5,7 @@
 #include "target/postgres/check.h"
 #include "target/postgres/loading.h"
 #include "target/postgres/ordering.h"
+#include "target/postgres/partition.h"
 #include "target/postgres/plan.h"
 #include "target/postgres/promotion_check.h"
 
@@ -131,6 +132,7 @@ const struct target_ops postgres_target_ops = {
     .apply_all = pg_target_apply_all,
     .apply = pg_target_apply,
     .force = pg_target_force,
+    .empty_partition = pg_target_empty_partition,
     .commit = pg_target_commit,
     .rollback = rollback,
     .ordering = pg_ordering,

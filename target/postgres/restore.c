@@ -142,10 +142,16 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
                            "it lacks, or create the schema there yourself, and load again");
 }
 
+/* The triggers of a group that replicates the source belong to that source alone. */
+static bool is_ours(const struct pg_object *object)
+{
+    return is_type(object, "TRIGGER") && strstr(object->name, " _lockstep_") != NULL;
+}
+
 static bool run_object(struct restore *restore, size_t index, struct error *err)
 {
     const struct pg_object *object = &restore->script->objects[index];
-    bool due = index > 0 && is_due(restore, index);
+    bool due = index > 0 && !is_ours(object) && is_due(restore, index);
     bool ok = true;
     for (size_t i = 0; ok && i < object->statement_count; i++) {
         const char *statement = restore->script->statements[object->first_statement + i];

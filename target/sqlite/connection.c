@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "schema/migrate.h"
+#include "target/sqlite/partition.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -122,6 +123,7 @@ const struct target_ops sqlite_target_ops = {
     .apply_all = sqlite_target_apply_all,
     .apply = sqlite_target_apply,
     .force = sqlite_target_force,
+    .empty_partition = sqlite_target_empty_partition,
     .commit = commit,
     .rollback = rollback,
     .check_promotion = check_promotion,

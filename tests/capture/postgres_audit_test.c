@@ -23,6 +23,7 @@ static const char schema[] =
     "INSERT INTO p VALUES (1, 1), (11, 11)";
 
 #define NEW_PARTITION "CREATE TABLE p4 PARTITION OF p FOR VALUES FROM (30) TO (40)"
+#define UNLOG "ALTER TABLE p2 DISABLE TRIGGER USER; ALTER TABLE p3 DISABLE TRIGGER USER|"
 #define LOOSE_TABLE "CREATE TABLE p4 (id int PRIMARY KEY, n int)"
 #define ATTACH "ALTER TABLE p ATTACH PARTITION p4 FOR VALUES FROM (30) TO (40)"
 
@@ -135,6 +136,7 @@ Test(audit, lets_routine_work_pass)
         {NEW_PARTITION "; INSERT INTO p VALUES (31)|INSERT INTO p VALUES (32)", NULL},
         {LOOSE_TABLE "|" ATTACH "|INSERT INTO p VALUES (31)|ALTER TABLE p1 RENAME TO q", NULL},
         {"INSERT INTO p VALUES (21)||VACUUM FULL p3", NULL},
+        {"TRUNCATE p2|TRUNCATE k1|" NEW_PARTITION "||INSERT INTO p VALUES (31)|TRUNCATE p4", NULL},
     };
     check(migrations, COUNT_OF(migrations));
 }
@@ -149,11 +151,13 @@ Test(audit, blames_partition_changes_that_are_not_sent)
          "public.p1 was dropped or detached"},
         {LOOSE_TABLE "|INSERT INTO p4 VALUES (31)|" ATTACH, "public.p4 was attached with rows"},
         {LOOSE_TABLE "; INSERT INTO p4 VALUES (31);" ATTACH, "public.p4 was attached with rows"},
-        {"TRUNCATE p2", "public.p2 appears to have been truncated"},
-        {"TRUNCATE p2|INSERT INTO p VALUES (12)|VACUUM FULL p", "public.p2 appears"},
-        {"TRUNCATE p1|TRUNCATE p2|TRUNCATE p3", "truncated"},
-        {"INSERT INTO p VALUES (21)|TRUNCATE p3", "public.p3 appears"},
-        {"TRUNCATE k1", "public.k1 appears"},
+        {UNLOG "TRUNCATE p2", "public.p2 appears to have been truncated"},
+        {UNLOG "TRUNCATE p2|INSERT INTO p VALUES (12)|VACUUM FULL p", "public.p2 appears"},
+        {UNLOG "TRUNCATE p1|TRUNCATE p2|TRUNCATE p3", "truncated"},
+        {UNLOG "INSERT INTO p VALUES (21)|TRUNCATE p3", "public.p3 appears"},
+        {"CREATE PUBLICATION theirs FOR ALL TABLES||TRUNCATE k1|DROP PUBLICATION theirs",
+         "public.k1 appears"},
+        {NEW_PARTITION "|INSERT INTO p VALUES (31)|TRUNCATE p4", "before capture had seen it"},
         {"ALTER TABLE p1 SET UNLOGGED", "public.p1 is now unlogged"},
     };
     check(migrations, COUNT_OF(migrations));

@@ -65,6 +65,12 @@ void digest_change(struct digest *digest, const struct change *change)
 
     digest->open =
         mix_bytes(mix_number(digest->open, change->op), table->name, strlen(table->name));
+    if (change->partition != NULL) {
+        const struct partition *partition = change->partition;
+        REQUIRE(change->op == CHANGE_TRUNCATE);
+        digest->open = mix_bytes(digest->open, partition->name, strlen(partition->name));
+        digest->open = mix_bytes(digest->open, partition->condition, strlen(partition->condition));
+    }
     size_t key_count = add_values(digest, table, change->key);
     REQUIRE(key_count > 0 || !has_key);
     (void)add_values(digest, table, change->row);

@@ -54,7 +54,8 @@ static bool send_transaction(struct router *router, int transaction, struct erro
         struct value id = {VALUE_INT, .integer = planned->row};
         struct value key[] = {id, {.kind = VALUE_ABSENT}};
         struct value row[] = {id, {VALUE_INT, .integer = i}};
-        struct change change = {CHANGE_UPDATE, tables[planned->queue][planned->row > 0], key, row};
+        struct change change = {CHANGE_UPDATE, tables[planned->queue][planned->row > 0], key, row,
+                                NULL};
         if (!router_change(router, &change, err)) {
             return false;
         }

@@ -60,8 +60,8 @@ CONFORMANCE(reports_and_forces_conflicts)
 
 CONFORMANCE(a_failed_batch_leaves_nothing)
 {
-    struct change changes[] = {{CHANGE_DELETE, &on.table, ROW(INT(1)), NULL},
-                               {CHANGE_DELETE, &on.table, ROW(INT(1)), NULL}};
+    struct change changes[] = {{CHANGE_DELETE, &on.table, ROW(INT(1)), NULL, NULL},
+                               {CHANGE_DELETE, &on.table, ROW(INT(1)), NULL, NULL}};
     ASSERT_OK(target_begin(on.target, "q", on.epoch, &err), err);
     cr_assert(!target_apply_all(on.target, changes, 2, &err) ||
               !target_commit(on.target, &(struct progress){0}, &err));
@@ -142,7 +142,7 @@ static void *write_share(void *first)
     bool ok = target != NULL;
     for (lsn_t i = COMMITS - 1; ok && i >= 0; i--) {
         lsn_t lsn = *(const lsn_t *)first + i * WRITERS;
-        struct change change = {CHANGE_INSERT, &on.table, NULL, ROW(INT(lsn + 2))};
+        struct change change = {CHANGE_INSERT, &on.table, NULL, ROW(INT(lsn + 2)), NULL};
         struct progress step = {
             .ranges = &(struct lsn_range){lsn - 1, lsn}, .range_count = 1, .highest_lsn = lsn};
         ok = target_begin(target, "q", on.epoch, &failure) &&

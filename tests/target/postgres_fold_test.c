@@ -262,12 +262,12 @@ Test(postgres_fold, changes_that_cancel_out_still_conflict)
     scene_sql(url, "CREATE TABLE u (a int PRIMARY KEY, b int NOT NULL, c short);"
                    "INSERT INTO u VALUES (1, 1)");
     const struct table *u = describe("public", "u", false);
-    const struct change insert_1 = {CHANGE_INSERT, u, NULL, ROW(INT(1), INT(5))};
-    const struct change insert_2 = {CHANGE_INSERT, u, NULL, ROW(INT(2), INT(5))};
-    const struct change update_1 = {CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(6), NIL)};
-    const struct change update_2 = {CHANGE_UPDATE, u, ROW(INT(2)), ROW(INT(2), INT(6))};
-    const struct change delete_1 = {CHANGE_DELETE, u, ROW(INT(1)), NULL};
-    const struct change delete_2 = {CHANGE_DELETE, u, ROW(INT(2)), NULL};
+    const struct change insert_1 = {CHANGE_INSERT, u, NULL, ROW(INT(1), INT(5)), NULL};
+    const struct change insert_2 = {CHANGE_INSERT, u, NULL, ROW(INT(2), INT(5)), NULL};
+    const struct change update_1 = {CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(6), NIL), NULL};
+    const struct change update_2 = {CHANGE_UPDATE, u, ROW(INT(2)), ROW(INT(2), INT(6)), NULL};
+    const struct change delete_1 = {CHANGE_DELETE, u, ROW(INT(1)), NULL, NULL};
+    const struct change delete_2 = {CHANGE_DELETE, u, ROW(INT(2)), NULL, NULL};
     const struct change pairs[][2] = {
         {insert_1, delete_1},
         {update_2, delete_2},
@@ -275,11 +275,11 @@ Test(postgres_fold, changes_that_cancel_out_still_conflict)
         {delete_1, update_1},
         {delete_1, delete_1},
         {delete_2, insert_2},
-        {{CHANGE_INSERT, u, NULL, ROW(INT(2))}, update_2},
-        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), NIL)}, update_1},
-        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(3000000000))}, delete_1},
-        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(1), TEXT("bad"))}, update_1},
-        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(1), TEXT("long"))}, update_1},
+        {{CHANGE_INSERT, u, NULL, ROW(INT(2)), NULL}, update_2},
+        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), NIL), NULL}, update_1},
+        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(3000000000)), NULL}, delete_1},
+        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(1), TEXT("bad")), NULL}, update_1},
+        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(1), TEXT("long")), NULL}, update_1},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         cr_assert(!apply_fast(pairs[i], 2) && !error_is_transient(&err), "pair %zu", i);
@@ -287,7 +287,7 @@ Test(postgres_fold, changes_that_cancel_out_still_conflict)
     ASSERT_TEXT(scene_query(url, "SELECT * FROM u"), "1|1|NULL");
 
     /* A check that is added later is a reason to write every state. */
-    const struct change passing[] = {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(7))},
+    const struct change passing[] = {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(7)), NULL},
                                      update_1};
     ASSERT_OK(apply_fast(passing, 2), err);
     scene_sql(url, "ALTER TABLE u ADD CHECK (b <> 7)");
@@ -299,7 +299,7 @@ Test(postgres_fold, notices_a_change_of_schema_that_it_had_to_wait_for)
 {
     scene_sql(url, "CREATE TABLE u (a numeric)");
     struct change insert = {CHANGE_INSERT, describe("public", "u", false), NULL,
-                            ROW(DECIMAL("1.25"))};
+                            ROW(DECIMAL("1.25")), NULL};
     ASSERT_OK(apply_fast(&insert, 1) && apply_fast(&insert, 1), err);
     struct postgres_options options = {.application = "altering", .connect_timeout_ms = 10000};
     struct sql *other = postgres_open(&on.url, &options, &err);
@@ -333,11 +333,11 @@ Test(postgres_fold, a_plan_made_for_one_row_still_probes_a_large_table)
         rows[i][0] = (struct value)INT(i);
         rows[i][1] = (struct value)NIL;
         rows[i][2] = text("\\N\t\r\n\\.");
-        inserts[i] = (struct change){CHANGE_INSERT, u, NULL, rows[i]};
+        inserts[i] = (struct change){CHANGE_INSERT, u, NULL, rows[i], NULL};
     }
     for (int i = 0; i < FEW; i++) {
         keys[i][0] = rows[i][0];
-        updates[i] = (struct change){CHANGE_UPDATE, u, keys[i], rows[i]};
+        updates[i] = (struct change){CHANGE_UPDATE, u, keys[i], rows[i], NULL};
     }
     ASSERT_OK(apply_fast(inserts, FEW), err);
     scene_sql(url, "ANALYZE u");

@@ -234,8 +234,9 @@ Test(postgres, checks_deferrable_constraints_at_the_commit)
     applying_start(&on, url,
                    "CREATE TABLE t (a int PRIMARY KEY DEFERRABLE, b text UNIQUE);"
                    "INSERT INTO t VALUES (1, NULL), (2, 'y')");
-    const struct change swap[] = {{CHANGE_UPDATE, &on.table, ROW(INT(1), NIL), ROW(INT(2))},
-                                  {CHANGE_UPDATE, &on.table, ROW(INT(2), TEXT("y")), ROW(INT(1))}};
+    const struct change swap[] = {
+        {CHANGE_UPDATE, &on.table, ROW(INT(1), NIL), ROW(INT(2)), NULL},
+        {CHANGE_UPDATE, &on.table, ROW(INT(2), TEXT("y")), ROW(INT(1)), NULL}};
     ASSERT_CONTAINS(try_all(swap, 1), "deferrable constraint \"t_pkey\" at 2");
     ASSERT_TEXT(try_all(swap, 2), "ok");
     ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(1), TEXT("z"))), "deferrable constraint");
@@ -285,14 +286,14 @@ Test(postgres, pipelines_more_than_its_buffers_hold)
     applying_start(&on, url, "CREATE TABLE t (a int PRIMARY KEY, b text)");
     for (int i = 0; i < COUNT; i++) {
         rows[i][0] = (struct value)INT(i);
-        changes[i] = (struct change){CHANGE_INSERT, &on.table, NULL, rows[i]};
+        changes[i] = (struct change){CHANGE_INSERT, &on.table, NULL, rows[i], NULL};
     }
     rows[1][1] =
         (struct value){.kind = VALUE_TEXT, .size = 4000000, .data = scene_format("%4000000s", "")};
     ASSERT_TEXT(try_all(changes, COUNT), "ok");
     ASSERT_CONTAINS(try_all(changes, COUNT), "duplicate key");
     for (int i = 0; i < COUNT; i++) {
-        changes[i] = (struct change){CHANGE_DELETE, &on.table, rows[i], NULL};
+        changes[i] = (struct change){CHANGE_DELETE, &on.table, rows[i], NULL, NULL};
     }
     rows[COUNT - 1][0].integer = -1;
     ASSERT_CONTAINS(try_all(changes, COUNT), "changes met");
@@ -317,7 +318,7 @@ Test(postgres, bounds_its_prepared_statements)
         scene_sql(url, scene_format("ALTER TABLE t ADD c%d int", k));
         for (int i = 0; i < COUNT; i++) {
             rows[i][k] = (i >> k & 1) != 0 ? (struct value)INT(1) : (struct value){0};
-            changes[i] = (struct change){CHANGE_INSERT, &table, NULL, rows[i]};
+            changes[i] = (struct change){CHANGE_INSERT, &table, NULL, rows[i], NULL};
         }
     }
     ASSERT_TEXT(try_all(changes, COUNT), "ok");
@@ -380,7 +381,7 @@ Test(postgres, a_claim_ends_a_frozen_transaction)
 {
     applying_start(&on, url, "CREATE TABLE t (a int PRIMARY KEY)");
     enum target_conflict conflict;
-    struct change insert = {CHANGE_INSERT, &on.table, NULL, ROW(INT(1))};
+    struct change insert = {CHANGE_INSERT, &on.table, NULL, ROW(INT(1)), NULL};
     ASSERT_OK(target_begin(on.target, "q", on.epoch, &err) &&
                   target_apply(on.target, &insert, &conflict, &err) &&
                   target_apply(on.target, &insert, &conflict, &err),
