@@ -23,6 +23,11 @@ const char *webhook_mask(const char *url)
     return NULL;
 }
 
+const char *webhook_proxy(const char *url)
+{
+    return strncasecmp(url, "https://", strlen("https://")) == 0 ? NULL : "";
+}
+
 #ifdef LOCKSTEP_WITH_CURL
 
 #include <curl/curl.h>
@@ -59,6 +64,7 @@ static bool configure(CURL *easy, const char *url, const char *json, struct curl
     (void)curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
     return curl_easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK &&
+           curl_easy_setopt(easy, CURLOPT_PROXY, webhook_proxy(url)) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, TOTAL_TIMEOUT_MS) == CURLE_OK &&

@@ -112,6 +112,7 @@ static CURLcode post(const struct client *client, CURL *easy, const char *call,
     char *url = mem_format("%s" PROTOCOL_PATH "%s", client->url, call);
     bool ok =
         curl_easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK &&
+        curl_easy_setopt(easy, CURLOPT_PROXY, webhook_proxy(url)) == CURLE_OK &&
         curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) == CURLE_OK &&
         curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) == CURLE_OK &&
         curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L) == CURLE_OK &&
@@ -150,7 +151,8 @@ static bool explain_status(long status, struct error *err)
     error_record(err, passes ? ERROR_UNAVAILABLE : ERROR_INPUT, "it answered HTTP %ld", status);
     if (status == 401 || status == 403) {
         error_record(err, ERROR_INPUT, "it refused the token");
-        error_record_hint(err, "give --token-file the token that serve was started with");
+        error_record_hint(err,
+                          "give --token-file the token that serve has in its --channel-token-file");
     } else if (status == 413) {
         error_record_hint(err, "let any proxy in between pass bodies of %zu MB",
                           BODY_MAX_SIZE / MEBIBYTE);
