@@ -27,6 +27,8 @@ static const struct kafka_setting common_settings[] = {
     {"reconnect.backoff.ms", "50"},
     {"reconnect.backoff.max.ms", "1000"},
     {"topic.metadata.refresh.fast.interval.ms", "50"},
+    /* Before version 2.0 the library takes any trusted certificate for any broker's. */
+    {"ssl.endpoint.identification.algorithm", "https"},
     /* Otherwise it runs kinit through a shell, with words from the URL. */
     {"sasl.kerberos.min.time.before.relogin", "0"},
     {0},

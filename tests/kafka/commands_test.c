@@ -182,6 +182,10 @@ Test(kafka_commands, tls_and_sasl_settings_are_passed_on_and_never_shown)
                     "Invalid username or password");
     ASSERT_CONTAINS(without_password(add("history", secure_url("s3cret%26pass", false)), 1),
                     "certificate");
+    /* The certificate is trusted, but names the broker by its address alone. */
+    const char *port_on = strchr(secure_url("s3cret%26pass", true) + strlen("kafka:"), ':');
+    const char *misnamed = scene_format("kafka://localhost%s&broker.address.family=v4", port_on);
+    ASSERT_CONTAINS(without_password(add("history", misnamed), 1), "certificate");
     without_password(add("history", secure_url("s3cret%26pass", true)), 0);
     LOCKSTEP_OK("queue", "add", "rest", "--group", "bank", "--tables", "*");
     bank_put(stream, "bank", 1, 10);
