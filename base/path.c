@@ -138,3 +138,32 @@ bool path_check_writable(const char *path, struct error *err)
     free(place);
     return ok;
 }
+
+bool path_create_private(const char *path, struct error *err)
+{
+    if (access(path, F_OK) == 0) {
+        return true;
+    }
+    char *folder = path_parent(path);
+    bool ok = path_make_folder(folder, err);
+    free(folder);
+    if (!ok) {
+        return false;
+    }
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0) {
+        return errno == EEXIST || error_errno(err, "cannot create %s", path);
+    }
+    close(fd);
+    return path_sync_parent(path, err);
+}
+
+bool path_make_private(const char *path, struct error *err)
+{
+    struct stat info;
+    if (stat(path, &info) != 0) {
+        return errno == ENOENT || error_errno(err, "cannot look at %s", path);
+    }
+    return (info.st_mode & (S_IRWXG | S_IRWXO)) == 0 || chmod(path, info.st_mode & S_IRWXU) == 0 ||
+           error_errno(err, "cannot make %s private", path);
+}

@@ -17,6 +17,13 @@ char *path_relative(const char *absolute, const char *base_dir, struct error *er
 /* Makes a folder and those above it, so that they survive a power loss. */
 bool path_make_folder(const char *path, struct error *err);
 
+/* Unless something is at `path`, makes an empty file there that only its owner can open, and its
+ * folder, so that they survive a power loss. */
+bool path_create_private(const char *path, struct error *err);
+
+/* Takes away every right of the file's group and of others, if there is a file. */
+bool path_make_private(const char *path, struct error *err);
+
 /* Makes the name of a new file or folder survive a power loss. */
 bool path_sync_parent(const char *path, struct error *err);
 

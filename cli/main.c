@@ -1,4 +1,6 @@
+#include "base/arena.h"
 #include "base/log.h"
+#include "base/url.h"
 #include "cli/help.h"
 #include "cli/invocation.h"
 
@@ -6,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -20,6 +23,25 @@ static void occupy_standard_descriptors(void)
     if (fd >= 0) {
         close(fd);
     }
+}
+
+/* Every local user can read a process's arguments. Masks the passwords in them, and returns a copy
+ * of them as they were. */
+static char **take_arguments(char **given, struct arena *arena)
+{
+    size_t count = 0;
+    while (given[count] != NULL) {
+        count++;
+    }
+    char **copy = (char **)arena_alloc(arena, count + 1, sizeof *copy);
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = arena_strdup(arena, given[i]);
+        char *masked = url_redact(copy[i]);
+        strncpy(given[i], masked, strlen(copy[i]));
+        free(masked);
+    }
+    copy[count] = NULL;
+    return copy;
 }
 
 #define LOG_FORMAT_VARIABLE "LOCKSTEP_LOG_FORMAT"
@@ -74,9 +96,11 @@ int main(int argc, char **argv)
 
     struct error err = {0};
     struct invocation call;
-    bool ok = invocation_parse(&call, argc > 0 ? argv + 1 : argv, &err);
+    struct arena arguments = {0};
+    bool ok = invocation_parse(&call, take_arguments(argc > 0 ? argv + 1 : argv, &arguments), &err);
     ok = choose_log_format(&call, &err) && ok && perform(&call, &err);
     invocation_free(&call);
+    arena_free(&arguments);
     if (ok && flush_results(&err)) {
         return call.exit_code;
     }

@@ -2,6 +2,7 @@
 
 #include "base/webhook.h"
 #include "coordinator/events.h"
+#include "coordinator/secrets.h"
 
 struct sql_rows *alerts_groups(struct control *control, const char *group, struct error *err)
 {
@@ -55,14 +56,7 @@ bool alerts_store_url(struct control *control, const char *group, const char *sh
     if (secret == NULL && shown != NULL && webhook_mask(shown) != NULL) {
         return check_masks_stored(db, group, shown, err);
     }
-    bool ok = secret != NULL
-                  ? sql_exec(db,
-                             "INSERT INTO secrets (mcgname, key, value)"
-                             " VALUES ($1, 'alert_url', $2) ON CONFLICT (mcgname, key) DO UPDATE"
-                             " SET value = excluded.value WHERE secrets.value <> excluded.value",
-                             SQL_ARGS(sql_text(group), sql_text(secret)), err)
-                  : sql_exec(db, "DELETE FROM secrets WHERE mcgname = $1 AND key = 'alert_url'",
-                             of_group, err);
+    bool ok = secrets_set(control, group, "alert_url", secret, err);
     *changed = ok && sql_changed(db) > 0;
     return ok && (shown != NULL ||
                   (sql_exec(db, "DELETE FROM alerts WHERE mcgname = $1", of_group, err) &&

@@ -6,6 +6,7 @@
 #include "base/webhook.h"
 #include "coordinator/alerts.h"
 #include "coordinator/events.h"
+#include "coordinator/secrets.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -244,8 +245,7 @@ bool amend_target(struct control *control, const char *group, const char *url, s
 {
     struct group_view *view = view_load(control, group, err);
     bool ok = view != NULL && record_url(control, group, "target", view->target, url, err) &&
-              sql_exec(control_sql(control), "UPDATE mcgparms SET target = $1 WHERE mcgname = $2",
-                       SQL_ARGS(sql_text(url), sql_text(group)), err);
+              secrets_set_url(control, STORED_TARGET, group, url, err);
     view_free(view);
     return ok;
 }
@@ -254,8 +254,7 @@ bool amend_source(struct control *control, const char *group, const char *url, s
 {
     struct group_view *view = view_load(control, group, err);
     bool ok = view != NULL && record_url(control, group, "source", view->source, url, err) &&
-              sql_exec(control_sql(control), "UPDATE mcgparms SET source = $1 WHERE mcgname = $2",
-                       SQL_ARGS(sql_text(url), sql_text(group)), err);
+              secrets_set_url(control, STORED_SOURCE, group, url, err);
     view_free(view);
     return ok;
 }

@@ -56,6 +56,9 @@ struct control_ops {
     /* NULL if the store's clock is this host's. */
     int64_t (*now_us)(struct control *control);
 
+    /* Keeps other local users from reading the store; NULL if a server guards it. */
+    bool (*make_private)(struct control *control, struct error *err);
+
     /* Runs a user's statement, refusing any that could change something. */
     bool (*query)(struct control *control, const char *text, struct query_result *result,
                   struct error *err);

@@ -1,6 +1,7 @@
 #include "coordinator/catalog.h"
 
 #include "coordinator/events.h"
+#include "coordinator/secrets.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -94,10 +95,10 @@ bool catalog_add_group(struct control *control, const char *group, const char *t
     snprintf(token, sizeof token, "%08" PRIx32, random);
     return check_unused(control, group, err) &&
            sql_exec(control_sql(control),
-                    "INSERT INTO mcgparms (mcgname, target, source, source_token) "
-                    "VALUES ($1, $2, $3, $4)",
-                    SQL_ARGS(sql_text(group), sql_text(target), sql_text(source), sql_text(token)),
-                    err) &&
+                    "INSERT INTO mcgparms (mcgname, target, source_token) VALUES ($1, '', $2)",
+                    SQL_ARGS(sql_text(group), sql_text(token)), err) &&
+           secrets_set_url(control, STORED_TARGET, group, target, err) &&
+           secrets_set_url(control, STORED_SOURCE, group, source, err) &&
            catalog_note_target(control, group, target, err) &&
            record_group(control, group, target, source, err);
 }
@@ -109,9 +110,9 @@ bool catalog_add_queue(struct control *control, const char *group, const char *q
     return check_unused(control, queue, err) &&
            sql_exec(db,
                     "INSERT INTO recvqueues (mcgname, recvq, store, start_lsn) "
-                    "VALUES ($1, $2, $3, $4)",
-                    SQL_ARGS(sql_text(group), sql_text(queue), sql_text(store), sql_int(start_lsn)),
-                    err) &&
+                    "VALUES ($1, $2, '', $3)",
+                    SQL_ARGS(sql_text(group), sql_text(queue), sql_int(start_lsn)), err) &&
+           secrets_set_url(control, STORED_QUEUE, queue, store, err) &&
            sql_exec(db,
                     "INSERT INTO mcgsync (mcgname, recvq, state, max_cmt_lsn, applied_lsn) "
                     "SELECT mcgname, $1, CASE sync WHEN 'on' THEN 'N' ELSE 'I' END, $2, $2 "
@@ -131,7 +132,8 @@ bool catalog_remove(struct control *control, const char *name, struct error *err
         "DELETE FROM mcgparms WHERE mcgname = $1",
         NULL,
     };
-    if (!event_add(control, &(struct event){.name = name, .kind = "remove"}, err, "removed")) {
+    if (!event_add(control, &(struct event){.name = name, .kind = "remove"}, err, "removed") ||
+        !secrets_set_url(control, STORED_QUEUE, name, "", err)) {
         return false;
     }
     for (const char *const *text = statements; *text != NULL; text++) {

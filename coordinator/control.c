@@ -2,6 +2,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/backend.h"
+#include "coordinator/secrets.h"
 #include "schema/migrate.h"
 
 #include <errno.h>
@@ -68,11 +69,17 @@ static struct control *connect_to(const struct url *url, enum control_mode mode,
     return control;
 }
 
+static bool hide_passwords(void *control, struct error *err)
+{
+    return secrets_migrate(control, err);
+}
+
 /* On a connection of its own, since the caller's may be read-only. */
 static bool migrate(const struct url *url, struct error *err)
 {
     struct control *writer = connect_to(url, CONTROL_WRITE, err);
-    bool ok = writer && schema_migrate(writer->db, SCHEMA_CONTROL, err);
+    bool ok =
+        writer && schema_migrate_then(writer->db, SCHEMA_CONTROL, hide_passwords, writer, err);
     control_free(writer);
     return ok;
 }

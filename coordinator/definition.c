@@ -1,6 +1,7 @@
 #include "coordinator/definition.h"
 
 #include "base/text.h"
+#include "coordinator/secrets.h"
 #include "coordinator/table_list.h"
 
 struct reading {
@@ -189,6 +190,18 @@ static bool read_ignored_objects(struct reading *reading, struct error *err)
     return ok;
 }
 
+static bool unmask_urls(struct control *control, struct arena *arena, struct group_view *view,
+                        struct error *err)
+{
+    bool ok = secrets_unmask_url(control, STORED_TARGET, view->name, arena, &view->target, err) &&
+              secrets_unmask_url(control, STORED_SOURCE, view->name, arena, &view->source, err);
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        struct queue_view *queue = &view->queues[i];
+        ok = secrets_unmask_url(control, STORED_QUEUE, queue->name, arena, &queue->store, err);
+    }
+    return ok;
+}
+
 /* A producer need not be able to resolve an env: or file: target, which it never opens. It then
  * goes by what was noted when the target was given. */
 static bool target_folds_case(const struct control *control, const struct group_view *view)
@@ -209,7 +222,8 @@ bool definition_read(struct control *control, const char *name, struct arena *ar
     struct reading reading = {control_sql(control), arena, view};
     if (!read_group(&reading, name, err) ||
         !read_settings(&reading, view->name, &view->settings, err) || !read_queues(&reading, err) ||
-        !read_routes(&reading, err) || !read_ignored_objects(&reading, err)) {
+        !read_routes(&reading, err) || !read_ignored_objects(&reading, err) ||
+        !unmask_urls(control, arena, view, err)) {
         return false;
     }
     view->routes.fold_case = target_folds_case(control, view);

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/hold.h"
+#include "coordinator/secrets.h"
 
 static const char *const stages[] = {
     [SWITCHING_BEGUN] = "begun",
@@ -41,8 +42,9 @@ static bool give_up_source(struct control *control, const char *group, struct er
     return sql_exec(db, "DELETE FROM source_slots WHERE mcgname = $1", args, err) &&
            sql_exec(db, "DELETE FROM source_facts WHERE mcgname = $1", args, err) &&
            sql_exec(db, "DELETE FROM source_tables WHERE mcgname = $1", args, err) &&
+           secrets_set_url(control, STORED_SOURCE, group, NULL, err) &&
            sql_exec(db,
-                    "UPDATE mcgparms SET source = NULL, source_identity = NULL, loaded_once = 0"
+                    "UPDATE mcgparms SET source_identity = NULL, loaded_once = 0"
                     " WHERE mcgname = $1",
                     args, err) &&
            generation_raise(control, group, &generation, err);

@@ -15,7 +15,7 @@ static bool same_place(const struct url *a, const struct url *b)
 {
     struct stat first;
     struct stat second;
-    if (text_equal(a->location, b->location)) {
+    if (text_equal(a->display, b->display)) {
         return true;
     }
     return a->kind == URL_SQLITE && b->kind == URL_SQLITE && stat(a->location, &first) == 0 &&

@@ -146,8 +146,9 @@ static bool run_steps(struct sql *db, enum schema_store store, const struct sche
                     SQL_ARGS(sql_text(stores[store].key), sql_int(version)), err);
 }
 
-bool schema_migrate_with(struct sql *db, enum schema_store store, const struct schema_step *steps,
-                         struct error *err)
+static bool migrate(struct sql *db, enum schema_store store, const struct schema_step *steps,
+                    bool (*last_step)(void *context, struct error *err), void *context,
+                    struct error *err)
 {
     const struct dialect *dialect = &dialects[sql_dialect(db)];
     int64_t latest = latest_version(db, store, steps);
@@ -166,8 +167,22 @@ bool schema_migrate_with(struct sql *db, enum schema_store store, const struct s
     /* Read again under the write lock: another process may have got here first. */
     bool ok = (dialect->lock == NULL || sql_script(db, dialect->lock, err)) &&
               read_version(db, store, latest, &version, err) &&
-              sql_script(db, dialect->setup, err) && run_steps(db, store, steps, version, err);
+              sql_script(db, dialect->setup, err) && run_steps(db, store, steps, version, err) &&
+              (last_step == NULL || last_step(context, err));
     return sql_finish(db, ok, err);
+}
+
+bool schema_migrate_with(struct sql *db, enum schema_store store, const struct schema_step *steps,
+                         struct error *err)
+{
+    return migrate(db, store, steps, NULL, NULL, err);
+}
+
+bool schema_migrate_then(struct sql *db, enum schema_store store,
+                         bool (*last_step)(void *context, struct error *err), void *context,
+                         struct error *err)
+{
+    return migrate(db, store, schema_steps, last_step, context, err);
 }
 
 bool schema_inspect(struct sql *db, enum schema_store store, enum schema_state *state,

@@ -28,4 +28,10 @@ bool schema_inspect(struct sql *db, enum schema_store store, enum schema_state *
  * SQLite file to write-ahead logging. Safe against another process doing the same. */
 bool schema_migrate(struct sql *db, enum schema_store store, struct error *err);
 
+/* The same, with a last step in that transaction for what SQL cannot do. It must be harmless on a
+ * store of any version. */
+bool schema_migrate_then(struct sql *db, enum schema_store store,
+                         bool (*last_step)(void *context, struct error *err), void *context,
+                         struct error *err);
+
 #endif

@@ -124,8 +124,29 @@ static bool collect(struct sql *db, struct query_result *result, struct error *e
     return ok;
 }
 
+/* Whatever reads a table, through however many views and functions, keeps a lock on it. */
+static bool check_reads_no_secret(struct sql *db, struct error *err)
+{
+    int64_t locks = 0;
+    if (!sql_query_int(db,
+                       "SELECT count(*) FROM pg_catalog.pg_locks WHERE pid = pg_backend_pid()"
+                       " AND relation = 'lockstep.secrets'::regclass",
+                       NULL, &locks, err)) {
+        return false;
+    }
+    if (locks == 0) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT, "the table secrets cannot be read here");
+    return error_hint(err, "mcgparms, recvqueues and settings have the same URLs, masked");
+}
+
+/* Checked before the query runs, whose errors could quote a value, and after it, since a function
+ * can run a query of its own. */
 bool pg_read_only_query(struct sql *db, const char *text, struct query_result *result,
                         struct error *err)
 {
-    return check_statement(db, text, err) && declare(db, text, err) && collect(db, result, err);
+    return check_statement(db, text, err) && declare(db, text, err) &&
+           check_reads_no_secret(db, err) && collect(db, result, err) &&
+           check_reads_no_secret(db, err);
 }

@@ -47,16 +47,16 @@ static struct sqlite_control *own(struct control *control)
 
 static struct sql *open_file(const struct url *url, enum control_mode mode, struct error *err)
 {
-    static const enum sqlite_mode modes[] = {
-        [CONTROL_READ] = SQLITE_MODE_READ,
-        [CONTROL_WRITE] = SQLITE_MODE_WRITE,
-        [CONTROL_CREATE] = SQLITE_MODE_CREATE,
-    };
     if (mode != CONTROL_CREATE && access(url->location, F_OK) != 0 && errno == ENOENT) {
         control_missing(url, err);
         return NULL;
     }
-    struct sql *db = sqlite_open(url->location, modes[mode], WRITE_TIMEOUT_MS, err);
+    if (mode == CONTROL_CREATE && !path_create_private(url->location, err)) {
+        return NULL;
+    }
+    struct sql *db =
+        sqlite_open(url->location, mode == CONTROL_READ ? SQLITE_MODE_READ : SQLITE_MODE_WRITE,
+                    WRITE_TIMEOUT_MS, err);
     /* The first to open the file may find a commit whose writer was killed before it could sync.
      * Acting on a change that a power loss could still undo might misroute a table. */
     if (db && (!sql_script(db, "PRAGMA foreign_keys = ON", err) ||
@@ -213,6 +213,16 @@ static bool role_is_locked(struct control *control, const char *role, const char
     return ok;
 }
 
+/* The log holds pages of the file. SQLite gives the next one the file's own mode. */
+static bool make_private(struct control *control, struct error *err)
+{
+    char *log = mem_format("%s-wal", control->url.location);
+    bool ok = path_make_private(control->url.location, err) && path_make_private(log, err);
+    free(log);
+    return ok || error_hint(err, "a password would be readable by others; run this as the file's "
+                                 "owner, or give the URL as env:NAME or file:PATH");
+}
+
 const struct control_ops control_sqlite_ops = {
     .connect = connect_file,
     .disconnect = disconnect_file,
@@ -222,5 +232,6 @@ const struct control_ops control_sqlite_ops = {
     .clear_wake = clear_wake,
     .lock = lock_role,
     .is_locked = role_is_locked,
+    .make_private = make_private,
     .query = read_only_query,
 };

@@ -2,6 +2,7 @@
 #include "queue/sqlite/store.h"
 
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "schema/migrate.h"
 
@@ -70,6 +71,10 @@ static bool initialize(struct sql *db, const char *group, const char *name, lsn_
 bool sqlite_queue_create(const struct url *url, const char *group, const char *name,
                          lsn_t start_lsn, struct error *err)
 {
+    /* It will hold rows that the source may show to few. */
+    if (!path_create_private(url->location, err)) {
+        return false;
+    }
     struct sql *db = sqlite_open(url->location, SQLITE_MODE_CREATE, ADMIN_TIMEOUT_MS, err);
     if (db == NULL) {
         return false;

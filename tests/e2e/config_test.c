@@ -104,7 +104,7 @@ Test(config, a_password_stays_in_the_control_store)
     cr_assert_null(strstr(text, "hunter2"));
     ASSERT_FIELD(text, "groups.g.source", "env:PRIMARY");
     ASSERT_TEXT(LOCKSTEP_OK("config", "import", "saved.json").out, "nothing to change\n");
-    ASSERT_TEXT(scene_query("lockstep.db", "SELECT target FROM mcgparms"), url);
+    ASSERT_TEXT(scene_query("lockstep.db", "SELECT value FROM secrets"), url);
     lose_control_store();
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "config", "import", "saved.json").err, "env:NAME");
 }

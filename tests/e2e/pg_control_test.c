@@ -79,7 +79,7 @@ Test(pg_control, a_group_lives_its_whole_life_there)
     without_password(LOCKSTEP_OK("check", "g"));
     without_password(LOCKSTEP_OK("queue", "show", "a"));
     without_password(LOCKSTEP_OK("config", "export"));
-    cr_assert_null(strstr(without_password(LOCKSTEP_OK("sql", "SELECT * FROM mcgparms, secrets")),
+    cr_assert_null(strstr(without_password(LOCKSTEP_OK("sql", "SELECT * FROM mcgparms, settings")),
                           RECEIVER_PATH));
 
     put("a", line(4, "a"));

@@ -67,12 +67,3 @@ Test(sql, refuses_an_endless_result)
                         .err,
                     "larger than 256 MB");
 }
-
-Test(sql, masks_passwords_in_stored_urls)
-{
-    scene_sql(CONTROL_FILE, "UPDATE mcgparms SET source = 'postgresql://me:hunter2@db/bank'");
-    const char *out = LOCKSTEP_OK("sql", "SELECT *, 'from ' || source FROM mcgparms").out;
-    ASSERT_CONTAINS(out, "@db/bank");
-    cr_assert_null(strstr(out, "hunter2"));
-    cr_assert_null(strstr(LOCKSTEP_OK("sql", "--json", "SELECT * FROM mcgparms").out, "hunter2"));
-}

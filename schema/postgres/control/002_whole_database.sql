@@ -18,3 +18,6 @@ UPDATE exceptions SET resolution = 'open'
 WHERE is_applied = 0 AND reason IN ('duplicate', 'missing', 'error')
   AND (recvq, lsn) IN (SELECT recvq, stopped_lsn FROM mcgsync WHERE stopped = 1);
 CREATE INDEX exceptions_open ON exceptions (recvq) WHERE resolution = 'open';
+
+-- Otherwise pg_stats would show them.
+ALTER TABLE secrets ALTER value SET STATISTICS 0;
