@@ -140,11 +140,16 @@ static void produce(rd_kafka_t *client, const char *topic, const void *bytes, si
     rd_kafka_topic_destroy(handle);
 }
 
-void kafka_topic_write(const char *topic, const char *text)
+void kafka_topic_write_bytes(const char *topic, const void *bytes, size_t size)
 {
     rd_kafka_t *client = connect_as(RD_KAFKA_PRODUCER);
-    produce(client, topic, text, strlen(text));
+    produce(client, topic, bytes, size);
     rd_kafka_destroy(client);
+}
+
+void kafka_topic_write(const char *topic, const char *text)
+{
+    kafka_topic_write_bytes(topic, text, strlen(text));
 }
 
 static int64_t bound(const char *topic, bool upper)

@@ -16,6 +16,7 @@ void kafka_topic_delete(const char *topic);
 
 /* Writes as another program would. */
 void kafka_topic_write(const char *topic, const char *text);
+void kafka_topic_write_bytes(const char *topic, const void *bytes, size_t size);
 
 int64_t kafka_topic_low(const char *topic);
 int64_t kafka_topic_high(const char *topic);
