@@ -151,3 +151,21 @@ struct real_text text_from_real(double real)
     }
     return result;
 }
+
+void text_add_shell_word(struct buf *out, const char *text)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,:/-";
+    if (*text != '\0' && text[strspn(text, plain)] == '\0') {
+        buf_add_text(out, text);
+        return;
+    }
+    buf_add_char(out, '\'');
+    for (; *text != '\0'; text++) {
+        if (*text == '\'') {
+            buf_add_text(out, "'\\'");
+        }
+        buf_add_char(out, *text);
+    }
+    buf_add_char(out, '\'');
+}

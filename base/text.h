@@ -30,6 +30,9 @@ bool text_is_utf8(const char *text, size_t size);
  * that are not UTF-8 become \n, \r, \t or \xNN. */
 void text_add_printable(struct buf *out, const char *text);
 
+/* Adds `text` so that a POSIX shell reads it as one word, and expands nothing in it. */
+void text_add_shell_word(struct buf *out, const char *text);
+
 /* Adds `text` as a JSON string on one line. A byte that is not UTF-8 becomes U+FFFD. */
 void text_add_json(struct buf *out, const char *text);
 

@@ -154,6 +154,9 @@ static bool learn_destination(struct router *router, const struct table *table, 
         }
         log_warning("%s, so its changes are left out", err->message);
     }
+    if (queue != ROUTE_IGNORED && !routes_check_columns(&router->routes, table, err)) {
+        return false;
+    }
     size_t had = router->destination_count;
     router->destinations = mem_grow(router->destinations, &router->destination_count, table->id + 1,
                                     sizeof *router->destinations);

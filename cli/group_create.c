@@ -11,6 +11,7 @@ static bool run(struct invocation *call, struct error *err)
         .source = invocation_option(call, "source"),
         .settings = invocation_operands(call) + 1,
         .setting_count = invocation_operand_count(call) - 1,
+        .checks_ignored = true,
     };
     if (request.target == NULL) {
         error_set(err, ERROR_INPUT, "group create needs --target");

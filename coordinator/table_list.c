@@ -69,3 +69,20 @@ void table_list_add(struct buf *text, const char *name)
         buf_add_text(text, name);
     }
 }
+
+char *table_list_for_shell(const char *const *tables, size_t count)
+{
+    struct buf list = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct buf exact = {0};
+        for (const char *at = tables[i]; *at != '\0'; at++) {
+            buf_add_format(&exact, strchr("*?[", *at) != NULL ? "[%c]" : "%c", *at);
+        }
+        table_list_add(&list, buf_text(&exact));
+        buf_free(&exact);
+    }
+    struct buf word = {0};
+    text_add_shell_word(&word, buf_text(&list));
+    buf_free(&list);
+    return buf_take(&word);
+}

@@ -19,4 +19,7 @@ bool table_list_parse(const char *text, struct arena *arena, struct table_list *
 /* Adds one name to a list being written, quoted if table_list_parse would need that. */
 void table_list_add(struct buf *text, const char *name);
 
+/* A list that matches these tables and no others, as one word for a shell. The caller frees it. */
+char *table_list_for_shell(const char *const *tables, size_t count);
+
 #endif

@@ -1,6 +1,10 @@
 #include "message/routes.h"
 
+#include "base/mem.h"
+#include "message/glob.h"
+
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -28,6 +32,20 @@ static const char *without_public(const struct routes *routes, const char *name)
     return order == 0 ? name + size : name;
 }
 
+static int match_flags(const struct routes *routes)
+{
+    return FNM_NOESCAPE | (routes->fold_case ? FNM_CASEFOLD : 0);
+}
+
+/* Positive if the glob of `a` is the more specific. Of two alike, that is one kept to public. */
+static int compare_globs(const struct routes *routes, const struct route *a, const struct route *b)
+{
+    const char *first = without_public(routes, a->pattern);
+    const char *second = without_public(routes, b->pattern);
+    int order = glob_compare(first, second);
+    return order != 0 ? order : (first != a->pattern) - (second != b->pattern);
+}
+
 static enum claim claim_of(const struct routes *routes, const struct route *route,
                            const char *table)
 {
@@ -40,7 +58,7 @@ static enum claim claim_of(const struct routes *routes, const struct route *rout
     if (pattern != route->pattern && strchr(table, '.')) {
         return CLAIM_NONE;
     }
-    if (fnmatch(pattern, table, FNM_NOESCAPE | (routes->fold_case ? FNM_CASEFOLD : 0)) != 0) {
+    if (fnmatch(pattern, table, match_flags(routes)) != 0) {
         return CLAIM_NONE;
     }
     return ignored ? CLAIM_IGNORED_GLOB : CLAIM_GLOB;
@@ -55,18 +73,21 @@ bool routes_find(const struct routes *routes, const char *table, size_t *queue, 
     for (size_t i = 0; i < routes->count; i++) {
         const struct route *route = &routes->items[i];
         enum claim claim = claim_of(routes, route, name);
-        if (claim > strongest) {
+        int order = claim == CLAIM_GLOB && strongest == CLAIM_GLOB
+                        ? compare_globs(routes, route, winner)
+                        : (int)claim - (int)strongest;
+        if (order > 0) {
             strongest = claim;
             winner = route;
             rival = NULL;
-        } else if (winner && claim == strongest && route->queue != winner->queue) {
+        } else if (winner && order == 0 && route->queue != winner->queue) {
             rival = route;
         }
     }
     if (!winner) {
         error_record(err, ERROR_INPUT, "no queue claims table %s", table);
         return error_hint(err, "give it to a queue with: lockstep modify QUEUE tables+=TABLE, or "
-                               "leave it out with: lockstep modify GROUP ignore_tables=TABLE");
+                               "add it to those that the group's ignore_tables lists");
     }
     if (rival) {
         error_record(err, ERROR_INPUT,
@@ -97,6 +118,36 @@ static bool routes_clash(const struct routes *routes, const struct route *a, con
                      without_public(routes, b->pattern));
 }
 
+static bool routes_tie(const struct routes *routes, const struct route *a, const struct route *b)
+{
+    return a->queue != b->queue && a->queue != ROUTE_IGNORED && b->queue != ROUTE_IGNORED &&
+           glob_has_wildcard(a->pattern) && glob_has_wildcard(b->pattern) &&
+           compare_globs(routes, a, b) == 0 &&
+           glob_overlap(without_public(routes, a->pattern), without_public(routes, b->pattern),
+                        match_flags(routes));
+}
+
+static bool check_pair(const struct routes *routes, const struct route *a, const struct route *b,
+                       struct error *err)
+{
+    if (routes_clash(routes, a, b)) {
+        error_record(err, ERROR_INPUT, "table %s is claimed by both queue %s and queue %s",
+                     b->pattern, routes->queue_names[a->queue], routes->queue_names[b->queue]);
+        return error_hint(err, "a table belongs to one queue; take it from the other "
+                               "with: lockstep modify QUEUE tables-=TABLE");
+    }
+    if (routes_tie(routes, a, b)) {
+        error_record(err, ERROR_INPUT,
+                     "%s of queue %s and %s of queue %s can match one table, and neither is the "
+                     "more specific",
+                     a->pattern, routes->queue_names[a->queue], b->pattern,
+                     routes->queue_names[b->queue]);
+        return error_hint(err, "the glob with more plain characters wins: make one of them "
+                               "longer, or name the tables");
+    }
+    return true;
+}
+
 bool routes_check(const struct routes *routes, struct error *err)
 {
     for (size_t i = 0; i < routes->count; i++) {
@@ -106,14 +157,52 @@ bool routes_check(const struct routes *routes, struct error *err)
             return error_hint(err, "list names or globs with commas between: accounts,audit_*");
         }
         for (size_t j = 0; j < i; j++) {
-            const struct route *earlier = &routes->items[j];
-            if (routes_clash(routes, earlier, route)) {
-                error_record(err, ERROR_INPUT, "table %s is claimed by both queue %s and queue %s",
-                             route->pattern, routes->queue_names[earlier->queue],
-                             routes->queue_names[route->queue]);
-                return error_hint(err, "a table belongs to one queue; take it from the other "
-                                       "with: lockstep modify QUEUE tables-=TABLE");
+            if (!check_pair(routes, &routes->items[j], route, err)) {
+                return false;
             }
+        }
+    }
+    return true;
+}
+
+const char *routes_named_column(const struct routes *routes, const struct route *route,
+                                const struct table *table)
+{
+    const char *pattern = without_public(routes, route->pattern);
+    const char *dot = strrchr(pattern, '.');
+    if (dot == NULL) {
+        return NULL;
+    }
+    char *head = mem_format("%.*s", (int)(dot - route->pattern), route->pattern);
+    bool is_ours = claim_of(routes, &(struct route){head, 0},
+                            without_public(routes, table->name)) != CLAIM_NONE;
+    free(head);
+    for (size_t i = 0; is_ours && i < table->column_count; i++) {
+        if (fnmatch(dot + 1, table->columns[i].name, FNM_NOESCAPE | FNM_CASEFOLD) == 0) {
+            return table->columns[i].name;
+        }
+    }
+    return NULL;
+}
+
+bool routes_refuse_column(const struct route *route, const struct table *table, const char *column,
+                          struct error *err)
+{
+    error_record(err, ERROR_INPUT,
+                 "ignore_tables: %s names column %s of table %s, which would still be replicated",
+                 route->pattern, column, table->name);
+    return error_hint(err, "only whole tables can be left out: list the table, or drop that entry");
+}
+
+bool routes_check_columns(const struct routes *routes, const struct table *table, struct error *err)
+{
+    for (size_t i = 0; i < routes->count; i++) {
+        const struct route *route = &routes->items[i];
+        const char *column = route->queue == ROUTE_IGNORED && !glob_has_wildcard(route->pattern)
+                                 ? routes_named_column(routes, route, table)
+                                 : NULL;
+        if (column != NULL) {
+            return routes_refuse_column(route, table, column, err);
         }
     }
     return true;

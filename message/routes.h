@@ -3,6 +3,7 @@
 #define MESSAGE_ROUTES_H
 
 #include "base/error.h"
+#include "message/table.h"
 
 #include <stddef.h>
 
@@ -20,14 +21,26 @@ struct routes {
     bool fold_case; /* Names ignore ASCII letter case, as SQLite's do. */
 };
 
-/* An exact name beats a glob, and between two of a kind ignore_tables beats a queue. A table that
- * nothing claims, or that the globs of two queues do, is ERROR_INPUT with a hint. */
+/* An exact name beats a glob, between two of a kind ignore_tables beats a queue, and between the
+ * globs of two queues the more specific wins. A tie, or a table that nothing claims, is ERROR_INPUT
+ * with a hint. */
 bool routes_find(const struct routes *routes, const char *table, size_t *queue, struct error *err);
 
 /* Whether any route matches the table, even if another does too. */
 bool routes_match(const struct routes *routes, const char *table);
 
-/* Refuses what is wrong whatever the tables: an empty pattern, or one given to two queues. */
+/* Refuses what is wrong whatever the tables: an empty pattern, one given to two queues, or globs
+ * of two queues that can tie. */
 bool routes_check(const struct routes *routes, struct error *err);
+
+/* The column of `table` that the route's pattern, read as TABLE.COLUMN, matches; or NULL. */
+const char *routes_named_column(const struct routes *routes, const struct route *route,
+                                const struct table *table);
+bool routes_refuse_column(const struct route *route, const struct table *table, const char *column,
+                          struct error *err);
+
+/* Refuses a table that is about to be replicated although ignore_tables names a column of it. */
+bool routes_check_columns(const struct routes *routes, const struct table *table,
+                          struct error *err);
 
 #endif

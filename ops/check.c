@@ -5,6 +5,8 @@
 #include "capture/origin.h"
 #include "coordinator/stores.h"
 #include "ops/document.h"
+#include "ops/idle_settings.h"
+#include "ops/ignored_tables.h"
 #include "target/check.h"
 
 #include <stdlib.h>
@@ -78,8 +80,13 @@ static void check_claims(struct inspection *job, struct source *source)
         return;
     }
     for (size_t i = 0; i < view->routes.count; i++) {
-        if (!origin_check_route(view, &view->routes.items[i], tables, &err)) {
+        const struct route *route = &view->routes.items[i];
+        if (!origin_check_route(view, route, tables, &err)) {
             checklist_note(job->list, name, false, &err);
+        } else if (route->queue == ROUTE_IGNORED &&
+                   !ignored_tables_check_entry(&view->routes, route->pattern, tables, &err)) {
+            checklist_add(job->list, name, view->loaded_once ? CHECKLIST_WARNING : CHECKLIST_FAILED,
+                          err.message, err.hint);
         }
     }
     size_t kept = 0;
@@ -174,6 +181,7 @@ bool check_group(struct control *control, const char *group, struct checklist *l
               control_is_locked(control, ROLE_LOADER, job.view->name, &job.load_running, err);
     if (ok) {
         check_stores(&job);
+        idle_settings_check(control, job.view, list);
         if (job.view->source != NULL) {
             check_source(&job);
         }

@@ -12,6 +12,7 @@ struct group_request {
     const char *source;          /* NULL for none. */
     const char *const *settings; /* KEY=VALUE */
     size_t setting_count;
+    bool checks_ignored; /* Whether ignore_tables is compared with the source's tables. */
 };
 
 /* Also creates the control store at `control_url`, but only once the request is known to be good.

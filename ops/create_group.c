@@ -3,6 +3,7 @@
 #include "coordinator/amend.h"
 #include "coordinator/catalog.h"
 #include "coordinator/sourcing.h"
+#include "ops/ignored_tables.h"
 #include "ops/place.h"
 
 #include <stdlib.h>
@@ -17,6 +18,15 @@ static bool check_places(const char *control_url, const struct group_request *re
     bool ok = place_check_target(request->target, &control, err) &&
               (request->source == NULL || place_check_source(request->source, err));
     url_free(&control);
+    return ok;
+}
+
+static bool check_ignored(struct control *control, const char *group, struct error *err)
+{
+    struct group_view *view = view_load(control, group, err);
+    bool ok = view != NULL && ignored_tables_check(control, view, view->source,
+                                                   view->settings.ignore_tables, NULL, err);
+    view_free(view);
     return ok;
 }
 
@@ -35,6 +45,7 @@ static bool store_group(struct control *control, const struct group_request *req
              place_check_unshared(control, request->name, target, false, err) &&
              amend_settings(control, request->name, assignments, request->setting_count, err) &&
              catalog_check_routes(control, request->name, err) &&
+             (!request->checks_ignored || check_ignored(control, request->name, err)) &&
              sourcing_reroute(control, request->name, true, err);
         ok = control_finish(control, ok, false, err);
     } else {

@@ -3,9 +3,10 @@
 #include "base/buf.h"
 #include "coordinator/stores.h"
 #include "ops/footprint.h"
+#include "ops/ignored_tables.h"
 #include "target/loading.h"
 
-#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -112,20 +113,33 @@ static bool plan_table(const struct load *load, const struct findings *found,
     return true;
 }
 
-static bool is_shell_word(const char *text)
+/* The command replaces no table but those that the refusal is about. A list that is too long for a
+ * hint is not given in part. */
+static bool advise_replacing(const struct load *load, const char *const *tables, size_t count,
+                             struct error *err)
 {
-    for (; *text != '\0'; text++) {
-        if (!isalnum((unsigned char)*text) && strchr("_.,", *text) == NULL) {
-            return false;
-        }
+    if (!load->view->loaded_once && load->options->tables.count == 0) {
+        return error_hint(err,
+                          "to replace them, run: lockstep load %s --truncate; if they equal "
+                          "the source's and it is taking no writes: lockstep modify %s trust",
+                          load->group, load->group);
     }
-    return true;
+    char *list = count <= SHOWN_TABLES ? table_list_for_shell(tables, count) : NULL;
+    if (list != NULL && strlen(list) < sizeof err->hint / 2) {
+        error_record_hint(err, "to replace them, run: lockstep load %s --tables %s --truncate",
+                          load->group, list);
+    } else {
+        error_record_hint(err, "to replace them, name them in --tables and add --truncate");
+    }
+    free(list);
+    return false;
 }
 
 static bool check_overwrites(const struct load *load, const struct findings *found,
                              struct error *err)
 {
     struct buf names = {0};
+    const char *shown[SHOWN_TABLES];
     size_t count = 0;
     bool ok = true;
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
@@ -133,6 +147,7 @@ static bool check_overwrites(const struct load *load, const struct findings *fou
         bool rows = false;
         ok = table->step != LOAD_COPY || table->replace || has_rows(found, table->name, &rows, err);
         if (rows && count++ < SHOWN_TABLES) {
+            shown[count - 1] = table->name;
             table_list_add(&names, table->name);
         }
     }
@@ -142,16 +157,7 @@ static bool check_overwrites(const struct load *load, const struct findings *fou
         }
         error_record(err, ERROR_INPUT, "the target already has rows in %s %s",
                      count == 1 ? "table" : "tables", buf_text(&names));
-        ok = load->view->loaded_once
-                 ? error_hint(err, "to replace them, run: lockstep load %s --tables %s --truncate",
-                              load->group,
-                              count <= SHOWN_TABLES && is_shell_word(buf_text(&names))
-                                  ? buf_text(&names)
-                                  : "LIST")
-                 : error_hint(err,
-                              "to replace them, run: lockstep load %s --truncate; if they equal "
-                              "the source's and it is taking no writes: lockstep modify %s trust",
-                              load->group, load->group);
+        ok = advise_replacing(load, shown, count, err);
     }
     buf_free(&names);
     return ok;
@@ -215,10 +221,23 @@ static bool check_applyupto(const struct load *load, struct error *err)
     return true;
 }
 
+/* After the first load an ignored table may have been dropped, so only columns are refused. */
+static bool check_ignored(const struct load *load, struct error *err)
+{
+    const struct group_view *view = load->view;
+    bool ok = view->loaded_once || ignored_tables_check(load->control, view, view->source,
+                                                        view->settings.ignore_tables, NULL, err);
+    for (size_t i = 0; ok && i < load->claimed.count; i++) {
+        ok = routes_check_columns(&view->routes, &load->claimed.items[i].table, err);
+    }
+    return ok;
+}
+
 static bool find(struct load *load, struct findings *found, struct error *err)
 {
     bool first = load->view->source_identity == NULL;
     if (!origin_list_claimed(load->source, load->view, first, &load->claimed, err) ||
+        !check_ignored(load, err) ||
         !sourcing_read(load->control, load->group, &found->state, err) ||
         !orders_read(load->control, load->group, &load->arena, &found->orders, err)) {
         return false;

@@ -6,9 +6,11 @@
 #include "base/timestamp.h"
 #include "coordinator/catalog.h"
 #include "coordinator/sourcing.h"
+#include "ops/ignored_tables.h"
 #include "ops/level.h"
 #include "ops/modification.h"
 #include "ops/place.h"
+#include "ops/remove_source.h"
 #include "ops/reopen.h"
 #include "ops/skip.h"
 #include "ops/upto.h"
@@ -24,6 +26,7 @@ struct job {
     struct control *control;
     const char *name;
     const char *group;
+    const struct group_view *view; /* From before the change. */
     int timeout_ms;
     struct modification change;
     struct applyupto upto;
@@ -64,7 +67,7 @@ static bool write_routes(const struct job *job, struct error *err)
         ok = route->add ? catalog_add_route(job->control, job->name, route->pattern, err)
                         : catalog_remove_route(job->control, job->name, route->pattern, err);
     }
-    return ok && catalog_check_routes(job->control, job->group, err);
+    return ok;
 }
 
 static bool sets_ignore_tables(const struct modification *change)
@@ -109,7 +112,10 @@ static bool write_rows(const struct job *job, struct error *err)
     for (size_t i = 0; ok && i < job->skip_count; i++) {
         ok = amend_skip(control, job->skips[i].queue, job->skips[i].lsn, err);
     }
+    /* A tie that is stored already must not keep an operator from pausing, or from undoing it. */
+    bool may_clash = may_add_tables(job) || job->target != NULL;
     return ok && write_routes(job, err) &&
+           (!may_clash || catalog_check_routes(control, job->group, err)) &&
            sourcing_reroute(control, job->group, may_add_tables(job), err);
 }
 
@@ -190,6 +196,26 @@ static bool commit_under_hold(struct job *job, struct error *err)
     return ok;
 }
 
+static bool check_ignored(const struct job *job, struct error *err)
+{
+    const struct modification *change = &job->change;
+    const struct group_view *view = job->view;
+    for (size_t i = 0; i < change->route_count; i++) {
+        if (change->routes[i].add &&
+            !ignored_tables_check_claim(&view->routes, change->routes[i].pattern, err)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < change->setting_count; i++) {
+        if (text_equal(change->settings[i].key, "ignore_tables")) {
+            return ignored_tables_check(
+                job->control, view, change->source != NULL ? job->source : view->source,
+                change->settings[i].value, view->settings.ignore_tables, err);
+        }
+    }
+    return true;
+}
+
 static bool carry_out(struct job *job, struct error *err)
 {
     const struct modification *change = &job->change;
@@ -199,7 +225,7 @@ static bool carry_out(struct job *job, struct error *err)
                (!change->trust || reopen_trust(job->control, job->group, err));
     }
     job->upto = (struct applyupto){.lsn = change->applyupto, .time_us = change->applyupto_time_us};
-    if (!prepare_urls(job, err)) {
+    if (!prepare_urls(job, err) || !check_ignored(job, err)) {
         return false;
     }
     if (change->route_count > 0 || change->skip_count > 0 || sets_applyupto(change)) {
@@ -301,6 +327,7 @@ bool modify(struct control *control, const char *name, const char *const *words,
         .control = control,
         .name = name,
         .group = view->name,
+        .view = view,
         .timeout_ms = timeout_ms,
         .had_source = view->source != NULL,
     };
@@ -309,6 +336,10 @@ bool modify(struct control *control, const char *name, const char *const *words,
     ok = ok ? await_processes(&job, err) : error_wrap(err, "cannot modify %s", name);
     if (ok) {
         summarize(&job, summary);
+    }
+    if (ok && text_equal(job.change.source, "none") && job.had_source &&
+        view->source_identity != NULL) {
+        remove_source_log_steps(control, view);
     }
     free(job.skips);
     free(job.target);

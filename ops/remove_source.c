@@ -30,7 +30,7 @@ bool remove_queue_slot(struct control *control, const struct group_view *view, c
 }
 
 /* Where the URL cannot be followed, or is gone, the steps for every kind of source are given. */
-static void log_steps(const struct control *control, const struct group_view *view)
+void remove_source_log_steps(const struct control *control, const struct group_view *view)
 {
     static const char *const places[] = {
         [URL_SQLITE] = "a SQLite", [URL_POSTGRES] = "a PostgreSQL"};
@@ -61,7 +61,7 @@ bool remove_from_source(struct control *control, const struct group_view *view, 
     bool was_set_up = view->source_identity != NULL || view->loaded_once;
     if (view->source == NULL) {
         if (view->source_identity != NULL) {
-            log_steps(control, view);
+            remove_source_log_steps(control, view);
         }
         return true;
     }
@@ -71,7 +71,7 @@ bool remove_from_source(struct control *control, const struct group_view *view, 
         log_warning(
             "%s; the group was never set up there, so nothing is left unless that was cut short",
             err->message);
-        log_steps(control, view);
+        remove_source_log_steps(control, view);
         return true;
     }
     /* A promoted or restored copy has things of ours too, so it is cleaned all the same. */
@@ -86,7 +86,7 @@ bool remove_from_source(struct control *control, const struct group_view *view, 
     }
     if (!ok || is_other) {
         log_warning("carrying on: %s", ok ? other.message : err->message);
-        log_steps(control, view);
+        remove_source_log_steps(control, view);
     }
     return true;
 }

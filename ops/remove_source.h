@@ -12,4 +12,7 @@ bool remove_queue_slot(struct control *control, const struct group_view *view, c
 bool remove_from_source(struct control *control, const struct group_view *view, bool force,
                         struct error *err);
 
+/* Warns that the source goes on keeping its log, and says what ends that. */
+void remove_source_log_steps(const struct control *control, const struct group_view *view);
+
 #endif

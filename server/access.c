@@ -50,7 +50,7 @@ bool access_choose_address(const char *text, bool has_token, union access_addres
     if (!has_token && !access_is_loopback(address)) {
         error_record(err, ERROR_INPUT, "--listen %s is open to other machines, and needs a token",
                      text);
-        return error_hint(err, "run: (umask 077; openssl rand -hex 32 >token), and add"
+        return error_hint(err, "run: (umask 077; set -C; openssl rand -hex 32 >token), and add"
                                " --token-file token");
     }
     return true;

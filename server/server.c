@@ -28,8 +28,9 @@ static bool check_tokens_differ(const struct server *server, struct error *err)
     error_record(err, ERROR_INPUT,
                  "--token-file and --channel-token-file hold the same token, so whoever can read "
                  "the dashboard could write to every group");
-    return error_hint(err, "run: (umask 077; openssl rand -hex 32 >read-token), and give that file "
-                           "to --token-file");
+    return error_hint(
+        err, "run: (umask 077; set -C; openssl rand -hex 32 >read-token), and give that file "
+             "to --token-file");
 }
 
 static bool read_secrets(struct server *server, const struct server_options *options,

@@ -132,8 +132,9 @@ bool pg_source_release_slot(struct pg_source *source, const struct pg_source_nam
                          slot->text, pid);
             return error_hint(err,
                               "stop its client, or run at the source: SELECT "
-                              "pg_terminate_backend(%" PRId64 ")",
-                              pid);
+                              "pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE "
+                              "slot_name = '%s';",
+                              slot->text);
         }
         (void)poll(NULL, 0, pause_ms);
     }

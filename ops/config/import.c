@@ -7,6 +7,7 @@
 #include "ops/config/plan.h"
 #include "ops/config/recover.h"
 #include "ops/create.h"
+#include "ops/ignored_tables.h"
 #include "ops/place.h"
 
 #include <ftw.h>
@@ -61,6 +62,28 @@ static bool check_step(struct import *import, const struct step *step, struct er
     return ok;
 }
 
+/* A stand-in lies in another folder, so the source's path is made absolute. */
+static bool check_ignored(struct import *import, struct control *control, const struct step *step,
+                          struct error *err)
+{
+    const char *list = config_assignment(&step->settings, "ignore_tables").value;
+    if (list == NULL || step->drops_source) {
+        return true;
+    }
+    struct group_view *view = view_load(control, step->name, err);
+    if (view == NULL) {
+        return false;
+    }
+    struct error unusable;
+    const char *stored = step->source != NULL ? step->source : view->source;
+    char *source = stored != NULL ? url_rebase(stored, import->plan.folder, NULL, &unusable) : NULL;
+    const char *earlier = step->kind == STEP_MODIFY ? view->settings.ignore_tables : NULL;
+    bool ok = ignored_tables_check(control, view, source, list, earlier, err);
+    free(source);
+    view_free(view);
+    return ok;
+}
+
 /* Inside a write. */
 static bool write_group(struct import *import, struct control *control, size_t first,
                         struct error *err)
@@ -68,6 +91,8 @@ static bool write_group(struct import *import, struct control *control, size_t f
     struct plan *plan = &import->plan;
     for (size_t i = first, end = group_end(plan, first); i < end; i++) {
         if (!check_step(import, &plan->steps[i], err) ||
+            (plan->steps[i].kind == STEP_MODIFY &&
+             !check_ignored(import, control, &plan->steps[i], err)) ||
             !step_write(&plan->steps[i], control, err)) {
             return error_wrap(err, "%s", step_place(&plan->steps[i], &plan->arena));
         }
@@ -80,6 +105,9 @@ static bool write_group(struct import *import, struct control *control, size_t f
     bool ok = view != NULL && recover_group(control, view, plan->folder, step->group->source_token,
                                             &import->recoveries[first], err);
     view_free(view);
+    /* A table that was dropped long ago must not stand in the way of a recovery. */
+    ok = ok &&
+         (import->recoveries[first] != RECOVERY_NONE || check_ignored(import, control, step, err));
     return ok || error_wrap(err, "%s", step_place(step, &plan->arena));
 }
 

@@ -35,13 +35,16 @@ static void expect(const struct review *review, const char *name, int which, con
     }
     struct arena *arena = &review->list->arena;
     const struct kafka_address *address = review->address;
+    struct buf brokers = {0};
+    text_add_shell_word(&brokers, address->brokers);
     checklist_add(review->list, name, CHECKLIST_WARNING,
                   arena_format(arena, "topic %s has %s=%s: %s", address->topic, setting->key,
                                setting->value, danger),
                   arena_format(arena,
                                "kafka-configs.sh --bootstrap-server %s --alter --topic %s"
                                " --add-config %s=%s",
-                               address->brokers, address->topic, setting->key, wanted));
+                               buf_text(&brokers), address->topic, setting->key, wanted));
+    buf_free(&brokers);
 }
 
 static void check_replication(const struct review *review)

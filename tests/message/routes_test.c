@@ -3,6 +3,8 @@
 #include "base/mem.h"
 #include "tests/support/scene.h"
 
+#include <string.h>
+
 TestSuite(routes, .init = scene_enter, .fini = scene_leave);
 
 static const char *const queue_names[] = {"first", "second"};
@@ -43,8 +45,8 @@ Test(routes, precedence)
     ASSERT_TEXT(route("audit_tmp", false), "first");
     ASSERT_TEXT(route("old", false), "ignored");
     ASSERT_TEXT(route("odd[1]", false), "second");
-    ASSERT_TEXT(route("a_log", false),
-                "table a_log is claimed by both queue first (a*) and queue second (*_log)");
+    ASSERT_TEXT(route("a_log", false), "second");
+    ASSERT_TEXT(route("sales.a", false), "second");
 }
 
 Test(routes, schemas_and_letter_case)
@@ -66,4 +68,53 @@ Test(routes, check_refuses_empty_and_shared_patterns)
     ASSERT_CONTAINS(err.message, "queue first and queue second");
     cr_assert_not(routes_check(&(struct routes){shared, 3, queue_names, false}, &err));
     ASSERT_CONTAINS(err.message, "empty");
+}
+
+static bool ties(const char *a, const char *b, bool fold_case)
+{
+    const struct route pair[] = {{a, 0}, {b, 1}};
+    struct error err;
+    return !routes_check(&(struct routes){pair, 2, queue_names, fold_case}, &err);
+}
+
+Test(routes, check_refuses_globs_that_can_tie)
+{
+    cr_assert(ties("a*", "*z", false) && ties("a?", "?b", false) &&
+              ties("t[a-m]", "t[!a-l]", false));
+    cr_assert(ties("*", "**", false) && ties("a*", "A*", true) &&
+              ties("[[:digit:]]*", "?*", false));
+    cr_assert_not(ties("*", "pay*", false) || ties("a*", "b*", false) || ties("a*", "A*", false));
+    cr_assert_not(ties("t[a-m]*", "t[n-z]*", false) || ties("*a", "*b", false));
+}
+
+/* Every pair of globs of up to three elements, against every name of up to six letters. */
+Test(routes, a_pair_is_refused_just_if_some_name_ties)
+{
+    enum {
+        GLOBS = 4 + 16 + 64
+    };
+    char globs[GLOBS][4] = {0};
+    for (int n = 0; n < GLOBS; n++) {
+        for (int rest = n + 1, at = 0; rest > 0; rest = (rest - 1) / 4) {
+            globs[n][at++] = "ab*?"[(rest - 1) % 4];
+        }
+    }
+    for (int pair = 0; pair < GLOBS * GLOBS; pair++) {
+        const struct route both[] = {{globs[pair / GLOBS], 0}, {globs[pair % GLOBS], 1}};
+        bool tied = false;
+        for (unsigned bits = 2; bits < 128 && !tied; bits++) {
+            char name[8] = "";
+            for (unsigned rest = bits, at = 0; rest > 1; rest >>= 1) {
+                name[at++] = "ab"[rest & 1];
+            }
+            struct error err;
+            size_t queue = 0;
+            tied =
+                !routes_find(&(struct routes){both, 2, queue_names, false}, name, &queue, &err) &&
+                strstr(err.message, "both") != NULL;
+        }
+        if (tied != ties(both[0].pattern, both[1].pattern, false)) {
+            cr_assert_fail("%s and %s", both[0].pattern, both[1].pattern);
+        }
+    }
 }
