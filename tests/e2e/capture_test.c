@@ -93,7 +93,7 @@ Test(capture, trust_takes_a_seeded_target_as_loaded)
     LOCKSTEP_OK("wait", "g", "--timeout", "50");
     ASSERT_TEXT(scene_query("t.db", "SELECT id FROM t"), "2");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "queue", "add", "r", "--group", "g", "--tables", "*t").err,
-                    "claimed by both");
+                    "neither is the more specific");
 }
 
 Test(capture, slots_pass_from_the_group_to_its_queues_and_back)
