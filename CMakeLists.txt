@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(lockstep VERSION 0.1.0 LANGUAGES C
+project(lockstep VERSION 0.2.0 LANGUAGES C
     DESCRIPTION "Replication over several queues that fails over to one consistent point")
 
 option(LOCKSTEP_TESTS "Build the tests and benchmarks; needs Criterion" OFF)
