@@ -175,7 +175,7 @@ static void address(const struct draft *drafts, size_t count, const char *schema
         changes[i] =
             (struct change){op, describe(schema, draft->is_plain ? "u" : "t", draft->wide),
                             op == CHANGE_UPDATE || op == CHANGE_DELETE ? draft->key : NULL,
-                            op == CHANGE_UPDATE || op == CHANGE_INSERT ? draft->row : NULL};
+                            op == CHANGE_UPDATE || op == CHANGE_INSERT ? draft->row : NULL, NULL};
     }
 }
 
