@@ -1,9 +1,18 @@
 #include "target/loading.h"
 
 #include "base/mem.h"
+#include "base/sqlite.h"
 #include "target/backend.h"
+#include "target/translation.h"
+
+#ifdef LOCKSTEP_WITH_POSTGRES
+#include "base/postgres.h"
+#include "target/postgres/nested_money.h"
+#endif
 
 #include <stdlib.h>
+
+#define SOURCE_TIMEOUT_MS 30000
 
 struct target *target_create(const struct url *url, const struct target_options *options,
                              struct error *err)
@@ -24,10 +33,31 @@ static bool check_idle(const struct target *target, struct error *err)
     return true;
 }
 
+static struct sql *open_source(const struct url *url, struct error *err)
+{
+#ifdef LOCKSTEP_WITH_POSTGRES
+    if (url->kind == URL_POSTGRES) {
+        const struct postgres_options options = {.application = "lockstep load",
+                                                 .connect_timeout_ms = SOURCE_TIMEOUT_MS,
+                                                 .lock_timeout_ms = SOURCE_TIMEOUT_MS};
+        return postgres_open(url, &options, err);
+    }
+#endif
+    return sqlite_open(url->location, SQLITE_MODE_READ, SOURCE_TIMEOUT_MS, err);
+}
+
 bool target_create_tables(struct target *target, const struct url *source,
                           const struct definitions *tables, struct error *err)
 {
-    return check_idle(target, err) && target->ops->create_tables(target, source, tables, err);
+    struct sql *db = check_idle(target, err) ? open_source(source, err) : NULL;
+    bool ok = db != NULL && (sql_dialect(db) == sql_dialect(target->db)
+                                 ? target->ops->create_tables(target, source, tables, err)
+                                 : translation_create_tables(target, db, tables, err));
+#ifdef LOCKSTEP_WITH_POSTGRES
+    ok = ok && (source->kind != URL_POSTGRES || pg_check_nested_money(db, target->db, tables, err));
+#endif
+    sql_close(db);
+    return ok;
 }
 
 bool target_has_rows(struct target *target, const char *table, bool *has_rows, struct error *err)

@@ -45,7 +45,9 @@ static bool take_change(void *context, const struct change *change, struct error
         return true;
     }
     intake->has_changes = true;
-    return intake->feed->sink.change(intake->feed->sink.context, change, err);
+    struct change converted = *change;
+    return money_read_change(&intake->money, intake->source->db, &converted, err) &&
+           intake->feed->sink.change(intake->feed->sink.context, &converted, err);
 }
 
 static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
@@ -114,4 +116,5 @@ bool intake_begin(struct intake *intake, struct pg_source *source, const char *n
 void intake_end(struct intake *intake)
 {
     pgoutput_free(intake->parser);
+    arena_free(&intake->money.arena);
 }

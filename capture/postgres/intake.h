@@ -6,6 +6,7 @@
 #define CAPTURE_POSTGRES_INTAKE_H
 
 #include "capture/postgres/history.h"
+#include "capture/postgres/money.h"
 #include "capture/postgres/pgoutput.h"
 
 struct intake {
@@ -15,6 +16,7 @@ struct intake {
     const struct source_feed *feed;
     struct pgoutput *parser;
     struct history history;
+    struct money_reader money;
 
     lsn_t fed_lsn;
     lsn_t resumed_lsn;   /* What `fed_lsn` was when the present reader started. */

@@ -6,7 +6,7 @@
 #include "base/buf.h"
 #include "base/mem.h"
 #include "capture/postgres/connection.h"
-#include "message/copy_out.h"
+#include "capture/postgres/money.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -170,7 +170,7 @@ static bool read_table(struct sql *db, int64_t oid, const char *quoted, const st
     char *lock = mem_format("LOCK %s%s IN ACCESS SHARE MODE", partitioned ? "" : "ONLY ", quoted);
     char *copy = copy_statement(table, quoted, partitioned != 0, sink->form);
     bool ok = sql_script(db, lock, err) && check_same_files(db, oid, quoted, err) &&
-              pg_copy_out(db, copy, table->column_count, sink, err);
+              money_copy_out(db, copy, table, sink, err);
     /* Attaching a partition does not wait for readers. */
     ok = ok && (!partitioned || check_same_files(db, oid, quoted, err));
     free(lock);

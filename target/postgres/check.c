@@ -3,7 +3,7 @@
 
 #include "target/postgres/dump.h"
 #include "target/postgres/layout.h"
-#include "target/postgres/loading.h"
+#include "target/translation.h"
 
 #include <stdlib.h>
 
@@ -93,7 +93,8 @@ static void check_table(struct sql *db, const struct table *table, bool from_pos
         for (size_t i = 0; i < table->column_count; i++) {
             const struct column *column = &table->columns[i];
             if (pg_layout_find(&layout, column->name) == NULL) {
-                const char *type = from_postgres ? column->type : pg_type_for_sqlite(column->type);
+                const char *type =
+                    from_postgres ? column->type : translation_type_for_postgres(column->type);
                 checklist_ask(list, "tables", CHECKLIST_FAILED, db, column_query,
                               SQL_ARGS(sql_text(table->name), sql_text(layout.quoted),
                                        sql_text(column->name), sql_text(type)));

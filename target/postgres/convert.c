@@ -1,18 +1,19 @@
 #include "target/postgres/convert.h"
 
 #include "base/text.h"
+#include "target/money.h"
 #include "target/number.h"
 #include "target/postgres/moment.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SHOWN_DIGITS 60U
 #define MODIFIER_OFFSET 4 /* Added to a length or a precision in its typmod. */
-#define MONEY_SCALE 2     /* With lc_monetary pinned. */
 #define NAME_BYTES 63U
 #define SECOND_DIGITS 6
 
@@ -109,7 +110,8 @@ static bool check_scalar(const struct pg_column *column, const char *text, size_
         return modifier < 0 || fits_numeric(text, size, modifier) ||
                refuse_rounding(column, text, size, err);
     case PG_MONEY:
-        return fits_fraction(text, size, MONEY_SCALE) || refuse_rounding(column, text, size, err);
+        return fits_fraction(text, size, MONEY_PINNED_SCALE) ||
+               refuse_rounding(column, text, size, err);
     case PG_DATE:
     case PG_TIMESTAMP:
         return check_date_order(text, size, err) && check_moment(column, text, size, err);
@@ -173,25 +175,18 @@ static bool check_elements(const struct pg_column *column, const char *text, siz
     return ok;
 }
 
-/* Integer and money columns read neither 1e3 nor, for integers, 1.0. */
-static bool add_fixed_point(const struct pg_column *column, const char *text, size_t size,
-                            struct buf *out, struct error *err)
+/* An integer column reads neither 1e3 nor 1.0. */
+static bool add_whole(const struct pg_column *column, const char *text, size_t size,
+                      struct buf *out, struct error *err)
 {
     struct number number;
+    int64_t integer = 0;
     if (!number_parse(text, size, &number) || number.plain) {
         buf_add(out, text, size);
-        return check_scalar(column, text, size, err);
-    }
-    int64_t units = 0;
-    number.exponent += column->family == PG_MONEY && number.digit_count > 0 ? MONEY_SCALE : 0;
-    if (!number_to_int64(&number, &units)) {
-        return refuse_rounding(column, text, size, err);
-    }
-    if (column->family == PG_MONEY) {
-        buf_add_format(out, "%s%lld.%02lld", units < 0 ? "-" : "", llabs(units / 100),
-                       llabs(units % 100));
+    } else if (number_to_int64(&number, &integer)) {
+        buf_add_format(out, "%" PRId64, integer);
     } else {
-        buf_add_format(out, "%" PRId64, units);
+        return refuse_rounding(column, text, size, err);
     }
     return true;
 }
@@ -199,14 +194,21 @@ static bool add_fixed_point(const struct pg_column *column, const char *text, si
 static bool add_checked(const struct pg_column *column, const char *text, size_t size,
                         struct buf *out, struct error *err)
 {
-    if (column->is_array) {
+    if (column->family == PG_INTEGER && !column->is_array) {
+        return add_whole(column, text, size, out, err);
+    }
+    size_t start = out->size;
+    if (column->family != PG_MONEY) {
         buf_add(out, text, size);
+    } else if (money_to_counts(text, size, column->money_scale, out)) {
+        text = buf_text(out) + start;
+        size = out->size - start;
+    } else {
+        return refuse_rounding(column, text, size, err);
+    }
+    if (column->is_array) {
         return column->family == PG_OTHER || check_elements(column, text, size, err);
     }
-    if (column->family == PG_INTEGER || column->family == PG_MONEY) {
-        return add_fixed_point(column, text, size, out, err);
-    }
-    buf_add(out, text, size);
     return check_scalar(column, text, size, err);
 }
 
@@ -225,6 +227,11 @@ static bool add_float(const struct pg_column *column, double real, struct buf *o
 static bool add_integer(const struct pg_column *column, int64_t integer, struct buf *out,
                         struct error *err)
 {
+    if (column->family == PG_MONEY) {
+        char text[32];
+        size_t size = (size_t)snprintf(text, sizeof text, "%" PRId64, integer);
+        return add_checked(column, text, size, out, err);
+    }
     size_t start = out->size;
     buf_add_format(out, "%" PRId64, integer);
     return check_scalar(column, out->data + start, out->size - start, err);

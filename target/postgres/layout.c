@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "message/postgres/money.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -167,6 +168,16 @@ static bool read_columns(struct sql *db, struct arena *arena, struct pg_layout *
     return true;
 }
 
+static bool read_money_scales(struct sql *db, struct pg_layout *layout, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < layout->column_count; i++) {
+        struct pg_column *column = &layout->columns[i];
+        ok = column->family != PG_MONEY || postgres_money_scale(db, &column->money_scale, err);
+    }
+    return ok;
+}
+
 static bool read_indexes(struct sql *db, struct arena *arena, struct pg_layout *layout,
                          struct error *err)
 {
@@ -222,7 +233,8 @@ bool pg_layout_read(struct sql *db, const char *name, struct arena *arena, struc
         return false;
     }
     layout->rows = arena_format(arena, "%s%s", layout->partitioned ? "" : "ONLY ", layout->quoted);
-    return read_columns(db, arena, layout, err) && read_indexes(db, arena, layout, err);
+    return read_columns(db, arena, layout, err) && read_money_scales(db, layout, err) &&
+           read_indexes(db, arena, layout, err);
 }
 
 const struct pg_column *pg_layout_find(const struct pg_layout *layout, const char *name)

@@ -39,6 +39,7 @@ struct pg_column {
     bool is_array;
     enum pg_family family;   /* In an array, this and the modifier are the elements'. */
     int modifier;            /* PostgreSQL's typmod; -1 for none. */
+    int money_scale;         /* See message/money.h. */
     bool equal_is_same;      /* It has "=", and that holds only between identical values. */
     const char *indexed_by;  /* The equality of a B-tree that has it, as SQL; or NULL. */
     bool in_unbounded_index; /* An index has it, and may find a value too long. */

@@ -16,7 +16,4 @@ bool pg_load_commit(struct target *target, lsn_t lsn, struct error *err);
 /* Gives up the open copy, if there is one, so that its transaction can be rolled back. */
 void pg_load_abandon(struct target *target);
 
-/* The type that a column declared so in SQLite is created with. */
-const char *pg_type_for_sqlite(const char *declared);
-
 #endif

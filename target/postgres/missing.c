@@ -1,7 +1,7 @@
 #include "target/postgres/missing.h"
 
 #include "base/buf.h"
-#include "target/postgres/loading.h"
+#include "target/translation.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -36,7 +36,9 @@ static const char *type_to_add(struct sql *db, const char *type, const struct va
     if (type[0] == '\0') {
         return type_for_value(sample);
     }
-    return !isupper((unsigned char)type[0]) && is_type(db, type) ? type : pg_type_for_sqlite(type);
+    return !isupper((unsigned char)type[0]) && is_type(db, type)
+               ? type
+               : translation_type_for_postgres(type);
 }
 
 bool pg_report_missing(struct sql *db, const struct pg_layout *layout, const struct column *column,

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "message/copy_out.h"
+#include "message/money.h"
 #include "target/backend.h"
 #include "target/postgres/convert.h"
 
@@ -56,8 +57,9 @@ static bool describe(struct scan *scan, enum url_kind source_kind, struct arena 
         }
         is_source[column - layout->columns] = true;
         scan->compared[i] = scan_compares(scan->source, i, column->generated);
-        details->converted[i] = scan->compared[i] && (source_kind != URL_POSTGRES ||
-                                                      !text_equal(column->type, given->type));
+        details->converted[i] =
+            scan->compared[i] && (source_kind != URL_POSTGRES || money_is_type(given->type) ||
+                                  !text_equal(column->type, given->type));
         add_column(scan, details, column);
     }
     for (size_t i = 0; i < layout->column_count; i++) {

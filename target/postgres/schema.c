@@ -11,7 +11,6 @@
 #include <string.h>
 
 enum {
-    NAME_MAX_SIZE = 63, /* The server would cut a longer one short. */
     SOURCE_TIMEOUT_MS = 30000,
 };
 
@@ -27,79 +26,6 @@ static bool find_oid(struct sql *db, const char *table, int64_t *oid, struct err
     bool ok = postgres_find_table(db, table, oid, &quoted, err);
     free(quoted);
     return ok;
-}
-
-/* SQLite's own rules for affinity come first, in its order. Dates stay text, as SQLite lets them be
- * numbers or any spelling, which a date type would refuse or rewrite. */
-const char *pg_type_for_sqlite(const char *declared)
-{
-    static const struct {
-        const char *part;
-        const char *type;
-    } rules[] = {
-        {"INT", "bigint"},
-        {"CHAR", "text"},
-        {"CLOB", "text"},
-        {"TEXT", "text"},
-        {"BLOB", "bytea"},
-        {"REAL", "double precision"},
-        {"FLOA", "double precision"},
-        {"DOUB", "double precision"},
-        {"BOOL", "boolean"},
-        {"NUM", "numeric"},
-        {"DEC", "numeric"},
-    };
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        if (strcasestr(declared, rules[i].part) != NULL) {
-            return rules[i].type;
-        }
-    }
-    return "text";
-}
-
-static bool add_name(struct buf *out, const char *name, struct error *err)
-{
-    if (strlen(name) > NAME_MAX_SIZE) {
-        error_record(err, ERROR_INPUT, "the name \"%s\" is longer than PostgreSQL's %d bytes", name,
-                     NAME_MAX_SIZE);
-        return error_hint(err, "rename it at the source, or list the table in ignore_tables");
-    }
-    buf_add_quoted(out, name, '"');
-    return true;
-}
-
-static bool create_from_definition(struct sql *db, const struct definition *definition,
-                                   struct error *err)
-{
-    const struct table *table = &definition->table;
-    struct buf out = {0};
-    buf_add_text(&out, "CREATE TABLE public.");
-    bool ok = add_name(&out, table->name, err);
-    buf_add_text(&out, " (");
-    for (size_t i = 0; ok && i < table->column_count; i++) {
-        buf_add_text(&out, i > 0 ? ", " : "");
-        ok = add_name(&out, table->columns[i].name, err);
-        buf_add_format(&out, " %s%s", pg_type_for_sqlite(table->columns[i].type),
-                       definition->not_null[i] ? " NOT NULL" : "");
-    }
-    for (size_t i = 0; i < definition->key_count; i++) {
-        buf_add_text(&out, i > 0 ? ", " : ", PRIMARY KEY (");
-        buf_add_quoted(&out, table->columns[definition->key[i]].name, '"');
-    }
-    buf_add_text(&out, definition->key_count > 0 ? "))" : ")");
-    ok = ok && sql_script(db, buf_text(&out), err);
-    buf_free(&out);
-    return ok || error_wrap(err, "table %s", table->name);
-}
-
-static bool create_from_definitions(struct sql *db, const struct missing *missing,
-                                    struct error *err)
-{
-    bool ok = sql_begin(db, SQL_WRITE, err);
-    for (size_t i = 0; ok && i < missing->count; i++) {
-        ok = create_from_definition(db, missing->items[i], err);
-    }
-    return sql_finish(db, ok, err);
 }
 
 /* Adds a table, and all that would be dropped with it: partitions, indexes, constraints, defaults,
@@ -207,8 +133,7 @@ bool pg_create_tables(struct target *target, const struct url *source,
         }
     }
     if (ok && missing.count > 0) {
-        ok = source->kind == URL_POSTGRES ? create_from_dump(target->db, source, &missing, err)
-                                          : create_from_definitions(target->db, &missing, err);
+        ok = create_from_dump(target->db, source, &missing, err);
     }
     free((void *)missing.items);
     return ok || error_wrap(err, "cannot create the target's tables");

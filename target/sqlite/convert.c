@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "target/money.h"
 #include "target/number.h"
 
 #include <math.h>
@@ -45,6 +46,9 @@ enum text_form convert_text_form(const char *source_type)
         {"integer", FORM_DECIMAL}, {"int4", FORM_DECIMAL},     {"bigint", FORM_DECIMAL},
         {"int8", FORM_DECIMAL},    {"numeric", FORM_DECIMAL},  {"oid", FORM_DECIMAL},
     };
+    if (money_is_type(source_type)) {
+        return FORM_MONEY;
+    }
     if (strchr(source_type, '[') != NULL) {
         return FORM_TEXT;
     }
@@ -148,7 +152,13 @@ static bool convert_text(struct value *value, enum text_form form, enum affinity
     if (form == FORM_BOOLEAN && (spells(value, "t") || spells(value, "f"))) {
         return become_int(value, spells(value, "t"));
     }
-    bool is_number = form == FORM_FLOAT || form == FORM_DECIMAL;
+    /* Text in cents is stored as PostgreSQL writes it, $1,234.50, and keys must match it. */
+    if (form == FORM_MONEY && affinity == AFFINITY_TEXT &&
+        money_has_cents(value->data, value->size)) {
+        return !money_to_counts(value->data, value->size, MONEY_PINNED_SCALE, scratch) ||
+               become_scratch(value, VALUE_TEXT, scratch);
+    }
+    bool is_number = form == FORM_FLOAT || form == FORM_DECIMAL || form == FORM_MONEY;
     if (affinity == AFFINITY_TEXT || (affinity == AFFINITY_NONE && !is_number)) {
         return true;
     }

@@ -20,6 +20,7 @@ enum text_form {
     FORM_BYTEA,
     FORM_FLOAT,
     FORM_DECIMAL,
+    FORM_MONEY, /* Also an array of it. */
 };
 
 enum affinity convert_affinity(const char *declared_type, bool strict);

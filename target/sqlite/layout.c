@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "target/translation.h"
 
 #include <sqlite3.h>
 #include <string.h>
@@ -18,16 +19,9 @@ struct layout_column *layout_find(const struct layout *layout, const char *name)
 
 void layout_add_column(struct buf *out, const struct column *column)
 {
-    static const char *const types[] = {
-        [FORM_TEXT] = " TEXT",  [FORM_BOOLEAN] = " INTEGER", [FORM_BYTEA] = " BLOB",
-        [FORM_FLOAT] = " REAL", [FORM_DECIMAL] = " INTEGER",
-    };
+    const char *type = translation_type_for_sqlite(column->type);
     buf_add_quoted(out, column->name, '"');
-    if (text_starts_with(column->type, "numeric")) {
-        buf_add_text(out, " TEXT");
-    } else if (column->type[0] != '\0') {
-        buf_add_text(out, types[convert_text_form(column->type)]);
-    }
+    buf_add_format(out, "%s%s", type[0] != '\0' ? " " : "", type);
 }
 
 bool layout_report_missing(const struct layout *layout, const struct column *column,

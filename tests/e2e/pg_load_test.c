@@ -308,7 +308,7 @@ Test(pg_load, from_sqlite_makes_tables_with_keys_and_names_what_does_not_fit)
         scene_query(target, "SELECT k, id, r, b::text, d, f::text, t, x FROM \"My Things\""),
         "a\\\t\n|1|0.1|\\x00ff|1.25|true|2026-01-01|5\n"
         "b|2|Infinity|NULL|3|false|1700000000|five");
-    ASSERT_CONTAINS(scene_query(target, INDEXES), "PRIMARY KEY (id, k)");
+    ASSERT_CONTAINS(scene_query(target, INDEXES), "UNIQUE (id, k)");
 }
 
 Test(pg_load, to_sqlite_keeps_every_digit_and_byte)

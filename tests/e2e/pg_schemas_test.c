@@ -126,8 +126,10 @@ Test(pg_schemas, postgresql_to_sqlite)
     assert_same("SELECT * FROM events ORDER BY id");
     assert_same("SELECT * FROM readings ORDER BY day, note NULLS FIRST");
     assert_same("SELECT * FROM parents ORDER BY id");
-    assert_same("SELECT id, i2, i8, nu, tx, uu, js, jb, ai, at, en, ae, cp FROM types ORDER BY id");
-    assert_same("SELECT id, nu, js, pt FROM keyless_types ORDER BY id");
+    assert_same("SELECT id, i2, i8, tx, uu, js, jb, ai, at, en, ae, cp FROM types ORDER BY id");
+    assert_same("SELECT id, js, pt FROM keyless_types ORDER BY id");
+    ASSERT_TEXT(scene_query(target, "SELECT nu FROM types ORDER BY id"),
+                "123456789012345678901234567890.000000000000000000010\nNULL\nNaN\nInf\n0.0");
     ASSERT_TEXT(scene_query(target, "SELECT bo, hex(\"by\"), f8 = 0.1 + 0.2, tt, df, hex(db)"
                                     " FROM types WHERE id = 11"),
                 "1|00FF5C|1|2026-03-04 10:02:03.456789+00|1|0001");

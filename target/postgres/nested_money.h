@@ -1,0 +1,13 @@
+/* Money inside a composite type or a range passes as a count of coins. See message/money.h. */
+#ifndef TARGET_POSTGRES_NESTED_MONEY_H
+#define TARGET_POSTGRES_NESTED_MONEY_H
+
+#include "base/sql.h"
+#include "message/definition.h"
+
+/* ERROR_INPUT if one of `tables` has such a column at `source`, which is PostgreSQL, and its count
+ * would be another amount at `target`, of either kind. */
+bool pg_check_nested_money(struct sql *source, struct sql *target, const struct definitions *tables,
+                           struct error *err);
+
+#endif

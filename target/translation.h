@@ -1,0 +1,38 @@
+/* Makes tables at a target whose source is of the other kind, from message/portable.h. */
+#ifndef TARGET_TRANSLATION_H
+#define TARGET_TRANSLATION_H
+
+#include "base/buf.h"
+#include "message/portable.h"
+#include "target/loading.h"
+
+/* One kind of target. The writers do no I/O, and add what they cannot say to the omissions. */
+struct translator {
+    /* With its columns and primary key. ERROR_INPUT if this kind cannot have such a table. */
+    bool (*write_table)(struct buf *out, const struct portable_table *table,
+                        struct portable_schema *schema, struct error *err);
+    /* Whatever of the index write_table has not made. With no `name` the database picks one. */
+    void (*write_index)(struct buf *out, const struct portable_table *table,
+                        const struct portable_index *index, const char *name,
+                        struct portable_schema *schema);
+    bool (*has_table)(struct target *target, const char *table, bool *exists, struct error *err);
+    /* Sets *name to the index's own if that will do and is free; else to another, or NULL. */
+    bool (*name_index)(struct sql *db, const struct portable_index *index, struct arena *arena,
+                       const char **name, struct error *err);
+};
+
+extern const struct translator sqlite_translator;
+extern const struct translator postgres_translator;
+
+/* target_create_tables, with a warning for each thing that is left out. */
+bool translation_create_tables(struct target *target, struct sql *source,
+                               const struct definitions *tables, struct error *err);
+
+/* Adds the index's columns, in parentheses. */
+void translation_add_columns(struct buf *out, const struct portable_index *index, bool with_order);
+
+/* The type that a column of the other kind's type is created with. In SQLite it may be "". */
+const char *translation_type_for_postgres(const char *sqlite_type);
+const char *translation_type_for_sqlite(const char *postgres_type);
+
+#endif
