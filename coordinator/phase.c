@@ -133,6 +133,12 @@ bool phase_finish(struct control *control, const char *group, struct error *err)
                        SQL_ARGS(sql_text(group)), err) &&
               (sql_changed(db) == 0 ||
                record(control, group, "failover", "finished: the target is ready for writes", err));
+    /* The drain has applied what they stopped at. */
+    ok = ok && sql_exec(db,
+                        "UPDATE mcgsync SET stopped = 0, stopped_lsn = NULL, last_error = NULL,"
+                        " last_hint = NULL WHERE mcgname = $1 AND stopped_lsn > 0"
+                        " AND stopped_lsn <= applied_lsn",
+                        SQL_ARGS(sql_text(group)), err);
     return announce(control, group, ok, err);
 }
 

@@ -32,7 +32,7 @@ enum {
     AT_IS_OURS,
     AT_UNLOGGED,
     AT_FOREIGN,
-    AT_ROLE,
+    AT_OWNER_FIX, /* What makes us its owner. It never grants the role of a superuser. */
     AT_IS_FILTERED,
     AT_IS_EXTENSIONS,
 };
@@ -51,7 +51,9 @@ static const char tables_query[] =
     "  WHERE c.relpersistence = 'u' OR c.relkind = 'f' GROUP BY t.root)"
     " SELECT name, oid::regclass::text, (is_filtered IS NOT NULL)::int,"
     "  pg_has_role(relowner, 'USAGE')::int, unlogged, elsewhere,"
-    "  quote_ident(pg_get_userbyid(relowner)) || ' TO ' || quote_ident(current_user),"
+    "  CASE WHEN relowner IN (SELECT oid FROM pg_roles WHERE rolsuper)"
+    "   THEN format('ALTER TABLE %s OWNER TO %I;', oid::regclass, current_user)"
+    "   ELSE format('GRANT %s TO %I;', relowner::regrole, current_user) END,"
     "  is_filtered::int, (oid IN " PG_CONFIGURATION ")::int"
     " FROM roots FULL JOIN members USING (oid) LEFT JOIN unsent USING (oid)"
     " JOIN pg_class USING (oid) ORDER BY oid";
@@ -123,7 +125,7 @@ static bool check_table(const struct sql_rows *row, struct error *err)
                                 "it is an extension's configuration table: give it the owner "
                                 "of the other tables, or add %s to ignore_tables",
                                 name)
-                   : error_hint(err, "at the source, run: GRANT %s;", sql_rows_text(row, AT_ROLE));
+                   : error_hint(err, "at the source, run: %s", sql_rows_text(row, AT_OWNER_FIX));
     }
     return true;
 }

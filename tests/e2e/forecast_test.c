@@ -62,7 +62,7 @@ Test(forecast, a_stop_blocks_a_failover_only_at_or_below_its_point)
 
     scene_sql("target.db", "DELETE FROM t WHERE id = 2");
     LOCKSTEP_OK("failover", "g");
-    ASSERT_TEXT(report_status("verdict"), "consistent");
+    LOCKSTEP_OK("status", "--check");
     cr_assert_eq(unlink("target.db"), 0);
     ASSERT_TEXT(report_status("verdict"), "target_unreachable");
 }
@@ -111,6 +111,27 @@ Test(forecast, the_lag_of_a_feed_counts_from_its_last_sign_of_life)
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "status", "--check", "--max-lag", "0").err, "no producer");
     LOCKSTEP_OK("modify", "g", "stall_alert_ms=1");
     ASSERT_TEXT(report_status("queues.0.late"), "true");
+}
+
+static long long lsn_at(const char *status, const char *path)
+{
+    return strtoll(report_field(status, scene_format("groups.0.%s", path)), NULL, 10);
+}
+
+Test(forecast, positions_keep_their_order_under_load)
+{
+    define("target.db");
+    LOCKSTEP_START("run", "g");
+    process_start(
+        ARGV("sh", "-c",
+             "n=1; while echo \"$1\" | sed \"s/7/$n/g\"; do n=$((n + 1)); done | \"$0\" put g",
+             process_lockstep_path(), insert_at(7)));
+    AWAIT(number("safe_lsn") > 0);
+    for (int look = 0; look < 30; look++) {
+        const char *status = LOCKSTEP_OK("status", "--json").out;
+        cr_assert_leq(lsn_at(status, "queues.0.applied_lsn"), lsn_at(status, "safe_lsn"));
+        cr_assert_leq(lsn_at(status, "safe_lsn"), lsn_at(status, "queues.0.received_lsn"));
+    }
 }
 
 static void follow(const char *source)

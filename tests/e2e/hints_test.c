@@ -106,6 +106,20 @@ Test(hints, those_for_a_slot_copy_again_or_free_it)
     ASSERT_TEXT(scene_query(source, "SELECT slot_name FROM pg_replication_slots"), "theirs");
 }
 
+Test(hints, owning_a_superusers_table_does_not_take_that_role)
+{
+    const char *source = pg_server_url(pg_server_new(NULL), "postgres");
+    scene_sql(source,
+              "CREATE ROLE \"a\"\"b\" LOGIN REPLICATION;"
+              "GRANT CREATE ON DATABASE postgres TO \"a\"\"b\";"
+              "CREATE TABLE \"T t\" (id integer PRIMARY KEY); INSERT INTO \"T t\" VALUES (1)");
+    define(scene_format("%s?user=a%%22b", source), "target.db");
+    scene_sql(source, between(LOCKSTEP_EXITS(2, "load", "g").err, "run: ", NULL));
+    LOCKSTEP_OK("load", "g");
+    ASSERT_TEXT(scene_query("target.db", "SELECT id FROM \"T t\""), "1");
+    ASSERT_TEXT(scene_query(source, "SELECT pg_has_role('a\"b', 'postgres', 'MEMBER')::int"), "0");
+}
+
 Test(hints, making_a_token_keeps_a_file_that_is_there)
 {
     scene_sql("source.db", "CREATE TABLE t (id integer PRIMARY KEY)");
