@@ -33,6 +33,7 @@ const char *translation_type_for_postgres(const char *sqlite_type)
         {"BOOL", "boolean"},
         {"NUM", "numeric"},
         {"DEC", "numeric"},
+        {"MONEY", "numeric"},
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         if (strcasestr(sqlite_type, rules[i].part) != NULL) {

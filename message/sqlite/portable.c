@@ -34,14 +34,17 @@ static const char columns_query[] = WITH_TABLES
     " c.\"notnull\" OR (c.pk AND by_rowid), c.dflt_value, iif(c.pk AND by_rowid, t.name, NULL)"
     " FROM t, pragma_table_xinfo(t.name, 'main') c WHERE NOT c.hidden ORDER BY t.name, c.cid";
 
-static const char indexes_query[] =
-    WITH_INDEXES " SELECT owner, i.name, count(*) OVER (PARTITION BY i.name), i.\"unique\","
-                 " origin = 'pk', x.name, x.\"desc\","
-                 " CASE upper(x.coll) WHEN 'NOCASE' THEN 1 WHEN 'RTRIM' THEN 2 ELSE 0 END, x.seqno"
-                 " FROM i, pragma_index_xinfo(i.name, 'main') x WHERE x.key AND obstacle IS NULL"
-                 " UNION ALL SELECT t.name, t.name || '_pkey', 1, 1, 1, c.name, 0, 0, 0"
-                 " FROM t, pragma_table_xinfo(t.name, 'main') c WHERE c.pk AND by_rowid"
-                 " ORDER BY 1, 5, 2 DESC, 9";
+/* The index of a constraint is given the name that PostgreSQL would give it. */
+static const char indexes_query[] = WITH_INDEXES
+    " SELECT owner, CASE origin WHEN 'c' THEN i.name WHEN 'pk' THEN owner || '_pkey'"
+    " ELSE owner || '_' || (SELECT group_concat(name, '_') FROM pragma_index_info(i.name, 'main'))"
+    "  || '_key' END, count(*) OVER (PARTITION BY i.name), i.\"unique\","
+    " origin = 'pk', x.name, x.\"desc\","
+    " CASE upper(x.coll) WHEN 'NOCASE' THEN 1 WHEN 'RTRIM' THEN 2 ELSE 0 END, x.seqno, i.name"
+    " FROM i, pragma_index_xinfo(i.name, 'main') x WHERE x.key AND obstacle IS NULL"
+    " UNION ALL SELECT t.name, t.name || '_pkey', 1, 1, 1, c.name, 0, 0, 0, ''"
+    " FROM t, pragma_table_xinfo(t.name, 'main') c WHERE c.pk AND by_rowid"
+    " ORDER BY 1, 5, 10 DESC, 9";
 
 static const char omissions_query[] = WITH_INDEXES
     " SELECT owner, iif(\"unique\", 'unique index ', 'index ') || name || ': '"
