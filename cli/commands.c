@@ -33,6 +33,7 @@ extern const struct command command_verify;
 /* Recovering. */
 extern const struct command command_failover;
 extern const struct command command_switchover;
+extern const struct command command_unfence;
 
 /* Installing. */
 extern const struct command command_completion;
@@ -71,6 +72,7 @@ const struct command *const commands[] = {
     /* Recovering. */
     &command_failover,
     &command_switchover,
+    &command_unfence,
 
     /* Installing. */
     &command_completion,

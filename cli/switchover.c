@@ -32,8 +32,10 @@ static void print_json(const char *group, const struct switchover_report *report
                    true);
 }
 
-static void print_text(const char *group, const struct switchover_report *report)
+static void print_text(const struct switchover_options *options,
+                       const struct switchover_report *report)
 {
+    const char *group = options->group;
     const struct promotion *promotion = &report->failover.promotion;
     struct buf out = {0};
     buf_add_format(&out, "group %s %sswitched over at LSN %" PRI_LSN ": nothing was lost\n", group,
@@ -46,6 +48,10 @@ static void print_text(const char *group, const struct switchover_report *report
         buf_add_text(&out, "not replicated; run at the target: REFRESH MATERIALIZED VIEW ");
         text_add_printable(&out, promotion->stale_views[i]);
         buf_add_text(&out, ";\n");
+    }
+    if (!options->leaves_unfenced && !report->was_done) {
+        buf_add_text(&out, "the old source is fenced; a switchover or failover back to it lifts "
+                           "that, and so does: lockstep unfence URL\n");
     }
     if (report->reverse != NULL) {
         buf_add_format(&out, "group %s replicates back; start it with: lockstep run %s\n",
@@ -60,6 +66,7 @@ static bool run(struct invocation *call, struct error *err)
     struct switchover_options options = {
         .group = invocation_operand(call, 0),
         .reverse = invocation_option(call, "reverse"),
+        .leaves_unfenced = invocation_flag(call, "no-fence"),
         .quiet_ms = DEFAULT_QUIET_MS,
         .timeout_ms = DEFAULT_TIMEOUT_MS,
     };
@@ -77,7 +84,7 @@ static bool run(struct invocation *call, struct error *err)
     if (invocation_flag(call, "json")) {
         print_json(options.group, &report, ok ? NULL : err);
     } else if (ok) {
-        print_text(options.group, &report);
+        print_text(&options, &report);
     }
     for (size_t i = 0; ok && i < report.failover.promotion.sequence_count; i++) {
         const struct promoted_sequence *sequence = &report.failover.promotion.sequences[i];
@@ -98,11 +105,13 @@ const struct command command_switchover = {
     .summary = "Move to the target as planned, losing nothing, or refuse",
     .details = "Stop the application's writes first. If the source is still being written, or the "
                "group is diverged, loading, paused or held, it exits 3 and replication goes on. "
-               "Open writes at the target only after it exits 0. It is safe to kill and repeat.",
+               "The old source is fenced against writes. Open them at the target only after it "
+               "exits 0. It is safe to kill and repeat.",
     .example = "lockstep switchover bank --reverse back",
     .options =
         (const struct command_option[]){
             {"reverse", "NEWGROUP", "Set up replication back to the old source, with no copy"},
+            {"no-fence", NULL, "Leave the old source open to writes, and its sessions connected"},
             {"quiet-for", "SECONDS", "How long the source must take no writes; 1"},
             {"timeout", "SECONDS", "How long to wait for the target to catch up; 60"},
             {"json", NULL, "Print the report as JSON"},

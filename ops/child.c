@@ -22,6 +22,7 @@ enum {
     STEADY_MS = 5000,    /* A run this long starts the back-off afresh. */
     STOP_GRACE_MS = 10000,
     STOP_POLL_MS = 5,
+    EXIT_REFUSED = 2,
     EXIT_INCONSISTENT = 3,
     EXIT_CANNOT_RUN = 127,
 };
@@ -37,6 +38,7 @@ struct child {
     int64_t due_us;
     int64_t kill_us; /* 0 until it is asked to stop. */
     int backoff_ms;
+    bool refusal_is_final;
 };
 
 struct child *child_new(const char *command, const char *name)
@@ -45,6 +47,16 @@ struct child *child_new(const char *command, const char *name)
     child->command = mem_strdup(command);
     child->name = mem_strdup(name);
     return child;
+}
+
+void child_accept_refusals(struct child *child)
+{
+    child->refusal_is_final = true;
+}
+
+bool child_has_refused(const struct child *child)
+{
+    return child->due_us == INT64_MAX;
 }
 
 const char *child_command(const struct child *child)
@@ -88,6 +100,12 @@ bool child_is_due(struct child *child)
             back_off(child, "was killed by signal", WTERMSIG(status), false);
         } else if (WEXITSTATUS(status) == 0) {
             lengthen_wait(child);
+        } else if (WEXITSTATUS(status) == EXIT_REFUSED && child->refusal_is_final) {
+            log_warning("%s %s was refused, and is not started again until the group changes; put "
+                        "the cause right, then run: lockstep %s %s",
+                        child->command, child->name, child->command, child->name);
+            child->pid = 0;
+            child->due_us = INT64_MAX;
         } else {
             back_off(child, "exited with code", WEXITSTATUS(status),
                      WEXITSTATUS(status) == EXIT_INCONSISTENT);

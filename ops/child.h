@@ -10,6 +10,9 @@ struct child;
 /* To run "lockstep COMMAND NAME". Starts nothing yet. */
 struct child *child_new(const char *command, const char *name);
 
+/* From now on a refusal, exit code 2, is final: it is not due again until child_hurry. */
+void child_accept_refusals(struct child *child);
+
 /* Stops it, killing it if it does not stop in good time. */
 void child_free(struct child *child);
 
@@ -21,6 +24,9 @@ bool child_is_due(struct child *child);
 
 /* Whether it was running at the last child_is_due or child_start. */
 bool child_is_running(const struct child *child);
+
+/* Whether it is waiting for child_hurry after a refusal. */
+bool child_has_refused(const struct child *child);
 
 /* Ends its wait to be started again: whatever made it fail may have been put right. */
 void child_hurry(struct child *child);

@@ -17,6 +17,7 @@
 #include "ops/forecast.h"
 #include "ops/reopen.h"
 #include "ops/survey.h"
+#include "ops/write_fence.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -315,6 +316,10 @@ static bool promote(const struct failover *run, struct failover_report *report, 
     bool ok =
         target != NULL && target_promote(target, &request, &report->arena, &report->promotion, err);
     target_free(target);
+    /* A switchover can still be undone here, and lifts the fence when it no longer can. */
+    ok = ok &&
+         (run->options->is_planned || write_fence(run->control, run->view->target, WRITE_FENCE_LIFT,
+                                                  run->options->timeout_ms, err));
     if (ok) {
         CRASH_POINT("failover.promoted");
         return phase_finish(run->control, run->view->name, err) && CRASH_POINT("failover.finished");

@@ -29,6 +29,7 @@ struct job {
     bool has_locked;  /* The running child has been seen with its lock, */
     int lapsed_looks; /* and since then this often without. */
     int64_t look_us;
+    bool was_refused; /* At the last look. */
 };
 
 struct supervisor {
@@ -73,8 +74,12 @@ static void want(struct supervisor *supervisor, enum control_role role, const ch
     }
     supervisor->jobs = mem_grow(supervisor->jobs, &supervisor->job_capacity,
                                 supervisor->job_count + 1, sizeof *supervisor->jobs);
+    struct child *child = child_new(command, name);
+    if (role == ROLE_LOADER) {
+        child_accept_refusals(child);
+    }
     supervisor->jobs[supervisor->job_count++] =
-        (struct job){.child = child_new(command, name), .role = role, .wanted = true};
+        (struct job){.child = child, .role = role, .wanted = true};
 }
 
 /* Ends the jobs that have not been wanted since the last call. */
@@ -215,9 +220,12 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
 {
     const char *name = child_name(job->child);
     bool taken = false;
+    bool had_ended = job->was_refused; /* Before the last view was read. */
+    job->was_refused = child_has_refused(job->child);
     if (!child_is_due(job->child)) {
-        /* A failing load changes the group itself, so only capture can take that as a remedy. */
-        if (job->role == ROLE_PRODUCER && supervisor->generation != supervisor->view->generation) {
+        /* A failing load changes the group itself, so for it only a later change is a remedy. */
+        if ((job->role == ROLE_PRODUCER || (had_ended && job->was_refused)) &&
+            supervisor->generation != supervisor->view->generation) {
             child_hurry(job->child);
         }
         return end_if_frozen(supervisor, job, err);

@@ -6,9 +6,10 @@
 
 struct switchover_options {
     const char *group;
-    const char *reverse; /* The group to make for the way back; NULL for none. */
-    int quiet_ms;        /* How long the source must be seen to take no writes. */
-    int timeout_ms;      /* For catching up, and for each lock. */
+    const char *reverse;  /* The group to make for the way back; NULL for none. */
+    bool leaves_unfenced; /* The old source goes on taking writes. */
+    int quiet_ms;         /* How long the source must be seen to take no writes. */
+    int timeout_ms;       /* For catching up, and for each lock. */
 };
 
 struct switchover_report {

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "capture/postgres/slots.h"
+#include "capture/postgres/synchronous.h"
 
 #include <poll.h>
 
@@ -79,6 +80,19 @@ static bool settle_slot(const struct intake *intake, struct walsender *sender, s
             return false;
         }
     }
+}
+
+/* The same, where the slot can be moved only once the stream has ended. */
+static bool await_durable(const struct intake *intake, struct error *err)
+{
+    const struct source_feed *feed = intake->feed;
+    int64_t deadline_us = clock_monotonic_us() + intake->source->timeout_ms * US_PER_MS;
+    while (feed->durable_lsn(feed->context) < intake->fed_lsn && clock_ms_until(deadline_us) > 0) {
+        if (!feed->idle(feed->context, -1, SETTLE_POLL_MS, err)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* Our walsender is given a moment to go by itself, as ending it leaves an error in the server's
@@ -157,9 +171,15 @@ static bool fall_back(struct bulk *bulk, const struct intake *intake, struct err
 
 bool bulk_settle(const struct intake *intake, struct walsender *sender, struct error *err)
 {
-    bool ok = settle_slot(intake, sender, err);
+    const struct source_feed *feed = intake->feed;
+    lsn_t limit = LSN_NONE;
+    bool ok = synchronous_confirm_limit(intake->source, &limit, err);
+    walsender_limit_confirms(sender, limit);
+    ok = ok && (limit != LSN_NONE ? settle_slot(intake, sender, err) : await_durable(intake, err));
     walsender_close(sender);
-    return ok && await_free_slot(intake, err);
+    return ok && await_free_slot(intake, err) &&
+           (limit != LSN_NONE || synchronous_advance_slot(intake->source, &intake->slot,
+                                                          feed->durable_lsn(feed->context), err));
 }
 
 bool bulk_read(struct bulk *bulk, struct intake *intake, struct error *err)

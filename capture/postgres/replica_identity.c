@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "capture/postgres/catalog.h"
+#include "capture/postgres/table_lock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +66,10 @@ bool replica_identity_begin(struct pg_source *source, struct error *err)
     if (!sql_begin(source->db, SQL_WRITE, err)) {
         return false;
     }
-    if (!sql_script(source->db, "SELECT pg_advisory_xact_lock(hashtext('lockstep publications'))",
+    /* The source may be fenced against the application. */
+    if (!sql_script(source->db,
+                    "SET TRANSACTION READ WRITE;"
+                    "SELECT pg_advisory_xact_lock(hashtext('lockstep publications'))",
                     err)) {
         sql_rollback(source->db);
         return false;
@@ -82,7 +86,10 @@ static bool set_identity(struct pg_source *source, const char *table, const char
                          struct error *err)
 {
     char *statement = mem_format("ALTER TABLE ONLY %s REPLICA IDENTITY %s", table, identity);
-    bool ok = sql_script(source->db, statement, err);
+    char *only = mem_format("ONLY %s", table);
+    bool ok =
+        table_lock(source, only, "ACCESS EXCLUSIVE", err) && sql_script(source->db, statement, err);
+    free(only);
     if (!ok) {
         error_record_context(err, "setting the replica identity of table %s", table);
     }

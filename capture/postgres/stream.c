@@ -11,6 +11,7 @@
 #include "base/stop.h"
 #include "capture/postgres/bulk.h"
 #include "capture/postgres/slots.h"
+#include "capture/postgres/synchronous.h"
 
 enum {
     MESSAGES_PER_TURN = 4096,
@@ -21,6 +22,16 @@ enum {
  * waits this long, so that a busy source's transactions share that cost. A lone one never waits. */
 #define HAND_OVER_GAP_US (8 * US_PER_MS)
 
+#define LIMIT_INTERVAL_US (500 * US_PER_MS)
+
+/* A server that shuts down ends ordinary sessions first, and still has the stream's end to send. */
+#define SHUTDOWN_US (10 * US_PER_SECOND)
+
+/* How long a stream that may confirm nothing goes on before the slot is moved. A new stream decodes
+ * again from the slot's restart position, so one that is slow to get going runs for longer. */
+#define UNCONFIRMED_US (10 * US_PER_SECOND)
+#define RESTART_SHARE 10
+
 struct stream {
     struct intake intake;
     struct bulk bulk;
@@ -30,6 +41,13 @@ struct stream {
     int64_t asked_at_us;
     int64_t handed_at_us; /* When the feed was last given a turn with something new. */
     int64_t messages;     /* Since we last looked how far behind we are. */
+    int64_t limit_due_us;
+    lsn_t limit;
+    int64_t limited_us;
+    int64_t opened_us;
+    int64_t start_up_us;    /* How long this stream took to reach what had been fed. */
+    int64_t advance_due_us; /* 0 until this stream has fed something. */
+    bool must_advance;
     bool has_looked;
     bool is_behind; /* A chunk is due. */
 };
@@ -107,8 +125,38 @@ static bool gather(struct stream *stream, bool *drained, struct error *err)
     return ok;
 }
 
-/* Streams until a chunk is due. After the last chunk it returns at once instead: settling the slot
- * can raise its restart position, and only a new walsender would start from there. */
+/* Keeps the stream from counting as a synchronous standby. */
+static bool limit_confirms(struct stream *stream, bool drained, struct error *err)
+{
+    struct intake *intake = &stream->intake;
+    int64_t now_us = clock_monotonic_us();
+    if (stream->start_up_us == 0 &&
+        (intake->fed_lsn > intake->resumed_lsn || intake->heartbeat_lsn != LSN_NONE)) {
+        stream->start_up_us = now_us - stream->opened_us + 1;
+    }
+    if (stream->advance_due_us == 0 && intake->fed_lsn > intake->resumed_lsn) {
+        stream->advance_due_us = now_us + UNCONFIRMED_US + RESTART_SHARE * stream->start_up_us;
+    }
+    if (now_us >= stream->limit_due_us) {
+        lsn_t limit = LSN_NONE;
+        if (synchronous_confirm_limit(intake->source, &limit, err)) {
+            stream->limit = limit;
+            stream->limited_us = now_us;
+            walsender_limit_confirms(stream->sender, limit);
+        } else if (drained && clock_monotonic_us() - stream->limited_us >= SHUTDOWN_US) {
+            return false;
+        }
+        stream->limit_due_us = now_us + LIMIT_INTERVAL_US;
+    }
+    stream->must_advance = stream->limit == LSN_NONE && stream->advance_due_us != 0 &&
+                           now_us >= stream->advance_due_us &&
+                           !pgoutput_in_transaction(intake->parser);
+    return true;
+}
+
+/* Streams until a chunk is due, or the slot must be moved. After the last chunk it returns at once
+ * instead: settling the slot can raise its restart position, and only a new walsender would start
+ * from there. */
 static bool pump(struct stream *stream, struct error *err)
 {
     const struct source_feed *feed = stream->intake.feed;
@@ -120,8 +168,12 @@ static bool pump(struct stream *stream, struct error *err)
     bool ok =
         stream->has_looked || bulk_is_due(&stream->bulk, &stream->intake, &stream->is_behind, err);
     stream->has_looked = true;
-    while (ok && !stream->is_behind) {
-        ok = gather(stream, &drained, err) && keep_time(stream, &wait_ms, err) &&
+    stream->limit_due_us = stream->advance_due_us = stream->start_up_us = 0;
+    stream->opened_us = stream->limited_us = clock_monotonic_us();
+    stream->must_advance = false;
+    while (ok && !stream->is_behind && !stream->must_advance) {
+        ok = gather(stream, &drained, err) && limit_confirms(stream, drained, err) &&
+             keep_time(stream, &wait_ms, err) &&
              feed->idle(feed->context, walsender_fd(stream->sender), drained ? wait_ms : 0, err);
     }
     return ok;

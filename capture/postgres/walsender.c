@@ -38,6 +38,7 @@ struct walsender {
 
     pthread_mutex_t mutex; /* Guards the PGconn, and what follows. */
     lsn_t received_lsn;
+    lsn_t confirm_limit;
     bool has_read; /* Since the reporter last looked. */
     bool skipped_publication;
 };
@@ -69,7 +70,7 @@ static void take_notice(void *context, const PGresult *notice)
 static bool send_status(struct walsender *sender, lsn_t flushed_lsn, bool ask)
 {
     uint64_t fields[] = {
-        htobe64((uint64_t)lsn_max(sender->received_lsn, flushed_lsn)),
+        htobe64((uint64_t)(flushed_lsn != LSN_NONE ? flushed_lsn : sender->received_lsn)),
         htobe64((uint64_t)flushed_lsn),
         htobe64((uint64_t)flushed_lsn),
         htobe64((uint64_t)(clock_wall_us() - PROTOCOL_EPOCH_US)),
@@ -82,9 +83,11 @@ static bool send_status(struct walsender *sender, lsn_t flushed_lsn, bool ask)
            (flushed_lsn <= sender->confirmed_lsn || CRASH_POINT("capture.confirmed"));
 }
 
+/* The mutex is held, or the reporter has ended. */
 static lsn_t confirmable_lsn(const struct walsender *sender)
 {
-    lsn_t durable = sender->feed->durable_lsn(sender->feed->context);
+    lsn_t durable =
+        lsn_min(sender->feed->durable_lsn(sender->feed->context), sender->confirm_limit);
     return durable >= sender->confirmed_lsn ? durable : LSN_NONE;
 }
 
@@ -330,6 +333,13 @@ static bool tell(struct walsender *sender, bool ask, struct error *err)
     bool ok = send_status(sender, confirmable_lsn(sender), ask) || fail_connection(sender, err);
     pthread_mutex_unlock(&sender->mutex);
     return ok;
+}
+
+void walsender_limit_confirms(struct walsender *sender, lsn_t limit)
+{
+    pthread_mutex_lock(&sender->mutex);
+    sender->confirm_limit = limit;
+    pthread_mutex_unlock(&sender->mutex);
 }
 
 bool walsender_confirm(struct walsender *sender, struct error *err)

@@ -37,6 +37,9 @@ bool walsender_read(struct walsender *sender, struct walsender_message *message,
 /* Readable when there is more to read. */
 int walsender_fd(const struct walsender *sender);
 
+/* Nothing above `limit` is confirmed from now on. It starts as LSN_NONE; see synchronous.h. */
+void walsender_limit_confirms(struct walsender *sender, lsn_t limit);
+
 /* Confirms the feed's durable LSN now. */
 bool walsender_confirm(struct walsender *sender, struct error *err);
 

@@ -41,10 +41,10 @@ static bool check_statement(struct sql *db, const char *text, struct error *err)
         return error_set(err, ERROR_INPUT, "there is no statement");
     }
     PGconn *handle = postgres_handle(db);
-    PGresult *result = PQprepare(handle, "", text, 0, NULL);
+    PGresult *result = postgres_answer(db, PQsendPrepare(handle, "", text, 0, NULL));
     if (PQresultStatus(result) == PGRES_COMMAND_OK) {
         PQclear(result);
-        result = PQdescribePrepared(handle, "");
+        result = postgres_answer(db, PQsendDescribePrepared(handle, ""));
     }
     if (PQresultStatus(result) != PGRES_COMMAND_OK) {
         return fail(db, result, err);
@@ -58,7 +58,8 @@ static bool check_statement(struct sql *db, const char *text, struct error *err)
 static bool declare(struct sql *db, const char *text, struct error *err)
 {
     char *statement = mem_format("DECLARE lockstep_query NO SCROLL CURSOR FOR %s", text);
-    PGresult *result = PQexecParams(postgres_handle(db), statement, 0, NULL, NULL, NULL, NULL, 0);
+    PGresult *result = postgres_answer(
+        db, PQsendQueryParams(postgres_handle(db), statement, 0, NULL, NULL, NULL, NULL, 0));
     free(statement);
     if (PQresultStatus(result) == PGRES_COMMAND_OK) {
         PQclear(result);
@@ -105,7 +106,7 @@ static bool collect(struct sql *db, struct query_result *result, struct error *e
 {
     bool ok = true;
     for (bool first = true, more = true; ok && more; first = false) {
-        PGresult *rows = PQexec(postgres_handle(db), "FETCH 200 FROM lockstep_query");
+        PGresult *rows = postgres_exec(db, "FETCH 200 FROM lockstep_query");
         if (PQresultStatus(rows) != PGRES_TUPLES_OK) {
             return fail(db, rows, err);
         }

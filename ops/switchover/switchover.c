@@ -1,10 +1,11 @@
 /* Why nothing is lost:
  *
- * The source is never locked, so a write can arrive at any moment. Its slot therefore stays until
- * a last look, after everything else is ready, has found nothing above the point. Up to that look
- * nobody has been told that the target takes writes, and the reverse group is paused, so any
- * failure is undone by opening the group again: the target is still just the source at the point,
- * and the slot still has the rest. After it the stored stage lets a repeat only go forwards. */
+ * The source is fenced only once the target has caught up, and a session can override a fence, so
+ * a write can arrive at any moment. Its slot therefore stays until a last look, after everything
+ * else is ready, has found nothing above the point. Up to that look nobody has been told that the
+ * target takes writes, and the reverse group is paused, so any failure is undone by opening the
+ * group again: the target is still just the source at the point, and the slot still has the rest.
+ * After it the stored stage lets a repeat only go forwards. */
 #include "ops/switchover/state.h"
 
 #include "base/log.h"
@@ -13,6 +14,7 @@
 #include "coordinator/phase.h"
 #include "coordinator/stores.h"
 #include "ops/reopen.h"
+#include "ops/write_fence.h"
 
 #include <stdlib.h>
 
@@ -20,6 +22,20 @@ static bool record(struct switchover *run, enum switching_stage stage, struct er
 {
     run->state.stage = stage;
     return switching_write(run->control, run->options->group, &run->state, err);
+}
+
+static bool fence(const struct switchover *run, const char *database,
+                  enum write_fence_action action, struct error *err)
+{
+    return (action != WRITE_FENCE_LIFT && run->options->leaves_unfenced) ||
+           write_fence(run->control, database, action, run->options->timeout_ms, err);
+}
+
+static bool check_fence(const struct switchover *run, struct error *err)
+{
+    return fence(run, run->view->source, WRITE_FENCE_CHECK, err) ||
+           error_hint(err, "to leave the source unfenced, add --no-fence; or %s",
+                      err->hint[0] != '\0' ? err->hint : "fix the cause");
 }
 
 static bool is_same_kind(const struct switchover *run, bool *same, struct error *err)
@@ -94,9 +110,17 @@ static bool prove(struct switchover *run, struct error *err)
 static bool go_back(struct switchover *run, struct error *err)
 {
     struct control *control = run->control;
+    struct error fenced = {0};
+    /* First, since the application is waiting; but a source that is down must not keep the group
+     * closed. */
+    bool lifted = fence(run, run->view->source, WRITE_FENCE_LIFT, &fenced);
     bool ok = reverse_undo(run, err) && phase_open(control, run->options->group, NULL, err) &&
               view_refresh(control, &run->view, err) &&
               reopen_view(control, run->view, run->options->timeout_ms, err);
+    if (ok && !lifted) {
+        *err = fenced;
+        return false;
+    }
     run->state.reverse = ok ? NULL : run->state.reverse;
     return ok && record(run, SWITCHING_NONE, err);
 }
@@ -113,8 +137,9 @@ static bool give_up(struct switchover *run, struct error *err)
                           run->options->group, err->hint[0] != '\0' ? err->hint : "fix the cause");
     }
     log_error(&trouble);
-    return error_hint(err, "do not write to the target: nothing is lost, but the group is still "
-                           "closed; fix the cause, and run the same command again");
+    return error_hint(err,
+                      "do not write to the target: nothing is lost, but the group is still closed "
+                      "or the source still fenced; fix the cause, and run the same command again");
 }
 
 static bool prepare(struct switchover *run, struct error *err)
@@ -122,19 +147,24 @@ static bool prepare(struct switchover *run, struct error *err)
     run->state = (struct switching){.reverse = run->options->reverse};
     return origin_check_named(run->view, err) && quiet_check_group(run->view, err) &&
            quiet_open_source(run, err) && quiet_check_group(run->view, err) &&
-           reverse_check(run, err) && carry_sequences(run, true, err) && quiet_await(run, err) &&
-           fail_over(run, true, err) && record(run, SWITCHING_BEGUN, err);
+           reverse_check(run, err) && check_fence(run, err) && carry_sequences(run, true, err) &&
+           quiet_await(run, err) && fail_over(run, true, err) && record(run, SWITCHING_BEGUN, err);
 }
 
 static bool hand_over(struct switchover *run, struct error *err)
 {
-    bool ok = (run->source != NULL || quiet_open_source(run, err)) && fail_over(run, false, err) &&
+    bool ok = (run->source != NULL || quiet_open_source(run, err)) &&
+              fence(run, run->view->source, WRITE_FENCE_RAISE, err) && fail_over(run, false, err) &&
               carry_sequences(run, false, err) && reverse_set_up(run, err) && prove(run, err);
     return ok ? record(run, SWITCHING_PROVEN, err) : give_up(run, err);
 }
 
 static bool finish(struct switchover *run, struct error *err)
 {
+    if (!fence(run, run->view->target, WRITE_FENCE_LIFT, err)) {
+        return error_hint(err, "the target has everything; %s, and run the same command again",
+                          err->hint[0] != '\0' ? err->hint : "fix the cause");
+    }
     if (run->source == NULL) {
         run->source = origin_open(run->control, run->view, err);
     }

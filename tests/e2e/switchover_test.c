@@ -1,4 +1,5 @@
 #include "base/sqlite.h"
+#include "ops/write_fence.h"
 #include "tests/support/pgbench.h"
 #include "tests/support/report.h"
 
@@ -11,6 +12,8 @@ TestSuite(switchover, .init = scene_enter, .fini = scene_leave);
 #define ROWS "SELECT group_concat(id || v) FROM t UNION ALL SELECT group_concat(note) FROM log"
 #define LEFT_BEHIND                                                                                \
     "SELECT slot_name FROM pg_replication_slots UNION ALL SELECT pubname FROM pg_publication"
+
+#define IS_READ_ONLY "SHOW default_transaction_read_only"
 
 static const char *control(const char *query)
 {
@@ -58,7 +61,14 @@ Test(switchover, sqlite_goes_there_and_back_with_nothing_running)
                  report_field(report, "lsn"));
     SWITCH(2, "g", "--reverse", "other");
     ASSERT_TEXT(control("SELECT value FROM settings WHERE name = 'back_a'"), "2");
-    ASSERT_TEXT(scene_query("one.db", "SELECT name FROM sqlite_schema WHERE type = 'trigger'"), "");
+    ASSERT_TEXT(scene_query("one.db", "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND "
+                                      "name NOT GLOB 'lockstep_fence_*'"),
+                "");
+    struct error err = {0};
+    struct sql *late = sqlite_open("one.db", SQLITE_MODE_WRITE, 1000, &err);
+    cr_assert(late != NULL && !sql_script(late, "DELETE FROM log", &err));
+    ASSERT_CONTAINS(err.message, "fenced");
+    sql_close(late);
 
     scene_sql("two.db", "INSERT INTO t (v) VALUES ('c'); INSERT INTO log VALUES ('x')");
     ASSERT_CONTAINS(SWITCH(2, "back", "--reverse", "g").err, "group drop g");
@@ -69,6 +79,9 @@ Test(switchover, sqlite_goes_there_and_back_with_nothing_running)
     catch_up("g");
     ASSERT_TEXT(scene_query("one.db", ROWS), "1a,2b,4c,5d\nx,x");
     ASSERT_TEXT(scene_query("two.db", ROWS), "1a,2b,4c,5d\nx,x");
+
+    LOCKSTEP_OK("failover", "g");
+    scene_sql("two.db", "DELETE FROM log");
 }
 
 Test(switchover, a_group_that_is_not_ready_is_refused)
@@ -139,7 +152,8 @@ Test(switchover, only_writes_to_replicated_tables_count)
                        "600", source));
     AWAIT(scene_query_int(source, "SELECT count(*) FROM unrelated") > 0);
     scene_sql(target, "DROP SEQUENCE IF EXISTS \"Down\"; CREATE SEQUENCE \"Down\" INCREMENT -5");
-    SWITCH(0, "g");
+    SWITCH(0, "g", "--no-fence");
+    scene_sql(source, "INSERT INTO unrelated VALUES (2)");
     cr_assert_eq(scene_query_int(target, "SELECT nextval('\"Down\"')"), -6);
     ASSERT_TEXT(scene_query(target, "SELECT note, nextval('t_id_seq') FROM log"), "late|42");
     AWAIT(*scene_query(source, LEFT_BEHIND) == '\0');
@@ -163,10 +177,12 @@ Test(switchover, a_write_that_slips_in_is_kept_and_a_kill_is_repeated)
     struct process *run = LOCKSTEP_START("run", "g");
     struct process *blocker = NULL;
     struct process *command = start_and_hold(&blocker);
-    scene_sql(source, "INSERT INTO log VALUES ('slipped')");
+    ASSERT_TEXT(scene_query(source, IS_READ_ONLY), "on");
+    scene_sql(source, "BEGIN READ WRITE; INSERT INTO log VALUES ('slipped'); COMMIT");
     process_wait(blocker);
     ASSERT_CONTAINS(process_expect(process_wait(command), 3, __FILE__, __LINE__).err,
                     "WERE WRITTEN");
+    ASSERT_TEXT(scene_query(source, IS_READ_ONLY), "off");
     assert_replicating();
     ASSERT_TEXT(scene_query(target, LEFT_BEHIND), "");
     AWAIT(scene_query_int(target, "SELECT count(*) FROM log") == 1);
@@ -179,6 +195,30 @@ Test(switchover, a_write_that_slips_in_is_kept_and_a_kill_is_repeated)
     catch_up("back");
     ASSERT_TEXT(scene_query(source, "SELECT note FROM log ORDER BY 1"), "new\nslipped");
     pg_assert_equal(source, target, "log");
+}
+
+Test(switchover, the_fence_ends_sessions_and_needs_the_right_to)
+{
+    arrange_postgres(NULL);
+    scene_sql(source, "CREATE ROLE mover LOGIN");
+    struct url url = {0};
+    struct error err = {0};
+    const char *as_mover = scene_format("%s?user=mover", source);
+    ASSERT_OK(url_resolve(as_mover, NULL, &url, &err), err);
+    cr_assert_not(write_fence_at(&url, WRITE_FENCE_CHECK, 1000, &err));
+    ASSERT_CONTAINS(err.message, "only the owner");
+    url_free(&url);
+
+    struct process *reader = open_transaction(source, "SELECT 1");
+    ASSERT_CONTAINS(SWITCH(0, "g").out, "lockstep unfence");
+    process_send(reader, "INSERT INTO log VALUES ('late'); COMMIT;\n");
+    cr_assert_neq(process_wait(reader).code, 0);
+    ASSERT_TEXT(scene_query(source, IS_READ_ONLY), "on");
+    LOCKSTEP_OK("unfence", source);
+    scene_sql(source, "INSERT INTO log VALUES ('open'); ALTER DATABASE app SET "
+                      "default_transaction_read_only = on");
+    ASSERT_CONTAINS(LOCKSTEP_OK("unfence", source).err, "stays read-only");
+    ASSERT_TEXT(scene_query(source, IS_READ_ONLY), "on");
 }
 
 static void write_and_switch(struct pgbench *bench, const char *group, const char *reverse)

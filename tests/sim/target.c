@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "coordinator/stores.h"
 #include "ops/footprint.h"
+#include "ops/write_fence.h"
 #include "target/copies.h"
 #include "target/ordering.h"
 #include "target/promotion.h"
@@ -196,6 +197,14 @@ bool sim_target_promote(struct target *target, const struct promotion_request *r
 {
     (void)request, (void)arena, (void)promotion;
     return call(target, err);
+}
+
+STAND_IN(write_fence);
+bool sim_write_fence(const struct control *control, const char *database,
+                     enum write_fence_action action, int timeout_ms, struct error *err)
+{
+    (void)control, (void)database, (void)action, (void)timeout_ms, (void)err;
+    return true;
 }
 
 STAND_IN(target_begin);
