@@ -12,10 +12,12 @@
 #include "coordinator/catalog.h"
 #include "coordinator/hold.h"
 #include "coordinator/sourcing.h"
+#include "coordinator/switching.h"
 #include "ops/backlog.h"
 #include "ops/footprint.h"
 #include "ops/remove_source.h"
 #include "ops/wait.h"
+#include "target/uninstall.h"
 
 #include <stdlib.h>
 
@@ -260,14 +262,30 @@ bool remove_queue(struct control *control, const char *queue, bool force, struct
     return ok;
 }
 
+/* After a switchover the target is the primary, and has no more use for our tables. */
+static void tidy_new_primary(const struct removal *removal, const struct switching *state)
+{
+    struct error err = {0};
+    if (state->stage == SWITCHING_DONE && removal->target != NULL &&
+        !target_uninstall(removal->target, &err)) {
+        log_warning("Lockstep's empty tables stay in the new primary: %s", err.message);
+    }
+}
+
 bool remove_group(struct control *control, const char *group, bool force, struct error *err)
 {
     struct removal removal = {.control = control, .name = group, .force = force};
-    bool ok = removal_begin(&removal, true, err) && reach_target(&removal, err) &&
+    struct arena arena = {0};
+    struct switching state = {0};
+    bool ok = removal_begin(&removal, true, err) &&
+              switching_read(control, group, &arena, &state, err) && reach_target(&removal, err) &&
               remove_from_source(control, removal.view, force, err) && erase(&removal, NULL, err);
-    if (!ok && removal.view != NULL) {
+    if (ok) {
+        tidy_new_primary(&removal, &state);
+    } else if (removal.view != NULL) {
         error_wrap(err, "cannot drop group %s", group);
     }
+    arena_free(&arena);
     removal_end(&removal);
     return ok;
 }

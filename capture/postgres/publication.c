@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "capture/postgres/catalog.h"
 #include "capture/postgres/replica_identity.h"
+#include "capture/postgres/table_lock.h"
 #include "capture/postgres/truncate_log.h"
 
 #include <poll.h>
@@ -19,7 +20,6 @@
 #define SQLSTATE_DENIED "42501"
 #define SQLSTATE_GONE "42704"
 #define SQLSTATE_IN_USE "55006"
-#define SQLSTATE_CANCELED "57014"
 
 enum {
     SLOT_RETRY_MS = 20
@@ -139,9 +139,8 @@ static void add_to_clause(struct buf *clause, const char *verb, const struct sql
 
 /* A transaction that writes to a table both before and after it is added can leave a running
  * decoder believing, for good, that the table is not published; servers before May 2025 do. So
- * wait until no writer is open. The wait is over before a writer that queues behind us looks for a
- * deadlock, and so cannot make it the victim of one. With no slot there is no decoder. */
-static bool exclude_writers(struct pg_source *source, const char *lock, struct error *err)
+ * wait until no writer is open. With no slot there is no decoder. */
+static bool exclude_writers(struct pg_source *source, const char *tables, struct error *err)
 {
     struct pg_source_name pattern = pg_source_slot_pattern(source);
     int64_t slots = 0;
@@ -152,17 +151,11 @@ static bool exclude_writers(struct pg_source *source, const char *lock, struct e
     if (slots == 0) {
         return true;
     }
-    char *script = mem_format("SELECT set_config('statement_timeout', (setting::int / 2 + 1)::text,"
-                              " true) FROM pg_settings WHERE name = 'deadlock_timeout';"
-                              "%s IN SHARE MODE; SET LOCAL statement_timeout = 0",
-                              lock);
+    /* This lock keeps no writer out, so it can wait as long as autovacuum takes to give way. */
+    char *script = mem_format("LOCK TABLE %s IN SHARE UPDATE EXCLUSIVE MODE", tables);
     bool ok = sql_script(source->db, script, err);
     free(script);
-    if (!ok && strcmp(postgres_sqlstate(source->db), SQLSTATE_CANCELED) == 0) {
-        error_record(err, ERROR_HELD, "a transaction is writing to a table that is to be added");
-        error_record_hint(err, "try again when it has ended");
-    }
-    return ok;
+    return ok && table_lock(source, tables, "SHARE", err);
 }
 
 /* Tables that stay are not touched: no lock is taken on them, and their audit sees no break. */
@@ -194,7 +187,7 @@ static bool change_members(struct pg_source *source, const struct definitions *t
             ok = check_table(rows, err);
             if (!is_member || is_filtered) {
                 add_to_clause(&add, "ADD TABLE", rows);
-                buf_add_format(&lock, "%s %s", lock.size == 0 ? "LOCK TABLE" : ",",
+                buf_add_format(&lock, "%s%s", lock.size == 0 ? "" : ", ",
                                sql_rows_text(rows, AT_QUOTED));
             }
         }
@@ -215,9 +208,8 @@ static bool change_members(struct pg_source *source, const struct definitions *t
     return ok;
 }
 
-bool pg_source_track(struct source *base, const struct definitions *tables, struct error *err)
+static bool track(struct pg_source *source, const struct definitions *tables, struct error *err)
 {
-    struct pg_source *source = pg_source_of(base);
     if (!replica_identity_begin(source, err)) {
         return false;
     }
@@ -225,6 +217,18 @@ bool pg_source_track(struct source *base, const struct definitions *tables, stru
     bool ok = ensure_publication(source, err) && change_members(source, tables, err) &&
               replica_identity_settle(source, err);
     return sql_finish(source->db, ok, err);
+}
+
+bool pg_source_track(struct source *base, const struct definitions *tables, struct error *err)
+{
+    struct pg_source *source = pg_source_of(base);
+    int64_t began_us = clock_monotonic_us();
+    while (!track(source, tables, err)) {
+        if (!table_lock_may_retry(source, began_us, err)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* A slot in use cannot be dropped, and a capture whose walsender is ended may connect again. */
@@ -274,7 +278,13 @@ static bool drop_publication(struct pg_source *source, struct error *err)
 bool pg_source_remove(struct source *base, struct error *err)
 {
     /* Slots first: they are what can fill the source's disk. */
-    return drop_slots(pg_source_of(base), err) && drop_publication(pg_source_of(base), err);
+    struct pg_source *source = pg_source_of(base);
+    bool ok = drop_slots(source, err);
+    int64_t began_us = clock_monotonic_us();
+    while (ok && !drop_publication(source, err)) {
+        ok = table_lock_may_retry(source, began_us, err);
+    }
+    return ok;
 }
 
 struct sql_rows *pg_source_list_tracked(struct source *base, struct error *err)

@@ -73,6 +73,9 @@ Test(switchover, sqlite_goes_there_and_back_with_nothing_running)
     scene_sql("two.db", "INSERT INTO t (v) VALUES ('c'); INSERT INTO log VALUES ('x')");
     ASSERT_CONTAINS(SWITCH(2, "back", "--reverse", "g").err, "group drop g");
     LOCKSTEP_OK("group", "drop", "g");
+    ASSERT_TEXT(
+        scene_query("two.db", "SELECT name FROM sqlite_schema WHERE name = 'lockstep_progress'"),
+        "");
     SWITCH(0, "back", "--reverse", "g");
     ASSERT_TEXT(control("SELECT recvq FROM recvqueues WHERE mcgname = 'g' ORDER BY 1"), "g_a\ng_b");
     scene_sql("one.db", "INSERT INTO t (v) VALUES ('d')");
@@ -236,6 +239,7 @@ static void write_and_switch(struct pgbench *bench, const char *group, const cha
     AWAIT(*scene_query(bench->source, LEFT_BEHIND) == '\0');
     process_kill(run, SIGTERM);
     LOCKSTEP_OK("group", "drop", group);
+    ASSERT_TEXT(scene_query(bench->target, "SELECT to_regnamespace('lockstep')"), "NULL");
     const char *old_source = bench->source;
     bench->source = bench->target;
     bench->target = old_source;

@@ -1,0 +1,43 @@
+#include "target/uninstall.h"
+
+#include "target/backend.h"
+
+/* No CASCADE: what a user has built on these tables makes the removal fail instead. A schema that
+ * our role could not make again was made for it, and stays. */
+static const char *const drops_queries[] = {
+    [SQL_SQLITE] = "VALUES ('DROP TABLE lockstep_progress; DROP TABLE lockstep_ranges;"
+                   "DROP TABLE lockstep_copies; DROP TABLE lockstep_format;')",
+    [SQL_POSTGRES] =
+        "SELECT concat('DROP FUNCTION ' || (SELECT string_agg(oid::regprocedure::text, ', ')"
+        "  FROM pg_proc WHERE pronamespace = 'lockstep'::regnamespace) || ';',"
+        " 'DROP TABLE lockstep_progress, lockstep_ranges, lockstep_copies, lockstep_format;',"
+        " CASE WHEN has_database_privilege(current_database(), 'CREATE')"
+        "  THEN 'DROP SCHEMA lockstep' END)",
+};
+
+static bool drop_if_unused(struct sql *db, struct error *err)
+{
+    int64_t uses = 0;
+    if ((sql_dialect(db) == SQL_POSTGRES &&
+         !sql_script(db, "LOCK lockstep_progress, lockstep_copies", err)) ||
+        !sql_query_int(db,
+                       "SELECT (SELECT count(*) FROM lockstep_progress)"
+                       " + (SELECT count(*) FROM lockstep_copies)"
+                       " + (SELECT count(*) FROM lockstep_format WHERE store <> 'target')",
+                       NULL, &uses, err)) {
+        return false;
+    }
+    if (uses > 0) {
+        return true;
+    }
+    struct sql_rows *rows = sql_query(db, drops_queries[sql_dialect(db)], NULL, err);
+    bool ok = rows != NULL && sql_rows_next(rows) && sql_script(db, sql_rows_text(rows, 0), err);
+    sql_rows_free(rows);
+    return ok;
+}
+
+bool target_uninstall(struct target *target, struct error *err)
+{
+    return sql_begin(target->db, SQL_WRITE, err) &&
+           sql_finish(target->db, drop_if_unused(target->db, err), err);
+}
