@@ -42,9 +42,10 @@ install_packages() {
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
 }
 
-# Puts chromium and promtool on PATH, for the tests of serve.
+# Puts chromium and promtool on PATH for the tests of serve, and installs pgbouncer.
 install_serve_test_tools() {
     command -v chromium >/dev/null || install_packages chromium
+    [ -x /usr/sbin/pgbouncer ] || install_packages pgbouncer
     local tools=$root/build/tools
     PATH=$PATH:$tools/usr/bin
     if command -v promtool >/dev/null || ! command -v apt-get >/dev/null; then
