@@ -80,7 +80,7 @@ bool routes_find(const struct routes *routes, const char *table, size_t *queue, 
             strongest = claim;
             winner = route;
             rival = NULL;
-        } else if (winner && order == 0 && route->queue != winner->queue) {
+        } else if (strongest != CLAIM_NONE && order == 0 && route->queue != winner->queue) {
             rival = route;
         }
     }
