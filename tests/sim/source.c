@@ -39,7 +39,7 @@ void source_reset(void)
     }
 }
 
-int source_identify(const struct change *change)
+int source_change_id(const struct change *change)
 {
     return (int)change->row[1].integer;
 }

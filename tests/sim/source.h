@@ -34,7 +34,7 @@ static inline lsn_t source_lsn(int transaction)
 }
 
 /* The index of the planned change that this one is. */
-int source_identify(const struct change *change);
+int source_change_id(const struct change *change);
 
 /* A process's main: feeds its queue, from a point at or before the queue's end. */
 void source_produce(void);

@@ -228,13 +228,13 @@ bool sim_target_apply_all(struct target *target, const struct change *changes, s
         return error_set(err, ERROR_HELD, "a deadlock");
     }
     for (size_t i = 0; i < count; i++) {
-        if (source_identify(&changes[i]) == refused) {
+        if (source_change_id(&changes[i]) == refused) {
             return error_set(err, ERROR_FAILED, "the change is refused");
         }
         if (target->change_count == MOST_CHANGES) {
             sim_fail("promise 3: a transaction has more changes than the source made");
         }
-        target->changes[target->change_count++] = source_identify(&changes[i]);
+        target->changes[target->change_count++] = source_change_id(&changes[i]);
     }
     return true;
 }
