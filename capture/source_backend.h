@@ -5,9 +5,10 @@
 
 #include "capture/source.h"
 
-/* The first member of a back end's own handle. source.c fills it once `open` has returned. */
+/* The first member of a back end's own handle. The back end sets `catalog`; source.c, `ops`. */
 struct source {
     const struct source_ops *ops;
+    struct sql *catalog; /* One of the back end's connections, for reading the schema. */
 };
 
 /* The first member of a back end's own snapshot. The back end sets `lsn`; source.c, `ops`. */

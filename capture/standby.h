@@ -77,6 +77,7 @@ enum note_kind {
     NOTE_SLOT_SIZE,   /* sourcing_report_slot of `name`: `held_bytes`, the warning as `text`. */
     NOTE_FINGERPRINT, /* sourcing_swap_fingerprint of `name`: `earlier`, `current`, `text`. */
     NOTE_HEARD,       /* feeds_report of `name`: `time_us`. */
+    NOTE_AUDIT,       /* schema_audit_refresh. */
     NOTE_FACTS,       /* source_facts_write of `facts`. A channel carries up to 16 MB of them. */
 };
 

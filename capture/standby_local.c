@@ -4,6 +4,7 @@
 #include "coordinator/feeds.h"
 #include "coordinator/hold.h"
 #include "coordinator/publish.h"
+#include "coordinator/schema_audit.h"
 #include "coordinator/source_facts.h"
 #include "coordinator/stores.h"
 #include "target/loading.h"
@@ -140,6 +141,8 @@ static bool write_note(void *control, const struct note *note, struct error *err
                                          note->text, err);
     case NOTE_HEARD:
         return feeds_report(control, group, note->name, note->time_us, err);
+    case NOTE_AUDIT:
+        return schema_audit_refresh(control, group, err);
     case NOTE_FACTS:
         return source_facts_write(control, group, &note->facts, err);
     default:

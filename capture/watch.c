@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "capture/origin.h"
+#include "capture/watch_schema.h"
 #include "capture/watch_warning.h"
 
 #include <inttypes.h>
@@ -38,6 +39,7 @@ struct watch {
     struct map memories;   /* By table. They are in `arena`. */
     struct arena arena;
     struct watch_warning warning;
+    struct watch_schema schema;
     bool holds_too_much;
     struct error logged; /* The failure of the last look. */
 };
@@ -75,15 +77,13 @@ static bool store_finding(struct watch *watch, const char *stored,
         return false;
     }
     if (finding->reason != NULL) {
-        log_warning("group %s has diverged: %s; bring the target's schema in line, then copy the"
-                    " table again (lockstep load %s --tables %s --truncate) or vouch for it"
-                    " (lockstep modify %s trust)",
-                    watch->group, finding->reason, watch->group, finding->table, watch->group);
+        log_warning("group %s has diverged: %s; make the same change to the target's schema, then "
+                    "run: lockstep verify %s --repair",
+                    watch->group, finding->reason, watch->group);
     }
     if (finding->notice != NULL) {
         log_warning("group %s: table %s: %s", watch->group, finding->table, finding->notice);
     }
-    watch_warning_add_partitions(&watch->warning, finding);
     return true;
 }
 
@@ -153,8 +153,8 @@ static bool look(struct watch *watch, struct error *err)
         list_loaded(watch, &state, &audit);
         ok = source_audit(watch->source, &audit, err) &&
              store_findings(watch, &state, &audit, err) &&
-             watch_warning_update(&watch->warning, watch->standby, watch->source, watch->view,
-                                  &state, &audit, err) &&
+             watch_schema_store(&watch->schema, watch->standby, watch->source, watch->view, err) &&
+             watch_warning_update(&watch->warning, watch->source, watch->view, &state, &audit, err) &&
              report_slot(watch, &state, err);
     }
     if (!ok) {
@@ -174,6 +174,7 @@ static void *keep_looking(void *context)
         struct error err = {0};
         if (look(watch, &err)) {
             err.message[0] = '\0';
+            watch_schema_compare(&watch->schema, watch->standby, watch->group);
         } else if (strcmp(err.message, watch->logged.message) != 0) {
             log_error(&err);
         }
@@ -185,6 +186,7 @@ static void *keep_looking(void *context)
 static void watch_free(struct watch *watch)
 {
     watch_warning_free(&watch->warning);
+    schema_facts_forget(&watch->schema.known);
     map_free(&watch->memories, NULL);
     arena_free(&watch->arena);
     source_free(watch->source);

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "coordinator/differences.h"
+#include "coordinator/schema_audit.h"
 #include "coordinator/stores.h"
 #include "coordinator/timeline.h"
 #include "message/decode.h"
@@ -95,17 +96,32 @@ static bool read_copies(struct survey *survey, struct control *control, struct t
     return true;
 }
 
-static bool read_differences(struct survey *survey, struct control *control, struct error *err)
+/* Once for a survey. A difference in the schema comes first, since it can be the others' cause. */
+static bool read_differences(struct survey *survey, const struct schema_audit *audit,
+                             struct error *err)
 {
-    struct facts differences = {0};
-    bool ok = survey->view->source == NULL ||
-              differences_read_marked(control, survey->view, &differences, err);
+    const struct group_view *view = survey->view;
+    if (view->source == NULL || survey->has_read_differences) {
+        return true;
+    }
+    struct schema_outcome outcome = {.is_audited = true};
+    struct facts marks = {0};
+    bool ok = (!schema_audit_applies(view) ||
+               schema_audit_read(audit, survey->audits_afresh, &outcome, err)) &&
+              differences_read_marked(audit->control, view, &marks, err);
+    char *marked = differences_summary(&marks);
     free(survey->difference);
-    survey->difference = differences_summary(&differences);
-    for (size_t i = 0; i < survey->view->queue_count; i++) {
+    survey->difference = outcome.sentence != NULL && marked != NULL
+                             ? mem_format("%s; also, %s", outcome.sentence, marked)
+                             : mem_strdup(marked != NULL ? marked : outcome.sentence);
+    for (size_t i = 0; i < view->queue_count; i++) {
         survey->facts[i].difference = survey->difference;
     }
-    facts_free(&differences);
+    survey->has_read_differences = ok;
+    survey->is_unaudited = ok && !outcome.is_audited;
+    free(marked);
+    free(outcome.sentence);
+    facts_free(&marks);
     return ok;
 }
 
@@ -121,7 +137,8 @@ bool survey_read_target(struct survey *survey, struct control *control, int time
         *progress = (struct progress){0};
         ok = target_read_progress(target, view->queues[i].name, progress, err);
     }
-    ok = ok && read_copies(survey, control, target, err) && read_differences(survey, control, err);
+    const struct schema_audit audit = {control, view, target, timeout_ms};
+    ok = ok && read_copies(survey, control, target, err) && read_differences(survey, &audit, err);
     target_free(target);
     return ok;
 }

@@ -21,6 +21,9 @@ struct survey {
     struct table_copies copies; /* The facts point into these three. */
     struct sourcing sourcing;
     char *difference;
+    bool has_read_differences;
+    bool is_unaudited;  /* No capture or load has stored the source's schema yet. */
+    bool audits_afresh; /* The caller sets it to pass over a stored outcome. */
 };
 
 /* Opens the queues. One that cannot be opened gets a fault. */

@@ -1,0 +1,28 @@
+/* Keeps the stored facts of a source's schema up to date, for coordinator/schema_audit.h. */
+#ifndef CAPTURE_SCHEMA_FACTS_H
+#define CAPTURE_SCHEMA_FACTS_H
+
+#include "capture/standby.h"
+
+/* The source's schema and the tables that it can replicate, with the contract of audit_describe. */
+bool source_describe(struct source *source, int timeout_ms, struct facts *facts, struct error *err);
+
+/* What one process has stored. Start from {0}, and end with schema_facts_forget. */
+struct schema_facts {
+    bool is_stored;
+    int64_t stamp;      /* The source's, when it was. */
+    struct map digests; /* By kind. */
+};
+
+/* Stores the kinds that have changed since the last call. Cheap if none has. */
+bool schema_facts_update(struct schema_facts *known, struct standby standby, struct source *source,
+                         const char *group, int timeout_ms, struct error *err);
+
+/* Makes the next update store everything. */
+void schema_facts_forget(struct schema_facts *known);
+
+/* Marks the group as not consistent until the next update. */
+bool schema_facts_mark_unread(struct standby standby, const char *group, const struct error *cause,
+                              struct error *err);
+
+#endif

@@ -1,0 +1,23 @@
+/* The watcher's part in the schema audit: it stores the source's facts, and has the standby site
+ * compare them with the target. */
+#ifndef CAPTURE_WATCH_SCHEMA_H
+#define CAPTURE_WATCH_SCHEMA_H
+
+#include "capture/schema_facts.h"
+
+/* Start from {0}, and end with schema_facts_forget. */
+struct watch_schema {
+    struct schema_facts known;
+    int64_t generation;
+    int failures; /* In a row. */
+    int64_t compare_at_us;
+};
+
+/* Fails only if a database is out of reach. A schema that stays unreadable marks the group. */
+bool watch_schema_store(struct watch_schema *schema, struct standby standby, struct source *source,
+                        const struct group_view *view, struct error *err);
+
+/* After a change, and now and then for changes at the target. */
+void watch_schema_compare(struct watch_schema *schema, struct standby standby, const char *group);
+
+#endif

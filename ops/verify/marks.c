@@ -1,0 +1,51 @@
+/* What a verification leaves in the control store, so that status and failover know of it. */
+#include "ops/verify/state.h"
+
+#include "capture/schema_facts.h"
+#include "coordinator/differences.h"
+#include "coordinator/schema_audit.h"
+#include "coordinator/source_facts.h"
+#include "ops/live_audit.h"
+
+bool verify_audit_schema(struct verify *verify, struct error *err)
+{
+    struct verify_report *report = verify->report;
+    const struct group_view *view = verify->view;
+    int timeout_ms = verify->options->timeout_ms;
+    struct schema_facts known = {0};
+    bool ok = !schema_audit_applies(view) ||
+              (schema_facts_update(&known, standby_of(verify->control), verify->source, view->name,
+                                   timeout_ms, err) &&
+               live_audit(verify->control, view, NULL, timeout_ms, &report->schema, err));
+    schema_facts_forget(&known);
+    return ok;
+}
+
+static const char *mark_for(struct verify *verify, const struct verify_table *table)
+{
+    if (verify_table_is_equal(table)) {
+        return NULL;
+    }
+    return arena_format(&verify->arena,
+                        "verify found rows of table %s to differ; mend them with: lockstep verify "
+                        "%s --repair",
+                        table->name, verify->view->name);
+}
+
+/* After a failover the target is the application's, and is expected to differ. */
+bool verify_mark_tables(struct verify *verify, struct error *err)
+{
+    const struct verify_report *report = verify->report;
+    struct fact *marks = arena_alloc(&verify->arena, report->table_count, sizeof *marks);
+    size_t count = 0;
+    for (size_t i = 0; report->failover_lsn == LSN_NONE && i < report->table_count; i++) {
+        const struct verify_table *table = &report->tables[i];
+        if (table->problem == NULL || verify_difference_count(table) > 0) {
+            marks[count++] =
+                (struct fact){FACT_DIFFERENCE, MARK_ROWS, table->name, mark_for(verify, table)};
+        }
+    }
+    return count == 0 || source_facts_write(verify->control, verify->view->name,
+                                            &(struct facts_change){.items = marks, .count = count},
+                                            err);
+}
