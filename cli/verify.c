@@ -1,6 +1,7 @@
 #include "ops/verify.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "coordinator/schema_audit.h"
 #include "ops/document.h"
 
 #include <stdio.h>
@@ -65,7 +66,12 @@ static void print_table(const struct verify_table *table)
     buf_free(&line);
 }
 
-static void print_divergence(const char *what, const char *reason)
+static bool is_equal(const struct verify_report *report)
+{
+    return verify_unequal_count(report) == 0 && report->schema.count == 0;
+}
+
+static void print_labelled(const char *what, const char *reason)
 {
     if (reason != NULL) {
         struct buf line = {0};
@@ -82,18 +88,21 @@ static void print_report(const char *group, const struct verify_report *report)
         print_table(&report->tables[i]);
         rows += report->tables[i].source_rows;
     }
+    for (size_t i = 0; i < report->schema.count; i++) {
+        print_labelled("schema", report->schema.items[i].value);
+    }
     for (size_t i = 0; i < report->resumed_count; i++) {
         printf("queue %s was stopped, and goes on from LSN %" PRI_LSN "\n", report->resumed[i],
                report->repair_lsn);
     }
     printf("group %s: %s at LSN %" PRI_LSN, group,
-           verify_unequal_count(report) > 0 ? "not equal" : "equal",
+           is_equal(report) ? "equal" : "not equal",
            lsn_max(report->lsn, report->repair_lsn));
     printf("%s; %zu table%s, %" PRId64 " row%s, %.1f s\n",
            report->repair_lsn != LSN_NONE ? " after the repair" : "", report->table_count,
            plural((int64_t)report->table_count), rows, plural(rows), report->seconds);
-    print_divergence("no longer diverged", report->cleared);
-    print_divergence("still diverged", report->diverged);
+    print_labelled("no longer diverged", report->cleared);
+    print_labelled("still diverged", report->diverged);
 }
 
 static json_t *difference_json(const struct verify_difference *row)
@@ -127,6 +136,18 @@ static json_t *table_json(const struct verify_table *table)
     return object;
 }
 
+static json_t *schema_json(const struct facts *differences)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < differences->count; i++) {
+        const struct fact *item = &differences->items[i];
+        json_array_append_new(list, json_pack("{so so so}", "kind", document_text(item->parent),
+                                              "name", document_text(item->name), "problem",
+                                              document_text(item->value)));
+    }
+    return list;
+}
+
 static json_t *optional_lsn(lsn_t lsn)
 {
     return lsn != LSN_NONE ? document_lsn(lsn) : json_null();
@@ -142,21 +163,26 @@ static json_t *report_json(const char *group, const struct verify_report *report
     for (size_t i = 0; i < report->resumed_count; i++) {
         json_array_append_new(resumed, document_text(report->resumed[i]));
     }
-    return json_pack("{so sb so so so so so so si so so}", "group", document_text(group), "equal",
-                     verify_unequal_count(report) == 0, "lsn", document_lsn(report->lsn),
+    return json_pack("{so sb so so so so so so si so so so}", "group", document_text(group), "equal",
+                     is_equal(report), "lsn", document_lsn(report->lsn),
                      "repair_lsn", optional_lsn(report->repair_lsn), "failover_lsn",
                      optional_lsn(report->failover_lsn), "resumed", resumed, "cleared",
                      document_text(report->cleared), "diverged", document_text(report->diverged),
                      "listing_limit", VERIFY_MAX_LISTED, "seconds",
-                     document_seconds(report->seconds), "tables", tables);
+                     document_seconds(report->seconds), "tables", tables, "schema", schema_json(&report->schema));
 }
 
 static bool check_equal(const struct verify_options *options, const struct verify_report *report,
                         struct error *err)
 {
     size_t count = verify_unequal_count(report);
-    if (count == 0) {
+    if (is_equal(report)) {
         return true;
+    }
+    if (count == 0) {
+        error_record(err, ERROR_INCONSISTENT, "group %s: the rows are equal, but the schemas differ",
+                     options->group);
+        return error_hint(err, SCHEMA_AUDIT_ADVICE);
     }
     error_record(err, ERROR_INCONSISTENT, "group %s: %zu of %zu table%s %s not shown to be equal",
                  options->group, count, report->table_count, plural((int64_t)report->table_count),
@@ -208,6 +234,7 @@ static bool run(struct invocation *call, struct error *err)
     }
     (void)fflush(stdout);
     ok = ok && check_equal(&options, &report, err);
+    facts_free(&report.schema);
     arena_free(&report.arena);
     return ok;
 }
@@ -219,7 +246,8 @@ const struct command command_verify = {
     .max_operands = 1,
     .summary = "Compare source and target at one LSN, and with --repair mend the target",
     .details = "The source may take writes meanwhile, and the group must be running. It lists the\n"
-               "rows that differ and exits 3. Finding every table equal clears the diverged mark.\n"
+               "rows and schema objects that differ, marks the group, and exits 3. Finding every\n"
+"table equal clears the diverged mark.\n"
                "--repair also sets a queue going that a conflict has stopped. It is safe to kill.",
     .example = "lockstep verify bank --repair",
     .options =

@@ -12,8 +12,18 @@ enum {
 
 static bool is_ignored(const struct group_view *view, const struct fact *mark)
 {
+    bool is_of_table = text_equal(mark->parent, "table") || text_equal(mark->parent, MARK_ROWS);
     return object_list_has(&view->ignored_objects, mark->parent, "", mark->name) ||
-           (text_equal(mark->parent, "table") && sourcing_queue_of(view, mark->name) == NULL);
+           (is_of_table && sourcing_queue_of(view, mark->name) == NULL);
+}
+
+bool differences_clear_rows(struct control *control, const char *group, const char *table,
+                            struct error *err)
+{
+    return sql_exec(control_sql(control),
+                    "DELETE FROM source_facts WHERE mcgname = $1 AND kind = '" FACT_DIFFERENCE "'"
+                    " AND parent = '" MARK_ROWS "' AND name = coalesce($2, name)",
+                    SQL_ARGS(sql_text(group), sql_text(table)), err);
 }
 
 bool differences_read_marked(struct control *control, const struct group_view *view,

@@ -6,6 +6,13 @@
 #include "coordinator/view.h"
 #include "message/facts.h"
 
+/* The parent of a FACT_DIFFERENCE that verify has raised for the rows of the table that it names. */
+#define MARK_ROWS "rows"
+
+/* Inside a write on the group: deletes that mark of a table, or with NULL of every table. */
+bool differences_clear_rows(struct control *control, const char *group, const char *table,
+                            struct error *err);
+
 /* Adds the stored FACT_DIFFERENCE facts that the group's settings do not ignore. */
 bool differences_read_marked(struct control *control, const struct group_view *view,
                              struct facts *differences, struct error *err);

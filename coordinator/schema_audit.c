@@ -85,9 +85,8 @@ char *schema_audit_sentence(const struct group_view *view, const struct facts *d
     char *sentence =
         named == NULL
             ? NULL
-            : mem_format("the schemas differ: %s; make the source's changes at the target too, or "
-                         "accept an object with ignore_objects; to list all: lockstep check %s",
-                         named, view->name);
+            : mem_format("the schemas differ: %s; " SCHEMA_AUDIT_ADVICE "; to list all: lockstep check %s",
+named, view->name);
     free(named);
     return sentence;
 }

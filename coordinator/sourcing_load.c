@@ -5,6 +5,7 @@
 #include "coordinator/sourcing.h"
 
 #include "coordinator/amend.h"
+#include "coordinator/differences.h"
 #include "coordinator/events.h"
 #include "coordinator/hold.h"
 
@@ -42,7 +43,8 @@ static bool mark_table(struct control *control, const char *group, const char *t
     return sql_exec(control_sql(control),
                     "UPDATE source_tables SET loaded = $3, copied = $3"
                     " WHERE mcgname = $1 AND table_name = $2",
-                    SQL_ARGS(sql_text(group), sql_text(table), sql_int(loaded)), err);
+                    SQL_ARGS(sql_text(group), sql_text(table), sql_int(loaded)), err) &&
+           differences_clear_rows(control, group, table, err);
 }
 
 const struct queue_view *sourcing_queue_of(const struct group_view *view, const char *table)
@@ -189,6 +191,7 @@ bool sourcing_trust(struct control *control, const char *group, struct error *er
                     "UPDATE source_tables SET loaded = 1, copied = 0, diverged = NULL"
                     " WHERE mcgname = $1",
                     err) &&
+           differences_clear_rows(control, group, NULL, err) &&
            set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
 }
 

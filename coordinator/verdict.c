@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 lsn_t verdict_applied_lsn(const struct queue_view *queue, const struct verdict_queue *facts)
 {
@@ -158,7 +159,7 @@ static void object_diverged(const struct group_view *view, const char *noun, con
     object(verdict,
            "%s %s has diverged: %.400s; %smend it with: lockstep verify %s --repair, or copy "
            "again with: lockstep load %s --truncate; to accept it: lockstep modify %s trust",
-           noun, name, cause, view->source != NULL ? "" : "once the group has a source, ",
+           noun, name, cause, view->source != NULL ? "with the same schema at both ends, " : "once the group has a source, ",
            view->name, view->name, view->name);
 }
 
@@ -174,6 +175,21 @@ static void check_not_diverged(const struct group_view *view, const struct queue
             !progress_contains(&facts->progress, skip)) {
             object(verdict, "queue %s is set to skip the transaction at LSN %" PRI_LSN, queue->name,
                    skip);
+        }
+    }
+}
+
+/* It is told beside any other cause, since it has to be put right before most of them can be. */
+static void check_no_difference(const struct group_view *view, const struct verdict_queue *queues,
+                                struct verdict *verdict)
+{
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (queues[i].difference != NULL) {
+            size_t size = strlen(verdict->reason);
+            (void)snprintf(verdict->reason + size, sizeof verdict->reason - size, "%s%s",
+                           size > 0 ? "; also, " : "", queues[i].difference);
+            verdict->consistent = false;
+            return;
         }
     }
 }
@@ -198,10 +214,6 @@ struct verdict verdict_decide(const struct group_view *view, const struct verdic
     for (size_t i = 0; i < view->queue_count; i++) {
         check_not_diverged(view, &view->queues[i], &queues[i], &verdict);
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        if (queues[i].difference != NULL) {
-            object(&verdict, "%s", queues[i].difference);
-        }
-    }
+    check_no_difference(view, queues, &verdict);
     return verdict;
 }

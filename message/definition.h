@@ -8,7 +8,8 @@
 #include <stdint.h>
 
 struct definition {
-    struct table table; /* Not interned. Generated columns are left out. */
+    struct table table; /* Not interned. Generated columns are left out, unless: */
+    bool has_generated;
     const size_t *key;  /* Indexes of the primary key's columns, in its order. */
     size_t key_count;
     const bool *not_null; /* For each column. */

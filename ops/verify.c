@@ -1,6 +1,7 @@
 #include "ops/verify/state.h"
 
 #include "base/clock.h"
+#include "capture/schema_facts.h"
 #include "coordinator/events.h"
 #include "coordinator/phase.h"
 #include "coordinator/stores.h"
@@ -195,8 +196,10 @@ bool verify_run(struct control *control, const struct verify_options *options,
     };
     struct divergences seen = {0};
     bool ok = verify.view != NULL && check_group(&verify, err) && connect_all(&verify, err) &&
-              verify_choose(&verify, err) && compare_all(&verify, &seen, err) &&
-              (!options->repair || verify_repair(&verify, err)) && conclude(&verify, &seen, err);
+              verify_audit_schema(&verify, err) && verify_choose(&verify, err) &&
+              source_list_generated(verify.source, &verify.generated, err) &&
+              compare_all(&verify, &seen, err) && verify_mark_tables(&verify, err) &&
+              (!options->repair || (verify_repair(&verify, err) && verify_mark_tables(&verify, err))) && conclude(&verify, &seen, err);
     if (ok) {
         record_outcome(&verify);
     }
@@ -205,6 +208,7 @@ bool verify_run(struct control *control, const struct verify_options *options,
     target_free(verify.helper);
     source_free(verify.source);
     view_free(verify.view);
+    facts_free(&verify.generated);
     arena_free(&verify.claimed.arena);
     arena_free(&verify.arena);
     return ok;

@@ -7,6 +7,7 @@
 #include "base/lsn.h"
 #include "coordinator/control.h"
 #include "coordinator/table_list.h"
+#include "message/facts.h"
 
 #define VERIFY_MAX_LISTED 100 /* Differences, for each table. */
 
@@ -45,13 +46,14 @@ struct verify_table {
     bool repaired; /* The differences above were mended, and it was then found equal. */
 };
 
-/* Start from {0}, and free the arena even after a failure. */
+/* Start from {0}, and free `schema` and the arena even after a failure. */
 struct verify_report {
     lsn_t lsn;
     lsn_t repair_lsn;            /* LSN_NONE if nothing was mended. */
     lsn_t failover_lsn;          /* LSN_NONE unless the group has failed over. */
     struct verify_table *tables; /* By name. */
     size_t table_count;
+    struct facts schema; /* What the schema audit has found. */
     const char **resumed; /* Stopped queues that the repair has set going. */
     size_t resumed_count;
     const char *cleared;  /* The divergence that this has cleared; or NULL. */

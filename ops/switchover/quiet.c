@@ -5,7 +5,10 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "capture/watch.h"
+#include "coordinator/differences.h"
+#include "coordinator/schema_audit.h"
 #include "ops/child.h"
+#include "ops/live_audit.h"
 #include "ops/wait.h"
 
 #include <stdlib.h>
@@ -78,22 +81,29 @@ static const char *find_last_slot(struct switchover *run, const struct sourcing 
     return last;
 }
 
+static bool check_schema(struct switchover *run, struct error *err)
+{
+    struct facts differences = {0};
+    bool ok = live_audit(run->control, run->view, run->source, run->options->timeout_ms,
+                         &differences, err);
+    char *named = differences_summary(&differences);
+    if (ok && named != NULL) {
+        error_record(err, ERROR_INCONSISTENT, "the schemas differ: %s", named);
+        ok = error_hint(err, SCHEMA_AUDIT_ADVICE);
+    }
+    free(named);
+    facts_free(&differences);
+    return ok;
+}
+
 /* A watcher's first look marks the group diverged if a table has changed without being logged. */
 static bool audit(struct switchover *run, const char *slot, struct error *err)
 {
     const struct watch_options options = {standby_of(run->control), run->options->group, slot};
     struct watch *watch = watch_start(&options, err);
     watch_stop(watch);
-    char *untracked = NULL;
-    bool ok = watch != NULL && view_refresh(run->control, &run->view, err) &&
-              origin_find_untracked(run->control, run->source, run->view, &untracked, err);
-    if (ok && untracked != NULL) {
-        error_record(err, ERROR_INCONSISTENT, "table %s is new at the source, and not loaded",
-                     untracked);
-        ok = error_hint(err, "run: lockstep load %s", run->view->name);
-    }
-    free(untracked);
-    return ok;
+    return watch != NULL && view_refresh(run->control, &run->view, err) &&
+           (run->view->diverged != NULL || check_schema(run, err));
 }
 
 bool quiet_open_source(struct switchover *run, struct error *err)
@@ -200,5 +210,5 @@ bool quiet_await(struct switchover *run, struct error *err)
         check_quiet(run, lsn, err) && recruit(run, &crew, err) && catch_up(run, &crew, lsn, err);
     dismiss(&crew);
     return ok && view_refresh(run->control, &run->view, err) && quiet_check_group(run->view, err) &&
-           check_quiet(run, lsn, err);
+           check_schema(run, err) && check_quiet(run, lsn, err);
 }

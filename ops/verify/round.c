@@ -68,7 +68,7 @@ static bool prepare(struct verify *verify, struct subject *subject, struct targe
     if (subject->definition == NULL) {
         return check_dropped(verify, subject, view, err);
     }
-    subject->scan = scan_new(view, subject->definition, verify->source_kind, &verify->arena, err);
+    subject->scan = verify_scan(verify, subject->definition, view, err);
     if (subject->scan == NULL && err->kind == ERROR_INCONSISTENT) {
         verify_set_problem(verify, subject, err->message, err->hint);
         return true;

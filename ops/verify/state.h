@@ -22,6 +22,7 @@ struct verify {
     struct source *source;
     enum url_kind source_kind;
     struct definitions claimed;
+    struct facts generated; /* The source's generated columns. */
     struct subject *subjects; /* One for each table of the report. */
     size_t subject_count;
     bool *is_whole; /* For each queue of `view`: none of its tables was left out. */
@@ -44,6 +45,20 @@ bool verify_choose(struct verify *verify, struct error *err);
 
 void verify_set_problem(struct verify *verify, struct subject *subject, const char *problem,
                         const char *fix);
+
+/* generated.c */
+
+/* As scan_new, with the table's generated columns too if the target has them. */
+const struct scan *verify_scan(struct verify *verify, const struct definition *table,
+                               struct target *view, struct error *err);
+
+/* marks.c */
+
+/* Stores the source's facts, and compares the target with them. */
+bool verify_audit_schema(struct verify *verify, struct error *err);
+
+/* Marks each table that the report shows to differ, and clears the mark of each equal one. */
+bool verify_mark_tables(struct verify *verify, struct error *err);
 
 /* round.c */
 
