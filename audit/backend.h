@@ -6,6 +6,7 @@
 
 struct describer {
     const char *dialect;
+    const char *generated_query; /* For audit_add_rows. */
     bool (*stamp)(struct sql *db, int64_t *stamp, struct error *err);
     bool (*describe)(struct sql *db, struct facts *facts, struct error *err);
 };

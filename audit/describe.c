@@ -53,3 +53,8 @@ bool audit_describe(struct sql *db, int timeout_ms, struct facts *facts, struct 
     facts_sort(facts);
     return ok;
 }
+
+bool audit_list_generated(struct sql *db, struct facts *columns, struct error *err)
+{
+    return audit_add_rows(db, describers[sql_dialect(db)]->generated_query, NULL, columns, err);
+}

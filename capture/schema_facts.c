@@ -33,6 +33,11 @@ bool source_describe(struct source *source, int timeout_ms, struct facts *facts,
     return ok || error_wrap(err, "reading the source's schema");
 }
 
+bool source_list_generated(struct source *source, struct facts *columns, struct error *err)
+{
+    return audit_list_generated(source->catalog, columns, err);
+}
+
 static char *digest_of(const struct facts *facts, const char *kind)
 {
     uint64_t hash = 0;

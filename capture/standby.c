@@ -71,12 +71,6 @@ bool standby_note(struct standby standby, const struct note *note, struct error 
     return standby.ops->note(standby.self, note, err);
 }
 
-bool standby_ask_target(struct standby standby, const struct group_view *view,
-                        const struct target_question *questions, size_t count, struct error *err)
-{
-    return standby.ops->ask_target(standby.self, view, questions, count, err);
-}
-
 bool standby_load_if_empty(struct standby standby, struct source *source, const char *group,
                            struct error *err)
 {

@@ -113,19 +113,6 @@ static inline bool note_needs_setup(const struct note *note)
 
 bool standby_note(struct standby standby, const struct note *note, struct error *err);
 
-/* The target. */
-
-/* Whether the target lacks a table's partition; or with no partition, each of its columns. */
-struct target_question {
-    const struct table *table;
-    const char *partition;
-    bool *lacks; /* Starts as false, and stays so where the target cannot tell. */
-};
-
-/* Fails, briefly, if the target cannot be reached. */
-bool standby_ask_target(struct standby standby, const struct group_view *view,
-                        const struct target_question *questions, size_t count, struct error *err);
-
 /* As empty_load. Over a channel it does nothing, and the load stays due. */
 bool standby_load_if_empty(struct standby standby, struct source *source, const char *group,
                            struct error *err);

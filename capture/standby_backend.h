@@ -27,8 +27,6 @@ struct standby_ops {
 
     bool (*note)(void *self, const struct note *note, struct error *err);
 
-    bool (*ask_target)(void *self, const struct group_view *view,
-                       const struct target_question *questions, size_t count, struct error *err);
     /* May be NULL. */
     bool (*load_if_empty)(void *self, struct source *source, const char *group, struct error *err);
 };

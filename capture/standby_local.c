@@ -7,9 +7,6 @@
 #include "coordinator/schema_audit.h"
 #include "coordinator/source_facts.h"
 #include "coordinator/stores.h"
-#include "target/loading.h"
-
-#define TARGET_TIMEOUT_MS 1000
 
 static void *open_again(void *control, struct error *err)
 {
@@ -152,25 +149,6 @@ static bool write_note(void *control, const struct note *note, struct error *err
     }
 }
 
-static bool ask_target(void *control, const struct group_view *view,
-                       const struct target_question *questions, size_t count, struct error *err)
-{
-    struct target *target = stores_open_target_briefly(control, view, TARGET_TIMEOUT_MS, err);
-    bool ok = target != NULL;
-    for (size_t i = 0; ok && i < count; i++) {
-        const struct target_question *asked = &questions[i];
-        if (asked->partition != NULL) {
-            ok = target_lacks_partition(target, asked->table->name, asked->partition, asked->lacks,
-                                        err);
-        } else {
-            ok = target_lacks_columns(target, asked->table, asked->lacks, err) ||
-                 !error_is_transient(err);
-        }
-    }
-    target_free(target);
-    return ok;
-}
-
 static bool load_if_empty(void *control, struct source *source, const char *group,
                           struct error *err)
 {
@@ -192,7 +170,6 @@ struct standby standby_of(struct control *control)
         .acknowledge = acknowledge,
         .queue_lsn = queue_lsn,
         .note = write_note,
-        .ask_target = ask_target,
         .load_if_empty = load_if_empty,
     };
     return (struct standby){&ops, control};

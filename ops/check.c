@@ -3,8 +3,11 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "capture/origin.h"
+#include "coordinator/differences.h"
+#include "coordinator/schema_audit.h"
 #include "coordinator/stores.h"
 #include "ops/document.h"
+#include "ops/live_audit.h"
 #include "ops/idle_settings.h"
 #include "ops/ignored_tables.h"
 #include "target/check.h"
@@ -96,12 +99,6 @@ static void check_claims(struct inspection *job, struct source *source)
         if (!routes_find(&view->routes, table, &queue, &err)) {
             checklist_note(job->list, name, false, &err);
         } else if (queue != ROUTE_IGNORED) {
-            if (!view->load_due && !is_loaded(job, table)) {
-                error_record(&err, ERROR_FAILED, "table %s is new, and is not replicated yet",
-                             table);
-                error_record_hint(&err, "lockstep load %s", view->name);
-                checklist_add(job->list, name, CHECKLIST_WARNING, err.message, err.hint);
-            }
             tables->items[kept++] = tables->items[i];
         }
     }
@@ -173,6 +170,29 @@ static void check_target(struct inspection *job)
     url_free(&target);
 }
 
+/* It goes by the stored facts if the source is lost. */
+static void check_schema(struct inspection *job)
+{
+    static const char name[] = "schema";
+    struct facts differences = {0};
+    struct error err;
+    struct source *source = job->listed ? origin_open(job->control, job->view, &err) : NULL;
+    if (!live_audit(job->control, job->view, source, TIMEOUT_MS, &differences, &err)) {
+        checklist_note(job->list, name, false, &err);
+    }
+    size_t compared_count = differences.count;
+    if (!differences_read_marked(job->control, job->view, &differences, &err)) {
+        checklist_note(job->list, name, false, &err);
+    }
+    for (size_t i = 0; i < differences.count; i++) {
+        checklist_add(job->list, name, CHECKLIST_FAILED, differences.items[i].value,
+                      i < compared_count ? SCHEMA_AUDIT_ADVICE : NULL);
+    }
+    checklist_conclude(job->list, name);
+    facts_free(&differences);
+    source_free(source);
+}
+
 bool check_group(struct control *control, const char *group, struct checklist *list,
                  struct error *err)
 {
@@ -186,6 +206,9 @@ bool check_group(struct control *control, const char *group, struct checklist *l
             check_source(&job);
         }
         check_target(&job);
+        if (schema_audit_applies(job.view)) {
+            check_schema(&job);
+        }
     }
     arena_free(&job.tables.arena);
     sourcing_free(&job.state);

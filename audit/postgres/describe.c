@@ -60,6 +60,12 @@ static const char stamp_query[] =
     "  UNION ALL SELECT concat_ws(' ', rolname, pg_has_role(oid, 'MEMBER')) FROM pg_roles"
     "  UNION ALL SELECT concat_ws(' ', current_user, current_database())) AS catalog";
 
+static const char generated_query[] =
+    "SELECT 'column', " POSTGRES_TABLE_NAME ", attname::text, format_type(atttypid, atttypmod)"
+    " FROM pg_attribute JOIN pg_class c ON c.oid = attrelid"
+    " JOIN pg_namespace n ON n.oid = c.relnamespace"
+    " WHERE attgenerated <> '' AND NOT attisdropped ORDER BY attnum";
+
 /* The last of the next hundred; 0 if there is none. */
 static const char next_rules_query[] =
     "SELECT max(oid::int8) FROM (SELECT oid FROM pg_rewrite WHERE oid > $1::int8::oid"
@@ -126,4 +132,4 @@ static bool describe(struct sql *db, struct facts *facts, struct error *err)
            add_each(&reading, pg_right_queries, NULL, err);
 }
 
-const struct describer postgres_describer = {"postgresql", read_stamp, describe};
+const struct describer postgres_describer = {"postgresql", generated_query, read_stamp, describe};

@@ -25,6 +25,11 @@ static const char columns_query[] =
     "SELECT name, iif(type = '', 'untyped', upper(type)) || iif(\"notnull\", ' NOT NULL', ''),"
     " dflt_value, hidden FROM pragma_table_xinfo($1, 'main')";
 
+static const char generated_query[] =
+    "SELECT 'column', t.name, c.name, c.type"
+    " FROM main.sqlite_schema t CROSS JOIN pragma_table_xinfo(t.name, 'main') c"
+    " WHERE t.type = 'table' AND t.rootpage <> 0 AND c.hidden > 1";
+
 static const char keys_query[] =
     "SELECT 'constraint', $1, 'PRIMARY KEY (' || group_concat(name, ', ') || ')', ''"
     " FROM (SELECT name FROM pragma_table_info($1, 'main') WHERE pk ORDER BY pk)"
@@ -161,4 +166,4 @@ static bool describe(struct sql *db, struct facts *facts, struct error *err)
                       err);
 }
 
-const struct describer sqlite_describer = {"sqlite", read_stamp, describe};
+const struct describer sqlite_describer = {"sqlite", generated_query, read_stamp, describe};

@@ -41,13 +41,4 @@ bool codec_to_sourcing(const json_t *json, struct sourcing *state, struct error 
 json_t *codec_from_note(const struct note *note);
 bool codec_to_note(const json_t *json, struct arena *arena, struct note *note, struct error *err);
 
-json_t *codec_from_questions(const struct target_question *questions, size_t count);
-
-/* As many as the array has. */
-struct target_question *codec_to_questions(const json_t *json, struct arena *arena,
-                                           struct error *err);
-
-json_t *codec_from_answers(const struct target_question *questions, size_t count);
-void codec_to_answers(const json_t *json, const struct target_question *questions, size_t count);
-
 #endif

@@ -150,17 +150,6 @@ static bool send_note(void *self, const struct note *note, struct error *err)
     return answer != NULL;
 }
 
-static bool ask_target(void *self, const struct group_view *view,
-                       const struct target_question *questions, size_t count, struct error *err)
-{
-    json_t *head = json_pack("{so so}", "name", protocol_text(view->name), "questions",
-                             codec_from_questions(questions, count));
-    json_t *answer = client_call(((struct remote *)self)->client, "ask", head, err);
-    codec_to_answers(json_object_get(answer, "lacks"), questions, count);
-    json_decref(answer);
-    return answer != NULL;
-}
-
 bool remote_open(const struct client_options *options, const char *source, struct standby *standby,
                  struct error *err)
 {
@@ -177,7 +166,6 @@ bool remote_open(const struct client_options *options, const char *source, struc
         .acknowledge = acknowledge,
         .queue_lsn = queue_lsn,
         .note = send_note,
-        .ask_target = ask_target,
     };
     struct remote *remote = mem_zeroed(1, sizeof *remote);
     remote->users = 1;

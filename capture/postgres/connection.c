@@ -92,6 +92,7 @@ static struct source *open_source(const struct url *url, const struct source_opt
         close_source(&source->base);
         return NULL;
     }
+    source->base.catalog = source->db;
     return &source->base;
 }
 

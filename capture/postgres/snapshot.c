@@ -142,11 +142,12 @@ static void add_columns(struct buf *out, const struct table *table)
 }
 
 /* COPY of a table leaves out those that inherit from it, which are tables in their own right. */
-static char *copy_statement(const struct table *table, const char *quoted, bool partitioned,
+static char *copy_statement(const struct definition *definition, const char *quoted, bool partitioned,
                             enum rows_form form)
 {
     struct buf out = {0};
-    if (partitioned || table->column_count == 0) {
+    const struct table *table = &definition->table;
+    if (partitioned || table->column_count == 0 || definition->has_generated) {
         buf_add_text(&out, "COPY (SELECT ");
         add_columns(&out, table);
         buf_add_format(&out, " FROM %s%s)", partitioned ? "" : "ONLY ", quoted);
@@ -159,7 +160,7 @@ static char *copy_statement(const struct table *table, const char *quoted, bool 
     return buf_take(&out);
 }
 
-static bool read_table(struct sql *db, int64_t oid, const char *quoted, const struct table *table,
+static bool read_table(struct sql *db, int64_t oid, const char *quoted, const struct definition *definition,
                        const struct rows_sink *sink, struct error *err)
 {
     int64_t partitioned = 0;
@@ -168,9 +169,9 @@ static bool read_table(struct sql *db, int64_t oid, const char *quoted, const st
         return false;
     }
     char *lock = mem_format("LOCK %s%s IN ACCESS SHARE MODE", partitioned ? "" : "ONLY ", quoted);
-    char *copy = copy_statement(table, quoted, partitioned != 0, sink->form);
+    char *copy = copy_statement(definition, quoted, partitioned != 0, sink->form);
     bool ok = sql_script(db, lock, err) && check_same_files(db, oid, quoted, err) &&
-              money_copy_out(db, copy, table, sink, err);
+              money_copy_out(db, copy, &definition->table, sink, err);
     /* Attaching a partition does not wait for readers. */
     ok = ok && (!partitioned || check_same_files(db, oid, quoted, err));
     free(lock);
@@ -190,7 +191,7 @@ bool pg_snapshot_read(struct source_snapshot *base, const struct definition *tab
         error_record(err, ERROR_FAILED, "the source had no such table at the copy's snapshot");
         ok = error_hint(err, "run the load again");
     }
-    ok = ok && read_table(db, oid, quoted, &table->table, sink, err);
+    ok = ok && read_table(db, oid, quoted, table, sink, err);
     free(quoted);
     sql_close(db);
     return ok;

@@ -187,6 +187,7 @@ struct source *lite_open(const struct url *url, const struct source_options *opt
     }
     struct lite_source *lite = mem_alloc(sizeof *lite);
     *lite = (struct lite_source){
+        .base.catalog = db,
         .db = db,
         .group = mem_strdup(options->group),
         .prefix = lite_prefix(options->token),

@@ -1,22 +1,43 @@
 /* What a verification leaves in the control store, so that status and failover know of it. */
 #include "ops/verify/state.h"
 
+#include "base/text.h"
 #include "capture/schema_facts.h"
 #include "coordinator/differences.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/source_facts.h"
 #include "ops/live_audit.h"
 
+#include <string.h>
+
+/* With --tables, only those and their parts are. */
+static bool is_asked_for(const struct verify *verify, const struct fact *difference)
+{
+    bool is_asked = verify->options->tables.count == 0;
+    for (size_t i = 0; !is_asked && i < verify->report->table_count; i++) {
+        const char *table = verify->report->tables[i].name;
+        is_asked = text_starts_with(difference->name, table) &&
+                   strchr(".", difference->name[strlen(table)]) != NULL;
+    }
+    return is_asked;
+}
+
 bool verify_audit_schema(struct verify *verify, struct error *err)
 {
-    struct verify_report *report = verify->report;
     const struct group_view *view = verify->view;
     int timeout_ms = verify->options->timeout_ms;
     struct schema_facts known = {0};
+    struct facts found = {0};
     bool ok = !schema_audit_applies(view) ||
               (schema_facts_update(&known, standby_of(verify->control), verify->source, view->name,
                                    timeout_ms, err) &&
-               live_audit(verify->control, view, NULL, timeout_ms, &report->schema, err));
+               live_audit(verify->control, view, NULL, timeout_ms, &found, err));
+    for (size_t i = 0; i < found.count; i++) {
+        if (is_asked_for(verify, &found.items[i])) {
+            facts_add(&verify->report->schema, found.items[i]);
+        }
+    }
+    facts_free(&found);
     schema_facts_forget(&known);
     return ok;
 }

@@ -191,19 +191,6 @@ static bool take_note(struct job *job)
            standby_note(standby_of(job->control), &note, job->err);
 }
 
-static bool ask_target(struct job *job)
-{
-    const json_t *items = json_object_get(job->head, "questions");
-    size_t count = json_array_size(items);
-    const struct target_question *questions = codec_to_questions(items, &job->arena, job->err);
-    if (questions == NULL || !read_view(job, protocol_text_at(job->head, "name"), NULL) ||
-        !standby_ask_target(standby_of(job->control), job->view, questions, count, job->err)) {
-        return false;
-    }
-    answer(job, "lacks", codec_from_answers(questions, count));
-    return true;
-}
-
 bool calls_perform(const char *name, struct call *call)
 {
     static const struct {
@@ -212,7 +199,7 @@ bool calls_perform(const char *name, struct call *call)
     } calls[] = {
         {"read", read_group}, {"take", take},      {"renew", renew},
         {"claim", claim},     {"info", tell_info}, {"append", append},
-        {"lsn", tell_lsn},    {"note", take_note}, {"ask", ask_target},
+        {"lsn", tell_lsn},    {"note", take_note},
     };
     struct job job = {call, call->body.head, .err = &call->refusal.error};
     size_t i = 0;

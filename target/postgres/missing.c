@@ -1,6 +1,6 @@
 #include "target/postgres/missing.h"
 
-#include "base/buf.h"
+#include "target/missing_column.h"
 #include "target/translation.h"
 
 #include <ctype.h>
@@ -44,12 +44,5 @@ static const char *type_to_add(struct sql *db, const char *type, const struct va
 bool pg_report_missing(struct sql *db, const struct pg_layout *layout, const struct column *column,
                        const struct value *sample, struct error *err)
 {
-    struct buf name = {0};
-    buf_add_quoted(&name, column->name, '"');
-    const char *type = type_to_add(db, column->type, sample);
-    error_record(err, ERROR_FAILED, "table %s has no column \"%s\"", layout->name, column->name);
-    error_record_hint(err, "ALTER TABLE %s ADD COLUMN %s %s;", layout->quoted, buf_text(&name),
-                      type);
-    buf_free(&name);
-    return false;
+    return target_fail_missing_column(layout->name, column->name, type_to_add(db, column->type, sample), err);
 }

@@ -6,6 +6,7 @@
 #include "message/copy_out.h"
 #include "message/money.h"
 #include "target/backend.h"
+#include "target/missing_column.h"
 #include "target/postgres/convert.h"
 
 #include <stdlib.h>
@@ -50,10 +51,7 @@ static bool describe(struct scan *scan, enum url_kind source_kind, struct arena 
         const struct column *given = &source->columns[i];
         const struct pg_column *column = pg_layout_find(layout, given->name);
         if (column == NULL) {
-            error_record(err, ERROR_FAILED, "table %s has no column \"%s\"", layout->name,
-                         given->name);
-            return error_hint(err, "add it to %s at the target; the source has it as %s",
-                              layout->quoted, given->type);
+            return target_fail_missing_column(layout->name, given->name, given->type, err);
         }
         is_source[column - layout->columns] = true;
         scan->compared[i] = scan_compares(scan->source, i, column->generated);

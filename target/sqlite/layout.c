@@ -1,5 +1,6 @@
 #include "target/sqlite/layout.h"
 
+#include "target/missing_column.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "target/translation.h"
@@ -27,14 +28,10 @@ void layout_add_column(struct buf *out, const struct column *column)
 bool layout_report_missing(const struct layout *layout, const struct column *column,
                            struct error *err)
 {
-    struct buf fix = {0};
-    buf_add_text(&fix, "ALTER TABLE ");
-    buf_add_quoted(&fix, layout->name, '"');
-    buf_add_text(&fix, " ADD COLUMN ");
-    layout_add_column(&fix, column);
-    error_record(err, ERROR_FAILED, "table %s has no column \"%s\"", layout->name, column->name);
-    error_record_hint(err, "%s", buf_text(&fix));
-    buf_free(&fix);
+    struct buf added = {0};
+    layout_add_column(&added, column);
+    target_fail_missing_column(layout->name, column->name, buf_text(&added), err);
+    buf_free(&added);
     return false;
 }
 

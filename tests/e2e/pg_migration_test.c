@@ -69,7 +69,7 @@ static void fix_and_resume(const char *complaint, const char *fix)
 Test(migration, columns_that_the_target_lacks_stop_the_queue)
 {
     scene_sql(source, "ALTER TABLE t_a ADD note text; INSERT INTO t_a VALUES (2, 2, 'b', 'hi')");
-    AWAIT(status_says("ADD COLUMN"));
+    AWAIT(status_says("add it as text with the default"));
     ASSERT_TEXT(scene_query(target, "SELECT count(*) FROM t_a"), "1");
     fix_and_resume("lockstep modify q resume", "ALTER TABLE t_a ADD note text");
 
@@ -95,6 +95,7 @@ Test(migration, the_documented_order_needs_no_stop)
     scene_sql(source, "VACUUM FULL t_a, t_log");
     assert_in_step("t_log");
     ASSERT_TEXT(scene_query(target, "SELECT n, s FROM t_a ORDER BY id"), "1|z\n2|z\n3|z\nNULL|z");
+    scene_sql(target, "ALTER TABLE t_a DROP n");
     await_a_look();
     ASSERT_TEXT(report_status("recoverable"), "true");
 }
@@ -135,23 +136,26 @@ Test(migration, a_change_while_capture_is_stopped_is_found_and_can_be_trusted)
     ASSERT_TEXT(report_status("recoverable"), "true");
 }
 
-Test(migration, new_tables_and_partitions_are_warnings)
+static void await_difference(const char *named)
+{
+    AWAIT(status_says(named));
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "status", "--check").err, named);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "shop", "--dry-run").err, named);
+}
+
+Test(migration, a_new_table_or_partition_is_a_difference_until_the_target_has_it)
 {
     const char *partition = "CREATE TABLE p3 PARTITION OF t_p FOR VALUES IN (3)";
     scene_sql(source, scene_format("CREATE TABLE t_new AS SELECT 1 n; %s", partition));
-    AWAIT(status_says("lockstep load shop --tables t_new"));
-    AWAIT(status_says("the target lacks the new partition public.p3"));
-    ASSERT_TEXT(report_status("recoverable"), "true");
+    await_difference("the target lacks partition p3 of t_p");
+    scene_sql(target, scene_format("CREATE TABLE t_new (n int); %s", partition));
+    await_difference("table t_new is not replicated until you run: lockstep load shop");
 
-    scene_sql(target, partition);
-    LOCKSTEP_OK("load", "shop", "--tables", "t_new");
+    LOCKSTEP_OK("load", "shop");
     scene_sql(source, "INSERT INTO t_p VALUES (3); UPDATE t_new SET n = 2");
     assert_in_step("t_new");
     assert_in_step("t_p");
-    AWAIT(!status_says("t_new is not") && !status_says("public.p3"));
-    const char *first = strstr(process_err(run), "new table t_new");
-    cr_assert_not_null(first);
-    cr_assert_null(strstr(first + 1, "new table t_new"));
+    LOCKSTEP_OK("status", "--check");
 }
 
 Test(migration, dropping_the_group_leaves_the_source_as_it_was)
@@ -164,19 +168,89 @@ Test(migration, dropping_the_group_leaves_the_source_as_it_was)
                 "0|0|d");
 }
 
-Test(migration, a_column_that_the_target_lacks_is_a_warning_until_it_is_added)
+Test(migration, a_failover_is_refused_until_the_target_has_what_the_lost_source_had)
 {
-    static const char add[] = "ALTER TABLE t_a ADD COLUMN tier int DEFAULT 3";
-    static const char warning[] = "the target lacks column tier of table t_a";
-    scene_sql(source, add);
-    AWAIT(status_says(warning));
+    static const char change[] = "ALTER TABLE t_a ADD tier int DEFAULT 3";
+    scene_sql(source, scene_format("%s; CREATE VIEW v AS SELECT 1", change));
+    await_difference("the target lacks column tier of t_a; the target lacks view v");
+    AWAIT(strstr(process_err(run), "the target lacks view v") != NULL);
     process_kill(run, SIGTERM);
-    cr_assert(status_says(warning));
+    scene_sql(target, "ALTER DATABASE source ALLOW_CONNECTIONS false");
+
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "shop").err, "lacks column tier of t_a");
+    ASSERT_CONTAINS(LOCKSTEP("check", "shop").out, "the target lacks view v");
+    scene_sql(target, change);
+    await_difference("the schemas differ: the target lacks view v");
+    LOCKSTEP_OK("modify", "shop", "ignore_objects=view:v");
+    LOCKSTEP_OK("failover", "shop");
+    ASSERT_TEXT(scene_query(target, "SELECT * FROM t_a"), "1|1|a|3");
+
+    scene_sql(target, "ALTER TABLE t_a DROP tier");
+    LOCKSTEP_OK("failover", "shop");
+}
+
+Test(migration, check_verify_and_switchover_look_at_the_source_themselves)
+{
+    process_kill(run, SIGTERM);
+    scene_sql(source, "CREATE INDEX by_n ON t_a (n)");
+    ASSERT_CONTAINS(LOCKSTEP("check", "shop").out, "the target lacks index by_n of t_a");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "switchover", "shop").err, "lacks index by_n of t_a");
     LOCKSTEP_START("run", "shop");
-    scene_sql(source, "CREATE TABLE marker ()");
-    AWAIT(status_says("marker"));
-    cr_assert(status_says(warning));
-    scene_sql(target, add);
-    AWAIT(!status_says(warning));
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "shop").out, "schema: the target lacks index by_n");
+    LOCKSTEP_OK("verify", "shop", "--tables", "t_log");
+    scene_sql(target, "CREATE INDEX by_n ON t_a (n); CREATE INDEX ON t_a (s)");
+    LOCKSTEP_OK("verify", "shop");
+    LOCKSTEP_OK("status", "--check");
+}
+
+/* The default is a mistake that the schemas no longer show, once it has been put right. */
+Test(migration, a_difference_that_verify_finds_stands_until_the_rows_are_mended)
+{
+    scene_sql(target, "ALTER TABLE t_a ADD tier int; ALTER TABLE t_a ALTER tier SET DEFAULT 3");
+    scene_sql(source, "ALTER TABLE t_a ADD tier int DEFAULT 3");
+    scene_sql(target, "UPDATE t_log SET n = 9");
+    LOCKSTEP_EXITS(3, "verify", "shop");
+    await_difference("verify found rows of table t_log to differ");
+    LOCKSTEP_OK("load", "shop", "--tables", "t_log", "--truncate");
+    await_difference("rows of table t_a to differ; mend them with: lockstep verify shop --repair");
+    LOCKSTEP_OK("verify", "shop", "--repair");
     assert_in_step("t_a");
+    assert_in_step("t_log");
+    LOCKSTEP_OK("status", "--check");
+}
+
+Test(migration, verify_compares_generated_columns)
+{
+    static const char create[] = "CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql AS "
+                                 "'SELECT $1 * %d'; ALTER TABLE t_a ADD g int GENERATED ALWAYS AS "
+                                 "(f(n)) STORED";
+    scene_sql(target, scene_format(create, 3));
+    scene_sql(source, scene_format(create, 2));
+    scene_sql(target, "CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql AS "
+                      "'SELECT $1 * 2'");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "shop").out, "changed  {\"id\":1}  in g");
+    LOCKSTEP_OK("verify", "shop", "--repair");
+    assert_in_step("t_a");
+}
+
+Test(migration, a_schema_that_cannot_be_read_is_not_called_consistent)
+{
+    scene_sql(target, "CREATE VIEW v AS TABLE t_log");
+    struct process *holder = process_start(ARGV(pg_server_program("psql"), source));
+    process_send(holder, "CREATE VIEW v AS TABLE t_log; BEGIN; LOCK t_log;\n");
+    AWAIT(strstr(process_out(holder), "LOCK TABLE") != NULL);
+    scene_sql(source, "CREATE SCHEMA later");
+    await_difference("capture has been unable to read it");
+    process_wait(holder);
+    await_difference("the target lacks schema later");
+    cr_assert(!status_says("unable to read"));
+}
+
+Test(migration, a_group_without_stored_facts_is_not_audited_yet)
+{
+    process_kill(run, SIGTERM);
+    scene_sql("lockstep.db", "DELETE FROM source_facts");
+    ASSERT_CONTAINS(LOCKSTEP("status").out, "not audited yet");
+    LOCKSTEP_START("run", "shop");
+    AWAIT(!status_says("not audited yet"));
 }

@@ -6,7 +6,7 @@ set(patterns
     message/change message/decode* message/encode message/frame message/json/* message/json_write
     message/object_list message/record_* message/table
     queue/channel/body queue/channel/protocol queue/kafka/address queue/kafka/record
-    target/number target/sqlite/partition_condition
+    audit/sqlite/clauses audit/tokens message/facts target/number target/sqlite/partition_condition
     coordinator/amend coordinator/catalog coordinator/settings coordinator/sourcing
     coordinator/table_list coordinator/view
     capture/channel/codec_* capture/postgres/pgoutput capture/postgres/relations

@@ -26,18 +26,6 @@ static json_t *rewrite_note(const json_t *json, struct arena *arena, struct erro
     return codec_to_note(json, arena, &note, err) ? codec_from_note(&note) : NULL;
 }
 
-static json_t *rewrite_questions(const json_t *json, struct arena *arena, struct error *err)
-{
-    const struct target_question *questions = codec_to_questions(json, arena, err);
-    if (questions == NULL) {
-        return NULL;
-    }
-    size_t count = json_array_size(json);
-    codec_to_answers(json, questions, count);
-    json_decref(codec_from_answers(questions, count));
-    return codec_from_questions(questions, count);
-}
-
 static json_t *rewrite_view(const json_t *json, struct arena *arena, struct error *err)
 {
     (void)arena;
@@ -71,7 +59,7 @@ static const struct {
     const char *key;
     rewrite_fn *rewrite;
 } messages[] = {
-    {"ticket", rewrite_ticket}, {"note", rewrite_note},         {"questions", rewrite_questions},
+    {"ticket", rewrite_ticket}, {"note", rewrite_note},
     {"view", rewrite_view},     {"sourcing", rewrite_sourcing}, {"info", rewrite_info},
 };
 
@@ -163,7 +151,6 @@ static const char *const heads[] = {
     "'cause':{'kind':'fenced','message':'m','hint':'h'}}}",
     "{'note':{'kind':'facts','group':'g','facts':{'kinds':['index'],"
     "'items':[['index','t','i','v'],['view','','w',null]]}}}",
-    "{'questions':[{'table':'t','columns':['a','b']},{'table':'u','partition':'p'}]}",
     "{'view':{'name':'g','source_token':'0a','generation':1,'open':true,'has_source':true,"
     "'settings':{'heartbeat_ms':'10'},'queues':[{'name':'q','start_lsn':1,'settings':"
     "{'queue_limit_mb':'5'}}],'routes':[{'pattern':'t*','queue':0},{'pattern':'x','queue':-1}]}}",

@@ -1,6 +1,8 @@
 /* What users type: URLs, times, LSNs, numbers, lists of tables, addresses, indexes, the words of
  * modify, and the config file. The first byte picks the parser. What is accepted must read back
  * from its stored form, and a password must stay hidden whatever is around it. */
+#include "audit/sqlite/clauses.h"
+#include "audit/tokens.h"
 #include "base/mem.h"
 #include "base/secret.h"
 #include "base/text.h"
@@ -161,6 +163,23 @@ static void read_index(const char *sql)
     arena_free(&arena);
 }
 
+static void read_definition(const char *sql)
+{
+    struct buf text = {0};
+    struct facts facts = {0};
+    const char *at = clauses_find_list(sql);
+    while (*at == '(' || *at == ',') {
+        const char *before = at;
+        clauses_read(&at, "t", &text, &facts);
+        REQUIRE(at > before);
+    }
+    tokens_add_plain(&text, sql, NULL);
+    REQUIRE(tokens_same_query(sql, sql));
+    (void)tokens_same_query(sql, buf_text(&text));
+    facts_free(&facts);
+    buf_free(&text);
+}
+
 static void read_access(char *text)
 {
     struct error err = {0};
@@ -247,6 +266,7 @@ void fuzz_one(struct wire input)
         read_url_file(input);
     } else if (parser == 'i') {
         read_index(text);
+        read_definition(text);
     } else if (parser == 'n') {
         read_numbers(input);
     } else if (parser == 't') {
