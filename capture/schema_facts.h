@@ -2,6 +2,7 @@
 #ifndef CAPTURE_SCHEMA_FACTS_H
 #define CAPTURE_SCHEMA_FACTS_H
 
+#include "base/map.h"
 #include "capture/standby.h"
 
 /* The source's schema and the tables that it can replicate, with the contract of audit_describe. */

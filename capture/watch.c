@@ -154,7 +154,8 @@ static bool look(struct watch *watch, struct error *err)
         ok = source_audit(watch->source, &audit, err) &&
              store_findings(watch, &state, &audit, err) &&
              watch_schema_store(&watch->schema, watch->standby, watch->source, watch->view, err) &&
-             watch_warning_update(&watch->warning, watch->source, watch->view, &state, &audit, err) &&
+             watch_warning_update(&watch->warning, watch->source, watch->view, &state, &audit,
+                                  err) &&
              report_slot(watch, &state, err);
     }
     if (!ok) {

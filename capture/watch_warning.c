@@ -42,10 +42,9 @@ static void say_if_unclaimed(struct round *round, const char *table)
     }
 }
 
-bool watch_warning_update(struct watch_warning *warning, 
-                          struct source *source, const struct group_view *view,
-                          const struct sourcing *state, const struct source_audit *audit,
-                          struct error *err)
+bool watch_warning_update(struct watch_warning *warning, struct source *source,
+                          const struct group_view *view, const struct sourcing *state,
+                          const struct source_audit *audit, struct error *err)
 {
     if (audit->stamp == 0 || audit->stamp != warning->stamp) {
         arena_free(&warning->tables.arena);

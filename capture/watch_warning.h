@@ -18,9 +18,8 @@ struct watch_warning {
 void watch_warning_free(struct watch_warning *warning);
 
 /* Writes `text` anew. It is empty if there is nothing to say. */
-bool watch_warning_update(struct watch_warning *warning, 
-                          struct source *source, const struct group_view *view,
-                          const struct sourcing *state, const struct source_audit *audit,
-                          struct error *err);
+bool watch_warning_update(struct watch_warning *warning, struct source *source,
+                          const struct group_view *view, const struct sourcing *state,
+                          const struct source_audit *audit, struct error *err);
 
 #endif

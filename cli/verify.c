@@ -95,8 +95,7 @@ static void print_report(const char *group, const struct verify_report *report)
         printf("queue %s was stopped, and goes on from LSN %" PRI_LSN "\n", report->resumed[i],
                report->repair_lsn);
     }
-    printf("group %s: %s at LSN %" PRI_LSN, group,
-           is_equal(report) ? "equal" : "not equal",
+    printf("group %s: %s at LSN %" PRI_LSN, group, is_equal(report) ? "equal" : "not equal",
            lsn_max(report->lsn, report->repair_lsn));
     printf("%s; %zu table%s, %" PRId64 " row%s, %.1f s\n",
            report->repair_lsn != LSN_NONE ? " after the repair" : "", report->table_count,
@@ -163,13 +162,14 @@ static json_t *report_json(const char *group, const struct verify_report *report
     for (size_t i = 0; i < report->resumed_count; i++) {
         json_array_append_new(resumed, document_text(report->resumed[i]));
     }
-    return json_pack("{so sb so so so so so so si so so so}", "group", document_text(group), "equal",
-                     is_equal(report), "lsn", document_lsn(report->lsn),
-                     "repair_lsn", optional_lsn(report->repair_lsn), "failover_lsn",
+    return json_pack("{so sb so so so so so so si so so so}", "group", document_text(group),
+                     "equal", is_equal(report), "lsn", document_lsn(report->lsn), "repair_lsn",
+                     optional_lsn(report->repair_lsn), "failover_lsn",
                      optional_lsn(report->failover_lsn), "resumed", resumed, "cleared",
                      document_text(report->cleared), "diverged", document_text(report->diverged),
                      "listing_limit", VERIFY_MAX_LISTED, "seconds",
-                     document_seconds(report->seconds), "tables", tables, "schema", schema_json(&report->schema));
+                     document_seconds(report->seconds), "tables", tables, "schema",
+                     schema_json(&report->schema));
 }
 
 static bool check_equal(const struct verify_options *options, const struct verify_report *report,
@@ -180,8 +180,8 @@ static bool check_equal(const struct verify_options *options, const struct verif
         return true;
     }
     if (count == 0) {
-        error_record(err, ERROR_INCONSISTENT, "group %s: the rows are equal, but the schemas differ",
-                     options->group);
+        error_record(err, ERROR_INCONSISTENT,
+                     "group %s: the rows are equal, but the schemas differ", options->group);
         return error_hint(err, SCHEMA_AUDIT_ADVICE);
     }
     error_record(err, ERROR_INCONSISTENT, "group %s: %zu of %zu table%s %s not shown to be equal",
@@ -247,7 +247,7 @@ const struct command command_verify = {
     .summary = "Compare source and target at one LSN, and with --repair mend the target",
     .details = "The source may take writes meanwhile, and the group must be running. It lists the\n"
                "rows and schema objects that differ, marks the group, and exits 3. Finding every\n"
-"table equal clears the diverged mark.\n"
+               "table equal clears the diverged mark.\n"
                "--repair also sets a queue going that a conflict has stopped. It is safe to kill.",
     .example = "lockstep verify bank --repair",
     .options =

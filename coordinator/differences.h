@@ -6,7 +6,8 @@
 #include "coordinator/view.h"
 #include "message/facts.h"
 
-/* The parent of a FACT_DIFFERENCE that verify has raised for the rows of the table that it names. */
+/* The parent of a FACT_DIFFERENCE that verify has raised for the rows of the table that it names.
+ */
 #define MARK_ROWS "rows"
 
 /* Inside a write on the group: deletes that mark of a table, or with NULL of every table. */

@@ -82,11 +82,10 @@ bool schema_audit_list(const struct schema_audit *audit, const struct facts *sou
 char *schema_audit_sentence(const struct group_view *view, const struct facts *differences)
 {
     char *named = differences_summary(differences);
-    char *sentence =
-        named == NULL
-            ? NULL
-            : mem_format("the schemas differ: %s; " SCHEMA_AUDIT_ADVICE "; to list all: lockstep check %s",
-named, view->name);
+    char *sentence = named == NULL ? NULL
+                                   : mem_format("the schemas differ: %s; " SCHEMA_AUDIT_ADVICE
+                                                "; to list all: lockstep check %s",
+                                                named, view->name);
     free(named);
     return sentence;
 }

@@ -12,7 +12,8 @@
  * FACT_DIALECT is stored last, so a source that has it has been described in full. */
 #define FACT_DIGEST "digest"
 
-#define SCHEMA_AUDIT_ADVICE "make the source's changes at the target too, or accept an object with ignore_objects"
+#define SCHEMA_AUDIT_ADVICE                                                                        \
+    "make the source's changes at the target too, or accept an object with ignore_objects"
 
 struct schema_audit {
     struct control *control;

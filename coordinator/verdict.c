@@ -159,7 +159,9 @@ static void object_diverged(const struct group_view *view, const char *noun, con
     object(verdict,
            "%s %s has diverged: %.400s; %smend it with: lockstep verify %s --repair, or copy "
            "again with: lockstep load %s --truncate; to accept it: lockstep modify %s trust",
-           noun, name, cause, view->source != NULL ? "with the same schema at both ends, " : "once the group has a source, ",
+           noun, name, cause,
+           view->source != NULL ? "with the same schema at both ends, "
+                                : "once the group has a source, ",
            view->name, view->name, view->name);
 }
 

@@ -10,7 +10,7 @@
 struct definition {
     struct table table; /* Not interned. Generated columns are left out, unless: */
     bool has_generated;
-    const size_t *key;  /* Indexes of the primary key's columns, in its order. */
+    const size_t *key; /* Indexes of the primary key's columns, in its order. */
     size_t key_count;
     const bool *not_null; /* For each column. */
     int64_t estimated_rows;

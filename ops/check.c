@@ -7,9 +7,9 @@
 #include "coordinator/schema_audit.h"
 #include "coordinator/stores.h"
 #include "ops/document.h"
-#include "ops/live_audit.h"
 #include "ops/idle_settings.h"
 #include "ops/ignored_tables.h"
+#include "ops/live_audit.h"
 #include "target/check.h"
 
 #include <stdlib.h>

@@ -195,11 +195,13 @@ bool verify_run(struct control *control, const struct verify_options *options,
         .view = view_load_group(control, options->group, err),
     };
     struct divergences seen = {0};
-    bool ok = verify.view != NULL && check_group(&verify, err) && connect_all(&verify, err) &&
-              verify_choose(&verify, err) && verify_audit_schema(&verify, err) &&
-              source_list_generated(verify.source, &verify.generated, err) &&
-              compare_all(&verify, &seen, err) && verify_mark_tables(&verify, err) &&
-              (!options->repair || (verify_repair(&verify, err) && verify_mark_tables(&verify, err))) && conclude(&verify, &seen, err);
+    bool ok =
+        verify.view != NULL && check_group(&verify, err) && connect_all(&verify, err) &&
+        verify_choose(&verify, err) && verify_audit_schema(&verify, err) &&
+        source_list_generated(verify.source, &verify.generated, err) &&
+        compare_all(&verify, &seen, err) && verify_mark_tables(&verify, err) &&
+        (!options->repair || (verify_repair(&verify, err) && verify_mark_tables(&verify, err))) &&
+        conclude(&verify, &seen, err);
     if (ok) {
         record_outcome(&verify);
     }

@@ -53,7 +53,7 @@ struct verify_report {
     lsn_t failover_lsn;          /* LSN_NONE unless the group has failed over. */
     struct verify_table *tables; /* By name. */
     size_t table_count;
-    struct facts schema; /* What the schema audit has found. */
+    struct facts schema;  /* What the schema audit has found. */
     const char **resumed; /* Stopped queues that the repair has set going. */
     size_t resumed_count;
     const char *cleared;  /* The divergence that this has cleared; or NULL. */

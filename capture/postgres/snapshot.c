@@ -142,8 +142,8 @@ static void add_columns(struct buf *out, const struct table *table)
 }
 
 /* COPY of a table leaves out those that inherit from it, which are tables in their own right. */
-static char *copy_statement(const struct definition *definition, const char *quoted, bool partitioned,
-                            enum rows_form form)
+static char *copy_statement(const struct definition *definition, const char *quoted,
+                            bool partitioned, enum rows_form form)
 {
     struct buf out = {0};
     const struct table *table = &definition->table;
@@ -160,8 +160,9 @@ static char *copy_statement(const struct definition *definition, const char *quo
     return buf_take(&out);
 }
 
-static bool read_table(struct sql *db, int64_t oid, const char *quoted, const struct definition *definition,
-                       const struct rows_sink *sink, struct error *err)
+static bool read_table(struct sql *db, int64_t oid, const char *quoted,
+                       const struct definition *definition, const struct rows_sink *sink,
+                       struct error *err)
 {
     int64_t partitioned = 0;
     if (!sql_query_int(db, "SELECT (relkind = 'p')::int FROM pg_class WHERE oid = $1::int8::oid",

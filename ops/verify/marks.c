@@ -66,7 +66,7 @@ bool verify_mark_tables(struct verify *verify, struct error *err)
                 (struct fact){FACT_DIFFERENCE, MARK_ROWS, table->name, mark_for(verify, table)};
         }
     }
-    return count == 0 || source_facts_write(verify->control, verify->view->name,
-                                            &(struct facts_change){.items = marks, .count = count},
-                                            err);
+    return count == 0 ||
+           source_facts_write(verify->control, verify->view->name,
+                              &(struct facts_change){.items = marks, .count = count}, err);
 }

@@ -22,7 +22,7 @@ struct verify {
     struct source *source;
     enum url_kind source_kind;
     struct definitions claimed;
-    struct facts generated; /* The source's generated columns. */
+    struct facts generated;   /* The source's generated columns. */
     struct subject *subjects; /* One for each table of the report. */
     size_t subject_count;
     bool *is_whole; /* For each queue of `view`: none of its tables was left out. */

@@ -197,9 +197,8 @@ bool calls_perform(const char *name, struct call *call)
         const char *name;
         bool (*perform)(struct job *job);
     } calls[] = {
-        {"read", read_group}, {"take", take},      {"renew", renew},
-        {"claim", claim},     {"info", tell_info}, {"append", append},
-        {"lsn", tell_lsn},    {"note", take_note},
+        {"read", read_group}, {"take", take},     {"renew", renew},  {"claim", claim},
+        {"info", tell_info},  {"append", append}, {"lsn", tell_lsn}, {"note", take_note},
     };
     struct job job = {call, call->body.head, .err = &call->refusal.error};
     size_t i = 0;

@@ -1,6 +1,6 @@
 /* What a PostgreSQL target must allow. Each query gives problems, with their fixes. */
-#include "target/missing_column.h"
 #include "target/postgres/check.h"
+#include "target/missing_column.h"
 
 #include "target/postgres/dump.h"
 #include "target/postgres/layout.h"
@@ -94,7 +94,7 @@ static void check_table(struct sql *db, const struct table *table, bool from_pos
                 const char *type =
                     from_postgres ? column->type : translation_type_for_postgres(column->type);
                 target_fail_missing_column(table->name, column->name, type, &err);
-checklist_note(list, "tables", false, &err);
+                checklist_note(list, "tables", false, &err);
             }
         }
     } else {

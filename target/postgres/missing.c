@@ -44,5 +44,6 @@ static const char *type_to_add(struct sql *db, const char *type, const struct va
 bool pg_report_missing(struct sql *db, const struct pg_layout *layout, const struct column *column,
                        const struct value *sample, struct error *err)
 {
-    return target_fail_missing_column(layout->name, column->name, type_to_add(db, column->type, sample), err);
+    return target_fail_missing_column(layout->name, column->name,
+                                      type_to_add(db, column->type, sample), err);
 }

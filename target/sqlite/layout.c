@@ -1,8 +1,8 @@
 #include "target/sqlite/layout.h"
 
-#include "target/missing_column.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "target/missing_column.h"
 #include "target/translation.h"
 
 #include <sqlite3.h>

@@ -59,8 +59,8 @@ static const struct {
     const char *key;
     rewrite_fn *rewrite;
 } messages[] = {
-    {"ticket", rewrite_ticket}, {"note", rewrite_note},
-    {"view", rewrite_view},     {"sourcing", rewrite_sourcing}, {"info", rewrite_info},
+    {"ticket", rewrite_ticket},     {"note", rewrite_note}, {"view", rewrite_view},
+    {"sourcing", rewrite_sourcing}, {"info", rewrite_info},
 };
 
 static void read_messages(const json_t *head)
