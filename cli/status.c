@@ -135,6 +135,7 @@ static void print_group(const struct group_status *group)
     print_note("  hint", group->hint);
     print_limits(group);
     print_note("failover", group->failover);
+    print_note("schema", group->schema_warning);
     print_note("ALERTS", group->alert_error);
     print_note("waiting", group->waiting_reason);
     print_source(&group->source);

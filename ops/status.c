@@ -112,6 +112,10 @@ static bool inspect_group(struct control *control, const struct group_view *view
         };
         judge_group(control, survey, activity, &findings, status);
     }
+    if (survey->is_unaudited) {
+        status->groups[status->group_count - 1].schema_warning =
+            "not audited yet: no capture has stored the source's";
+    }
     survey_free(survey);
     view_free(later);
     free(signs);

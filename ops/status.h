@@ -85,12 +85,13 @@ struct group_status {
     bool late;
     enum forecast_kind verdict;
     bool recoverable;
-    lsn_t recovery_lsn;      /* Where a failover would end. */
-    const char *reason;      /* Why it is not recoverable. */
-    const char *hint;        /* For a failover that is blocked. */
-    bool awaits_load;        /* A load is due, or the group has yet to catch up with its copies. */
-    const char *failover;    /* "running", "unfinished" or "finished". */
-    const char *alert_error; /* Why alerts are waiting to be sent. */
+    lsn_t recovery_lsn;   /* Where a failover would end. */
+    const char *reason;   /* Why it is not recoverable. */
+    const char *hint;     /* For a failover that is blocked. */
+    bool awaits_load;     /* A load is due, or the group has yet to catch up with its copies. */
+    const char *failover; /* "running", "unfinished" or "finished". */
+    const char *schema_warning; /* That it is not audited yet. */
+    const char *alert_error;    /* Why alerts are waiting to be sent. */
     const char *waiting_for;
     double waiting_seconds;
     const char *waiting_reason; /* Who holds the group back, for how long, and why. */

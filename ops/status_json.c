@@ -100,6 +100,7 @@ static json_t *group_to_json(const struct group_status *group)
     json_object_set_new(object, "waiting_seconds", document_seconds(group->waiting_seconds));
     json_object_set_new(object, "waiting_reason", document_text(group->waiting_reason));
     json_object_set_new(object, "failover", document_text(group->failover));
+    json_object_set_new(object, "schema_warning", document_text(group->schema_warning));
     json_object_set_new(object, "alert_error", document_text(group->alert_error));
     json_object_set_new(object, "target_error", document_text(group->target_error));
     json_object_set_new(object, "source", source_to_json(&group->source));

@@ -1,6 +1,5 @@
 /* What a PostgreSQL target must allow. Each query gives problems, with their fixes. */
 #include "target/postgres/check.h"
-#include "target/missing_column.h"
 
 #include "target/postgres/dump.h"
 #include "target/postgres/layout.h"
@@ -63,6 +62,9 @@ static const char create_query[] =
     " WHERE NOT coalesce(has_schema_privilege(n.oid, 'CREATE'),"
     "                    has_database_privilege(current_database(), 'CREATE'))";
 
+static const char column_query[] = "SELECT format('table %s has no column \"%s\"', $1, $3),"
+                                   " format('ALTER TABLE %s ADD COLUMN %I %s;', $2, $3, $4)";
+
 /* Tried for real: a hosted server may give the right through a role of its own. */
 static void check_replica_role(struct sql *db, struct checklist *list)
 {
@@ -93,8 +95,9 @@ static void check_table(struct sql *db, const struct table *table, bool from_pos
             if (pg_layout_find(&layout, column->name) == NULL) {
                 const char *type =
                     from_postgres ? column->type : translation_type_for_postgres(column->type);
-                target_fail_missing_column(table->name, column->name, type, &err);
-                checklist_note(list, "tables", false, &err);
+                checklist_ask(list, "tables", CHECKLIST_FAILED, db, column_query,
+                              SQL_ARGS(sql_text(table->name), sql_text(layout.quoted),
+                                       sql_text(column->name), sql_text(type)));
             }
         }
     } else {

@@ -134,7 +134,7 @@ Test(check, sqlite_ends_and_routing)
 
     scene_sql("standby.db", "CREATE TABLE a (id INTEGER PRIMARY KEY); INSERT INTO a VALUES (1)");
     report = LOCKSTEP_EXITS(1, "check", "g").out;
-    ASSERT_CONTAINS(report, "ALTER TABLE \"a\" ADD COLUMN \"n\"");
+    ASSERT_CONTAINS(report, "table a has no column \"n\"");
     ASSERT_CONTAINS(report, "lockstep load g --truncate");
     unlink("lockstep.db.queues/q.db");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "check", "g").out, "failed   queue q: store");

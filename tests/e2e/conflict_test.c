@@ -112,7 +112,7 @@ Test(conflict, a_missing_table_or_column_stops_whatever_the_policy)
     LOCKSTEP_OK("modify", "q", "resume");
     const char *said = LOCKSTEP_EXITS(1, "apply", "q", "--once").err;
     ASSERT_CONTAINS(said, "stopped at LSN 2");
-    ASSERT_CONTAINS(said, "ADD COLUMN");
+    ASSERT_CONTAINS(said, "if it is new, add it");
     ASSERT_TEXT(scene_query("target.db", "SELECT id FROM t"), "1");
 
     scene_sql("target.db", "ALTER TABLE t ADD COLUMN v TEXT");

@@ -102,7 +102,7 @@ Test(migration, the_documented_order_needs_no_stop)
 
 Test(migration, reloading_a_table_clears_only_its_own_divergence)
 {
-    scene_sql(source, "ALTER TABLE t_a ALTER n TYPE bigint USING n * 100; TRUNCATE p1");
+    scene_sql(source, "ALTER TABLE t_a ALTER n TYPE bigint USING n * 100; DROP TABLE p1");
     AWAIT(status_says("column n was altered"));
     LOCKSTEP_EXITS(3, "status", "--check");
     LOCKSTEP_EXITS(3, "failover", "shop", "--dry-run");
@@ -110,7 +110,7 @@ Test(migration, reloading_a_table_clears_only_its_own_divergence)
     scene_sql(target, "ALTER TABLE t_a ALTER n TYPE bigint");
     LOCKSTEP_OK("load", "shop", "--tables", "t_a", "--truncate");
     assert_in_step("t_a");
-    AWAIT(status_says("partition public.p1 appears to have been truncated"));
+    AWAIT(status_says("partition public.p1 was dropped"));
     LOCKSTEP_OK("load", "shop", "--tables", "t_p", "--truncate");
     assert_in_step("t_p");
     await_a_look();

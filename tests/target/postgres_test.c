@@ -263,8 +263,7 @@ Test(postgres, notices_a_change_of_schema)
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         on.columns[1] = (struct column){"B \"b", types[i][0]};
         ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(1), NIL)), "has no column");
-        ASSERT_TEXT(on.err.hint,
-                    scene_format("ALTER TABLE public.t ADD COLUMN \"B \"\"b\" %s;", types[i][1]));
+        ASSERT_CONTAINS(on.err.hint, scene_format("add it as %s with the default", types[i][1]));
     }
     on.table.name = "lockstep.lockstep_progress";
     ASSERT_CONTAINS(TRY(TRUNCATE, NULL, NULL), "reserved");
