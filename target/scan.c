@@ -37,5 +37,5 @@ bool scan_compares(const struct definition *source, size_t column, bool is_gener
             return true;
         }
     }
-    return !is_generated;
+    return !is_generated || source->has_generated;
 }
