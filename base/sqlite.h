@@ -28,11 +28,18 @@ void sqlite_set_timeout(struct sql *db, int timeout_ms);
  */
 bool sqlite_use_wal(struct sql *db, struct error *err);
 
+/* Whether commits checkpoint a long log, as they do at first. Another program does not take our
+ * lock, so on a file that it writes to they must not. The checkpoint on closing is safe anywhere:
+ * it runs only under an exclusive lock, which any other open connection prevents. */
+void sqlite_checkpoint_after_commits(struct sql *db, bool on);
+
 /* Moves the log into the file and truncates it, as far as readers allow without waiting. */
 bool sqlite_checkpoint(struct sql *db, struct error *err);
 
 /* Makes every commit seen so far survive a power loss, whoever wrote it and however. */
 bool sqlite_sync(struct sql *db, struct error *err);
+
+bool sqlite_has_autoincrement(struct sql *db, const char *table);
 
 /* For statements that `struct sql` is too slow or too narrow for. */
 sqlite3 *sqlite_handle(struct sql *db);

@@ -9,6 +9,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+static enum source_target target_of(const struct group_view *view)
+{
+    struct url url = {0};
+    struct error unknown;
+    if (view->target[0] == '\0' || !url_resolve(view->target, NULL, &url, &unknown)) {
+        return SOURCE_TARGET_UNKNOWN;
+    }
+    enum source_target target = url.kind == URL_SQLITE ? SOURCE_TARGET_SQLITE : SOURCE_TARGET_OTHER;
+    url_free(&url);
+    return target;
+}
+
 bool origin_check_named(const struct group_view *view, struct error *err)
 {
     if (view->source) {
@@ -32,6 +44,7 @@ static struct source *open_source(struct standby standby, const struct group_vie
             .token = view->source_token,
             .timeout_ms = timeout_ms,
             .answer_timeout_ms = answer_timeout_ms,
+            .target = target_of(view),
         };
         source = source_open(&url, &options, err);
         url_free(&url);

@@ -12,6 +12,13 @@
 
 struct source;
 
+/* What the changes go to. The far end of a channel does not know. */
+enum source_target {
+    SOURCE_TARGET_UNKNOWN,
+    SOURCE_TARGET_SQLITE,
+    SOURCE_TARGET_OTHER,
+};
+
 struct source_options {
     const char *group;
     /* Random, and fixed for the group's life. It goes into the names of what we put at the source,
@@ -20,6 +27,7 @@ struct source_options {
     int timeout_ms;        /* For connecting, and for each lock. */
     int answer_timeout_ms; /* For each answer of a server; 0 for none. Not for streams or snapshots.
                             */
+    enum source_target target;
 };
 
 /* Changes nothing at the source. */

@@ -9,6 +9,8 @@
 /* The form in which a reader is asked for them. */
 enum rows_form {
     ROWS_VALUES,
+    /* From SQLite only: the values, and then TABLE_ROWID_COLUMN's, which may be absent. */
+    ROWS_VALUES_AND_ROWID,
     /* PostgreSQL's COPY formats, which pass between two servers unparsed. */
     ROWS_COPY_TEXT,
     ROWS_COPY_BINARY,

@@ -71,3 +71,14 @@ const struct table *table_set_intern(struct table_set *set, const struct table *
     pthread_mutex_unlock(&set->mutex);
     return kept;
 }
+
+struct table table_with_rowid(const struct table *table, struct arena *arena)
+{
+    size_t count = table->column_count;
+    struct column *columns = arena_alloc(arena, count + 1, sizeof *columns);
+    for (size_t i = 0; i < count; i++) {
+        columns[i] = table->columns[i];
+    }
+    columns[count] = (struct column){TABLE_ROWID_COLUMN, "INTEGER"};
+    return (struct table){table->name, columns, count + 1, table->id};
+}

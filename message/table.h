@@ -2,10 +2,19 @@
 #ifndef MESSAGE_TABLE_H
 #define MESSAGE_TABLE_H
 
+#include "base/arena.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
 #define TABLE_MAX_COLUMNS 2000
+
+/* Between SQLite files, a last column of this name carries a rowid that no other column shows. It
+ * is a preference: a target whose rows are numbered otherwise does without it. */
+#define TABLE_ROWID_COLUMN "(rowid)"
+
+/* Likewise, an insert with only this column is no row: it raises an AUTOINCREMENT counter. */
+#define TABLE_COUNTER_COLUMN "(sequence)"
 
 struct column {
     const char *name;
@@ -21,6 +30,9 @@ struct table {
     size_t column_count;
     size_t id; /* Dense from 0 within its table set: an index for caches. */
 };
+
+/* `table` with TABLE_ROWID_COLUMN added. It borrows the texts. */
+struct table table_with_rowid(const struct table *table, struct arena *arena);
 
 /* Keeps one copy of each distinct description, so that a pointer identifies it for as long as the
  * set lives. Safe from any thread. */

@@ -135,6 +135,14 @@ void sqlite_set_timeout(struct sql *db, int timeout_ms)
     sqlite_connection(db)->timeout_ms = timeout_ms;
 }
 
+bool sqlite_has_autoincrement(struct sql *db, const char *table)
+{
+    int autoincrement = 0;
+    (void)sqlite3_table_column_metadata(sqlite_handle(db), "main", table, "rowid", NULL, NULL, NULL,
+                                        NULL, &autoincrement);
+    return autoincrement != 0;
+}
+
 sqlite3 *sqlite_handle(struct sql *db)
 {
     return sqlite_connection(db)->handle;

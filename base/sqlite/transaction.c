@@ -14,6 +14,8 @@ enum {
     READ_PATIENCE_MS = 2000
 };
 
+#define CHECKPOINT_PAGES 1000 /* SQLite's own default. */
+
 int sqlite_on_busy(void *connection, int attempts)
 {
     struct sqlite_connection *conn = connection;
@@ -176,6 +178,11 @@ bool sqlite_use_wal(struct sql *db, struct error *err)
     bool ok = switch_to_wal(conn, err);
     unlock(conn);
     return ok;
+}
+
+void sqlite_checkpoint_after_commits(struct sql *db, bool on)
+{
+    sqlite3_wal_autocheckpoint(sqlite_handle(db), on ? CHECKPOINT_PAGES : 0);
 }
 
 bool sqlite_checkpoint(struct sql *db, struct error *err)

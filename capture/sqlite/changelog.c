@@ -1,6 +1,7 @@
 #include "capture/sqlite/changelog.h"
 
 #include "base/mem.h"
+#include "capture/sqlite/compared_cut.h"
 
 #include <stdlib.h>
 
@@ -83,7 +84,7 @@ bool changelog_current_lsn(struct source *source, lsn_t *lsn, struct error *err)
 {
     struct lite_source *lite = lite_source_of(source);
     return lite_check_in_place(lite, err) && lite_require_installed(lite, err) &&
-           changelog_end(lite, lsn, err);
+           compared_cut_if_needed(lite, lsn, err) && changelog_end(lite, lsn, err);
 }
 
 /* From the newest entries: measuring them all would read the whole log. */
@@ -122,10 +123,14 @@ bool changelog_read_slot(struct source *source, const char *name, struct source_
     return !slot->exists || estimate_held(lite, slot, err);
 }
 
+/* *lsn comes as a cut that was just made for virtual tables, if there are any. The last cut then
+ * serves: it cannot have been pruned. */
 static bool find_start(struct lite_source *lite, const char *from, lsn_t *lsn, struct error *err)
 {
     if (from == NULL) {
-        return changelog_cut_at_end(lite, lsn, err);
+        return *lsn == LSN_NONE
+                   ? changelog_cut_at_end(lite, lsn, err)
+                   : lite_query_int(lite, "SELECT max(lsn) FROM @cuts", NULL, lsn, err);
     }
     if (!lite_query_int(lite, "SELECT lsn FROM @slots WHERE name = $1", SQL_ARGS(sql_text(from)),
                         lsn, err)) {
@@ -139,10 +144,11 @@ bool changelog_create_slot(struct source *source, const char *name, const char *
                            struct source_slot *slot, struct error *err)
 {
     struct lite_source *lite = lite_source_of(source);
-    if (!lite_require_installed(lite, err) || !sql_begin(lite->db, SQL_WRITE, err)) {
+    lsn_t lsn = LSN_NONE;
+    if (!lite_require_installed(lite, err) || !compared_cut_if_needed(lite, &lsn, err) ||
+        !sql_begin(lite->db, SQL_WRITE, err)) {
         return false;
     }
-    lsn_t lsn = LSN_NONE;
     bool ok =
         find_start(lite, from, &lsn, err) && lite_exec(lite, "REPLACE INTO @slots VALUES ($1, $2)",
                                                        SQL_ARGS(sql_text(name), sql_int(lsn)), err);

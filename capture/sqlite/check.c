@@ -11,11 +11,6 @@ static const char journal_query[] =
     " 'none is needed, unless it is on a network file system'"
     " FROM pragma_journal_mode WHERE journal_mode <> 'wal'";
 
-static const char virtual_query[] =
-    "SELECT 'virtual table ' || name || ' is not replicated: it cannot have triggers',"
-    " 'rebuild it at the target after a failover'"
-    " FROM sqlite_schema WHERE type = 'table' AND rootpage = 0";
-
 void lite_check(struct source *source, const struct definitions *tables, bool will_load,
                 struct checklist *list)
 {
@@ -25,7 +20,6 @@ void lite_check(struct source *source, const struct definitions *tables, bool wi
     checklist_note(list, "right to write", path_check_writable(sql_name(lite->db), &err), &err);
     checklist_ask(list, "journal", CHECKLIST_WARNING, lite->db, journal_query, NULL);
     checklist_conclude(list, "journal");
-    checklist_ask(list, "tables are logged", CHECKLIST_WARNING, lite->db, virtual_query, NULL);
     for (size_t i = 0; i < tables->count; i++) {
         struct arena arena = {0};
         struct relation relation;

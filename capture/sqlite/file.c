@@ -160,8 +160,6 @@ bool lite_check_in_place(struct lite_source *lite, struct error *err)
     return true;
 }
 
-/* Through SQLite's own descriptors: closing another of the database would drop its locks. The log
- * goes first, since a checkpoint may meanwhile move its pages into the database. */
 char *lite_prefix(const char *token)
 {
     struct buf prefix = {0};
@@ -185,12 +183,14 @@ struct source *lite_open(const struct url *url, const struct source_options *opt
         }
         return NULL;
     }
+    sqlite_checkpoint_after_commits(db, false);
     struct lite_source *lite = mem_alloc(sizeof *lite);
     *lite = (struct lite_source){
         .base.catalog = db,
         .db = db,
         .group = mem_strdup(options->group),
         .prefix = lite_prefix(options->token),
+        .target = options->target,
         .timeout_ms = options->timeout_ms,
         .checked_schema = -1,
     };

@@ -12,6 +12,7 @@ struct lite_source {
     struct sql *db;
     char *group;
     char *prefix; /* Of every name of ours in the file. Needs no quotes. */
+    enum source_target target;
     int timeout_ms;
     int64_t checked_schema; /* The schema_version that the triggers were last seen to fit. */
     struct buf text;

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/mem.h"
 #include "capture/sqlite/changelog.h"
-#include "capture/sqlite/shape.h"
+#include "capture/sqlite/description.h"
 #include "message/lite_value.h"
 
 #include <stdlib.h>
@@ -12,15 +12,16 @@
 enum {
     COLUMN_SHAPE = 3,
     COLUMN_KIND = 4,
+    COLUMN_RIVAL = 5,
 };
 
 struct known_shape {
-    struct shape shape;
-    const struct table *table;
+    struct description described;
     /* The rest holds only for the transaction that ends at `through`. */
     lsn_t through;
     int64_t ceiling; /* Rowids above it were free, unless they have been seen already. */
     bool has_late_update;
+    struct known_shape *next_seen;
 };
 
 /* One entry, whose values last until the next is read. */
@@ -36,8 +37,9 @@ struct fold {
     const struct source_feed *feed;
     struct arena arena;
     struct map shapes;
-    int64_t prepared_for; /* The schema that `rows` fits. */
-    sqlite3_stmt *rows;   /* Each row's first and last entry. */
+    struct known_shape *seen; /* In this transaction. */
+    int64_t prepared_for;     /* The schema that `rows` fits. */
+    sqlite3_stmt *rows;       /* Each row's first and last entry. */
     sqlite3_stmt *defer;
     sqlite3_stmt *deferred;
     struct entry first;
@@ -86,7 +88,8 @@ void fold_free(struct fold *fold)
     }
 }
 
-/* In the order of first entries, so that a ceiling comes before the rows that it speaks of. */
+/* In the order of first entries, so that a ceiling comes before the rows that it speaks of. Those
+ * of virtual tables go by the number in `rival`: see digests.h. */
 static bool prepare_rows(struct fold *fold, struct error *err)
 {
     int64_t id_count = 0;
@@ -96,10 +99,13 @@ static bool prepare_rows(struct fold *fold, struct error *err)
     if (!lite_query_int(fold->lite, "SELECT max(id_count) FROM @shapes", NULL, &id_count, err)) {
         return false;
     }
+    map_free(&fold->shapes, NULL);
+    arena_reset(&fold->arena);
     struct buf text = {0};
     buf_add_format(&text,
                    "SELECT min(seq), max(seq) FROM @log CROSS JOIN @shapes USING (shape)"
-                   " WHERE seq > ? AND seq <= ? GROUP BY lineage, kind = %d, v0",
+                   " WHERE (seq > ?1 AND seq <= ?2 AND typeof(rival) <> 'integer')"
+                   " OR (rival > ?1 AND rival <= ?2) GROUP BY lineage, kind = %d, v0",
                    LOG_CEILING);
     for (int64_t i = 1; i < id_count; i++) {
         buf_add_format(&text, ", iif(id_count > %" PRId64 ", v%" PRId64 ", NULL)", i, i);
@@ -117,16 +123,18 @@ static struct known_shape *find_shape(struct fold *fold, int64_t number, struct 
     struct known_shape *known = map_get(&fold->shapes, &number, sizeof number);
     if (known == NULL) {
         known = arena_alloc(&fold->arena, 1, sizeof *known);
-        if (!shape_read(fold->lite, number, &fold->arena, &known->shape, err)) {
+        if (!description_read(fold->lite, number, fold->feed->tables, &fold->arena,
+                              &known->described, err)) {
             return NULL;
         }
-        known->table = table_set_intern(fold->feed->tables, &known->shape.table);
         map_put(&fold->shapes, &number, sizeof number, known);
     }
     if (known->through != fold->through) {
         known->through = fold->through;
         known->ceiling = INT64_MAX;
         known->has_late_update = false;
+        known->next_seen = fold->seen;
+        fold->seen = known;
     }
     return known;
 }
@@ -143,7 +151,7 @@ static bool read_entry(struct fold *fold, struct entry *entry, int64_t seq, stru
     if (entry->known == NULL) {
         return false;
     }
-    const struct shape *shape = &entry->known->shape;
+    const struct shape *shape = &entry->known->described.shape;
     bool has_row = entry->kind == LOG_BEFORE || entry->kind == LOG_AFTER;
     for (size_t i = 0; has_row && i < shape->table.column_count; i++) {
         entry->values[i] =
@@ -164,10 +172,10 @@ static bool same_value(const struct value *a, const struct value *b)
 }
 
 /* Cuts the entry's values down to the primary key, unless there is none or it holds a NULL, which
- * may repeat. Columns that `table` has gained since are absent. */
-static const struct value *make_key(struct entry *entry, const struct table *table)
+ * may repeat. Columns that `table` has gained since are absent. Returns whether it is whole. */
+static bool make_key(struct entry *entry, const struct table *table)
 {
-    const struct shape *shape = &entry->known->shape;
+    const struct shape *shape = &entry->known->described.shape;
     size_t count = shape->table.column_count;
     bool has_key = false;
     bool has_null = false;
@@ -180,16 +188,29 @@ static const struct value *make_key(struct entry *entry, const struct table *tab
             entry->values[i] = (struct value){.kind = VALUE_ABSENT};
         }
     }
-    return entry->values;
+    return !has_key || has_null;
 }
 
 static bool send_change(struct fold *fold, enum change_op op, struct error *err)
 {
-    const struct table *table = (op == CHANGE_DELETE ? &fold->first : &fold->last)->known->table;
+    struct description *sent =
+        &(op == CHANGE_DELETE ? &fold->first : &fold->last)->known->described;
+    bool wants_rowid = op == CHANGE_INSERT || make_key(&fold->first, sent->table);
+    size_t end = sent->shape.table.column_count;
+    struct entry *entry = op == CHANGE_INSERT ? &fold->last : &fold->first;
+    int64_t rowid = sqlite3_column_int64(entry->statement, LOG_FIXED_COLUMNS);
+    if (sent->table->column_count > end) {
+        fold->last.values[end] = (struct value){.kind = VALUE_ABSENT};
+        entry->values[end] =
+            (struct value){.kind = wants_rowid ? VALUE_INT : VALUE_ABSENT, .integer = rowid};
+    }
+    if (op == CHANGE_INSERT && rowid > sent->counter) {
+        sent->counter = rowid;
+    }
     struct change change = {
         .op = op,
-        .table = table,
-        .key = op != CHANGE_INSERT ? make_key(&fold->first, table) : NULL,
+        .table = sent->table,
+        .key = op != CHANGE_INSERT ? fold->first.values : NULL,
         .row = op != CHANGE_DELETE ? fold->last.values : NULL,
     };
     return fold->feed->sink.change(fold->feed->sink.context, &change, err);
@@ -207,15 +228,16 @@ static bool defer(struct fold *fold, int64_t first, int64_t last, struct error *
 
 static bool fold_update(struct fold *fold, int64_t first, int64_t last, struct error *err)
 {
-    const struct shape *was = &fold->first.known->shape;
+    const struct shape *was = &fold->first.known->described.shape;
     struct known_shape *now = fold->last.known;
-    bool changed = false;
+    /* A virtual table's row is logged only if it has changed, and without its earlier values. */
+    bool changed = sqlite3_column_type(fold->first.statement, COLUMN_RIVAL) == SQLITE_INTEGER;
     bool may_collide = false;
-    for (size_t i = 0; i < now->table->column_count; i++) {
+    for (size_t i = 0; i < now->described.shape.table.column_count; i++) {
         if (i >= was->table.column_count ||
             !same_value(&fold->first.values[i], &fold->last.values[i])) {
             changed = true;
-            may_collide = may_collide || now->shape.in_unique[i];
+            may_collide = may_collide || now->described.shape.in_unique[i];
         }
     }
     if (!may_collide) {
@@ -274,15 +296,25 @@ static bool each_pair(struct fold *fold, sqlite3_stmt *pairs,
     return ok;
 }
 
+static bool send_counters(struct fold *fold, struct error *err)
+{
+    bool ok = true;
+    for (struct known_shape *known = fold->seen; ok && known != NULL; known = known->next_seen) {
+        ok = description_send_counter(fold->lite, &known->described, &fold->feed->sink, err);
+    }
+    return ok;
+}
+
 bool fold_send(struct fold *fold, lsn_t after, lsn_t through, struct error *err)
 {
     if (!prepare_rows(fold, err)) {
         return false;
     }
     fold->through = through;
+    fold->seen = NULL;
     sqlite3_bind_int64(fold->rows, 1, changelog_seq(after));
     sqlite3_bind_int64(fold->rows, 2, changelog_seq(through));
     return each_pair(fold, fold->rows, fold_row, err) &&
-           each_pair(fold, fold->deferred, send_deferred, err) &&
+           each_pair(fold, fold->deferred, send_deferred, err) && send_counters(fold, err) &&
            lite_exec(fold->lite, "DELETE FROM temp.@deferred", NULL, err);
 }

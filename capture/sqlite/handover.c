@@ -15,9 +15,9 @@ bool lite_find_writes(struct source *source, lsn_t after_lsn, char **found, stru
         *found = mem_format("an open transaction has the write lock of %s", sql_name(lite->db));
         return true;
     }
+    sql_rollback(lite->db);
     lsn_t end = LSN_NONE;
     bool ok = changelog_current_lsn(source, &end, err);
-    sql_rollback(lite->db);
     if (ok && end != after_lsn) {
         *found = mem_format("changes to them are committed up to LSN %" PRI_LSN, end);
     }

@@ -1,5 +1,6 @@
 #include "capture/sqlite/relation.h"
 
+#include "audit/virtual_table.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "capture/sqlite/changelog.h"
@@ -22,20 +23,43 @@ static bool refuse(const struct relation *relation, const char *cause, struct er
     return error_hint(err, "change the table, or add it to ignore_tables");
 }
 
-static bool read_columns(struct lite_source *lite, const char *name, struct arena *arena,
-                         struct relation *relation, struct error *err)
+static bool check_module(const struct relation *relation, const char *statement, struct error *err)
 {
-    struct sql_rows *rows = sql_query(lite->db,
-                                      "SELECT name, type, dflt_value, pk, \"notnull\", hidden"
-                                      " FROM pragma_table_xinfo($1, 'main')",
-                                      SQL_ARGS(sql_text(name)), err);
+    enum virtual_table_kind kind = virtual_table_kind(statement);
+    if (kind == VIRTUAL_UNKNOWN) {
+        return refuse(relation, "it is a virtual table of a module other than FTS or R*Tree", err);
+    }
+    if (kind == VIRTUAL_UNREADABLE) {
+        return refuse(relation, "it is a full-text table whose contents cannot be read back whole",
+                      err);
+    }
+    return !virtual_table_is_derived(kind) || refuse(relation, "it has no rows of its own", err);
+}
+
+/* A virtual table's rowid is its key and its first column; a full-text table does not list it. */
+static bool read_columns(struct lite_source *lite, const char *name, enum virtual_table_kind kind,
+                         struct arena *arena, struct relation *relation, struct error *err)
+{
+    struct sql_rows *rows = sql_query(
+        lite->db,
+        "SELECT 'rowid', 'INTEGER', NULL, 1, 1, 0 WHERE $2 UNION ALL"
+        " SELECT name, type, dflt_value, pk + ($3 AND cid = 0), \"notnull\", hidden"
+        " FROM pragma_table_xinfo($1, 'main') WHERE hidden <> 1",
+        SQL_ARGS(sql_text(name), sql_int(kind == VIRTUAL_TEXT), sql_int(kind == VIRTUAL_RTREE)),
+        err);
     if (rows == NULL) {
+        if (kind != VIRTUAL_NONE && err->kind == ERROR_FAILED) {
+            /* As when a full-text table needs the application's own tokenizer. */
+            const struct error cause = *err;
+            refuse(relation, cause.message, err);
+        }
         return false;
     }
     *relation = (struct relation){
         .name = arena_strdup(arena, name),
         .quoted = quote(arena, name),
         .columns = arena_alloc(arena, sql_rows_count(rows), sizeof *relation->columns),
+        .is_virtual = kind != VIRTUAL_NONE,
     };
     while (sql_rows_next(rows)) {
         relation->columns[relation->column_count++] = (struct relation_column){
@@ -180,9 +204,11 @@ bool relation_read(struct lite_source *lite, const char *name, struct arena *are
     bool ok = false;
     if (!sql_rows_next(rows)) {
         error_record(err, ERROR_INPUT, "%s has no table %s", sql_name(lite->db), name);
-    } else if (!text_equal(sql_rows_text(rows, 2), "table")) {
-        refuse(relation, "it is a virtual table, or part of one", err);
-    } else if (read_columns(lite, name, arena, relation, err)) {
+    } else if (text_equal(sql_rows_text(rows, 2), "shadow")) {
+        refuse(relation, "it is part of a virtual table", err);
+    } else if (check_module(relation, sql_rows_text(rows, 0), err) &&
+               read_columns(lite, name, virtual_table_kind(sql_rows_text(rows, 0)), arena, relation,
+                            err)) {
         bool has_key_index = false;
         relation->definition = arena_strdup(arena, sql_rows_text(rows, 0));
         relation->has_triggers = sql_rows_int(rows, 3) != 0;
@@ -243,6 +269,28 @@ static void define(const struct relation *relation, struct arena *arena,
     }
 }
 
+/* A virtual table that we cannot read is listed with no columns, so that it is refused by name. */
+static bool list_table(struct lite_source *lite, const char *name, const char *statement,
+                       struct definitions *tables, struct error *err)
+{
+    enum virtual_table_kind kind = virtual_table_kind(statement);
+    if (virtual_table_is_derived(kind)) {
+        return true;
+    }
+    struct relation relation = {.name = arena_strdup(&tables->arena, name)};
+    struct definition *definition = &tables->items[tables->count++];
+    if (!(check_module(&relation, statement, err) &&
+          read_columns(lite, name, kind, &tables->arena, &relation, err)) &&
+        (kind == VIRTUAL_NONE || err->kind != ERROR_INPUT)) {
+        return false;
+    }
+    define(&relation, &tables->arena, definition);
+    if (kind == VIRTUAL_NONE) {
+        estimate(lite, &relation, definition);
+    }
+    return true;
+}
+
 bool relation_list(struct source *source, struct definitions *tables, struct error *err)
 {
     struct lite_source *lite = lite_source_of(source);
@@ -251,8 +299,8 @@ bool relation_list(struct source *source, struct definitions *tables, struct err
     }
     struct sql_rows *rows =
         sql_query(lite->db,
-                  "SELECT s.name FROM sqlite_schema s JOIN pragma_table_list t USING (name)"
-                  " WHERE s.type = 'table' AND t.schema = 'main' AND t.type = 'table'"
+                  "SELECT s.name, s.sql FROM sqlite_schema s JOIN pragma_table_list t USING (name)"
+                  " WHERE s.type = 'table' AND t.schema = 'main' AND t.type <> 'shadow'"
                   " AND lower(s.name) NOT GLOB 'sqlite_*' AND lower(s.name) NOT GLOB 'lockstep_*'"
                   " ORDER BY 1",
                   NULL, err);
@@ -262,12 +310,7 @@ bool relation_list(struct source *source, struct definitions *tables, struct err
         tables->items = arena_alloc(&tables->arena, sql_rows_count(rows), sizeof *tables->items);
     }
     while (ok && sql_rows_next(rows)) {
-        struct relation relation;
-        ok = read_columns(lite, sql_rows_text(rows, 0), &tables->arena, &relation, err);
-        if (ok) {
-            define(&relation, &tables->arena, &tables->items[tables->count]);
-            estimate(lite, &relation, &tables->items[tables->count++]);
-        }
+        ok = list_table(lite, sql_rows_text(rows, 0), sql_rows_text(rows, 1), tables, err);
     }
     sql_rows_free(rows);
     return sql_finish(lite->db, ok, err);

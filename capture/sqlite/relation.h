@@ -38,6 +38,7 @@ struct relation {
     /* What tells its rows apart: the rowid, or else the primary key. */
     struct relation_index identity;
     bool has_rowid;
+    bool is_virtual;
     bool has_triggers;     /* The application's own. */
     bool vacuum_renumbers; /* Its rowids. */
 
@@ -49,6 +50,13 @@ struct relation {
 /* Allocates from `arena`. A table that is missing or cannot be logged is ERROR_INPUT. */
 bool relation_read(struct lite_source *lite, const char *name, struct arena *arena,
                    struct relation *relation, struct error *err);
+
+/* The name, as SQL, of a rowid that no column stands for; NULL if the table has no such rowid. */
+static inline const char *relation_bare_rowid(const struct relation *relation)
+{
+    const struct relation_term *first = relation->identity.terms;
+    return relation->has_rowid && first->column == NULL ? first->text : NULL;
+}
 
 /* source_list_tables. */
 bool relation_list(struct source *source, struct definitions *tables, struct error *err);

@@ -2,6 +2,9 @@
 
 #include "base/mem.h"
 #include "capture/sqlite/changelog.h"
+#include "capture/sqlite/compared_cut.h"
+#include "capture/sqlite/digests.h"
+#include "capture/sqlite/relation.h"
 #include "capture/sqlite/tracking.h"
 #include "message/lite_value.h"
 
@@ -18,6 +21,14 @@ struct lite_snapshot {
 static bool begin_view(struct lite_source *lite, struct lite_snapshot *snapshot, struct error *err)
 {
     int64_t ignored = 0;
+    bool has_virtual = false;
+    if (!digests_are_kept(lite, &has_virtual, err)) {
+        return false;
+    }
+    if (has_virtual) {
+        return compared_cut_make(lite, snapshot->db, LSN_NONE, &snapshot->base.lsn, err) &&
+               sqlite_sync(lite->db, err);
+    }
     if (!sql_begin(lite->db, SQL_WRITE, err)) {
         return false;
     }
@@ -53,15 +64,15 @@ void lite_snapshot_free(struct source_snapshot *snapshot)
     free(own);
 }
 
-static bool prepare_select(struct sql *db, const struct table *table, sqlite3_stmt **statement,
-                           struct error *err)
+static bool prepare_select(struct sql *db, const struct table *table, const char *rowid,
+                           sqlite3_stmt **statement, struct error *err)
 {
     struct buf text = {0};
     for (size_t i = 0; i < table->column_count; i++) {
         buf_add_text(&text, i == 0 ? "SELECT " : ", ");
         buf_add_quoted(&text, table->columns[i].name, '"');
     }
-    buf_add_text(&text, " FROM ");
+    buf_add_format(&text, ", %s FROM ", rowid != NULL ? rowid : "NULL");
     buf_add_quoted(&text, table->name, '"');
     /* An index might need a collation that only the application has. */
     buf_add_text(&text, " NOT INDEXED");
@@ -72,20 +83,36 @@ static bool prepare_select(struct sql *db, const struct table *table, sqlite3_st
     return ok;
 }
 
+/* The name of a bare rowid is a constant, and outlives the relation. */
+static bool find_rowid(struct sql *db, const char *table, const char **rowid, struct error *err)
+{
+    struct arena arena = {0};
+    struct relation relation;
+    bool ok = relation_read(&(struct lite_source){.db = db}, table, &arena, &relation, err);
+    *rowid = ok ? relation_bare_rowid(&relation) : NULL;
+    arena_free(&arena);
+    return ok;
+}
+
 bool lite_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
                         const struct rows_sink *sink, struct error *err)
 {
     struct lite_snapshot *own = (struct lite_snapshot *)snapshot;
     size_t count = table->table.column_count;
-    struct value *values = mem_zeroed(count, sizeof *values);
+    struct value *values = mem_zeroed(count + 1, sizeof *values);
     sqlite3_stmt *statement = NULL;
     int code = SQLITE_DONE;
     pthread_mutex_lock(&own->mutex);
-    bool ok = prepare_select(own->db, &table->table, &statement, err);
+    const char *rowid = NULL;
+    bool ok = (sink->form != ROWS_VALUES_AND_ROWID ||
+               find_rowid(own->db, table->table.name, &rowid, err)) &&
+              prepare_select(own->db, &table->table, rowid, &statement, err);
     while (ok && (code = sqlite3_step(statement)) == SQLITE_ROW) {
         for (size_t i = 0; i < count; i++) {
             values[i] = lite_value(statement, (int)i);
         }
+        values[count] = rowid != NULL ? lite_value(statement, (int)count)
+                                      : (struct value){.kind = VALUE_ABSENT};
         pthread_mutex_unlock(&own->mutex);
         ok = sink->row(sink->context, values, err);
         pthread_mutex_lock(&own->mutex);

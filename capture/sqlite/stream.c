@@ -1,19 +1,23 @@
 /* A stream that is alone cuts wherever it finds the log's end, and writes only to prune. Streams
  * that share a group must agree, so they end transactions only at recorded cuts, and record one
  * when they run out. A cut is recorded at the log's end under the write lock: whoever sees a later
- * entry therefore sees the cut too, and cannot straddle it. */
+ * entry therefore sees the cut too, and cannot straddle it. With virtual tables, cuts are always
+ * recorded, and compared_cut.h makes them. */
 #include "capture/sqlite/stream.h"
 
 #include "base/bell.h"
 #include "base/clock.h"
 #include "base/crash.h"
 #include "capture/sqlite/changelog.h"
+#include "capture/sqlite/compared_cut.h"
+#include "capture/sqlite/digests.h"
 #include "capture/sqlite/fold.h"
 #include "capture/sqlite/tracking.h"
 
 #define CONFIRM_EVERY_US US_PER_SECOND
 #define PRUNE_PAUSE_US (25 * US_PER_MS)
 #define SHARED_CUT_EVERY_US (50 * US_PER_MS)
+#define REST_PER_COMPARISON 4
 #define SHORTEST_POLL_MS 1
 #define LONGEST_POLL_MS 500
 #define UNWATCHED_POLL_MS 20
@@ -34,6 +38,11 @@ struct stream {
     int64_t cut_at_us;
     int64_t heartbeat_at_us;
     int poll_ms;
+
+    bool has_virtual; /* As of the schema `virtual_for`. */
+    int64_t virtual_for;
+    int64_t compared_version; /* The file's data_version before the last comparison. */
+    int64_t compare_at_us;
 };
 
 static bool require_entry(struct stream *stream, lsn_t lsn, struct error *err)
@@ -109,6 +118,18 @@ static bool check_no_new_loss(struct stream *stream, struct error *err)
                      sql_name(stream->lite->db));
 }
 
+static bool records_cuts(const struct stream *stream)
+{
+    return stream->feed->is_shared || stream->has_virtual;
+}
+
+static bool look_for_virtual(struct stream *stream, struct error *err)
+{
+    bool is_known = stream->virtual_for == stream->lite->checked_schema;
+    stream->virtual_for = stream->lite->checked_schema;
+    return is_known || digests_are_kept(stream->lite, &stream->has_virtual, err);
+}
+
 /* LSN_NONE if there is none yet. */
 static bool choose_cut(struct stream *stream, lsn_t *cut, struct error *err)
 {
@@ -122,7 +143,7 @@ static bool choose_cut(struct stream *stream, lsn_t *cut, struct error *err)
             *cut = lsn;
         }
     }
-    if (*cut == LSN_NONE && !feed->is_shared) {
+    if (*cut == LSN_NONE && !records_cuts(stream)) {
         *cut = stream->end;
     }
     return true;
@@ -139,7 +160,7 @@ static bool send_changes(struct stream *stream, lsn_t *cut, int64_t *time_us, st
     if (!checked) {
         return true; /* The next round sees to the schema. */
     }
-    if (!changelog_end(lite, &stream->end, err)) {
+    if (!look_for_virtual(stream, err) || !changelog_end(lite, &stream->end, err)) {
         return false;
     }
     if (stream->end == stream->position) {
@@ -153,8 +174,8 @@ static bool send_changes(struct stream *stream, lsn_t *cut, int64_t *time_us, st
         return true;
     }
     /* The target must never hold what a power loss could take from the source. Where cuts are
-     * shared, the record of the cut must last as well. */
-    if (stream->feed->is_shared || *cut > stream->synced) {
+     * recorded, the record of the cut must last as well. */
+    if (records_cuts(stream) || *cut > stream->synced) {
         if (!sqlite_sync(lite->db, err)) {
             return false;
         }
@@ -210,7 +231,38 @@ static bool write_cut(struct stream *stream, struct error *err)
         return false;
     }
     return cut != LSN_NONE || (tracking_repair(stream->lite, stream->position, err) &&
-                               changelog_cut_at_end(stream->lite, &cut, err));
+                               compared_cut_under_lock(stream->lite, &cut, err));
+}
+
+/* Any commit may have changed a virtual table. A comparison reads them whole, so it is followed by
+ * a rest in proportion, which also gives other processes their turn. */
+static bool compare_if_due(struct stream *stream, struct error *err)
+{
+    struct lite_source *lite = stream->lite;
+    int64_t start_us = clock_monotonic_us();
+    int64_t version = 0;
+    lsn_t cut = LSN_NONE;
+    if (!stream->has_virtual || start_us < stream->compare_at_us) {
+        return true;
+    }
+    if (!sql_query_int(lite->db, "PRAGMA data_version", NULL, &version, err) ||
+        !changelog_next_cut(lite, stream->position, &cut, err)) {
+        return false;
+    }
+    if (cut != LSN_NONE ||
+        (version == stream->compared_version && stream->end <= stream->position)) {
+        return true;
+    }
+    if (compared_cut_make(lite, NULL, stream->position, &cut, err)) {
+        stream->compared_version = version;
+    } else if (err->kind != ERROR_HELD) {
+        return false;
+    }
+    int64_t now_us = clock_monotonic_us();
+    stream->compare_at_us = now_us + SHARED_CUT_EVERY_US +
+                            (cut == LSN_NONE ? 0 : (now_us - start_us) * REST_PER_COMPARISON);
+    stream->poll_ms = SHORTEST_POLL_MS;
+    return true;
 }
 
 static lsn_t confirmable(const struct stream *stream)
@@ -231,14 +283,15 @@ static bool write_confirmation(struct stream *stream, struct error *err)
 static bool do_chores(struct stream *stream, struct error *err)
 {
     int64_t now_us = clock_monotonic_us();
-    bool cut_due =
-        stream->feed->is_shared && stream->end > stream->position && now_us >= stream->cut_at_us;
+    bool cut_due = stream->feed->is_shared && !stream->has_virtual &&
+                   stream->end > stream->position && now_us >= stream->cut_at_us;
     bool confirm_due = now_us >= stream->confirm_at_us &&
                        (stream->prune_more || confirmable(stream) > stream->confirmed);
     if (confirm_due) {
         stream->confirm_at_us = now_us + PRUNE_PAUSE_US; /* Should the lock be taken. */
     }
-    return (!cut_due || (try_write(stream, write_cut, err) && CRASH_POINT("capture.cut"))) &&
+    return compare_if_due(stream, err) &&
+           (!cut_due || (try_write(stream, write_cut, err) && CRASH_POINT("capture.cut"))) &&
            (!confirm_due ||
             (try_write(stream, write_confirmation, err) && CRASH_POINT("capture.pruned"))) &&
            (now_us < stream->heartbeat_at_us || send_heartbeat(stream, err));
@@ -283,6 +336,7 @@ bool lite_stream(struct source *source, const char *slot, const struct source_fe
         .feed = feed,
         .position = feed->after_lsn,
         .poll_ms = SHORTEST_POLL_MS,
+        .virtual_for = -1,
     };
     /* While no connection of ours was open, the application may have left WAL mode. */
     if (!lite_require_installed(lite, err) || !sqlite_use_wal(lite->db, err) ||

@@ -4,6 +4,9 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "capture/sqlite/changelog.h"
+#include "capture/sqlite/compared_cut.h"
+#include "capture/sqlite/description.h"
+#include "capture/sqlite/digests.h"
 #include "capture/sqlite/drift.h"
 #include "capture/sqlite/shape.h"
 #include "capture/sqlite/triggers.h"
@@ -35,7 +38,11 @@ static bool write_triggers(struct lite_source *lite, const struct tracked *track
         return false;
     }
     struct buf script = {0};
-    triggers_write(&plan, &script);
+    if (relation->is_virtual) {
+        digests_write_tables(lite->prefix, tracked->stem, &script);
+    } else {
+        triggers_write(&plan, &script);
+    }
     if (drift->needs_backfill && drift->loss == NULL) {
         triggers_write_backfill(&plan, tracked->shape, drift->known_columns, &script);
     }
@@ -121,7 +128,7 @@ bool tracking_repair(struct lite_source *lite, lsn_t sound_lsn, struct error *er
     return tracking_is_checked(lite, &checked, err) &&
            (checked ||
             (lite_require_installed(lite, err) && review(lite, sound_lsn, true, &stale, err) &&
-             (!stale || changelog_cut_at_end(lite, &cut, err))));
+             (!stale || compared_cut_under_lock(lite, &cut, err))));
 }
 
 bool tracking_refresh(struct lite_source *lite, lsn_t sound_lsn, struct error *err)
@@ -217,16 +224,7 @@ static bool prepare_file(struct lite_source *lite, struct error *err)
         log_info("switched %s to write-ahead logging (WAL), so that reading it blocks no writer",
                  path);
     }
-    struct sql_rows *rows =
-        sql_query(lite->db, "SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage = 0",
-                  NULL, err);
-    while (rows != NULL && sql_rows_next(rows)) {
-        log_warning("virtual table %s of %s is not replicated: it cannot have triggers",
-                    sql_rows_text(rows, 0), path);
-    }
-    bool ok = rows != NULL;
-    sql_rows_free(rows);
-    return ok;
+    return true;
 }
 
 bool tracking_track(struct source *source, const struct definitions *tables, struct error *err)
@@ -238,8 +236,8 @@ bool tracking_track(struct source *source, const struct definitions *tables, str
         return false;
     }
     lite->checked_schema = -1;
-    bool ok = lite_install(lite, width, err) && choose_tables(lite, tables, err) &&
-              tracking_repair(lite, LSN_NONE, err);
+    bool ok = lite_install(lite, width, err) && description_note_target(lite, err) &&
+              choose_tables(lite, tables, err) && tracking_repair(lite, LSN_NONE, err);
     return sql_finish(lite->db, ok, err);
 }
 

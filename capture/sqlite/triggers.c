@@ -287,6 +287,22 @@ static void add_trigger(const struct writer *w, const char *stem, enum log_kind 
     buf_add_text(w->out, "END;\n");
 }
 
+/* SQLite refuses incremental writes to a blob in an indexed column, and to every blob of a table
+ * that has an index on an expression. So it is a column that seems least likely to hold one. */
+static const char *column_to_index(const struct relation *relation)
+{
+    static const char *const types[] = {"%INT%", "%REAL%", "%CHAR%", "%TEXT%"};
+    for (size_t t = 0; t < sizeof types / sizeof *types; t++) {
+        for (size_t i = 0; i < relation->column_count; i++) {
+            const struct relation_column *column = &relation->columns[i];
+            if (!column->generated && sqlite3_strlike(types[t], column->type, 0) == 0) {
+                return column->quoted;
+            }
+        }
+    }
+    return relation->columns[0].quoted;
+}
+
 void triggers_write(const struct trigger_plan *plan, struct buf *out)
 {
     struct writer w = writer_for(plan, out);
@@ -296,8 +312,9 @@ void triggers_write(const struct trigger_plan *plan, struct buf *out)
     }
     /* VACUUM keeps the rowids of a table that has any index, even an empty one. */
     if (plan->relation->vacuum_renumbers) {
-        buf_add_format(out, "CREATE INDEX %s%srowids ON %s (0 + 0) WHERE 0;\n", plan->prefix,
-                       plan->stem, plan->relation->quoted);
+        buf_add_format(out, "CREATE INDEX %s%srowids ON %s (%s COLLATE BINARY) WHERE 0;\n",
+                       plan->prefix, plan->stem, plan->relation->quoted,
+                       column_to_index(plan->relation));
     }
 }
 

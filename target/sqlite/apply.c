@@ -84,12 +84,13 @@ static bool judge_failure(struct sql *db, enum target_conflict *conflict, struct
     return error_hint(err, "change the target table so that it accepts the source's rows");
 }
 
-static bool run(struct sqlite_target *connection, struct plan *plan, const struct change *change,
-                bool replace, enum target_conflict *conflict, struct error *err)
+static bool attempt(struct sqlite_target *connection, struct plan *plan,
+                    const struct change *change, enum plan_attempt how,
+                    enum target_conflict *conflict, struct error *err)
 {
     struct sql *db = connection->base.db;
     *conflict = CONFLICT_NONE;
-    sqlite3_stmt *statement = plan_statement(&connection->plans, db, plan, change, replace, err);
+    sqlite3_stmt *statement = plan_statement(&connection->plans, db, plan, change, how, err);
     if (statement == NULL) {
         return false;
     }
@@ -106,6 +107,21 @@ static bool run(struct sqlite_target *connection, struct plan *plan, const struc
     return ok || name_change(plan, change, err);
 }
 
+/* Rows are numbered otherwise here if they came without their rowids, or after a VACUUM. */
+static bool run(struct sqlite_target *connection, struct plan *plan, const struct change *change,
+                enum target_conflict *conflict, struct error *err)
+{
+    if (plan->is_counter && change->op == CHANGE_INSERT && change->row[0].kind == VALUE_INT) {
+        const struct sequence_value value = {plan->layout.name, change->row[0].integer, true};
+        bool exists = false;
+        *conflict = CONFLICT_NONE;
+        return sqlite_target_carry_sequence(&connection->base, &value, false, &exists, err);
+    }
+    return attempt(connection, plan, change, ATTEMPT_WITH_ROWID, conflict, err) &&
+           (*conflict == CONFLICT_NONE || !plan->has_rowid ||
+            attempt(connection, plan, change, ATTEMPT_PLAIN, conflict, err));
+}
+
 static bool report_conflict(const struct plan *plan, const struct change *change,
                             enum target_conflict conflict, struct error *err)
 {
@@ -120,7 +136,7 @@ bool sqlite_target_apply(struct target *target, const struct change *change,
 {
     struct sqlite_target *connection = sqlite_target_of(target);
     struct plan *plan = plan_for(&connection->plans, target->db, change->table, err);
-    return plan != NULL && run(connection, plan, change, false, conflict, err);
+    return plan != NULL && run(connection, plan, change, conflict, err);
 }
 
 bool sqlite_target_apply_all(struct target *target, const struct change *changes, size_t count,
@@ -130,7 +146,7 @@ bool sqlite_target_apply_all(struct target *target, const struct change *changes
     for (size_t i = 0; i < count; i++) {
         enum target_conflict conflict;
         struct plan *plan = plan_for(&connection->plans, target->db, changes[i].table, err);
-        if (plan == NULL || !run(connection, plan, &changes[i], false, &conflict, err)) {
+        if (plan == NULL || !run(connection, plan, &changes[i], &conflict, err)) {
             return false;
         }
         if (conflict != CONFLICT_NONE) {
@@ -145,8 +161,9 @@ static bool overwrite(struct sqlite_target *connection, struct plan *plan,
                       const struct change *change, struct error *err)
 {
     enum target_conflict conflict;
-    if (!run(connection, plan, change, false, &conflict, err) ||
-        (conflict == CONFLICT_DUPLICATE && !run(connection, plan, change, true, &conflict, err))) {
+    if (!run(connection, plan, change, &conflict, err) ||
+        (conflict == CONFLICT_DUPLICATE &&
+         !attempt(connection, plan, change, ATTEMPT_REPLACE, &conflict, err))) {
         return false;
     }
     return conflict == CONFLICT_NONE || report_conflict(plan, change, conflict, err);

@@ -21,6 +21,7 @@ static bool prepare_to_write(struct sql *db, struct error *err)
         SQLITE_OK) {
         return sqlite_fail(db, err);
     }
+    sqlite_checkpoint_after_commits(db, false);
     return schema_migrate(db, SCHEMA_TARGET, err) && sqlite_use_wal(db, err) &&
            sql_script(db, "PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16384", err);
 }
@@ -56,6 +57,7 @@ static void close_target(struct target *target)
     struct sqlite_target *connection = sqlite_target_of(target);
     plan_cache_clear(&connection->plans);
     buf_free(&connection->scratch);
+    arena_free(&connection->copied_arena);
     sql_close(target->db);
     free(connection);
 }
@@ -75,35 +77,20 @@ static bool begin(struct target *target, int64_t epoch, struct error *err)
     return true;
 }
 
+/* Only this commit checkpoints. Its epoch shows that no failover has given the application the
+ * file, which other writes of ours cannot know. */
 static bool commit(struct target *target, const struct progress *step, struct error *err)
 {
-    return sql_finish(target->db, target_store_step(target, step, err), err);
+    sqlite_checkpoint_after_commits(target->db, true);
+    bool ok = sql_finish(target->db, target_store_step(target, step, err), err);
+    sqlite_checkpoint_after_commits(target->db, false);
+    return ok;
 }
 
 static void rollback(struct target *target)
 {
     sql_rollback(target->db);
     plan_cache_clear(&sqlite_target_of(target)->plans);
-}
-
-/* Only a table with AUTOINCREMENT has a sequence, and its row appears with its first insert. */
-static bool carry_sequence(struct target *target, const struct sequence_value *value, bool rehearse,
-                           bool *exists, struct error *err)
-{
-    int autoincrement = 0;
-    (void)sqlite3_table_column_metadata(sqlite_handle(target->db), "main", value->name, "rowid",
-                                        NULL, NULL, NULL, NULL, &autoincrement);
-    *exists = autoincrement != 0;
-    const struct sql_arg *args = SQL_ARGS(sql_text(value->name), sql_int(value->last));
-    return !*exists || rehearse ||
-           (sql_exec(target->db,
-                     "UPDATE sqlite_sequence SET seq = max(seq, $2) WHERE name = $1 COLLATE NOCASE",
-                     args, err) &&
-            (sql_changed(target->db) > 0 ||
-             sql_exec(target->db,
-                      "INSERT INTO sqlite_sequence SELECT name, $2 FROM sqlite_schema"
-                      " WHERE type = 'table' AND name = $1 COLLATE NOCASE",
-                      args, err)));
 }
 
 static bool check_promotion(struct target *target, const struct routes *routes, struct error *err)
@@ -132,7 +119,8 @@ const struct target_ops sqlite_target_ops = {
     .view_is_copied = true,
     .view_begin = sqlite_target_view_begin,
     .view_share = sqlite_target_view_share,
-    .carry_sequence = carry_sequence,
+    .promote = sqlite_target_promote,
+    .carry_sequence = sqlite_target_carry_sequence,
     .scan = &sqlite_scan_ops,
     .create = sqlite_target_create,
     .create_tables = sqlite_target_create_tables,

@@ -11,6 +11,7 @@ struct sqlite_target {
     int64_t schema_version; /* That the plans were made for. */
     struct buf scratch;     /* For the value being converted. */
     struct table copied;    /* While a copy is open; it borrows from the definition. */
+    struct arena copied_arena;
 };
 
 static inline struct sqlite_target *sqlite_target_of(struct target *target)
@@ -34,12 +35,22 @@ void sqlite_target_check(struct target *target, const struct target_demands *dem
 bool sqlite_target_lacks_columns(struct target *target, const struct table *table, bool *lacks,
                                  struct error *err);
 
+/* clone.c */
+
+bool sqlite_target_create_tables(struct target *target, const struct url *source,
+                                 const struct definitions *tables, struct error *err);
+
+/* promote.c */
+
+bool sqlite_target_promote(struct target *target, const struct promotion_request *request,
+                           struct arena *arena, struct promotion *promotion, struct error *err);
+bool sqlite_target_carry_sequence(struct target *target, const struct sequence_value *value,
+                                  bool rehearse, bool *exists, struct error *err);
+
 /* create.c */
 
 bool sqlite_target_create(const struct url *url, const struct target_options *options,
                           struct error *err);
-bool sqlite_target_create_tables(struct target *target, const struct url *source,
-                                 const struct definitions *tables, struct error *err);
 /* Ignores ASCII case, and counts a view. */
 bool sqlite_target_has_table(struct target *target, const char *table, bool *exists,
                              struct error *err);

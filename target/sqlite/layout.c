@@ -1,5 +1,6 @@
 #include "target/sqlite/layout.h"
 
+#include "audit/virtual_table.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "target/missing_column.h"
@@ -71,7 +72,7 @@ static bool read_columns(struct sql *db, bool strict, struct arena *arena, struc
     if (rows == NULL) {
         return false;
     }
-    layout->columns = arena_alloc(arena, sql_rows_count(rows), sizeof *layout->columns);
+    layout->columns = arena_alloc(arena, sql_rows_count(rows) + 1, sizeof *layout->columns);
     while (sql_rows_next(rows)) {
         layout->columns[layout->column_count++] = (struct layout_column){
             .name = arena_strdup(arena, sql_rows_text(rows, 0)),
@@ -139,7 +140,10 @@ static bool read_indexes(struct sql *db, struct arena *arena, struct layout *lay
 static void find_rowid(struct arena *arena, struct layout *layout, bool is_primary_key)
 {
     static const struct layout_column aliases[] = {
-        {.name = "rowid"}, {.name = "_rowid_"}, {.name = "oid"}};
+        {.name = "rowid", .affinity = AFFINITY_NUMERIC},
+        {.name = "_rowid_", .affinity = AFFINITY_NUMERIC},
+        {.name = "oid", .affinity = AFFINITY_NUMERIC},
+    };
     for (size_t i = 0; is_primary_key && i < layout->column_count; i++) {
         if (layout->columns[i].in_primary_key) {
             layout->columns[i].is_rowid = true;
@@ -152,13 +156,30 @@ static void find_rowid(struct arena *arena, struct layout *layout, bool is_prima
     for (size_t i = 0; layout->identity == NULL && i < COUNT_OF(aliases); i++) {
         if (layout_find(layout, aliases[i].name) == NULL) {
             layout->identity = rowid_key(arena, &aliases[i]);
+            layout->bare_rowid = &aliases[i];
         }
     }
 }
 
+/* The catalog shows no key for a virtual table. It is the rowid, which is an R*Tree's first column,
+ * and which a source gives as the first column of a full-text table. */
+static void find_virtual_key(struct layout *layout, const char *statement,
+                             const struct table *source)
+{
+    enum virtual_table_kind kind = virtual_table_kind(statement);
+    if (kind == VIRTUAL_RTREE) {
+        layout->columns[0].in_primary_key = true;
+    } else if (kind == VIRTUAL_TEXT && source->column_count > 0 &&
+               text_equal(source->columns[0].name, "rowid") &&
+               layout_find(layout, "rowid") == NULL) {
+        layout->columns[layout->column_count++] = (struct layout_column){
+            .name = "rowid", .affinity = AFFINITY_NUMERIC, .in_primary_key = true};
+    }
+}
+
 /* `entry` stands on the table's row of pragma_table_list. */
-static bool read_table(struct sql *db, const struct sql_rows *entry, struct arena *arena,
-                       struct layout *layout, struct error *err)
+static bool read_table(struct sql *db, const struct sql_rows *entry, const struct table *source,
+                       struct arena *arena, struct layout *layout, struct error *err)
 {
     *layout = (struct layout){.name = arena_strdup(arena, sql_rows_text(entry, 0))};
     if (text_equal(sql_rows_text(entry, 1), "view")) {
@@ -169,6 +190,9 @@ static bool read_table(struct sql *db, const struct sql_rows *entry, struct aren
     if (!read_columns(db, sql_rows_int(entry, 3) != 0, arena, layout, err) ||
         !read_indexes(db, arena, layout, &primary, err)) {
         return false;
+    }
+    if (text_equal(sql_rows_text(entry, 1), "virtual")) {
+        find_virtual_key(layout, sql_rows_text(entry, 4), source);
     }
     if (sql_rows_int(entry, 2) != 0) {
         layout->identity = primary;
@@ -194,12 +218,15 @@ bool layout_read(struct sql *db, const struct table *source, struct arena *arena
         return error_hint(err, "add the table to ignore_tables, and skip this transaction");
     }
     struct sql_rows *rows = sql_query(
-        db, "SELECT name, type, wr, strict FROM pragma_table_list($1) WHERE schema = 'main'",
+        db,
+        "SELECT name, type, wr, strict, (SELECT sql FROM sqlite_schema s WHERE t.type = 'virtual'"
+        " AND s.type = 'table' AND s.name = t.name) FROM pragma_table_list($1) t WHERE schema = "
+        "'main'",
         SQL_ARGS(sql_text(source->name)), err);
     if (rows == NULL) {
         return false;
     }
-    bool ok = sql_rows_next(rows) ? read_table(db, rows, arena, layout, err)
+    bool ok = sql_rows_next(rows) ? read_table(db, rows, source, arena, layout, err)
                                   : report_missing_table(source, err);
     sql_rows_free(rows);
     return ok;

@@ -35,6 +35,7 @@ struct layout {
     const struct layout_key *keys;
     /* Tells any two rows apart. NULL if columns have taken every name of the rowid. */
     const struct layout_key *identity;
+    const struct layout_column *bare_rowid; /* NULL if it has none, or a column stands for it. */
 };
 
 /* Reads the table that `source` names, ignoring ASCII case. One that is missing, or that changes

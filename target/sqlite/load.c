@@ -65,13 +65,17 @@ bool sqlite_target_load_begin(struct target *target, const struct definition *ta
                               enum url_kind source_kind, bool replace, struct rows_sink *sink,
                               struct error *err)
 {
-    (void)source_kind;
     struct sqlite_target *connection = sqlite_target_of(target);
     /* Plans go by table id, and this table has none: it has the cache to itself. */
     plan_cache_clear(&connection->plans);
     connection->copied = table->table;
     connection->copied.id = 0;
     *sink = (struct rows_sink){.context = connection, .form = ROWS_VALUES, .row = insert_row};
+    if (source_kind == URL_SQLITE) {
+        arena_reset(&connection->copied_arena);
+        connection->copied = table_with_rowid(&connection->copied, &connection->copied_arena);
+        sink->form = ROWS_VALUES_AND_ROWID;
+    }
     if (!sql_begin(target->db, SQL_WRITE, err) ||
         !check_no_namesake(target, table->table.name, err)) {
         return false;

@@ -48,6 +48,14 @@ static struct plan *make_plan(struct arena *arena, struct sql *db, const struct 
             plan->columns[i].target != NULL && plan->columns[i].target->in_primary_key;
         plan->columns[i].form = convert_text_form(source->columns[i].type);
     }
+    size_t last = source->column_count - 1;
+    plan->has_rowid = source->column_count > 0 && plan->columns[last].target == NULL &&
+                      strcmp(source->columns[last].name, TABLE_ROWID_COLUMN) == 0;
+    plan->is_counter = source->column_count == 1 && plan->columns[0].target == NULL &&
+                       strcmp(source->columns[0].name, TABLE_COUNTER_COLUMN) == 0;
+    if (plan->has_rowid) {
+        plan->columns[last].target = plan->layout.bare_rowid;
+    }
     return plan;
 }
 
@@ -103,11 +111,16 @@ static sqlite3_stmt *prepare(struct sql *db, const struct plan *plan, enum chang
 }
 
 sqlite3_stmt *plan_statement(struct plan_cache *cache, struct sql *db, struct plan *plan,
-                             const struct change *change, bool replace, struct error *err)
+                             const struct change *change, enum plan_attempt attempt,
+                             struct error *err)
 {
+    bool replace = attempt == ATTEMPT_REPLACE;
     size_t count = plan->source->column_count;
     for (size_t i = 0; i < count; i++) {
         plan->shape[i] = use_of(plan, change, i);
+    }
+    if (plan->has_rowid && (attempt != ATTEMPT_WITH_ROWID || plan->layout.bare_rowid == NULL)) {
+        plan->shape[count - 1] = 0;
     }
     plan->shape[count] = (unsigned char)change->op;
     plan->shape[count + 1] = replace;

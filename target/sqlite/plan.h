@@ -24,6 +24,8 @@ struct plan {
     struct layout layout;
     struct plan_column *columns; /* One for each of the source's. */
     bool *in_primary_key;        /* Likewise. */
+    bool has_rowid;              /* The source's last column is TABLE_ROWID_COLUMN. */
+    bool is_counter;             /* Its only column is TABLE_COUNTER_COLUMN. */
     /* Identifies a statement: the uses of each source column, then the operation, then whether it
      * replaces rows in its way. */
     unsigned char *shape;
@@ -44,11 +46,19 @@ struct plan_cache {
 struct plan *plan_for(struct plan_cache *cache, struct sql *db, const struct table *source,
                       struct error *err);
 
+/* How hard a statement tries. */
+enum plan_attempt {
+    ATTEMPT_WITH_ROWID, /* Writes or matches TABLE_ROWID_COLUMN too, which the others leave out. */
+    ATTEMPT_PLAIN,
+    ATTEMPT_REPLACE, /* Deletes the rows in its way. */
+};
+
 /* The statement for a change, whose uses are left in `plan->shape`. Its parameters go column by
  * column: the value to write, if any, then the value to match. An update with nothing to write is
  * a SELECT of its row. */
 sqlite3_stmt *plan_statement(struct plan_cache *cache, struct sql *db, struct plan *plan,
-                             const struct change *change, bool replace, struct error *err);
+                             const struct change *change, enum plan_attempt attempt,
+                             struct error *err);
 
 void plan_cache_clear(struct plan_cache *cache);
 

@@ -3,6 +3,9 @@
 
 #define USE_ANY_MATCH (USE_MATCH | USE_MATCH_NULL)
 
+/* SQLite refuses a chain of 1,000 ANDs as too deep, so they go in brackets of this many columns. */
+#define COLUMNS_PER_BRACKET 50
+
 /* The first source column that puts `target` to one of `uses`, or the count if none does. */
 static size_t find_use(const struct plan *plan, const struct layout_column *target, int uses)
 {
@@ -75,7 +78,7 @@ static void add_equality(struct buf *out, const struct layout_column *column, si
 /* The same as matching each column with IS, but SQLite can tell that a unique key gives one row. */
 static void add_match(struct buf *out, const struct plan *plan, const struct layout_key *key)
 {
-    const char *separator = " WHERE ";
+    size_t count = 0;
     size_t parameter = 0;
     for (size_t i = 0; i < plan->source->column_count; i++) {
         const struct layout_column *column = plan->columns[i].target;
@@ -83,8 +86,8 @@ static void add_match(struct buf *out, const struct plan *plan, const struct lay
         if ((plan->shape[i] & USE_ANY_MATCH) == 0) {
             continue;
         }
-        buf_add_text(out, separator);
-        separator = " AND ";
+        const char *separator = count % COLUMNS_PER_BRACKET == 0 ? ") AND (" : " AND ";
+        buf_add_text(out, count++ == 0 ? " WHERE (" : separator);
         if ((plan->shape[i] & USE_MATCH_NULL) != 0) {
             buf_add_quoted(out, column->name, '"');
             buf_add_text(out, " IS NULL");
@@ -96,6 +99,24 @@ static void add_match(struct buf *out, const struct plan *plan, const struct lay
             /* Equal bytes imply this, which is here only so that the index can be used. */
             buf_add_text(out, " AND ");
             add_equality(out, column, parameter, column->index_collation);
+        }
+    }
+    buf_add_char(out, ')');
+}
+
+/* A column with no affinity can hold both 1 and 1.0, which are equal. The same type goes first. */
+static void add_type_preference(struct buf *out, const struct plan *plan)
+{
+    const char *separator = " ORDER BY typeof(";
+    size_t parameter = 0;
+    for (size_t i = 0; i < plan->source->column_count; i++) {
+        const struct layout_column *column = plan->columns[i].target;
+        parameter += parameters_of(plan, i);
+        if ((plan->shape[i] & USE_MATCH) != 0 && column->affinity == AFFINITY_NONE) {
+            buf_add_text(out, separator);
+            buf_add_quoted(out, column->name, '"');
+            buf_add_format(out, ") <> typeof(?%zu)", parameter);
+            separator = ", typeof(";
         }
     }
 }
@@ -137,6 +158,7 @@ static bool add_one_row(struct buf *out, const struct plan *plan, struct error *
     add_identity(out, plan->layout.identity);
     add_table(out, " FROM ", plan);
     add_match(out, plan, NULL);
+    add_type_preference(out, plan);
     buf_add_text(out, " LIMIT 1)");
     return true;
 }

@@ -140,13 +140,16 @@ Test(sqlite_source, a_wide_table_passes)
     ASSERT_CONTAINS(story_of("INSERT INTO t (c1199) VALUES (7)"), "c1198=NULL c1199=7)");
 }
 
-Test(sqlite_source, virtual_tables_are_left_out)
+Test(sqlite_source, virtual_tables_are_compared_and_travel_with_the_rest)
 {
-    start("CREATE VIRTUAL TABLE words USING fts5 (word); CREATE TABLE t (n)");
-    ASSERT_TEXT(story_of("INSERT INTO words VALUES ('a'); INSERT INTO t VALUES (1)"),
-                "insert t (n=1)\ncommit\n");
-    struct definition words = {.table.name = "words"};
-    cr_assert(!source_track(follower.source, &(struct definitions){&words, 1, {0}}, &err));
+    start("CREATE VIRTUAL TABLE words USING fts5 (word); CREATE TABLE t (n);"
+          "INSERT INTO words VALUES ('old'), ('same'), ('gone')");
+    ASSERT_TEXT(story_of("UPDATE words SET word = NULL WHERE rowid = 1; INSERT INTO t VALUES (1);"
+                         "INSERT INTO words VALUES ('a'); DELETE FROM words WHERE rowid = 3"),
+                "update words (rowid=1) (rowid=1 word=NULL)\ndelete words (rowid=3)\n"
+                "insert t (n=1)\ninsert words (rowid=4 word=a)\ncommit\n");
+    struct definition part = {.table.name = "words_data"};
+    cr_assert(!source_track(follower.source, &(struct definitions){&part, 1, {0}}, &err));
     cr_assert(err.kind == ERROR_INPUT);
     ASSERT_CONTAINS(err.message, "virtual table");
 }
