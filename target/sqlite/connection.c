@@ -73,8 +73,16 @@ static bool begin(struct target *target, int64_t epoch, struct error *err)
     if (schema_version != connection->schema_version) {
         plan_cache_clear(&connection->plans);
         connection->schema_version = schema_version;
+        return sqlite_target_copy_log_triggers(target, err);
     }
     return true;
+}
+
+static void rollback(struct target *target)
+{
+    sql_rollback(target->db);
+    sqlite_target_of(target)->schema_version = 0;
+    plan_cache_clear(&sqlite_target_of(target)->plans);
 }
 
 /* Only this commit checkpoints. Its epoch shows that no failover has given the application the
@@ -83,14 +91,11 @@ static bool commit(struct target *target, const struct progress *step, struct er
 {
     sqlite_checkpoint_after_commits(target->db, true);
     bool ok = sql_finish(target->db, target_store_step(target, step, err), err);
+    if (!ok) {
+        rollback(target);
+    }
     sqlite_checkpoint_after_commits(target->db, false);
     return ok;
-}
-
-static void rollback(struct target *target)
-{
-    sql_rollback(target->db);
-    plan_cache_clear(&sqlite_target_of(target)->plans);
 }
 
 static bool check_promotion(struct target *target, const struct routes *routes, struct error *err)

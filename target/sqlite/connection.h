@@ -8,7 +8,7 @@
 struct sqlite_target {
     struct target base;
     struct plan_cache plans;
-    int64_t schema_version; /* That the plans were made for. */
+    int64_t schema_version; /* That the plans were made for; 0 after a rollback. */
     struct buf scratch;     /* For the value being converted. */
     struct table copied;    /* While a copy is open; it borrows from the definition. */
     struct arena copied_arena;
@@ -27,6 +27,10 @@ bool sqlite_target_apply(struct target *target, const struct change *change,
                          enum target_conflict *conflict, struct error *err);
 bool sqlite_target_force(struct target *target, const struct change *change,
                          enum target_conflict conflict, bool *whole, struct error *err);
+
+/* cascade.c: in a write transaction, after any change of schema or rollback. */
+
+bool sqlite_target_copy_log_triggers(struct target *target, struct error *err);
 
 /* check.c */
 

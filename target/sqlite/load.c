@@ -76,7 +76,7 @@ bool sqlite_target_load_begin(struct target *target, const struct definition *ta
         connection->copied = table_with_rowid(&connection->copied, &connection->copied_arena);
         sink->form = ROWS_VALUES_AND_ROWID;
     }
-    if (!sql_begin(target->db, SQL_WRITE, err) ||
+    if (!sql_begin(target->db, SQL_WRITE, err) || !sqlite_target_copy_log_triggers(target, err) ||
         !check_no_namesake(target, table->table.name, err)) {
         return false;
     }

@@ -148,6 +148,24 @@ Test(sqlite_standby, a_target_whose_rows_are_numbered_otherwise_still_follows)
     ASSERT_TEXT(scene_query(COPY, "SELECT quote(v) FROM t ORDER BY v"), "1\n2\n3");
 }
 
+Test(sqlite_standby, a_target_can_be_the_source_of_another_group)
+{
+    replicate(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, v); CREATE TABLE history (id);"
+        "CREATE TRIGGER noted AFTER INSERT ON t BEGIN INSERT INTO history VALUES (new.id); END",
+        "INSERT INTO t VALUES (1, 'a'), (2, 'b')");
+    LOCKSTEP_OK("group", "create", "next", "--source", COPY, "--target", "third.db");
+    LOCKSTEP_OK("queue", "add", "onward", "--group", "next", "--tables", "*");
+    LOCKSTEP_OK("load", "next");
+    LOCKSTEP_START("run", "next");
+    scene_sql(APP, "INSERT INTO t VALUES (3, 'c'); UPDATE t SET v = 'z' WHERE id = 1;"
+                   "DELETE FROM t WHERE id = 2");
+    catch_up();
+    LOCKSTEP_OK("wait", "next", "--timeout", "40");
+    ASSERT_TEXT(scene_query("third.db", "SELECT * FROM t"), "1|z\n3|c");
+    ASSERT_TEXT(scene_query("third.db", "SELECT * FROM history"), "1\n2\n3");
+}
+
 static void assert_searchable(const char *path)
 {
     ASSERT_TEXT(scene_query(path, "SELECT rowid, * FROM five ('fox') ORDER BY rowid"),
