@@ -20,6 +20,10 @@
  */
 #define FACT_COLUMN_ORDER "column_order"
 
+/* A key, unique constraint or index that the other kind of database can have too. Its value is its
+ * quoted columns in parentheses, after "UNIQUE " if it is. */
+#define FACT_PORTABLE_INDEX "portable_index"
+
 /* What a role is to the user that Lockstep connects as. */
 #define FACT_ROLE "role"
 #define ROLE_IS_SELF "self"

@@ -158,3 +158,46 @@ Test(translation, postgresql_to_sqlite)
     assert_refused(FILE_URL, "INSERT INTO users (mail) VALUES ('new')", "UNIQUE");
     assert_refused(FILE_URL, "INSERT INTO users (mail, rank) VALUES ('b', NULL)", "NOT NULL");
 }
+
+static void assert_audit(const char *difference)
+{
+    struct outcome audited = LOCKSTEP("verify", "g");
+    const char *printed = scene_format("%s%s", audited.out, audited.err);
+    cr_assert_eq(audited.code, difference != NULL ? 3 : 0, "%s", printed);
+    ASSERT_CONTAINS(printed, difference != NULL ? difference : "");
+}
+
+static void audit_indexes(const char *source, const char *target)
+{
+    scene_sql(source, "CREATE TABLE items (id INTEGER PRIMARY KEY, a INT, b INT, \"C\" INT UNIQUE);"
+                      "CREATE INDEX partial ON items (b) WHERE b > 0");
+    load(source, target);
+    struct process *run = LOCKSTEP_START("run", "g");
+    scene_sql(target, "CREATE INDEX extra ON items (a, b)");
+    scene_sql(source, "CREATE INDEX by_a ON items (a)");
+    assert_audit(NULL);
+
+    scene_sql(source, "CREATE UNIQUE INDEX pair ON items (a, b); CREATE INDEX by_b ON items (b)");
+    AWAIT(strstr(LOCKSTEP("status", "g").out, "the target lacks index by_b of items") != NULL);
+    LOCKSTEP_EXITS(3, "failover", "g", "--dry-run");
+    assert_audit("the target lacks unique index pair of items, on (\"a\", \"b\")");
+    scene_sql(target, "CREATE UNIQUE INDEX any_name ON items (b, a)");
+    assert_audit(NULL);
+
+    scene_sql(target, "CREATE UNIQUE INDEX strict ON items (a)");
+    assert_audit("only the target has unique index strict of items");
+    LOCKSTEP_OK("modify", "g", "ignore_objects=index:items.strict");
+    assert_audit(NULL);
+    cr_assert_eq(process_kill(run, SIGTERM).code, 0);
+    LOCKSTEP_OK("failover", "g");
+}
+
+Test(translation, indexes_are_audited_at_postgresql)
+{
+    audit_indexes(FILE_URL, pg_server_url(pg_server_new(NULL), "standby"));
+}
+
+Test(translation, indexes_are_audited_at_sqlite)
+{
+    audit_indexes(pg_server_url(pg_server_new(NULL), "shop"), FILE_URL);
+}

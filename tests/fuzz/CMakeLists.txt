@@ -5,8 +5,10 @@ set(patterns
     base/secret base/sql_rows base/text base/timestamp base/url base/webhook
     message/change message/decode* message/encode message/frame message/json/* message/json_write
     message/object_list message/record_* message/table
+    message/money message/portable_default
     queue/channel/body queue/channel/protocol queue/kafka/address queue/kafka/record
-    audit/sqlite/clauses audit/tokens message/facts target/number target/sqlite/partition_condition
+    audit/sqlite/clauses audit/tokens message/facts
+    target/money target/number target/sqlite/partition_condition
     coordinator/amend coordinator/catalog coordinator/settings coordinator/sourcing
     coordinator/table_list coordinator/view
     capture/channel/codec_* capture/postgres/pgoutput capture/postgres/relations

@@ -1,0 +1,65 @@
+/* Column defaults as catalogs give them, and a server's text for money. A constant must be of a
+ * kind that a change can carry, and an amount must give its count back. */
+#include "base/mem.h"
+#include "message/portable_dialect.h"
+#include "target/money.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+static void check_default(const struct portable_column *column)
+{
+    const struct value *constant = &column->constant;
+    if (column->default_kind == DEFAULT_CONSTANT && constant->kind != VALUE_INT) {
+        REQUIRE(constant->kind == VALUE_BYTES || strlen(constant->data) == constant->size);
+    }
+}
+
+static void check_count(int64_t count, int scale, struct arena *arena)
+{
+    struct buf sent = {0};
+    struct buf stored = {0};
+    money_add_count(&sent, count);
+    struct value value = {.kind = VALUE_TEXT, .size = (uint32_t)sent.size, .data = sent.data};
+    money_to_amounts(&value, scale, arena);
+    REQUIRE(money_to_counts(value.data, value.size, scale, &stored));
+    REQUIRE(strcmp(buf_text(&sent), buf_text(&stored)) == 0);
+    buf_free(&sent);
+    buf_free(&stored);
+}
+
+void fuzz_one(struct wire input)
+{
+    struct arena arena = {0};
+    const char *text = arena_copy(&arena, input.at, input.left);
+    int scale = (int)(input.left % 11);
+    struct portable_column column = {0};
+    portable_read_sqlite_default(text, &arena, &column);
+    check_default(&column);
+    portable_read_postgres_default(text, &arena, &column);
+    check_default(&column);
+
+    struct value value = {.kind = VALUE_TEXT, .size = (uint32_t)input.left, .data = text};
+    struct buf counts = {0};
+    money_to_amounts(&value, scale, &arena);
+    (void)money_to_counts(value.data, value.size, scale, &counts);
+    int64_t count = 0;
+    memcpy(&count, text, input.left < sizeof count ? input.left : sizeof count);
+    check_count(count, scale, &arena);
+    buf_free(&counts);
+    arena_free(&arena);
+}
+
+void fuzz_make_seeds(void)
+{
+    static const char *const seeds[] = {
+        "'it''s'::text",
+        "(-1.5e3)::numeric",
+        "x'00ff'",
+        "datetime('now')",
+        "[0:2]={\"-$1,000.50\",NULL,$0.05}",
+    };
+    for (size_t i = 0; i < COUNT_OF(seeds); i++) {
+        fuzz_seed(seeds[i], strlen(seeds[i]));
+    }
+}
