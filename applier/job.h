@@ -10,13 +10,17 @@
 
 #include <stdatomic.h>
 
-/* What an applier's agents share. Only `cancelled` changes while they apply. */
+/* What an applier's agents share. Only `cancelled` and `orderings` change while they apply. */
 struct agent_context {
     const struct control *control; /* To open connections of their own from. */
     struct publisher publisher;
     struct url target;
     struct url store;
     struct table_set *tables;
+    /* For target_options. The turn ends if either of the first two changes. */
+    bool mirrors_source;
+    struct object_list ignored;
+    struct ordering_basis *orderings;
     struct table_copies copies; /* Read by each claim, which runs alone. */
     atomic_bool cancelled;      /* Long work gives up. */
 };

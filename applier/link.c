@@ -150,6 +150,9 @@ struct target *link_get(struct link *link, const struct settings *settings, bool
     }
     struct target_options options = {
         .group = link->context->publisher.group,
+        .mirrors_source = link->context->mirrors_source,
+        .ignored = link->context->ignored,
+        .orderings = link->context->orderings,
         .lock_timeout_ms = (int)settings->lock_timeout_ms,
         .connect_timeout_ms = (int)settings->connect_timeout_ms,
     };

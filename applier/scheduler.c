@@ -144,6 +144,22 @@ static void move_on(struct scheduler *scheduler, uint64_t first_done, int64_t no
     dependencies_release(&scheduler->window, first_done, scheduler->analysed_end, now_us);
 }
 
+/* Waits were worked out from the target's tables as they were, and those may have changed. */
+static void place_all_again(struct scheduler *scheduler)
+{
+    struct window *window = &scheduler->window;
+    for (uint64_t i = window->head; i < window->tail; i++) {
+        window_at(window, i)->wait_count = 0;
+        window_at(window, i)->key_count = 0;
+    }
+    window->key_count = 0;
+    window->placed = scheduler->analysed_end = window->head;
+    dependencies_free(scheduler->dependencies);
+    scheduler->dependencies = dependencies_new();
+    scheduler->memo = (struct pick_memo){0};
+    scheduler->has_unseen = false;
+}
+
 bool scheduler_sync(struct scheduler *scheduler, const struct progress *progress, int64_t now_us)
 {
     if (!progress_covers(progress, &scheduler->applied)) {
@@ -160,8 +176,7 @@ bool scheduler_sync(struct scheduler *scheduler, const struct progress *progress
         }
     }
     move_on(scheduler, first_done, now_us);
-    dependencies_fence(scheduler->dependencies, window);
-    scheduler->memo = (struct pick_memo){0};
+    place_all_again(scheduler);
     return true;
 }
 

@@ -54,8 +54,8 @@ const struct work *scheduler_unplaced(struct scheduler *scheduler,
                                       const struct schedule_rules *rules);
 void scheduler_place(struct scheduler *scheduler, const struct reach *reach);
 
-/* Takes up the target's progress, while no batch is out. Keys placed before and after this need not
- * be comparable. False, changing nothing, if the target has lost something that it had committed.
+/* Takes up the target's progress, while no batch is out. All that is left has to be placed
+ * again. False, changing nothing, if the target has lost something that it had committed.
  */
 bool scheduler_sync(struct scheduler *scheduler, const struct progress *progress, int64_t now_us);
 

@@ -98,6 +98,8 @@ static void take_apart(struct turn *turn)
     table_copies_free(&turn->context.copies);
     url_free(&turn->context.store);
     url_free(&turn->context.target);
+    ordering_basis_free(turn->context.orderings);
+    arena_free(&turn->arena);
     free(turn->target);
     free(turn->group);
 }
@@ -116,6 +118,9 @@ bool turn_run(struct control *control, struct group_view **view,
         .context = {.control = control, .tables = table_set_new()},
     };
     turn.context.publisher = (struct publisher){.group = turn.group, .queue = options->queue};
+    turn.context.mirrors_source = stores_source_is_postgres(*view);
+    turn.context.ignored = object_list_copy(&(*view)->ignored_objects, &turn.arena);
+    turn.context.orderings = ordering_basis_new();
     bool ok = assemble(&turn, err);
     if (ok) {
         ok = turn_loop(&turn, err);

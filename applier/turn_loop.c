@@ -15,6 +15,7 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "coordinator/stores.h"
 
 #include <poll.h>
 
@@ -107,7 +108,9 @@ static bool read_view(struct turn *turn, struct error *err)
     enum group_phase phase = turn->options->mode == APPLIER_DRAIN ? GROUP_FAILED_OVER : GROUP_OPEN;
     turn->row = view_queue(view, turn->options->queue);
     if (turn->row == NULL || turn->row->epoch != turn->context.publisher.epoch ||
-        view->phase != phase || !text_equal(view->target, turn->target)) {
+        view->phase != phase || !text_equal(view->target, turn->target) ||
+        stores_source_is_postgres(view) != turn->context.mirrors_source ||
+        !object_list_equal(&view->ignored_objects, &turn->context.ignored)) {
         return error_set(err, ERROR_FENCED, "queue %s was taken over or its group changed",
                          turn->options->queue);
     }

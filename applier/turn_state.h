@@ -16,6 +16,7 @@ struct turn {
     char *group;
     char *target; /* As stored when the turn began. */
 
+    struct arena arena;
     struct agent_context context;
     struct queue *queue;
     struct latency *latency;

@@ -143,6 +143,7 @@ static bool claim(struct writer *writer, struct job *job)
 {
     struct agent_context *context = writer->context;
     table_copies_free(&context->copies);
+    ordering_basis_clear(context->orderings);
     return target_claim(writer->target, context->publisher.queue, &job->epoch, &job->progress,
                         &job->error) &&
            CRASH_POINT("apply.claimed_target") &&

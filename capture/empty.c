@@ -66,6 +66,7 @@ static bool fill_target(struct emptiness *check, struct error *err)
     const struct group_view *view = check->view;
     const struct target_options options = {
         .group = view->name,
+        .ignored = view->ignored_objects,
         .lock_timeout_ms = (int)view->settings.lock_timeout_ms,
     };
     struct url source_url = {0};

@@ -1,5 +1,7 @@
 #include "coordinator/stores.h"
 
+#include "base/text.h"
+
 struct queue *stores_open_queue(const struct control *control, const struct group_view *view,
                                 const struct queue_view *queue, int timeout_ms, struct error *err)
 {
@@ -37,6 +39,12 @@ bool stores_is_elsewhere(struct control *control, const struct queue_view *queue
            control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
 }
 
+/* Each kind of source words its stored identity in its own way. */
+bool stores_source_is_postgres(const struct group_view *view)
+{
+    return view->source_identity != NULL && text_starts_with(view->source_identity, "system ");
+}
+
 static struct target *open_target(const struct control *control, const struct group_view *view,
                                   const struct target_options *options, struct error *err)
 {
@@ -58,6 +66,8 @@ struct target *stores_open_target(const struct control *control, const struct gr
     const struct target_options options = {
         .group = view->name,
         .read_only = read_only,
+        .mirrors_source = stores_source_is_postgres(view),
+        .ignored = view->ignored_objects,
         .lock_timeout_ms = timeout_ms,
     };
     return open_target(control, view, &options, err);

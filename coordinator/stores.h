@@ -18,6 +18,9 @@ bool stores_queue_info(const struct control *control, const struct group_view *v
  * running and has no complaint. What it has published then stands in for the store. */
 bool stores_is_elsewhere(struct control *control, const struct queue_view *queue);
 
+/* Whether the group has been set up at a PostgreSQL source, which this host need not reach. */
+bool stores_source_is_postgres(const struct group_view *view);
+
 struct target *stores_open_target(const struct control *control, const struct group_view *view,
                                   bool read_only, int timeout_ms, struct error *err);
 

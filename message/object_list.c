@@ -15,6 +15,24 @@ static const char *const kinds[] = {
     "setting",      "table",      "trigger",   "type",     "view",
 };
 
+struct object_list object_list_copy(const struct object_list *list, struct arena *arena)
+{
+    const char **entries = (const char **)arena_alloc(arena, list->count, sizeof *entries);
+    for (size_t i = 0; i < list->count; i++) {
+        entries[i] = arena_strdup(arena, list->entries[i]);
+    }
+    return (struct object_list){entries, list->count};
+}
+
+bool object_list_equal(const struct object_list *a, const struct object_list *b)
+{
+    bool equal = a->count == b->count;
+    for (size_t i = 0; equal && i < a->count; i++) {
+        equal = text_equal(a->entries[i], b->entries[i]);
+    }
+    return equal;
+}
+
 /* NULL if the entry is of another kind. */
 static const char *glob_of(const char *entry, const char *kind)
 {

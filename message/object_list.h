@@ -2,7 +2,7 @@
 #ifndef MESSAGE_OBJECT_LIST_H
 #define MESSAGE_OBJECT_LIST_H
 
-#include "base/error.h"
+#include "base/arena.h"
 
 #include <stddef.h>
 
@@ -11,6 +11,9 @@ struct object_list {
     const char *const *entries;
     size_t count;
 };
+
+struct object_list object_list_copy(const struct object_list *list, struct arena *arena);
+bool object_list_equal(const struct object_list *a, const struct object_list *b);
 
 /* An entry without a known kind or a glob is ERROR_INPUT. */
 bool object_list_check(const struct object_list *list, struct error *err);

@@ -47,9 +47,19 @@ static bool open_source(struct load *load, struct error *err)
            control_resolve(load->control, load->view->target, &load->target_url, err);
 }
 
+struct target_options load_target_options(const struct load *load)
+{
+    return (struct target_options){
+        .group = load->group,
+        .lock_timeout_ms = load->timeout_ms,
+        .mirrors_source = load->source_url.kind == URL_POSTGRES,
+        .ignored = load->view->ignored_objects,
+    };
+}
+
 static bool open_target(struct load *load, struct error *err)
 {
-    struct target_options options = {.group = load->group, .lock_timeout_ms = load->timeout_ms};
+    struct target_options options = load_target_options(load);
     load->target = target_create(&load->target_url, &options, err);
     return load->target != NULL &&
            (!control_has_leases(load->control) || target_end_copies(load->target, err));

@@ -146,7 +146,7 @@ static void *work(void *context)
     struct crew *crew = context;
     struct load *load = crew->load;
     struct error err = {0};
-    struct target_options options = {.group = load->group, .lock_timeout_ms = load->timeout_ms};
+    struct target_options options = load_target_options(load);
     struct target *target = target_open(&load->target_url, &options, &err);
     bool ok = target != NULL;
     for (struct job *job; ok && (job = take_job(crew)) != NULL;) {

@@ -43,6 +43,10 @@ struct load {
     struct arena arena;
 };
 
+/* load.c */
+
+struct target_options load_target_options(const struct load *load);
+
 /* load_plan.c */
 
 /* Decides each table's step, or refuses. Changes nothing. */

@@ -20,6 +20,12 @@ struct target {
     char *copying;  /* The table whose copy is open; NULL if none is. */
     char *diverged; /* What the open transaction could not apply; NULL if nothing. */
     bool read_only;
+    bool writes_old_rows;
+    /* As in target_options. */
+    bool mirrors_source;
+    struct object_list ignored;
+    struct ordering_basis *orderings;
+    struct arena arena;
 };
 
 /* Those of scan.h. */
@@ -73,6 +79,8 @@ struct target_ops {
     void (*check)(struct target *target, const struct target_demands *demands,
                   struct checklist *list);
     bool (*check_promotion)(struct target *target, const struct routes *routes, struct error *err);
+    /* Puts back the objects that it altered in order to replicate; NULL if it alters none. */
+    bool (*restore_objects)(struct target *target, struct error *err);
     /* NULL if there is nothing to do. */
     bool (*promote)(struct target *target, const struct promotion_request *request,
                     struct arena *arena, struct promotion *promotion, struct error *err);
@@ -108,6 +116,8 @@ extern const struct target_ops sqlite_target_ops;
 extern const struct target_ops postgres_target_ops;
 
 const struct target_ops *target_backend_for(const struct url *url);
+
+bool target_restore_objects(struct target *target, struct error *err);
 
 /* Inside the transaction of a copy: records that `target->copying` is as it was at `lsn`. */
 bool target_store_copy(struct target *target, lsn_t lsn, struct error *err);

@@ -6,8 +6,9 @@ bool target_promote(struct target *target, const struct promotion_request *reque
                     struct arena *arena, struct promotion *promotion, struct error *err)
 {
     *promotion = (struct promotion){0};
-    return target->ops->promote == NULL ||
-           target->ops->promote(target, request, arena, promotion, err);
+    return (target->ops->promote == NULL ||
+            target->ops->promote(target, request, arena, promotion, err)) &&
+           target_restore_objects(target, err);
 }
 
 bool target_check_promotion(struct target *target, const struct routes *routes, struct error *err)

@@ -223,7 +223,7 @@ bool target_forget(struct target *target, const char *queue, struct error *err)
         "DELETE FROM lockstep_ranges WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
         "DELETE FROM lockstep_copies WHERE mcgname = $1 AND CAST($2 AS TEXT) IS NULL",
     };
-    if (!begin_write(target, err)) {
+    if ((queue == NULL && !target_restore_objects(target, err)) || !begin_write(target, err)) {
         return false;
     }
     bool ok = true;

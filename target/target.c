@@ -23,6 +23,9 @@ struct target *target_open(const struct url *url, const struct target_options *o
         target->ops = ops;
         target->group = mem_strdup(options->group);
         target->read_only = options->read_only;
+        target->mirrors_source = options->mirrors_source;
+        target->ignored = object_list_copy(&options->ignored, &target->arena);
+        target->orderings = options->orderings;
     }
     return target;
 }
@@ -32,6 +35,7 @@ void target_free(struct target *target)
     if (target != NULL) {
         target_rollback(target);
         free(target->group);
+        arena_free(&target->arena);
         target->ops->close(target);
     }
 }
@@ -46,6 +50,16 @@ void target_cancel(struct target *target)
 bool target_is_parallel(const struct url *url)
 {
     return target_backend_for(url)->parallel;
+}
+
+bool target_restore_objects(struct target *target, struct error *err)
+{
+    return target->ops->restore_objects == NULL || target->ops->restore_objects(target, err);
+}
+
+void target_admit_old_rows(struct target *target)
+{
+    target->writes_old_rows = true;
 }
 
 static void end_transaction(struct target *target)

@@ -8,6 +8,8 @@
 
 #include "base/url.h"
 #include "message/change.h"
+#include "message/object_list.h"
+#include "target/ordering_basis.h"
 #include "target/progress.h"
 
 struct target;
@@ -18,6 +20,11 @@ struct target_options {
     int lock_timeout_ms;    /* Past it, ERROR_HELD. */
     int connect_timeout_ms; /* 0 for the back end's own. */
     int answer_timeout_ms;  /* For each answer of a server to a read; 0 for none. */
+    /* The source is PostgreSQL, so a PostgreSQL target's triggers and constraints are copies of
+     * those that its rows have been through, except the `ignored` ones. The list is copied. */
+    bool mirrors_source;
+    struct object_list ignored;
+    struct ordering_basis *orderings; /* An applier's, which outlives the connection; or NULL. */
 };
 
 struct target *target_open(const struct url *url, const struct target_options *options,
@@ -64,7 +71,8 @@ bool target_count_divergences(struct target *target, const char *queue, int64_t 
 bool target_clear_diverged(struct target *target, const char *queue, int64_t count,
                            struct error *err);
 
-/* Deletes a queue's progress, or with NULL the whole group's. */
+/* Deletes a queue's progress. With NULL it deletes the whole group's, and puts back the objects
+ * that were altered for it. */
 bool target_forget(struct target *target, const char *queue, struct error *err);
 
 /* Applying. A change's table must stay interned, in one set, for as long as the connection. */
@@ -74,6 +82,9 @@ enum target_conflict {
     CONFLICT_DUPLICATE, /* An insert or update met another row with its key or a unique value. */
     CONFLICT_MISSING,   /* An update or delete found no row. */
 };
+
+/* For a repair: the rows to come may be older than a constraint that was never validated. */
+void target_admit_old_rows(struct target *target);
 
 /* Starts a transaction that commits only while `epoch` is still the queue's. A back end may defer
  * work, so a failure here can be reported by a later call. */

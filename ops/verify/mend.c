@@ -135,6 +135,9 @@ bool verify_mend(struct verify *verify, const struct round *round, const struct 
     int64_t epoch = 0;
     bool ok = mender.target != NULL && claim(verify, round, queue, mender.target, &epoch, err) &&
               target_begin(mender.target, queue->name, epoch, err);
+    if (ok) {
+        target_admit_old_rows(mender.target);
+    }
     for (size_t i = 0; ok && i < verify->subject_count; i++) {
         const struct subject *subject = &verify->subjects[i];
         mender.scan = subject->scan;

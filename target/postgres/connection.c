@@ -7,6 +7,7 @@
 #include "target/postgres/ordering.h"
 #include "target/postgres/partition.h"
 #include "target/postgres/plan.h"
+#include "target/postgres/prepare.h"
 #include "target/postgres/promotion_check.h"
 
 #include <fcntl.h>
@@ -20,9 +21,8 @@
 
 /* Foreign keys cross queues, and the source has already run its cascades and triggers. A plan made
  * while a table was small would go on scanning it as it grows. */
-static bool prepare_to_write(struct sql *db, struct error *err)
+static bool prepare_to_write(struct sql *db, const char *quoted_user, struct error *err)
 {
-    const char *user = PQuser(postgres_handle(db));
     if (!sql_script(db,
                     "SELECT set_config('session_replication_role', 'replica', false)"
                     " WHERE current_setting('session_replication_role') <> 'replica';"
@@ -31,17 +31,17 @@ static bool prepare_to_write(struct sql *db, struct error *err)
                     err)) {
         return strcmp(postgres_sqlstate(db), NO_PRIVILEGE_SQLSTATE) == 0 &&
                error_hint(err,
-                          "GRANT SET ON PARAMETER session_replication_role TO \"%s\"; or, "
-                          "before PostgreSQL 15: ALTER ROLE \"%s\" SET "
+                          "GRANT SET ON PARAMETER session_replication_role TO %s; or, "
+                          "before PostgreSQL 15: ALTER ROLE %s SET "
                           "session_replication_role = replica;",
-                          user, user);
+                          quoted_user, quoted_user);
     }
     if (!schema_migrate(db, SCHEMA_TARGET, err)) {
         return strcmp(postgres_sqlstate(db), NO_PRIVILEGE_SQLSTATE) == 0 &&
                error_hint(err,
-                          "CREATE SCHEMA lockstep AUTHORIZATION \"%s\"; or connect as the "
+                          "CREATE SCHEMA lockstep AUTHORIZATION %s; or connect as the "
                           "role that owns that schema",
-                          user);
+                          quoted_user);
     }
     return pg_target_prepare_transactions(db, err);
 }
@@ -64,8 +64,12 @@ static struct target *open_target(const struct url *url, const struct target_opt
         return NULL;
     }
     enum schema_state schema;
-    if (options->read_only ? !schema_inspect(db, SCHEMA_TARGET, &schema, err)
-                           : !prepare_to_write(db, err)) {
+    struct buf user = {0};
+    buf_add_quoted(&user, PQuser(postgres_handle(db)), '"');
+    bool ok = options->read_only ? schema_inspect(db, SCHEMA_TARGET, &schema, err)
+                                 : prepare_to_write(db, buf_text(&user), err);
+    buf_free(&user);
+    if (!ok) {
         sql_close(db);
         return NULL;
     }
@@ -101,6 +105,7 @@ static void close_target(struct target *target)
     struct pg_target *connection = pg_target_of(target);
     pg_plans_free(connection->plans);
     pg_pipeline_free(connection->pipeline);
+    buf_free(&connection->suspended);
     url_free(&connection->url);
     PQfreeCancel(connection->cancel);
     close_and_await(target->db);
@@ -114,6 +119,7 @@ static void rollback(struct target *target)
     pg_load_abandon(target);
     sql_rollback(target->db);
     pg_plans_clear(connection->plans);
+    connection->suspended.size = 0;
 }
 
 const struct target_ops postgres_target_ops = {
@@ -139,6 +145,7 @@ const struct target_ops postgres_target_ops = {
     .check = pg_target_check,
     .carry_sequence = pg_target_carry_sequence,
     .check_promotion = pg_target_check_promotion,
+    .restore_objects = pg_prepare_undo,
     .promote = pg_target_promote,
     .view_begin = pg_view_begin,
     .view_share = pg_view_share,

@@ -7,6 +7,7 @@
 #ifndef TARGET_POSTGRES_CONNECTION_H
 #define TARGET_POSTGRES_CONNECTION_H
 
+#include "base/buf.h"
 #include "target/backend.h"
 #include "target/postgres/pipeline.h"
 
@@ -20,6 +21,7 @@ struct pg_target {
     struct pg_pipeline *pipeline;
     struct pg_plans *plans;
     struct pg_load *load;  /* The open copy of a table; or NULL. */
+    struct buf suspended;  /* Adds the constraints that the open transaction has dropped. */
     int64_t round_trip_us; /* The shortest that COPY has seen; 0 until then. */
     int64_t merged_us;     /* When a commit of this connection last merged the progress. */
     uint64_t copy_chances; /* Runs of inserts that were long enough for it. */

@@ -128,7 +128,8 @@ static bool check_scalar(const struct pg_column *column, const char *text, size_
             size--;
         }
         return modifier < 0 ||
-               count_characters(text, size) <= (size_t)(modifier - MODIFIER_OFFSET) ||
+               (column->takes_any_bytes ? size : count_characters(text, size)) <=
+                   (size_t)(modifier - MODIFIER_OFFSET) ||
                refuse(column, "text that long", err);
     case PG_BITS:
     case PG_VARBIT:
@@ -299,7 +300,7 @@ static bool add_value(const struct pg_column *column, const char *source_type,
     if (memchr(value->data, '\0', value->size) != NULL) {
         return refuse(column, "text with a NUL character", err);
     }
-    if (!text_is_utf8(value->data, value->size)) {
+    if (!column->takes_any_bytes && !text_is_utf8(value->data, value->size)) {
         return refuse(column, "text that is not UTF-8", err);
     }
     return add_checked(column, value->data, value->size, out, err);

@@ -318,15 +318,9 @@ bool pg_dump_check(struct sql *db, struct error *err)
 char *pg_dump_schema(struct sql *db, const struct url *url, struct error *err)
 {
     static const char *const options[] = {
-        "--schema-only",
-        "--format=custom",
-        "--no-publications",
-        "--no-subscriptions",
-        "--exclude-schema=lockstep",
-        "--quote-all-identifiers",
-        "--encoding=UTF8",
-        "--no-password",
-        "--lock-wait-timeout=60000",
+        "--schema-only",      "--format=custom",           "--no-publications",
+        "--no-subscriptions", "--exclude-schema=lockstep", "--quote-all-identifiers",
+        "--no-password",      "--lock-wait-timeout=60000",
     };
     char *folder = find_folder(PQserverVersion(postgres_handle(db)) / VERSION_PER_MAJOR, err);
     if (folder == NULL) {
@@ -338,6 +332,7 @@ char *pg_dump_schema(struct sql *db, const struct url *url, struct error *err)
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         add_argument(&dump, options[i], "");
     }
+    add_argument(&dump, "--encoding=", PQparameterStatus(postgres_handle(db), "client_encoding"));
     struct command print = {0};
     add_argument(&print, folder, "pg_restore");
     add_argument(&print, "--verbose", "");

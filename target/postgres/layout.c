@@ -22,15 +22,17 @@ static const char table_query[] =
     "  OR confrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))))::int,"
     " " PG_LAYOUT_FINGERPRINT "::bigint,"
     " coalesce(pg_partition_root(c.oid)::oid, c.oid)::bigint,"
-    " (EXISTS (SELECT FROM pg_trigger WHERE tgenabled IN ('A', 'R') AND tgrelid = ANY (c.oid"
-    "   || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))))"
-    "  OR EXISTS (SELECT FROM pg_rewrite WHERE ev_enabled IN ('A', 'R') AND ev_class = "
-    "c.oid))::int,"
+    " EXISTS (SELECT FROM pg_rewrite WHERE ev_enabled IN ('A', 'R') AND ev_class = c.oid)::int,"
     " (c.relchecks > 0 OR c.relkind = 'p' OR c.relispartition"
     "  OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '')"
     "  OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid"
-    "   AND (indexprs IS NOT NULL OR indpred IS NOT NULL)))::int"
-    " FROM pg_class c WHERE c.oid = $1::bigint::oid";
+    "   AND (indexprs IS NOT NULL OR indpred IS NOT NULL)))::int,"
+    " " PG_UNIQUE_INDEXES("c.oid") ", " PG_FIRING_TRIGGERS(
+        "c.oid") ","
+                 " (SELECT min(oid::regclass::text) FROM pg_class WHERE oid = ANY (" PG_FAMILY(
+                     "c.oid") ")"
+                              "  AND relkind = 'r' AND relpersistence = 'u')"
+                              " FROM pg_class c WHERE c.oid = $1::bigint::oid";
 
 /* `peeled` steps through domains, and once from an array to its elements. `base` is the first step
  * that is no domain, and `leaf` the last. */
@@ -123,12 +125,19 @@ static bool read_table(struct sql *db, struct pg_layout *layout, struct error *e
         error_record(err, ERROR_FAILED, "table %s: schema lockstep is reserved in the target",
                      layout->name);
         ok = error_hint(err, "add the table to ignore_tables, and skip this transaction");
+    } else if (sql_rows_text(rows, 9) != NULL) {
+        error_record(err, ERROR_INPUT,
+                     "table %s: %s is unlogged in the target, so a crash there would empty it",
+                     layout->name, sql_rows_text(rows, 9));
+        ok = error_hint(err, "ALTER TABLE %s SET LOGGED;", sql_rows_text(rows, 9));
     } else {
+        layout->unique_indexes = sql_rows_int(rows, 7);
+        layout->firing_triggers = sql_rows_int(rows, 8);
         layout->partitioned = sql_rows_text(rows, 0)[0] == 'p';
         layout->referenced = sql_rows_int(rows, 2) != 0;
         layout->fingerprint = sql_rows_int(rows, 3);
         layout->root_oid = sql_rows_int(rows, 4);
-        layout->reacts = sql_rows_int(rows, 5) != 0;
+        layout->reacts = sql_rows_int(rows, 5) != 0 || layout->firing_triggers != 0;
         layout->judges_rows = sql_rows_int(rows, 6) != 0;
     }
     sql_rows_free(rows);
@@ -142,6 +151,7 @@ static bool read_columns(struct sql *db, struct arena *arena, struct pg_layout *
     if (rows == NULL) {
         return false;
     }
+    const char *encoding = PQparameterStatus(postgres_handle(db), "server_encoding");
     layout->columns = arena_alloc(arena, sql_rows_count(rows), sizeof *layout->columns);
     while (sql_rows_next(rows)) {
         layout->columns[layout->column_count++] = (struct pg_column){
@@ -161,6 +171,7 @@ static bool read_columns(struct sql *db, struct arena *arena, struct pg_layout *
             .identity_always = sql_rows_int(rows, 13) != 0,
             .expression = arena_strdup(arena, sql_rows_text(rows, 14)),
             .not_null = sql_rows_int(rows, 15) != 0,
+            .takes_any_bytes = text_equal(encoding, "SQL_ASCII"),
             .in_unbounded_index = sql_rows_int(rows, 16) != 0,
         };
     }

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/postgres.h"
+#include "target/postgres/catalog.h"
 
 /* The families of types that pg_convert treats differently. */
 enum pg_family {
@@ -43,6 +44,7 @@ struct pg_column {
     bool equal_is_same;      /* It has "=", and that holds only between identical values. */
     const char *indexed_by;  /* The equality of a B-tree that has it, as SQL; or NULL. */
     bool in_unbounded_index; /* An index has it, and may find a value too long. */
+    bool takes_any_bytes;    /* Its database is SQL_ASCII. */
     bool not_null;
     bool generated;
     bool identity_always;
@@ -77,6 +79,8 @@ struct pg_layout {
     int64_t oid;
     int64_t root_oid; /* Of the table that it is a partition of; else its own. */
     int64_t fingerprint;
+    int64_t unique_indexes;  /* PG_UNIQUE_INDEXES */
+    int64_t firing_triggers; /* PG_FIRING_TRIGGERS */
     bool partitioned;
     bool referenced; /* By a foreign key, so TRUNCATE would be refused. */
     bool reacts;     /* It or a partition has a trigger or a rule that fires on a replica. */
@@ -88,20 +92,8 @@ struct pg_layout {
     const struct pg_index *indexes; /* The primary key comes first. */
 };
 
-/* SQL for a number that changes with the columns, indexes, checks, triggers or rules of the
- * pg_class row `c`. */
-#define PG_LAYOUT_FINGERPRINT                                                                      \
-    "(c.oid::bigint + c.relchecks"                                                                 \
-    " + (SELECT coalesce(sum(xmin::text::bigint), 0) FROM pg_trigger"                              \
-    "    WHERE c.relhastriggers AND tgrelid = c.oid)"                                              \
-    " + (SELECT coalesce(sum(xmin::text::bigint), 0) FROM pg_rewrite"                              \
-    "    WHERE c.relhasrules AND ev_class = c.oid)"                                                \
-    " + (SELECT coalesce(sum(xmin::text::bigint), 0) FROM pg_attribute"                            \
-    "    WHERE attrelid = c.oid AND attnum > 0)"                                                   \
-    " + (SELECT coalesce(sum(indexrelid::bigint), 0) FROM pg_index WHERE indrelid = c.oid))"
-
-/* Everything is allocated in `arena`. A name that is missing, is no table or is one of our own is
- * an error that says so. */
+/* Everything is allocated in `arena`. A name that is missing, is no table, is unlogged or is one of
+ * our own is an error that says so. */
 bool pg_layout_read(struct sql *db, const char *name, struct arena *arena, struct pg_layout *layout,
                     struct error *err);
 

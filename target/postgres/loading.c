@@ -7,6 +7,7 @@
 #include "target/postgres/attempt.h"
 #include "target/postgres/connection.h"
 #include "target/postgres/copy_in.h"
+#include "target/postgres/prepare.h"
 
 #include <stdlib.h>
 
@@ -121,9 +122,7 @@ static bool make_room(struct sql *db, struct pg_load *load, const struct definit
     const struct pg_layout *layout = &load->layout;
     bool has_rows = false;
     bool alone = false;
-    if (!sql_script(db, arena_format(&load->arena, "LOCK %s IN EXCLUSIVE MODE", layout->rows),
-                    err) ||
-        !any_row(db, layout, &has_rows, err)) {
+    if (!any_row(db, layout, &has_rows, err)) {
         return false;
     }
     if (has_rows && !replace) {
@@ -146,10 +145,8 @@ bool pg_load_begin(struct target *target, const struct definition *table, enum u
     struct pg_load *load = mem_zeroed(1, sizeof *load);
     pg_target_of(target)->load = load;
     bool truncated = false;
-    if (!sql_begin(db, SQL_WRITE, err) ||
-        !sql_exec(db, "SELECT pg_advisory_xact_lock_shared(lockstep.queue_lock($1, $2))",
-                  SQL_ARGS(sql_text(target->group), sql_text(TARGET_COPIES)), err) ||
-        !pg_layout_read(db, table->table.name, &load->arena, &load->layout, err) ||
+    if (!pg_prepare_to_load(pg_target_of(target), table->table.name, &load->arena, &load->layout,
+                            err) ||
         !make_room(db, load, table, replace, &truncated, err)) {
         return false;
     }
@@ -165,7 +162,7 @@ bool pg_load_commit(struct target *target, lsn_t lsn, struct error *err)
     /* Without statistics, the first changes applied could each scan the table. */
     buf_add_format(&load->rebuild, "ANALYZE %s", load->layout.quoted);
     bool ok = pg_copy_in_finish(load->copy, err) && sql_script(db, buf_text(&load->rebuild), err) &&
-              target_store_copy(target, lsn, err);
+              pg_prepare_finish(pg_target_of(target), err) && target_store_copy(target, lsn, err);
     pg_load_abandon(target);
     return sql_finish(db, ok, err);
 }

@@ -2,16 +2,16 @@
 
 #include "base/postgres.h"
 #include "target/backend.h"
+#include "target/postgres/catalog.h"
+#include "target/postgres/triggers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* Only catalogs are read, by functions that lock no table, so a table that is blocked can still be
- * described. `family` is the table with its partitions. */
+ * described. */
 static const char key_query[] =
-    "WITH RECURSIVE family(oid) AS (SELECT $1::bigint::oid UNION"
-    "  SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)"
-    " SELECT a.attname::text, format_type(a.atttypid, a.atttypmod),"
+    "SELECT a.attname::text, format_type(a.atttypid, a.atttypmod),"
     "  a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype),"
     /* Equal only if spelled alike, whoever spells them. */
     "  a.atttypid IN ('text'::regtype, 'varchar'::regtype),"
@@ -27,14 +27,11 @@ static const char key_query[] =
     " WHERE i.indrelid = $1::bigint::oid AND i.indisunique AND i.indisvalid AND i.indimmediate"
     "  AND NOT i.indisexclusion AND i.indpred IS NULL AND i.indexprs IS NULL"
     "  AND NOT EXISTS (SELECT FROM pg_index x JOIN pg_class c ON c.oid = x.indexrelid"
-    "   WHERE x.indrelid IN (SELECT oid FROM family) AND (x.indisunique OR x.indisexclusion)"
-    "   AND x.indexrelid <> i.indexrelid AND NOT c.relispartition)"
-    /* Triggers and rules that fire on a replica can do anything. */
-    "  AND NOT EXISTS (SELECT FROM pg_trigger"
-    "   WHERE tgrelid IN (SELECT oid FROM family) AND tgenabled IN ('A', 'R'))"
-    "  AND NOT EXISTS (SELECT FROM pg_rewrite"
-    "   WHERE ev_class IN (SELECT oid FROM family) AND ev_enabled IN ('A', 'R'))"
-    " ORDER BY k";
+    "   WHERE x.indrelid = ANY (" PG_FAMILY(
+        "$1::bigint::oid") ")"
+                           "   AND (x.indisunique OR x.indisexclusion)"
+                           "   AND x.indexrelid <> i.indexrelid AND NOT c.relispartition)"
+                           " ORDER BY k";
 
 enum {
     KEY_NAME,
@@ -77,6 +74,23 @@ static bool read_key(struct sql *db, const struct table *table, struct ordering 
     return true;
 }
 
+/* The indexes are noted before the key is read, so one that comes in between is taken for new. */
+static bool describe(struct target *target, const struct table *table, struct ordering *ordering,
+                     struct error *err)
+{
+    int64_t indexes = 0;
+    bool fire = false;
+    /* Triggers and rules that fire on a replica can do anything. */
+    bool ok = sql_query_int(target->db, "SELECT " PG_UNIQUE_INDEXES("$1::bigint::oid"),
+                            SQL_ARGS(sql_int(ordering->identity)), &indexes, err) &&
+              pg_triggers_will_fire(target, table->name, ordering->identity, &fire, err) &&
+              (fire || read_key(target->db, table, ordering, err));
+    if (ok && ordering->part_count > 0) {
+        ordering_basis_note(target->orderings, table->name, indexes);
+    }
+    return ok;
+}
+
 bool pg_ordering(struct target *target, const struct table *table, struct ordering *ordering,
                  struct error *err)
 {
@@ -88,5 +102,5 @@ bool pg_ordering(struct target *target, const struct table *table, struct orderi
                             SQL_ARGS(sql_int(oid)), &ordering->identity, err);
     free(quoted);
     /* A partition that is changed under its own name has its root's identity, and no key. */
-    return ok && (ordering->identity != oid || read_key(target->db, table, ordering, err));
+    return ok && (ordering->identity != oid || describe(target, table, ordering, err));
 }

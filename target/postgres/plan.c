@@ -2,7 +2,9 @@
 
 #include "base/mem.h"
 #include "target/postgres/convert.h"
+#include "target/postgres/guard.h"
 #include "target/postgres/missing.h"
+#include "target/postgres/prepare.h"
 #include "target/postgres/rules.h"
 #include "target/postgres/set_statement.h"
 #include "target/postgres/statement.h"
@@ -86,10 +88,11 @@ static void note_index(struct pg_plan *plan, const struct pg_index *index)
     }
 }
 
-static struct pg_plan *make_plan(struct sql *db, const struct table *source, struct error *err)
+static struct pg_plan *make_plan(struct pg_target *connection, const struct table *source,
+                                 bool careful, struct error *err)
 {
     struct pg_plan *plan = mem_zeroed(1, sizeof *plan);
-    if (!pg_layout_read(db, source->name, &plan->arena, &plan->layout, err)) {
+    if (!pg_prepare_to_apply(connection, source->name, careful, &plan->arena, &plan->layout, err)) {
         free_plan(plan);
         return NULL;
     }
@@ -124,6 +127,7 @@ static bool drop_statements(struct pg_target *connection, struct error *err)
         if (plans->by_table_id[i] != NULL) {
             map_free(&plans->by_table_id[i]->statements, free);
             plans->by_table_id[i]->guard[0] = '\0';
+            plans->by_table_id[i]->partition_guard[0] = '\0';
         }
     }
     bool ok = rows != NULL && sql_rows_next(rows) &&
@@ -149,40 +153,39 @@ void pg_plan_name_table(void *context, const PGresult *result, struct error *err
     error_record_context(err, "table %s", plan->layout.name);
 }
 
-/* Naming the table locks it, and has the server plan the guard again after any change to it. Only
- * then is the fingerprint worked out, so as a rule a guard costs next to nothing. */
-static void write_guard(struct buf *out, const struct pg_layout *layout)
+/* `name` is one of the plan's, and empty until the guard has been prepared. */
+static bool send_guard(struct pg_target *connection, struct pg_plan *plan, char *name,
+                       void (*write)(struct buf *, const struct pg_layout *), struct error *err)
 {
-    struct buf query = {0};
-    buf_add_text(&query, "SELECT " PG_LAYOUT_FINGERPRINT " FROM pg_class c WHERE c.oid = ");
-    buf_add_quoted(&query, layout->quoted, '\'');
-    buf_add_text(&query, "::regclass");
-    buf_add_text(out,
-                 "SELECT lockstep.refuse('object_in_use', 'it has just been altered in the target')"
-                 " WHERE lockstep.ask_when_planning(");
-    buf_add_quoted(out, buf_text(&query), '\'');
-    buf_add_format(out,
-                   ") IS DISTINCT FROM %" PRId64 " OR EXISTS (SELECT FROM ONLY %s WHERE false)",
-                   layout->fingerprint, layout->quoted);
-    buf_free(&query);
-}
-
-static bool send_guard(struct pg_target *connection, struct pg_plan *plan, struct error *err)
-{
-    if (plan->guard[0] == '\0') {
+    if (name[0] == '\0') {
         struct buf text = {0};
-        write_guard(&text, &plan->layout);
-        bool ok = name_statement(connection, plan->guard, sizeof plan->guard, err) &&
-                  pg_pipeline_prepare(connection->pipeline, plan->guard, buf_text(&text), 0, NULL,
+        write(&text, &plan->layout);
+        bool ok = name_statement(connection, name, sizeof plan->guard, err) &&
+                  pg_pipeline_prepare(connection->pipeline, name, buf_text(&text), 0, NULL,
                                       (struct pg_judge){0}, err);
         buf_free(&text);
         if (!ok) {
             return false;
         }
     }
-    return pg_pipeline_execute(connection->pipeline, plan->guard, (struct pg_params){0},
+    return pg_pipeline_execute(connection->pipeline, name, (struct pg_params){0},
                                (struct pg_judge){.failure = pg_plan_name_table, .context = plan},
                                err);
+}
+
+bool pg_plans_confirm(struct pg_target *connection, struct error *err)
+{
+    bool ok = true;
+    for (struct pg_plan *plan = connection->plans->in_use; ok && plan != NULL;
+         plan = plan->next_in_use) {
+        const struct pg_layout *layout = &plan->layout;
+        ok = ordering_basis_check(connection->base.orderings, layout->name, layout->unique_indexes,
+                                  layout->reacts, err) &&
+             send_guard(connection, plan, plan->guard, pg_guard_write, err) &&
+             (!layout->partitioned || send_guard(connection, plan, plan->partition_guard,
+                                                 pg_guard_write_for_partitions, err));
+    }
+    return ok;
 }
 
 struct pg_plan *pg_plan_for(struct pg_target *connection, const struct table *source, bool fresh,
@@ -205,11 +208,11 @@ struct pg_plan *pg_plan_for(struct pg_target *connection, const struct table *so
         free_plan(plan);
         plans->by_table_id[source->id] = NULL;
         plan = pg_pipeline_finish(connection->pipeline, err)
-                   ? make_plan(connection->base.db, source, err)
+                   ? make_plan(connection, source, fresh, err)
                    : NULL;
         plans->by_table_id[source->id] = plan;
     }
-    if (plan == NULL || !send_guard(connection, plan, err)) {
+    if (plan == NULL || !send_guard(connection, plan, plan->guard, pg_guard_write, err)) {
         return NULL;
     }
     plan->in_use = true;

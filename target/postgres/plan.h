@@ -47,6 +47,7 @@ struct pg_plan {
     unsigned char *shape;
     struct map statements;
     char guard[32]; /* The name of its prepared statement; empty until there is one. */
+    char partition_guard[32];
     struct arena arena;
 
     /* Of the open transaction. */
@@ -84,8 +85,13 @@ void pg_plans_clear(struct pg_plans *plans);
 struct pg_plan *pg_plans_in_use(const struct pg_plans *plans);
 void pg_plans_end_transaction(struct pg_plans *plans);
 
+/* Before the commit: sends the guards again. Only a write's lock keeps out a new index or trigger,
+ * so one may have come since the first. ERROR_FENCED if the transaction was scheduled without
+ * knowing of it. */
+bool pg_plans_confirm(struct pg_target *connection, struct error *err);
+
 /* Valid until the transaction ends. With `fresh`, its first use in one reads the catalog again, so
- * that an error speaks of the table as it is now. */
+ * that an error speaks of the table as it is now, and suspends its NOT VALID constraints. */
 struct pg_plan *pg_plan_for(struct pg_target *connection, const struct table *source, bool fresh,
                             struct error *err);
 

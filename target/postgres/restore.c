@@ -5,6 +5,7 @@
 #include "base/postgres.h"
 #include "base/text.h"
 #include "target/postgres/attempt.h"
+#include "target/postgres/search_path.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +13,9 @@
 struct restore {
     struct sql *db;
     const struct pg_script *script;
-    bool whole;
-    bool *required; /* For each object. */
+    struct pg_restore_log *log;
+    struct buf settings; /* The script's so far, for each new transaction. */
+    bool *required;      /* For each object. */
     bool *made;
     size_t lost_right_count;
     struct error first_lost_right;
@@ -45,7 +47,7 @@ static bool is_due(const struct restore *restore, size_t index)
 {
     const struct pg_object *object = &restore->script->objects[index];
     if (object->address.catalog != 0 || object->need_count == 0) {
-        return restore->whole || restore->required[index];
+        return restore->log->whole || restore->required[index];
     }
     for (size_t n = 0; n < object->need_count; n++) {
         if (restore->made[object->needs[n]]) {
@@ -55,13 +57,15 @@ static bool is_due(const struct restore *restore, size_t index)
     return false;
 }
 
-/* The script's settings must end with the transaction, and our own timeouts stay. */
+/* The script's settings must end with the transaction, and our own timeouts and encoding stay. */
 static bool apply_setting(struct restore *restore, const char *statement, struct error *err)
 {
-    if (strstr(statement, "_timeout = ") != NULL) {
+    if (strstr(statement, "_timeout = ") != NULL ||
+        text_starts_with(statement, "SET client_encoding ")) {
         return true;
     }
     char *local = mem_format("SET LOCAL %s", statement + strlen("SET "));
+    buf_add_text(&restore->settings, local);
     bool ok = sql_script(restore->db, local, err);
     free(local);
     return ok;
@@ -104,13 +108,30 @@ static bool is_vital(const struct restore *restore, size_t index, const char *sq
     return restore->required[index] && !is_type(object, "SCHEMA");
 }
 
+/* A name that cannot be found may be in the body of a function that the server has expanded. */
+static bool attempt(struct restore *restore, const char *statement, struct pg_refusal *refusal,
+                    struct error *err)
+{
+    struct sql *db = restore->db;
+    if (!pg_attempt(db, statement, refusal, err)) {
+        return false;
+    }
+    bool lacks_name = refusal->refused && (text_equal(refusal->sqlstate, "42883") ||
+                                           text_equal(refusal->sqlstate, "42704") ||
+                                           text_equal(refusal->sqlstate, "42P01"));
+    return !lacks_name || text_starts_with(statement, "GRANT ") || sets_owner(statement) ||
+           strstr(statement, " FOREIGN KEY ") != NULL ||
+           (pg_search_path_pin_inlined(restore->log->target, err) &&
+            pg_attempt(db, statement, refusal, err));
+}
+
 /* Clears *due if the rest of the object's statements are to be left out. */
 static bool run_statement(struct restore *restore, size_t index, const char *statement, bool *due,
                           struct error *err)
 {
     const struct pg_object *object = &restore->script->objects[index];
     struct pg_refusal refusal;
-    if (!pg_attempt(restore->db, statement, &refusal, err)) {
+    if (!attempt(restore, statement, &refusal, err)) {
         return false;
     }
     if (!refusal.refused) {
@@ -121,6 +142,11 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
     if (error_is_transient(&refusal.error)) {
         *err = refusal.error;
         return false;
+    }
+    if (pg_restore_log_has(restore->log, restore->script, object)) {
+        *due = false;
+        restore->made[index] = true;
+        return true;
     }
     bool about_owner = restore->made[index] && sets_owner(statement);
     if (about_owner || is_type(object, "ACL") || is_type(object, "DEFAULT ACL")) {
@@ -138,7 +164,7 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
         return true;
     }
     *err = refusal.error;
-    return error_hint(err, "nothing was created; give the target the role, extension or right that "
+    return error_hint(err, "give the target the role, extension or right that "
                            "it lacks, or create the schema there yourself, and load again");
 }
 
@@ -161,17 +187,22 @@ static bool run_object(struct restore *restore, size_t index, struct error *err)
             ok = run_statement(restore, index, statement, &due, err);
         }
     }
-    return ok;
+    bool committed = false;
+    if (ok && restore->made[index]) {
+        ok = pg_restore_log_note(restore->log, restore->script, object, &committed, err);
+    }
+    return ok && (!committed || sql_script(restore->db, buf_text(&restore->settings), err));
 }
 
-bool pg_restore(struct sql *db, const struct pg_script *script, const struct map *required,
-                bool whole, struct error *err)
+bool pg_restore(struct pg_restore_log *log, const struct pg_script *script,
+                const struct map *required, struct error *err)
 {
-    struct restore restore = {.db = db, .script = script, .whole = whole};
+    struct restore restore = {.db = log->target->db, .script = script, .log = log};
     restore.required = mem_zeroed(script->object_count, sizeof *restore.required);
     restore.made = mem_zeroed(script->object_count, sizeof *restore.made);
     mark_required(&restore, required);
-    bool ok = sql_script(db, "SET LOCAL search_path = ''", err);
+    buf_add_text(&restore.settings, "SET LOCAL search_path = '';");
+    bool ok = sql_script(restore.db, buf_text(&restore.settings), err);
     for (size_t i = 0; ok && i < script->object_count; i++) {
         ok = run_object(&restore, i, err);
     }
@@ -180,6 +211,7 @@ bool pg_restore(struct sql *db, const struct pg_script *script, const struct map
                     "such objects belong to the user that loads; the first: %s",
                     restore.lost_right_count, restore.first_lost_right.message);
     }
+    buf_free(&restore.settings);
     free(restore.required);
     free(restore.made);
     return ok;

@@ -4,12 +4,12 @@
 
 #include "base/map.h"
 #include "base/sql.h"
-#include "target/postgres/script.h"
+#include "target/postgres/restore_log.h"
 
-/* Inside the caller's transaction, makes the objects whose addresses are keys of `required` and all
- * that they need, or fails. If `whole`, it also makes every other object that it can, and warns of
- * the rest. An object that exists already is left as it is. */
-bool pg_restore(struct sql *db, const struct pg_script *script, const struct map *required,
-                bool whole, struct error *err);
+/* Makes the objects whose addresses are keys of `required` and all that they need, or fails. If
+ * `log->whole`, it also makes every other object that it can, and warns of the rest. An object that
+ * exists already is left as it is. The caller begins the first transaction and ends the last. */
+bool pg_restore(struct pg_restore_log *log, const struct pg_script *script,
+                const struct map *required, struct error *err);
 
 #endif

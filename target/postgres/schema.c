@@ -6,18 +6,13 @@
 #include "target/backend.h"
 #include "target/postgres/dump.h"
 #include "target/postgres/restore.h"
+#include "target/postgres/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     SOURCE_TIMEOUT_MS = 30000,
-};
-
-/* The tables to create. */
-struct missing {
-    const struct definition **items;
-    size_t count;
 };
 
 static bool find_oid(struct sql *db, const char *table, int64_t *oid, struct error *err)
@@ -74,10 +69,10 @@ static bool has_none(struct sql *db, struct sql *source, bool *none, struct erro
     return ok;
 }
 
-static bool check_created(struct sql *db, const struct missing *missing, struct error *err)
+static bool check_created(struct sql *db, const struct pg_restore_log *log, struct error *err)
 {
-    for (size_t i = 0; i < missing->count; i++) {
-        const char *name = missing->items[i]->table.name;
+    for (size_t i = log->unfinished_count; i < log->table_count; i++) {
+        const char *name = log->tables[i];
         int64_t oid = 0;
         if (!find_oid(db, name, &oid, err)) {
             return false;
@@ -92,25 +87,28 @@ static bool check_created(struct sql *db, const struct missing *missing, struct 
     return true;
 }
 
-static bool create_from_dump(struct sql *db, const struct url *url, const struct missing *missing,
+static char *read_schema(struct sql *source, const struct url *url, struct pg_restore_log *log,
+                         struct map *parts, struct error *err)
+{
+    bool ok = log->whole || has_none(log->target->db, source, &log->whole, err);
+    for (size_t i = 0; ok && i < log->table_count; i++) {
+        ok = add_parts(source, log->tables[i], parts, err);
+    }
+    return ok ? pg_dump_schema(source, url, err) : NULL;
+}
+
+static bool create_from_dump(struct sql *source, const struct url *url, struct pg_restore_log *log,
                              struct error *err)
 {
-    const struct postgres_options options = {.application = "lockstep load",
-                                             .connect_timeout_ms = SOURCE_TIMEOUT_MS};
-    struct sql *source = postgres_open(url, &options, err);
+    struct sql *db = log->target->db;
     struct map parts = {0};
-    bool whole = false;
-    bool ok = source != NULL && has_none(db, source, &whole, err);
-    for (size_t i = 0; ok && i < missing->count; i++) {
-        ok = add_parts(source, missing->items[i]->table.name, &parts, err);
-    }
-    char *text = ok ? pg_dump_schema(source, url, err) : NULL;
-    sql_close(source);
-    ok = text != NULL && sql_begin(db, SQL_WRITE, err);
+    char *text = read_schema(source, url, log, &parts, err);
+    bool ok = text != NULL && sql_begin(db, SQL_WRITE, err);
     if (ok) {
         struct pg_script script;
         pg_script_parse(&script, text);
-        ok = pg_restore(db, &script, &parts, whole, err) && check_created(db, missing, err);
+        ok = pg_restore(log, &script, &parts, err) && check_created(db, log, err) &&
+             pg_restore_log_end(log, err);
         ok = sql_finish(db, ok, err);
         pg_script_free(&script);
     }
@@ -119,22 +117,31 @@ static bool create_from_dump(struct sql *db, const struct url *url, const struct
     return ok;
 }
 
+static bool find_missing(struct pg_restore_log *log, const struct definitions *tables,
+                         struct error *err)
+{
+    bool ok = pg_restore_log_read(log, err);
+    for (size_t i = 0; ok && i < tables->count; i++) {
+        int64_t oid = 0;
+        ok = find_oid(log->target->db, tables->items[i].table.name, &oid, err);
+        if (oid == 0) {
+            pg_restore_log_add_table(log, tables->items[i].table.name);
+        }
+    }
+    return ok;
+}
+
+/* Settings come first: they say which search_path the schema's functions expect. */
 bool pg_create_tables(struct target *target, const struct url *source,
                       const struct definitions *tables, struct error *err)
 {
-    struct missing missing = {0};
-    missing.items = (const struct definition **)mem_zeroed(tables->count + 1, sizeof(void *));
-    bool ok = true;
-    for (size_t i = 0; ok && i < tables->count; i++) {
-        int64_t oid = 0;
-        ok = find_oid(target->db, tables->items[i].table.name, &oid, err);
-        if (oid == 0) {
-            missing.items[missing.count++] = &tables->items[i];
-        }
-    }
-    if (ok && missing.count > 0) {
-        ok = create_from_dump(target->db, source, &missing, err);
-    }
-    free((void *)missing.items);
+    const struct postgres_options options = {.application = "lockstep load",
+                                             .connect_timeout_ms = SOURCE_TIMEOUT_MS};
+    struct pg_restore_log log = {.target = target};
+    struct sql *db = postgres_open(source, &options, err);
+    bool ok = db != NULL && pg_settings_carry(target, db, err) && find_missing(&log, tables, err) &&
+              (log.table_count == 0 || create_from_dump(db, source, &log, err));
+    sql_close(db);
+    pg_restore_log_free(&log);
     return ok || error_wrap(err, "cannot create the target's tables");
 }

@@ -10,6 +10,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "target/postgres/deferred.h"
+#include "target/postgres/prepare.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -119,14 +120,19 @@ bool pg_target_commit(struct target *target, const struct progress *step, struct
 {
     struct pg_target *connection = pg_target_of(target);
     struct pg_pipeline *pipeline = connection->pipeline;
+    bool was_altered = connection->suspended.size > 0;
     bool ok =
-        await_verdicts(pipeline, err) && pg_deferred_check(connection, err) &&
-        await_verdicts(pipeline, err) && send_step(target, step, err) &&
+        pg_plans_confirm(connection, err) && await_verdicts(pipeline, err) &&
+        pg_deferred_check(connection, err) && await_verdicts(pipeline, err) &&
+        pg_prepare_finish(connection, err) && send_step(target, step, err) &&
         pg_pipeline_query(pipeline, "COMMIT", (struct pg_params){0},
                           (struct pg_judge){.result = judge_commit, .context = target}, err) &&
         pg_pipeline_finish(pipeline, err);
     if (ok) {
         pg_plans_end_transaction(connection->plans);
+    }
+    if (ok && was_altered) {
+        pg_plans_clear(connection->plans);
     }
     return ok;
 }
