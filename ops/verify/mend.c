@@ -104,27 +104,24 @@ static bool mend_table(struct mender *mender, struct spill *spill, size_t index,
 /* Takes the queue's epoch, which fences its applier. A failover or an applier that claims it later
  * fences us in turn. The progress shows that the rows are still those that were compared. */
 static bool claim(struct verify *verify, const struct round *round, const struct queue_view *queue,
-                  struct target *target, int64_t *epoch, struct error *err)
+                  const struct progress *compared, struct target *target, int64_t *epoch,
+                  struct error *err)
 {
-    struct progress compared = {0};
     struct progress now = {0};
     struct control_lock *lock = load_exclude_failover(verify->control, verify->view->name,
                                                       verify->options->timeout_ms, err);
-    bool ok = lock != NULL &&
-              target_read_progress(still_target(round->still), queue->name, &compared, err) &&
-              target_claim(target, queue->name, epoch, &now, err);
+    bool ok = lock != NULL && target_claim(target, queue->name, epoch, &now, err);
     control_unlock(lock);
-    if (ok && (now.highest_lsn != compared.highest_lsn ||
-               (still_has_passed(round->still, queue) && !progress_covers(&compared, &now)))) {
+    if (ok && (now.highest_lsn != compared->highest_lsn ||
+               (still_has_passed(round->still, queue) && !progress_covers(compared, &now)))) {
         ok = error_set(err, ERROR_FENCED, "it has applied more since it was compared");
     }
-    progress_free(&compared);
     progress_free(&now);
     return ok;
 }
 
 bool verify_mend(struct verify *verify, const struct round *round, const struct queue_view *queue,
-                 struct error *err)
+                 const struct progress *compared, struct error *err)
 {
     struct mender mender = {
         .target = stores_open_target(verify->control, verify->view, false,
@@ -133,7 +130,8 @@ bool verify_mend(struct verify *verify, const struct round *round, const struct 
         .changes = mem_zeroed(BATCH_CHANGES, sizeof *mender.changes),
     };
     int64_t epoch = 0;
-    bool ok = mender.target != NULL && claim(verify, round, queue, mender.target, &epoch, err) &&
+    bool ok = mender.target != NULL &&
+              claim(verify, round, queue, compared, mender.target, &epoch, err) &&
               target_begin(mender.target, queue->name, epoch, err);
     if (ok) {
         target_admit_old_rows(mender.target);

@@ -69,7 +69,7 @@ static const char *find_hindrance(struct verify *verify, const struct queue_view
 }
 
 static bool repair_queue(struct verify *verify, const struct round *round, size_t queue_index,
-                         struct error *err)
+                         const struct progress *compared, struct error *err)
 {
     const struct queue_view *queue = &still_group(round->still)->queues[queue_index];
     bool stopped = still_has_passed(round->still, queue);
@@ -95,7 +95,7 @@ static bool repair_queue(struct verify *verify, const struct round *round, size_
     }
     int64_t mark = 0;
     if (!verify_record(verify, round, queue, &mark, err) ||
-        !verify_mend(verify, round, queue, err) ||
+        !verify_mend(verify, round, queue, compared, err) ||
         !verify_confirm(verify, round, queue, mark, err)) {
         return error_wrap(err, "repairing queue %s", queue->name);
     }
@@ -105,6 +105,24 @@ static bool repair_queue(struct verify *verify, const struct round *round, size_
         report->resumed[report->resumed_count++] = arena_strdup(&report->arena, queue->name);
     }
     return true;
+}
+
+/* The view is ended first, since its locks would keep a repair from altering a table. */
+static bool repair_queues(struct verify *verify, const struct round *round, struct error *err)
+{
+    size_t count = verify->view->queue_count;
+    struct target *view = still_target(round->still);
+    struct progress *compared = arena_alloc(&verify->arena, count, sizeof *compared);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = target_read_progress(view, verify->view->queues[i].name, &compared[i], err);
+    }
+    target_rollback(view);
+    for (size_t i = 0; i < count; i++) {
+        ok = ok && repair_queue(verify, round, i, &compared[i], err);
+        progress_free(&compared[i]);
+    }
+    return ok;
 }
 
 /* The mended tables are read once more, in a view that is opened before the group goes on. A table
@@ -143,11 +161,8 @@ static bool repair_in(struct verify *verify, struct round *round, struct error *
         return false;
     }
     choose_due(verify, round);
-    bool ok = round_compare(verify, round, still_target(round->still), true, err);
-    for (size_t i = 0; ok && i < verify->view->queue_count; i++) {
-        ok = repair_queue(verify, round, i, err);
-    }
-    return ok && check_mended(verify, round, err);
+    return round_compare(verify, round, still_target(round->still), true, err) &&
+           repair_queues(verify, round, err) && check_mended(verify, round, err);
 }
 
 bool verify_repair(struct verify *verify, struct error *err)

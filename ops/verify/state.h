@@ -85,7 +85,7 @@ bool verify_repair(struct verify *verify, struct error *err);
 /* In one fenced transaction, makes the queue's due tables what they were at the source at the
  * round's LSN, and records that the queue has applied through it. */
 bool verify_mend(struct verify *verify, const struct round *round, const struct queue_view *queue,
-                 struct error *err);
+                 const struct progress *compared, struct error *err);
 
 /* record.c */
 

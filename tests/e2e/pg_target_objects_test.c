@@ -220,7 +220,7 @@ Test(pg_target_objects, settings_are_carried)
     ASSERT_TEXT(scene_query(target, "SELECT setrole::regrole::text, e FROM pg_db_role_setting,"
                                     " unnest(setconfig) e WHERE setdatabase = (SELECT oid FROM"
                                     " pg_database WHERE datname = 'target')"
-                                    " ORDER BY setrole, e COLLATE \"C\""),
+                                    " ORDER BY setrole::oid, e COLLATE \"C\""),
                 "-|DateStyle=SQL, DMY\n-|app.motto=it's a=b\n-|search_path=\"\"\n-|work_mem=9MB\n"
                 "\"Clerk\"|search_path=\"a,\"\"b\", public");
 }
