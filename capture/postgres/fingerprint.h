@@ -11,7 +11,9 @@
  *     it), is_logged, is_identified (its replica identity serves), is_empty (partitions only),
  *     trigger (the last change to the one that logs TRUNCATE; absent if none does)
  *   columns    all but generated ones, by name:
- *     number, type, xid (of its last change), default (OID), labels (digest of the enums in it) */
+ *     number, type, xid (of its last change), default (OID), labels (digest of the enums in it),
+ *     each_label (a hash of each, by OID)
+ *   generated  the numbers of the generated columns, as keys */
 #ifndef CAPTURE_POSTGRES_FINGERPRINT_H
 #define CAPTURE_POSTGRES_FINGERPRINT_H
 

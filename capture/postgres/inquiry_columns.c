@@ -1,4 +1,4 @@
-/* Changes to columns that give rows new values, or new possible values, without logging them. */
+/* Changes to columns that give rows new values without logging them. */
 #include "base/buf.h"
 #include "base/text.h"
 #include "capture/postgres/inquiry.h"
@@ -92,12 +92,27 @@ static bool was_rewritten(struct inquiry *inquiry, const char *oid, const json_t
     return !inquiry_has_old_row(inquiry, part) && inquiry_has_row(inquiry, part, condition, true);
 }
 
+/* A new label changes no row, and is the schema audit's to report. Without `each_label`, as in the
+ * first release, any change has to count. */
+static bool has_renamed_label(const json_t *before, const json_t *column)
+{
+    json_t *labels = json_object_get(before, "each_label");
+    bool is_renamed = labels == NULL;
+    const char *oid = NULL;
+    json_t *label = NULL;
+    json_object_foreach(labels, oid, label)
+    {
+        is_renamed |=
+            !json_equal(label, json_object_get(json_object_get(column, "each_label"), oid));
+    }
+    return is_renamed && !text_equal(fact_text(before, "labels"), fact_text(column, "labels"));
+}
+
 static const char *judge_kept(struct inquiry *inquiry, const char *name, const json_t *before,
                               const json_t *column)
 {
-    if (fact_int(before, "type") == fact_int(column, "type") &&
-        !text_equal(fact_text(before, "labels"), fact_text(column, "labels"))) {
-        return arena_format(inquiry->arena, "an enum in column %s has new or renamed labels", name);
+    if (fact_int(before, "type") == fact_int(column, "type") && has_renamed_label(before, column)) {
+        return arena_format(inquiry->arena, "an enum in column %s has a renamed label", name);
     }
     /* ALTER COLUMN TYPE writes the column's entry anew, and that of its default. */
     int64_t default_oid = fact_int(before, "default");
@@ -143,6 +158,13 @@ const char *inquiry_columns(struct inquiry *inquiry)
         const json_t *namesake = json_object_get(earlier, name);
         if (namesake != NULL && namesake != before) {
             return arena_format(inquiry->arena, "another column has taken the name %s", name);
+        }
+        /* Whichever end changes first, the target has rows without the source's values. */
+        if (fact_is(json_object_get(inquiry->before, "generated"),
+                    arena_format(inquiry->arena, "%" PRId64, fact_int(column, "number")))) {
+            return arena_format(
+                inquiry->arena,
+                "column %s is no longer generated, so the target may lack its values", name);
         }
         const char *reason = before == NULL ? judge_added(inquiry, name, column)
                                             : judge_kept(inquiry, name, before, column);

@@ -133,6 +133,7 @@ Test(audit, lets_routine_work_pass)
         {"ALTER TABLE t ADD a timestamptz|ALTER TABLE t ALTER a SET DEFAULT now()", NULL},
         {"ALTER TABLE p ADD a int GENERATED ALWAYS AS (n + 1) STORED", NULL},
         {"ALTER TABLE t RENAME n TO m|ALTER TABLE t DROP s|ALTER TYPE unused ADD VALUE 'b'", NULL},
+        {"ALTER TYPE mood ADD VALUE 'glad' BEFORE 'sad'", NULL},
         {NEW_PARTITION "; INSERT INTO p VALUES (31)|INSERT INTO p VALUES (32)", NULL},
         {LOOSE_TABLE "|" ATTACH "|INSERT INTO p VALUES (31)|ALTER TABLE p1 RENAME TO q", NULL},
         {"INSERT INTO p VALUES (21)||VACUUM FULL p3", NULL},
@@ -172,7 +173,9 @@ Test(audit, blames_column_changes_that_are_not_sent)
          "VACUUM FULL wide",
          "column s was altered"},
         {"ALTER TABLE p ALTER n TYPE int USING -n", "table p: column n was altered"},
-        {"ALTER TYPE mood ADD VALUE 'glad'", "an enum in column moods"},
+        {"ALTER TABLE t ADD g int GENERATED ALWAYS AS (n) STORED||ALTER TABLE t ALTER g DROP "
+         "EXPRESSION",
+         "column g is no longer generated"},
         {"ALTER TYPE mood RENAME VALUE 'sad' TO 'low'", "an enum in column moods"},
         {"ALTER TABLE t ADD a timestamptz DEFAULT now()", "column a was added"},
         {"ALTER TABLE p ADD a date DEFAULT current_date", "column a was added"},
