@@ -8,7 +8,9 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/schema_facts.h"
 #include "coordinator/amend.h"
+#include "coordinator/schema_audit.h"
 #include "coordinator/stores.h"
 #include "target/loading.h"
 
@@ -183,8 +185,29 @@ static bool restart_queues(struct load *load, const struct group_view *view, str
     return ok;
 }
 
+static bool store_schema(struct load *load, struct error *err)
+{
+    struct schema_facts known = {0};
+    bool ok = schema_facts_update(&known, standby_of(load->control), load->source, load->group,
+                                  load->timeout_ms, err);
+    schema_facts_forget(&known);
+    return ok && CRASH_POINT("load.schema_stored");
+}
+
+/* It logs what the target still lacks. The load has succeeded whatever comes of that. */
+static void audit(const struct load *load)
+{
+    struct error err = {0};
+    if (!schema_audit_refresh(load->control, load->group, &err)) {
+        log_error(&err);
+    }
+}
+
 static bool finish(struct load *load, struct error *err)
 {
+    if (!store_schema(load, err)) {
+        return false;
+    }
     /* A new table that only a glob claims does not make a load due, so it need not keep one so. */
     bool stays_due = load->view->load_due && load_count(load, LOAD_LATER) > 0;
     struct control_lock *lock =
@@ -197,6 +220,9 @@ static bool finish(struct load *load, struct error *err)
               CRASH_POINT("load.ended");
     view_free(view);
     control_unlock(lock);
+    if (ok) {
+        audit(load);
+    }
     return ok;
 }
 

@@ -6,7 +6,6 @@ const struct scan *scan_new(struct target *target, const struct definition *sour
     struct scan *scan = arena_alloc(arena, 1, sizeof *scan);
     scan->target = target;
     scan->source = source;
-    scan->compared = arena_alloc(arena, source->table.column_count, sizeof *scan->compared);
     if (target->ops->scan->describe(scan, source_kind, arena, err)) {
         return scan;
     }
@@ -27,15 +26,4 @@ bool scan_convert(const struct scan *scan, struct target *helper, struct value *
                   size_t row_count, struct arena *arena, struct error *err)
 {
     return helper->ops->scan->convert(scan, helper, rows, row_count, arena, err);
-}
-
-/* Nothing is applied to a generated column, but changes do find their rows by one in the key. */
-bool scan_compares(const struct definition *source, size_t column, bool is_generated)
-{
-    for (size_t i = 0; i < source->key_count; i++) {
-        if (source->key[i] == column) {
-            return true;
-        }
-    }
-    return !is_generated || source->has_generated;
 }

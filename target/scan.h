@@ -14,7 +14,6 @@ struct scan {
      * have no types, so that a change can carry their values back as they were read. */
     struct column *columns;
     size_t column_count;
-    bool *compared;      /* For each of the source's: false if the target computes it for itself. */
     const void *details; /* The back end's. */
 };
 
@@ -34,8 +33,5 @@ bool scan_read(const struct scan *scan, size_t column_count, const struct rows_s
  */
 bool scan_convert(const struct scan *scan, struct target *helper, struct value *rows,
                   size_t row_count, struct arena *arena, struct error *err);
-
-/* For back ends: whether a source column is compared, given that the target generates it or not. */
-bool scan_compares(const struct definition *source, size_t column, bool is_generated);
 
 #endif

@@ -76,8 +76,7 @@ struct verify_difference compare_describe(const struct scan *scan,
     }
     described.columns = (const char **)arena_alloc(arena, table->column_count, sizeof(char *));
     for (size_t i = 0; i < table->column_count; i++) {
-        if (scan->compared[i] &&
-            !row_values_match(&difference->expected[i], &difference->found[i])) {
+        if (!row_values_match(&difference->expected[i], &difference->found[i])) {
             described.columns[described.column_count++] =
                 arena_strdup(arena, table->columns[i].name);
         }

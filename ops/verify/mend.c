@@ -48,9 +48,7 @@ static bool add_change(struct mender *mender, const struct spill_difference *dif
     struct change *change = &mender->changes[mender->count++];
     *change = (struct change){.op = mender->op, .table = mender->table};
     if (mender->op == CHANGE_DELETE) {
-        for (size_t i = 0; i < width; i++) {
-            values[i] = scan->compared[i] ? difference->found[i] : values[i];
-        }
+        memcpy(values, difference->found, width * sizeof *values);
         change->key = values;
     } else {
         memcpy(values, difference->found, scan->column_count * sizeof *values);

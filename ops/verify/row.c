@@ -80,9 +80,7 @@ struct row_hash row_hash(const struct scan *scan, const struct value *values, ui
     const struct definition *table = scan->source;
     scratch->size = 0;
     for (size_t i = 0; i < table->table.column_count; i++) {
-        if (scan->compared[i]) {
-            pack(scratch, &values[i]);
-        }
+        pack(scratch, &values[i]);
     }
     XXH128_hash_t whole = XXH3_128bits_withSeed(scratch->data, scratch->size, seed);
     struct row_hash hash = {whole.low64, {whole.low64, whole.high64}};

@@ -54,10 +54,8 @@ static bool describe(struct scan *scan, enum url_kind source_kind, struct arena 
             return target_fail_missing_column(layout->name, given->name, given->type, err);
         }
         is_source[column - layout->columns] = true;
-        scan->compared[i] = scan_compares(scan->source, i, column->generated);
-        details->converted[i] =
-            scan->compared[i] && (source_kind != URL_POSTGRES || money_is_type(given->type) ||
-                                  !text_equal(column->type, given->type));
+        details->converted[i] = source_kind != URL_POSTGRES || money_is_type(given->type) ||
+                                !text_equal(column->type, given->type);
         add_column(scan, details, column);
     }
     for (size_t i = 0; i < layout->column_count; i++) {

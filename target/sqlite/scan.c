@@ -40,7 +40,6 @@ static bool describe(struct scan *scan, enum url_kind source_kind, struct arena 
             return layout_report_missing(layout, given, err);
         }
         is_source[column - layout->columns] = true;
-        scan->compared[i] = scan_compares(scan->source, i, column->generated);
         add_column(scan, details, given->name,
                    (struct plan_column){column, convert_text_form(given->type)});
     }
