@@ -4,6 +4,9 @@
 #include "capture/sqlite/shape.h"
 #include "message/lite_value.h"
 
+#include <endian.h>
+#include <xxhash.h>
+
 #define FROM_VIRTUAL " FROM @tables WHERE definition GLOB 'CREATE VIRTUAL TABLE *'"
 
 /* One virtual table. Its first column is its rowid. */
@@ -114,9 +117,9 @@ enum {
     READ_VALUES
 };
 
-/* Each row with its stored digest, and then the rowids of those that are gone. */
-static sqlite3_stmt *prepare_read(const struct subject *subject, struct sql *reader,
-                                  struct error *err)
+/* Each row with its stored digest. */
+static sqlite3_stmt *prepare_present(const struct subject *subject, struct sql *reader,
+                                     struct error *err)
 {
     const struct table *table = &subject->table;
     struct buf text = {0};
@@ -129,38 +132,40 @@ static sqlite3_stmt *prepare_read(const struct subject *subject, struct sql *rea
     buf_add_quoted(&text, table->name, '"');
     buf_add_format(&text, " t LEFT JOIN %sdigests d ON d.row = t.", subject->stem);
     buf_add_quoted(&text, table->columns[0].name, '"');
-    buf_add_text(&text, " UNION ALL SELECT 0, digest, row");
-    for (size_t i = 1; i < table->column_count; i++) {
-        buf_add_text(&text, ", NULL");
-    }
-    buf_add_format(&text, " FROM %sdigests WHERE row NOT IN (SELECT t.", subject->stem);
-    buf_add_quoted(&text, table->columns[0].name, '"');
-    buf_add_text(&text, " FROM ");
-    buf_add_quoted(&text, table->name, '"');
-    buf_add_text(&text, " t)");
     return prepare(reader, &text, err);
 }
 
-/* FNV-1a. Digests are stored, so it must stay the same. */
-static uint64_t mix(uint64_t sum, unsigned char byte)
+/* The rows that are gone. They are looked for only if some digest has not been met. */
+static sqlite3_stmt *prepare_gone(const struct subject *subject, struct sql *reader,
+                                  int64_t digests_met, struct error *err)
 {
-    return (sum ^ byte) * UINT64_C(0x100000001B3);
+    struct buf text = {0};
+    buf_add_text(&text, "SELECT 0, digest, row");
+    for (size_t i = 1; i < subject->table.column_count; i++) {
+        buf_add_text(&text, ", NULL");
+    }
+    buf_add_format(&text, " FROM %sdigests WHERE row NOT IN (SELECT t.", subject->stem);
+    buf_add_quoted(&text, subject->table.columns[0].name, '"');
+    buf_add_text(&text, " FROM ");
+    buf_add_quoted(&text, subject->table.name, '"');
+    buf_add_format(&text, " t) LIMIT (SELECT count(*) FROM %sdigests) - %" PRId64, subject->stem,
+                   digests_met);
+    return prepare(reader, &text, err);
 }
 
+/* Digests are stored, so this must stay as it is. */
 static int64_t digest_of(sqlite3_stmt *read, size_t column_count)
 {
-    uint64_t sum = UINT64_C(0xCBF29CE484222325);
+    uint64_t sum = 0;
     for (int i = READ_VALUES; i < READ_VALUES + (int)column_count; i++) {
         int type = sqlite3_column_type(read, i);
         struct value value = lite_value(read, i);
-        bool is_sized = type == SQLITE_TEXT || type == SQLITE_BLOB;
-        uint64_t bits = type == SQLITE_NULL ? 0 : (uint64_t)value.integer;
-        sum = mix(sum, (unsigned char)type);
-        for (unsigned shift = 0; shift < 64; shift += 8) {
-            sum = mix(sum, (unsigned char)((is_sized ? value.size : bits) >> shift));
-        }
-        for (size_t at = 0; is_sized && at < value.size; at++) {
-            sum = mix(sum, ((const unsigned char *)value.data)[at]);
+        sum += (uint64_t)type;
+        if (type == SQLITE_TEXT || type == SQLITE_BLOB) {
+            sum = XXH64(value.data, value.size, sum);
+        } else {
+            uint64_t bits = htole64(type == SQLITE_NULL ? 0 : (uint64_t)value.integer);
+            sum = XXH64(&bits, sizeof bits, sum);
         }
     }
     return (int64_t)sum;
@@ -193,18 +198,32 @@ static bool keep_if_changed(const struct subject *subject, sqlite3_stmt *read, s
     return ok;
 }
 
-static bool compare(const struct subject *subject, void *context, struct error *err)
+/* Finalizes `read`, which is NULL after a failure. Adds to *digests_met. */
+static bool keep_changed(const struct subject *subject, const struct comparison *comparison,
+                         sqlite3_stmt *read, sqlite3_stmt *keep, int64_t *digests_met,
+                         struct error *err)
 {
-    const struct comparison *comparison = context;
-    sqlite3_stmt *keep = clear_found(subject, err) ? prepare_keep(subject, err) : NULL;
-    sqlite3_stmt *read = keep != NULL ? prepare_read(subject, comparison->reader, err) : NULL;
     bool ok = read != NULL;
     int code = SQLITE_DONE;
     while (ok && (code = sqlite3_step(read)) == SQLITE_ROW) {
+        *digests_met += sqlite3_column_type(read, READ_DIGEST) != SQLITE_NULL;
         ok = keep_if_changed(subject, read, keep, comparison->findings, err);
     }
     ok = ok && (code == SQLITE_DONE || sqlite_fail(comparison->reader, err));
     sqlite3_finalize(read);
+    return ok;
+}
+
+static bool compare(const struct subject *subject, void *context, struct error *err)
+{
+    const struct comparison *comparison = context;
+    struct sql *reader = comparison->reader;
+    int64_t met = 0;
+    sqlite3_stmt *keep = clear_found(subject, err) ? prepare_keep(subject, err) : NULL;
+    bool ok =
+        keep != NULL &&
+        keep_changed(subject, comparison, prepare_present(subject, reader, err), keep, &met, err) &&
+        keep_changed(subject, comparison, prepare_gone(subject, reader, met, err), keep, &met, err);
     sqlite3_finalize(keep);
     comparison->findings->new_tables += subject->is_new;
     return ok;

@@ -2,7 +2,7 @@
 #include "capture/sqlite/changelog.h"
 #include "capture/sqlite/check.h"
 #include "capture/sqlite/handover.h"
-#include "capture/sqlite/relation.h"
+#include "capture/sqlite/listing.h"
 #include "capture/sqlite/snapshot.h"
 #include "capture/sqlite/stream.h"
 #include "capture/sqlite/tracking.h"
@@ -11,7 +11,7 @@ const struct source_ops sqlite_source_ops = {
     .open = lite_open,
     .close = lite_close,
     .check = lite_check,
-    .list_tables = relation_list,
+    .list_tables = lite_list_tables,
     .track = tracking_track,
     .audit = tracking_audit,
     .identify = lite_identify,

@@ -6,8 +6,6 @@
 #include "capture/sqlite/changelog.h"
 #include "capture/sqlite/index_text.h"
 
-#include <stdlib.h>
-
 static const char *quote(struct arena *arena, const char *name)
 {
     struct buf text = {0};
@@ -75,6 +73,14 @@ static bool read_columns(struct lite_source *lite, const char *name, enum virtua
     }
     sql_rows_free(rows);
     return true;
+}
+
+bool relation_read_columns(struct lite_source *lite, const char *name, const char *statement,
+                           struct arena *arena, struct relation *relation, struct error *err)
+{
+    *relation = (struct relation){.name = arena_strdup(arena, name)};
+    return check_module(relation, statement, err) &&
+           read_columns(lite, name, virtual_table_kind(statement), arena, relation, err);
 }
 
 /* `entry` has the index's name and its statement, which a constraint's own index lacks. */
@@ -154,7 +160,7 @@ static bool read_indexes(struct lite_source *lite, struct arena *arena, struct r
     return ok;
 }
 
-static const char *free_rowid_name(const struct relation *relation)
+const char *relation_rowid_name(const struct relation *relation)
 {
     static const char *const names[] = {"rowid", "_rowid_", "oid"};
     for (size_t n = 0; n < COUNT_OF(names); n++) {
@@ -174,7 +180,7 @@ static bool find_rowid(struct arena *arena, struct relation *relation, bool has_
                        struct error *err)
 {
     struct relation_term *term = arena_alloc(arena, 1, sizeof *term);
-    *term = (struct relation_term){NULL, free_rowid_name(relation), "\"BINARY\""};
+    *term = (struct relation_term){NULL, relation_rowid_name(relation), "\"BINARY\""};
     for (size_t i = 0; !has_key_index && i < relation->column_count; i++) {
         if (relation->columns[i].key_position != 0) {
             term->column = &relation->columns[i];
@@ -206,9 +212,7 @@ bool relation_read(struct lite_source *lite, const char *name, struct arena *are
         error_record(err, ERROR_INPUT, "%s has no table %s", sql_name(lite->db), name);
     } else if (text_equal(sql_rows_text(rows, 2), "shadow")) {
         refuse(relation, "it is part of a virtual table", err);
-    } else if (check_module(relation, sql_rows_text(rows, 0), err) &&
-               read_columns(lite, name, virtual_table_kind(sql_rows_text(rows, 0)), arena, relation,
-                            err)) {
+    } else if (relation_read_columns(lite, name, sql_rows_text(rows, 0), arena, relation, err)) {
         bool has_key_index = false;
         relation->definition = arena_strdup(arena, sql_rows_text(rows, 0));
         relation->has_triggers = sql_rows_int(rows, 3) != 0;
@@ -220,98 +224,4 @@ bool relation_read(struct lite_source *lite, const char *name, struct arena *are
     return ok && (relation->stored_count + relation->identity.term_count + LOG_FIXED_COLUMNS <=
                       TABLE_MAX_COLUMNS ||
                   refuse(relation, "with its key it has more than 1994 columns", err));
-}
-
-/* Counting would read the whole table. A table with no rowid has no estimate. */
-static void estimate(struct lite_source *lite, const struct relation *relation,
-                     struct definition *definition)
-{
-    struct error ignored;
-    const char *rowid = free_rowid_name(relation);
-    int64_t most = 0;
-    if (rowid == NULL) {
-        return;
-    }
-    char *text =
-        mem_format("SELECT min((SELECT max(%s) FROM %s) - (SELECT min(%s) FROM %s) + 1,"
-                   " page_count * page_size / 16) FROM pragma_page_count, pragma_page_size",
-                   rowid, relation->quoted, rowid, relation->quoted);
-    if (sql_query_int(lite->db, text, NULL, &most, &ignored)) {
-        definition->estimated_rows = most;
-        definition->estimated_bytes = most * (int64_t)(relation->stored_count + 1) * 8;
-    }
-    free(text);
-}
-
-static void define(const struct relation *relation, struct arena *arena,
-                   struct definition *definition)
-{
-    struct column *columns = arena_alloc(arena, relation->stored_count, sizeof *columns);
-    size_t *key = arena_alloc(arena, relation->column_count, sizeof *key);
-    bool *not_null = arena_alloc(arena, relation->stored_count, sizeof *not_null);
-    *definition = (struct definition){
-        .table = {.name = relation->name, .columns = columns},
-        .key = key,
-        .not_null = not_null,
-    };
-    for (size_t i = 0; i < relation->column_count; i++) {
-        const struct relation_column *column = &relation->columns[i];
-        if (column->generated) {
-            continue;
-        }
-        size_t at = definition->table.column_count++;
-        columns[at] = (struct column){column->name, column->type};
-        not_null[at] = column->not_null;
-        if (column->key_position != 0) {
-            key[column->key_position - 1] = at;
-            definition->key_count++;
-        }
-    }
-}
-
-/* A virtual table that we cannot read is listed with no columns, so that it is refused by name. */
-static bool list_table(struct lite_source *lite, const char *name, const char *statement,
-                       struct definitions *tables, struct error *err)
-{
-    enum virtual_table_kind kind = virtual_table_kind(statement);
-    if (virtual_table_is_derived(kind)) {
-        return true;
-    }
-    struct relation relation = {.name = arena_strdup(&tables->arena, name)};
-    struct definition *definition = &tables->items[tables->count++];
-    if (!(check_module(&relation, statement, err) &&
-          read_columns(lite, name, kind, &tables->arena, &relation, err)) &&
-        (kind == VIRTUAL_NONE || err->kind != ERROR_INPUT)) {
-        return false;
-    }
-    define(&relation, &tables->arena, definition);
-    if (kind == VIRTUAL_NONE) {
-        estimate(lite, &relation, definition);
-    }
-    return true;
-}
-
-bool relation_list(struct source *source, struct definitions *tables, struct error *err)
-{
-    struct lite_source *lite = lite_source_of(source);
-    if (!lite_check_in_place(lite, err) || !sql_begin(lite->db, SQL_READ, err)) {
-        return false;
-    }
-    struct sql_rows *rows =
-        sql_query(lite->db,
-                  "SELECT s.name, s.sql FROM sqlite_schema s JOIN pragma_table_list t USING (name)"
-                  " WHERE s.type = 'table' AND t.schema = 'main' AND t.type <> 'shadow'"
-                  " AND lower(s.name) NOT GLOB 'sqlite_*' AND lower(s.name) NOT GLOB 'lockstep_*'"
-                  " ORDER BY 1",
-                  NULL, err);
-    bool ok = rows != NULL;
-    tables->count = 0;
-    if (ok) {
-        tables->items = arena_alloc(&tables->arena, sql_rows_count(rows), sizeof *tables->items);
-    }
-    while (ok && sql_rows_next(rows)) {
-        ok = list_table(lite, sql_rows_text(rows, 0), sql_rows_text(rows, 1), tables, err);
-    }
-    sql_rows_free(rows);
-    return sql_finish(lite->db, ok, err);
 }

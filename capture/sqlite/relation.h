@@ -58,7 +58,12 @@ static inline const char *relation_bare_rowid(const struct relation *relation)
     return relation->has_rowid && first->column == NULL ? first->text : NULL;
 }
 
-/* source_list_tables. */
-bool relation_list(struct source *source, struct definitions *tables, struct error *err);
+/* Only the names and the columns, of the table that `statement` created. If it refuses a virtual
+ * table, that is left with its name and no columns. */
+bool relation_read_columns(struct lite_source *lite, const char *name, const char *statement,
+                           struct arena *arena, struct relation *relation, struct error *err);
+
+/* A name of the rowid that no column has taken; NULL if there is none. */
+const char *relation_rowid_name(const struct relation *relation);
 
 #endif

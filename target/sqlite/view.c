@@ -2,6 +2,7 @@
 #include "base/mem.h"
 #include "base/sqlite.h"
 #include "target/sqlite/connection.h"
+#include "target/sqlite/text_index.h"
 
 #include <stdlib.h>
 
@@ -38,7 +39,8 @@ char *sqlite_target_view_share(struct target *target, const char *folder, struct
      * that up to be one file, which a reader can move or open read-only. */
     bool ok = copy != NULL && sql_script(copy, "PRAGMA synchronous = OFF", err) &&
               copy_pages(target->db, copy, err) &&
-              sql_script(copy, "SELECT 1 FROM sqlite_schema; PRAGMA journal_mode = DELETE", err);
+              sql_script(copy, "SELECT 1 FROM sqlite_schema; PRAGMA journal_mode = DELETE", err) &&
+              text_index_rebuild_all(copy, err);
     sql_close(copy);
     /* A reader keeps the target's log from being checkpointed. */
     target_rollback(target);

@@ -177,10 +177,12 @@ static void assert_searchable(const char *path)
     ASSERT_TEXT(scene_query(path, "SELECT rowid FROM \"doc using\" ('fox')"), "7\n8");
 }
 
-Test(sqlite_standby, virtual_tables_work_after_a_failover)
+Test(sqlite_standby, virtual_tables_work_in_a_snapshot_and_after_a_failover)
 {
     replicate(SEARCHES, MORE_TO_SEARCH);
     LOCKSTEP_OK("verify", "g");
+    LOCKSTEP_OK("snapshot", "g", "--", "sh", "-c", "mv \"$LOCKSTEP_SNAPSHOT\" backup.db");
+    assert_searchable("backup.db");
     LOCKSTEP_OK("failover", "g");
     assert_same(SCHEMA);
     assert_searchable(COPY);

@@ -7,7 +7,7 @@ set(patterns
     message/object_list message/record_* message/table
     message/money message/portable_default
     queue/channel/body queue/channel/protocol queue/kafka/address queue/kafka/record
-    audit/sqlite/clauses audit/tokens message/facts
+    audit/sqlite/clauses audit/tokens audit/virtual_table message/facts
     target/money target/number target/sqlite/partition_condition
     coordinator/amend coordinator/catalog coordinator/settings coordinator/sourcing
     coordinator/table_list coordinator/view

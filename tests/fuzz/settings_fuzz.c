@@ -3,6 +3,7 @@
  * from its stored form, and a password must stay hidden whatever is around it. */
 #include "audit/sqlite/clauses.h"
 #include "audit/tokens.h"
+#include "audit/virtual_table.h"
 #include "base/mem.h"
 #include "base/secret.h"
 #include "base/text.h"
@@ -160,6 +161,10 @@ static void read_index(const char *sql)
         fits += index_text_split(sql, &arena, terms, count, &where);
     }
     REQUIRE(fits <= 1);
+    const char *table = arena_format(&arena, "CREATE VIRTUAL TABLE %s", sql);
+    REQUIRE(virtual_table_kind(table) != VIRTUAL_NONE);
+    table = arena_format(&arena, "CREATE VIRTUAL TABLE t USING fts5 (%s", sql);
+    REQUIRE(virtual_table_uses(table, "fts5") && virtual_table_kind(table) != VIRTUAL_UNKNOWN);
     arena_free(&arena);
 }
 
