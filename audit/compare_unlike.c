@@ -81,6 +81,15 @@ static void report_index(const struct comparison *comparison, const struct fact 
     buf_free(&sentence);
 }
 
+/* A virtual table lists no key, though its rows have one. */
+static bool has_comparable_indexes(const struct comparison *comparison, const char *table)
+{
+    const struct fact *at_source = side_find_parent(&comparison->source, table);
+    return is_replicable(comparison, table) && at_source != NULL &&
+           !text_starts_with(at_source->value, "create virtual ") &&
+           side_find_parent(&comparison->target, table) != NULL;
+}
+
 /* An extra index at the target matters only if it is unique, and so refuses rows. */
 static void check_indexes(const struct comparison *comparison, bool of_source)
 {
@@ -95,8 +104,7 @@ static void check_indexes(const struct comparison *comparison, bool of_source)
     for (size_t i = 0; i < own->count; i++) {
         const struct fact *index = &own->items[i];
         if (!text_equal(index->kind, FACT_PORTABLE_INDEX) || !(of_source || is_unique(index)) ||
-            !is_replicable(comparison, index->parent) ||
-            side_find_parent(&comparison->target, index->parent) == NULL) {
+            !has_comparable_indexes(comparison, index->parent)) {
             continue;
         }
         uint64_t purpose = read_purpose(index, NULL);

@@ -49,8 +49,9 @@ static struct portable_table *describe(const struct definition *definition, stru
     table->column_count = given->column_count;
     table->columns = arena_alloc(arena, given->column_count, sizeof *table->columns);
     for (size_t i = 0; i < given->column_count; i++) {
+        const char *type = given->columns[i].type;
         table->columns[i] = (struct portable_column){.name = given->columns[i].name,
-                                                     .type = given->columns[i].type,
+                                                     .type = *type != '\0' ? type : "TEXT",
                                                      .not_null = definition->not_null[i]};
     }
     if (definition->key_count > 0) {

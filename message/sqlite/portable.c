@@ -55,7 +55,7 @@ static const char omissions_query[] = WITH_INDEXES
     "  || k.\"table\" FROM t, pragma_foreign_key_list(t.name, 'main') k GROUP BY t.name, k.id"
     " UNION SELECT coalesce((SELECT t.name FROM t WHERE t.name = tbl_name COLLATE NOCASE), ''),"
     "  type || ' ' || name FROM sqlite_schema WHERE type IN ('view', 'trigger') AND " IS_USERS
-    " UNION SELECT '', 'virtual table ' || name FROM pragma_table_list"
+    " UNION SELECT '', 'the module of virtual table ' || name FROM pragma_table_list"
     "  WHERE schema = 'main' AND type = 'virtual'"
     " ORDER BY 1, 2";
 

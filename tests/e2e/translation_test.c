@@ -76,17 +76,18 @@ Test(translation, sqlite_to_postgresql)
         " PRIMARY KEY (shop, bin));"
         "CREATE TABLE notes (id INTEGER PRIMARY KEY, a INT, b INT, loose, UNIQUE (a, b));"
         "CREATE VIEW everyone AS SELECT * FROM users;"
+        "CREATE VIRTUAL TABLE words USING fts5 (body); INSERT INTO words VALUES ('hi');"
         "CREATE TRIGGER noted AFTER DELETE ON Notes BEGIN SELECT 1; END;"
         "INSERT INTO users (id, mail) VALUES (1, 'Ann'), (2, 'Bob'), (70, 'Gone');"
         "DELETE FROM users WHERE id = 70; UPDATE users SET word = 0;"
         "INSERT INTO stock VALUES (1, NULL, 1), (1, NULL, 5)");
     scene_sql(FILE_URL, "INSERT INTO notes VALUES (1, 1, 1, 1)");
     assert_names(load(FILE_URL, target),
-                 ARGV("view everyone", "numbers in column loose", "table notes: trigger noted",
-                      "table stock: its CHECK", "foreign key (shop) to users",
-                      "table stock: its primary key", "index by_abs: it has an expression",
-                      "unique index some: it is partial", "default of column luck",
-                      "default of column word", "generated column twice",
+                 ARGV("view everyone", "numbers in column loose", "virtual table words",
+                      "table notes: trigger noted", "table stock: its CHECK",
+                      "foreign key (shop) to users", "table stock: its primary key",
+                      "index by_abs: it has an expression", "unique index some: it is partial",
+                      "default of column luck", "default of column word", "generated column twice",
                       "collation NOCASE of column mail"));
     replicate_and_fail_over(FILE_URL,
                             "BEGIN; UPDATE users SET mail = 'x' WHERE id = 1;"
@@ -95,6 +96,7 @@ Test(translation, sqlite_to_postgresql)
                             "INSERT INTO stock VALUES (1, 1, 8); UPDATE stock SET n = n + 1;"
                             "DELETE FROM stock WHERE n = 6; INSERT INTO notes VALUES (9, 1, 2, 3)");
 
+    ASSERT_TEXT(scene_query(target, "SELECT * FROM words"), "1|hi");
     ASSERT_TEXT(scene_query(target, "SELECT * FROM stock ORDER BY n"), "1|NULL|2\n1|1|9");
     ASSERT_TEXT(scene_query(target, "INSERT INTO notes (a) VALUES (1) RETURNING id"), "10");
     ASSERT_TEXT(scene_query(target,
