@@ -1,6 +1,7 @@
 #include "target/postgres/connection.h"
 
 #include "base/mem.h"
+#include "base/postgres/cancel.h"
 #include "schema/migrate.h"
 #include "target/postgres/check.h"
 #include "target/postgres/loading.h"
@@ -77,7 +78,7 @@ static struct target *open_target(const struct url *url, const struct target_opt
     connection->base.db = db;
     connection->url = url_copy(url);
     connection->lock_timeout_ms = options->lock_timeout_ms;
-    connection->cancel = PQgetCancel(postgres_handle(db));
+    connection->cancel = postgres_cancel_new(db);
     connection->pipeline = pg_pipeline_new(db);
     connection->plans = pg_plans_new();
     return &connection->base;
@@ -96,8 +97,7 @@ static void close_and_await(struct sql *db)
 
 static void cancel(struct target *target)
 {
-    char ignored[256];
-    (void)PQcancel(pg_target_of(target)->cancel, ignored, sizeof ignored);
+    postgres_cancel_request(pg_target_of(target)->cancel);
 }
 
 static void close_target(struct target *target)
@@ -107,7 +107,7 @@ static void close_target(struct target *target)
     pg_pipeline_free(connection->pipeline);
     buf_free(&connection->suspended);
     url_free(&connection->url);
-    PQfreeCancel(connection->cancel);
+    postgres_cancel_free(connection->cancel);
     close_and_await(target->db);
     free(connection);
 }

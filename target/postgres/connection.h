@@ -17,7 +17,7 @@ struct pg_target {
     struct target base;
     struct url url;
     int lock_timeout_ms;
-    PGcancel *cancel; /* Unlike the connection, it may be used from any thread. */
+    struct postgres_cancel *cancel; /* Unlike the connection, it may be used from any thread. */
     struct pg_pipeline *pipeline;
     struct pg_plans *plans;
     struct pg_load *load;  /* The open copy of a table; or NULL. */

@@ -1,4 +1,5 @@
 #include "base/postgres.h"
+#include "base/postgres/cancel.h"
 #include "base/stall.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
@@ -39,6 +40,24 @@ Test(stall, a_server_that_works_is_waited_for_and_a_frozen_one_is_not)
     free(large);
     cr_assert(!ok && err.kind == ERROR_UNAVAILABLE);
     ASSERT_CONTAINS(err.message, "no answer");
+    sql_close(db);
+}
+
+Test(stall, a_cancel_does_not_wait_for_a_frozen_server)
+{
+    struct pg_server *server = pg_server_new(NULL);
+    struct sql *db = must_open(pg_server_url(server, "postgres"));
+    struct postgres_cancel *cancel = postgres_cancel_new(db);
+    const char *pid_file = scene_format("%s/postmaster.pid", pg_server_directory(server));
+    pid_t postmaster = (pid_t)strtol(scene_read(pid_file), NULL, 10);
+    int sent = PQsendQuery(postgres_handle(db), "SELECT pg_sleep(60)");
+    kill(postmaster, SIGSTOP);
+    postgres_cancel_request(cancel);
+    postgres_cancel_free(cancel);
+    kill(postmaster, SIGCONT);
+    PGresult *result = postgres_answer(db, sent);
+    ASSERT_CONTAINS(PQresultErrorMessage(result), "canceling statement");
+    PQclear(result);
     sql_close(db);
 }
 

@@ -84,6 +84,10 @@ Test(harm, pg_dump_is_watched_like_a_statement)
     LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target,
                 "ignore_tables=other");
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "t");
+    /* The slot comes first, as making it would wait for that transaction too. */
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    AWAIT(scene_query_int(source, "SELECT count(*) FROM pg_stat_replication") == 1);
+    process_kill(capture, SIGTERM);
     open_transaction("LOCK other");
     struct process *load = LOCKSTEP_START("load", "g");
     AWAIT(scene_query_int(source, "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = "
