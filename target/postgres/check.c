@@ -18,8 +18,9 @@ static const char role_query[] =
     "SELECT format('role %I may not set session_replication_role', current_user),"
     " format(CASE WHEN current_setting('server_version_num')::int >= 150000"
     "  THEN 'GRANT SET ON PARAMETER session_replication_role TO %I;'"
-    "  ELSE 'ALTER ROLE %I SUPERUSER; or upgrade to version 15, which can grant it' END,"
-    "  current_user)";
+    "  ELSE 'ALTER ROLE %I IN DATABASE %I SET session_replication_role = replica;"
+    " if only Lockstep uses that role, since no trigger or foreign key then acts for it' END,"
+    "  current_user, current_database())";
 
 static const char own_schema_query[] =
     "SELECT format('role %I may not create schema lockstep', current_user),"
@@ -70,7 +71,10 @@ static void check_replica_role(struct sql *db, struct checklist *list)
 {
     static const char name[] = "session_replication_role";
     struct error err;
-    if (!sql_script(db, "SELECT set_config('session_replication_role', 'replica', true)", &err)) {
+    if (!sql_script(db,
+                    "SELECT set_config('session_replication_role', 'replica', true)"
+                    " WHERE current_setting('session_replication_role') <> 'replica'",
+                    &err)) {
         checklist_ask(list, name, CHECKLIST_FAILED, db, role_query, NULL);
     }
     checklist_conclude(list, name);
