@@ -33,6 +33,16 @@ static bool check_tracked(struct emptiness *check, struct error *err)
     return ok;
 }
 
+static bool check_large_objects(struct emptiness *check, struct error *err)
+{
+    struct sample sample = {0};
+    bool ok = source_sample(check->source, &sample, err);
+    facts_sort(&sample.facts);
+    check->possible = !sample_has_new_large_objects(&sample.facts);
+    facts_free(&sample.facts);
+    return ok;
+}
+
 static bool check_source(struct emptiness *check, struct error *err)
 {
     const struct rows_sink sink = {.context = check, .form = ROWS_VALUES, .row = on_row};
@@ -94,8 +104,8 @@ static bool fill_target(struct emptiness *check, struct error *err)
 
 static bool load_if_empty(struct emptiness *check, struct error *err)
 {
-    static bool (*const steps[])(struct emptiness *, struct error *) = {check_tracked, check_source,
-                                                                        fill_target, NULL};
+    static bool (*const steps[])(struct emptiness *, struct error *) = {
+        check_tracked, check_large_objects, check_source, fill_target, NULL};
     check->possible = !check->view->loaded_once;
     for (size_t i = 0; check->possible && steps[i]; i++) {
         if (!steps[i](check, err)) {

@@ -109,6 +109,11 @@ bool source_read_sequences(struct source *source, struct arena *arena,
     return source->ops->read_sequences(source, arena, values, err);
 }
 
+bool source_sample(struct source *source, struct sample *sample, struct error *err)
+{
+    return source->ops->sample == NULL || source->ops->sample(source, sample, err);
+}
+
 bool source_stream(struct source *source, const char *slot, const struct source_feed *feed,
                    struct error *err)
 {

@@ -8,7 +8,7 @@
 #include "base/url.h"
 #include "message/change.h"
 #include "message/rows.h"
-#include "message/sequence.h"
+#include "message/sample.h"
 
 struct source;
 
@@ -70,8 +70,7 @@ struct source_finding {
 struct source_audit {
     struct source_finding *findings;
     size_t count;
-    int64_t stamp;       /* Unless it is 0, no table comes or goes while it stays the same. */
-    const char *warning; /* What the source has, besides tables, that is not replicated; or NULL. */
+    int64_t stamp; /* Unless it is 0, no table comes or goes while it stays the same. */
     struct arena arena;
 };
 
@@ -127,6 +126,10 @@ bool source_find_writes(struct source *source, lsn_t after_lsn, char **found, st
 /* Where each of the application's sequences stands. */
 bool source_read_sequences(struct source *source, struct arena *arena,
                            struct sequence_values *values, struct error *err);
+
+/* Reads what the log does not say, and waits for no lock. The caller frees the facts in any case.
+ */
+bool source_sample(struct source *source, struct sample *sample, struct error *err);
 
 /* Streaming. */
 

@@ -45,6 +45,9 @@ struct source_ops {
     bool (*read_sequences)(struct source *source, struct arena *arena,
                            struct sequence_values *values, struct error *err);
 
+    /* NULL if the log says everything. */
+    bool (*sample)(struct source *source, struct sample *sample, struct error *err);
+
     bool (*stream)(struct source *source, const char *slot, const struct source_feed *feed,
                    struct error *err);
 

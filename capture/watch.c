@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "capture/origin.h"
+#include "capture/sampler.h"
 #include "capture/watch_schema.h"
 #include "capture/watch_warning.h"
 
@@ -40,6 +41,7 @@ struct watch {
     struct arena arena;
     struct watch_warning warning;
     struct watch_schema schema;
+    struct sampler sampler;
     bool holds_too_much;
     struct error logged; /* The failure of the last look. */
 };
@@ -151,7 +153,8 @@ static bool look(struct watch *watch, struct error *err)
     ok = watch->source != NULL || connect_source(watch, err);
     if (ok) {
         list_loaded(watch, &state, &audit);
-        ok = source_audit(watch->source, &audit, err) &&
+        ok = sampler_run(&watch->sampler, watch->standby, watch->source, watch->group, err) &&
+             source_audit(watch->source, &audit, err) &&
              store_findings(watch, &state, &audit, err) &&
              watch_schema_store(&watch->schema, watch->standby, watch->source, watch->view, err) &&
              watch_warning_update(&watch->warning, watch->source, watch->view, &state, &audit,
@@ -188,6 +191,7 @@ static void watch_free(struct watch *watch)
 {
     watch_warning_free(&watch->warning);
     schema_facts_forget(&watch->schema.known);
+    sampler_free(&watch->sampler);
     map_free(&watch->memories, NULL);
     arena_free(&watch->arena);
     source_free(watch->source);

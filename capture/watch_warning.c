@@ -63,9 +63,6 @@ bool watch_warning_update(struct watch_warning *warning, struct source *source,
             say_if_unclaimed(&round, name);
         }
     }
-    if (audit->warning != NULL) {
-        say(&round, mem_strdup(audit->warning));
-    }
     if (round.count > MAX_SHOWN) {
         buf_add_format(&warning->text, "; and %zu more, in the log", round.count - MAX_SHOWN);
     }

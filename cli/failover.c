@@ -25,8 +25,8 @@ static void add_promotion(json_t *object, const struct promotion *promotion)
                                         document_text(sequence->warning)));
     }
     json_t *views = json_array();
-    for (size_t i = 0; i < promotion->stale_view_count; i++) {
-        json_array_append_new(views, document_text(promotion->stale_views[i]));
+    for (size_t i = 0; i < promotion->view_count; i++) {
+        json_array_append_new(views, document_text(promotion->views[i]));
     }
     json_object_set_new(object, "sequences", sequences);
     json_object_set_new(object, "materialized_views", views);
@@ -43,7 +43,8 @@ static void print_promotion(const struct promotion *promotion)
     }
     for (size_t i = 0; i < promotion->stale_view_count; i++) {
         buf_add_text(&out,
-                     i == 0 ? "materialized views are not replicated; run at the target:\n" : "");
+                     i == 0 ? "materialized views not known to be populated; to fill them, run:\n"
+                            : "");
         buf_add_text(&out, "  REFRESH MATERIALIZED VIEW ");
         text_add_printable(&out, promotion->stale_views[i]);
         buf_add_text(&out, ";\n");

@@ -18,8 +18,8 @@ static void print_json(const char *group, const struct switchover_report *report
 {
     const struct promotion *promotion = &report->failover.promotion;
     json_t *views = json_array();
-    for (size_t i = 0; failure == NULL && i < promotion->stale_view_count; i++) {
-        json_array_append_new(views, document_text(promotion->stale_views[i]));
+    for (size_t i = 0; failure == NULL && i < promotion->view_count; i++) {
+        json_array_append_new(views, document_text(promotion->views[i]));
     }
     document_print(json_pack("{so sb so so so sI so}", "group", document_text(group),
                              "switched_over", failure == NULL, "reason",
@@ -45,7 +45,7 @@ static void print_text(const struct switchover_options *options,
                        report->carried_sequences);
     }
     for (size_t i = 0; i < promotion->stale_view_count; i++) {
-        buf_add_text(&out, "not replicated; run at the target: REFRESH MATERIALIZED VIEW ");
+        buf_add_text(&out, "left unpopulated; to fill it, run: REFRESH MATERIALIZED VIEW ");
         text_add_printable(&out, promotion->stale_views[i]);
         buf_add_text(&out, ";\n");
     }

@@ -2,6 +2,7 @@
 
 #include "base/buf.h"
 #include "base/text.h"
+#include "coordinator/samples.h"
 #include "coordinator/source_facts.h"
 #include "coordinator/sourcing.h"
 
@@ -31,7 +32,8 @@ bool differences_read_marked(struct control *control, const struct group_view *v
 {
     static const char *const kinds[] = {FACT_DIFFERENCE};
     struct facts marks = {0};
-    bool ok = source_facts_read(control, view->name, kinds, 1, &marks, err);
+    bool ok = source_facts_read(control, view->name, kinds, 1, &marks, err) &&
+              samples_add_differences(control, view, &marks, err);
     for (size_t i = 0; ok && i < marks.count; i++) {
         if (!is_ignored(view, &marks.items[i])) {
             facts_add(differences, marks.items[i]);

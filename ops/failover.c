@@ -8,10 +8,12 @@
 #include "ops/failover.h"
 
 #include "applier/applier.h"
+#include "base/clock.h"
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "coordinator/phase.h"
+#include "coordinator/samples.h"
 #include "coordinator/stores.h"
 #include "coordinator/switching.h"
 #include "ops/forecast.h"
@@ -304,17 +306,32 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
            CRASH_POINT("failover.point_stored") && drain(run, err);
 }
 
+static lsn_t highest_received(const struct failover *run)
+{
+    lsn_t lsn = run->point.lsn;
+    for (size_t i = 0; i < run->view->queue_count; i++) {
+        lsn = lsn_max(lsn, run->view->queues[i].max_cmt_lsn);
+    }
+    return lsn;
+}
+
 static bool promote(const struct failover *run, struct failover_report *report, struct error *err)
 {
+    struct facts samples = {0};
     const struct promotion_request request = {
         .routes = &run->view->routes,
         .lsn = run->point.lsn,
         .sequence_gap = run->options->is_planned ? 0 : run->view->settings.sequence_gap,
+        .samples = &samples,
+        .received_lsn = highest_received(run),
+        .now_us = clock_wall_us(),
+        .is_planned = run->options->is_planned,
     };
     struct target *target =
         stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
-    bool ok =
-        target != NULL && target_promote(target, &request, &report->arena, &report->promotion, err);
+    bool ok = target != NULL && samples_read(run->control, run->view, &samples, err) &&
+              target_promote(target, &request, &report->arena, &report->promotion, err);
+    facts_free(&samples);
     target_free(target);
     /* A switchover can still be undone here, and lifts the fence when it no longer can. */
     ok = ok &&

@@ -5,6 +5,7 @@
 
 #include "base/sql.h"
 #include "target/check.h"
+#include "target/large_objects.h"
 #include "target/loading.h"
 #include "target/ordering.h"
 #include "target/promotion.h"
@@ -93,6 +94,10 @@ struct target_ops {
     bool (*carry_sequence)(struct target *target, const struct sequence_value *value, bool rehearse,
                            bool *exists, struct error *err);
     const struct scan_ops *scan;
+
+    /* NULL if the back end has none. */
+    bool (*copy_large_objects)(struct target *target, const struct large_object_copy *copy,
+                               int64_t *changed, struct error *err);
 
     /* Those of loading.h. */
     /* Makes a missing database; NULL if the back end cannot. */

@@ -4,13 +4,17 @@
 
 #include "base/arena.h"
 #include "message/routes.h"
-#include "message/sequence.h"
+#include "message/sample.h"
 #include "target/target.h"
 
 struct promotion_request {
-    const struct routes *routes; /* Only sequences that feed a table of a queue are moved. */
+    const struct routes *routes; /* Sequences that feed a table of a queue are moved. */
     lsn_t lsn;                   /* The failover's point. */
     int64_t sequence_gap;        /* How many values to leave unused after the rows'. */
+    const struct facts *samples; /* Sorted. The sequences among them are moved too. */
+    lsn_t received_lsn;          /* The highest that any queue has. */
+    int64_t now_us;
+    bool is_planned; /* Exact values follow, so the samples of sequences are not used. */
 };
 
 struct promoted_sequence {
@@ -22,13 +26,16 @@ struct promoted_sequence {
 struct promotion {
     struct promoted_sequence *sequences;
     size_t sequence_count;
-    const char **stale_views; /* Materialized views, as SQL, in an order fit for refreshing. */
+    const char **views; /* Materialized views, as SQL, in an order fit for refreshing. */
+    size_t view_count;
+    const char **stale_views; /* Those of them that were not refreshed. */
     size_t stale_view_count;
 };
 
-/* Moves sequences past the rows, never backwards. Repeated for the same point and gap, it touches
- * only a sequence that is behind its rows, so it is safe while the application writes. The result
- * is allocated in `arena`; it is empty for SQLite, which numbers new rows after those it has. */
+/* Moves sequences past the rows and their samples, never backwards, and refreshes the materialized
+ * views that were populated at the source. Repeated for the same point and gap, it touches only a
+ * sequence that is behind its rows, so it is safe while the application writes. The result is
+ * allocated in `arena`; it is empty for SQLite, which numbers new rows after those it has. */
 bool target_promote(struct target *target, const struct promotion_request *request,
                     struct arena *arena, struct promotion *promotion, struct error *err);
 

@@ -6,29 +6,6 @@
 
 #include <string.h>
 
-static const char omissions_query[] =
-    "SELECT nullif(concat_ws('; ',"
-    " (SELECT 'materialized views are not replicated, so refresh them after a failover: '"
-    "    || array_to_string((array_agg(name ORDER BY name))[1:5], ', ')"
-    "    || CASE WHEN count(*) > 5 THEN ' and ' || count(*) - 5 || ' more' ELSE '' END"
-    "  FROM (SELECT " POSTGRES_TABLE_NAME " AS name FROM pg_class c"
-    "        JOIN pg_namespace n ON n.oid = c.relnamespace"
-    "        WHERE c.relkind = 'm' AND " PG_IS_USERS ") AS views HAVING count(*) > 0),"
-    " (SELECT 'the source has large objects, which are not replicated'"
-    "  FROM pg_largeobject_metadata LIMIT 1)), '')";
-
-static bool read_omissions(struct pg_source *source, struct source_audit *audit, struct error *err)
-{
-    struct sql_rows *rows = sql_query(source->db, omissions_query, NULL, err);
-    if (rows == NULL) {
-        return false;
-    }
-    sql_rows_next(rows);
-    audit->warning = arena_strdup(&audit->arena, sql_rows_text(rows, 0));
-    sql_rows_free(rows);
-    return true;
-}
-
 /* A new partition does not inherit REPLICA IDENTITY FULL, and until it has it the server refuses
  * the application's UPDATE and DELETE there. */
 static bool identify_partitions(struct inquiry *inquiry)
@@ -77,7 +54,7 @@ bool pg_source_audit(struct source *base, struct source_audit *audit, struct err
     struct fingerprint now = {0};
     struct map facts = {0};
     bool has_facts = false;
-    bool ok = read_moment(source, &now, err) && read_omissions(source, audit, err);
+    bool ok = read_moment(source, &now, err);
     audit->stamp = now.stamp;
     for (size_t i = 0; ok && i < audit->count; i++) {
         struct source_finding *finding = &audit->findings[i];

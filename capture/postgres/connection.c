@@ -4,6 +4,7 @@
 #include "capture/postgres/catalog.h"
 #include "capture/postgres/check.h"
 #include "capture/postgres/handover.h"
+#include "capture/postgres/sample.h"
 #include "capture/postgres/slots.h"
 #include "capture/postgres/snapshot.h"
 #include "capture/postgres/stream.h"
@@ -126,6 +127,7 @@ const struct source_ops postgres_source_ops = {
     .pin_log = pg_source_pin_log,
     .find_writes = pg_source_find_writes,
     .read_sequences = pg_source_read_sequences,
+    .sample = pg_source_sample,
     .stream = pg_source_stream,
     .list_tables = pg_source_list_tables,
     .track = pg_source_track,

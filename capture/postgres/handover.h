@@ -6,7 +6,5 @@
 
 bool pg_source_pin_log(struct source *base, const char *from, struct error *err);
 bool pg_source_find_writes(struct source *base, lsn_t after_lsn, char **found, struct error *err);
-bool pg_source_read_sequences(struct source *base, struct arena *arena,
-                              struct sequence_values *values, struct error *err);
 
 #endif

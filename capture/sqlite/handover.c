@@ -43,7 +43,7 @@ bool lite_read_sequences(struct source *source, struct arena *arena, struct sequ
     values->items = arena_alloc(arena, sql_rows_count(rows), sizeof *values->items);
     while (sql_rows_next(rows)) {
         values->items[values->count++] = (struct sequence_value){
-            arena_strdup(arena, sql_rows_text(rows, 0)), sql_rows_int(rows, 1), true};
+            arena_strdup(arena, sql_rows_text(rows, 0)), sql_rows_int(rows, 1), .is_used = true};
     }
     sql_rows_free(rows);
     return true;

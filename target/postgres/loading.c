@@ -54,6 +54,30 @@ static bool any_row(struct sql *db, const struct pg_layout *layout, bool *found,
     return ok;
 }
 
+/* In an extension's configuration table, a copy may replace what the extension's script has made:
+ * the rows outside its filter, and those from the script's own transaction. */
+static bool any_users_row(struct sql *db, const struct pg_layout *layout, bool *found,
+                          struct error *err)
+{
+    struct sql_rows *query =
+        sql_query(db,
+                  "SELECT format('SELECT 1 FROM (SELECT xmin AS xid FROM %s %s) r WHERE NOT xid = "
+                  "%L LIMIT 1',"
+                  " $2::text, extcondition[array_position(extconfig, $1::int8::oid)], xmin)"
+                  " FROM pg_extension WHERE $1::int8::oid = ANY (extconfig)",
+                  SQL_ARGS(sql_int(layout->oid), sql_text(layout->rows)), err);
+    bool ok = query != NULL;
+    if (ok && sql_rows_next(query)) {
+        int64_t one = 0;
+        ok = sql_query_int(db, sql_rows_text(query, 0), NULL, &one, err);
+        *found = one != 0;
+    } else {
+        ok = ok && any_row(db, layout, found, err);
+    }
+    sql_rows_free(query);
+    return ok;
+}
+
 bool pg_has_rows(struct target *target, const char *table, bool *has_rows, struct error *err)
 {
     struct arena arena = {0};
@@ -63,7 +87,7 @@ bool pg_has_rows(struct target *target, const char *table, bool *has_rows, struc
     bool ok = postgres_find_table(target->db, table, &oid, &quoted, err);
     if (ok && oid != 0) {
         ok = pg_layout_read(target->db, table, &arena, &layout, err) &&
-             any_row(target->db, &layout, has_rows, err);
+             any_users_row(target->db, &layout, has_rows, err);
     }
     free(quoted);
     arena_free(&arena);
@@ -125,7 +149,11 @@ static bool make_room(struct sql *db, struct pg_load *load, const struct definit
     if (!any_row(db, layout, &has_rows, err)) {
         return false;
     }
-    if (has_rows && !replace) {
+    bool is_in_use = false;
+    if (has_rows && !replace && !any_users_row(db, layout, &is_in_use, err)) {
+        return false;
+    }
+    if (is_in_use) {
         error_record(err, ERROR_INPUT, "table %s already has rows in the target", layout->name);
         return error_hint(err, "to replace them, load with --truncate");
     }

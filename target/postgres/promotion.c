@@ -1,15 +1,18 @@
-/* Moves sequences after a failover, and lists materialized views. */
+/* Moves sequences after a failover. */
 #include "base/buf.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "target/postgres/connection.h"
+#include "target/postgres/materialized_views.h"
+#include "target/sequence_margin.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A row for each column that a sequence feeds: by ownership or identity, by the column's default,
- * or by its domain's. The column holds the sequence's own values unless a default makes something
- * else of them. A partition counts under the name of its root, and is read as a part of it. */
+/* A row for each sequence, and then one for each column that it feeds: by ownership or identity, by
+ * the column's default, or by its domain's. The column holds the sequence's own values unless a
+ * default makes something else of them. A partition counts under the name of its root, and is read
+ * as a part of it. */
 static const char feed_query[] =
     "WITH link (seq, rel, num, expression) AS ("
     "  SELECT objid, refobjid, refobjsubid::smallint, NULL FROM pg_depend"
@@ -29,28 +32,36 @@ static const char feed_query[] =
     " CASE coalesce(nullif(typbasetype, 0), t.oid) WHEN 'int2'::regtype THEN 32767"
     "  WHEN 'int4'::regtype THEN 2147483647 ELSE 9223372036854775807 END,"
     " typcategory = 'N' AND bool_and(coalesce(expression ~ "
-    "  '^\\(?nextval\\(''([^'']|'''')*''::regclass\\)(\\)::[a-z]+)?$', true))"
+    "  '^\\(?nextval\\(''([^'']|'''')*''::regclass\\)(\\)::[a-z]+)?$', true)), NULL"
     " FROM link JOIN pg_sequence ON seqrelid = seq"
     " JOIN pg_attribute ON attrelid = rel AND attnum = num JOIN pg_type t ON t.oid = atttypid"
     " JOIN pg_class c ON c.oid = coalesce(pg_partition_root(rel), rel)"
     " JOIN pg_namespace n ON n.oid = c.relnamespace"
     " WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't'"
-    " GROUP BY 1, 2, 3, 4, 5, 6, 7, typcategory ORDER BY 1, 2, 4";
+    " GROUP BY 1, 2, 3, 4, 5, 6, 7, typcategory"
+    " UNION ALL SELECT seqrelid::regclass::text, NULL, NULL, NULL, seqincrement > 0,"
+    " CASE WHEN seqincrement > 0 THEN seqmax ELSE seqmin END, seqcache, seqcycle,"
+    " has_table_privilege(seqrelid, 'SELECT') AND has_table_privilege(seqrelid, 'UPDATE')"
+    " FROM pg_sequence ORDER BY 1, 2 NULLS FIRST, 4";
 
 /* In numeric, which cannot overflow, and times `way`, so that a descending sequence rises too.
- * `base` is the first of the sequence's own steps at or past the rows ($2), and `room` is how many
- * are left after it, up to the limit ($3). The gap ($4) takes at most half of them. The goal does
- * not depend on how far the sequence has come, so a repeat finds it reached. */
+ * `base` is the first of the sequence's own steps at or past the rows ($2) and the sample ($6, used
+ * if $7), and `room` is how many are left after it, up to the limit ($3). The gap ($4) takes at
+ * most half of them. The goal does not depend on how far the sequence has come, so a repeat finds
+ * it reached. */
 static const char move_head[] =
     "WITH now AS (SELECT sign(seqincrement::numeric) AS way, abs(seqincrement::numeric) AS step,"
-    "  seqstart::numeric AS start, last_value::numeric, is_called"
+    "  seqstart::numeric AS start, last_value::numeric, is_called,"
+    "  $6::int8::numeric - (1 - $7::int8) * seqincrement AS sampled"
     "  FROM pg_sequence, ";
 static const char move_tail[] =
     " WHERE seqrelid = $1::text::regclass),"
     " rising AS (SELECT way, step, way * $3 AS top,"
     "  way * last_value - CASE WHEN is_called THEN 0 ELSE step END AS last,"
-    "  greatest(ceil(way * $2::text::numeric), way * start - step) AS used FROM now),"
-    " aligned AS (SELECT *, used + mod(mod(last - used, step) + step, step) AS base FROM rising),"
+    "  way * coalesce(sampled, last_value) AS phase,"
+    "  greatest(ceil(way * $2::text::numeric), way * sampled, way * start - step) AS used FROM "
+    "now),"
+    " aligned AS (SELECT *, used + mod(mod(phase - used, step) + step, step) AS base FROM rising),"
     " spaced AS (SELECT *, div(top - base, step) AS room FROM aligned),"
     " aimed AS (SELECT *, least(top, base + least($4, div(room, 2)) * step) AS goal FROM spaced),"
     " moved AS MATERIALIZED (SELECT *, CASE WHEN goal > last AND ($5 = 0 OR last < used)"
@@ -59,20 +70,33 @@ static const char move_tail[] =
     "SELECT CASE WHEN final + step <= top THEN (way * (final + step))::bigint END,"
     " div(room, 2) < $4 FROM moved";
 
-/* One comes after all that it reads, through plain views too. */
-static const char view_query[] =
-    "WITH RECURSIVE reads (view, rel, depth) AS ("
-    "  SELECT oid, oid, 0 FROM pg_class WHERE relkind = 'm'"
-    " UNION"
-    "  SELECT view, refobjid, depth + 1 FROM reads JOIN pg_rewrite r ON ev_class = rel"
-    "  JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid"
-    "  WHERE refclassid = 'pg_class'::regclass AND refobjid <> rel AND depth < 100)"
-    "SELECT view::regclass::text FROM reads GROUP BY view ORDER BY max(depth), 1";
+/* A sequence that cycles has no "past the rows". It goes on from its sample ($2, used if $3) by the
+ * margin ($4) or half its cycle, whichever is less; but not on a repeat ($5). */
+static const char cycle_query[] =
+    "WITH ring AS (SELECT sign(seqincrement::numeric) AS way, abs(seqincrement::numeric) AS step,"
+    "  seqmin::numeric AS low, seqmax::numeric AS high FROM pg_sequence"
+    "  WHERE seqrelid = $1::text::regclass),"
+    " rising AS (SELECT way, step, least(way * low, way * high) AS bottom,"
+    "  greatest(way * low, way * high) AS top, way * $2::int8 - (1 - $3::int8) * step AS used,"
+    "  least($4::int8, div(high - low + step, 2 * step)) AS steps FROM ring),"
+    " spaced AS (SELECT *, div(top - used, step) AS room FROM rising),"
+    " moved AS MATERIALIZED (SELECT *, way * CASE WHEN $5::int8 <> 0"
+    "  THEN pg_sequence_last_value($1::text::regclass) ELSE setval($1::text::regclass, (way *"
+    "   greatest(bottom, CASE WHEN steps <= room THEN used + steps * step"
+    "    ELSE bottom + (steps - room - 1) * step END))::bigint) END AS final FROM spaced)"
+    "SELECT (way * CASE WHEN final + step <= top THEN final + step ELSE bottom END)::bigint, false"
+    " FROM moved";
 
 /* What the rows of feed_query say of one sequence. */
 struct sequence {
     const char *name;
-    bool replicated;
+    bool is_fed;     /* It feeds a column. */
+    bool replicated; /* One of a replicated table. */
+    bool may_move;
+    bool cycles;
+    bool is_sampled;
+    struct sampled_sequence sampled;
+    int64_t cache;
     bool ascending;
     int64_t limit;          /* Its own, or that of its narrowest column. */
     struct buf values;      /* SQL for the furthest value in each column. */
@@ -87,17 +111,30 @@ struct promoter {
     int64_t is_repeat;
 };
 
+/* From its first row, which names no column. */
+static struct sequence read_sequence(const struct promoter *promoter, const struct sql_rows *row)
+{
+    struct sequence sequence = {
+        .name = arena_strdup(promoter->arena, sql_rows_text(row, 0)),
+        .ascending = sql_rows_int(row, 4) != 0,
+        .limit = sql_rows_int(row, 5),
+        .cache = sql_rows_int(row, 6),
+        .cycles = sql_rows_int(row, 7) != 0,
+        .may_move = sql_rows_int(row, 8) != 0,
+    };
+    sequence.is_sampled =
+        !promoter->request->is_planned &&
+        sample_find_sequence(promoter->request->samples, sequence.name, &sequence.sampled);
+    return sequence;
+}
+
 static void add_feed(const struct promoter *promoter, struct sequence *sequence,
                      const struct sql_rows *row)
 {
     const char *table = sql_rows_text(row, 2);
     const char *column = sql_rows_text(row, 3);
     int64_t own_limit = sql_rows_int(row, 5);
-    if (sequence->name == NULL) {
-        sequence->name = arena_strdup(promoter->arena, sql_rows_text(row, 0));
-        sequence->ascending = sql_rows_int(row, 4) != 0;
-        sequence->limit = own_limit;
-    }
+    sequence->is_fed = true;
     size_t queue = ROUTE_IGNORED;
     struct error unclaimed;
     if (routes_find(promoter->request->routes, sql_rows_text(row, 1), &queue, &unclaimed) &&
@@ -127,7 +164,8 @@ static void report(const struct promoter *promoter, const struct sequence *seque
     item->next = arena_strdup(promoter->arena, sql_rows_text(row, 0));
     if (item->next == NULL) {
         item->warning = "it has reached its limit: widen it or its column before writing";
-    } else if (sequence->unreadable != NULL) {
+    } else if (sequence->unreadable != NULL && !sequence->is_sampled &&
+               !promoter->request->is_planned) {
         item->warning = arena_format(promoter->arena,
                                      "column %s does not hold its values as they are, so it may "
                                      "still be behind: move it with setval",
@@ -137,7 +175,27 @@ static void report(const struct promoter *promoter, const struct sequence *seque
     }
 }
 
-static bool move(const struct promoter *promoter, struct sequence *sequence, struct error *err)
+/* Its rows show how far the replicated transactions have taken a sequence only if it gives them its
+ * own values, and only until it comes round. */
+static int64_t margin_of(const struct promoter *promoter, const struct sequence *sequence)
+{
+    bool rows_tell = sequence->replicated && sequence->unreadable == NULL && !sequence->cycles;
+    return sequence_margin(promoter->request, sequence->is_sampled ? &sequence->sampled : NULL,
+                           rows_tell ? 0 : sequence->cache);
+}
+
+static struct sql_rows *move_round(const struct promoter *promoter, const struct sequence *sequence,
+                                   struct error *err)
+{
+    return sql_query(promoter->db, cycle_query,
+                     SQL_ARGS(sql_text(sequence->name), sql_int(sequence->sampled.last),
+                              sql_int(sequence->sampled.is_used),
+                              sql_int(margin_of(promoter, sequence)), sql_int(promoter->is_repeat)),
+                     err);
+}
+
+static struct sql_rows *move_on(const struct promoter *promoter, struct sequence *sequence,
+                                struct error *err)
 {
     char *furthest_query =
         mem_format("SELECT %s(NULL::numeric%s)::text", sequence->ascending ? "greatest" : "least",
@@ -149,10 +207,23 @@ static bool move(const struct promoter *promoter, struct sequence *sequence, str
         moved =
             sql_query(promoter->db, move_query,
                       SQL_ARGS(sql_text(sequence->name), sql_text(sql_rows_text(furthest, 0)),
-                               sql_int(sequence->limit), sql_int(promoter->request->sequence_gap),
-                               sql_int(promoter->is_repeat)),
+                               sql_int(sequence->limit), sql_int(margin_of(promoter, sequence)),
+                               sql_int(promoter->is_repeat),
+                               sequence->is_sampled ? sql_int(sequence->sampled.last) : sql_null(),
+                               sql_int(sequence->sampled.is_used)),
                       err);
     }
+    sql_rows_free(furthest);
+    free(move_query);
+    free(furthest_query);
+    return moved;
+}
+
+static bool move(const struct promoter *promoter, struct sequence *sequence, struct error *err)
+{
+    struct sql_rows *moved = sequence->cycles && sequence->is_sampled
+                                 ? move_round(promoter, sequence, err)
+                                 : move_on(promoter, sequence, err);
     bool ok = moved != NULL && sql_rows_next(moved);
     if (ok) {
         report(promoter, sequence, moved);
@@ -163,9 +234,6 @@ static bool move(const struct promoter *promoter, struct sequence *sequence, str
                           sequence->name);
     }
     sql_rows_free(moved);
-    sql_rows_free(furthest);
-    free(move_query);
-    free(furthest_query);
     return ok || error_wrap(err, "sequence %s", sequence->name);
 }
 
@@ -179,33 +247,19 @@ static bool move_all(const struct promoter *promoter, struct error *err)
         arena_alloc(promoter->arena, sql_rows_count(rows), sizeof(struct promoted_sequence));
     bool ok = true;
     for (bool more = sql_rows_next(rows); ok && more;) {
-        struct sequence sequence = {0};
-        do {
+        struct sequence sequence = read_sequence(promoter, rows);
+        for (more = sql_rows_next(rows); more && text_equal(sql_rows_text(rows, 0), sequence.name);
+             more = sql_rows_next(rows)) {
             add_feed(promoter, &sequence, rows);
-            more = sql_rows_next(rows);
-        } while (more && text_equal(sql_rows_text(rows, 0), sequence.name));
-        ok = !sequence.replicated || move(promoter, &sequence, err);
+        }
+        /* One that serves only tables that are left out is not worth a failure. */
+        bool is_due =
+            sequence.replicated || (sequence.is_sampled && (sequence.may_move || !sequence.is_fed));
+        ok = !is_due || move(promoter, &sequence, err);
         buf_free(&sequence.values);
     }
     sql_rows_free(rows);
     return ok;
-}
-
-static bool list_views(const struct promoter *promoter, struct error *err)
-{
-    struct sql_rows *rows = sql_query(promoter->db, view_query, NULL, err);
-    if (rows == NULL) {
-        return false;
-    }
-    struct promotion *promotion = promoter->promotion;
-    promotion->stale_views =
-        (const char **)arena_alloc(promoter->arena, sql_rows_count(rows), sizeof(const char *));
-    while (sql_rows_next(rows)) {
-        promotion->stale_views[promotion->stale_view_count++] =
-            arena_strdup(promoter->arena, sql_rows_text(rows, 0));
-    }
-    sql_rows_free(rows);
-    return true;
 }
 
 /* Killed part way, it has recorded nothing, and a repeat moves the rest. The record's commit also
@@ -220,7 +274,9 @@ bool pg_target_promote(struct target *target, const struct promotion_request *re
                        "SELECT count(*) FROM lockstep_progress"
                        " WHERE mcgname = $1 AND promoted_lsn = $2 AND promoted_gap = $3",
                        point, &promoter.is_repeat, err) ||
-        !move_all(&promoter, err) || !list_views(&promoter, err) ||
+        !move_all(&promoter, err) ||
+        !pg_refresh_views(target->db, request->samples, promoter.is_repeat != 0, arena, promotion,
+                          err) ||
         !sql_begin(target->db, SQL_WRITE, err)) {
         return false;
     }

@@ -23,15 +23,16 @@ static bool find_oid(struct sql *db, const char *table, int64_t *oid, struct err
     return ok;
 }
 
-/* Adds a table, and all that would be dropped with it: partitions, indexes, constraints, defaults,
- * sequences, triggers, policies. */
+/* Adds a table, the extension that makes it if one does, and all that would be dropped with it:
+ * partitions, indexes, constraints, defaults, sequences, triggers, policies. */
 static bool add_parts(struct sql *source, const char *table, struct map *parts, struct error *err)
 {
     static const char query[] =
         "WITH RECURSIVE part(catalog, id) AS (SELECT 'pg_class'::regclass::oid, $1::int8::oid"
         " UNION SELECT d.classid, d.objid FROM part JOIN pg_depend d"
         " ON d.refclassid = part.catalog AND d.refobjid = part.id AND d.deptype IN ('a', 'i'))"
-        " SELECT catalog::int8, id::int8 FROM part";
+        " SELECT catalog::int8, id::int8 FROM part UNION ALL"
+        " SELECT tableoid::int8, oid::int8 FROM pg_extension WHERE $1::int8::oid = ANY (extconfig)";
     int64_t oid = 0;
     struct sql_rows *rows = find_oid(source, table, &oid, err)
                                 ? sql_query(source, query, SQL_ARGS(sql_int(oid)), err)

@@ -112,7 +112,8 @@ static bool run(struct sqlite_target *connection, struct plan *plan, const struc
                 enum target_conflict *conflict, struct error *err)
 {
     if (plan->is_counter && change->op == CHANGE_INSERT && change->row[0].kind == VALUE_INT) {
-        const struct sequence_value value = {plan->layout.name, change->row[0].integer, true};
+        const struct sequence_value value = {plan->layout.name, change->row[0].integer,
+                                             .is_used = true};
         bool exists = false;
         *conflict = CONFLICT_NONE;
         return sqlite_target_carry_sequence(&connection->base, &value, false, &exists, err);

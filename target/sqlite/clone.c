@@ -167,7 +167,8 @@ static bool copy_sequences(const struct clone *clone, struct error *err)
         sql_query(clone->source, "SELECT name, seq FROM sqlite_sequence", NULL, err);
     ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
-        const struct sequence_value value = {sql_rows_text(rows, 0), sql_rows_int(rows, 1), true};
+        const struct sequence_value value = {sql_rows_text(rows, 0), sql_rows_int(rows, 1),
+                                             .is_used = true};
         bool exists = false;
         ok = value.name == NULL || !is_due(clone, value.name) ||
              sqlite_target_carry_sequence(clone->target, &value, false, &exists, err);

@@ -1,0 +1,145 @@
+/* What the log does not carry, judged at the target after a failover or a switchover. */
+#include "tests/support/pg_server.h"
+#include "tests/support/scene.h"
+#include "tests/support/serving.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+static struct pg_server *source_server;
+static const char *source;
+static const char *target;
+
+static void enter(void)
+{
+    scene_enter();
+    source_server = pg_server_new("timezone = 'Asia/Tokyo'");
+    source = pg_server_url(source_server, "postgres");
+    target = pg_server_url(pg_server_new("timezone = 'Asia/Tokyo'"), "postgres");
+    scene_sql(source, "CREATE ROLE app; CREATE ROLE clerk; CREATE TABLE t (id serial PRIMARY KEY)");
+    scene_sql(target, "CREATE ROLE app; CREATE ROLE clerk");
+}
+
+TestSuite(pg_promotion, .init = enter, .fini = scene_leave);
+
+static void define(const char *source_url)
+{
+    LOCKSTEP_OK("group", "create", "g", "--source", source_url, "--target", target,
+                "heartbeat_ms=50");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+}
+
+static void assert_same(const char *query)
+{
+    ASSERT_TEXT(scene_query(target, query), scene_query(source, query));
+}
+
+static int64_t next_value(const char *url, const char *sequence)
+{
+    return scene_query_int(url, scene_format("SELECT nextval('%s')", sequence));
+}
+
+static int64_t sampled(const char *sequence)
+{
+    return scene_query_int("lockstep.db",
+                           scene_format("SELECT coalesce(max(value + 0), 0) FROM source_facts"
+                                        " WHERE kind = 'sequence_value' AND name = 'public.%s'",
+                                        sequence));
+}
+
+/* Kills the command once at each crash point, until it gets through. */
+static void run_with_crashes(const char *command, const char *point)
+{
+    scene_write("crashes", "\n");
+    cr_assert(setenv("TEST_CRASH_LOG", scene_path("crashes"), 1) == 0);
+    struct outcome outcome;
+    do {
+        outcome = LOCKSTEP(command, "g");
+    } while (outcome.code == 128 + SIGKILL);
+    unsetenv("TEST_CRASH_LOG");
+    cr_assert_eq(outcome.code, 0, "%s", outcome.err);
+    ASSERT_CONTAINS(scene_read("crashes"), point);
+}
+
+Test(pg_promotion, no_sequence_repeats_a_value_given_after_the_last_sample)
+{
+    scene_sql(source, "CREATE SEQUENCE up CACHE 5; CREATE SEQUENCE down INCREMENT -3;"
+                      "CREATE SEQUENCE ring MAXVALUE 100 CYCLE; CREATE SEQUENCE \"Reset\";"
+                      "CREATE SEQUENCE busy; CREATE TABLE codes (code text, n bigint)");
+    define(source);
+    LOCKSTEP_OK("load", "g");
+    struct process *run = LOCKSTEP_START("run", "g", "--no-capture");
+    struct serving serving = serving_start_channels();
+    struct process *capture =
+        LOCKSTEP_START("capture", "g", SERVING_TO(serving.url), "--source", source);
+    AWAIT(sampled("busy") == 1);
+    scene_sql(source, "SELECT setval('ring', 90), setval('\"Reset\"', 7000000000, false);"
+                      "SELECT max(nextval('t_id_seq')) FROM generate_series(1, 50000);"
+                      "SELECT nextval('busy'), nextval('busy')");
+    AWAIT(sampled("busy") == 2 && sampled("ring") == 90);
+    scene_sql("lockstep.db", "CREATE TABLE kept AS SELECT * FROM source_facts");
+
+    scene_sql(source, "INSERT INTO codes SELECT max('C' || nextval('up')), min(nextval('down'))"
+                      " FROM generate_series(1, 60000)");
+    LOCKSTEP_OK("wait", "g", "--timeout", "30");
+    process_kill(capture, SIGKILL);
+    process_kill(run, SIGTERM);
+    scene_sql(source, "SELECT max(nextval('t_id_seq')) FROM generate_series(1, 20000);"
+                      "SELECT max(nextval('ring')) FROM generate_series(1, 20)");
+    pg_server_crash(source_server);
+    /* As if the source had died before the next sample. */
+    scene_sql("lockstep.db",
+              "DELETE FROM source_facts; INSERT INTO source_facts SELECT * FROM kept");
+
+    LOCKSTEP_OK("failover", "g");
+    cr_assert_gt(next_value(target, "up"), 60000);
+    cr_assert_lt(next_value(target, "down"), -180000);
+    cr_assert_eq((next_value(target, "down") + 1) % 3, 0);
+    cr_assert_gt(next_value(target, "t_id_seq"), 70000);
+    cr_assert_gt(next_value(target, "\"Reset\""), 7000000000);
+    cr_assert_eq(next_value(target, "ring"), 41);
+
+    int64_t last = next_value(target, "up");
+    LOCKSTEP_OK("failover", "g");
+    cr_assert_eq(next_value(target, "ring"), 42);
+    cr_assert_leq(next_value(target, "up"), last + 5);
+}
+
+Test(pg_promotion, a_sequence_that_cannot_be_read_is_named_with_its_grant)
+{
+    scene_sql(source, "CREATE ROLE reader LOGIN REPLICATION; ALTER TABLE t OWNER TO reader;"
+                      "GRANT CREATE ON DATABASE postgres TO reader; CREATE SEQUENCE tickets;"
+                      "SELECT setval('tickets', 5000)");
+    scene_sql(target, "CREATE ROLE reader");
+    define(
+        scene_format("postgresql://reader@127.0.0.1:%d/postgres", pg_server_port(source_server)));
+    LOCKSTEP_START("run", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "30");
+    const char *grant = "GRANT SELECT ON SEQUENCE public.tickets TO reader;";
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g").err, grant);
+    scene_sql(source, grant);
+    scene_sql(target, grant);
+    AWAIT(LOCKSTEP("failover", "g", "--dry-run").code == 0);
+    LOCKSTEP_OK("failover", "g");
+    cr_assert_gt(next_value(target, "tickets"), 5000);
+}
+
+Test(pg_promotion, materialized_views_are_refreshed_in_order_through_crashes)
+{
+    scene_sql(source, "CREATE FUNCTION n() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN "
+                      "count(*) FROM t; END';"
+                      "CREATE MATERIALIZED VIEW z AS SELECT n() AS count, '2026-01-01 "
+                      "20:00Z'::timestamptz::date AS day;"
+                      "CREATE VIEW plain AS SELECT * FROM z;"
+                      "CREATE MATERIALIZED VIEW \"A\" AS SELECT * FROM plain;"
+                      "CREATE MATERIALIZED VIEW never AS SELECT 1 / 0 AS n WITH NO DATA;"
+                      "REFRESH MATERIALIZED VIEW z WITH NO DATA");
+    define(source);
+    struct process *run = LOCKSTEP_START("run", "g");
+    scene_sql(source, "INSERT INTO t VALUES (1), (2)");
+    LOCKSTEP_OK("wait", "g", "--timeout", "30");
+    process_kill(run, SIGTERM);
+    run_with_crashes("failover", "failover.view_refreshed");
+    ASSERT_TEXT(scene_query(target, "SELECT count, day::text FROM \"A\""), "2|2026-01-02");
+    assert_same("SELECT matviewname, ispopulated FROM pg_matviews ORDER BY 1");
+}
