@@ -93,7 +93,8 @@ function replication(group) {
             sentence(group.waiting_reason.replace(/^.*?: /, ""))];
     }
     if (halted) {
-        return about(halted.stalled || halted.late || halted.state === "down" ? "bad" : "warn", halted);
+        const isGrave = halted.stalled || halted.late || halted.state === "down";
+        return about(isGrave ? "bad" : "warn", halted);
     }
     if (stalled) {
         return ["bad", `Queue ${stalled.name} is stalled`, sentence(stalled.detail)];
