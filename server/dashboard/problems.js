@@ -8,6 +8,7 @@ export function problems(group) {
     const found = [
         ["bad", "Target", group.target_error],
         ["bad", "Failover", group.hint && "It would fail as things stand.", group.hint],
+        ["warn", "Schema", group.schema_warning],
         ["warn", "Alerts", group.alert_error],
         ["bad", "Source", source.error],
         ["warn", "Source", source.warning],

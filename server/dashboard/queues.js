@@ -53,9 +53,15 @@ function strandedLabel(group) {
     return group.state === "failed_over" ? "Stranded" : "Would strand";
 }
 
+function stranded(queue) {
+    if (queue.stranded_exact) {
+        return number(queue.stranded);
+    }
+    return queue.stranded > 0 ? `≥ ${number(queue.stranded)}` : "–";
+}
+
 function rows(group, queue, place) {
     const bar = (kind, lsn) => h(`div.bar.${kind}`, {style: `width: ${place(lsn)}%`});
-    const stranded = `${queue.stranded_exact ? "" : "≥ "}${number(queue.stranded || 0)}`;
     return h("tbody", {"data-queue": queue.name},
         h("tr.queue",
             h("th", {scope: "row"}, queue.name),
@@ -71,7 +77,7 @@ function rows(group, queue, place) {
             figure("Read", queue.max_cmt_lsn),
             figure("Received", queue.received_lsn),
             figure("Lag", lag(queue.lag_seconds), lagTone(queue)),
-            figure(strandedLabel(group), queue.stranded === null ? "–" : stranded)),
+            figure(strandedLabel(group), stranded(queue))),
         notes(group, queue));
 }
 

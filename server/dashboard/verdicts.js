@@ -122,7 +122,10 @@ function failover(group) {
     // One transaction can have a part on every queue, so the counts cannot be added.
     const most = Math.max(0, ...stranding.map((queue) => queue.stranded));
     const bound = exact && stranding.length < 2 ? "" : "at least ";
-    const loss = exact && most === 0 ? "nothing" : bound + plural(most, "transaction");
+    if (!exact && most === 0) {
+        return ["good", "Consistent", `At LSN ${group.recovery_lsn}`];
+    }
+    const loss = most === 0 ? "nothing" : bound + plural(most, "transaction");
     const outcome = group.state === "failed_over" ? "; it stranded" : ", stranding";
     return ["good", "Consistent", `At LSN ${group.recovery_lsn}${outcome} ${loss}`];
 }

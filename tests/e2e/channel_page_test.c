@@ -9,9 +9,11 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CARD "4111-1111"
 
+static struct pg_server *primary;
 static struct pg_server *standby;
 static const char *target;
 
@@ -24,11 +26,33 @@ static const char *insert(int lsn, const char *table, const char *id)
                         lsn, table, id);
 }
 
-static void create_the_first_group(void)
+static void follow_the_first_steps(void)
 {
     AWAIT(browser_shows(".welcome", "The control store does not exist yet"));
-    ASSERT_CONTAINS(browser_text(".welcome code"), "lockstep group create");
     page_assert_readable("no groups");
+    const char *source = pg_server_url(primary, "bank");
+    scene_sql(source, "CREATE TABLE accounts (id int PRIMARY KEY, name text)");
+    setenv("SOURCE", source, 1);
+    setenv("TARGET", pg_server_url(primary, "bank_standby"), 1);
+    cr_assert_eq(symlink(process_lockstep_path(), "lockstep"), 0);
+    setenv("PATH", scene_format("%s:%s", scene_path("."), getenv("PATH")), 1);
+    /* The last command runs on, as the process that the test will end. */
+    const char *steps = browser_text(".welcome code");
+    const char *last = strrchr(steps, '\n');
+    process_start(
+        ARGV("sh", "-ec", scene_format("%.*s\nexec %s", (int)(last - steps), steps, last + 1)));
+    AWAIT(browser_shows(".replication strong", "In step"));
+    AWAIT(browser_shows(".failover strong", "Consistent"));
+
+    scene_sql(source, "CREATE INDEX accounts_by_name ON accounts (name)");
+    AWAIT(browser_shows(".failover", "accounts_by_name"));
+    ASSERT_TEXT(browser_text(".failover strong"), "Not consistent");
+    page_assert_readable("a schema difference");
+}
+
+static void create_a_group_for_a_channel(void)
+{
+    page_go("shop");
     scene_sql(target, "CREATE TABLE cards (id text PRIMARY KEY); CREATE TABLE notes (id text);"
                       "INSERT INTO cards VALUES ('" CARD "')");
     LOCKSTEP_OK("group", "create", "shop", "--target", target);
@@ -101,10 +125,12 @@ Test(channel_page, leads_a_new_user_and_names_each_trouble)
 {
     standby = pg_server_new(NULL);
     target = pg_server_url(standby, "shop");
-    setenv("LOCKSTEP_CONTROL", pg_server_url(pg_server_new(NULL), "control"), 1);
+    primary = pg_server_new(NULL);
+    setenv("LOCKSTEP_CONTROL", pg_server_url(primary, "control"), 1);
     struct serving server = serving_start_channels();
     browser_open(server.url);
-    create_the_first_group();
+    follow_the_first_steps();
+    create_a_group_for_a_channel();
     mend_a_conflict(server);
     stop_the_target();
     mistype_the_address();
