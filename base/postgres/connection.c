@@ -87,15 +87,29 @@ static PGconn *connect_to(const struct url *url, const struct postgres_options *
     return PQconnectdbParams(keys, values, 1);
 }
 
+/* Earlier ones refuse our settings on a replication connection, and can decode a key wrongly. */
+static int oldest_minor(int major)
+{
+    static const int minors[] = {8, 5};
+    size_t age = (size_t)(major - OLDEST_MAJOR);
+    return age < COUNT_OF(minors) ? minors[age] : 0;
+}
+
 static bool check_version(struct postgres_connection *conn, struct error *err)
 {
     int major = PQserverVersion(conn->handle) / 10000;
-    if (major >= OLDEST_MAJOR && major <= NEWEST_MAJOR) {
-        return true;
+    int minor = PQserverVersion(conn->handle) % 10000;
+    if (major < OLDEST_MAJOR || major > NEWEST_MAJOR) {
+        error_record(err, ERROR_INPUT, "%s is PostgreSQL %d, and this lockstep works with %d to %d",
+                     conn->sql.name, major, OLDEST_MAJOR, NEWEST_MAJOR);
+        return error_hint(err, "upgrade %s", major < OLDEST_MAJOR ? "the server" : "lockstep");
     }
-    error_record(err, ERROR_INPUT, "%s is PostgreSQL %d, and this lockstep works with %d to %d",
-                 conn->sql.name, major, OLDEST_MAJOR, NEWEST_MAJOR);
-    return error_hint(err, "upgrade %s", major < OLDEST_MAJOR ? "the server" : "lockstep");
+    if (minor < oldest_minor(major)) {
+        error_record(err, ERROR_INPUT, "%s is PostgreSQL %d.%d, and lockstep needs %d.%d or later",
+                     conn->sql.name, major, minor, major, oldest_minor(major));
+        return error_hint(err, "install the current minor release");
+    }
+    return true;
 }
 
 static bool configure(struct postgres_connection *conn, const struct postgres_options *options,
