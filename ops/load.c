@@ -12,6 +12,7 @@
 #include "coordinator/amend.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/stores.h"
+#include "ops/large_objects.h"
 #include "target/loading.h"
 
 enum {
@@ -226,6 +227,27 @@ static bool finish(struct load *load, struct error *err)
     return ok;
 }
 
+/* Large objects that cannot be copied keep the group marked, but not its tables from replicating.
+ */
+static bool copy_large_objects(struct load *load, bool is_all_there_is, struct error *err)
+{
+    bool is_whole = !is_all_there_is && load_count(load, LOAD_COPY) == load->claimed.count;
+    const struct large_objects_options options = {
+        .timeout_ms = load->timeout_ms,
+        .compare_anyway = is_whole,
+        .replace = is_whole && load->options->truncate,
+    };
+    if ((!is_whole && load->options->tables.count > 0) ||
+        large_objects_copy(load->control, load->view, load->source, &options, err)) {
+        return true;
+    }
+    if (is_all_there_is || error_is_transient(err)) {
+        return false;
+    }
+    log_error(err);
+    return true;
+}
+
 static bool carry_out(struct load *load, struct load_report *report, struct error *err)
 {
     if (!view_refresh(load->control, &load->view, err) ||
@@ -236,18 +258,19 @@ static bool carry_out(struct load *load, struct load_report *report, struct erro
     report->left_count = load_count(load, LOAD_LATER);
     bool copies = load_count(load, LOAD_COPY) > 0;
     if (!copies && !load->view->load_due) {
-        return true;
+        return copy_large_objects(load, true, err);
     }
     if (!open_target(load, err) || !record_earlier_copies(load, err)) {
         return false;
     }
     if (copies) {
-        return load_prepare(load, err) && copy_tables(load, report, err) && finish(load, err);
+        return load_prepare(load, err) && copy_tables(load, report, err) &&
+               copy_large_objects(load, false, err) && finish(load, err);
     }
     /* Tracking nothing more still lets go of tables that have left the source or the group. */
     return origin_set_up(standby_of(load->control), load->source, load->group, err) &&
            origin_track(load->control, load->source, load->group, &(struct definitions){0}, err) &&
-           finish(load, err);
+           copy_large_objects(load, false, err) && finish(load, err);
 }
 
 /* For status, which shows it only while a load is due. */

@@ -1,12 +1,14 @@
 #include "ops/survey.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "coordinator/differences.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/stores.h"
 #include "coordinator/timeline.h"
 #include "message/decode.h"
 #include "queue/cursor.h"
+#include "target/large_objects.h"
 
 #include <stdlib.h>
 
@@ -87,8 +89,12 @@ static bool read_copies(struct survey *survey, struct control *control, struct t
         const struct table_copy *copy = &survey->copies.items[i];
         size_t queue = ROUTE_IGNORED;
         struct error unclaimed;
-        if (routes_find(&survey->view->routes, copy->table, &queue, &unclaimed) &&
-            queue != ROUTE_IGNORED) {
+        if (text_equal(copy->table, LARGE_OBJECTS_COPY) && survey->view->queue_count > 0) {
+            queue = 0; /* They belong to none, and any one holds the group back. */
+        } else if (!routes_find(&survey->view->routes, copy->table, &queue, &unclaimed)) {
+            continue;
+        }
+        if (queue != ROUTE_IGNORED) {
             const struct table_copy **latest = &survey->facts[queue].latest_copy;
             *latest = *latest == NULL || copy->lsn > (*latest)->lsn ? copy : *latest;
         }

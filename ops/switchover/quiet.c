@@ -8,6 +8,7 @@
 #include "coordinator/differences.h"
 #include "coordinator/schema_audit.h"
 #include "ops/child.h"
+#include "ops/large_objects.h"
 #include "ops/live_audit.h"
 #include "ops/wait.h"
 
@@ -81,6 +82,19 @@ static const char *find_last_slot(struct switchover *run, const struct sourcing 
     return last;
 }
 
+bool quiet_copy_large_objects(struct switchover *run, bool is_caught_up, struct error *err)
+{
+    /* A session reports its writes late, so the last look does not go by those reports. */
+    bool is_closed = run->view->phase != GROUP_OPEN;
+    const struct large_objects_options options = {
+        .timeout_ms = run->options->timeout_ms,
+        .compare_anyway = is_closed,
+        .is_switchover = true,
+        .is_quiet = is_caught_up || is_closed,
+    };
+    return large_objects_copy(run->control, run->view, run->source, &options, err);
+}
+
 static bool check_schema(struct switchover *run, struct error *err)
 {
     struct facts differences = {0};
@@ -103,7 +117,8 @@ static bool audit(struct switchover *run, const char *slot, struct error *err)
     struct watch *watch = watch_start(&options, err);
     watch_stop(watch);
     return watch != NULL && view_refresh(run->control, &run->view, err) &&
-           (run->view->diverged != NULL || check_schema(run, err));
+           (run->view->diverged != NULL ||
+            (quiet_copy_large_objects(run, false, err) && check_schema(run, err)));
 }
 
 bool quiet_open_source(struct switchover *run, struct error *err)
@@ -210,5 +225,6 @@ bool quiet_await(struct switchover *run, struct error *err)
         check_quiet(run, lsn, err) && recruit(run, &crew, err) && catch_up(run, &crew, lsn, err);
     dismiss(&crew);
     return ok && view_refresh(run->control, &run->view, err) && quiet_check_group(run->view, err) &&
-           check_schema(run, err) && check_quiet(run, lsn, err);
+           quiet_copy_large_objects(run, true, err) && check_schema(run, err) &&
+           check_quiet(run, lsn, err);
 }

@@ -9,6 +9,7 @@
 #include "coordinator/stores.h"
 #include "ops/config.h"
 #include "ops/create.h"
+#include "ops/large_objects.h"
 #include "ops/place.h"
 #include "ops/remove.h"
 #include "target/check.h"
@@ -218,7 +219,8 @@ static bool attach(struct switchover *run, struct error *err)
         phase_trust(run->control, group, err)) {
         source = origin_open(run->control, view, err);
     }
-    bool ok = source != NULL && origin_set_up(standby_of(run->control), source, group, err);
+    bool ok = source != NULL && origin_set_up(standby_of(run->control), source, group, err) &&
+              large_objects_trust(run->control, group, source, err);
     source_free(source);
     target_free(target);
     view_free(view);

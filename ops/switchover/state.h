@@ -27,6 +27,9 @@ bool quiet_open_source(struct switchover *run, struct error *err);
  * with a capture and appliers of its own where none run. */
 bool quiet_await(struct switchover *run, struct error *err);
 
+/* Brings over the large objects that have changed; once the group is closed, by comparing all. */
+bool quiet_copy_large_objects(struct switchover *run, bool is_caught_up, struct error *err);
+
 /* reverse.c. Each does nothing unless the state names a reverse group. */
 
 /* Changes nothing. */

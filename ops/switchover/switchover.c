@@ -155,7 +155,8 @@ static bool hand_over(struct switchover *run, struct error *err)
 {
     bool ok = (run->source != NULL || quiet_open_source(run, err)) &&
               fence(run, run->view->source, WRITE_FENCE_RAISE, err) && fail_over(run, false, err) &&
-              carry_sequences(run, false, err) && reverse_set_up(run, err) && prove(run, err);
+              carry_sequences(run, false, err) && quiet_copy_large_objects(run, true, err) &&
+              reverse_set_up(run, err) && prove(run, err);
     return ok ? record(run, SWITCHING_PROVEN, err) : give_up(run, err);
 }
 

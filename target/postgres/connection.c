@@ -4,6 +4,7 @@
 #include "base/postgres/cancel.h"
 #include "schema/migrate.h"
 #include "target/postgres/check.h"
+#include "target/postgres/large_objects.h"
 #include "target/postgres/loading.h"
 #include "target/postgres/ordering.h"
 #include "target/postgres/partition.h"
@@ -150,6 +151,7 @@ const struct target_ops postgres_target_ops = {
     .view_begin = pg_view_begin,
     .view_share = pg_view_share,
     .scan = &postgres_scan_ops,
+    .copy_large_objects = pg_copy_large_objects,
     .create_tables = pg_create_tables,
     .has_rows = pg_has_rows,
     .lacks_columns = pg_lacks_columns,

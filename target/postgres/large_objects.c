@@ -22,10 +22,12 @@
     "SELECT 1 AS step, format('ALTER LARGE OBJECT %s OWNER TO %s', m.oid, m.lomowner::regrole)"    \
     " AS statement UNION ALL SELECT 2, format('REVOKE ALL ON LARGE OBJECT %s FROM %s', m.oid,"     \
     "  m.lomowner::regrole) WHERE m.lomacl IS NOT NULL"                                            \
-    " UNION SELECT 3, format('GRANT %s ON LARGE OBJECT %s TO %s%s', privilege_type, m.oid,"        \
+    " UNION ALL SELECT 2 + ordinality,"                                                            \
+    "  format('GRANT %s ON LARGE OBJECT %s TO %s%s', privilege_type, m.oid,"                       \
     "  CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,"                         \
-    "  CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) FROM aclexplode(m.lomacl)"            \
-    " UNION ALL SELECT 4, format('COMMENT ON LARGE OBJECT %s IS %L', m.oid, description)"          \
+    "  CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)"                                      \
+    "  FROM aclexplode(m.lomacl) WITH ORDINALITY"                                                  \
+    " UNION ALL SELECT 0, format('COMMENT ON LARGE OBJECT %s IS %L', m.oid, description)"          \
     "  FROM pg_description WHERE objoid = m.oid AND classoid = 'pg_largeobject'::regclass"
 
 static const char oids_query[] = "SELECT oid::int8 FROM pg_largeobject_metadata"

@@ -213,15 +213,12 @@ Test(audit, blames_a_table_that_is_no_longer_logged)
 Test(audit, reports_what_needs_attention_but_diverges_nothing)
 {
     start_anew();
-    cr_assert_null(audit.warning);
     ASSERT_TEXT(migrate("CREATE TABLE k2 PARTITION OF keyless FOR VALUES IN (2)|"
-                        "ALTER TABLE t ADD a text DEFAULT 'x'|SELECT lo_create(0)|"
-                        "CREATE MATERIALIZED VIEW totals AS SELECT 1"),
+                        "ALTER TABLE t ADD a text DEFAULT 'x'"),
                 "");
     cr_assert_eq(audit.findings[0].partition_count, 1);
     ASSERT_TEXT(audit.findings[0].partitions[0], "public.k2");
     ASSERT_CONTAINS(audit.findings[2].notice, "existing rows have 'x' in its new column a");
-    ASSERT_CONTAINS(audit.warning, "after a failover: totals; the source has large objects");
 
     /* The server would refuse this if the new partition had been left without an identity. */
     ASSERT_TEXT(migrate("INSERT INTO keyless VALUES (2)|DELETE FROM keyless"), "");

@@ -6,6 +6,10 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#define OBJECTS                                                                                    \
+    "SELECT oid, md5(lo_get(oid)), lomowner::regrole, lomacl,"                                     \
+    " obj_description(oid, 'pg_largeobject') FROM pg_largeobject_metadata ORDER BY 1"
+
 static struct pg_server *source_server;
 static const char *source;
 static const char *target;
@@ -142,4 +146,65 @@ Test(pg_promotion, materialized_views_are_refreshed_in_order_through_crashes)
     run_with_crashes("failover", "failover.view_refreshed");
     ASSERT_TEXT(scene_query(target, "SELECT count, day::text FROM \"A\""), "2|2026-01-02");
     assert_same("SELECT matviewname, ispopulated FROM pg_matviews ORDER BY 1");
+}
+
+static void await_mark(void)
+{
+    AWAIT(LOCKSTEP("failover", "g", "--dry-run").code == 3);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g").err, "run: lockstep load g)");
+}
+
+/* A session's count of its writes can reach the server after the copy that holds them. */
+static bool load_clears_mark(void)
+{
+    LOCKSTEP_OK("load", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "30");
+    return LOCKSTEP("failover", "g", "--dry-run").code == 0;
+}
+
+Test(pg_promotion, large_objects_are_copied_marked_when_changed_and_switched_over)
+{
+    scene_sql(
+        source,
+        "SELECT lo_from_bytea(n, n::text::bytea) FROM generate_series(70001, 70450) n;"
+        "SELECT lo_create(4000000000), lo_put(70001, 2097151, 'x'), lo_put(70002, 3000000, 'x');"
+        "ALTER LARGE OBJECT 70001 OWNER TO app; GRANT SELECT ON LARGE OBJECT 70001 TO PUBLIC;"
+        "GRANT UPDATE ON LARGE OBJECT 70001 TO clerk WITH GRANT OPTION;"
+        "COMMENT ON LARGE OBJECT 70002 IS 'it''s'; CREATE SEQUENCE tickets;"
+        "CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t");
+    define(source);
+    run_with_crashes("load", "large_objects.page_copied");
+    assert_same(OBJECTS);
+    struct process *run = LOCKSTEP_START("run", "g");
+    AWAIT(load_clears_mark());
+
+    scene_sql(source, "SELECT lo_put(70002, 1500000, 'changed in place')");
+    await_mark();
+    scene_sql(source, "SELECT lo_unlink(70300), lo_from_bytea(5, 'new');"
+                      "REVOKE ALL ON LARGE OBJECT 70001 FROM clerk");
+    AWAIT(load_clears_mark());
+    assert_same(OBJECTS);
+
+    process_kill(run, SIGTERM);
+    scene_sql(source, "SELECT lo_put(70003, 0, 'last'), lo_unlink(70004), setval('tickets', 9);"
+                      "INSERT INTO t VALUES (1)");
+    LOCKSTEP_OK("switchover", "g", "--reverse", "back");
+    assert_same(OBJECTS);
+    ASSERT_TEXT(scene_query(target, "TABLE total"), "1");
+    cr_assert_eq(next_value(target, "tickets"), 10);
+    LOCKSTEP_START("run", "back");
+    LOCKSTEP_OK("wait", "back", "--timeout", "30");
+    LOCKSTEP_OK("failover", "back", "--dry-run");
+}
+
+Test(pg_promotion, the_targets_own_large_objects_are_not_replaced_unasked)
+{
+    scene_sql(source, "SELECT lo_from_bytea(70001, 'theirs')");
+    scene_sql(target, "SELECT lo_from_bytea(70001, 'ours')");
+    define(source);
+    ASSERT_CONTAINS(LOCKSTEP_OK("load", "g").err, "already has a large object 70001");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g").err, "load with --truncate");
+    ASSERT_TEXT(scene_query(target, "SELECT encode(lo_get(70001), 'escape')"), "ours");
+    LOCKSTEP_OK("load", "g", "--truncate");
+    assert_same(OBJECTS);
 }
