@@ -163,7 +163,12 @@ static void check_target(struct inspection *job)
         view->source != NULL && control_resolve(job->control, view->source, &source, &err);
     struct target_demands demands = {has_source ? &source : NULL, &job->tables, due};
     struct target_options options = {
-        .group = view->name, .read_only = true, .lock_timeout_ms = TIMEOUT_MS};
+        .group = view->name,
+        .read_only = true,
+        .lock_timeout_ms = TIMEOUT_MS,
+        .mirrors_source = has_source && source.kind == URL_POSTGRES,
+        .ignored = view->ignored_objects,
+    };
     target_check(&target, &options, &demands, job->list);
     free(due);
     url_free(&source);

@@ -17,7 +17,8 @@ static const struct {
     {"08P01", ERROR_FAILED},      /* A breach of protocol. */
     {"08", ERROR_UNAVAILABLE},    /* The connection. */
     {"53400", ERROR_FAILED},      /* A configured limit, such as that on slots. */
-    {"53", ERROR_UNAVAILABLE},    /* Disk, memory or connections. */
+    {"53200", ERROR_HELD},        /* No room for locks or memory: a smaller batch may fit. */
+    {"53", ERROR_UNAVAILABLE},    /* Disk or connections. */
     {"57", ERROR_UNAVAILABLE},    /* A shutdown, or an operator's cancel. */
     {"25P03", ERROR_UNAVAILABLE}, /* Ended for idling. */
     {"40001", ERROR_HELD},        /* Serialization. */

@@ -3,6 +3,7 @@
 
 #include "target/postgres/dump.h"
 #include "target/postgres/layout.h"
+#include "target/postgres/triggers.h"
 #include "target/translation.h"
 
 #include <stdlib.h>
@@ -85,15 +86,19 @@ static bool is_from_postgres(const struct target_demands *demands)
     return demands->source != NULL && demands->source->kind == URL_POSTGRES;
 }
 
-static void check_table(struct sql *db, const struct table *table, bool from_postgres,
+static void check_table(struct target *target, const struct table *table, bool from_postgres,
                         struct checklist *list)
 {
+    struct sql *db = target->db;
     struct error err;
     struct arena arena = {0};
     struct pg_layout layout;
     if (pg_layout_read(db, table->name, &arena, &layout, &err)) {
         checklist_ask(list, "tables", CHECKLIST_FAILED, db, rights_query,
                       SQL_ARGS(sql_int(layout.oid)));
+        if (layout.reacts && !pg_triggers_check(target, table->name, layout.oid, &err)) {
+            checklist_note(list, "tables", false, &err);
+        }
         for (size_t i = 0; i < table->column_count; i++) {
             const struct column *column = &table->columns[i];
             if (pg_layout_find(&layout, column->name) == NULL) {
@@ -146,7 +151,7 @@ void pg_target_check(struct target *target, const struct target_demands *demands
             checklist_ask(list, "tables", CHECKLIST_FAILED, db, create_query,
                           SQL_ARGS(sql_text(table->name), sql_int(from_postgres)));
         } else {
-            check_table(db, table, from_postgres, list);
+            check_table(target, table, from_postgres, list);
         }
     }
     if (creates && from_postgres) {

@@ -76,7 +76,12 @@ static bool read_rows(const struct scan *scan, size_t column_count, const struct
         buf_add_format(&text, "%s %s", i > 0 ? "," : "", details->columns[i]->quoted);
     }
     buf_add_format(&text, " FROM %s) TO STDOUT", details->layout.rows);
-    bool ok = pg_copy_out(scan->target->db, buf_text(&text), column_count, sink, err);
+    /* The rollback gives up the locks on the table's indexes, of which a view of thousands of
+     * tables would gather more than the server has room for. */
+    struct sql *db = scan->target->db;
+    bool ok = sql_script(db, "SAVEPOINT scan", err) &&
+              pg_copy_out(db, buf_text(&text), column_count, sink, err) &&
+              sql_script(db, "ROLLBACK TO scan; RELEASE scan", err);
     buf_free(&text);
     return ok;
 }

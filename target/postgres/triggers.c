@@ -10,7 +10,7 @@
 
 /* A row trigger of a partitioned table fires only through its copies on the partitions. It is left
  * alone, so that a new partition gets the real mode. */
-#define WITH_TRIGGERS(relations)                                                                   \
+#define TRIGGERS(relations, holds)                                                                 \
     "WITH actual (relation, kind, name, mode) AS ("                                                \
     "  SELECT tgrelid, 'trigger', tgname::text, tgenabled::text FROM pg_trigger"                   \
     "  WHERE tgrelid = ANY (" relations ") AND " PG_TRIGGER_FIRES_ITSELF " UNION ALL"              \
@@ -21,14 +21,24 @@
     "  quote_ident(pg_get_userbyid(c.relowner)) || ' TO ' || quote_ident(current_user)"            \
     " FROM actual a JOIN pg_class c ON c.oid = a.relation"                                         \
     " JOIN pg_namespace n ON n.oid = c.relnamespace"                                               \
-    " LEFT JOIN lockstep.lockstep_held_triggers h ON h.relation = a.relation::regclass"            \
+    " LEFT JOIN " holds " h ON h.relation = a.relation::regclass"                                  \
     "  AND h.kind = a.kind AND h.name = a.name AND translate(h.mode, 'AR', 'OD') = a.mode"
 
-static const char table_query[] = WITH_TRIGGERS(
-    PG_FAMILY("$1::bigint::oid")) " WHERE coalesce(h.mode, a.mode) IN ('A', 'R') ORDER BY 1, 3, 4";
+#define HOLDS "lockstep.lockstep_held_triggers"
 
-static const char held_query[] = WITH_TRIGGERS(
-    "ARRAY(SELECT relation::oid FROM lockstep.lockstep_held_triggers)") " WHERE h.mcgname = $1";
+static const char table_query[] =
+    TRIGGERS(PG_FAMILY("$1::bigint::oid"),
+             HOLDS) " WHERE coalesce(h.mode, a.mode) IN ('A', 'R') ORDER BY 1, 3, 4";
+
+static const char held_query[] =
+    TRIGGERS("ARRAY(SELECT relation::oid FROM " HOLDS ")", HOLDS) " WHERE h.mcgname = $1";
+
+/* A target that is only being checked may lack our tables. */
+#define NO_HOLDS "(SELECT 0::regclass AS relation, '' AS kind, '' AS name, '' AS mode)"
+
+static const char unowned_query[] = TRIGGERS(
+    PG_FAMILY("$1::bigint::oid"), NO_HOLDS) " WHERE a.mode IN ('A', 'R') AND NOT "
+                                            "pg_has_role(c.relowner, 'USAGE') ORDER BY 1, 3, 4";
 
 enum {
     AT_RELATION, /* As SQL. */
@@ -134,6 +144,24 @@ bool pg_triggers_will_fire(struct target *target, const char *table, int64_t oid
     }
     sql_rows_free(rows);
     return true;
+}
+
+bool pg_triggers_check(struct target *target, const char *table, int64_t oid, struct error *err)
+{
+    struct sql_rows *rows = sql_query(target->db, unowned_query, SQL_ARGS(sql_int(oid)), err);
+    bool ok = rows != NULL;
+    while (ok && sql_rows_next(rows)) {
+        if (!is_own(target, table, rows)) {
+            error_record(err, ERROR_FAILED,
+                         "%s %s of table %s would act a second time, and only the table's owner "
+                         "can prevent that",
+                         sql_rows_text(rows, AT_KIND), sql_rows_text(rows, AT_NAME),
+                         sql_rows_text(rows, AT_TABLE));
+            ok = error_hint(err, "GRANT %s;", sql_rows_text(rows, AT_GRANT));
+        }
+    }
+    sql_rows_free(rows);
+    return ok;
 }
 
 /* Killed part way, it leaves the rest recorded for a repeat. */

@@ -110,6 +110,42 @@ Test(pg_target_objects, an_ignored_trigger_is_the_targets_own)
     assert_same("SELECT * FROM log WHERE what <> 'Replica' ORDER BY 1, 2");
 }
 
+Test(pg_target_objects, a_trigger_that_cannot_be_held_is_named_with_the_grant)
+{
+    static const char grant[] = "GRANT keeper TO mover;";
+    const char *admin = target;
+    change_both(
+        "CREATE TABLE orders (id int PRIMARY KEY);"
+        "CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';"
+        "CREATE TRIGGER busy AFTER INSERT ON orders EXECUTE FUNCTION nothing();"
+        "ALTER TABLE orders ENABLE ALWAYS TRIGGER busy");
+    scene_sql(source, "INSERT INTO orders VALUES (1)");
+    scene_sql(admin,
+              "CREATE ROLE keeper; CREATE ROLE mover LOGIN; ALTER TABLE orders OWNER TO keeper;"
+              "ALTER ROLE mover SET session_replication_role = replica;"
+              "GRANT CREATE ON DATABASE target TO mover; GRANT ALL ON orders TO mover");
+    target = scene_format("postgresql://mover@127.0.0.1:%d/target", pg_server_port(server));
+    define();
+    ASSERT_CONTAINS(LOCKSTEP("check", "g").out, grant);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "load", "g").err, grant);
+    scene_sql(admin, grant);
+    LOCKSTEP_OK("load", "g");
+    pg_assert_equal(source, admin, "orders");
+}
+
+Test(pg_target_objects, a_reverse_group_holds_the_old_sources_triggers)
+{
+    scene_sql(source, triggers);
+    follow();
+    replicate("INSERT INTO orders VALUES (2)");
+    LOCKSTEP_OK("switchover", "g", "--reverse", "back");
+    assert_same(modes);
+    LOCKSTEP_START("run", "back");
+    scene_sql(target, "INSERT INTO orders VALUES (3)");
+    LOCKSTEP_OK("wait", "back", "--timeout", "30");
+    pg_assert_equal(source, target, "log");
+}
+
 Test(pg_target_objects, rows_older_than_a_not_valid_constraint_arrive)
 {
     scene_sql(source,
