@@ -200,21 +200,29 @@ Test(sqlite_standby, virtual_tables_work_after_a_switchover_and_back)
     assert_searchable(APP);
 }
 
-static int64_t received_after_writes(sqlite3 *app, const char *queue)
+static void write_notes(sqlite3 *app)
 {
     for (int i = 0; i < 20; i++) {
         execute(app, "BEGIN IMMEDIATE; UPDATE counter SET n = n + 1;"
                      "INSERT INTO notes (rowid, body) SELECT n, 'note' FROM counter;"
                      "DELETE FROM notes WHERE rowid = (SELECT n - 50 FROM counter); COMMIT");
     }
+}
+
+static int64_t received_after_writes(sqlite3 *app, const char *queue)
+{
+    write_notes(app);
     return scene_query_int(
         "lockstep.db", scene_format("SELECT max_cmt_lsn FROM mcgsync WHERE recvq = '%s'", queue));
 }
 
+/* With no pause, so that commits fall between a comparison and its cut. */
 static void write_until_received(sqlite3 *app, const char *queue)
 {
     int64_t before = received_after_writes(app, queue);
-    AWAIT(received_after_writes(app, queue) > before);
+    for (int round = 0; received_after_writes(app, queue) == before; round++) {
+        cr_assert(round < 20000, "queue %s receives nothing", queue);
+    }
 }
 
 Test(sqlite_standby, a_virtual_table_stands_at_the_same_commit_as_the_rest)
@@ -222,16 +230,21 @@ Test(sqlite_standby, a_virtual_table_stands_at_the_same_commit_as_the_rest)
     sqlite3 *app = connect_to(APP);
     execute(app, "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"
                  "CREATE TABLE counter (n); INSERT INTO counter VALUES (0);"
-                 "CREATE VIRTUAL TABLE notes USING fts5 (body)");
+                 "CREATE VIRTUAL TABLE notes USING fts5 (body);"
+                 "INSERT INTO notes (rowid, body) WITH n (i) AS (SELECT 100 UNION ALL SELECT i + 1 "
+                 "FROM n LIMIT 10000) SELECT -i, 'ballast' FROM n");
     define_group();
     LOCKSTEP_OK("queue", "add", "text", "--group", "g", "--tables", "notes");
+    LOCKSTEP_OK("modify", "g", "ignore_objects=trigger:t*");
     struct process *load = LOCKSTEP_START("load", "g");
-    AWAIT(received_after_writes(app, "q") >= 0 && !process_running(load));
+    while (process_running(load)) {
+        write_notes(app);
+    }
     process_expect(process_wait(load), 0, __FILE__, __LINE__);
     LOCKSTEP_START("apply", "q");
     LOCKSTEP_START("apply", "text");
     struct process *plain = LOCKSTEP_START("capture", "q");
-    for (int round = 0; round < 3; round++) {
+    for (int round = 0; round < 2; round++) {
         struct process *text = LOCKSTEP_START("capture", "text");
         write_until_received(app, "text");
         execute(app, scene_format("CREATE TRIGGER t%d AFTER DELETE ON counter BEGIN SELECT 1; END",
@@ -242,9 +255,6 @@ Test(sqlite_standby, a_virtual_table_stands_at_the_same_commit_as_the_rest)
     }
     process_kill(plain, SIGKILL);
     sqlite3_close(app);
-    scene_sql(COPY, "CREATE TRIGGER t0 AFTER DELETE ON counter BEGIN SELECT 1; END;"
-                    "CREATE TRIGGER t1 AFTER DELETE ON counter BEGIN SELECT 1; END;"
-                    "CREATE TRIGGER t2 AFTER DELETE ON counter BEGIN SELECT 1; END");
     LOCKSTEP_OK("failover", "g");
     ASSERT_TEXT(scene_query(COPY, "SELECT count(*), max(notes.rowid) - n, n - min(notes.rowid)"
                                   " FROM notes ('note'), counter"),
