@@ -19,6 +19,6 @@ extern const struct describer sqlite_describer;
 bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *args,
                     struct facts *facts, struct error *err);
 
-bool audit_add_portable_indexes(struct sql *db, struct facts *facts, struct error *err);
+bool audit_add_portable(struct sql *db, struct facts *facts, struct error *err);
 
 #endif

@@ -105,8 +105,8 @@ static void check_kind(const struct comparison *comparison, const struct facts *
 static void compare_alike(const struct comparison *comparison)
 {
     for (size_t i = 0; i < audit_kind_count; i++) {
-        if (!IS_AMONG(audit_kinds[i], FACT_REPLICABLE, FACT_ROLE, FACT_DIALECT,
-                      FACT_PORTABLE_INDEX)) {
+        if (!IS_AMONG(audit_kinds[i], FACT_REPLICABLE, FACT_ROLE, FACT_DIALECT, FACT_PORTABLE_INDEX,
+                      FACT_PORTABLE_IDENTITY)) {
             check_kind(comparison, comparison->source.facts, audit_kinds[i], check_wanted);
             check_kind(comparison, comparison->target.facts, audit_kinds[i], check_extra);
         }

@@ -4,9 +4,28 @@
 #include "base/mem.h"
 
 const char *const audit_kinds[] = {
-    FACT_REPLICABLE, "extension", "schema", "type",    "table",   "column",     FACT_COLUMN_ORDER,
-    "constraint",    "index",     "policy", "trigger", "rule",    "view",       "function",
-    "sequence",      "owner",     "grant",  "setting", FACT_ROLE, FACT_DIALECT, FACT_PORTABLE_INDEX,
+    FACT_REPLICABLE,
+    "extension",
+    "schema",
+    "type",
+    "table",
+    "column",
+    FACT_COLUMN_ORDER,
+    "constraint",
+    "index",
+    "policy",
+    "trigger",
+    "rule",
+    "view",
+    "function",
+    "sequence",
+    "owner",
+    "grant",
+    "setting",
+    FACT_ROLE,
+    FACT_DIALECT,
+    FACT_PORTABLE_INDEX,
+    FACT_PORTABLE_IDENTITY,
 };
 const size_t audit_kind_count = COUNT_OF(audit_kinds);
 
@@ -49,7 +68,7 @@ bool audit_describe(struct sql *db, int timeout_ms, struct facts *facts, struct 
         facts_free(facts);
         ok = describer->describe(db, facts, err);
     }
-    ok = ok && audit_add_portable_indexes(db, facts, err);
+    ok = ok && audit_add_portable(db, facts, err);
     facts_add(facts, (struct fact){FACT_DIALECT, "", "", describer->dialect});
     facts_sort(facts);
     return ok;

@@ -24,6 +24,9 @@
  * quoted columns in parentheses, after "UNIQUE " if it is. */
 #define FACT_PORTABLE_INDEX "portable_index"
 
+/* A column that a sequence numbers, with the name of that as in message/sequence.h. */
+#define FACT_PORTABLE_IDENTITY "portable_identity"
+
 /* What a role is to the user that Lockstep connects as. */
 #define FACT_ROLE "role"
 #define ROLE_IS_SELF "self"

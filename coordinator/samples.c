@@ -1,5 +1,6 @@
 #include "coordinator/samples.h"
 
+#include "audit/describe.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/source_facts.h"
@@ -26,14 +27,15 @@ static const char *plain_name(const char *sql, struct arena *arena)
 bool samples_read(struct control *control, const struct group_view *view, struct facts *facts,
                   struct error *err)
 {
-    static const char *const kinds[] = {FACT_SAMPLED, FACT_SEQUENCE, FACT_POPULATED};
+    static const char *const kinds[] = {FACT_SAMPLED, FACT_SEQUENCE, FACT_POPULATED, FACT_DIALECT,
+                                        FACT_PORTABLE_IDENTITY};
     struct facts stored = {0};
     bool ok = view->source == NULL ||
               source_facts_read(control, view->name, kinds, COUNT_OF(kinds), &stored, err);
     for (size_t i = 0; ok && i < stored.count; i++) {
         const struct fact *fact = &stored.items[i];
         const char *kind = text_equal(fact->kind, FACT_SEQUENCE) ? "sequence" : "view";
-        if (text_equal(fact->kind, FACT_SAMPLED) ||
+        if (!(text_equal(fact->kind, FACT_SEQUENCE) || text_equal(fact->kind, FACT_POPULATED)) ||
             !object_list_has(&view->ignored_objects, kind, "",
                              plain_name(fact->name, &stored.arena))) {
             facts_add(facts, *fact);

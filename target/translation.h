@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "message/portable.h"
 #include "target/loading.h"
+#include "target/promotion.h"
 
 /* One kind of target. The writers do no I/O, and add what they cannot say to the omissions. */
 struct translator {
@@ -27,6 +28,11 @@ extern const struct translator postgres_translator;
 /* target_create_tables, with a warning for each thing that is left out. */
 bool translation_create_tables(struct target *target, struct sql *source,
                                const struct definitions *tables, struct error *err);
+
+/* At a failover from a source of the other kind: moves what numbers each table's rows past the last
+ * sample of the source's, and the gap. The rows do not show ids that were used and deleted. */
+bool translation_carry_ids(struct target *target, const struct promotion_request *request,
+                           struct error *err);
 
 /* Adds the index's columns, in parentheses. */
 void translation_add_columns(struct buf *out, const struct portable_index *index, bool with_order);

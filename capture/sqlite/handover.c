@@ -36,15 +36,22 @@ bool lite_read_sequences(struct source *source, struct arena *arena, struct sequ
     if (has_any == 0) {
         return true;
     }
-    struct sql_rows *rows = sql_query(db, "SELECT name, seq FROM sqlite_sequence", NULL, err);
+    struct sql_rows *rows = sql_query(
+        db, "SELECT name, seq FROM sqlite_sequence WHERE name NOT GLOB 'lockstep_*'", NULL, err);
     if (rows == NULL) {
         return false;
     }
     values->items = arena_alloc(arena, sql_rows_count(rows), sizeof *values->items);
     while (sql_rows_next(rows)) {
-        values->items[values->count++] = (struct sequence_value){
-            arena_strdup(arena, sql_rows_text(rows, 0)), sql_rows_int(rows, 1), .is_used = true};
+        values->items[values->count++] =
+            (struct sequence_value){arena_strdup(arena, sql_rows_text(rows, 0)),
+                                    sql_rows_int(rows, 1), .is_used = true, .increment = 1};
     }
     sql_rows_free(rows);
     return true;
+}
+
+bool lite_sample(struct source *source, struct sample *sample, struct error *err)
+{
+    return lite_read_sequences(source, &sample->facts.arena, &sample->sequences, err);
 }

@@ -24,6 +24,7 @@ const struct source_ops sqlite_source_ops = {
     .list_tracked = tracking_list,
     .find_writes = lite_find_writes,
     .read_sequences = lite_read_sequences,
+    .sample = lite_sample,
     .stream = lite_stream,
     .snapshot_new = lite_snapshot_new,
     .snapshot_free = lite_snapshot_free,

@@ -242,9 +242,21 @@ static char *find_folder(long needed, struct error *err)
     return best;
 }
 
+static void add_parameter(struct buf *text, const char *keyword, const char *value)
+{
+    buf_add_format(text, "%s='", keyword);
+    for (const char *at = value; *at != '\0'; at++) {
+        buf_add_text(text, *at == '\'' || *at == '\\' ? "\\" : "");
+        buf_add_char(text, *at);
+    }
+    buf_add_text(text, "' ");
+}
+
 /* Anyone can read a process's arguments, so secrets go another way. libpq has no variable for a
- * key's passphrase: that one goes in a service file, which is the program's standard input. */
-static bool add_connection(struct command *command, const struct url *url, struct error *err)
+ * key's passphrase: that one goes in a service file, which is the program's standard input.
+ * `pinned`, unless NULL, is the server options to which lc_monetary is added. */
+static bool add_connection(struct command *command, const struct url *url, const char *pinned,
+                           struct error *err)
 {
     PQconninfoOption *options = PQconninfoParse(url->location, NULL);
     if (options == NULL) {
@@ -268,13 +280,12 @@ static bool add_connection(struct command *command, const struct url *url, struc
             }
             buf_add_format(&command->input, "%s=%s\n", option->keyword, option->val);
         } else {
-            buf_add_format(&text, "%s='", option->keyword);
-            for (const char *at = option->val; *at != '\0'; at++) {
-                buf_add_text(&text, *at == '\'' || *at == '\\' ? "\\" : "");
-                buf_add_char(&text, *at);
-            }
-            buf_add_text(&text, "' ");
+            add_parameter(&text, option->keyword, option->val);
         }
+    }
+    if (pinned != NULL) {
+        add_parameter(&text, "options",
+                      arena_format(&command->arena, "%s -c lc_monetary=C", pinned));
     }
     buf_add_format(&text, "application_name='%s' connect_timeout=%d", command->application,
                    stall_limit_ms() / 1000);
@@ -315,7 +326,7 @@ bool pg_dump_check(struct sql *db, struct error *err)
     return found;
 }
 
-char *pg_dump_schema(struct sql *db, const struct url *url, struct error *err)
+char *pg_dump_schema(struct sql *db, const struct url *url, bool pins_money, struct error *err)
 {
     static const char *const options[] = {
         "--schema-only",      "--format=custom",           "--no-publications",
@@ -340,8 +351,9 @@ char *pg_dump_schema(struct sql *db, const struct url *url, struct error *err)
     add_argument(&print, "--file=-", "");
 
     struct buf script = {0};
-    bool ok = add_connection(&dump, url, err) && exclude_unreadable(&dump, db, err) &&
-              run(&dump, &print.input, err) && run(&print, &script, err);
+    bool ok = add_connection(&dump, url, pins_money ? PQoptions(postgres_handle(db)) : NULL, err) &&
+              exclude_unreadable(&dump, db, err) && run(&dump, &print.input, err) &&
+              run(&print, &script, err);
     char *text = ok ? buf_take(&script) : NULL;
     buf_free(&script);
     command_free(&dump);

@@ -41,3 +41,21 @@ bool pg_check_nested_money(struct sql *source, struct sql *target, const struct 
     sql_rows_free(rows);
     return ok;
 }
+
+bool pg_check_money_constants(struct sql *source, struct sql *target, struct error *err)
+{
+    int from = 0;
+    int to = 0;
+    if (!postgres_money_scale(source, &from, err) || !postgres_money_scale(target, &to, err)) {
+        return false;
+    }
+    if (from != to) {
+        error_record(err, ERROR_INPUT,
+                     "the schema has constants of type money, which would change their amount: the "
+                     "source's lc_monetary has %d digits after the point, the target's %d",
+                     from, to);
+        return error_hint(err, "give the target database the source's lc_monetary, or create the "
+                               "schema there yourself");
+    }
+    return true;
+}

@@ -10,4 +10,8 @@
 bool pg_check_nested_money(struct sql *source, struct sql *target, const struct definitions *tables,
                            struct error *err);
 
+/* For a schema that has constants of money, which pass as counts too: ERROR_INPUT unless they mean
+ * the same in both PostgreSQL databases. */
+bool pg_check_money_constants(struct sql *source, struct sql *target, struct error *err);
+
 #endif

@@ -5,6 +5,7 @@
 #include "base/postgres.h"
 #include "target/backend.h"
 #include "target/postgres/dump.h"
+#include "target/postgres/nested_money.h"
 #include "target/postgres/restore.h"
 #include "target/postgres/settings.h"
 
@@ -95,7 +96,16 @@ static char *read_schema(struct sql *source, const struct url *url, struct pg_re
     for (size_t i = 0; ok && i < log->table_count; i++) {
         ok = add_parts(source, log->tables[i], parts, err);
     }
-    return ok ? pg_dump_schema(source, url, err) : NULL;
+    char *text = ok ? pg_dump_schema(source, url, false, err) : NULL;
+    if (text == NULL || strstr(text, "'::\"money\"") == NULL) {
+        return text;
+    }
+    /* Our sessions read money only as they write it. Poolers refuse the option that asks for that,
+     * so it is given only where it matters. */
+    free(text);
+    return pg_check_money_constants(source, log->target->db, err)
+               ? pg_dump_schema(source, url, true, err)
+               : NULL;
 }
 
 static bool create_from_dump(struct sql *source, const struct url *url, struct pg_restore_log *log,

@@ -102,3 +102,20 @@ Test(money, a_text_column_keeps_its_dollar_signs)
     ASSERT_TEXT(scene_query(FILE_URL, "SELECT * FROM prices ORDER BY cost"),
                 "$2,500.00|{\"$1,200.00\",NULL,-$3.00}\n$7.00|{}");
 }
+
+Test(money, constants_in_the_schema_keep_their_amount_or_are_refused)
+{
+    struct pg_server *server = pg_server_new("lc_monetary = 'yen'");
+    const char *source = pg_server_url(server, "a");
+    const char *target = pg_server_url(server, "b");
+    scene_sql(source, OWN_LOCALE "CREATE TABLE prices (cost money DEFAULT '1500')");
+    scene_sql(target, "ALTER DATABASE b SET lc_monetary = 'C'");
+    define("g", source, target);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g").err, "constants of type money");
+
+    scene_sql(target, "ALTER DATABASE b SET lc_monetary = 'yen'");
+    LOCKSTEP_OK("load", "g");
+    scene_sql(target, OWN_LOCALE "INSERT INTO prices DEFAULT VALUES;"
+                                 "CREATE TABLE amounts AS SELECT cost::numeric FROM prices");
+    ASSERT_TEXT(scene_query(target, "SELECT * FROM amounts"), "1500");
+}

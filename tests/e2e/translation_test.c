@@ -203,3 +203,38 @@ Test(translation, indexes_are_audited_at_sqlite)
 {
     audit_indexes(pg_server_url(pg_server_new(NULL), "shop"), FILE_URL);
 }
+
+/* The ids 2 to 5000 are in no row by the failover, nor were they at the load. */
+static void use_ids_up(const char *source, const char *target)
+{
+    load(source, target);
+    LOCKSTEP_OK("modify", "g", "sequence_gap=10");
+    struct process *run = LOCKSTEP_START("run", "g");
+    scene_sql(source,
+              "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)"
+              " INSERT INTO jobs (n) SELECT i FROM n; DELETE FROM jobs WHERE id > 1");
+    AWAIT(
+        strstr(
+            LOCKSTEP_OK("sql", "SELECT value FROM source_facts WHERE kind = 'sequence_value'").out,
+            "5000 ") != NULL);
+    LOCKSTEP_OK("wait", "g", "--timeout", "30");
+    cr_assert_eq(process_kill(run, SIGTERM).code, 0);
+    for (int64_t id = 5011; id <= 5012; id++) {
+        LOCKSTEP_OK("failover", "g");
+        scene_sql(target, "INSERT INTO jobs (n) VALUES (0)");
+        cr_assert_eq(scene_query_int(target, "SELECT max(id) FROM jobs"), id);
+    }
+}
+
+Test(translation, postgresql_gives_no_id_twice)
+{
+    scene_sql(FILE_URL, "CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, n INT)");
+    use_ids_up(FILE_URL, pg_server_url(pg_server_new(NULL), "standby"));
+}
+
+Test(translation, sqlite_gives_no_id_twice)
+{
+    const char *source = pg_server_url(pg_server_new(NULL), "shop");
+    scene_sql(source, "CREATE TABLE jobs (id serial PRIMARY KEY, n int)");
+    use_ids_up(source, FILE_URL);
+}
