@@ -55,9 +55,11 @@ bool pg_target_exclude(struct target *target, const char *queue, struct error *e
 bool pg_view_begin(struct target *target, const struct routes *routes, struct error *err);
 char *pg_view_share(struct target *target, const char *folder, struct error *err);
 
-/* promotion.c */
+/* sequence_carry.c */
 bool pg_target_carry_sequence(struct target *target, const struct sequence_value *value,
                               bool rehearse, bool *exists, struct error *err);
+
+/* promotion.c */
 bool pg_target_promote(struct target *target, const struct promotion_request *request,
                        struct arena *arena, struct promotion *promotion, struct error *err);
 

@@ -5,9 +5,7 @@
 
 #include <signal.h>
 
-#define OURS_AT_SOURCE                                                                             \
-    "SELECT (SELECT count(*) FROM pg_trigger WHERE tgname ~ 'lockstep')"                           \
-    " + (SELECT count(*) FROM pg_namespace WHERE nspname = 'lockstep')"
+#define OUR_TRIGGERS "SELECT count(*) FROM pg_trigger WHERE tgname ~ 'lockstep'"
 
 static const char schema[] =
     "CREATE TABLE log (id int PRIMARY KEY) PARTITION BY RANGE (id);"
@@ -86,9 +84,14 @@ Test(pg_partition, to_postgresql)
     change("TRUNCATE mid");
     LOCKSTEP_OK("verify", "g");
     cr_assert_eq(process_kill(run, SIGTERM).code, 0);
-    LOCKSTEP_OK("failover", "g");
-    LOCKSTEP_OK("group", "drop", "g");
-    ASSERT_TEXT(scene_query(source, OURS_AT_SOURCE), "0");
+
+    LOCKSTEP_OK("switchover", "g", "--reverse", "back");
+    ASSERT_TEXT(scene_query(source, OUR_TRIGGERS), "0");
+    LOCKSTEP_START("run", "back");
+    scene_sql(target, "TRUNCATE low");
+    LOCKSTEP_OK("wait", "back", "--timeout", "30");
+    pg_assert_equal(target, source, "log");
+    LOCKSTEP_OK("failover", "back");
 }
 
 Test(pg_partition, to_sqlite)
@@ -102,6 +105,9 @@ Test(pg_partition, to_sqlite)
                     "partition public.even of table spread was truncated");
     LOCKSTEP_OK("verify", "g", "--repair");
     change("INSERT INTO spread VALUES (10)");
-    LOCKSTEP_OK("failover", "g", "--dry-run");
+    LOCKSTEP_OK("failover", "g");
     cr_assert_eq(process_kill(run, SIGTERM).code, 0);
+    LOCKSTEP_OK("group", "drop", "g");
+    ASSERT_TEXT(scene_query(source, OUR_TRIGGERS), "0");
+    ASSERT_TEXT(scene_query(source, "SELECT to_regnamespace('lockstep')"), "NULL");
 }
