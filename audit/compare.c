@@ -4,6 +4,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 
+#include <string.h>
+
 static bool is_among(const char *kind, const char *const *kinds)
 {
     while (*kinds != NULL && !text_equal(*kinds, kind)) {
@@ -72,10 +74,21 @@ static void check_wanted(const struct comparison *comparison, const struct fact 
     comparison_report(comparison, fact, found);
 }
 
+/* One that the target's owner has added is in nobody's way, unless an insert has to fill it. */
+static bool is_column_excused(const struct comparison *comparison, const struct fact *column)
+{
+    return side_find(&comparison->source, FACT_FORMER_COLUMN, column->parent, column->name) ==
+               NULL &&
+           (strstr(column->value, " NOT NULL") == NULL ||
+            strstr(column->value, " DEFAULT ") != NULL ||
+            strstr(column->value, " GENERATED ") != NULL);
+}
+
 /* Whether it changes what the application may do, or what it gets. */
 static bool matters_if_extra(const struct comparison *comparison, const struct fact *fact)
 {
-    return IS_AMONG(fact->kind, "column", "constraint", "policy", "trigger", "rule", "setting") ||
+    return IS_AMONG(fact->kind, "constraint", "policy", "trigger", "rule", "setting") ||
+           (text_equal(fact->kind, "column") && !is_column_excused(comparison, fact)) ||
            (text_equal(fact->kind, "index") && text_starts_with(fact->value, "UNIQUE ")) ||
            (text_equal(fact->kind, "grant") && !is_grant_excused(comparison, fact, true));
 }

@@ -36,6 +36,9 @@
 /* A table that a queue can claim. Only source_describe gives these. */
 #define FACT_REPLICABLE "replicable"
 
+/* A column that the source once had. No description has these; the control store adds them. */
+#define FACT_FORMER_COLUMN "former_column"
+
 /* Every kind that a description can have, in the order in which differences are reported. */
 extern const char *const audit_kinds[];
 extern const size_t audit_kind_count;

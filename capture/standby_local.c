@@ -5,7 +5,6 @@
 #include "coordinator/hold.h"
 #include "coordinator/publish.h"
 #include "coordinator/schema_audit.h"
-#include "coordinator/source_facts.h"
 #include "coordinator/stores.h"
 
 static void *open_again(void *control, struct error *err)
@@ -141,7 +140,7 @@ static bool write_note(void *control, const struct note *note, struct error *err
     case NOTE_AUDIT:
         return schema_audit_refresh(control, group, err);
     case NOTE_FACTS:
-        return source_facts_write(control, group, &note->facts, err);
+        return schema_audit_store(control, group, &note->facts, err);
     default:
         return control_begin(control, group, SQL_WRITE, err) &&
                control_finish(control, write_setup(control, note, err),

@@ -64,17 +64,33 @@ static bool compare(const struct schema_audit *audit, const struct facts *source
     return ok;
 }
 
-bool schema_audit_list(const struct schema_audit *audit, const struct facts *source,
+/* A stored column that the live source lacks has just become a former one. */
+static bool add_former_columns(const struct schema_audit *audit, bool is_live, struct facts *source,
+                               struct error *err)
+{
+    static const char *const kinds[] = {FACT_FORMER_COLUMN, "column"};
+    struct facts known = {0};
+    bool ok =
+        source_facts_read(audit->control, audit->view->name, kinds, is_live ? 2 : 1, &known, err);
+    for (size_t i = 0; i < known.count; i++) {
+        facts_add(source, (struct fact){FACT_FORMER_COLUMN, known.items[i].parent,
+                                        known.items[i].name, ""});
+    }
+    facts_sort(source);
+    facts_free(&known);
+    return ok;
+}
+
+bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
                        struct facts *differences, struct error *err)
 {
-    if (source != NULL) {
-        return compare(audit, source, differences, err);
-    }
     struct facts stored = {0};
-    bool ok = source_facts_read(audit->control, audit->view->name, audit_kinds, audit_kind_count,
-                                &stored, err) &&
-              (facts_find(&stored, FACT_DIALECT, "", "") == NULL ||
-               compare(audit, &stored, differences, err));
+    struct facts *source = live != NULL ? live : &stored;
+    bool ok = (live != NULL || source_facts_read(audit->control, audit->view->name, audit_kinds,
+                                                 audit_kind_count, &stored, err)) &&
+              add_former_columns(audit, live != NULL, source, err) &&
+              (facts_find(source, FACT_DIALECT, "", "") == NULL ||
+               compare(audit, source, differences, err));
     facts_free(&stored);
     return ok;
 }

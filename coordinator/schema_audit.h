@@ -25,8 +25,13 @@ struct schema_audit {
 /* Not without a source, during a load, or once the target is the application's to change. */
 bool schema_audit_applies(const struct group_view *view);
 
-/* Adds a FACT_DIFFERENCE for each difference from `source`, or with NULL from the stored facts. */
-bool schema_audit_list(const struct schema_audit *audit, const struct facts *source,
+/* As source_facts_write, but a column that leaves the facts is kept as a FACT_FORMER_COLUMN. */
+bool schema_audit_store(struct control *control, const char *group,
+                        const struct facts_change *change, struct error *err);
+
+/* Adds a FACT_DIFFERENCE for each difference from `live`, a description of the source that it may
+ * add to; or with NULL from the stored facts. */
+bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
                        struct facts *differences, struct error *err);
 
 /* The differences and the way on, in a sentence that the caller frees; NULL if there are none. */

@@ -89,6 +89,7 @@ static bool assess(struct failover *run, struct error *err)
         return false;
     }
     run->survey = survey_new(run->control, run->view, options->timeout_ms);
+    run->survey->audits_afresh = true;
     if (!survey_read_target(run->survey, run->control, options->timeout_ms, err)) {
         return false;
     }
@@ -283,6 +284,10 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
     *outcome = dry_run ? FAILOVER_FORECAST : FAILOVER_DONE;
     if (!assess(run, err)) {
         return false;
+    }
+    if (run->survey->is_unaudited) {
+        log_warning("the schema of group %s is not audited yet: no capture has stored the source's",
+                    run->view->name);
     }
     if (run->view->phase == GROUP_FAILED_OVER) {
         return phase_load_point(run->control, run->view, &run->point, err) &&

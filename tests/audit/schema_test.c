@@ -101,13 +101,15 @@ static void migrate(const char *source_url, const char *target_url, const struct
 
 static const struct migration postgres_migrations[] = {
     {"CREATE TABLE t (id int PRIMARY KEY, n int, s varchar(9))", "the target lacks table t", NULL},
-    {"ALTER TABLE t ADD m int", "lacks column m of t", "only the target has column m of t"},
+    {"ALTER TABLE t ADD m int", "lacks column m of t", NULL},
+    {"ALTER TABLE t ADD k int NOT NULL", "lacks column k of t",
+     "only the target has column k of t"},
     {"ALTER TABLE t ALTER n TYPE bigint", "n of t is bigint at the source, but integer at the",
      "n"},
     BOTH("ALTER TABLE t ALTER n SET DEFAULT 5", "bigint DEFAULT 5"),
     BOTH("ALTER TABLE t ALTER n SET NOT NULL", "bigint NOT NULL"),
     BOTH("ALTER TABLE t ALTER s TYPE varchar(9) COLLATE \"C\"", "COLLATE \"C\""),
-    BOTH("ALTER TABLE t ADD g int GENERATED ALWAYS AS (m * 2) STORED", "column g"),
+    {"ALTER TABLE t ADD g int GENERATED ALWAYS AS (m * 2) STORED", "column g", NULL},
     BOTH("ALTER TABLE t ALTER g DROP EXPRESSION", "GENERATED ALWAYS AS (m * 2) STORED"),
     BOTH("ALTER TABLE t DROP m; ALTER TABLE t ADD m int", "order of the columns of t"),
     BOTH("ALTER TABLE t ALTER id ADD GENERATED ALWAYS AS IDENTITY", "AS IDENTITY"),
@@ -161,7 +163,7 @@ Test(schema, each_postgresql_migration_is_named_until_both_ends_have_it)
 
 static const struct migration sqlite_migrations[] = {
     {"CREATE TABLE t (id INTEGER PRIMARY KEY, n)", "the target lacks table t", NULL},
-    BOTH("ALTER TABLE t ADD s TEXT", "column s of t"),
+    {"ALTER TABLE t ADD s TEXT", "column s of t", NULL},
     BOTH("DROP TABLE t; CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, n, s TEXT)",
          "INTEGER AUTOINCREMENT"),
     {"CREATE TABLE u (a DECIMAL(9, 2), b, c AS (a + 1))", "table u", NULL},

@@ -39,7 +39,8 @@ Test(check, its_fixes_are_all_that_a_bare_role_needs)
                       "ALTER TABLE sales.\"O\"\"rders\" OWNER TO \"App\";"
                       "CREATE UNLOGGED TABLE notes (body text); INSERT INTO notes VALUES ('a')");
     scene_sql(target,
-              "CREATE SCHEMA sales; CREATE TABLE sales.\"O\"\"rders\" (id serial PRIMARY KEY)");
+              "CREATE SCHEMA sales; CREATE TABLE sales.\"O\"\"rders\" (id serial PRIMARY KEY);"
+              "ALTER TABLE sales.\"O\"\"rders\" OWNER TO \"App\"");
     LOCKSTEP_OK("group", "create", "g", "--source", as_replicator(source), "--target",
                 as_replicator(target));
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");

@@ -95,6 +95,7 @@ Test(migration, the_documented_order_needs_no_stop)
     scene_sql(source, "VACUUM FULL t_a, t_log");
     assert_in_step("t_log");
     ASSERT_TEXT(scene_query(target, "SELECT n, s FROM t_a ORDER BY id"), "1|z\n2|z\n3|z\nNULL|z");
+    AWAIT(status_says("only the target has column n of t_a"));
     scene_sql(target, "ALTER TABLE t_a DROP n");
     await_a_look();
     ASSERT_TEXT(report_status("recoverable"), "true");

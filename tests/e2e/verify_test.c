@@ -45,7 +45,8 @@ static void start(bool from_postgres, bool to_postgres)
               "CREATE TABLE pets (id integer PRIMARY KEY,"
               " owner integer REFERENCES people (id) ON DELETE CASCADE);"
               "CREATE TABLE notes (body text, n integer)");
-    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20",
+                "ignore_objects=constraint:pets.*");
     LOCKSTEP_OK("queue", "add", "main", "--group", "g", "--tables", "people,notes");
     LOCKSTEP_OK("queue", "add", "rest", "--group", "g", "--tables", "*");
     LOCKSTEP_OK("load", "g");
@@ -265,16 +266,17 @@ Test(verify, values_are_compared_as_stored)
     target = pg_server_url(pg_server_new(NULL), "postgres");
     at_source(
         "CREATE TABLE t (k text COLLATE NOCASE PRIMARY KEY, at text, yes integer, f real,"
-        " n, j text, b blob, c text, u text, twice integer);"
+        " n, j text, b blob, c text, u text);"
         "INSERT INTO t VALUES ('a', '2026-01-02T03:04:05Z', 1, 0.1, 1.5, '{\"b\":1,  \"a\":2}',"
-        " x'00ff', 'x', 'A0EEBC999C0B4EF8BB6D6BB9BD380A11', 0),"
-        " ('B\\\"', NULL, 0, 1e999, 7, '[]', x'', '', NULL, 0),"
-        " (NULL, NULL, 0, 1e-7, '1e2', 'null', 'text', NULL, NULL, 0),"
-        " (NULL, NULL, 0, 3, NULL, NULL, NULL, NULL, NULL, 0)");
+        " x'00ff', 'x', 'A0EEBC999C0B4EF8BB6D6BB9BD380A11'),"
+        " ('B\\\"', NULL, 0, 1e999, 7, '[]', x'', '', NULL),"
+        " (NULL, NULL, 0, 1e-7, '1e2', 'null', 'text', NULL, NULL),"
+        " (NULL, NULL, 0, 3, NULL, NULL, NULL, NULL, NULL)");
     at_target(
         "CREATE TABLE t (k text, at timestamptz, yes boolean, f real, n numeric(8,2), j jsonb,"
         " b bytea, c char(4), u uuid, twice real GENERATED ALWAYS AS (f * 2) STORED)");
-    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20",
+                "ignore_objects=index:*");
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
     LOCKSTEP_OK("load", "g");
     LOCKSTEP_START("run", "g");
@@ -304,7 +306,8 @@ Test(verify, sqlite_affinities_raise_no_false_alarm)
         " ('x' || char(0) || 'y'), (x''), (x'31'), (NULL))"
         " INSERT INTO t SELECT x, x, x, x, x FROM v");
     at_target("CREATE TABLE t (a, b TEXT, c NUMERIC, d REAL, e INTEGER)");
-    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20",
+                "ignore_objects=column:t.*");
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
     LOCKSTEP_OK("load", "g");
     LOCKSTEP_START("run", "g");
