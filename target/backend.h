@@ -105,11 +105,6 @@ struct target_ops {
     bool (*create_tables)(struct target *target, const struct url *source,
                           const struct definitions *tables, struct error *err);
     bool (*has_rows)(struct target *target, const char *table, bool *has_rows, struct error *err);
-    bool (*lacks_columns)(struct target *target, const struct table *table, bool *lacks,
-                          struct error *err);
-    /* NULL if the back end has no partitions. */
-    bool (*lacks_partition)(struct target *target, const char *table, const char *partition,
-                            bool *lacks, struct error *err);
     bool (*load_begin)(struct target *target, const struct definition *table,
                        enum url_kind source_kind, bool replace, struct rows_sink *sink,
                        struct error *err);

@@ -66,20 +66,6 @@ bool target_has_rows(struct target *target, const char *table, bool *has_rows, s
     return target->ops->has_rows(target, table, has_rows, err);
 }
 
-bool target_lacks_partition(struct target *target, const char *table, const char *partition,
-                            bool *lacks, struct error *err)
-{
-    *lacks = false;
-    return target->ops->lacks_partition == NULL ||
-           target->ops->lacks_partition(target, table, partition, lacks, err);
-}
-
-bool target_lacks_columns(struct target *target, const struct table *table, bool *lacks,
-                          struct error *err)
-{
-    return target->ops->lacks_columns(target, table, lacks, err);
-}
-
 bool target_load_begin(struct target *target, const struct definition *table,
                        enum url_kind source_kind, bool replace, struct rows_sink *sink,
                        struct error *err)

@@ -17,14 +17,6 @@ bool target_create_tables(struct target *target, const struct url *source,
 /* A table that does not exist has none. */
 bool target_has_rows(struct target *target, const char *table, bool *has_rows, struct error *err);
 
-/* Whether `table` is partitioned here too, but has no partition of that SQL name. */
-bool target_lacks_partition(struct target *target, const char *table, const char *partition,
-                            bool *lacks, struct error *err);
-
-/* Sets lacks[i] for each column of `table`, which has to exist. */
-bool target_lacks_columns(struct target *target, const struct table *table, bool *lacks,
-                          struct error *err);
-
 /* One table's copy is one target transaction. It begins by emptying the table if `replace`, and
  * otherwise by refusing, with ERROR_INPUT, one that has rows. `sink` then takes the rows, in the
  * best form that a source of `source_kind` can give. `table` must outlive the transaction. After

@@ -158,16 +158,3 @@ void pg_target_check(struct target *target, const struct target_demands *demands
         check_dump(demands->source, list);
     }
 }
-
-bool pg_lacks_columns(struct target *target, const struct table *table, bool *lacks,
-                      struct error *err)
-{
-    struct arena arena = {0};
-    struct pg_layout layout;
-    bool ok = pg_layout_read(target->db, table->name, &arena, &layout, err);
-    for (size_t i = 0; ok && i < table->column_count; i++) {
-        lacks[i] = pg_layout_find(&layout, table->columns[i].name) == NULL;
-    }
-    arena_free(&arena);
-    return ok;
-}

@@ -7,7 +7,4 @@
 void pg_target_check(struct target *target, const struct target_demands *demands,
                      struct checklist *list);
 
-bool pg_lacks_columns(struct target *target, const struct table *table, bool *lacks,
-                      struct error *err);
-
 #endif

@@ -154,8 +154,6 @@ const struct target_ops postgres_target_ops = {
     .copy_large_objects = pg_copy_large_objects,
     .create_tables = pg_create_tables,
     .has_rows = pg_has_rows,
-    .lacks_columns = pg_lacks_columns,
-    .lacks_partition = pg_lacks_partition,
     .load_begin = pg_load_begin,
     .load_commit = pg_load_commit,
 };

@@ -94,23 +94,6 @@ bool pg_has_rows(struct target *target, const char *table, bool *has_rows, struc
     return ok;
 }
 
-bool pg_lacks_partition(struct target *target, const char *table, const char *partition,
-                        bool *lacks, struct error *err)
-{
-    int64_t oid = 0;
-    int64_t count = 0;
-    char *quoted = NULL;
-    bool ok = postgres_find_table(target->db, table, &oid, &quoted, err) &&
-              sql_query_int(target->db,
-                            "SELECT count(*) FROM pg_class WHERE oid = $1::int8::oid"
-                            " AND relkind = 'p' AND NOT EXISTS (SELECT FROM pg_class"
-                            "  WHERE relispartition AND oid::regclass::text = $2)",
-                            SQL_ARGS(sql_int(oid), sql_text(partition)), &count, err);
-    *lacks = count > 0;
-    free(quoted);
-    return ok;
-}
-
 /* Sorting the rows once is several times faster than putting each into every index. */
 static bool drop_indexes(struct sql *db, struct pg_load *load, struct error *err)
 {

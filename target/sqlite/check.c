@@ -34,16 +34,3 @@ void sqlite_target_check(struct target *target, const struct target_demands *dem
         check_table(target, &demands->tables->items[i].table, demands->due[i], list);
     }
 }
-
-bool sqlite_target_lacks_columns(struct target *target, const struct table *table, bool *lacks,
-                                 struct error *err)
-{
-    struct arena arena = {0};
-    struct layout layout;
-    bool ok = layout_read(target->db, table, &arena, &layout, err);
-    for (size_t i = 0; ok && i < table->column_count; i++) {
-        lacks[i] = layout_find(&layout, table->columns[i].name) == NULL;
-    }
-    arena_free(&arena);
-    return ok;
-}

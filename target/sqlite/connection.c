@@ -120,7 +120,6 @@ const struct target_ops sqlite_target_ops = {
     .rollback = rollback,
     .check_promotion = check_promotion,
     .check = sqlite_target_check,
-    .lacks_columns = sqlite_target_lacks_columns,
     .view_is_copied = true,
     .view_begin = sqlite_target_view_begin,
     .view_share = sqlite_target_view_share,

@@ -36,8 +36,6 @@ bool sqlite_target_copy_log_triggers(struct target *target, struct error *err);
 
 void sqlite_target_check(struct target *target, const struct target_demands *demands,
                          struct checklist *list);
-bool sqlite_target_lacks_columns(struct target *target, const struct table *table, bool *lacks,
-                                 struct error *err);
 
 /* clone.c */
 
