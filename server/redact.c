@@ -18,9 +18,9 @@
 
 /* The events whose detail has no error in it, other than a queue's stop. */
 static const char *const plain_events[] = {
-    "applyupto", "create", "diverged", "failover", "hold",       "load",    "mended",
-    "pause",     "purgeq", "remove",   "reopen",   "resume",     "setting", "skiptrans",
-    "stop",      "sync",   "tables",   "trust",    "switchover", "verify",
+    "applyupto", "audit", "create", "diverged", "failover", "hold",       "load",
+    "mended",    "pause", "purgeq", "remove",   "reopen",   "resume",     "setting",
+    "skiptrans", "stop",  "sync",   "tables",   "trust",    "switchover", "verify",
 };
 
 struct quotes {
