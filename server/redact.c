@@ -5,16 +5,12 @@
 
 #include <regex.h>
 #include <stdlib.h>
-#include <string.h>
 
-#define WITHHELD "the text is withheld, since it can quote rows"
+#define WITHHELD "the text is withheld without a token, since it can quote rows"
 
 /* An applier retries only errors that are about connections and locks. Any other stops it, and is
  * stored after these words. */
 #define STOP_PATTERN "queue [^ ]+ stopped( at LSN [^ :]+)?: "
-
-/* Enough of an error's start to know it by, where another text repeats it cut short. */
-#define KNOWN_BY 48
 
 /* The events whose detail has no error in it, other than a queue's stop. */
 static const char *const plain_events[] = {
@@ -23,32 +19,29 @@ static const char *const plain_events[] = {
     "skiptrans", "stop",  "sync",   "tables",   "trust",    "switchover", "verify",
 };
 
-struct quotes {
-    regex_t stop;
-    json_t *errors; /* The starts of the errors of the source's side. */
-};
-
 static const char *text_of(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
 }
 
-static void withhold_error(json_t *object, const char *key, const char *hint_key, json_t *errors)
+static void withhold_error(json_t *object, const char *key, const char *hint_key)
 {
-    const char *text = text_of(object, key);
-    if (text != NULL && text[0] != '\0') {
-        json_array_append_new(errors, json_stringn_nocheck(text, strnlen(text, KNOWN_BY)));
+    if (text_of(object, key) != NULL) {
         json_object_set_new(object, key, json_string(WITHHELD));
         json_object_set_new(object, hint_key, json_null());
     }
 }
 
-static void redact_source(json_t *source, json_t *errors)
+/* A capture too retries only errors that are about connections and locks. */
+static void redact_source(json_t *source)
 {
     json_t *captures = json_object_get(source, "captures");
-    withhold_error(source, "load_error", "load_hint", errors);
+    withhold_error(source, "load_error", "load_hint");
     for (size_t i = 0; i < json_array_size(captures); i++) {
-        withhold_error(json_array_get(captures, i), "last_error", "last_hint", errors);
+        json_t *capture = json_array_get(captures, i);
+        if (!json_is_false(json_object_get(capture, "stopped"))) {
+            withhold_error(capture, "last_error", "last_hint");
+        }
     }
 }
 
@@ -76,65 +69,48 @@ static void redact_event(json_t *event)
     json_object_set_new(event, "detail", json_string(WITHHELD));
 }
 
-/* Ends a text where it begins to repeat an error. */
-static void cut_quote(json_t *string, const struct quotes *quotes)
+/* A stop is repeated in many texts. Every string is looked at, so that a field that status gains
+ * later is covered too. */
+/* NOLINTNEXTLINE(misc-no-recursion): the document is ours, and a few levels deep. */
+static void cut_stops(json_t *value, const regex_t *stop)
 {
-    const char *text = json_string_value(string);
-    const size_t whole = strlen(text);
+    const char *text = json_string_value(value);
     regmatch_t match;
-    size_t kept = regexec(&quotes->stop, text, 1, &match, 0) == 0 ? (size_t)match.rm_eo : whole;
-    for (size_t i = 0; i < json_array_size(quotes->errors); i++) {
-        const char *found = strstr(text, json_string_value(json_array_get(quotes->errors, i)));
-        if (found != NULL && (size_t)(found - text) < kept) {
-            kept = (size_t)(found - text);
-        }
-    }
-    if (kept < whole) {
-        char *cut = mem_format("%.*s" WITHHELD, (int)kept, text);
-        json_string_set_nocheck(string, cut);
+    if (text != NULL && regexec(stop, text, 1, &match, 0) == 0) {
+        char *cut = mem_format("%.*s" WITHHELD, (int)match.rm_eo, text);
+        json_string_set_nocheck(value, cut);
         free(cut);
     }
-}
-
-/* Every string, so that a field that status gains later is covered too. */
-/* NOLINTNEXTLINE(misc-no-recursion): the document is ours, and a few levels deep. */
-static void cut_quotes(json_t *value, const struct quotes *quotes)
-{
-    if (json_is_string(value)) {
-        cut_quote(value, quotes);
-    }
     for (size_t i = 0; i < json_array_size(value); i++) {
-        cut_quotes(json_array_get(value, i), quotes);
+        cut_stops(json_array_get(value, i), stop);
     }
     for (void *at = json_object_iter(value); at != NULL; at = json_object_iter_next(value, at)) {
-        cut_quotes(json_object_iter_value(at), quotes);
+        cut_stops(json_object_iter_value(at), stop);
     }
 }
 
-static void redact_group(json_t *group, struct quotes *quotes)
+static void redact_group(json_t *group)
 {
     json_t *queues = json_object_get(group, "queues");
     json_t *events = json_object_get(group, "events");
-    json_array_clear(quotes->errors);
-    redact_source(json_object_get(group, "source"), quotes->errors);
+    redact_source(json_object_get(group, "source"));
     for (size_t i = 0; i < json_array_size(queues); i++) {
         redact_queue(group, json_array_get(queues, i));
     }
     for (size_t i = 0; i < json_array_size(events); i++) {
         redact_event(json_array_get(events, i));
     }
-    cut_quotes(group, quotes);
 }
 
 void redact_groups(json_t *groups)
 {
-    struct quotes quotes = {.errors = json_array()};
-    if (regcomp(&quotes.stop, STOP_PATTERN, REG_EXTENDED) != 0) {
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        redact_group(json_array_get(groups, i));
+    }
+    regex_t stop;
+    if (regcomp(&stop, STOP_PATTERN, REG_EXTENDED) != 0) {
         abort(); /* Only for lack of memory. */
     }
-    for (size_t i = 0; i < json_array_size(groups); i++) {
-        redact_group(json_array_get(groups, i), &quotes);
-    }
-    regfree(&quotes.stop);
-    json_decref(quotes.errors);
+    cut_stops(groups, &stop);
+    regfree(&stop);
 }
