@@ -2,17 +2,25 @@
 
 #include "target/backend.h"
 
+/* A group that captures from this database keeps objects in the same schema, named like its slot.
+ */
+#define CAPTURES "'_[0-9a-f]{12}_[0-9a-f]{8}$'"
+
 /* No CASCADE: what a user has built on these tables makes the removal fail instead. A schema that
  * our role could not make again was made for it, and stays. */
 static const char *const drops_queries[] = {
     [SQL_SQLITE] = "VALUES ('DROP TABLE lockstep_progress; DROP TABLE lockstep_ranges;"
                    "DROP TABLE lockstep_copies; DROP TABLE lockstep_format;')",
     [SQL_POSTGRES] =
-        "SELECT concat('DROP FUNCTION ' || (SELECT string_agg(oid::regprocedure::text, ', ')"
-        "  FROM pg_proc WHERE pronamespace = 'lockstep'::regnamespace) || ';',"
-        " 'DROP TABLE lockstep_progress, lockstep_ranges, lockstep_copies, lockstep_format;',"
+        "WITH objects(kind, name, sql) AS (SELECT 'FUNCTION', proname, oid::regprocedure::text"
+        "  FROM pg_proc WHERE pronamespace = 'lockstep'::regnamespace"
+        " UNION ALL SELECT 'TABLE', relname, oid::regclass::text FROM pg_class"
+        "  WHERE relnamespace = 'lockstep'::regnamespace AND relkind = 'r'"
+        "  AND starts_with(relname, 'lockstep_'))"
+        " SELECT concat(string_agg(format('DROP %s %s;', kind, sql), '' ORDER BY kind)"
+        "  FILTER (WHERE name !~ " CAPTURES "),"
         " CASE WHEN has_database_privilege(current_database(), 'CREATE')"
-        "  THEN 'DROP SCHEMA lockstep' END)",
+        "  AND bool_and(name !~ " CAPTURES ") THEN 'DROP SCHEMA lockstep' END) FROM objects",
 };
 
 static bool drop_if_unused(struct sql *db, struct error *err)

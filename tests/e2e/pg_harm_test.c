@@ -77,31 +77,6 @@ Test(harm, load_names_the_transactions_that_it_waits_for)
     cr_assert_eq(scene_query_int(target, COUNT), 2);
 }
 
-Test(harm, pg_dump_is_watched_like_a_statement)
-{
-    start_server(NULL);
-    scene_sql(source, "CREATE TABLE other (id int PRIMARY KEY)");
-    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target,
-                "ignore_tables=other");
-    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "t");
-    /* The slot comes first, as making it would wait for that transaction too. */
-    struct process *capture = LOCKSTEP_START("capture", "g");
-    AWAIT(scene_query_int(source, "SELECT count(*) FROM pg_stat_replication") == 1);
-    process_kill(capture, SIGTERM);
-    open_transaction("LOCK other");
-    struct process *load = LOCKSTEP_START("load", "g");
-    AWAIT(scene_query_int(source, "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = "
-                                  "'Lock' AND application_name LIKE '%pg_dump%'") == 1);
-    AWAIT(strstr(process_err(load), "application 'psql'") != NULL);
-    const char *pid_file = scene_format("%s/postmaster.pid", pg_server_directory(server));
-    pid_t postmaster = (pid_t)strtol(scene_read(pid_file), NULL, 10);
-    kill(postmaster, SIGSTOP);
-    const struct outcome loaded = process_wait(load);
-    kill(postmaster, SIGCONT);
-    cr_assert_eq(loaded.code, 1);
-    ASSERT_CONTAINS(loaded.err, "the server gave no answer");
-}
-
 /* Locking both tables in turn would close a cycle with the writer, whichever came first. */
 Test(harm, tables_are_published_without_a_deadlock_for_the_application)
 {

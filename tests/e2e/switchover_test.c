@@ -217,6 +217,8 @@ Test(switchover, the_fence_ends_sessions_and_needs_the_right_to)
     process_send(reader, "INSERT INTO log VALUES ('late'); COMMIT;\n");
     cr_assert_neq(process_wait(reader).code, 0);
     ASSERT_TEXT(scene_query(source, IS_READ_ONLY), "on");
+    LOCKSTEP_OK("group", "drop", "g");
+    ASSERT_TEXT(scene_query(target, "SELECT to_regnamespace('lockstep')"), "NULL");
     LOCKSTEP_OK("unfence", source);
     scene_sql(source, "INSERT INTO log VALUES ('open'); ALTER DATABASE app SET "
                       "default_transaction_read_only = on");
@@ -239,7 +241,8 @@ static void write_and_switch(struct pgbench *bench, const char *group, const cha
     AWAIT(*scene_query(bench->source, LEFT_BEHIND) == '\0');
     process_kill(run, SIGTERM);
     LOCKSTEP_OK("group", "drop", group);
-    ASSERT_TEXT(scene_query(bench->target, "SELECT to_regnamespace('lockstep')"), "NULL");
+    ASSERT_TEXT(scene_query(bench->target, "SELECT to_regclass('lockstep.lockstep_format')"),
+                "NULL");
     const char *old_source = bench->source;
     bench->source = bench->target;
     bench->target = old_source;
