@@ -57,13 +57,11 @@ struct sql_rows *source_list_tracked(struct source *source, struct error *err);
  * being logged. The caller fills `table` and `earlier`, and zeroes the rest. */
 struct source_finding {
     const char *table;
-    const char *earlier;           /* A fingerprint; or NULL, only to take the first. */
-    const char *current;           /* The one to compare with next time. */
-    bool is_changed;               /* If not, `earlier` still serves, though it may excuse less. */
-    const char *reason;            /* What happened that the log misses; NULL if nothing did. */
-    const char *notice;            /* What else the operator should hear once; or NULL. */
-    const char *const *partitions; /* New ones, as SQL names. */
-    size_t partition_count;
+    const char *earlier; /* A fingerprint; or NULL, only to take the first. */
+    const char *current; /* The one to compare with next time. */
+    bool is_changed;     /* If not, `earlier` still serves, though it may excuse less. */
+    const char *reason;  /* What happened that the log misses; NULL if nothing did. */
+    const char *notice;  /* What else the operator should hear once; or NULL. */
 };
 
 /* The caller fills `findings` and `count`, zeroes the rest, and frees the arena in any case. */

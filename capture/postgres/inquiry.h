@@ -25,7 +25,7 @@ struct inquiry {
     struct error *err;
 };
 
-/* Fills the finding's reason, notice and partitions. */
+/* Fills the finding's reason and notice. */
 void inquiry_run(struct inquiry *inquiry);
 
 /* Its parts, for a table that is still the same table. Each returns a reason, or NULL. */

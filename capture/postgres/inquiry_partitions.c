@@ -54,8 +54,6 @@ static bool came_with_rows(struct inquiry *inquiry, const char *oid, const json_
 static const char *judge_arrivals(struct inquiry *inquiry)
 {
     json_t *parts = json_object_get(inquiry->now, "parts");
-    const char **names = arena_alloc(inquiry->arena, json_object_size(parts), sizeof *names);
-    inquiry->finding->partitions = names;
     const char *oid = NULL;
     json_t *part = NULL;
     json_object_foreach(parts, oid, part)
@@ -77,7 +75,6 @@ static const char *judge_arrivals(struct inquiry *inquiry)
                                 " seen it, which is not sent",
                                 name);
         }
-        names[inquiry->finding->partition_count++] = name;
     }
     return NULL;
 }

@@ -216,8 +216,6 @@ Test(audit, reports_what_needs_attention_but_diverges_nothing)
     ASSERT_TEXT(migrate("CREATE TABLE k2 PARTITION OF keyless FOR VALUES IN (2)|"
                         "ALTER TABLE t ADD a text DEFAULT 'x'"),
                 "");
-    cr_assert_eq(audit.findings[0].partition_count, 1);
-    ASSERT_TEXT(audit.findings[0].partitions[0], "public.k2");
     ASSERT_CONTAINS(audit.findings[2].notice, "existing rows have 'x' in its new column a");
 
     /* The server would refuse this if the new partition had been left without an identity. */
