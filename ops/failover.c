@@ -330,6 +330,7 @@ static bool promote(const struct failover *run, struct failover_report *report, 
         .samples = &samples,
         .received_lsn = highest_received(run),
         .now_us = clock_wall_us(),
+        .is_finished = run->point.finished,
         .is_planned = run->options->is_planned,
     };
     struct target *target =

@@ -14,7 +14,8 @@ struct promotion_request {
     const struct facts *samples; /* Sorted. The sequences among them are moved too. */
     lsn_t received_lsn;          /* The highest that any queue has. */
     int64_t now_us;
-    bool is_planned; /* Exact values follow, so the samples of sequences are not used. */
+    bool is_finished; /* This repeats a finished failover: the application may be writing. */
+    bool is_planned;  /* Exact values follow, so the samples of sequences are not used. */
 };
 
 struct promoted_sequence {

@@ -22,7 +22,11 @@ bool sqlite_target_carry_sequence(struct target *target, const struct sequence_v
 bool sqlite_target_promote(struct target *target, const struct promotion_request *request,
                            struct arena *arena, struct promotion *promotion, struct error *err)
 {
-    (void)request, (void)arena, (void)promotion;
+    (void)arena, (void)promotion;
+    /* The application keeps the indexes up by then, and a rebuild would shut out its writes. */
+    if (request->is_finished) {
+        return true;
+    }
     return sql_begin(target->db, SQL_WRITE, err) &&
            sql_finish(target->db, text_index_rebuild_all(target->db, err), err);
 }

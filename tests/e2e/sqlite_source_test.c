@@ -151,19 +151,24 @@ Test(sqlite_source, a_queues_capture_keeps_the_cut_at_which_the_groups_left_a_si
 Test(sqlite_source, postgresql_takes_its_rows)
 {
     const char *target = pg_server_url(pg_server_new(NULL), "copy");
-    scene_sql(APP, "CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT UNIQUE, r REAL, b BLOB);"
-                   "CREATE TABLE twins (n INT); INSERT INTO twins VALUES (1), (1), (NULL);"
-                   "INSERT INTO t VALUES (1, 'a', 0.5, x'00ff'), (2, 'b', NULL, NULL)");
+    scene_sql(APP,
+              "CREATE TABLE t (id INTEGER PRIMARY KEY, name TEXT UNIQUE, r REAL, b BLOB);"
+              "CREATE VIRTUAL TABLE notes USING fts5 (body); INSERT INTO notes VALUES ('a'), ('b');"
+              "CREATE TABLE twins (n INT); INSERT INTO twins VALUES (1), (1), (NULL);"
+              "INSERT INTO t VALUES (1, 'a', 0.5, x'00ff'), (2, 'b', NULL, NULL)");
     create_simple_group(target);
     LOCKSTEP_START("run", "g");
     catch_up();
     scene_sql(APP,
               "REPLACE INTO t VALUES (3, 'b', 0.1 + 0.2, x''); UPDATE t SET id = 9 WHERE id = 1;"
+              "UPDATE notes SET body = 'c' WHERE rowid = 2; DELETE FROM notes WHERE rowid = 1;"
               "DELETE FROM twins WHERE rowid = 1; UPDATE twins SET n = 2 WHERE n IS NULL");
     catch_up();
     ASSERT_TEXT(scene_query(target, "SELECT id, name, r, encode(b, 'hex') FROM t ORDER BY id"),
                 "3|b|0.30000000000000004|\n9|a|0.5|00ff");
     ASSERT_TEXT(scene_query(target, "SELECT n FROM twins ORDER BY n"), "1\n2");
+    ASSERT_TEXT(scene_query(target, "SELECT * FROM notes"), "2|c");
+    LOCKSTEP_OK("verify", "g");
 }
 
 Test(sqlite_source, a_new_column_is_followed_and_a_rebuilt_table_diverges_until_loaded)

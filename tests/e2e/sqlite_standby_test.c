@@ -186,6 +186,11 @@ Test(sqlite_standby, virtual_tables_work_in_a_snapshot_and_after_a_failover)
     LOCKSTEP_OK("failover", "g");
     assert_same(SCHEMA);
     assert_searchable(COPY);
+
+    scene_sql(COPY, "INSERT INTO \"doc using\" (\"doc using\") VALUES ('delete-all')");
+    LOCKSTEP_OK("failover", "g");
+    cr_assert(scene_query_int(COPY, "SELECT count(*) FROM \"doc using\" ('fox')") == 0,
+              "a repeated failover rebuilt the application's index");
 }
 
 Test(sqlite_standby, virtual_tables_work_after_a_switchover_and_back)
