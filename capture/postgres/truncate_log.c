@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/postgres/catalog.h"
 #include "capture/postgres/replica_identity.h"
+#include "capture/postgres/table_lock.h"
 
 #define SQLSTATE_DUPLICATE "42710"
 
@@ -101,7 +102,7 @@ static bool create_log(struct pg_source *source, struct error *err)
 static bool create_trigger(struct pg_source *source, const struct sql_rows *row, struct error *err)
 {
     const char *timing = sql_rows_int(row, 1) != 0 ? "BEFORE" : "AFTER";
-    if (!sql_begin(source->db, SQL_WRITE, err)) {
+    if (!replica_identity_begin(source, err)) {
         return false;
     }
     bool ok = run(source, trigger_script, sql_rows_text(row, 0), timing, err);
@@ -139,6 +140,23 @@ bool truncate_log_install(struct pg_source *source, bool *is_settled, struct err
     return ok;
 }
 
+/* Dropping a trigger keeps everyone out of its table. */
+static bool lock_partitions(struct pg_source *source, struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(source->db,
+                  "SELECT 'ONLY ' || tgrelid::regclass FROM pg_trigger WHERE tgname = ('_' || "
+                  "$1)::name AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = tgrelid), "
+                  "'USAGE') ORDER BY tgrelid",
+                  SQL_ARGS(sql_text(source->publication.text)), err);
+    bool ok = rows != NULL;
+    while (ok && sql_rows_next(rows)) {
+        ok = table_lock(source, sql_rows_text(rows, 0), "ACCESS EXCLUSIVE", err);
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
 bool truncate_log_remove(struct pg_source *source, struct error *err)
 {
     const char *name = source->publication.text;
@@ -147,5 +165,6 @@ bool truncate_log_remove(struct pg_source *source, struct error *err)
                          "SELECT count(*) FROM pg_proc p JOIN pg_namespace n"
                          " ON n.oid = p.pronamespace WHERE nspname = 'lockstep' AND proname = $1",
                          SQL_ARGS(sql_text(name)), &count, err) &&
-           (count == 0 || run(source, remove_script, NULL, NULL, err));
+           (count == 0 ||
+            (lock_partitions(source, err) && run(source, remove_script, NULL, NULL, err)));
 }
