@@ -66,10 +66,11 @@ static void add_unread_sequences(const struct facts *stored, struct facts *diffe
     for (size_t i = 0; i < stored->count; i++) {
         const struct fact *fact = &stored->items[i];
         if (text_equal(fact->kind, FACT_UNREAD_SEQUENCE)) {
-            const char *text = arena_format(
-                arena,
-                "sequence %s cannot be read, so it would repeat values (at the source, run: %s)",
-                fact->name, fact->value);
+            const char *text = arena_format(arena,
+                                            "sequence %s cannot be read, so it would repeat values "
+                                            "(run at the source, and at the "
+                                            "target if it has that role: %s)",
+                                            fact->name, fact->value);
             facts_add(differences, (struct fact){FACT_DIFFERENCE, "sequence",
                                                  plain_name(fact->name, arena), text});
         }

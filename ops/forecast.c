@@ -1,6 +1,7 @@
 #include "ops/forecast.h"
 
 #include "base/clock.h"
+#include "coordinator/samples.h"
 #include "coordinator/stores.h"
 #include "target/promotion.h"
 
@@ -58,7 +59,10 @@ static bool can_promote(struct control *control, const struct group_view *view, 
                         struct error *obstacle)
 {
     struct target *target = stores_open_target_briefly(control, view, timeout_ms, obstacle);
-    bool ok = target != NULL && target_check_promotion(target, &view->routes, obstacle);
+    struct facts samples = {0};
+    bool ok = target != NULL && samples_read(control, view, &samples, obstacle) &&
+              target_check_promotion(target, &view->routes, &samples, obstacle);
+    facts_free(&samples);
     target_free(target);
     return ok;
 }

@@ -79,7 +79,8 @@ struct target_ops {
     /* Adds its rights, and under the name "tables" what is wrong with those. */
     void (*check)(struct target *target, const struct target_demands *demands,
                   struct checklist *list);
-    bool (*check_promotion)(struct target *target, const struct routes *routes, struct error *err);
+    bool (*check_promotion)(struct target *target, const struct routes *routes,
+                            const struct facts *samples, struct error *err);
     /* Puts back the objects that it altered in order to replicate; NULL if it alters none. */
     bool (*restore_objects)(struct target *target, struct error *err);
     /* NULL if there is nothing to do. */

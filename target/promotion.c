@@ -13,9 +13,10 @@ bool target_promote(struct target *target, const struct promotion_request *reque
            target_restore_objects(target, err);
 }
 
-bool target_check_promotion(struct target *target, const struct routes *routes, struct error *err)
+bool target_check_promotion(struct target *target, const struct routes *routes,
+                            const struct facts *samples, struct error *err)
 {
-    return target->ops->check_promotion(target, routes, err);
+    return target->ops->check_promotion(target, routes, samples, err);
 }
 
 bool target_carry_sequences(struct target *target, const struct sequence_values *values,

@@ -42,7 +42,8 @@ bool target_promote(struct target *target, const struct promotion_request *reque
 
 /* Changes nothing, and fails if the target cannot be written to, or if its user lacks a right that
  * a failover needs. It works on a target that was opened read-only. */
-bool target_check_promotion(struct target *target, const struct routes *routes, struct error *err);
+bool target_check_promotion(struct target *target, const struct routes *routes,
+                            const struct facts *samples, struct error *err);
 
 /* Durably brings the target's sequences up to the values of their namesakes at a source of its own
  * kind. One that is further already, or that the target lacks, is left alone. With `rehearse` it

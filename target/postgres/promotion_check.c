@@ -22,6 +22,35 @@ static const char obstacle_query[] =
     " WHERE NOT (has_table_privilege(seqrelid, 'SELECT') AND has_table_privilege(seqrelid, "
     "'UPDATE'))";
 
+/* The same for what is done only if the source has it: with the kind and name of its sample. */
+static const char sampled_query[] =
+    "SELECT format('role %I may not move sequence %s', current_user, seqrelid::regclass),"
+    "  format('at the target, run: GRANT SELECT, UPDATE ON SEQUENCE %s TO %I;', seqrelid::regclass,"
+    "   current_user), '" FACT_SEQUENCE "', seqrelid::regclass::text FROM pg_sequence"
+    " WHERE NOT (has_table_privilege(seqrelid, 'SELECT') AND has_table_privilege(seqrelid, "
+    "'UPDATE'))"
+    "  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass"
+    "   AND refclassid = classid AND objid = seqrelid"
+    "   OR classid = 'pg_attrdef'::regclass AND refobjid = seqrelid)"
+    " UNION ALL SELECT format('role %I may not refresh materialized view %s', current_user,"
+    "   oid::regclass), format('give it an owner of which %I is a member', current_user),"
+    "  '" FACT_POPULATED "', oid::regclass::text FROM pg_class"
+    " WHERE relkind = 'm' AND NOT pg_has_role(relowner, 'USAGE')";
+
+static bool check_sampled(struct sql *db, const struct facts *samples, struct error *err)
+{
+    struct sql_rows *rows = sql_query(db, sampled_query, NULL, err);
+    bool ok = rows != NULL;
+    while (ok && sql_rows_next(rows)) {
+        if (facts_find(samples, sql_rows_text(rows, 2), "", sql_rows_text(rows, 3)) != NULL) {
+            error_record(err, ERROR_FAILED, "%s", sql_rows_text(rows, 0));
+            ok = error_hint(err, "%s", sql_rows_text(rows, 1));
+        }
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
 static bool is_replicated(const struct routes *routes, const char *table)
 {
     size_t queue = ROUTE_IGNORED;
@@ -40,7 +69,7 @@ static bool check_replica_role(struct sql *db, struct error *err)
 }
 
 bool pg_target_check_promotion(struct target *target, const struct routes *routes,
-                               struct error *err)
+                               const struct facts *samples, struct error *err)
 {
     struct sql_rows *rows = sql_query(target->db, obstacle_query, NULL, err);
     bool ok = rows != NULL;
@@ -52,5 +81,5 @@ bool pg_target_check_promotion(struct target *target, const struct routes *route
         }
     }
     sql_rows_free(rows);
-    return ok && check_replica_role(target->db, err);
+    return ok && check_sampled(target->db, samples, err) && check_replica_role(target->db, err);
 }

@@ -5,6 +5,6 @@
 #include "target/promotion.h"
 
 bool pg_target_check_promotion(struct target *target, const struct routes *routes,
-                               struct error *err);
+                               const struct facts *samples, struct error *err);
 
 #endif

@@ -98,9 +98,10 @@ static bool commit(struct target *target, const struct progress *step, struct er
     return ok;
 }
 
-static bool check_promotion(struct target *target, const struct routes *routes, struct error *err)
+static bool check_promotion(struct target *target, const struct routes *routes,
+                            const struct facts *samples, struct error *err)
 {
-    (void)routes;
+    (void)routes, (void)samples;
     return path_check_writable(sql_name(target->db), err);
 }
 

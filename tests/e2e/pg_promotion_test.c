@@ -130,8 +130,11 @@ Test(pg_promotion, a_sequence_that_cannot_be_read_is_named_with_its_grant)
 
 Test(pg_promotion, materialized_views_are_refreshed_in_order_through_crashes)
 {
-    scene_sql(source, "CREATE FUNCTION n() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN "
-                      "count(*) FROM t; END';"
+    /* Before version 17, a refresh goes by the session's search path. */
+    scene_sql(source, "CREATE FUNCTION n() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN"
+                      " IF current_setting('server_version_num')::int < 170000 THEN RETURN "
+                      "count(*) FROM t; END IF;"
+                      " RETURN count(*) FROM public.t; END $$;"
                       "CREATE MATERIALIZED VIEW z AS SELECT n() AS count, '2026-01-01 "
                       "20:00Z'::timestamptz::date AS day;"
                       "CREATE VIEW plain AS SELECT * FROM z;"
@@ -146,6 +149,35 @@ Test(pg_promotion, materialized_views_are_refreshed_in_order_through_crashes)
     run_with_crashes("failover", "failover.view_refreshed");
     ASSERT_TEXT(scene_query(target, "SELECT count, day::text FROM \"A\""), "2|2026-01-02");
     assert_same("SELECT matviewname, ispopulated FROM pg_matviews ORDER BY 1");
+}
+
+Test(pg_promotion, a_dry_run_foresees_a_missing_right_and_a_failed_refresh_is_named)
+{
+    scene_sql(source, "CREATE SEQUENCE tickets; INSERT INTO t VALUES (1);"
+                      "CREATE MATERIALIZED VIEW ratio AS SELECT 1 / count(*) AS n FROM t");
+    define(source);
+    struct process *run = LOCKSTEP_START("run", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "30");
+    scene_sql(source, "DELETE FROM t");
+    LOCKSTEP_OK("wait", "g", "--timeout", "30");
+    process_kill(run, SIGTERM);
+
+    scene_sql(target,
+              "CREATE ROLE weak LOGIN; ALTER ROLE weak SET session_replication_role = replica;"
+              "GRANT ALL ON SCHEMA lockstep TO weak; GRANT ALL ON t, t_id_seq TO weak;"
+              "GRANT ALL ON ALL TABLES IN SCHEMA lockstep TO weak");
+    LOCKSTEP_OK("modify", "g", scene_format("target=%s?user=weak", target));
+    const char *grant = "GRANT SELECT, UPDATE ON SEQUENCE public.tickets TO weak;";
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "failover", "g", "--dry-run").err, grant);
+    scene_sql(target, grant);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "failover", "g", "--dry-run").err,
+                    "may not refresh materialized view public.ratio");
+
+    LOCKSTEP_OK("modify", "g", scene_format("target=%s", target), "ignore_objects=grant:*");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "failover", "g").err,
+                    "refreshing materialized view public.ratio");
+    LOCKSTEP_OK("modify", "g", "ignore_objects=grant:*,view:ratio");
+    LOCKSTEP_OK("failover", "g");
 }
 
 static void await_mark(void)
