@@ -165,6 +165,8 @@ Test(channel_capture, a_standby_that_never_reaches_the_source_is_set_up_and_warn
     AWAIT(!process_running(capture));
     process_expect(process_wait(capture), 4, __FILE__, __LINE__);
 
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "shop").err, "the target lacks column colour");
+    scene_sql("target.db", "ALTER TABLE notes ADD COLUMN colour TEXT");
     LOCKSTEP_OK("failover", "shop");
     process_expect(process_wait(spare), 0, __FILE__, __LINE__);
     cable_free(cable);
