@@ -8,6 +8,7 @@
 #include "capture/postgres/connection.h"
 #include "capture/postgres/money.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,13 @@ struct pg_snapshot {
     struct pg_source source; /* Only what connecting needs; it has no `db`. */
     struct sql *keeper;      /* The snapshot lasts as long as this transaction. */
     char *id;
+
+    /* Connections that have joined and are between tables. A new one for each table would take
+     * longer than copying a small one. */
+    pthread_mutex_t mutex;
+    struct sql **idle;
+    size_t idle_count;
+    size_t idle_capacity;
 };
 
 static struct sql *join(const struct pg_source *source, const char *id, struct error *err)
@@ -77,6 +85,7 @@ struct source_snapshot *pg_snapshot_new(struct source *base, struct error *err)
 {
     const struct pg_source *source = pg_source_of(base);
     struct pg_snapshot *snapshot = mem_zeroed(1, sizeof *snapshot);
+    pthread_mutex_init(&snapshot->mutex, NULL);
     snapshot->source.url = url_copy(&source->url);
     snapshot->source.group = mem_strdup(source->group);
     snapshot->source.timeout_ms = source->timeout_ms;
@@ -95,6 +104,11 @@ struct source_snapshot *pg_snapshot_new(struct source *base, struct error *err)
 void pg_snapshot_free(struct source_snapshot *base)
 {
     struct pg_snapshot *snapshot = (struct pg_snapshot *)base;
+    for (size_t i = 0; i < snapshot->idle_count; i++) {
+        sql_close(snapshot->idle[i]);
+    }
+    free((void *)snapshot->idle);
+    pthread_mutex_destroy(&snapshot->mutex);
     sql_close(snapshot->keeper);
     url_free(&snapshot->source.url);
     free(snapshot->source.group);
@@ -180,20 +194,44 @@ static bool read_table(struct sql *db, int64_t oid, const char *quoted,
     return ok;
 }
 
+static struct sql *take_reader(struct pg_snapshot *snapshot, struct error *err)
+{
+    pthread_mutex_lock(&snapshot->mutex);
+    struct sql *db = snapshot->idle_count > 0 ? snapshot->idle[--snapshot->idle_count] : NULL;
+    pthread_mutex_unlock(&snapshot->mutex);
+    return db != NULL ? db : join(&snapshot->source, snapshot->id, err);
+}
+
+static void keep_reader(struct pg_snapshot *snapshot, struct sql *db)
+{
+    pthread_mutex_lock(&snapshot->mutex);
+    snapshot->idle = (struct sql **)mem_grow((void *)snapshot->idle, &snapshot->idle_capacity,
+                                             snapshot->idle_count + 1, sizeof(struct sql *));
+    snapshot->idle[snapshot->idle_count++] = db;
+    pthread_mutex_unlock(&snapshot->mutex);
+}
+
+/* The rollback gives up the table's lock, so the application's DDL waits for one copy at most. */
 bool pg_snapshot_read(struct source_snapshot *base, const struct definition *table,
                       const struct rows_sink *sink, struct error *err)
 {
-    const struct pg_snapshot *snapshot = (struct pg_snapshot *)base;
+    struct pg_snapshot *snapshot = (struct pg_snapshot *)base;
     int64_t oid = 0;
     char *quoted = NULL;
-    struct sql *db = join(&snapshot->source, snapshot->id, err);
-    bool ok = db != NULL && postgres_find_table(db, table->table.name, &oid, &quoted, err);
+    struct sql *db = take_reader(snapshot, err);
+    bool ok = db != NULL && sql_script(db, "SAVEPOINT copy", err) &&
+              postgres_find_table(db, table->table.name, &oid, &quoted, err);
     if (ok && quoted == NULL) {
         error_record(err, ERROR_FAILED, "the source had no such table at the copy's snapshot");
         ok = error_hint(err, "run the load again");
     }
-    ok = ok && read_table(db, oid, quoted, table, sink, err);
+    ok = ok && read_table(db, oid, quoted, table, sink, err) &&
+         sql_script(db, "ROLLBACK TO copy; RELEASE copy", err);
     free(quoted);
-    sql_close(db);
+    if (ok) {
+        keep_reader(snapshot, db);
+    } else {
+        sql_close(db);
+    }
     return ok;
 }
