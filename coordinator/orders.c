@@ -58,7 +58,8 @@ bool orders_write(struct control *control, const char *group, const struct order
 bool orders_delete(struct control *control, const char *group, const char *table, struct error *err)
 {
     return sql_exec(control_sql(control),
-                    "DELETE FROM load_orders WHERE mcgname = $1"
-                    " AND table_name = coalesce($2, table_name)",
+                    table != NULL
+                        ? "DELETE FROM load_orders WHERE mcgname = $1 AND table_name = $2"
+                        : "DELETE FROM load_orders WHERE mcgname = $1 AND CAST($2 AS TEXT) IS NULL",
                     SQL_ARGS(sql_text(group), sql_text(table)), err);
 }

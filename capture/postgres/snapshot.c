@@ -32,6 +32,7 @@ static struct sql *join(const struct pg_source *source, const char *id, struct e
     buf_add_text(&script,
                  "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT ");
     buf_add_quoted(&script, id, '\'');
+    buf_add_text(&script, "; SET LOCAL plan_cache_mode = force_generic_plan");
     struct sql *db = pg_source_connect(source, false, err);
     if (db != NULL && !sql_script(db, buf_text(&script), err)) {
         sql_close(db);

@@ -39,13 +39,14 @@ static bool take_turn(struct sql *db, int64_t oid, bool patient, int64_t *count,
     if (!patient) {
         return sql_query_int(db, lock_query, SQL_ARGS(sql_int(oid)), count, err);
     }
-    int64_t timeout_ms = 0;
-    return sql_query_int(db, "SELECT setting::bigint FROM pg_settings WHERE name = 'lock_timeout'",
-                         NULL, &timeout_ms, err) &&
-           sql_script(db, "SET LOCAL lock_timeout = 0", err) &&
-           sql_query_int(db, lock_query, SQL_ARGS(sql_int(oid)), count, err) &&
-           sql_exec(db, "SELECT set_config('lock_timeout', $1::bigint::text, true)",
-                    SQL_ARGS(sql_int(timeout_ms)), err);
+    struct sql_rows *usual = sql_query(db, "SELECT current_setting('lock_timeout')", NULL, err);
+    bool ok = usual != NULL && sql_rows_next(usual) &&
+              sql_script(db, "SET LOCAL lock_timeout = 0", err) &&
+              sql_query_int(db, lock_query, SQL_ARGS(sql_int(oid)), count, err) &&
+              sql_exec(db, "SELECT set_config('lock_timeout', $1, true)",
+                       SQL_ARGS(sql_text(sql_rows_text(usual, 0))), err);
+    sql_rows_free(usual);
+    return ok;
 }
 
 bool pg_not_valid_suspend(struct sql *db, int64_t table_oid, bool patient, struct buf *restore,

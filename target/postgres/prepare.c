@@ -26,9 +26,11 @@ bool pg_prepare_to_apply(struct pg_target *connection, const char *table, bool c
     return ok;
 }
 
-static bool begin_copying(struct target *target, struct error *err)
+/* Planning the catalog queries anew for each table would take longer than copying a small one. */
+static bool begin_copying(struct target *target, enum sql_access access, struct error *err)
 {
-    return sql_begin(target->db, SQL_WRITE, err) &&
+    return sql_begin(target->db, access, err) &&
+           sql_script(target->db, "SET LOCAL plan_cache_mode = force_generic_plan", err) &&
            sql_exec(target->db, "SELECT pg_advisory_xact_lock_shared(lockstep.queue_lock($1, $2))",
                     SQL_ARGS(sql_text(target->group), sql_text(TARGET_COPIES)), err);
 }
@@ -41,9 +43,10 @@ bool pg_prepare_to_load(struct pg_target *connection, const char *table, struct 
     struct target *target = &connection->base;
     struct sql *db = target->db;
     bool changed = false;
-    return begin_copying(target, err) && pg_layout_read(db, table, arena, layout, err) &&
+    return begin_copying(target, SQL_WRITE_LAZY, err) &&
+           pg_layout_read(db, table, arena, layout, err) &&
            pg_search_path_pin(target, layout->oid, err) && sql_commit(db, err) &&
-           begin_copying(target, err) &&
+           begin_copying(target, SQL_WRITE, err) &&
            (!target->mirrors_source ||
             pg_not_valid_suspend(db, layout->oid, true, &connection->suspended, err)) &&
            sql_script(db, arena_format(arena, "LOCK %s IN EXCLUSIVE MODE", layout->rows), err) &&

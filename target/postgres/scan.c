@@ -79,7 +79,7 @@ static bool read_rows(const struct scan *scan, size_t column_count, const struct
     /* The rollback gives up the locks on the table's indexes, of which a view of thousands of
      * tables would gather more than the server has room for. */
     struct sql *db = scan->target->db;
-    bool ok = sql_script(db, "SAVEPOINT scan", err) &&
+    bool ok = sql_script(db, "SAVEPOINT scan; SET LOCAL enable_seqscan = on", err) &&
               pg_copy_out(db, buf_text(&text), column_count, sink, err) &&
               sql_script(db, "ROLLBACK TO scan; RELEASE scan", err);
     buf_free(&text);

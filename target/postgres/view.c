@@ -4,6 +4,11 @@
 #include "base/postgres.h"
 #include "target/postgres/connection.h"
 
+/* Each table's layout is read in the view. That should take one plan for all, and no scan of a
+ * catalog, whose statistics may be from before the load. */
+#define CATALOG_SETTINGS                                                                           \
+    "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off"
+
 static const char tables_query[] =
     "SELECT " POSTGRES_TABLE_NAME ", format('%I.%I', n.nspname, c.relname)"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
@@ -44,7 +49,7 @@ bool pg_view_begin(struct target *target, const struct routes *routes, struct er
     struct buf lock = {0};
     bool ok = write_lock_statement(db, routes, &lock, err) && sql_begin(db, SQL_READ, err) &&
               (lock.size == 0 || sql_script(db, buf_text(&lock), err)) &&
-              sql_script(db, "SELECT 1", err);
+              sql_script(db, "SELECT 1;" CATALOG_SETTINGS, err);
     buf_free(&lock);
     return ok;
 }
