@@ -18,8 +18,6 @@
 
 static const char table_query[] =
     "SELECT c.relkind::text, (c.relnamespace::regnamespace::text = 'lockstep')::int,"
-    " (EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND (confrelid = c.oid"
-    "  OR confrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))))::int,"
     " " PG_LAYOUT_FINGERPRINT "::bigint,"
     " coalesce(pg_partition_root(c.oid)::oid, c.oid)::bigint,"
     " EXISTS (SELECT FROM pg_rewrite WHERE ev_enabled IN ('A', 'R') AND ev_class = c.oid)::int,"
@@ -78,8 +76,9 @@ static const char index_query[] =
     " (to_jsonb(i) ->> 'indnullsnotdistinct' = 'true')::int,"
     " (SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[k]),"
     " pg_get_indexdef(indexrelid, k + 1, false), " OPERATOR_TEXT " WHERE oid = coalesce("
-    "  (SELECT conexclop[k + 1] FROM pg_constraint WHERE conindid = indexrelid"
-    "   AND contype <> 'f'), " EQUALITY_OF_CLASS "indclass[k]))),"
+    "  (SELECT conexclop[k + 1] FROM pg_constraint WHERE indisexclusion"
+    "   AND conrelid = indrelid AND conindid = indexrelid AND contype <> 'f'), " EQUALITY_OF_CLASS
+    "indclass[k]))),"
     " coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname)"
     "  FROM pg_collation WHERE oid = indcollation[k]), '')"
     " FROM pg_index i JOIN pg_class c ON c.oid = indexrelid,"
@@ -125,20 +124,19 @@ static bool read_table(struct sql *db, struct pg_layout *layout, struct error *e
         error_record(err, ERROR_FAILED, "table %s: schema lockstep is reserved in the target",
                      layout->name);
         ok = error_hint(err, "add the table to ignore_tables, and skip this transaction");
-    } else if (sql_rows_text(rows, 9) != NULL) {
+    } else if (sql_rows_text(rows, 8) != NULL) {
         error_record(err, ERROR_INPUT,
                      "table %s: %s is unlogged in the target, so a crash there would empty it",
-                     layout->name, sql_rows_text(rows, 9));
-        ok = error_hint(err, "ALTER TABLE %s SET LOGGED;", sql_rows_text(rows, 9));
+                     layout->name, sql_rows_text(rows, 8));
+        ok = error_hint(err, "ALTER TABLE %s SET LOGGED;", sql_rows_text(rows, 8));
     } else {
-        layout->unique_indexes = sql_rows_int(rows, 7);
-        layout->firing_triggers = sql_rows_int(rows, 8);
+        layout->unique_indexes = sql_rows_int(rows, 6);
+        layout->firing_triggers = sql_rows_int(rows, 7);
         layout->partitioned = sql_rows_text(rows, 0)[0] == 'p';
-        layout->referenced = sql_rows_int(rows, 2) != 0;
-        layout->fingerprint = sql_rows_int(rows, 3);
-        layout->root_oid = sql_rows_int(rows, 4);
-        layout->reacts = sql_rows_int(rows, 5) != 0 || layout->firing_triggers != 0;
-        layout->judges_rows = sql_rows_int(rows, 6) != 0;
+        layout->fingerprint = sql_rows_int(rows, 2);
+        layout->root_oid = sql_rows_int(rows, 3);
+        layout->reacts = sql_rows_int(rows, 4) != 0 || layout->firing_triggers != 0;
+        layout->judges_rows = sql_rows_int(rows, 5) != 0;
     }
     sql_rows_free(rows);
     return ok;
