@@ -47,7 +47,7 @@ static bool read_group(struct reading *reading, const char *name, struct error *
         reading->db,
         "SELECT mcgname, target, source, generation, phase, failover_lsn, applyupto_lsn,"
         " coalesce(diverged, (SELECT min(t.diverged) FROM source_tables t"
-        "                     WHERE t.mcgname = mcgparms.mcgname)),"
+        "  WHERE t.mcgname = mcgparms.mcgname AND t.diverged IS NOT NULL)),"
         " hold_kind, hold_lsn, hold_purpose, sync, mode, source_token, source_identity,"
         " loaded_once, load_due, load_requests, target_folds_case, applyupto_time"
         " FROM mcgparms"

@@ -21,3 +21,6 @@ CREATE INDEX exceptions_open ON exceptions (recvq) WHERE resolution = 'open';
 
 -- Otherwise pg_stats would show them.
 ALTER TABLE secrets ALTER value SET STATISTICS 0;
+
+-- Every reading of a group asks for these, and a group may have thousands of tables.
+CREATE INDEX source_tables_diverged ON source_tables (mcgname, diverged) WHERE diverged IS NOT NULL;

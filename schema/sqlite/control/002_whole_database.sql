@@ -21,3 +21,6 @@ UPDATE exceptions SET resolution = 'open'
 WHERE is_applied = 0 AND reason IN ('duplicate', 'missing', 'error')
   AND (recvq, lsn) IN (SELECT recvq, stopped_lsn FROM mcgsync WHERE stopped = 1);
 CREATE INDEX exceptions_open ON exceptions (recvq) WHERE resolution = 'open';
+
+-- Every reading of a group asks for these, and a group may have thousands of tables.
+CREATE INDEX source_tables_diverged ON source_tables (mcgname, diverged) WHERE diverged IS NOT NULL;
