@@ -258,9 +258,30 @@ static bool drop_slots(struct pg_source *source, struct error *err)
     return error_wrap(err, "dropping the replication slots of group %s", source->group);
 }
 
+/* Dropping a member takes two locks, and the server has room for only some thousands. So all but
+ * the first thousand go beforehand, a thousand to a transaction. Their replica identities stay
+ * noted on the publication until that is dropped. */
+static bool drop_most_members(struct pg_source *source, struct error *err)
+{
+    struct sql_rows *rows = sql_query(
+        source->db,
+        "SELECT 'DROP TABLE ' || string_agg('ONLY ' || prrelid::regclass::text, ', ')"
+        " FROM (SELECT prrelid, row_number() OVER () / 1000 AS batch FROM pg_publication_rel"
+        "  JOIN pg_publication p ON p.oid = prpubid AND pubname = $1) members"
+        " WHERE batch > 0 GROUP BY batch",
+        SQL_ARGS(sql_text(source->publication.text)), err);
+    bool ok = rows != NULL;
+    while (ok && sql_rows_next(rows)) {
+        ok = replica_identity_begin(source, err) &&
+             sql_finish(source->db, run(source, "ALTER", sql_rows_text(rows, 0), err), err);
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
 static bool drop_publication(struct pg_source *source, struct error *err)
 {
-    if (!replica_identity_begin(source, err)) {
+    if (!drop_most_members(source, err) || !replica_identity_begin(source, err)) {
         return false;
     }
     const struct definitions none = {0};
