@@ -51,11 +51,13 @@ enum {
     AT_GRANT,
 };
 
+/* Those named _lockstep_ serve a group that has this database as its source. */
 static bool is_own(const struct target *target, const char *table, const struct sql_rows *row)
 {
     const char *kind = sql_rows_text(row, AT_KIND);
     const char *name = sql_rows_text(row, AT_NAME);
-    return !target->mirrors_source || object_list_has(&target->ignored, kind, table, name) ||
+    return !target->mirrors_source || text_starts_with(name, "_lockstep_") ||
+           object_list_has(&target->ignored, kind, table, name) ||
            object_list_has(&target->ignored, kind, sql_rows_text(row, AT_TABLE), name);
 }
 
