@@ -43,7 +43,7 @@ static const char *try_all(const struct change *changes, size_t count)
     return err.message;
 }
 
-#define TRY_FAST(op, key, row) try_all(&(struct change){CHANGE_##op, &on.table, key, row}, 1)
+#define TRY_FAST(op, key, row) try_all(&(struct change){CHANGE_##op, &on.table, key, row, NULL}, 1)
 
 static void recreate(const char *statements)
 {
