@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/stop.h"
-#include "coordinator/publish.h"
+#include "coordinator/store/publish.h"
 
 #define IDLE_POLL_MS 250
 #define RETRY_MS 1000

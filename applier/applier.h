@@ -2,7 +2,7 @@
 #ifndef APPLIER_APPLIER_H
 #define APPLIER_APPLIER_H
 
-#include "coordinator/gate.h"
+#include "coordinator/rules/gate.h"
 
 enum applier_mode {
     APPLIER_FOLLOW, /* Until a stop is requested (base/stop.h). It idles through a failover. */

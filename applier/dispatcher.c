@@ -1,7 +1,7 @@
 #include "applier/dispatcher.h"
 
-#include "applier/conflict.h"
-#include "applier/pool.h"
+#include "applier/agent/conflict.h"
+#include "applier/agent/pool.h"
 #include "base/backoff.h"
 #include "base/mem.h"
 

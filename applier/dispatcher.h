@@ -7,8 +7,8 @@
 #ifndef APPLIER_DISPATCHER_H
 #define APPLIER_DISPATCHER_H
 
-#include "applier/job.h"
-#include "applier/scheduler.h"
+#include "applier/common/job.h"
+#include "applier/schedule/scheduler.h"
 
 struct dispatcher;
 

@@ -5,8 +5,8 @@
 #ifndef APPLIER_REPORTER_H
 #define APPLIER_REPORTER_H
 
-#include "applier/latency.h"
-#include "coordinator/gate.h"
+#include "applier/schedule/latency.h"
+#include "coordinator/rules/gate.h"
 
 struct reporter;
 

@@ -4,7 +4,7 @@
 
 #include "applier/applier.h"
 #include "applier/dispatcher.h"
-#include "applier/feeder.h"
+#include "applier/read/feeder.h"
 #include "applier/reporter.h"
 #include "coordinator/pace.h"
 

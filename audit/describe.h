@@ -8,7 +8,7 @@
 #ifndef AUDIT_DESCRIBE_H
 #define AUDIT_DESCRIBE_H
 
-#include "base/sql.h"
+#include "db/sql.h"
 #include "message/facts.h"
 
 #define SCHEMA_PREFIX "schema "

@@ -1,7 +1,7 @@
 #include "audit/backend.h"
 
 #include "base/buf.h"
-#include "message/portable.h"
+#include "db/portable.h"
 
 static void add_index(const struct portable_table *table, const struct portable_index *index,
                       struct facts *facts)

@@ -2,5 +2,5 @@
 # no baseline pays for, or gains from, the product's own layers.
 foreach(name plain_loop paced_probe delay_proxy)
     add_executable(${name} ${name}.c tool.c)
-    target_link_libraries(${name} PRIVATE base)
+    target_link_libraries(${name} PRIVATE db)
 endforeach()

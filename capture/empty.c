@@ -1,7 +1,7 @@
 #include "capture/empty.h"
 
 #include "base/log.h"
-#include "target/loading.h"
+#include "targets/loading.h"
 
 struct emptiness {
     struct control *control;

@@ -3,7 +3,7 @@
 #define CAPTURE_PUT_H
 
 #include "capture/producer.h"
-#include "message/json_read.h"
+#include "input/json_read.h"
 
 struct put_options {
     const char *name; /* A group or a queue. */

@@ -3,8 +3,8 @@
 #include "audit/describe.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "capture/source_backend.h"
 #include "coordinator/schema_audit.h"
+#include "sources/backend.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

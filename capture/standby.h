@@ -1,15 +1,15 @@
 /* All that a producer needs of the standby site: the group, its locks, its queues, and a place to
  * note what it has done at the source. It is either the control store itself, or `serve` at the far
- * end of a channel (capture/channel/remote.h).
+ * end of a channel (channel/remote.h).
  *
  * A `struct standby` is a borrowed reference, passed by value. One thread at a time. */
 #ifndef CAPTURE_STANDBY_H
 #define CAPTURE_STANDBY_H
 
-#include "capture/source.h"
-#include "coordinator/sourcing.h"
+#include "coordinator/store/sourcing.h"
 #include "message/facts.h"
 #include "queue/queue.h"
+#include "sources/source.h"
 
 struct standby {
     const struct standby_ops *ops;

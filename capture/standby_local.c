@@ -1,10 +1,10 @@
 /* The standby as a process that reaches the control store sees it. `self` is the control. */
 #include "capture/empty.h"
 #include "capture/standby_backend.h"
-#include "coordinator/feeds.h"
 #include "coordinator/hold.h"
-#include "coordinator/publish.h"
 #include "coordinator/schema_audit.h"
+#include "coordinator/store/feeds.h"
+#include "coordinator/store/publish.h"
 #include "coordinator/stores.h"
 
 static void *open_again(void *control, struct error *err)

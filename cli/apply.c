@@ -2,7 +2,7 @@
 
 #include "applier/applier.h"
 #include "base/stop.h"
-#include "ops/alerter.h"
+#include "ops/alert/alerter.h"
 
 #include <stdio.h>
 

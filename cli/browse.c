@@ -1,4 +1,4 @@
-#include "ops/browse.h"
+#include "ops/browse/browse.h"
 #include "cli/command.h"
 
 static bool run(struct invocation *call, struct error *err)

@@ -1,7 +1,7 @@
-#include "ops/check.h"
+#include "ops/check/check.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "ops/document.h"
+#include "ops/common/document.h"
 
 #include <stdio.h>
 

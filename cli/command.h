@@ -3,7 +3,7 @@
 #define CLI_COMMAND_H
 
 #include "base/lsn.h"
-#include "coordinator/control.h"
+#include "coordinator/store/control.h"
 
 struct command_option {
     const char *name;  /* Without the dashes. */

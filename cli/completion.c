@@ -1,7 +1,7 @@
 /* Completion scripts for three shells, made from the commands' declarations. */
 #include "base/text.h"
 #include "cli/commands.h"
-#include "coordinator/settings.h"
+#include "coordinator/rules/settings.h"
 
 #include <stdio.h>
 #include <string.h>

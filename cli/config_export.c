@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "ops/config.h"
-#include "ops/document.h"
+#include "ops/common/document.h"
+#include "ops/config/config.h"
 
 static bool run(struct invocation *call, struct error *err)
 {

@@ -1,7 +1,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "ops/config.h"
+#include "ops/config/config.h"
 
 #include <stdio.h>
 #include <stdlib.h>

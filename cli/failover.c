@@ -1,11 +1,11 @@
-#include "ops/failover.h"
+#include "ops/failover/failover.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "cli/command.h"
-#include "coordinator/table_list.h"
-#include "ops/document.h"
-#include "ops/forecast.h"
+#include "coordinator/rules/table_list.h"
+#include "ops/common/document.h"
+#include "ops/common/forecast.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "ops/create.h"
+#include "ops/create/create.h"
 
 #include <stdio.h>
 

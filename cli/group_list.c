@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/listing.h"
-#include "ops/describe.h"
-#include "ops/document.h"
+#include "ops/common/document.h"
+#include "ops/status/describe.h"
 
 static bool run(struct invocation *call, struct error *err)
 {

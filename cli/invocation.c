@@ -1,7 +1,7 @@
 #include "cli/invocation.h"
 
-#include "base/stall.h"
 #include "base/text.h"
+#include "db/stall.h"
 
 #include <limits.h>
 #include <math.h>

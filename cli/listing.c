@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/grid.h"
-#include "coordinator/table_list.h"
+#include "coordinator/rules/table_list.h"
 
 #include <stdio.h>
 #include <string.h>

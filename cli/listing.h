@@ -1,4 +1,4 @@
-/* Prints the documents of ops/describe.h for people. */
+/* Prints the documents of ops/status/describe.h for people. */
 #ifndef CLI_LISTING_H
 #define CLI_LISTING_H
 

@@ -1,4 +1,4 @@
-#include "ops/load.h"
+#include "ops/load/load.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"

@@ -1,8 +1,8 @@
 #include "base/arena.h"
 #include "base/log.h"
-#include "base/url.h"
 #include "cli/help.h"
 #include "cli/invocation.h"
+#include "db/url.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "ops/modify.h"
+#include "ops/modify/modify.h"
 #include "base/text.h"
 #include "cli/command.h"
 

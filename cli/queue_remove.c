@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "ops/remove.h"
+#include "ops/remove/remove.h"
 
 #include <stdio.h>
 

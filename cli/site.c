@@ -5,7 +5,7 @@
 #ifdef LOCKSTEP_WITH_CHANNELS
 
 #include "base/secret.h"
-#include "capture/channel/remote.h"
+#include "channel/remote.h"
 
 #include <stdlib.h>
 

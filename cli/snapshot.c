@@ -1,4 +1,4 @@
-#include "ops/snapshot.h"
+#include "ops/snapshot/snapshot.h"
 
 #include "cli/command.h"
 

@@ -1,7 +1,7 @@
 #include "base/mem.h"
 #include "cli/command.h"
 #include "cli/grid.h"
-#include "coordinator/query.h"
+#include "coordinator/store/query.h"
 #include "message/json_write.h"
 
 #include <stdio.h>

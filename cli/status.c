@@ -1,11 +1,11 @@
-#include "ops/status.h"
+#include "ops/status/status.h"
 #include "base/buf.h"
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "cli/command.h"
-#include "ops/document.h"
+#include "ops/common/document.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
-#include "ops/switchover.h"
+#include "ops/switchover/switchover.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "coordinator/catalog.h"
-#include "ops/document.h"
+#include "coordinator/store/catalog.h"
+#include "ops/common/document.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
-#include "base/stall.h"
 #include "cli/command.h"
-#include "ops/write_fence.h"
+#include "db/stall.h"
+#include "ops/common/write_fence.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
-#include "ops/verify.h"
+#include "ops/verify/verify.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "coordinator/schema_audit.h"
-#include "ops/document.h"
+#include "ops/common/document.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "ops/wait.h"
+#include "ops/wait/wait.h"
 
 #include "cli/command.h"
 

@@ -4,7 +4,7 @@
 #include "audit/describe.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "coordinator/source_facts.h"
+#include "coordinator/store/source_facts.h"
 
 #include <string.h>
 

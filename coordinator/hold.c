@@ -4,9 +4,9 @@
 
 #include "base/crash.h"
 #include "base/mem.h"
-#include "coordinator/events.h"
+#include "coordinator/store/events.h"
 #include "coordinator/stores.h"
-#include "target/copies.h"
+#include "targets/copies.h"
 
 #include <stdlib.h>
 

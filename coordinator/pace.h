@@ -6,7 +6,7 @@
 #ifndef COORDINATOR_PACE_H
 #define COORDINATOR_PACE_H
 
-#include "coordinator/view.h"
+#include "coordinator/store/view.h"
 
 struct pace;
 

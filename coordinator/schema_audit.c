@@ -3,10 +3,10 @@
 #include "audit/compare.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/differences.h"
-#include "coordinator/source_facts.h"
-#include "coordinator/sourcing.h"
-#include "target/describe.h"
+#include "coordinator/store/differences.h"
+#include "coordinator/store/source_facts.h"
+#include "coordinator/store/sourcing.h"
+#include "targets/describe.h"
 
 #include <stdlib.h>
 

@@ -4,9 +4,9 @@
 #ifndef COORDINATOR_SCHEMA_AUDIT_H
 #define COORDINATOR_SCHEMA_AUDIT_H
 
-#include "coordinator/view.h"
+#include "coordinator/store/view.h"
 #include "message/facts.h"
-#include "target/target.h"
+#include "targets/target.h"
 
 /* Stored with the facts of the kind that it names, and changes whenever they do. The one for
  * FACT_DIALECT is stored last, so a source that has it has been described in full. */

@@ -5,11 +5,11 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/events.h"
-#include "coordinator/source_facts.h"
-#include "coordinator/sourcing.h"
+#include "coordinator/store/events.h"
+#include "coordinator/store/source_facts.h"
+#include "coordinator/store/sourcing.h"
 #include "coordinator/stores.h"
-#include "target/describe.h"
+#include "targets/describe.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #ifndef COORDINATOR_STORES_H
 #define COORDINATOR_STORES_H
 
-#include "coordinator/view.h"
+#include "coordinator/store/view.h"
 #include "queue/queue.h"
-#include "target/target.h"
+#include "targets/target.h"
 
 struct queue *stores_open_queue(const struct control *control, const struct group_view *view,
                                 const struct queue_view *queue, int timeout_ms, struct error *err);

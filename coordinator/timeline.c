@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
-#include "coordinator/reaches.h"
+#include "coordinator/store/reaches.h"
 #include "coordinator/stores.h"
 #include "message/decode.h"
 #include "queue/cursor.h"

@@ -3,7 +3,7 @@
 #ifndef COORDINATOR_TIMELINE_H
 #define COORDINATOR_TIMELINE_H
 
-#include "coordinator/gate.h"
+#include "coordinator/rules/gate.h"
 #include "queue/queue.h"
 
 /* A group has one question of each at a time. The numbers are stored. */
@@ -44,7 +44,7 @@ struct queue *timeline_queue(struct timeline *timeline, const struct group_view 
 
 /* timeline_scan of what each queue, or each synchronized one, has yet to apply, merged. Where
  * appliers can be on several hosts, a sibling that cannot be opened is taken at its applier's word
- * (coordinator/reaches.h), and the caller's own answer is posted in return. */
+ * (coordinator/store/reaches.h), and the caller's own answer is posted in return. */
 bool timeline_reach(struct timeline *timeline, const struct group_view *view,
                     bool only_synchronized, const struct timeline_question *question,
                     struct gate_reach *reach, struct error *err);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "message/json/binary.h"
+#include "message/binary.h"
 
 #include <float.h>
 #include <math.h>

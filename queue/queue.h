@@ -3,8 +3,8 @@
 #ifndef QUEUE_QUEUE_H
 #define QUEUE_QUEUE_H
 
-#include "base/checklist.h"
-#include "base/url.h"
+#include "db/checklist.h"
+#include "db/url.h"
 #include "message/frame.h"
 
 struct queue;

@@ -1,6 +1,6 @@
 #include "schema/migrate.h"
 
-#include "base/sqlite.h"
+#include "db/sqlite.h"
 #include "schema/steps.h"
 
 #include <inttypes.h>

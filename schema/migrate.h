@@ -5,7 +5,7 @@
 #ifndef SCHEMA_MIGRATE_H
 #define SCHEMA_MIGRATE_H
 
-#include "base/sql.h"
+#include "db/sql.h"
 
 enum schema_store {
     SCHEMA_CONTROL,

@@ -1,7 +1,7 @@
 #include "server/routes.h"
 
 #include "base/mem.h"
-#include "ops/document.h"
+#include "ops/common/document.h"
 #include "server/assets.h"
 #include "server/metrics.h"
 

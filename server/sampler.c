@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "ops/overview.h"
+#include "ops/status/overview.h"
 #include "server/metrics.h"
 #include "server/redact.h"
 

@@ -4,7 +4,7 @@
 #define AUDIT_POSTGRES_QUERIES_H
 
 #include "audit/describe.h"
-#include "base/postgres.h"
+#include "db/postgres.h"
 
 /* Each list ends with NULL. */
 extern const char *const pg_table_queries[];

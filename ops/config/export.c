@@ -1,8 +1,8 @@
-#include "ops/config.h"
+#include "ops/config/config.h"
 
 #include "base/text.h"
+#include "ops/common/document.h"
 #include "ops/config/plan.h"
-#include "ops/document.h"
 
 #include <stdlib.h>
 #include <string.h>

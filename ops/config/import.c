@@ -1,14 +1,14 @@
 /* Every step is first written in a transaction that is rolled back, so the checks are the control
  * store's own. Where there is no store yet, an empty one in a temporary folder stands in. */
-#include "ops/config.h"
+#include "ops/config/config.h"
 
 #include "base/mem.h"
 #include "base/path.h"
+#include "ops/common/ignored_tables.h"
+#include "ops/common/place.h"
 #include "ops/config/plan.h"
 #include "ops/config/recover.h"
-#include "ops/create.h"
-#include "ops/ignored_tables.h"
-#include "ops/place.h"
+#include "ops/create/create.h"
 
 #include <ftw.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
-#include "ops/config.h"
+#include "ops/config/config.h"
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/catalog.h"
+#include "coordinator/store/catalog.h"
 #include "ops/config/plan.h"
 
 #include <stdlib.h>

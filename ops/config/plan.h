@@ -2,7 +2,7 @@
 #ifndef OPS_CONFIG_PLAN_H
 #define OPS_CONFIG_PLAN_H
 
-#include "ops/config.h"
+#include "ops/config/config.h"
 
 #define CONFIG_VERSION 1
 #define CONFIG_COLUMN_COUNT 2

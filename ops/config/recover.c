@@ -4,12 +4,12 @@
 
 #include "base/mem.h"
 #include "capture/origin.h"
-#include "coordinator/amend.h"
-#include "coordinator/catalog.h"
-#include "coordinator/phase.h"
-#include "ops/place.h"
+#include "coordinator/store/amend.h"
+#include "coordinator/store/catalog.h"
+#include "coordinator/store/phase.h"
+#include "ops/common/place.h"
 #include "queue/queue.h"
-#include "target/copies.h"
+#include "targets/copies.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #ifndef OPS_CONFIG_RECOVER_H
 #define OPS_CONFIG_RECOVER_H
 
-#include "coordinator/view.h"
+#include "coordinator/store/view.h"
 
 enum recovery {
     RECOVERY_NONE, /* The group has no past: it is new. */

@@ -1,12 +1,12 @@
 #include "ops/config/plan.h"
 
 #include "base/text.h"
-#include "coordinator/catalog.h"
-#include "coordinator/sourcing.h"
-#include "ops/create.h"
-#include "ops/level.h"
-#include "ops/modify.h"
-#include "ops/place.h"
+#include "coordinator/store/catalog.h"
+#include "coordinator/store/sourcing.h"
+#include "ops/common/level.h"
+#include "ops/common/place.h"
+#include "ops/create/create.h"
+#include "ops/modify/modify.h"
 
 #include <stdlib.h>
 #include <string.h>

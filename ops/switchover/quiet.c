@@ -5,12 +5,12 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "capture/watch.h"
-#include "coordinator/differences.h"
 #include "coordinator/schema_audit.h"
-#include "ops/child.h"
-#include "ops/large_objects.h"
-#include "ops/live_audit.h"
-#include "ops/wait.h"
+#include "coordinator/store/differences.h"
+#include "ops/common/child.h"
+#include "ops/common/large_objects.h"
+#include "ops/common/live_audit.h"
+#include "ops/wait/wait.h"
 
 #include <stdlib.h>
 

@@ -3,16 +3,16 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/catalog.h"
 #include "coordinator/hold.h"
-#include "coordinator/phase.h"
+#include "coordinator/store/catalog.h"
+#include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
-#include "ops/config.h"
-#include "ops/create.h"
-#include "ops/large_objects.h"
-#include "ops/place.h"
-#include "ops/remove.h"
-#include "target/check.h"
+#include "ops/common/large_objects.h"
+#include "ops/common/place.h"
+#include "ops/config/config.h"
+#include "ops/create/create.h"
+#include "ops/remove/remove.h"
+#include "targets/check.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #define OPS_SWITCHOVER_STATE_H
 
 #include "capture/origin.h"
-#include "coordinator/switching.h"
-#include "ops/switchover.h"
+#include "coordinator/store/switching.h"
+#include "ops/switchover/switchover.h"
 
 struct switchover {
     struct control *control;

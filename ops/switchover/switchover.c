@@ -10,11 +10,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "coordinator/events.h"
-#include "coordinator/phase.h"
+#include "coordinator/store/events.h"
+#include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
-#include "ops/reopen.h"
-#include "ops/write_fence.h"
+#include "ops/common/write_fence.h"
+#include "ops/failover/reopen.h"
 
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
 #ifndef OPS_VERIFY_COMPARE_H
 #define OPS_VERIFY_COMPARE_H
 
-#include "capture/source.h"
-#include "ops/load_meter.h"
+#include "ops/common/load_meter.h"
 #include "ops/verify/spill.h"
+#include "sources/source.h"
 
 /* The caller fills the first part, and calls compare_expect for each table before it begins. */
 struct comparison {

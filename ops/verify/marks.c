@@ -3,10 +3,10 @@
 
 #include "base/text.h"
 #include "capture/schema_facts.h"
-#include "coordinator/differences.h"
 #include "coordinator/schema_audit.h"
-#include "coordinator/source_facts.h"
-#include "ops/live_audit.h"
+#include "coordinator/store/differences.h"
+#include "coordinator/store/source_facts.h"
+#include "ops/common/live_audit.h"
 
 #include <string.h>
 

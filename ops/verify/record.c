@@ -3,9 +3,9 @@
 #include "ops/verify/state.h"
 
 #include "base/text.h"
-#include "coordinator/amend.h"
-#include "coordinator/exceptions.h"
 #include "coordinator/hold.h"
+#include "coordinator/store/amend.h"
+#include "coordinator/store/exceptions.h"
 #include "message/json_write.h"
 
 #define RECORDED_ROWS 1000 /* For each table. */

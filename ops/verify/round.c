@@ -2,7 +2,7 @@
  * and the target can then be brought up to exactly that LSN. */
 #include "ops/verify/state.h"
 
-#include "target/loading.h"
+#include "targets/loading.h"
 
 bool round_open(struct verify *verify, struct round *round, struct error *err)
 {

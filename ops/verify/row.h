@@ -3,7 +3,7 @@
 #define OPS_VERIFY_ROW_H
 
 #include "base/buf.h"
-#include "target/scan.h"
+#include "targets/scan.h"
 
 struct row_hash {
     uint64_t key; /* Of the whole row, if it has no key or a NULL in it. */

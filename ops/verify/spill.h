@@ -3,8 +3,8 @@
 #ifndef OPS_VERIFY_SPILL_H
 #define OPS_VERIFY_SPILL_H
 
-#include "ops/verify.h"
 #include "ops/verify/row.h"
+#include "ops/verify/verify.h"
 
 struct spill;
 

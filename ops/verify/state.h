@@ -3,7 +3,7 @@
 #define OPS_VERIFY_STATE_H
 
 #include "capture/origin.h"
-#include "ops/still.h"
+#include "ops/common/still.h"
 #include "ops/verify/compare.h"
 
 struct subject {

@@ -3,7 +3,7 @@
 #define QUEUE_KAFKA_ADDRESS_H
 
 #include "base/arena.h"
-#include "base/url.h"
+#include "db/url.h"
 
 struct kafka_setting {
     const char *key;

@@ -3,7 +3,7 @@
 #define QUEUE_SQLITE_STORE_H
 
 #include "base/bell.h"
-#include "base/sqlite.h"
+#include "db/sqlite.h"
 #include "queue/backend.h"
 
 struct sqlite_queue {

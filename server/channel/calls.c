@@ -1,7 +1,7 @@
 #include "server/channel/calls.h"
 
 #include "base/text.h"
-#include "queue/channel/protocol.h"
+#include "channel/protocol.h"
 
 /* What a call has been lent. */
 struct job {

@@ -2,7 +2,7 @@
 #ifndef SERVER_CHANNEL_CALLS_H
 #define SERVER_CHANNEL_CALLS_H
 
-#include "queue/channel/body.h"
+#include "channel/body.h"
 #include "server/channel/leases.h"
 #include "server/channel/pool.h"
 

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/publish.h"
+#include "coordinator/store/publish.h"
 
 #include <pthread.h>
 #include <stdlib.h>

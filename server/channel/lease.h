@@ -5,8 +5,8 @@
 #ifndef SERVER_CHANNEL_LEASE_H
 #define SERVER_CHANNEL_LEASE_H
 
-#include "capture/channel/codec.h"
-#include "coordinator/channels.h"
+#include "channel/codec.h"
+#include "coordinator/store/channels.h"
 
 struct lease;
 

@@ -4,7 +4,7 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
-#include "queue/channel/protocol.h"
+#include "channel/protocol.h"
 #include "server/ticker.h"
 
 #include <pthread.h>

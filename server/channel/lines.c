@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "capture/put.h"
-#include "ops/document.h"
+#include "ops/common/document.h"
 
 /* A post that waited for room for ever would keep the producer's lock after its client had left. */
 #define WAIT_LIMIT_MS 5000

@@ -2,7 +2,7 @@
 #ifndef SERVER_CHANNEL_POOL_H
 #define SERVER_CHANNEL_POOL_H
 
-#include "coordinator/control.h"
+#include "coordinator/store/control.h"
 
 struct control_pool;
 

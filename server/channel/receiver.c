@@ -1,6 +1,6 @@
 #include "server/channel/receiver.h"
 
-#include "queue/channel/protocol.h"
+#include "channel/protocol.h"
 #include "server/channel/lines.h"
 
 #include <stdlib.h>

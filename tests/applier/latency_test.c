@@ -1,5 +1,5 @@
-#include "applier/latency.h"
-#include "applier/marks.h"
+#include "applier/common/marks.h"
+#include "applier/schedule/latency.h"
 
 #include <criterion/criterion.h>
 

@@ -1,6 +1,6 @@
 /* Drives the real scheduler with random transactions, agents that finish in any order, failures,
  * lost answers and settings that change in flight, and checks every batch against a plain model. */
-#include "applier/scheduler.h"
+#include "applier/schedule/scheduler.h"
 
 #include "tests/support/scene.h"
 

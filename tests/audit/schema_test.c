@@ -1,8 +1,8 @@
 /* Which differences between two databases the audit names, and which it lets pass. */
 #include "audit/compare.h"
 #include "base/mem.h"
-#include "base/postgres.h"
-#include "base/sqlite.h"
+#include "db/postgres.h"
+#include "db/sqlite.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 

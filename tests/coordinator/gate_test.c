@@ -1,4 +1,4 @@
-#include "coordinator/gate.h"
+#include "coordinator/rules/gate.h"
 #include "tests/support/scene.h"
 
 TestSuite(gate, .init = scene_enter, .fini = scene_leave);

@@ -1,8 +1,8 @@
 /* What only a control store on a server has: a session that can be lost. */
-#include "coordinator/catalog.h"
 #include "coordinator/hold.h"
+#include "coordinator/store/catalog.h"
 #include "coordinator/stores.h"
-#include "target/loading.h"
+#include "targets/loading.h"
 #include "tests/support/control_scene.h"
 
 #include <poll.h>

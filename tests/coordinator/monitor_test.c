@@ -1,4 +1,4 @@
-#include "coordinator/monitor.h"
+#include "coordinator/store/monitor.h"
 #include "tests/support/control_scene.h"
 
 TestSuite(monitor, .init = control_scene_enter, .fini = control_scene_leave);

@@ -1,5 +1,5 @@
-#include "coordinator/exceptions.h"
-#include "coordinator/monitor.h"
+#include "coordinator/store/exceptions.h"
+#include "coordinator/store/monitor.h"
 #include "tests/support/control_scene.h"
 
 #include <poll.h>

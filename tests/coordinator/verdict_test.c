@@ -1,4 +1,4 @@
-#include "coordinator/verdict.h"
+#include "coordinator/rules/verdict.h"
 
 #include "tests/support/scene.h"
 

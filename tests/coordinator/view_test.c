@@ -1,7 +1,7 @@
 #include "tests/support/control_scene.h"
 
-#include "base/sqlite.h"
 #include "coordinator/hold.h"
+#include "db/sqlite.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
-#include "base/sqlite.h"
-#include "target/target.h"
+#include "db/sqlite.h"
+#include "targets/target.h"
 #include "tests/support/mishap.h"
 #include "tests/support/process.h"
 #include "tests/support/report.h"

@@ -1,6 +1,6 @@
 /* Loads a small bank while a thread keeps moving money in it. */
-#include "base/postgres.h"
-#include "base/sqlite.h"
+#include "db/postgres.h"
+#include "db/sqlite.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/report.h"
 

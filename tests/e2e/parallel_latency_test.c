@@ -1,6 +1,6 @@
 /* Each cause of delay at a PostgreSQL target shows under its own name. The causes last a known
  * least time, so only lower bounds are asserted. */
-#include "base/postgres.h"
+#include "db/postgres.h"
 #include "tests/support/stage.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* Under pgbench, with the control store on a server: processes freeze or die, and so does it. */
 #include "base/clock.h"
-#include "base/postgres.h"
+#include "db/postgres.h"
 #include "tests/support/freeze.h"
 #include "tests/support/pgbench.h"
 

@@ -1,4 +1,4 @@
-#include "base/sqlite.h"
+#include "db/sqlite.h"
 #include "tests/support/mishap.h"
 #include "tests/support/process.h"
 #include "tests/support/report.h"

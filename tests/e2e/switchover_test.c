@@ -1,5 +1,5 @@
-#include "base/sqlite.h"
-#include "ops/write_fence.h"
+#include "db/sqlite.h"
+#include "ops/common/write_fence.h"
 #include "tests/support/pgbench.h"
 #include "tests/support/report.h"
 

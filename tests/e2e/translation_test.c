@@ -1,6 +1,6 @@
 /* What the application finds at a standby of the other kind. */
-#include "base/postgres.h"
-#include "base/sqlite.h"
+#include "db/postgres.h"
+#include "db/sqlite.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 

@@ -2,19 +2,19 @@
 # linker drops the functions among them that would need the rest.
 set(patterns
     base/arena base/buf base/clock base/error base/log base/lsn base/map base/mem base/path
-    base/secret base/sql_rows base/text base/timestamp base/url base/webhook
+    base/secret db/sql_rows base/text base/timestamp db/url base/webhook
     message/change message/decode* message/encode message/frame message/json/* message/json_write
     message/object_list message/record_* message/table
-    message/money message/portable_default
-    queue/channel/body queue/channel/protocol queue/kafka/address queue/kafka/record
+    message/money db/portable_default
+    channel/body channel/protocol queue/kafka/address queue/kafka/record
     audit/sqlite/clauses audit/tokens audit/virtual_table message/facts
-    target/money target/number target/sqlite/partition_condition
-    coordinator/amend coordinator/catalog coordinator/settings coordinator/sourcing
-    coordinator/table_list coordinator/view
-    capture/channel/codec_* capture/postgres/pgoutput capture/postgres/relations
-    capture/sqlite/index_text
-    ops/config/export ops/config/parse ops/config/plan ops/config/read ops/document
-    ops/modification server/access
+    targets/money targets/number targets/sqlite/partition_condition
+    coordinator/store/amend coordinator/store/catalog coordinator/rules/settings coordinator/store/sourcing
+    coordinator/rules/table_list coordinator/store/view
+    capture/channel/codec_* sources/postgres/pgoutput sources/postgres/relations
+    sources/sqlite/index_text
+    ops/config/export ops/config/parse ops/config/plan ops/config/read ops/common/document
+    ops/modify/modification server/access
     tests/fuzz/digest tests/fuzz/echo tests/fuzz/fuzz tests/fuzz/kafka tests/fuzz/sample)
 list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.c")
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})

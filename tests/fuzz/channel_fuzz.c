@@ -1,8 +1,8 @@
 /* A channel's request body, packed or not, and every message that either end reads from the line of
  * JSON at its head. What is accepted must read back the same from what is written for it. */
-#include "capture/channel/codec.h"
-#include "queue/channel/body.h"
-#include "queue/channel/protocol.h"
+#include "channel/body.h"
+#include "channel/codec.h"
+#include "channel/protocol.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sample.h"
 

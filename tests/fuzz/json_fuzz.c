@@ -1,7 +1,7 @@
 /* JSON Lines in our format and in wal2json's two. The size of the pieces in which they arrive must
  * not matter, and what is read must come back the same from the JSON writer and from frames. */
 #include "base/mem.h"
-#include "message/json_read.h"
+#include "input/json_read.h"
 #include "message/json_write.h"
 #include "tests/fuzz/digest.h"
 #include "tests/fuzz/echo.h"

@@ -1,7 +1,7 @@
 /* A partition's constraint, rewritten for SQLite. Outside quotes, the result must hold nothing that
  * could end the statement or start a comment. */
 #include "base/mem.h"
-#include "target/sqlite/partition_condition.h"
+#include "targets/sqlite/partition_condition.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>

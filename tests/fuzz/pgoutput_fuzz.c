@@ -1,7 +1,7 @@
 /* A stream of pgoutput's messages, with NEXT between them. The changes that it gives must come back
  * the same from frames. */
 #include "base/mem.h"
-#include "capture/postgres/pgoutput.h"
+#include "sources/postgres/pgoutput.h"
 #include "tests/fuzz/echo.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -8,12 +8,12 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "capture/sqlite/index_text.h"
-#include "ops/config.h"
-#include "ops/modification.h"
+#include "ops/config/config.h"
+#include "ops/modify/modification.h"
 #include "queue/kafka/address.h"
 #include "server/access.h"
-#include "target/number.h"
+#include "sources/sqlite/index_text.h"
+#include "targets/number.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdio.h>

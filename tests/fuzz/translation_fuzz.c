@@ -1,8 +1,8 @@
 /* Column defaults as catalogs give them, and a server's text for money. A constant must be of a
  * kind that a change can carry, and an amount must give its count back. */
 #include "base/mem.h"
-#include "message/portable_dialect.h"
-#include "target/money.h"
+#include "db/portable_dialect.h"
+#include "targets/money.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "ops/alert_rules.h"
+#include "ops/alert/alert_rules.h"
 
 #include "tests/support/scene.h"
 

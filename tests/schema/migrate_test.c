@@ -1,4 +1,4 @@
-#include "base/sqlite.h"
+#include "db/sqlite.h"
 #include "schema/steps.h"
 #include "tests/support/process.h"
 #include "tests/support/scene.h"

@@ -1,7 +1,7 @@
 /* Stands in for an agent's thread. What it does with a job is the product's own. */
-#include "applier/agent.h"
+#include "applier/agent/agent.h"
 
-#include "applier/writer.h"
+#include "applier/agent/writer.h"
 #include "base/mem.h"
 #include "tests/sim/control.h"
 #include "tests/sim/promises.h"

@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/sourcing.h"
+#include "coordinator/store/sourcing.h"
 #include "tests/sim/promises.h"
 
 #include <stdlib.h>

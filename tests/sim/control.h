@@ -2,7 +2,7 @@
 #ifndef TESTS_SIM_CONTROL_H
 #define TESTS_SIM_CONTROL_H
 
-#include "coordinator/gate.h"
+#include "coordinator/rules/gate.h"
 #include "tests/sim/kernel.h"
 
 #define TOPICS 3

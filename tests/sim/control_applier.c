@@ -1,8 +1,8 @@
 /* Stands in for what appliers write to the control store. */
 #include "tests/sim/control.h"
 
-#include "applier/recorder.h"
-#include "coordinator/reaches.h"
+#include "applier/agent/recorder.h"
+#include "coordinator/store/reaches.h"
 #include "tests/sim/promises.h"
 
 static struct queue_view *row_of(const char *queue)

@@ -2,11 +2,11 @@
 #include "tests/sim/control.h"
 
 #include "base/text.h"
-#include "coordinator/amend.h"
-#include "coordinator/catalog.h"
-#include "coordinator/events.h"
 #include "coordinator/hold.h"
-#include "coordinator/sourcing.h"
+#include "coordinator/store/amend.h"
+#include "coordinator/store/catalog.h"
+#include "coordinator/store/events.h"
+#include "coordinator/store/sourcing.h"
 
 #include <string.h>
 

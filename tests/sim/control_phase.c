@@ -2,8 +2,8 @@
 #include "tests/sim/control.h"
 
 #include "base/mem.h"
-#include "coordinator/phase.h"
-#include "coordinator/switching.h"
+#include "coordinator/store/phase.h"
+#include "coordinator/store/switching.h"
 
 static bool announce(struct error *err)
 {

@@ -3,8 +3,8 @@
 #ifndef TESTS_SIM_PROMISES_H
 #define TESTS_SIM_PROMISES_H
 
-#include "coordinator/monitor.h"
-#include "ops/failover.h"
+#include "coordinator/store/monitor.h"
+#include "ops/failover/failover.h"
 #include "tests/sim/target.h"
 
 void promises_reset(void);

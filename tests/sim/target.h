@@ -2,7 +2,7 @@
 #ifndef TESTS_SIM_TARGET_H
 #define TESTS_SIM_TARGET_H
 
-#include "target/target.h"
+#include "targets/target.h"
 
 /* A set of the source's changes, a bit for each. */
 typedef uint64_t changes_t;

@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_APPLYING_H
 #define TESTS_SUPPORT_APPLYING_H
 
-#include "target/target.h"
+#include "targets/target.h"
 #include "tests/support/scene.h"
 
 #define ROW(...) ((const struct value[3]){__VA_ARGS__})

@@ -4,8 +4,8 @@
 #ifndef TESTS_SUPPORT_CONTROL_SCENE_H
 #define TESTS_SUPPORT_CONTROL_SCENE_H
 
-#include "coordinator/publish.h"
-#include "coordinator/view.h"
+#include "coordinator/store/publish.h"
+#include "coordinator/store/view.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 

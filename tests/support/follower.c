@@ -2,7 +2,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
-#include "target/target.h"
+#include "targets/target.h"
 #include "tests/support/scene.h"
 
 #include <poll.h>

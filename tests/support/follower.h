@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_FOLLOWER_H
 #define TESTS_SUPPORT_FOLLOWER_H
 
-#include "capture/source.h"
+#include "sources/source.h"
 
 /* Set `source`, `slot` and `lsn`; the rest may stay zero. */
 struct follower {

@@ -1,6 +1,6 @@
 #include "tests/support/freeze.h"
 
-#include "base/sqlite.h"
+#include "db/sqlite.h"
 #include "tests/support/scene.h"
 
 #include <glob.h>

@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "base/path.h"
-#include "base/postgres.h"
+#include "db/postgres.h"
 #include "tests/support/port.h"
 #include "tests/support/scene.h"
 

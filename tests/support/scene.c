@@ -4,10 +4,10 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/mem.h"
-#include "base/postgres.h"
-#include "base/sqlite.h"
 #include "base/text.h"
-#include "base/url.h"
+#include "db/postgres.h"
+#include "db/sqlite.h"
+#include "db/url.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/process.h"
 

@@ -1,7 +1,7 @@
 #include "tests/support/stage.h"
 
 #include "base/buf.h"
-#include "base/postgres.h"
+#include "db/postgres.h"
 
 static struct pg_server *server;
 static const char *target;

@@ -3,7 +3,7 @@
 #ifndef TESTS_SUPPORT_STAGE_H
 #define TESTS_SUPPORT_STAGE_H
 
-#include "base/sql.h"
+#include "db/sql.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 

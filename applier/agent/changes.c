@@ -1,0 +1,147 @@
+#include "applier/agent/changes.h"
+
+#include "base/mem.h"
+#include "queue/cursor.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A run ends with the transaction that takes its decoded values past this size. */
+#define RUN_MAX_BYTES (8 * MEBIBYTE)
+
+#define QUEUE_TIMEOUT_MS 5000
+
+struct change_reader {
+    struct agent_context *context;
+    struct arena arena;
+    struct change *changes;
+    size_t capacity;
+};
+
+struct change_reader *change_reader_new(struct agent_context *context)
+{
+    struct change_reader *reader = mem_zeroed(1, sizeof *reader);
+    reader->context = context;
+    return reader;
+}
+
+void change_reader_free(struct change_reader *reader)
+{
+    if (reader != NULL) {
+        arena_free(&reader->arena);
+        free(reader->changes);
+        free(reader);
+    }
+}
+
+static void make_room(struct change_reader *reader, size_t count)
+{
+    reader->changes = mem_grow(reader->changes, &reader->capacity, count, sizeof(struct change));
+}
+
+/* Closes up the changes of the transaction `lsn` over those to tables that were copied at or after
+ * it. Returns how many are left. */
+static size_t drop_copied(const struct table_copies *copies, lsn_t lsn, struct change *changes,
+                          size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct table_copy *copy = table_copies_find(copies, changes[i].table->name);
+        if (copy == NULL || copy->lsn < lsn) {
+            changes[kept++] = changes[i];
+        }
+    }
+    return kept;
+}
+
+/* Decodes into the reader the changes that one frame of a span completes. */
+static bool stream_frame(struct change_reader *reader, struct queue *queue,
+                         struct span_decoder *decoder, const struct work *work, int64_t sequence,
+                         size_t *count, struct error *err)
+{
+    struct frame *frame = NULL;
+    if (!cursor_reread(queue, sequence, &frame, err)) {
+        return false;
+    }
+    const struct change *changes = NULL;
+    bool ok = sequence > work->first_sequence || frame->header.kind == FRAME_FIRST ||
+              error_set(err, ERROR_INCONSISTENT,
+                        "the queue has deleted this transaction, yet the target does not have it");
+    ok = ok && span_decoder_next(decoder, frame, &changes, count, err);
+    free(frame);
+    if (ok && *count > 0) {
+        make_room(reader, *count);
+        memcpy(reader->changes, changes, *count * sizeof *changes);
+        *count = drop_copied(&reader->context->copies, work->lsn, reader->changes, *count);
+    }
+    return ok;
+}
+
+static bool stream(struct change_reader *reader, const struct work *work, change_visitor *visit,
+                   void *context, struct error *err)
+{
+    struct agent_context *shared = reader->context;
+    struct queue *queue = queue_open(&shared->store, shared->publisher.group,
+                                     shared->publisher.queue, QUEUE_TIMEOUT_MS, err);
+    if (queue == NULL) {
+        return false;
+    }
+    struct span_decoder *decoder = span_decoder_new(shared->tables);
+    bool ok = true;
+    for (int64_t sequence = work->first_sequence; ok && sequence <= work->last_sequence;
+         sequence++) {
+        size_t count = 0;
+        if (atomic_load(&shared->cancelled)) {
+            ok = error_set(err, ERROR_HELD, "the applier is stopping");
+        } else {
+            ok = stream_frame(reader, queue, decoder, work, sequence, &count, err) &&
+                 (count == 0 || visit(context, reader->changes, count, err));
+        }
+    }
+    span_decoder_free(decoder);
+    queue_free(queue);
+    return ok;
+}
+
+/* Decodes items from *next on into the reader, until the run is full. */
+static bool decode_run(struct change_reader *reader, const struct batch_item *items, size_t count,
+                       size_t *next, size_t *change_count, struct error *err)
+{
+    arena_reset(&reader->arena);
+    const struct table_copies *copies = &reader->context->copies;
+    const struct table_copy *latest = table_copies_latest(copies);
+    size_t bytes = 0;
+    for (; *next < count && items[*next].work.parcel != NULL && bytes < RUN_MAX_BYTES; ++*next) {
+        const struct work *work = &items[*next].work;
+        size_t added = work->transaction->change_count;
+        make_room(reader, *change_count + added);
+        struct change *changes = reader->changes + *change_count;
+        if (!parcel_decode(work->parcel, work->transaction, &reader->arena, changes, err)) {
+            return false;
+        }
+        for (size_t i = 0; i < added; i++) {
+            bytes += 2 * sizeof(struct value) * changes[i].table->column_count;
+        }
+        if (latest != NULL && latest->lsn >= work->lsn) {
+            added = drop_copied(copies, work->lsn, changes, added);
+        }
+        *change_count += added;
+    }
+    return true;
+}
+
+bool change_reader_visit(struct change_reader *reader, const struct batch_item *items, size_t count,
+                         change_visitor *visit, void *context, struct error *err)
+{
+    bool ok = true;
+    for (size_t next = 0; ok && next < count;) {
+        if (items[next].work.parcel == NULL) {
+            ok = stream(reader, &items[next++].work, visit, context, err);
+        } else {
+            size_t change_count = 0;
+            ok = decode_run(reader, items, count, &next, &change_count, err) &&
+                 (change_count == 0 || visit(context, reader->changes, change_count, err));
+        }
+    }
+    return ok;
+}

@@ -1,0 +1,186 @@
+#include "applier/agent/writer.h"
+
+#include "applier/agent/conflict.h"
+#include "base/clock.h"
+#include "base/crash.h"
+#include "base/mem.h"
+
+#include <stdlib.h>
+
+#define NOBODY ((size_t)-1)
+
+struct writer {
+    struct agent_context *context;
+    struct change_reader *reader;
+    struct recorder *recorder;
+    struct link *link;
+    struct target *target; /* The link's, during a job. */
+};
+
+struct writer *writer_new(struct agent_context *context, struct link *link)
+{
+    struct writer *writer = mem_zeroed(1, sizeof *writer);
+    writer->context = context;
+    writer->link = link;
+    writer->reader = change_reader_new(context);
+    writer->recorder = recorder_new(context);
+    return writer;
+}
+
+void writer_free(struct writer *writer)
+{
+    if (writer != NULL) {
+        recorder_free(writer->recorder);
+        change_reader_free(writer->reader);
+        free(writer);
+    }
+}
+
+static bool apply_run(void *context, const struct change *changes, size_t count, struct error *err)
+{
+    return target_apply_all(context, changes, count, err);
+}
+
+static bool apply_carefully(struct writer *writer, const struct job *job, size_t count,
+                            struct progress *step, size_t *culprit, struct error *err)
+{
+    struct careful_pass pass = {
+        .target = writer->target,
+        .reader = writer->reader,
+        .recorder = writer->recorder,
+        .policy = job->settings.conflict,
+        .step = step,
+    };
+    for (size_t i = 0; i < count; i++) {
+        if (!conflict_apply(&pass, &job->batch.items[i], err)) {
+            *culprit = i;
+            return false;
+        }
+    }
+    /* Before the commit: a crash between the two repeats the rows, which is harmless, whereas the
+     * other order could lose them. */
+    return recorder_flush(writer->recorder, err) && CRASH_POINT("apply.exceptions_recorded");
+}
+
+/* One target transaction for the first `count` items. With `culprit` it goes a change at a time,
+ * and names there the item that failed, if one did. */
+static bool attempt(struct writer *writer, struct job *job, size_t count, size_t *culprit,
+                    struct error *err)
+{
+    struct progress step = {0};
+    batch_progress(&job->batch, count, &step);
+    recorder_discard(writer->recorder);
+    bool ok = target_begin(writer->target, writer->context->publisher.queue, job->epoch, err) &&
+              (culprit != NULL ? apply_carefully(writer, job, count, &step, culprit, err)
+                               : change_reader_visit(writer->reader, job->batch.items, count,
+                                                     apply_run, writer->target, err)) &&
+              CRASH_POINT("apply.rows_written") &&
+              /* Rows and progress commit together, so no crash can part them. */
+              target_commit(writer->target, &step, err);
+    if (ok) {
+        CRASH_POINT("apply.committed");
+        job->committed = count;
+        job->commit_us = clock_monotonic_us();
+    } else {
+        target_rollback(writer->target);
+    }
+    progress_free(&step);
+    return ok;
+}
+
+/* Commits the longest prefix that it can. What stops the rest is left in the job's error. */
+static bool salvage(struct writer *writer, struct job *job)
+{
+    job->error = (struct error){0};
+    for (size_t count = job->batch.count; count > 0;) {
+        struct error err = {0};
+        size_t culprit = NOBODY;
+        job->attempt_us = clock_monotonic_us();
+        if (attempt(writer, job, count, &culprit, &err)) {
+            return count == job->batch.count;
+        }
+        if (!conflict_is_final(&err) || !recorder_flush(writer->recorder, &err)) {
+            job->error = err;
+            return false;
+        }
+        /* A commit that is refused names no transaction, so halve until one is left. */
+        bool is_pinned = culprit != NOBODY || count == 1;
+        job->error = is_pinned ? err : (struct error){0};
+        count = culprit != NOBODY ? culprit : count / 2;
+    }
+    return false;
+}
+
+static bool has_skip(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        if (batch->items[i].skip) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool apply_batch(struct writer *writer, struct job *job)
+{
+    if (!has_skip(&job->batch)) {
+        if (attempt(writer, job, job->batch.count, NULL, &job->error)) {
+            return true;
+        }
+        if (!conflict_is_final(&job->error) || job->batch.count == 0) {
+            return false;
+        }
+    }
+    if (!job->batch.in_order) {
+        job->error.kind = ERROR_NONE;
+        job->needs_order = true;
+        return false;
+    }
+    return salvage(writer, job);
+}
+
+static bool claim(struct writer *writer, struct job *job)
+{
+    struct agent_context *context = writer->context;
+    table_copies_free(&context->copies);
+    ordering_basis_clear(context->orderings);
+    return target_claim(writer->target, context->publisher.queue, &job->epoch, &job->progress,
+                        &job->error) &&
+           CRASH_POINT("apply.claimed_target") &&
+           target_read_copies(writer->target, &context->copies, &job->error);
+}
+
+/* A backup has our epoch too, so the epoch alone does not show that this is the same target. */
+static bool check_same_target(struct writer *writer, struct job *job)
+{
+    return target_read_progress(writer->target, writer->context->publisher.queue, &job->progress,
+                                &job->error) &&
+           (job->progress.watermark >= job->watermark ||
+            error_set(&job->error, ERROR_FENCED, "the target has lost commits"));
+}
+
+void writer_run(struct writer *writer, struct job *job)
+{
+    bool is_new = false;
+    writer->target = link_get(writer->link, &job->settings, &is_new, &job->error);
+    job->connected = writer->target != NULL;
+    if (!job->connected) {
+        return;
+    }
+    if (job->kind == JOB_CLAIM) {
+        job->ok = claim(writer, job);
+    } else if (is_new && !check_same_target(writer, job)) {
+        job->ok = false;
+    } else if (job->kind == JOB_DESCRIBE) {
+        job->ok = target_ordering(writer->target, job->table, &job->ordering, &job->error);
+    } else {
+        job->ok = apply_batch(writer, job);
+    }
+    if (job->batch.count > 0) {
+        link_note_use(writer->link);
+    }
+    /* The operator may repair a stop by putting another database in this one's place. */
+    if (!job->ok && job->error.kind != ERROR_NONE && job->error.kind != ERROR_HELD) {
+        link_drop(writer->link);
+    }
+}

@@ -1,0 +1,253 @@
+#include "applier/read/feeder.h"
+
+#include "applier/common/marks.h"
+#include "base/mem.h"
+
+#include <stdlib.h>
+
+#define SLICE_BYTES (4 * MEBIBYTE)
+#define SLICE_FRAMES 4096
+
+/* A span is gathered in memory up to this size, or a quarter of the limit; beyond, it is streamed.
+ */
+#define SPAN_MAX_BYTES (4 * MEBIBYTE)
+
+struct held {
+    struct parcel *parcel;
+    lsn_t last_lsn;
+    struct held *next;
+};
+
+/* The span being passed. Its LSN comes with its last frame, so the gate cannot judge it before. */
+struct span {
+    int64_t first_sequence; /* 0 if none is open. */
+    int64_t epoch;
+    bool streamed;
+    struct frame **frames;
+    size_t count;
+    size_t capacity;
+    size_t bytes;
+};
+
+struct feeder {
+    struct queue *queue;
+    struct browser *browser;
+    struct table_set *tables;
+    struct scheduler *scheduler;
+
+    int64_t sequence; /* Of the next frame. */
+    lsn_t last_lsn;   /* Of the last transaction fed. */
+    struct span span;
+
+    struct held *oldest;
+    struct held *newest;
+    size_t held_bytes;
+
+    struct marks ends; /* For each LSN, the last frame that nothing above it needs. */
+    int64_t released_sequence;
+    int64_t dropped_sequence;
+};
+
+struct feeder *feeder_new(struct queue *queue, struct browser *browser, struct table_set *tables,
+                          struct scheduler *scheduler, lsn_t start_lsn)
+{
+    const struct cursor *start = browser_cursor(browser);
+    struct feeder *feeder = mem_alloc(sizeof *feeder);
+    *feeder = (struct feeder){
+        .queue = queue,
+        .browser = browser,
+        .tables = tables,
+        .scheduler = scheduler,
+        .sequence = start->sequence,
+        /* A queue that has dropped nothing has no transaction below its first one. */
+        .last_lsn = start->complete_lsn > start_lsn ? start->complete_lsn : LSN_NONE,
+        .released_sequence = start->sequence - 1,
+        .dropped_sequence = start->sequence - 1,
+    };
+    scheduler_fed_through(scheduler, start->complete_lsn);
+    return feeder;
+}
+
+static void span_let_go(struct span *span)
+{
+    for (size_t i = 0; i < span->count; i++) {
+        free(span->frames[i]);
+    }
+    span->count = 0;
+    span->bytes = 0;
+}
+
+void feeder_free(struct feeder *feeder)
+{
+    if (feeder == NULL) {
+        return;
+    }
+    feeder_release(feeder, LSN_MAX);
+    span_let_go(&feeder->span);
+    free(feeder->span.frames);
+    marks_free(&feeder->ends);
+    free(feeder);
+}
+
+static void feed(struct feeder *feeder, struct work work)
+{
+    work.after = feeder->last_lsn;
+    feeder->last_lsn = work.lsn;
+    scheduler_add(feeder->scheduler, &work);
+}
+
+static bool feed_parcel(struct feeder *feeder, struct frame *const *frames, size_t count,
+                        struct error *err)
+{
+    struct parcel *parcel = parcel_new(frames, count, feeder->tables, err);
+    if (parcel == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < parcel->transaction_count; i++) {
+        const struct transaction *transaction = &parcel->transactions[i];
+        feed(feeder, (struct work){
+                         .lsn = transaction->lsn,
+                         .time_us = transaction->time_us,
+                         .put_time_us = parcel->put_time_us,
+                         .change_count = (int64_t)transaction->change_count,
+                         .parcel = parcel,
+                         .transaction = transaction,
+                     });
+    }
+    struct held *held = mem_alloc(sizeof *held);
+    *held = (struct held){.parcel = parcel, .last_lsn = feeder->last_lsn};
+    *(feeder->newest != NULL ? &feeder->newest->next : &feeder->oldest) = held;
+    feeder->newest = held;
+    feeder->held_bytes += parcel->memory;
+    return true;
+}
+
+static void span_add(struct span *span, struct frame *frame, size_t memory_limit)
+{
+    if (span->first_sequence == 0) {
+        span->first_sequence = frame->header.sequence;
+        span->epoch = frame->header.epoch;
+        /* Its beginning was dropped, so it is applied already, or the agent will refuse it. */
+        span->streamed = frame->header.kind != FRAME_FIRST;
+    }
+    span->frames = mem_grow(span->frames, &span->capacity, span->count + 1, sizeof(struct frame *));
+    span->frames[span->count++] = frame;
+    span->bytes += frame->size;
+    if (span->streamed || span->bytes > SPAN_MAX_BYTES || span->bytes > memory_limit / 4) {
+        span->streamed = true;
+        span_let_go(span);
+    }
+}
+
+static bool span_commit(struct feeder *feeder, const struct frame_header *last, struct error *err)
+{
+    struct span *span = &feeder->span;
+    struct span ended = *span;
+    span->first_sequence = 0;
+    span->count = 0;
+    span->bytes = 0;
+    if (!ended.streamed) {
+        return feed_parcel(feeder, ended.frames, ended.count, err);
+    }
+    feed(feeder, (struct work){
+                     .lsn = last->through_lsn,
+                     .time_us = last->through_time_us,
+                     .put_time_us = last->put_time_us,
+                     .change_count = last->change_count,
+                     .first_sequence = ended.first_sequence,
+                     .last_sequence = last->sequence,
+                 });
+    return true;
+}
+
+static bool pass_frame(struct feeder *feeder, struct frame *frame, size_t memory_limit,
+                       struct error *err)
+{
+    const struct frame_header header = frame->header;
+    bool continues = header.kind == FRAME_MIDDLE || header.kind == FRAME_LAST;
+    if (!continues || header.epoch != feeder->span.epoch) {
+        span_let_go(&feeder->span);
+        feeder->span.first_sequence = 0;
+    }
+    if (header.kind == FRAME_FIRST) {
+        /* What came before may be a void span, which no LSN will ever account for. */
+        marks_add(&feeder->ends, header.through_lsn, header.sequence - 1);
+    }
+    if (header.kind == FRAME_FIRST || continues) {
+        span_add(&feeder->span, frame, memory_limit);
+        if (header.kind != FRAME_LAST) {
+            scheduler_fed_through(feeder->scheduler, header.through_lsn);
+            return true;
+        }
+        if (!span_commit(feeder, &header, err)) {
+            return false;
+        }
+    } else if (header.transaction_count == 0) {
+        free(frame);
+    } else if (!feed_parcel(feeder, &frame, 1, err)) {
+        return false;
+    }
+    scheduler_fed_through(feeder->scheduler, header.through_lsn);
+    marks_add(&feeder->ends, header.through_lsn, header.sequence);
+    return true;
+}
+
+bool feeder_has_more(const struct feeder *feeder, const struct schedule_rules *rules,
+                     size_t memory_limit)
+{
+    return feeder->sequence < browser_cursor(feeder->browser)->sequence &&
+           scheduler_wants_more(feeder->scheduler, rules) &&
+           (feeder_memory(feeder) < memory_limit || feeder->oldest == NULL ||
+            browser_has(feeder->browser, feeder->sequence));
+}
+
+bool feeder_advance(struct feeder *feeder, const struct schedule_rules *rules, size_t memory_limit,
+                    struct error *err)
+{
+    size_t bytes = 0;
+    for (int frames = 0; feeder_has_more(feeder, rules, memory_limit); frames++) {
+        if (frames == SLICE_FRAMES || bytes >= SLICE_BYTES) {
+            break;
+        }
+        struct frame *frame = browser_take(feeder->browser, feeder->sequence, err);
+        if (frame == NULL) {
+            return false;
+        }
+        feeder->sequence++;
+        bytes += frame->size;
+        if (!pass_frame(feeder, frame, memory_limit, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+size_t feeder_memory(const struct feeder *feeder)
+{
+    return feeder->held_bytes + feeder->span.bytes;
+}
+
+void feeder_release(struct feeder *feeder, lsn_t lsn)
+{
+    while (feeder->oldest != NULL && feeder->oldest->last_lsn <= lsn) {
+        struct held *held = feeder->oldest;
+        feeder->oldest = held->next;
+        feeder->held_bytes -= held->parcel->memory;
+        parcel_free(held->parcel);
+        free(held);
+    }
+    if (feeder->oldest == NULL) {
+        feeder->newest = NULL;
+    }
+    feeder->released_sequence = marks_forget(&feeder->ends, lsn, feeder->released_sequence);
+}
+
+bool feeder_can_drop(const struct feeder *feeder)
+{
+    return feeder->dropped_sequence < feeder->released_sequence;
+}
+
+bool feeder_drop(struct feeder *feeder, struct error *err)
+{
+    return queue_drop(feeder->queue, feeder->released_sequence, &feeder->dropped_sequence, err);
+}

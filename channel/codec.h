@@ -1,0 +1,44 @@
+/* The plain data of capture/standby.h as JSON, both ways. No I/O.
+ *
+ * A codec_from function gives a new reference. A codec_to function takes any JSON, and refuses with
+ * ERROR_INPUT what would be unsafe to use; its result borrows strings from the JSON unless it says
+ * otherwise. */
+#ifndef CHANNEL_CODEC_H
+#define CHANNEL_CODEC_H
+
+#include "capture/standby.h"
+
+#include <jansson.h>
+
+/* Proves a lease on a lock, and is enough to take it up again after it has lapsed. */
+struct ticket {
+    const char *owner; /* Random, for each process. */
+    const char *label; /* Its host and process, for people. */
+    int64_t serial;    /* Rises with each lock that the owner takes. */
+    enum control_role role;
+    const char *name;
+    int64_t routing;    /* codec_routing of the view that the producer goes by; 0 for none yet. */
+    int64_t generation; /* The one that it acknowledges; 0 for none yet. */
+};
+
+json_t *codec_from_ticket(const struct ticket *ticket);
+bool codec_to_ticket(const json_t *json, struct ticket *ticket, struct error *err);
+
+/* Differs between views under which a transaction would be split differently. Never 0. */
+int64_t codec_routing(const struct group_view *view);
+
+/* Leaves out every URL, as they can hold passwords. */
+json_t *codec_from_view(const struct group_view *view);
+
+/* Copies. If the group has a source, the view has `source` in its place. */
+struct group_view *codec_to_view(const json_t *json, const char *source, struct error *err);
+
+json_t *codec_from_sourcing(const struct sourcing *state);
+
+/* Copies, in place of what `state` held. */
+bool codec_to_sourcing(const json_t *json, struct sourcing *state, struct error *err);
+
+json_t *codec_from_note(const struct note *note);
+bool codec_to_note(const json_t *json, struct arena *arena, struct note *note, struct error *err);
+
+#endif

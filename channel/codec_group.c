@@ -1,0 +1,211 @@
+/* What travels from the standby: the view and the source's state. */
+#include "channel/codec.h"
+
+#include "base/mem.h"
+#include "channel/protocol.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+/* Those that producers heed. All are numbers, so none borrows its text. */
+static const char *const setting_keys[] = {"heartbeat_ms", "queue_limit_mb", "lock_timeout_ms",
+                                           "bulk_threshold_kb", "slot_warn_mb"};
+
+static json_t *from_settings(const struct settings *settings)
+{
+    json_t *json = json_object();
+    for (size_t i = 0; i < COUNT_OF(setting_keys); i++) {
+        char *value = settings_get(settings, setting_keys[i]);
+        json_object_set_new(json, setting_keys[i], json_string(value));
+        free(value);
+    }
+    return json;
+}
+
+static bool to_settings(const json_t *json, struct settings *settings, struct error *err)
+{
+    *settings = settings_default();
+    for (size_t i = 0; i < COUNT_OF(setting_keys); i++) {
+        const char *value = protocol_text_at(json, setting_keys[i]);
+        if (value != NULL && !settings_set(settings, setting_keys[i], value, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static json_t *from_routes(const struct routes *routes)
+{
+    json_t *items = json_array();
+    for (size_t i = 0; i < routes->count; i++) {
+        const struct route *route = &routes->items[i];
+        json_int_t queue = route->queue == ROUTE_IGNORED ? -1 : (json_int_t)route->queue;
+        json_array_append_new(
+            items, json_pack("{so sI}", "pattern", protocol_text(route->pattern), "queue", queue));
+    }
+    return items;
+}
+
+json_t *codec_from_view(const struct group_view *view)
+{
+    json_t *queues = json_array();
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        json_array_append_new(queues, json_pack("{so sI so}", "name", protocol_text(queue->name),
+                                                "start_lsn", (json_int_t)queue->start_lsn,
+                                                "settings", from_settings(&queue->settings)));
+    }
+    return json_pack("{so sI sb sb sb so so sb sb so so so sb}", "name", protocol_text(view->name),
+                     "generation", (json_int_t)view->generation, "open", view->phase == GROUP_OPEN,
+                     "held", view->hold == HOLD_PRODUCERS, "has_source", view->source != NULL,
+                     "source_token", protocol_text(view->source_token), "source_identity",
+                     protocol_text(view->source_identity), "loaded_once", view->loaded_once,
+                     "load_due", view->load_due, "settings", from_settings(&view->settings),
+                     "queues", queues, "routes", from_routes(&view->routes), "fold_case",
+                     view->routes.fold_case);
+}
+
+static const char *copy_at(struct arena *arena, const json_t *object, const char *key)
+{
+    return arena_strdup(arena, protocol_text_at(object, key));
+}
+
+static bool to_queues(const json_t *json, struct arena *arena, struct group_view *view,
+                      struct error *err)
+{
+    view->queue_count = json_array_size(json);
+    view->queues = arena_alloc(arena, view->queue_count, sizeof *view->queues);
+    const char **names = (const char **)arena_alloc(arena, view->queue_count, sizeof *names);
+    view->routes.queue_names = names;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const json_t *item = json_array_get(json, i);
+        struct queue_view *queue = &view->queues[i];
+        names[i] = queue->name = copy_at(arena, item, "name");
+        queue->start_lsn = protocol_int_at(item, "start_lsn");
+        if (queue->name == NULL) {
+            return protocol_malformed("a queue's name", err);
+        }
+        if (!to_settings(json_object_get(item, "settings"), &queue->settings, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool to_routes(const json_t *json, struct arena *arena, struct group_view *view,
+                      struct error *err)
+{
+    view->routes.count = json_array_size(json);
+    struct route *items = arena_alloc(arena, view->routes.count, sizeof *items);
+    view->routes.items = items;
+    for (size_t i = 0; i < view->routes.count; i++) {
+        const json_t *item = json_array_get(json, i);
+        int64_t queue = protocol_int_at(item, "queue");
+        items[i].pattern = copy_at(arena, item, "pattern");
+        items[i].queue = queue < 0 ? ROUTE_IGNORED : (size_t)queue;
+        if (items[i].pattern == NULL || queue >= (int64_t)view->queue_count) {
+            return protocol_malformed("a valid route", err);
+        }
+    }
+    return true;
+}
+
+struct group_view *codec_to_view(const json_t *json, const char *source, struct error *err)
+{
+    struct arena *arena = NULL;
+    struct group_view *view = view_new(&arena);
+    view->name = copy_at(arena, json, "name");
+    view->target = "";
+    view->source = protocol_flag_at(json, "has_source") ? arena_strdup(arena, source) : NULL;
+    view->source_token = copy_at(arena, json, "source_token");
+    view->source_identity = copy_at(arena, json, "source_identity");
+    view->loaded_once = protocol_flag_at(json, "loaded_once");
+    view->load_due = protocol_flag_at(json, "load_due");
+    view->generation = protocol_int_at(json, "generation");
+    view->phase = protocol_flag_at(json, "open") ? GROUP_OPEN : GROUP_CLOSING;
+    view->hold = protocol_flag_at(json, "held") ? HOLD_PRODUCERS : HOLD_NONE;
+    view->routes.fold_case = protocol_flag_at(json, "fold_case");
+    bool ok = ((view->name != NULL && view->source_token != NULL) ||
+               protocol_malformed("a group", err)) &&
+              to_settings(json_object_get(json, "settings"), &view->settings, err) &&
+              to_queues(json_object_get(json, "queues"), arena, view, err) &&
+              to_routes(json_object_get(json, "routes"), arena, view, err);
+    if (!ok) {
+        view_free(view);
+        return NULL;
+    }
+    return view;
+}
+
+/* The token tells a group from an earlier one of its name, and `start_lsn` a queue. */
+int64_t codec_routing(const struct group_view *view)
+{
+    json_t *facts = json_pack("[o b o]", protocol_text(view->source_token), view->routes.fold_case,
+                              from_routes(&view->routes));
+    for (size_t i = 0; i < view->queue_count; i++) {
+        json_array_append_new(facts, protocol_text(view->queues[i].name));
+        json_array_append_new(facts, json_integer(view->queues[i].start_lsn));
+    }
+    char *text = json_dumps(facts, JSON_COMPACT);
+    uint64_t hash = text != NULL ? XXH3_64bits(text, strlen(text)) : 0;
+    free(text);
+    json_decref(facts);
+    return (int64_t)(hash >> 1 | 1);
+}
+
+json_t *codec_from_sourcing(const struct sourcing *state)
+{
+    json_t *slots = json_array();
+    for (size_t i = 0; i < state->slot_count; i++) {
+        const struct sourcing_slot *slot = &state->slots[i];
+        json_array_append_new(slots, json_pack("{so sb sI so sI}", "name",
+                                               protocol_text(slot->name), "made", slot->made,
+                                               "floor_lsn", (json_int_t)slot->floor_lsn, "warning",
+                                               protocol_text(slot->warning), "held_bytes",
+                                               (json_int_t)slot->held_bytes));
+    }
+    json_t *tables = json_array();
+    for (size_t i = 0; i < state->table_count; i++) {
+        const struct sourcing_table *table = &state->tables[i];
+        json_array_append_new(tables, json_pack("{so sb so}", "name", protocol_text(table->name),
+                                                "loaded", table->loaded, "fingerprint",
+                                                protocol_text(table->fingerprint)));
+    }
+    return json_pack("{so so}", "slots", slots, "tables", tables);
+}
+
+bool codec_to_sourcing(const json_t *json, struct sourcing *state, struct error *err)
+{
+    const json_t *slots = json_object_get(json, "slots");
+    const json_t *tables = json_object_get(json, "tables");
+    struct arena *arena = &state->arena;
+    sourcing_free(state);
+    bool ok = json_is_array(slots) && json_is_array(tables);
+    state->slots = arena_alloc(arena, json_array_size(slots), sizeof *state->slots);
+    for (size_t i = 0; ok && i < json_array_size(slots); i++) {
+        const json_t *item = json_array_get(slots, i);
+        state->slots[state->slot_count++] = (struct sourcing_slot){
+            .name = copy_at(arena, item, "name"),
+            .made = protocol_flag_at(item, "made"),
+            .floor_lsn = protocol_int_at(item, "floor_lsn"),
+            .warning = copy_at(arena, item, "warning"),
+            .held_bytes = protocol_int_at(item, "held_bytes"),
+        };
+        ok = state->slots[i].name != NULL;
+    }
+    state->tables = arena_alloc(arena, json_array_size(tables), sizeof *state->tables);
+    for (size_t i = 0; ok && i < json_array_size(tables); i++) {
+        const json_t *item = json_array_get(tables, i);
+        state->tables[state->table_count++] = (struct sourcing_table){
+            .name = copy_at(arena, item, "name"),
+            .loaded = protocol_flag_at(item, "loaded"),
+            .fingerprint = copy_at(arena, item, "fingerprint"),
+        };
+        ok = state->tables[i].name != NULL;
+    }
+    if (!ok) {
+        sourcing_free(state);
+    }
+    return ok || protocol_malformed("the source's state", err);
+}

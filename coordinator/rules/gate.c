@@ -1,0 +1,155 @@
+#include "coordinator/rules/gate.h"
+
+const struct queue_view *gate_most_behind(const struct group_view *view)
+{
+    const struct queue_view *behind = NULL;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        if (queue->settings.sync && (!behind || queue->max_cmt_lsn < behind->max_cmt_lsn)) {
+            behind = queue;
+        }
+    }
+    return behind;
+}
+
+lsn_t gate_applied_lsn(const struct queue_view *queue)
+{
+    return lsn_max(queue->applied_lsn, queue->start_lsn);
+}
+
+static lsn_t published_lsn(const struct queue_view *queue)
+{
+    return lsn_max(queue->max_cmt_lsn, queue->start_lsn);
+}
+
+/* The synchronized queue that has applied least; NULL if none is synchronized. */
+static const struct queue_view *least_applied(const struct group_view *view)
+{
+    const struct queue_view *least = NULL;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        if (queue->settings.sync && (!least || gate_applied_lsn(queue) < gate_applied_lsn(least))) {
+            least = queue;
+        }
+    }
+    return least;
+}
+
+/* Synchronized or not: any queue may hold the first transaction that is too late. */
+static const struct queue_view *least_published(const struct group_view *view)
+{
+    const struct queue_view *least = NULL;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (!least || published_lsn(&view->queues[i]) < published_lsn(least)) {
+            least = &view->queues[i];
+        }
+    }
+    return least;
+}
+
+static struct gate_limit round_limit(const struct group_view *view, const struct queue_view *queue)
+{
+    const struct queue_view *last = least_applied(view);
+    bool waits = last != queue && gate_applied_lsn(last) < view->step_lsn;
+    return (struct gate_limit){view->step_lsn, GATE_STEP, waits ? last->name : NULL};
+}
+
+static struct gate_limit cleared_limit(const struct group_view *view)
+{
+    const struct queue_view *last = least_published(view);
+    bool waits = published_lsn(last) <= view->cleared_lsn;
+    return (struct gate_limit){view->cleared_lsn, GATE_CLEARING, waits ? last->name : NULL};
+}
+
+static void tighten(struct gate_limit *limit, struct gate_limit bound)
+{
+    if (bound.lsn < limit->lsn) {
+        *limit = bound;
+    }
+}
+
+struct gate_limit gate_limit_for(const struct group_view *view, const struct queue_view *queue)
+{
+    if (view->phase == GROUP_CLOSING) {
+        return (struct gate_limit){LSN_NONE, GATE_FAILOVER, NULL};
+    }
+    if (view->phase == GROUP_FAILED_OVER) {
+        return (struct gate_limit){lsn_min(queue->max_cmt_lsn, view->failover_lsn), GATE_FAILOVER,
+                                   NULL};
+    }
+    if (queue->paused) {
+        return (struct gate_limit){LSN_NONE, GATE_PAUSED, NULL};
+    }
+    if (queue->loading) {
+        return (struct gate_limit){LSN_NONE, GATE_LOADING, NULL};
+    }
+    if (view->hold == HOLD_FROZEN) {
+        return (struct gate_limit){LSN_NONE, GATE_HOLD, NULL};
+    }
+
+    /* Of equal bounds the earliest is named, so a sibling is blamed only when its progress would
+     * let this queue move. */
+    struct gate_limit limit = {queue->max_cmt_lsn, GATE_OPEN, NULL};
+    tighten(&limit, (struct gate_limit){view->applyupto_lsn, GATE_APPLYUPTO, NULL});
+    if (view->hold == HOLD_AT) {
+        tighten(&limit, (struct gate_limit){view->hold_lsn, GATE_HOLD, NULL});
+    }
+    const struct queue_view *behind = queue->settings.sync ? gate_most_behind(view) : NULL;
+    if (behind) {
+        tighten(&limit, (struct gate_limit){behind->max_cmt_lsn, GATE_SIBLING, behind->name});
+    }
+    if (gate_is_clearing(view)) {
+        tighten(&limit, cleared_limit(view));
+    }
+    /* A stopped queue would never end the round, and a repair brings it to the hold's LSN. */
+    if (view->settings.mode == MODE_STEP && queue->settings.sync &&
+        !(view->hold == HOLD_AT && least_applied(view)->stopped)) {
+        tighten(&limit, round_limit(view, queue));
+    }
+    return limit;
+}
+
+void gate_merge_reach(struct gate_reach *reach, const struct gate_reach *other)
+{
+    reach->through = lsn_min(reach->through, other->through);
+    reach->last_lsn = lsn_max(reach->last_lsn, other->last_lsn);
+    if (other->late_lsn != LSN_NONE &&
+        (reach->late_lsn == LSN_NONE || other->late_lsn < reach->late_lsn)) {
+        reach->late_lsn = other->late_lsn;
+        reach->late_time_us = other->late_time_us;
+    }
+}
+
+struct gate_cut gate_cut_at(const struct gate_reach *reach, lsn_t after)
+{
+    bool is_final = reach->late_lsn != LSN_NONE && reach->through >= reach->late_lsn - 1;
+    /* Between the last transaction and the late one, every LSN means the same rows. */
+    lsn_t lsn = is_final ? lsn_min(reach->last_lsn, reach->late_lsn - 1) : reach->through;
+    return (struct gate_cut){lsn_max(lsn, after), is_final};
+}
+
+bool gate_is_clearing(const struct group_view *view)
+{
+    return view->applyupto_time_us != 0 && view->applyupto_lsn == LSN_MAX;
+}
+
+bool gate_clearing_is_due(const struct group_view *view, lsn_t *after, lsn_t *limit)
+{
+    if (view->phase != GROUP_OPEN || !gate_is_clearing(view) || view->queue_count == 0) {
+        return false;
+    }
+    *after = view->cleared_lsn;
+    *limit = published_lsn(least_published(view));
+    return *limit > *after;
+}
+
+bool gate_round_is_due(const struct group_view *view, lsn_t *after, lsn_t *limit)
+{
+    const struct queue_view *behind = gate_most_behind(view);
+    if (view->phase != GROUP_OPEN || view->settings.mode != MODE_STEP || !behind) {
+        return false;
+    }
+    *after = gate_applied_lsn(least_applied(view));
+    *limit = behind->max_cmt_lsn;
+    return *after >= view->step_lsn && *limit > *after;
+}

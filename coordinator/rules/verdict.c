@@ -1,0 +1,221 @@
+#include "coordinator/rules/verdict.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+lsn_t verdict_applied_lsn(const struct queue_view *queue, const struct verdict_queue *facts)
+{
+    return lsn_max(facts->progress.watermark, queue->start_lsn);
+}
+
+/* Messages are deleted only after the target has them, so the target must have gone back. */
+static bool is_restored(const struct queue_view *queue, const struct verdict_queue *facts)
+{
+    return verdict_applied_lsn(queue, facts) < facts->deleted_lsn;
+}
+
+lsn_t verdict_complete_lsn(const struct queue_view *queue, const struct verdict_queue *facts)
+{
+    lsn_t applied = verdict_applied_lsn(queue, facts);
+    /* What can be read beyond a gap is of no use. */
+    return is_restored(queue, facts) ? applied : lsn_max(applied, facts->readable_lsn);
+}
+
+bool verdict_is_drained(const struct queue_view *queue, const struct verdict_queue *facts,
+                        lsn_t point)
+{
+    return verdict_applied_lsn(queue, facts) >= lsn_min(point, verdict_complete_lsn(queue, facts));
+}
+
+static void object(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2);
+
+static void object(struct verdict *verdict, const char *format, ...)
+{
+    if (!verdict->consistent) {
+        return;
+    }
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(verdict->reason, sizeof verdict->reason, format, args);
+    va_end(args);
+    verdict->consistent = false;
+}
+
+static lsn_t find_applyupto(const struct group_view *view, const struct verdict_queue *queues)
+{
+    if (!gate_is_clearing(view)) {
+        return view->applyupto_lsn;
+    }
+    struct gate_reach reach = {.through = LSN_MAX};
+    for (size_t i = 0; i < view->queue_count; i++) {
+        gate_merge_reach(&reach, &queues[i].reach);
+    }
+    return gate_cut_at(&reach, view->cleared_lsn).lsn;
+}
+
+static void choose_point(const struct group_view *view, const struct verdict_queue *queues,
+                         struct verdict *verdict)
+{
+    if (view->phase == GROUP_FAILED_OVER) {
+        verdict->lsn = view->failover_lsn;
+        return;
+    }
+    verdict->lsn = find_applyupto(view, queues);
+    for (size_t i = 0; i < view->queue_count; i++) {
+        lsn_t complete = verdict_complete_lsn(&view->queues[i], &queues[i]);
+        if (!queues[i].left_out && complete < verdict->lsn) {
+            verdict->lsn = complete;
+            verdict->limited_by = view->queues[i].name;
+        }
+    }
+}
+
+static void check_complete(const struct group_view *view, const struct queue_view *queue,
+                           const struct verdict_queue *facts, struct verdict *verdict)
+{
+    lsn_t complete = verdict_complete_lsn(queue, facts);
+    /* Past a stored point the deleted messages no longer matter, and a purge passes through a
+     * state that looks just like this. */
+    bool arrived = view->phase == GROUP_FAILED_OVER && complete >= verdict->lsn;
+    if (facts->left_out) {
+        object(verdict, "queue %s was left out; it is complete through LSN %" PRI_LSN, queue->name,
+               complete);
+    } else if (is_restored(queue, facts) && !arrived) {
+        object(verdict,
+               "the target has queue %s through LSN %" PRI_LSN " but its messages are deleted "
+               "through LSN %" PRI_LSN ": the target was replaced or restored from a backup",
+               queue->name, complete, facts->deleted_lsn);
+    } else if (complete < verdict->lsn) {
+        object(verdict,
+               "queue %s is complete only through LSN %" PRI_LSN ", short of LSN %" PRI_LSN,
+               queue->name, complete, verdict->lsn);
+    }
+}
+
+/* The watermark may lie above the point without harm: heartbeats move it and change no row. */
+static void check_not_ahead(const struct queue_view *queue, const struct verdict_queue *facts,
+                            struct verdict *verdict)
+{
+    lsn_t applied = facts->progress.highest_lsn;
+    lsn_t highest = applied > verdict->lsn ? applied : facts->dispatched_lsn;
+    if (highest <= verdict->lsn) {
+        return;
+    }
+    const char *verb = applied > verdict->lsn ? "has applied" : "is applying";
+    if (verdict->limited_by != NULL) {
+        object(verdict,
+               "queue %s %s LSN %" PRI_LSN ", but queue %s is complete only through LSN %" PRI_LSN,
+               queue->name, verb, highest, verdict->limited_by, verdict->lsn);
+    } else {
+        object(verdict, "queue %s %s LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
+               queue->name, verb, highest, verdict->lsn);
+    }
+}
+
+static void check_loaded(const struct group_view *view, struct verdict *verdict)
+{
+    bool due = view->load_due;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        due = due || view->queues[i].loading;
+    }
+    if (due) {
+        verdict->awaits_load = true;
+        object(verdict,
+               "a load is due or under way, so the target may lack rows; it ends with: "
+               "lockstep load %s",
+               view->name);
+    }
+}
+
+/* A copy holds every change up to its LSN, just as if they had been applied. */
+static void check_copy_reached(const struct verdict_queue *facts, struct verdict *verdict)
+{
+    const struct table_copy *copy = facts->latest_copy;
+    if (copy != NULL && copy->lsn > verdict->lsn) {
+        verdict->awaits_load = true;
+        object(verdict,
+               "table %s was copied at LSN %" PRI_LSN ", but the group can reach only LSN %" PRI_LSN
+               " so far",
+               copy->table, copy->lsn, verdict->lsn);
+    }
+}
+
+/* A copy passes through no queue, so no deleted message would betray its loss. */
+static void check_copies_kept(const struct group_view *view, const struct verdict_queue *facts,
+                              struct verdict *verdict)
+{
+    if (facts->lost_copy != NULL) {
+        object(verdict,
+               "the target lacks the copy of table %s: it was replaced or restored from a backup; "
+               "fill it with: lockstep load %s --truncate",
+               facts->lost_copy, view->name);
+    }
+}
+
+static void object_diverged(const struct group_view *view, const char *noun, const char *name,
+                            const char *cause, struct verdict *verdict)
+{
+    object(verdict,
+           "%s %s has diverged: %.400s; %smend it with: lockstep verify %s --repair, or copy "
+           "again with: lockstep load %s --truncate; to accept it: lockstep modify %s trust",
+           noun, name, cause,
+           view->source != NULL ? "with the same schema at both ends, "
+                                : "once the group has a source, ",
+           view->name, view->name, view->name);
+}
+
+static void check_not_diverged(const struct group_view *view, const struct queue_view *queue,
+                               const struct verdict_queue *facts, struct verdict *verdict)
+{
+    if (facts->progress.diverged != NULL) {
+        object_diverged(view, "queue", queue->name, facts->progress.diverged, verdict);
+    }
+    for (size_t i = 0; i < queue->skip_count; i++) {
+        lsn_t skip = queue->skips[i];
+        if (skip > queue->start_lsn && skip <= verdict->lsn &&
+            !progress_contains(&facts->progress, skip)) {
+            object(verdict, "queue %s is set to skip the transaction at LSN %" PRI_LSN, queue->name,
+                   skip);
+        }
+    }
+}
+
+/* It is told beside any other cause, since it has to be put right before most of them can be. */
+static void check_no_difference(const struct group_view *view, const struct verdict_queue *queues,
+                                struct verdict *verdict)
+{
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (queues[i].difference != NULL) {
+            size_t size = strlen(verdict->reason);
+            (void)snprintf(verdict->reason + size, sizeof verdict->reason - size, "%s%s",
+                           size > 0 ? "; also, " : "", queues[i].difference);
+            verdict->consistent = false;
+            return;
+        }
+    }
+}
+
+struct verdict verdict_decide(const struct group_view *view, const struct verdict_queue *queues)
+{
+    struct verdict verdict = {.consistent = true};
+    choose_point(view, queues, &verdict);
+    check_loaded(view, &verdict);
+    /* Missing messages next: they are the likely cause of whatever else is wrong. */
+    for (size_t i = 0; i < view->queue_count; i++) {
+        check_complete(view, &view->queues[i], &queues[i], &verdict);
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        check_not_ahead(&view->queues[i], &queues[i], &verdict);
+        check_copy_reached(&queues[i], &verdict);
+        check_copies_kept(view, &queues[i], &verdict);
+    }
+    if (view->diverged != NULL) {
+        object_diverged(view, "group", view->name, view->diverged, &verdict);
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        check_not_diverged(view, &view->queues[i], &queues[i], &verdict);
+    }
+    check_no_difference(view, queues, &verdict);
+    return verdict;
+}

@@ -1,0 +1,45 @@
+/* Decides where a group can fail over to, and whether the target is then the source as it was at
+ * that LSN. No I/O. */
+#ifndef COORDINATOR_RULES_VERDICT_H
+#define COORDINATOR_RULES_VERDICT_H
+
+#include "coordinator/rules/gate.h"
+#include "targets/copies.h"
+
+/* What a queue's store and the target say of one queue. */
+struct verdict_queue {
+    lsn_t readable_lsn; /* How far the store can be read, whole; LSN_NONE if it is lost. */
+    lsn_t deleted_lsn;  /* Read before `progress`, so that a running applier cannot pass it. */
+    struct progress progress; /* Read before `readable_lsn`, for the same reason. */
+    lsn_t dispatched_lsn;     /* What a running applier may still commit; else LSN_NONE. */
+    const struct table_copy *latest_copy; /* Of the tables that it claims; NULL if none has one. */
+    const char *lost_copy;   /* One of them whose copy the target has no record of; or NULL. */
+    const char *difference;  /* How the target is unlike the source, in any queue; or NULL. */
+    struct gate_reach reach; /* Above `cleared_lsn`, while `applyupto` is a time with no LSN. */
+    bool left_out;           /* The operator has given it up: it does not limit the point. */
+};
+
+struct verdict {
+    lsn_t lsn;
+    bool consistent;
+    bool awaits_load;  /* Among the causes: a load is due, or a copy lies above the point. */
+    char reason[2048]; /* The first cause found; empty if consistent. */
+    /* The queue that sets the point, borrowed from the view; NULL if `applyupto` does, or if the
+     * point was already stored. */
+    const char *limited_by;
+};
+
+/* `queues` matches the view's. A group that has failed over keeps its stored point. */
+struct verdict verdict_decide(const struct group_view *view, const struct verdict_queue *queues);
+
+/* Every transaction of the queue at or below this LSN is in the target. */
+lsn_t verdict_applied_lsn(const struct queue_view *queue, const struct verdict_queue *facts);
+
+/* The same, once all that can be read has been applied. */
+lsn_t verdict_complete_lsn(const struct queue_view *queue, const struct verdict_queue *facts);
+
+/* Whether a queue has applied all that it can of what lies at or below `point`. */
+bool verdict_is_drained(const struct queue_view *queue, const struct verdict_queue *facts,
+                        lsn_t point);
+
+#endif

@@ -1,0 +1,231 @@
+#include "coordinator/store/definition.h"
+
+#include "base/text.h"
+#include "coordinator/rules/table_list.h"
+#include "coordinator/store/secrets.h"
+
+struct reading {
+    struct sql *db;
+    struct arena *arena;
+    struct group_view *view;
+};
+
+static const char *keep_text(struct reading *reading, const struct sql_rows *rows, size_t column)
+{
+    return arena_strdup(reading->arena, sql_rows_text(rows, column));
+}
+
+/* `queue_count` for a queue that was added after the queues were read. */
+static size_t queue_index(const struct group_view *view, const char *name)
+{
+    const struct queue_view *queue = view_queue(view, name);
+    return queue ? (size_t)(queue - view->queues) : view->queue_count;
+}
+
+static enum group_phase phase_of(const char *stored)
+{
+    if (text_equal(stored, "open")) {
+        return GROUP_OPEN;
+    }
+    return text_equal(stored, "failed_over") ? GROUP_FAILED_OVER : GROUP_CLOSING;
+}
+
+static enum hold_kind hold_of(const char *stored)
+{
+    if (text_equal(stored, "none")) {
+        return HOLD_NONE;
+    }
+    if (text_equal(stored, "producers")) {
+        return HOLD_PRODUCERS;
+    }
+    return text_equal(stored, "at") ? HOLD_AT : HOLD_FROZEN;
+}
+
+static bool read_group(struct reading *reading, const char *name, struct error *err)
+{
+    struct sql_rows *rows = sql_query(
+        reading->db,
+        "SELECT mcgname, target, source, generation, phase, failover_lsn, applyupto_lsn,"
+        " coalesce(diverged, (SELECT min(t.diverged) FROM source_tables t"
+        "  WHERE t.mcgname = mcgparms.mcgname AND t.diverged IS NOT NULL)),"
+        " hold_kind, hold_lsn, hold_purpose, sync, mode, source_token, source_identity,"
+        " loaded_once, load_due, load_requests, target_folds_case, applyupto_time"
+        " FROM mcgparms"
+        " WHERE mcgname = coalesce((SELECT mcgname FROM recvqueues WHERE recvq = $1), $1)",
+        SQL_ARGS(sql_text(name)), err);
+    if (!rows) {
+        return false;
+    }
+    if (!sql_rows_next(rows)) {
+        sql_rows_free(rows);
+        error_record(err, ERROR_INPUT, "no group or queue is named \"%s\"", name);
+        return error_hint(err, "to see what there is, run: lockstep status");
+    }
+    struct group_view *view = reading->view;
+    view->name = keep_text(reading, rows, 0);
+    view->target = keep_text(reading, rows, 1);
+    view->source = keep_text(reading, rows, 2);
+    view->generation = sql_rows_int(rows, 3);
+    view->phase = phase_of(sql_rows_text(rows, 4));
+    view->failover_lsn = sql_rows_int(rows, 5);
+    view->applyupto_lsn = sql_rows_type(rows, 6) == SQL_NULL ? LSN_MAX : sql_rows_int(rows, 6);
+    view->diverged = keep_text(reading, rows, 7);
+    view->hold = hold_of(sql_rows_text(rows, 8));
+    view->hold_lsn = sql_rows_int(rows, 9);
+    view->hold_purpose = keep_text(reading, rows, 10);
+    view->source_token = keep_text(reading, rows, 13);
+    view->source_identity = keep_text(reading, rows, 14);
+    view->loaded_once = sql_rows_int(rows, 15) != 0;
+    view->load_due = sql_rows_int(rows, 16) != 0;
+    view->load_requests = sql_rows_int(rows, 17);
+    view->routes.fold_case = sql_rows_int(rows, 18) != 0;
+    view->applyupto_time_us = sql_rows_time(rows, 19);
+    view->settings = settings_default();
+    bool ok = settings_set(&view->settings, "sync", sql_rows_text(rows, 11), err) &&
+              settings_set(&view->settings, "mode", sql_rows_text(rows, 12), err);
+    sql_rows_free(rows);
+    return ok;
+}
+
+static bool read_settings(struct reading *reading, const char *name, struct settings *settings,
+                          struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(reading->db, "SELECT key, value FROM settings WHERE name = $1",
+                  SQL_ARGS(sql_text(name)), err);
+    bool ok = rows != NULL;
+    while (ok && sql_rows_next(rows)) {
+        ok = settings_set(settings, sql_rows_text(rows, 0), keep_text(reading, rows, 1), err) ||
+             error_wrap(err, "stored settings of %s", name);
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
+static bool read_skips(struct reading *reading, struct queue_view *queue, struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(reading->db, "SELECT lsn FROM skips WHERE recvq = $1 ORDER BY lsn",
+                  SQL_ARGS(sql_text(queue->name)), err);
+    if (!rows) {
+        return false;
+    }
+    lsn_t *skips = arena_alloc(reading->arena, sql_rows_count(rows), sizeof(*skips));
+    while (sql_rows_next(rows)) {
+        skips[queue->skip_count++] = sql_rows_int(rows, 0);
+    }
+    queue->skips = skips;
+    sql_rows_free(rows);
+    return true;
+}
+
+static bool read_queues(struct reading *reading, struct error *err)
+{
+    struct group_view *view = reading->view;
+    struct sql_rows *rows =
+        sql_query(reading->db,
+                  "SELECT recvq, store, start_lsn, paused, loading FROM recvqueues"
+                  " WHERE mcgname = $1 ORDER BY recvq",
+                  SQL_ARGS(sql_text(view->name)), err);
+    if (!rows) {
+        return false;
+    }
+    view->queues = arena_alloc(reading->arena, sql_rows_count(rows), sizeof(*view->queues));
+    const char **names = arena_alloc(reading->arena, sql_rows_count(rows), sizeof(*names));
+    view->routes.queue_names = names;
+    bool ok = true;
+    while (ok && sql_rows_next(rows)) {
+        struct queue_view *queue = &view->queues[view->queue_count];
+        queue->name = keep_text(reading, rows, 0);
+        queue->store = keep_text(reading, rows, 1);
+        queue->start_lsn = sql_rows_int(rows, 2);
+        queue->paused = sql_rows_int(rows, 3) != 0;
+        queue->loading = sql_rows_int(rows, 4) != 0;
+        queue->settings = view->settings;
+        names[view->queue_count++] = queue->name;
+        ok = read_settings(reading, queue->name, &queue->settings, err) &&
+             read_skips(reading, queue, err);
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
+static bool read_routes(struct reading *reading, struct error *err)
+{
+    struct group_view *view = reading->view;
+    struct table_list ignored = {0};
+    if (view->settings.ignore_tables &&
+        !table_list_parse(view->settings.ignore_tables, reading->arena, &ignored, err)) {
+        return false;
+    }
+    struct sql_rows *rows = sql_query(reading->db,
+                                      "SELECT recvq, pattern FROM routes JOIN recvqueues"
+                                      " USING (recvq) WHERE mcgname = $1 ORDER BY recvq, pattern",
+                                      SQL_ARGS(sql_text(view->name)), err);
+    if (!rows) {
+        return false;
+    }
+    struct route *items =
+        arena_alloc(reading->arena, sql_rows_count(rows) + ignored.count, sizeof(*items));
+    view->routes.items = items;
+    while (sql_rows_next(rows)) {
+        size_t queue = queue_index(view, sql_rows_text(rows, 0));
+        if (queue < view->queue_count) {
+            items[view->routes.count++] = (struct route){keep_text(reading, rows, 1), queue};
+        }
+    }
+    for (size_t i = 0; i < ignored.count; i++) {
+        items[view->routes.count++] = (struct route){ignored.names[i], ROUTE_IGNORED};
+    }
+    sql_rows_free(rows);
+    return true;
+}
+
+static bool read_ignored_objects(struct reading *reading, struct error *err)
+{
+    const char *text = reading->view->settings.ignore_objects;
+    struct table_list list = {0};
+    bool ok = text == NULL || table_list_parse(text, reading->arena, &list, err);
+    reading->view->ignored_objects = (struct object_list){list.names, list.count};
+    return ok;
+}
+
+static bool unmask_urls(struct control *control, struct arena *arena, struct group_view *view,
+                        struct error *err)
+{
+    bool ok = secrets_unmask_url(control, STORED_TARGET, view->name, arena, &view->target, err) &&
+              secrets_unmask_url(control, STORED_SOURCE, view->name, arena, &view->source, err);
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        struct queue_view *queue = &view->queues[i];
+        ok = secrets_unmask_url(control, STORED_QUEUE, queue->name, arena, &queue->store, err);
+    }
+    return ok;
+}
+
+/* A producer need not be able to resolve an env: or file: target, which it never opens. It then
+ * goes by what was noted when the target was given. */
+static bool target_folds_case(const struct control *control, const struct group_view *view)
+{
+    struct url url = {0};
+    struct error unresolved;
+    if (!control_resolve(control, view->target, &url, &unresolved)) {
+        return view->routes.fold_case;
+    }
+    bool folds = url.kind == URL_SQLITE;
+    url_free(&url);
+    return folds;
+}
+
+bool definition_read(struct control *control, const char *name, struct arena *arena,
+                     struct group_view *view, struct error *err)
+{
+    struct reading reading = {control_sql(control), arena, view};
+    if (!read_group(&reading, name, err) ||
+        !read_settings(&reading, view->name, &view->settings, err) || !read_queues(&reading, err) ||
+        !read_routes(&reading, err) || !read_ignored_objects(&reading, err) ||
+        !unmask_urls(control, arena, view, err)) {
+        return false;
+    }
+    view->routes.fold_case = target_folds_case(control, view);
+    return true;
+}

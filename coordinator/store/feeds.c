@@ -1,0 +1,39 @@
+#include "coordinator/store/feeds.h"
+
+bool feeds_report(struct control *control, const char *group, const char *name,
+                  int64_t source_time_us, struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    int64_t now_us = control_now_us(control);
+    bool ok = sql_exec(control_sql(control),
+                       "INSERT INTO feeds (recvq, heard_time, source_time)"
+                       " SELECT recvq, $3, $4 FROM recvqueues"
+                       " WHERE mcgname = $1 AND $2 IN (mcgname, recvq)"
+                       " ON CONFLICT (recvq) DO UPDATE"
+                       " SET heard_time = excluded.heard_time, source_time = excluded.source_time",
+                       SQL_ARGS(sql_text(group), sql_text(name), sql_time(now_us),
+                                sql_time(source_time_us != 0 ? source_time_us : now_us)),
+                       err);
+    return control_finish(control, ok, false, err);
+}
+
+bool feeds_read(struct control *control, const struct group_view *view, struct feed_sign *signs,
+                struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(control_sql(control),
+                  "SELECT recvq, heard_time, source_time"
+                  " FROM feeds JOIN recvqueues USING (recvq) WHERE mcgname = $1",
+                  SQL_ARGS(sql_text(view->name)), err);
+    while (rows != NULL && sql_rows_next(rows)) {
+        const struct queue_view *queue = view_queue(view, sql_rows_text(rows, 0));
+        if (queue != NULL) {
+            signs[queue - view->queues] =
+                (struct feed_sign){sql_rows_time(rows, 1), sql_rows_time(rows, 2)};
+        }
+    }
+    sql_rows_free(rows);
+    return rows != NULL;
+}

@@ -1,0 +1,173 @@
+#include "coordinator/store/publish.h"
+
+#include "coordinator/store/backend.h"
+#include "coordinator/store/events.h"
+
+static bool fenced(const struct publisher *publisher, struct error *err)
+{
+    return error_set(err, ERROR_FENCED, "queue %s was taken over by another process, or removed",
+                     publisher->queue);
+}
+
+static struct sql_arg hint_of(const struct error *cause)
+{
+    return sql_text(cause && cause->hint[0] ? cause->hint : NULL);
+}
+
+bool publish_claim(struct control *control, struct publisher *publisher, struct error *err)
+{
+    if (!control_begin(control, publisher->group, SQL_WRITE, err)) {
+        return false;
+    }
+    int64_t epoch = 0;
+    bool ok = sql_query_int(control_sql(control),
+                            "UPDATE mcgsync SET epoch = epoch + 1,"
+                            " last_error = CASE WHEN stopped = 1 THEN last_error END,"
+                            " last_hint = CASE WHEN stopped = 1 THEN last_hint END"
+                            " WHERE recvq = $1 AND mcgname = $2 RETURNING epoch",
+                            SQL_ARGS(sql_text(publisher->queue), sql_text(publisher->group)),
+                            &epoch, err);
+    if (ok && epoch == 0) {
+        ok = error_set(err, ERROR_INPUT, "group %s has no queue %s", publisher->group,
+                       publisher->queue);
+    }
+    if (!control_finish(control, ok, false, err)) {
+        return false;
+    }
+    publisher->epoch = epoch;
+    return true;
+}
+
+bool publish_begin(struct control *control, const struct publisher *publisher,
+                   enum sql_access access, struct error *err)
+{
+    if (!control_begin(control, publisher->group, access, err)) {
+        return false;
+    }
+    struct sql *db = control_sql(control);
+    int64_t claimed = 0;
+    if (sql_query_int(db, "SELECT 1 FROM mcgsync WHERE recvq = $1 AND epoch = $2",
+                      SQL_ARGS(sql_text(publisher->queue), sql_int(publisher->epoch)), &claimed,
+                      err) &&
+        (claimed || fenced(publisher, err))) {
+        return true;
+    }
+    sql_rollback(db);
+    return false;
+}
+
+/* Whether publishing `lsn` moves the safe LSN of a synchronized sibling: it does unless some
+ * sibling lies at or below both the old position and the new. */
+static bool moves_siblings(struct sql *db, const struct publisher *publisher, lsn_t lsn,
+                           int64_t *moves, struct error *err)
+{
+    return sql_query_int(db,
+                         "SELECT 1 FROM mcgsync own WHERE recvq = $1 AND state <> 'I'"
+                         " AND max_cmt_lsn <> $2"
+                         " AND CASE WHEN max_cmt_lsn < $2 THEN max_cmt_lsn ELSE $2 END <"
+                         " (SELECT min(max_cmt_lsn) FROM mcgsync"
+                         " WHERE mcgname = own.mcgname AND recvq <> $1 AND state <> 'I')",
+                         SQL_ARGS(sql_text(publisher->queue), sql_int(lsn)), moves, err);
+}
+
+static bool write_position(struct control *control, const struct publisher *publisher,
+                           const struct publication *publication, struct error *err)
+{
+    struct sql *db = control_sql(control);
+    if (!sql_exec(db,
+                  "UPDATE mcgsync SET max_cmt_lsn = $3, max_cmt_time = $4, applied_lsn = $5,"
+                  " dispatched_lsn = $6, applier_generation = $7, pending_time = $8,"
+                  " update_time = $9,"
+                  " advance_time = CASE WHEN $3 > max_cmt_lsn THEN $9 ELSE advance_time END,"
+                  " state = CASE WHEN state <> 'N' THEN state"
+                  " WHEN $3 > (SELECT start_lsn FROM recvqueues WHERE recvq = $1) THEN 'A'"
+                  " ELSE 'N' END WHERE recvq = $1 AND epoch = $2",
+                  SQL_ARGS(sql_text(publisher->queue), sql_int(publisher->epoch),
+                           sql_int(publication->max_cmt_lsn),
+                           sql_time(publication->max_cmt_time_us),
+                           sql_int(publication->applied_lsn), sql_int(publication->dispatched_lsn),
+                           sql_int(publication->generation), sql_time(publication->pending_time_us),
+                           sql_time(control_now_us(control))),
+                  err)) {
+        return false;
+    }
+    return sql_changed(db) > 0 || fenced(publisher, err);
+}
+
+bool publish_position(struct control *control, const struct publisher *publisher,
+                      const struct publication *publication, struct error *err)
+{
+    if (control->ops->publish) {
+        bool claimed = false;
+        return (control->ops->publish(control, publisher, publication, &claimed, err) ||
+                error_wrap(err, "control store")) &&
+               (claimed || fenced(publisher, err));
+    }
+    if (!control_begin(control, publisher->group, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    struct sql *db = control_sql(control);
+    int64_t moves = 0;
+    bool ok = moves_siblings(db, publisher, publication->max_cmt_lsn, &moves, err) &&
+              write_position(control, publisher, publication, err);
+    return control_finish(control, ok, moves != 0, err);
+}
+
+bool publish_stop(struct control *control, const struct publisher *publisher, lsn_t lsn,
+                  const struct error *cause, struct error *err)
+{
+    if (!publish_begin(control, publisher, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok =
+        sql_exec(control_sql(control),
+                 "UPDATE mcgsync SET stopped = 1, stopped_lsn = $2, last_error = $3,"
+                 " last_hint = $4 WHERE recvq = $1",
+                 SQL_ARGS(sql_text(publisher->queue), lsn == LSN_NONE ? sql_null() : sql_int(lsn),
+                          sql_text(cause->message), hint_of(cause)),
+                 err) &&
+        event_add(control, &(struct event){.name = publisher->queue, .kind = "stop"}, err, "%s",
+                  cause->message);
+    return control_finish(control, ok, true, err);
+}
+
+bool publish_trouble(struct control *control, const struct publisher *publisher,
+                     const struct error *cause, struct error *err)
+{
+    if (!publish_begin(control, publisher, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    bool ok = sql_exec(
+        control_sql(control),
+        "UPDATE mcgsync SET last_error = $2, last_hint = $3 WHERE recvq = $1 AND stopped = 0",
+        SQL_ARGS(sql_text(publisher->queue), sql_text(cause ? cause->message : NULL),
+                 hint_of(cause)),
+        err);
+    return control_finish(control, ok, false, err);
+}
+
+/* Not flushed: it concerns only processes that a power loss would end too. */
+static bool acknowledge(struct control *control, const char *statement, const char *group,
+                        const char *queue, int64_t generation, struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    bool ok = sql_exec(control_sql(control), statement,
+                       SQL_ARGS(sql_text(queue), sql_int(generation)), err);
+    return control_finish(control, ok, false, err);
+}
+
+bool publish_producer(struct control *control, const char *group, const char *queue,
+                      int64_t generation, struct error *err)
+{
+    return acknowledge(control, "UPDATE mcgsync SET producer_generation = $2 WHERE recvq = $1",
+                       group, queue, generation, err);
+}
+
+bool publish_idle(struct control *control, const char *group, const char *queue, int64_t generation,
+                  struct error *err)
+{
+    return acknowledge(control, "UPDATE mcgsync SET applier_generation = $2 WHERE recvq = $1",
+                       group, queue, generation, err);
+}

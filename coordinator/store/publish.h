@@ -1,0 +1,54 @@
+/* What appliers and producers write to their rows of mcgsync. */
+#ifndef COORDINATOR_STORE_PUBLISH_H
+#define COORDINATOR_STORE_PUBLISH_H
+
+#include "base/lsn.h"
+#include "coordinator/store/control.h"
+
+/* The right to write a queue's row, and its monitor rows. A later claim fences it. */
+struct publisher {
+    const char *group;
+    const char *queue;
+    int64_t epoch;
+};
+
+struct publication {
+    lsn_t max_cmt_lsn;
+    int64_t max_cmt_time_us;
+    lsn_t applied_lsn;
+    /* The applier has let nothing above this through under any generation before `generation`. */
+    lsn_t dispatched_lsn;
+    int64_t generation;
+    int64_t pending_time_us;
+};
+
+/* Raises the row's epoch into `publisher`, durably, and clears an error that is not a stop. */
+bool publish_claim(struct control *control, struct publisher *publisher, struct error *err);
+
+/* Not flushed, since the row is a cache of the queue. Wakes the group if that can move a sibling's
+ * limit. A lost claim is ERROR_FENCED, here and below. */
+bool publish_position(struct control *control, const struct publisher *publisher,
+                      const struct publication *publication, struct error *err);
+
+/* Stops the queue at the transaction `lsn`, or at none in particular, until resume. Durable. */
+bool publish_stop(struct control *control, const struct publisher *publisher, lsn_t lsn,
+                  const struct error *cause, struct error *err);
+
+/* Shows what the applier is struggling with, or with NULL that it is over. Leaves a stop alone. */
+bool publish_trouble(struct control *control, const struct publisher *publisher,
+                     const struct error *cause, struct error *err);
+
+/* Like control_begin, for a write that only the holder of the claim may make. */
+bool publish_begin(struct control *control, const struct publisher *publisher,
+                   enum sql_access access, struct error *err);
+
+/* The queue's producer has flushed, is between transactions, and has taken up `generation`. */
+bool publish_producer(struct control *control, const char *group, const char *queue,
+                      int64_t generation, struct error *err);
+
+/* The queue's applier has taken up `generation` and is standing aside for a failover. It needs no
+ * claim, which the failover has. */
+bool publish_idle(struct control *control, const char *group, const char *queue, int64_t generation,
+                  struct error *err);
+
+#endif

@@ -1,0 +1,45 @@
+/* The connection that the files of this folder share. */
+#ifndef DB_POSTGRES_CONNECTION_H
+#define DB_POSTGRES_CONNECTION_H
+
+#include "base/map.h"
+#include "db/postgres.h"
+#include "db/postgres/stall_watch.h"
+#include "db/sql_backend.h"
+
+struct postgres_connection {
+    struct sql sql;
+    PGconn *handle;
+    bool replication;
+    int pid;
+    struct stall_watch watch;
+    struct error stall; /* Why the watch gave up, if it has. */
+    bool may_hold_input;
+    struct map statements; /* From parameter types and text to the prepared statement's name. */
+    char sqlstate[6];
+};
+
+static inline struct postgres_connection *postgres_connection_of(struct sql *db)
+{
+    return (struct postgres_connection *)db;
+}
+
+/* Like postgres_fail, for a connection that was never made. */
+bool postgres_fail_to_connect(struct sql *db, struct error *err);
+
+/* Learns `pid`, and refuses a pooler that would not keep it ours. Changes nothing in the session.
+ */
+bool postgres_find_backend(struct postgres_connection *conn, struct error *err);
+
+/* Clears away a COPY that was left unfinished. */
+void postgres_abandon_copy(struct sql *db);
+
+/* The operations of `struct sql_backend`. */
+bool postgres_begin(struct sql *db, enum sql_access access, struct error *err);
+bool postgres_commit(struct sql *db, struct error *err);
+void postgres_rollback(struct sql *db);
+bool postgres_script(struct sql *db, const char *text, struct error *err);
+bool postgres_run(struct sql *db, const char *text, const struct sql_arg *args, size_t arg_count,
+                  struct sql_rows *rows, struct error *err);
+
+#endif

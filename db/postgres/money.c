@@ -1,0 +1,45 @@
+#include "db/postgres/money.h"
+
+#include "db/postgres.h"
+
+/* The catalog comes first because a load may set it after this session has begun. */
+static const char use_own_locale[] =
+    "SELECT set_config('lc_monetary', coalesce((SELECT substr(item, length('lc_monetary=') + 1)"
+    "  FROM pg_db_role_setting, unnest(setconfig) item WHERE starts_with(item, 'lc_monetary=')"
+    "  AND setrole = 0"
+    "  AND setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database())),"
+    " reset_val), false) FROM pg_settings WHERE name = 'lc_monetary'";
+
+bool postgres_money_scale(struct sql *db, int *scale, struct error *err)
+{
+    int64_t digits = 0;
+    bool ok = sql_script(db, use_own_locale, err) &&
+              sql_query_int(db, "SELECT scale('0'::money::numeric)", NULL, &digits, err) &&
+              sql_script(db, "SET lc_monetary = 'C'", err);
+    *scale = (int)digits;
+    return ok || error_wrap(err, "reading lc_monetary");
+}
+
+/* `holders` climbs from money to every type that holds it. Domains over money, and over its array,
+ * are not nested. */
+struct sql_rows *postgres_list_nested_money(struct sql *db, struct error *err)
+{
+    return sql_query(
+        db,
+        "WITH RECURSIVE wraps (inner_type, outer_type, nests) AS MATERIALIZED ("
+        "  SELECT typbasetype, oid, false FROM pg_type WHERE typtype = 'd'"
+        "  UNION ALL SELECT typelem, oid, typelem <> 'money'::regtype FROM pg_type"
+        "   WHERE typelem <> 0"
+        "  UNION ALL SELECT rngsubtype, rngtypid, true FROM pg_range"
+        "  UNION ALL SELECT rngsubtype, (to_jsonb(r) ->> 'rngmultitypid')::oid, true"
+        "   FROM pg_range r"
+        "  UNION ALL SELECT atttypid, reltype, true FROM pg_attribute"
+        "   JOIN pg_class c ON c.oid = attrelid WHERE attnum > 0),"
+        " holders (id, nested) AS (SELECT 'money'::regtype::oid, false"
+        "  UNION SELECT outer_type, nested OR nests FROM holders JOIN wraps ON inner_type = id)"
+        " SELECT " POSTGRES_TABLE_NAME ", attname::text FROM holders"
+        " JOIN pg_attribute ON atttypid = id AND attgenerated = ''"
+        " JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = c.relnamespace"
+        " WHERE nested AND c.relkind IN ('r', 'p') ORDER BY 1, 2",
+        NULL, err);
+}

@@ -1,0 +1,327 @@
+#include "db/url.h"
+
+#include "base/buf.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    URL_SIZE_LIMIT = 16 * 1024
+};
+
+/* What follows `prefix`, in any letter case; NULL if `text` starts otherwise. */
+static const char *after(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static const char *after_postgres(const char *text)
+{
+    const char *rest = after(text, "postgresql://");
+    return rest != NULL ? rest : after(text, "postgres://");
+}
+
+/* Those of a URL that is handed to a library as it is. */
+static bool is_remote(const char *text)
+{
+    return after_postgres(text) != NULL || after(text, "kafka://") != NULL;
+}
+
+bool url_names_secret(const char *key, size_t size)
+{
+    static const char *const endings[] = {"password", "secret", "key.pem", "oauthbearer.config"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        size_t length = strlen(endings[i]);
+        if (size >= length && after(key + size - length, endings[i]) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the name that ends at `equals` is a password's. An escape could spell anything. */
+static bool names_password(const char *text, const char *equals)
+{
+    const char *end = equals;
+    while (end > text && end[-1] == ' ') {
+        end--;
+    }
+    const char *start = end;
+    while (start > text && (isalnum((unsigned char)start[-1]) || start[-1] == '%')) {
+        start--;
+    }
+    size_t size = (size_t)(end - start);
+    return memchr(start, '%', size) != NULL || url_names_secret(text, (size_t)(end - text));
+}
+
+static void hide_web_path(struct buf *out)
+{
+    const char *text = buf_text(out);
+    const char *web = strcasestr(text, "https://");
+    web = web != NULL ? web : strcasestr(text, "http://");
+    const char *path = web != NULL ? strpbrk(strchr(web, '/') + 2, "/?#") : NULL;
+    if (path != NULL && path[1] != '\0') {
+        out->size = (size_t)(path + 1 - text);
+        buf_add_text(out, "***");
+    }
+}
+
+/* Errs on the side of hiding: users put @, / and & in passwords unescaped, and it is just such a
+ * URL that ends up in an error. */
+char *url_redact(const char *stored)
+{
+    const char *slashes = strstr(stored, ":/");
+    const char *last_at = strrchr(stored, '@');
+    const char *colon = strchr(slashes != NULL ? slashes + 1 : stored, ':');
+    bool is_path = after(stored, "sqlite:") != NULL || after(stored, "file:") != NULL;
+    bool has_userinfo = !is_path && colon != NULL && last_at != NULL && colon < last_at;
+
+    struct buf out = {0};
+    bool in_value = false;
+    bool hiding = false;
+    for (const char *at = stored; *at != '\0'; at++) {
+        if (*at == '&' && at[1 + strcspn(at + 1, "&=")] == '=') {
+            in_value = false;
+        }
+        bool secret = in_value || (has_userinfo && at > colon && at < last_at);
+        if (!secret) {
+            buf_add_char(&out, *at);
+        } else if (!hiding) {
+            buf_add_text(&out, "***");
+        }
+        hiding = secret;
+        in_value = in_value || (*at == '=' && names_password(stored, at));
+    }
+    hide_web_path(&out);
+    return buf_take(&out);
+}
+
+static bool refuse(const char *text, const char *cause, struct error *err)
+{
+    char *shown = url_redact(text);
+    error_record(err, ERROR_INPUT, "URL \"%s\" %s", shown, cause);
+    free(shown);
+    return error_hint(err, "give a SQLite path, sqlite:PATH, postgresql://..., env:NAME or "
+                           "file:PATH; for a queue also kafka://BROKERS/TOPIC");
+}
+
+/* The path in a URL that is not PostgreSQL's. A mistyped URL must not become a file's name. */
+static const char *sqlite_path(const char *text, struct error *err)
+{
+    const char *path = after(text, "sqlite:");
+    if (path == NULL) {
+        path = text;
+        if (strstr(text, "://") != NULL || after(text, "postgres:") != NULL ||
+            after(text, "postgresql:") != NULL || after(text, "kafka:") != NULL) {
+            refuse(text, "has an unknown scheme", err);
+            return NULL;
+        }
+        if (after(text, "host=") != NULL || after(text, "dbname=") != NULL ||
+            strcasestr(text, "password=") != NULL) {
+            refuse(text, "is a list of connection keywords", err);
+            return NULL;
+        }
+    }
+    if (path[0] == '\0' || text_equal(path, ":memory:")) {
+        refuse(text, "names no file", err);
+        return NULL;
+    }
+    return path;
+}
+
+static char *store_path(const char *scheme, const char *path, const char *from_dir,
+                        const char *base_dir, struct error *err)
+{
+    if (path[0] == '/') {
+        return mem_format("%s%s", scheme, path);
+    }
+    char *moved = path_absolute(path, from_dir, err);
+    if (moved != NULL && base_dir != NULL) {
+        char *absolute = moved;
+        moved = path_relative(absolute, base_dir, err);
+        free(absolute);
+    }
+    if (moved == NULL) {
+        return NULL;
+    }
+    /* A bare name with a colon could be read back as a scheme. */
+    bool ambiguous = scheme[0] == '\0' && strpbrk(moved, ":=") != NULL;
+    char *stored = mem_format("%s%s", ambiguous ? "sqlite:" : scheme, moved);
+    free(moved);
+    return stored;
+}
+
+char *url_to_stored(const char *given, const char *base_dir, struct error *err)
+{
+    return url_rebase(given, NULL, base_dir, err);
+}
+
+/* So no URL of that kind reaches a table of back ends that lacks it. */
+static bool check_built_in(const char *text, struct error *err)
+{
+    (void)text;
+    (void)err;
+#ifndef LOCKSTEP_WITH_KAFKA
+    if (after(text, "kafka://") != NULL) {
+        refuse(text, "needs Kafka support, which was left out of this build", err);
+        return error_hint(err, "install librdkafka and build with -DLOCKSTEP_WITH_KAFKA=ON");
+    }
+#endif
+#ifndef LOCKSTEP_WITH_POSTGRES
+    if (after_postgres(text) != NULL) {
+        refuse(text, "needs PostgreSQL support, which was left out of this build", err);
+        return error_hint(err, "install libpq and build with -DLOCKSTEP_WITH_POSTGRES=ON");
+    }
+#endif
+    return true;
+}
+
+char *url_rebase(const char *given, const char *from_dir, const char *base_dir, struct error *err)
+{
+    const char *variable = after(given, "env:");
+    const char *file = after(given, "file:");
+    if (text_equal(variable, "") || text_equal(file, "")) {
+        refuse(given, "has nothing after the colon", err);
+        return NULL;
+    }
+    if (variable != NULL || is_remote(given)) {
+        return check_built_in(given, err) ? mem_strdup(given) : NULL;
+    }
+    if (file != NULL) {
+        return store_path("file:", file, from_dir, base_dir, err);
+    }
+    const char *path = sqlite_path(given, err);
+    return path != NULL ? store_path(path != given ? "sqlite:" : "", path, from_dir, base_dir, err)
+                        : NULL;
+}
+
+/* The one line in `text`, without what editors put around it. */
+static char *only_line(const char *text, size_t size)
+{
+    const char *end = text + size;
+    if (size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0) {
+        text += 3;
+    }
+    while (text < end && isspace((unsigned char)*text)) {
+        text++;
+    }
+    while (end > text && isspace((unsigned char)end[-1])) {
+        end--;
+    }
+    for (const char *at = text; at < end; at++) {
+        if (iscntrl((unsigned char)*at)) {
+            return NULL;
+        }
+    }
+    return text < end ? mem_format("%.*s", (int)(end - text), text) : NULL;
+}
+
+static char *read_url_file(const char *name, const char *base_dir, struct error *err)
+{
+    char *path = path_absolute(name, base_dir, err);
+    if (path == NULL) {
+        return NULL;
+    }
+    char text[URL_SIZE_LIMIT + 1];
+    char *line = NULL;
+    FILE *file = fopen(path, "re");
+    size_t size = file != NULL ? fread(text, 1, sizeof text, file) : 0;
+    if (file == NULL || ferror(file)) {
+        error_record_errno(err, "cannot read the URL in %s", path);
+        err->kind = ERROR_INPUT;
+    } else {
+        line = size <= URL_SIZE_LIMIT ? only_line(text, size) : NULL;
+        if (line == NULL) {
+            error_record(err, ERROR_INPUT, "%s does not hold a URL", path);
+            error_record_hint(err, "file:PATH names a text file with the URL on one line; for a "
+                                   "SQLite database write sqlite:PATH");
+        }
+    }
+    if (file != NULL) {
+        fclose(file);
+    }
+    free(path);
+    return line;
+}
+
+char *url_follow(const char *stored, const char *base_dir, struct error *err)
+{
+    const char *file = after(stored, "file:");
+    const char *variable = after(stored, "env:");
+    if (file != NULL) {
+        return read_url_file(file, base_dir, err);
+    }
+    if (variable == NULL) {
+        return mem_strdup(stored);
+    }
+    const char *value = getenv(variable);
+    if (value == NULL || value[0] == '\0') {
+        char *shown = url_redact(variable);
+        error_record(err, ERROR_INPUT, "the environment variable %s is not set", shown);
+        error_record_hint(err, "set it to the URL for every process that needs it");
+        free(shown);
+        return NULL;
+    }
+    return mem_strdup(value);
+}
+
+static bool parse(const char *text, const char *base_dir, struct url *url, struct error *err)
+{
+    if (is_remote(text)) {
+        /* libpq knows its schemes only in lower case. */
+        url->kind = after_postgres(text) != NULL ? URL_POSTGRES : URL_KAFKA;
+        url->location = mem_strdup(text);
+        for (char *at = url->location; *at != ':'; at++) {
+            *at = (char)tolower((unsigned char)*at);
+        }
+        url->display = url_redact(url->location);
+        if (url->kind == URL_KAFKA) {
+            url->display[strcspn(url->display, "?")] = '\0';
+        }
+        return true;
+    }
+    if (after(text, "env:") != NULL || after(text, "file:") != NULL) {
+        return refuse(text, "cannot be reached through env: or file: in turn", err);
+    }
+    const char *path = sqlite_path(text, err);
+    url->kind = URL_SQLITE;
+    url->location = path != NULL ? path_absolute(path, base_dir, err) : NULL;
+    url->display = mem_strdup(url->location);
+    return url->location != NULL;
+}
+
+bool url_resolve(const char *stored, const char *base_dir, struct url *url, struct error *err)
+{
+    *url = (struct url){0};
+    char *text = url_follow(stored, base_dir, err);
+    bool ok = text != NULL && check_built_in(text, err) && parse(text, base_dir, url, err);
+    free(text);
+    return ok;
+}
+
+bool url_check_database(const struct url *url, struct error *err)
+{
+    if (url->kind != URL_KAFKA) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT, "%s is not a database", url->display);
+    return error_hint(err, "a kafka:// URL is for the --store of a queue");
+}
+
+struct url url_copy(const struct url *url)
+{
+    return (struct url){url->kind, mem_strdup(url->location), mem_strdup(url->display)};
+}
+
+void url_free(struct url *url)
+{
+    free(url->location);
+    free(url->display);
+    *url = (struct url){0};
+}

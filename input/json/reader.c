@@ -1,0 +1,251 @@
+/* Cuts the input into lines, tells the formats apart, and commits. */
+#include "input/json_read.h"
+
+#include "base/buf.h"
+#include "input/json/dialect.h"
+#include "input/json/field.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum dialect {
+    DIALECT_UNKNOWN,
+    DIALECT_NATIVE,
+    DIALECT_WAL2JSON_V1,
+    DIALECT_WAL2JSON_V2,
+};
+
+static const char *const dialect_names[] = {
+    [DIALECT_NATIVE] = "Lockstep's format",
+    [DIALECT_WAL2JSON_V1] = "wal2json's format 1",
+    [DIALECT_WAL2JSON_V2] = "wal2json's format 2",
+};
+
+struct json_reader {
+    enum json_format format;
+    enum dialect dialect; /* Settled by the first line. */
+    struct change_sink sink;
+    struct tree *tree;
+    struct draft *draft;
+    struct buf partial; /* The start of a line whose newline has not arrived. */
+    size_t line_number; /* Of the line being read. */
+    size_t begin_line;  /* Where the open transaction began. */
+    struct pending pending;
+};
+
+bool json_format_parse(const char *name, enum json_format *format, struct error *err)
+{
+    static const char *const names[] = {
+        [JSON_FORMAT_AUTO] = "auto",
+        [JSON_FORMAT_LOCKSTEP] = "lockstep",
+        [JSON_FORMAT_WAL2JSON] = "wal2json",
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcasecmp(name, names[i]) == 0) {
+            *format = (enum json_format)i;
+            return true;
+        }
+    }
+    error_record(err, ERROR_INPUT, "unknown format \"%s\"", name);
+    return error_hint(err, "use lockstep or wal2json, or leave it out to have it detected");
+}
+
+static bool settle_dialect(struct json_reader *reader, enum dialect seen, struct error *err)
+{
+    if (seen == reader->dialect) {
+        return true;
+    }
+    if (reader->dialect != DIALECT_UNKNOWN) {
+        error_record(err, ERROR_INPUT, "this line looks like %s, but the input began in %s",
+                     dialect_names[seen], dialect_names[reader->dialect]);
+        return error_hint(err, "check its field names; one input keeps to one format");
+    }
+    enum json_format format = seen == DIALECT_NATIVE ? JSON_FORMAT_LOCKSTEP : JSON_FORMAT_WAL2JSON;
+    if (reader->format != JSON_FORMAT_AUTO && reader->format != format) {
+        error_record(err, ERROR_INPUT, "this line looks like %s, not the format asked for",
+                     dialect_names[seen]);
+        return error_hint(err, "leave out --format to have it detected");
+    }
+    reader->dialect = seen;
+    return true;
+}
+
+static enum dialect dialect_of(const struct json_reader *reader, const struct node *line)
+{
+    if (reader->dialect == DIALECT_WAL2JSON_V2 && field_exists(line, "action")) {
+        return DIALECT_WAL2JSON_V2;
+    }
+    if (field_exists(line, "changes")) {
+        return DIALECT_NATIVE;
+    }
+    if (field_exists(line, "action")) {
+        return DIALECT_WAL2JSON_V2;
+    }
+    if (field_exists(line, "change") || field_exists(line, "nextlsn")) {
+        return DIALECT_WAL2JSON_V1;
+    }
+    return DIALECT_NATIVE;
+}
+
+static bool read_change(void *context, const struct node *list, const struct node *element,
+                        struct error *err)
+{
+    struct json_reader *reader = context;
+    bool native = slice_is(list->name, "changes");
+    if (!settle_dialect(reader, native ? DIALECT_NATIVE : DIALECT_WAL2JSON_V1, err)) {
+        return false;
+    }
+    bool ok = native ? native_change(reader->draft, element, err)
+                     : wal2json_v1_change(reader->draft, &reader->pending, element, err);
+    /* A long line needs more than its number to find the place. */
+    if (!ok && list->count > 1) {
+        return error_wrap(err, "change %" PRIu32, list->count);
+    }
+    return ok;
+}
+
+static bool read_object(struct json_reader *reader, const struct node *line, struct error *err)
+{
+    if (!settle_dialect(reader, dialect_of(reader, line), err)) {
+        return false;
+    }
+    switch (reader->dialect) {
+    case DIALECT_WAL2JSON_V1:
+        return wal2json_v1_line(&reader->pending, line, err);
+    case DIALECT_WAL2JSON_V2:
+        return wal2json_v2_line(reader->draft, &reader->pending, line, err);
+    default:
+        return native_line(&reader->pending, line, err);
+    }
+}
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t' || c == '\r';
+}
+
+/* Any line may have a byte order mark, as files get concatenated. */
+static struct slice trim(const char *data, size_t size)
+{
+    const char *end = data + size;
+    size_t mark_size = strlen(BYTE_ORDER_MARK);
+    while ((size_t)(end - data) >= mark_size && memcmp(data, BYTE_ORDER_MARK, mark_size) == 0) {
+        data += mark_size;
+    }
+    while (data < end && is_blank(*data)) {
+        data++;
+    }
+    while (data < end && is_blank(end[-1])) {
+        end--;
+    }
+    return (struct slice){data, (size_t)(end - data)};
+}
+
+static bool read_line(struct json_reader *reader, const char *data, size_t size, struct error *err)
+{
+    struct slice text = trim(data, size);
+    if (text.size == 0) {
+        return true;
+    }
+    if (!reader->pending.open) {
+        reader->begin_line = reader->line_number;
+    }
+    const struct node *line = tree_parse(reader->tree, text, err);
+    if (!line || !read_object(reader, line, err)) {
+        return false;
+    }
+    struct pending pending = reader->pending;
+    if (!pending.complete) {
+        return true;
+    }
+    reader->pending = (struct pending){0};
+    return reader->sink.commit(reader->sink.context, pending.lsn, pending.time_us, err);
+}
+
+/* Takes a piece of one line, which is copied only if the line comes in several. */
+static bool take_piece(struct json_reader *reader, const char *data, size_t size, bool ends_line,
+                       struct error *err)
+{
+    struct buf *partial = &reader->partial;
+    if (size > JSON_MAX_LINE_SIZE - partial->size) {
+        error_record(err, ERROR_INPUT, "the line is longer than the limit of %zu MiB",
+                     JSON_MAX_LINE_SIZE / MEBIBYTE);
+        return error_hint(err, "split a long transaction into lines with \"more\": true; with "
+                               "wal2json, use format-version=2");
+    }
+    if (ends_line && partial->size == 0) {
+        return read_line(reader, data, size, err);
+    }
+    buf_add(partial, data, size);
+    if (!ends_line) {
+        return true;
+    }
+    bool ok = read_line(reader, partial->data, partial->size, err);
+    partial->size = 0;
+    return ok;
+}
+
+bool json_reader_feed(struct json_reader *reader, const void *data, size_t size, struct error *err)
+{
+    const char *at = data;
+    while (size > 0) {
+        const char *newline = memchr(at, '\n', size);
+        size_t piece_size = newline ? (size_t)(newline - at) : size;
+        if (!take_piece(reader, at, piece_size, newline != NULL, err)) {
+            return error_wrap(err, "line %zu", reader->line_number);
+        }
+        if (!newline) {
+            break;
+        }
+        reader->line_number++;
+        at = newline + 1;
+        size -= piece_size + 1;
+    }
+    return true;
+}
+
+bool json_reader_finish(struct json_reader *reader, struct error *err)
+{
+    if (!json_reader_feed(reader, "\n", 1, err)) {
+        return false;
+    }
+    if (reader->pending.open) {
+        error_record(err, ERROR_INPUT,
+                     "line %zu: the input ends inside the transaction that begins here",
+                     reader->begin_line);
+        return error_hint(err, "none of that transaction was taken; run the same command again "
+                               "once the input is complete");
+    }
+    return true;
+}
+
+bool json_reader_in_transaction(const struct json_reader *reader)
+{
+    return reader->pending.open;
+}
+
+struct json_reader *json_reader_new(enum json_format format, struct table_set *tables,
+                                    const struct change_sink *sink)
+{
+    struct json_reader *reader = mem_zeroed(1, sizeof *reader);
+    reader->format = format;
+    reader->sink = *sink;
+    reader->tree = tree_new(read_change, reader);
+    reader->draft = draft_new(tables, sink);
+    reader->line_number = 1;
+    return reader;
+}
+
+void json_reader_free(struct json_reader *reader)
+{
+    if (!reader) {
+        return;
+    }
+    tree_free(reader->tree);
+    draft_free(reader->draft);
+    buf_free(&reader->partial);
+    free(reader);
+}

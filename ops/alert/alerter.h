@@ -1,0 +1,23 @@
+/* Sends alerts from a thread of its own, with its own connection to the control store, so that
+ * nothing it waits for holds up its process. Any number of processes may have one: a lock picks the
+ * one that watches each group, and another takes over when that ends. */
+#ifndef OPS_ALERT_ALERTER_H
+#define OPS_ALERT_ALERTER_H
+
+#include "coordinator/store/view.h"
+
+struct alerter;
+
+/* It has no thread yet. `control_url` is for control_open, and must outlive it. */
+struct alerter *alerter_new(const char *control_url);
+
+/* Starts watching the view's group, the first time that a view has an alert_url. */
+void alerter_follow(struct alerter *alerter, const struct group_view *view);
+
+/* Instead: starts watching every group that has one, now or later. */
+void alerter_follow_all(struct alerter *alerter);
+
+/* Abandons a send in progress; its message stays stored. */
+void alerter_free(struct alerter *alerter);
+
+#endif

@@ -1,0 +1,249 @@
+#include "ops/check/check.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "capture/origin.h"
+#include "coordinator/schema_audit.h"
+#include "coordinator/store/differences.h"
+#include "coordinator/stores.h"
+#include "ops/common/document.h"
+#include "ops/common/idle_settings.h"
+#include "ops/common/ignored_tables.h"
+#include "ops/common/live_audit.h"
+#include "targets/check.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    TIMEOUT_MS = 5000
+};
+
+struct inspection {
+    struct control *control;
+    struct group_view *view;
+    struct sourcing state;
+    bool load_running;
+    bool listed; /* `tables` came from the source. */
+    struct definitions tables;
+    struct checklist *list;
+};
+
+static bool check_writable(const struct url *url, struct error *err)
+{
+    return url->kind != URL_SQLITE || path_check_writable(url->location, err);
+}
+
+static void check_stores(struct inspection *job)
+{
+    const struct group_view *view = job->view;
+    struct checklist *list = job->list;
+    struct error err;
+    list->subject = "control";
+    checklist_note(list, "store", check_writable(control_url(job->control), &err), &err);
+    if (view->queue_count == 0) {
+        error_record(&err, ERROR_INPUT, "group %s has no queues", view->name);
+        error_record_hint(&err, "lockstep queue add QUEUE --group %s --tables A,B", view->name);
+        checklist_note(list, "queues", false, &err);
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        struct queue_info info;
+        struct url url = {0};
+        struct queue *store = stores_open_queue(job->control, view, queue, TIMEOUT_MS, &err);
+        bool ok = store != NULL && queue_info(store, &info, &err) &&
+                  control_resolve(job->control, queue->store, &url, &err) &&
+                  check_writable(&url, &err);
+        list->subject = arena_format(&list->arena, "queue %s", queue->name);
+        if (checklist_note(list, "store", ok, &err)) {
+            queue_check(store, list);
+        }
+        queue_free(store);
+        url_free(&url);
+    }
+}
+
+static bool is_loaded(const struct inspection *job, const char *table)
+{
+    const struct sourcing_table *row = sourcing_table(&job->state, table);
+    return row != NULL ? row->loaded : !job->view->load_due && job->view->source_identity == NULL;
+}
+
+/* Reports every table that no one queue claims, and keeps the others. */
+static void check_claims(struct inspection *job, struct source *source)
+{
+    static const char name[] = "claimed tables";
+    const struct group_view *view = job->view;
+    struct definitions *tables = &job->tables;
+    struct error err;
+    job->listed = source_list_tables(source, tables, &err);
+    if (!job->listed) {
+        tables->count = 0;
+        checklist_note(job->list, name, false, &err);
+        return;
+    }
+    for (size_t i = 0; i < view->routes.count; i++) {
+        const struct route *route = &view->routes.items[i];
+        if (!origin_check_route(view, route, tables, &err)) {
+            checklist_note(job->list, name, false, &err);
+        } else if (route->queue == ROUTE_IGNORED &&
+                   !ignored_tables_check_entry(&view->routes, route->pattern, tables, &err)) {
+            checklist_add(job->list, name, view->loaded_once ? CHECKLIST_WARNING : CHECKLIST_FAILED,
+                          err.message, err.hint);
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < tables->count; i++) {
+        const char *table = tables->items[i].table.name;
+        size_t queue = ROUTE_IGNORED;
+        if (!routes_find(&view->routes, table, &queue, &err)) {
+            checklist_note(job->list, name, false, &err);
+        } else if (queue != ROUTE_IGNORED) {
+            tables->items[kept++] = tables->items[i];
+        }
+    }
+    tables->count = kept;
+    checklist_conclude(job->list, name);
+}
+
+static void check_source(struct inspection *job)
+{
+    const struct group_view *view = job->view;
+    struct checklist *list = job->list;
+    struct error err;
+    list->subject = "source";
+    struct source *source = origin_open(job->control, view, &err);
+    if (!checklist_note(list, "connection", source != NULL, &err)) {
+        return;
+    }
+    check_claims(job, source);
+    source_check(source, &job->tables, view->load_due && !job->load_running, list);
+    if (view->source_identity != NULL &&
+        checklist_note(list, "same database", origin_check_identity(source, view, &err), &err)) {
+        checklist_note(list, "slots", origin_check_slots(job->control, source, view->name, &err),
+                       &err);
+    }
+    source_free(source);
+}
+
+/* With no source to ask, all that is known of the tables is the names that queues spell out. */
+static void list_named_tables(struct inspection *job)
+{
+    const struct routes *routes = &job->view->routes;
+    struct definitions *tables = &job->tables;
+    tables->items = arena_alloc(&tables->arena, routes->count, sizeof *tables->items);
+    for (size_t i = 0; i < routes->count; i++) {
+        const char *name = routes->items[i].pattern;
+        if (routes->items[i].queue != ROUTE_IGNORED && strpbrk(name, "*?[") == NULL) {
+            name += strncmp(name, "public.", strlen("public.")) == 0 ? strlen("public.") : 0;
+            tables->items[tables->count++].table.name = name;
+        }
+    }
+}
+
+static void check_target(struct inspection *job)
+{
+    const struct group_view *view = job->view;
+    struct error err;
+    struct url target = {0};
+    struct url source = {0};
+    job->list->subject = "target";
+    if (!control_resolve(job->control, view->target, &target, &err)) {
+        checklist_note(job->list, "connection", false, &err);
+        return;
+    }
+    if (!job->listed) {
+        list_named_tables(job);
+    }
+    bool *due = mem_zeroed(job->tables.count + 1, sizeof *due);
+    for (size_t i = 0; i < job->tables.count; i++) {
+        due[i] = view->source != NULL && !is_loaded(job, job->tables.items[i].table.name);
+    }
+    bool has_source =
+        view->source != NULL && control_resolve(job->control, view->source, &source, &err);
+    struct target_demands demands = {has_source ? &source : NULL, &job->tables, due};
+    struct target_options options = {
+        .group = view->name,
+        .read_only = true,
+        .lock_timeout_ms = TIMEOUT_MS,
+        .mirrors_source = has_source && source.kind == URL_POSTGRES,
+        .ignored = view->ignored_objects,
+    };
+    target_check(&target, &options, &demands, job->list);
+    free(due);
+    url_free(&source);
+    url_free(&target);
+}
+
+/* It goes by the stored facts if the source is lost. */
+static void check_schema(struct inspection *job)
+{
+    static const char name[] = "schema";
+    struct facts differences = {0};
+    struct error err;
+    struct source *source = job->listed ? origin_open(job->control, job->view, &err) : NULL;
+    if (!live_audit(job->control, job->view, source, TIMEOUT_MS, &differences, &err)) {
+        checklist_note(job->list, name, false, &err);
+    }
+    size_t compared_count = differences.count;
+    if (!differences_read_marked(job->control, job->view, &differences, &err)) {
+        checklist_note(job->list, name, false, &err);
+    }
+    for (size_t i = 0; i < differences.count; i++) {
+        checklist_add(job->list, name, CHECKLIST_FAILED, differences.items[i].value,
+                      i < compared_count ? SCHEMA_AUDIT_ADVICE : NULL);
+    }
+    checklist_conclude(job->list, name);
+    facts_free(&differences);
+    source_free(source);
+}
+
+bool check_group(struct control *control, const char *group, struct checklist *list,
+                 struct error *err)
+{
+    struct inspection job = {control, view_load_group(control, group, err), .list = list};
+    bool ok = job.view != NULL && sourcing_read(control, job.view->name, &job.state, err) &&
+              control_is_locked(control, ROLE_LOADER, job.view->name, &job.load_running, err);
+    if (ok) {
+        check_stores(&job);
+        idle_settings_check(control, job.view, list);
+        if (job.view->source != NULL) {
+            check_source(&job);
+        }
+        check_target(&job);
+        if (schema_audit_applies(job.view)) {
+            check_schema(&job);
+        }
+    }
+    arena_free(&job.tables.arena);
+    sourcing_free(&job.state);
+    view_free(job.view);
+    return ok;
+}
+
+const char *check_result_name(enum checklist_result result)
+{
+    static const char *const names[] = {
+        [CHECKLIST_OK] = "ok",
+        [CHECKLIST_WARNING] = "warning",
+        [CHECKLIST_FAILED] = "failed",
+    };
+    return names[result];
+}
+
+json_t *check_to_json(const char *group, const struct checklist *list)
+{
+    json_t *checks = json_array();
+    for (size_t i = 0; i < list->count; i++) {
+        const struct checklist_item *item = &list->items[i];
+        json_t *object = json_object();
+        json_object_set_new(object, "subject", document_text(item->subject));
+        json_object_set_new(object, "name", document_text(item->name));
+        json_object_set_new(object, "result", document_text(check_result_name(item->result)));
+        json_object_set_new(object, "problem", document_text(item->problem));
+        json_object_set_new(object, "fix", document_text(item->fix));
+        json_array_append_new(checks, object);
+    }
+    return json_pack("{sosbso}", "group", document_text(group), "ok",
+                     checklist_count(list, CHECKLIST_FAILED) == 0, "checks", checks);
+}

@@ -1,0 +1,75 @@
+#include "ops/create/create.h"
+
+#include "coordinator/store/amend.h"
+#include "coordinator/store/catalog.h"
+#include "coordinator/store/sourcing.h"
+#include "ops/common/ignored_tables.h"
+#include "ops/common/place.h"
+
+#include <stdlib.h>
+
+static bool check_places(const char *control_url, const struct group_request *request,
+                         struct error *err)
+{
+    struct url control;
+    if (!url_resolve(control_url, NULL, &control, err)) {
+        return error_wrap(err, "control store");
+    }
+    bool ok = place_check_target(request->target, &control, err) &&
+              (request->source == NULL || place_check_source(request->source, err));
+    url_free(&control);
+    return ok;
+}
+
+static bool check_ignored(struct control *control, const char *group, struct error *err)
+{
+    struct group_view *view = view_load(control, group, err);
+    bool ok = view != NULL && ignored_tables_check(control, view, view->source,
+                                                   view->settings.ignore_tables, NULL, err);
+    view_free(view);
+    return ok;
+}
+
+static bool store_group(struct control *control, const struct group_request *request,
+                        const struct assignment *assignments, struct error *err)
+{
+    char *target = control_to_stored(control, request->target, err);
+    char *source = NULL;
+    bool ok = target != NULL;
+    if (ok && request->source != NULL) {
+        source = control_to_stored(control, request->source, err);
+        ok = source != NULL;
+    }
+    if (ok && control_begin(control, request->name, SQL_WRITE, err)) {
+        ok = catalog_add_group(control, request->name, target, source, err) &&
+             place_check_unshared(control, request->name, target, false, err) &&
+             amend_settings(control, request->name, assignments, request->setting_count, err) &&
+             catalog_check_routes(control, request->name, err) &&
+             (!request->checks_ignored || check_ignored(control, request->name, err)) &&
+             sourcing_reroute(control, request->name, true, err);
+        ok = control_finish(control, ok, false, err);
+    } else {
+        ok = false;
+    }
+    free(target);
+    free(source);
+    return ok;
+}
+
+bool create_group(const char *control_url, const struct group_request *request, struct error *err)
+{
+    if (!catalog_check_name(request->name, err)) {
+        return false;
+    }
+    struct arena arena = {0};
+    const struct assignment *assignments =
+        assignments_parse(request->settings, request->setting_count, false, &arena, err);
+    struct control *control = NULL;
+    if (assignments != NULL && check_places(control_url, request, err)) {
+        control = control_open(control_url, CONTROL_CREATE, err);
+    }
+    bool ok = control != NULL && store_group(control, request, assignments, err);
+    control_free(control);
+    arena_free(&arena);
+    return ok || error_wrap(err, "cannot create group %s", request->name);
+}

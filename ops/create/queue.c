@@ -1,0 +1,191 @@
+#include "ops/create/create.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "coordinator/rules/table_list.h"
+#include "coordinator/store/amend.h"
+#include "coordinator/store/catalog.h"
+#include "coordinator/store/sourcing.h"
+#include "ops/common/level.h"
+#include "ops/common/place.h"
+#include "queue/queue.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct addition {
+    struct control *control;
+    const struct queue_request *request;
+    struct arena arena;
+    const struct assignment *assignments;
+    struct table_list tables;
+    char *store; /* As stored. */
+    struct url url;
+    bool has_leftover;
+    struct queue_info leftover;
+};
+
+/* Relative, so that the folder can be moved whole. A bare ':' or '=' could be misread in a URL. */
+char *create_default_store(const struct url *control, const char *queue, struct error *err)
+{
+    if (control->kind != URL_SQLITE) {
+        error_record(err, ERROR_INPUT, "a control store on a server has no folder for queues");
+        error_record_hint(err, "name the queue's store with --store, or \"store\" in a config "
+                               "file: kafka://BROKERS/TOPIC, or a file on its applier's host");
+        return NULL;
+    }
+    const char *file = strrchr(control->location, '/') + 1;
+    return mem_format("%s%s.queues/%s.db", strpbrk(file, ":=") != NULL ? "sqlite:" : "", file,
+                      queue);
+}
+
+static bool locate_store(struct addition *add, struct error *err)
+{
+    const struct queue_request *request = add->request;
+    add->store = request->store != NULL
+                     ? control_to_stored(add->control, request->store, err)
+                     : create_default_store(control_url(add->control), request->name, err);
+    return add->store != NULL && control_resolve(add->control, add->store, &add->url, err);
+}
+
+/* A store that cannot be opened is either missing, or refused later by queue_create. */
+static bool find_leftover(struct addition *add, struct error *err)
+{
+    const struct queue_request *request = add->request;
+    struct queue *queue =
+        queue_open(&add->url, request->group, request->name, request->timeout_ms, err);
+    if (queue == NULL) {
+        return !error_is_transient(err);
+    }
+    add->has_leftover = queue_info(queue, &add->leftover, err);
+    queue_free(queue);
+    return add->has_leftover;
+}
+
+static bool leftover_was_fed(const struct addition *add)
+{
+    return add->has_leftover && add->leftover.next_sequence > 1;
+}
+
+static bool write_rows(struct addition *add, lsn_t start_lsn, struct error *err)
+{
+    struct control *control = add->control;
+    const struct queue_request *request = add->request;
+    bool ok =
+        level_check_open(control, request->group, err) &&
+        catalog_add_queue(control, request->group, request->name, add->store, start_lsn, err) &&
+        place_check_unshared(control, request->name, add->store, true, err) &&
+        amend_settings(control, request->name, add->assignments, request->setting_count, err);
+    for (size_t i = 0; ok && i < add->tables.count; i++) {
+        ok = catalog_add_route(control, request->name, add->tables.names[i], err);
+    }
+    return ok && catalog_check_routes(control, request->group, err) &&
+           sourcing_reroute(control, request->group, true, err);
+}
+
+/* Finds what is wrong with the request before any producer is held up for it. */
+static bool rehearse(struct addition *add, struct error *err)
+{
+    if (!control_begin(add->control, add->request->group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = write_rows(add, LSN_NONE, err);
+    control_finish(add->control, false, false, err);
+    return ok;
+}
+
+static bool make_store(struct addition *add, lsn_t start_lsn, struct error *err)
+{
+    const struct queue_request *request = add->request;
+    /* An empty store, as an interrupted add leaves, may start at an LSN that the group has left. */
+    if (add->has_leftover && !leftover_was_fed(add) &&
+        !queue_destroy(&add->url, request->group, request->name, err)) {
+        return false;
+    }
+    return queue_create(&add->url, request->group, request->name, start_lsn, err);
+}
+
+/* The store is made before the rows commit, so a crash leaves a leftover and never a lost queue. */
+static bool commit(struct addition *add, lsn_t start_lsn, struct error *err)
+{
+    const char *group = add->request->group;
+    int64_t generation = 0;
+    if (!control_begin(add->control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = write_rows(add, start_lsn, err) && make_store(add, start_lsn, err) &&
+              generation_raise(add->control, group, &generation, err);
+    return control_finish(add->control, ok, true, err);
+}
+
+/* Whether the group is being declared again over its old stores, as after losing the control store.
+ * Nothing is rerouted then, and draining the queues declared so far would run them ahead. */
+static bool is_rebuild(const struct addition *add, const struct group_view *view)
+{
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (view->queues[i].epoch > 0) {
+            return false;
+        }
+    }
+    return leftover_was_fed(add);
+}
+
+static bool join_level(struct addition *add, lsn_t *start_lsn, struct error *err)
+{
+    const struct queue_request *request = add->request;
+    lsn_t lsn = LSN_NONE;
+    struct hold *hold =
+        level_take(add->control, request->group, "queue add", request->timeout_ms, &lsn, err);
+    if (hold == NULL) {
+        return false;
+    }
+    bool ok = true;
+    if (!leftover_was_fed(add)) {
+        *start_lsn = lsn;
+    } else if (add->leftover.complete_lsn != lsn) {
+        error_set(err, ERROR_INCONSISTENT,
+                  "the leftover store %s is complete through LSN %" PRI_LSN
+                  ", but the group is at LSN %" PRI_LSN,
+                  add->url.display, add->leftover.complete_lsn, lsn);
+        ok = error_hint(err, "move it away, or name another with --store");
+    }
+    ok = ok && commit(add, *start_lsn, err);
+    hold_release(hold);
+    return ok;
+}
+
+static bool add_to(struct addition *add, const struct group_view *view, lsn_t *start_lsn,
+                   struct error *err)
+{
+    const struct queue_request *request = add->request;
+    if (!text_equal(view->name, request->group)) {
+        error_set(err, ERROR_INPUT, "%s is a queue, not a group", request->group);
+        return error_hint(err, "use --group %s", view->name);
+    }
+    add->assignments =
+        assignments_parse(request->settings, request->setting_count, true, &add->arena, err);
+    if (add->assignments == NULL ||
+        !table_list_parse(request->tables, &add->arena, &add->tables, err) ||
+        !locate_store(add, err) || !rehearse(add, err) || !find_leftover(add, err)) {
+        return false;
+    }
+    /* An adopted store keeps its past, which the target's progress accounts for. */
+    *start_lsn = LSN_NONE;
+    return is_rebuild(add, view) ? commit(add, LSN_NONE, err) : join_level(add, start_lsn, err);
+}
+
+bool create_queue(struct control *control, const struct queue_request *request, lsn_t *start_lsn,
+                  struct error *err)
+{
+    if (!catalog_check_name(request->name, err)) {
+        return false;
+    }
+    struct addition add = {.control = control, .request = request};
+    struct group_view *view = view_load(control, request->group, err);
+    bool ok = view != NULL && add_to(&add, view, start_lsn, err);
+    view_free(view);
+    url_free(&add.url);
+    free(add.store);
+    arena_free(&add.arena);
+    return ok || error_wrap(err, "cannot add queue %s", request->name);
+}

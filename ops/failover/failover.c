@@ -1,0 +1,415 @@
+/* Why the point is safe, whatever else is running or frozen:
+ *
+ * Once every epoch at the target has been raised, nothing that was dispatched before can commit,
+ * and an applier that starts again reads that the group is closing and dispatches nothing. So the
+ * progress that is read afterwards is final until we drain. The queues are closed first, so what
+ * they hold is final too. The point comes from those two alone, and is stored before anything is
+ * applied on the strength of it. */
+#include "ops/failover/failover.h"
+
+#include "applier/applier.h"
+#include "base/clock.h"
+#include "base/crash.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "coordinator/store/phase.h"
+#include "coordinator/store/samples.h"
+#include "coordinator/store/switching.h"
+#include "coordinator/stores.h"
+#include "ops/common/forecast.h"
+#include "ops/common/survey.h"
+#include "ops/common/write_fence.h"
+#include "ops/failover/reopen.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct failover {
+    struct control *control;
+    const struct failover_options *options;
+    struct group_view *view;
+    struct survey *survey;
+    struct verdict verdict;
+    struct phase_point point;
+};
+
+static bool is_left_out(const struct failover_options *options, const char *queue)
+{
+    for (size_t i = 0; i < options->without_count; i++) {
+        if (strcmp(options->without[i], queue) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool check_options(const struct failover_options *options, const struct group_view *view,
+                          struct error *err)
+{
+    for (size_t i = 0; i < options->without_count; i++) {
+        if (view_queue(view, options->without[i]) == NULL) {
+            error_record(err, ERROR_INPUT, "group %s has no queue %s", view->name,
+                         options->without[i]);
+            return error_hint(err, "see its queues with: lockstep status %s", view->name);
+        }
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (!is_left_out(options, view->queues[i].name)) {
+            return true;
+        }
+    }
+    error_record(err, ERROR_INPUT, "group %s has no queue%s to take a point from", view->name,
+                 view->queue_count > 0 ? " left" : "");
+    return error_hint(err, "a failover needs at least one queue that is not left out");
+}
+
+/* Counting a queue as lost when it is only busy would give up transactions for good. */
+static bool scan_queue(struct failover *run, size_t index, struct survey_tally *tally,
+                       struct error *err)
+{
+    const char *name = run->view->queues[index].name;
+    const struct error *fault = &run->survey->stores[index].fault;
+    survey_scan(run->survey, index, tally);
+    if (!error_is_transient(fault) || is_left_out(run->options, name)) {
+        return true;
+    }
+    *err = *fault;
+    return error_hint(err, "run failover again, or give the queue up with --without %s", name);
+}
+
+/* Reads the control store, the queues and the target afresh, and gives the verdict on them. */
+static bool assess(struct failover *run, struct error *err)
+{
+    const struct failover_options *options = run->options;
+    survey_free(run->survey);
+    run->survey = NULL;
+    view_free(run->view);
+    run->view = view_load_group(run->control, options->group, err);
+    if (run->view == NULL || !check_options(options, run->view, err)) {
+        return false;
+    }
+    run->survey = survey_new(run->control, run->view, options->timeout_ms);
+    run->survey->audits_afresh = true;
+    if (!survey_read_target(run->survey, run->control, options->timeout_ms, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < run->view->queue_count; i++) {
+        if (!scan_queue(run, i, NULL, err)) {
+            return false;
+        }
+        const char *name = run->view->queues[i].name;
+        bool left_out = is_left_out(options, name);
+        if (run->survey->stores[i].queue == NULL && !left_out &&
+            stores_is_elsewhere(run->control, &run->view->queues[i])) {
+            *err = run->survey->stores[i].fault;
+            err->kind = ERROR_FAILED;
+            return error_hint(err,
+                              "its applier is running: run failover where every store can be "
+                              "opened, or if the store is lost, stop that applier; or give the "
+                              "queue up with --without %s",
+                              name);
+        }
+        run->survey->facts[i].left_out = left_out && run->view->phase != GROUP_FAILED_OVER;
+    }
+    run->verdict = verdict_decide(run->view, run->survey->facts);
+    return true;
+}
+
+static bool may_proceed(const struct failover *run)
+{
+    return run->verdict.consistent || run->options->force || run->options->without_count > 0;
+}
+
+static bool close_queues(struct failover *run, struct error *err)
+{
+    for (size_t i = 0; i < run->view->queue_count; i++) {
+        struct survey_store *store = &run->survey->stores[i];
+        if (store->queue == NULL || queue_set_closed(store->queue, true, err)) {
+            CRASH_POINT("failover.queue_closed");
+            continue;
+        }
+        /* What such a queue may yet receive cannot move a stored point. */
+        if (store->fault.kind == ERROR_NONE && !run->survey->facts[i].left_out) {
+            return error_wrap(err, "closing queue %s", run->view->queues[i].name);
+        }
+        log_warning("queue %s could not be closed: %s", run->view->queues[i].name, err->message);
+    }
+    return true;
+}
+
+static bool fence_target(struct failover *run, struct error *err)
+{
+    struct target *target =
+        stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
+    bool ok =
+        target != NULL && (!control_has_leases(run->control) || target_end_copies(target, err));
+    for (size_t i = 0; ok && i < run->view->queue_count; i++) {
+        int64_t epoch = 0;
+        struct progress progress = {0};
+        ok = target_claim(target, run->view->queues[i].name, &epoch, &progress, err) &&
+             CRASH_POINT("failover.epoch_raised");
+        progress_free(&progress);
+    }
+    target_free(target);
+    return ok;
+}
+
+/* Killed in here, the group stays closing: nothing is applied until a repeat or a reopen. */
+static bool close_group(struct failover *run, struct error *err)
+{
+    const char *group = run->options->group;
+    if (!phase_close(run->control, group, err)) {
+        return false;
+    }
+    CRASH_POINT("failover.closing");
+    if (close_queues(run, err) && fence_target(run, err) && CRASH_POINT("failover.fenced") &&
+        assess(run, err)) {
+        return true;
+    }
+    return error_hint(err,
+                      "%s run failover again, or go back to replicating with: "
+                      "lockstep modify %s reopen",
+                      err->kind == ERROR_HELD ? "resume or end the process that has the lock, then"
+                                              : "put that right, then",
+                      group);
+}
+
+static bool describe_point(struct failover *run, struct error *err)
+{
+    size_t count = run->view->queue_count;
+    struct survey_tally tally = {.point = run->verdict.lsn};
+    run->point = (struct phase_point){
+        .lsn = run->verdict.lsn,
+        .forced_reason = run->verdict.consistent ? NULL : mem_strdup(run->verdict.reason),
+        .stranded = mem_zeroed(count, sizeof *run->point.stranded),
+    };
+    for (size_t i = 0; i < count; i++) {
+        tally.stranded = 0;
+        if (!scan_queue(run, i, &tally, err)) {
+            return false;
+        }
+        run->point.stranded[i] = tally.stranded;
+    }
+    run->point.time_us = tally.known_time_us;
+    return true;
+}
+
+static bool is_drained(const struct failover *run, size_t index)
+{
+    return verdict_is_drained(&run->view->queues[index], &run->survey->facts[index],
+                              run->point.lsn);
+}
+
+/* The target, not the applier, says whether a drain succeeded: an applier also fails on damage
+ * that lies beyond the point. */
+static bool drain_queue(struct failover *run, size_t index, struct error *err)
+{
+    const char *name = run->view->queues[index].name;
+    struct applier_options options = {
+        .queue = name,
+        .mode = APPLIER_DRAIN,
+        .patience_ms = run->options->timeout_ms,
+    };
+    struct applier_report report = {0};
+    struct error cause = {0};
+    bool ran = applier_run(run->control, &options, &report, &cause);
+    if (!survey_read_target(run->survey, run->control, run->options->timeout_ms, err)) {
+        return false;
+    }
+    if (is_drained(run, index)) {
+        CRASH_POINT("failover.queue_drained");
+        return true;
+    }
+    if (ran) {
+        error_record(&cause, ERROR_FAILED, "queue %s stopped short of it", name);
+    }
+    *err = cause;
+    error_record_context(err, "failover of group %s to LSN %" PRI_LSN " is not finished",
+                         run->view->name, run->point.lsn);
+    return error_hint(err, "fix the cause, then run again: lockstep failover %s%s%s",
+                      run->view->name, cause.hint[0] != '\0' ? "; the queue's own advice: " : "",
+                      cause.hint);
+}
+
+/* mcgsync may remember more than a lost queue still has, and must not open the gate with that
+ * after a reopen. */
+static bool correct_positions(struct failover *run, struct error *err)
+{
+    for (size_t i = 0; i < run->view->queue_count; i++) {
+        const struct queue_view *queue = &run->view->queues[i];
+        struct phase_position position = {
+            .complete_lsn = verdict_complete_lsn(queue, &run->survey->facts[i]),
+            .applied_lsn = verdict_applied_lsn(queue, &run->survey->facts[i]),
+        };
+        if ((position.complete_lsn != queue->max_cmt_lsn ||
+             position.applied_lsn != queue->applied_lsn) &&
+            !phase_set_position(run->control, run->view->name, queue->name, &position, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The verdict says only that the point can be reached. A queue that could not be read a moment ago
+ * looked drained, and may not be now. */
+static bool check_drained(const struct failover *run, struct error *err)
+{
+    for (size_t i = 0; i < run->view->queue_count; i++) {
+        if (!is_drained(run, i)) {
+            error_record(err, ERROR_FAILED, "queue %s has not reached LSN %" PRI_LSN " yet",
+                         run->view->queues[i].name, run->point.lsn);
+            return error_hint(err, "run again: lockstep failover %s", run->view->name);
+        }
+    }
+    return true;
+}
+
+static bool drain(struct failover *run, struct error *err)
+{
+    for (size_t i = 0; i < run->view->queue_count; i++) {
+        if (!is_drained(run, i) && !drain_queue(run, i, err)) {
+            return false;
+        }
+    }
+    /* The drain itself can skip a transaction or ignore a conflict. */
+    return assess(run, err) && check_drained(run, err) && correct_positions(run, err) &&
+           CRASH_POINT("failover.positions_corrected") &&
+           phase_store_verdict(run->control, run->view->name, &run->verdict, err) &&
+           CRASH_POINT("failover.verdict_stored");
+}
+
+static bool fail_over(struct failover *run, enum failover_outcome *outcome, struct error *err)
+{
+    bool dry_run = run->options->dry_run;
+    *outcome = dry_run ? FAILOVER_FORECAST : FAILOVER_DONE;
+    if (!assess(run, err)) {
+        return false;
+    }
+    if (run->survey->is_unaudited) {
+        log_warning("the schema of group %s is not audited yet: no capture has stored the source's",
+                    run->view->name);
+    }
+    if (run->view->phase == GROUP_FAILED_OVER) {
+        return phase_load_point(run->control, run->view, &run->point, err) &&
+               (dry_run || drain(run, err));
+    }
+    if (!dry_run && may_proceed(run) && !close_group(run, err)) {
+        return false;
+    }
+    if (!describe_point(run, err)) {
+        return false;
+    }
+    if (dry_run) {
+        return true;
+    }
+    if (!may_proceed(run)) {
+        *outcome = FAILOVER_REFUSED;
+        return run->view->phase == GROUP_OPEN ||
+               reopen_view(run->control, run->view, run->options->timeout_ms, err);
+    }
+    return phase_store_point(run->control, run->view, &run->point, err) &&
+           CRASH_POINT("failover.point_stored") && drain(run, err);
+}
+
+static lsn_t highest_received(const struct failover *run)
+{
+    lsn_t lsn = run->point.lsn;
+    for (size_t i = 0; i < run->view->queue_count; i++) {
+        lsn = lsn_max(lsn, run->view->queues[i].max_cmt_lsn);
+    }
+    return lsn;
+}
+
+static bool promote(const struct failover *run, struct failover_report *report, struct error *err)
+{
+    struct facts samples = {0};
+    const struct promotion_request request = {
+        .routes = &run->view->routes,
+        .lsn = run->point.lsn,
+        .sequence_gap = run->options->is_planned ? 0 : run->view->settings.sequence_gap,
+        .samples = &samples,
+        .received_lsn = highest_received(run),
+        .now_us = clock_wall_us(),
+        .is_finished = run->point.finished,
+        .is_planned = run->options->is_planned,
+    };
+    struct target *target =
+        stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
+    bool ok = target != NULL && samples_read(run->control, run->view, &samples, err) &&
+              target_promote(target, &request, &report->arena, &report->promotion, err);
+    facts_free(&samples);
+    target_free(target);
+    /* A switchover can still be undone here, and lifts the fence when it no longer can. */
+    ok = ok &&
+         (run->options->is_planned || write_fence(run->control, run->view->target, WRITE_FENCE_LIFT,
+                                                  run->options->timeout_ms, err));
+    if (ok) {
+        CRASH_POINT("failover.promoted");
+        return phase_finish(run->control, run->view->name, err) && CRASH_POINT("failover.finished");
+    }
+    error_record_context(err, "group %s stands at LSN %" PRI_LSN ", but is not ready for writes",
+                         run->view->name, run->point.lsn);
+    return error_hint(err, "%s; then run again: lockstep failover %s",
+                      err->hint[0] != '\0' ? err->hint : "fix the cause", run->view->name);
+}
+
+static void fill_report(const struct failover *run, struct failover_report *report)
+{
+    struct arena *arena = &report->arena;
+    const char *reason = run->point.forced_reason;
+    if (reason == NULL && !run->verdict.consistent) {
+        reason = run->verdict.reason;
+    }
+    report->group = arena_strdup(arena, run->view->name);
+    report->consistent = reason == NULL;
+    report->reason = arena_strdup(arena, reason);
+    report->lsn = run->point.lsn;
+    report->time_us = run->point.time_us;
+    report->queue_count = run->view->queue_count;
+    report->queues = arena_alloc(arena, report->queue_count, sizeof *report->queues);
+    for (size_t i = 0; i < report->queue_count; i++) {
+        const struct queue_view *queue = &run->view->queues[i];
+        const struct verdict_queue *facts = &run->survey->facts[i];
+        const struct error *fault = &run->survey->stores[i].fault;
+        lsn_t through = lsn_min(verdict_applied_lsn(queue, facts), report->lsn);
+        report->queues[i] = (struct failover_queue){
+            .name = arena_strdup(arena, queue->name),
+            .applied_lsn = lsn_max(through, facts->progress.highest_lsn),
+            .stranded = run->point.stranded[i],
+            .fault = fault->kind == ERROR_NONE ? NULL : arena_strdup(arena, fault->message),
+        };
+    }
+}
+
+bool failover_run(struct control *control, const struct failover_options *options,
+                  struct failover_report *report, struct error *err)
+{
+    *report = (struct failover_report){0};
+    struct failover run = {.control = control, .options = options};
+    struct control_lock *lock = NULL;
+    run.view = view_load_group(control, options->group, err);
+    bool ok = run.view != NULL;
+    if (ok && !options->dry_run && !options->is_planned) {
+        lock = control_lock(control, ROLE_FAILOVER, options->group, options->timeout_ms, err);
+        ok = lock != NULL && switching_abandon(control, options->group, err);
+    }
+    ok = ok && fail_over(&run, &report->outcome, err) &&
+         (report->outcome != FAILOVER_DONE || promote(&run, report, err));
+    if (ok) {
+        fill_report(&run, report);
+        report->is_blocked = options->dry_run &&
+                             (may_proceed(&run) || run.view->phase == GROUP_FAILED_OVER) &&
+                             !forecast_can_finish(control, run.survey, report->lsn,
+                                                  options->timeout_ms, &report->obstacle);
+    }
+    phase_point_free(&run.point);
+    survey_free(run.survey);
+    view_free(run.view);
+    control_unlock(lock);
+    return ok;
+}
+
+void failover_report_free(struct failover_report *report)
+{
+    arena_free(&report->arena);
+}

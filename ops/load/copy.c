@@ -1,0 +1,286 @@
+/* Copies the due tables, largest first, each in one target transaction on a worker's connection.
+ *
+ * A copy commits only while the load holds the group's failover lock and has seen the group open
+ * under it. So a failover, even a forced one, either finds the copy in the target or never will. */
+#include "ops/load/state.h"
+
+#include "base/clock.h"
+#include "base/crash.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "coordinator/stores.h"
+#include "ops/common/load_meter.h"
+#include "targets/loading.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    LOOK_EVERY_MS = 200,
+    LOCK_TRY_MS = 100,
+};
+
+/* Sizes are estimates, so an unfinished table never counts as whole. */
+#define NEARLY_DONE 0.99
+
+struct job {
+    const struct load_table *table;
+    struct crew *crew;
+    struct rows_sink target_sink;
+    _Atomic int64_t rows;
+    _Atomic int64_t bytes;
+    bool done;
+};
+
+struct crew {
+    struct load *load;
+    struct source_snapshot *snapshot;
+    struct job *jobs;
+    size_t job_count;
+    atomic_bool cancelled; /* Even the copies under way are to be given up. */
+
+    pthread_mutex_t mutex; /* Guards the rest, each job's `done`, and the load's `control`. */
+    pthread_cond_t worker_ended;
+    size_t next_job;
+    size_t worker_count;
+    size_t committing; /* Workers that share `failover_lock`. */
+    struct control_lock *failover_lock;
+    struct error failure; /* The first. */
+    struct load_meter meter;
+};
+
+static bool check_cancelled(struct crew *crew, struct error *err)
+{
+    return !atomic_load_explicit(&crew->cancelled, memory_order_relaxed) ||
+           error_set(err, ERROR_FAILED, "cancelled");
+}
+
+static bool pass_row(void *context, const struct value *values, struct error *err)
+{
+    struct job *job = context;
+    atomic_fetch_add_explicit(&job->rows, 1, memory_order_relaxed);
+    return check_cancelled(job->crew, err) &&
+           job->target_sink.row(job->target_sink.context, values, err);
+}
+
+static bool pass_data(void *context, const char *data, size_t size, int64_t row_count,
+                      struct error *err)
+{
+    struct job *job = context;
+    atomic_fetch_add_explicit(&job->rows, row_count, memory_order_relaxed);
+    atomic_fetch_add_explicit(&job->bytes, (int64_t)size, memory_order_relaxed);
+    return check_cancelled(job->crew, err) &&
+           job->target_sink.copy_data(job->target_sink.context, data, size, row_count, err);
+}
+
+/* A failover that has the lock may be waiting for our transaction, so the wait is in short tries,
+ * with a look at the group between them. */
+static bool enter_commit(struct crew *crew, struct error *err)
+{
+    struct load *load = crew->load;
+    pthread_mutex_lock(&crew->mutex);
+    bool ok = control_check_lease(load->control, err);
+    while (ok && crew->failover_lock == NULL) {
+        crew->failover_lock = load_exclude_failover(load->control, load->group, LOCK_TRY_MS, err);
+        ok = crew->failover_lock != NULL ||
+             (err->kind == ERROR_HELD && load_check_open(load->control, load->group, err));
+    }
+    crew->committing += ok ? 1 : 0;
+    pthread_mutex_unlock(&crew->mutex);
+    return ok;
+}
+
+static bool commit(struct job *job, struct target *target, struct error *err)
+{
+    struct crew *crew = job->crew;
+    if (!enter_commit(crew, err)) {
+        return false;
+    }
+    bool ok = target_load_commit(target, source_snapshot_lsn(crew->snapshot), err) &&
+              CRASH_POINT("load.copied");
+    pthread_mutex_lock(&crew->mutex);
+    job->done = ok && load_record(crew->load->control, crew->load->group, job->table->name, err);
+    if (--crew->committing == 0) {
+        control_unlock(crew->failover_lock);
+        crew->failover_lock = NULL;
+    }
+    if (job->done) {
+        load_meter_clear(&crew->meter);
+        int64_t rows = job->rows;
+        log_info("copied table %s: %" PRId64 " row%s", job->table->name, rows,
+                 rows == 1 ? "" : "s");
+    }
+    ok = job->done;
+    pthread_mutex_unlock(&crew->mutex);
+    return ok;
+}
+
+static bool copy(struct job *job, struct target *target, struct error *err)
+{
+    const struct load_table *table = job->table;
+    bool ok = target_load_begin(target, table->definition, job->crew->load->source_url.kind,
+                                table->replace, &job->target_sink, err);
+    struct rows_sink counted = {job, job->target_sink.form, pass_row, pass_data};
+    if (ok && source_snapshot_read(job->crew->snapshot, table->definition, &counted, err) &&
+        commit(job, target, err)) {
+        return true;
+    }
+    target_rollback(target);
+    return error_wrap(err, "copying table %s", table->name);
+}
+
+/* After a failure no copy begins, but those under way are worth finishing. */
+static struct job *take_job(struct crew *crew)
+{
+    pthread_mutex_lock(&crew->mutex);
+    bool more = crew->failure.kind == ERROR_NONE && crew->next_job < crew->job_count;
+    struct job *job = more ? &crew->jobs[crew->next_job++] : NULL;
+    pthread_mutex_unlock(&crew->mutex);
+    return job;
+}
+
+static void *work(void *context)
+{
+    struct crew *crew = context;
+    struct load *load = crew->load;
+    struct error err = {0};
+    struct target_options options = load_target_options(load);
+    struct target *target = target_open(&load->target_url, &options, &err);
+    bool ok = target != NULL;
+    for (struct job *job; ok && (job = take_job(crew)) != NULL;) {
+        ok = copy(job, target, &err);
+    }
+    target_free(target);
+
+    pthread_mutex_lock(&crew->mutex);
+    crew->worker_count--;
+    if (!ok && crew->failure.kind == ERROR_NONE) {
+        crew->failure = err;
+        if (crew->worker_count > 0) {
+            load_meter_clear(&crew->meter);
+            log_warning("a copy has failed; finishing those under way first");
+        }
+    }
+    pthread_cond_signal(&crew->worker_ended);
+    pthread_mutex_unlock(&crew->mutex);
+    return NULL;
+}
+
+static double fraction_of(const struct job *job)
+{
+    const struct definition *size = job->table->definition;
+    double fraction = 0;
+    if (size->estimated_rows > 0) {
+        fraction = (double)job->rows / (double)size->estimated_rows;
+    } else if (size->estimated_bytes > 0) {
+        fraction = (double)job->bytes / (double)size->estimated_bytes;
+    }
+    fraction = fraction < NEARLY_DONE ? fraction : NEARLY_DONE;
+    return job->done ? 1 : fraction;
+}
+
+static struct load_reading take_reading(const struct crew *crew)
+{
+    struct load_reading reading = {.table_count = crew->job_count};
+    double total = 0;
+    for (size_t i = 0; i < crew->job_count; i++) {
+        const struct job *job = &crew->jobs[i];
+        int64_t bytes = job->table->definition->estimated_bytes;
+        double weight = bytes > 0 ? (double)bytes : 1;
+        total += weight;
+        reading.fraction += weight * fraction_of(job);
+        reading.rows += job->rows;
+        reading.tables_done += job->done ? 1 : 0;
+    }
+    reading.fraction /= total;
+    return reading;
+}
+
+/* With the mutex held. A forced failover should not have to wait for a long copy. */
+static void oversee(struct crew *crew)
+{
+    while (crew->worker_count > 0) {
+        int64_t until_us = clock_monotonic_us() + LOOK_EVERY_MS * US_PER_MS;
+        struct timespec until = {until_us / US_PER_SECOND, until_us % US_PER_SECOND * 1000};
+        if (pthread_cond_clockwait(&crew->worker_ended, &crew->mutex, CLOCK_MONOTONIC, &until) ==
+            0) {
+            continue;
+        }
+        struct error err = {0};
+        if (!control_check_lease(crew->load->control, &err) ||
+            (!load_check_open(crew->load->control, crew->load->group, &err) &&
+             !error_is_transient(&err))) {
+            crew->failure = err;
+            crew->cancelled = true;
+        }
+        struct load_reading reading = take_reading(crew);
+        load_meter_show(&crew->meter, &reading);
+    }
+    load_meter_clear(&crew->meter);
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+    int64_t first = ((const struct job *)a)->table->definition->estimated_bytes;
+    int64_t second = ((const struct job *)b)->table->definition->estimated_bytes;
+    return (first < second) - (first > second);
+}
+
+static void list_jobs(struct crew *crew)
+{
+    const struct load *load = crew->load;
+    crew->jobs = mem_zeroed(load->claimed.count, sizeof *crew->jobs);
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (load->tables[i].step == LOAD_COPY) {
+            crew->jobs[crew->job_count].table = &load->tables[i];
+            crew->jobs[crew->job_count++].crew = crew;
+        }
+    }
+    qsort(crew->jobs, crew->job_count, sizeof *crew->jobs, compare_sizes);
+}
+
+static size_t workers_for(const struct crew *crew)
+{
+    const struct load *load = crew->load;
+    size_t count = load->options->jobs;
+    count = count > 0 ? count : (size_t)load->view->settings.agents;
+    count = count < crew->job_count ? count : crew->job_count;
+    return target_is_parallel(&load->target_url) ? count : 1;
+}
+
+bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_report *report,
+               struct error *err)
+{
+    struct crew crew = {
+        .load = load,
+        .snapshot = snapshot,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .worker_ended = PTHREAD_COND_INITIALIZER,
+        .meter = load_meter_start("loading"),
+    };
+    list_jobs(&crew);
+    size_t wanted = workers_for(&crew);
+    pthread_t *threads = mem_zeroed(wanted, sizeof *threads);
+    size_t started = 0;
+    pthread_mutex_lock(&crew.mutex);
+    while (started < wanted && pthread_create(&threads[started], NULL, work, &crew) == 0) {
+        crew.worker_count = ++started;
+    }
+    oversee(&crew);
+    pthread_mutex_unlock(&crew.mutex);
+    for (size_t i = 0; i < started; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    struct load_reading reading = take_reading(&crew);
+    report->table_count = reading.tables_done;
+    report->row_count = reading.rows;
+    free(threads);
+    free(crew.jobs);
+    if (crew.failure.kind != ERROR_NONE) {
+        *err = crew.failure;
+        return false;
+    }
+    return started > 0 || error_set(err, ERROR_UNAVAILABLE, "no thread could be started");
+}

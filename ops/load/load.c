@@ -1,0 +1,312 @@
+/* Why a load is consistent: the source logs a table's changes from before the snapshot on, the copy
+ * holds exactly those at or below the snapshot's LSN, and that LSN commits with the rows. The
+ * table's queue applies nothing meanwhile, and afterwards drops what the copy already holds. So
+ * tables copied at different LSNs agree once the group has reached the highest. */
+#include "ops/load/state.h"
+
+#include "base/clock.h"
+#include "base/crash.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/schema_facts.h"
+#include "coordinator/schema_audit.h"
+#include "coordinator/store/amend.h"
+#include "coordinator/stores.h"
+#include "ops/common/large_objects.h"
+#include "targets/loading.h"
+
+enum {
+    LOCK_TRY_MS = 60000
+};
+
+/* An applier can afford a short wait for a lock, since it tries again. A load that fails is over.
+ */
+#define MIN_TIMEOUT_MS 30000
+
+static struct control_lock *take_turn(struct control *control, const char *group, struct error *err)
+{
+    struct control_lock *lock = control_lock(control, ROLE_LOADER, group, 0, err);
+    if (lock == NULL && err->kind == ERROR_HELD) {
+        log_info("waiting for another load to end: %s", err->message);
+    }
+    while (lock == NULL && err->kind == ERROR_HELD) {
+        lock = control_lock(control, ROLE_LOADER, group, LOCK_TRY_MS, err);
+    }
+    return lock;
+}
+
+static bool open_source(struct load *load, struct error *err)
+{
+    if (load->view->queue_count == 0) {
+        error_record(err, ERROR_INPUT, "it has no queue, so no table is claimed");
+        return error_hint(err, "run: lockstep queue add QUEUE --group %s --tables '*'",
+                          load->group);
+    }
+    int64_t timeout_ms = load->view->settings.lock_timeout_ms;
+    load->timeout_ms = timeout_ms > MIN_TIMEOUT_MS ? (int)timeout_ms : MIN_TIMEOUT_MS;
+    load->source = origin_open(load->control, load->view, err);
+    return load->source != NULL &&
+           control_resolve(load->control, load->view->source, &load->source_url, err) &&
+           control_resolve(load->control, load->view->target, &load->target_url, err);
+}
+
+struct target_options load_target_options(const struct load *load)
+{
+    return (struct target_options){
+        .group = load->group,
+        .lock_timeout_ms = load->timeout_ms,
+        .mirrors_source = load->source_url.kind == URL_POSTGRES,
+        .ignored = load->view->ignored_objects,
+    };
+}
+
+static bool open_target(struct load *load, struct error *err)
+{
+    struct target_options options = load_target_options(load);
+    load->target = target_create(&load->target_url, &options, err);
+    return load->target != NULL &&
+           (!control_has_leases(load->control) || target_end_copies(load->target, err));
+}
+
+static bool record_earlier_copies(struct load *load, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < load->claimed.count; i++) {
+        ok = load->tables[i].step != LOAD_RECORD ||
+             load_record(load->control, load->group, load->tables[i].name, err);
+    }
+    return ok;
+}
+
+static bool redefine(struct load_table *table, const struct definitions *current, struct error *err)
+{
+    for (size_t i = 0; i < current->count; i++) {
+        if (text_equal(current->items[i].table.name, table->name)) {
+            table->definition = &current->items[i];
+            return true;
+        }
+    }
+    error_record(err, ERROR_FAILED, "table %s has just been dropped or renamed at the source",
+                 table->name);
+    return error_hint(err, "run load again");
+}
+
+/* A column added between the plan and the snapshot would be left out of the copy, with values that
+ * no later change brings. The snapshot may occupy the load's own connection. */
+static bool redefine_tables(struct load *load, struct definitions *current, struct error *err)
+{
+    struct source *source = origin_open(load->control, load->view, err);
+    bool ok = source != NULL && source_list_tables(source, current, err);
+    source_free(source);
+    for (size_t i = 0; ok && i < load->claimed.count; i++) {
+        ok = load->tables[i].step != LOAD_COPY || redefine(&load->tables[i], current, err);
+    }
+    return ok;
+}
+
+static bool create_tables(struct load *load, struct error *err)
+{
+    struct definitions due = load_due_definitions(load);
+    struct control_lock *lock =
+        load_exclude_failover(load->control, load->group, load->timeout_ms, err);
+    bool ok = lock != NULL && target_create_tables(load->target, &load->source_url, &due, err);
+    control_unlock(lock);
+    return ok;
+}
+
+static bool copy_tables(struct load *load, struct load_report *report, struct error *err)
+{
+    struct source_snapshot *snapshot = source_snapshot_new(load->source, err);
+    if (snapshot == NULL) {
+        return false;
+    }
+    size_t count = load_count(load, LOAD_COPY);
+    report->lsn = source_snapshot_lsn(snapshot);
+    log_info("group %s: copying %zu table%s as of LSN %" PRI_LSN, load->group, count,
+             count == 1 ? "" : "s", report->lsn);
+    struct definitions current = {0};
+    bool ok = redefine_tables(load, &current, err) && create_tables(load, err) &&
+              CRASH_POINT("load.tables_created") && load_copy(load, snapshot, report, err) &&
+              CRASH_POINT("load.all_copied");
+    source_snapshot_free(snapshot);
+    arena_free(&current.arena);
+    return ok;
+}
+
+/* The LSN up to which copies hold all that the queue's tables were sent. */
+static lsn_t covered_lsn(const struct load *load, const struct table_copies *copies,
+                         const char *queue)
+{
+    lsn_t lsn = LSN_MAX;
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (text_equal(load->tables[i].queue, queue)) {
+            const struct table_copy *copy = table_copies_find(copies, load->tables[i].name);
+            bool counts = copy != NULL && load->tables[i].step != LOAD_LATER;
+            lsn = lsn_min(lsn, counts ? copy->lsn : LSN_NONE);
+        }
+    }
+    return lsn;
+}
+
+/* A target that was replaced or restored lacks messages that the queue has deleted, and would be
+ * refused for ever. Copies of all the queue's tables make up for them. */
+static bool bridge_gap(struct load *load, const struct queue_view *queue, lsn_t covered,
+                       struct error *err)
+{
+    struct queue_info info;
+    struct progress progress = {0};
+    bool ok = stores_queue_info(load->control, load->view, queue, load->timeout_ms, &info, err) &&
+              target_read_progress(load->target, queue->name, &progress, err);
+    if (ok && lsn_max(progress.watermark, queue->start_lsn) < info.deleted_lsn &&
+        info.deleted_lsn <= covered) {
+        int64_t epoch = 0;
+        progress_free(&progress);
+        ok = target_claim(load->target, queue->name, &epoch, &progress, err) &&
+             target_begin(load->target, queue->name, epoch, err) &&
+             target_commit(load->target, &(struct progress){.watermark = info.deleted_lsn}, err);
+    }
+    progress_free(&progress);
+    return ok;
+}
+
+/* Whatever stopped a queue may be a change that a copy now holds. If not, it stops again. */
+static bool restart_queues(struct load *load, const struct group_view *view, struct error *err)
+{
+    struct table_copies copies;
+    bool ok = target_read_copies(load->target, &copies, err);
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        const struct queue_view *queue = &view->queues[i];
+        ok = !queue->loading ||
+             (bridge_gap(load, queue, covered_lsn(load, &copies, queue->name), err) &&
+              control_begin(load->control, load->group, SQL_WRITE, err) &&
+              control_finish(load->control, amend_clear_stop(load->control, queue->name, err),
+                             false, err));
+    }
+    table_copies_free(&copies);
+    return ok;
+}
+
+static bool store_schema(struct load *load, struct error *err)
+{
+    struct schema_facts known = {0};
+    bool ok = schema_facts_update(&known, standby_of(load->control), load->source, load->group,
+                                  load->timeout_ms, err);
+    schema_facts_forget(&known);
+    return ok && CRASH_POINT("load.schema_stored");
+}
+
+/* It logs what the target still lacks. The load has succeeded whatever comes of that. */
+static void audit(const struct load *load)
+{
+    struct error err = {0};
+    if (!schema_audit_refresh(load->control, load->group, &err)) {
+        log_error(&err);
+    }
+}
+
+static bool finish(struct load *load, struct error *err)
+{
+    if (!store_schema(load, err)) {
+        return false;
+    }
+    /* A new table that only a glob claims does not make a load due, so it need not keep one so. */
+    bool stays_due = load->view->load_due && load_count(load, LOAD_LATER) > 0;
+    struct control_lock *lock =
+        load_exclude_failover(load->control, load->group, load->timeout_ms, err);
+    struct group_view *view = lock != NULL ? view_load(load->control, load->group, err) : NULL;
+    bool ok = view != NULL && restart_queues(load, view, err) &&
+              CRASH_POINT("load.queues_restarted") &&
+              sourcing_end_load(load->control, load->group,
+                                stays_due ? LOAD_STAYS_DUE : load->view->load_requests, err) &&
+              CRASH_POINT("load.ended");
+    view_free(view);
+    control_unlock(lock);
+    if (ok) {
+        audit(load);
+    }
+    return ok;
+}
+
+/* Large objects that cannot be copied keep the group marked, but not its tables from replicating.
+ */
+static bool copy_large_objects(struct load *load, bool is_all_there_is, struct error *err)
+{
+    bool is_whole = !is_all_there_is && load_count(load, LOAD_COPY) == load->claimed.count;
+    const struct large_objects_options options = {
+        .timeout_ms = load->timeout_ms,
+        .compare_anyway = is_whole,
+        .replace = is_whole && load->options->truncate,
+    };
+    if ((!is_whole && load->options->tables.count > 0) ||
+        large_objects_copy(load->control, load->view, load->source, &options, err)) {
+        return true;
+    }
+    if (is_all_there_is || error_is_transient(err)) {
+        return false;
+    }
+    log_error(err);
+    return true;
+}
+
+static bool carry_out(struct load *load, struct load_report *report, struct error *err)
+{
+    if (!view_refresh(load->control, &load->view, err) ||
+        !load_check_open(load->control, load->group, err) || !open_source(load, err) ||
+        !load_plan(load, err)) {
+        return false;
+    }
+    report->left_count = load_count(load, LOAD_LATER);
+    bool copies = load_count(load, LOAD_COPY) > 0;
+    if (!copies && !load->view->load_due) {
+        return copy_large_objects(load, true, err);
+    }
+    if (!open_target(load, err) || !record_earlier_copies(load, err)) {
+        return false;
+    }
+    if (copies) {
+        return load_prepare(load, err) && copy_tables(load, report, err) &&
+               copy_large_objects(load, false, err) && finish(load, err);
+    }
+    /* Tracking nothing more still lets go of tables that have left the source or the group. */
+    return origin_set_up(standby_of(load->control), load->source, load->group, err) &&
+           origin_track(load->control, load->source, load->group, &(struct definitions){0}, err) &&
+           copy_large_objects(load, false, err) && finish(load, err);
+}
+
+/* For status, which shows it only while a load is due. */
+static void leave_word(struct control *control, const char *group, const struct error *cause)
+{
+    struct error err = {0};
+    if (!sourcing_report_load(control, group, cause, &err)) {
+        log_error(&err);
+    }
+}
+
+bool load_run(struct control *control, const struct load_options *options,
+              struct load_report *report, struct error *err)
+{
+    *report = (struct load_report){0};
+    struct load load = {
+        .control = control,
+        .options = options,
+        .group = options->group,
+        .view = view_load_group(control, options->group, err),
+    };
+    struct control_lock *lock = load.view != NULL ? take_turn(control, load.group, err) : NULL;
+    int64_t start_us = clock_monotonic_us();
+    bool ok = lock != NULL && carry_out(&load, report, err);
+    report->seconds = (double)(clock_monotonic_us() - start_us) / (double)US_PER_SECOND;
+    if (lock != NULL) {
+        leave_word(control, load.group, ok ? NULL : err);
+        ok = ok || error_wrap(err, "cannot load %s", load.group);
+    }
+    target_free(load.target);
+    source_free(load.source);
+    url_free(&load.source_url);
+    url_free(&load.target_url);
+    arena_free(&load.claimed.arena);
+    arena_free(&load.arena);
+    view_free(load.view);
+    control_unlock(lock);
+    return ok;
+}

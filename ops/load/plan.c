@@ -1,0 +1,276 @@
+#include "ops/load/state.h"
+
+#include "base/buf.h"
+#include "coordinator/stores.h"
+#include "ops/common/footprint.h"
+#include "ops/common/ignored_tables.h"
+#include "targets/loading.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SHOWN_TABLES = 12
+};
+
+/* What is known before the load changes anything. */
+struct findings {
+    struct sourcing state;
+    struct orders orders;
+    struct target *target; /* Read-only; NULL if it does not exist yet. */
+    struct table_copies copies;
+};
+
+size_t load_count(const struct load *load, enum load_step step)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        count += load->tables[i].step == step ? 1 : 0;
+    }
+    return count;
+}
+
+struct definitions load_due_definitions(struct load *load)
+{
+    struct definitions due = {
+        .items = arena_alloc(&load->arena, load->claimed.count, sizeof *due.items),
+    };
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (load->tables[i].step == LOAD_COPY) {
+            due.items[due.count++] = *load->tables[i].definition;
+        }
+    }
+    return due;
+}
+
+static bool matches(const struct load *load, const char *pattern, const char *table)
+{
+    struct route route = {.pattern = pattern};
+    struct routes one = {&route, 1, &load->group, load->view->routes.fold_case};
+    size_t queue;
+    struct error unmatched;
+    return routes_find(&one, table, &queue, &unmatched);
+}
+
+static bool is_named(const struct load *load, const char *table)
+{
+    const struct table_list *names = &load->options->tables;
+    for (size_t i = 0; i < names->count; i++) {
+        if (matches(load, names->names[i], table)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool check_name(const struct load *load, const char *pattern, struct error *err)
+{
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (matches(load, pattern, load->claimed.items[i].table.name)) {
+            return true;
+        }
+    }
+    error_record(err, ERROR_INPUT, "\"%s\" is no source table that a queue claims", pattern);
+    return error_hint(err, "check the name, or first run: lockstep modify QUEUE tables+=TABLE");
+}
+
+static bool has_rows(const struct findings *found, const char *table, bool *rows, struct error *err)
+{
+    *rows = false;
+    return found->target == NULL || target_has_rows(found->target, table, rows, err);
+}
+
+static bool plan_table(const struct load *load, const struct findings *found,
+                       struct load_table *table, struct error *err)
+{
+    const struct sourcing_table *tracked = sourcing_table(&found->state, table->name);
+    const struct order *order = table->order;
+    bool named = is_named(load, table->name);
+    bool wanted = named || load->options->tables.count == 0;
+    bool copied = order != NULL && order->armed_at != ORDER_NOT_ARMED &&
+                  table_copies_find(&found->copies, table->name) != NULL;
+    bool loaded = tracked != NULL && tracked->loaded;
+
+    /* Rows that an unfinished load put there are its own to replace. */
+    table->replace = copied || (order != NULL && order->replace);
+    if (wanted && load->options->truncate) {
+        table->step = LOAD_COPY;
+        table->replace = true;
+    } else if (copied && tracked != NULL &&
+               (loaded || order->armed_at == load->view->load_requests)) {
+        table->step = LOAD_RECORD;
+    } else if (!loaded || table->replace) {
+        table->step = wanted ? LOAD_COPY : LOAD_LATER;
+    } else if (named) {
+        /* An empty table is reloaded for the asking. What is applied meanwhile is ours too. */
+        bool rows = false;
+        if (!has_rows(found, table->name, &rows, err)) {
+            return false;
+        }
+        table->step = rows ? LOAD_NOTHING : LOAD_COPY;
+        table->replace = !rows;
+    }
+    return true;
+}
+
+/* The command replaces no table but those that the refusal is about. A list that is too long for a
+ * hint is not given in part. */
+static bool advise_replacing(const struct load *load, const char *const *tables, size_t count,
+                             struct error *err)
+{
+    if (!load->view->loaded_once && load->options->tables.count == 0) {
+        return error_hint(err,
+                          "to replace them, run: lockstep load %s --truncate; if they equal "
+                          "the source's and it is taking no writes: lockstep modify %s trust",
+                          load->group, load->group);
+    }
+    char *list = count <= SHOWN_TABLES ? table_list_for_shell(tables, count) : NULL;
+    if (list != NULL && strlen(list) < sizeof err->hint / 2) {
+        error_record_hint(err, "to replace them, run: lockstep load %s --tables %s --truncate",
+                          load->group, list);
+    } else {
+        error_record_hint(err, "to replace them, name them in --tables and add --truncate");
+    }
+    free(list);
+    return false;
+}
+
+static bool check_overwrites(const struct load *load, const struct findings *found,
+                             struct error *err)
+{
+    struct buf names = {0};
+    const char *shown[SHOWN_TABLES];
+    size_t count = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < load->claimed.count; i++) {
+        const struct load_table *table = &load->tables[i];
+        bool rows = false;
+        ok = table->step != LOAD_COPY || table->replace || has_rows(found, table->name, &rows, err);
+        if (rows && count++ < SHOWN_TABLES) {
+            shown[count - 1] = table->name;
+            table_list_add(&names, table->name);
+        }
+    }
+    if (ok && count > 0) {
+        if (count > SHOWN_TABLES) {
+            buf_add_format(&names, " and %zu more", count - SHOWN_TABLES);
+        }
+        error_record(err, ERROR_INPUT, "the target already has rows in %s %s",
+                     count == 1 ? "table" : "tables", buf_text(&names));
+        ok = advise_replacing(load, shown, count, err);
+    }
+    buf_free(&names);
+    return ok;
+}
+
+static bool replaces_all(const struct load *load)
+{
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (load->tables[i].step != LOAD_COPY || !load->tables[i].replace) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A slot can be there and yet be of no use, which only reading it shows. */
+static bool has_stopped_capture(const struct sourcing *state)
+{
+    for (size_t i = 0; i < state->slot_count; i++) {
+        if (state->slots[i].made && state->slots[i].stopped) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* After a gap in the source's log no table can be relied on, so it takes leave to replace all. */
+static bool check_origin(struct load *load, const struct sourcing *state, struct error *err)
+{
+    if (origin_check_identity(load->source, load->view, err) &&
+        origin_check_slots(load->control, load->source, load->group, err)) {
+        load->start_over = replaces_all(load) && has_stopped_capture(state);
+        return true;
+    }
+    load->start_over = err->kind == ERROR_INCONSISTENT && replaces_all(load);
+    return load->start_over;
+}
+
+static bool check_applyupto(const struct load *load, struct error *err)
+{
+    lsn_t held = load->view->applyupto_lsn;
+    lsn_t now = LSN_NONE;
+    bool is_time = load->view->applyupto_time_us != 0;
+    if ((held == LSN_MAX && !is_time) || load_count(load, LOAD_COPY) == 0) {
+        return true;
+    }
+    if (held == LSN_MAX) {
+        error_record(err, ERROR_INPUT, "a copy could lie after the time that applyupto is set to");
+        return error_hint(err, "first run: lockstep modify %s applyupto=none", load->group);
+    }
+    if (!source_current_lsn(load->source, &now, err)) {
+        return false;
+    }
+    if (now > held) {
+        error_record(err, ERROR_INPUT,
+                     "a copy would lie above applyupto=%" PRI_LSN
+                     ", since the source is at LSN %" PRI_LSN,
+                     held, now);
+        return error_hint(err, "first run: lockstep modify %s applyupto=none", load->group);
+    }
+    return true;
+}
+
+/* After the first load an ignored table may have been dropped, so only columns are refused. */
+static bool check_ignored(const struct load *load, struct error *err)
+{
+    const struct group_view *view = load->view;
+    bool ok = view->loaded_once || ignored_tables_check(load->control, view, view->source,
+                                                        view->settings.ignore_tables, NULL, err);
+    for (size_t i = 0; ok && i < load->claimed.count; i++) {
+        ok = routes_check_columns(&view->routes, &load->claimed.items[i].table, err);
+    }
+    return ok;
+}
+
+static bool find(struct load *load, struct findings *found, struct error *err)
+{
+    bool first = load->view->source_identity == NULL;
+    if (!origin_list_claimed(load->source, load->view, first, &load->claimed, err) ||
+        !check_ignored(load, err) ||
+        !sourcing_read(load->control, load->group, &found->state, err) ||
+        !orders_read(load->control, load->group, &load->arena, &found->orders, err)) {
+        return false;
+    }
+    if (footprint_target_is_absent(load->control, load->view)) {
+        return true;
+    }
+    found->target = stores_open_target(load->control, load->view, true, load->timeout_ms, err);
+    return found->target != NULL && target_read_copies(found->target, &found->copies, err);
+}
+
+bool load_plan(struct load *load, struct error *err)
+{
+    struct findings found = {0};
+    bool ok = find(load, &found, err);
+    for (size_t i = 0; ok && i < load->options->tables.count; i++) {
+        ok = check_name(load, load->options->tables.names[i], err);
+    }
+    load->tables = arena_alloc(&load->arena, load->claimed.count, sizeof *load->tables);
+    for (size_t i = 0; ok && i < load->claimed.count; i++) {
+        const char *name = load->claimed.items[i].table.name;
+        load->tables[i] = (struct load_table){
+            .definition = &load->claimed.items[i],
+            .name = name,
+            .queue = origin_queue_of(load->view, name)->name,
+            .order = orders_find(&found.orders, name),
+        };
+        ok = plan_table(load, &found, &load->tables[i], err);
+    }
+    ok = ok && check_origin(load, &found.state, err) && check_applyupto(load, err) &&
+         check_overwrites(load, &found, err);
+    table_copies_free(&found.copies);
+    target_free(found.target);
+    sourcing_free(&found.state);
+    return ok;
+}

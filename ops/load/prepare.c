@@ -1,0 +1,188 @@
+/* The steps before the snapshot. Their order makes a kill harmless after any of them:
+ *
+ * The queues are gated and the group stops being recoverable before anything else changes. The
+ * orders are stored before a table stops counting as loaded, so the next load has the same leave to
+ * replace it. An order is armed only once the target has forgotten any older copy. */
+#include "ops/load/state.h"
+
+#include "base/crash.h"
+#include "base/text.h"
+#include "coordinator/hold.h"
+#include "coordinator/store/phase.h"
+#include "targets/loading.h"
+
+bool load_check_open(struct control *control, const char *group, struct error *err)
+{
+    struct group_view *view = view_load(control, group, err);
+    bool ok = view != NULL;
+    if (ok && view->phase != GROUP_OPEN) {
+        error_record(err, ERROR_FAILED, "it is closed by a failover, so its target may be in use");
+        ok = error_hint(err, "to replicate again, run: lockstep modify %s reopen", group);
+    }
+    view_free(view);
+    return ok;
+}
+
+struct control_lock *load_exclude_failover(struct control *control, const char *group,
+                                           int timeout_ms, struct error *err)
+{
+    struct control_lock *lock = control_lock(control, ROLE_FAILOVER, group, timeout_ms, err);
+    if (lock != NULL && !load_check_open(control, group, err)) {
+        control_unlock(lock);
+        return NULL;
+    }
+    return lock;
+}
+
+bool load_record(struct control *control, const char *group, const char *table, struct error *err)
+{
+    return sourcing_set_loaded(control, group, table, true, err) && CRASH_POINT("load.recorded") &&
+           control_begin(control, group, SQL_WRITE, err) &&
+           control_finish(control, orders_delete(control, group, table, err), false, err);
+}
+
+static bool has_copy_due(const struct load *load, const char *queue)
+{
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (load->tables[i].step == LOAD_COPY && text_equal(load->tables[i].queue, queue)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool gate_queues(struct load *load, struct error *err)
+{
+    struct control_lock *lock =
+        load_exclude_failover(load->control, load->group, load->timeout_ms, err);
+    bool ok = lock != NULL;
+    for (size_t i = 0; ok && i < load->view->queue_count; i++) {
+        const char *queue = load->view->queues[i].name;
+        int64_t generation = 0;
+        ok = !has_copy_due(load, queue) ||
+             sourcing_begin_load(load->control, load->group, queue, &generation, err);
+    }
+    control_unlock(lock);
+    return ok;
+}
+
+static bool store_orders(struct load *load, int64_t armed_at, struct error *err)
+{
+    struct orders orders = {
+        .items = arena_alloc(&load->arena, load->claimed.count, sizeof *orders.items),
+    };
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        const struct load_table *table = &load->tables[i];
+        if (table->step == LOAD_COPY) {
+            orders.items[orders.count++] = (struct order){table->name, table->replace, armed_at};
+        } else if (table->step == LOAD_LATER && table->order != NULL) {
+            orders.items[orders.count++] = *table->order;
+        }
+    }
+    return orders_write(load->control, load->group, &orders, err);
+}
+
+static bool mark_unloaded(struct load *load, struct error *err)
+{
+    struct sourcing state = {0};
+    bool ok = sourcing_read(load->control, load->group, &state, err);
+    for (size_t i = 0; ok && i < load->claimed.count; i++) {
+        const struct sourcing_table *tracked = sourcing_table(&state, load->tables[i].name);
+        if (load->tables[i].step == LOAD_COPY && tracked != NULL && tracked->loaded) {
+            ok = sourcing_set_loaded(load->control, load->group, tracked->name, false, err);
+        }
+    }
+    sourcing_free(&state);
+    return ok;
+}
+
+static bool await_appliers(struct load *load, struct error *err)
+{
+    struct group_view *view = view_load(load->control, load->group, err);
+    bool ok = view != NULL && generation_await(load->control, load->group, ROLE_APPLIER,
+                                               view->generation, load->timeout_ms, err);
+    view_free(view);
+    return ok;
+}
+
+/* A table that the source refuses to log must not keep the rest of its queue from being applied. */
+static bool track(struct load *load, struct error *err)
+{
+    struct definitions due = load_due_definitions(load);
+    if (origin_track(load->control, load->source, load->group, &due, err)) {
+        return true;
+    }
+    if (err->kind == ERROR_INPUT) {
+        struct error ignored;
+        (void)sourcing_end_load(load->control, load->group, LOAD_STAYS_DUE, &ignored);
+    }
+    return false;
+}
+
+/* A gate stops what is dispatched next; only a new epoch stops what already has been. */
+static bool fence_queues(struct load *load, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < load->view->queue_count; i++) {
+        const char *queue = load->view->queues[i].name;
+        int64_t epoch = 0;
+        struct progress progress = {0};
+        ok =
+            !has_copy_due(load, queue) || target_claim(load->target, queue, &epoch, &progress, err);
+        progress_free(&progress);
+    }
+    return ok;
+}
+
+/* Those of tables that have left the group go too: they would only hold up `applyupto`. */
+static bool is_copy_kept(const struct load *load, const char *name)
+{
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (text_equal(load->tables[i].name, name)) {
+            return load->tables[i].step != LOAD_COPY;
+        }
+    }
+    /* The source has dropped or renamed it, but changes from before its copy may still be queued.
+     */
+    return origin_queue_of(load->view, name) != NULL && !load->start_over;
+}
+
+static bool forget_copies(struct load *load, struct error *err)
+{
+    struct table_copies copies;
+    bool ok = target_read_copies(load->target, &copies, err);
+    for (size_t i = 0; ok && i < copies.count; i++) {
+        const char *name = copies.items[i].table;
+        ok = is_copy_kept(load, name) || target_forget_copy(load->target, name, err);
+    }
+    table_copies_free(&copies);
+    return ok;
+}
+
+/* Divergence is cleared now and not at the end, so that any found during the load stands. Until
+ * every table is copied the group is not recoverable in any case. */
+static bool clear_target(struct load *load, struct error *err)
+{
+    struct control_lock *lock =
+        load_exclude_failover(load->control, load->group, load->timeout_ms, err);
+    bool ok = lock != NULL && fence_queues(load, err) && CRASH_POINT("load.fenced") &&
+              forget_copies(load, err) && CRASH_POINT("load.copies_forgotten");
+    if (ok && load_count(load, LOAD_COPY) == load->claimed.count) {
+        ok = target_trust(load->target, err) && CRASH_POINT("load.target_trusted") &&
+             phase_clear_diverged(load->control, load->group, err);
+    }
+    control_unlock(lock);
+    return ok;
+}
+
+bool load_prepare(struct load *load, struct error *err)
+{
+    return gate_queues(load, err) && CRASH_POINT("load.gated") &&
+           store_orders(load, ORDER_NOT_ARMED, err) && CRASH_POINT("load.ordered") &&
+           (load->start_over
+                ? origin_start_over(load->control, load->source, load->group, err)
+                : origin_set_up(standby_of(load->control), load->source, load->group, err)) &&
+           mark_unloaded(load, err) && CRASH_POINT("load.unloaded") && await_appliers(load, err) &&
+           track(load, err) && CRASH_POINT("load.tracked") && clear_target(load, err) &&
+           store_orders(load, load->view->load_requests, err) && CRASH_POINT("load.armed");
+}

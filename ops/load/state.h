@@ -1,0 +1,79 @@
+/* What the files of a load share. */
+#ifndef OPS_LOAD_STATE_H
+#define OPS_LOAD_STATE_H
+
+#include "capture/origin.h"
+#include "coordinator/store/orders.h"
+#include "ops/load/load.h"
+#include "targets/copies.h"
+
+/* For sourcing_end_load: a count of requests that no group has. */
+#define LOAD_STAYS_DUE INT64_C(-1)
+
+enum load_step {
+    LOAD_NOTHING, /* It is loaded. */
+    LOAD_RECORD,  /* A load committed its copy, and was killed before recording that. */
+    LOAD_COPY,
+    LOAD_LATER, /* It is due, but was not asked for. */
+};
+
+struct load_table {
+    const struct definition *definition;
+    const char *name;
+    const char *queue;
+    enum load_step step;
+    bool replace;
+    const struct order *order; /* An earlier load's; NULL if there is none. */
+};
+
+struct load {
+    struct control *control;
+    const struct load_options *options;
+    const char *group;
+    int timeout_ms;
+    struct group_view *view; /* As the load found it. */
+    struct url source_url;
+    struct url target_url;
+    struct source *source;
+    struct target *target;
+
+    struct definitions claimed;
+    struct load_table *tables; /* One for each of `claimed`. */
+    bool start_over;           /* The slot is lost, or the source is another. */
+    struct arena arena;
+};
+
+/* load.c */
+
+struct target_options load_target_options(const struct load *load);
+
+/* plan.c */
+
+/* Decides each table's step, or refuses. Changes nothing. */
+bool load_plan(struct load *load, struct error *err);
+
+size_t load_count(const struct load *load, enum load_step step);
+
+/* The definitions of the tables to copy. They borrow from the load: do not free them. */
+struct definitions load_due_definitions(struct load *load);
+
+/* prepare.c */
+
+/* Keeps a failover from beginning until the lock is given up, and fails if one has. */
+struct control_lock *load_exclude_failover(struct control *control, const char *group,
+                                           int timeout_ms, struct error *err);
+bool load_check_open(struct control *control, const char *group, struct error *err);
+
+/* Records that the table's copy has committed. */
+bool load_record(struct control *control, const char *group, const char *table, struct error *err);
+
+/* Afterwards the source logs the tables to copy, nothing can be applied to them, and the target
+ * remembers no copy of them. */
+bool load_prepare(struct load *load, struct error *err);
+
+/* copy.c */
+
+bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_report *report,
+               struct error *err);
+
+#endif

@@ -1,0 +1,350 @@
+#include "ops/modify/modify.h"
+
+#include "base/crash.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+#include "coordinator/store/catalog.h"
+#include "coordinator/store/sourcing.h"
+#include "ops/common/ignored_tables.h"
+#include "ops/common/level.h"
+#include "ops/common/place.h"
+#include "ops/failover/reopen.h"
+#include "ops/modify/modification.h"
+#include "ops/modify/skip.h"
+#include "ops/modify/upto.h"
+#include "ops/remove/source.h"
+
+#include <stdlib.h>
+
+struct skip {
+    const char *queue;
+    lsn_t lsn;
+};
+
+struct job {
+    struct control *control;
+    const char *name;
+    const char *group;
+    const struct group_view *view; /* From before the change. */
+    int timeout_ms;
+    struct modification change;
+    struct applyupto upto;
+    char *target; /* As stored. */
+    char *source;
+    bool had_source;
+    struct skip *skips;
+    size_t skip_count;
+    size_t skip_capacity;
+};
+
+static bool prepare_urls(struct job *job, struct error *err)
+{
+    const char *target = job->change.target;
+    const char *source = job->change.source;
+    if (target != NULL) {
+        if (!place_check_target(target, control_url(job->control), err)) {
+            return false;
+        }
+        job->target = control_to_stored(job->control, target, err);
+        if (job->target == NULL) {
+            return false;
+        }
+    }
+    if (source == NULL || text_equal(source, "none")) {
+        return true;
+    }
+    job->source =
+        place_check_source(source, err) ? control_to_stored(job->control, source, err) : NULL;
+    return job->source != NULL;
+}
+
+static bool write_routes(const struct job *job, struct error *err)
+{
+    bool ok = job->change.route_count == 0 || level_check_open(job->control, job->group, err);
+    for (size_t i = 0; ok && i < job->change.route_count; i++) {
+        const struct route_change *route = &job->change.routes[i];
+        ok = route->add ? catalog_add_route(job->control, job->name, route->pattern, err)
+                        : catalog_remove_route(job->control, job->name, route->pattern, err);
+    }
+    return ok;
+}
+
+static bool sets_ignore_tables(const struct modification *change)
+{
+    for (size_t i = 0; i < change->setting_count; i++) {
+        if (text_equal(change->settings[i].key, "ignore_tables")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A new URL for a source that the group already has brings no new tables. */
+static bool may_add_tables(const struct job *job)
+{
+    bool adds = sets_ignore_tables(&job->change) || (job->source != NULL && !job->had_source);
+    for (size_t i = 0; i < job->change.route_count; i++) {
+        adds |= job->change.routes[i].add;
+    }
+    return adds;
+}
+
+static bool write_rows(const struct job *job, struct error *err)
+{
+    struct control *control = job->control;
+    const struct modification *change = &job->change;
+    bool ok = amend_settings(control, job->name, change->settings, change->setting_count, err);
+    if (ok && job->target != NULL) {
+        ok = place_check_unshared(control, job->group, job->target, false, err) &&
+             amend_target(control, job->group, job->target, err) &&
+             catalog_note_target(control, job->group, job->target, err);
+    }
+    if (ok && change->source != NULL) {
+        ok = amend_source(control, job->group, job->source, err);
+    }
+    if (ok && (change->pause || change->resume)) {
+        ok = amend_paused(control, job->name, change->pause, err);
+    }
+    if (ok && change->applyupto != LSN_NONE) {
+        ok = amend_applyupto(control, job->group, &job->upto, err);
+    }
+    for (size_t i = 0; ok && i < job->skip_count; i++) {
+        ok = amend_skip(control, job->skips[i].queue, job->skips[i].lsn, err);
+    }
+    /* A tie that is stored already must not keep an operator from pausing, or from undoing it. */
+    bool may_clash = may_add_tables(job) || job->target != NULL;
+    return ok && write_routes(job, err) &&
+           (!may_clash || catalog_check_routes(control, job->group, err)) &&
+           sourcing_reroute(control, job->group, may_add_tables(job), err);
+}
+
+/* Finds what is wrong with the change before the group is held up for it. */
+static bool rehearse(const struct job *job, struct error *err)
+{
+    if (!control_begin(job->control, job->group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = write_rows(job, err);
+    control_finish(job->control, false, false, err);
+    return ok;
+}
+
+static bool commit(const struct job *job, struct error *err)
+{
+    int64_t generation = 0;
+    if (!control_begin(job->control, job->group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = write_rows(job, err) && generation_raise(job->control, job->group, &generation, err);
+    return control_finish(job->control, ok, true, err) && CRASH_POINT("modify.stored");
+}
+
+static bool sets_applyupto(const struct modification *change)
+{
+    return change->applyupto_time_us != 0 ||
+           (change->applyupto != LSN_NONE && change->applyupto != LSN_MAX);
+}
+
+static bool plan_skip(struct job *job, const struct group_view *view, lsn_t lsn, struct error *err)
+{
+    size_t before = job->skip_count;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const char *queue = view->queues[i].name;
+        bool possible = false;
+        if ((text_equal(job->name, job->group) || text_equal(job->name, queue)) &&
+            !skip_is_possible(job->control, queue, lsn, job->timeout_ms, &possible, err)) {
+            return false;
+        }
+        if (possible) {
+            job->skips =
+                mem_grow(job->skips, &job->skip_capacity, job->skip_count + 1, sizeof *job->skips);
+            job->skips[job->skip_count++] =
+                (struct skip){arena_strdup(&job->change.arena, queue), lsn};
+        }
+    }
+    if (job->skip_count > before) {
+        return true;
+    }
+    error_set(err, ERROR_INPUT, "LSN %" PRI_LSN " is already applied, so it cannot be skipped",
+              lsn);
+    return error_hint(err, "to see what is still to be applied, run: lockstep browse QUEUE");
+}
+
+/* The change is stored before the hold ends, so nothing is dispatched between checking and storing.
+ * A level group has nothing to dispatch, so that hold serves as a frozen one too. */
+static bool commit_under_hold(struct job *job, struct error *err)
+{
+    const struct modification *change = &job->change;
+    lsn_t level_lsn = LSN_NONE;
+    struct hold *hold =
+        change->route_count > 0
+            ? level_take(job->control, job->group, "modify", job->timeout_ms, &level_lsn, err)
+            : hold_take(job->control, job->group, HOLD_FROZEN, "modify", job->timeout_ms, err);
+    if (hold == NULL) {
+        return false;
+    }
+    struct group_view *view = view_load(job->control, job->group, err);
+    bool ok = view != NULL &&
+              (!sets_applyupto(change) || upto_plan(job->control, hold, view, &job->upto, err));
+    for (size_t i = 0; ok && i < change->skip_count; i++) {
+        ok = plan_skip(job, view, change->skips[i], err);
+    }
+    ok = ok && commit(job, err) && CRASH_POINT("modify.stored_under_hold");
+    view_free(view);
+    hold_release(hold);
+    return ok;
+}
+
+static bool check_ignored(const struct job *job, struct error *err)
+{
+    const struct modification *change = &job->change;
+    const struct group_view *view = job->view;
+    for (size_t i = 0; i < change->route_count; i++) {
+        if (change->routes[i].add &&
+            !ignored_tables_check_claim(&view->routes, change->routes[i].pattern, err)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < change->setting_count; i++) {
+        if (text_equal(change->settings[i].key, "ignore_tables")) {
+            return ignored_tables_check(
+                job->control, view, change->source != NULL ? job->source : view->source,
+                change->settings[i].value, view->settings.ignore_tables, err);
+        }
+    }
+    return true;
+}
+
+static bool carry_out(struct job *job, struct error *err)
+{
+    const struct modification *change = &job->change;
+    if (change->purge || change->reopen || change->trust) {
+        return (!change->purge || reopen_purge(job->control, job->name, err)) &&
+               (!change->reopen || reopen_group(job->control, job->group, err)) &&
+               (!change->trust || reopen_trust(job->control, job->group, err));
+    }
+    job->upto = (struct applyupto){.lsn = change->applyupto, .time_us = change->applyupto_time_us};
+    if (!prepare_urls(job, err) || !check_ignored(job, err)) {
+        return false;
+    }
+    if (change->route_count > 0 || change->skip_count > 0 || sets_applyupto(change)) {
+        return rehearse(job, err) && commit_under_hold(job, err);
+    }
+    return commit(job, err);
+}
+
+static bool await_processes(const struct job *job, struct error *err)
+{
+    struct group_view *view = view_load(job->control, job->group, err);
+    bool ok = view != NULL && generation_await(job->control, job->group, ROLE_APPLIER,
+                                               view->generation, job->timeout_ms, err);
+    /* Changes to a queue's tables need no such wait: producers are held until those are stored. */
+    if (ok && sets_ignore_tables(&job->change)) {
+        ok = generation_await(job->control, job->group, ROLE_PRODUCER, view->generation,
+                              job->timeout_ms, err);
+    }
+    view_free(view);
+    if (!ok) {
+        error_wrap(err, "the change to %s is stored, but is not yet in force everywhere",
+                   job->name);
+        return error_hint(err,
+                          "there is no need to repeat it; to see what is running, "
+                          "run: lockstep status %s",
+                          job->group);
+    }
+    return true;
+}
+
+static void add_applyupto(struct buf *line, const struct applyupto *upto)
+{
+    if (upto->time_us != 0 && upto->lsn != LSN_MAX) {
+        buf_add_format(line, " applyupto=%s (LSN %" PRI_LSN "),", timestamp_iso(upto->time_us).text,
+                       upto->lsn);
+    } else if (upto->time_us != 0) {
+        buf_add_format(line, " applyupto=%s (its LSN is not known yet),",
+                       timestamp_iso(upto->time_us).text);
+    } else if (upto->lsn != LSN_MAX) {
+        buf_add_format(line, " applyupto=%" PRI_LSN ",", upto->lsn);
+    } else {
+        buf_add_text(line, " applyupto=none,");
+    }
+}
+
+static void add_url(struct buf *line, const char *key, const char *given)
+{
+    if (given != NULL) {
+        char *shown = url_redact(given);
+        buf_add_format(line, " %s=%s,", key, shown);
+        free(shown);
+    }
+}
+
+static void summarize(const struct job *job, struct buf *line)
+{
+    const struct modification *change = &job->change;
+    buf_add_format(line, "%s %s:", text_equal(job->name, job->group) ? "group" : "queue",
+                   job->name);
+    for (size_t i = 0; i < change->setting_count; i++) {
+        const char *value = change->settings[i].value;
+        buf_add_format(line, " %s=%s,", change->settings[i].key, value ? value : "default");
+    }
+    add_url(line, "target", change->target);
+    add_url(line, "source", change->source);
+    for (size_t i = 0; i < change->route_count; i++) {
+        buf_add_format(line, " tables%c=%s,", change->routes[i].add ? '+' : '-',
+                       change->routes[i].pattern);
+    }
+    if (change->applyupto != LSN_NONE) {
+        add_applyupto(line, &job->upto);
+    }
+    for (size_t i = 0; i < job->skip_count; i++) {
+        buf_add_format(line, " %s will skip LSN %" PRI_LSN ",", job->skips[i].queue,
+                       job->skips[i].lsn);
+    }
+    buf_add_text(line, change->pause ? " paused," : "");
+    buf_add_text(line, change->resume ? " resumed," : "");
+    buf_add_text(line, change->purge ? " stranded messages purged," : "");
+    buf_add_text(line, change->reopen ? " reopened," : "");
+    buf_add_text(line, change->trust ? " trusted," : "");
+    line->size--;
+    if (job->had_source && change->route_count > 0 && may_add_tables(job)) {
+        buf_add_format(line,
+                       "; a new table is replicated once it is loaded, by lockstep run or with: "
+                       "lockstep load %s",
+                       job->group);
+    }
+}
+
+bool modify(struct control *control, const char *name, const char *const *words, size_t count,
+            int timeout_ms, struct buf *summary, struct error *err)
+{
+    struct group_view *view = view_load(control, name, err);
+    if (view == NULL) {
+        return false;
+    }
+    struct job job = {
+        .control = control,
+        .name = name,
+        .group = view->name,
+        .view = view,
+        .timeout_ms = timeout_ms,
+        .had_source = view->source != NULL,
+    };
+    bool ok =
+        modification_parse(&job.change, job.group, name, words, count, err) && carry_out(&job, err);
+    ok = ok ? await_processes(&job, err) : error_wrap(err, "cannot modify %s", name);
+    if (ok) {
+        summarize(&job, summary);
+    }
+    if (ok && text_equal(job.change.source, "none") && job.had_source &&
+        view->source_identity != NULL) {
+        remove_source_log_steps(control, view);
+    }
+    free(job.skips);
+    free(job.target);
+    free(job.source);
+    modification_free(&job.change);
+    view_free(view);
+    return ok;
+}

@@ -1,0 +1,50 @@
+#include "ops/modify/skip.h"
+
+#include "base/clock.h"
+#include "base/stop.h"
+#include "ops/common/footprint.h"
+
+#define POLL_MS 10
+
+/* The target is read last, so it shows all that an applier found idle or dead had done. */
+static bool look(struct control *control, const char *name, lsn_t lsn, int timeout_ms,
+                 bool *applied, bool *in_flight, struct error *err)
+{
+    struct group_view *view = view_load(control, name, err);
+    if (view == NULL) {
+        return false;
+    }
+    const struct queue_view *queue = view_queue(view, name);
+    struct progress progress = {0};
+    bool running = false;
+    bool ok = control_is_locked(control, ROLE_APPLIER, name, &running, err) &&
+              footprint_read(control, view, queue, timeout_ms, &progress, err);
+    *applied = queue->applied_lsn >= lsn || progress_contains(&progress, lsn);
+    *in_flight = running && !queue->stopped && queue->dispatched_lsn >= lsn;
+    progress_free(&progress);
+    view_free(view);
+    return ok;
+}
+
+bool skip_is_possible(struct control *control, const char *queue, lsn_t lsn, int timeout_ms,
+                      bool *possible, struct error *err)
+{
+    int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
+    bool applied = false;
+    bool in_flight = false;
+    while (look(control, queue, lsn, timeout_ms, &applied, &in_flight, err)) {
+        if (applied || !in_flight) {
+            *possible = !applied;
+            return true;
+        }
+        if (clock_ms_until(deadline_us) == 0 || !stop_wait(-1, POLL_MS)) {
+            error_set(err, ERROR_TIMEOUT, "timed out while queue %s had LSN %" PRI_LSN " in flight",
+                      queue, lsn);
+            return error_hint(err,
+                              "nothing was changed; to see what it waits for, run: lockstep "
+                              "status %s",
+                              queue);
+        }
+    }
+    return false;
+}

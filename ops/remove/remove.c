@@ -1,0 +1,291 @@
+/* The order is source, store, progress, rows. A crash in between leaves a lost queue, which applies
+ * nothing and which a forced repeat removes. Deleting progress before the store could apply a
+ * transaction twice, and deleting the rows first could leave progress for a later queue of the name
+ * to trust.
+ */
+#include "ops/remove/remove.h"
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "coordinator/hold.h"
+#include "coordinator/store/amend.h"
+#include "coordinator/store/catalog.h"
+#include "coordinator/store/sourcing.h"
+#include "coordinator/store/switching.h"
+#include "ops/common/footprint.h"
+#include "ops/remove/backlog.h"
+#include "ops/remove/source.h"
+#include "ops/wait/wait.h"
+#include "targets/uninstall.h"
+
+#include <stdlib.h>
+
+#define TIMEOUT_MS 5000
+#define STAND_DOWN_MS 15000 /* Longer than run gives a child before it kills it. */
+
+struct removal {
+    struct control *control;
+    const char *name;
+    bool force;
+    struct group_view *view;
+    const struct queue_view *queues; /* Those that go. */
+    size_t queue_count;
+    struct control_lock **locks;
+    size_t lock_count;
+    struct target *target; /* NULL if there is nothing to delete in it, or it is out of reach. */
+};
+
+/* Decides about a step that has failed. */
+static bool tolerate(const struct removal *removal, struct error *err)
+{
+    if (!removal->force) {
+        return error_hint(err, "to remove %s regardless, add --force", removal->name);
+    }
+    log_warning("carrying on: %s", err->message);
+    return true;
+}
+
+static bool take_lock(struct removal *removal, enum control_role role, const char *name,
+                      int timeout_ms, struct error *err)
+{
+    struct control_lock *lock = control_lock(removal->control, role, name, timeout_ms, err);
+    if (lock == NULL) {
+        return err->kind == ERROR_HELD && error_hint(err, "stop that process, then try again");
+    }
+    removal->locks = mem_resize(removal->locks, (removal->lock_count + 1) * sizeof(void *));
+    removal->locks[removal->lock_count++] = lock;
+    return true;
+}
+
+static bool check_kind(const struct removal *removal, bool is_group, struct error *err)
+{
+    if (text_equal(removal->view->name, removal->name) == is_group) {
+        return true;
+    }
+    error_set(err, ERROR_INPUT, "it is a %s", is_group ? "queue" : "group");
+    return error_hint(err, "run: lockstep %s %s", is_group ? "queue remove" : "group drop",
+                      removal->name);
+}
+
+/* What is still unapplied afterwards is for check_backlog to judge. */
+static void await_drain(const struct removal *removal)
+{
+    const struct queue_view *queue = removal->queues;
+    struct queue_info info;
+    struct error ignored;
+    if (!queue->stopped && !queue->paused &&
+        stores_queue_info(removal->control, removal->view, queue, TIMEOUT_MS, &info, &ignored) &&
+        info.complete_lsn != LSN_NONE) {
+        (void)wait_applied(removal->control, queue->name, &info.complete_lsn, TIMEOUT_MS, &ignored);
+    }
+}
+
+/* Has run end its captures, and then the queue's applier once that has caught up. They are locks,
+ * so run goes on as before however this command ends. */
+static bool take_from_supervisor(struct removal *removal, struct error *err)
+{
+    int producer_ms = removal->view->source != NULL ? STAND_DOWN_MS : 0;
+    if (!take_lock(removal, ROLE_REMOVER, removal->view->name, 0, err) ||
+        !take_lock(removal, ROLE_PRODUCER, removal->name, producer_ms, err)) {
+        return false;
+    }
+    await_drain(removal);
+    return take_lock(removal, ROLE_REMOVER, removal->name, 0, err) &&
+           take_lock(removal, ROLE_APPLIER, removal->name, STAND_DOWN_MS, err);
+}
+
+/* The holder's lock keeps queues from being added or removed, so the second view stays true. */
+static bool removal_begin(struct removal *removal, bool is_group, struct error *err)
+{
+    removal->view = view_load(removal->control, removal->name, err);
+    if (removal->view == NULL || !check_kind(removal, is_group, err) ||
+        (is_group && !take_lock(removal, ROLE_SUPERVISOR, removal->view->name, 0, err)) ||
+        !take_lock(removal, ROLE_FAILOVER, removal->view->name, 0, err) ||
+        !take_lock(removal, ROLE_LOADER, removal->view->name, 0, err) ||
+        !take_lock(removal, ROLE_HOLDER, removal->view->name, TIMEOUT_MS, err)) {
+        return false;
+    }
+    view_free(removal->view);
+    removal->view = view_load(removal->control, removal->name, err);
+    if (removal->view == NULL || !check_kind(removal, is_group, err)) {
+        return false;
+    }
+    removal->queues = is_group ? removal->view->queues : view_queue(removal->view, removal->name);
+    removal->queue_count = is_group ? removal->view->queue_count : 1;
+    bool supervised = false;
+    if (!is_group && !control_is_locked(removal->control, ROLE_SUPERVISOR, removal->view->name,
+                                        &supervised, err)) {
+        return false;
+    }
+    if (supervised) {
+        bool ok = take_from_supervisor(removal, err) &&
+                  view_refresh(removal->control, &removal->view, err);
+        removal->queues = view_queue(removal->view, removal->name);
+        return ok;
+    }
+    for (size_t i = 0; i < removal->queue_count; i++) {
+        if (!take_lock(removal, ROLE_APPLIER, removal->queues[i].name, 0, err) ||
+            !take_lock(removal, ROLE_PRODUCER, removal->queues[i].name, 0, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void removal_end(struct removal *removal)
+{
+    target_free(removal->target);
+    for (size_t i = 0; i < removal->lock_count; i++) {
+        control_unlock(removal->locks[i]);
+    }
+    free(removal->locks);
+    view_free(removal->view);
+}
+
+/* Proves that the target takes writes before anything is deleted. One that no applier has ever
+ * reached is left without our tables. */
+static bool reach_target(struct removal *removal, struct error *err)
+{
+    const struct queue_view *used = NULL;
+    for (size_t i = 0; i < removal->queue_count; i++) {
+        struct progress progress = {0};
+        const struct queue_view *queue = &removal->queues[i];
+        if (queue->epoch > 0 ||
+            (footprint_read(removal->control, removal->view, queue, TIMEOUT_MS, &progress, err) &&
+             progress.watermark > queue->start_lsn)) {
+            used = queue;
+        }
+        progress_free(&progress);
+    }
+    if (used == NULL || footprint_target_is_absent(removal->control, removal->view)) {
+        return true;
+    }
+    struct target *target =
+        stores_open_target(removal->control, removal->view, false, TIMEOUT_MS, err);
+    struct progress progress = {0};
+    int64_t epoch = 0;
+    bool ok = target != NULL && target_claim(target, used->name, &epoch, &progress, err);
+    progress_free(&progress);
+    if (!ok) {
+        target_free(target);
+        return tolerate(removal, err);
+    }
+    removal->target = target;
+    return true;
+}
+
+static bool destroy_store(const struct removal *removal, const struct queue_view *queue,
+                          struct error *err)
+{
+    struct url url = {0};
+    bool ok = control_resolve(removal->control, queue->store, &url, err) &&
+              queue_destroy(&url, removal->view->name, queue->name, err);
+    url_free(&url);
+    return ok || tolerate(removal, err);
+}
+
+/* `queue` is NULL for the whole group. */
+static bool erase(struct removal *removal, const char *queue, struct error *err)
+{
+    for (size_t i = 0; i < removal->queue_count; i++) {
+        if (!destroy_store(removal, &removal->queues[i], err)) {
+            return false;
+        }
+    }
+    if (removal->target != NULL && !target_forget(removal->target, queue, err) &&
+        !tolerate(removal, err)) {
+        return false;
+    }
+    const char *group = removal->view->name;
+    int64_t generation = 0;
+    if (!control_begin(removal->control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok =
+        generation_raise(removal->control, group, &generation, err) &&
+        catalog_remove(removal->control, removal->name, err) &&
+        (text_equal(removal->name, group) || sourcing_reroute(removal->control, group, false, err));
+    return control_finish(removal->control, ok, true, err);
+}
+
+static bool check_backlog(const struct removal *removal, struct backlog *backlog, struct error *err)
+{
+    bool ok = backlog_read(removal->control, removal->view, removal->queues, backlog, err);
+    if (ok && backlog->unapplied > 0) {
+        ok = error_set(err, ERROR_INCONSISTENT, "%" PRId64 " of its transactions %s not applied",
+                       backlog->unapplied, backlog->unapplied == 1 ? "is" : "are");
+        if (!removal->force) {
+            return error_hint(err, "apply them first, or add --force to discard them");
+        }
+    }
+    return ok || tolerate(removal, err);
+}
+
+/* Stored before the evidence is deleted. */
+static bool record_divergence(const struct removal *removal, const struct backlog *backlog,
+                              struct error *err)
+{
+    char *reason = backlog_divergence(removal->control, removal->view, removal->queues, backlog);
+    if (reason == NULL) {
+        return true;
+    }
+    struct control *control = removal->control;
+    const char *group = removal->view->name;
+    int64_t generation = 0;
+    bool ok = control_begin(control, group, SQL_WRITE, err) &&
+              control_finish(control,
+                             amend_diverged(control, group, reason, err) &&
+                                 generation_raise(control, group, &generation, err),
+                             true, err);
+    if (ok) {
+        log_warning("group %s has diverged: %s; to accept that, run: lockstep modify %s trust",
+                    group, reason, group);
+    }
+    free(reason);
+    return ok;
+}
+
+bool remove_queue(struct control *control, const char *queue, bool force, struct error *err)
+{
+    struct removal removal = {.control = control, .name = queue, .force = force};
+    struct backlog backlog = {0};
+    bool ok = removal_begin(&removal, false, err) && check_backlog(&removal, &backlog, err) &&
+              reach_target(&removal, err) && record_divergence(&removal, &backlog, err) &&
+              remove_queue_slot(control, removal.view, queue, force, err) &&
+              erase(&removal, queue, err);
+    if (!ok && removal.view != NULL) {
+        error_wrap(err, "cannot remove queue %s", queue);
+    }
+    progress_free(&backlog.progress);
+    removal_end(&removal);
+    return ok;
+}
+
+/* After a switchover the target is the primary, and has no more use for our tables. */
+static void tidy_new_primary(const struct removal *removal, const struct switching *state)
+{
+    struct error err = {0};
+    if (state->stage == SWITCHING_DONE && removal->target != NULL &&
+        !target_uninstall(removal->target, &err)) {
+        log_warning("Lockstep's empty tables stay in the new primary: %s", err.message);
+    }
+}
+
+bool remove_group(struct control *control, const char *group, bool force, struct error *err)
+{
+    struct removal removal = {.control = control, .name = group, .force = force};
+    struct arena arena = {0};
+    struct switching state = {0};
+    bool ok = removal_begin(&removal, true, err) &&
+              switching_read(control, group, &arena, &state, err) && reach_target(&removal, err) &&
+              remove_from_source(control, removal.view, force, err) && erase(&removal, NULL, err);
+    if (ok) {
+        tidy_new_primary(&removal, &state);
+    } else if (removal.view != NULL) {
+        error_wrap(err, "cannot drop group %s", group);
+    }
+    arena_free(&arena);
+    removal_end(&removal);
+    return ok;
+}

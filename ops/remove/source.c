@@ -1,0 +1,92 @@
+#include "ops/remove/source.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/origin.h"
+
+#include <stdlib.h>
+
+bool remove_queue_slot(struct control *control, const struct group_view *view, const char *queue,
+                       bool force, struct error *err)
+{
+    struct sourcing state = {0};
+    bool ok = sourcing_read(control, view->name, &state, err);
+    bool is_split = false;
+    for (size_t i = 0; ok && i < state.slot_count; i++) {
+        is_split = is_split || !text_equal(state.slots[i].name, view->name);
+    }
+    sourcing_free(&state);
+    if (!is_split || view->source == NULL) {
+        return ok;
+    }
+    struct source *source = origin_open(control, view, err);
+    ok = source != NULL && origin_release_slot(control, source, view->name, queue, err);
+    source_free(source);
+    if (!ok && force) {
+        log_warning("a slot of queue %s may stay until the next capture starts: %s", queue,
+                    err->message);
+    }
+    return ok || force || error_hint(err, "to remove %s regardless, add --force", queue);
+}
+
+/* Where the URL cannot be followed, or is gone, the steps for every kind of source are given. */
+void remove_source_log_steps(const struct control *control, const struct group_view *view)
+{
+    static const char *const places[] = {
+        [URL_SQLITE] = "a SQLite", [URL_POSTGRES] = "a PostgreSQL"};
+    const struct source_options options = {.group = view->name, .token = view->source_token};
+    struct error unknown;
+    struct url url = {0};
+    bool known = view->source != NULL && control_resolve(control, view->source, &url, &unknown);
+#ifdef LOCKSTEP_WITH_POSTGRES
+    const enum url_kind last = URL_POSTGRES;
+#else
+    const enum url_kind last = URL_SQLITE;
+#endif
+    for (enum url_kind kind = URL_SQLITE; kind <= last; kind++) {
+        if (!known || kind == url.kind) {
+            char *steps = source_removal_steps(kind, &options);
+            log_warning(
+                "%s source keeps its log for group %s, without limit, until you run there: %s",
+                places[kind], view->name, steps);
+            free(steps);
+        }
+    }
+    url_free(&url);
+}
+
+bool remove_from_source(struct control *control, const struct group_view *view, bool force,
+                        struct error *err)
+{
+    bool was_set_up = view->source_identity != NULL || view->loaded_once;
+    if (view->source == NULL) {
+        if (view->source_identity != NULL) {
+            remove_source_log_steps(control, view);
+        }
+        return true;
+    }
+    struct source *source = origin_open(control, view, err);
+    if (source == NULL && !was_set_up) {
+        /* So that a group with a mistyped URL can simply be dropped. */
+        log_warning(
+            "%s; the group was never set up there, so nothing is left unless that was cut short",
+            err->message);
+        remove_source_log_steps(control, view);
+        return true;
+    }
+    /* A promoted or restored copy has things of ours too, so it is cleaned all the same. */
+    struct error other = {0};
+    bool is_other = source != NULL && !origin_check_identity(source, view, &other) &&
+                    other.kind == ERROR_INCONSISTENT;
+    bool ok = source != NULL && source_remove(source, err);
+    source_free(source);
+    if (!ok && !force) {
+        return error_hint(
+            err, "try again when the source allows it; if it is gone for good, add --force");
+    }
+    if (!ok || is_other) {
+        log_warning("carrying on: %s", ok ? other.message : err->message);
+        remove_source_log_steps(control, view);
+    }
+    return true;
+}

@@ -1,0 +1,332 @@
+#include "ops/run/run.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/mem.h"
+#include "base/stop.h"
+#include "base/text.h"
+#include "coordinator/store/sourcing.h"
+#include "ops/alert/alerter.h"
+#include "ops/common/child.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A poll rather than the group's wake-ups, which come with every publish. */
+enum {
+    RUN_POLL_MS = 100,
+    LEASE_LOOK_MS = 250,
+    LAPSED_LOOKS = 3, /* So that a child has time to connect again after an outage. */
+};
+
+/* One job that the group needs done, and the lock that shows whether anyone is doing it. */
+struct job {
+    struct child *child;
+    enum control_role role;
+    bool wanted;
+    bool taken;       /* Somebody else had the lock at the last look. */
+    bool has_locked;  /* The running child has been seen with its lock, */
+    int lapsed_looks; /* and since then this often without. */
+    int64_t look_us;
+    bool was_refused; /* At the last look. */
+};
+
+struct supervisor {
+    struct control *control;
+    struct group_view *view;
+    struct alerter *alerter;
+    bool captures;
+    struct map own_feeds; /* The queues that have been seen fed by a capture QUEUE not of ours. */
+    int64_t generation;   /* At the last look. */
+    struct job *jobs;
+    size_t job_count;
+    size_t job_capacity;
+    bool failing; /* The control store could not be read at the last look. */
+};
+
+static struct job *find_job(const struct supervisor *supervisor, enum control_role role,
+                            const char *name)
+{
+    for (size_t i = 0; i < supervisor->job_count; i++) {
+        struct job *job = &supervisor->jobs[i];
+        if (job->role == role && text_equal(child_name(job->child), name)) {
+            return job;
+        }
+    }
+    return NULL;
+}
+
+static bool is_running(const struct supervisor *supervisor, enum control_role role,
+                       const char *name)
+{
+    const struct job *job = find_job(supervisor, role, name);
+    return job != NULL && child_is_running(job->child);
+}
+
+static void want(struct supervisor *supervisor, enum control_role role, const char *command,
+                 const char *name)
+{
+    struct job *job = find_job(supervisor, role, name);
+    if (job != NULL) {
+        job->wanted = true;
+        return;
+    }
+    supervisor->jobs = mem_grow(supervisor->jobs, &supervisor->job_capacity,
+                                supervisor->job_count + 1, sizeof *supervisor->jobs);
+    struct child *child = child_new(command, name);
+    if (role == ROLE_LOADER) {
+        child_accept_refusals(child);
+    }
+    supervisor->jobs[supervisor->job_count++] =
+        (struct job){.child = child, .role = role, .wanted = true};
+}
+
+/* Ends the jobs that have not been wanted since the last call. */
+static void retire_unwanted(struct supervisor *supervisor)
+{
+    for (size_t i = 0; i < supervisor->job_count; i++) {
+        if (!supervisor->jobs[i].wanted) {
+            child_ask_to_stop(supervisor->jobs[i].child);
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < supervisor->job_count; i++) {
+        struct job job = supervisor->jobs[i];
+        if (job.wanted) {
+            job.wanted = false;
+            supervisor->jobs[kept++] = job;
+        } else {
+            child_free(job.child);
+        }
+    }
+    supervisor->job_count = kept;
+}
+
+/* A queue stays with its own capture while that restarts, or we would take its place each time. */
+static bool find_own_feeds(struct supervisor *supervisor, struct error *err)
+{
+    const struct group_view *view = supervisor->view;
+    struct sourcing state = {0};
+    bool ok = sourcing_read(supervisor->control, view->name, &state, err);
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        const char *name = view->queues[i].name;
+        const struct sourcing_slot *slot = sourcing_slot(&state, name);
+        bool fed = false;
+        if (slot == NULL || !slot->made || is_running(supervisor, ROLE_PRODUCER, name) ||
+            map_get(&supervisor->own_feeds, name, strlen(name)) != NULL) {
+            continue;
+        }
+        ok = control_is_locked(supervisor->control, ROLE_PRODUCER, name, &fed, err);
+        if (ok && fed) {
+            log_info("queue %s has a capture of its own, and is left to it", name);
+            map_put(&supervisor->own_feeds, name, strlen(name), supervisor);
+        }
+    }
+    sourcing_free(&state);
+    return ok;
+}
+
+/* One capture for the group if it can have every queue, else one for each queue that is left. */
+static void plan_capture(struct supervisor *supervisor)
+{
+    const struct group_view *view = supervisor->view;
+    if (supervisor->own_feeds.count == 0) {
+        want(supervisor, ROLE_PRODUCER, "capture", view->name);
+        return;
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const char *name = view->queues[i].name;
+        if (map_get(&supervisor->own_feeds, name, strlen(name)) == NULL) {
+            want(supervisor, ROLE_PRODUCER, "capture", name);
+        }
+    }
+}
+
+static bool plan_jobs(struct supervisor *supervisor, struct error *err)
+{
+    const struct group_view *view = supervisor->view;
+    bool sourced = view->source != NULL && view->phase == GROUP_OPEN && view->queue_count > 0;
+    /* The load sets the source up, so that a fault there is reported by one process. */
+    bool captures = sourced && supervisor->captures && (view->source_identity || !view->load_due);
+    bool removing = false;
+    if (!control_is_locked(supervisor->control, ROLE_REMOVER, view->name, &removing, err)) {
+        return false;
+    }
+    captures = captures && !removing;
+    if (captures && !is_running(supervisor, ROLE_PRODUCER, view->name) &&
+        !find_own_feeds(supervisor, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const char *name = view->queues[i].name;
+        bool going = false;
+        if (removing && !control_is_locked(supervisor->control, ROLE_REMOVER, name, &going, err)) {
+            return false;
+        }
+        if (!going) {
+            want(supervisor, ROLE_APPLIER, "apply", name);
+        }
+    }
+    if (sourced && (view->load_due || is_running(supervisor, ROLE_LOADER, view->name))) {
+        want(supervisor, ROLE_LOADER, "load", view->name);
+    }
+    if (captures) {
+        plan_capture(supervisor);
+    }
+    retire_unwanted(supervisor);
+    return true;
+}
+
+static bool is_taken(const struct supervisor *supervisor, const struct job *job, bool *taken,
+                     struct error *err)
+{
+    const struct group_view *view = supervisor->view;
+    const char *name = child_name(job->child);
+    if (job->role != ROLE_PRODUCER || !text_equal(name, view->name)) {
+        return control_is_locked(supervisor->control, job->role, name, taken, err);
+    }
+    for (size_t i = 0; !*taken && i < view->queue_count; i++) {
+        if (!control_is_locked(supervisor->control, job->role, view->queues[i].name, taken, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A frozen child loses its lease, but keeps its place and any lock on a file. */
+static bool end_if_frozen(struct supervisor *supervisor, struct job *job, struct error *err)
+{
+    if (!control_has_leases(supervisor->control) || !child_is_running(job->child) ||
+        clock_monotonic_us() < job->look_us) {
+        return true;
+    }
+    bool taken = false;
+    if (!is_taken(supervisor, job, &taken, err)) {
+        return false;
+    }
+    job->look_us = job->has_locked ? clock_monotonic_us() + LEASE_LOOK_MS * US_PER_MS : 0;
+    job->has_locked |= taken;
+    job->lapsed_looks = job->has_locked && !taken ? job->lapsed_looks + 1 : 0;
+    if (job->lapsed_looks == LAPSED_LOOKS) {
+        log_warning("%s %s has lost its lock and may be frozen; killing it",
+                    child_command(job->child), child_name(job->child));
+        child_kill(job->child);
+    }
+    return true;
+}
+
+static bool tend_job(struct supervisor *supervisor, struct job *job, struct error *err)
+{
+    const char *name = child_name(job->child);
+    bool taken = false;
+    bool had_ended = job->was_refused; /* Before the last view was read. */
+    job->was_refused = child_has_refused(job->child);
+    if (!child_is_due(job->child)) {
+        /* A failing load changes the group itself, so for it only a later change is a remedy. */
+        if ((job->role == ROLE_PRODUCER || (had_ended && job->was_refused)) &&
+            supervisor->generation != supervisor->view->generation) {
+            child_hurry(job->child);
+        }
+        return end_if_frozen(supervisor, job, err);
+    }
+    job->has_locked = false;
+    if (!is_taken(supervisor, job, &taken, err)) {
+        return false;
+    }
+    if (!taken) {
+        child_start(job->child, control_url(supervisor->control)->location);
+    } else if (!job->taken) {
+        log_info("%s is served by another process (%s); waiting to take over", name,
+                 child_command(job->child));
+    }
+    job->taken = taken;
+    return true;
+}
+
+static bool tend(struct supervisor *supervisor, struct error *err)
+{
+    if (!view_refresh(supervisor->control, &supervisor->view, err) || !plan_jobs(supervisor, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < supervisor->job_count; i++) {
+        if (!tend_job(supervisor, &supervisor->jobs[i], err)) {
+            return false;
+        }
+    }
+    supervisor->generation = supervisor->view->generation;
+    alerter_follow(supervisor->alerter, supervisor->view);
+    return true;
+}
+
+static bool supervise(struct supervisor *supervisor, struct error *err)
+{
+    log_info("supervising group %s", supervisor->view->name);
+    do {
+        bool ok = tend(supervisor, err);
+        if (!ok && (err->kind == ERROR_INPUT || err->kind == ERROR_FENCED)) {
+            return false;
+        }
+        /* The children outlive trouble with the control store, and so do we. */
+        if (!ok && !supervisor->failing) {
+            log_error(err);
+        }
+        supervisor->failing = !ok;
+    } while (stop_wait(-1, RUN_POLL_MS));
+    return true;
+}
+
+/* True with no lock if a stop was requested first. */
+static bool take_over(struct control *control, const struct run_options *options,
+                      struct control_lock **lock, struct error *err)
+{
+    for (bool first = true;; first = false) {
+        *lock = control_lock(control, ROLE_SUPERVISOR, options->group, 0, err);
+        if (*lock != NULL) {
+            return true;
+        }
+        if (!options->spare || !error_is_transient(err)) {
+            return false;
+        }
+        if (first) {
+            log_info("%s; waiting to take over", err->message);
+        }
+        if (!stop_wait(-1, RUN_POLL_MS)) {
+            return true;
+        }
+    }
+}
+
+/* From taking the lock to giving it up. */
+static bool serve(struct control *control, const struct run_options *options, struct error *err)
+{
+    struct control_lock *lock = NULL;
+    struct supervisor supervisor = {
+        .control = control,
+        .view = view_load_group(control, options->group, err),
+        .alerter = alerter_new(control_url(control)->location),
+        .captures = !options->no_capture,
+    };
+    bool ok = supervisor.view != NULL && take_over(control, options, &lock, err) &&
+              (lock == NULL || supervise(&supervisor, err));
+    alerter_free(supervisor.alerter);
+    retire_unwanted(&supervisor);
+    free(supervisor.jobs);
+    map_free(&supervisor.own_feeds, NULL);
+    view_free(supervisor.view);
+    control_unlock(lock);
+    return ok;
+}
+
+bool run_supervise(struct control *control, const struct run_options *options, struct error *err)
+{
+    struct error lease;
+    while (!serve(control, options, err)) {
+        if (!options->spare || err->kind != ERROR_FENCED ||
+            (!control_check_lease(control, &lease) && lease.kind == ERROR_FENCED)) {
+            return false;
+        }
+        log_warning("standing down: %s", err->message);
+    }
+    return true;
+}

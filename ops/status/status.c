@@ -1,0 +1,229 @@
+#include "ops/status/status.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "coordinator/store/alerts.h"
+#include "coordinator/store/catalog.h"
+#include "coordinator/store/feeds.h"
+#include "coordinator/store/phase.h"
+#include "coordinator/stores.h"
+#include "ops/status/explain.h"
+#include "ops/status/source.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    STATUS_LOCK_TIMEOUT_MS = 500
+};
+
+static void inspect_queue(struct control *control, struct survey *survey, size_t index,
+                          struct queue_activity *activity)
+{
+    const struct queue_view *queue = &survey->view->queues[index];
+    struct verdict_queue *facts = &survey->facts[index];
+    activity->pending = survey_peek(survey, index);
+    if (survey->stores[index].queue == NULL && stores_is_elsewhere(control, queue)) {
+        survey->stores[index].fault = (struct error){0};
+        facts->readable_lsn = queue->max_cmt_lsn;
+        activity->pending = (struct survey_pending){
+            .put_time_us = queue->pending_time_us,
+            .gave_up = queue->pending_time_us != 0,
+        };
+    }
+    /* A busy store is not a lost one, and had at least what was published from it. */
+    if (error_is_transient(&survey->stores[index].fault)) {
+        facts->readable_lsn = queue->max_cmt_lsn;
+    }
+    /* Only its applier has read the whole queue. A stop at no transaction is a stop for damage. */
+    if (queue->stopped && queue->stopped_lsn == LSN_NONE) {
+        facts->readable_lsn = lsn_min(facts->readable_lsn, queue->max_cmt_lsn);
+    }
+    /* What has been let through counts while its commit is still to come. */
+    if (activity->applier_running && survey->view->phase == GROUP_OPEN && !queue->stopped &&
+        queue->dispatched_lsn > verdict_applied_lsn(queue, facts)) {
+        facts->dispatched_lsn = queue->dispatched_lsn;
+    }
+}
+
+static bool read_locks(struct control *control, const struct group_view *view,
+                       struct queue_activity *activity, struct error *err)
+{
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const char *name = view->queues[i].name;
+        if (!control_is_locked(control, ROLE_APPLIER, name, &activity[i].applier_running, err) ||
+            !control_is_locked(control, ROLE_PRODUCER, name, &activity[i].producer_running, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_same_queues(const struct group_view *a, const struct group_view *b)
+{
+    bool same = a->queue_count == b->queue_count && a->phase == b->phase;
+    for (size_t i = 0; same && i < a->queue_count; i++) {
+        same = strcmp(a->queues[i].name, b->queues[i].name) == 0;
+    }
+    return same;
+}
+
+static void judge_group(struct control *control, struct survey *survey,
+                        struct queue_activity *activity, struct status_findings *findings,
+                        struct status *status)
+{
+    const struct group_view *view = survey->view;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (findings->target_error != NULL) {
+            survey->facts[i].progress.watermark = view->queues[i].applied_lsn;
+        }
+        inspect_queue(control, survey, i, &activity[i]);
+    }
+    struct error *obstacle = arena_alloc(&status->arena, 1, sizeof *obstacle);
+    findings->now_us = control_now_us(control);
+    findings->verdict = verdict_decide(view, survey->facts);
+    bool blocked = findings->target_error == NULL && findings->verdict.consistent &&
+                   !forecast_can_finish(control, survey, findings->verdict.lsn,
+                                        STATUS_LOCK_TIMEOUT_MS, obstacle);
+    findings->obstacle = blocked ? obstacle : NULL;
+    status_explain(findings, &status->arena, &status->groups[status->group_count++]);
+}
+
+/* Applied, published and received only rise, each behind the next. Read in that order, none is
+ * ever seen beyond the one that limits it. */
+static bool inspect_group(struct control *control, const struct group_view *view,
+                          struct queue_activity *activity, const char *forced_reason,
+                          struct status *status, struct error *err)
+{
+    struct survey *survey = survey_new(control, view, STATUS_LOCK_TIMEOUT_MS);
+    struct error target_error = {0};
+    bool target_read = survey_read_target(survey, control, STATUS_LOCK_TIMEOUT_MS, &target_error);
+    struct feed_sign *signs = mem_zeroed(view->queue_count, sizeof *signs);
+    struct group_view *later = view_load(control, view->name, err);
+    bool ok = later != NULL && feeds_read(control, view, signs, err);
+    if (ok) {
+        survey->view = has_same_queues(view, later) ? later : view;
+        struct status_findings findings = {
+            .survey = survey,
+            .activity = activity,
+            .signs = signs,
+            .target_error = target_read ? NULL : target_error.message,
+            .forced_reason = forced_reason,
+        };
+        judge_group(control, survey, activity, &findings, status);
+    }
+    if (survey->is_unaudited) {
+        status->groups[status->group_count - 1].schema_warning =
+            "not audited yet: no capture has stored the source's";
+    }
+    survey_free(survey);
+    view_free(later);
+    free(signs);
+    return ok;
+}
+
+static void keep_only(struct group_status *group, const char *name)
+{
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (strcmp(group->queues[i].name, name) == 0) {
+            group->queues += i;
+            group->queue_count = 1;
+            return;
+        }
+    }
+}
+
+/* Until a failover is run again nothing is applied, and the target is not ready for writes. */
+static bool explain_failover(struct control *control, const struct group_view *view, bool finished,
+                             struct arena *arena, struct group_status *group, struct error *err)
+{
+    bool running = false;
+    if (view->phase == GROUP_OPEN) {
+        return true;
+    }
+    if (!finished && !control_is_locked(control, ROLE_FAILOVER, view->name, &running, err)) {
+        return false;
+    }
+    if (finished || running) {
+        group->failover = finished ? "finished" : "running";
+        return true;
+    }
+    const char *way_back =
+        view->phase == GROUP_CLOSING
+            ? arena_format(arena, ", or go back with: lockstep modify %s reopen", view->name)
+            : "";
+    group->failover = "unfinished";
+    group->recoverable = false;
+    group->verdict = group->verdict == FORECAST_CONSISTENT ? FORECAST_BLOCKED : group->verdict;
+    group->reason = arena_format(arena,
+                                 "a failover is unfinished, so the target is not ready for writes; "
+                                 "finish it with: lockstep failover %s%s%s%s",
+                                 view->name, way_back, group->reason != NULL ? "; also, " : "",
+                                 group->reason != NULL ? group->reason : "");
+    return true;
+}
+
+static bool explain_alerts(struct control *control, struct arena *arena, struct group_status *group,
+                           struct error *err)
+{
+    struct alert_outbox outbox;
+    if (!alerts_read_outbox(control, group->name, arena, &outbox, err)) {
+        return false;
+    }
+    if (outbox.last_error != NULL) {
+        group->alert_error = arena_format(arena, "%" PRId64 " not yet taken by alert_url: %s",
+                                          outbox.count, outbox.last_error);
+    }
+    return true;
+}
+
+static bool add_group(struct control *control, const char *name, struct status *status,
+                      struct error *err)
+{
+    struct group_view *view = view_load(control, name, err);
+    if (view == NULL) {
+        return false;
+    }
+    struct phase_point point = {0};
+    struct queue_activity *activity = mem_zeroed(view->queue_count, sizeof *activity);
+    bool ok = read_locks(control, view, activity, err) &&
+              (view->phase != GROUP_FAILED_OVER || phase_load_point(control, view, &point, err));
+    ok = ok && inspect_group(control, view, activity, point.forced_reason, status, err);
+    if (ok) {
+        struct group_status *group = &status->groups[status->group_count - 1];
+        keep_only(group, name);
+        ok = status_source_read(control, view, &status->arena, &group->source, err) &&
+             explain_failover(control, view, point.finished, &status->arena, group, err) &&
+             explain_alerts(control, &status->arena, group, err);
+    }
+    free(activity);
+    phase_point_free(&point);
+    view_free(view);
+    return ok;
+}
+
+bool status_read(struct control *control, const char *name, struct status *status,
+                 struct error *err)
+{
+    *status = (struct status){0};
+    if (name != NULL) {
+        status->groups = arena_alloc(&status->arena, 1, sizeof *status->groups);
+        return add_group(control, name, status, err);
+    }
+    struct sql_rows *names = catalog_groups(control, err);
+    if (names == NULL) {
+        return false;
+    }
+    status->groups = arena_alloc(&status->arena, sql_rows_count(names), sizeof *status->groups);
+    bool ok = true;
+    while (ok && sql_rows_next(names)) {
+        ok = add_group(control, sql_rows_text(names, 0), status, err);
+    }
+    sql_rows_free(names);
+    return ok;
+}
+
+void status_free(struct status *status)
+{
+    arena_free(&status->arena);
+}

@@ -1,0 +1,217 @@
+#include "ops/verify/state.h"
+
+#include "base/clock.h"
+#include "capture/schema_facts.h"
+#include "coordinator/store/events.h"
+#include "coordinator/store/phase.h"
+#include "coordinator/stores.h"
+#include "ops/common/still_obstacle.h"
+
+#define NOT_DIVERGED INT64_C(-1)
+
+/* How often the group and each queue had diverged by the LSN compared. Only the first reason is
+ * stored, so it is by these counts that a later divergence is seen, and left standing. */
+struct divergences {
+    int64_t of_group;
+    int64_t *of_queues;
+    const char *reason; /* NULL if nothing had. */
+};
+
+const char *verify_kind_name(enum verify_kind kind)
+{
+    static const char *const names[] = {
+        [VERIFY_MISSING] = "missing", [VERIFY_EXTRA] = "extra", [VERIFY_CHANGED] = "changed"};
+    return names[kind];
+}
+
+int64_t verify_difference_count(const struct verify_table *table)
+{
+    return table->counts[VERIFY_MISSING] + table->counts[VERIFY_EXTRA] +
+           table->counts[VERIFY_CHANGED];
+}
+
+bool verify_table_is_equal(const struct verify_table *table)
+{
+    return table->problem == NULL && (table->repaired || verify_difference_count(table) == 0);
+}
+
+size_t verify_unequal_count(const struct verify_report *report)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->table_count; i++) {
+        count += verify_table_is_equal(&report->tables[i]) ? 0 : 1;
+    }
+    return count;
+}
+
+/* Leaves the first reason in *reason, and unless `counts` is NULL, each queue's count there. */
+static bool read_diverged(struct verify *verify, struct target *target, int64_t *counts,
+                          const char **reason, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < verify->view->queue_count; i++) {
+        const char *queue = verify->view->queues[i].name;
+        struct progress progress;
+        ok = target_read_progress(target, queue, &progress, err);
+        if (*reason == NULL) {
+            *reason = arena_strdup(&verify->report->arena, progress.diverged);
+        }
+        if (ok && counts != NULL) {
+            counts[i] = NOT_DIVERGED;
+            ok = progress.diverged == NULL ||
+                 target_count_divergences(target, queue, &counts[i], err);
+        }
+        progress_free(&progress);
+    }
+    return ok;
+}
+
+static bool clear_diverged(struct verify *verify, const struct divergences *seen, struct error *err)
+{
+    const struct group_view *view = verify->view;
+    struct target *target =
+        stores_open_target(verify->control, view, false, verify->options->timeout_ms, err);
+    bool ok = target != NULL;
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        ok = seen->of_queues[i] == NOT_DIVERGED ||
+             target_clear_diverged(target, view->queues[i].name, seen->of_queues[i], err);
+    }
+    target_free(target);
+    return ok && phase_clear_counted(verify->control, view->name, seen->of_group, err);
+}
+
+static bool conclude(struct verify *verify, const struct divergences *seen, struct error *err)
+{
+    struct verify_report *report = verify->report;
+    bool clears = seen->reason != NULL && verify_unequal_count(report) == 0;
+    for (size_t i = 0; i < verify->view->queue_count; i++) {
+        clears = clears && verify->is_whole[i];
+    }
+    if ((clears && !clear_diverged(verify, seen, err)) ||
+        !view_refresh(verify->control, &verify->view, err)) {
+        return false;
+    }
+    report->diverged = arena_strdup(&report->arena, verify->view->diverged);
+    bool ok = read_diverged(verify, verify->helper, NULL, &report->diverged, err);
+    report->cleared = clears && report->diverged == NULL ? seen->reason : NULL;
+    return ok;
+}
+
+static void record_outcome(const struct verify *verify)
+{
+    const struct verify_report *report = verify->report;
+    event_report(verify->control, verify->view->name, "verify",
+                 "%zu of %zu tables are equal at LSN %" PRI_LSN "%s%s",
+                 report->table_count - verify_unequal_count(report), report->table_count,
+                 lsn_max(report->lsn, report->repair_lsn),
+                 report->repair_lsn != LSN_NONE ? " after a repair" : "",
+                 report->cleared != NULL ? "; no longer diverged" : "");
+}
+
+static void set_stopped_aside(struct verify *verify, const struct round *round)
+{
+    for (size_t i = 0; i < verify->subject_count; i++) {
+        struct subject *subject = &verify->subjects[i];
+        const struct queue_view *queue = round_stopped_queue(round, subject);
+        if (queue != NULL && subject->is_due) {
+            subject->awaits_queue = true;
+            verify_set_problem(verify, subject,
+                               queue->last_error != NULL ? queue->last_error : "it is stopped",
+                               arena_format(&verify->arena,
+                                            "to make the queue's tables equal and resume it, run: "
+                                            "lockstep verify %s --repair",
+                                            verify->view->name));
+        }
+    }
+}
+
+static bool compare_all(struct verify *verify, struct divergences *seen, struct error *err)
+{
+    const struct group_view *view = verify->view;
+    struct round round = {0};
+    bool ok = phase_count_divergences(verify->control, view->name, &seen->of_group, err) &&
+              round_open(verify, &round, err);
+    if (ok) {
+        still_release(round.still);
+        struct target *target = still_target(round.still);
+        verify->report->lsn = round.lsn;
+        seen->reason = arena_strdup(&verify->report->arena, still_group(round.still)->diverged);
+        seen->of_queues = arena_alloc(&verify->arena, view->queue_count, sizeof *seen->of_queues);
+        set_stopped_aside(verify, &round);
+        ok = read_diverged(verify, target, seen->of_queues, &seen->reason, err) &&
+             round_compare(verify, &round, target, false, err);
+    }
+    round_close(&round);
+    return ok;
+}
+
+static bool check_group(const struct verify *verify, struct error *err)
+{
+    const struct group_view *view = verify->view;
+    if (view->source == NULL) {
+        error_record(err, ERROR_INPUT, "group %s has no source to compare its target with",
+                     view->name);
+        return error_hint(err,
+                          "a group that is fed by put cannot be verified; to accept its "
+                          "target as it is, run: lockstep modify %s trust",
+                          view->name);
+    }
+    if (verify->options->repair && view->phase != GROUP_OPEN) {
+        error_record(err, ERROR_INPUT,
+                     "group %s has failed over, so a repair could undo writes made at its target",
+                     view->name);
+        return error_hint(err, "leave out --repair, or first run: lockstep modify %s reopen",
+                          view->name);
+    }
+    return still_check_group(view, err);
+}
+
+static bool connect_all(struct verify *verify, struct error *err)
+{
+    struct url url;
+    if (!control_resolve(verify->control, verify->view->source, &url, err)) {
+        return false;
+    }
+    verify->source_kind = url.kind;
+    url_free(&url);
+    verify->source = origin_open(verify->control, verify->view, err);
+    if (verify->source == NULL || !origin_check_identity(verify->source, verify->view, err)) {
+        return false;
+    }
+    verify->helper =
+        stores_open_target(verify->control, verify->view, true, verify->options->timeout_ms, err);
+    verify->spill = verify->helper != NULL ? spill_new(err) : NULL;
+    return verify->spill != NULL;
+}
+
+bool verify_run(struct control *control, const struct verify_options *options,
+                struct verify_report *report, struct error *err)
+{
+    int64_t start_us = clock_monotonic_us();
+    struct verify verify = {
+        .control = control,
+        .options = options,
+        .report = report,
+        .view = view_load_group(control, options->group, err),
+    };
+    struct divergences seen = {0};
+    bool ok =
+        verify.view != NULL && check_group(&verify, err) && connect_all(&verify, err) &&
+        verify_choose(&verify, err) && verify_audit_schema(&verify, err) &&
+        source_list_generated(verify.source, &verify.generated, err) &&
+        compare_all(&verify, &seen, err) && verify_mark_tables(&verify, err) &&
+        (!options->repair || (verify_repair(&verify, err) && verify_mark_tables(&verify, err))) &&
+        conclude(&verify, &seen, err);
+    if (ok) {
+        record_outcome(&verify);
+    }
+    report->seconds = (double)(clock_monotonic_us() - start_us) / (double)US_PER_SECOND;
+    spill_free(verify.spill);
+    target_free(verify.helper);
+    source_free(verify.source);
+    view_free(verify.view);
+    facts_free(&verify.generated);
+    arena_free(&verify.claimed.arena);
+    arena_free(&verify.arena);
+    return ok;
+}

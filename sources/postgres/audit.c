@@ -1,0 +1,83 @@
+#include "sources/postgres/catalog.h"
+#include "sources/postgres/fingerprint.h"
+#include "sources/postgres/inquiry.h"
+#include "sources/postgres/replica_identity.h"
+#include "sources/postgres/truncate_log.h"
+
+#include <string.h>
+
+/* A new partition does not inherit REPLICA IDENTITY FULL, and until it has it the server refuses
+ * the application's UPDATE and DELETE there. */
+static bool identify_partitions(struct inquiry *inquiry)
+{
+    struct pg_source *source = inquiry->source;
+    struct error *err = inquiry->err;
+    if (replica_identity_begin(source, err) &&
+        sql_finish(source->db, replica_identity_settle(source, err), err)) {
+        return true;
+    }
+    inquiry_add_notice(inquiry, arena_format(inquiry->arena, "%s: %s", err->message, err->hint));
+    return !error_is_transient(err);
+}
+
+static bool examine(struct inquiry *inquiry, const struct fingerprint *before, const char *facts)
+{
+    inquiry->horizon = before->horizon;
+    inquiry->before = json_loads(before->facts, 0, NULL);
+    inquiry->now = json_loads(facts, 0, NULL);
+    inquiry_run(inquiry);
+    json_decref(inquiry->before);
+    json_decref(inquiry->now);
+    return !inquiry->failed && (!inquiry->needs_identity || identify_partitions(inquiry));
+}
+
+/* Triggers are made before the facts are read, so that the facts count on them from now on. */
+static bool read_moment(struct pg_source *source, struct fingerprint *now, struct error *err)
+{
+    if (!fingerprint_read_moment(source, now, err)) {
+        return false;
+    }
+    int64_t stamp = now->stamp;
+    bool is_settled = false;
+    if (stamp == source->settled_stamp) {
+        return true;
+    }
+    bool ok =
+        truncate_log_install(source, &is_settled, err) && fingerprint_read_moment(source, now, err);
+    source->settled_stamp = ok && is_settled ? stamp : 0;
+    return ok;
+}
+
+bool pg_source_audit(struct source *base, struct source_audit *audit, struct error *err)
+{
+    struct pg_source *source = pg_source_of(base);
+    struct fingerprint now = {0};
+    struct map facts = {0};
+    bool has_facts = false;
+    bool ok = read_moment(source, &now, err);
+    audit->stamp = now.stamp;
+    for (size_t i = 0; ok && i < audit->count; i++) {
+        struct source_finding *finding = &audit->findings[i];
+        struct fingerprint before = {0};
+        /* One from a source of another kind reads as that of another table. */
+        if (finding->earlier == NULL || !fingerprint_parse(finding->earlier, &before)) {
+            before = (struct fingerprint){.facts = FINGERPRINT_NO_TABLE};
+        }
+        now.facts = before.facts;
+        if (before.stamp != now.stamp) {
+            ok = has_facts || fingerprint_read_facts(source, &audit->arena, &facts, err);
+            has_facts = true;
+            const char *found = map_get(&facts, finding->table, strlen(finding->table));
+            now.facts = found == NULL ? FINGERPRINT_NO_TABLE : found;
+            finding->is_changed = finding->earlier != NULL && strcmp(now.facts, before.facts) != 0;
+        }
+        finding->current = fingerprint_format(&now, &audit->arena);
+        if (ok && finding->is_changed) {
+            struct inquiry inquiry = {
+                .source = source, .arena = &audit->arena, .finding = finding, .err = err};
+            ok = examine(&inquiry, &before, now.facts);
+        }
+    }
+    map_free(&facts, NULL);
+    return ok;
+}

@@ -1,0 +1,136 @@
+#include "sources/postgres/connection.h"
+
+#include "base/mem.h"
+#include "sources/postgres/catalog.h"
+#include "sources/postgres/check.h"
+#include "sources/postgres/handover.h"
+#include "sources/postgres/sample.h"
+#include "sources/postgres/slots.h"
+#include "sources/postgres/snapshot.h"
+#include "sources/postgres/stream.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum {
+    READABLE_SIZE = 32, /* What 63 bytes leave of a name, beside the prefix and two hashes. */
+};
+
+/* 48 bits of it, whatever its own length and alphabet. */
+static uint64_t token_digest(const struct pg_source *source)
+{
+    return XXH64(source->token, strlen(source->token), 0) >> 16;
+}
+
+struct pg_source_name pg_source_slot_name(const struct pg_source *source, const char *name)
+{
+    char readable[READABLE_SIZE + 1] = {0};
+    for (size_t i = 0; i < READABLE_SIZE && name[i] != '\0'; i++) {
+        char c = name[i];
+        if (c >= 'A' && c <= 'Z') {
+            c = (char)(c - 'A' + 'a');
+        } else if ((c < 'a' || c > 'z') && (c < '0' || c > '9')) {
+            c = '_';
+        }
+        readable[i] = c;
+    }
+    /* The last hash parts names that look alike once they are cut and folded. */
+    struct pg_source_name slot;
+    snprintf(slot.text, sizeof slot.text, "lockstep_%s_%012" PRIx64 "_%08" PRIx32, readable,
+             token_digest(source) & UINT64_C(0xFFFFFFFFFFFF), XXH32(name, strlen(name), 0));
+    return slot;
+}
+
+struct pg_source_name pg_source_slot_pattern(const struct pg_source *source)
+{
+    struct pg_source_name pattern;
+    snprintf(pattern.text, sizeof pattern.text, "^lockstep_.*_%012" PRIx64 "_[0-9a-f]{8}$",
+             token_digest(source));
+    return pattern;
+}
+
+struct sql *pg_source_connect(const struct pg_source *source, bool replication, struct error *err)
+{
+    char *application = mem_format("lockstep %s", source->group);
+    /* A new slot waits for the transactions in progress, which a lock timeout would cut short. */
+    struct postgres_options options = {
+        .application = application,
+        .replication = replication,
+        .connect_timeout_ms = source->timeout_ms,
+        .lock_timeout_ms = replication ? 0 : source->timeout_ms,
+        .answer_timeout_ms = source->answer_timeout_ms,
+    };
+    struct sql *db = postgres_open(&source->url, &options, err);
+    free(application);
+    return db;
+}
+
+static void close_source(struct source *base)
+{
+    struct pg_source *source = pg_source_of(base);
+    sql_close(source->db);
+    url_free(&source->url);
+    free(source->group);
+    free(source->token);
+    free(source);
+}
+
+static struct source *open_source(const struct url *url, const struct source_options *options,
+                                  struct error *err)
+{
+    struct pg_source *source = mem_zeroed(1, sizeof *source);
+    source->url = url_copy(url);
+    source->group = mem_strdup(options->group);
+    source->token = mem_strdup(options->token);
+    source->timeout_ms = options->timeout_ms;
+    source->answer_timeout_ms = options->answer_timeout_ms;
+    source->publication = pg_source_slot_name(source, options->group);
+    source->db = pg_source_connect(source, false, err);
+    if (source->db == NULL) {
+        close_source(&source->base);
+        return NULL;
+    }
+    source->base.catalog = source->db;
+    return &source->base;
+}
+
+static char *removal_steps(const struct source_options *options)
+{
+    struct pg_source named = {.token = mem_strdup(options->token)};
+    struct pg_source_name name = pg_source_slot_name(&named, options->group);
+    char *steps = mem_format(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
+        " WHERE slot_name ~ '%s'; DROP PUBLICATION IF EXISTS %s;"
+        " DROP FUNCTION IF EXISTS lockstep.%s() CASCADE; DROP TABLE IF EXISTS lockstep.%s;",
+        pg_source_slot_pattern(&named).text, name.text, name.text, name.text);
+    free(named.token);
+    return steps;
+}
+
+const struct source_ops postgres_source_ops = {
+    .open = open_source,
+    .close = close_source,
+    .check = pg_source_check,
+    .removal_steps = removal_steps,
+    .snapshot_new = pg_snapshot_new,
+    .snapshot_free = pg_snapshot_free,
+    .snapshot_read = pg_snapshot_read,
+    .identify = pg_source_identify,
+    .current_lsn = pg_source_current_lsn,
+    .read_slot = pg_source_read_slot,
+    .create_slot = pg_source_create_slot,
+    .drop_slot = pg_source_drop_slot,
+    .list_tracked = pg_source_list_tracked,
+    .pin_log = pg_source_pin_log,
+    .find_writes = pg_source_find_writes,
+    .read_sequences = pg_source_read_sequences,
+    .sample = pg_source_sample,
+    .stream = pg_source_stream,
+    .list_tables = pg_source_list_tables,
+    .track = pg_source_track,
+    .audit = pg_source_audit,
+    .remove = pg_source_remove,
+};

@@ -1,0 +1,40 @@
+/* The handle that every part of the PostgreSQL source shares, and the names of what it puts there.
+ */
+#ifndef SOURCES_POSTGRES_CONNECTION_H
+#define SOURCES_POSTGRES_CONNECTION_H
+
+#include "db/postgres.h"
+#include "sources/backend.h"
+
+/* Lower-case letters, digits and underscores: safe inside either kind of quotes. */
+struct pg_source_name {
+    char text[64];
+};
+
+struct pg_source {
+    struct source base;
+    struct url url;
+    char *group;
+    char *token;
+    int answer_timeout_ms;
+    int timeout_ms;
+    struct sql *db; /* An ordinary connection, whose lock timeout is `timeout_ms`. */
+    struct pg_source_name publication;
+    int64_t settled_stamp; /* Of the catalog when truncate_log_install last had nothing to do. */
+};
+
+static inline struct pg_source *pg_source_of(struct source *source)
+{
+    return (struct pg_source *)source;
+}
+
+/* One more connection to the same database, which the caller closes. Safe from any thread. */
+struct sql *pg_source_connect(const struct pg_source *source, bool replication, struct error *err);
+
+/* The server's name for the slot of a group or a queue: lockstep_NAME_TOKEN_HASH. */
+struct pg_source_name pg_source_slot_name(const struct pg_source *source, const char *name);
+
+/* A regular expression, for slot_name ~ $1, that matches the group's slots and no others. */
+struct pg_source_name pg_source_slot_pattern(const struct pg_source *source);
+
+#endif

@@ -1,0 +1,82 @@
+/* The WAL position moves for many reasons, so writes are found by decoding: through the group's
+ * publication, from a temporary copy of its slot. That disturbs no capture, and ends with us. */
+#include "sources/postgres/handover.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "sources/postgres/catalog.h"
+#include "sources/postgres/slots.h"
+
+#include <stdlib.h>
+
+#define PIN_SLOT "('lockstep_switchover_' || pg_backend_pid())::name"
+
+/* A prepared transaction's locks have no process. Autovacuum has no user. */
+static const char writers_query[] =
+    "WITH RECURSIVE " PG_TABLE_TREE ", locks AS MATERIALIZED (SELECT * FROM pg_locks)"
+    " SELECT CASE WHEN l.pid IS NOT NULL"
+    "  THEN format('process %s has an open transaction that writes to table %s', l.pid, r.name)"
+    "  ELSE format('prepared transaction %L writes to table %s', (SELECT min(gid)"
+    "   FROM pg_prepared_xacts JOIN locks x ON x.transactionid = transaction"
+    "   WHERE x.virtualtransaction = l.virtualtransaction), r.name) END"
+    " FROM locks l JOIN tree t ON t.oid = l.relation JOIN roots r ON r.oid = t.root"
+    " JOIN pg_publication_rel m ON m.prrelid = r.oid"
+    " JOIN pg_publication p ON p.oid = m.prpubid AND p.pubname = $1"
+    " WHERE l.database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+    " AND l.mode IN ('RowExclusiveLock', 'AccessExclusiveLock')"
+    " AND NOT EXISTS (SELECT FROM pg_stat_activity a WHERE a.pid = l.pid AND a.usesysid IS NULL)"
+    " LIMIT 1";
+
+static const char skip_query[] =
+    "SELECT pg_replication_slot_advance(slot_name, "
+    " (to_hex($1::int8 >> 32) || '/' || to_hex($1::int8 & 4294967295))::pg_lsn)"
+    " FROM pg_replication_slots WHERE slot_name = " PIN_SLOT
+    " AND confirmed_flush_lsn - '0/0' < $1::int8";
+
+/* The messages are insert, update, delete and truncate. */
+static const char commits_query[] =
+    "SELECT format('transaction %s has committed changes to them', xid)"
+    " FROM pg_logical_slot_peek_binary_changes(" PIN_SLOT ", NULL, NULL, 'proto_version', '1',"
+    "  'publication_names', $1::text)"
+    " WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T') LIMIT 1";
+
+bool pg_source_pin_log(struct source *base, const char *from, struct error *err)
+{
+    struct pg_source *source = pg_source_of(base);
+    struct pg_source_name original = pg_source_slot_name(source, from);
+    if (sql_exec(source->db,
+                 "SELECT pg_copy_logical_replication_slot($1::text::name, " PIN_SLOT ", true)",
+                 SQL_ARGS(sql_text(original.text)), err)) {
+        return true;
+    }
+    if (text_equal(postgres_sqlstate(source->db), "53400")) {
+        error_record_hint(err, "one more is needed for a moment: raise max_replication_slots at "
+                               "the source, or drop a slot");
+    }
+    return error_wrap(err, "cannot copy slot %s", original.text);
+}
+
+static bool ask(struct pg_source *source, const char *query, char **found, struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(source->db, query, SQL_ARGS(sql_text(source->publication.text)), err);
+    if (rows == NULL) {
+        return error_wrap(err, "looking for writes at the source");
+    }
+    *found = sql_rows_next(rows) ? mem_strdup(sql_rows_text(rows, 0)) : NULL;
+    sql_rows_free(rows);
+    return true;
+}
+
+/* Locks first: a writer that has let go of them by then has its commit in the log, and asking for
+ * the current LSN flushes that for the decoder. */
+bool pg_source_find_writes(struct source *base, lsn_t after_lsn, char **found, struct error *err)
+{
+    struct pg_source *source = pg_source_of(base);
+    lsn_t flushed = LSN_NONE;
+    return ask(source, writers_query, found, err) &&
+           (*found != NULL ||
+            (pg_source_current_lsn(base, &flushed, err) &&
+             sql_exec(source->db, skip_query, SQL_ARGS(sql_int(after_lsn)), err) &&
+             ask(source, commits_query, found, err)));
+}

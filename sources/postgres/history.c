@@ -1,0 +1,61 @@
+#include "sources/postgres/history.h"
+
+#include "base/clock.h"
+
+static bool refuse(const struct history *history, const char *sign, lsn_t lsn, struct error *err)
+{
+    error_record(err, ERROR_INCONSISTENT,
+                 "the source has been rewound: %s LSN %" PRI_LSN
+                 ", and the queues already had LSN %" PRI_LSN,
+                 sign, lsn, history->known_lsn);
+    return error_hint(err,
+                      "the target has transactions that the source has lost: keep them with "
+                      "lockstep failover %s, or give them up with lockstep load %s --truncate",
+                      history->group, history->group);
+}
+
+bool history_read(const struct pg_source *source, const struct source_feed *feed,
+                  struct history *history, struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(source->db,
+                  "SELECT (pg_current_wal_insert_lsn() - '0/0')::int8,"
+                  " (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::int8,"
+                  " (redo_lsn - '0/0')::int8, extract(epoch FROM checkpoint_time)::int8"
+                  " FROM pg_control_checkpoint()",
+                  NULL, err);
+    if (!rows) {
+        return false;
+    }
+    (void)sql_rows_next(rows);
+    lsn_t end = sql_rows_int(rows, 0);
+    int64_t started_us = sql_rows_int(rows, 1);
+    lsn_t checkpoint = sql_rows_int(rows, 2);
+    int64_t checkpoint_us = sql_rows_int(rows, 3) * US_PER_SECOND;
+    sql_rows_free(rows);
+
+    bool restarted = feed->queue_time_us != 0 && feed->queue_time_us < started_us;
+    *history = (struct history){source->group, feed->after_lsn, restarted ? started_us : 0};
+    if (feed->queue_count > 0) {
+        history->known_lsn = lsn_max(feed->after_lsn, feed->queue_lsns[feed->queue_count - 1]);
+    }
+    /* The server sends only what it has flushed, so no crash takes its log below the queues. */
+    if (end < history->known_lsn) {
+        return refuse(history, "its log ends at", end, err);
+    }
+    /* A checkpoint's time is cut to the second. */
+    if (restarted && checkpoint < history->known_lsn && checkpoint_us >= started_us) {
+        return refuse(history, "since it started it has made a checkpoint at", checkpoint, err);
+    }
+    return true;
+}
+
+bool history_check_commit(const struct history *history, lsn_t start, int64_t time_us,
+                          struct error *err)
+{
+    if (history->restarted_us != 0 && start < history->known_lsn &&
+        time_us > history->restarted_us) {
+        return refuse(history, "since it started it has committed at", start, err);
+    }
+    return true;
+}

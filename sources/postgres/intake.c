@@ -1,0 +1,120 @@
+#include "sources/postgres/intake.h"
+
+#include "base/mem.h"
+#include "sources/postgres/catalog.h"
+#include "sources/postgres/slots.h"
+
+static bool spell_type(void *context, uint32_t oid, int32_t modifier, char **name,
+                       struct error *err)
+{
+    const struct intake *intake = context;
+    struct sql_rows *rows =
+        sql_query(intake->source->db, "SELECT " PG_TYPE_NAME("$1::int8::oid", "$2::int8::int4"),
+                  SQL_ARGS(sql_int(oid), sql_int(modifier)), err);
+    *name = rows && sql_rows_next(rows) ? mem_strdup(sql_rows_text(rows, 0)) : NULL;
+    sql_rows_free(rows);
+    return rows != NULL;
+}
+
+void intake_note_progress(struct intake *intake, lsn_t lsn, int64_t time_us)
+{
+    if (lsn >= intake->fed_lsn && lsn >= intake->heartbeat_lsn) {
+        intake->heartbeat_lsn = lsn;
+        intake->heartbeat_time_us = time_us;
+    }
+}
+
+static bool feed_commit(struct intake *intake, lsn_t lsn, int64_t time_us, struct error *err)
+{
+    intake->fed_lsn = lsn;
+    intake->has_changes = false;
+    intake->heartbeat_lsn = LSN_NONE;
+    return intake->feed->sink.commit(intake->feed->sink.context, lsn, time_us, err);
+}
+
+bool intake_feed_heartbeat(struct intake *intake, struct error *err)
+{
+    return feed_commit(intake, intake->heartbeat_lsn, intake->heartbeat_time_us, err);
+}
+
+static bool take_change(void *context, const struct change *change, struct error *err)
+{
+    struct intake *intake = context;
+    /* Only history_check_commit has a use for a transaction that the queues already hold. */
+    if (pgoutput_commit_start(intake->parser) < intake->resumed_lsn) {
+        return true;
+    }
+    intake->has_changes = true;
+    struct change converted = *change;
+    return money_read_change(&intake->money, intake->source->db, &converted, err) &&
+           intake->feed->sink.change(intake->feed->sink.context, &converted, err);
+}
+
+static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
+{
+    struct intake *intake = context;
+    if (!history_check_commit(&intake->history, pgoutput_commit_start(intake->parser), time_us,
+                              err)) {
+        return false;
+    }
+    /* Before version 15 the server also sends the transactions that touch none of our tables. */
+    if (!intake->has_changes) {
+        intake_note_progress(intake, lsn, time_us);
+        return true;
+    }
+    if (lsn <= intake->fed_lsn) {
+        return error_set(err, ERROR_FAILED,
+                         "the source sent the transaction at LSN %" PRI_LSN " after LSN %" PRI_LSN,
+                         lsn, intake->fed_lsn);
+    }
+    return feed_commit(intake, lsn, time_us, err);
+}
+
+static bool advise_load(const struct pg_source *source, struct error *err)
+{
+    return error_hint(err, "copy the tables again: lockstep load %s --truncate", source->group);
+}
+
+bool intake_check_slot(const struct intake *intake, struct source_slot *slot, struct error *err)
+{
+    struct pg_source *source = intake->source;
+    if (!pg_source_read_slot(&source->base, intake->name, slot, err)) {
+        return false;
+    }
+    if (!slot->exists) {
+        error_record(err, ERROR_INCONSISTENT,
+                     "slot %s is lost: it was dropped, or the source has removed log that it needs",
+                     intake->slot.text);
+        return advise_load(source, err);
+    }
+    if (slot->confirmed_lsn > intake->fed_lsn) {
+        error_record(err, ERROR_INCONSISTENT,
+                     "slot %s has moved to LSN %" PRI_LSN ", past the queues at LSN %" PRI_LSN
+                     ", and the changes between are lost",
+                     intake->slot.text, slot->confirmed_lsn, intake->fed_lsn);
+        return advise_load(source, err);
+    }
+    return true;
+}
+
+bool intake_begin(struct intake *intake, struct pg_source *source, const char *name,
+                  const struct source_feed *feed, struct error *err)
+{
+    struct change_sink sink = {intake, take_change, take_commit};
+    struct pgoutput_types types = {intake, spell_type};
+    *intake = (struct intake){
+        .source = source,
+        .name = name,
+        .slot = pg_source_slot_name(source, name),
+        .feed = feed,
+        .parser = pgoutput_new(&sink, feed->tables, &types),
+        .fed_lsn = feed->after_lsn,
+    };
+    return history_read(source, feed, &intake->history, err);
+}
+
+void intake_end(struct intake *intake)
+{
+    pgoutput_free(intake->parser);
+    arena_free(&intake->money.arena);
+}

@@ -1,0 +1,59 @@
+#include "sources/sqlite/description.h"
+
+/* A table and not a value, so that running captures notice it as a change of schema. */
+bool description_note_target(struct lite_source *lite, struct error *err)
+{
+    return lite->target == SOURCE_TARGET_UNKNOWN ||
+           lite_exec(lite,
+                     lite->target == SOURCE_TARGET_SQLITE
+                         ? "CREATE TABLE IF NOT EXISTS @to_sqlite (unused)"
+                         : "DROP TABLE IF EXISTS @to_sqlite",
+                     NULL, err);
+}
+
+bool description_read(struct lite_source *lite, int64_t shape, struct table_set *tables,
+                      struct arena *arena, struct description *description, struct error *err)
+{
+    static const struct column counter = {TABLE_COUNTER_COLUMN, "INTEGER"};
+    int64_t to_sqlite = 0;
+    *description = (struct description){0};
+    if (!shape_read(lite, shape, arena, &description->shape, err) ||
+        !lite_query_int(lite, "SELECT 1 FROM sqlite_schema WHERE name = '@to_sqlite'", NULL,
+                        &to_sqlite, err)) {
+        return false;
+    }
+    struct table table = description->shape.table;
+    struct relation relation;
+    bool has_extras = to_sqlite != 0 && relation_read(lite, table.name, arena, &relation, err);
+    /* A table that can no longer be read has diverged, and needs none. */
+    if (to_sqlite != 0 && !has_extras && err->kind != ERROR_INPUT) {
+        return false;
+    }
+    if (has_extras && sqlite_has_autoincrement(lite->db, table.name)) {
+        description->counter_table =
+            table_set_intern(tables, &(struct table){table.name, &counter, 1, 0});
+    }
+    if (has_extras && relation_bare_rowid(&relation) != NULL) {
+        table = table_with_rowid(&table, arena);
+    }
+    description->table = table_set_intern(tables, &table);
+    return true;
+}
+
+/* It is read as of now, and so may be ahead of the transaction, which does no harm. */
+bool description_send_counter(struct lite_source *lite, struct description *description,
+                              const struct change_sink *sink, struct error *err)
+{
+    const struct table *table = description->counter_table;
+    struct value value = {.kind = VALUE_INT};
+    if (table != NULL && !sql_query_int(lite->db, "SELECT seq FROM sqlite_sequence WHERE name = $1",
+                                        SQL_ARGS(sql_text(table->name)), &value.integer, err)) {
+        return false;
+    }
+    if (table == NULL || value.integer <= description->counter) {
+        return true;
+    }
+    description->counter = value.integer;
+    const struct change change = {.op = CHANGE_INSERT, .table = table, .row = &value};
+    return sink->change(sink->context, &change, err);
+}

@@ -1,0 +1,248 @@
+#include "sources/sqlite/file.h"
+
+#include "base/mem.h"
+#include "sources/sqlite/changelog.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define FORMAT_VERSION 1
+
+/* The version is kept here and not in lockstep_format, which a file has once for all groups. */
+static const char *const layout[] = {
+    "CREATE TABLE @state (version INTEGER, mcgname TEXT, identity TEXT, losses INTEGER)",
+    "CREATE INDEX @rivals ON @log (rival) WHERE rival IS NOT NULL",
+    "CREATE TABLE @cuts (lsn INTEGER PRIMARY KEY)",
+    "CREATE TABLE @slots (name TEXT PRIMARY KEY, lsn INTEGER) WITHOUT ROWID",
+    "CREATE TABLE @tables (id INTEGER PRIMARY KEY, name TEXT, shape INTEGER, definition TEXT,"
+    " indexes TEXT, triggers TEXT, history TEXT DEFAULT (hex(randomblob(8))), loss TEXT)",
+    "CREATE TABLE @shapes (shape INTEGER PRIMARY KEY, lineage INTEGER, name TEXT,"
+    " id_count INTEGER)",
+    "CREATE TABLE @columns (shape INTEGER, position INTEGER, name TEXT, type TEXT, in_key INTEGER,"
+    " in_unique INTEGER, PRIMARY KEY (shape, position)) WITHOUT ROWID",
+    "INSERT INTO @log DEFAULT VALUES",
+};
+
+static const char *expand(struct lite_source *lite, const char *text)
+{
+    lite->text.size = 0;
+    for (; *text != '\0'; text++) {
+        if (*text == '@') {
+            buf_add_text(&lite->text, lite->prefix);
+        } else {
+            buf_add_char(&lite->text, *text);
+        }
+    }
+    return buf_text(&lite->text);
+}
+
+bool lite_exec(struct lite_source *lite, const char *text, const struct sql_arg *args,
+               struct error *err)
+{
+    return sql_exec(lite->db, expand(lite, text), args, err);
+}
+
+struct sql_rows *lite_query(struct lite_source *lite, const char *text, const struct sql_arg *args,
+                            struct error *err)
+{
+    return sql_query(lite->db, expand(lite, text), args, err);
+}
+
+bool lite_query_int(struct lite_source *lite, const char *text, const struct sql_arg *args,
+                    int64_t *result, struct error *err)
+{
+    return sql_query_int(lite->db, expand(lite, text), args, result, err);
+}
+
+sqlite3_stmt *lite_prepare(struct lite_source *lite, const char *text, struct error *err)
+{
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(sqlite_handle(lite->db), expand(lite, text), -1, &statement, NULL) !=
+        SQLITE_OK) {
+        sqlite_fail(lite->db, err);
+    }
+    return statement;
+}
+
+bool lite_is_installed(struct lite_source *lite, bool *installed, struct error *err)
+{
+    int64_t count = 0;
+    int64_t version = 0;
+    if (!lite_query_int(lite, "SELECT count(*) FROM sqlite_schema WHERE name = '@state'", NULL,
+                        &count, err) ||
+        (count > 0 && !lite_query_int(lite, "SELECT version FROM @state", NULL, &version, err))) {
+        return false;
+    }
+    *installed = count > 0;
+    if (version > FORMAT_VERSION) {
+        error_record(err, ERROR_INPUT,
+                     "%s has change log format %" PRId64 ", newer than this program's %d",
+                     sql_name(lite->db), version, FORMAT_VERSION);
+        return error_hint(err, "upgrade lockstep; nothing was changed");
+    }
+    return true;
+}
+
+bool lite_require_installed(struct lite_source *lite, struct error *err)
+{
+    bool installed = false;
+    if (!lite_is_installed(lite, &installed, err)) {
+        return false;
+    }
+    if (!installed) {
+        error_record(err, ERROR_INCONSISTENT,
+                     "%s has no change log for group %s: it was removed, or this is another file",
+                     sql_name(lite->db), lite->group);
+        return error_hint(err, LOG_START_AFRESH_HINT, lite->group);
+    }
+    return true;
+}
+
+/* The log has no constraint that a trigger could break, so the application's conflict clause,
+ * which overrides a trigger's own, has nothing to act on. Its newest entry is never pruned, so its
+ * sequence only rises without AUTOINCREMENT, whose table could not be dropped again. */
+static bool create_log(struct lite_source *lite, size_t width, struct error *err)
+{
+    struct buf text = {0};
+    buf_add_text(&text, "CREATE TABLE @log (seq INTEGER PRIMARY KEY,"
+                        " tag DEFAULT (random() & " LOG_TAG_MASK_SQL "),"
+                        " day DEFAULT (julianday('now')), shape, kind, rival, v0");
+    for (size_t i = 1; i < width; i++) {
+        buf_add_format(&text, ", v%zu", i);
+    }
+    buf_add_char(&text, ')');
+    bool ok = lite_exec(lite, buf_text(&text), NULL, err);
+    buf_free(&text);
+    return ok;
+}
+
+bool lite_install(struct lite_source *lite, size_t width, struct error *err)
+{
+    bool installed = false;
+    if (!lite_is_installed(lite, &installed, err)) {
+        return false;
+    }
+    if (installed) {
+        return true;
+    }
+    bool ok = lite_drop_objects(lite, "", err) && create_log(lite, width, err);
+    for (size_t i = 0; ok && i < COUNT_OF(layout); i++) {
+        ok = lite_exec(lite, layout[i], NULL, err);
+    }
+    return ok &&
+           lite_exec(lite, "INSERT INTO @state VALUES ($1, $2, lower(hex(randomblob(12))), 0)",
+                     SQL_ARGS(sql_int(FORMAT_VERSION), sql_text(lite->group)), err);
+}
+
+bool lite_drop_objects(struct lite_source *lite, const char *stem, struct error *err)
+{
+    struct sql_rows *rows =
+        lite_query(lite,
+                   "SELECT printf('DROP %s \"%w\"', type, name) FROM sqlite_schema"
+                   " WHERE name GLOB '@' || $1 || '*' ORDER BY type = 'table'",
+                   SQL_ARGS(sql_text(stem)), err);
+    bool ok = rows != NULL;
+    while (ok && sql_rows_next(rows)) {
+        ok = sql_script(lite->db, sql_rows_text(rows, 0), err);
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
+bool lite_check_in_place(struct lite_source *lite, struct error *err)
+{
+    int moved = 0;
+    sqlite3_file_control(sqlite_handle(lite->db), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved) {
+        error_record(err, ERROR_UNAVAILABLE, "%s was removed or replaced", sql_name(lite->db));
+        return error_hint(err, "if it has moved, run: lockstep modify %s source=PATH", lite->group);
+    }
+    return true;
+}
+
+char *lite_prefix(const char *token)
+{
+    struct buf prefix = {0};
+    buf_add_text(&prefix, "lockstep_");
+    for (const unsigned char *c = (const unsigned char *)token; *c != '\0'; c++) {
+        buf_add_format(&prefix, islower(*c) || isdigit(*c) ? "%c" : "%02x", *c);
+    }
+    buf_add_char(&prefix, '_');
+    return buf_take(&prefix);
+}
+
+struct source *lite_open(const struct url *url, const struct source_options *options,
+                         struct error *err)
+{
+    struct sql *db = sqlite_open(url->location, SQLITE_MODE_WRITE, options->timeout_ms, err);
+    if (db == NULL) {
+        if (err->kind == ERROR_FAILED) {
+            err->kind = ERROR_UNAVAILABLE;
+            error_record_hint(err, "put the file back, or run: lockstep modify %s source=PATH",
+                              options->group);
+        }
+        return NULL;
+    }
+    sqlite_checkpoint_after_commits(db, false);
+    struct lite_source *lite = mem_alloc(sizeof *lite);
+    *lite = (struct lite_source){
+        .base.catalog = db,
+        .db = db,
+        .group = mem_strdup(options->group),
+        .prefix = lite_prefix(options->token),
+        .target = options->target,
+        .timeout_ms = options->timeout_ms,
+        .checked_schema = -1,
+    };
+    bool installed = false;
+    /* Sorting a huge transaction must spill to disk. */
+    if (!sql_script(db, "PRAGMA temp_store = FILE", err) ||
+        !lite_is_installed(lite, &installed, err)) {
+        lite_close(&lite->base);
+        return NULL;
+    }
+    return &lite->base;
+}
+
+void lite_close(struct source *source)
+{
+    struct lite_source *lite = lite_source_of(source);
+    sql_close(lite->db);
+    buf_free(&lite->text);
+    free(lite->group);
+    free(lite->prefix);
+    free(lite);
+}
+
+bool lite_identify(struct source *source, char **identity, struct error *err)
+{
+    struct lite_source *lite = lite_source_of(source);
+    bool installed = false;
+    if (!lite_check_in_place(lite, err) || !lite_is_installed(lite, &installed, err)) {
+        return false;
+    }
+    struct sql_rows *rows =
+        lite_query(lite,
+                   installed ? "SELECT 'SQLite change log ' || max(identity) FROM @state"
+                             : "SELECT 'SQLite file with no change log'",
+                   NULL, err);
+    if (rows == NULL) {
+        return false;
+    }
+    sql_rows_next(rows);
+    *identity = mem_strdup(sql_rows_text(rows, 0));
+    sql_rows_free(rows);
+    return true;
+}
+
+bool lite_remove(struct source *source, struct error *err)
+{
+    struct lite_source *lite = lite_source_of(source);
+    int64_t count = 0;
+    if (!lite_query_int(lite, "SELECT count(*) FROM sqlite_schema WHERE name GLOB '@*'", NULL,
+                        &count, err)) {
+        return false;
+    }
+    return count == 0 || (sql_begin(lite->db, SQL_WRITE, err) &&
+                          sql_finish(lite->db, lite_drop_objects(lite, "", err), err));
+}

@@ -1,0 +1,320 @@
+#include "sources/sqlite/fold.h"
+
+#include "base/map.h"
+#include "base/mem.h"
+#include "db/sqlite/value.h"
+#include "sources/sqlite/changelog.h"
+#include "sources/sqlite/description.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    COLUMN_SHAPE = 3,
+    COLUMN_KIND = 4,
+    COLUMN_RIVAL = 5,
+};
+
+struct known_shape {
+    struct description described;
+    /* The rest holds only for the transaction that ends at `through`. */
+    lsn_t through;
+    int64_t ceiling; /* Rowids above it were free, unless they have been seen already. */
+    bool has_late_update;
+    struct known_shape *next_seen;
+};
+
+/* One entry, whose values last until the next is read. */
+struct entry {
+    sqlite3_stmt *statement;
+    struct known_shape *known;
+    enum log_kind kind;
+    struct value values[TABLE_MAX_COLUMNS];
+};
+
+struct fold {
+    struct lite_source *lite;
+    const struct source_feed *feed;
+    struct arena arena;
+    struct map shapes;
+    struct known_shape *seen; /* In this transaction. */
+    int64_t prepared_for;     /* The schema that `rows` fits. */
+    sqlite3_stmt *rows;       /* Each row's first and last entry. */
+    sqlite3_stmt *defer;
+    sqlite3_stmt *deferred;
+    struct entry first;
+    struct entry last;
+    lsn_t through;
+};
+
+struct fold *fold_new(struct lite_source *lite, const struct source_feed *feed, struct error *err)
+{
+    struct fold *fold = mem_zeroed(1, sizeof *fold);
+    fold->lite = lite;
+    fold->feed = feed;
+    const struct {
+        sqlite3_stmt **statement;
+        const char *text;
+    } statements[] = {
+        {&fold->first.statement, "SELECT * FROM @log WHERE seq = ?"},
+        {&fold->last.statement, "SELECT * FROM @log WHERE seq = ?"},
+        {&fold->defer, "INSERT INTO temp.@deferred VALUES (?, ?)"},
+        {&fold->deferred, "SELECT first, last FROM temp.@deferred WHERE first <> 0 UNION ALL"
+                          " SELECT first, last FROM temp.@deferred WHERE first = 0"},
+    };
+    bool ok = lite_exec(lite, "CREATE TEMP TABLE IF NOT EXISTS @deferred (first, last)", NULL, err);
+    for (size_t i = 0; ok && i < COUNT_OF(statements); i++) {
+        *statements[i].statement = lite_prepare(lite, statements[i].text, err);
+        ok = *statements[i].statement != NULL;
+    }
+    if (!ok) {
+        fold_free(fold);
+        return NULL;
+    }
+    return fold;
+}
+
+void fold_free(struct fold *fold)
+{
+    if (fold != NULL) {
+        sqlite3_finalize(fold->rows);
+        sqlite3_finalize(fold->defer);
+        sqlite3_finalize(fold->deferred);
+        sqlite3_finalize(fold->first.statement);
+        sqlite3_finalize(fold->last.statement);
+        map_free(&fold->shapes, NULL);
+        arena_free(&fold->arena);
+        free(fold);
+    }
+}
+
+/* In the order of first entries, so that a ceiling comes before the rows that it speaks of. Those
+ * of virtual tables go by the number in `rival`: see digests.h. */
+static bool prepare_rows(struct fold *fold, struct error *err)
+{
+    int64_t id_count = 0;
+    if (fold->rows != NULL && fold->prepared_for == fold->lite->checked_schema) {
+        return true;
+    }
+    if (!lite_query_int(fold->lite, "SELECT max(id_count) FROM @shapes", NULL, &id_count, err)) {
+        return false;
+    }
+    map_free(&fold->shapes, NULL);
+    arena_reset(&fold->arena);
+    struct buf text = {0};
+    buf_add_format(&text,
+                   "SELECT min(seq), max(seq) FROM @log CROSS JOIN @shapes USING (shape)"
+                   " WHERE (seq > ?1 AND seq <= ?2 AND typeof(rival) <> 'integer')"
+                   " OR (rival > ?1 AND rival <= ?2) GROUP BY lineage, kind = %d, v0",
+                   LOG_CEILING);
+    for (int64_t i = 1; i < id_count; i++) {
+        buf_add_format(&text, ", iif(id_count > %" PRId64 ", v%" PRId64 ", NULL)", i, i);
+    }
+    buf_add_text(&text, " ORDER BY 1");
+    sqlite3_finalize(fold->rows);
+    fold->rows = lite_prepare(fold->lite, buf_text(&text), err);
+    fold->prepared_for = fold->lite->checked_schema;
+    buf_free(&text);
+    return fold->rows != NULL;
+}
+
+static struct known_shape *find_shape(struct fold *fold, int64_t number, struct error *err)
+{
+    struct known_shape *known = map_get(&fold->shapes, &number, sizeof number);
+    if (known == NULL) {
+        known = arena_alloc(&fold->arena, 1, sizeof *known);
+        if (!description_read(fold->lite, number, fold->feed->tables, &fold->arena,
+                              &known->described, err)) {
+            return NULL;
+        }
+        map_put(&fold->shapes, &number, sizeof number, known);
+    }
+    if (known->through != fold->through) {
+        known->through = fold->through;
+        known->ceiling = INT64_MAX;
+        known->has_late_update = false;
+        known->next_seen = fold->seen;
+        fold->seen = known;
+    }
+    return known;
+}
+
+static bool read_entry(struct fold *fold, struct entry *entry, int64_t seq, struct error *err)
+{
+    sqlite3_reset(entry->statement);
+    sqlite3_bind_int64(entry->statement, 1, seq);
+    if (sqlite3_step(entry->statement) != SQLITE_ROW) {
+        return sqlite_fail(fold->lite->db, err);
+    }
+    entry->kind = (enum log_kind)sqlite3_column_int(entry->statement, COLUMN_KIND);
+    entry->known = find_shape(fold, sqlite3_column_int64(entry->statement, COLUMN_SHAPE), err);
+    if (entry->known == NULL) {
+        return false;
+    }
+    const struct shape *shape = &entry->known->described.shape;
+    bool has_row = entry->kind == LOG_BEFORE || entry->kind == LOG_AFTER;
+    for (size_t i = 0; has_row && i < shape->table.column_count; i++) {
+        entry->values[i] =
+            lite_value(entry->statement, (int)(LOG_FIXED_COLUMNS + shape->id_count + i));
+    }
+    return true;
+}
+
+static bool same_value(const struct value *a, const struct value *b)
+{
+    if (a->kind != b->kind) {
+        return false;
+    }
+    if (a->kind == VALUE_TEXT || a->kind == VALUE_BYTES) {
+        return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
+    }
+    return a->kind == VALUE_NULL || a->integer == b->integer; /* For a float, its bits. */
+}
+
+/* Cuts the entry's values down to the primary key, unless there is none or it holds a NULL, which
+ * may repeat. Columns that `table` has gained since are absent. Returns whether it is whole. */
+static bool make_key(struct entry *entry, const struct table *table)
+{
+    const struct shape *shape = &entry->known->described.shape;
+    size_t count = shape->table.column_count;
+    bool has_key = false;
+    bool has_null = false;
+    for (size_t i = 0; i < count; i++) {
+        has_key = has_key || shape->in_key[i];
+        has_null = has_null || (shape->in_key[i] && entry->values[i].kind == VALUE_NULL);
+    }
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (i >= count || (has_key && !has_null && !shape->in_key[i])) {
+            entry->values[i] = (struct value){.kind = VALUE_ABSENT};
+        }
+    }
+    return !has_key || has_null;
+}
+
+static bool send_change(struct fold *fold, enum change_op op, struct error *err)
+{
+    struct description *sent =
+        &(op == CHANGE_DELETE ? &fold->first : &fold->last)->known->described;
+    bool wants_rowid = op == CHANGE_INSERT || make_key(&fold->first, sent->table);
+    size_t end = sent->shape.table.column_count;
+    struct entry *entry = op == CHANGE_INSERT ? &fold->last : &fold->first;
+    int64_t rowid = sqlite3_column_int64(entry->statement, LOG_FIXED_COLUMNS);
+    if (sent->table->column_count > end) {
+        fold->last.values[end] = (struct value){.kind = VALUE_ABSENT};
+        entry->values[end] =
+            (struct value){.kind = wants_rowid ? VALUE_INT : VALUE_ABSENT, .integer = rowid};
+    }
+    if (op == CHANGE_INSERT && rowid > sent->counter) {
+        sent->counter = rowid;
+    }
+    struct change change = {
+        .op = op,
+        .table = sent->table,
+        .key = op != CHANGE_INSERT ? fold->first.values : NULL,
+        .row = op != CHANGE_DELETE ? fold->last.values : NULL,
+    };
+    return fold->feed->sink.change(fold->feed->sink.context, &change, err);
+}
+
+/* `first` is 0 for an insert. */
+static bool defer(struct fold *fold, int64_t first, int64_t last, struct error *err)
+{
+    sqlite3_bind_int64(fold->defer, 1, first);
+    sqlite3_bind_int64(fold->defer, 2, last);
+    bool ok = sqlite3_step(fold->defer) == SQLITE_DONE || sqlite_fail(fold->lite->db, err);
+    sqlite3_reset(fold->defer);
+    return ok;
+}
+
+static bool fold_update(struct fold *fold, int64_t first, int64_t last, struct error *err)
+{
+    const struct shape *was = &fold->first.known->described.shape;
+    struct known_shape *now = fold->last.known;
+    /* A virtual table's row is logged only if it has changed, and without its earlier values. */
+    bool changed = sqlite3_column_type(fold->first.statement, COLUMN_RIVAL) == SQLITE_INTEGER;
+    bool may_collide = false;
+    for (size_t i = 0; i < now->described.shape.table.column_count; i++) {
+        if (i >= was->table.column_count ||
+            !same_value(&fold->first.values[i], &fold->last.values[i])) {
+            changed = true;
+            may_collide = may_collide || now->described.shape.in_unique[i];
+        }
+    }
+    if (!may_collide) {
+        return !changed || send_change(fold, CHANGE_UPDATE, err);
+    }
+    if (!now->has_late_update) {
+        now->has_late_update = true;
+        return defer(fold, first, last, err);
+    }
+    return send_change(fold, CHANGE_DELETE, err) && defer(fold, 0, last, err);
+}
+
+static bool fold_row(struct fold *fold, int64_t first, int64_t last, struct error *err)
+{
+    if (!read_entry(fold, &fold->first, first, err)) {
+        return false;
+    }
+    struct known_shape *known = fold->first.known;
+    /* Means something only in a table that has ceilings. */
+    int64_t rowid = sqlite3_column_int64(fold->first.statement, LOG_FIXED_COLUMNS);
+    if (fold->first.kind == LOG_CEILING) {
+        known->ceiling = rowid < known->ceiling ? rowid : known->ceiling;
+        return true;
+    }
+    if (!read_entry(fold, &fold->last, last, err)) {
+        return false;
+    }
+    bool existed = fold->first.kind == LOG_BEFORE && rowid <= known->ceiling;
+    bool exists = fold->last.kind != LOG_ABSENT;
+    if (existed) {
+        return exists ? fold_update(fold, first, last, err) : send_change(fold, CHANGE_DELETE, err);
+    }
+    return !exists || defer(fold, 0, last, err);
+}
+
+static bool send_deferred(struct fold *fold, int64_t first, int64_t last, struct error *err)
+{
+    return (first == 0 || read_entry(fold, &fold->first, first, err)) &&
+           read_entry(fold, &fold->last, last, err) &&
+           send_change(fold, first == 0 ? CHANGE_INSERT : CHANGE_UPDATE, err);
+}
+
+static bool each_pair(struct fold *fold, sqlite3_stmt *pairs,
+                      bool (*take)(struct fold *, int64_t, int64_t, struct error *),
+                      struct error *err)
+{
+    bool ok = true;
+    int code = SQLITE_DONE;
+    while (ok && (code = sqlite3_step(pairs)) == SQLITE_ROW) {
+        ok = take(fold, sqlite3_column_int64(pairs, 0), sqlite3_column_int64(pairs, 1), err);
+    }
+    ok = ok && (code == SQLITE_DONE || sqlite_fail(fold->lite->db, err));
+    sqlite3_reset(pairs);
+    sqlite3_reset(fold->first.statement);
+    sqlite3_reset(fold->last.statement);
+    return ok;
+}
+
+static bool send_counters(struct fold *fold, struct error *err)
+{
+    bool ok = true;
+    for (struct known_shape *known = fold->seen; ok && known != NULL; known = known->next_seen) {
+        ok = description_send_counter(fold->lite, &known->described, &fold->feed->sink, err);
+    }
+    return ok;
+}
+
+bool fold_send(struct fold *fold, lsn_t after, lsn_t through, struct error *err)
+{
+    if (!prepare_rows(fold, err)) {
+        return false;
+    }
+    fold->through = through;
+    fold->seen = NULL;
+    sqlite3_bind_int64(fold->rows, 1, changelog_seq(after));
+    sqlite3_bind_int64(fold->rows, 2, changelog_seq(through));
+    return each_pair(fold, fold->rows, fold_row, err) &&
+           each_pair(fold, fold->deferred, send_deferred, err) && send_counters(fold, err) &&
+           lite_exec(fold->lite, "DELETE FROM temp.@deferred", NULL, err);
+}

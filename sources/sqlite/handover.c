@@ -1,0 +1,57 @@
+#include "sources/sqlite/handover.h"
+
+#include "base/mem.h"
+#include "sources/sqlite/changelog.h"
+
+/* Only tracked tables add to the log. A transaction that is still open shows nothing but its lock
+ * on the whole file, so it counts whatever it writes to. */
+bool lite_find_writes(struct source *source, lsn_t after_lsn, char **found, struct error *err)
+{
+    struct lite_source *lite = lite_source_of(source);
+    if (!sql_begin(lite->db, SQL_WRITE, err)) {
+        if (err->kind != ERROR_HELD) {
+            return false;
+        }
+        *found = mem_format("an open transaction has the write lock of %s", sql_name(lite->db));
+        return true;
+    }
+    sql_rollback(lite->db);
+    lsn_t end = LSN_NONE;
+    bool ok = changelog_current_lsn(source, &end, err);
+    if (ok && end != after_lsn) {
+        *found = mem_format("changes to them are committed up to LSN %" PRI_LSN, end);
+    }
+    return ok;
+}
+
+bool lite_read_sequences(struct source *source, struct arena *arena, struct sequence_values *values,
+                         struct error *err)
+{
+    struct sql *db = lite_source_of(source)->db;
+    int64_t has_any = 0;
+    if (!sql_query_int(db, "SELECT count(*) FROM sqlite_schema WHERE name = 'sqlite_sequence'",
+                       NULL, &has_any, err)) {
+        return false;
+    }
+    if (has_any == 0) {
+        return true;
+    }
+    struct sql_rows *rows = sql_query(
+        db, "SELECT name, seq FROM sqlite_sequence WHERE name NOT GLOB 'lockstep_*'", NULL, err);
+    if (rows == NULL) {
+        return false;
+    }
+    values->items = arena_alloc(arena, sql_rows_count(rows), sizeof *values->items);
+    while (sql_rows_next(rows)) {
+        values->items[values->count++] =
+            (struct sequence_value){arena_strdup(arena, sql_rows_text(rows, 0)),
+                                    sql_rows_int(rows, 1), .is_used = true, .increment = 1};
+    }
+    sql_rows_free(rows);
+    return true;
+}
+
+bool lite_sample(struct source *source, struct sample *sample, struct error *err)
+{
+    return lite_read_sequences(source, &sample->facts.arena, &sample->sequences, err);
+}

@@ -1,0 +1,125 @@
+#include "sources/sqlite/snapshot.h"
+
+#include "base/mem.h"
+#include "db/sqlite/value.h"
+#include "sources/sqlite/changelog.h"
+#include "sources/sqlite/compared_cut.h"
+#include "sources/sqlite/digests.h"
+#include "sources/sqlite/relation.h"
+#include "sources/sqlite/tracking.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct lite_snapshot {
+    struct source_snapshot base;
+    struct sql *db;
+    pthread_mutex_t mutex; /* Readers share the connection, and take turns at each row. */
+};
+
+/* Under the write lock, so that nothing commits between the cut and the start of the view. */
+static bool begin_view(struct lite_source *lite, struct lite_snapshot *snapshot, struct error *err)
+{
+    int64_t ignored = 0;
+    bool has_virtual = false;
+    if (!digests_are_kept(lite, &has_virtual, err)) {
+        return false;
+    }
+    if (has_virtual) {
+        return compared_cut_make(lite, snapshot->db, LSN_NONE, &snapshot->base.lsn, err) &&
+               sqlite_sync(lite->db, err);
+    }
+    if (!sql_begin(lite->db, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok =
+        tracking_repair(lite, LSN_NONE, err) &&
+        changelog_cut_at_end(lite, &snapshot->base.lsn, err) &&
+        sql_begin(snapshot->db, SQL_READ, err) &&
+        sql_query_int(snapshot->db, "SELECT count(*) FROM sqlite_schema", NULL, &ignored, err);
+    return sql_finish(lite->db, ok, err) && sqlite_sync(lite->db, err);
+}
+
+struct source_snapshot *lite_snapshot_new(struct source *source, struct error *err)
+{
+    struct lite_source *lite = lite_source_of(source);
+    if (!tracking_refresh(lite, LSN_NONE, err) || !sqlite_use_wal(lite->db, err)) {
+        return NULL;
+    }
+    struct lite_snapshot *snapshot = mem_zeroed(1, sizeof *snapshot);
+    pthread_mutex_init(&snapshot->mutex, NULL);
+    snapshot->db = sqlite_open(sql_name(lite->db), SQLITE_MODE_READ, lite->timeout_ms, err);
+    if (snapshot->db == NULL || !begin_view(lite, snapshot, err)) {
+        lite_snapshot_free(&snapshot->base);
+        return NULL;
+    }
+    return &snapshot->base;
+}
+
+void lite_snapshot_free(struct source_snapshot *snapshot)
+{
+    struct lite_snapshot *own = (struct lite_snapshot *)snapshot;
+    sql_close(own->db);
+    pthread_mutex_destroy(&own->mutex);
+    free(own);
+}
+
+static bool prepare_select(struct sql *db, const struct table *table, const char *rowid,
+                           sqlite3_stmt **statement, struct error *err)
+{
+    struct buf text = {0};
+    for (size_t i = 0; i < table->column_count; i++) {
+        buf_add_text(&text, i == 0 ? "SELECT " : ", ");
+        buf_add_quoted(&text, table->columns[i].name, '"');
+    }
+    buf_add_format(&text, ", %s FROM ", rowid != NULL ? rowid : "NULL");
+    buf_add_quoted(&text, table->name, '"');
+    /* An index might need a collation that only the application has. */
+    buf_add_text(&text, " NOT INDEXED");
+    bool ok =
+        sqlite3_prepare_v2(sqlite_handle(db), buf_text(&text), -1, statement, NULL) == SQLITE_OK ||
+        sqlite_fail(db, err);
+    buf_free(&text);
+    return ok;
+}
+
+/* The name of a bare rowid is a constant, and outlives the relation. */
+static bool find_rowid(struct sql *db, const char *table, const char **rowid, struct error *err)
+{
+    struct arena arena = {0};
+    struct relation relation;
+    bool ok = relation_read(&(struct lite_source){.db = db}, table, &arena, &relation, err);
+    *rowid = ok ? relation_bare_rowid(&relation) : NULL;
+    arena_free(&arena);
+    return ok;
+}
+
+bool lite_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
+                        const struct rows_sink *sink, struct error *err)
+{
+    struct lite_snapshot *own = (struct lite_snapshot *)snapshot;
+    size_t count = table->table.column_count;
+    struct value *values = mem_zeroed(count + 1, sizeof *values);
+    sqlite3_stmt *statement = NULL;
+    int code = SQLITE_DONE;
+    pthread_mutex_lock(&own->mutex);
+    const char *rowid = NULL;
+    bool ok = (sink->form != ROWS_VALUES_AND_ROWID ||
+               find_rowid(own->db, table->table.name, &rowid, err)) &&
+              prepare_select(own->db, &table->table, rowid, &statement, err);
+    while (ok && (code = sqlite3_step(statement)) == SQLITE_ROW) {
+        for (size_t i = 0; i < count; i++) {
+            values[i] = lite_value(statement, (int)i);
+        }
+        values[count] = rowid != NULL ? lite_value(statement, (int)count)
+                                      : (struct value){.kind = VALUE_ABSENT};
+        pthread_mutex_unlock(&own->mutex);
+        ok = sink->row(sink->context, values, err);
+        pthread_mutex_lock(&own->mutex);
+    }
+    ok = ok && (code == SQLITE_DONE || sqlite_fail(own->db, err));
+    sqlite3_finalize(statement);
+    pthread_mutex_unlock(&own->mutex);
+    free(values);
+    return ok;
+}

@@ -1,0 +1,358 @@
+/* A stream that is alone cuts wherever it finds the log's end, and writes only to prune. Streams
+ * that share a group must agree, so they end transactions only at recorded cuts, and record one
+ * when they run out. A cut is recorded at the log's end under the write lock: whoever sees a later
+ * entry therefore sees the cut too, and cannot straddle it. With virtual tables, cuts are always
+ * recorded, and compared_cut.h makes them. */
+#include "sources/sqlite/stream.h"
+
+#include "base/bell.h"
+#include "base/clock.h"
+#include "base/crash.h"
+#include "sources/sqlite/changelog.h"
+#include "sources/sqlite/compared_cut.h"
+#include "sources/sqlite/digests.h"
+#include "sources/sqlite/fold.h"
+#include "sources/sqlite/tracking.h"
+
+#define CONFIRM_EVERY_US US_PER_SECOND
+#define PRUNE_PAUSE_US (25 * US_PER_MS)
+#define SHARED_CUT_EVERY_US (50 * US_PER_MS)
+#define REST_PER_COMPARISON 4
+#define SHORTEST_POLL_MS 1
+#define LONGEST_POLL_MS 500
+#define UNWATCHED_POLL_MS 20
+
+struct stream {
+    struct lite_source *lite;
+    const char *slot;
+    const struct source_feed *feed;
+    struct fold *fold;
+    struct bell *bell;
+    lsn_t position; /* Everything up to here has been sent. */
+    lsn_t end;      /* Of the log, when last seen. */
+    lsn_t synced;   /* The log is durable up to here. */
+    lsn_t confirmed;
+    int64_t losses;
+    bool prune_more;
+    int64_t confirm_at_us;
+    int64_t cut_at_us;
+    int64_t heartbeat_at_us;
+    int poll_ms;
+
+    bool has_virtual; /* As of the schema `virtual_for`. */
+    int64_t virtual_for;
+    int64_t compared_version; /* The file's data_version before the last comparison. */
+    int64_t compare_at_us;
+};
+
+static bool require_entry(struct stream *stream, lsn_t lsn, struct error *err)
+{
+    int64_t time_us = 0;
+    if (!changelog_time(stream->lite, lsn, &time_us, err)) {
+        return false;
+    }
+    if (time_us == 0) {
+        error_record(err, ERROR_INCONSISTENT,
+                     "the change log in %s does not have LSN %" PRI_LSN
+                     ", which the queues hold: the file was restored, rewound or replaced",
+                     sql_name(stream->lite->db), lsn);
+        return error_hint(err, LOG_START_AFRESH_HINT, stream->lite->group);
+    }
+    return true;
+}
+
+static bool check_slot(struct stream *stream, struct error *err)
+{
+    struct source_slot slot;
+    if (!changelog_read_slot(&stream->lite->base, stream->slot, &slot, err)) {
+        return false;
+    }
+    stream->confirmed = slot.confirmed_lsn;
+    if (slot.exists && slot.confirmed_lsn <= stream->position) {
+        return true;
+    }
+    error_record(err, ERROR_INCONSISTENT,
+                 "slot %s in %s %s: the changes after LSN %" PRI_LSN " are no longer kept",
+                 stream->slot, sql_name(stream->lite->db),
+                 slot.exists ? "has moved past the queues" : "is lost", stream->position);
+    return error_hint(err, "run: lockstep load %s --truncate", stream->lite->group);
+}
+
+/* A stream that was alone recorded no cuts, so shared ones record those that it left queues at. */
+static bool adopt_cuts(struct stream *stream, const lsn_t *lsns, size_t count, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = lsns[i] < stream->position ||
+             (require_entry(stream, lsns[i], err) &&
+              (!stream->feed->is_shared || changelog_record_cut(stream->lite, lsns[i], err)));
+    }
+    return ok;
+}
+
+static bool check_queues(struct stream *stream, struct error *err)
+{
+    const struct source_feed *feed = stream->feed;
+    struct lite_source *lite = stream->lite;
+    if (!sql_begin(lite->db, feed->is_shared ? SQL_WRITE : SQL_READ, err)) {
+        return false;
+    }
+    bool ok = check_slot(stream, err) && adopt_cuts(stream, &feed->after_lsn, 1, err) &&
+              adopt_cuts(stream, feed->queue_lsns, feed->queue_count, err) &&
+              adopt_cuts(stream, feed->group_lsns, feed->group_count, err) &&
+              tracking_count_losses(lite, &stream->losses, err);
+    return sql_finish(lite->db, ok, err);
+}
+
+/* Whoever streams audits first. Starting again therefore has the group marked as diverged before
+ * any queue gets past the loss. */
+static bool check_no_new_loss(struct stream *stream, struct error *err)
+{
+    int64_t losses = 0;
+    if (!tracking_count_losses(stream->lite, &losses, err)) {
+        return false;
+    }
+    return losses == stream->losses ||
+           error_set(err, ERROR_UNAVAILABLE,
+                     "a table in %s has changed in a way that its triggers do not log",
+                     sql_name(stream->lite->db));
+}
+
+static bool records_cuts(const struct stream *stream)
+{
+    return stream->feed->is_shared || stream->has_virtual;
+}
+
+static bool look_for_virtual(struct stream *stream, struct error *err)
+{
+    bool is_known = stream->virtual_for == stream->lite->checked_schema;
+    stream->virtual_for = stream->lite->checked_schema;
+    return is_known || digests_are_kept(stream->lite, &stream->has_virtual, err);
+}
+
+/* LSN_NONE if there is none yet. */
+static bool choose_cut(struct stream *stream, lsn_t *cut, struct error *err)
+{
+    const struct source_feed *feed = stream->feed;
+    if (!changelog_next_cut(stream->lite, stream->position, cut, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < feed->queue_count; i++) {
+        lsn_t lsn = feed->queue_lsns[i];
+        if (lsn > stream->position && (*cut == LSN_NONE || lsn < *cut)) {
+            *cut = lsn;
+        }
+    }
+    if (*cut == LSN_NONE && !records_cuts(stream)) {
+        *cut = stream->end;
+    }
+    return true;
+}
+
+/* In a read transaction: sends the changes up to the next cut, if there is one. */
+static bool send_changes(struct stream *stream, lsn_t *cut, int64_t *time_us, struct error *err)
+{
+    struct lite_source *lite = stream->lite;
+    bool checked = false;
+    if (!tracking_is_checked(lite, &checked, err)) {
+        return false;
+    }
+    if (!checked) {
+        return true; /* The next round sees to the schema. */
+    }
+    if (!look_for_virtual(stream, err) || !changelog_end(lite, &stream->end, err)) {
+        return false;
+    }
+    if (stream->end == stream->position) {
+        return true;
+    }
+    if (!check_no_new_loss(stream, err) || !require_entry(stream, stream->position, err) ||
+        !choose_cut(stream, cut, err)) {
+        return false;
+    }
+    if (*cut == LSN_NONE) {
+        return true;
+    }
+    /* The target must never hold what a power loss could take from the source. Where cuts are
+     * recorded, the record of the cut must last as well. */
+    if (records_cuts(stream) || *cut > stream->synced) {
+        if (!sqlite_sync(lite->db, err)) {
+            return false;
+        }
+        stream->synced = stream->end;
+    }
+    return changelog_time(lite, *cut, time_us, err) &&
+           fold_send(stream->fold, stream->position, *cut, err);
+}
+
+static bool send_heartbeat(struct stream *stream, struct error *err)
+{
+    const struct source_feed *feed = stream->feed;
+    stream->heartbeat_at_us = clock_monotonic_us() + feed->heartbeat_ms(feed->context) * US_PER_MS;
+    return feed->sink.commit(feed->sink.context, stream->position, 0, err);
+}
+
+static bool send_transaction(struct stream *stream, bool *sent, struct error *err)
+{
+    struct lite_source *lite = stream->lite;
+    const struct change_sink *sink = &stream->feed->sink;
+    lsn_t cut = LSN_NONE;
+    int64_t time_us = 0;
+    if (!tracking_refresh(lite, stream->position, err) || !sql_begin(lite->db, SQL_READ, err) ||
+        !sql_finish(lite->db, send_changes(stream, &cut, &time_us, err), err)) {
+        return false;
+    }
+    *sent = cut != LSN_NONE;
+    if (!*sent) {
+        return true;
+    }
+    stream->position = cut;
+    stream->cut_at_us = clock_monotonic_us() + SHARED_CUT_EVERY_US;
+    /* The heartbeat makes the feed wait out a full queue now. Inside our next read transaction it
+     * would keep the application's WAL from being emptied. */
+    return sink->commit(sink->context, cut, time_us, err) && send_heartbeat(stream, err);
+}
+
+/* The application comes first: while it has the write lock, our own writes are put off. */
+static bool try_write(struct stream *stream, bool (*write)(struct stream *, struct error *),
+                      struct error *err)
+{
+    struct lite_source *lite = stream->lite;
+    sqlite_set_timeout(lite->db, UNWATCHED_POLL_MS);
+    bool begun = sql_begin(lite->db, SQL_WRITE_LAZY, err);
+    sqlite_set_timeout(lite->db, lite->timeout_ms);
+    return begun ? sql_finish(lite->db, write(stream, err), err) : err->kind == ERROR_HELD;
+}
+
+static bool write_cut(struct stream *stream, struct error *err)
+{
+    lsn_t cut = LSN_NONE;
+    if (!changelog_next_cut(stream->lite, stream->position, &cut, err)) {
+        return false;
+    }
+    return cut != LSN_NONE || (tracking_repair(stream->lite, stream->position, err) &&
+                               compared_cut_under_lock(stream->lite, &cut, err));
+}
+
+/* Any commit may have changed a virtual table. A comparison reads them whole, so it is followed by
+ * a rest in proportion, which also gives other processes their turn. */
+static bool compare_if_due(struct stream *stream, struct error *err)
+{
+    struct lite_source *lite = stream->lite;
+    int64_t start_us = clock_monotonic_us();
+    int64_t version = 0;
+    lsn_t cut = LSN_NONE;
+    if (!stream->has_virtual || start_us < stream->compare_at_us) {
+        return true;
+    }
+    if (!sql_query_int(lite->db, "PRAGMA data_version", NULL, &version, err) ||
+        !changelog_next_cut(lite, stream->position, &cut, err)) {
+        return false;
+    }
+    if (cut != LSN_NONE ||
+        (version == stream->compared_version && stream->end <= stream->position)) {
+        return true;
+    }
+    if (compared_cut_make(lite, NULL, stream->position, &cut, err)) {
+        stream->compared_version = version;
+    } else if (err->kind != ERROR_HELD) {
+        return false;
+    }
+    int64_t now_us = clock_monotonic_us();
+    stream->compare_at_us = now_us + SHARED_CUT_EVERY_US +
+                            (cut == LSN_NONE ? 0 : (now_us - start_us) * REST_PER_COMPARISON);
+    stream->poll_ms = SHORTEST_POLL_MS;
+    return true;
+}
+
+static lsn_t confirmable(const struct stream *stream)
+{
+    return lsn_min(stream->feed->durable_lsn(stream->feed->context), stream->position);
+}
+
+static bool write_confirmation(struct stream *stream, struct error *err)
+{
+    stream->confirmed = lsn_max(stream->confirmed, confirmable(stream));
+    bool ok =
+        changelog_confirm(stream->lite, stream->slot, stream->confirmed, &stream->prune_more, err);
+    stream->confirm_at_us =
+        clock_monotonic_us() + (stream->prune_more ? PRUNE_PAUSE_US : CONFIRM_EVERY_US);
+    return ok;
+}
+
+static bool do_chores(struct stream *stream, struct error *err)
+{
+    int64_t now_us = clock_monotonic_us();
+    bool cut_due = stream->feed->is_shared && !stream->has_virtual &&
+                   stream->end > stream->position && now_us >= stream->cut_at_us;
+    bool confirm_due = now_us >= stream->confirm_at_us &&
+                       (stream->prune_more || confirmable(stream) > stream->confirmed);
+    if (confirm_due) {
+        stream->confirm_at_us = now_us + PRUNE_PAUSE_US; /* Should the lock be taken. */
+    }
+    return compare_if_due(stream, err) &&
+           (!cut_due || (try_write(stream, write_cut, err) && CRASH_POINT("capture.cut"))) &&
+           (!confirm_due ||
+            (try_write(stream, write_confirmation, err) && CRASH_POINT("capture.pruned"))) &&
+           (now_us < stream->heartbeat_at_us || send_heartbeat(stream, err));
+}
+
+/* A write to the WAL wakes us a little before its commit can be seen, and nothing tells when that
+ * is. So each one is followed by polls at doubling intervals. */
+static bool await_change(struct stream *stream, bool sent, struct error *err)
+{
+    const struct source_feed *feed = stream->feed;
+    if (sent) {
+        /* Not to be woken: under load, this pause lets commits share a sync. */
+        stream->poll_ms = SHORTEST_POLL_MS;
+        return feed->idle(feed->context, -1, stream->end > stream->position ? 0 : 1, err);
+    }
+    int fd = bell_fd(stream->bell);
+    int wait_ms = clock_ms_until(stream->heartbeat_at_us);
+    wait_ms = wait_ms < stream->poll_ms ? wait_ms : stream->poll_ms;
+    if (wait_ms > UNWATCHED_POLL_MS &&
+        (fd < 0 || stream->prune_more || stream->end > stream->position)) {
+        wait_ms = UNWATCHED_POLL_MS;
+    }
+    if (!feed->idle(feed->context, fd, wait_ms, err)) {
+        return false;
+    }
+    if (bell_clear(stream->bell)) {
+        stream->poll_ms = SHORTEST_POLL_MS;
+    } else {
+        stream->poll_ms =
+            stream->poll_ms < LONGEST_POLL_MS / 2 ? stream->poll_ms * 2 : LONGEST_POLL_MS;
+    }
+    return true;
+}
+
+bool lite_stream(struct source *source, const char *slot, const struct source_feed *feed,
+                 struct error *err)
+{
+    struct lite_source *lite = lite_source_of(source);
+    struct stream stream = {
+        .lite = lite,
+        .slot = slot,
+        .feed = feed,
+        .position = feed->after_lsn,
+        .poll_ms = SHORTEST_POLL_MS,
+        .virtual_for = -1,
+    };
+    /* While no connection of ours was open, the application may have left WAL mode. */
+    if (!lite_require_installed(lite, err) || !sqlite_use_wal(lite->db, err) ||
+        !check_queues(&stream, err)) {
+        return false;
+    }
+    stream.fold = fold_new(lite, feed, err);
+    stream.bell =
+        bell_open(sqlite3_filename_wal(sqlite3_db_filename(sqlite_handle(lite->db), "main")));
+    bool ok = stream.fold != NULL;
+    while (ok) {
+        bool sent = false;
+        ok = send_transaction(&stream, &sent, err) && do_chores(&stream, err) &&
+             await_change(&stream, sent, err);
+    }
+    bell_close(stream.bell);
+    fold_free(stream.fold);
+    return false;
+}

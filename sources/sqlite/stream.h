@@ -1,0 +1,11 @@
+/* Follows the change log. */
+#ifndef SOURCES_SQLITE_STREAM_H
+#define SOURCES_SQLITE_STREAM_H
+
+#include "sources/source.h"
+
+/* source_stream. */
+bool lite_stream(struct source *source, const char *slot, const struct source_feed *feed,
+                 struct error *err);
+
+#endif

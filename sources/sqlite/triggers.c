@@ -1,0 +1,348 @@
+/* Rows are read from the table and never from OLD or NEW, which are out of date once another
+ * trigger has touched the row.
+ *
+ * REPLACE fires no delete trigger. So ahead of a write, each row that holds one of the new row's
+ * unique values is logged as its rival, marked with that value. After the write, the rivals under
+ * the same mark that are gone are logged as absent. A write that is ignored or fails leaves only
+ * true sightings of rows that did not change. */
+#include "sources/sqlite/triggers.h"
+
+#include "sources/sqlite/changelog.h"
+
+struct writer {
+    struct buf *out;
+    const struct relation *relation;
+    const char *prefix;
+    const char *alias; /* Of the table, in our queries. */
+    int64_t shape;
+    size_t width; /* How many columns to log. */
+};
+
+static struct writer writer_for(const struct trigger_plan *plan, struct buf *out)
+{
+    const struct relation *relation = plan->relation;
+    /* An index's WHERE may use the table's name, but a table must not hide OLD or NEW. */
+    bool hides =
+        sqlite3_stricmp(relation->name, "new") == 0 || sqlite3_stricmp(relation->name, "old") == 0;
+    return (struct writer){out,          relation,
+                           plan->prefix, hides ? "t" : relation->quoted,
+                           plan->shape,  relation->stored_count};
+}
+
+static void add_from(const struct writer *w)
+{
+    buf_add_format(w->out, " FROM %s AS %s", w->relation->quoted, w->alias);
+}
+
+/* Up to the first of the values, which are the identity and `width` columns. */
+static void add_entry_head(const struct writer *w, enum log_kind kind, size_t width, bool is_rival)
+{
+    buf_add_format(w->out, "INSERT INTO %slog (shape, kind", w->prefix);
+    for (size_t i = 0; i < w->relation->identity.term_count + width; i++) {
+        buf_add_format(w->out, ", v%zu", i);
+    }
+    buf_add_format(w->out, "%s) SELECT %" PRId64 ", %d", is_rival ? ", rival" : "", w->shape, kind);
+}
+
+/* `row` is OLD, NEW or the table's alias; or NULL for the log's entry. */
+static void add_identity_term(const struct writer *w, const char *row, size_t i)
+{
+    if (row != NULL) {
+        buf_add_format(w->out, "%s.%s", row, w->relation->identity.terms[i].text);
+    } else {
+        buf_add_format(w->out, "%slog.v%zu", w->prefix, i);
+    }
+}
+
+static void add_identity(const struct writer *w, const char *row)
+{
+    for (size_t i = 0; i < w->relation->identity.term_count; i++) {
+        buf_add_text(w->out, ", ");
+        add_identity_term(w, row, i);
+    }
+}
+
+/* The index's own collation lets it be used; BINARY then decides. */
+static void add_same_identity(const struct writer *w, const char *a, const char *b)
+{
+    const struct relation_index *identity = &w->relation->identity;
+    for (size_t i = 0; i < identity->term_count; i++) {
+        const char *collations[] = {identity->terms[i].collation, "\"BINARY\""};
+        size_t count = sqlite3_stricmp(collations[0], collations[1]) == 0 ? 1 : 2;
+        for (size_t c = 0; c < count; c++) {
+            buf_add_text(w->out, i + c == 0 ? "(" : " AND ");
+            add_identity_term(w, a, i);
+            buf_add_text(w->out, " = ");
+            add_identity_term(w, b, i);
+            buf_add_format(w->out, " COLLATE %s", collations[c]);
+        }
+    }
+    buf_add_char(w->out, ')');
+}
+
+static void add_exists(const struct writer *w, const char *row)
+{
+    buf_add_text(w->out, "EXISTS (SELECT 1");
+    add_from(w);
+    buf_add_text(w->out, " WHERE ");
+    add_same_identity(w, w->alias, row);
+    buf_add_char(w->out, ')');
+}
+
+static void add_row_entry(const struct writer *w, enum log_kind kind, bool is_rival)
+{
+    add_entry_head(w, kind, w->width, is_rival);
+    add_identity(w, w->alias);
+    for (size_t i = 0, added = 0; added < w->width; i++) {
+        if (!w->relation->columns[i].generated) {
+            buf_add_format(w->out, ", %s.%s", w->alias, w->relation->columns[i].quoted);
+            added++;
+        }
+    }
+}
+
+static void end_statement(const struct writer *w, bool only_if_moved)
+{
+    if (only_if_moved) {
+        buf_add_text(w->out, " AND NOT ");
+        add_same_identity(w, "OLD", "NEW");
+    }
+    buf_add_text(w->out, ";\n");
+}
+
+/* Logs the row that has the identity of `row`, or that there is none. */
+static void add_sighting(const struct writer *w, enum log_kind kind, const char *row,
+                         bool only_if_moved)
+{
+    add_row_entry(w, kind, false);
+    add_from(w);
+    buf_add_text(w->out, " WHERE ");
+    add_same_identity(w, w->alias, row);
+    end_statement(w, only_if_moved);
+
+    add_entry_head(w, LOG_ABSENT, 0, false);
+    add_identity(w, row);
+    buf_add_text(w->out, " WHERE NOT ");
+    add_exists(w, row);
+    end_statement(w, only_if_moved);
+}
+
+/* NEW's rowid reads -1 while SQLite has yet to choose it. It will lie above all the others. */
+static void add_ceiling(const struct writer *w)
+{
+    const char *rowid = w->relation->identity.terms[0].text;
+    add_entry_head(w, LOG_CEILING, 0, false);
+    buf_add_format(w->out, ", ifnull((SELECT max(%s.%s)", w->alias, rowid);
+    add_from(w);
+    buf_add_format(w->out, "), 0) WHERE NEW.%s = -1;\n", rowid);
+}
+
+/* A DEFAULT that is one bare or quoted name means that name as a string. */
+static void add_default(struct buf *out, const struct relation_column *column)
+{
+    static const char *const keywords[] = {"null", "true", "false", "current_%", "%'%", "%(%"};
+    const char *text = column->fallback != NULL ? column->fallback : "NULL";
+    bool is_name = sqlite3_strglob("[A-Za-z_]*", text) == 0;
+    for (size_t i = 0; i < sizeof keywords / sizeof *keywords; i++) {
+        is_name = is_name && sqlite3_strlike(keywords[i], text, 0) != 0;
+    }
+    if (is_name) {
+        buf_add_quoted(out, text, '\'');
+    } else if (text[0] == '"') {
+        buf_add_text(out, "replace(substr(");
+        buf_add_quoted(out, text, '\'');
+        buf_add_text(out, ", 2, length(");
+        buf_add_quoted(out, text, '\'');
+        buf_add_text(out, ") - 2), '\"\"', '\"')");
+    } else {
+        buf_add_format(out, "(%s\n)", text);
+    }
+}
+
+/* REPLACE also puts the default in place of a refused NULL, after BEFORE triggers have run. */
+static void add_new_column(const struct writer *w, const struct relation_column *column)
+{
+    if (column->not_null && column->fallback != NULL) {
+        buf_add_format(w->out, "ifnull(NEW.%s, ", column->quoted);
+        add_default(w->out, column);
+        buf_add_char(w->out, ')');
+    } else {
+        buf_add_format(w->out, "NEW.%s", column->quoted);
+    }
+}
+
+/* A generated column goes the way of an expression: SQLite computes it rightly for a BEFORE UPDATE
+ * trigger only if that also names the columns that it comes from. */
+static void add_new_term(const struct writer *w, const struct relation_index *index, size_t i)
+{
+    const struct relation_term *term = &index->terms[i];
+    if (term->column != NULL && !term->column->generated) {
+        add_new_column(w, term->column);
+        return;
+    }
+    buf_add_format(w->out, "(SELECT %s FROM (", term->text);
+    for (size_t c = 0; c < w->relation->column_count; c++) {
+        buf_add_text(w->out, c == 0 ? "SELECT " : ", ");
+        add_new_column(w, &w->relation->columns[c]);
+        buf_add_format(w->out, " AS %s", w->relation->columns[c].quoted);
+    }
+    /* Outside the index's rows the expression may well raise an error. */
+    buf_add_format(w->out, ") AS %s WHERE %s)", w->alias,
+                   index->where != NULL ? index->where : "1");
+}
+
+static void add_mark(const struct writer *w, size_t number)
+{
+    const struct relation_index *index = &w->relation->uniques[number];
+    buf_add_format(w->out, "'%" PRId64 ".%zu'", w->shape, number);
+    for (size_t i = 0; i < index->term_count; i++) {
+        buf_add_text(w->out, " || ',' || quote(");
+        add_new_term(w, index, i);
+        buf_add_char(w->out, ')');
+    }
+}
+
+static void add_marked(const struct writer *w, size_t number, bool existing)
+{
+    buf_add_text(w->out, " WHERE rival = ");
+    add_mark(w, number);
+    buf_add_text(w->out, existing ? " AND " : " AND NOT ");
+    add_exists(w, NULL);
+}
+
+static void add_unmark(const struct writer *w, size_t number, bool existing)
+{
+    buf_add_format(w->out, "UPDATE %slog SET rival = NULL", w->prefix);
+    add_marked(w, number, existing);
+}
+
+static void end_sparing_old(const struct writer *w, const char *row, bool is_update)
+{
+    if (is_update) {
+        buf_add_text(w->out, " AND NOT ");
+        add_same_identity(w, row, "OLD");
+    }
+    buf_add_text(w->out, ";\n");
+}
+
+/* Earlier marks go first, or ignored writes would pile them up. A row that is being updated is not
+ * its own rival, but stays that of any write within which the update runs. */
+static void add_rivals(const struct writer *w, size_t number, bool is_update)
+{
+    const struct relation_index *index = &w->relation->uniques[number];
+    add_unmark(w, number, true);
+    end_sparing_old(w, NULL, is_update);
+
+    add_row_entry(w, LOG_BEFORE, true);
+    buf_add_text(w->out, ", ");
+    add_mark(w, number);
+    add_from(w);
+    buf_add_format(w->out, " WHERE (%s)", index->where != NULL ? index->where : "1");
+    for (size_t i = 0; i < index->term_count; i++) {
+        buf_add_format(w->out, " AND (%s) COLLATE %s = ", index->terms[i].text,
+                       index->terms[i].collation);
+        add_new_term(w, index, i);
+    }
+    end_sparing_old(w, w->alias, is_update);
+}
+
+static void add_displaced(const struct writer *w, size_t number)
+{
+    add_entry_head(w, LOG_ABSENT, 0, false);
+    add_identity(w, NULL);
+    buf_add_format(w->out, " FROM %slog", w->prefix);
+    add_marked(w, number, false);
+    buf_add_text(w->out, ";\n");
+    add_unmark(w, number, false);
+    buf_add_text(w->out, ";\n");
+}
+
+static void add_trigger(const struct writer *w, const char *stem, enum log_kind kind,
+                        enum change_op op)
+{
+    const char *when = kind == LOG_BEFORE ? "before" : "after";
+    buf_add_format(w->out, "CREATE TRIGGER %s%s%s_%s %s %s ON %s BEGIN\n", w->prefix, stem, when,
+                   change_op_name(op), when, change_op_name(op), w->relation->quoted);
+    if (op != CHANGE_INSERT) {
+        add_sighting(w, kind, "OLD", false);
+    }
+    if (op == CHANGE_INSERT && kind == LOG_BEFORE && w->relation->has_rowid) {
+        add_ceiling(w);
+    }
+    if (op != CHANGE_DELETE) {
+        add_sighting(w, kind, "NEW", op == CHANGE_UPDATE);
+    }
+    for (size_t i = 0; op != CHANGE_DELETE && i < w->relation->unique_count; i++) {
+        if (kind == LOG_BEFORE) {
+            add_rivals(w, i, op == CHANGE_UPDATE);
+            continue;
+        }
+        add_displaced(w, i);
+        /* This write may come from the BEFORE trigger of another, which has looked for its rivals
+         * already and is yet to displace them. */
+        if (w->relation->has_triggers) {
+            add_rivals(w, i, false);
+        }
+    }
+    buf_add_text(w->out, "END;\n");
+}
+
+/* SQLite refuses incremental writes to a blob in an indexed column, and to every blob of a table
+ * that has an index on an expression. So it is a column that seems least likely to hold one. */
+static const char *column_to_index(const struct relation *relation)
+{
+    static const char *const types[] = {"%INT%", "%REAL%", "%CHAR%", "%TEXT%"};
+    for (size_t t = 0; t < sizeof types / sizeof *types; t++) {
+        for (size_t i = 0; i < relation->column_count; i++) {
+            const struct relation_column *column = &relation->columns[i];
+            if (!column->generated && sqlite3_strlike(types[t], column->type, 0) == 0) {
+                return column->quoted;
+            }
+        }
+    }
+    return relation->columns[0].quoted;
+}
+
+void triggers_write(const struct trigger_plan *plan, struct buf *out)
+{
+    struct writer w = writer_for(plan, out);
+    for (enum change_op op = CHANGE_INSERT; op <= CHANGE_DELETE; op++) {
+        add_trigger(&w, plan->stem, LOG_BEFORE, op);
+        add_trigger(&w, plan->stem, LOG_AFTER, op);
+    }
+    /* VACUUM keeps the rowids of a table that has any index, even an empty one. */
+    if (plan->relation->vacuum_renumbers) {
+        buf_add_format(out, "CREATE INDEX %s%srowids ON %s (%s COLLATE BINARY) WHERE 0;\n",
+                       plan->prefix, plan->stem, plan->relation->quoted,
+                       column_to_index(plan->relation));
+    }
+}
+
+void triggers_write_unlogged(const struct relation *relation, size_t known, struct buf *out)
+{
+    size_t stored = 0;
+    buf_add_text(out, "(0");
+    for (size_t i = 0; i < relation->column_count; i++) {
+        const struct relation_column *column = &relation->columns[i];
+        if (!column->generated && stored++ >= known) {
+            buf_add_format(out, " OR %s COLLATE BINARY IS NOT ", column->quoted);
+            add_default(out, column);
+        }
+    }
+    buf_add_char(out, ')');
+}
+
+void triggers_write_backfill(const struct trigger_plan *plan, int64_t old_shape, size_t known,
+                             struct buf *out)
+{
+    struct writer writers[] = {writer_for(plan, out), writer_for(plan, out)};
+    writers[0].shape = old_shape;
+    writers[0].width = known;
+    for (size_t i = 0; i < 2; i++) {
+        add_row_entry(&writers[i], i == 0 ? LOG_BEFORE : LOG_AFTER, false);
+        add_from(&writers[i]);
+        buf_add_text(out, " WHERE ");
+        triggers_write_unlogged(plan->relation, known, out);
+        buf_add_text(out, ";\n");
+    }
+}

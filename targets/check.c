@@ -1,0 +1,56 @@
+#include "targets/check.h"
+
+#include "base/path.h"
+#include "targets/backend.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static bool will_be_created(const struct url *url, const struct target_demands *demands)
+{
+    for (size_t i = 0; i < demands->tables->count; i++) {
+        if (!demands->due[i]) {
+            return false;
+        }
+    }
+    return demands->source != NULL && target_backend_for(url)->create != NULL &&
+           access(url->location, F_OK) != 0 && errno == ENOENT;
+}
+
+/* Only a warning: they may be a copy that a load has made and not yet recorded. */
+static void check_empty(struct target *target, const struct target_demands *demands,
+                        struct checklist *list)
+{
+    for (size_t i = 0; i < demands->tables->count; i++) {
+        const char *table = demands->tables->items[i].table.name;
+        struct error err; /* A table that cannot be read has been reported. */
+        bool has_rows = false;
+        if (demands->due[i] && target_has_rows(target, table, &has_rows, &err) && has_rows) {
+            error_record(&err, ERROR_INPUT, "table %s has rows, which load will not overwrite",
+                         table);
+            error_record_hint(&err,
+                              "lockstep load %s --truncate; or if they are the source's: "
+                              "lockstep modify %s trust",
+                              target->group, target->group);
+            checklist_add(list, "tables", CHECKLIST_WARNING, err.message, err.hint);
+        }
+    }
+}
+
+void target_check(const struct url *url, const struct target_options *options,
+                  const struct target_demands *demands, struct checklist *list)
+{
+    struct error err;
+    if (will_be_created(url, demands)) {
+        checklist_note(list, "file can be created", path_check_writable(url->location, &err), &err);
+        return;
+    }
+    struct target *target = target_open(url, options, &err);
+    checklist_note(list, "connection", target != NULL, &err);
+    if (target != NULL) {
+        target->ops->check(target, demands, list);
+        check_empty(target, demands, list);
+        checklist_conclude(list, "tables");
+    }
+    target_free(target);
+}

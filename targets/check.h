@@ -1,0 +1,19 @@
+/* Finding out, without changing anything, whether a target can take a group's changes. */
+#ifndef TARGETS_CHECK_H
+#define TARGETS_CHECK_H
+
+#include "db/checklist.h"
+#include "message/definition.h"
+#include "targets/target.h"
+
+struct target_demands {
+    const struct url *source; /* NULL if there is none. */
+    const struct definitions *tables;
+    const bool *due; /* For each table: a load is to copy it, and will create it if need be. */
+};
+
+/* Adds the connection, the rights, and each missing table or column. */
+void target_check(const struct url *url, const struct target_options *options,
+                  const struct target_demands *demands, struct checklist *list);
+
+#endif

@@ -1,0 +1,31 @@
+/* Putting a first copy of the source's tables into a target. */
+#ifndef TARGETS_LOADING_H
+#define TARGETS_LOADING_H
+
+#include "message/rows.h"
+#include "targets/target.h"
+
+/* Like target_open, but also creates a SQLite file that is missing. */
+struct target *target_create(const struct url *url, const struct target_options *options,
+                             struct error *err);
+
+/* Creates those of `tables` that are missing, all or none. Between PostgreSQL servers that is the
+ * source's own schema, read from `source`; otherwise tables with their keys. */
+bool target_create_tables(struct target *target, const struct url *source,
+                          const struct definitions *tables, struct error *err);
+
+/* A table that does not exist has none. */
+bool target_has_rows(struct target *target, const char *table, bool *has_rows, struct error *err);
+
+/* One table's copy is one target transaction. It begins by emptying the table if `replace`, and
+ * otherwise by refusing, with ERROR_INPUT, one that has rows. `sink` then takes the rows, in the
+ * best form that a source of `source_kind` can give. `table` must outlive the transaction. After
+ * any failure, call target_rollback. */
+bool target_load_begin(struct target *target, const struct definition *table,
+                       enum url_kind source_kind, bool replace, struct rows_sink *sink,
+                       struct error *err);
+
+/* Commits the rows durably, and with them that the table now holds every change up to `lsn`. */
+bool target_load_commit(struct target *target, lsn_t lsn, struct error *err);
+
+#endif

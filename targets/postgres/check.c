@@ -1,0 +1,160 @@
+/* What a PostgreSQL target must allow. Each query gives problems, with their fixes. */
+#include "targets/postgres/check.h"
+
+#include "targets/postgres/dump.h"
+#include "targets/postgres/layout.h"
+#include "targets/postgres/triggers.h"
+#include "targets/translation.h"
+
+#include <stdlib.h>
+
+enum {
+    SOURCE_TIMEOUT_MS = 10000,
+};
+
+static const char server_query[] =
+    "SELECT 'the server is a standby', 'name a primary as the target' WHERE pg_is_in_recovery()";
+
+static const char role_query[] =
+    "SELECT format('role %I may not set session_replication_role', current_user),"
+    " format(CASE WHEN current_setting('server_version_num')::int >= 150000"
+    "  THEN 'GRANT SET ON PARAMETER session_replication_role TO %I;'"
+    "  ELSE 'ALTER ROLE %I IN DATABASE %I SET session_replication_role = replica;"
+    " if only Lockstep uses that role, since no trigger or foreign key then acts for it' END,"
+    "  current_user, current_database())";
+
+static const char own_schema_query[] =
+    "SELECT format('role %I may not create schema lockstep', current_user),"
+    " format('CREATE SCHEMA lockstep AUTHORIZATION %I;', current_user)"
+    " WHERE to_regnamespace('lockstep') IS NULL"
+    " AND NOT has_database_privilege(current_database(), 'CREATE')"
+    " UNION ALL SELECT format('role %I may not use schema lockstep', current_user),"
+    " format('GRANT USAGE, CREATE ON SCHEMA lockstep TO %I;', current_user)"
+    " FROM pg_namespace WHERE nspname = 'lockstep'"
+    " AND NOT (has_schema_privilege(oid, 'USAGE') AND has_schema_privilege(oid, 'CREATE'))"
+    " UNION ALL SELECT DISTINCT format('role %I may not write in schema lockstep', current_user),"
+    " format('GRANT ALL ON ALL TABLES IN SCHEMA lockstep TO %I;', current_user)"
+    " FROM pg_class WHERE relnamespace = to_regnamespace('lockstep') AND relkind = 'r'"
+    " AND starts_with(relname, 'lockstep_') AND NOT has_table_privilege(oid, 'UPDATE')";
+
+/* Of the table with OID $1. A failover moves the sequences that it owns. */
+static const char rights_query[] =
+    "SELECT format('table %s lacks the right to %s', $1::oid::regclass, string_agg(p, ', ')),"
+    " format('GRANT %s ON %s TO %I;', string_agg(p, ', '), $1::oid::regclass, current_user)"
+    " FROM unnest('{SELECT,INSERT,UPDATE,DELETE,TRUNCATE}'::text[]) p"
+    " WHERE NOT has_table_privilege($1::oid, p) HAVING count(*) > 0"
+    " UNION ALL SELECT format('schema %s may not be used', relnamespace::regnamespace),"
+    " format('GRANT USAGE ON SCHEMA %s TO %I;', relnamespace::regnamespace, current_user)"
+    " FROM pg_class WHERE oid = $1::oid AND NOT has_schema_privilege(relnamespace, 'USAGE')"
+    " UNION ALL SELECT format('row security would hide rows of table %s', $1::oid::regclass),"
+    " format('ALTER ROLE %I BYPASSRLS;', current_user) WHERE row_security_active($1::oid)"
+    " UNION ALL SELECT format('a failover could not move sequence %s', seqrelid::regclass),"
+    " format('GRANT SELECT, UPDATE ON SEQUENCE %s TO %I;', seqrelid::regclass, current_user)"
+    " FROM pg_depend JOIN pg_sequence ON seqrelid = objid AND classid = 'pg_class'::regclass"
+    " WHERE refclassid = 'pg_class'::regclass AND refobjid = $1::oid"
+    " AND NOT has_table_privilege(seqrelid, 'UPDATE')";
+
+/* Of the table named $1, whose name can have a schema in it only if $2. */
+static const char create_query[] =
+    "SELECT format('load may not create table %s', $1), CASE WHEN n.oid IS NULL"
+    "  THEN format('GRANT CREATE ON DATABASE %I TO %I;', current_database(), current_user)"
+    "  ELSE format('GRANT USAGE, CREATE ON SCHEMA %I TO %I;', nspname, current_user) END"
+    " FROM (SELECT CASE WHEN $2 <> 0 AND $1 LIKE '%.%' THEN split_part($1, '.', 1)"
+    "       ELSE 'public' END AS wanted) w LEFT JOIN pg_namespace n ON nspname = wanted"
+    " WHERE NOT coalesce(has_schema_privilege(n.oid, 'CREATE'),"
+    "                    has_database_privilege(current_database(), 'CREATE'))";
+
+static const char column_query[] = "SELECT format('table %s has no column \"%s\"', $1, $3),"
+                                   " format('ALTER TABLE %s ADD COLUMN %I %s;', $2, $3, $4)";
+
+/* Tried for real: a hosted server may give the right through a role of its own. */
+static void check_replica_role(struct sql *db, struct checklist *list)
+{
+    static const char name[] = "session_replication_role";
+    struct error err;
+    if (!sql_script(db,
+                    "SELECT set_config('session_replication_role', 'replica', true)"
+                    " WHERE current_setting('session_replication_role') <> 'replica'",
+                    &err)) {
+        checklist_ask(list, name, CHECKLIST_FAILED, db, role_query, NULL);
+    }
+    checklist_conclude(list, name);
+}
+
+static bool is_from_postgres(const struct target_demands *demands)
+{
+    return demands->source != NULL && demands->source->kind == URL_POSTGRES;
+}
+
+static void check_table(struct target *target, const struct table *table, bool from_postgres,
+                        struct checklist *list)
+{
+    struct sql *db = target->db;
+    struct error err;
+    struct arena arena = {0};
+    struct pg_layout layout;
+    if (pg_layout_read(db, table->name, &arena, &layout, &err)) {
+        checklist_ask(list, "tables", CHECKLIST_FAILED, db, rights_query,
+                      SQL_ARGS(sql_int(layout.oid)));
+        if (layout.reacts && !pg_triggers_check(target, table->name, layout.oid, &err)) {
+            checklist_note(list, "tables", false, &err);
+        }
+        for (size_t i = 0; i < table->column_count; i++) {
+            const struct column *column = &table->columns[i];
+            if (pg_layout_find(&layout, column->name) == NULL) {
+                const char *type =
+                    from_postgres ? column->type : translation_type_for_postgres(column->type);
+                checklist_ask(list, "tables", CHECKLIST_FAILED, db, column_query,
+                              SQL_ARGS(sql_text(table->name), sql_text(layout.quoted),
+                                       sql_text(column->name), sql_text(type)));
+            }
+        }
+    } else {
+        checklist_note(list, "tables", false, &err);
+    }
+    arena_free(&arena);
+}
+
+static bool is_missing(struct sql *db, const char *table)
+{
+    struct error err; /* Reading its layout reports the same. */
+    int64_t oid = 0;
+    char *quoted = NULL;
+    bool missing = postgres_find_table(db, table, &oid, &quoted, &err) && oid == 0;
+    free(quoted);
+    return missing;
+}
+
+static void check_dump(const struct url *url, struct checklist *list)
+{
+    const struct postgres_options options = {.application = "lockstep check",
+                                             .connect_timeout_ms = SOURCE_TIMEOUT_MS};
+    struct error err;
+    struct sql *source = postgres_open(url, &options, &err);
+    checklist_note(list, "pg_dump", source != NULL && pg_dump_check(source, &err), &err);
+    sql_close(source);
+}
+
+void pg_target_check(struct target *target, const struct target_demands *demands,
+                     struct checklist *list)
+{
+    struct sql *db = target->db;
+    bool from_postgres = is_from_postgres(demands);
+    checklist_require(list, "server", db, server_query, NULL);
+    check_replica_role(db, list);
+    checklist_require(list, "schema lockstep", db, own_schema_query, NULL);
+    bool creates = false;
+    for (size_t i = 0; i < demands->tables->count; i++) {
+        const struct table *table = &demands->tables->items[i].table;
+        if (demands->due[i] && is_missing(db, table->name)) {
+            creates = true;
+            checklist_ask(list, "tables", CHECKLIST_FAILED, db, create_query,
+                          SQL_ARGS(sql_text(table->name), sql_int(from_postgres)));
+        } else {
+            check_table(target, table, from_postgres, list);
+        }
+    }
+    if (creates && from_postgres) {
+        check_dump(demands->source, list);
+    }
+}

@@ -1,0 +1,159 @@
+#include "targets/postgres/connection.h"
+
+#include "base/mem.h"
+#include "db/postgres/cancel.h"
+#include "schema/migrate.h"
+#include "targets/postgres/check.h"
+#include "targets/postgres/large_objects.h"
+#include "targets/postgres/loading.h"
+#include "targets/postgres/ordering.h"
+#include "targets/postgres/partition.h"
+#include "targets/postgres/plan.h"
+#include "targets/postgres/prepare.h"
+#include "targets/postgres/promotion_check.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CONNECT_TIMEOUT_MS 10000
+#define CLOSE_TIMEOUT_MS 1000
+
+/* Foreign keys cross queues, and the source has already run its cascades and triggers. A plan made
+ * while a table was small would go on scanning it as it grows. */
+static bool prepare_to_write(struct sql *db, const char *quoted_user, struct error *err)
+{
+    if (!sql_script(db,
+                    "SELECT set_config('session_replication_role', 'replica', false)"
+                    " WHERE current_setting('session_replication_role') <> 'replica';"
+                    "SET enable_seqscan = off;"
+                    "SET default_transaction_read_only = off",
+                    err)) {
+        return strcmp(postgres_sqlstate(db), NO_PRIVILEGE_SQLSTATE) == 0 &&
+               error_hint(err,
+                          "GRANT SET ON PARAMETER session_replication_role TO %s; or, "
+                          "before PostgreSQL 15: ALTER ROLE %s SET "
+                          "session_replication_role = replica;",
+                          quoted_user, quoted_user);
+    }
+    if (!schema_migrate(db, SCHEMA_TARGET, err)) {
+        return strcmp(postgres_sqlstate(db), NO_PRIVILEGE_SQLSTATE) == 0 &&
+               error_hint(err,
+                          "CREATE SCHEMA lockstep AUTHORIZATION %s; or connect as the "
+                          "role that owns that schema",
+                          quoted_user);
+    }
+    return pg_target_prepare_transactions(db, err);
+}
+
+static struct target *open_target(const struct url *url, const struct target_options *options,
+                                  struct error *err)
+{
+    char *application = mem_format("lockstep target %s", options->group);
+    struct postgres_options how = {
+        .application = application,
+        .connect_timeout_ms =
+            options->connect_timeout_ms > 0 ? options->connect_timeout_ms : CONNECT_TIMEOUT_MS,
+        .lock_timeout_ms = options->lock_timeout_ms,
+        .answer_timeout_ms = options->answer_timeout_ms,
+        .settings = options->read_only ? "SET default_transaction_read_only = on" : NULL,
+    };
+    struct sql *db = postgres_open(url, &how, err);
+    free(application);
+    if (db == NULL) {
+        return NULL;
+    }
+    enum schema_state schema;
+    struct buf user = {0};
+    buf_add_quoted(&user, PQuser(postgres_handle(db)), '"');
+    bool ok = options->read_only ? schema_inspect(db, SCHEMA_TARGET, &schema, err)
+                                 : prepare_to_write(db, buf_text(&user), err);
+    buf_free(&user);
+    if (!ok) {
+        sql_close(db);
+        return NULL;
+    }
+    struct pg_target *connection = mem_zeroed(1, sizeof *connection);
+    connection->base.db = db;
+    connection->url = url_copy(url);
+    connection->lock_timeout_ms = options->lock_timeout_ms;
+    connection->cancel = postgres_cancel_new(db);
+    connection->pipeline = pg_pipeline_new(db);
+    connection->plans = pg_plans_new();
+    return &connection->base;
+}
+
+/* A server process counts as a connection until it has ended, and only then closes its socket. */
+static void close_and_await(struct sql *db)
+{
+    struct pollfd socket = {fcntl(PQsocket(postgres_handle(db)), F_DUPFD_CLOEXEC, 0), POLLRDHUP, 0};
+    sql_close(db);
+    if (socket.fd >= 0) {
+        (void)poll(&socket, 1, CLOSE_TIMEOUT_MS);
+        close(socket.fd);
+    }
+}
+
+static void cancel(struct target *target)
+{
+    postgres_cancel_request(pg_target_of(target)->cancel);
+}
+
+static void close_target(struct target *target)
+{
+    struct pg_target *connection = pg_target_of(target);
+    pg_plans_free(connection->plans);
+    pg_pipeline_free(connection->pipeline);
+    buf_free(&connection->suspended);
+    url_free(&connection->url);
+    postgres_cancel_free(connection->cancel);
+    close_and_await(target->db);
+    free(connection);
+}
+
+static void rollback(struct target *target)
+{
+    struct pg_target *connection = pg_target_of(target);
+    pg_pipeline_abandon(connection->pipeline);
+    pg_load_abandon(target);
+    sql_rollback(target->db);
+    pg_plans_clear(connection->plans);
+    connection->suspended.size = 0;
+}
+
+const struct target_ops postgres_target_ops = {
+    .parallel = true,
+    .open = open_target,
+    .close = close_target,
+    .cancel = cancel,
+    /* OFFSET keeps the join a look-up from the watermark on. */
+    .progress_query = "SELECT watermark, greatest(p.highest_lsn, r.highest_lsn), diverged,"
+                      " after_lsn, through_lsn FROM lockstep_progress p LEFT JOIN LATERAL ("
+                      "SELECT * FROM lockstep_ranges WHERE mcgname = $1 AND recvq = $2"
+                      " AND through_lsn >= p.watermark OFFSET 0) r ON true"
+                      " WHERE p.mcgname = $1 AND p.recvq = $2 ORDER BY after_lsn",
+    .exclude = pg_target_exclude,
+    .begin = pg_target_begin,
+    .apply_all = pg_target_apply_all,
+    .apply = pg_target_apply,
+    .force = pg_target_force,
+    .empty_partition = pg_target_empty_partition,
+    .commit = pg_target_commit,
+    .rollback = rollback,
+    .ordering = pg_ordering,
+    .check = pg_target_check,
+    .carry_sequence = pg_target_carry_sequence,
+    .check_promotion = pg_target_check_promotion,
+    .restore_objects = pg_prepare_undo,
+    .promote = pg_target_promote,
+    .view_begin = pg_view_begin,
+    .view_share = pg_view_share,
+    .scan = &postgres_scan_ops,
+    .copy_large_objects = pg_copy_large_objects,
+    .create_tables = pg_create_tables,
+    .has_rows = pg_has_rows,
+    .load_begin = pg_load_begin,
+    .load_commit = pg_load_commit,
+};

@@ -1,0 +1,66 @@
+/* A connection to a PostgreSQL target, as the files of this back end share it.
+ *
+ * Unless it is read-only, its session is a replica's (no triggers, no foreign keys), its commits
+ * are durable, and schema lockstep is current. Outside target_begin ... target_commit the pipeline
+ * is closed, and `base.db` is free for any use; target_rollback ends whatever was begun on it,
+ * except a COPY. */
+#ifndef TARGETS_POSTGRES_CONNECTION_H
+#define TARGETS_POSTGRES_CONNECTION_H
+
+#include "base/buf.h"
+#include "targets/backend.h"
+#include "targets/postgres/pipeline.h"
+
+#define NO_PRIVILEGE_SQLSTATE "42501"
+
+struct pg_target {
+    struct target base;
+    struct url url;
+    int lock_timeout_ms;
+    struct postgres_cancel *cancel; /* Unlike the connection, it may be used from any thread. */
+    struct pg_pipeline *pipeline;
+    struct pg_plans *plans;
+    struct pg_load *load;  /* The open copy of a table; or NULL. */
+    struct buf suspended;  /* Adds the constraints that the open transaction has dropped. */
+    int64_t round_trip_us; /* The shortest that COPY has seen; 0 until then. */
+    int64_t merged_us;     /* When a commit of this connection last merged the progress. */
+    uint64_t copy_chances; /* Runs of inserts that were long enough for it. */
+};
+
+static inline struct pg_target *pg_target_of(struct target *target)
+{
+    return (struct pg_target *)target;
+}
+
+/* The operations, by the file that has them. */
+
+/* apply_all.c */
+bool pg_target_apply_all(struct target *target, const struct change *changes, size_t count,
+                         struct error *err);
+
+/* apply.c */
+bool pg_target_apply(struct target *target, const struct change *change,
+                     enum target_conflict *conflict, struct error *err);
+bool pg_target_force(struct target *target, const struct change *change,
+                     enum target_conflict conflict, bool *whole, struct error *err);
+
+/* transaction.c */
+/* Once for each connection that writes. */
+bool pg_target_prepare_transactions(struct sql *db, struct error *err);
+bool pg_target_begin(struct target *target, int64_t epoch, struct error *err);
+bool pg_target_commit(struct target *target, const struct progress *step, struct error *err);
+bool pg_target_exclude(struct target *target, const char *queue, struct error *err);
+
+/* view.c */
+bool pg_view_begin(struct target *target, const struct routes *routes, struct error *err);
+char *pg_view_share(struct target *target, const char *folder, struct error *err);
+
+/* sequence_carry.c */
+bool pg_target_carry_sequence(struct target *target, const struct sequence_value *value,
+                              bool rehearse, bool *exists, struct error *err);
+
+/* promotion.c */
+bool pg_target_promote(struct target *target, const struct promotion_request *request,
+                       struct arena *arena, struct promotion *promotion, struct error *err);
+
+#endif

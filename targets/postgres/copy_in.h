@@ -1,0 +1,24 @@
+/* Sends a source's rows into a table through COPY, inside the caller's transaction. */
+#ifndef TARGETS_POSTGRES_COPY_IN_H
+#define TARGETS_POSTGRES_COPY_IN_H
+
+#include "base/buf.h"
+#include "message/rows.h"
+#include "targets/postgres/layout.h"
+
+struct pg_copy_in;
+
+/* Fills `sink`, in the cheapest form that keeps every value. `layout` and `table` are borrowed.
+ * Until the copy is finished or freed, the connection serves nothing else. */
+struct pg_copy_in *pg_copy_in_new(struct sql *db, const struct pg_layout *layout,
+                                  const struct definition *table, enum url_kind source_kind,
+                                  bool freeze, struct rows_sink *sink, struct error *err);
+
+/* Waits until the server has taken every row. */
+bool pg_copy_in_finish(struct pg_copy_in *copy, struct error *err);
+void pg_copy_in_free(struct pg_copy_in *copy);
+
+/* Adds `text` as a field of COPY's text form. */
+void pg_copy_in_escape(struct buf *out, const char *text);
+
+#endif

@@ -1,0 +1,109 @@
+#include "targets/postgres/copy_run.h"
+
+#include "base/clock.h"
+#include "targets/postgres/convert.h"
+#include "targets/postgres/copy_in.h"
+
+#include <string.h>
+
+#define MIN_ROWS 200
+#define PIECE_BYTES ((size_t)64 * 1024)
+#define FIRST_TRIALS 8
+#define RETRIAL_EVERY 32
+
+/* A row saves about a microsecond. A busy server answers late too, so only the shortest trip of
+ * several counts as the network's, and now and then it is timed again. */
+bool pg_copy_run_pays(struct pg_target *connection, size_t count)
+{
+    if (count < MIN_ROWS) {
+        return false;
+    }
+    uint64_t chance = connection->copy_chances++;
+    return chance < FIRST_TRIALS || chance % RETRIAL_EVERY == 0 ||
+           (int64_t)count >= connection->round_trip_us;
+}
+
+static bool begin_copy(struct pg_target *connection, const struct pg_plan *plan, struct error *err)
+{
+    struct buf text = {0};
+    buf_add_format(&text, "COPY %s", plan->layout.quoted);
+    const char *separator = " (";
+    for (size_t i = 0; i < plan->source->column_count; i++) {
+        if (plan->shape[i] != 0) {
+            buf_add_format(&text, "%s%s", separator, plan->columns[i].target->quoted);
+            separator = ", ";
+        }
+    }
+    buf_add_text(&text, ") FROM STDIN");
+    int64_t start_us = clock_monotonic_us();
+    PGresult *result = postgres_exec(connection->base.db, buf_text(&text));
+    int64_t took_us = clock_monotonic_us() - start_us;
+    if (connection->round_trip_us == 0 || took_us < connection->round_trip_us) {
+        connection->round_trip_us = took_us;
+    }
+    bool ok =
+        PQresultStatus(result) == PGRES_COPY_IN || postgres_fail(connection->base.db, result, err);
+    PQclear(result);
+    buf_free(&text);
+    return ok;
+}
+
+static bool add_line(const struct pg_plan *plan, const struct value *row, struct buf *lines,
+                     struct buf *scratch, struct error *err)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < plan->source->column_count; i++) {
+        if (plan->shape[i] == 0) {
+            continue;
+        }
+        buf_add_text(lines, separator);
+        separator = "\t";
+        scratch->size = 0;
+        if (row[i].kind == VALUE_NULL) {
+            buf_add_text(lines, "\\N");
+        } else if (pg_convert(plan->columns[i].target, plan->source->columns[i].type, &row[i],
+                              scratch, err)) {
+            pg_copy_in_escape(lines, buf_text(scratch));
+        } else {
+            return false;
+        }
+    }
+    buf_add_char(lines, '\n');
+    return true;
+}
+
+static bool send_lines(struct sql *db, const struct pg_plan *plan, const struct fold_step *steps,
+                       size_t count, struct error *err)
+{
+    struct buf lines = {0};
+    struct buf scratch = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = add_line(plan, steps[i].change.row, &lines, &scratch, err);
+        if (ok && (lines.size >= PIECE_BYTES || i + 1 == count)) {
+            ok = postgres_copy_put(db, lines.data, lines.size) || postgres_fail(db, NULL, err);
+            lines.size = 0;
+        }
+    }
+    buf_free(&lines);
+    buf_free(&scratch);
+    return ok;
+}
+
+bool pg_copy_run(struct pg_target *connection, struct pg_plan *plan, const struct fold_step *steps,
+                 size_t count, struct error *err)
+{
+    if (!pg_pipeline_finish(connection->pipeline, err) || !begin_copy(connection, plan, err)) {
+        return false;
+    }
+    struct sql *db = connection->base.db;
+    PGconn *handle = postgres_handle(db);
+    bool ok = send_lines(db, plan, steps, count, err);
+    if (PQputCopyEnd(handle, ok ? NULL : "a row was refused") != 1) {
+        return ok && postgres_fail(db, NULL, err);
+    }
+    for (PGresult *result; (result = postgres_next_result(db)) != NULL; PQclear(result)) {
+        ok = ok && (PQresultStatus(result) == PGRES_COMMAND_OK || postgres_fail(db, result, err));
+    }
+    return ok || error_wrap(err, "table %s", plan->layout.name);
+}

@@ -1,0 +1,33 @@
+#include "targets/postgres/partition.h"
+
+#include "base/mem.h"
+#include "targets/postgres/connection.h"
+
+#include <stdlib.h>
+
+bool pg_target_empty_partition(struct target *target, const struct change *change, bool *is_done,
+                               struct error *err)
+{
+    struct sql *db = target->db;
+    int64_t root = 0;
+    char *quoted = NULL;
+    struct sql_rows *found = NULL;
+    if (pg_pipeline_finish(pg_target_of(target)->pipeline, err) &&
+        postgres_find_table(db, change->table->name, &root, &quoted, err)) {
+        found = sql_query(db,
+                          "SELECT relid::text FROM pg_partition_tree($1::int8::oid)"
+                          " WHERE level > 0 AND relid::text = $2",
+                          SQL_ARGS(sql_int(root), sql_text(change->partition->name)), err);
+    }
+    free(quoted);
+    bool ok = found != NULL;
+    *is_done = ok && sql_rows_next(found);
+    if (*is_done) {
+        /* Not TRUNCATE, for the reasons that hold for a whole table. */
+        char *statement = mem_format("DELETE FROM %s", sql_rows_text(found, 0));
+        ok = sql_script(db, statement, err);
+        free(statement);
+    }
+    sql_rows_free(found);
+    return ok;
+}

@@ -1,0 +1,218 @@
+#include "targets/postgres/restore.h"
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "db/postgres.h"
+#include "targets/postgres/attempt.h"
+#include "targets/postgres/search_path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct restore {
+    struct sql *db;
+    const struct pg_script *script;
+    struct pg_restore_log *log;
+    struct buf settings; /* The script's so far, for each new transaction. */
+    bool *required;      /* For each object. */
+    bool *made;
+    size_t lost_right_count;
+    struct error first_lost_right;
+};
+
+static bool is_type(const struct pg_object *object, const char *type)
+{
+    return text_equal(object->type, type);
+}
+
+/* Objects come after what they need, so one pass backwards finds it all. A foreign key does not
+ * bring along the table that it points to: that one may be left out on purpose. */
+static void mark_required(struct restore *restore, const struct map *addresses)
+{
+    for (size_t i = restore->script->object_count; i-- > 1;) {
+        const struct pg_object *object = &restore->script->objects[i];
+        if (map_get(addresses, &object->address, sizeof object->address) != NULL) {
+            restore->required[i] = true;
+        }
+        if (restore->required[i] && !is_type(object, "FK CONSTRAINT")) {
+            for (size_t n = 0; n < object->need_count; n++) {
+                restore->required[object->needs[n]] = true;
+            }
+        }
+    }
+}
+
+static bool is_due(const struct restore *restore, size_t index)
+{
+    const struct pg_object *object = &restore->script->objects[index];
+    if (object->address.catalog != 0 || object->need_count == 0) {
+        return restore->log->whole || restore->required[index];
+    }
+    for (size_t n = 0; n < object->need_count; n++) {
+        if (restore->made[object->needs[n]]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The script's settings must end with the transaction, and our own timeouts and encoding stay. */
+static bool apply_setting(struct restore *restore, const char *statement, struct error *err)
+{
+    if (strstr(statement, "_timeout = ") != NULL ||
+        text_starts_with(statement, "SET client_encoding ")) {
+        return true;
+    }
+    char *local = mem_format("SET LOCAL %s", statement + strlen("SET "));
+    buf_add_text(&restore->settings, local);
+    bool ok = sql_script(restore->db, local, err);
+    free(local);
+    return ok;
+}
+
+static bool is_setting(const char *statement)
+{
+    return text_starts_with(statement, "SET ") &&
+           !text_starts_with(statement, "SET SESSION AUTHORIZATION ");
+}
+
+static bool sets_owner(const char *statement)
+{
+    return text_starts_with(statement, "ALTER ") && strstr(statement, " OWNER TO ") != NULL;
+}
+
+static bool is_duplicate(const char *sqlstate)
+{
+    static const char *const states[] = {"42710", "42P06", "42P07", "42723"};
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        if (text_equal(sqlstate, states[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the replicated tables would be wrong without it. A schema that is truly missing fails
+ * the next object in it, but one that exists is refused too if the user could not have made it. */
+static bool is_vital(const struct restore *restore, size_t index, const char *sqlstate)
+{
+    const struct pg_object *object = &restore->script->objects[index];
+    if (is_type(object, "FK CONSTRAINT")) {
+        return restore->required[index] && !text_equal(sqlstate, "42P01") &&
+               !text_equal(sqlstate, "3F000");
+    }
+    if (is_type(object, "TABLE ATTACH") || is_type(object, "ROW SECURITY")) {
+        return true;
+    }
+    return restore->required[index] && !is_type(object, "SCHEMA");
+}
+
+/* A name that cannot be found may be in the body of a function that the server has expanded. */
+static bool attempt(struct restore *restore, const char *statement, struct pg_refusal *refusal,
+                    struct error *err)
+{
+    struct sql *db = restore->db;
+    if (!pg_attempt(db, statement, refusal, err)) {
+        return false;
+    }
+    bool lacks_name = refusal->refused && (text_equal(refusal->sqlstate, "42883") ||
+                                           text_equal(refusal->sqlstate, "42704") ||
+                                           text_equal(refusal->sqlstate, "42P01"));
+    return !lacks_name || text_starts_with(statement, "GRANT ") || sets_owner(statement) ||
+           strstr(statement, " FOREIGN KEY ") != NULL ||
+           (pg_search_path_pin_inlined(restore->log->target, err) &&
+            pg_attempt(db, statement, refusal, err));
+}
+
+/* Clears *due if the rest of the object's statements are to be left out. */
+static bool run_statement(struct restore *restore, size_t index, const char *statement, bool *due,
+                          struct error *err)
+{
+    const struct pg_object *object = &restore->script->objects[index];
+    struct pg_refusal refusal;
+    if (!attempt(restore, statement, &refusal, err)) {
+        return false;
+    }
+    if (!refusal.refused) {
+        restore->made[index] = true;
+        return true;
+    }
+    error_record_context(&refusal.error, "%s %s", object->type, object->name);
+    if (error_is_transient(&refusal.error)) {
+        *err = refusal.error;
+        return false;
+    }
+    if (pg_restore_log_has(restore->log, restore->script, object)) {
+        *due = false;
+        restore->made[index] = true;
+        return true;
+    }
+    bool about_owner = restore->made[index] && sets_owner(statement);
+    if (about_owner || is_type(object, "ACL") || is_type(object, "DEFAULT ACL")) {
+        if (restore->lost_right_count++ == 0) {
+            restore->first_lost_right = refusal.error;
+        }
+        return true;
+    }
+    *due = false;
+    if (is_duplicate(refusal.sqlstate) || is_type(object, "COMMENT")) {
+        return true;
+    }
+    if (!is_vital(restore, index, refusal.sqlstate)) {
+        log_warning("not created at the target: %s", refusal.error.message);
+        return true;
+    }
+    *err = refusal.error;
+    return error_hint(err, "give the target the role, extension or right that "
+                           "it lacks, or create the schema there yourself, and load again");
+}
+
+/* The triggers of a group that replicates the source belong to that source alone. */
+static bool is_ours(const struct pg_object *object)
+{
+    return is_type(object, "TRIGGER") && strstr(object->name, " _lockstep_") != NULL;
+}
+
+static bool run_object(struct restore *restore, size_t index, struct error *err)
+{
+    const struct pg_object *object = &restore->script->objects[index];
+    bool due = index > 0 && !is_ours(object) && is_due(restore, index);
+    bool ok = true;
+    for (size_t i = 0; ok && i < object->statement_count; i++) {
+        const char *statement = restore->script->statements[object->first_statement + i];
+        if (is_setting(statement)) {
+            ok = apply_setting(restore, statement, err);
+        } else if (due) {
+            ok = run_statement(restore, index, statement, &due, err);
+        }
+    }
+    bool committed = false;
+    if (ok && restore->made[index]) {
+        ok = pg_restore_log_note(restore->log, restore->script, object, &committed, err);
+    }
+    return ok && (!committed || sql_script(restore->db, buf_text(&restore->settings), err));
+}
+
+bool pg_restore(struct pg_restore_log *log, const struct pg_script *script,
+                const struct map *required, struct error *err)
+{
+    struct restore restore = {.db = log->target->db, .script = script, .log = log};
+    restore.required = mem_zeroed(script->object_count, sizeof *restore.required);
+    restore.made = mem_zeroed(script->object_count, sizeof *restore.made);
+    mark_required(&restore, required);
+    buf_add_text(&restore.settings, "SET LOCAL search_path = '';");
+    bool ok = sql_script(restore.db, buf_text(&restore.settings), err);
+    for (size_t i = 0; ok && i < script->object_count; i++) {
+        ok = run_object(&restore, i, err);
+    }
+    if (ok && restore.lost_right_count > 0) {
+        log_warning("%zu of the source's owners and grants could not be set at the target, where "
+                    "such objects belong to the user that loads; the first: %s",
+                    restore.lost_right_count, restore.first_lost_right.message);
+    }
+    buf_free(&restore.settings);
+    free(restore.required);
+    free(restore.made);
+    return ok;
+}

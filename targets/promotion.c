@@ -1,0 +1,37 @@
+#include "targets/promotion.h"
+
+#include "targets/backend.h"
+#include "targets/translation.h"
+
+bool target_promote(struct target *target, const struct promotion_request *request,
+                    struct arena *arena, struct promotion *promotion, struct error *err)
+{
+    *promotion = (struct promotion){0};
+    return translation_carry_ids(target, request, err) &&
+           (target->ops->promote == NULL ||
+            target->ops->promote(target, request, arena, promotion, err)) &&
+           target_restore_objects(target, err);
+}
+
+bool target_check_promotion(struct target *target, const struct routes *routes,
+                            const struct facts *samples, struct error *err)
+{
+    return target->ops->check_promotion(target, routes, samples, err);
+}
+
+bool target_carry_sequences(struct target *target, const struct sequence_values *values,
+                            bool rehearse, size_t *count, struct error *err)
+{
+    *count = 0;
+    if (!sql_begin(target->db, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < values->count; i++) {
+        bool exists = false;
+        ok = target->ops->carry_sequence(target, &values->items[i], rehearse, &exists, err) ||
+             error_wrap(err, "sequence %s", values->items[i].name);
+        *count += exists;
+    }
+    return sql_finish(target->db, ok, err);
+}

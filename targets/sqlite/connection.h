@@ -1,0 +1,75 @@
+/* A SQLite file as the target: what the files of this back end share. */
+#ifndef TARGETS_SQLITE_CONNECTION_H
+#define TARGETS_SQLITE_CONNECTION_H
+
+#include "targets/backend.h"
+#include "targets/sqlite/plan.h"
+
+struct sqlite_target {
+    struct target base;
+    struct plan_cache plans;
+    int64_t schema_version; /* That the plans were made for; 0 after a rollback. */
+    struct buf scratch;     /* For the value being converted. */
+    struct table copied;    /* While a copy is open; it borrows from the definition. */
+    struct arena copied_arena;
+};
+
+static inline struct sqlite_target *sqlite_target_of(struct target *target)
+{
+    return (struct sqlite_target *)target;
+}
+
+/* apply.c */
+
+bool sqlite_target_apply_all(struct target *target, const struct change *changes, size_t count,
+                             struct error *err);
+bool sqlite_target_apply(struct target *target, const struct change *change,
+                         enum target_conflict *conflict, struct error *err);
+bool sqlite_target_force(struct target *target, const struct change *change,
+                         enum target_conflict conflict, bool *whole, struct error *err);
+
+/* cascade.c: in a write transaction, after any change of schema or rollback. */
+
+bool sqlite_target_copy_log_triggers(struct target *target, struct error *err);
+
+/* check.c */
+
+void sqlite_target_check(struct target *target, const struct target_demands *demands,
+                         struct checklist *list);
+
+/* clone.c */
+
+bool sqlite_target_create_tables(struct target *target, const struct url *source,
+                                 const struct definitions *tables, struct error *err);
+
+/* promote.c */
+
+bool sqlite_target_promote(struct target *target, const struct promotion_request *request,
+                           struct arena *arena, struct promotion *promotion, struct error *err);
+bool sqlite_target_carry_sequence(struct target *target, const struct sequence_value *value,
+                                  bool rehearse, bool *exists, struct error *err);
+
+/* create.c */
+
+bool sqlite_target_create(const struct url *url, const struct target_options *options,
+                          struct error *err);
+/* Ignores ASCII case, and counts a view. */
+bool sqlite_target_has_table(struct target *target, const char *table, bool *exists,
+                             struct error *err);
+
+/* view.c */
+
+bool sqlite_target_view_begin(struct target *target, const struct routes *routes,
+                              struct error *err);
+char *sqlite_target_view_share(struct target *target, const char *folder, struct error *err);
+
+/* load.c */
+
+bool sqlite_target_has_rows(struct target *target, const char *table, bool *has_rows,
+                            struct error *err);
+bool sqlite_target_load_begin(struct target *target, const struct definition *table,
+                              enum url_kind source_kind, bool replace, struct rows_sink *sink,
+                              struct error *err);
+bool sqlite_target_load_commit(struct target *target, lsn_t lsn, struct error *err);
+
+#endif

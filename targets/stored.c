@@ -1,0 +1,241 @@
+/* Progress as it is kept in the target's lockstep_ tables, in SQL that every dialect accepts. */
+#include "targets/backend.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "schema/migrate.h"
+
+#define OF_QUEUE " WHERE mcgname = $1 AND recvq = $2"
+
+/* Leaves `progress` empty if it fails. */
+static bool load(struct target *target, const char *queue, struct progress *progress,
+                 struct error *err)
+{
+    *progress = (struct progress){0};
+    struct sql_rows *rows = sql_query(target->db, target->ops->progress_query,
+                                      SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
+    if (rows == NULL) {
+        return false;
+    }
+    for (bool first = true; sql_rows_next(rows); first = false) {
+        if (first) {
+            progress->watermark = sql_rows_int(rows, 0);
+            progress->diverged = mem_strdup(sql_rows_text(rows, 2));
+        }
+        progress->highest_lsn = lsn_max(progress->highest_lsn, sql_rows_int(rows, 1));
+        progress_add(progress, (struct lsn_range){sql_rows_int(rows, 3), sql_rows_int(rows, 4)});
+    }
+    sql_rows_free(rows);
+    return true;
+}
+
+static bool save(struct target *target, const char *queue, const struct progress *progress,
+                 bool had_ranges, struct error *err)
+{
+    struct sql_arg group = sql_text(target->group);
+    struct sql_arg name = sql_text(queue);
+    bool ok = sql_exec(
+        target->db,
+        "UPDATE lockstep_progress SET watermark = $3, highest_lsn = $4, diverged = $5" OF_QUEUE,
+        SQL_ARGS(group, name, sql_int(progress->watermark), sql_int(progress->highest_lsn),
+                 sql_text(progress->diverged)),
+        err);
+    if (ok && had_ranges) {
+        ok = sql_exec(target->db, "DELETE FROM lockstep_ranges" OF_QUEUE, SQL_ARGS(group, name),
+                      err);
+    }
+    for (size_t i = 0; ok && i < progress->range_count; i++) {
+        const struct lsn_range *range = &progress->ranges[i];
+        ok = sql_exec(target->db,
+                      "INSERT INTO lockstep_ranges (mcgname, recvq, after_lsn, through_lsn)"
+                      " VALUES ($1, $2, $3, $4)",
+                      SQL_ARGS(group, name, sql_int(range->after), sql_int(range->through)), err);
+    }
+    return ok;
+}
+
+static bool read_epoch(struct target *target, const char *queue, int64_t *epoch, struct error *err)
+{
+    return sql_query_int(target->db, "SELECT epoch FROM lockstep_progress" OF_QUEUE,
+                         SQL_ARGS(sql_text(target->group), sql_text(queue)), epoch, err);
+}
+
+bool target_fail_fenced(const struct target *target, struct error *err)
+{
+    return error_set(err, ERROR_FENCED,
+                     "another applier or a failover has taken over queue %s at the target",
+                     target->queue);
+}
+
+bool target_check_epoch(struct target *target, int64_t epoch, struct error *err)
+{
+    int64_t current;
+    if (!read_epoch(target, target->queue, &current, err)) {
+        return false;
+    }
+    return (current != 0 && current == epoch) || target_fail_fenced(target, err);
+}
+
+bool target_store_step(struct target *target, const struct progress *step, struct error *err)
+{
+    struct progress progress;
+    if (!load(target, target->queue, &progress, err)) {
+        return false;
+    }
+    bool had_ranges = progress.range_count > 0;
+    progress_merge(&progress, step);
+    bool ok = save(target, target->queue, &progress, had_ranges, err);
+    progress_free(&progress);
+    if (ok && step->diverged != NULL) {
+        ok = sql_exec(target->db,
+                      "UPDATE lockstep_progress SET divergences = divergences + 1" OF_QUEUE,
+                      SQL_ARGS(sql_text(target->group), sql_text(target->queue)), err);
+    }
+    return ok;
+}
+
+bool target_read_progress(struct target *target, const char *queue, struct progress *progress,
+                          struct error *err)
+{
+    *progress = (struct progress){0};
+    /* A read-only connection may be open before the first applier has made our tables. */
+    enum schema_state schema = SCHEMA_CURRENT;
+    if (target->read_only && !schema_inspect(target->db, SCHEMA_TARGET, &schema, err)) {
+        return false;
+    }
+    return schema == SCHEMA_ABSENT || load(target, queue, progress, err);
+}
+
+static bool begin_write(struct target *target, struct error *err)
+{
+    if (target->read_only) {
+        return error_set(err, ERROR_FAILED, "the target connection is read-only");
+    }
+    return sql_begin(target->db, SQL_WRITE, err);
+}
+
+/* Begins a transaction during which none of the queue's own is open. */
+static bool begin_alone(struct target *target, const char *queue, struct error *err)
+{
+    if (!begin_write(target, err)) {
+        return false;
+    }
+    if (target->ops->exclude != NULL && !target->ops->exclude(target, queue, err)) {
+        sql_rollback(target->db);
+        return false;
+    }
+    return true;
+}
+
+bool target_end_copies(struct target *target, struct error *err)
+{
+    return begin_alone(target, TARGET_COPIES, err) && sql_commit(target->db, err);
+}
+
+bool target_claim(struct target *target, const char *queue, int64_t *epoch,
+                  struct progress *progress, struct error *err)
+{
+    *progress = (struct progress){0};
+    if (!begin_alone(target, queue, err)) {
+        return false;
+    }
+    /* A target restored from a backup must not give out again an epoch that a frozen process still
+     * has. The time of day serves only as a number that does not come twice. */
+    bool ok =
+        sql_exec(target->db,
+                 "INSERT INTO lockstep_progress (mcgname, recvq, epoch) VALUES ($1, $2, $3)"
+                 " ON CONFLICT (mcgname, recvq) DO UPDATE SET epoch = CASE"
+                 " WHEN lockstep_progress.epoch < $3 THEN $3 ELSE lockstep_progress.epoch + 1 END",
+                 SQL_ARGS(sql_text(target->group), sql_text(queue), sql_int(clock_wall_us())),
+                 err) &&
+        read_epoch(target, queue, epoch, err) && load(target, queue, progress, err);
+    if (!sql_finish(target->db, ok, err)) {
+        progress_free(progress);
+        return false;
+    }
+    return true;
+}
+
+/* Above the highest transaction there were only heartbeats, so nothing applied is forgotten. */
+static void cut_back(struct progress *progress, lsn_t lsn)
+{
+    lsn_t end = lsn_max(lsn, progress->highest_lsn);
+    progress->watermark = lsn_min(progress->watermark, end);
+    while (progress->range_count > 0) {
+        struct lsn_range *last = &progress->ranges[progress->range_count - 1];
+        if (last->after < end) {
+            last->through = lsn_min(last->through, end);
+            break;
+        }
+        progress->range_count--;
+    }
+}
+
+bool target_rewind(struct target *target, const char *queue, lsn_t lsn, struct error *err)
+{
+    if (!begin_alone(target, queue, err)) {
+        return false;
+    }
+    struct progress progress;
+    bool ok = load(target, queue, &progress, err);
+    if (ok) {
+        cut_back(&progress, lsn);
+        ok = save(target, queue, &progress, true, err);
+    }
+    progress_free(&progress);
+    return sql_finish(target->db, ok, err);
+}
+
+bool target_trust(struct target *target, struct error *err)
+{
+    if (!begin_write(target, err)) {
+        return false;
+    }
+    bool ok =
+        sql_exec(target->db, "UPDATE lockstep_progress SET diverged = NULL WHERE mcgname = $1",
+                 SQL_ARGS(sql_text(target->group)), err);
+    return sql_finish(target->db, ok, err);
+}
+
+bool target_count_divergences(struct target *target, const char *queue, int64_t *count,
+                              struct error *err)
+{
+    return sql_query_int(target->db, "SELECT divergences FROM lockstep_progress" OF_QUEUE,
+                         SQL_ARGS(sql_text(target->group), sql_text(queue)), count, err);
+}
+
+bool target_clear_diverged(struct target *target, const char *queue, int64_t count,
+                           struct error *err)
+{
+    if (!begin_write(target, err)) {
+        return false;
+    }
+    bool ok = sql_exec(
+        target->db, "UPDATE lockstep_progress SET diverged = NULL" OF_QUEUE " AND divergences = $3",
+        SQL_ARGS(sql_text(target->group), sql_text(queue), sql_int(count)), err);
+    return sql_finish(target->db, ok, err);
+}
+
+bool target_forget(struct target *target, const char *queue, struct error *err)
+{
+    static const char *const deletes[] = {
+        "DELETE FROM lockstep_progress WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
+        "DELETE FROM lockstep_ranges WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
+        "DELETE FROM lockstep_copies WHERE mcgname = $1 AND CAST($2 AS TEXT) IS NULL",
+    };
+    if ((queue == NULL && !target_restore_objects(target, err)) || !begin_write(target, err)) {
+        return false;
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(deletes); i++) {
+        ok = sql_exec(target->db, deletes[i], SQL_ARGS(sql_text(target->group), sql_text(queue)),
+                      err);
+    }
+    return sql_finish(target->db, ok, err);
+}
+
+struct sql_rows *target_list_queues(struct target *target, struct error *err)
+{
+    return sql_query(target->db, "SELECT recvq FROM lockstep_progress WHERE mcgname = $1",
+                     SQL_ARGS(sql_text(target->group)), err);
+}

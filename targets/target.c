@@ -1,0 +1,156 @@
+#include "targets/backend.h"
+
+#include "base/mem.h"
+
+#include <stdlib.h>
+
+const struct target_ops *target_backend_for(const struct url *url)
+{
+#ifdef LOCKSTEP_WITH_POSTGRES
+    return url->kind == URL_SQLITE ? &sqlite_target_ops : &postgres_target_ops;
+#else
+    (void)url; /* Any other kind was refused when it was parsed. */
+    return &sqlite_target_ops;
+#endif
+}
+
+struct target *target_open(const struct url *url, const struct target_options *options,
+                           struct error *err)
+{
+    const struct target_ops *ops = target_backend_for(url);
+    struct target *target = url_check_database(url, err) ? ops->open(url, options, err) : NULL;
+    if (target != NULL) {
+        target->ops = ops;
+        target->group = mem_strdup(options->group);
+        target->read_only = options->read_only;
+        target->mirrors_source = options->mirrors_source;
+        target->ignored = object_list_copy(&options->ignored, &target->arena);
+        target->orderings = options->orderings;
+    }
+    return target;
+}
+
+void target_free(struct target *target)
+{
+    if (target != NULL) {
+        target_rollback(target);
+        free(target->group);
+        arena_free(&target->arena);
+        target->ops->close(target);
+    }
+}
+
+void target_cancel(struct target *target)
+{
+    if (target->ops->cancel != NULL) {
+        target->ops->cancel(target);
+    }
+}
+
+bool target_is_parallel(const struct url *url)
+{
+    return target_backend_for(url)->parallel;
+}
+
+bool target_restore_objects(struct target *target, struct error *err)
+{
+    return target->ops->restore_objects == NULL || target->ops->restore_objects(target, err);
+}
+
+void target_admit_old_rows(struct target *target)
+{
+    target->writes_old_rows = true;
+}
+
+static void end_transaction(struct target *target)
+{
+    free(target->queue);
+    target->queue = NULL;
+    free(target->copying);
+    target->copying = NULL;
+    free(target->diverged);
+    target->diverged = NULL;
+}
+
+/* Outside a transaction a change would commit alone, with no progress to account for it. */
+static bool check_begun(const struct target *target, struct error *err)
+{
+    return target->queue != NULL || error_set(err, ERROR_FAILED, "no target transaction is open");
+}
+
+bool target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err)
+{
+    if (target->read_only || target->queue != NULL) {
+        return error_set(err, ERROR_FAILED, "the target connection is %s",
+                         target->read_only ? "read-only" : "already in a transaction");
+    }
+    target->queue = mem_strdup(queue);
+    if (!target->ops->begin(target, epoch, err)) {
+        target_rollback(target);
+        return false;
+    }
+    return true;
+}
+
+/* A target that cannot tell the partition's rows from the rest keeps them, and has diverged. */
+static bool empty_partition(struct target *target, const struct change *change, struct error *err)
+{
+    bool is_done = false;
+    if (!target->ops->empty_partition(target, change, &is_done, err)) {
+        return error_wrap(err, "emptying partition %s", change->partition->name);
+    }
+    if (!is_done && target->diverged == NULL) {
+        target->diverged = mem_format("partition %s of table %s was truncated, and the target "
+                                      "cannot tell which rows were in it",
+                                      change->partition->name, change->table->name);
+    }
+    return true;
+}
+
+bool target_apply_all(struct target *target, const struct change *changes, size_t count,
+                      struct error *err)
+{
+    bool ok = check_begun(target, err);
+    size_t start = 0;
+    for (size_t i = 0; ok && i < count; i++) {
+        if (changes[i].partition != NULL) {
+            ok = target->ops->apply_all(target, changes + start, i - start, err) &&
+                 empty_partition(target, &changes[i], err);
+            start = i + 1;
+        }
+    }
+    return ok && target->ops->apply_all(target, changes + start, count - start, err);
+}
+
+bool target_apply(struct target *target, const struct change *change,
+                  enum target_conflict *conflict, struct error *err)
+{
+    *conflict = CONFLICT_NONE;
+    return check_begun(target, err) &&
+           (change->partition != NULL ? empty_partition(target, change, err)
+                                      : target->ops->apply(target, change, conflict, err));
+}
+
+bool target_force(struct target *target, const struct change *change, enum target_conflict conflict,
+                  bool *whole, struct error *err)
+{
+    *whole = true;
+    return check_begun(target, err) && target->ops->force(target, change, conflict, whole, err);
+}
+
+bool target_commit(struct target *target, const struct progress *step, struct error *err)
+{
+    struct progress marked = *step;
+    marked.diverged = step->diverged != NULL ? step->diverged : target->diverged;
+    if (!check_begun(target, err) || !target->ops->commit(target, &marked, err)) {
+        return false;
+    }
+    end_transaction(target);
+    return true;
+}
+
+void target_rollback(struct target *target)
+{
+    target->ops->rollback(target);
+    end_transaction(target);
+}

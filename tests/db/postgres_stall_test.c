@@ -1,0 +1,77 @@
+#include "db/postgres.h"
+#include "db/postgres/cancel.h"
+#include "db/stall.h"
+#include "tests/support/pg_server.h"
+#include "tests/support/scene.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+TestSuite(stall, .init = scene_enter, .fini = scene_leave);
+
+static struct error err;
+
+static struct sql *must_open(const char *location)
+{
+    struct url url;
+    ASSERT_OK(url_resolve(location, NULL, &url, &err), err);
+    stall_set_limit(0);
+    struct sql *db = postgres_open(&url, &(struct postgres_options){.application = "test"}, &err);
+    url_free(&url);
+    ASSERT_OK(db != NULL, err);
+    return db;
+}
+
+Test(stall, a_server_that_works_is_waited_for_and_a_frozen_one_is_not)
+{
+    struct sql *db = must_open(pg_server_url(pg_server_new(NULL), "postgres"));
+    ASSERT_OK(sql_script(db, "SELECT pg_sleep(4.5)", &err), err);
+
+    /* More than the sockets hold, so that sending stalls too. */
+    const size_t size = (size_t)32 << 20;
+    char *large = calloc(size + 1, 1);
+    cr_assert(large != NULL);
+    memset(large, ' ', size);
+    pid_t backend = postgres_backend_pid(db);
+    kill(backend, SIGSTOP);
+    bool ok = sql_script(db, large, &err);
+    kill(backend, SIGCONT);
+    free(large);
+    cr_assert(!ok && err.kind == ERROR_UNAVAILABLE);
+    ASSERT_CONTAINS(err.message, "no answer");
+    sql_close(db);
+}
+
+Test(stall, a_cancel_does_not_wait_for_a_frozen_server)
+{
+    struct pg_server *server = pg_server_new(NULL);
+    struct sql *db = must_open(pg_server_url(server, "postgres"));
+    struct postgres_cancel *cancel = postgres_cancel_new(db);
+    const char *pid_file = scene_format("%s/postmaster.pid", pg_server_directory(server));
+    pid_t postmaster = (pid_t)strtol(scene_read(pid_file), NULL, 10);
+    int sent = PQsendQuery(postgres_handle(db), "SELECT pg_sleep(60)");
+    kill(postmaster, SIGSTOP);
+    postgres_cancel_request(cancel);
+    postgres_cancel_free(cancel);
+    kill(postmaster, SIGCONT);
+    PGresult *result = postgres_answer(db, sent);
+    ASSERT_CONTAINS(PQresultErrorMessage(result), "canceling statement");
+    PQclear(result);
+    sql_close(db);
+}
+
+Test(stall, a_commit_that_lacks_its_standby_is_named_and_lets_go_of_its_locks)
+{
+    struct pg_server *server =
+        pg_server_new("synchronous_standby_names = 'gone'\nsynchronous_commit = local");
+    const char *url = pg_server_url(server, "postgres");
+    struct sql *db = must_open(url);
+    ASSERT_OK(sql_script(db, "SET synchronous_commit = on", &err), err);
+    cr_assert_not(sql_script(db, "CREATE TABLE public.t ()", &err));
+    cr_assert(err.kind == ERROR_UNAVAILABLE);
+    ASSERT_CONTAINS(err.message, "synchronous_standby_names is gone");
+    sql_close(db);
+    AWAIT(scene_query_int(url, "SELECT count(*) FROM pg_stat_activity"
+                               " WHERE wait_event = 'SyncRep'") == 0);
+}
