@@ -1,6 +1,6 @@
 #include "applier/applier.h"
 
-#include "applier/turn.h"
+#include "applier/apply_session.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/stop.h"
@@ -29,10 +29,10 @@ static struct control_lock *take_lock(struct control *control,
     }
 }
 
-static const struct queue_view *find_row(const struct group_view *view, const char *name,
-                                         struct error *err)
+static const struct queue_state *find_row(const struct group_state *view, const char *name,
+                                          struct error *err)
 {
-    const struct queue_view *row = view_queue(view, name);
+    const struct queue_state *row = group_state_queue(view, name);
     if (row == NULL) {
         error_record(err, ERROR_INPUT, "group %s has no queue %s", view->name, name);
         error_record_hint(err, "name a queue, or apply them all with: lockstep run %s", view->name);
@@ -41,8 +41,8 @@ static const struct queue_view *find_row(const struct group_view *view, const ch
 }
 
 /* While the group is closed, the failover command applies and publishes. */
-static bool stand_aside(struct control *control, const struct group_view *view,
-                        const struct queue_view *row, struct applier_report *report,
+static bool stand_aside(struct control *control, const struct group_state *view,
+                        const struct queue_state *row, struct applier_report *report,
                         struct error *err)
 {
     report->max_cmt_lsn = row->max_cmt_lsn;
@@ -53,7 +53,7 @@ static bool stand_aside(struct control *control, const struct group_view *view,
 }
 
 /* One turn, or one look at a closed group. */
-static bool step(struct control *control, struct group_view **view,
+static bool step(struct control *control, struct group_state **view,
                  const struct applier_options *options, struct applier_report *report,
                  struct error *err)
 {
@@ -61,7 +61,7 @@ static bool step(struct control *control, struct group_view **view,
     if (!applier_refresh_view(control, options, view, err)) {
         return false;
     }
-    const struct queue_view *row = find_row(*view, options->queue, err);
+    const struct queue_state *row = find_row(*view, options->queue, err);
     if (row == NULL) {
         return false;
     }
@@ -71,7 +71,7 @@ static bool step(struct control *control, struct group_view **view,
     if (options->mode != APPLIER_DRAIN && (*view)->phase != GROUP_OPEN) {
         return stand_aside(control, *view, row, report, err);
     }
-    return turn_run(control, view, options, report, err);
+    return apply_session_run(control, view, options, report, err);
 }
 
 /* Whether `err` is now the reason why this process is no longer the queue's applier. */
@@ -85,7 +85,7 @@ static bool is_displaced(struct control *control, struct error *err)
     return true;
 }
 
-static bool follow(struct control *control, struct group_view **view,
+static bool follow(struct control *control, struct group_state **view,
                    const struct applier_options *options, struct applier_report *report,
                    struct error *err)
 {
@@ -108,7 +108,7 @@ static bool follow(struct control *control, struct group_view **view,
     return true;
 }
 
-static bool run_to_end(struct control *control, struct group_view **view,
+static bool run_to_end(struct control *control, struct group_state **view,
                        const struct applier_options *options, struct applier_report *report,
                        struct error *err)
 {
@@ -124,9 +124,9 @@ static bool run_to_end(struct control *control, struct group_view **view,
 }
 
 bool applier_refresh_view(struct control *control, const struct applier_options *options,
-                          struct group_view **view, struct error *err)
+                          struct group_state **view, struct error *err)
 {
-    if (!view_refresh(control, view, err)) {
+    if (!group_state_refresh(control, view, err)) {
         return false;
     }
     if (options->on_view != NULL) {
@@ -140,7 +140,7 @@ bool applier_run(struct control *control, const struct applier_options *options,
 {
     *report = (struct applier_report){0};
     struct control_lock *lock = NULL;
-    struct group_view *view = view_load(control, options->queue, err);
+    struct group_state *view = group_state_load(control, options->queue, err);
     bool ok = view != NULL && find_row(view, options->queue, err) != NULL;
     if (ok && options->mode != APPLIER_DRAIN) {
         /* Every turn reads the view after this, so a change is either seen or acknowledged. */
@@ -162,6 +162,6 @@ bool applier_run(struct control *control, const struct applier_options *options,
     if (lock != NULL) {
         control_unlock(lock);
     }
-    view_free(view);
+    group_state_free(view);
     return ok;
 }

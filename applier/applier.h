@@ -19,7 +19,7 @@ struct applier_options {
     /* Once and drain: how long to bear a busy or absent target before failing with its error. */
     int patience_ms;
     /* Unless it is NULL, is shown the group each time that is read. It must not block. */
-    void (*on_view)(void *context, const struct group_view *view);
+    void (*on_view)(void *context, const struct group_state *view);
     void *context;
 };
 
@@ -32,9 +32,9 @@ struct applier_report {
     char waiting_for[128]; /* As the gate says; empty for none. */
 };
 
-/* For the files of this folder: view_refresh, and then `on_view`. */
+/* For the files of this folder: group_state_refresh, and then `on_view`. */
 bool applier_refresh_view(struct control *control, const struct applier_options *options,
-                          struct group_view **view, struct error *err);
+                          struct group_state **view, struct error *err);
 
 /* Once and drain fail if the queue stops or is damaged; follow records that and goes on. */
 bool applier_run(struct control *control, const struct applier_options *options,

@@ -246,13 +246,13 @@ static const struct table *place(struct dispatcher *dispatcher, const struct set
 {
     const struct work *work = NULL;
     while ((work = scheduler_unplaced(dispatcher->scheduler, rules)) != NULL) {
-        struct reach reach;
+        struct write_set writes;
         const struct table *unknown =
-            rules->in_order ? NULL : analyser_run(dispatcher->analyser, work, settings, &reach);
+            rules->in_order ? NULL : analyser_run(dispatcher->analyser, work, settings, &writes);
         if (unknown != NULL) {
             return unknown;
         }
-        scheduler_place(dispatcher->scheduler, rules->in_order ? NULL : &reach);
+        scheduler_place(dispatcher->scheduler, rules->in_order ? NULL : &writes);
     }
     return NULL;
 }

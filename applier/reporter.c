@@ -20,7 +20,7 @@ struct reporter {
     struct latency *latency;
     struct error error;
 
-    struct publication published;
+    struct queue_position published;
     bool is_fresh;         /* False makes the next position be written, whatever it says. */
     char *trouble_message; /* As shown; NULL if none is. */
 
@@ -86,9 +86,9 @@ const struct error *reporter_error(const struct reporter *reporter)
     return &reporter->error;
 }
 
-void reporter_position(struct reporter *reporter, const struct publication *position)
+void reporter_position(struct reporter *reporter, const struct queue_position *position)
 {
-    const struct publication *old = &reporter->published;
+    const struct queue_position *old = &reporter->published;
     /* A rising `dispatched_lsn` alone is no news: it counts only beside a new generation. */
     if (reporter->is_fresh && old->max_cmt_lsn == position->max_cmt_lsn &&
         old->applied_lsn == position->applied_lsn && old->generation == position->generation &&
@@ -105,9 +105,9 @@ void reporter_position(struct reporter *reporter, const struct publication *posi
     }
 }
 
-void reporter_compare(struct reporter *reporter, const struct queue_view *row)
+void reporter_compare(struct reporter *reporter, const struct queue_state *row)
 {
-    const struct publication *old = &reporter->published;
+    const struct queue_position *old = &reporter->published;
     if (row->max_cmt_lsn != old->max_cmt_lsn || row->applied_lsn != old->applied_lsn ||
         row->applier_generation != old->generation) {
         reporter->is_fresh = false;
@@ -192,14 +192,14 @@ static void sample_waits(struct reporter *reporter, struct monitor_wait *waits,
     }
 }
 
-int64_t reporter_monitor(struct reporter *reporter, const struct group_view *view,
-                         const struct queue_view *queue, bool final, int64_t now_us)
+int64_t reporter_monitor(struct reporter *reporter, const struct group_state *view,
+                         const struct queue_state *queue, bool final, int64_t now_us)
 {
     int64_t interval_us = queue->settings.monitor_interval_ms * US_PER_MS;
     if (!final && now_us < reporter->interval_start_us + interval_us) {
         return reporter->interval_start_us + interval_us;
     }
-    const struct queue_view *behind = gate_most_behind(view);
+    const struct queue_state *behind = gate_most_behind(view);
     lsn_t safe_lsn = behind != NULL ? behind->max_cmt_lsn : LSN_NONE;
     struct monitor_sample sample = {
         .interval_ms = (now_us - reporter->interval_start_us) / US_PER_MS,

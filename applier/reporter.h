@@ -16,10 +16,10 @@ struct reporter *reporter_new(struct control *control, const struct publisher *p
 void reporter_free(struct reporter *reporter);
 
 /* Writes mcgsync, unless it already says the same. */
-void reporter_position(struct reporter *reporter, const struct publication *position);
+void reporter_position(struct reporter *reporter, const struct queue_position *position);
 
 /* A server that crashes forgets what was not flushed. If `row` shows that, it is written again. */
-void reporter_compare(struct reporter *reporter, const struct queue_view *row);
+void reporter_compare(struct reporter *reporter, const struct queue_state *row);
 
 /* Shows what is being retried, or with ERROR_NONE that nothing is. */
 void reporter_trouble(struct reporter *reporter, const struct error *trouble);
@@ -33,8 +33,8 @@ void reporter_gate(struct reporter *reporter, int64_t trans_delayed, int64_t fra
                    const char *waiting_for, int64_t now_us);
 
 /* Writes the monitor rows if the interval is over, or if `final`. Returns when the next are due. */
-int64_t reporter_monitor(struct reporter *reporter, const struct group_view *view,
-                         const struct queue_view *queue, bool final, int64_t now_us);
+int64_t reporter_monitor(struct reporter *reporter, const struct group_state *view,
+                         const struct queue_state *queue, bool final, int64_t now_us);
 
 /* Notes that the control store could not be read. */
 void reporter_failed(struct reporter *reporter, const struct error *err);

@@ -22,14 +22,14 @@ enum {
     READ_SIZE = 64 * 1024,
 };
 
-struct parcel {
-    struct parcel *next;
+struct transaction_set {
+    struct transaction_set *next;
     int64_t due_us;
     size_t size;
     char data[];
 };
 
-struct link {
+struct target_connection {
     int fds[2];
     int64_t delay_us;
     atomic_int started; /* Each of its two threads takes a direction. */
@@ -39,8 +39,8 @@ struct link {
 struct direction {
     int from; /* -1 once it has ended. */
     int to;
-    struct parcel *first;
-    struct parcel **end; /* Where the next one is linked in. */
+    struct transaction_set *first;
+    struct transaction_set **end; /* Where the next one is linked in. */
 };
 
 static void receive(struct direction *way, int64_t delay_us)
@@ -51,25 +51,26 @@ static void receive(struct direction *way, int64_t delay_us)
         way->from = -1;
         return;
     }
-    struct parcel *parcel = mem_alloc(sizeof *parcel + (size_t)size);
-    *parcel = (struct parcel){.due_us = clock_monotonic_us() + delay_us, .size = (size_t)size};
-    memcpy(parcel->data, data, parcel->size);
-    *way->end = parcel;
-    way->end = &parcel->next;
+    struct transaction_set *set = mem_alloc(sizeof *set + (size_t)size);
+    *set =
+        (struct transaction_set){.due_us = clock_monotonic_us() + delay_us, .size = (size_t)size};
+    memcpy(set->data, data, set->size);
+    *way->end = set;
+    way->end = &set->next;
 }
 
 static void deliver_due(struct direction *way)
 {
     while (way->first && way->first->due_us <= clock_monotonic_us()) {
-        struct parcel *parcel = way->first;
-        way->first = parcel->next;
-        if (way->end == &parcel->next) {
+        struct transaction_set *set = way->first;
+        way->first = set->next;
+        if (way->end == &set->next) {
             way->end = &way->first;
         }
-        if (send(way->to, parcel->data, parcel->size, MSG_NOSIGNAL) != (ssize_t)parcel->size) {
+        if (send(way->to, set->data, set->size, MSG_NOSIGNAL) != (ssize_t)set->size) {
             way->from = -1;
         }
-        free(parcel);
+        free(set);
     }
 }
 
@@ -84,7 +85,7 @@ static bool await_input(const struct direction *way)
 
 static void *relay(void *context)
 {
-    struct link *link = context;
+    struct target_connection *link = context;
     int side = atomic_fetch_add(&link->started, 1);
     struct direction way = {.from = link->fds[side], .to = link->fds[1 - side]};
     way.end = &way.first;
@@ -117,8 +118,8 @@ static void start_link(int client, uint16_t port, int64_t delay_us)
         connect(server, (struct sockaddr *)&address, sizeof address) != 0) {
         tool_fail("cannot relay a connection to port %d", port);
     }
-    struct link *link = mem_alloc(sizeof *link);
-    *link = (struct link){.fds = {client, server}, .delay_us = delay_us};
+    struct target_connection *link = mem_alloc(sizeof *link);
+    *link = (struct target_connection){.fds = {client, server}, .delay_us = delay_us};
     int on = 1;
     (void)setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     (void)setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);

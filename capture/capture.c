@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/stop.h"
 #include "base/text.h"
-#include "capture/origin.h"
 #include "capture/session.h"
+#include "capture/source_setup.h"
 
 enum {
     BACKOFF_MIN_MS = 50,
@@ -17,9 +17,9 @@ enum {
 };
 
 struct capture {
-    struct standby standby;
+    struct site_client site;
     const char *name;
-    struct group_view *view;
+    struct group_state *view;
     struct producer *producer; /* NULL after a queue has failed. */
     struct table_set *tables;
     int backoff_ms;
@@ -29,7 +29,7 @@ struct capture {
 static bool open_producer(struct capture *capture, struct error *err)
 {
     const struct router_options routing = {.leave_unclaimed = true};
-    capture->producer = producer_open(capture->standby, capture->name, &routing, err);
+    capture->producer = producer_open(capture->site, capture->name, &routing, err);
     capture->tables = capture->producer ? table_set_new() : NULL;
     return capture->producer != NULL;
 }
@@ -80,7 +80,7 @@ static bool attempt(struct capture *capture, struct error *err)
     if (!capture->producer && !open_producer(capture, err)) {
         return false;
     }
-    const struct session_options options = {capture->standby, capture->name, capture->producer,
+    const struct session_options options = {capture->site, capture->name, capture->producer,
                                             capture->tables};
     int64_t started_us = clock_monotonic_us();
     bool streamed = false;
@@ -102,10 +102,10 @@ static bool is_over(struct capture *capture)
     if (stop_requested()) {
         return true;
     }
-    if (!standby_read(capture->standby, capture->view->name, &capture->view, NULL, &unreadable)) {
+    if (!site_client_read(capture->site, capture->view->name, &capture->view, NULL, &unreadable)) {
         return false;
     }
-    const struct group_view *view = capture->view;
+    const struct group_state *view = capture->view;
     if (view->phase != GROUP_OPEN) {
         log_info("group %s is closed by a failover, so capture ends", view->name);
     } else if (!view->source) {
@@ -125,7 +125,7 @@ static void report(struct capture *capture, const struct error *cause, bool stop
     struct error trouble = {0};
     const struct note note = {NOTE_CAPTURE, capture->view->name, capture->name, .cause = cause,
                               .is_stopped = stopped};
-    if (standby_note(capture->standby, &note, &trouble)) {
+    if (site_client_note(capture->site, &note, &trouble)) {
         capture->reported = *cause;
     }
 }
@@ -185,7 +185,8 @@ static bool serve(struct capture *capture, bool spare, struct error *err)
 static bool find_group(struct capture *capture, bool spare, struct error *err)
 {
     for (bool first = true;
-         !standby_read(capture->standby, capture->name, &capture->view, NULL, err); first = false) {
+         !site_client_read(capture->site, capture->name, &capture->view, NULL, err);
+         first = false) {
         if (!spare || !error_is_transient(err)) {
             return false;
         }
@@ -199,13 +200,13 @@ static bool find_group(struct capture *capture, bool spare, struct error *err)
     return true;
 }
 
-bool capture_run(struct standby standby, const struct capture_options *options, struct error *err)
+bool capture_run(struct site_client site, const struct capture_options *options, struct error *err)
 {
-    struct capture capture = {.standby = standby, .name = options->name};
+    struct capture capture = {.site = site, .name = options->name};
     bool ok = find_group(&capture, options->spare, err) &&
-              (!capture.view ||
-               (origin_check_named(capture.view, err) && serve(&capture, options->spare, err)));
+              (!capture.view || (source_setup_check_named(capture.view, err) &&
+                                 serve(&capture, options->spare, err)));
     close_producer(&capture);
-    view_free(capture.view);
+    group_state_free(capture.view);
     return ok;
 }

@@ -3,7 +3,7 @@
 #ifndef CAPTURE_CAPTURE_H
 #define CAPTURE_CAPTURE_H
 
-#include "capture/standby.h"
+#include "capture/site_client.h"
 
 struct capture_options {
     const char *name; /* A group or a queue. */
@@ -13,6 +13,6 @@ struct capture_options {
 /* True once a stop is requested (base/stop.h), or the group fails over or gives up its source. An
  * error that may pass is tried again for ever; any other ends it. Both are kept in the control
  * store for status. */
-bool capture_run(struct standby standby, const struct capture_options *options, struct error *err);
+bool capture_run(struct site_client site, const struct capture_options *options, struct error *err);
 
 #endif

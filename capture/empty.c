@@ -6,7 +6,7 @@
 struct emptiness {
     struct control *control;
     struct source *source;
-    struct group_view *view;
+    struct group_state *view;
     struct definitions tables;
     struct source *reader; /* Its own connection: a read cut short may leave one unusable. */
     struct source_snapshot *snapshot;
@@ -22,14 +22,14 @@ static bool on_row(void *context, const struct value *values, struct error *err)
 
 static bool check_tracked(struct emptiness *check, struct error *err)
 {
-    struct sourcing state = {0};
-    bool ok = origin_list_claimed(check->source, check->view, false, &check->tables, err) &&
-              sourcing_read(check->control, check->view->name, &state, err);
+    struct source_state state = {0};
+    bool ok = source_setup_list_claimed(check->source, check->view, false, &check->tables, err) &&
+              source_state_read(check->control, check->view->name, &state, err);
     for (size_t i = 0; ok && i < check->tables.count; i++) {
         const struct definition *table = &check->tables.items[i];
-        check->possible &= sourcing_table(&state, table->table.name) != NULL;
+        check->possible &= source_state_table(&state, table->table.name) != NULL;
     }
-    sourcing_free(&state);
+    source_state_free(&state);
     return ok;
 }
 
@@ -46,7 +46,7 @@ static bool check_large_objects(struct emptiness *check, struct error *err)
 static bool check_source(struct emptiness *check, struct error *err)
 {
     const struct rows_sink sink = {.context = check, .form = ROWS_VALUES, .row = on_row};
-    check->reader = origin_open(check->control, check->view, err);
+    check->reader = source_setup_open(check->control, check->view, err);
     check->snapshot = check->reader ? source_snapshot_new(check->reader, err) : NULL;
     bool ok = check->snapshot != NULL;
     for (size_t i = 0; ok && i < check->tables.count; i++) {
@@ -68,12 +68,12 @@ static bool record_copy(struct emptiness *check, struct target *target, enum url
         target_rollback(target);
         return false;
     }
-    return sourcing_set_loaded(check->control, check->view->name, name, true, err);
+    return source_state_set_loaded(check->control, check->view->name, name, true, err);
 }
 
 static bool fill_target(struct emptiness *check, struct error *err)
 {
-    const struct group_view *view = check->view;
+    const struct group_state *view = check->view;
     const struct target_options options = {
         .group = view->name,
         .ignored = view->ignored_objects,
@@ -116,7 +116,8 @@ static bool load_if_empty(struct emptiness *check, struct error *err)
         return true;
     }
     log_info("group %s needs no load: its tables are empty", check->view->name);
-    return sourcing_end_load(check->control, check->view->name, check->view->load_requests, err);
+    return source_state_end_load(check->control, check->view->name, check->view->load_requests,
+                                 err);
 }
 
 bool empty_load(struct control *control, struct source *source, const char *group,
@@ -126,14 +127,14 @@ bool empty_load(struct control *control, struct source *source, const char *grou
     if (!lock) {
         return err->kind == ERROR_HELD;
     }
-    struct emptiness check = {control, source, .view = view_load(control, group, err)};
+    struct emptiness check = {control, source, .view = group_state_load(control, group, err)};
     bool ok = check.view && load_if_empty(&check, err);
     if (check.snapshot) {
         source_snapshot_free(check.snapshot);
     }
     source_free(check.reader);
     arena_free(&check.tables.arena);
-    view_free(check.view);
+    group_state_free(check.view);
     control_unlock(lock);
     return ok;
 }

@@ -18,13 +18,13 @@
 
 struct claim {
     char *queue;
-    struct standby_lock *lock;
+    struct site_client_lock *lock;
     bool fed; /* The router has the queue. */
 };
 
 struct producer {
-    struct standby standby;
-    struct group_view *view;
+    struct site_client site;
+    struct group_state *view;
     char *only_queue; /* NULL if it feeds the whole group. */
     struct router *router;
     struct claim *claims;
@@ -61,7 +61,7 @@ static void drop_claim(struct producer *producer, size_t index)
 {
     struct claim *claim = &producer->claims[index];
     router_remove_queue(producer->router, claim->queue);
-    standby_unlock(producer->standby, claim->lock);
+    site_client_unlock(producer->site, claim->lock);
     free(claim->queue);
     *claim = producer->claims[--producer->claim_count];
 }
@@ -69,9 +69,9 @@ static void drop_claim(struct producer *producer, size_t index)
 /* Makes the locks match the view's queues. */
 static bool claim_queues(struct producer *producer, struct error *err)
 {
-    const struct group_view *view = producer->view;
+    const struct group_state *view = producer->view;
     for (size_t i = producer->claim_count; i-- > 0;) {
-        if (!view_queue(view, producer->claims[i].queue)) {
+        if (!group_state_queue(view, producer->claims[i].queue)) {
             drop_claim(producer, i);
         }
     }
@@ -80,7 +80,7 @@ static bool claim_queues(struct producer *producer, struct error *err)
         if (!wants_queue(producer, queue) || find_claim(producer, queue)) {
             continue;
         }
-        struct standby_lock *lock = standby_lock(producer->standby, ROLE_PRODUCER, queue, err);
+        struct site_client_lock *lock = site_client_lock(producer->site, ROLE_PRODUCER, queue, err);
         if (!lock) {
             return false;
         }
@@ -93,14 +93,14 @@ static bool claim_queues(struct producer *producer, struct error *err)
 
 static bool check_feedable(const struct producer *producer, struct error *err)
 {
-    const struct group_view *view = producer->view;
+    const struct group_state *view = producer->view;
     if (view->phase != GROUP_OPEN) {
         error_record(err, ERROR_FAILED, "group %s is closed by a failover and takes no more input",
                      view->name);
         return error_hint(err, "to replicate again after the failover: lockstep modify %s reopen",
                           view->name);
     }
-    if (producer->only_queue && !view_queue(view, producer->only_queue)) {
+    if (producer->only_queue && !group_state_queue(view, producer->only_queue)) {
         return error_set(err, ERROR_FAILED, "queue %s has been removed from group %s",
                          producer->only_queue, view->name);
     }
@@ -115,7 +115,7 @@ static bool check_feedable(const struct producer *producer, struct error *err)
 /* Brings the router in line with the view. */
 static bool adopt_view(struct producer *producer, struct error *err)
 {
-    const struct group_view *view = producer->view;
+    const struct group_state *view = producer->view;
     struct router *router = producer->router;
     if (!check_feedable(producer, err) || !router_flush(router, err) ||
         !claim_queues(producer, err)) {
@@ -123,9 +123,9 @@ static bool adopt_view(struct producer *producer, struct error *err)
     }
     for (size_t i = 0; i < producer->claim_count; i++) {
         struct claim *claim = &producer->claims[i];
-        const struct queue_view *queue = view_queue(view, claim->queue);
+        const struct queue_state *queue = group_state_queue(view, claim->queue);
         if (!claim->fed) {
-            struct queue *store = standby_open_queue(producer->standby, view, queue, err);
+            struct queue *store = site_client_open_queue(producer->site, view, queue, err);
             if (!store || !router_add_queue(router, queue->name, store, err)) {
                 return false;
             }
@@ -141,8 +141,8 @@ static bool adopt_view(struct producer *producer, struct error *err)
 static bool acknowledge(struct producer *producer, struct error *err)
 {
     for (size_t i = 0; i < producer->claim_count; i++) {
-        if (!standby_acknowledge(producer->standby, producer->view, producer->claims[i].queue,
-                                 err)) {
+        if (!site_client_acknowledge(producer->site, producer->view, producer->claims[i].queue,
+                                     err)) {
             return false;
         }
     }
@@ -154,7 +154,7 @@ static bool acknowledge(struct producer *producer, struct error *err)
 static bool look(struct producer *producer, struct error *err)
 {
     struct error trouble = {0};
-    bool ok = standby_follow(producer->standby, &producer->view, &trouble);
+    bool ok = site_client_follow(producer->site, &producer->view, &trouble);
     if (!ok && trouble.kind == ERROR_FENCED) {
         *err = trouble;
         return false;
@@ -245,7 +245,7 @@ static void report_heard(struct producer *producer, int64_t time_us)
     const struct note note = {
         NOTE_HEARD, group, producer->only_queue ? producer->only_queue : group, .time_us = time_us};
     struct error ignored;
-    bool reported = standby_note(producer->standby, &note, &ignored);
+    bool reported = site_client_note(producer->site, &note, &ignored);
     producer->report_at_us = start_us + HEARD_GAP_MS * US_PER_MS +
                              (reported ? 0 : 10 * (clock_monotonic_us() - start_us));
 }
@@ -308,7 +308,7 @@ bool producer_idle(struct producer *producer, int fd, int timeout_ms, struct err
     return await_input(producer, fd, clock_monotonic_us() + timeout_ms * US_PER_MS, err);
 }
 
-const struct group_view *producer_view(const struct producer *producer)
+const struct group_state *producer_view(const struct producer *producer)
 {
     return producer->view;
 }
@@ -321,26 +321,26 @@ static bool start(struct producer *producer, struct error *err)
     do {
         locked_under = producer->view->generation;
         if (!claim_queues(producer, err) ||
-            !standby_read(producer->standby, producer->view->name, &producer->view, NULL, err)) {
+            !site_client_read(producer->site, producer->view->name, &producer->view, NULL, err)) {
             return false;
         }
     } while (producer->view->generation != locked_under);
     return adopt_view(producer, err) && look(producer, err);
 }
 
-struct producer *producer_open(struct standby standby, const char *name,
+struct producer *producer_open(struct site_client site, const char *name,
                                const struct router_options *options, struct error *err)
 {
-    struct group_view *view = NULL;
-    if (!standby_read(standby, name, &view, NULL, err)) {
+    struct group_state *view = NULL;
+    if (!site_client_read(site, name, &view, NULL, err)) {
         return NULL;
     }
     struct producer *producer = mem_zeroed(1, sizeof *producer);
-    producer->standby = standby;
+    producer->site = site;
     producer->view = view;
-    producer->only_queue = view_queue(view, name) ? mem_strdup(name) : NULL;
+    producer->only_queue = group_state_queue(view, name) ? mem_strdup(name) : NULL;
     producer->router = router_new(options);
-    producer->wake_fd = standby_wake_fd(standby, view->name);
+    producer->wake_fd = site_client_wake_fd(site, view->name);
     producer->acknowledged = -1;
     if (!start(producer, err)) {
         producer_free(producer);
@@ -358,7 +358,7 @@ void producer_free(struct producer *producer)
         drop_claim(producer, producer->claim_count - 1);
     }
     router_free(producer->router);
-    view_free(producer->view);
+    group_state_free(producer->view);
     free(producer->claims);
     free(producer->only_queue);
     free(producer);

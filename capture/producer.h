@@ -8,13 +8,13 @@
 #define CAPTURE_PRODUCER_H
 
 #include "capture/router.h"
-#include "capture/standby.h"
+#include "capture/site_client.h"
 
 struct producer;
 
 /* `name` is a group or a queue. Another producer on one of its queues is ERROR_HELD. `standby`
  * must outlive the producer. */
-struct producer *producer_open(struct standby standby, const char *name,
+struct producer *producer_open(struct site_client site, const char *name,
                                const struct router_options *options, struct error *err);
 
 /* Drops whatever has not been flushed. */
@@ -35,7 +35,7 @@ bool producer_await_input(struct producer *producer, int fd, struct error *err);
 bool producer_idle(struct producer *producer, int fd, int timeout_ms, struct error *err);
 
 /* The group as it was last read. Any other call may invalidate it. */
-const struct group_view *producer_view(const struct producer *producer);
+const struct group_state *producer_view(const struct producer *producer);
 
 /* Whether the last failure was only a stop request. */
 bool producer_stopped(const struct producer *producer);

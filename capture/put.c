@@ -56,16 +56,16 @@ static bool flush_rest(struct router *router, bool read_ok, struct error *err)
     return false;
 }
 
-bool put_run(struct standby standby, const struct put_options *options, struct put_result *result,
+bool put_run(struct site_client site, const struct put_options *options, struct put_result *result,
              struct error *err)
 {
     *result = (struct put_result){0};
     const struct router_options routing = {.replayed = options->replayed, .refuse_gap = true};
-    struct producer *producer = producer_open(standby, options->name, &routing, err);
+    struct producer *producer = producer_open(site, options->name, &routing, err);
     if (!producer) {
         return false;
     }
-    const struct group_view *view = producer_view(producer);
+    const struct group_state *view = producer_view(producer);
     if (view->source != NULL) {
         /* Capture goes on after the last LSN enqueued, so it would skip what this input lacks. */
         error_record(err, ERROR_INPUT, "group %s has a source, so only capture may feed it",

@@ -25,7 +25,7 @@ struct put_result {
 
 /* Whatever ends it, the whole transactions read so far are flushed and an open one is dropped. A
  * stop request is no failure. */
-bool put_run(struct standby standby, const struct put_options *options, struct put_result *result,
+bool put_run(struct site_client site, const struct put_options *options, struct put_result *result,
              struct error *err);
 
 #endif

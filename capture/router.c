@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "capture/lane.h"
+#include "capture/queue_encoder.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -16,13 +16,13 @@
 
 struct destination {
     bool known;
-    struct lane *lane; /* NULL for a table that is left out. */
+    struct queue_encoder *output; /* NULL for a table that is left out. */
 };
 
 struct router {
     struct router_options options;
     pthread_mutex_t lanes_mutex; /* For changing the list, and for reading it from other threads. */
-    struct lane **lanes;
+    struct queue_encoder **lanes;
     size_t lane_count;
     size_t lane_capacity;
 
@@ -54,7 +54,7 @@ void router_free(struct router *router)
         return;
     }
     for (size_t i = 0; i < router->lane_count; i++) {
-        lane_free(router->lanes[i]);
+        queue_encoder_free(router->lanes[i]);
     }
     free(router->lanes);
     pthread_mutex_destroy(&router->lanes_mutex);
@@ -73,7 +73,7 @@ static size_t lane_index(const struct router *router, const char *name)
     return i;
 }
 
-static struct lane *lane_named(const struct router *router, const char *name)
+static struct queue_encoder *lane_named(const struct router *router, const char *name)
 {
     size_t i = lane_index(router, name);
     return i < router->lane_count ? router->lanes[i] : NULL;
@@ -89,14 +89,15 @@ static void forget_destinations(struct router *router)
 bool router_add_queue(struct router *router, const char *name, struct queue *queue,
                       struct error *err)
 {
-    struct lane *lane = lane_open(name, queue, router->options.frame_limit, err);
-    if (!lane) {
+    struct queue_encoder *output =
+        queue_encoder_open(name, queue, router->options.frame_limit, err);
+    if (!output) {
         return false;
     }
     pthread_mutex_lock(&router->lanes_mutex);
     router->lanes = mem_grow(router->lanes, &router->lane_capacity, router->lane_count + 1,
-                             sizeof(struct lane *));
-    router->lanes[router->lane_count++] = lane;
+                             sizeof(struct queue_encoder *));
+    router->lanes[router->lane_count++] = output;
     pthread_mutex_unlock(&router->lanes_mutex);
     forget_destinations(router);
     return true;
@@ -106,21 +107,21 @@ void router_remove_queue(struct router *router, const char *name)
 {
     size_t i = lane_index(router, name);
     if (i < router->lane_count) {
-        struct lane *lane = router->lanes[i];
+        struct queue_encoder *output = router->lanes[i];
         pthread_mutex_lock(&router->lanes_mutex);
         router->lanes[i] = router->lanes[--router->lane_count];
         pthread_mutex_unlock(&router->lanes_mutex);
-        lane_free(lane);
+        queue_encoder_free(output);
         forget_destinations(router);
     }
 }
 
 void router_set_limit(struct router *router, const char *name, int64_t bytes)
 {
-    struct lane *lane = lane_named(router, name);
-    if (lane && lane->limit_bytes != bytes) {
-        lane->limit_bytes = bytes;
-        lane->said_full = false;
+    struct queue_encoder *output = lane_named(router, name);
+    if (output && output->limit_bytes != bytes) {
+        output->limit_bytes = bytes;
+        output->said_full = false;
     }
 }
 
@@ -166,13 +167,13 @@ static bool learn_destination(struct router *router, const struct table *table, 
     struct destination *destination = &router->destinations[table->id];
     destination->known = true;
     if (queue != ROUTE_IGNORED) {
-        destination->lane = lane_named(router, router->routes.queue_names[queue]);
+        destination->output = lane_named(router, router->routes.queue_names[queue]);
     }
     return true;
 }
 
 /* Takes the step on every lane, also after one has failed, and reports the first failure. */
-static bool each_lane(struct router *router, bool (*step)(struct lane *, struct error *),
+static bool each_lane(struct router *router, bool (*step)(struct queue_encoder *, struct error *),
                       struct error *err)
 {
     bool ok = true;
@@ -186,14 +187,14 @@ static bool each_lane(struct router *router, bool (*step)(struct lane *, struct 
 bool router_send(struct router *router, struct error *err)
 {
     router->send_at_us = 0;
-    return each_lane(router, lane_cut, err);
+    return each_lane(router, queue_encoder_cut, err);
 }
 
 bool router_flush(struct router *router, struct error *err)
 {
     /* A feed keeps its failure, so draining reports whatever sending has met. */
     (void)router_send(router, err);
-    return each_lane(router, lane_drain, err);
+    return each_lane(router, queue_encoder_drain, err);
 }
 
 static bool send_is_due(const struct router *router)
@@ -209,12 +210,12 @@ bool router_change(struct router *router, const struct change *change, struct er
         return false;
     }
     router->open_changes++;
-    struct lane *lane = router->destinations[id].lane;
-    if (lane) {
-        lane->touched = true;
-        encoder_change(lane->encoder, change);
+    struct queue_encoder *output = router->destinations[id].output;
+    if (output) {
+        output->touched = true;
+        encoder_change(output->encoder, change);
     }
-    bool due = (lane && lane->sealed) ||
+    bool due = (output && output->sealed) ||
                (router->open_changes % CHANGES_PER_CLOCK_READ == 0 && send_is_due(router));
     return !due || router_send(router, err);
 }
@@ -231,7 +232,7 @@ static lsn_t lowest_lsn(const struct router *router)
 /* A queue that is behind would take the input's first LSN to mean that it has missed nothing. */
 static bool check_gap(const struct router *router, lsn_t lsn, struct error *err)
 {
-    const struct lane *behind = NULL;
+    const struct queue_encoder *behind = NULL;
     lsn_t lowest = lowest_lsn(router);
     lsn_t highest = LSN_NONE;
     for (size_t i = 0; i < router->lane_count; i++) {
@@ -282,16 +283,16 @@ bool router_commit(struct router *router, lsn_t lsn, int64_t time_us, struct err
     bool enqueued = false;
     bool sealed = false;
     for (size_t i = 0; i < router->lane_count; i++) {
-        struct lane *lane = router->lanes[i];
-        if (lsn > encoder_lsn(lane->encoder)) {
-            encoder_commit(lane->encoder, lsn, time_us);
-            enqueued |= lane->touched;
+        struct queue_encoder *output = router->lanes[i];
+        if (lsn > encoder_lsn(output->encoder)) {
+            encoder_commit(output->encoder, lsn, time_us);
+            enqueued |= output->touched;
         } else {
-            encoder_abort(lane->encoder);
+            encoder_abort(output->encoder);
         }
-        touched |= lane->touched;
-        sealed |= lane->sealed;
-        lane->touched = false;
+        touched |= output->touched;
+        sealed |= output->sealed;
+        output->touched = false;
     }
     router->counts.enqueued += enqueued;
     router->counts.skipped += touched && !enqueued;
@@ -324,16 +325,17 @@ bool router_has_room(struct router *router, bool *room, struct error *err)
 {
     *room = true;
     for (size_t i = 0; i < router->lane_count && *room; i++) {
-        struct lane *lane = router->lanes[i];
+        struct queue_encoder *output = router->lanes[i];
         /* A queue that is ahead cannot drain until the others catch up, and takes nothing until
          * then: waiting for it would be a deadlock. */
-        if (lane->bytes < lane->limit_bytes || encoder_lsn(lane->encoder) > lowest_lsn(router)) {
+        if (output->bytes < output->limit_bytes ||
+            encoder_lsn(output->encoder) > lowest_lsn(router)) {
             continue;
         }
-        if (!router_flush(router, err) || !lane_measure(lane, err)) {
+        if (!router_flush(router, err) || !queue_encoder_measure(output, err)) {
             return false;
         }
-        *room = lane->bytes < lane->limit_bytes;
+        *room = output->bytes < output->limit_bytes;
     }
     return true;
 }
@@ -343,7 +345,7 @@ lsn_t router_durable_lsn(struct router *router)
     pthread_mutex_lock(&router->lanes_mutex);
     lsn_t lsn = router->lane_count > 0 ? LSN_MAX : LSN_NONE;
     for (size_t i = 0; i < router->lane_count; i++) {
-        lsn = lsn_min(lsn, feed_durable_lsn(router->lanes[i]->feed));
+        lsn = lsn_min(lsn, queue_appender_durable_lsn(router->lanes[i]->feed));
     }
     pthread_mutex_unlock(&router->lanes_mutex);
     return lsn;
@@ -361,7 +363,7 @@ lsn_t *router_queue_lsns(const struct router *router, size_t *count)
     *count = router->lane_count;
     lsn_t *lsns = mem_zeroed(*count + 1, sizeof *lsns);
     for (size_t i = 0; i < *count; i++) {
-        lsns[i] = feed_durable_lsn(router->lanes[i]->feed);
+        lsns[i] = queue_appender_durable_lsn(router->lanes[i]->feed);
     }
     qsort(lsns, *count, sizeof *lsns, compare_lsns);
     return lsns;

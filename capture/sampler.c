@@ -69,7 +69,7 @@ static void list_changes(const struct facts *before, const struct facts *now, st
     }
 }
 
-static bool store(struct sampler *sampler, struct standby standby, const char *group,
+static bool store(struct sampler *sampler, struct site_client site, const char *group,
                   const struct sample *sample, int64_t time_us, struct error *err)
 {
     struct facts changes = {0};
@@ -83,14 +83,14 @@ static bool store(struct sampler *sampler, struct standby standby, const char *g
         const struct note note = {
             NOTE_FACTS, group,
             .facts = {changes.items, changes.count, kinds, is_first ? COUNT_OF(kinds) : 0}};
-        ok = standby_note(standby, &note, err);
+        ok = site_client_note(site, &note, err);
         sampler->sent_lsn = sample->lsn;
     }
     facts_free(&changes);
     return ok;
 }
 
-bool sampler_run(struct sampler *sampler, struct standby standby, struct source *source,
+bool sampler_run(struct sampler *sampler, struct site_client site, struct source *source,
                  const char *group, struct error *err)
 {
     int64_t start_us = clock_monotonic_us();
@@ -106,7 +106,7 @@ bool sampler_run(struct sampler *sampler, struct standby standby, struct source 
         return false;
     }
     add_sequences(sampler, &sample, start_us);
-    ok = store(sampler, standby, group, &sample, time_us, err);
+    ok = store(sampler, site, group, &sample, time_us, err);
     facts_free(&sampler->sent);
     sampler->sent = sample.facts;
     sampler->read_us = start_us;

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_SAMPLER_H
 #define CAPTURE_SAMPLER_H
 
-#include "capture/standby.h"
+#include "capture/site_client.h"
 
 /* Start from {0}. */
 struct sampler {
@@ -14,7 +14,7 @@ struct sampler {
 
 /* Reads the source and stores what has changed. It does nothing until ten times as long has passed
  * as the last reading took, so that thousands of sequences do not keep the source busy. */
-bool sampler_run(struct sampler *sampler, struct standby standby, struct source *source,
+bool sampler_run(struct sampler *sampler, struct site_client site, struct source *source,
                  const char *group, struct error *err);
 
 void sampler_free(struct sampler *sampler);

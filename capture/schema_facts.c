@@ -71,7 +71,7 @@ static bool add_kind(struct schema_facts *known, const struct facts *all, const 
     return is_changed;
 }
 
-static bool store(struct schema_facts *known, struct standby standby, const char *group,
+static bool store(struct schema_facts *known, struct site_client site, const char *group,
                   const struct facts *all, struct error *err)
 {
     const char **kinds = (const char **)mem_zeroed(audit_kind_count, sizeof *kinds);
@@ -89,7 +89,7 @@ static bool store(struct schema_facts *known, struct standby standby, const char
         if (is_last || batch.count > MOST_NOTE_FACTS) {
             const struct note note = {NOTE_FACTS, group,
                                       .facts = {batch.items, batch.count, kinds, count}};
-            ok = standby_note(standby, &note, err);
+            ok = site_client_note(site, &note, err);
             facts_free(&batch);
             count = 0;
         }
@@ -98,7 +98,7 @@ static bool store(struct schema_facts *known, struct standby standby, const char
     return ok;
 }
 
-bool schema_facts_update(struct schema_facts *known, struct standby standby, struct source *source,
+bool schema_facts_update(struct schema_facts *known, struct site_client site, struct source *source,
                          const char *group, int timeout_ms, struct error *err)
 {
     int64_t stamp = 0;
@@ -109,8 +109,8 @@ bool schema_facts_update(struct schema_facts *known, struct standby standby, str
         return true;
     }
     struct facts facts = {0};
-    bool ok = source_describe(source, timeout_ms, &facts, err) &&
-              store(known, standby, group, &facts, err);
+    bool ok =
+        source_describe(source, timeout_ms, &facts, err) && store(known, site, group, &facts, err);
     facts_free(&facts);
     known->is_stored = true;
     known->stamp = stamp;
@@ -126,14 +126,14 @@ void schema_facts_forget(struct schema_facts *known)
     *known = (struct schema_facts){0};
 }
 
-bool schema_facts_mark_unread(struct standby standby, const char *group, const struct error *cause,
+bool schema_facts_mark_unread(struct site_client site, const char *group, const struct error *cause,
                               struct error *err)
 {
     char *sentence = mem_format("the source's schema may have changed, and capture has been unable "
                                 "to read it since: %s",
                                 cause->message);
     const struct fact mark = unread_mark(sentence);
-    bool ok = standby_note(standby, &(struct note){NOTE_FACTS, group, .facts = {&mark, 1}}, err);
+    bool ok = site_client_note(site, &(struct note){NOTE_FACTS, group, .facts = {&mark, 1}}, err);
     free(sentence);
     return ok;
 }

@@ -3,7 +3,7 @@
 #define CAPTURE_SCHEMA_FACTS_H
 
 #include "base/map.h"
-#include "capture/standby.h"
+#include "capture/site_client.h"
 
 /* The source's schema and the tables that it can replicate, with the contract of audit_describe. */
 bool source_describe(struct source *source, int timeout_ms, struct facts *facts, struct error *err);
@@ -19,14 +19,14 @@ struct schema_facts {
 };
 
 /* Stores the kinds that have changed since the last call. Cheap if none has. */
-bool schema_facts_update(struct schema_facts *known, struct standby standby, struct source *source,
+bool schema_facts_update(struct schema_facts *known, struct site_client site, struct source *source,
                          const char *group, int timeout_ms, struct error *err);
 
 /* Makes the next update store everything. */
 void schema_facts_forget(struct schema_facts *known);
 
 /* Marks the group as not consistent until the next update. */
-bool schema_facts_mark_unread(struct standby standby, const char *group, const struct error *cause,
+bool schema_facts_mark_unread(struct site_client site, const char *group, const struct error *cause,
                               struct error *err);
 
 #endif

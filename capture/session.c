@@ -3,18 +3,19 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "capture/origin.h"
-#include "capture/watch.h"
+#include "capture/drift_watch.h"
+#include "capture/source_setup.h"
 
 #include <stdlib.h>
 
 struct session {
-    struct standby standby;
+    struct site_client site;
     const char *name;
     struct producer *producer;
     struct router *router;
     struct change_sink sink;
-    struct group_view *view; /* As it was when the session began; the producer's is the live one. */
+    struct group_state
+        *view; /* As it was when the session began; the producer's is the live one. */
     struct source *source;
     lsn_t floor_lsn;
     lsn_t after_lsn;
@@ -23,29 +24,29 @@ struct session {
     bool outdated;
 };
 
-static bool is_outdated(const struct session *session, const struct group_view *view,
-                        const struct sourcing *state)
+static bool is_outdated(const struct session *session, const struct group_state *view,
+                        const struct source_state *state)
 {
-    const struct sourcing_slot *slot = sourcing_slot(state, session->name);
+    const struct source_state_slot *slot = source_state_slot(state, session->name);
     return !text_equal(view->source, session->view->source) || !slot || !slot->made ||
-           slot->floor_lsn != session->floor_lsn || origin_has_unclaimed(view, state);
+           slot->floor_lsn != session->floor_lsn || source_setup_has_unclaimed(view, state);
 }
 
 /* Fails, to end the stream, when the group has changed under it. A control store that cannot be
  * read is asked again at the next change. */
 static bool follow_group(struct session *session, struct error *err)
 {
-    const struct group_view *view = producer_view(session->producer);
+    const struct group_state *view = producer_view(session->producer);
     if (view->generation <= session->generation || router_in_transaction(session->router)) {
         return true;
     }
     session->generation = view->generation;
-    struct sourcing state = {0};
-    struct group_view *latest = NULL;
-    session->outdated = standby_read(session->standby, view->name, &latest, &state, err) &&
+    struct source_state state = {0};
+    struct group_state *latest = NULL;
+    session->outdated = site_client_read(session->site, view->name, &latest, &state, err) &&
                         is_outdated(session, latest, &state);
-    view_free(latest);
-    sourcing_free(&state);
+    group_state_free(latest);
+    source_state_free(&state);
     return !session->outdated || error_set(err, ERROR_FAILED, "the group has changed");
 }
 
@@ -59,7 +60,7 @@ static bool begin_streaming(struct session *session, struct error *err)
     log_info("capturing for %s after LSN %" PRI_LSN, session->name, session->after_lsn);
     struct error trouble = {0};
     const struct note note = {NOTE_CAPTURE, session->view->name, .name = session->name};
-    if (!standby_note(session->standby, &note, &trouble)) {
+    if (!site_client_note(session->site, &note, &trouble)) {
         log_error(&trouble);
     }
     /* A new queue holds its group back until it has heard of some LSN. */
@@ -98,10 +99,10 @@ static lsn_t durable_lsn(void *context)
 static int64_t heartbeat_ms(void *context)
 {
     const struct session *session = context;
-    const struct group_view *view = producer_view(session->producer);
+    const struct group_state *view = producer_view(session->producer);
     int64_t shortest = INT64_MAX;
     for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
+        const struct queue_state *queue = &view->queues[i];
         bool fed = text_equal(session->name, view->name) || text_equal(session->name, queue->name);
         if (fed && queue->settings.heartbeat_ms < shortest) {
             shortest = queue->settings.heartbeat_ms;
@@ -120,11 +121,11 @@ static int64_t bulk_threshold_bytes(void *context)
  * passed over, as it must not stop the others' captures; its own will vouch for its LSN. */
 static lsn_t *read_group_lsns(const struct session *session)
 {
-    const struct group_view *view = session->view;
+    const struct group_state *view = session->view;
     lsn_t *lsns = mem_zeroed(view->queue_count + 1, sizeof *lsns);
     for (size_t i = 0; i < view->queue_count; i++) {
         struct error ignored;
-        (void)standby_queue_lsn(session->standby, view, &view->queues[i], &lsns[i], &ignored);
+        (void)site_client_queue_lsn(session->site, view, &view->queues[i], &lsns[i], &ignored);
     }
     return lsns;
 }
@@ -165,49 +166,49 @@ static bool stream(struct session *session, struct table_set *tables, struct err
 /* Neither chore is worth a stop: a table that stays tracked is left out, and a load stays due. */
 static bool prepare(struct session *session, struct error *err)
 {
-    struct standby standby = session->standby;
+    struct site_client site = session->site;
     const char *group = session->view->name;
     bool is_new = !session->view->source_identity;
     struct error trouble = {0};
-    if (!origin_set_up(standby, session->source, group, err)) {
+    if (!source_setup_set_up(site, session->source, group, err)) {
         return false;
     }
-    if (is_new && !standby_load_if_empty(standby, session->source, group, &trouble)) {
+    if (is_new && !site_client_load_if_empty(site, session->source, group, &trouble)) {
         log_warning("%s; group %s needs a load", trouble.message, group);
     }
-    if (!origin_untrack(standby, session->source, group, &trouble)) {
+    if (!source_setup_untrack(site, session->source, group, &trouble)) {
         log_warning("%s; tables that no queue claims stay tracked for now", trouble.message);
     }
-    return origin_claim_slot(standby, session->source, group, session->name, &session->floor_lsn,
-                             err);
+    return source_setup_claim_slot(site, session->source, group, session->name, &session->floor_lsn,
+                                   err);
 }
 
 bool session_run(const struct session_options *options, bool *streamed, struct error *err)
 {
     struct session session = {
-        .standby = options->standby,
+        .site = options->site,
         .name = options->name,
         .producer = options->producer,
         .router = producer_router(options->producer),
         .sink = producer_sink(options->producer),
     };
-    struct watch *watch = NULL;
-    if (standby_read(session.standby, session.name, &session.view, NULL, err)) {
+    struct drift_watch *watch = NULL;
+    if (site_client_read(session.site, session.name, &session.view, NULL, err)) {
         session.generation = session.view->generation;
-        session.source = origin_reach(session.standby, session.view, err);
+        session.source = source_setup_reach(session.site, session.view, err);
     }
     if (session.source && prepare(&session, err)) {
-        const struct watch_options watching = {
-            .standby = session.standby,
+        const struct drift_watch_options watching = {
+            .site = session.site,
             .group = session.view->name,
             .slot = session.name,
         };
-        watch = watch_start(&watching, err);
+        watch = drift_watch_start(&watching, err);
     }
     bool ok = watch && stream(&session, options->tables, err);
     *streamed = session.streaming;
     source_free(session.source);
-    watch_stop(watch);
-    view_free(session.view);
+    drift_watch_stop(watch);
+    group_state_free(session.view);
     return ok;
 }

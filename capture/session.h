@@ -5,7 +5,7 @@
 #include "capture/producer.h"
 
 struct session_options {
-    struct standby standby;
+    struct site_client site;
     const char *name;
     struct producer *producer; /* Flushed, and between transactions. */
     struct table_set *tables;  /* The one set that the producer has been fed from. */

@@ -1,4 +1,4 @@
-/* The plain data of capture/standby.h as JSON, both ways. No I/O.
+/* The plain data of capture/site_client.h as JSON, both ways. No I/O.
  *
  * A codec_from function gives a new reference. A codec_to function takes any JSON, and refuses with
  * ERROR_INPUT what would be unsafe to use; its result borrows strings from the JSON unless it says
@@ -6,7 +6,7 @@
 #ifndef CHANNEL_CODEC_H
 #define CHANNEL_CODEC_H
 
-#include "capture/standby.h"
+#include "capture/site_client.h"
 
 #include <jansson.h>
 
@@ -25,18 +25,18 @@ json_t *codec_from_ticket(const struct ticket *ticket);
 bool codec_to_ticket(const json_t *json, struct ticket *ticket, struct error *err);
 
 /* Differs between views under which a transaction would be split differently. Never 0. */
-int64_t codec_routing(const struct group_view *view);
+int64_t codec_routing(const struct group_state *view);
 
 /* Leaves out every URL, as they can hold passwords. */
-json_t *codec_from_view(const struct group_view *view);
+json_t *codec_from_view(const struct group_state *view);
 
 /* Copies. If the group has a source, the view has `source` in its place. */
-struct group_view *codec_to_view(const json_t *json, const char *source, struct error *err);
+struct group_state *codec_to_view(const json_t *json, const char *source, struct error *err);
 
-json_t *codec_from_sourcing(const struct sourcing *state);
+json_t *codec_from_sourcing(const struct source_state *state);
 
 /* Copies, in place of what `state` held. */
-bool codec_to_sourcing(const json_t *json, struct sourcing *state, struct error *err);
+bool codec_to_sourcing(const json_t *json, struct source_state *state, struct error *err);
 
 json_t *codec_from_note(const struct note *note);
 bool codec_to_note(const json_t *json, struct arena *arena, struct note *note, struct error *err);

@@ -47,11 +47,11 @@ static json_t *from_routes(const struct routes *routes)
     return items;
 }
 
-json_t *codec_from_view(const struct group_view *view)
+json_t *codec_from_view(const struct group_state *view)
 {
     json_t *queues = json_array();
     for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
+        const struct queue_state *queue = &view->queues[i];
         json_array_append_new(queues, json_pack("{so sI so}", "name", protocol_text(queue->name),
                                                 "start_lsn", (json_int_t)queue->start_lsn,
                                                 "settings", from_settings(&queue->settings)));
@@ -71,7 +71,7 @@ static const char *copy_at(struct arena *arena, const json_t *object, const char
     return arena_strdup(arena, protocol_text_at(object, key));
 }
 
-static bool to_queues(const json_t *json, struct arena *arena, struct group_view *view,
+static bool to_queues(const json_t *json, struct arena *arena, struct group_state *view,
                       struct error *err)
 {
     view->queue_count = json_array_size(json);
@@ -80,7 +80,7 @@ static bool to_queues(const json_t *json, struct arena *arena, struct group_view
     view->routes.queue_names = names;
     for (size_t i = 0; i < view->queue_count; i++) {
         const json_t *item = json_array_get(json, i);
-        struct queue_view *queue = &view->queues[i];
+        struct queue_state *queue = &view->queues[i];
         names[i] = queue->name = copy_at(arena, item, "name");
         queue->start_lsn = protocol_int_at(item, "start_lsn");
         if (queue->name == NULL) {
@@ -93,7 +93,7 @@ static bool to_queues(const json_t *json, struct arena *arena, struct group_view
     return true;
 }
 
-static bool to_routes(const json_t *json, struct arena *arena, struct group_view *view,
+static bool to_routes(const json_t *json, struct arena *arena, struct group_state *view,
                       struct error *err)
 {
     view->routes.count = json_array_size(json);
@@ -111,10 +111,10 @@ static bool to_routes(const json_t *json, struct arena *arena, struct group_view
     return true;
 }
 
-struct group_view *codec_to_view(const json_t *json, const char *source, struct error *err)
+struct group_state *codec_to_view(const json_t *json, const char *source, struct error *err)
 {
     struct arena *arena = NULL;
-    struct group_view *view = view_new(&arena);
+    struct group_state *view = group_state_new(&arena);
     view->name = copy_at(arena, json, "name");
     view->target = "";
     view->source = protocol_flag_at(json, "has_source") ? arena_strdup(arena, source) : NULL;
@@ -132,14 +132,14 @@ struct group_view *codec_to_view(const json_t *json, const char *source, struct 
               to_queues(json_object_get(json, "queues"), arena, view, err) &&
               to_routes(json_object_get(json, "routes"), arena, view, err);
     if (!ok) {
-        view_free(view);
+        group_state_free(view);
         return NULL;
     }
     return view;
 }
 
 /* The token tells a group from an earlier one of its name, and `start_lsn` a queue. */
-int64_t codec_routing(const struct group_view *view)
+int64_t codec_routing(const struct group_state *view)
 {
     json_t *facts = json_pack("[o b o]", protocol_text(view->source_token), view->routes.fold_case,
                               from_routes(&view->routes));
@@ -154,11 +154,11 @@ int64_t codec_routing(const struct group_view *view)
     return (int64_t)(hash >> 1 | 1);
 }
 
-json_t *codec_from_sourcing(const struct sourcing *state)
+json_t *codec_from_sourcing(const struct source_state *state)
 {
     json_t *slots = json_array();
     for (size_t i = 0; i < state->slot_count; i++) {
-        const struct sourcing_slot *slot = &state->slots[i];
+        const struct source_state_slot *slot = &state->slots[i];
         json_array_append_new(slots, json_pack("{so sb sI so sI}", "name",
                                                protocol_text(slot->name), "made", slot->made,
                                                "floor_lsn", (json_int_t)slot->floor_lsn, "warning",
@@ -167,7 +167,7 @@ json_t *codec_from_sourcing(const struct sourcing *state)
     }
     json_t *tables = json_array();
     for (size_t i = 0; i < state->table_count; i++) {
-        const struct sourcing_table *table = &state->tables[i];
+        const struct source_state_table *table = &state->tables[i];
         json_array_append_new(tables, json_pack("{so sb so}", "name", protocol_text(table->name),
                                                 "loaded", table->loaded, "fingerprint",
                                                 protocol_text(table->fingerprint)));
@@ -175,17 +175,17 @@ json_t *codec_from_sourcing(const struct sourcing *state)
     return json_pack("{so so}", "slots", slots, "tables", tables);
 }
 
-bool codec_to_sourcing(const json_t *json, struct sourcing *state, struct error *err)
+bool codec_to_sourcing(const json_t *json, struct source_state *state, struct error *err)
 {
     const json_t *slots = json_object_get(json, "slots");
     const json_t *tables = json_object_get(json, "tables");
     struct arena *arena = &state->arena;
-    sourcing_free(state);
+    source_state_free(state);
     bool ok = json_is_array(slots) && json_is_array(tables);
     state->slots = arena_alloc(arena, json_array_size(slots), sizeof *state->slots);
     for (size_t i = 0; ok && i < json_array_size(slots); i++) {
         const json_t *item = json_array_get(slots, i);
-        state->slots[state->slot_count++] = (struct sourcing_slot){
+        state->slots[state->slot_count++] = (struct source_state_slot){
             .name = copy_at(arena, item, "name"),
             .made = protocol_flag_at(item, "made"),
             .floor_lsn = protocol_int_at(item, "floor_lsn"),
@@ -197,7 +197,7 @@ bool codec_to_sourcing(const json_t *json, struct sourcing *state, struct error 
     state->tables = arena_alloc(arena, json_array_size(tables), sizeof *state->tables);
     for (size_t i = 0; ok && i < json_array_size(tables); i++) {
         const json_t *item = json_array_get(tables, i);
-        state->tables[state->table_count++] = (struct sourcing_table){
+        state->tables[state->table_count++] = (struct source_state_table){
             .name = copy_at(arena, item, "name"),
             .loaded = protocol_flag_at(item, "loaded"),
             .fingerprint = copy_at(arena, item, "fingerprint"),
@@ -205,7 +205,7 @@ bool codec_to_sourcing(const json_t *json, struct sourcing *state, struct error 
         ok = state->tables[i].name != NULL;
     }
     if (!ok) {
-        sourcing_free(state);
+        source_state_free(state);
     }
     return ok || protocol_malformed("the source's state", err);
 }

@@ -3,9 +3,9 @@
 #include "channel/remote.h"
 
 #include "base/mem.h"
-#include "capture/standby_backend.h"
+#include "capture/site_client_backend.h"
 #include "channel/codec.h"
-#include "channel/keeper.h"
+#include "channel/lease_renewer.h"
 #include "channel/protocol.h"
 #include "channel/writer.h"
 
@@ -15,7 +15,7 @@
 /* Safe from any thread, so that those who open it again can share it. */
 struct remote {
     struct client *client;
-    struct keeper *keeper;
+    struct lease_renewer *renewer;
     struct url source;
     atomic_int users;
 };
@@ -31,45 +31,45 @@ static void close_remote(void *self)
 {
     struct remote *remote = self;
     if (--remote->users == 0) {
-        keeper_stop(remote->keeper);
+        lease_renewer_stop(remote->renewer);
         client_free(remote->client);
         url_free(&remote->source);
         free(remote);
     }
 }
 
-static bool read_group(void *self, const char *name, struct group_view **view,
-                       struct sourcing *state, struct error *err)
+static bool read_group(void *self, const char *name, struct group_state **view,
+                       struct source_state *state, struct error *err)
 {
     struct remote *remote = self;
     json_t *head = json_pack("{so sb}", "name", protocol_text(name), "sourcing", state != NULL);
     json_t *answer = client_call(remote->client, "read", head, err);
     const char *source = remote->source.display != NULL ? remote->source.display : "";
-    struct group_view *fresh =
+    struct group_state *fresh =
         answer != NULL ? codec_to_view(json_object_get(answer, "view"), source, err) : NULL;
     bool ok = fresh != NULL &&
               (state == NULL || codec_to_sourcing(json_object_get(answer, "sourcing"), state, err));
     if (fresh != NULL) {
-        view_free(*view);
+        group_state_free(*view);
         *view = fresh;
     }
     json_decref(answer);
     return ok;
 }
 
-static bool follow(void *self, struct group_view **view, struct error *err)
+static bool follow(void *self, struct group_state **view, struct error *err)
 {
     bool is_outdated = false;
-    return keeper_news(((struct remote *)self)->keeper, *view, &is_outdated, err) &&
+    return lease_renewer_news(((struct remote *)self)->renewer, *view, &is_outdated, err) &&
            (!is_outdated || read_group(self, (*view)->name, view, NULL, err));
 }
 
 static int wake_fd(void *self, const char *group)
 {
-    return keeper_watch(((struct remote *)self)->keeper, group);
+    return lease_renewer_watch(((struct remote *)self)->renewer, group);
 }
 
-static bool locate_source(void *self, const struct group_view *view, struct url *url,
+static bool locate_source(void *self, const struct group_state *view, struct url *url,
                           struct error *err)
 {
     const struct remote *remote = self;
@@ -83,46 +83,46 @@ static bool locate_source(void *self, const struct group_view *view, struct url 
 
 static void *lock(void *self, enum control_role role, const char *name, struct error *err)
 {
-    return keeper_take(((struct remote *)self)->keeper, role, name, err);
+    return lease_renewer_take(((struct remote *)self)->renewer, role, name, err);
 }
 
 static void unlock(void *self, void *lease)
 {
-    keeper_release(((struct remote *)self)->keeper, lease);
+    lease_renewer_release(((struct remote *)self)->renewer, lease);
 }
 
-static struct keeper_lease *adopt(struct remote *remote, const struct group_view *view,
-                                  const char *queue, bool acknowledges, struct error *err)
+static struct lease_renewer_lease *adopt(struct remote *remote, const struct group_state *view,
+                                         const char *queue, bool acknowledges, struct error *err)
 {
-    struct keeper_lease *lease = keeper_find(remote->keeper, ROLE_PRODUCER, queue);
+    struct lease_renewer_lease *lease = lease_renewer_find(remote->renewer, ROLE_PRODUCER, queue);
     if (lease == NULL) {
         error_record(err, ERROR_FAILED, "queue %s has not been locked", queue);
     } else {
-        keeper_adopt(lease, view, acknowledges);
+        lease_renewer_adopt(lease, view, acknowledges);
     }
     return lease;
 }
 
-static struct queue *open_queue(void *self, const struct group_view *view,
-                                const struct queue_view *queue, struct error *err)
+static struct queue *open_queue(void *self, const struct group_state *view,
+                                const struct queue_state *queue, struct error *err)
 {
     struct remote *remote = self;
     const struct channel_writer_options options = {
         .client = remote->client,
         .name = queue->name,
-        .ticket = keeper_ticket,
+        .ticket = lease_renewer_ticket,
         .context = adopt(remote, view, queue->name, false, err),
     };
     return options.context != NULL ? channel_writer_new(&options) : NULL;
 }
 
-static bool acknowledge(void *self, const struct group_view *view, const char *queue,
+static bool acknowledge(void *self, const struct group_state *view, const char *queue,
                         struct error *err)
 {
     return adopt(self, view, queue, true, err) != NULL;
 }
 
-static bool queue_lsn(void *self, const struct group_view *view, const struct queue_view *queue,
+static bool queue_lsn(void *self, const struct group_state *view, const struct queue_state *queue,
                       lsn_t *lsn, struct error *err)
 {
     (void)view;
@@ -138,9 +138,10 @@ static bool queue_lsn(void *self, const struct group_view *view, const struct qu
 static bool send_note(void *self, const struct note *note, struct error *err)
 {
     struct remote *remote = self;
-    struct keeper_lease *lease =
-        note_needs_setup(note) ? keeper_find(remote->keeper, ROLE_SETUP, note->group) : NULL;
-    json_t *ticket = lease != NULL ? keeper_ticket(lease, err) : json_null();
+    struct lease_renewer_lease *lease =
+        note_needs_setup(note) ? lease_renewer_find(remote->renewer, ROLE_SETUP, note->group)
+                               : NULL;
+    json_t *ticket = lease != NULL ? lease_renewer_ticket(lease, err) : json_null();
     if (ticket == NULL) {
         return false;
     }
@@ -150,10 +151,10 @@ static bool send_note(void *self, const struct note *note, struct error *err)
     return answer != NULL;
 }
 
-bool remote_open(const struct client_options *options, const char *source, struct standby *standby,
+bool remote_open(const struct client_options *options, const char *source, struct site_client *site,
                  struct error *err)
 {
-    static const struct standby_ops ops = {
+    static const struct site_client_ops ops = {
         .open_again = open_again,
         .close = close_remote,
         .read = read_group,
@@ -172,11 +173,11 @@ bool remote_open(const struct client_options *options, const char *source, struc
     bool ok = source == NULL || url_resolve(source, NULL, &remote->source, err) ||
               error_wrap(err, "--source");
     remote->client = ok ? client_new(options, err) : NULL;
-    remote->keeper = remote->client != NULL ? keeper_start(remote->client, err) : NULL;
-    if (remote->keeper == NULL) {
+    remote->renewer = remote->client != NULL ? lease_renewer_start(remote->client, err) : NULL;
+    if (remote->renewer == NULL) {
         close_remote(remote);
         return false;
     }
-    *standby = (struct standby){&ops, remote};
+    *site = (struct site_client){&ops, remote};
     return true;
 }

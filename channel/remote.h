@@ -5,12 +5,12 @@
 #ifndef CHANNEL_REMOTE_H
 #define CHANNEL_REMOTE_H
 
-#include "capture/standby.h"
+#include "capture/site_client.h"
 #include "channel/client.h"
 
 /* `source` is how this site reaches the group's source; NULL if it does not. Sends nothing yet.
- * End it with standby_close. */
-bool remote_open(const struct client_options *options, const char *source, struct standby *standby,
+ * End it with site_client_close. */
+bool remote_open(const struct client_options *options, const char *source, struct site_client *site,
                  struct error *err);
 
 #endif

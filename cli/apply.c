@@ -35,7 +35,7 @@ static void print_hold(const struct applier_report *report)
     }
 }
 
-static void follow_alerts(void *alerter, const struct group_view *view)
+static void follow_alerts(void *alerter, const struct group_state *view)
 {
     alerter_follow(alerter, view);
 }

@@ -14,12 +14,12 @@ static bool run(struct invocation *call, struct error *err)
     /* A source that does not answer can block a call for long. Whatever an abrupt end drops is
      * still in the slot. */
     stop_exit_within(STOP_GRACE_SECONDS);
-    struct standby standby;
-    if (!site_open(call, true, &standby, err)) {
+    struct site_client site;
+    if (!site_open(call, true, &site, err)) {
         return false;
     }
-    bool ok = capture_run(standby, &options, err);
-    site_close(call, standby);
+    bool ok = capture_run(site, &options, err);
+    site_close(call, site);
     return ok;
 }
 

@@ -51,18 +51,18 @@ static bool run(struct invocation *call, struct error *err)
     if (format && !json_format_parse(format, &options.format, err)) {
         return false;
     }
-    struct standby standby;
-    if (!site_open(call, false, &standby, err)) {
+    struct site_client site;
+    if (!site_open(call, false, &site, err)) {
         return false;
     }
     if (!open_input(invocation_operand(call, 1), &options, err)) {
-        site_close(call, standby);
+        site_close(call, site);
         return false;
     }
     stop_listen();
     struct put_result result;
-    bool ok = put_run(standby, &options, &result, err) && check_finished(&options, &result, err);
-    site_close(call, standby);
+    bool ok = put_run(site, &options, &result, err) && check_finished(&options, &result, err);
+    site_close(call, site);
     if (result.flushed) {
         printf("%s: enqueued %" PRId64 " transaction%s, skipped %" PRId64
                " already held; complete through LSN %" PRI_LSN "\n",

@@ -9,14 +9,14 @@
 
 #include <stdlib.h>
 
-static bool open_remote(const struct invocation *call, struct standby *standby, struct error *err)
+static bool open_remote(const struct invocation *call, struct site_client *site, struct error *err)
 {
     char *token = NULL;
     char *url = url_follow(invocation_option(call, "to"), NULL, err);
     bool ok = url != NULL &&
               secret_read_token("--token-file", invocation_option(call, "token-file"), &token, err);
     const struct client_options options = {url, token, invocation_option(call, "ca-file")};
-    ok = ok && remote_open(&options, invocation_option(call, "source"), standby, err);
+    ok = ok && remote_open(&options, invocation_option(call, "source"), site, err);
     free(token);
     free(url);
     return ok;
@@ -24,10 +24,10 @@ static bool open_remote(const struct invocation *call, struct standby *standby, 
 
 #else
 
-static bool open_remote(const struct invocation *call, struct standby *standby, struct error *err)
+static bool open_remote(const struct invocation *call, struct site_client *site, struct error *err)
 {
     (void)call;
-    (void)standby;
+    (void)site;
     error_record(err, ERROR_INPUT, "channels were left out of this build");
     return error_hint(err,
                       "install libzstd and libcurl, and build with -DLOCKSTEP_WITH_CHANNELS=ON");
@@ -35,7 +35,7 @@ static bool open_remote(const struct invocation *call, struct standby *standby, 
 
 #endif
 
-static bool open_local(struct invocation *call, struct standby *standby, struct error *err)
+static bool open_local(struct invocation *call, struct site_client *site, struct error *err)
 {
     static const char *const remote_only[] = {"token-file", "ca-file", "source"};
     for (size_t i = 0; i < COUNT_OF(remote_only); i++) {
@@ -45,15 +45,15 @@ static bool open_local(struct invocation *call, struct standby *standby, struct 
         }
     }
     struct control *control = invocation_control(call, CONTROL_WRITE, err);
-    *standby = standby_of(control);
+    *site = site_client_of(control);
     return control != NULL;
 }
 
-bool site_open(struct invocation *call, bool needs_source, struct standby *standby,
+bool site_open(struct invocation *call, bool needs_source, struct site_client *site,
                struct error *err)
 {
     if (invocation_option(call, "to") == NULL) {
-        return open_local(call, standby, err);
+        return open_local(call, site, err);
     }
     if (invocation_option(call, "token-file") == NULL) {
         error_record(err, ERROR_INPUT, "--to needs --token-file");
@@ -64,12 +64,12 @@ bool site_open(struct invocation *call, bool needs_source, struct standby *stand
         return error_hint(err, "give the source's URL as this site reaches it: serve never tells "
                                "the one that it has");
     }
-    return open_remote(call, standby, err);
+    return open_remote(call, site, err);
 }
 
-void site_close(const struct invocation *call, struct standby standby)
+void site_close(const struct invocation *call, struct site_client site)
 {
     if (invocation_option(call, "to") != NULL) {
-        standby_close(standby);
+        site_client_close(site);
     }
 }

@@ -3,7 +3,7 @@
 #ifndef CLI_SITE_H
 #define CLI_SITE_H
 
-#include "capture/standby.h"
+#include "capture/site_client.h"
 #include "cli/command.h"
 
 /* clang-format off */
@@ -14,8 +14,8 @@
 /* clang-format on */
 
 /* `needs_source` makes --source go with --to. Call site_close after a success. */
-bool site_open(struct invocation *call, bool needs_source, struct standby *standby,
+bool site_open(struct invocation *call, bool needs_source, struct site_client *site,
                struct error *err);
-void site_close(const struct invocation *call, struct standby standby);
+void site_close(const struct invocation *call, struct site_client site);
 
 #endif

@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "coordinator/store/catalog.h"
+#include "coordinator/store/registry.h"
 #include "ops/common/document.h"
 
 #include <stdio.h>
@@ -72,7 +72,7 @@ static bool run(struct invocation *call, struct error *err)
     };
     if (!invocation_seconds(call, "timeout", &options.timeout_ms, err) ||
         !invocation_seconds(call, "quiet-for", &options.quiet_ms, err) ||
-        (options.reverse != NULL && !catalog_check_name(options.reverse, err))) {
+        (options.reverse != NULL && !registry_check_name(options.reverse, err))) {
         return false;
     }
     struct control *control = invocation_control(call, CONTROL_WRITE, err);

@@ -61,10 +61,10 @@ static bool fence_absent_producers(struct hold *hold, struct error *err)
     if (!control_has_leases(hold->control)) {
         return true;
     }
-    struct group_view *view = view_load(hold->control, hold->group, err);
+    struct group_state *view = group_state_load(hold->control, hold->group, err);
     bool ok = view != NULL;
     for (size_t i = 0; ok && view->phase == GROUP_OPEN && i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
+        const struct queue_state *queue = &view->queues[i];
         if (queue->producer_generation >= hold->generation) {
             continue;
         }
@@ -74,7 +74,7 @@ static bool fence_absent_producers(struct hold *hold, struct error *err)
         ok = store != NULL && queue_claim_writer(store, &epoch, &info, err);
         queue_free(store);
     }
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 
@@ -105,7 +105,7 @@ struct hold *hold_take(struct control *control, const char *group, enum hold_kin
 }
 
 /* What a dead applier dispatched is left to the target's progress. */
-static bool raise_to_published(struct control *control, const struct queue_view *queue,
+static bool raise_to_published(struct control *control, const struct queue_state *queue,
                                lsn_t *floor, struct error *err)
 {
     bool running = false;
@@ -144,7 +144,7 @@ static bool raise_to_copied(struct target *target, lsn_t *floor, struct error *e
 
 /* A server carries out a commit even if its client has since died, and an applier whose lease has
  * lapsed lives on. Neither is waited for, nor known to the applier that came after it. */
-static bool may_commit_unseen(struct control *control, const struct group_view *view, bool *may,
+static bool may_commit_unseen(struct control *control, const struct group_state *view, bool *may,
                               struct error *err)
 {
     struct url url = {0};
@@ -155,7 +155,7 @@ static bool may_commit_unseen(struct control *control, const struct group_view *
 }
 
 /* A running applier takes its claim again. */
-static bool fence(struct target *target, const struct queue_view *queue, struct error *err)
+static bool fence(struct target *target, const struct queue_state *queue, struct error *err)
 {
     struct progress progress = {0};
     int64_t epoch = 0;
@@ -166,7 +166,7 @@ static bool fence(struct target *target, const struct queue_view *queue, struct 
 
 bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
 {
-    struct group_view *view = view_load(hold->control, hold->group, err);
+    struct group_state *view = group_state_load(hold->control, hold->group, err);
     if (!view) {
         return false;
     }
@@ -185,7 +185,7 @@ bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
     }
     ok = ok && raise_to_copied(target, floor, err);
     target_free(target);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 

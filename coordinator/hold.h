@@ -2,7 +2,7 @@
 #ifndef COORDINATOR_HOLD_H
 #define COORDINATOR_HOLD_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 
 /* Inside a write on the group: raises its generation and returns the new one. Finish with a wake.
  */

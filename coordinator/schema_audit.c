@@ -5,18 +5,18 @@
 #include "base/text.h"
 #include "coordinator/store/differences.h"
 #include "coordinator/store/source_facts.h"
-#include "coordinator/store/sourcing.h"
+#include "coordinator/store/source_state.h"
 #include "targets/describe.h"
 
 #include <stdlib.h>
 
-bool schema_audit_applies(const struct group_view *view)
+bool schema_audit_applies(const struct group_state *view)
 {
     return view->source != NULL && view->source_identity != NULL && !view->load_due &&
            view->phase != GROUP_FAILED_OVER;
 }
 
-static bool is_left_behind(const struct group_view *view, const struct sourcing *state,
+static bool is_left_behind(const struct group_state *view, const struct source_state *state,
                            const char *table)
 {
     size_t queue = 0;
@@ -27,15 +27,15 @@ static bool is_left_behind(const struct group_view *view, const struct sourcing 
     if (!routes_find(&view->routes, table, &queue, &ambiguous)) {
         return routes_match(&view->routes, table);
     }
-    const struct sourcing_table *tracked = sourcing_table(state, table);
+    const struct source_state_table *tracked = source_state_table(state, table);
     return queue != ROUTE_IGNORED && (tracked == NULL || !tracked->loaded);
 }
 
 static bool list_unreplicated(const struct schema_audit *audit, const struct facts *source,
                               struct facts *differences, struct error *err)
 {
-    struct sourcing state = {0};
-    bool ok = sourcing_read(audit->control, audit->view->name, &state, err);
+    struct source_state state = {0};
+    bool ok = source_state_read(audit->control, audit->view->name, &state, err);
     for (size_t i = 0; ok && i < source->count; i++) {
         const char *table = source->items[i].name;
         if (text_equal(source->items[i].kind, FACT_REPLICABLE) &&
@@ -46,7 +46,7 @@ static bool list_unreplicated(const struct schema_audit *audit, const struct fac
             facts_add(differences, (struct fact){FACT_DIFFERENCE, "table", table, sentence});
         }
     }
-    sourcing_free(&state);
+    source_state_free(&state);
     return ok;
 }
 
@@ -95,7 +95,7 @@ bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
     return ok;
 }
 
-char *schema_audit_sentence(const struct group_view *view, const struct facts *differences)
+char *schema_audit_sentence(const struct group_state *view, const struct facts *differences)
 {
     char *named = differences_summary(differences);
     char *sentence = named == NULL ? NULL

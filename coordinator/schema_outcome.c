@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/source_facts.h"
-#include "coordinator/store/sourcing.h"
+#include "coordinator/store/source_state.h"
 #include "coordinator/stores.h"
 #include "targets/describe.h"
 
@@ -34,8 +34,8 @@ static uint64_t mix(uint64_t hash, const char *text)
     return XXH64(text, strlen(text) + 1, hash);
 }
 
-static uint64_t mix_group(uint64_t hash, const struct group_view *view,
-                          const struct sourcing *state)
+static uint64_t mix_group(uint64_t hash, const struct group_state *view,
+                          const struct source_state *state)
 {
     for (size_t i = 0; i < view->routes.count; i++) {
         hash = mix(hash + view->routes.items[i].queue, view->routes.items[i].pattern);
@@ -53,10 +53,10 @@ static bool read_basis(const struct schema_audit *audit, struct basis *basis, st
 {
     static const char *const kinds[] = {FACT_DIGEST, FACT_OUTCOME};
     const char *group = audit->view->name;
-    struct sourcing state = {0};
+    struct source_state state = {0};
     int64_t stamp = 0;
     bool ok = source_facts_read(audit->control, group, kinds, 2, &basis->stored, err) &&
-              sourcing_read(audit->control, group, &state, err) &&
+              source_state_read(audit->control, group, &state, err) &&
               target_stamp(audit->target, &stamp, err);
     uint64_t hash = mix_group((uint64_t)stamp, audit->view, &state);
     for (size_t i = 0; i < basis->stored.count; i++) {
@@ -69,7 +69,7 @@ static bool read_basis(const struct schema_audit *audit, struct basis *basis, st
     }
     basis->is_audited = facts_find(&basis->stored, FACT_DIGEST, "", FACT_DIALECT) != NULL;
     basis->hash = arena_format(&basis->stored.arena, "%016" PRIx64, hash);
-    sourcing_free(&state);
+    source_state_free(&state);
     return ok;
 }
 
@@ -144,13 +144,13 @@ static bool refresh(const struct schema_audit *audit, struct error *err)
 
 bool schema_audit_refresh(struct control *control, const char *group, struct error *err)
 {
-    struct group_view *view = view_load(control, group, err);
+    struct group_state *view = group_state_load(control, group, err);
     bool ok = view != NULL;
     if (ok && schema_audit_applies(view)) {
         struct target *target = stores_open_target_briefly(control, view, REFRESH_TIMEOUT_MS, err);
         ok = target != NULL && refresh(&(struct schema_audit){control, view, target, 0}, err);
         target_free(target);
     }
-    view_free(view);
+    group_state_free(view);
     return ok;
 }

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-struct queue *stores_open_queue(const struct control *control, const struct group_view *view,
-                                const struct queue_view *queue, int timeout_ms, struct error *err)
+struct queue *stores_open_queue(const struct control *control, const struct group_state *view,
+                                const struct queue_state *queue, int timeout_ms, struct error *err)
 {
     struct url url = {0};
     struct queue *opened = NULL;
@@ -17,8 +17,8 @@ struct queue *stores_open_queue(const struct control *control, const struct grou
     return opened;
 }
 
-bool stores_queue_info(const struct control *control, const struct group_view *view,
-                       const struct queue_view *queue, int timeout_ms, struct queue_info *info,
+bool stores_queue_info(const struct control *control, const struct group_state *view,
+                       const struct queue_state *queue, int timeout_ms, struct queue_info *info,
                        struct error *err)
 {
     struct queue *opened = stores_open_queue(control, view, queue, timeout_ms, err);
@@ -30,7 +30,7 @@ bool stores_queue_info(const struct control *control, const struct group_view *v
     return ok;
 }
 
-bool stores_is_elsewhere(struct control *control, const struct queue_view *queue)
+bool stores_is_elsewhere(struct control *control, const struct queue_state *queue)
 {
     bool running = false;
     struct error unknown;
@@ -40,12 +40,12 @@ bool stores_is_elsewhere(struct control *control, const struct queue_view *queue
 }
 
 /* Each kind of source words its stored identity in its own way. */
-bool stores_source_is_postgres(const struct group_view *view)
+bool stores_source_is_postgres(const struct group_state *view)
 {
     return view->source_identity != NULL && text_starts_with(view->source_identity, "system ");
 }
 
-static struct target *open_target(const struct control *control, const struct group_view *view,
+static struct target *open_target(const struct control *control, const struct group_state *view,
                                   const struct target_options *options, struct error *err)
 {
     struct url url = {0};
@@ -60,7 +60,7 @@ static struct target *open_target(const struct control *control, const struct gr
     return opened;
 }
 
-struct target *stores_open_target(const struct control *control, const struct group_view *view,
+struct target *stores_open_target(const struct control *control, const struct group_state *view,
                                   bool read_only, int timeout_ms, struct error *err)
 {
     const struct target_options options = {
@@ -74,7 +74,7 @@ struct target *stores_open_target(const struct control *control, const struct gr
 }
 
 struct target *stores_open_target_briefly(const struct control *control,
-                                          const struct group_view *view, int timeout_ms,
+                                          const struct group_state *view, int timeout_ms,
                                           struct error *err)
 {
     const struct target_options options = {

@@ -2,26 +2,26 @@
 #ifndef COORDINATOR_STORES_H
 #define COORDINATOR_STORES_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 #include "queue/queue.h"
 #include "targets/target.h"
 
-struct queue *stores_open_queue(const struct control *control, const struct group_view *view,
-                                const struct queue_view *queue, int timeout_ms, struct error *err);
+struct queue *stores_open_queue(const struct control *control, const struct group_state *view,
+                                const struct queue_state *queue, int timeout_ms, struct error *err);
 
 /* Opens the queue just long enough to ask where it stands. */
-bool stores_queue_info(const struct control *control, const struct group_view *view,
-                       const struct queue_view *queue, int timeout_ms, struct queue_info *info,
+bool stores_queue_info(const struct control *control, const struct group_state *view,
+                       const struct queue_state *queue, int timeout_ms, struct queue_info *info,
                        struct error *err);
 
 /* For a queue that could not be opened: whether its applier, which may be on another host, is
  * running and has no complaint. What it has published then stands in for the store. */
-bool stores_is_elsewhere(struct control *control, const struct queue_view *queue);
+bool stores_is_elsewhere(struct control *control, const struct queue_state *queue);
 
 /* Whether the group has been set up at a PostgreSQL source, which this host need not reach. */
-bool stores_source_is_postgres(const struct group_view *view);
+bool stores_source_is_postgres(const struct group_state *view);
 
-struct target *stores_open_target(const struct control *control, const struct group_view *view,
+struct target *stores_open_target(const struct control *control, const struct group_state *view,
                                   bool read_only, int timeout_ms, struct error *err);
 
 /* What a server gets for the answer to a short question, on top of the wait for a lock. */
@@ -29,7 +29,7 @@ struct target *stores_open_target(const struct control *control, const struct gr
 
 /* Read-only, for short questions: a target that is slower than that is ERROR_UNAVAILABLE. */
 struct target *stores_open_target_briefly(const struct control *control,
-                                          const struct group_view *view, int timeout_ms,
+                                          const struct group_state *view, int timeout_ms,
                                           struct error *err);
 
 #endif

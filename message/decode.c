@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-struct parcel_contents {
-    struct parcel parcel;
+struct transaction_set_contents {
+    struct transaction_set set;
     struct catalog catalog;
     struct transaction *transactions;
     void
@@ -79,7 +79,7 @@ bool frame_each_commit(const struct frame *frame,
     return true;
 }
 
-static bool fill_from_whole(struct parcel_contents *contents, const struct frame *frame,
+static bool fill_from_whole(struct transaction_set_contents *contents, const struct frame *frame,
                             struct table_set *tables, struct error *err)
 {
     if (frame->header.transaction_count > (int64_t)frame->body_size) {
@@ -88,8 +88,8 @@ static bool fill_from_whole(struct parcel_contents *contents, const struct frame
     size_t count = (size_t)frame->header.transaction_count;
     /* The spare element takes a transaction too many, which the walk then reports. */
     contents->transactions = mem_alloc((count + 1) * sizeof *contents->transactions);
-    contents->parcel.transaction_count = count;
-    contents->parcel.memory = sizeof *frame + frame->size;
+    contents->set.transaction_count = count;
+    contents->set.memory = sizeof *frame + frame->size;
 
     struct walk walk = {
         .in = {frame->body, frame->body_size, false},
@@ -114,8 +114,8 @@ static bool is_span(struct frame *const *frames, size_t count)
 }
 
 /* Frees each frame but the last as it is copied, so that a span is never in memory twice. */
-static struct wire join_bodies(struct parcel_contents *contents, struct frame *const *frames,
-                               size_t count)
+static struct wire join_bodies(struct transaction_set_contents *contents,
+                               struct frame *const *frames, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
@@ -123,7 +123,7 @@ static struct wire join_bodies(struct parcel_contents *contents, struct frame *c
     }
     char *joined = mem_alloc(size + 1);
     contents->storage = joined;
-    contents->parcel.memory = size;
+    contents->set.memory = size;
     size_t at = 0;
     for (size_t i = 0; i < count; i++) {
         memcpy(joined + at, frames[i]->body, frames[i]->body_size);
@@ -135,14 +135,14 @@ static struct wire join_bodies(struct parcel_contents *contents, struct frame *c
     return (struct wire){joined, size, false};
 }
 
-static bool fill_from_span(struct parcel_contents *contents, struct wire in,
+static bool fill_from_span(struct transaction_set_contents *contents, struct wire in,
                            const struct frame *last, struct table_set *tables, struct error *err)
 {
     struct transaction *transaction = mem_alloc(sizeof *transaction);
     *transaction = (struct transaction){last->header.through_lsn, last->header.through_time_us, 0,
                                         in.at, in.left};
     contents->transactions = transaction;
-    contents->parcel.transaction_count = 1;
+    contents->set.transaction_count = 1;
     while (in.left > 0) {
         struct wire payload;
         uint8_t type = record_next(&in, &payload);
@@ -159,14 +159,14 @@ static bool fill_from_span(struct parcel_contents *contents, struct wire in,
     return true;
 }
 
-struct parcel *parcel_new(struct frame *const *frames, size_t count, struct table_set *tables,
-                          struct error *err)
+struct transaction_set *transaction_set_new(struct frame *const *frames, size_t count,
+                                            struct table_set *tables, struct error *err)
 {
-    struct parcel_contents *contents = mem_zeroed(1, sizeof *contents);
-    struct parcel *parcel = &contents->parcel;
+    struct transaction_set_contents *contents = mem_zeroed(1, sizeof *contents);
+    struct transaction_set *set = &contents->set;
     struct frame *last = frames[count - 1];
-    parcel->contents = contents;
-    parcel->put_time_us = last->header.put_time_us;
+    set->contents = contents;
+    set->put_time_us = last->header.put_time_us;
 
     bool ok;
     if (count == 1 && last->header.kind == FRAME_WHOLE) {
@@ -180,29 +180,30 @@ struct parcel *parcel_new(struct frame *const *frames, size_t count, struct tabl
         free(last);
     }
     if (!ok) {
-        parcel_free(parcel);
+        transaction_set_free(set);
         return NULL;
     }
-    parcel->transactions = contents->transactions;
-    parcel->memory += sizeof *contents + parcel->transaction_count * sizeof(struct transaction) +
-                      contents->catalog.capacity * sizeof(struct catalog_entry);
-    return parcel;
+    set->transactions = contents->transactions;
+    set->memory += sizeof *contents + set->transaction_count * sizeof(struct transaction) +
+                   contents->catalog.capacity * sizeof(struct catalog_entry);
+    return set;
 }
 
-void parcel_free(struct parcel *parcel)
+void transaction_set_free(struct transaction_set *set)
 {
-    if (!parcel) {
+    if (!set) {
         return;
     }
-    struct parcel_contents *contents = parcel->contents;
+    struct transaction_set_contents *contents = set->contents;
     catalog_free(&contents->catalog);
     free(contents->transactions);
     free(contents->storage);
     free(contents);
 }
 
-bool parcel_decode(const struct parcel *parcel, const struct transaction *transaction,
-                   struct arena *arena, struct change *changes, struct error *err)
+bool transaction_set_decode(const struct transaction_set *set,
+                            const struct transaction *transaction, struct arena *arena,
+                            struct change *changes, struct error *err)
 {
     struct wire in = {transaction->data, transaction->size, false};
     size_t count = 0;
@@ -210,7 +211,7 @@ bool parcel_decode(const struct parcel *parcel, const struct transaction *transa
         struct wire payload;
         uint8_t type = record_next(&in, &payload);
         if (type == RECORD_CHANGE && count < transaction->change_count &&
-            record_read_change(payload, &parcel->contents->catalog, arena, &changes[count])) {
+            record_read_change(payload, &set->contents->catalog, arena, &changes[count])) {
             count++;
         } else if (type != RECORD_TABLE) {
             wire_fail(&in);

@@ -6,7 +6,7 @@
 #include "message/change.h"
 #include "message/frame.h"
 
-/* A transaction whose changes are still encoded. It borrows from its parcel. */
+/* A transaction whose changes are still encoded. It borrows from its set. */
 struct transaction {
     lsn_t lsn;
     int64_t time_us;
@@ -17,22 +17,23 @@ struct transaction {
 
 /* Whole transactions in memory, in LSN order, with their tables. Never changed once made, so
  * threads can share it. */
-struct parcel {
+struct transaction_set {
     const struct transaction *transactions;
     size_t transaction_count;
     int64_t put_time_us;
     size_t memory; /* Bytes that it keeps allocated. */
-    struct parcel_contents *contents;
+    struct transaction_set_contents *contents;
 };
 
 /* From one FRAME_WHOLE, or from every frame of a span. Takes the frames, even when it fails. */
-struct parcel *parcel_new(struct frame *const *frames, size_t count, struct table_set *tables,
-                          struct error *err);
-void parcel_free(struct parcel *parcel);
+struct transaction_set *transaction_set_new(struct frame *const *frames, size_t count,
+                                            struct table_set *tables, struct error *err);
+void transaction_set_free(struct transaction_set *set);
 
 /* Fills `changes`, which has room for the transaction's. Value arrays come from `arena`. */
-bool parcel_decode(const struct parcel *parcel, const struct transaction *transaction,
-                   struct arena *arena, struct change *changes, struct error *err);
+bool transaction_set_decode(const struct transaction_set *set,
+                            const struct transaction *transaction, struct arena *arena,
+                            struct change *changes, struct error *err);
 
 /* Calls `visit` with the LSN and time of each transaction that commits in the frame, of any kind.
  * Allocates nothing. Fails unless the LSNs rise and agree with the header. */

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "server/patience.h"
+#include "server/request_deadline.h"
 #include "server/upload.h"
 
 #include <microhttpd.h>
@@ -23,13 +23,13 @@ enum {
 struct http {
     struct http_options options;
     struct MHD_Daemon *daemon;
-    struct patience *patience;
+    struct request_deadline *deadlines;
     char *url;
 };
 
 /* One connection, and the request that is under way on it. */
 struct visit {
-    struct patience_timer *timer;
+    struct request_deadline_timer *timer;
     struct upload upload;
 };
 
@@ -249,16 +249,16 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     struct upload *upload = &visit->upload;
     if (route == NULL) {
         upload_begin(upload, clock_monotonic_us());
-        patience_set(visit->timer, upload->deadline_us);
+        request_deadline_set(visit->timer, upload->deadline_us);
         return admit(&http->options, connection, method, path, admitted);
     }
     if (*piece_size > 0) {
         upload_add(upload, piece, *piece_size, route->body_limit, clock_monotonic_us());
-        patience_set(visit->timer, upload->deadline_us);
+        request_deadline_set(visit->timer, upload->deadline_us);
         *piece_size = 0;
         return MHD_YES;
     }
-    patience_set(visit->timer, INT64_MAX);
+    request_deadline_set(visit->timer, INT64_MAX);
     if (upload->is_too_large) {
         return refuse_size(connection, route);
     }
@@ -274,7 +274,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 static void await_headers(struct visit *visit)
 {
     buf_free(&visit->upload.body);
-    patience_set(visit->timer, clock_monotonic_us() + HEADER_SECONDS * US_PER_SECOND);
+    request_deadline_set(visit->timer, clock_monotonic_us() + HEADER_SECONDS * US_PER_SECOND);
 }
 
 static void on_answered(void *context, struct MHD_Connection *connection, void **admitted,
@@ -295,10 +295,10 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         *own = visit = mem_zeroed(1, sizeof *visit);
-        visit->timer = patience_add(http->patience, fd);
+        visit->timer = request_deadline_add(http->deadlines, fd);
         await_headers(visit);
     } else if (visit != NULL) {
-        patience_remove(http->patience, visit->timer);
+        request_deadline_remove(http->deadlines, visit->timer);
         buf_free(&visit->upload.body);
         free(visit);
         *own = NULL;
@@ -362,11 +362,11 @@ struct http *http_start(const struct http_options *options, struct error *err)
 {
     struct http *http = mem_zeroed(1, sizeof *http);
     http->options = *options;
-    http->patience = patience_start(err);
+    http->deadlines = request_deadline_start(err);
     /* The library owns the listener from its start on, even one that fails. */
-    int listener = http->patience != NULL ? open_listener(&http->options.address, err) : -1;
+    int listener = http->deadlines != NULL ? open_listener(&http->options.address, err) : -1;
     if (listener < 0 || !start_daemon(http, listener, err)) {
-        patience_stop(http->patience);
+        request_deadline_stop(http->deadlines);
         free(http);
         return NULL;
     }
@@ -384,7 +384,7 @@ void http_stop(struct http *http)
 {
     if (http != NULL) {
         MHD_stop_daemon(http->daemon);
-        patience_stop(http->patience);
+        request_deadline_stop(http->deadlines);
         free(http->url);
         free(http);
     }

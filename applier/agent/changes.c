@@ -111,12 +111,12 @@ static bool decode_run(struct change_reader *reader, const struct batch_item *it
     const struct table_copies *copies = &reader->context->copies;
     const struct table_copy *latest = table_copies_latest(copies);
     size_t bytes = 0;
-    for (; *next < count && items[*next].work.parcel != NULL && bytes < RUN_MAX_BYTES; ++*next) {
+    for (; *next < count && items[*next].work.set != NULL && bytes < RUN_MAX_BYTES; ++*next) {
         const struct work *work = &items[*next].work;
         size_t added = work->transaction->change_count;
         make_room(reader, *change_count + added);
         struct change *changes = reader->changes + *change_count;
-        if (!parcel_decode(work->parcel, work->transaction, &reader->arena, changes, err)) {
+        if (!transaction_set_decode(work->set, work->transaction, &reader->arena, changes, err)) {
             return false;
         }
         for (size_t i = 0; i < added; i++) {
@@ -135,7 +135,7 @@ bool change_reader_visit(struct change_reader *reader, const struct batch_item *
 {
     bool ok = true;
     for (size_t next = 0; ok && next < count;) {
-        if (items[next].work.parcel == NULL) {
+        if (items[next].work.set == NULL) {
             ok = stream(reader, &items[next++].work, visit, context, err);
         } else {
             size_t change_count = 0;

@@ -43,7 +43,7 @@ static bool record(struct position *at, const struct change *change, const char 
         .diverges = at->diverges,
     };
     at->diverges = NULL;
-    return recorder_add(at->pass->recorder, exception, change, err);
+    return exception_buffer_add(at->pass->exceptions, exception, change, err);
 }
 
 /* The target transaction is about to be rolled back, and with it whatever was forced or ignored. */
@@ -51,7 +51,7 @@ static bool record_failure(struct position *at, const struct change *change, con
                            struct error *err)
 {
     if (conflict_is_final(err)) {
-        recorder_discard(at->pass->recorder);
+        exception_buffer_discard(at->pass->exceptions);
         at->has_failed = true;
         record(at, change, reason, err->message, false, err);
     }

@@ -4,14 +4,14 @@
 #define APPLIER_AGENT_CONFLICT_H
 
 #include "applier/agent/changes.h"
-#include "applier/agent/recorder.h"
+#include "applier/agent/exception_buffer.h"
 #include "targets/target.h"
 
 /* One open target transaction. */
 struct careful_pass {
     struct target *target;
     struct change_reader *reader;
-    struct recorder *recorder;
+    struct exception_buffer *exceptions;
     enum conflict_policy policy;
     struct progress *step; /* Is told why, if the target now differs from the source. */
 };

@@ -12,25 +12,25 @@
 struct writer {
     struct agent_context *context;
     struct change_reader *reader;
-    struct recorder *recorder;
-    struct link *link;
+    struct exception_buffer *exceptions;
+    struct target_connection *link;
     struct target *target; /* The link's, during a job. */
 };
 
-struct writer *writer_new(struct agent_context *context, struct link *link)
+struct writer *writer_new(struct agent_context *context, struct target_connection *link)
 {
     struct writer *writer = mem_zeroed(1, sizeof *writer);
     writer->context = context;
     writer->link = link;
     writer->reader = change_reader_new(context);
-    writer->recorder = recorder_new(context);
+    writer->exceptions = exception_buffer_new(context);
     return writer;
 }
 
 void writer_free(struct writer *writer)
 {
     if (writer != NULL) {
-        recorder_free(writer->recorder);
+        exception_buffer_free(writer->exceptions);
         change_reader_free(writer->reader);
         free(writer);
     }
@@ -47,7 +47,7 @@ static bool apply_carefully(struct writer *writer, const struct job *job, size_t
     struct careful_pass pass = {
         .target = writer->target,
         .reader = writer->reader,
-        .recorder = writer->recorder,
+        .exceptions = writer->exceptions,
         .policy = job->settings.conflict,
         .step = step,
     };
@@ -59,7 +59,8 @@ static bool apply_carefully(struct writer *writer, const struct job *job, size_t
     }
     /* Before the commit: a crash between the two repeats the rows, which is harmless, whereas the
      * other order could lose them. */
-    return recorder_flush(writer->recorder, err) && CRASH_POINT("apply.exceptions_recorded");
+    return exception_buffer_flush(writer->exceptions, err) &&
+           CRASH_POINT("apply.exceptions_recorded");
 }
 
 /* One target transaction for the first `count` items. With `culprit` it goes a change at a time,
@@ -69,7 +70,7 @@ static bool attempt(struct writer *writer, struct job *job, size_t count, size_t
 {
     struct progress step = {0};
     batch_progress(&job->batch, count, &step);
-    recorder_discard(writer->recorder);
+    exception_buffer_discard(writer->exceptions);
     bool ok = target_begin(writer->target, writer->context->publisher.queue, job->epoch, err) &&
               (culprit != NULL ? apply_carefully(writer, job, count, &step, culprit, err)
                                : change_reader_visit(writer->reader, job->batch.items, count,
@@ -99,7 +100,7 @@ static bool salvage(struct writer *writer, struct job *job)
         if (attempt(writer, job, count, &culprit, &err)) {
             return count == job->batch.count;
         }
-        if (!conflict_is_final(&err) || !recorder_flush(writer->recorder, &err)) {
+        if (!conflict_is_final(&err) || !exception_buffer_flush(writer->exceptions, &err)) {
             job->error = err;
             return false;
         }
@@ -162,7 +163,7 @@ static bool check_same_target(struct writer *writer, struct job *job)
 void writer_run(struct writer *writer, struct job *job)
 {
     bool is_new = false;
-    writer->target = link_get(writer->link, &job->settings, &is_new, &job->error);
+    writer->target = target_connection_get(writer->link, &job->settings, &is_new, &job->error);
     job->connected = writer->target != NULL;
     if (!job->connected) {
         return;
@@ -177,10 +178,10 @@ void writer_run(struct writer *writer, struct job *job)
         job->ok = apply_batch(writer, job);
     }
     if (job->batch.count > 0) {
-        link_note_use(writer->link);
+        target_connection_note_use(writer->link);
     }
     /* The operator may repair a stop by putting another database in this one's place. */
     if (!job->ok && job->error.kind != ERROR_NONE && job->error.kind != ERROR_HELD) {
-        link_drop(writer->link);
+        target_connection_drop(writer->link);
     }
 }

@@ -6,12 +6,12 @@
 #ifndef APPLIER_AGENT_WRITER_H
 #define APPLIER_AGENT_WRITER_H
 
-#include "applier/agent/link.h"
+#include "applier/agent/target_connection.h"
 
 struct writer;
 
 /* Borrows both. */
-struct writer *writer_new(struct agent_context *context, struct link *link);
+struct writer *writer_new(struct agent_context *context, struct target_connection *link);
 void writer_free(struct writer *writer);
 
 /* Blocks until the job is done or has failed, and fills in its outcome. */

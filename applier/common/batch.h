@@ -14,7 +14,7 @@ struct work {
     int64_t change_count;
 
     /* In memory, until the watermark has passed it; or NULL, for one that is too large... */
-    const struct parcel *parcel;
+    const struct transaction_set *set;
     const struct transaction *transaction;
     /* ...which the agent streams from these frames of the queue. */
     int64_t first_sequence;

@@ -1,6 +1,6 @@
 #include "applier/read/feeder.h"
 
-#include "applier/common/marks.h"
+#include "applier/common/lsn_marks.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 #define SPAN_MAX_BYTES (4 * MEBIBYTE)
 
 struct held {
-    struct parcel *parcel;
+    struct transaction_set *set;
     lsn_t last_lsn;
     struct held *next;
 };
@@ -31,7 +31,7 @@ struct span {
 
 struct feeder {
     struct queue *queue;
-    struct browser *browser;
+    struct read_ahead *read_ahead;
     struct table_set *tables;
     struct scheduler *scheduler;
 
@@ -43,19 +43,19 @@ struct feeder {
     struct held *newest;
     size_t held_bytes;
 
-    struct marks ends; /* For each LSN, the last frame that nothing above it needs. */
+    struct lsn_marks ends; /* For each LSN, the last frame that nothing above it needs. */
     int64_t released_sequence;
     int64_t dropped_sequence;
 };
 
-struct feeder *feeder_new(struct queue *queue, struct browser *browser, struct table_set *tables,
-                          struct scheduler *scheduler, lsn_t start_lsn)
+struct feeder *feeder_new(struct queue *queue, struct read_ahead *read_ahead,
+                          struct table_set *tables, struct scheduler *scheduler, lsn_t start_lsn)
 {
-    const struct cursor *start = browser_cursor(browser);
+    const struct cursor *start = read_ahead_cursor(read_ahead);
     struct feeder *feeder = mem_alloc(sizeof *feeder);
     *feeder = (struct feeder){
         .queue = queue,
-        .browser = browser,
+        .read_ahead = read_ahead,
         .tables = tables,
         .scheduler = scheduler,
         .sequence = start->sequence,
@@ -85,7 +85,7 @@ void feeder_free(struct feeder *feeder)
     feeder_release(feeder, LSN_MAX);
     span_let_go(&feeder->span);
     free(feeder->span.frames);
-    marks_free(&feeder->ends);
+    lsn_marks_free(&feeder->ends);
     free(feeder);
 }
 
@@ -99,26 +99,26 @@ static void feed(struct feeder *feeder, struct work work)
 static bool feed_parcel(struct feeder *feeder, struct frame *const *frames, size_t count,
                         struct error *err)
 {
-    struct parcel *parcel = parcel_new(frames, count, feeder->tables, err);
-    if (parcel == NULL) {
+    struct transaction_set *set = transaction_set_new(frames, count, feeder->tables, err);
+    if (set == NULL) {
         return false;
     }
-    for (size_t i = 0; i < parcel->transaction_count; i++) {
-        const struct transaction *transaction = &parcel->transactions[i];
+    for (size_t i = 0; i < set->transaction_count; i++) {
+        const struct transaction *transaction = &set->transactions[i];
         feed(feeder, (struct work){
                          .lsn = transaction->lsn,
                          .time_us = transaction->time_us,
-                         .put_time_us = parcel->put_time_us,
+                         .put_time_us = set->put_time_us,
                          .change_count = (int64_t)transaction->change_count,
-                         .parcel = parcel,
+                         .set = set,
                          .transaction = transaction,
                      });
     }
     struct held *held = mem_alloc(sizeof *held);
-    *held = (struct held){.parcel = parcel, .last_lsn = feeder->last_lsn};
+    *held = (struct held){.set = set, .last_lsn = feeder->last_lsn};
     *(feeder->newest != NULL ? &feeder->newest->next : &feeder->oldest) = held;
     feeder->newest = held;
-    feeder->held_bytes += parcel->memory;
+    feeder->held_bytes += set->memory;
     return true;
 }
 
@@ -171,7 +171,7 @@ static bool pass_frame(struct feeder *feeder, struct frame *frame, size_t memory
     }
     if (header.kind == FRAME_FIRST) {
         /* What came before may be a void span, which no LSN will ever account for. */
-        marks_add(&feeder->ends, header.through_lsn, header.sequence - 1);
+        lsn_marks_add(&feeder->ends, header.through_lsn, header.sequence - 1);
     }
     if (header.kind == FRAME_FIRST || continues) {
         span_add(&feeder->span, frame, memory_limit);
@@ -188,17 +188,17 @@ static bool pass_frame(struct feeder *feeder, struct frame *frame, size_t memory
         return false;
     }
     scheduler_fed_through(feeder->scheduler, header.through_lsn);
-    marks_add(&feeder->ends, header.through_lsn, header.sequence);
+    lsn_marks_add(&feeder->ends, header.through_lsn, header.sequence);
     return true;
 }
 
 bool feeder_has_more(const struct feeder *feeder, const struct schedule_rules *rules,
                      size_t memory_limit)
 {
-    return feeder->sequence < browser_cursor(feeder->browser)->sequence &&
+    return feeder->sequence < read_ahead_cursor(feeder->read_ahead)->sequence &&
            scheduler_wants_more(feeder->scheduler, rules) &&
            (feeder_memory(feeder) < memory_limit || feeder->oldest == NULL ||
-            browser_has(feeder->browser, feeder->sequence));
+            read_ahead_has(feeder->read_ahead, feeder->sequence));
 }
 
 bool feeder_advance(struct feeder *feeder, const struct schedule_rules *rules, size_t memory_limit,
@@ -209,7 +209,7 @@ bool feeder_advance(struct feeder *feeder, const struct schedule_rules *rules, s
         if (frames == SLICE_FRAMES || bytes >= SLICE_BYTES) {
             break;
         }
-        struct frame *frame = browser_take(feeder->browser, feeder->sequence, err);
+        struct frame *frame = read_ahead_take(feeder->read_ahead, feeder->sequence, err);
         if (frame == NULL) {
             return false;
         }
@@ -232,14 +232,14 @@ void feeder_release(struct feeder *feeder, lsn_t lsn)
     while (feeder->oldest != NULL && feeder->oldest->last_lsn <= lsn) {
         struct held *held = feeder->oldest;
         feeder->oldest = held->next;
-        feeder->held_bytes -= held->parcel->memory;
-        parcel_free(held->parcel);
+        feeder->held_bytes -= held->set->memory;
+        transaction_set_free(held->set);
         free(held);
     }
     if (feeder->oldest == NULL) {
         feeder->newest = NULL;
     }
-    feeder->released_sequence = marks_forget(&feeder->ends, lsn, feeder->released_sequence);
+    feeder->released_sequence = lsn_marks_forget(&feeder->ends, lsn, feeder->released_sequence);
 }
 
 bool feeder_can_drop(const struct feeder *feeder)

@@ -3,14 +3,14 @@
 #ifndef APPLIER_READ_FEEDER_H
 #define APPLIER_READ_FEEDER_H
 
-#include "applier/read/browser.h"
+#include "applier/read/read_ahead.h"
 #include "applier/schedule/scheduler.h"
 
 struct feeder;
 
 /* Borrows all four. `start_lsn` is where the queue joined its group. */
-struct feeder *feeder_new(struct queue *queue, struct browser *browser, struct table_set *tables,
-                          struct scheduler *scheduler, lsn_t start_lsn);
+struct feeder *feeder_new(struct queue *queue, struct read_ahead *read_ahead,
+                          struct table_set *tables, struct scheduler *scheduler, lsn_t start_lsn);
 void feeder_free(struct feeder *feeder);
 
 /* Feeds a bounded amount, while the scheduler wants more under `rules` and memory allows. A failure

@@ -79,16 +79,16 @@ void analyser_learn(struct analyser *analyser, const struct table *table,
     analyser->known[table->id] = known;
 }
 
-static struct touch *touch_of(struct analyser *analyser, struct reach *reach, size_t table)
+static struct touch *touch_of(struct analyser *analyser, struct write_set *writes, size_t table)
 {
-    for (size_t i = reach->table_count; i-- > 0;) {
+    for (size_t i = writes->table_count; i-- > 0;) {
         if (analyser->touches[i].table == table) {
             return &analyser->touches[i];
         }
     }
     analyser->touches = mem_grow(analyser->touches, &analyser->touch_capacity,
-                                 reach->table_count + 1, sizeof *analyser->touches);
-    struct touch *touch = &analyser->touches[reach->table_count++];
+                                 writes->table_count + 1, sizeof *analyser->touches);
+    struct touch *touch = &analyser->touches[writes->table_count++];
     *touch = (struct touch){.table = table};
     return touch;
 }
@@ -115,7 +115,7 @@ static bool add_keys(uint64_t *keys, size_t *count, const struct ordering *order
 
 static bool decode(struct analyser *analyser, const struct work *work)
 {
-    if (work->parcel == NULL) {
+    if (work->set == NULL) {
         return false;
     }
     size_t count = work->transaction->change_count;
@@ -124,35 +124,35 @@ static bool decode(struct analyser *analyser, const struct work *work)
         mem_grow(analyser->changes, &analyser->change_capacity, count, sizeof(struct change));
     analyser->keys = mem_grow(analyser->keys, &analyser->key_capacity, 2 * count, sizeof(uint64_t));
     struct error err; /* The agent will meet it too, and report it. */
-    return parcel_decode(work->parcel, work->transaction, &analyser->arena, analyser->changes,
-                         &err);
+    return transaction_set_decode(work->set, work->transaction, &analyser->arena, analyser->changes,
+                                  &err);
 }
 
 const struct table *analyser_run(struct analyser *analyser, const struct work *work,
-                                 const struct settings *settings, struct reach *reach)
+                                 const struct settings *settings, struct write_set *writes)
 {
-    *reach = (struct reach){.alone = !decode(analyser, work)};
-    for (size_t i = 0; !reach->alone && i < work->transaction->change_count; i++) {
+    *writes = (struct write_set){.alone = !decode(analyser, work)};
+    for (size_t i = 0; !writes->alone && i < work->transaction->change_count; i++) {
         const struct change *change = &analyser->changes[i];
         size_t id = change->table->id;
         const struct known *known = id < analyser->known_capacity ? analyser->known[id] : NULL;
         if (known == NULL) {
             return change->table;
         }
-        struct touch *touch = touch_of(analyser, reach, known->table);
+        struct touch *touch = touch_of(analyser, writes, known->table);
         touch->whole =
-            touch->whole || !add_keys(analyser->keys, &reach->key_count, &known->ordering, change);
-        if (reach->table_count > (size_t)settings->dependency_tables) {
-            *reach = (struct reach){.alone = true};
+            touch->whole || !add_keys(analyser->keys, &writes->key_count, &known->ordering, change);
+        if (writes->table_count > (size_t)settings->dependency_tables) {
+            *writes = (struct write_set){.alone = true};
         }
     }
-    if (reach->key_count > (size_t)settings->dependency_keys) {
-        reach->key_count = 0;
-        for (size_t i = 0; i < reach->table_count; i++) {
+    if (writes->key_count > (size_t)settings->dependency_keys) {
+        writes->key_count = 0;
+        for (size_t i = 0; i < writes->table_count; i++) {
             analyser->touches[i].whole = true;
         }
     }
-    reach->tables = analyser->touches;
-    reach->keys = analyser->keys;
+    writes->tables = analyser->touches;
+    writes->keys = analyser->keys;
     return NULL;
 }

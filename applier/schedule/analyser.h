@@ -12,7 +12,7 @@ struct touch {
 };
 
 /* Borrowed from the analyser until its next call. */
-struct reach {
+struct write_set {
     bool alone; /* It conflicts with every other transaction; the rest is then empty. */
     const struct touch *tables;
     size_t table_count;
@@ -27,7 +27,7 @@ void analyser_free(struct analyser *analyser);
 
 /* Fills in `reach` and returns NULL, or returns a table that it must be told of first. */
 const struct table *analyser_run(struct analyser *analyser, const struct work *work,
-                                 const struct settings *settings, struct reach *reach);
+                                 const struct settings *settings, struct write_set *writes);
 
 void analyser_learn(struct analyser *analyser, const struct table *table,
                     const struct ordering *ordering);

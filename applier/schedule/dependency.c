@@ -133,27 +133,27 @@ static void place_table(struct dependencies *dependencies, struct window *window
 }
 
 void dependencies_place(struct dependencies *dependencies, struct window *window,
-                        const struct reach *reach)
+                        const struct write_set *writes)
 {
     struct entry *entry = window_at(window, window->placed);
     entry->after_all = dependencies->last_alone;
-    if (reach->alone) {
+    if (writes->alone) {
         entry->after_all = window->placed - 1;
         dependencies->last_alone = window->placed;
     }
-    for (size_t i = 0; i < reach->table_count; i++) {
-        place_table(dependencies, window, &reach->tables[i]);
+    for (size_t i = 0; i < writes->table_count; i++) {
+        place_table(dependencies, window, &writes->tables[i]);
     }
-    make_room(dependencies, window, reach->key_count);
-    for (size_t i = 0; i < reach->key_count; i++) {
-        uint32_t key = (uint32_t)reach->keys[i] != 0 ? (uint32_t)reach->keys[i] : 1;
+    make_room(dependencies, window, writes->key_count);
+    for (size_t i = 0; i < writes->key_count; i++) {
+        uint32_t key = (uint32_t)writes->keys[i] != 0 ? (uint32_t)writes->keys[i] : 1;
         struct slot *slot = find_slot(dependencies, key);
         wait_for(window, ordinal_of(*slot, window));
         dependencies->used += slot->key == 0;
         *slot = (struct slot){key, (uint32_t)window->placed};
     }
-    entry->key_count = (uint32_t)reach->key_count;
-    window->key_count += reach->key_count;
+    entry->key_count = (uint32_t)writes->key_count;
+    window->key_count += writes->key_count;
     window->placed++;
 }
 

@@ -16,7 +16,7 @@ void dependencies_free(struct dependencies *dependencies);
 
 /* Fills in the waits of the window's first unplaced entry. */
 void dependencies_place(struct dependencies *dependencies, struct window *window,
-                        const struct reach *reach);
+                        const struct write_set *writes);
 
 /* Whatever is placed from now on waits for all that has been placed. */
 void dependencies_fence(struct dependencies *dependencies, const struct window *window);

@@ -1,6 +1,6 @@
 #include "applier/schedule/latency.h"
 
-#include "applier/common/marks.h"
+#include "applier/common/lsn_marks.h"
 #include "applier/schedule/stalls.h"
 #include "base/clock.h"
 #include "base/mem.h"
@@ -20,8 +20,8 @@ struct interval {
 };
 
 struct latency {
-    struct marks read;
-    struct marks allowed;
+    struct lsn_marks read;
+    struct lsn_marks allowed;
     lsn_t allowed_lsn;
     struct stalls stalls;
     struct interval interval;
@@ -40,8 +40,8 @@ struct latency *latency_new(void)
 void latency_free(struct latency *latency)
 {
     if (latency != NULL) {
-        marks_free(&latency->read);
-        marks_free(&latency->allowed);
+        lsn_marks_free(&latency->read);
+        lsn_marks_free(&latency->allowed);
         stalls_free(&latency->stalls);
         free(latency);
     }
@@ -49,14 +49,14 @@ void latency_free(struct latency *latency)
 
 void latency_read(struct latency *latency, lsn_t lsn, int64_t now_us)
 {
-    marks_add(&latency->read, lsn, now_us);
+    lsn_marks_add(&latency->read, lsn, now_us);
 }
 
 void latency_limit(struct latency *latency, const struct latency_limits *limits, int64_t now_us)
 {
     if (limits->sync_lsn > latency->allowed_lsn) {
         latency->allowed_lsn = limits->sync_lsn;
-        marks_add(&latency->allowed, limits->sync_lsn, now_us);
+        lsn_marks_add(&latency->allowed, limits->sync_lsn, now_us);
     }
     if (limits->suspended) {
         stalls_note(&latency->stalls, STALL_OPERATOR, now_us, now_us);
@@ -71,8 +71,8 @@ void latency_limit(struct latency *latency, const struct latency_limits *limits,
 
 void latency_take(const struct latency *latency, lsn_t lsn, int64_t now_us, struct stamps *stamps)
 {
-    stamps->read_us = marks_find(&latency->read, lsn, now_us);
-    stamps->allowed_us = later(stamps->read_us, marks_find(&latency->allowed, lsn, now_us));
+    stamps->read_us = lsn_marks_find(&latency->read, lsn, now_us);
+    stamps->allowed_us = later(stamps->read_us, lsn_marks_find(&latency->allowed, lsn, now_us));
     stamps->ready_us = later(stamps->allowed_us, stamps->ready_us);
     stamps->taken_us = later(stamps->ready_us, now_us);
 }
@@ -145,9 +145,9 @@ void latency_commit(struct latency *latency, const struct batch *batch, size_t c
 
 void latency_forget(struct latency *latency, lsn_t lsn)
 {
-    marks_forget(&latency->read, lsn, 0);
-    marks_forget(&latency->allowed, lsn, 0);
-    stalls_forget(&latency->stalls, marks_find(&latency->read, lsn, INT64_MAX));
+    lsn_marks_forget(&latency->read, lsn, 0);
+    lsn_marks_forget(&latency->allowed, lsn, 0);
+    stalls_forget(&latency->stalls, lsn_marks_find(&latency->read, lsn, INT64_MAX));
 }
 
 static int64_t p99_us(const struct interval *interval)

@@ -43,7 +43,7 @@ static bool suits_batch(const struct pick *pick, const struct entry *entry)
     if (batch->count == 0) {
         return true;
     }
-    if (entry->work.parcel == NULL) {
+    if (entry->work.set == NULL) {
         return false;
     }
     if (pick->rules->in_order) {
@@ -120,7 +120,7 @@ static bool take(struct pick *pick, uint64_t ordinal, struct entry *entry)
     batch->tables |= entry->tables;
     batch->items = mem_grow(batch->items, &pick->capacity, batch->count + 1, sizeof *batch->items);
     batch->items[batch->count++].ordinal = ordinal;
-    if (entry->work.parcel == NULL) {
+    if (entry->work.set == NULL) {
         return false; /* One that is streamed has a batch to itself. */
     }
     pick->bytes += entry->work.transaction->size;

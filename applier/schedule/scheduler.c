@@ -117,17 +117,17 @@ const struct work *scheduler_unplaced(struct scheduler *scheduler,
     return work->lsn <= rules->limit ? work : NULL;
 }
 
-void scheduler_place(struct scheduler *scheduler, const struct reach *reach)
+void scheduler_place(struct scheduler *scheduler, const struct write_set *writes)
 {
-    static const struct reach unseen = {.alone = true};
+    static const struct write_set unseen = {.alone = true};
     struct window *window = &scheduler->window;
     if (window_is_done(window, window->placed)) {
         window->placed++; /* Nothing may wait on it, or through it. */
         return;
     }
-    dependencies_place(scheduler->dependencies, window, reach != NULL ? reach : &unseen);
-    scheduler->has_unseen |= reach == NULL;
-    if (reach != NULL) {
+    dependencies_place(scheduler->dependencies, window, writes != NULL ? writes : &unseen);
+    scheduler->has_unseen |= writes == NULL;
+    if (writes != NULL) {
         scheduler->analysed_end = window->placed;
     }
 }

@@ -52,7 +52,7 @@ void scheduler_fed_through(struct scheduler *scheduler, lsn_t lsn);
  * which is for `in_order`: it is offered again once that ends. */
 const struct work *scheduler_unplaced(struct scheduler *scheduler,
                                       const struct schedule_rules *rules);
-void scheduler_place(struct scheduler *scheduler, const struct reach *reach);
+void scheduler_place(struct scheduler *scheduler, const struct write_set *writes);
 
 /* Takes up the target's progress, while no batch is out. All that is left has to be placed
  * again. False, changing nothing, if the target has lost something that it had committed.

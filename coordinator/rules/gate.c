@@ -1,10 +1,10 @@
 #include "coordinator/rules/gate.h"
 
-const struct queue_view *gate_most_behind(const struct group_view *view)
+const struct queue_state *gate_most_behind(const struct group_state *view)
 {
-    const struct queue_view *behind = NULL;
+    const struct queue_state *behind = NULL;
     for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
+        const struct queue_state *queue = &view->queues[i];
         if (queue->settings.sync && (!behind || queue->max_cmt_lsn < behind->max_cmt_lsn)) {
             behind = queue;
         }
@@ -12,22 +12,22 @@ const struct queue_view *gate_most_behind(const struct group_view *view)
     return behind;
 }
 
-lsn_t gate_applied_lsn(const struct queue_view *queue)
+lsn_t gate_applied_lsn(const struct queue_state *queue)
 {
     return lsn_max(queue->applied_lsn, queue->start_lsn);
 }
 
-static lsn_t published_lsn(const struct queue_view *queue)
+static lsn_t published_lsn(const struct queue_state *queue)
 {
     return lsn_max(queue->max_cmt_lsn, queue->start_lsn);
 }
 
 /* The synchronized queue that has applied least; NULL if none is synchronized. */
-static const struct queue_view *least_applied(const struct group_view *view)
+static const struct queue_state *least_applied(const struct group_state *view)
 {
-    const struct queue_view *least = NULL;
+    const struct queue_state *least = NULL;
     for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
+        const struct queue_state *queue = &view->queues[i];
         if (queue->settings.sync && (!least || gate_applied_lsn(queue) < gate_applied_lsn(least))) {
             least = queue;
         }
@@ -36,9 +36,9 @@ static const struct queue_view *least_applied(const struct group_view *view)
 }
 
 /* Synchronized or not: any queue may hold the first transaction that is too late. */
-static const struct queue_view *least_published(const struct group_view *view)
+static const struct queue_state *least_published(const struct group_state *view)
 {
-    const struct queue_view *least = NULL;
+    const struct queue_state *least = NULL;
     for (size_t i = 0; i < view->queue_count; i++) {
         if (!least || published_lsn(&view->queues[i]) < published_lsn(least)) {
             least = &view->queues[i];
@@ -47,16 +47,17 @@ static const struct queue_view *least_published(const struct group_view *view)
     return least;
 }
 
-static struct gate_limit round_limit(const struct group_view *view, const struct queue_view *queue)
+static struct gate_limit round_limit(const struct group_state *view,
+                                     const struct queue_state *queue)
 {
-    const struct queue_view *last = least_applied(view);
+    const struct queue_state *last = least_applied(view);
     bool waits = last != queue && gate_applied_lsn(last) < view->step_lsn;
     return (struct gate_limit){view->step_lsn, GATE_STEP, waits ? last->name : NULL};
 }
 
-static struct gate_limit cleared_limit(const struct group_view *view)
+static struct gate_limit cleared_limit(const struct group_state *view)
 {
-    const struct queue_view *last = least_published(view);
+    const struct queue_state *last = least_published(view);
     bool waits = published_lsn(last) <= view->cleared_lsn;
     return (struct gate_limit){view->cleared_lsn, GATE_CLEARING, waits ? last->name : NULL};
 }
@@ -68,7 +69,7 @@ static void tighten(struct gate_limit *limit, struct gate_limit bound)
     }
 }
 
-struct gate_limit gate_limit_for(const struct group_view *view, const struct queue_view *queue)
+struct gate_limit gate_limit_for(const struct group_state *view, const struct queue_state *queue)
 {
     if (view->phase == GROUP_CLOSING) {
         return (struct gate_limit){LSN_NONE, GATE_FAILOVER, NULL};
@@ -94,7 +95,7 @@ struct gate_limit gate_limit_for(const struct group_view *view, const struct que
     if (view->hold == HOLD_AT) {
         tighten(&limit, (struct gate_limit){view->hold_lsn, GATE_HOLD, NULL});
     }
-    const struct queue_view *behind = queue->settings.sync ? gate_most_behind(view) : NULL;
+    const struct queue_state *behind = queue->settings.sync ? gate_most_behind(view) : NULL;
     if (behind) {
         tighten(&limit, (struct gate_limit){behind->max_cmt_lsn, GATE_SIBLING, behind->name});
     }
@@ -128,12 +129,12 @@ struct gate_cut gate_cut_at(const struct gate_reach *reach, lsn_t after)
     return (struct gate_cut){lsn_max(lsn, after), is_final};
 }
 
-bool gate_is_clearing(const struct group_view *view)
+bool gate_is_clearing(const struct group_state *view)
 {
     return view->applyupto_time_us != 0 && view->applyupto_lsn == LSN_MAX;
 }
 
-bool gate_clearing_is_due(const struct group_view *view, lsn_t *after, lsn_t *limit)
+bool gate_clearing_is_due(const struct group_state *view, lsn_t *after, lsn_t *limit)
 {
     if (view->phase != GROUP_OPEN || !gate_is_clearing(view) || view->queue_count == 0) {
         return false;
@@ -143,9 +144,9 @@ bool gate_clearing_is_due(const struct group_view *view, lsn_t *after, lsn_t *li
     return *limit > *after;
 }
 
-bool gate_round_is_due(const struct group_view *view, lsn_t *after, lsn_t *limit)
+bool gate_round_is_due(const struct group_state *view, lsn_t *after, lsn_t *limit)
 {
-    const struct queue_view *behind = gate_most_behind(view);
+    const struct queue_state *behind = gate_most_behind(view);
     if (view->phase != GROUP_OPEN || view->settings.mode != MODE_STEP || !behind) {
         return false;
     }

@@ -5,7 +5,7 @@
 #ifndef COORDINATOR_RULES_GATE_H
 #define COORDINATOR_RULES_GATE_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 
 /* What keeps a queue from applying all that it has published. */
 enum gate_cause {
@@ -28,14 +28,14 @@ struct gate_limit {
     const char *waiting_for;
 };
 
-struct gate_limit gate_limit_for(const struct group_view *view, const struct queue_view *queue);
+struct gate_limit gate_limit_for(const struct group_state *view, const struct queue_state *queue);
 
 /* The synchronized queue that has published least, whose `max_cmt_lsn` is the safe LSN; NULL if
  * none is synchronized. */
-const struct queue_view *gate_most_behind(const struct group_view *view);
+const struct queue_state *gate_most_behind(const struct group_state *view);
 
 /* How far the queue is applied, as published; what lies below its start counts. */
-lsn_t gate_applied_lsn(const struct queue_view *queue);
+lsn_t gate_applied_lsn(const struct queue_state *queue);
 
 /* Limits in source time. Commit times do not quite rise with LSNs, so a time means the point just
  * before the first transaction, in LSN order on any queue, that is later. */
@@ -59,13 +59,13 @@ struct gate_cut {
 struct gate_cut gate_cut_at(const struct gate_reach *reach, lsn_t after);
 
 /* Whether `applyupto` is a time whose LSN is not known yet. */
-bool gate_is_clearing(const struct group_view *view);
+bool gate_is_clearing(const struct group_state *view);
 
 /* Whether every queue has published LSNs that are not cleared: above *after, through *limit. */
-bool gate_clearing_is_due(const struct group_view *view, lsn_t *after, lsn_t *limit);
+bool gate_clearing_is_due(const struct group_state *view, lsn_t *after, lsn_t *limit);
 
 /* Whether step mode's next round can begin. It then starts above *after, and may go no further
  * than *limit. */
-bool gate_round_is_due(const struct group_view *view, lsn_t *after, lsn_t *limit);
+bool gate_round_is_due(const struct group_state *view, lsn_t *after, lsn_t *limit);
 
 #endif

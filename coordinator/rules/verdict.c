@@ -4,25 +4,25 @@
 #include <stdio.h>
 #include <string.h>
 
-lsn_t verdict_applied_lsn(const struct queue_view *queue, const struct verdict_queue *facts)
+lsn_t verdict_applied_lsn(const struct queue_state *queue, const struct verdict_queue *facts)
 {
     return lsn_max(facts->progress.watermark, queue->start_lsn);
 }
 
 /* Messages are deleted only after the target has them, so the target must have gone back. */
-static bool is_restored(const struct queue_view *queue, const struct verdict_queue *facts)
+static bool is_restored(const struct queue_state *queue, const struct verdict_queue *facts)
 {
     return verdict_applied_lsn(queue, facts) < facts->deleted_lsn;
 }
 
-lsn_t verdict_complete_lsn(const struct queue_view *queue, const struct verdict_queue *facts)
+lsn_t verdict_complete_lsn(const struct queue_state *queue, const struct verdict_queue *facts)
 {
     lsn_t applied = verdict_applied_lsn(queue, facts);
     /* What can be read beyond a gap is of no use. */
     return is_restored(queue, facts) ? applied : lsn_max(applied, facts->readable_lsn);
 }
 
-bool verdict_is_drained(const struct queue_view *queue, const struct verdict_queue *facts,
+bool verdict_is_drained(const struct queue_state *queue, const struct verdict_queue *facts,
                         lsn_t point)
 {
     return verdict_applied_lsn(queue, facts) >= lsn_min(point, verdict_complete_lsn(queue, facts));
@@ -42,7 +42,7 @@ static void object(struct verdict *verdict, const char *format, ...)
     verdict->consistent = false;
 }
 
-static lsn_t find_applyupto(const struct group_view *view, const struct verdict_queue *queues)
+static lsn_t find_applyupto(const struct group_state *view, const struct verdict_queue *queues)
 {
     if (!gate_is_clearing(view)) {
         return view->applyupto_lsn;
@@ -54,7 +54,7 @@ static lsn_t find_applyupto(const struct group_view *view, const struct verdict_
     return gate_cut_at(&reach, view->cleared_lsn).lsn;
 }
 
-static void choose_point(const struct group_view *view, const struct verdict_queue *queues,
+static void choose_point(const struct group_state *view, const struct verdict_queue *queues,
                          struct verdict *verdict)
 {
     if (view->phase == GROUP_FAILED_OVER) {
@@ -71,7 +71,7 @@ static void choose_point(const struct group_view *view, const struct verdict_que
     }
 }
 
-static void check_complete(const struct group_view *view, const struct queue_view *queue,
+static void check_complete(const struct group_state *view, const struct queue_state *queue,
                            const struct verdict_queue *facts, struct verdict *verdict)
 {
     lsn_t complete = verdict_complete_lsn(queue, facts);
@@ -94,7 +94,7 @@ static void check_complete(const struct group_view *view, const struct queue_vie
 }
 
 /* The watermark may lie above the point without harm: heartbeats move it and change no row. */
-static void check_not_ahead(const struct queue_view *queue, const struct verdict_queue *facts,
+static void check_not_ahead(const struct queue_state *queue, const struct verdict_queue *facts,
                             struct verdict *verdict)
 {
     lsn_t applied = facts->progress.highest_lsn;
@@ -113,7 +113,7 @@ static void check_not_ahead(const struct queue_view *queue, const struct verdict
     }
 }
 
-static void check_loaded(const struct group_view *view, struct verdict *verdict)
+static void check_loaded(const struct group_state *view, struct verdict *verdict)
 {
     bool due = view->load_due;
     for (size_t i = 0; i < view->queue_count; i++) {
@@ -142,7 +142,7 @@ static void check_copy_reached(const struct verdict_queue *facts, struct verdict
 }
 
 /* A copy passes through no queue, so no deleted message would betray its loss. */
-static void check_copies_kept(const struct group_view *view, const struct verdict_queue *facts,
+static void check_copies_kept(const struct group_state *view, const struct verdict_queue *facts,
                               struct verdict *verdict)
 {
     if (facts->lost_copy != NULL) {
@@ -153,7 +153,7 @@ static void check_copies_kept(const struct group_view *view, const struct verdic
     }
 }
 
-static void object_diverged(const struct group_view *view, const char *noun, const char *name,
+static void object_diverged(const struct group_state *view, const char *noun, const char *name,
                             const char *cause, struct verdict *verdict)
 {
     object(verdict,
@@ -165,7 +165,7 @@ static void object_diverged(const struct group_view *view, const char *noun, con
            view->name, view->name, view->name);
 }
 
-static void check_not_diverged(const struct group_view *view, const struct queue_view *queue,
+static void check_not_diverged(const struct group_state *view, const struct queue_state *queue,
                                const struct verdict_queue *facts, struct verdict *verdict)
 {
     if (facts->progress.diverged != NULL) {
@@ -182,7 +182,7 @@ static void check_not_diverged(const struct group_view *view, const struct queue
 }
 
 /* It is told beside any other cause, since it has to be put right before most of them can be. */
-static void check_no_difference(const struct group_view *view, const struct verdict_queue *queues,
+static void check_no_difference(const struct group_state *view, const struct verdict_queue *queues,
                                 struct verdict *verdict)
 {
     for (size_t i = 0; i < view->queue_count; i++) {
@@ -196,7 +196,7 @@ static void check_no_difference(const struct group_view *view, const struct verd
     }
 }
 
-struct verdict verdict_decide(const struct group_view *view, const struct verdict_queue *queues)
+struct verdict verdict_decide(const struct group_state *view, const struct verdict_queue *queues)
 {
     struct verdict verdict = {.consistent = true};
     choose_point(view, queues, &verdict);

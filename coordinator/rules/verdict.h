@@ -30,16 +30,16 @@ struct verdict {
 };
 
 /* `queues` matches the view's. A group that has failed over keeps its stored point. */
-struct verdict verdict_decide(const struct group_view *view, const struct verdict_queue *queues);
+struct verdict verdict_decide(const struct group_state *view, const struct verdict_queue *queues);
 
 /* Every transaction of the queue at or below this LSN is in the target. */
-lsn_t verdict_applied_lsn(const struct queue_view *queue, const struct verdict_queue *facts);
+lsn_t verdict_applied_lsn(const struct queue_state *queue, const struct verdict_queue *facts);
 
 /* The same, once all that can be read has been applied. */
-lsn_t verdict_complete_lsn(const struct queue_view *queue, const struct verdict_queue *facts);
+lsn_t verdict_complete_lsn(const struct queue_state *queue, const struct verdict_queue *facts);
 
 /* Whether a queue has applied all that it can of what lies at or below `point`. */
-bool verdict_is_drained(const struct queue_view *queue, const struct verdict_queue *facts,
+bool verdict_is_drained(const struct queue_state *queue, const struct verdict_queue *facts,
                         lsn_t point);
 
 #endif

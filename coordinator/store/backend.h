@@ -42,7 +42,7 @@ struct control_ops {
     bool (*commit_and_wake)(struct control *control, const char *group, struct error *err);
     /* publish_position by a faster way than the shared queries; NULL if there is none. */
     bool (*publish)(struct control *control, const struct publisher *publisher,
-                    const struct publication *publication, bool *claimed, struct error *err);
+                    const struct queue_position *position, bool *claimed, struct error *err);
     int (*wake_fd)(struct control *control, const char *group);
     void (*clear_wake)(struct control *control);
 

@@ -7,7 +7,7 @@
 struct reading {
     struct sql *db;
     struct arena *arena;
-    struct group_view *view;
+    struct group_state *view;
 };
 
 static const char *keep_text(struct reading *reading, const struct sql_rows *rows, size_t column)
@@ -16,9 +16,9 @@ static const char *keep_text(struct reading *reading, const struct sql_rows *row
 }
 
 /* `queue_count` for a queue that was added after the queues were read. */
-static size_t queue_index(const struct group_view *view, const char *name)
+static size_t queue_index(const struct group_state *view, const char *name)
 {
-    const struct queue_view *queue = view_queue(view, name);
+    const struct queue_state *queue = group_state_queue(view, name);
     return queue ? (size_t)(queue - view->queues) : view->queue_count;
 }
 
@@ -61,7 +61,7 @@ static bool read_group(struct reading *reading, const char *name, struct error *
         error_record(err, ERROR_INPUT, "no group or queue is named \"%s\"", name);
         return error_hint(err, "to see what there is, run: lockstep status");
     }
-    struct group_view *view = reading->view;
+    struct group_state *view = reading->view;
     view->name = keep_text(reading, rows, 0);
     view->target = keep_text(reading, rows, 1);
     view->source = keep_text(reading, rows, 2);
@@ -102,7 +102,7 @@ static bool read_settings(struct reading *reading, const char *name, struct sett
     return ok;
 }
 
-static bool read_skips(struct reading *reading, struct queue_view *queue, struct error *err)
+static bool read_skips(struct reading *reading, struct queue_state *queue, struct error *err)
 {
     struct sql_rows *rows =
         sql_query(reading->db, "SELECT lsn FROM skips WHERE recvq = $1 ORDER BY lsn",
@@ -121,7 +121,7 @@ static bool read_skips(struct reading *reading, struct queue_view *queue, struct
 
 static bool read_queues(struct reading *reading, struct error *err)
 {
-    struct group_view *view = reading->view;
+    struct group_state *view = reading->view;
     struct sql_rows *rows =
         sql_query(reading->db,
                   "SELECT recvq, store, start_lsn, paused, loading FROM recvqueues"
@@ -135,7 +135,7 @@ static bool read_queues(struct reading *reading, struct error *err)
     view->routes.queue_names = names;
     bool ok = true;
     while (ok && sql_rows_next(rows)) {
-        struct queue_view *queue = &view->queues[view->queue_count];
+        struct queue_state *queue = &view->queues[view->queue_count];
         queue->name = keep_text(reading, rows, 0);
         queue->store = keep_text(reading, rows, 1);
         queue->start_lsn = sql_rows_int(rows, 2);
@@ -152,7 +152,7 @@ static bool read_queues(struct reading *reading, struct error *err)
 
 static bool read_routes(struct reading *reading, struct error *err)
 {
-    struct group_view *view = reading->view;
+    struct group_state *view = reading->view;
     struct table_list ignored = {0};
     if (view->settings.ignore_tables &&
         !table_list_parse(view->settings.ignore_tables, reading->arena, &ignored, err)) {
@@ -190,13 +190,13 @@ static bool read_ignored_objects(struct reading *reading, struct error *err)
     return ok;
 }
 
-static bool unmask_urls(struct control *control, struct arena *arena, struct group_view *view,
+static bool unmask_urls(struct control *control, struct arena *arena, struct group_state *view,
                         struct error *err)
 {
     bool ok = secrets_unmask_url(control, STORED_TARGET, view->name, arena, &view->target, err) &&
               secrets_unmask_url(control, STORED_SOURCE, view->name, arena, &view->source, err);
     for (size_t i = 0; ok && i < view->queue_count; i++) {
-        struct queue_view *queue = &view->queues[i];
+        struct queue_state *queue = &view->queues[i];
         ok = secrets_unmask_url(control, STORED_QUEUE, queue->name, arena, &queue->store, err);
     }
     return ok;
@@ -204,7 +204,7 @@ static bool unmask_urls(struct control *control, struct arena *arena, struct gro
 
 /* A producer need not be able to resolve an env: or file: target, which it never opens. It then
  * goes by what was noted when the target was given. */
-static bool target_folds_case(const struct control *control, const struct group_view *view)
+static bool target_folds_case(const struct control *control, const struct group_state *view)
 {
     struct url url = {0};
     struct error unresolved;
@@ -217,7 +217,7 @@ static bool target_folds_case(const struct control *control, const struct group_
 }
 
 bool definition_read(struct control *control, const char *name, struct arena *arena,
-                     struct group_view *view, struct error *err)
+                     struct group_state *view, struct error *err)
 {
     struct reading reading = {control_sql(control), arena, view};
     if (!read_group(&reading, name, err) ||

@@ -1,14 +1,14 @@
-/* The part of a view that changes only with the group's generation. For view.c alone. */
+/* The part of a view that changes only with the group's generation. For group_state.c alone. */
 #ifndef COORDINATOR_STORE_DEFINITION_H
 #define COORDINATOR_STORE_DEFINITION_H
 
 #include "base/arena.h"
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 
 /* Fills a zeroed view with all but what mcgsync holds, allocating from `arena`. The generation is
  * read first, and `hold` is as stored. It takes several statements, which are of one moment only
  * if the generation is found unchanged after them. */
 bool definition_read(struct control *control, const char *name, struct arena *arena,
-                     struct group_view *view, struct error *err);
+                     struct group_state *view, struct error *err);
 
 #endif

@@ -4,18 +4,18 @@
 #include "base/text.h"
 #include "coordinator/store/samples.h"
 #include "coordinator/store/source_facts.h"
-#include "coordinator/store/sourcing.h"
+#include "coordinator/store/source_state.h"
 
 enum {
     MOST_NAMED = 5,
     MOST_NAMED_SIZE = 400, /* No more are added past it: the way on has to fit in an error too. */
 };
 
-static bool is_ignored(const struct group_view *view, const struct fact *mark)
+static bool is_ignored(const struct group_state *view, const struct fact *mark)
 {
     bool is_of_table = text_equal(mark->parent, "table") || text_equal(mark->parent, MARK_ROWS);
     return object_list_has(&view->ignored_objects, mark->parent, "", mark->name) ||
-           (is_of_table && sourcing_queue_of(view, mark->name) == NULL);
+           (is_of_table && source_state_queue_of(view, mark->name) == NULL);
 }
 
 bool differences_clear_rows(struct control *control, const char *group, const char *table,
@@ -27,7 +27,7 @@ bool differences_clear_rows(struct control *control, const char *group, const ch
                     SQL_ARGS(sql_text(group), sql_text(table)), err);
 }
 
-bool differences_read_marked(struct control *control, const struct group_view *view,
+bool differences_read_marked(struct control *control, const struct group_state *view,
                              struct facts *differences, struct error *err)
 {
     static const char *const kinds[] = {FACT_DIFFERENCE};

@@ -3,7 +3,7 @@
 #ifndef COORDINATOR_STORE_DIFFERENCES_H
 #define COORDINATOR_STORE_DIFFERENCES_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 #include "message/facts.h"
 
 /* The parent of a FACT_DIFFERENCE that verify has raised for the rows of the table that it names.
@@ -15,7 +15,7 @@ bool differences_clear_rows(struct control *control, const char *group, const ch
                             struct error *err);
 
 /* Adds the stored FACT_DIFFERENCE facts that the group's settings do not ignore. */
-bool differences_read_marked(struct control *control, const struct group_view *view,
+bool differences_read_marked(struct control *control, const struct group_state *view,
                              struct facts *differences, struct error *err);
 
 /* The first few in one sentence, for the caller to free; NULL if there are none. */

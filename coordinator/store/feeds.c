@@ -19,7 +19,7 @@ bool feeds_report(struct control *control, const char *group, const char *name,
     return control_finish(control, ok, false, err);
 }
 
-bool feeds_read(struct control *control, const struct group_view *view, struct feed_sign *signs,
+bool feeds_read(struct control *control, const struct group_state *view, struct feed_sign *signs,
                 struct error *err)
 {
     struct sql_rows *rows =
@@ -28,7 +28,7 @@ bool feeds_read(struct control *control, const struct group_view *view, struct f
                   " FROM feeds JOIN recvqueues USING (recvq) WHERE mcgname = $1",
                   SQL_ARGS(sql_text(view->name)), err);
     while (rows != NULL && sql_rows_next(rows)) {
-        const struct queue_view *queue = view_queue(view, sql_rows_text(rows, 0));
+        const struct queue_state *queue = group_state_queue(view, sql_rows_text(rows, 0));
         if (queue != NULL) {
             signs[queue - view->queues] =
                 (struct feed_sign){sql_rows_time(rows, 1), sql_rows_time(rows, 2)};

@@ -3,7 +3,7 @@
 #ifndef COORDINATOR_STORE_FEEDS_H
 #define COORDINATOR_STORE_FEEDS_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 
 /* Both are 0 if nothing has been heard. */
 struct feed_sign {
@@ -17,7 +17,7 @@ bool feeds_report(struct control *control, const char *group, const char *name,
                   int64_t source_time_us, struct error *err);
 
 /* `signs` matches the view's queues, and starts as zeroes. */
-bool feeds_read(struct control *control, const struct group_view *view, struct feed_sign *signs,
+bool feeds_read(struct control *control, const struct group_state *view, struct feed_sign *signs,
                 struct error *err);
 
 #endif

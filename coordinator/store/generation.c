@@ -23,13 +23,13 @@ bool generation_raise(struct control *control, const char *group, int64_t *gener
 }
 
 /* A queue whose process runs and has not taken up `generation`; else NULL. */
-static bool find_late(struct control *control, const struct group_view *view,
-                      enum control_role role, int64_t generation, const struct queue_view **late,
+static bool find_late(struct control *control, const struct group_state *view,
+                      enum control_role role, int64_t generation, const struct queue_state **late,
                       struct error *err)
 {
     *late = NULL;
     for (size_t i = 0; i < view->queue_count && !*late; i++) {
-        const struct queue_view *queue = &view->queues[i];
+        const struct queue_state *queue = &view->queues[i];
         int64_t taken =
             role == ROLE_APPLIER ? queue->applier_generation : queue->producer_generation;
         bool running = false;
@@ -41,7 +41,7 @@ static bool find_late(struct control *control, const struct group_view *view,
     return true;
 }
 
-static bool time_out(const struct queue_view *queue, enum control_role role, int timeout_ms,
+static bool time_out(const struct queue_state *queue, enum control_role role, int timeout_ms,
                      struct error *err)
 {
     error_record(err, ERROR_TIMEOUT, "the %s of queue %s did not acknowledge within %g s",
@@ -54,8 +54,8 @@ bool generation_await(struct control *control, const char *group, enum control_r
                       int64_t generation, int timeout_ms, struct error *err)
 {
     int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
-    struct group_view *view = view_load(control, group, err);
-    const struct queue_view *late = NULL;
+    struct group_state *view = group_state_load(control, group, err);
+    const struct queue_state *late = NULL;
     bool ok = view && find_late(control, view, role, generation, &late, err);
     /* Neither an acknowledgement nor a death wakes anyone, so this polls. */
     for (int poll_ms = FIRST_POLL_MS; ok && late;) {
@@ -64,11 +64,11 @@ bool generation_await(struct control *control, const char *group, enum control_r
         } else if (!stop_wait(-1, poll_ms)) {
             ok = error_set(err, ERROR_FAILED, "interrupted while waiting for queue %s", late->name);
         } else {
-            ok = view_refresh(control, &view, err) &&
+            ok = group_state_refresh(control, &view, err) &&
                  find_late(control, view, role, generation, &late, err);
         }
         poll_ms = poll_ms < SLOWEST_POLL_MS ? poll_ms * 2 : poll_ms;
     }
-    view_free(view);
+    group_state_free(view);
     return ok;
 }

@@ -4,8 +4,8 @@
 #include "coordinator/hold.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/exceptions.h"
-#include "coordinator/store/orders.h"
-#include "coordinator/store/sourcing.h"
+#include "coordinator/store/load_request.h"
+#include "coordinator/store/source_state.h"
 
 #include <stdlib.h>
 
@@ -36,7 +36,7 @@ bool phase_close(struct control *control, const char *group, struct error *err)
     return announce(control, group, ok, err);
 }
 
-bool phase_store_point(struct control *control, const struct group_view *view,
+bool phase_store_point(struct control *control, const struct group_state *view,
                        const struct phase_point *point, struct error *err)
 {
     if (!control_begin(control, view->name, SQL_WRITE, err)) {
@@ -64,7 +64,7 @@ bool phase_store_point(struct control *control, const struct group_view *view,
     return announce(control, view->name, ok, err);
 }
 
-bool phase_load_point(struct control *control, const struct group_view *view,
+bool phase_load_point(struct control *control, const struct group_state *view,
                       struct phase_point *point, struct error *err)
 {
     *point = (struct phase_point){
@@ -82,7 +82,7 @@ bool phase_load_point(struct control *control, const struct group_view *view,
     }
     while (sql_rows_next(rows)) {
         const char *name = sql_rows_text(rows, 0);
-        const struct queue_view *queue = name != NULL ? view_queue(view, name) : NULL;
+        const struct queue_state *queue = name != NULL ? group_state_queue(view, name) : NULL;
         if (queue != NULL) {
             point->stranded[queue - view->queues] = sql_rows_int(rows, 1);
         }
@@ -241,7 +241,8 @@ bool phase_trust(struct control *control, const char *group, struct error *err)
         return false;
     }
     bool ok = sql_exec(control_sql(control), CLEAR_DIVERGED, SQL_ARGS(sql_text(group)), err) &&
-              sourcing_trust(control, group, err) && orders_delete(control, group, NULL, err) &&
+              source_state_trust(control, group, err) &&
+              load_request_delete(control, group, NULL, err) &&
               record(control, group, "trust", "the target is declared equal to the source", err);
     return announce(control, group, ok, err);
 }

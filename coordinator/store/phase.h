@@ -26,12 +26,12 @@ struct phase_position {
 bool phase_close(struct control *control, const char *group, struct error *err);
 
 /* From closing to failed over. */
-bool phase_store_point(struct control *control, const struct group_view *view,
+bool phase_store_point(struct control *control, const struct group_state *view,
                        const struct phase_point *point, struct error *err);
 
 /* Of a group that has failed over. Release the point with phase_point_free, even after a failure.
  */
-bool phase_load_point(struct control *control, const struct group_view *view,
+bool phase_load_point(struct control *control, const struct group_state *view,
                       struct phase_point *point, struct error *err);
 void phase_point_free(struct phase_point *point);
 

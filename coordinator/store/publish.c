@@ -71,7 +71,7 @@ static bool moves_siblings(struct sql *db, const struct publisher *publisher, ls
 }
 
 static bool write_position(struct control *control, const struct publisher *publisher,
-                           const struct publication *publication, struct error *err)
+                           const struct queue_position *position, struct error *err)
 {
     struct sql *db = control_sql(control);
     if (!sql_exec(db,
@@ -83,10 +83,9 @@ static bool write_position(struct control *control, const struct publisher *publ
                   " WHEN $3 > (SELECT start_lsn FROM recvqueues WHERE recvq = $1) THEN 'A'"
                   " ELSE 'N' END WHERE recvq = $1 AND epoch = $2",
                   SQL_ARGS(sql_text(publisher->queue), sql_int(publisher->epoch),
-                           sql_int(publication->max_cmt_lsn),
-                           sql_time(publication->max_cmt_time_us),
-                           sql_int(publication->applied_lsn), sql_int(publication->dispatched_lsn),
-                           sql_int(publication->generation), sql_time(publication->pending_time_us),
+                           sql_int(position->max_cmt_lsn), sql_time(position->max_cmt_time_us),
+                           sql_int(position->applied_lsn), sql_int(position->dispatched_lsn),
+                           sql_int(position->generation), sql_time(position->pending_time_us),
                            sql_time(control_now_us(control))),
                   err)) {
         return false;
@@ -95,11 +94,11 @@ static bool write_position(struct control *control, const struct publisher *publ
 }
 
 bool publish_position(struct control *control, const struct publisher *publisher,
-                      const struct publication *publication, struct error *err)
+                      const struct queue_position *position, struct error *err)
 {
     if (control->ops->publish) {
         bool claimed = false;
-        return (control->ops->publish(control, publisher, publication, &claimed, err) ||
+        return (control->ops->publish(control, publisher, position, &claimed, err) ||
                 error_wrap(err, "control store")) &&
                (claimed || fenced(publisher, err));
     }
@@ -108,8 +107,8 @@ bool publish_position(struct control *control, const struct publisher *publisher
     }
     struct sql *db = control_sql(control);
     int64_t moves = 0;
-    bool ok = moves_siblings(db, publisher, publication->max_cmt_lsn, &moves, err) &&
-              write_position(control, publisher, publication, err);
+    bool ok = moves_siblings(db, publisher, position->max_cmt_lsn, &moves, err) &&
+              write_position(control, publisher, position, err);
     return control_finish(control, ok, moves != 0, err);
 }
 

@@ -12,7 +12,7 @@ struct publisher {
     int64_t epoch;
 };
 
-struct publication {
+struct queue_position {
     lsn_t max_cmt_lsn;
     int64_t max_cmt_time_us;
     lsn_t applied_lsn;
@@ -28,7 +28,7 @@ bool publish_claim(struct control *control, struct publisher *publisher, struct 
 /* Not flushed, since the row is a cache of the queue. Wakes the group if that can move a sibling's
  * limit. A lost claim is ERROR_FENCED, here and below. */
 bool publish_position(struct control *control, const struct publisher *publisher,
-                      const struct publication *publication, struct error *err);
+                      const struct queue_position *position, struct error *err);
 
 /* Stops the queue at the transaction `lsn`, or at none in particular, until resume. Durable. */
 bool publish_stop(struct control *control, const struct publisher *publisher, lsn_t lsn,

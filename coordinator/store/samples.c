@@ -24,7 +24,7 @@ static const char *plain_name(const char *sql, struct arena *arena)
     return name;
 }
 
-bool samples_read(struct control *control, const struct group_view *view, struct facts *facts,
+bool samples_read(struct control *control, const struct group_state *view, struct facts *facts,
                   struct error *err)
 {
     static const char *const kinds[] = {FACT_SAMPLED, FACT_SEQUENCE, FACT_POPULATED, FACT_DIALECT,
@@ -46,7 +46,7 @@ bool samples_read(struct control *control, const struct group_view *view, struct
     return ok;
 }
 
-static void add_large_objects(const struct group_view *view, bool is_postgres,
+static void add_large_objects(const struct group_state *view, bool is_postgres,
                               struct facts *differences)
 {
     const char *text = "the source has large objects, which a SQLite target cannot hold (to do "
@@ -77,7 +77,7 @@ static void add_unread_sequences(const struct facts *stored, struct facts *diffe
     }
 }
 
-bool samples_add_differences(struct control *control, const struct group_view *view,
+bool samples_add_differences(struct control *control, const struct group_state *view,
                              struct facts *differences, struct error *err)
 {
     static const char *const kinds[] = {FACT_SAMPLED, FACT_UNREAD_SEQUENCE, FACT_LARGE_OBJECTS,

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-struct value lite_value(sqlite3_stmt *statement, int column)
+struct value sqlite_column_value(sqlite3_stmt *statement, int column)
 {
     int type = sqlite3_column_type(statement, column);
     if (type == SQLITE_NULL) {

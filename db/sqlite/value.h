@@ -7,6 +7,6 @@
 #include <sqlite3.h>
 
 /* It borrows from the statement's current row. */
-struct value lite_value(sqlite3_stmt *statement, int column);
+struct value sqlite_column_value(sqlite3_stmt *statement, int column);
 
 #endif

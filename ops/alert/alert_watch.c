@@ -5,7 +5,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/webhook.h"
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 #include "ops/alert/alert_rules.h"
 #include "ops/common/document.h"
 
@@ -138,7 +138,7 @@ static bool look_and_plan(struct alert_watch *watch, struct control *control, st
     int64_t cpu_us = thread_cpu_us();
     int64_t pause_us = LOOK_MAX_US;
     bool unsure = false;
-    struct group_view *view = view_load(control, watch->group, err);
+    struct group_state *view = group_state_load(control, watch->group, err);
     bool ok = view != NULL && look(watch, control, &unsure, err);
     if (ok) {
         pause_us = clamp(view->settings.stall_alert_ms * US_PER_MS / LOOKS_PER_STALL, LOOK_MIN_US,
@@ -147,7 +147,7 @@ static bool look_and_plan(struct alert_watch *watch, struct control *control, st
         watch->send_us = view->generation != watch->generation ? 0 : watch->send_us;
         watch->generation = view->generation;
     }
-    view_free(view);
+    group_state_free(view);
     if (!unsure) {
         pause_us = clamp((thread_cpu_us() - cpu_us) * REST_FACTOR, pause_us, REST_MAX_US);
     }

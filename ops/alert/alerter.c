@@ -131,7 +131,7 @@ struct alerter *alerter_new(const char *control_url)
     return alerter;
 }
 
-void alerter_follow(struct alerter *alerter, const struct group_view *view)
+void alerter_follow(struct alerter *alerter, const struct group_state *view)
 {
     if (!alerter->started && view->settings.alert_url != NULL) {
         start(alerter, view->name);

@@ -4,7 +4,7 @@
 #ifndef OPS_ALERT_ALERTER_H
 #define OPS_ALERT_ALERTER_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 
 struct alerter;
 
@@ -12,7 +12,7 @@ struct alerter;
 struct alerter *alerter_new(const char *control_url);
 
 /* Starts watching the view's group, the first time that a view has an alert_url. */
-void alerter_follow(struct alerter *alerter, const struct group_view *view);
+void alerter_follow(struct alerter *alerter, const struct group_state *view);
 
 /* Instead: starts watching every group that has one, now or later. */
 void alerter_follow_all(struct alerter *alerter);

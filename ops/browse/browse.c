@@ -36,20 +36,20 @@ static bool print_line(struct browse *browse, lsn_t lsn, int64_t time_us,
 /* Takes the frame. */
 static bool print_whole(struct browse *browse, struct frame *frame, struct error *err)
 {
-    struct parcel *parcel = parcel_new(&frame, 1, browse->tables, err);
-    bool ok = parcel != NULL;
-    for (size_t i = 0; ok && i < parcel->transaction_count; i++) {
-        const struct transaction *transaction = &parcel->transactions[i];
+    struct transaction_set *set = transaction_set_new(&frame, 1, browse->tables, err);
+    bool ok = set != NULL;
+    for (size_t i = 0; ok && i < set->transaction_count; i++) {
+        const struct transaction *transaction = &set->transactions[i];
         if (progress_contains(&browse->done, transaction->lsn)) {
             continue;
         }
         size_t count = transaction->change_count;
         arena_reset(&browse->arena);
         struct change *changes = arena_alloc(&browse->arena, count, sizeof *changes);
-        ok = parcel_decode(parcel, transaction, &browse->arena, changes, err) &&
+        ok = transaction_set_decode(set, transaction, &browse->arena, changes, err) &&
              print_line(browse, transaction->lsn, transaction->time_us, changes, count, err);
     }
-    parcel_free(parcel);
+    transaction_set_free(set);
     return ok;
 }
 
@@ -140,8 +140,8 @@ static bool print_queue(struct browse *browse, struct error *err)
     }
 }
 
-static void read_progress(struct control *control, const struct group_view *view,
-                          const struct queue_view *queue, struct progress *progress)
+static void read_progress(struct control *control, const struct group_state *view,
+                          const struct queue_state *queue, struct progress *progress)
 {
     struct error err = {0};
     struct target *target =
@@ -160,13 +160,13 @@ static void read_progress(struct control *control, const struct group_view *view
 bool browse_queue(struct control *control, const char *name, lsn_t after, FILE *out,
                   struct error *err)
 {
-    struct group_view *view = view_load(control, name, err);
+    struct group_state *view = group_state_load(control, name, err);
     if (!view) {
         return false;
     }
     struct browse browse = {.tables = table_set_new(), .out = out};
     bool ok = false;
-    const struct queue_view *queue = view_queue(view, name);
+    const struct queue_state *queue = group_state_queue(view, name);
     if (!queue) {
         error_record(err, ERROR_INPUT, "%s is a group, and browse reads one queue", name);
         error_record_hint(err, "see its queues with: lockstep queue list");
@@ -189,6 +189,6 @@ cleanup:
     buf_free(&browse.line);
     arena_free(&browse.arena);
     table_set_free(browse.tables);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }

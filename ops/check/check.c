@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "base/path.h"
-#include "capture/origin.h"
+#include "capture/source_setup.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/differences.h"
 #include "coordinator/stores.h"
@@ -21,8 +21,8 @@ enum {
 
 struct inspection {
     struct control *control;
-    struct group_view *view;
-    struct sourcing state;
+    struct group_state *view;
+    struct source_state state;
     bool load_running;
     bool listed; /* `tables` came from the source. */
     struct definitions tables;
@@ -36,7 +36,7 @@ static bool check_writable(const struct url *url, struct error *err)
 
 static void check_stores(struct inspection *job)
 {
-    const struct group_view *view = job->view;
+    const struct group_state *view = job->view;
     struct checklist *list = job->list;
     struct error err;
     list->subject = "control";
@@ -47,7 +47,7 @@ static void check_stores(struct inspection *job)
         checklist_note(list, "queues", false, &err);
     }
     for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
+        const struct queue_state *queue = &view->queues[i];
         struct queue_info info;
         struct url url = {0};
         struct queue *store = stores_open_queue(job->control, view, queue, TIMEOUT_MS, &err);
@@ -65,7 +65,7 @@ static void check_stores(struct inspection *job)
 
 static bool is_loaded(const struct inspection *job, const char *table)
 {
-    const struct sourcing_table *row = sourcing_table(&job->state, table);
+    const struct source_state_table *row = source_state_table(&job->state, table);
     return row != NULL ? row->loaded : !job->view->load_due && job->view->source_identity == NULL;
 }
 
@@ -73,7 +73,7 @@ static bool is_loaded(const struct inspection *job, const char *table)
 static void check_claims(struct inspection *job, struct source *source)
 {
     static const char name[] = "claimed tables";
-    const struct group_view *view = job->view;
+    const struct group_state *view = job->view;
     struct definitions *tables = &job->tables;
     struct error err;
     job->listed = source_list_tables(source, tables, &err);
@@ -84,7 +84,7 @@ static void check_claims(struct inspection *job, struct source *source)
     }
     for (size_t i = 0; i < view->routes.count; i++) {
         const struct route *route = &view->routes.items[i];
-        if (!origin_check_route(view, route, tables, &err)) {
+        if (!source_setup_check_route(view, route, tables, &err)) {
             checklist_note(job->list, name, false, &err);
         } else if (route->queue == ROUTE_IGNORED &&
                    !ignored_tables_check_entry(&view->routes, route->pattern, tables, &err)) {
@@ -108,20 +108,21 @@ static void check_claims(struct inspection *job, struct source *source)
 
 static void check_source(struct inspection *job)
 {
-    const struct group_view *view = job->view;
+    const struct group_state *view = job->view;
     struct checklist *list = job->list;
     struct error err;
     list->subject = "source";
-    struct source *source = origin_open(job->control, view, &err);
+    struct source *source = source_setup_open(job->control, view, &err);
     if (!checklist_note(list, "connection", source != NULL, &err)) {
         return;
     }
     check_claims(job, source);
     source_check(source, &job->tables, view->load_due && !job->load_running, list);
     if (view->source_identity != NULL &&
-        checklist_note(list, "same database", origin_check_identity(source, view, &err), &err)) {
-        checklist_note(list, "slots", origin_check_slots(job->control, source, view->name, &err),
-                       &err);
+        checklist_note(list, "same database", source_setup_check_identity(source, view, &err),
+                       &err)) {
+        checklist_note(list, "slots",
+                       source_setup_check_slots(job->control, source, view->name, &err), &err);
     }
     source_free(source);
 }
@@ -143,7 +144,7 @@ static void list_named_tables(struct inspection *job)
 
 static void check_target(struct inspection *job)
 {
-    const struct group_view *view = job->view;
+    const struct group_state *view = job->view;
     struct error err;
     struct url target = {0};
     struct url source = {0};
@@ -181,7 +182,7 @@ static void check_schema(struct inspection *job)
     static const char name[] = "schema";
     struct facts differences = {0};
     struct error err;
-    struct source *source = job->listed ? origin_open(job->control, job->view, &err) : NULL;
+    struct source *source = job->listed ? source_setup_open(job->control, job->view, &err) : NULL;
     if (!live_audit(job->control, job->view, source, TIMEOUT_MS, &differences, &err)) {
         checklist_note(job->list, name, false, &err);
     }
@@ -201,8 +202,8 @@ static void check_schema(struct inspection *job)
 bool check_group(struct control *control, const char *group, struct checklist *list,
                  struct error *err)
 {
-    struct inspection job = {control, view_load_group(control, group, err), .list = list};
-    bool ok = job.view != NULL && sourcing_read(control, job.view->name, &job.state, err) &&
+    struct inspection job = {control, group_state_load_group(control, group, err), .list = list};
+    bool ok = job.view != NULL && source_state_read(control, job.view->name, &job.state, err) &&
               control_is_locked(control, ROLE_LOADER, job.view->name, &job.load_running, err);
     if (ok) {
         check_stores(&job);
@@ -216,8 +217,8 @@ bool check_group(struct control *control, const char *group, struct checklist *l
         }
     }
     arena_free(&job.tables.arena);
-    sourcing_free(&job.state);
-    view_free(job.view);
+    source_state_free(&job.state);
+    group_state_free(job.view);
     return ok;
 }
 

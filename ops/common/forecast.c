@@ -15,7 +15,7 @@ const char *forecast_name(enum forecast_kind kind)
     return names[kind];
 }
 
-static bool blame(const struct queue_view *queue, const char *state, lsn_t point,
+static bool blame(const struct queue_state *queue, const char *state, lsn_t point,
                   struct error *obstacle)
 {
     error_record(obstacle, ERROR_FAILED, "queue %s %s short of LSN %" PRI_LSN ": %s", queue->name,
@@ -24,7 +24,7 @@ static bool blame(const struct queue_view *queue, const char *state, lsn_t point
 }
 
 /* A short wait for a lock is no obstacle, and neither is what a dead applier last reported. */
-static bool keeps_failing(struct control *control, const struct queue_view *queue)
+static bool keeps_failing(struct control *control, const struct queue_state *queue)
 {
     bool running = false;
     struct error unknown;
@@ -34,10 +34,10 @@ static bool keeps_failing(struct control *control, const struct queue_view *queu
            control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
 }
 
-static bool can_drain(struct control *control, const struct survey *survey, size_t index,
+static bool can_drain(struct control *control, const struct group_scan *survey, size_t index,
                       lsn_t point, struct error *obstacle)
 {
-    const struct queue_view *queue = &survey->view->queues[index];
+    const struct queue_state *queue = &survey->view->queues[index];
     const struct verdict_queue *facts = &survey->facts[index];
     const struct error *fault = &survey->stores[index].fault;
     if (error_is_transient(fault) && !facts->left_out) {
@@ -55,7 +55,7 @@ static bool can_drain(struct control *control, const struct survey *survey, size
     return !keeps_failing(control, queue) || blame(queue, "keeps failing", point, obstacle);
 }
 
-static bool can_promote(struct control *control, const struct group_view *view, int timeout_ms,
+static bool can_promote(struct control *control, const struct group_state *view, int timeout_ms,
                         struct error *obstacle)
 {
     struct target *target = stores_open_target_briefly(control, view, timeout_ms, obstacle);
@@ -67,10 +67,10 @@ static bool can_promote(struct control *control, const struct group_view *view, 
     return ok;
 }
 
-bool forecast_can_finish(struct control *control, const struct survey *survey, lsn_t point,
+bool forecast_can_finish(struct control *control, const struct group_scan *survey, lsn_t point,
                          int timeout_ms, struct error *obstacle)
 {
-    const struct group_view *view = survey->view;
+    const struct group_state *view = survey->view;
     bool ok = true;
     for (size_t i = 0; ok && i < view->queue_count; i++) {
         ok = can_drain(control, survey, i, point, obstacle);

@@ -4,7 +4,7 @@
 #ifndef OPS_COMMON_FORECAST_H
 #define OPS_COMMON_FORECAST_H
 
-#include "ops/common/survey.h"
+#include "ops/common/group_scan.h"
 
 enum forecast_kind {
     FORECAST_CONSISTENT,
@@ -19,7 +19,7 @@ const char *forecast_name(enum forecast_kind kind);
 
 /* False, with the cause in `obstacle`, if a failover to `point` is known to fail. The survey must
  * have read the target and the queues. */
-bool forecast_can_finish(struct control *control, const struct survey *survey, lsn_t point,
+bool forecast_can_finish(struct control *control, const struct group_scan *survey, lsn_t point,
                          int timeout_ms, struct error *obstacle);
 
 #endif

@@ -31,7 +31,7 @@ static void check_queue(const struct settings *set, bool to_sqlite, struct check
          "unless it is below the number of agents");
 }
 
-void idle_settings_check(const struct control *control, const struct group_view *view,
+void idle_settings_check(const struct control *control, const struct group_state *view,
                          struct checklist *list)
 {
     const struct settings usual = settings_default();

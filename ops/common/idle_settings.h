@@ -3,11 +3,11 @@
 #ifndef OPS_COMMON_IDLE_SETTINGS_H
 #define OPS_COMMON_IDLE_SETTINGS_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 #include "db/checklist.h"
 
 /* Adds a warning for each. */
-void idle_settings_check(const struct control *control, const struct group_view *view,
+void idle_settings_check(const struct control *control, const struct group_state *view,
                          struct checklist *list);
 
 #endif

@@ -1,7 +1,7 @@
 #include "ops/common/ignored_tables.h"
 
 #include "base/text.h"
-#include "capture/origin.h"
+#include "capture/source_setup.h"
 #include "coordinator/rules/table_list.h"
 #include "message/glob.h"
 
@@ -50,19 +50,20 @@ static bool contains(const struct table_list *list, const char *name)
     return false;
 }
 
-static bool list_tables(struct control *control, const struct group_view *view, const char *url,
+static bool list_tables(struct control *control, const struct group_state *view, const char *url,
                         struct definitions *tables)
 {
-    struct group_view with_source = *view;
+    struct group_state with_source = *view;
     with_source.source = url;
     struct error unasked;
-    struct source *source = origin_open_briefly(control, &with_source, SOURCE_TIMEOUT_MS, &unasked);
+    struct source *source =
+        source_setup_open_briefly(control, &with_source, SOURCE_TIMEOUT_MS, &unasked);
     bool listed = source != NULL && source_list_tables(source, tables, &unasked);
     source_free(source);
     return listed;
 }
 
-bool ignored_tables_check(struct control *control, const struct group_view *view,
+bool ignored_tables_check(struct control *control, const struct group_state *view,
                           const char *source, const char *list, const char *earlier,
                           struct error *err)
 {

@@ -3,7 +3,7 @@
 #ifndef OPS_COMMON_IGNORED_TABLES_H
 #define OPS_COMMON_IGNORED_TABLES_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 #include "message/definition.h"
 
 /* Of one entry, against all the source's tables. A glob may wait for tables that are to come. */
@@ -12,7 +12,7 @@ bool ignored_tables_check_entry(const struct routes *routes, const char *entry,
 
 /* Of the entries of the setting's text `list` that `earlier` lacks; either may be NULL. `source` is
  * a URL as stored, or NULL. One that cannot be asked is no failure: the first load checks again. */
-bool ignored_tables_check(struct control *control, const struct group_view *view,
+bool ignored_tables_check(struct control *control, const struct group_state *view,
                           const char *source, const char *list, const char *earlier,
                           struct error *err);
 

@@ -18,7 +18,7 @@
 
 struct copying {
     struct control *control;
-    const struct group_view *view;
+    const struct group_state *view;
     struct source *source;
     const struct large_objects_options *options;
     struct url source_url;
@@ -58,7 +58,7 @@ static bool commit(void *context, struct sql *db, struct error *err)
 
 static bool copy(struct copying *copying, bool was_copied, struct error *err)
 {
-    const struct group_view *view = copying->view;
+    const struct group_state *view = copying->view;
     const struct large_objects_options *options = copying->options;
     const struct large_object_copy request = {&copying->source_url, &view->ignored_objects,
                                               was_copied || options->replace, commit, copying};
@@ -101,7 +101,7 @@ static bool copy_if_due(struct copying *copying, struct error *err)
     return ok;
 }
 
-bool large_objects_copy(struct control *control, const struct group_view *view,
+bool large_objects_copy(struct control *control, const struct group_state *view,
                         struct source *source, const struct large_objects_options *options,
                         struct error *err)
 {

@@ -2,7 +2,7 @@
 #ifndef OPS_COMMON_LARGE_OBJECTS_H
 #define OPS_COMMON_LARGE_OBJECTS_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 #include "sources/source.h"
 
 struct large_objects_options {
@@ -14,7 +14,7 @@ struct large_objects_options {
 };
 
 /* Does nothing unless both ends are PostgreSQL. Killed part way, it leaves the group marked. */
-bool large_objects_copy(struct control *control, const struct group_view *view,
+bool large_objects_copy(struct control *control, const struct group_state *view,
                         struct source *source, const struct large_objects_options *options,
                         struct error *err);
 

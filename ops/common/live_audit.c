@@ -4,7 +4,7 @@
 #include "coordinator/schema_audit.h"
 #include "coordinator/stores.h"
 
-bool live_audit(struct control *control, const struct group_view *view, struct source *source,
+bool live_audit(struct control *control, const struct group_state *view, struct source *source,
                 int timeout_ms, struct facts *differences, struct error *err)
 {
     if (!schema_audit_applies(view)) {

@@ -2,13 +2,13 @@
 #ifndef OPS_COMMON_LIVE_AUDIT_H
 #define OPS_COMMON_LIVE_AUDIT_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 #include "message/facts.h"
 #include "sources/source.h"
 
 /* Adds each difference, and changes nothing. With a NULL `source`, it goes by the stored facts. It
  * adds none to a group that the audit does not apply to. */
-bool live_audit(struct control *control, const struct group_view *view, struct source *source,
+bool live_audit(struct control *control, const struct group_state *view, struct source *source,
                 int timeout_ms, struct facts *differences, struct error *err);
 
 #endif

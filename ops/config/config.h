@@ -3,7 +3,7 @@
 #define OPS_CONFIG_CONFIG_H
 
 #include "coordinator/rules/table_list.h"
-#include "coordinator/store/amend.h"
+#include "coordinator/store/group_update.h"
 
 #include <jansson.h>
 

@@ -5,7 +5,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "ops/common/ignored_tables.h"
-#include "ops/common/place.h"
+#include "ops/common/location_check.h"
 #include "ops/config/plan.h"
 #include "ops/config/recover.h"
 #include "ops/create/create.h"
@@ -48,7 +48,7 @@ static bool check_step(struct import *import, const struct step *step, struct er
     const char *folder = import->plan.folder;
     char *target = step->target != NULL ? url_rebase(step->target, folder, NULL, err) : NULL;
     bool ok = step->target == NULL ||
-              (target != NULL && place_check_target(target, &import->control_url, err));
+              (target != NULL && location_check_target(target, &import->control_url, err));
     free(target);
     if (ok && step->kind == STEP_ADD_QUEUE && step->added.count == 0) {
         return error_set(err, ERROR_INPUT, "a new queue needs at least one table");
@@ -70,7 +70,7 @@ static bool check_ignored(struct import *import, struct control *control, const 
     if (list == NULL || step->drops_source) {
         return true;
     }
-    struct group_view *view = view_load(control, step->name, err);
+    struct group_state *view = group_state_load(control, step->name, err);
     if (view == NULL) {
         return false;
     }
@@ -80,7 +80,7 @@ static bool check_ignored(struct import *import, struct control *control, const 
     const char *earlier = step->kind == STEP_MODIFY ? view->settings.ignore_tables : NULL;
     bool ok = ignored_tables_check(control, view, source, list, earlier, err);
     free(source);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 
@@ -101,10 +101,10 @@ static bool write_group(struct import *import, struct control *control, size_t f
     if (step->kind != STEP_CREATE_GROUP) {
         return true;
     }
-    struct group_view *view = view_load(control, step->name, err);
+    struct group_state *view = group_state_load(control, step->name, err);
     bool ok = view != NULL && recover_group(control, view, plan->folder, step->group->source_token,
                                             &import->recoveries[first], err);
-    view_free(view);
+    group_state_free(view);
     /* A table that was dropped long ago must not stand in the way of a recovery. */
     ok = ok &&
          (import->recoveries[first] != RECOVERY_NONE || check_ignored(import, control, step, err));

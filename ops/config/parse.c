@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/store/catalog.h"
+#include "coordinator/store/registry.h"
 #include "ops/config/plan.h"
 
 #include <stdlib.h>
@@ -141,7 +141,7 @@ static bool parse_queues(json_t *object, const char *place, struct arena *arena,
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         struct config_queue *queue = &group->queues[group->queue_count++];
         queue->name = arena_strdup(arena, json_object_iter_key(at));
-        if (!catalog_check_name(queue->name, err)) {
+        if (!registry_check_name(queue->name, err)) {
             return error_wrap(err, "%s", place);
         }
         if (!parse_queue(json_object_iter_value(at),
@@ -198,7 +198,7 @@ static bool parse_root(json_t *root, struct config *config, struct error *err)
     for (void *at = json_object_iter(groups); at; at = json_object_iter_next(groups, at)) {
         struct config_group *group = &config->groups[config->group_count++];
         group->name = arena_strdup(&config->arena, json_object_iter_key(at));
-        if (!catalog_check_name(group->name, err)) {
+        if (!registry_check_name(group->name, err)) {
             return error_wrap(err, "groups");
         }
         if (!parse_group(json_object_iter_value(at), &config->arena, group, err)) {

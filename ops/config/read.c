@@ -1,7 +1,7 @@
 #include "ops/config/config.h"
 
 #include "base/text.h"
-#include "coordinator/store/catalog.h"
+#include "coordinator/store/registry.h"
 #include "ops/config/plan.h"
 
 #include <stdlib.h>
@@ -42,7 +42,7 @@ static bool read_settings(struct control *control, const char *name, const struc
                           const struct settings *inherited, struct arena *arena,
                           struct config_settings *settings, struct error *err)
 {
-    struct sql_rows *rows = catalog_settings(control, name, err);
+    struct sql_rows *rows = registry_settings(control, name, err);
     if (rows == NULL) {
         return false;
     }
@@ -69,10 +69,10 @@ static bool read_settings(struct control *control, const char *name, const struc
     return true;
 }
 
-static bool read_queue(struct control *control, const struct group_view *view, size_t index,
+static bool read_queue(struct control *control, const struct group_state *view, size_t index,
                        struct arena *arena, struct config_queue *queue, struct error *err)
 {
-    const struct queue_view *stored = &view->queues[index];
+    const struct queue_state *stored = &view->queues[index];
     queue->name = arena_strdup(arena, stored->name);
     queue->store = arena_strdup(arena, stored->store);
     queue->tables.names = (const char **)arena_alloc(arena, view->routes.count, sizeof(char *));
@@ -89,7 +89,7 @@ static bool read_queue(struct control *control, const struct group_view *view, s
 static bool read_group(struct control *control, const char *name, struct arena *arena,
                        struct config_group *group, struct error *err)
 {
-    struct group_view *view = view_load(control, name, err);
+    struct group_state *view = group_state_load(control, name, err);
     if (view == NULL) {
         return false;
     }
@@ -107,7 +107,7 @@ static bool read_group(struct control *control, const char *name, struct arena *
     for (size_t i = 0; ok && i < view->queue_count; i++) {
         ok = read_queue(control, view, i, arena, &group->queues[i], err);
     }
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 
@@ -116,7 +116,7 @@ bool config_read(struct control *control, struct config *config, struct error *e
     if (!sql_begin(control_sql(control), SQL_READ, err)) {
         return false;
     }
-    struct sql_rows *names = catalog_groups(control, err);
+    struct sql_rows *names = registry_groups(control, err);
     bool ok = names != NULL;
     if (ok) {
         config->groups = arena_alloc(&config->arena, sql_rows_count(names), sizeof *config->groups);

@@ -3,11 +3,11 @@
 #include "ops/config/recover.h"
 
 #include "base/mem.h"
-#include "capture/origin.h"
-#include "coordinator/store/amend.h"
-#include "coordinator/store/catalog.h"
+#include "capture/source_setup.h"
+#include "coordinator/store/group_update.h"
 #include "coordinator/store/phase.h"
-#include "ops/common/place.h"
+#include "coordinator/store/registry.h"
+#include "ops/common/location_check.h"
 #include "queue/queue.h"
 #include "targets/copies.h"
 
@@ -19,7 +19,7 @@ enum {
 
 struct remains {
     struct control *control;
-    const struct group_view *view;
+    const struct group_state *view;
     const char *folder;
     const char *token;
 
@@ -38,14 +38,14 @@ struct remains {
     struct source *source;
 };
 
-static bool read_store(struct remains *remains, const struct queue_view *queue, struct error *err)
+static bool read_store(struct remains *remains, const struct queue_state *queue, struct error *err)
 {
     struct url url = {0};
     if (!url_resolve(queue->store, remains->folder, &url, err)) {
         return false;
     }
     bool ok = true;
-    if (place_is_absent(&url)) {
+    if (location_is_absent(&url)) {
         remains->lost_queue = queue->name;
     } else {
         struct queue_info info = {0};
@@ -62,11 +62,11 @@ static bool read_store(struct remains *remains, const struct queue_view *queue, 
 
 static bool read_target(struct remains *remains, struct error *err)
 {
-    const struct group_view *view = remains->view;
+    const struct group_state *view = remains->view;
     const struct target_options options = {view->name, true, .lock_timeout_ms = TIMEOUT_MS};
     struct url url = {0};
     bool ok = url_resolve(view->target, remains->folder, &url, err);
-    if (ok && !place_is_absent(&url)) {
+    if (ok && !location_is_absent(&url)) {
         remains->target = target_open(&url, &options, err);
         ok = remains->target != NULL && target_read_copies(remains->target, &remains->copies, err);
     }
@@ -89,7 +89,7 @@ static bool adopt_table(struct remains *remains, const char *name, lsn_t *covere
                         struct error *err)
 {
     const struct table_copy *copy = table_copies_find(&remains->copies, name);
-    struct sourcing_table table = {.name = name, .loaded = copy != NULL};
+    struct source_state_table table = {.name = name, .loaded = copy != NULL};
     if (copy == NULL && remains->has_applied) {
         bool awaited = false;
         if (!target_awaits_copy(remains->target, name, &awaited, err)) {
@@ -104,7 +104,7 @@ static bool adopt_table(struct remains *remains, const char *name, lsn_t *covere
     struct source_audit audit = {.findings = &finding, .count = 1};
     bool ok = source_audit(remains->source, &audit, err);
     table.fingerprint = finding.current;
-    ok = ok && sourcing_put_table(remains->control, remains->view->name, &table, err);
+    ok = ok && source_state_put_table(remains->control, remains->view->name, &table, err);
     arena_free(&audit.arena);
     return ok;
 }
@@ -124,15 +124,16 @@ static bool adopt_tables(struct remains *remains, lsn_t *covered_lsn, struct err
 
 static bool adopt_slots(struct remains *remains, bool *found, struct error *err)
 {
-    const struct group_view *view = remains->view;
+    const struct group_state *view = remains->view;
     lsn_t covered_lsn = LSN_NONE;
     for (size_t i = 0; i <= view->queue_count; i++) {
         const char *name = i < view->queue_count ? view->queues[i].name : view->name;
         struct source_slot slot;
         if (!source_read_slot(remains->source, name, &slot, err) ||
             (slot.exists && !*found && !adopt_tables(remains, &covered_lsn, err)) ||
-            (slot.exists && !sourcing_put_slot(remains->control, view->name, name, true,
-                                               lsn_min(slot.confirmed_lsn, covered_lsn), err))) {
+            (slot.exists &&
+             !source_state_put_slot(remains->control, view->name, name, true,
+                                    lsn_min(slot.confirmed_lsn, covered_lsn), err))) {
             return false;
         }
         *found |= slot.exists;
@@ -142,7 +143,7 @@ static bool adopt_slots(struct remains *remains, bool *found, struct error *err)
 
 static bool adopt_source(struct remains *remains, bool *found, struct error *err)
 {
-    const struct group_view *view = remains->view;
+    const struct group_state *view = remains->view;
     const struct source_options options = {view->name, remains->token, .timeout_ms = TIMEOUT_MS};
     struct url url = {0};
     if (url_resolve(view->source, remains->folder, &url, err)) {
@@ -155,12 +156,13 @@ static bool adopt_source(struct remains *remains, bool *found, struct error *err
     }
     char *identity = NULL;
     char *untracked = NULL;
-    bool ok = adopt_slots(remains, found, err) &&
-              (!*found ||
-               (source_identify(remains->source, &identity, err) &&
-                sourcing_put_identity(remains->control, view->name, identity, err) &&
-                origin_find_untracked(remains->control, remains->source, view, &untracked, err) &&
-                sourcing_resume(remains->control, view->name, untracked != NULL, err)));
+    bool ok =
+        adopt_slots(remains, found, err) &&
+        (!*found ||
+         (source_identify(remains->source, &identity, err) &&
+          source_state_put_identity(remains->control, view->name, identity, err) &&
+          source_setup_find_untracked(remains->control, remains->source, view, &untracked, err) &&
+          source_state_resume(remains->control, view->name, untracked != NULL, err)));
     free(untracked);
     free(identity);
     return ok;
@@ -187,7 +189,7 @@ static bool keep_closed(struct remains *remains, struct error *err)
 {
     return phase_restore_point(remains->control, remains->view->name,
                                lsn_max(remains->lowest_watermark, remains->highest_lsn), err) &&
-           sourcing_trust(remains->control, remains->view->name, err);
+           source_state_trust(remains->control, remains->view->name, err);
 }
 
 /* What such a queue still held is lost, and a glob could hide that by claiming its tables. */
@@ -199,10 +201,10 @@ static bool note_omitted_queues(struct remains *remains, struct error *err)
     struct sql_rows *queues = target_list_queues(remains->target, err);
     bool ok = queues != NULL;
     while (ok && sql_rows_next(queues)) {
-        if (view_queue(remains->view, sql_rows_text(queues, 0)) == NULL) {
+        if (group_state_queue(remains->view, sql_rows_text(queues, 0)) == NULL) {
             char *reason = mem_format("it was restored from a file that lacks its queue %s",
                                       sql_rows_text(queues, 0));
-            ok = amend_diverged(remains->control, remains->view->name, reason, err);
+            ok = group_update_diverged(remains->control, remains->view->name, reason, err);
             remains->is_partial = true;
             free(reason);
         }
@@ -213,7 +215,7 @@ static bool note_omitted_queues(struct remains *remains, struct error *err)
 
 static bool recover(struct remains *remains, enum recovery *recovery, struct error *err)
 {
-    const struct group_view *view = remains->view;
+    const struct group_state *view = remains->view;
     bool has_slot = false;
     if (!remains->was_fed && !remains->is_closed &&
         (!remains->has_stores || view->source == NULL || remains->token == NULL)) {
@@ -221,7 +223,7 @@ static bool recover(struct remains *remains, enum recovery *recovery, struct err
     }
     if (!read_target(remains, err) || !note_omitted_queues(remains, err) ||
         (remains->token != NULL &&
-         !catalog_set_token(remains->control, view->name, remains->token, err))) {
+         !registry_set_token(remains->control, view->name, remains->token, err))) {
         return false;
     }
     if (remains->is_closed) {
@@ -239,7 +241,7 @@ static bool recover(struct remains *remains, enum recovery *recovery, struct err
            refuse_gap(remains, err);
 }
 
-bool recover_group(struct control *control, const struct group_view *view, const char *folder,
+bool recover_group(struct control *control, const struct group_state *view, const char *folder,
                    const char *token, enum recovery *recovery, struct error *err)
 {
     struct remains remains = {control, view, folder, .token = token};

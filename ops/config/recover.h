@@ -3,7 +3,7 @@
 #ifndef OPS_CONFIG_RECOVER_H
 #define OPS_CONFIG_RECOVER_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 
 enum recovery {
     RECOVERY_NONE, /* The group has no past: it is new. */
@@ -15,7 +15,7 @@ enum recovery {
 /* Inside the write that has declared `view`, whose URLs start at `folder`: adds the group's state.
  * Changes nothing outside the control store. What cannot go on without a gap is ERROR_INCONSISTENT.
  * `token` is the file's, or NULL. */
-bool recover_group(struct control *control, const struct group_view *view, const char *folder,
+bool recover_group(struct control *control, const struct group_state *view, const char *folder,
                    const char *token, enum recovery *recovery, struct error *err);
 
 #endif

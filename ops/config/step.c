@@ -1,10 +1,10 @@
 #include "ops/config/plan.h"
 
 #include "base/text.h"
-#include "coordinator/store/catalog.h"
-#include "coordinator/store/sourcing.h"
-#include "ops/common/level.h"
-#include "ops/common/place.h"
+#include "coordinator/store/registry.h"
+#include "coordinator/store/source_state.h"
+#include "ops/common/location_check.h"
+#include "ops/common/quiesce.h"
 #include "ops/create/create.h"
 #include "ops/modify/modify.h"
 
@@ -77,8 +77,8 @@ static bool write_queue(const struct step *step, struct control *control, struct
         step->store == NULL ? create_default_store(control_url(control), step->name, err) : NULL;
     const char *store = step->store != NULL ? step->store : usual;
     bool ok = store != NULL &&
-              catalog_add_queue(control, step->group->name, step->name, store, LSN_NONE, err) &&
-              place_check_unshared(control, step->name, store, true, err);
+              registry_add_queue(control, step->group->name, step->name, store, LSN_NONE, err) &&
+              location_check_unshared(control, step->name, store, true, err);
     free(usual);
     return ok;
 }
@@ -87,23 +87,25 @@ bool step_write(const struct step *step, struct control *control, struct error *
 {
     const char *group = step->group->name;
     bool reroutes = step->kind == STEP_ADD_QUEUE || step->added.count + step->removed.count > 0;
-    bool ok = !reroutes || level_check_open(control, group, err);
+    bool ok = !reroutes || quiesce_check_open(control, group, err);
     if (ok && step->kind == STEP_CREATE_GROUP) {
-        ok = catalog_add_group(control, group, step->target, step->source, err);
+        ok = registry_add_group(control, group, step->target, step->source, err);
     } else if (ok && step->kind == STEP_ADD_QUEUE) {
         ok = write_queue(step, control, err);
     }
-    ok = ok &&
-         (step->target == NULL || place_check_unshared(control, group, step->target, false, err)) &&
-         amend_settings(control, step->name, step->settings.items, step->settings.count, err);
+    ok =
+        ok &&
+        (step->target == NULL ||
+         location_check_unshared(control, group, step->target, false, err)) &&
+        group_update_settings(control, step->name, step->settings.items, step->settings.count, err);
     for (size_t i = 0; ok && i < step->removed.count; i++) {
-        ok = catalog_remove_route(control, step->name, step->removed.names[i], err);
+        ok = registry_remove_route(control, step->name, step->removed.names[i], err);
     }
     for (size_t i = 0; ok && i < step->added.count; i++) {
-        ok = catalog_add_route(control, step->name, step->added.names[i], err);
+        ok = registry_add_route(control, step->name, step->added.names[i], err);
     }
-    return ok && catalog_check_routes(control, group, err) &&
-           sourcing_reroute(control, group, false, err);
+    return ok && registry_check_routes(control, group, err) &&
+           source_state_reroute(control, group, false, err);
 }
 
 /* As an operator in the working directory would give it. */

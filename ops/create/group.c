@@ -1,10 +1,10 @@
 #include "ops/create/create.h"
 
-#include "coordinator/store/amend.h"
-#include "coordinator/store/catalog.h"
-#include "coordinator/store/sourcing.h"
+#include "coordinator/store/group_update.h"
+#include "coordinator/store/registry.h"
+#include "coordinator/store/source_state.h"
 #include "ops/common/ignored_tables.h"
-#include "ops/common/place.h"
+#include "ops/common/location_check.h"
 
 #include <stdlib.h>
 
@@ -15,18 +15,18 @@ static bool check_places(const char *control_url, const struct group_request *re
     if (!url_resolve(control_url, NULL, &control, err)) {
         return error_wrap(err, "control store");
     }
-    bool ok = place_check_target(request->target, &control, err) &&
-              (request->source == NULL || place_check_source(request->source, err));
+    bool ok = location_check_target(request->target, &control, err) &&
+              (request->source == NULL || location_check_source(request->source, err));
     url_free(&control);
     return ok;
 }
 
 static bool check_ignored(struct control *control, const char *group, struct error *err)
 {
-    struct group_view *view = view_load(control, group, err);
+    struct group_state *view = group_state_load(control, group, err);
     bool ok = view != NULL && ignored_tables_check(control, view, view->source,
                                                    view->settings.ignore_tables, NULL, err);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 
@@ -41,12 +41,13 @@ static bool store_group(struct control *control, const struct group_request *req
         ok = source != NULL;
     }
     if (ok && control_begin(control, request->name, SQL_WRITE, err)) {
-        ok = catalog_add_group(control, request->name, target, source, err) &&
-             place_check_unshared(control, request->name, target, false, err) &&
-             amend_settings(control, request->name, assignments, request->setting_count, err) &&
-             catalog_check_routes(control, request->name, err) &&
+        ok = registry_add_group(control, request->name, target, source, err) &&
+             location_check_unshared(control, request->name, target, false, err) &&
+             group_update_settings(control, request->name, assignments, request->setting_count,
+                                   err) &&
+             registry_check_routes(control, request->name, err) &&
              (!request->checks_ignored || check_ignored(control, request->name, err)) &&
-             sourcing_reroute(control, request->name, true, err);
+             source_state_reroute(control, request->name, true, err);
         ok = control_finish(control, ok, false, err);
     } else {
         ok = false;
@@ -58,7 +59,7 @@ static bool store_group(struct control *control, const struct group_request *req
 
 bool create_group(const char *control_url, const struct group_request *request, struct error *err)
 {
-    if (!catalog_check_name(request->name, err)) {
+    if (!registry_check_name(request->name, err)) {
         return false;
     }
     struct arena arena = {0};

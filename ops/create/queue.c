@@ -3,11 +3,11 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/rules/table_list.h"
-#include "coordinator/store/amend.h"
-#include "coordinator/store/catalog.h"
-#include "coordinator/store/sourcing.h"
-#include "ops/common/level.h"
-#include "ops/common/place.h"
+#include "coordinator/store/group_update.h"
+#include "coordinator/store/registry.h"
+#include "coordinator/store/source_state.h"
+#include "ops/common/location_check.h"
+#include "ops/common/quiesce.h"
 #include "queue/queue.h"
 
 #include <stdlib.h>
@@ -72,15 +72,16 @@ static bool write_rows(struct addition *add, lsn_t start_lsn, struct error *err)
     struct control *control = add->control;
     const struct queue_request *request = add->request;
     bool ok =
-        level_check_open(control, request->group, err) &&
-        catalog_add_queue(control, request->group, request->name, add->store, start_lsn, err) &&
-        place_check_unshared(control, request->name, add->store, true, err) &&
-        amend_settings(control, request->name, add->assignments, request->setting_count, err);
+        quiesce_check_open(control, request->group, err) &&
+        registry_add_queue(control, request->group, request->name, add->store, start_lsn, err) &&
+        location_check_unshared(control, request->name, add->store, true, err) &&
+        group_update_settings(control, request->name, add->assignments, request->setting_count,
+                              err);
     for (size_t i = 0; ok && i < add->tables.count; i++) {
-        ok = catalog_add_route(control, request->name, add->tables.names[i], err);
+        ok = registry_add_route(control, request->name, add->tables.names[i], err);
     }
-    return ok && catalog_check_routes(control, request->group, err) &&
-           sourcing_reroute(control, request->group, true, err);
+    return ok && registry_check_routes(control, request->group, err) &&
+           source_state_reroute(control, request->group, true, err);
 }
 
 /* Finds what is wrong with the request before any producer is held up for it. */
@@ -120,7 +121,7 @@ static bool commit(struct addition *add, lsn_t start_lsn, struct error *err)
 
 /* Whether the group is being declared again over its old stores, as after losing the control store.
  * Nothing is rerouted then, and draining the queues declared so far would run them ahead. */
-static bool is_rebuild(const struct addition *add, const struct group_view *view)
+static bool is_rebuild(const struct addition *add, const struct group_state *view)
 {
     for (size_t i = 0; i < view->queue_count; i++) {
         if (view->queues[i].epoch > 0) {
@@ -135,7 +136,7 @@ static bool join_level(struct addition *add, lsn_t *start_lsn, struct error *err
     const struct queue_request *request = add->request;
     lsn_t lsn = LSN_NONE;
     struct hold *hold =
-        level_take(add->control, request->group, "queue add", request->timeout_ms, &lsn, err);
+        quiesce_take(add->control, request->group, "queue add", request->timeout_ms, &lsn, err);
     if (hold == NULL) {
         return false;
     }
@@ -154,7 +155,7 @@ static bool join_level(struct addition *add, lsn_t *start_lsn, struct error *err
     return ok;
 }
 
-static bool add_to(struct addition *add, const struct group_view *view, lsn_t *start_lsn,
+static bool add_to(struct addition *add, const struct group_state *view, lsn_t *start_lsn,
                    struct error *err)
 {
     const struct queue_request *request = add->request;
@@ -177,13 +178,13 @@ static bool add_to(struct addition *add, const struct group_view *view, lsn_t *s
 bool create_queue(struct control *control, const struct queue_request *request, lsn_t *start_lsn,
                   struct error *err)
 {
-    if (!catalog_check_name(request->name, err)) {
+    if (!registry_check_name(request->name, err)) {
         return false;
     }
     struct addition add = {.control = control, .request = request};
-    struct group_view *view = view_load(control, request->group, err);
+    struct group_state *view = group_state_load(control, request->group, err);
     bool ok = view != NULL && add_to(&add, view, start_lsn, err);
-    view_free(view);
+    group_state_free(view);
     url_free(&add.url);
     free(add.store);
     arena_free(&add.arena);

@@ -14,10 +14,10 @@
 #include "base/mem.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/samples.h"
-#include "coordinator/store/switching.h"
+#include "coordinator/store/switchover_state.h"
 #include "coordinator/stores.h"
 #include "ops/common/forecast.h"
-#include "ops/common/survey.h"
+#include "ops/common/group_scan.h"
 #include "ops/common/write_fence.h"
 #include "ops/failover/reopen.h"
 
@@ -27,8 +27,8 @@
 struct failover {
     struct control *control;
     const struct failover_options *options;
-    struct group_view *view;
-    struct survey *survey;
+    struct group_state *view;
+    struct group_scan *survey;
     struct verdict verdict;
     struct phase_point point;
 };
@@ -43,11 +43,11 @@ static bool is_left_out(const struct failover_options *options, const char *queu
     return false;
 }
 
-static bool check_options(const struct failover_options *options, const struct group_view *view,
+static bool check_options(const struct failover_options *options, const struct group_state *view,
                           struct error *err)
 {
     for (size_t i = 0; i < options->without_count; i++) {
-        if (view_queue(view, options->without[i]) == NULL) {
+        if (group_state_queue(view, options->without[i]) == NULL) {
             error_record(err, ERROR_INPUT, "group %s has no queue %s", view->name,
                          options->without[i]);
             return error_hint(err, "see its queues with: lockstep status %s", view->name);
@@ -64,12 +64,12 @@ static bool check_options(const struct failover_options *options, const struct g
 }
 
 /* Counting a queue as lost when it is only busy would give up transactions for good. */
-static bool scan_queue(struct failover *run, size_t index, struct survey_tally *tally,
+static bool scan_queue(struct failover *run, size_t index, struct group_scan_tally *tally,
                        struct error *err)
 {
     const char *name = run->view->queues[index].name;
     const struct error *fault = &run->survey->stores[index].fault;
-    survey_scan(run->survey, index, tally);
+    group_scan_scan(run->survey, index, tally);
     if (!error_is_transient(fault) || is_left_out(run->options, name)) {
         return true;
     }
@@ -81,16 +81,16 @@ static bool scan_queue(struct failover *run, size_t index, struct survey_tally *
 static bool assess(struct failover *run, struct error *err)
 {
     const struct failover_options *options = run->options;
-    survey_free(run->survey);
+    group_scan_free(run->survey);
     run->survey = NULL;
-    view_free(run->view);
-    run->view = view_load_group(run->control, options->group, err);
+    group_state_free(run->view);
+    run->view = group_state_load_group(run->control, options->group, err);
     if (run->view == NULL || !check_options(options, run->view, err)) {
         return false;
     }
-    run->survey = survey_new(run->control, run->view, options->timeout_ms);
+    run->survey = group_scan_new(run->control, run->view, options->timeout_ms);
     run->survey->audits_afresh = true;
-    if (!survey_read_target(run->survey, run->control, options->timeout_ms, err)) {
+    if (!group_scan_read_target(run->survey, run->control, options->timeout_ms, err)) {
         return false;
     }
     for (size_t i = 0; i < run->view->queue_count; i++) {
@@ -123,7 +123,7 @@ static bool may_proceed(const struct failover *run)
 static bool close_queues(struct failover *run, struct error *err)
 {
     for (size_t i = 0; i < run->view->queue_count; i++) {
-        struct survey_store *store = &run->survey->stores[i];
+        struct group_scan_store *store = &run->survey->stores[i];
         if (store->queue == NULL || queue_set_closed(store->queue, true, err)) {
             CRASH_POINT("failover.queue_closed");
             continue;
@@ -177,7 +177,7 @@ static bool close_group(struct failover *run, struct error *err)
 static bool describe_point(struct failover *run, struct error *err)
 {
     size_t count = run->view->queue_count;
-    struct survey_tally tally = {.point = run->verdict.lsn};
+    struct group_scan_tally tally = {.point = run->verdict.lsn};
     run->point = (struct phase_point){
         .lsn = run->verdict.lsn,
         .forced_reason = run->verdict.consistent ? NULL : mem_strdup(run->verdict.reason),
@@ -213,7 +213,7 @@ static bool drain_queue(struct failover *run, size_t index, struct error *err)
     struct applier_report report = {0};
     struct error cause = {0};
     bool ran = applier_run(run->control, &options, &report, &cause);
-    if (!survey_read_target(run->survey, run->control, run->options->timeout_ms, err)) {
+    if (!group_scan_read_target(run->survey, run->control, run->options->timeout_ms, err)) {
         return false;
     }
     if (is_drained(run, index)) {
@@ -236,7 +236,7 @@ static bool drain_queue(struct failover *run, size_t index, struct error *err)
 static bool correct_positions(struct failover *run, struct error *err)
 {
     for (size_t i = 0; i < run->view->queue_count; i++) {
-        const struct queue_view *queue = &run->view->queues[i];
+        const struct queue_state *queue = &run->view->queues[i];
         struct phase_position position = {
             .complete_lsn = verdict_complete_lsn(queue, &run->survey->facts[i]),
             .applied_lsn = verdict_applied_lsn(queue, &run->survey->facts[i]),
@@ -368,7 +368,7 @@ static void fill_report(const struct failover *run, struct failover_report *repo
     report->queue_count = run->view->queue_count;
     report->queues = arena_alloc(arena, report->queue_count, sizeof *report->queues);
     for (size_t i = 0; i < report->queue_count; i++) {
-        const struct queue_view *queue = &run->view->queues[i];
+        const struct queue_state *queue = &run->view->queues[i];
         const struct verdict_queue *facts = &run->survey->facts[i];
         const struct error *fault = &run->survey->stores[i].fault;
         lsn_t through = lsn_min(verdict_applied_lsn(queue, facts), report->lsn);
@@ -387,11 +387,11 @@ bool failover_run(struct control *control, const struct failover_options *option
     *report = (struct failover_report){0};
     struct failover run = {.control = control, .options = options};
     struct control_lock *lock = NULL;
-    run.view = view_load_group(control, options->group, err);
+    run.view = group_state_load_group(control, options->group, err);
     bool ok = run.view != NULL;
     if (ok && !options->dry_run && !options->is_planned) {
         lock = control_lock(control, ROLE_FAILOVER, options->group, options->timeout_ms, err);
-        ok = lock != NULL && switching_abandon(control, options->group, err);
+        ok = lock != NULL && switchover_state_abandon(control, options->group, err);
     }
     ok = ok && fail_over(&run, &report->outcome, err) &&
          (report->outcome != FAILOVER_DONE || promote(&run, report, err));
@@ -403,8 +403,8 @@ bool failover_run(struct control *control, const struct failover_options *option
                                                   options->timeout_ms, &report->obstacle);
     }
     phase_point_free(&run.point);
-    survey_free(run.survey);
-    view_free(run.view);
+    group_scan_free(run.survey);
+    group_state_free(run.view);
     control_unlock(lock);
     return ok;
 }

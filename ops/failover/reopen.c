@@ -5,23 +5,23 @@
 #include "base/mem.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
-#include "ops/common/survey.h"
+#include "ops/common/group_scan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static int timeout_ms_of(const struct group_view *view)
+static int timeout_ms_of(const struct group_state *view)
 {
     return (int)view->settings.lock_timeout_ms;
 }
 
 /* Takes the group's failover lock, and reads the view again under it. */
-static struct control_lock *lock_group(struct control *control, struct group_view **view,
+static struct control_lock *lock_group(struct control *control, struct group_state **view,
                                        struct error *err)
 {
     struct control_lock *lock =
         control_lock(control, ROLE_FAILOVER, (*view)->name, timeout_ms_of(*view), err);
-    if (lock != NULL && !view_refresh(control, view, err)) {
+    if (lock != NULL && !group_state_refresh(control, view, err)) {
         control_unlock(lock);
         return NULL;
     }
@@ -29,8 +29,8 @@ static struct control_lock *lock_group(struct control *control, struct group_vie
 }
 
 /* Makes the store anew if it was lost, so that the queue can be fed again after a reopen. */
-static bool empty_store(struct control *control, const struct group_view *view,
-                        const struct queue_view *queue, lsn_t lsn, int64_t time_us,
+static bool empty_store(struct control *control, const struct group_state *view,
+                        const struct queue_state *queue, lsn_t lsn, int64_t time_us,
                         struct error *err)
 {
     struct url url = {0};
@@ -53,11 +53,11 @@ static bool empty_store(struct control *control, const struct group_view *view,
 /* A kill between two steps must not let a reopened group pass over transactions that are sent
  * again. So whatever says "done through" comes down before the queue does; in between, the applier
  * refuses the queue until the purge is repeated. */
-static bool purge_queue(struct control *control, const struct survey *survey, size_t index,
+static bool purge_queue(struct control *control, const struct group_scan *survey, size_t index,
                         const struct phase_point *point, struct target *target, struct error *err)
 {
-    const struct group_view *view = survey->view;
-    const struct queue_view *queue = &view->queues[index];
+    const struct group_state *view = survey->view;
+    const struct queue_state *queue = &view->queues[index];
     const struct verdict_queue *facts = &survey->facts[index];
     /* After a forced failover a queue can stand on either side of the point. */
     lsn_t lsn = lsn_max(lsn_min(point->lsn, verdict_applied_lsn(queue, facts)),
@@ -73,19 +73,19 @@ static bool purge_queue(struct control *control, const struct survey *survey, si
     return ok || error_wrap(err, "purging queue %s", queue->name);
 }
 
-static bool is_named(const struct group_view *view, size_t index, const char *name)
+static bool is_named(const struct group_state *view, size_t index, const char *name)
 {
     return strcmp(name, view->name) == 0 || strcmp(name, view->queues[index].name) == 0;
 }
 
-static bool check_drained(struct survey *survey, const char *name, struct error *err)
+static bool check_drained(struct group_scan *survey, const char *name, struct error *err)
 {
-    const struct group_view *view = survey->view;
+    const struct group_state *view = survey->view;
     for (size_t i = 0; i < view->queue_count; i++) {
         if (!is_named(view, i, name)) {
             continue;
         }
-        survey_scan(survey, i, NULL);
+        group_scan_scan(survey, i, NULL);
         if (error_is_transient(&survey->stores[i].fault)) {
             *err = survey->stores[i].fault;
             return false;
@@ -100,7 +100,7 @@ static bool check_drained(struct survey *survey, const char *name, struct error 
     return true;
 }
 
-static bool purge(struct control *control, const struct group_view *view, const char *name,
+static bool purge(struct control *control, const struct group_state *view, const char *name,
                   struct error *err)
 {
     if (view->phase != GROUP_FAILED_OVER) {
@@ -110,9 +110,9 @@ static bool purge(struct control *control, const struct group_view *view, const 
     }
     struct phase_point point = {0};
     struct target *target = NULL;
-    struct survey *survey = survey_new(control, view, timeout_ms_of(view));
+    struct group_scan *survey = group_scan_new(control, view, timeout_ms_of(view));
     if (phase_load_point(control, view, &point, err) &&
-        survey_read_target(survey, control, timeout_ms_of(view), err) &&
+        group_scan_read_target(survey, control, timeout_ms_of(view), err) &&
         check_drained(survey, name, err)) {
         target = stores_open_target(control, view, false, timeout_ms_of(view), err);
     }
@@ -121,23 +121,23 @@ static bool purge(struct control *control, const struct group_view *view, const 
         ok = !is_named(view, i, name) || purge_queue(control, survey, i, &point, target, err);
     }
     target_free(target);
-    survey_free(survey);
+    group_scan_free(survey);
     phase_point_free(&point);
     return ok;
 }
 
 bool reopen_purge(struct control *control, const char *name, struct error *err)
 {
-    struct group_view *view = view_load(control, name, err);
+    struct group_state *view = group_state_load(control, name, err);
     struct control_lock *lock = view != NULL ? lock_group(control, &view, err) : NULL;
     bool ok = lock != NULL && purge(control, view, name, err);
     control_unlock(lock);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 
 /* A lost queue does not keep the group closed: it holds it back, and status names it. */
-static bool open_queues(struct control *control, const struct group_view *view, int timeout_ms,
+static bool open_queues(struct control *control, const struct group_state *view, int timeout_ms,
                         struct error *err)
 {
     for (size_t i = 0; i < view->queue_count; i++) {
@@ -156,7 +156,7 @@ static bool open_queues(struct control *control, const struct group_view *view, 
     return true;
 }
 
-bool reopen_view(struct control *control, const struct group_view *view, int timeout_ms,
+bool reopen_view(struct control *control, const struct group_state *view, int timeout_ms,
                  struct error *err)
 {
     char *diverged = NULL;
@@ -175,17 +175,17 @@ bool reopen_view(struct control *control, const struct group_view *view, int tim
 
 bool reopen_group(struct control *control, const char *group, struct error *err)
 {
-    struct group_view *view = view_load_group(control, group, err);
+    struct group_state *view = group_state_load_group(control, group, err);
     struct control_lock *lock = view != NULL ? lock_group(control, &view, err) : NULL;
     bool ok = lock != NULL && reopen_view(control, view, timeout_ms_of(view), err);
     control_unlock(lock);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 
 bool reopen_trust(struct control *control, const char *group, struct error *err)
 {
-    struct group_view *view = view_load_group(control, group, err);
+    struct group_state *view = group_state_load_group(control, group, err);
     if (view == NULL) {
         return false;
     }
@@ -197,6 +197,6 @@ bool reopen_trust(struct control *control, const char *group, struct error *err)
               phase_trust(control, view->name, err);
     target_free(target);
     control_unlock(lock);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }

@@ -2,7 +2,7 @@
 #ifndef OPS_FAILOVER_REOPEN_H
 #define OPS_FAILOVER_REOPEN_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 
 /* Deletes the stranded messages of the queue `name`, or of every queue of the group `name`. Refused
  * unless a failover has brought each of them to its point. */
@@ -13,7 +13,7 @@ bool reopen_purge(struct control *control, const char *name, struct error *err);
 bool reopen_group(struct control *control, const char *group, struct error *err);
 
 /* The same, for a caller that holds ROLE_FAILOVER and has loaded `view` under it. */
-bool reopen_view(struct control *control, const struct group_view *view, int timeout_ms,
+bool reopen_view(struct control *control, const struct group_state *view, int timeout_ms,
                  struct error *err);
 
 /* Clears every record that the group has diverged, in the control store and in the target. */

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "coordinator/stores.h"
-#include "ops/common/load_meter.h"
+#include "ops/common/progress_meter.h"
 #include "targets/loading.h"
 
 #include <pthread.h>
@@ -48,7 +48,7 @@ struct crew {
     size_t committing; /* Workers that share `failover_lock`. */
     struct control_lock *failover_lock;
     struct error failure; /* The first. */
-    struct load_meter meter;
+    struct progress_meter meter;
 };
 
 static bool check_cancelled(struct crew *crew, struct error *err)
@@ -107,7 +107,7 @@ static bool commit(struct job *job, struct target *target, struct error *err)
         crew->failover_lock = NULL;
     }
     if (job->done) {
-        load_meter_clear(&crew->meter);
+        progress_meter_clear(&crew->meter);
         int64_t rows = job->rows;
         log_info("copied table %s: %" PRId64 " row%s", job->table->name, rows,
                  rows == 1 ? "" : "s");
@@ -159,7 +159,7 @@ static void *work(void *context)
     if (!ok && crew->failure.kind == ERROR_NONE) {
         crew->failure = err;
         if (crew->worker_count > 0) {
-            load_meter_clear(&crew->meter);
+            progress_meter_clear(&crew->meter);
             log_warning("a copy has failed; finishing those under way first");
         }
     }
@@ -216,9 +216,9 @@ static void oversee(struct crew *crew)
             crew->cancelled = true;
         }
         struct load_reading reading = take_reading(crew);
-        load_meter_show(&crew->meter, &reading);
+        progress_meter_show(&crew->meter, &reading);
     }
-    load_meter_clear(&crew->meter);
+    progress_meter_clear(&crew->meter);
 }
 
 static int compare_sizes(const void *a, const void *b)
@@ -258,7 +258,7 @@ bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_
         .snapshot = snapshot,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .worker_ended = PTHREAD_COND_INITIALIZER,
-        .meter = load_meter_start("loading"),
+        .meter = progress_meter_start("loading"),
     };
     list_jobs(&crew);
     size_t wanted = workers_for(&crew);

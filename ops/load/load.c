@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "capture/schema_facts.h"
 #include "coordinator/schema_audit.h"
-#include "coordinator/store/amend.h"
+#include "coordinator/store/group_update.h"
 #include "coordinator/stores.h"
 #include "ops/common/large_objects.h"
 #include "targets/loading.h"
@@ -44,7 +44,7 @@ static bool open_source(struct load *load, struct error *err)
     }
     int64_t timeout_ms = load->view->settings.lock_timeout_ms;
     load->timeout_ms = timeout_ms > MIN_TIMEOUT_MS ? (int)timeout_ms : MIN_TIMEOUT_MS;
-    load->source = origin_open(load->control, load->view, err);
+    load->source = source_setup_open(load->control, load->view, err);
     return load->source != NULL &&
            control_resolve(load->control, load->view->source, &load->source_url, err) &&
            control_resolve(load->control, load->view->target, &load->target_url, err);
@@ -95,7 +95,7 @@ static bool redefine(struct load_table *table, const struct definitions *current
  * no later change brings. The snapshot may occupy the load's own connection. */
 static bool redefine_tables(struct load *load, struct definitions *current, struct error *err)
 {
-    struct source *source = origin_open(load->control, load->view, err);
+    struct source *source = source_setup_open(load->control, load->view, err);
     bool ok = source != NULL && source_list_tables(source, current, err);
     source_free(source);
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
@@ -150,7 +150,7 @@ static lsn_t covered_lsn(const struct load *load, const struct table_copies *cop
 
 /* A target that was replaced or restored lacks messages that the queue has deleted, and would be
  * refused for ever. Copies of all the queue's tables make up for them. */
-static bool bridge_gap(struct load *load, const struct queue_view *queue, lsn_t covered,
+static bool bridge_gap(struct load *load, const struct queue_state *queue, lsn_t covered,
                        struct error *err)
 {
     struct queue_info info;
@@ -170,17 +170,17 @@ static bool bridge_gap(struct load *load, const struct queue_view *queue, lsn_t 
 }
 
 /* Whatever stopped a queue may be a change that a copy now holds. If not, it stops again. */
-static bool restart_queues(struct load *load, const struct group_view *view, struct error *err)
+static bool restart_queues(struct load *load, const struct group_state *view, struct error *err)
 {
     struct table_copies copies;
     bool ok = target_read_copies(load->target, &copies, err);
     for (size_t i = 0; ok && i < view->queue_count; i++) {
-        const struct queue_view *queue = &view->queues[i];
+        const struct queue_state *queue = &view->queues[i];
         ok = !queue->loading ||
              (bridge_gap(load, queue, covered_lsn(load, &copies, queue->name), err) &&
               control_begin(load->control, load->group, SQL_WRITE, err) &&
-              control_finish(load->control, amend_clear_stop(load->control, queue->name, err),
-                             false, err));
+              control_finish(load->control,
+                             group_update_clear_stop(load->control, queue->name, err), false, err));
     }
     table_copies_free(&copies);
     return ok;
@@ -189,7 +189,7 @@ static bool restart_queues(struct load *load, const struct group_view *view, str
 static bool store_schema(struct load *load, struct error *err)
 {
     struct schema_facts known = {0};
-    bool ok = schema_facts_update(&known, standby_of(load->control), load->source, load->group,
+    bool ok = schema_facts_update(&known, site_client_of(load->control), load->source, load->group,
                                   load->timeout_ms, err);
     schema_facts_forget(&known);
     return ok && CRASH_POINT("load.schema_stored");
@@ -213,13 +213,14 @@ static bool finish(struct load *load, struct error *err)
     bool stays_due = load->view->load_due && load_count(load, LOAD_LATER) > 0;
     struct control_lock *lock =
         load_exclude_failover(load->control, load->group, load->timeout_ms, err);
-    struct group_view *view = lock != NULL ? view_load(load->control, load->group, err) : NULL;
+    struct group_state *view =
+        lock != NULL ? group_state_load(load->control, load->group, err) : NULL;
     bool ok = view != NULL && restart_queues(load, view, err) &&
               CRASH_POINT("load.queues_restarted") &&
-              sourcing_end_load(load->control, load->group,
-                                stays_due ? LOAD_STAYS_DUE : load->view->load_requests, err) &&
+              source_state_end_load(load->control, load->group,
+                                    stays_due ? LOAD_STAYS_DUE : load->view->load_requests, err) &&
               CRASH_POINT("load.ended");
-    view_free(view);
+    group_state_free(view);
     control_unlock(lock);
     if (ok) {
         audit(load);
@@ -250,7 +251,7 @@ static bool copy_large_objects(struct load *load, bool is_all_there_is, struct e
 
 static bool carry_out(struct load *load, struct load_report *report, struct error *err)
 {
-    if (!view_refresh(load->control, &load->view, err) ||
+    if (!group_state_refresh(load->control, &load->view, err) ||
         !load_check_open(load->control, load->group, err) || !open_source(load, err) ||
         !load_plan(load, err)) {
         return false;
@@ -268,8 +269,9 @@ static bool carry_out(struct load *load, struct load_report *report, struct erro
                copy_large_objects(load, false, err) && finish(load, err);
     }
     /* Tracking nothing more still lets go of tables that have left the source or the group. */
-    return origin_set_up(standby_of(load->control), load->source, load->group, err) &&
-           origin_track(load->control, load->source, load->group, &(struct definitions){0}, err) &&
+    return source_setup_set_up(site_client_of(load->control), load->source, load->group, err) &&
+           source_setup_track(load->control, load->source, load->group, &(struct definitions){0},
+                              err) &&
            copy_large_objects(load, false, err) && finish(load, err);
 }
 
@@ -277,7 +279,7 @@ static bool carry_out(struct load *load, struct load_report *report, struct erro
 static void leave_word(struct control *control, const char *group, const struct error *cause)
 {
     struct error err = {0};
-    if (!sourcing_report_load(control, group, cause, &err)) {
+    if (!source_state_report_load(control, group, cause, &err)) {
         log_error(&err);
     }
 }
@@ -290,7 +292,7 @@ bool load_run(struct control *control, const struct load_options *options,
         .control = control,
         .options = options,
         .group = options->group,
-        .view = view_load_group(control, options->group, err),
+        .view = group_state_load_group(control, options->group, err),
     };
     struct control_lock *lock = load.view != NULL ? take_turn(control, load.group, err) : NULL;
     int64_t start_us = clock_monotonic_us();
@@ -306,7 +308,7 @@ bool load_run(struct control *control, const struct load_options *options,
     url_free(&load.target_url);
     arena_free(&load.claimed.arena);
     arena_free(&load.arena);
-    view_free(load.view);
+    group_state_free(load.view);
     control_unlock(lock);
     return ok;
 }

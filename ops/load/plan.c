@@ -2,8 +2,8 @@
 
 #include "base/buf.h"
 #include "coordinator/stores.h"
-#include "ops/common/footprint.h"
 #include "ops/common/ignored_tables.h"
+#include "ops/common/target_progress.h"
 #include "targets/loading.h"
 
 #include <stdlib.h>
@@ -15,8 +15,8 @@ enum {
 
 /* What is known before the load changes anything. */
 struct findings {
-    struct sourcing state;
-    struct orders orders;
+    struct source_state state;
+    struct load_request orders;
     struct target *target; /* Read-only; NULL if it does not exist yet. */
     struct table_copies copies;
 };
@@ -83,7 +83,7 @@ static bool has_rows(const struct findings *found, const char *table, bool *rows
 static bool plan_table(const struct load *load, const struct findings *found,
                        struct load_table *table, struct error *err)
 {
-    const struct sourcing_table *tracked = sourcing_table(&found->state, table->name);
+    const struct source_state_table *tracked = source_state_table(&found->state, table->name);
     const struct order *order = table->order;
     bool named = is_named(load, table->name);
     bool wanted = named || load->options->tables.count == 0;
@@ -174,7 +174,7 @@ static bool replaces_all(const struct load *load)
 }
 
 /* A slot can be there and yet be of no use, which only reading it shows. */
-static bool has_stopped_capture(const struct sourcing *state)
+static bool has_stopped_capture(const struct source_state *state)
 {
     for (size_t i = 0; i < state->slot_count; i++) {
         if (state->slots[i].made && state->slots[i].stopped) {
@@ -185,10 +185,10 @@ static bool has_stopped_capture(const struct sourcing *state)
 }
 
 /* After a gap in the source's log no table can be relied on, so it takes leave to replace all. */
-static bool check_origin(struct load *load, const struct sourcing *state, struct error *err)
+static bool check_origin(struct load *load, const struct source_state *state, struct error *err)
 {
-    if (origin_check_identity(load->source, load->view, err) &&
-        origin_check_slots(load->control, load->source, load->group, err)) {
+    if (source_setup_check_identity(load->source, load->view, err) &&
+        source_setup_check_slots(load->control, load->source, load->group, err)) {
         load->start_over = replaces_all(load) && has_stopped_capture(state);
         return true;
     }
@@ -224,7 +224,7 @@ static bool check_applyupto(const struct load *load, struct error *err)
 /* After the first load an ignored table may have been dropped, so only columns are refused. */
 static bool check_ignored(const struct load *load, struct error *err)
 {
-    const struct group_view *view = load->view;
+    const struct group_state *view = load->view;
     bool ok = view->loaded_once || ignored_tables_check(load->control, view, view->source,
                                                         view->settings.ignore_tables, NULL, err);
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
@@ -236,13 +236,13 @@ static bool check_ignored(const struct load *load, struct error *err)
 static bool find(struct load *load, struct findings *found, struct error *err)
 {
     bool first = load->view->source_identity == NULL;
-    if (!origin_list_claimed(load->source, load->view, first, &load->claimed, err) ||
+    if (!source_setup_list_claimed(load->source, load->view, first, &load->claimed, err) ||
         !check_ignored(load, err) ||
-        !sourcing_read(load->control, load->group, &found->state, err) ||
-        !orders_read(load->control, load->group, &load->arena, &found->orders, err)) {
+        !source_state_read(load->control, load->group, &found->state, err) ||
+        !load_request_read(load->control, load->group, &load->arena, &found->orders, err)) {
         return false;
     }
-    if (footprint_target_is_absent(load->control, load->view)) {
+    if (target_progress_target_is_absent(load->control, load->view)) {
         return true;
     }
     found->target = stores_open_target(load->control, load->view, true, load->timeout_ms, err);
@@ -262,8 +262,8 @@ bool load_plan(struct load *load, struct error *err)
         load->tables[i] = (struct load_table){
             .definition = &load->claimed.items[i],
             .name = name,
-            .queue = origin_queue_of(load->view, name)->name,
-            .order = orders_find(&found.orders, name),
+            .queue = source_setup_queue_of(load->view, name)->name,
+            .order = load_request_find(&found.orders, name),
         };
         ok = plan_table(load, &found, &load->tables[i], err);
     }
@@ -271,6 +271,6 @@ bool load_plan(struct load *load, struct error *err)
          check_overwrites(load, &found, err);
     table_copies_free(&found.copies);
     target_free(found.target);
-    sourcing_free(&found.state);
+    source_state_free(&found.state);
     return ok;
 }

@@ -13,13 +13,13 @@
 
 bool load_check_open(struct control *control, const char *group, struct error *err)
 {
-    struct group_view *view = view_load(control, group, err);
+    struct group_state *view = group_state_load(control, group, err);
     bool ok = view != NULL;
     if (ok && view->phase != GROUP_OPEN) {
         error_record(err, ERROR_FAILED, "it is closed by a failover, so its target may be in use");
         ok = error_hint(err, "to replicate again, run: lockstep modify %s reopen", group);
     }
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 
@@ -36,9 +36,9 @@ struct control_lock *load_exclude_failover(struct control *control, const char *
 
 bool load_record(struct control *control, const char *group, const char *table, struct error *err)
 {
-    return sourcing_set_loaded(control, group, table, true, err) && CRASH_POINT("load.recorded") &&
-           control_begin(control, group, SQL_WRITE, err) &&
-           control_finish(control, orders_delete(control, group, table, err), false, err);
+    return source_state_set_loaded(control, group, table, true, err) &&
+           CRASH_POINT("load.recorded") && control_begin(control, group, SQL_WRITE, err) &&
+           control_finish(control, load_request_delete(control, group, table, err), false, err);
 }
 
 static bool has_copy_due(const struct load *load, const char *queue)
@@ -60,7 +60,7 @@ static bool gate_queues(struct load *load, struct error *err)
         const char *queue = load->view->queues[i].name;
         int64_t generation = 0;
         ok = !has_copy_due(load, queue) ||
-             sourcing_begin_load(load->control, load->group, queue, &generation, err);
+             source_state_begin_load(load->control, load->group, queue, &generation, err);
     }
     control_unlock(lock);
     return ok;
@@ -68,7 +68,7 @@ static bool gate_queues(struct load *load, struct error *err)
 
 static bool store_orders(struct load *load, int64_t armed_at, struct error *err)
 {
-    struct orders orders = {
+    struct load_request orders = {
         .items = arena_alloc(&load->arena, load->claimed.count, sizeof *orders.items),
     };
     for (size_t i = 0; i < load->claimed.count; i++) {
@@ -79,29 +79,29 @@ static bool store_orders(struct load *load, int64_t armed_at, struct error *err)
             orders.items[orders.count++] = *table->order;
         }
     }
-    return orders_write(load->control, load->group, &orders, err);
+    return load_request_write(load->control, load->group, &orders, err);
 }
 
 static bool mark_unloaded(struct load *load, struct error *err)
 {
-    struct sourcing state = {0};
-    bool ok = sourcing_read(load->control, load->group, &state, err);
+    struct source_state state = {0};
+    bool ok = source_state_read(load->control, load->group, &state, err);
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
-        const struct sourcing_table *tracked = sourcing_table(&state, load->tables[i].name);
+        const struct source_state_table *tracked = source_state_table(&state, load->tables[i].name);
         if (load->tables[i].step == LOAD_COPY && tracked != NULL && tracked->loaded) {
-            ok = sourcing_set_loaded(load->control, load->group, tracked->name, false, err);
+            ok = source_state_set_loaded(load->control, load->group, tracked->name, false, err);
         }
     }
-    sourcing_free(&state);
+    source_state_free(&state);
     return ok;
 }
 
 static bool await_appliers(struct load *load, struct error *err)
 {
-    struct group_view *view = view_load(load->control, load->group, err);
+    struct group_state *view = group_state_load(load->control, load->group, err);
     bool ok = view != NULL && generation_await(load->control, load->group, ROLE_APPLIER,
                                                view->generation, load->timeout_ms, err);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 
@@ -109,12 +109,12 @@ static bool await_appliers(struct load *load, struct error *err)
 static bool track(struct load *load, struct error *err)
 {
     struct definitions due = load_due_definitions(load);
-    if (origin_track(load->control, load->source, load->group, &due, err)) {
+    if (source_setup_track(load->control, load->source, load->group, &due, err)) {
         return true;
     }
     if (err->kind == ERROR_INPUT) {
         struct error ignored;
-        (void)sourcing_end_load(load->control, load->group, LOAD_STAYS_DUE, &ignored);
+        (void)source_state_end_load(load->control, load->group, LOAD_STAYS_DUE, &ignored);
     }
     return false;
 }
@@ -144,7 +144,7 @@ static bool is_copy_kept(const struct load *load, const char *name)
     }
     /* The source has dropped or renamed it, but changes from before its copy may still be queued.
      */
-    return origin_queue_of(load->view, name) != NULL && !load->start_over;
+    return source_setup_queue_of(load->view, name) != NULL && !load->start_over;
 }
 
 static bool forget_copies(struct load *load, struct error *err)
@@ -180,8 +180,9 @@ bool load_prepare(struct load *load, struct error *err)
     return gate_queues(load, err) && CRASH_POINT("load.gated") &&
            store_orders(load, ORDER_NOT_ARMED, err) && CRASH_POINT("load.ordered") &&
            (load->start_over
-                ? origin_start_over(load->control, load->source, load->group, err)
-                : origin_set_up(standby_of(load->control), load->source, load->group, err)) &&
+                ? source_setup_start_over(load->control, load->source, load->group, err)
+                : source_setup_set_up(site_client_of(load->control), load->source, load->group,
+                                      err)) &&
            mark_unloaded(load, err) && CRASH_POINT("load.unloaded") && await_appliers(load, err) &&
            track(load, err) && CRASH_POINT("load.tracked") && clear_target(load, err) &&
            store_orders(load, load->view->load_requests, err) && CRASH_POINT("load.armed");

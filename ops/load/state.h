@@ -2,12 +2,12 @@
 #ifndef OPS_LOAD_STATE_H
 #define OPS_LOAD_STATE_H
 
-#include "capture/origin.h"
-#include "coordinator/store/orders.h"
+#include "capture/source_setup.h"
+#include "coordinator/store/load_request.h"
 #include "ops/load/load.h"
 #include "targets/copies.h"
 
-/* For sourcing_end_load: a count of requests that no group has. */
+/* For source_state_end_load: a count of requests that no group has. */
 #define LOAD_STAYS_DUE INT64_C(-1)
 
 enum load_step {
@@ -31,7 +31,7 @@ struct load {
     const struct load_options *options;
     const char *group;
     int timeout_ms;
-    struct group_view *view; /* As the load found it. */
+    struct group_state *view; /* As the load found it. */
     struct url source_url;
     struct url target_url;
     struct source *source;

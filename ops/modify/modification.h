@@ -2,7 +2,7 @@
 #ifndef OPS_MODIFY_MODIFICATION_H
 #define OPS_MODIFY_MODIFICATION_H
 
-#include "coordinator/store/amend.h"
+#include "coordinator/store/group_update.h"
 
 struct route_change {
     const char *pattern;

@@ -4,11 +4,11 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "coordinator/store/catalog.h"
-#include "coordinator/store/sourcing.h"
+#include "coordinator/store/registry.h"
+#include "coordinator/store/source_state.h"
 #include "ops/common/ignored_tables.h"
-#include "ops/common/level.h"
-#include "ops/common/place.h"
+#include "ops/common/location_check.h"
+#include "ops/common/quiesce.h"
 #include "ops/failover/reopen.h"
 #include "ops/modify/modification.h"
 #include "ops/modify/skip.h"
@@ -26,7 +26,7 @@ struct job {
     struct control *control;
     const char *name;
     const char *group;
-    const struct group_view *view; /* From before the change. */
+    const struct group_state *view; /* From before the change. */
     int timeout_ms;
     struct modification change;
     struct applyupto upto;
@@ -43,7 +43,7 @@ static bool prepare_urls(struct job *job, struct error *err)
     const char *target = job->change.target;
     const char *source = job->change.source;
     if (target != NULL) {
-        if (!place_check_target(target, control_url(job->control), err)) {
+        if (!location_check_target(target, control_url(job->control), err)) {
             return false;
         }
         job->target = control_to_stored(job->control, target, err);
@@ -55,17 +55,17 @@ static bool prepare_urls(struct job *job, struct error *err)
         return true;
     }
     job->source =
-        place_check_source(source, err) ? control_to_stored(job->control, source, err) : NULL;
+        location_check_source(source, err) ? control_to_stored(job->control, source, err) : NULL;
     return job->source != NULL;
 }
 
 static bool write_routes(const struct job *job, struct error *err)
 {
-    bool ok = job->change.route_count == 0 || level_check_open(job->control, job->group, err);
+    bool ok = job->change.route_count == 0 || quiesce_check_open(job->control, job->group, err);
     for (size_t i = 0; ok && i < job->change.route_count; i++) {
         const struct route_change *route = &job->change.routes[i];
-        ok = route->add ? catalog_add_route(job->control, job->name, route->pattern, err)
-                        : catalog_remove_route(job->control, job->name, route->pattern, err);
+        ok = route->add ? registry_add_route(job->control, job->name, route->pattern, err)
+                        : registry_remove_route(job->control, job->name, route->pattern, err);
     }
     return ok;
 }
@@ -94,29 +94,30 @@ static bool write_rows(const struct job *job, struct error *err)
 {
     struct control *control = job->control;
     const struct modification *change = &job->change;
-    bool ok = amend_settings(control, job->name, change->settings, change->setting_count, err);
+    bool ok =
+        group_update_settings(control, job->name, change->settings, change->setting_count, err);
     if (ok && job->target != NULL) {
-        ok = place_check_unshared(control, job->group, job->target, false, err) &&
-             amend_target(control, job->group, job->target, err) &&
-             catalog_note_target(control, job->group, job->target, err);
+        ok = location_check_unshared(control, job->group, job->target, false, err) &&
+             group_update_target(control, job->group, job->target, err) &&
+             registry_note_target(control, job->group, job->target, err);
     }
     if (ok && change->source != NULL) {
-        ok = amend_source(control, job->group, job->source, err);
+        ok = group_update_source(control, job->group, job->source, err);
     }
     if (ok && (change->pause || change->resume)) {
-        ok = amend_paused(control, job->name, change->pause, err);
+        ok = group_update_paused(control, job->name, change->pause, err);
     }
     if (ok && change->applyupto != LSN_NONE) {
-        ok = amend_applyupto(control, job->group, &job->upto, err);
+        ok = group_update_applyupto(control, job->group, &job->upto, err);
     }
     for (size_t i = 0; ok && i < job->skip_count; i++) {
-        ok = amend_skip(control, job->skips[i].queue, job->skips[i].lsn, err);
+        ok = group_update_skip(control, job->skips[i].queue, job->skips[i].lsn, err);
     }
     /* A tie that is stored already must not keep an operator from pausing, or from undoing it. */
     bool may_clash = may_add_tables(job) || job->target != NULL;
     return ok && write_routes(job, err) &&
-           (!may_clash || catalog_check_routes(control, job->group, err)) &&
-           sourcing_reroute(control, job->group, may_add_tables(job), err);
+           (!may_clash || registry_check_routes(control, job->group, err)) &&
+           source_state_reroute(control, job->group, may_add_tables(job), err);
 }
 
 /* Finds what is wrong with the change before the group is held up for it. */
@@ -146,7 +147,7 @@ static bool sets_applyupto(const struct modification *change)
            (change->applyupto != LSN_NONE && change->applyupto != LSN_MAX);
 }
 
-static bool plan_skip(struct job *job, const struct group_view *view, lsn_t lsn, struct error *err)
+static bool plan_skip(struct job *job, const struct group_state *view, lsn_t lsn, struct error *err)
 {
     size_t before = job->skip_count;
     for (size_t i = 0; i < view->queue_count; i++) {
@@ -179,19 +180,19 @@ static bool commit_under_hold(struct job *job, struct error *err)
     lsn_t level_lsn = LSN_NONE;
     struct hold *hold =
         change->route_count > 0
-            ? level_take(job->control, job->group, "modify", job->timeout_ms, &level_lsn, err)
+            ? quiesce_take(job->control, job->group, "modify", job->timeout_ms, &level_lsn, err)
             : hold_take(job->control, job->group, HOLD_FROZEN, "modify", job->timeout_ms, err);
     if (hold == NULL) {
         return false;
     }
-    struct group_view *view = view_load(job->control, job->group, err);
+    struct group_state *view = group_state_load(job->control, job->group, err);
     bool ok = view != NULL &&
               (!sets_applyupto(change) || upto_plan(job->control, hold, view, &job->upto, err));
     for (size_t i = 0; ok && i < change->skip_count; i++) {
         ok = plan_skip(job, view, change->skips[i], err);
     }
     ok = ok && commit(job, err) && CRASH_POINT("modify.stored_under_hold");
-    view_free(view);
+    group_state_free(view);
     hold_release(hold);
     return ok;
 }
@@ -199,7 +200,7 @@ static bool commit_under_hold(struct job *job, struct error *err)
 static bool check_ignored(const struct job *job, struct error *err)
 {
     const struct modification *change = &job->change;
-    const struct group_view *view = job->view;
+    const struct group_state *view = job->view;
     for (size_t i = 0; i < change->route_count; i++) {
         if (change->routes[i].add &&
             !ignored_tables_check_claim(&view->routes, change->routes[i].pattern, err)) {
@@ -236,7 +237,7 @@ static bool carry_out(struct job *job, struct error *err)
 
 static bool await_processes(const struct job *job, struct error *err)
 {
-    struct group_view *view = view_load(job->control, job->group, err);
+    struct group_state *view = group_state_load(job->control, job->group, err);
     bool ok = view != NULL && generation_await(job->control, job->group, ROLE_APPLIER,
                                                view->generation, job->timeout_ms, err);
     /* Changes to a queue's tables need no such wait: producers are held until those are stored. */
@@ -244,7 +245,7 @@ static bool await_processes(const struct job *job, struct error *err)
         ok = generation_await(job->control, job->group, ROLE_PRODUCER, view->generation,
                               job->timeout_ms, err);
     }
-    view_free(view);
+    group_state_free(view);
     if (!ok) {
         error_wrap(err, "the change to %s is stored, but is not yet in force everywhere",
                    job->name);
@@ -319,7 +320,7 @@ static void summarize(const struct job *job, struct buf *line)
 bool modify(struct control *control, const char *name, const char *const *words, size_t count,
             int timeout_ms, struct buf *summary, struct error *err)
 {
-    struct group_view *view = view_load(control, name, err);
+    struct group_state *view = group_state_load(control, name, err);
     if (view == NULL) {
         return false;
     }
@@ -345,6 +346,6 @@ bool modify(struct control *control, const char *name, const char *const *words,
     free(job.target);
     free(job.source);
     modification_free(&job.change);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }

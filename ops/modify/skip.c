@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/stop.h"
-#include "ops/common/footprint.h"
+#include "ops/common/target_progress.h"
 
 #define POLL_MS 10
 
@@ -10,19 +10,19 @@
 static bool look(struct control *control, const char *name, lsn_t lsn, int timeout_ms,
                  bool *applied, bool *in_flight, struct error *err)
 {
-    struct group_view *view = view_load(control, name, err);
+    struct group_state *view = group_state_load(control, name, err);
     if (view == NULL) {
         return false;
     }
-    const struct queue_view *queue = view_queue(view, name);
+    const struct queue_state *queue = group_state_queue(view, name);
     struct progress progress = {0};
     bool running = false;
     bool ok = control_is_locked(control, ROLE_APPLIER, name, &running, err) &&
-              footprint_read(control, view, queue, timeout_ms, &progress, err);
+              target_progress_read(control, view, queue, timeout_ms, &progress, err);
     *applied = queue->applied_lsn >= lsn || progress_contains(&progress, lsn);
     *in_flight = running && !queue->stopped && queue->dispatched_lsn >= lsn;
     progress_free(&progress);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 

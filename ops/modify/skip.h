@@ -2,7 +2,7 @@
 #ifndef OPS_MODIFY_SKIP_H
 #define OPS_MODIFY_SKIP_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 
 /* Under a hold that lets nothing more be dispatched: whether the queue has yet to apply `lsn`. If
  * the transaction is in flight, waits for its outcome. */

@@ -2,10 +2,10 @@
 
 #include "base/timestamp.h"
 #include "coordinator/stores.h"
-#include "coordinator/timeline.h"
-#include "ops/common/footprint.h"
+#include "coordinator/time_to_lsn.h"
+#include "ops/common/target_progress.h"
 
-static bool check_lsn(const struct group_view *view, lsn_t lsn, lsn_t floor, struct error *err)
+static bool check_lsn(const struct group_state *view, lsn_t lsn, lsn_t floor, struct error *err)
 {
     if (lsn >= floor) {
         return true;
@@ -24,14 +24,14 @@ struct footing {
     lsn_t received_lsn; /* By every queue. */
 };
 
-static bool read_footing(struct control *control, struct timeline *timeline,
-                         const struct group_view *view, lsn_t floor, struct footing *footing,
+static bool read_footing(struct control *control, struct time_to_lsn *time_index,
+                         const struct group_state *view, lsn_t floor, struct footing *footing,
                          struct error *err)
 {
     *footing = (struct footing){.received_lsn = LSN_MAX};
     for (size_t i = 0; i < view->queue_count; i++) {
         const char *name = view->queues[i].name;
-        struct queue *queue = timeline_queue(timeline, view, i, err);
+        struct queue *queue = time_to_lsn_queue(time_index, view, i, err);
         /* Of a store on another host only the end is known, so that has to do. */
         struct queue_info info = {.complete_lsn = view->queues[i].max_cmt_lsn};
         int64_t time_us = floor != LSN_NONE ? view->queues[i].max_cmt_time_us : 0;
@@ -39,7 +39,7 @@ static bool read_footing(struct control *control, struct timeline *timeline,
             return false;
         }
         if (queue != NULL &&
-            (!queue_info(queue, &info, err) || !timeline_newest(queue, floor, &time_us, err))) {
+            (!queue_info(queue, &info, err) || !time_to_lsn_newest(queue, floor, &time_us, err))) {
             return error_wrap(err, "queue %s", name);
         }
         if (info.complete_lsn < floor) {
@@ -59,7 +59,7 @@ static bool read_footing(struct control *control, struct timeline *timeline,
     return true;
 }
 
-static bool check_time(const struct group_view *view, int64_t time_us, lsn_t floor,
+static bool check_time(const struct group_state *view, int64_t time_us, lsn_t floor,
                        int64_t newest_us, struct error *err)
 {
     if (time_us >= newest_us) {
@@ -74,23 +74,23 @@ static bool check_time(const struct group_view *view, int64_t time_us, lsn_t flo
 }
 
 /* It reads only a slice, since the group is frozen meanwhile. The appliers read the rest. */
-static bool plan_time(struct control *control, struct timeline *timeline,
-                      const struct group_view *view, lsn_t floor, struct applyupto *upto,
+static bool plan_time(struct control *control, struct time_to_lsn *time_index,
+                      const struct group_state *view, lsn_t floor, struct applyupto *upto,
                       struct error *err)
 {
     struct footing footing;
-    if (!read_footing(control, timeline, view, floor, &footing, err) ||
+    if (!read_footing(control, time_index, view, floor, &footing, err) ||
         !check_time(view, upto->time_us, floor, footing.newest_us, err)) {
         return false;
     }
-    const struct timeline_question question = {
+    const struct time_to_lsn_question question = {
         .after = floor,
         .limit = view->queue_count > 0 ? footing.received_lsn : floor,
         .until_us = upto->time_us,
         .bounded = true,
     };
     struct gate_reach reach;
-    if (!timeline_reach(timeline, view, false, &question, &reach, err)) {
+    if (!time_to_lsn_reach(time_index, view, false, &question, &reach, err)) {
         return false;
     }
     struct gate_cut cut = gate_cut_at(&reach, floor);
@@ -99,21 +99,21 @@ static bool plan_time(struct control *control, struct timeline *timeline,
     return true;
 }
 
-bool upto_plan(struct control *control, struct hold *hold, const struct group_view *view,
+bool upto_plan(struct control *control, struct hold *hold, const struct group_state *view,
                struct applyupto *upto, struct error *err)
 {
     lsn_t floor = LSN_NONE;
     for (size_t i = 0; i < view->queue_count; i++) {
         floor = lsn_max(floor, view->queues[i].applied_lsn);
     }
-    if (!footprint_target_is_absent(control, view) && !hold_floor(hold, &floor, err)) {
+    if (!target_progress_target_is_absent(control, view) && !hold_floor(hold, &floor, err)) {
         return false;
     }
     if (upto->time_us == 0) {
         return check_lsn(view, upto->lsn, floor, err);
     }
-    struct timeline *timeline = timeline_new(control, view, NULL);
-    bool ok = plan_time(control, timeline, view, floor, upto, err);
-    timeline_free(timeline);
+    struct time_to_lsn *time_index = time_to_lsn_new(control, view, NULL);
+    bool ok = plan_time(control, time_index, view, floor, upto, err);
+    time_to_lsn_free(time_index);
     return ok;
 }

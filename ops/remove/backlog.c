@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "message/decode.h"
-#include "ops/common/footprint.h"
+#include "ops/common/target_progress.h"
 #include "queue/cursor.h"
 
 #include <stdlib.h>
@@ -39,10 +39,10 @@ static bool scan_backlog(struct queue *queue, struct backlog *backlog, struct er
     return ok;
 }
 
-bool backlog_read(const struct control *control, const struct group_view *view,
-                  const struct queue_view *queue, struct backlog *backlog, struct error *err)
+bool backlog_read(const struct control *control, const struct group_state *view,
+                  const struct queue_state *queue, struct backlog *backlog, struct error *err)
 {
-    bool ok = footprint_read(control, view, queue, TIMEOUT_MS, &backlog->progress, err);
+    bool ok = target_progress_read(control, view, queue, TIMEOUT_MS, &backlog->progress, err);
     backlog->tables_lsn = lsn_max(backlog->progress.watermark, queue->applied_lsn);
     struct queue *store = ok ? stores_open_queue(control, view, queue, TIMEOUT_MS, err) : NULL;
     ok = store != NULL && scan_backlog(store, backlog, err);
@@ -51,8 +51,8 @@ bool backlog_read(const struct control *control, const struct group_view *view,
 }
 
 /* Where a queue that stays is going to stand, given what it holds. */
-static lsn_t sibling_lsn(const struct control *control, const struct group_view *view,
-                         const struct queue_view *sibling)
+static lsn_t sibling_lsn(const struct control *control, const struct group_state *view,
+                         const struct queue_state *sibling)
 {
     if (view->phase == GROUP_FAILED_OVER) {
         return view->failover_lsn;
@@ -64,8 +64,8 @@ static lsn_t sibling_lsn(const struct control *control, const struct group_view 
                : sibling->max_cmt_lsn;
 }
 
-char *backlog_divergence(const struct control *control, const struct group_view *view,
-                         const struct queue_view *queue, const struct backlog *backlog)
+char *backlog_divergence(const struct control *control, const struct group_state *view,
+                         const struct queue_state *queue, const struct backlog *backlog)
 {
     bool has_tables = false;
     for (size_t i = 0; i < view->routes.count; i++) {
@@ -76,7 +76,7 @@ char *backlog_divergence(const struct control *control, const struct group_view 
         lsn = lsn_min(lsn, view->failover_lsn);
     }
     for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_view *sibling = &view->queues[i];
+        const struct queue_state *sibling = &view->queues[i];
         if (sibling == queue) {
             continue;
         }

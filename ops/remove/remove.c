@@ -9,11 +9,11 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/hold.h"
-#include "coordinator/store/amend.h"
-#include "coordinator/store/catalog.h"
-#include "coordinator/store/sourcing.h"
-#include "coordinator/store/switching.h"
-#include "ops/common/footprint.h"
+#include "coordinator/store/group_update.h"
+#include "coordinator/store/registry.h"
+#include "coordinator/store/source_state.h"
+#include "coordinator/store/switchover_state.h"
+#include "ops/common/target_progress.h"
 #include "ops/remove/backlog.h"
 #include "ops/remove/source.h"
 #include "ops/wait/wait.h"
@@ -28,8 +28,8 @@ struct removal {
     struct control *control;
     const char *name;
     bool force;
-    struct group_view *view;
-    const struct queue_view *queues; /* Those that go. */
+    struct group_state *view;
+    const struct queue_state *queues; /* Those that go. */
     size_t queue_count;
     struct control_lock **locks;
     size_t lock_count;
@@ -71,7 +71,7 @@ static bool check_kind(const struct removal *removal, bool is_group, struct erro
 /* What is still unapplied afterwards is for check_backlog to judge. */
 static void await_drain(const struct removal *removal)
 {
-    const struct queue_view *queue = removal->queues;
+    const struct queue_state *queue = removal->queues;
     struct queue_info info;
     struct error ignored;
     if (!queue->stopped && !queue->paused &&
@@ -98,7 +98,7 @@ static bool take_from_supervisor(struct removal *removal, struct error *err)
 /* The holder's lock keeps queues from being added or removed, so the second view stays true. */
 static bool removal_begin(struct removal *removal, bool is_group, struct error *err)
 {
-    removal->view = view_load(removal->control, removal->name, err);
+    removal->view = group_state_load(removal->control, removal->name, err);
     if (removal->view == NULL || !check_kind(removal, is_group, err) ||
         (is_group && !take_lock(removal, ROLE_SUPERVISOR, removal->view->name, 0, err)) ||
         !take_lock(removal, ROLE_FAILOVER, removal->view->name, 0, err) ||
@@ -106,12 +106,13 @@ static bool removal_begin(struct removal *removal, bool is_group, struct error *
         !take_lock(removal, ROLE_HOLDER, removal->view->name, TIMEOUT_MS, err)) {
         return false;
     }
-    view_free(removal->view);
-    removal->view = view_load(removal->control, removal->name, err);
+    group_state_free(removal->view);
+    removal->view = group_state_load(removal->control, removal->name, err);
     if (removal->view == NULL || !check_kind(removal, is_group, err)) {
         return false;
     }
-    removal->queues = is_group ? removal->view->queues : view_queue(removal->view, removal->name);
+    removal->queues =
+        is_group ? removal->view->queues : group_state_queue(removal->view, removal->name);
     removal->queue_count = is_group ? removal->view->queue_count : 1;
     bool supervised = false;
     if (!is_group && !control_is_locked(removal->control, ROLE_SUPERVISOR, removal->view->name,
@@ -120,8 +121,8 @@ static bool removal_begin(struct removal *removal, bool is_group, struct error *
     }
     if (supervised) {
         bool ok = take_from_supervisor(removal, err) &&
-                  view_refresh(removal->control, &removal->view, err);
-        removal->queues = view_queue(removal->view, removal->name);
+                  group_state_refresh(removal->control, &removal->view, err);
+        removal->queues = group_state_queue(removal->view, removal->name);
         return ok;
     }
     for (size_t i = 0; i < removal->queue_count; i++) {
@@ -140,25 +141,25 @@ static void removal_end(struct removal *removal)
         control_unlock(removal->locks[i]);
     }
     free(removal->locks);
-    view_free(removal->view);
+    group_state_free(removal->view);
 }
 
 /* Proves that the target takes writes before anything is deleted. One that no applier has ever
  * reached is left without our tables. */
 static bool reach_target(struct removal *removal, struct error *err)
 {
-    const struct queue_view *used = NULL;
+    const struct queue_state *used = NULL;
     for (size_t i = 0; i < removal->queue_count; i++) {
         struct progress progress = {0};
-        const struct queue_view *queue = &removal->queues[i];
-        if (queue->epoch > 0 ||
-            (footprint_read(removal->control, removal->view, queue, TIMEOUT_MS, &progress, err) &&
-             progress.watermark > queue->start_lsn)) {
+        const struct queue_state *queue = &removal->queues[i];
+        if (queue->epoch > 0 || (target_progress_read(removal->control, removal->view, queue,
+                                                      TIMEOUT_MS, &progress, err) &&
+                                 progress.watermark > queue->start_lsn)) {
             used = queue;
         }
         progress_free(&progress);
     }
-    if (used == NULL || footprint_target_is_absent(removal->control, removal->view)) {
+    if (used == NULL || target_progress_target_is_absent(removal->control, removal->view)) {
         return true;
     }
     struct target *target =
@@ -175,7 +176,7 @@ static bool reach_target(struct removal *removal, struct error *err)
     return true;
 }
 
-static bool destroy_store(const struct removal *removal, const struct queue_view *queue,
+static bool destroy_store(const struct removal *removal, const struct queue_state *queue,
                           struct error *err)
 {
     struct url url = {0};
@@ -202,10 +203,10 @@ static bool erase(struct removal *removal, const char *queue, struct error *err)
     if (!control_begin(removal->control, group, SQL_WRITE, err)) {
         return false;
     }
-    bool ok =
-        generation_raise(removal->control, group, &generation, err) &&
-        catalog_remove(removal->control, removal->name, err) &&
-        (text_equal(removal->name, group) || sourcing_reroute(removal->control, group, false, err));
+    bool ok = generation_raise(removal->control, group, &generation, err) &&
+              registry_remove(removal->control, removal->name, err) &&
+              (text_equal(removal->name, group) ||
+               source_state_reroute(removal->control, group, false, err));
     return control_finish(removal->control, ok, true, err);
 }
 
@@ -235,7 +236,7 @@ static bool record_divergence(const struct removal *removal, const struct backlo
     int64_t generation = 0;
     bool ok = control_begin(control, group, SQL_WRITE, err) &&
               control_finish(control,
-                             amend_diverged(control, group, reason, err) &&
+                             group_update_diverged(control, group, reason, err) &&
                                  generation_raise(control, group, &generation, err),
                              true, err);
     if (ok) {
@@ -263,10 +264,10 @@ bool remove_queue(struct control *control, const char *queue, bool force, struct
 }
 
 /* After a switchover the target is the primary, and has no more use for our tables. */
-static void tidy_new_primary(const struct removal *removal, const struct switching *state)
+static void tidy_new_primary(const struct removal *removal, const struct switchover_state *state)
 {
     struct error err = {0};
-    if (state->stage == SWITCHING_DONE && removal->target != NULL &&
+    if (state->stage == SWITCHOVER_STATE_DONE && removal->target != NULL &&
         !target_uninstall(removal->target, &err)) {
         log_warning("Lockstep's empty tables stay in the new primary: %s", err.message);
     }
@@ -276,9 +277,10 @@ bool remove_group(struct control *control, const char *group, bool force, struct
 {
     struct removal removal = {.control = control, .name = group, .force = force};
     struct arena arena = {0};
-    struct switching state = {0};
+    struct switchover_state state = {0};
     bool ok = removal_begin(&removal, true, err) &&
-              switching_read(control, group, &arena, &state, err) && reach_target(&removal, err) &&
+              switchover_state_read(control, group, &arena, &state, err) &&
+              reach_target(&removal, err) &&
               remove_from_source(control, removal.view, force, err) && erase(&removal, NULL, err);
     if (ok) {
         tidy_new_primary(&removal, &state);

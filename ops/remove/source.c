@@ -2,25 +2,25 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "capture/origin.h"
+#include "capture/source_setup.h"
 
 #include <stdlib.h>
 
-bool remove_queue_slot(struct control *control, const struct group_view *view, const char *queue,
+bool remove_queue_slot(struct control *control, const struct group_state *view, const char *queue,
                        bool force, struct error *err)
 {
-    struct sourcing state = {0};
-    bool ok = sourcing_read(control, view->name, &state, err);
+    struct source_state state = {0};
+    bool ok = source_state_read(control, view->name, &state, err);
     bool is_split = false;
     for (size_t i = 0; ok && i < state.slot_count; i++) {
         is_split = is_split || !text_equal(state.slots[i].name, view->name);
     }
-    sourcing_free(&state);
+    source_state_free(&state);
     if (!is_split || view->source == NULL) {
         return ok;
     }
-    struct source *source = origin_open(control, view, err);
-    ok = source != NULL && origin_release_slot(control, source, view->name, queue, err);
+    struct source *source = source_setup_open(control, view, err);
+    ok = source != NULL && source_setup_release_slot(control, source, view->name, queue, err);
     source_free(source);
     if (!ok && force) {
         log_warning("a slot of queue %s may stay until the next capture starts: %s", queue,
@@ -30,7 +30,7 @@ bool remove_queue_slot(struct control *control, const struct group_view *view, c
 }
 
 /* Where the URL cannot be followed, or is gone, the steps for every kind of source are given. */
-void remove_source_log_steps(const struct control *control, const struct group_view *view)
+void remove_source_log_steps(const struct control *control, const struct group_state *view)
 {
     static const char *const places[] = {
         [URL_SQLITE] = "a SQLite", [URL_POSTGRES] = "a PostgreSQL"};
@@ -55,7 +55,7 @@ void remove_source_log_steps(const struct control *control, const struct group_v
     url_free(&url);
 }
 
-bool remove_from_source(struct control *control, const struct group_view *view, bool force,
+bool remove_from_source(struct control *control, const struct group_state *view, bool force,
                         struct error *err)
 {
     bool was_set_up = view->source_identity != NULL || view->loaded_once;
@@ -65,7 +65,7 @@ bool remove_from_source(struct control *control, const struct group_view *view, 
         }
         return true;
     }
-    struct source *source = origin_open(control, view, err);
+    struct source *source = source_setup_open(control, view, err);
     if (source == NULL && !was_set_up) {
         /* So that a group with a mistyped URL can simply be dropped. */
         log_warning(
@@ -76,7 +76,7 @@ bool remove_from_source(struct control *control, const struct group_view *view, 
     }
     /* A promoted or restored copy has things of ours too, so it is cleaned all the same. */
     struct error other = {0};
-    bool is_other = source != NULL && !origin_check_identity(source, view, &other) &&
+    bool is_other = source != NULL && !source_setup_check_identity(source, view, &other) &&
                     other.kind == ERROR_INCONSISTENT;
     bool ok = source != NULL && source_remove(source, err);
     source_free(source);

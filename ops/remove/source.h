@@ -3,16 +3,16 @@
 #ifndef OPS_REMOVE_SOURCE_H
 #define OPS_REMOVE_SOURCE_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 
 /* Leaves the source alone unless some queue of the group has a slot of its own. */
-bool remove_queue_slot(struct control *control, const struct group_view *view, const char *queue,
+bool remove_queue_slot(struct control *control, const struct group_state *view, const char *queue,
                        bool force, struct error *err);
 
-bool remove_from_source(struct control *control, const struct group_view *view, bool force,
+bool remove_from_source(struct control *control, const struct group_state *view, bool force,
                         struct error *err);
 
 /* Warns that the source goes on keeping its log, and says what ends that. */
-void remove_source_log_steps(const struct control *control, const struct group_view *view);
+void remove_source_log_steps(const struct control *control, const struct group_state *view);
 
 #endif

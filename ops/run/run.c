@@ -6,7 +6,7 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
-#include "coordinator/store/sourcing.h"
+#include "coordinator/store/source_state.h"
 #include "ops/alert/alerter.h"
 #include "ops/common/child.h"
 
@@ -34,7 +34,7 @@ struct job {
 
 struct supervisor {
     struct control *control;
-    struct group_view *view;
+    struct group_state *view;
     struct alerter *alerter;
     bool captures;
     struct map own_feeds; /* The queues that have been seen fed by a capture QUEUE not of ours. */
@@ -106,12 +106,12 @@ static void retire_unwanted(struct supervisor *supervisor)
 /* A queue stays with its own capture while that restarts, or we would take its place each time. */
 static bool find_own_feeds(struct supervisor *supervisor, struct error *err)
 {
-    const struct group_view *view = supervisor->view;
-    struct sourcing state = {0};
-    bool ok = sourcing_read(supervisor->control, view->name, &state, err);
+    const struct group_state *view = supervisor->view;
+    struct source_state state = {0};
+    bool ok = source_state_read(supervisor->control, view->name, &state, err);
     for (size_t i = 0; ok && i < view->queue_count; i++) {
         const char *name = view->queues[i].name;
-        const struct sourcing_slot *slot = sourcing_slot(&state, name);
+        const struct source_state_slot *slot = source_state_slot(&state, name);
         bool fed = false;
         if (slot == NULL || !slot->made || is_running(supervisor, ROLE_PRODUCER, name) ||
             map_get(&supervisor->own_feeds, name, strlen(name)) != NULL) {
@@ -123,14 +123,14 @@ static bool find_own_feeds(struct supervisor *supervisor, struct error *err)
             map_put(&supervisor->own_feeds, name, strlen(name), supervisor);
         }
     }
-    sourcing_free(&state);
+    source_state_free(&state);
     return ok;
 }
 
 /* One capture for the group if it can have every queue, else one for each queue that is left. */
 static void plan_capture(struct supervisor *supervisor)
 {
-    const struct group_view *view = supervisor->view;
+    const struct group_state *view = supervisor->view;
     if (supervisor->own_feeds.count == 0) {
         want(supervisor, ROLE_PRODUCER, "capture", view->name);
         return;
@@ -145,7 +145,7 @@ static void plan_capture(struct supervisor *supervisor)
 
 static bool plan_jobs(struct supervisor *supervisor, struct error *err)
 {
-    const struct group_view *view = supervisor->view;
+    const struct group_state *view = supervisor->view;
     bool sourced = view->source != NULL && view->phase == GROUP_OPEN && view->queue_count > 0;
     /* The load sets the source up, so that a fault there is reported by one process. */
     bool captures = sourced && supervisor->captures && (view->source_identity || !view->load_due);
@@ -181,7 +181,7 @@ static bool plan_jobs(struct supervisor *supervisor, struct error *err)
 static bool is_taken(const struct supervisor *supervisor, const struct job *job, bool *taken,
                      struct error *err)
 {
-    const struct group_view *view = supervisor->view;
+    const struct group_state *view = supervisor->view;
     const char *name = child_name(job->child);
     if (job->role != ROLE_PRODUCER || !text_equal(name, view->name)) {
         return control_is_locked(supervisor->control, job->role, name, taken, err);
@@ -246,7 +246,8 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
 
 static bool tend(struct supervisor *supervisor, struct error *err)
 {
-    if (!view_refresh(supervisor->control, &supervisor->view, err) || !plan_jobs(supervisor, err)) {
+    if (!group_state_refresh(supervisor->control, &supervisor->view, err) ||
+        !plan_jobs(supervisor, err)) {
         return false;
     }
     for (size_t i = 0; i < supervisor->job_count; i++) {
@@ -303,7 +304,7 @@ static bool serve(struct control *control, const struct run_options *options, st
     struct control_lock *lock = NULL;
     struct supervisor supervisor = {
         .control = control,
-        .view = view_load_group(control, options->group, err),
+        .view = group_state_load_group(control, options->group, err),
         .alerter = alerter_new(control_url(control)->location),
         .captures = !options->no_capture,
     };
@@ -313,7 +314,7 @@ static bool serve(struct control *control, const struct run_options *options, st
     retire_unwanted(&supervisor);
     free(supervisor.jobs);
     map_free(&supervisor.own_feeds, NULL);
-    view_free(supervisor.view);
+    group_state_free(supervisor.view);
     control_unlock(lock);
     return ok;
 }

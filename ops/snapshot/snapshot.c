@@ -3,16 +3,17 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/scratch.h"
-#include "ops/common/still.h"
-#include "ops/snapshot/guest.h"
+#include "ops/common/consistent_snapshot.h"
+#include "ops/snapshot/user_command.h"
 
 #include <stdlib.h>
 
-static void warn(const struct still *still)
+static void warn(const struct consistent_snapshot *consistent)
 {
-    const struct group_view *view = still_group(still);
-    if (still_diverged(still) != NULL) {
-        log_warning("the snapshot may differ from the source, since %s", still_diverged(still));
+    const struct group_state *view = consistent_snapshot_group(consistent);
+    if (consistent_snapshot_diverged(consistent) != NULL) {
+        log_warning("the snapshot may differ from the source, since %s",
+                    consistent_snapshot_diverged(consistent));
     }
     if (view->phase == GROUP_FAILED_OVER) {
         log_warning("group %s has failed over, so the snapshot also has whatever was written to "
@@ -50,17 +51,20 @@ bool snapshot_run(struct control *control, const char *group, int timeout_ms,
                   const char *const *argv, int *code, struct error *err)
 {
     char *shared = NULL;
-    struct still *still = still_freeze(control, group, "snapshot", timeout_ms, err);
-    if (still != NULL && still_settle(still, still_floor(still), err)) {
-        still_release(still);
-        warn(still);
-        shared = share(still_target(still), err);
+    struct consistent_snapshot *consistent =
+        consistent_snapshot_freeze(control, group, "snapshot", timeout_ms, err);
+    if (consistent != NULL &&
+        consistent_snapshot_settle(consistent, consistent_snapshot_floor(consistent), err)) {
+        consistent_snapshot_release(consistent);
+        warn(consistent);
+        shared = share(consistent_snapshot_target(consistent), err);
     }
     bool ok = shared != NULL
-                  ? export_variables(still_floor(still), shared, err) && guest_run(argv, code, err)
+                  ? export_variables(consistent_snapshot_floor(consistent), shared, err) &&
+                        user_command_run(argv, code, err)
                   : error_wrap(err, "cannot take a snapshot of %s", group);
     scratch_remove();
     free(shared);
-    still_free(still);
+    consistent_snapshot_free(consistent);
     return ok;
 }

@@ -1,7 +1,7 @@
 #include "ops/status/describe.h"
 
-#include "coordinator/store/catalog.h"
 #include "coordinator/store/channels.h"
+#include "coordinator/store/registry.h"
 #include "ops/common/document.h"
 
 #include <fnmatch.h>
@@ -28,7 +28,7 @@ static json_t *settings_document(const struct settings *settings, bool for_queue
     return document;
 }
 
-static json_t *queue_document(const struct group_view *view, const struct queue_view *queue)
+static json_t *queue_document(const struct group_state *view, const struct queue_state *queue)
 {
     json_t *tables = json_array();
     for (size_t i = 0; i < view->routes.count; i++) {
@@ -55,7 +55,7 @@ static json_t *queue_document(const struct group_view *view, const struct queue_
     return document;
 }
 
-static json_t *group_document(const struct group_view *view)
+static json_t *group_document(const struct group_state *view)
 {
     json_t *queues = json_array();
     for (size_t i = 0; i < view->queue_count; i++) {
@@ -80,11 +80,11 @@ static json_t *list(struct control *control, const char *glob, struct error *err
     if (!sql_begin(control_sql(control), SQL_READ, err)) {
         return NULL;
     }
-    struct sql_rows *groups = catalog_groups(control, err);
+    struct sql_rows *groups = registry_groups(control, err);
     json_t *items = json_array();
     bool ok = groups != NULL;
     while (ok && sql_rows_next(groups)) {
-        struct group_view *view = view_load(control, sql_rows_text(groups, 0), err);
+        struct group_state *view = group_state_load(control, sql_rows_text(groups, 0), err);
         ok = view != NULL;
         if (ok && glob == NULL) {
             json_array_append_new(items, group_document(view));
@@ -94,7 +94,7 @@ static json_t *list(struct control *control, const char *glob, struct error *err
                 json_array_append_new(items, queue_document(view, &view->queues[i]));
             }
         }
-        view_free(view);
+        group_state_free(view);
     }
     sql_rows_free(groups);
     if (!sql_finish(control_sql(control), ok, err)) {
@@ -136,11 +136,11 @@ json_t *describe_channel(struct control *control, const char *queue, struct erro
 
 json_t *describe_queue(struct control *control, const char *name, struct error *err)
 {
-    struct group_view *view = view_load(control, name, err);
+    struct group_state *view = group_state_load(control, name, err);
     if (view == NULL) {
         return NULL;
     }
-    const struct queue_view *queue = view_queue(view, name);
+    const struct queue_state *queue = group_state_queue(view, name);
     json_t *channel = queue != NULL ? describe_channel(control, name, err) : NULL;
     json_t *document = channel != NULL ? queue_document(view, queue) : NULL;
     json_object_set_new(document, "channel", channel);
@@ -148,6 +148,6 @@ json_t *describe_queue(struct control *control, const char *name, struct error *
         error_set(err, ERROR_INPUT, "%s is a group, not a queue", name);
         error_hint(err, "to see the queues, run: lockstep queue list");
     }
-    view_free(view);
+    group_state_free(view);
     return document;
 }

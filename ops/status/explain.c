@@ -11,8 +11,8 @@
 /* One queue of a group, with all that is known of it. */
 struct subject {
     const struct status_findings *findings;
-    const struct group_view *group;
-    const struct queue_view *view;
+    const struct group_state *group;
+    const struct queue_state *view;
     const struct queue_activity *activity;
     const char *fault;
     lsn_t received_lsn;
@@ -20,11 +20,11 @@ struct subject {
 };
 
 static struct subject subject_of(const struct status_findings *findings,
-                                 const struct queue_view *queue, struct arena *arena)
+                                 const struct queue_state *queue, struct arena *arena)
 {
-    const struct survey *survey = findings->survey;
+    const struct group_scan *survey = findings->survey;
     size_t index = (size_t)(queue - survey->view->queues);
-    const struct survey_store *store = &survey->stores[index];
+    const struct group_scan_store *store = &survey->stores[index];
     return (struct subject){
         .findings = findings,
         .group = survey->view,
@@ -54,12 +54,12 @@ static const char *duration_text(struct arena *arena, double seconds)
 }
 
 /* The synchronized queue that has published least; of several, the one that has received least. */
-static const struct queue_view *find_blocker(const struct status_findings *findings)
+static const struct queue_state *find_blocker(const struct status_findings *findings)
 {
-    const struct group_view *group = findings->survey->view;
-    const struct queue_view *blocker = gate_most_behind(group);
+    const struct group_state *group = findings->survey->view;
+    const struct queue_state *blocker = gate_most_behind(group);
     for (size_t i = 0; blocker != NULL && i < group->queue_count; i++) {
-        const struct queue_view *queue = &group->queues[i];
+        const struct queue_state *queue = &group->queues[i];
         if (queue->settings.sync && queue->max_cmt_lsn == blocker->max_cmt_lsn &&
             subject_of(findings, queue, NULL).received_lsn <
                 subject_of(findings, blocker, NULL).received_lsn) {
@@ -104,7 +104,7 @@ static void say(struct queue_status *status, const char *state, const char *deta
 /* The states that last until an operator ends them. */
 static bool explain_halted(const struct subject *queue, struct queue_status *status)
 {
-    const struct group_view *group = queue->group;
+    const struct group_state *group = queue->group;
     if (queue->fault != NULL) {
         say(status, "unreadable", status->store_error);
     } else if (queue->view->stopped) {
@@ -156,7 +156,7 @@ static void explain_paced(const struct subject *queue, struct gate_limit limit, 
         return;
     }
     struct subject blocker =
-        subject_of(queue->findings, view_queue(queue->group, limit.waiting_for), arena);
+        subject_of(queue->findings, group_state_queue(queue->group, limit.waiting_for), arena);
     status->waiting_for = arena_strdup(arena, limit.waiting_for);
     if (limit.cause == GATE_STEP) {
         status->stalled = blocker.view->stopped || !blocker.activity->applier_running;
@@ -178,12 +178,12 @@ static void explain_paced(const struct subject *queue, struct gate_limit limit, 
 /* Whether the gate holds back the transaction at `lsn`. */
 static bool explain_gated(const struct subject *queue, lsn_t lsn, struct queue_status *status)
 {
-    const struct group_view *group = queue->group;
+    const struct group_state *group = queue->group;
     struct gate_limit limit = gate_limit_for(group, queue->view);
     if (lsn <= limit.lsn) {
         return false;
     }
-    const struct queue_view *sibling = find_blocker(queue->findings);
+    const struct queue_state *sibling = find_blocker(queue->findings);
     if (limit.cause == GATE_SIBLING && sibling != NULL) {
         struct subject blocker = subject_of(queue->findings, sibling, queue->arena);
         status->waiting_for = arena_strdup(queue->arena, blocker.view->name);
@@ -223,7 +223,7 @@ static const char *why_unfed(struct arena *arena, const struct queue_status *sta
 
 static void explain_activity(const struct subject *queue, struct queue_status *status)
 {
-    struct survey_pending pending = queue->activity->pending;
+    struct group_scan_pending pending = queue->activity->pending;
     /* Beyond the frames that we read, only the applier knows. */
     if (pending.gave_up && (queue->view->pending_time_us != 0 || !status->running)) {
         pending.lsn = queue->received_lsn;
@@ -286,7 +286,7 @@ static void explain_queue(const struct subject *queue, const struct verdict_queu
 static void explain_blocker(const struct status_findings *findings, struct arena *arena,
                             struct group_status *group)
 {
-    const struct queue_view *view = find_blocker(findings);
+    const struct queue_state *view = find_blocker(findings);
     if (view == NULL) {
         return;
     }
@@ -325,7 +325,7 @@ static void explain_blocker(const struct status_findings *findings, struct arena
 static void explain_round(const struct status_findings *findings, struct arena *arena,
                           struct group_status *group)
 {
-    const struct group_view *view = findings->survey->view;
+    const struct group_state *view = findings->survey->view;
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_status *queue = &group->queues[i];
         if (queue->waiting_for != NULL &&
@@ -348,7 +348,7 @@ static void object(struct group_status *group, enum forecast_kind verdict, const
 static void explain_recovery(const struct status_findings *findings, struct arena *arena,
                              struct group_status *group)
 {
-    const struct group_view *view = findings->survey->view;
+    const struct group_state *view = findings->survey->view;
     const struct verdict *verdict = &findings->verdict;
     group->recovery_lsn = view->queue_count > 0 ? verdict->lsn : LSN_NONE;
     group->awaits_load = verdict->awaits_load;
@@ -377,7 +377,7 @@ static void explain_recovery(const struct status_findings *findings, struct aren
     group->recoverable = group->verdict == FORECAST_CONSISTENT;
 }
 
-static void summarize(const struct group_view *view, struct group_status *group)
+static void summarize(const struct group_state *view, struct group_status *group)
 {
     size_t synchronized = 0;
     size_t running = 0;
@@ -409,8 +409,8 @@ static void summarize(const struct group_view *view, struct group_status *group)
 void status_explain(const struct status_findings *findings, struct arena *arena,
                     struct group_status *group)
 {
-    const struct survey *survey = findings->survey;
-    const struct group_view *view = survey->view;
+    const struct group_scan *survey = findings->survey;
+    const struct group_state *view = survey->view;
     *group = (struct group_status){
         .name = arena_strdup(arena, view->name),
         .is_stepping = view->settings.mode == MODE_STEP && view->phase == GROUP_OPEN,

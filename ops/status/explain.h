@@ -3,17 +3,17 @@
 #define OPS_STATUS_EXPLAIN_H
 
 #include "coordinator/store/feeds.h"
-#include "ops/common/survey.h"
+#include "ops/common/group_scan.h"
 #include "ops/status/status.h"
 
 struct queue_activity {
     bool applier_running;
     bool producer_running;
-    struct survey_pending pending;
+    struct group_scan_pending pending;
 };
 
 struct status_findings {
-    const struct survey *survey;
+    const struct group_scan *survey;
     const struct queue_activity *activity; /* For each queue. */
     const struct feed_sign *signs;         /* For each queue. */
     struct verdict verdict;

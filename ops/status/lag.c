@@ -22,12 +22,12 @@ static double age(const struct status_findings *findings, int64_t time_us)
 }
 
 /* One heartbeat may be missed, and producers report at intervals. */
-static double grace_seconds(const struct queue_view *queue)
+static double grace_seconds(const struct queue_state *queue)
 {
     return 2 * (double)queue->settings.heartbeat_ms / 1000 + 1;
 }
 
-static enum feed_state feed_of(const struct group_view *group, const struct queue_view *queue,
+static enum feed_state feed_of(const struct group_state *group, const struct queue_state *queue,
                                const struct queue_status *status)
 {
     if (group->phase != GROUP_OPEN) {
@@ -44,8 +44,8 @@ static enum feed_state feed_of(const struct group_view *group, const struct queu
 static double unheard_lag(const struct status_findings *findings, size_t index,
                           const struct queue_status *status)
 {
-    const struct queue_view *queue = &findings->survey->view->queues[index];
-    const struct survey_store *store = &findings->survey->stores[index];
+    const struct queue_state *queue = &findings->survey->view->queues[index];
+    const struct group_scan_store *store = &findings->survey->stores[index];
     if (status->feed == FEED_CLOSED) {
         return 0;
     }
@@ -61,8 +61,8 @@ static double unheard_lag(const struct status_findings *findings, size_t index,
 void status_measure_lag(const struct status_findings *findings, size_t index, int64_t pending_us,
                         struct queue_status *status)
 {
-    const struct group_view *group = findings->survey->view;
-    const struct queue_view *queue = &group->queues[index];
+    const struct group_state *group = findings->survey->view;
+    const struct queue_state *queue = &group->queues[index];
     double alert_seconds = (double)queue->settings.stall_alert_ms / 1000;
     status->silent_seconds = age(findings, findings->signs[index].heard_us);
     status->feed = feed_of(group, queue, status);

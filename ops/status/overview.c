@@ -7,7 +7,7 @@
 #include "coordinator/store/activity.h"
 #include "coordinator/store/phase.h"
 #include "ops/common/document.h"
-#include "ops/common/survey.h"
+#include "ops/common/group_scan.h"
 #include "ops/status/describe.h"
 #include "ops/status/status.h"
 
@@ -24,7 +24,7 @@ enum {
 
 struct queue_memory {
     struct activity_totals totals;
-    struct survey_count stranded;
+    struct group_scan_count stranded;
     int64_t stranded_generation;
 };
 
@@ -162,12 +162,12 @@ static bool add_totals(struct control *control, const char *queue, struct queue_
 /* In a recoverable group nothing above the point is applied, so all that lies there is stranded.
  * The point stands still during a stall, and the count then goes on from where it had got to.
  * After a failover the count is the one stored with its point, which a purge does not change. */
-static void add_stranded(struct survey *survey, const struct phase_point *point,
+static void add_stranded(struct group_scan *survey, const struct phase_point *point,
                          const struct group_status *group, const struct queue_status *queue,
                          struct queue_memory *memory, json_t *object)
 {
-    const struct group_view *view = survey->view;
-    const struct queue_view *place = view_queue(view, queue->name);
+    const struct group_state *view = survey->view;
+    const struct queue_state *place = group_state_queue(view, queue->name);
     if (point->stranded != NULL && place != NULL) {
         json_object_set_new(object, "stranded",
                             json_integer(point->stranded[place - view->queues]));
@@ -181,11 +181,11 @@ static void add_stranded(struct survey *survey, const struct phase_point *point,
     }
     if (memory->stranded.above_lsn != group->recovery_lsn ||
         memory->stranded_generation != view->generation) {
-        memory->stranded = (struct survey_count){.above_lsn = group->recovery_lsn};
+        memory->stranded = (struct group_scan_count){.above_lsn = group->recovery_lsn};
         memory->stranded_generation = view->generation;
     }
-    bool exact = survey_count(survey, (size_t)(place - view->queues), queue->received_lsn,
-                              &memory->stranded);
+    bool exact = group_scan_count(survey, (size_t)(place - view->queues), queue->received_lsn,
+                                  &memory->stranded);
     json_object_set_new(object, "stranded", json_integer(memory->stranded.transactions));
     json_object_set_new(object, "stranded_exact", json_boolean(exact));
 }
@@ -193,18 +193,18 @@ static void add_stranded(struct survey *survey, const struct phase_point *point,
 static bool extend_group(struct overview *overview, struct control *control,
                          const struct group_status *group, json_t *group_object, struct error *err)
 {
-    struct group_view *view = view_load_group(control, group->name, err);
+    struct group_state *view = group_state_load_group(control, group->name, err);
     if (view == NULL) {
         return false;
     }
-    struct survey *survey = survey_new(control, view, LOCK_TIMEOUT_MS);
+    struct group_scan *survey = group_scan_new(control, view, LOCK_TIMEOUT_MS);
     struct phase_point point = {0};
     bool ok = (view->phase != GROUP_FAILED_OVER || phase_load_point(control, view, &point, err)) &&
               add_events(control, group->name, group_object, err);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
         const struct queue_status *queue = &group->queues[i];
         struct queue_memory *memory = recall(overview, control, queue->name);
-        const struct queue_view *place = view_queue(view, queue->name);
+        const struct queue_state *place = group_state_queue(view, queue->name);
         json_t *object = json_array_get(json_object_get(group_object, "queues"), i);
         json_object_set_new(object, "stopped", json_boolean(place != NULL && place->stopped));
         json_object_set_new(object, "holds_group",
@@ -217,8 +217,8 @@ static bool extend_group(struct overview *overview, struct control *control,
              add_exceptions(control, queue->name, object, err);
     }
     phase_point_free(&point);
-    survey_free(survey);
-    view_free(view);
+    group_scan_free(survey);
+    group_state_free(view);
     return ok;
 }
 

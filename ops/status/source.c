@@ -1,7 +1,7 @@
 #include "ops/status/source.h"
 
 #include "base/mem.h"
-#include "capture/origin.h"
+#include "capture/source_setup.h"
 
 enum {
     SOURCE_TIMEOUT_MS = 1000
@@ -9,7 +9,7 @@ enum {
 
 struct reading {
     struct control *control;
-    const struct group_view *view;
+    const struct group_state *view;
     struct arena *arena;
     struct source *source;
     struct source_status *status;
@@ -26,7 +26,7 @@ static bool ask_source(struct reading *reading, const char *name, struct source_
     struct error err;
     if (reading->source == NULL) {
         reading->source =
-            origin_open_briefly(reading->control, reading->view, SOURCE_TIMEOUT_MS, &err);
+            source_setup_open_briefly(reading->control, reading->view, SOURCE_TIMEOUT_MS, &err);
     }
     if (reading->source != NULL && source_read_slot(reading->source, name, slot, &err)) {
         return true;
@@ -35,7 +35,7 @@ static bool ask_source(struct reading *reading, const char *name, struct source_
     return false;
 }
 
-static void read_capture(struct reading *reading, const struct sourcing_slot *row,
+static void read_capture(struct reading *reading, const struct source_state_slot *row,
                          struct capture_status *capture)
 {
     struct arena *arena = reading->arena;
@@ -118,7 +118,7 @@ static const char *size_warning(const struct reading *reading)
 /* Capture lets go of its slot between bulk reads, so only its lock shows that it is gone. */
 static bool warn_if_unread(const struct reading *reading, struct error *err)
 {
-    const struct group_view *view = reading->view;
+    const struct group_state *view = reading->view;
     bool fed = true;
     if (reading->unread == NULL || !is_unbounded(&reading->fullest)) {
         return true;
@@ -138,8 +138,8 @@ static bool warn_if_unread(const struct reading *reading, struct error *err)
     return true;
 }
 
-bool status_source_read(struct control *control, const struct group_view *view, struct arena *arena,
-                        struct source_status *status, struct error *err)
+bool status_source_read(struct control *control, const struct group_state *view,
+                        struct arena *arena, struct source_status *status, struct error *err)
 {
     *status =
         (struct source_status){.exists = view->source != NULL,
@@ -147,11 +147,11 @@ bool status_source_read(struct control *control, const struct group_view *view, 
     if (!status->exists) {
         return true;
     }
-    struct sourcing state = {0};
+    struct source_state state = {0};
     bool loading = false;
-    if (!sourcing_read(control, view->name, &state, err) ||
+    if (!source_state_read(control, view->name, &state, err) ||
         !control_is_locked(control, ROLE_LOADER, view->name, &loading, err)) {
-        sourcing_free(&state);
+        source_state_free(&state);
         return false;
     }
     if (loading || view->load_due) {
@@ -176,6 +176,6 @@ bool status_source_read(struct control *control, const struct group_view *view, 
     status->warning = size_warning(&reading);
     bool ok = warn_if_unread(&reading, err);
     source_free(reading.source);
-    sourcing_free(&state);
+    source_state_free(&state);
     return ok;
 }

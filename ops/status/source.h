@@ -2,11 +2,11 @@
 #ifndef OPS_STATUS_SOURCE_H
 #define OPS_STATUS_SOURCE_H
 
-#include "coordinator/store/view.h"
+#include "coordinator/store/group_state.h"
 #include "ops/status/status.h"
 
 /* Asks the source about its slots, briefly. A source that does not answer is a finding. */
-bool status_source_read(struct control *control, const struct group_view *view, struct arena *arena,
-                        struct source_status *status, struct error *err);
+bool status_source_read(struct control *control, const struct group_state *view,
+                        struct arena *arena, struct source_status *status, struct error *err);
 
 #endif

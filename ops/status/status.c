@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "coordinator/store/alerts.h"
-#include "coordinator/store/catalog.h"
 #include "coordinator/store/feeds.h"
 #include "coordinator/store/phase.h"
+#include "coordinator/store/registry.h"
 #include "coordinator/stores.h"
 #include "ops/status/explain.h"
 #include "ops/status/source.h"
@@ -17,16 +17,16 @@ enum {
     STATUS_LOCK_TIMEOUT_MS = 500
 };
 
-static void inspect_queue(struct control *control, struct survey *survey, size_t index,
+static void inspect_queue(struct control *control, struct group_scan *survey, size_t index,
                           struct queue_activity *activity)
 {
-    const struct queue_view *queue = &survey->view->queues[index];
+    const struct queue_state *queue = &survey->view->queues[index];
     struct verdict_queue *facts = &survey->facts[index];
-    activity->pending = survey_peek(survey, index);
+    activity->pending = group_scan_peek(survey, index);
     if (survey->stores[index].queue == NULL && stores_is_elsewhere(control, queue)) {
         survey->stores[index].fault = (struct error){0};
         facts->readable_lsn = queue->max_cmt_lsn;
-        activity->pending = (struct survey_pending){
+        activity->pending = (struct group_scan_pending){
             .put_time_us = queue->pending_time_us,
             .gave_up = queue->pending_time_us != 0,
         };
@@ -46,7 +46,7 @@ static void inspect_queue(struct control *control, struct survey *survey, size_t
     }
 }
 
-static bool read_locks(struct control *control, const struct group_view *view,
+static bool read_locks(struct control *control, const struct group_state *view,
                        struct queue_activity *activity, struct error *err)
 {
     for (size_t i = 0; i < view->queue_count; i++) {
@@ -59,7 +59,7 @@ static bool read_locks(struct control *control, const struct group_view *view,
     return true;
 }
 
-static bool has_same_queues(const struct group_view *a, const struct group_view *b)
+static bool has_same_queues(const struct group_state *a, const struct group_state *b)
 {
     bool same = a->queue_count == b->queue_count && a->phase == b->phase;
     for (size_t i = 0; same && i < a->queue_count; i++) {
@@ -68,11 +68,11 @@ static bool has_same_queues(const struct group_view *a, const struct group_view 
     return same;
 }
 
-static void judge_group(struct control *control, struct survey *survey,
+static void judge_group(struct control *control, struct group_scan *survey,
                         struct queue_activity *activity, struct status_findings *findings,
                         struct status *status)
 {
-    const struct group_view *view = survey->view;
+    const struct group_state *view = survey->view;
     for (size_t i = 0; i < view->queue_count; i++) {
         if (findings->target_error != NULL) {
             survey->facts[i].progress.watermark = view->queues[i].applied_lsn;
@@ -91,15 +91,16 @@ static void judge_group(struct control *control, struct survey *survey,
 
 /* Applied, published and received only rise, each behind the next. Read in that order, none is
  * ever seen beyond the one that limits it. */
-static bool inspect_group(struct control *control, const struct group_view *view,
+static bool inspect_group(struct control *control, const struct group_state *view,
                           struct queue_activity *activity, const char *forced_reason,
                           struct status *status, struct error *err)
 {
-    struct survey *survey = survey_new(control, view, STATUS_LOCK_TIMEOUT_MS);
+    struct group_scan *survey = group_scan_new(control, view, STATUS_LOCK_TIMEOUT_MS);
     struct error target_error = {0};
-    bool target_read = survey_read_target(survey, control, STATUS_LOCK_TIMEOUT_MS, &target_error);
+    bool target_read =
+        group_scan_read_target(survey, control, STATUS_LOCK_TIMEOUT_MS, &target_error);
     struct feed_sign *signs = mem_zeroed(view->queue_count, sizeof *signs);
-    struct group_view *later = view_load(control, view->name, err);
+    struct group_state *later = group_state_load(control, view->name, err);
     bool ok = later != NULL && feeds_read(control, view, signs, err);
     if (ok) {
         survey->view = has_same_queues(view, later) ? later : view;
@@ -116,8 +117,8 @@ static bool inspect_group(struct control *control, const struct group_view *view
         status->groups[status->group_count - 1].schema_warning =
             "not audited yet: no capture has stored the source's";
     }
-    survey_free(survey);
-    view_free(later);
+    group_scan_free(survey);
+    group_state_free(later);
     free(signs);
     return ok;
 }
@@ -134,7 +135,7 @@ static void keep_only(struct group_status *group, const char *name)
 }
 
 /* Until a failover is run again nothing is applied, and the target is not ready for writes. */
-static bool explain_failover(struct control *control, const struct group_view *view, bool finished,
+static bool explain_failover(struct control *control, const struct group_state *view, bool finished,
                              struct arena *arena, struct group_status *group, struct error *err)
 {
     bool running = false;
@@ -180,7 +181,7 @@ static bool explain_alerts(struct control *control, struct arena *arena, struct 
 static bool add_group(struct control *control, const char *name, struct status *status,
                       struct error *err)
 {
-    struct group_view *view = view_load(control, name, err);
+    struct group_state *view = group_state_load(control, name, err);
     if (view == NULL) {
         return false;
     }
@@ -198,7 +199,7 @@ static bool add_group(struct control *control, const char *name, struct status *
     }
     free(activity);
     phase_point_free(&point);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 
@@ -210,7 +211,7 @@ bool status_read(struct control *control, const char *name, struct status *statu
         status->groups = arena_alloc(&status->arena, 1, sizeof *status->groups);
         return add_group(control, name, status, err);
     }
-    struct sql_rows *names = catalog_groups(control, err);
+    struct sql_rows *names = registry_groups(control, err);
     if (names == NULL) {
         return false;
     }

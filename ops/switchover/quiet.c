@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/stop.h"
-#include "capture/watch.h"
+#include "capture/drift_watch.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/differences.h"
 #include "ops/common/child.h"
@@ -18,7 +18,7 @@ enum {
     LOOK_INTERVAL_MS = 250
 };
 
-static bool check_queue(const struct queue_view *queue, struct error *err)
+static bool check_queue(const struct queue_state *queue, struct error *err)
 {
     if (queue->stopped) {
         error_record(err, ERROR_INCONSISTENT, "queue %s is stopped: %s", queue->name,
@@ -32,7 +32,7 @@ static bool check_queue(const struct queue_view *queue, struct error *err)
     return true;
 }
 
-bool quiet_check_group(const struct group_view *view, struct error *err)
+bool quiet_check_group(const struct group_state *view, struct error *err)
 {
     if (view->diverged != NULL) {
         error_record(err, ERROR_INCONSISTENT, "it has diverged: %s", view->diverged);
@@ -59,7 +59,7 @@ bool quiet_check_group(const struct group_view *view, struct error *err)
 }
 
 /* The slot that is furthest behind stands at or below any point that the group can fail over to. */
-static const char *find_last_slot(struct switchover *run, const struct sourcing *state,
+static const char *find_last_slot(struct switchover *run, const struct source_state *state,
                                   struct error *err)
 {
     const char *last = NULL;
@@ -113,24 +113,25 @@ static bool check_schema(struct switchover *run, struct error *err)
 /* A watcher's first look marks the group diverged if a table has changed without being logged. */
 static bool audit(struct switchover *run, const char *slot, struct error *err)
 {
-    const struct watch_options options = {standby_of(run->control), run->options->group, slot};
-    struct watch *watch = watch_start(&options, err);
-    watch_stop(watch);
-    return watch != NULL && view_refresh(run->control, &run->view, err) &&
+    const struct drift_watch_options options = {site_client_of(run->control), run->options->group,
+                                                slot};
+    struct drift_watch *watch = drift_watch_start(&options, err);
+    drift_watch_stop(watch);
+    return watch != NULL && group_state_refresh(run->control, &run->view, err) &&
            (run->view->diverged != NULL ||
             (quiet_copy_large_objects(run, false, err) && check_schema(run, err)));
 }
 
 bool quiet_open_source(struct switchover *run, struct error *err)
 {
-    struct sourcing state = {0};
-    run->source = origin_open(run->control, run->view, err);
-    bool ok = run->source != NULL && origin_check_identity(run->source, run->view, err) &&
-              origin_check_slots(run->control, run->source, run->view->name, err) &&
-              sourcing_read(run->control, run->view->name, &state, err);
+    struct source_state state = {0};
+    run->source = source_setup_open(run->control, run->view, err);
+    bool ok = run->source != NULL && source_setup_check_identity(run->source, run->view, err) &&
+              source_setup_check_slots(run->control, run->source, run->view->name, err) &&
+              source_state_read(run->control, run->view->name, &state, err);
     const char *slot = ok ? find_last_slot(run, &state, err) : NULL;
     ok = slot != NULL && source_pin_log(run->source, slot, err) && audit(run, slot, err);
-    sourcing_free(&state);
+    source_state_free(&state);
     return ok;
 }
 
@@ -155,7 +156,7 @@ struct crew {
 
 static bool recruit(struct switchover *run, struct crew *crew, struct error *err)
 {
-    const struct group_view *view = run->view;
+    const struct group_state *view = run->view;
     bool *fed = mem_zeroed(view->queue_count, sizeof *fed);
     bool any_fed = false;
     bool ok = true;
@@ -206,8 +207,8 @@ static bool catch_up(struct switchover *run, const struct crew *crew, lsn_t lsn,
             return true;
         }
         if (err->kind != ERROR_TIMEOUT || clock_ms_until(deadline_us) == 0 ||
-            !view_refresh(run->control, &run->view, err) || !quiet_check_group(run->view, err) ||
-            !check_quiet(run, lsn, err)) {
+            !group_state_refresh(run->control, &run->view, err) ||
+            !quiet_check_group(run->view, err) || !check_quiet(run, lsn, err)) {
             return false;
         }
     }
@@ -224,7 +225,7 @@ bool quiet_await(struct switchover *run, struct error *err)
     bool ok =
         check_quiet(run, lsn, err) && recruit(run, &crew, err) && catch_up(run, &crew, lsn, err);
     dismiss(&crew);
-    return ok && view_refresh(run->control, &run->view, err) && quiet_check_group(run->view, err) &&
-           quiet_copy_large_objects(run, true, err) && check_schema(run, err) &&
-           check_quiet(run, lsn, err);
+    return ok && group_state_refresh(run->control, &run->view, err) &&
+           quiet_check_group(run->view, err) && quiet_copy_large_objects(run, true, err) &&
+           check_schema(run, err) && check_quiet(run, lsn, err);
 }

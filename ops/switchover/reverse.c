@@ -4,11 +4,11 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/hold.h"
-#include "coordinator/store/catalog.h"
 #include "coordinator/store/phase.h"
+#include "coordinator/store/registry.h"
 #include "coordinator/stores.h"
 #include "ops/common/large_objects.h"
-#include "ops/common/place.h"
+#include "ops/common/location_check.h"
 #include "ops/config/config.h"
 #include "ops/create/create.h"
 #include "ops/remove/remove.h"
@@ -62,7 +62,7 @@ static bool mirror(struct switchover *run, struct config *config, struct error *
         const char *name = mirror_name(run, group.queues[i].name, &config->arena);
         group.queues[i].store = mirror_store(run, &group.queues[i], name, &config->arena);
         group.queues[i].name = name;
-        if (!catalog_check_name(group.queues[i].name, err)) {
+        if (!registry_check_name(group.queues[i].name, err)) {
             return false;
         }
     }
@@ -86,7 +86,7 @@ enum owner {
 
 static bool find_owner(struct switchover *run, enum owner *owner, struct error *err)
 {
-    struct group_view *view = view_load(run->control, run->state.reverse, err);
+    struct group_state *view = group_state_load(run->control, run->state.reverse, err);
     *owner = OWNER_NONE;
     if (view == NULL) {
         return err->kind == ERROR_INPUT;
@@ -94,8 +94,8 @@ static bool find_owner(struct switchover *run, enum owner *owner, struct error *
     bool mirrors = text_equal(view->name, run->state.reverse) &&
                    text_equal(view->source, run->view->target) &&
                    text_equal(view->target, run->view->source);
-    *owner = mirrors && run->state.stage == SWITCHING_BEGUN ? OWNER_US : OWNER_OTHER;
-    view_free(view);
+    *owner = mirrors && run->state.stage == SWITCHOVER_STATE_BEGUN ? OWNER_US : OWNER_OTHER;
+    group_state_free(view);
     return true;
 }
 
@@ -127,7 +127,7 @@ static bool check_unused(struct switchover *run, const struct config_group *grou
                           : create_default_store(control_url(run->control), queue->name, err);
         struct url url = {0};
         ok = store != NULL && control_resolve(run->control, store, &url, err);
-        if (ok && !place_is_absent(&url)) {
+        if (ok && !location_is_absent(&url)) {
             error_record(err, ERROR_INPUT, "the store of queue %s already exists: %s",
                          group->queues[i].name, url.display);
             ok = error_hint(err, "choose another name, or move that file away");
@@ -152,7 +152,7 @@ static bool first_failure(const struct checklist *list, struct error *err)
 
 static bool check_databases(struct switchover *run, struct error *err)
 {
-    const struct group_view *view = run->view;
+    const struct group_state *view = run->view;
     int timeout_ms = (int)view->settings.lock_timeout_ms;
     const struct source_options reading = {run->state.reverse, "", .timeout_ms = timeout_ms};
     const struct target_options writing = {run->state.reverse, true, .lock_timeout_ms = timeout_ms};
@@ -165,7 +165,7 @@ static bool check_databases(struct switchover *run, struct error *err)
         control_resolve(run->control, view->source, &to, err)) {
         source = source_open(&from, &reading, err);
     }
-    bool ok = source != NULL && (origin_list_claimed(source, view, true, &tables, err) ||
+    bool ok = source != NULL && (source_setup_list_claimed(source, view, true, &tables, err) ||
                                  error_wrap(err, "%s", list.subject));
     if (ok) {
         const struct target_demands demands = {
@@ -199,7 +199,7 @@ static bool set_paused(struct switchover *run, bool paused, struct error *err)
     int64_t generation = 0;
     return control_begin(run->control, group, SQL_WRITE, err) &&
            control_finish(run->control,
-                          amend_paused(run->control, group, paused, err) &&
+                          group_update_paused(run->control, group, paused, err) &&
                               generation_raise(run->control, group, &generation, err),
                           true, err);
 }
@@ -211,19 +211,20 @@ static bool attach(struct switchover *run, struct error *err)
     const char *group = run->state.reverse;
     struct source *source = NULL;
     struct target *target = NULL;
-    struct group_view *view = view_load_group(run->control, group, err);
+    struct group_state *view = group_state_load_group(run->control, group, err);
     if (view != NULL) {
         target = stores_open_target(run->control, view, false, run->options->timeout_ms, err);
     }
     if (target != NULL && target_forget(target, NULL, err) &&
         phase_trust(run->control, group, err)) {
-        source = origin_open(run->control, view, err);
+        source = source_setup_open(run->control, view, err);
     }
-    bool ok = source != NULL && origin_set_up(standby_of(run->control), source, group, err) &&
+    bool ok = source != NULL &&
+              source_setup_set_up(site_client_of(run->control), source, group, err) &&
               large_objects_trust(run->control, group, source, err);
     source_free(source);
     target_free(target);
-    view_free(view);
+    group_state_free(view);
     return ok;
 }
 

@@ -2,23 +2,23 @@
 #ifndef OPS_SWITCHOVER_STATE_H
 #define OPS_SWITCHOVER_STATE_H
 
-#include "capture/origin.h"
-#include "coordinator/store/switching.h"
+#include "capture/source_setup.h"
+#include "coordinator/store/switchover_state.h"
 #include "ops/switchover/switchover.h"
 
 struct switchover {
     struct control *control;
     const struct switchover_options *options;
     struct switchover_report *report;
-    struct group_view *view;
-    struct switching state;
+    struct group_state *view;
+    struct switchover_state state;
     struct source *source; /* With its log pinned; NULL until it is needed. */
 };
 
 /* quiet.c */
 
 /* Refuses a group whose state rules a switchover out. No I/O. */
-bool quiet_check_group(const struct group_view *view, struct error *err);
+bool quiet_check_group(const struct group_state *view, struct error *err);
 
 /* Opens the source, pins its log, and refuses what the log cannot show. */
 bool quiet_open_source(struct switchover *run, struct error *err);

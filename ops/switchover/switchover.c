@@ -18,10 +18,10 @@
 
 #include <stdlib.h>
 
-static bool record(struct switchover *run, enum switching_stage stage, struct error *err)
+static bool record(struct switchover *run, enum switchover_state_stage stage, struct error *err)
 {
     run->state.stage = stage;
-    return switching_write(run->control, run->options->group, &run->state, err);
+    return switchover_state_write(run->control, run->options->group, &run->state, err);
 }
 
 static bool fence(const struct switchover *run, const char *database,
@@ -88,7 +88,7 @@ static bool fail_over(struct switchover *run, bool dry_run, struct error *err)
         error_record(err, ERROR_INCONSISTENT, "%s", report->reason);
         return error_hint(err, "for more, run: lockstep status %s", options.group);
     }
-    return view_refresh(run->control, &run->view, err);
+    return group_state_refresh(run->control, &run->view, err);
 }
 
 static bool prove(struct switchover *run, struct error *err)
@@ -115,14 +115,14 @@ static bool go_back(struct switchover *run, struct error *err)
      * closed. */
     bool lifted = fence(run, run->view->source, WRITE_FENCE_LIFT, &fenced);
     bool ok = reverse_undo(run, err) && phase_open(control, run->options->group, NULL, err) &&
-              view_refresh(control, &run->view, err) &&
+              group_state_refresh(control, &run->view, err) &&
               reopen_view(control, run->view, run->options->timeout_ms, err);
     if (ok && !lifted) {
         *err = fenced;
         return false;
     }
     run->state.reverse = ok ? NULL : run->state.reverse;
-    return ok && record(run, SWITCHING_NONE, err);
+    return ok && record(run, SWITCHOVER_STATE_NONE, err);
 }
 
 /* Keeps the cause in `err`, and adds where the group now stands. False. */
@@ -144,11 +144,12 @@ static bool give_up(struct switchover *run, struct error *err)
 
 static bool prepare(struct switchover *run, struct error *err)
 {
-    run->state = (struct switching){.reverse = run->options->reverse};
-    return origin_check_named(run->view, err) && quiet_check_group(run->view, err) &&
+    run->state = (struct switchover_state){.reverse = run->options->reverse};
+    return source_setup_check_named(run->view, err) && quiet_check_group(run->view, err) &&
            quiet_open_source(run, err) && quiet_check_group(run->view, err) &&
            reverse_check(run, err) && check_fence(run, err) && carry_sequences(run, true, err) &&
-           quiet_await(run, err) && fail_over(run, true, err) && record(run, SWITCHING_BEGUN, err);
+           quiet_await(run, err) && fail_over(run, true, err) &&
+           record(run, SWITCHOVER_STATE_BEGUN, err);
 }
 
 static bool hand_over(struct switchover *run, struct error *err)
@@ -157,7 +158,7 @@ static bool hand_over(struct switchover *run, struct error *err)
               fence(run, run->view->source, WRITE_FENCE_RAISE, err) && fail_over(run, false, err) &&
               carry_sequences(run, false, err) && quiet_copy_large_objects(run, true, err) &&
               reverse_set_up(run, err) && prove(run, err);
-    return ok ? record(run, SWITCHING_PROVEN, err) : give_up(run, err);
+    return ok ? record(run, SWITCHOVER_STATE_PROVEN, err) : give_up(run, err);
 }
 
 static bool finish(struct switchover *run, struct error *err)
@@ -167,10 +168,10 @@ static bool finish(struct switchover *run, struct error *err)
                           err->hint[0] != '\0' ? err->hint : "fix the cause");
     }
     if (run->source == NULL) {
-        run->source = origin_open(run->control, run->view, err);
+        run->source = source_setup_open(run->control, run->view, err);
     }
     if (run->source != NULL && source_remove(run->source, err) && reverse_resume(run, err) &&
-        record(run, SWITCHING_DONE, err)) {
+        record(run, SWITCHOVER_STATE_DONE, err)) {
         event_report(run->control, run->options->group, "switchover", "done at LSN %" PRI_LSN,
                      run->view->failover_lsn);
         return true;
@@ -183,7 +184,7 @@ static bool check_repeat(const struct switchover *run, struct error *err)
 {
     const char *group = run->options->group;
     const char *reverse = run->state.reverse;
-    if (run->state.stage == SWITCHING_NONE) {
+    if (run->state.stage == SWITCHOVER_STATE_NONE) {
         error_record(err, ERROR_INCONSISTENT, "it is already closed by a failover");
         return error_hint(err, "to replicate again, run: lockstep modify %s reopen", group);
     }
@@ -199,16 +200,16 @@ static bool check_repeat(const struct switchover *run, struct error *err)
 
 static bool proceed(struct switchover *run, struct error *err)
 {
-    bool is_begun = run->state.stage == SWITCHING_BEGUN;
+    bool is_begun = run->state.stage == SWITCHOVER_STATE_BEGUN;
     if (is_begun && run->view->phase != GROUP_FAILED_OVER && !go_back(run, err)) {
         return false;
     }
     if (!(run->view->phase == GROUP_OPEN ? prepare(run, err) : check_repeat(run, err))) {
         return false;
     }
-    run->report->was_done = run->state.stage > SWITCHING_BEGUN;
+    run->report->was_done = run->state.stage > SWITCHOVER_STATE_BEGUN;
     return (run->report->was_done || hand_over(run, err)) &&
-           (run->state.stage == SWITCHING_DONE || finish(run, err));
+           (run->state.stage == SWITCHOVER_STATE_DONE || finish(run, err));
 }
 
 bool switchover_run(struct control *control, const struct switchover_options *options,
@@ -216,19 +217,19 @@ bool switchover_run(struct control *control, const struct switchover_options *op
 {
     *report = (struct switchover_report){0};
     struct switchover run = {control, options, report,
-                             .view = view_load_group(control, options->group, err)};
+                             .view = group_state_load_group(control, options->group, err)};
     if (run.view == NULL) {
         return false;
     }
     struct control_lock *lock =
         control_lock(control, ROLE_FAILOVER, options->group, options->timeout_ms, err);
-    bool ok = lock != NULL && view_refresh(control, &run.view, err) &&
-              switching_read(control, options->group, &report->arena, &run.state, err) &&
+    bool ok = lock != NULL && group_state_refresh(control, &run.view, err) &&
+              switchover_state_read(control, options->group, &report->arena, &run.state, err) &&
               proceed(&run, err);
     report->lsn = run.view->failover_lsn;
     report->reverse = run.state.reverse;
     source_free(run.source);
-    view_free(run.view);
+    group_state_free(run.view);
     control_unlock(lock);
     return ok || error_wrap(err, "cannot switch group %s over", options->group);
 }

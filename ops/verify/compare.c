@@ -75,7 +75,7 @@ static void show_progress(struct pass *pass)
     reading.rows += (pass->is_second ? pass->expected_rows : pass->read_rows) / 2;
     reading.fraction =
         (comparison->done_weight + part * weight_of(pass->scan->source)) / comparison->total_weight;
-    load_meter_show(&comparison->meter, &reading);
+    progress_meter_show(&comparison->meter, &reading);
     pthread_mutex_unlock(&pass->mutex);
 }
 

@@ -2,7 +2,7 @@
 #ifndef OPS_VERIFY_COMPARE_H
 #define OPS_VERIFY_COMPARE_H
 
-#include "ops/common/load_meter.h"
+#include "ops/common/progress_meter.h"
 #include "ops/verify/spill.h"
 #include "sources/source.h"
 
@@ -11,7 +11,7 @@ struct comparison {
     struct source_snapshot *snapshot;
     struct target *helper; /* See scan_convert. */
     struct spill *spill;
-    struct load_meter meter;
+    struct progress_meter meter;
 
     struct load_reading done; /* The tables that are finished. */
     double done_weight;

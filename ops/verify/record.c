@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "coordinator/hold.h"
-#include "coordinator/store/amend.h"
 #include "coordinator/store/exceptions.h"
+#include "coordinator/store/group_update.h"
 #include "message/json_write.h"
 
 #define RECORDED_ROWS 1000 /* For each table. */
@@ -73,8 +73,8 @@ static bool add_table(struct recording *recording, struct verify *verify, size_t
            spill_visit(verify->spill, index, subject->scan, RECORDED_ROWS, add_row, recording, err);
 }
 
-bool verify_record(struct verify *verify, const struct round *round, const struct queue_view *queue,
-                   int64_t *mark, struct error *err)
+bool verify_record(struct verify *verify, const struct round *round,
+                   const struct queue_state *queue, int64_t *mark, struct error *err)
 {
     if (!control_begin(verify->control, verify->view->name, SQL_WRITE, err)) {
         return false;
@@ -85,7 +85,7 @@ bool verify_record(struct verify *verify, const struct round *round, const struc
         .queue = queue->name,
         .exception = {.lsn = round->lsn, .change_number = *mark, .reason = EXCEPTION_REPAIRED},
     };
-    if (ok && still_has_passed(round->still, queue)) {
+    if (ok && consistent_snapshot_has_passed(round->consistent, queue)) {
         ok = add(&recording,
                  arena_format(&recording.arena,
                               "the queue was moved here from its stop at LSN %" PRI_LSN,
@@ -104,7 +104,7 @@ bool verify_record(struct verify *verify, const struct round *round, const struc
 
 /* A stopped applier has given up its claim, so it reads its new progress before it goes on. */
 bool verify_confirm(struct verify *verify, const struct round *round,
-                    const struct queue_view *queue, int64_t mark, struct error *err)
+                    const struct queue_state *queue, int64_t mark, struct error *err)
 {
     struct control *control = verify->control;
     const char *group = verify->view->name;
@@ -112,9 +112,9 @@ bool verify_confirm(struct verify *verify, const struct round *round,
         return false;
     }
     int64_t generation = 0;
-    bool stopped = still_has_passed(round->still, queue);
+    bool stopped = consistent_snapshot_has_passed(round->consistent, queue);
     bool ok = exceptions_confirm_repairs(control, queue->name, round->lsn, mark, err) &&
-              (!stopped || (amend_clear_stop(control, queue->name, err) &&
+              (!stopped || (group_update_clear_stop(control, queue->name, err) &&
                             generation_raise(control, group, &generation, err)));
     return control_finish(control, ok, stopped, err);
 }

@@ -14,7 +14,7 @@ static bool needs_mending(const struct subject *subject)
     return subject->awaits_queue || verify_difference_count(subject->result) > 0;
 }
 
-static bool is_of(const struct subject *subject, const struct queue_view *queue)
+static bool is_of(const struct subject *subject, const struct queue_state *queue)
 {
     return text_equal(subject->result->queue, queue->name);
 }
@@ -22,7 +22,7 @@ static bool is_of(const struct subject *subject, const struct queue_view *queue)
 /* A table that went to another queue would be mended outside that queue's fence. */
 static bool check_routing(const struct verify *verify, const struct round *round, struct error *err)
 {
-    const struct group_view *view = still_group(round->still);
+    const struct group_state *view = consistent_snapshot_group(round->consistent);
     bool same = view->phase == GROUP_OPEN && view->queue_count == verify->view->queue_count &&
                 view->load_requests == verify->view->load_requests &&
                 text_equal(view->target, verify->view->target);
@@ -31,7 +31,7 @@ static bool check_routing(const struct verify *verify, const struct round *round
     }
     for (size_t i = 0; same && i < verify->subject_count; i++) {
         const struct subject *subject = &verify->subjects[i];
-        const struct queue_view *queue = sourcing_queue_of(view, subject->result->name);
+        const struct queue_state *queue = source_state_queue_of(view, subject->result->name);
         same = queue != NULL && is_of(subject, queue);
     }
     if (!same) {
@@ -52,7 +52,7 @@ static void choose_due(struct verify *verify, const struct round *round)
 }
 
 /* Why the stopped queue cannot be brought to the LSN; NULL if it can. */
-static const char *find_hindrance(struct verify *verify, const struct queue_view *queue,
+static const char *find_hindrance(struct verify *verify, const struct queue_state *queue,
                                   size_t queue_index)
 {
     if (!verify->is_whole[queue_index]) {
@@ -71,8 +71,9 @@ static const char *find_hindrance(struct verify *verify, const struct queue_view
 static bool repair_queue(struct verify *verify, const struct round *round, size_t queue_index,
                          const struct progress *compared, struct error *err)
 {
-    const struct queue_view *queue = &still_group(round->still)->queues[queue_index];
-    bool stopped = still_has_passed(round->still, queue);
+    const struct queue_state *queue =
+        &consistent_snapshot_group(round->consistent)->queues[queue_index];
+    bool stopped = consistent_snapshot_has_passed(round->consistent, queue);
     const char *hindrance = stopped ? find_hindrance(verify, queue, queue_index) : NULL;
     bool has_work = false;
     for (size_t i = 0; i < verify->subject_count; i++) {
@@ -95,7 +96,7 @@ static bool repair_queue(struct verify *verify, const struct round *round, size_
     }
     int64_t mark = 0;
     if (!verify_record(verify, round, queue, &mark, err) ||
-        !verify_mend(verify, round, queue, compared, err) ||
+        !verify_write_repairs(verify, round, queue, compared, err) ||
         !verify_confirm(verify, round, queue, mark, err)) {
         return error_wrap(err, "repairing queue %s", queue->name);
     }
@@ -111,7 +112,7 @@ static bool repair_queue(struct verify *verify, const struct round *round, size_
 static bool repair_queues(struct verify *verify, const struct round *round, struct error *err)
 {
     size_t count = verify->view->queue_count;
-    struct target *view = still_target(round->still);
+    struct target *view = consistent_snapshot_target(round->consistent);
     struct progress *compared = arena_alloc(&verify->arena, count, sizeof *compared);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
@@ -135,11 +136,11 @@ static bool check_mended(struct verify *verify, const struct round *round, struc
         mended[i] = *verify->subjects[i].result;
         verify->subjects[i].is_due = mended[i].listed_count > 0;
     }
-    const struct group_view *group = still_group(round->still);
+    const struct group_state *group = consistent_snapshot_group(round->consistent);
     struct target *view =
         stores_open_target(verify->control, group, true, verify->options->timeout_ms, err);
     bool ok = view != NULL && target_view_begin(view, &group->routes, err);
-    still_release(round->still);
+    consistent_snapshot_release(round->consistent);
     ok = ok && round_compare(verify, round, view, false, err);
     for (size_t i = 0; ok && i < verify->subject_count; i++) {
         struct subject *subject = &verify->subjects[i];
@@ -161,7 +162,7 @@ static bool repair_in(struct verify *verify, struct round *round, struct error *
         return false;
     }
     choose_due(verify, round);
-    return round_compare(verify, round, still_target(round->still), true, err) &&
+    return round_compare(verify, round, consistent_snapshot_target(round->consistent), true, err) &&
            repair_queues(verify, round, err) && check_mended(verify, round, err);
 }
 

@@ -7,9 +7,9 @@
 bool round_open(struct verify *verify, struct round *round, struct error *err)
 {
     const struct verify_options *options = verify->options;
-    round->still =
-        still_freeze(verify->control, options->group, "verify", options->timeout_ms, err);
-    if (round->still == NULL) {
+    round->consistent = consistent_snapshot_freeze(verify->control, options->group, "verify",
+                                                   options->timeout_ms, err);
+    if (round->consistent == NULL) {
         return false;
     }
     round->snapshot = source_snapshot_new(verify->source, err);
@@ -18,32 +18,33 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
     }
     round->lsn = source_snapshot_lsn(round->snapshot);
     /* In step mode no queue may leave a stopped one behind, unless a repair brings that along. */
-    if (options->repair || still_group(round->still)->settings.mode != MODE_STEP) {
-        still_pass_stopped(round->still);
+    if (options->repair ||
+        consistent_snapshot_group(round->consistent)->settings.mode != MODE_STEP) {
+        consistent_snapshot_pass_stopped(round->consistent);
     }
     /* A target that has failed over goes no further. It is compared with the source as that is. */
-    const struct group_view *view = still_group(round->still);
+    const struct group_state *view = consistent_snapshot_group(round->consistent);
     if (view->phase == GROUP_FAILED_OVER) {
         verify->report->failover_lsn = view->failover_lsn;
-        return still_settle(round->still, view->failover_lsn, err);
+        return consistent_snapshot_settle(round->consistent, view->failover_lsn, err);
     }
-    return still_settle(round->still, round->lsn, err);
+    return consistent_snapshot_settle(round->consistent, round->lsn, err);
 }
 
 void round_close(struct round *round)
 {
-    still_free(round->still);
+    consistent_snapshot_free(round->consistent);
     if (round->snapshot != NULL) {
         source_snapshot_free(round->snapshot);
     }
 }
 
-const struct queue_view *round_stopped_queue(const struct round *round,
-                                             const struct subject *subject)
+const struct queue_state *round_stopped_queue(const struct round *round,
+                                              const struct subject *subject)
 {
-    const struct queue_view *queue =
-        sourcing_queue_of(still_group(round->still), subject->result->name);
-    return queue != NULL && still_has_passed(round->still, queue) ? queue : NULL;
+    const struct queue_state *queue =
+        source_state_queue_of(consistent_snapshot_group(round->consistent), subject->result->name);
+    return queue != NULL && consistent_snapshot_has_passed(round->consistent, queue) ? queue : NULL;
 }
 
 static bool check_dropped(struct verify *verify, struct subject *subject, struct target *view,
@@ -99,7 +100,7 @@ bool round_compare(struct verify *verify, const struct round *round, struct targ
         .snapshot = round->snapshot,
         .helper = verify->helper,
         .spill = verify->spill,
-        .meter = load_meter_start("comparing"),
+        .meter = progress_meter_start("comparing"),
     };
     bool ok = spill_clear(verify->spill, err);
     for (size_t i = 0; ok && i < verify->subject_count; i++) {
@@ -113,6 +114,6 @@ bool round_compare(struct verify *verify, const struct round *round, struct targ
     for (size_t i = 0; ok && i < verify->subject_count; i++) {
         ok = verify->subjects[i].scan == NULL || compare(verify, &comparison, i, kept, err);
     }
-    load_meter_clear(&comparison.meter);
+    progress_meter_clear(&comparison.meter);
     return ok;
 }

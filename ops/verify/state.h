@@ -2,8 +2,8 @@
 #ifndef OPS_VERIFY_STATE_H
 #define OPS_VERIFY_STATE_H
 
-#include "capture/origin.h"
-#include "ops/common/still.h"
+#include "capture/source_setup.h"
+#include "ops/common/consistent_snapshot.h"
 #include "ops/verify/compare.h"
 
 struct subject {
@@ -18,7 +18,7 @@ struct verify {
     struct control *control;
     const struct verify_options *options;
     struct verify_report *report;
-    struct group_view *view; /* As the verification found it. */
+    struct group_state *view; /* As the verification found it. */
     struct source *source;
     enum url_kind source_kind;
     struct definitions claimed;
@@ -33,7 +33,7 @@ struct verify {
 
 /* Both sides at one LSN. */
 struct round {
-    struct still *still;
+    struct consistent_snapshot *consistent;
     struct source_snapshot *snapshot;
     lsn_t lsn;
 };
@@ -67,8 +67,8 @@ bool round_open(struct verify *verify, struct round *round, struct error *err);
 void round_close(struct round *round);
 
 /* The subject's queue, if it is stopped short of the round's LSN; otherwise NULL. */
-const struct queue_view *round_stopped_queue(const struct round *round,
-                                             const struct subject *subject);
+const struct queue_state *round_stopped_queue(const struct round *round,
+                                              const struct subject *subject);
 
 /* Compares the due subjects with what `view` shows, and replaces their results. Differences stay in
  * the spill, under the subject's index, only if they are to be `kept`. */
@@ -80,22 +80,24 @@ bool round_compare(struct verify *verify, const struct round *round, struct targ
 /* Does nothing if the first round found nothing that can be mended. */
 bool verify_repair(struct verify *verify, struct error *err);
 
-/* mend.c */
+/* repair_write.c */
 
 /* In one fenced transaction, makes the queue's due tables what they were at the source at the
  * round's LSN, and records that the queue has applied through it. */
-bool verify_mend(struct verify *verify, const struct round *round, const struct queue_view *queue,
-                 const struct progress *compared, struct error *err);
+bool verify_write_repairs(struct verify *verify, const struct round *round,
+                          const struct queue_state *queue, const struct progress *compared,
+                          struct error *err);
 
 /* record.c */
 
-/* Writes to `exceptions` what verify_mend is about to do, as not applied. *mark is for confirming.
+/* Writes to `exceptions` what verify_write_repairs is about to do, as not applied. *mark is for
+ * confirming.
  */
-bool verify_record(struct verify *verify, const struct round *round, const struct queue_view *queue,
-                   int64_t *mark, struct error *err);
+bool verify_record(struct verify *verify, const struct round *round,
+                   const struct queue_state *queue, int64_t *mark, struct error *err);
 
 /* Marks that as applied, and lets the queue go on if it was stopped. */
 bool verify_confirm(struct verify *verify, const struct round *round,
-                    const struct queue_view *queue, int64_t mark, struct error *err);
+                    const struct queue_state *queue, int64_t mark, struct error *err);
 
 #endif

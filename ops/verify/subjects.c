@@ -40,7 +40,7 @@ static bool check_name(const struct verify *verify, const char *pattern, struct 
 static void add_table(struct verify *verify, const char *name)
 {
     struct verify_report *report = verify->report;
-    const struct queue_view *queue = sourcing_queue_of(verify->view, name);
+    const struct queue_state *queue = source_state_queue_of(verify->view, name);
     if (queue != NULL && !is_wanted(verify, name)) {
         verify->is_whole[queue - verify->view->queues] = false;
     } else if (queue != NULL) {
@@ -65,12 +65,12 @@ void verify_set_problem(struct verify *verify, struct subject *subject, const ch
 }
 
 /* Changes to a table that was never loaded are not sent, so being equal now would prove nothing. */
-static void add_subject(struct verify *verify, const struct sourcing *state,
+static void add_subject(struct verify *verify, const struct source_state *state,
                         const struct definition *definition, struct verify_table *result)
 {
     struct subject *subject = &verify->subjects[verify->subject_count++];
     *subject = (struct subject){.definition = definition, .result = result, .is_due = true};
-    const struct sourcing_table *tracked = sourcing_table(state, result->name);
+    const struct source_state_table *tracked = source_state_table(state, result->name);
     if (definition != NULL && verify->view->phase == GROUP_OPEN &&
         (tracked == NULL || !tracked->loaded)) {
         verify_set_problem(
@@ -79,7 +79,7 @@ static void add_subject(struct verify *verify, const struct sourcing *state,
     }
 }
 
-static void list_subjects(struct verify *verify, const struct sourcing *state)
+static void list_subjects(struct verify *verify, const struct source_state *state)
 {
     struct verify_report *report = verify->report;
     const struct definitions *claimed = &verify->claimed;
@@ -108,18 +108,18 @@ static void list_subjects(struct verify *verify, const struct sourcing *state)
 
 bool verify_choose(struct verify *verify, struct error *err)
 {
-    const struct group_view *view = verify->view;
+    const struct group_state *view = verify->view;
     verify->is_whole = arena_alloc(&verify->arena, view->queue_count, sizeof *verify->is_whole);
     for (size_t i = 0; i < view->queue_count; i++) {
         verify->is_whole[i] = true;
     }
-    struct sourcing state = {0};
-    bool ok = origin_list_claimed(verify->source, view, false, &verify->claimed, err) &&
-              sourcing_read(verify->control, view->name, &state, err);
+    struct source_state state = {0};
+    bool ok = source_setup_list_claimed(verify->source, view, false, &verify->claimed, err) &&
+              source_state_read(verify->control, view->name, &state, err);
     if (ok) {
         list_subjects(verify, &state);
     }
-    sourcing_free(&state);
+    source_state_free(&state);
     for (size_t i = 0; ok && i < verify->options->tables.count; i++) {
         ok = check_name(verify, verify->options->tables.names[i], err);
     }

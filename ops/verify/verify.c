@@ -5,7 +5,7 @@
 #include "coordinator/store/events.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
-#include "ops/common/still_obstacle.h"
+#include "ops/common/consistent_snapshot_obstacle.h"
 
 #define NOT_DIVERGED INT64_C(-1)
 
@@ -68,7 +68,7 @@ static bool read_diverged(struct verify *verify, struct target *target, int64_t 
 
 static bool clear_diverged(struct verify *verify, const struct divergences *seen, struct error *err)
 {
-    const struct group_view *view = verify->view;
+    const struct group_state *view = verify->view;
     struct target *target =
         stores_open_target(verify->control, view, false, verify->options->timeout_ms, err);
     bool ok = target != NULL;
@@ -88,7 +88,7 @@ static bool conclude(struct verify *verify, const struct divergences *seen, stru
         clears = clears && verify->is_whole[i];
     }
     if ((clears && !clear_diverged(verify, seen, err)) ||
-        !view_refresh(verify->control, &verify->view, err)) {
+        !group_state_refresh(verify->control, &verify->view, err)) {
         return false;
     }
     report->diverged = arena_strdup(&report->arena, verify->view->diverged);
@@ -112,7 +112,7 @@ static void set_stopped_aside(struct verify *verify, const struct round *round)
 {
     for (size_t i = 0; i < verify->subject_count; i++) {
         struct subject *subject = &verify->subjects[i];
-        const struct queue_view *queue = round_stopped_queue(round, subject);
+        const struct queue_state *queue = round_stopped_queue(round, subject);
         if (queue != NULL && subject->is_due) {
             subject->awaits_queue = true;
             verify_set_problem(verify, subject,
@@ -127,15 +127,16 @@ static void set_stopped_aside(struct verify *verify, const struct round *round)
 
 static bool compare_all(struct verify *verify, struct divergences *seen, struct error *err)
 {
-    const struct group_view *view = verify->view;
+    const struct group_state *view = verify->view;
     struct round round = {0};
     bool ok = phase_count_divergences(verify->control, view->name, &seen->of_group, err) &&
               round_open(verify, &round, err);
     if (ok) {
-        still_release(round.still);
-        struct target *target = still_target(round.still);
+        consistent_snapshot_release(round.consistent);
+        struct target *target = consistent_snapshot_target(round.consistent);
         verify->report->lsn = round.lsn;
-        seen->reason = arena_strdup(&verify->report->arena, still_group(round.still)->diverged);
+        seen->reason = arena_strdup(&verify->report->arena,
+                                    consistent_snapshot_group(round.consistent)->diverged);
         seen->of_queues = arena_alloc(&verify->arena, view->queue_count, sizeof *seen->of_queues);
         set_stopped_aside(verify, &round);
         ok = read_diverged(verify, target, seen->of_queues, &seen->reason, err) &&
@@ -147,7 +148,7 @@ static bool compare_all(struct verify *verify, struct divergences *seen, struct 
 
 static bool check_group(const struct verify *verify, struct error *err)
 {
-    const struct group_view *view = verify->view;
+    const struct group_state *view = verify->view;
     if (view->source == NULL) {
         error_record(err, ERROR_INPUT, "group %s has no source to compare its target with",
                      view->name);
@@ -163,7 +164,7 @@ static bool check_group(const struct verify *verify, struct error *err)
         return error_hint(err, "leave out --repair, or first run: lockstep modify %s reopen",
                           view->name);
     }
-    return still_check_group(view, err);
+    return consistent_snapshot_check_group(view, err);
 }
 
 static bool connect_all(struct verify *verify, struct error *err)
@@ -174,8 +175,8 @@ static bool connect_all(struct verify *verify, struct error *err)
     }
     verify->source_kind = url.kind;
     url_free(&url);
-    verify->source = origin_open(verify->control, verify->view, err);
-    if (verify->source == NULL || !origin_check_identity(verify->source, verify->view, err)) {
+    verify->source = source_setup_open(verify->control, verify->view, err);
+    if (verify->source == NULL || !source_setup_check_identity(verify->source, verify->view, err)) {
         return false;
     }
     verify->helper =
@@ -192,7 +193,7 @@ bool verify_run(struct control *control, const struct verify_options *options,
         .control = control,
         .options = options,
         .report = report,
-        .view = view_load_group(control, options->group, err),
+        .view = group_state_load_group(control, options->group, err),
     };
     struct divergences seen = {0};
     bool ok =
@@ -209,7 +210,7 @@ bool verify_run(struct control *control, const struct verify_options *options,
     spill_free(verify.spill);
     target_free(verify.helper);
     source_free(verify.source);
-    view_free(verify.view);
+    group_state_free(verify.view);
     facts_free(&verify.generated);
     arena_free(&verify.claimed.arena);
     arena_free(&verify.arena);

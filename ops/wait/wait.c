@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/stop.h"
 #include "base/text.h"
-#include "capture/origin.h"
+#include "capture/source_setup.h"
 #include "coordinator/rules/gate.h"
 #include "coordinator/stores.h"
 
@@ -19,20 +19,20 @@ enum {
 
 struct waiter {
     struct control *control;
-    struct group_view *view;
+    struct group_state *view;
     const char *name;
     lsn_t lsn;
     bool needs_source; /* `lsn` is still to be asked of the source. */
 };
 
-static bool is_named(const struct waiter *waiter, const struct queue_view *queue)
+static bool is_named(const struct waiter *waiter, const struct queue_state *queue)
 {
     return text_equal(waiter->name, waiter->view->name) || text_equal(waiter->name, queue->name);
 }
 
 static bool find_enqueued(struct waiter *waiter, struct error *err)
 {
-    const struct group_view *view = waiter->view;
+    const struct group_state *view = waiter->view;
     for (size_t i = 0; i < view->queue_count; i++) {
         if (!is_named(waiter, &view->queues[i])) {
             continue;
@@ -55,11 +55,11 @@ static bool find_enqueued(struct waiter *waiter, struct error *err)
 
 /* Of the named queues that are short of the LSN, the one that has applied least, and of equals the
  * one that has published least; NULL if there is none. */
-static const struct queue_view *find_last(const struct waiter *waiter)
+static const struct queue_state *find_last(const struct waiter *waiter)
 {
-    const struct queue_view *last = NULL;
+    const struct queue_state *last = NULL;
     for (size_t i = 0; i < waiter->view->queue_count; i++) {
-        const struct queue_view *queue = &waiter->view->queues[i];
+        const struct queue_state *queue = &waiter->view->queues[i];
         if (!is_named(waiter, queue) ||
             lsn_max(queue->applied_lsn, queue->start_lsn) >= waiter->lsn) {
             continue;
@@ -73,10 +73,10 @@ static const struct queue_view *find_last(const struct waiter *waiter)
 }
 
 /* These put a cause and a hint in `why`. This one is true if an operator's action is the cause. */
-static bool explain_decision(const struct waiter *waiter, const struct queue_view *queue,
+static bool explain_decision(const struct waiter *waiter, const struct queue_state *queue,
                              struct error *why)
 {
-    const struct group_view *view = waiter->view;
+    const struct group_state *view = waiter->view;
     if (view->phase == GROUP_FAILED_OVER && view->failover_lsn < waiter->lsn) {
         error_record(why, ERROR_TIMEOUT, "group %s failed over at LSN %" PRI_LSN, view->name,
                      view->failover_lsn);
@@ -101,7 +101,7 @@ static bool explain_decision(const struct waiter *waiter, const struct queue_vie
     return true;
 }
 
-static void explain_flow(const struct waiter *waiter, const struct queue_view *queue,
+static void explain_flow(const struct waiter *waiter, const struct queue_state *queue,
                          struct error *why)
 {
     bool running = false;
@@ -139,17 +139,17 @@ static void explain_flow(const struct waiter *waiter, const struct queue_view *q
 /* A failure of the load or of a capture that is on record says more than the queue can. */
 static bool explain_source(const struct waiter *waiter, struct error *why)
 {
-    struct sourcing state = {0};
+    struct source_state state = {0};
     struct error unread;
     bool found = false;
-    if (sourcing_read(waiter->control, waiter->view->name, &state, &unread)) {
+    if (source_state_read(waiter->control, waiter->view->name, &state, &unread)) {
         if (waiter->view->load_due && state.load_error) {
             error_record(why, ERROR_TIMEOUT, "the load has failed: %s", state.load_error);
             error_record_hint(why, "%s", state.load_hint ? state.load_hint : "");
             found = true;
         }
         for (size_t i = 0; !found && i < state.slot_count; i++) {
-            const struct sourcing_slot *slot = &state.slots[i];
+            const struct source_state_slot *slot = &state.slots[i];
             if (slot->last_error) {
                 error_record(why, ERROR_TIMEOUT, "capture has failed: %s", slot->last_error);
                 error_record_hint(why, "%s", slot->last_hint ? slot->last_hint : "");
@@ -157,12 +157,12 @@ static bool explain_source(const struct waiter *waiter, struct error *why)
             }
         }
     }
-    sourcing_free(&state);
+    source_state_free(&state);
     return found;
 }
 
 /* `queue` is NULL while there is no LSN to wait for yet. */
-static void explain(const struct waiter *waiter, const struct queue_view *queue, struct error *why)
+static void explain(const struct waiter *waiter, const struct queue_state *queue, struct error *why)
 {
     if (!queue) {
         if (!explain_source(waiter, why)) {
@@ -184,10 +184,11 @@ static void explain(const struct waiter *waiter, const struct queue_view *queue,
 
 static bool refresh(struct waiter *waiter, struct error *err)
 {
-    if (!view_refresh(waiter->control, &waiter->view, err)) {
+    if (!group_state_refresh(waiter->control, &waiter->view, err)) {
         return error_is_transient(err);
     }
-    return text_equal(waiter->name, waiter->view->name) || view_queue(waiter->view, waiter->name) ||
+    return text_equal(waiter->name, waiter->view->name) ||
+           group_state_queue(waiter->view, waiter->name) ||
            error_set(err, ERROR_FAILED, "queue %s was removed", waiter->name);
 }
 
@@ -195,7 +196,7 @@ static bool refresh(struct waiter *waiter, struct error *err)
  * lacks rows whatever has been applied. */
 static bool ask_source(struct waiter *waiter, struct error *err)
 {
-    const struct group_view *view = waiter->view;
+    const struct group_state *view = waiter->view;
     if (!view->source || view->phase != GROUP_OPEN) {
         waiter->needs_source = false;
         return find_enqueued(waiter, err);
@@ -203,8 +204,8 @@ static bool ask_source(struct waiter *waiter, struct error *err)
     if (view->load_due || !view->source_identity) {
         return true;
     }
-    struct source *source = origin_open_briefly(waiter->control, view, STORE_TIMEOUT_MS, err);
-    bool ok = source && origin_check_identity(source, view, err) &&
+    struct source *source = source_setup_open_briefly(waiter->control, view, STORE_TIMEOUT_MS, err);
+    bool ok = source && source_setup_check_identity(source, view, err) &&
               source_current_lsn(source, &waiter->lsn, err);
     source_free(source);
     waiter->needs_source = !ok;
@@ -222,7 +223,7 @@ static bool poll_until(struct waiter *waiter, int64_t deadline_us, struct error 
         if (waiter->needs_source && !ask_source(waiter, err)) {
             return false;
         }
-        const struct queue_view *last = find_last(waiter);
+        const struct queue_state *last = find_last(waiter);
         if (!last && !waiter->needs_source) {
             return true;
         }
@@ -252,7 +253,8 @@ bool wait_applied(struct control *control, const char *name, lsn_t *lsn, int tim
 {
     int64_t deadline_us =
         timeout_ms == WAIT_FOREVER ? INT64_MAX : clock_monotonic_us() + timeout_ms * US_PER_MS;
-    struct waiter waiter = {control, view_load(control, name, err), name, *lsn, *lsn == LSN_NONE};
+    struct waiter waiter = {control, group_state_load(control, name, err), name, *lsn,
+                            *lsn == LSN_NONE};
     if (!waiter.view) {
         return false;
     }
@@ -264,6 +266,6 @@ bool wait_applied(struct control *control, const char *name, lsn_t *lsn, int tim
         ok = poll_until(&waiter, deadline_us, err);
     }
     *lsn = waiter.lsn;
-    view_free(waiter.view);
+    group_state_free(waiter.view);
     return ok;
 }

@@ -160,7 +160,7 @@ struct queue *sqlite_queue_open(const struct url *url, const char *group, const 
         return NULL;
     }
     char *bell_path = mem_format("%s" BELL_SUFFIX, store->path);
-    store->bell = bell_open(bell_path);
+    store->wakeup = file_wakeup_open(bell_path);
     free(bell_path);
     return &store->base;
 }
@@ -170,7 +170,7 @@ void sqlite_queue_close(struct queue *queue)
     struct sqlite_queue *store = sqlite_queue_of(queue);
     sqlite3_finalize(store->read);
     sql_close(store->db);
-    bell_close(store->bell);
+    file_wakeup_close(store->wakeup);
     free(store->path);
     free(store);
 }

@@ -165,7 +165,7 @@ static bool append(struct queue *queue, struct frame *const *frames, size_t coun
     if (!sql_finish(store->db, ok, err)) {
         return false;
     }
-    bell_ring(store->bell);
+    file_wakeup_ring(store->wakeup);
     return true;
 }
 
@@ -228,12 +228,12 @@ static bool read_frame(struct queue *queue, int64_t sequence, struct frame **fra
 
 static int wake_fd(struct queue *queue)
 {
-    return bell_fd(sqlite_queue_of(queue)->bell);
+    return file_wakeup_fd(sqlite_queue_of(queue)->wakeup);
 }
 
 static void clear_wake(struct queue *queue)
 {
-    bell_clear(sqlite_queue_of(queue)->bell);
+    file_wakeup_clear(sqlite_queue_of(queue)->wakeup);
 }
 
 static bool set_closed(struct queue *queue, bool closed, struct error *err)

@@ -2,14 +2,14 @@
 #ifndef QUEUE_SQLITE_STORE_H
 #define QUEUE_SQLITE_STORE_H
 
-#include "base/bell.h"
+#include "base/file_wakeup.h"
 #include "db/sqlite.h"
 #include "queue/backend.h"
 
 struct sqlite_queue {
     struct queue base;
     struct sql *db;
-    struct bell *bell;
+    struct file_wakeup *wakeup;
     char *path;
     sqlite3_stmt *read;   /* Prepared at the first read. */
     int64_t reader_epoch; /* 0 until claimed. */

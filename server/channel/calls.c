@@ -10,7 +10,7 @@ struct job {
     struct error *err;
     struct lease *lease;
     struct control *control;
-    struct group_view *view;
+    struct group_state *view;
     struct arena arena;
 };
 
@@ -29,26 +29,26 @@ static bool enter_lease(struct job *job, bool is_new)
     return job->lease != NULL;
 }
 
-static bool read_view(struct job *job, const char *name, struct sourcing *state)
+static bool read_view(struct job *job, const char *name, struct source_state *state)
 {
     if (name == NULL) {
         return protocol_malformed("a name", job->err);
     }
     job->control = control_pool_borrow(job->call->pool, job->err);
     return job->control != NULL &&
-           standby_read(standby_of(job->control), name, &job->view, state, job->err);
+           site_client_read(site_client_of(job->control), name, &job->view, state, job->err);
 }
 
 static bool read_group(struct job *job)
 {
-    struct sourcing state = {0};
+    struct source_state state = {0};
     bool wants_state = protocol_flag_at(job->head, "sourcing");
     bool ok = read_view(job, protocol_text_at(job->head, "name"), wants_state ? &state : NULL);
     if (ok) {
         answer(job, "view", codec_from_view(job->view));
         answer(job, "sourcing", wants_state ? codec_from_sourcing(&state) : json_null());
     }
-    sourcing_free(&state);
+    source_state_free(&state);
     return ok;
 }
 
@@ -168,12 +168,12 @@ static bool tell_lsn(struct job *job)
     if (!read_view(job, name, NULL)) {
         return false;
     }
-    const struct queue_view *queue = view_queue(job->view, name);
+    const struct queue_state *queue = group_state_queue(job->view, name);
     lsn_t lsn = LSN_NONE;
     if (queue == NULL) {
         return error_set(job->err, ERROR_INPUT, "%s is not a queue", name);
     }
-    bool ok = standby_queue_lsn(standby_of(job->control), job->view, queue, &lsn, job->err);
+    bool ok = site_client_queue_lsn(site_client_of(job->control), job->view, queue, &lsn, job->err);
     answer(job, "lsn", json_integer(lsn));
     return ok;
 }
@@ -188,7 +188,7 @@ static bool take_note(struct job *job)
         return enter_lease(job, false) && lease_note(job->lease, &note, job->err);
     }
     return read_view(job, note.group, NULL) &&
-           standby_note(standby_of(job->control), &note, job->err);
+           site_client_note(site_client_of(job->control), &note, job->err);
 }
 
 bool calls_perform(const char *name, struct call *call)
@@ -210,7 +210,7 @@ bool calls_perform(const char *name, struct call *call)
     if (job.lease != NULL) {
         leases_leave(call->leases, job.lease, false);
     }
-    view_free(job.view);
+    group_state_free(job.view);
     control_pool_return(call->pool, job.control, job.view == NULL);
     arena_free(&job.arena);
     return ok;

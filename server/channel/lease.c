@@ -72,10 +72,10 @@ static void lease_free(struct lease *lease)
     free(lease);
 }
 
-static bool check_name(const struct ticket *ticket, const struct group_view *view,
+static bool check_name(const struct ticket *ticket, const struct group_state *view,
                        struct error *err)
 {
-    bool is_queue = view_queue(view, ticket->name) != NULL;
+    bool is_queue = group_state_queue(view, ticket->name) != NULL;
     return is_queue == (ticket->role == ROLE_PRODUCER) ||
            error_set(err, ERROR_INPUT, "%s is not a %s", ticket->name,
                      is_queue ? "group" : "queue");
@@ -83,7 +83,7 @@ static bool check_name(const struct ticket *ticket, const struct group_view *vie
 
 /* `view` was read under the lock. A command that changed the group before then saw no producer and
  * did not wait for this one; one that comes later will. */
-static bool check_resumable(const struct ticket *ticket, const struct group_view *view,
+static bool check_resumable(const struct ticket *ticket, const struct group_state *view,
                             struct error *err)
 {
     if (view->hold == HOLD_PRODUCERS) {
@@ -105,19 +105,20 @@ struct lease *lease_open(const char *control_url, const struct ticket *ticket, b
     pthread_mutex_init(&lease->talking, NULL);
     pthread_mutex_init(&lease->counting, NULL);
     lease->control = control_open(control_url, CONTROL_WRITE, err);
-    struct group_view *view = lease->control ? view_load(lease->control, ticket->name, err) : NULL;
+    struct group_state *view =
+        lease->control ? group_state_load(lease->control, ticket->name, err) : NULL;
     if (view != NULL && check_name(ticket, view, err)) {
         lease->lock = control_lock(lease->control, ticket->role, ticket->name,
-                                   ticket->role == ROLE_SETUP ? STANDBY_SETUP_WAIT_MS : 0, err);
+                                   ticket->role == ROLE_SETUP ? SITE_CLIENT_SETUP_WAIT_MS : 0, err);
     }
     bool ok = view != NULL && lease->lock != NULL &&
-              (!resumes ||
-               (view_refresh(lease->control, &view, err) && check_resumable(ticket, view, err)));
+              (!resumes || (group_state_refresh(lease->control, &view, err) &&
+                            check_resumable(ticket, view, err)));
     if (!ok) {
         refusal->again = resumes && (error_is_transient(err) || err->kind == ERROR_TIMEOUT);
         /* With new routes a capture can start afresh, though these frames are of no use. */
         err->kind = lease->lock && err->kind == ERROR_FAILED ? ERROR_UNAVAILABLE : err->kind;
-        view_free(view);
+        group_state_free(view);
         lease_free(lease);
         return NULL;
     }
@@ -135,7 +136,7 @@ struct lease *lease_open(const char *control_url, const struct ticket *ticket, b
         log_info("queue %s: channel from %s %s", lease->name, caller->peer,
                  resumes ? "resumed" : "opened");
     }
-    view_free(view);
+    group_state_free(view);
     return lease;
 }
 
@@ -170,7 +171,7 @@ bool lease_note(struct lease *lease, const struct note *note, struct error *err)
         return error_set(err, ERROR_INPUT, "the note needs the setup lock of its group");
     }
     pthread_mutex_lock(&lease->talking);
-    bool ok = standby_note(standby_of(lease->control), note, err);
+    bool ok = site_client_note(site_client_of(lease->control), note, err);
     pthread_mutex_unlock(&lease->talking);
     return ok;
 }
@@ -184,17 +185,17 @@ static bool begin_writing(struct lease *lease, struct refusal *refusal)
         return true;
     }
     pthread_mutex_lock(&lease->talking);
-    struct group_view *view = view_load(lease->control, lease->name, err);
-    const struct queue_view *queue = view != NULL ? view_queue(view, lease->name) : NULL;
+    struct group_state *view = group_state_load(lease->control, lease->name, err);
+    const struct queue_state *queue = view != NULL ? group_state_queue(view, lease->name) : NULL;
     if (view == NULL) {
         refusal->again = error_is_transient(err);
     } else if (queue == NULL) {
         error_record(err, ERROR_INPUT, "%s is not a queue", lease->name);
     } else {
-        lease->queue = standby_open_queue(standby_of(lease->control), view, queue, err);
+        lease->queue = site_client_open_queue(site_client_of(lease->control), view, queue, err);
     }
     pthread_mutex_unlock(&lease->talking);
-    view_free(view);
+    group_state_free(view);
     return lease->queue != NULL;
 }
 

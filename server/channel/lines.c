@@ -26,14 +26,14 @@ static void record(struct control *control, const char *name, const struct call 
     struct channel_row row = {call->caller.peer, "JSON Lines", call->caller.transport, "closed",
                               .counters = call->message};
     row.counters.connections = 1;
-    struct group_view *view = view_load(control, name, &ignored);
+    struct group_state *view = group_state_load(control, name, &ignored);
     for (size_t i = 0; view != NULL && i < view->queue_count; i++) {
         const char *queue = view->queues[i].name;
         if (text_equal(name, view->name) || text_equal(name, queue)) {
             (void)channels_record(control, view->name, queue, &row, &ignored);
         }
     }
-    view_free(view);
+    group_state_free(view);
 }
 
 bool lines_put(const struct http_request *request, const struct buf *text, struct call *call)
@@ -50,7 +50,7 @@ bool lines_put(const struct http_request *request, const struct buf *text, struc
     struct control *control =
         read_options(request, &options, err) ? control_pool_borrow(call->pool, err) : NULL;
     struct put_result result = {0};
-    bool ok = control != NULL && put_run(standby_of(control), &options, &result, err);
+    bool ok = control != NULL && put_run(site_client_of(control), &options, &result, err);
     if (ok && result.stopped) {
         error_record(err, ERROR_UNAVAILABLE, "serve is stopping");
         ok = error_hint(err, "send the same input again: what the queues hold is skipped");

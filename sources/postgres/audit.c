@@ -1,34 +1,34 @@
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/fingerprint.h"
-#include "sources/postgres/inquiry.h"
 #include "sources/postgres/replica_identity.h"
+#include "sources/postgres/table_drift.h"
 #include "sources/postgres/truncate_log.h"
 
 #include <string.h>
 
 /* A new partition does not inherit REPLICA IDENTITY FULL, and until it has it the server refuses
  * the application's UPDATE and DELETE there. */
-static bool identify_partitions(struct inquiry *inquiry)
+static bool identify_partitions(struct table_drift *drift)
 {
-    struct pg_source *source = inquiry->source;
-    struct error *err = inquiry->err;
+    struct pg_source *source = drift->source;
+    struct error *err = drift->err;
     if (replica_identity_begin(source, err) &&
         sql_finish(source->db, replica_identity_settle(source, err), err)) {
         return true;
     }
-    inquiry_add_notice(inquiry, arena_format(inquiry->arena, "%s: %s", err->message, err->hint));
+    table_drift_add_notice(drift, arena_format(drift->arena, "%s: %s", err->message, err->hint));
     return !error_is_transient(err);
 }
 
-static bool examine(struct inquiry *inquiry, const struct fingerprint *before, const char *facts)
+static bool examine(struct table_drift *drift, const struct fingerprint *before, const char *facts)
 {
-    inquiry->horizon = before->horizon;
-    inquiry->before = json_loads(before->facts, 0, NULL);
-    inquiry->now = json_loads(facts, 0, NULL);
-    inquiry_run(inquiry);
-    json_decref(inquiry->before);
-    json_decref(inquiry->now);
-    return !inquiry->failed && (!inquiry->needs_identity || identify_partitions(inquiry));
+    drift->horizon = before->horizon;
+    drift->before = json_loads(before->facts, 0, NULL);
+    drift->now = json_loads(facts, 0, NULL);
+    table_drift_run(drift);
+    json_decref(drift->before);
+    json_decref(drift->now);
+    return !drift->failed && (!drift->needs_identity || identify_partitions(drift));
 }
 
 /* Triggers are made before the facts are read, so that the facts count on them from now on. */
@@ -73,9 +73,9 @@ bool pg_source_audit(struct source *base, struct source_audit *audit, struct err
         }
         finding->current = fingerprint_format(&now, &audit->arena);
         if (ok && finding->is_changed) {
-            struct inquiry inquiry = {
+            struct table_drift drift = {
                 .source = source, .arena = &audit->arena, .finding = finding, .err = err};
-            ok = examine(&inquiry, &before, now.facts);
+            ok = examine(&drift, &before, now.facts);
         }
     }
     map_free(&facts, NULL);

@@ -15,7 +15,7 @@
 struct pg_snapshot {
     struct source_snapshot base;
     struct pg_source source; /* Only what connecting needs; it has no `db`. */
-    struct sql *keeper;      /* The snapshot lasts as long as this transaction. */
+    struct sql *renewer;     /* The snapshot lasts as long as this transaction. */
     char *id;
 
     /* Connections that have joined and are between tables. A new one for each table would take
@@ -48,10 +48,10 @@ static bool take_over(struct pg_snapshot *snapshot, const PGresult *slot, struct
     if (!lsn_parse(point, strlen(point), &snapshot->base.lsn)) {
         return error_set(err, ERROR_FAILED, "the server did not say where the new slot stands");
     }
-    snapshot->keeper = join(&snapshot->source, PQgetvalue(slot, 0, 2), err);
+    snapshot->renewer = join(&snapshot->source, PQgetvalue(slot, 0, 2), err);
     struct sql_rows *rows =
-        snapshot->keeper != NULL
-            ? sql_query(snapshot->keeper, "SELECT pg_export_snapshot()", NULL, err)
+        snapshot->renewer != NULL
+            ? sql_query(snapshot->renewer, "SELECT pg_export_snapshot()", NULL, err)
             : NULL;
     if (rows == NULL) {
         return false;
@@ -110,7 +110,7 @@ void pg_snapshot_free(struct source_snapshot *base)
     }
     free((void *)snapshot->idle);
     pthread_mutex_destroy(&snapshot->mutex);
-    sql_close(snapshot->keeper);
+    sql_close(snapshot->renewer);
     url_free(&snapshot->source.url);
     free(snapshot->source.group);
     free(snapshot->id);

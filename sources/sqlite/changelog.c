@@ -9,44 +9,45 @@
 #define PRUNE_ENTRIES 20000
 #define SAMPLED_VALUES 200
 
-bool changelog_end(struct lite_source *lite, lsn_t *lsn, struct error *err)
+bool changelog_end(struct sqlite_source *lite, lsn_t *lsn, struct error *err)
 {
-    return lite_query_int(lite, "SELECT " LOG_LSN_SQL " FROM @log ORDER BY seq DESC LIMIT 1", NULL,
-                          lsn, err);
+    return sqlite_source_query_int(
+        lite, "SELECT " LOG_LSN_SQL " FROM @log ORDER BY seq DESC LIMIT 1", NULL, lsn, err);
 }
 
-bool changelog_time(struct lite_source *lite, lsn_t lsn, int64_t *time_us, struct error *err)
+bool changelog_time(struct sqlite_source *lite, lsn_t lsn, int64_t *time_us, struct error *err)
 {
-    return lite_query_int(lite,
-                          "SELECT CAST(round((day - 2440587.5) * 86400000) AS INTEGER) * 1000"
-                          " FROM @log WHERE seq = $1 AND " LOG_LSN_SQL " = $2",
-                          SQL_ARGS(sql_int(changelog_seq(lsn)), sql_int(lsn)), time_us, err);
+    return sqlite_source_query_int(
+        lite,
+        "SELECT CAST(round((day - 2440587.5) * 86400000) AS INTEGER) * 1000"
+        " FROM @log WHERE seq = $1 AND " LOG_LSN_SQL " = $2",
+        SQL_ARGS(sql_int(changelog_seq(lsn)), sql_int(lsn)), time_us, err);
 }
 
-bool changelog_next_cut(struct lite_source *lite, lsn_t after, lsn_t *cut, struct error *err)
+bool changelog_next_cut(struct sqlite_source *lite, lsn_t after, lsn_t *cut, struct error *err)
 {
-    return lite_query_int(lite, "SELECT min(lsn) FROM @cuts WHERE lsn > $1",
-                          SQL_ARGS(sql_int(after)), cut, err);
+    return sqlite_source_query_int(lite, "SELECT min(lsn) FROM @cuts WHERE lsn > $1",
+                                   SQL_ARGS(sql_int(after)), cut, err);
 }
 
 /* REPLACE, so that the commit always writes, and so syncs all that came before it. */
-bool changelog_record_cut(struct lite_source *lite, lsn_t lsn, struct error *err)
+bool changelog_record_cut(struct sqlite_source *lite, lsn_t lsn, struct error *err)
 {
-    return lite_exec(lite, "REPLACE INTO @cuts VALUES ($1)", SQL_ARGS(sql_int(lsn)), err);
+    return sqlite_source_exec(lite, "REPLACE INTO @cuts VALUES ($1)", SQL_ARGS(sql_int(lsn)), err);
 }
 
-bool changelog_cut_at_end(struct lite_source *lite, lsn_t *lsn, struct error *err)
+bool changelog_cut_at_end(struct sqlite_source *lite, lsn_t *lsn, struct error *err)
 {
     return changelog_end(lite, lsn, err) && changelog_record_cut(lite, *lsn, err);
 }
 
-static bool read_width(struct lite_source *lite, int64_t *width, struct error *err)
+static bool read_width(struct sqlite_source *lite, int64_t *width, struct error *err)
 {
-    return lite_query_int(lite, "SELECT count(*) - $1 FROM pragma_table_info('@log')",
-                          SQL_ARGS(sql_int(LOG_FIXED_COLUMNS)), width, err);
+    return sqlite_source_query_int(lite, "SELECT count(*) - $1 FROM pragma_table_info('@log')",
+                                   SQL_ARGS(sql_int(LOG_FIXED_COLUMNS)), width, err);
 }
 
-bool changelog_widen(struct lite_source *lite, size_t count, struct error *err)
+bool changelog_widen(struct sqlite_source *lite, size_t count, struct error *err)
 {
     int64_t width = 0;
     bool ok = read_width(lite, &width, err);
@@ -59,36 +60,38 @@ bool changelog_widen(struct lite_source *lite, size_t count, struct error *err)
 }
 
 /* The entry at the lowest slot stays: it proves that slot's LSN, and carries the sequence on. */
-static bool prune(struct lite_source *lite, bool *more, struct error *err)
+static bool prune(struct sqlite_source *lite, bool *more, struct error *err)
 {
     lsn_t lowest = LSN_NONE;
-    if (!lite_query_int(lite, "SELECT min(lsn) FROM @slots", NULL, &lowest, err) ||
-        !lite_exec(lite, "DELETE FROM @cuts WHERE lsn < $1", SQL_ARGS(sql_int(lowest)), err) ||
-        !lite_exec(lite, "DELETE FROM @log WHERE seq < min($1, (SELECT min(seq) FROM @log) + $2)",
-                   SQL_ARGS(sql_int(changelog_seq(lowest)), sql_int(PRUNE_ENTRIES)), err)) {
+    if (!sqlite_source_query_int(lite, "SELECT min(lsn) FROM @slots", NULL, &lowest, err) ||
+        !sqlite_source_exec(lite, "DELETE FROM @cuts WHERE lsn < $1", SQL_ARGS(sql_int(lowest)),
+                            err) ||
+        !sqlite_source_exec(
+            lite, "DELETE FROM @log WHERE seq < min($1, (SELECT min(seq) FROM @log) + $2)",
+            SQL_ARGS(sql_int(changelog_seq(lowest)), sql_int(PRUNE_ENTRIES)), err)) {
         return false;
     }
     *more = sql_changed(lite->db) == PRUNE_ENTRIES;
     return true;
 }
 
-bool changelog_confirm(struct lite_source *lite, const char *slot, lsn_t lsn, bool *more,
+bool changelog_confirm(struct sqlite_source *lite, const char *slot, lsn_t lsn, bool *more,
                        struct error *err)
 {
-    return lite_exec(lite, "UPDATE @slots SET lsn = $2 WHERE name = $1 AND lsn < $2",
-                     SQL_ARGS(sql_text(slot), sql_int(lsn)), err) &&
+    return sqlite_source_exec(lite, "UPDATE @slots SET lsn = $2 WHERE name = $1 AND lsn < $2",
+                              SQL_ARGS(sql_text(slot), sql_int(lsn)), err) &&
            prune(lite, more, err);
 }
 
 bool changelog_current_lsn(struct source *source, lsn_t *lsn, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
-    return lite_check_in_place(lite, err) && lite_require_installed(lite, err) &&
+    struct sqlite_source *lite = sqlite_source_of(source);
+    return sqlite_source_check_in_place(lite, err) && sqlite_source_require_installed(lite, err) &&
            compared_cut_if_needed(lite, lsn, err) && changelog_end(lite, lsn, err);
 }
 
 /* From the newest entries: measuring them all would read the whole log. */
-static bool estimate_held(struct lite_source *lite, struct source_slot *slot, struct error *err)
+static bool estimate_held(struct sqlite_source *lite, struct source_slot *slot, struct error *err)
 {
     int64_t width = 0;
     if (!read_width(lite, &width, err)) {
@@ -101,9 +104,9 @@ static bool estimate_held(struct lite_source *lite, struct source_slot *slot, st
     }
     buf_add_text(&text, ") * (max(seq) - $1) AS INTEGER)"
                         " FROM (SELECT * FROM @log WHERE seq > $1 ORDER BY seq DESC LIMIT 64)");
-    bool ok =
-        lite_query_int(lite, buf_text(&text), SQL_ARGS(sql_int(changelog_seq(slot->confirmed_lsn))),
-                       &slot->held_bytes, err);
+    bool ok = sqlite_source_query_int(lite, buf_text(&text),
+                                      SQL_ARGS(sql_int(changelog_seq(slot->confirmed_lsn))),
+                                      &slot->held_bytes, err);
     buf_free(&text);
     return ok;
 }
@@ -111,12 +114,14 @@ static bool estimate_held(struct lite_source *lite, struct source_slot *slot, st
 bool changelog_read_slot(struct source *source, const char *name, struct source_slot *slot,
                          struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     bool installed = false;
     *slot = (struct source_slot){0};
-    if (!lite_check_in_place(lite, err) || !lite_is_installed(lite, &installed, err) ||
-        (installed && !lite_query_int(lite, "SELECT lsn FROM @slots WHERE name = $1",
-                                      SQL_ARGS(sql_text(name)), &slot->confirmed_lsn, err))) {
+    if (!sqlite_source_check_in_place(lite, err) ||
+        !sqlite_source_is_installed(lite, &installed, err) ||
+        (installed &&
+         !sqlite_source_query_int(lite, "SELECT lsn FROM @slots WHERE name = $1",
+                                  SQL_ARGS(sql_text(name)), &slot->confirmed_lsn, err))) {
         return false;
     }
     slot->exists = slot->confirmed_lsn != LSN_NONE;
@@ -125,15 +130,15 @@ bool changelog_read_slot(struct source *source, const char *name, struct source_
 
 /* *lsn comes as a cut that was just made for virtual tables, if there are any. The last cut then
  * serves: it cannot have been pruned. */
-static bool find_start(struct lite_source *lite, const char *from, lsn_t *lsn, struct error *err)
+static bool find_start(struct sqlite_source *lite, const char *from, lsn_t *lsn, struct error *err)
 {
     if (from == NULL) {
         return *lsn == LSN_NONE
                    ? changelog_cut_at_end(lite, lsn, err)
-                   : lite_query_int(lite, "SELECT max(lsn) FROM @cuts", NULL, lsn, err);
+                   : sqlite_source_query_int(lite, "SELECT max(lsn) FROM @cuts", NULL, lsn, err);
     }
-    if (!lite_query_int(lite, "SELECT lsn FROM @slots WHERE name = $1", SQL_ARGS(sql_text(from)),
-                        lsn, err)) {
+    if (!sqlite_source_query_int(lite, "SELECT lsn FROM @slots WHERE name = $1",
+                                 SQL_ARGS(sql_text(from)), lsn, err)) {
         return false;
     }
     return *lsn != LSN_NONE ||
@@ -143,21 +148,21 @@ static bool find_start(struct lite_source *lite, const char *from, lsn_t *lsn, s
 bool changelog_create_slot(struct source *source, const char *name, const char *from,
                            struct source_slot *slot, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     lsn_t lsn = LSN_NONE;
-    if (!lite_require_installed(lite, err) || !compared_cut_if_needed(lite, &lsn, err) ||
+    if (!sqlite_source_require_installed(lite, err) || !compared_cut_if_needed(lite, &lsn, err) ||
         !sql_begin(lite->db, SQL_WRITE, err)) {
         return false;
     }
-    bool ok =
-        find_start(lite, from, &lsn, err) && lite_exec(lite, "REPLACE INTO @slots VALUES ($1, $2)",
-                                                       SQL_ARGS(sql_text(name), sql_int(lsn)), err);
+    bool ok = find_start(lite, from, &lsn, err) &&
+              sqlite_source_exec(lite, "REPLACE INTO @slots VALUES ($1, $2)",
+                                 SQL_ARGS(sql_text(name), sql_int(lsn)), err);
     return sql_finish(lite->db, ok, err) && changelog_read_slot(source, name, slot, err);
 }
 
 bool changelog_drop_slot(struct source *source, const char *name, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     struct source_slot slot;
     if (!changelog_read_slot(source, name, &slot, err)) {
         return false;
@@ -169,8 +174,8 @@ bool changelog_drop_slot(struct source *source, const char *name, struct error *
         return false;
     }
     bool more = false;
-    bool ok =
-        lite_exec(lite, "DELETE FROM @slots WHERE name = $1", SQL_ARGS(sql_text(name)), err) &&
-        prune(lite, &more, err);
+    bool ok = sqlite_source_exec(lite, "DELETE FROM @slots WHERE name = $1",
+                                 SQL_ARGS(sql_text(name)), err) &&
+              prune(lite, &more, err);
     return sql_finish(lite->db, ok, err);
 }

@@ -11,11 +11,11 @@ static const char journal_query[] =
     " 'none is needed, unless it is on a network file system'"
     " FROM pragma_journal_mode WHERE journal_mode <> 'wal'";
 
-void lite_check(struct source *source, const struct definitions *tables, bool will_load,
-                struct checklist *list)
+void sqlite_source_check(struct source *source, const struct definitions *tables, bool will_load,
+                         struct checklist *list)
 {
     (void)will_load;
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     struct error err;
     checklist_note(list, "right to write", path_check_writable(sql_name(lite->db), &err), &err);
     checklist_ask(list, "journal", CHECKLIST_WARNING, lite->db, journal_query, NULL);
@@ -32,9 +32,9 @@ void lite_check(struct source *source, const struct definitions *tables, bool wi
 }
 
 /* Triggers go first: one whose log is gone would fail the application's writes. */
-char *lite_removal_steps(const struct source_options *options)
+char *sqlite_source_removal_steps(const struct source_options *options)
 {
-    char *prefix = lite_prefix(options->token);
+    char *prefix = sqlite_source_prefix(options->token);
     char *steps =
         mem_format("the statements listed by SELECT printf('DROP %%s \"%%w\";', type, name)"
                    " FROM sqlite_schema WHERE name GLOB '%s*' AND type <> 'index'"

@@ -4,8 +4,8 @@
 
 #include "sources/sqlite/file.h"
 
-void lite_check(struct source *source, const struct definitions *tables, bool will_load,
-                struct checklist *list);
-char *lite_removal_steps(const struct source_options *options);
+void sqlite_source_check(struct source *source, const struct definitions *tables, bool will_load,
+                         struct checklist *list);
+char *sqlite_source_removal_steps(const struct source_options *options);
 
 #endif

@@ -18,7 +18,7 @@ struct moment {
     int64_t schema;
 };
 
-static bool read_moment(struct lite_source *lite, struct sql *db, struct moment *moment,
+static bool read_moment(struct sqlite_source *lite, struct sql *db, struct moment *moment,
                         struct error *err)
 {
     char *text = mem_format("SELECT " LOG_LSN_SQL ", (SELECT max(lsn) FROM %scuts), schema_version"
@@ -44,7 +44,7 @@ static bool agree(const struct moment *a, const struct moment *b)
 }
 
 /* Sets *valid unless the schema or the cuts have changed since the schema was checked. */
-static bool compare(struct lite_source *lite, struct sql *view, struct moment *seen,
+static bool compare(struct sqlite_source *lite, struct sql *view, struct moment *seen,
                     struct digests_findings *findings, bool *valid, struct error *err)
 {
     struct sql *reader = view != NULL ? view : lite->db;
@@ -60,17 +60,17 @@ static bool compare(struct lite_source *lite, struct sql *view, struct moment *s
 }
 
 /* The entry of no table sees to it that the cut is a new one, which rival comparisons notice. */
-static bool log_at_end(struct lite_source *lite, bool with_new_tables, lsn_t *cut,
+static bool log_at_end(struct sqlite_source *lite, bool with_new_tables, lsn_t *cut,
                        struct error *err)
 {
-    return lite_exec(lite, "INSERT INTO @log DEFAULT VALUES", NULL, err) &&
+    return sqlite_source_exec(lite, "INSERT INTO @log DEFAULT VALUES", NULL, err) &&
            changelog_end(lite, cut, err) &&
            digests_log(lite, with_new_tables, changelog_seq(*cut), err) &&
            changelog_cut_at_end(lite, cut, err);
 }
 
 /* In a write transaction. Leaves *cut alone if the comparison has come too late. */
-static bool record(struct lite_source *lite, const struct moment *seen, bool has_findings,
+static bool record(struct sqlite_source *lite, const struct moment *seen, bool has_findings,
                    lsn_t *cut, struct error *err)
 {
     struct moment now;
@@ -91,7 +91,7 @@ static bool record(struct lite_source *lite, const struct moment *seen, bool has
            changelog_record_cut(lite, *cut, err);
 }
 
-static bool attempt(struct lite_source *lite, struct sql *view, lsn_t sound_lsn, lsn_t *cut,
+static bool attempt(struct sqlite_source *lite, struct sql *view, lsn_t sound_lsn, lsn_t *cut,
                     struct error *err)
 {
     struct moment seen;
@@ -116,7 +116,7 @@ static bool attempt(struct lite_source *lite, struct sql *view, lsn_t sound_lsn,
            sql_finish(lite->db, record(lite, &seen, has_findings, cut, err), err);
 }
 
-bool compared_cut_make(struct lite_source *lite, struct sql *view, lsn_t sound_lsn, lsn_t *cut,
+bool compared_cut_make(struct sqlite_source *lite, struct sql *view, lsn_t sound_lsn, lsn_t *cut,
                        struct error *err)
 {
     *cut = LSN_NONE;
@@ -130,7 +130,7 @@ bool compared_cut_make(struct lite_source *lite, struct sql *view, lsn_t sound_l
                      sql_name(lite->db));
 }
 
-bool compared_cut_if_needed(struct lite_source *lite, lsn_t *cut, struct error *err)
+bool compared_cut_if_needed(struct sqlite_source *lite, lsn_t *cut, struct error *err)
 {
     bool kept = false;
     *cut = LSN_NONE;
@@ -140,7 +140,7 @@ bool compared_cut_if_needed(struct lite_source *lite, lsn_t *cut, struct error *
 }
 
 /* A new table can wait: nothing of it counts until it has been copied. */
-bool compared_cut_under_lock(struct lite_source *lite, lsn_t *cut, struct error *err)
+bool compared_cut_under_lock(struct sqlite_source *lite, lsn_t *cut, struct error *err)
 {
     struct digests_findings findings;
     return digests_compare(lite, lite->db, false, &findings, err) &&

@@ -1,25 +1,25 @@
 #include "sources/sqlite/description.h"
 
 /* A table and not a value, so that running captures notice it as a change of schema. */
-bool description_note_target(struct lite_source *lite, struct error *err)
+bool description_note_target(struct sqlite_source *lite, struct error *err)
 {
     return lite->target == SOURCE_TARGET_UNKNOWN ||
-           lite_exec(lite,
-                     lite->target == SOURCE_TARGET_SQLITE
-                         ? "CREATE TABLE IF NOT EXISTS @to_sqlite (unused)"
-                         : "DROP TABLE IF EXISTS @to_sqlite",
-                     NULL, err);
+           sqlite_source_exec(lite,
+                              lite->target == SOURCE_TARGET_SQLITE
+                                  ? "CREATE TABLE IF NOT EXISTS @to_sqlite (unused)"
+                                  : "DROP TABLE IF EXISTS @to_sqlite",
+                              NULL, err);
 }
 
-bool description_read(struct lite_source *lite, int64_t shape, struct table_set *tables,
+bool description_read(struct sqlite_source *lite, int64_t shape, struct table_set *tables,
                       struct arena *arena, struct description *description, struct error *err)
 {
     static const struct column counter = {TABLE_COUNTER_COLUMN, "INTEGER"};
     int64_t to_sqlite = 0;
     *description = (struct description){0};
     if (!shape_read(lite, shape, arena, &description->shape, err) ||
-        !lite_query_int(lite, "SELECT 1 FROM sqlite_schema WHERE name = '@to_sqlite'", NULL,
-                        &to_sqlite, err)) {
+        !sqlite_source_query_int(lite, "SELECT 1 FROM sqlite_schema WHERE name = '@to_sqlite'",
+                                 NULL, &to_sqlite, err)) {
         return false;
     }
     struct table table = description->shape.table;
@@ -41,7 +41,7 @@ bool description_read(struct lite_source *lite, int64_t shape, struct table_set 
 }
 
 /* It is read as of now, and so may be ahead of the transaction, which does no harm. */
-bool description_send_counter(struct lite_source *lite, struct description *description,
+bool description_send_counter(struct sqlite_source *lite, struct description *description,
                               const struct change_sink *sink, struct error *err)
 {
     const struct table *table = description->counter_table;

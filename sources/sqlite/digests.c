@@ -11,7 +11,7 @@
 
 /* One virtual table. Its first column is its rowid. */
 struct subject {
-    struct lite_source *lite;
+    struct sqlite_source *lite;
     int64_t shape;
     struct table table;
     const char *stem;  /* Of its bookkeeping, with the prefix. */
@@ -32,19 +32,19 @@ void digests_write_tables(const char *prefix, const char *stem, struct buf *out)
                    prefix, stem, prefix, stem);
 }
 
-bool digests_are_kept(struct lite_source *lite, bool *kept, struct error *err)
+bool digests_are_kept(struct sqlite_source *lite, bool *kept, struct error *err)
 {
     int64_t count = 0;
-    bool ok = lite_query_int(lite, "SELECT count(*)" FROM_VIRTUAL, NULL, &count, err);
+    bool ok = sqlite_source_query_int(lite, "SELECT count(*)" FROM_VIRTUAL, NULL, &count, err);
     *kept = count > 0;
     return ok;
 }
 
-static bool each_subject(struct lite_source *lite, bool with_new_tables,
+static bool each_subject(struct sqlite_source *lite, bool with_new_tables,
                          bool (*visit)(const struct subject *, void *, struct error *),
                          void *context, struct error *err)
 {
-    struct sql_rows *rows = lite_query(lite, "SELECT id, shape" FROM_VIRTUAL, NULL, err);
+    struct sql_rows *rows = sqlite_source_query(lite, "SELECT id, shape" FROM_VIRTUAL, NULL, err);
     struct arena arena = {0};
     bool ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
@@ -159,7 +159,7 @@ static int64_t digest_of(sqlite3_stmt *read, size_t column_count)
     uint64_t sum = 0;
     for (int i = READ_VALUES; i < READ_VALUES + (int)column_count; i++) {
         int type = sqlite3_column_type(read, i);
-        struct value value = lite_value(read, i);
+        struct value value = sqlite_column_value(read, i);
         sum += (uint64_t)type;
         if (type == SQLITE_TEXT || type == SQLITE_BLOB) {
             sum = XXH64(value.data, value.size, sum);
@@ -229,7 +229,7 @@ static bool compare(const struct subject *subject, void *context, struct error *
     return ok;
 }
 
-bool digests_compare(struct lite_source *lite, struct sql *reader, bool with_new_tables,
+bool digests_compare(struct sqlite_source *lite, struct sql *reader, bool with_new_tables,
                      struct digests_findings *findings, struct error *err)
 {
     *findings = (struct digests_findings){0};
@@ -270,7 +270,7 @@ static bool log_found(const struct subject *subject, void *context, struct error
     return ok;
 }
 
-bool digests_log(struct lite_source *lite, bool with_new_tables, int64_t seq, struct error *err)
+bool digests_log(struct sqlite_source *lite, bool with_new_tables, int64_t seq, struct error *err)
 {
     return each_subject(lite, with_new_tables, log_found, &seq, err);
 }

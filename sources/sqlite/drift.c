@@ -28,10 +28,10 @@ const char *drift_describe_indexes(const struct relation *relation, struct arena
 }
 
 /* A checksum (FNV-1a), as the statements of a wide table run to hundreds of kilobytes. */
-bool drift_describe_triggers(struct lite_source *lite, const char *stem, struct arena *arena,
+bool drift_describe_triggers(struct sqlite_source *lite, const char *stem, struct arena *arena,
                              const char **text, struct error *err)
 {
-    struct sql_rows *rows = lite_query(
+    struct sql_rows *rows = sqlite_source_query(
         lite, "SELECT sql FROM sqlite_schema WHERE name GLOB '@' || $1 || '*' ORDER BY name",
         SQL_ARGS(sql_text(stem)), err);
     if (rows == NULL) {
@@ -73,11 +73,11 @@ static bool has_new_index(const struct tracked *tracked, const struct relation *
 }
 
 /* A gap in the triggers is a loss if the table may have been written to since it opened. */
-static bool judge_gap(struct lite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
+static bool judge_gap(struct sqlite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
                       const char *loss, struct drift *drift, struct error *err)
 {
     int64_t written = 0;
-    bool ok = lite_query_int(
+    bool ok = sqlite_source_query_int(
         lite,
         "SELECT 1 FROM @log WHERE shape = $1 AND seq >"
         " max($2, (SELECT ifnull(max(lsn), 0) FROM @slots) >> $3) LIMIT 1",
@@ -89,8 +89,8 @@ static bool judge_gap(struct lite_source *lite, const struct tracked *tracked, l
     return ok;
 }
 
-static bool judge_indexes(struct lite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
-                          struct drift *drift, struct error *err)
+static bool judge_indexes(struct sqlite_source *lite, const struct tracked *tracked,
+                          lsn_t sound_lsn, struct drift *drift, struct error *err)
 {
     return !has_new_index(tracked, &drift->relation) ||
            judge_gap(lite, tracked, sound_lsn,
@@ -99,7 +99,7 @@ static bool judge_indexes(struct lite_source *lite, const struct tracked *tracke
                      drift, err);
 }
 
-static bool any_row(struct lite_source *lite, const struct drift *drift, const char *also,
+static bool any_row(struct sqlite_source *lite, const struct drift *drift, const char *also,
                     bool *found, struct error *err)
 {
     struct buf text = {0};
@@ -114,7 +114,7 @@ static bool any_row(struct lite_source *lite, const struct drift *drift, const c
 }
 
 /* An update can bring the values across only to a row that the old columns single out. */
-static bool judge_new_columns(struct lite_source *lite, const struct tracked *tracked,
+static bool judge_new_columns(struct sqlite_source *lite, const struct tracked *tracked,
                               struct arena *arena, struct drift *drift, struct error *err)
 {
     struct shape shape;
@@ -141,10 +141,10 @@ static bool judge_new_columns(struct lite_source *lite, const struct tracked *tr
 }
 
 /* SQLite runs the newest trigger first. Ours should be: RAISE(IGNORE) skips those that follow. */
-static bool judge_order(struct lite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
+static bool judge_order(struct sqlite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
                         struct drift *drift, struct error *err)
 {
-    struct sql_rows *rows = lite_query(
+    struct sql_rows *rows = sqlite_source_query(
         lite,
         "SELECT count(*), max(sql LIKE '%after%raise%ignore%' OR sql LIKE '%after%raise%fail%')"
         " FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE"
@@ -164,8 +164,9 @@ static bool judge_order(struct lite_source *lite, const struct tracked *tracked,
                      drift, err);
 }
 
-static bool judge_existing(struct lite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
-                           struct arena *arena, struct drift *drift, struct error *err)
+static bool judge_existing(struct sqlite_source *lite, const struct tracked *tracked,
+                           lsn_t sound_lsn, struct arena *arena, struct drift *drift,
+                           struct error *err)
 {
     const char *triggers = NULL;
     if (!drift_describe_triggers(lite, tracked->stem, arena, &triggers, err) ||
@@ -188,7 +189,7 @@ static bool judge_existing(struct lite_source *lite, const struct tracked *track
     return true;
 }
 
-bool drift_judge(struct lite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
+bool drift_judge(struct sqlite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
                  struct arena *arena, struct drift *drift, struct error *err)
 {
     *drift = (struct drift){0};

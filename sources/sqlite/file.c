@@ -23,7 +23,7 @@ static const char *const layout[] = {
     "INSERT INTO @log DEFAULT VALUES",
 };
 
-static const char *expand(struct lite_source *lite, const char *text)
+static const char *expand(struct sqlite_source *lite, const char *text)
 {
     lite->text.size = 0;
     for (; *text != '\0'; text++) {
@@ -36,25 +36,25 @@ static const char *expand(struct lite_source *lite, const char *text)
     return buf_text(&lite->text);
 }
 
-bool lite_exec(struct lite_source *lite, const char *text, const struct sql_arg *args,
-               struct error *err)
+bool sqlite_source_exec(struct sqlite_source *lite, const char *text, const struct sql_arg *args,
+                        struct error *err)
 {
     return sql_exec(lite->db, expand(lite, text), args, err);
 }
 
-struct sql_rows *lite_query(struct lite_source *lite, const char *text, const struct sql_arg *args,
-                            struct error *err)
+struct sql_rows *sqlite_source_query(struct sqlite_source *lite, const char *text,
+                                     const struct sql_arg *args, struct error *err)
 {
     return sql_query(lite->db, expand(lite, text), args, err);
 }
 
-bool lite_query_int(struct lite_source *lite, const char *text, const struct sql_arg *args,
-                    int64_t *result, struct error *err)
+bool sqlite_source_query_int(struct sqlite_source *lite, const char *text,
+                             const struct sql_arg *args, int64_t *result, struct error *err)
 {
     return sql_query_int(lite->db, expand(lite, text), args, result, err);
 }
 
-sqlite3_stmt *lite_prepare(struct lite_source *lite, const char *text, struct error *err)
+sqlite3_stmt *sqlite_source_prepare(struct sqlite_source *lite, const char *text, struct error *err)
 {
     sqlite3_stmt *statement = NULL;
     if (sqlite3_prepare_v2(sqlite_handle(lite->db), expand(lite, text), -1, &statement, NULL) !=
@@ -64,13 +64,14 @@ sqlite3_stmt *lite_prepare(struct lite_source *lite, const char *text, struct er
     return statement;
 }
 
-bool lite_is_installed(struct lite_source *lite, bool *installed, struct error *err)
+bool sqlite_source_is_installed(struct sqlite_source *lite, bool *installed, struct error *err)
 {
     int64_t count = 0;
     int64_t version = 0;
-    if (!lite_query_int(lite, "SELECT count(*) FROM sqlite_schema WHERE name = '@state'", NULL,
-                        &count, err) ||
-        (count > 0 && !lite_query_int(lite, "SELECT version FROM @state", NULL, &version, err))) {
+    if (!sqlite_source_query_int(lite, "SELECT count(*) FROM sqlite_schema WHERE name = '@state'",
+                                 NULL, &count, err) ||
+        (count > 0 &&
+         !sqlite_source_query_int(lite, "SELECT version FROM @state", NULL, &version, err))) {
         return false;
     }
     *installed = count > 0;
@@ -83,10 +84,10 @@ bool lite_is_installed(struct lite_source *lite, bool *installed, struct error *
     return true;
 }
 
-bool lite_require_installed(struct lite_source *lite, struct error *err)
+bool sqlite_source_require_installed(struct sqlite_source *lite, struct error *err)
 {
     bool installed = false;
-    if (!lite_is_installed(lite, &installed, err)) {
+    if (!sqlite_source_is_installed(lite, &installed, err)) {
         return false;
     }
     if (!installed) {
@@ -101,7 +102,7 @@ bool lite_require_installed(struct lite_source *lite, struct error *err)
 /* The log has no constraint that a trigger could break, so the application's conflict clause,
  * which overrides a trigger's own, has nothing to act on. Its newest entry is never pruned, so its
  * sequence only rises without AUTOINCREMENT, whose table could not be dropped again. */
-static bool create_log(struct lite_source *lite, size_t width, struct error *err)
+static bool create_log(struct sqlite_source *lite, size_t width, struct error *err)
 {
     struct buf text = {0};
     buf_add_text(&text, "CREATE TABLE @log (seq INTEGER PRIMARY KEY,"
@@ -111,36 +112,36 @@ static bool create_log(struct lite_source *lite, size_t width, struct error *err
         buf_add_format(&text, ", v%zu", i);
     }
     buf_add_char(&text, ')');
-    bool ok = lite_exec(lite, buf_text(&text), NULL, err);
+    bool ok = sqlite_source_exec(lite, buf_text(&text), NULL, err);
     buf_free(&text);
     return ok;
 }
 
-bool lite_install(struct lite_source *lite, size_t width, struct error *err)
+bool sqlite_source_install(struct sqlite_source *lite, size_t width, struct error *err)
 {
     bool installed = false;
-    if (!lite_is_installed(lite, &installed, err)) {
+    if (!sqlite_source_is_installed(lite, &installed, err)) {
         return false;
     }
     if (installed) {
         return true;
     }
-    bool ok = lite_drop_objects(lite, "", err) && create_log(lite, width, err);
+    bool ok = sqlite_source_drop_objects(lite, "", err) && create_log(lite, width, err);
     for (size_t i = 0; ok && i < COUNT_OF(layout); i++) {
-        ok = lite_exec(lite, layout[i], NULL, err);
+        ok = sqlite_source_exec(lite, layout[i], NULL, err);
     }
-    return ok &&
-           lite_exec(lite, "INSERT INTO @state VALUES ($1, $2, lower(hex(randomblob(12))), 0)",
+    return ok && sqlite_source_exec(
+                     lite, "INSERT INTO @state VALUES ($1, $2, lower(hex(randomblob(12))), 0)",
                      SQL_ARGS(sql_int(FORMAT_VERSION), sql_text(lite->group)), err);
 }
 
-bool lite_drop_objects(struct lite_source *lite, const char *stem, struct error *err)
+bool sqlite_source_drop_objects(struct sqlite_source *lite, const char *stem, struct error *err)
 {
     struct sql_rows *rows =
-        lite_query(lite,
-                   "SELECT printf('DROP %s \"%w\"', type, name) FROM sqlite_schema"
-                   " WHERE name GLOB '@' || $1 || '*' ORDER BY type = 'table'",
-                   SQL_ARGS(sql_text(stem)), err);
+        sqlite_source_query(lite,
+                            "SELECT printf('DROP %s \"%w\"', type, name) FROM sqlite_schema"
+                            " WHERE name GLOB '@' || $1 || '*' ORDER BY type = 'table'",
+                            SQL_ARGS(sql_text(stem)), err);
     bool ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
         ok = sql_script(lite->db, sql_rows_text(rows, 0), err);
@@ -149,7 +150,7 @@ bool lite_drop_objects(struct lite_source *lite, const char *stem, struct error 
     return ok;
 }
 
-bool lite_check_in_place(struct lite_source *lite, struct error *err)
+bool sqlite_source_check_in_place(struct sqlite_source *lite, struct error *err)
 {
     int moved = 0;
     sqlite3_file_control(sqlite_handle(lite->db), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
@@ -160,7 +161,7 @@ bool lite_check_in_place(struct lite_source *lite, struct error *err)
     return true;
 }
 
-char *lite_prefix(const char *token)
+char *sqlite_source_prefix(const char *token)
 {
     struct buf prefix = {0};
     buf_add_text(&prefix, "lockstep_");
@@ -171,8 +172,8 @@ char *lite_prefix(const char *token)
     return buf_take(&prefix);
 }
 
-struct source *lite_open(const struct url *url, const struct source_options *options,
-                         struct error *err)
+struct source *sqlite_source_open(const struct url *url, const struct source_options *options,
+                                  struct error *err)
 {
     struct sql *db = sqlite_open(url->location, SQLITE_MODE_WRITE, options->timeout_ms, err);
     if (db == NULL) {
@@ -184,12 +185,12 @@ struct source *lite_open(const struct url *url, const struct source_options *opt
         return NULL;
     }
     sqlite_checkpoint_after_commits(db, false);
-    struct lite_source *lite = mem_alloc(sizeof *lite);
-    *lite = (struct lite_source){
+    struct sqlite_source *lite = mem_alloc(sizeof *lite);
+    *lite = (struct sqlite_source){
         .base.catalog = db,
         .db = db,
         .group = mem_strdup(options->group),
-        .prefix = lite_prefix(options->token),
+        .prefix = sqlite_source_prefix(options->token),
         .target = options->target,
         .timeout_ms = options->timeout_ms,
         .checked_schema = -1,
@@ -197,16 +198,16 @@ struct source *lite_open(const struct url *url, const struct source_options *opt
     bool installed = false;
     /* Sorting a huge transaction must spill to disk. */
     if (!sql_script(db, "PRAGMA temp_store = FILE", err) ||
-        !lite_is_installed(lite, &installed, err)) {
-        lite_close(&lite->base);
+        !sqlite_source_is_installed(lite, &installed, err)) {
+        sqlite_source_close(&lite->base);
         return NULL;
     }
     return &lite->base;
 }
 
-void lite_close(struct source *source)
+void sqlite_source_close(struct source *source)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     sql_close(lite->db);
     buf_free(&lite->text);
     free(lite->group);
@@ -214,18 +215,19 @@ void lite_close(struct source *source)
     free(lite);
 }
 
-bool lite_identify(struct source *source, char **identity, struct error *err)
+bool sqlite_source_identify(struct source *source, char **identity, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     bool installed = false;
-    if (!lite_check_in_place(lite, err) || !lite_is_installed(lite, &installed, err)) {
+    if (!sqlite_source_check_in_place(lite, err) ||
+        !sqlite_source_is_installed(lite, &installed, err)) {
         return false;
     }
     struct sql_rows *rows =
-        lite_query(lite,
-                   installed ? "SELECT 'SQLite change log ' || max(identity) FROM @state"
-                             : "SELECT 'SQLite file with no change log'",
-                   NULL, err);
+        sqlite_source_query(lite,
+                            installed ? "SELECT 'SQLite change log ' || max(identity) FROM @state"
+                                      : "SELECT 'SQLite file with no change log'",
+                            NULL, err);
     if (rows == NULL) {
         return false;
     }
@@ -235,14 +237,14 @@ bool lite_identify(struct source *source, char **identity, struct error *err)
     return true;
 }
 
-bool lite_remove(struct source *source, struct error *err)
+bool sqlite_source_remove(struct source *source, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     int64_t count = 0;
-    if (!lite_query_int(lite, "SELECT count(*) FROM sqlite_schema WHERE name GLOB '@*'", NULL,
-                        &count, err)) {
+    if (!sqlite_source_query_int(lite, "SELECT count(*) FROM sqlite_schema WHERE name GLOB '@*'",
+                                 NULL, &count, err)) {
         return false;
     }
     return count == 0 || (sql_begin(lite->db, SQL_WRITE, err) &&
-                          sql_finish(lite->db, lite_drop_objects(lite, "", err), err));
+                          sql_finish(lite->db, sqlite_source_drop_objects(lite, "", err), err));
 }

@@ -7,7 +7,7 @@
 #include "db/sqlite.h"
 #include "sources/backend.h"
 
-struct lite_source {
+struct sqlite_source {
     struct source base;
     struct sql *db;
     char *group;
@@ -18,45 +18,46 @@ struct lite_source {
     struct buf text;
 };
 
-static inline struct lite_source *lite_source_of(struct source *source)
+static inline struct sqlite_source *sqlite_source_of(struct source *source)
 {
-    return (struct lite_source *)source;
+    return (struct sqlite_source *)source;
 }
 
 /* The prefix of the group that has this token. The caller frees it. */
-char *lite_prefix(const char *token);
+char *sqlite_source_prefix(const char *token);
 
 /* Like their sql_ namesakes, with the prefix in place of each @. */
-bool lite_exec(struct lite_source *lite, const char *text, const struct sql_arg *args,
-               struct error *err);
-struct sql_rows *lite_query(struct lite_source *lite, const char *text, const struct sql_arg *args,
-                            struct error *err);
-bool lite_query_int(struct lite_source *lite, const char *text, const struct sql_arg *args,
-                    int64_t *result, struct error *err);
+bool sqlite_source_exec(struct sqlite_source *lite, const char *text, const struct sql_arg *args,
+                        struct error *err);
+struct sql_rows *sqlite_source_query(struct sqlite_source *lite, const char *text,
+                                     const struct sql_arg *args, struct error *err);
+bool sqlite_source_query_int(struct sqlite_source *lite, const char *text,
+                             const struct sql_arg *args, int64_t *result, struct error *err);
 
 /* For rows that must not all be held at once. The caller finalizes it. */
-sqlite3_stmt *lite_prepare(struct lite_source *lite, const char *text, struct error *err);
+sqlite3_stmt *sqlite_source_prepare(struct sqlite_source *lite, const char *text,
+                                    struct error *err);
 
 /* Whether the group's tables are in the file. A newer format is ERROR_INPUT. */
-bool lite_is_installed(struct lite_source *lite, bool *installed, struct error *err);
+bool sqlite_source_is_installed(struct sqlite_source *lite, bool *installed, struct error *err);
 
 /* Their absence is ERROR_INCONSISTENT. */
-bool lite_require_installed(struct lite_source *lite, struct error *err);
+bool sqlite_source_require_installed(struct sqlite_source *lite, struct error *err);
 
 /* In a write transaction: makes them if they are missing, with room for `width` values in a log
  * entry. Widening later costs a reading of the schema for each column. */
-bool lite_install(struct lite_source *lite, size_t width, struct error *err);
+bool sqlite_source_install(struct sqlite_source *lite, size_t width, struct error *err);
 
 /* In a write transaction: drops the group's objects whose names go on with `stem`. */
-bool lite_drop_objects(struct lite_source *lite, const char *stem, struct error *err);
+bool sqlite_source_drop_objects(struct sqlite_source *lite, const char *stem, struct error *err);
 
 /* ERROR_UNAVAILABLE if the path no longer leads to the file that is open. */
-bool lite_check_in_place(struct lite_source *lite, struct error *err);
+bool sqlite_source_check_in_place(struct sqlite_source *lite, struct error *err);
 
-struct source *lite_open(const struct url *url, const struct source_options *options,
-                         struct error *err);
-void lite_close(struct source *source);
-bool lite_identify(struct source *source, char **identity, struct error *err);
-bool lite_remove(struct source *source, struct error *err);
+struct source *sqlite_source_open(const struct url *url, const struct source_options *options,
+                                  struct error *err);
+void sqlite_source_close(struct source *source);
+bool sqlite_source_identify(struct source *source, char **identity, struct error *err);
+bool sqlite_source_remove(struct source *source, struct error *err);
 
 #endif

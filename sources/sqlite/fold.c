@@ -33,7 +33,7 @@ struct entry {
 };
 
 struct fold {
-    struct lite_source *lite;
+    struct sqlite_source *lite;
     const struct source_feed *feed;
     struct arena arena;
     struct map shapes;
@@ -47,7 +47,7 @@ struct fold {
     lsn_t through;
 };
 
-struct fold *fold_new(struct lite_source *lite, const struct source_feed *feed, struct error *err)
+struct fold *fold_new(struct sqlite_source *lite, const struct source_feed *feed, struct error *err)
 {
     struct fold *fold = mem_zeroed(1, sizeof *fold);
     fold->lite = lite;
@@ -62,9 +62,10 @@ struct fold *fold_new(struct lite_source *lite, const struct source_feed *feed, 
         {&fold->deferred, "SELECT first, last FROM temp.@deferred WHERE first <> 0 UNION ALL"
                           " SELECT first, last FROM temp.@deferred WHERE first = 0"},
     };
-    bool ok = lite_exec(lite, "CREATE TEMP TABLE IF NOT EXISTS @deferred (first, last)", NULL, err);
+    bool ok = sqlite_source_exec(lite, "CREATE TEMP TABLE IF NOT EXISTS @deferred (first, last)",
+                                 NULL, err);
     for (size_t i = 0; ok && i < COUNT_OF(statements); i++) {
-        *statements[i].statement = lite_prepare(lite, statements[i].text, err);
+        *statements[i].statement = sqlite_source_prepare(lite, statements[i].text, err);
         ok = *statements[i].statement != NULL;
     }
     if (!ok) {
@@ -96,7 +97,8 @@ static bool prepare_rows(struct fold *fold, struct error *err)
     if (fold->rows != NULL && fold->prepared_for == fold->lite->checked_schema) {
         return true;
     }
-    if (!lite_query_int(fold->lite, "SELECT max(id_count) FROM @shapes", NULL, &id_count, err)) {
+    if (!sqlite_source_query_int(fold->lite, "SELECT max(id_count) FROM @shapes", NULL, &id_count,
+                                 err)) {
         return false;
     }
     map_free(&fold->shapes, NULL);
@@ -112,7 +114,7 @@ static bool prepare_rows(struct fold *fold, struct error *err)
     }
     buf_add_text(&text, " ORDER BY 1");
     sqlite3_finalize(fold->rows);
-    fold->rows = lite_prepare(fold->lite, buf_text(&text), err);
+    fold->rows = sqlite_source_prepare(fold->lite, buf_text(&text), err);
     fold->prepared_for = fold->lite->checked_schema;
     buf_free(&text);
     return fold->rows != NULL;
@@ -155,7 +157,7 @@ static bool read_entry(struct fold *fold, struct entry *entry, int64_t seq, stru
     bool has_row = entry->kind == LOG_BEFORE || entry->kind == LOG_AFTER;
     for (size_t i = 0; has_row && i < shape->table.column_count; i++) {
         entry->values[i] =
-            lite_value(entry->statement, (int)(LOG_FIXED_COLUMNS + shape->id_count + i));
+            sqlite_column_value(entry->statement, (int)(LOG_FIXED_COLUMNS + shape->id_count + i));
     }
     return true;
 }
@@ -316,5 +318,5 @@ bool fold_send(struct fold *fold, lsn_t after, lsn_t through, struct error *err)
     sqlite3_bind_int64(fold->rows, 2, changelog_seq(through));
     return each_pair(fold, fold->rows, fold_row, err) &&
            each_pair(fold, fold->deferred, send_deferred, err) && send_counters(fold, err) &&
-           lite_exec(fold->lite, "DELETE FROM temp.@deferred", NULL, err);
+           sqlite_source_exec(fold->lite, "DELETE FROM temp.@deferred", NULL, err);
 }

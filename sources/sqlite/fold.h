@@ -12,7 +12,8 @@
 
 struct fold;
 
-struct fold *fold_new(struct lite_source *lite, const struct source_feed *feed, struct error *err);
+struct fold *fold_new(struct sqlite_source *lite, const struct source_feed *feed,
+                      struct error *err);
 void fold_free(struct fold *fold);
 
 /* In a read transaction: sends the changes, but not their commit. */

@@ -5,9 +5,10 @@
 
 /* Only tracked tables add to the log. A transaction that is still open shows nothing but its lock
  * on the whole file, so it counts whatever it writes to. */
-bool lite_find_writes(struct source *source, lsn_t after_lsn, char **found, struct error *err)
+bool sqlite_source_find_writes(struct source *source, lsn_t after_lsn, char **found,
+                               struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     if (!sql_begin(lite->db, SQL_WRITE, err)) {
         if (err->kind != ERROR_HELD) {
             return false;
@@ -24,10 +25,10 @@ bool lite_find_writes(struct source *source, lsn_t after_lsn, char **found, stru
     return ok;
 }
 
-bool lite_read_sequences(struct source *source, struct arena *arena, struct sequence_values *values,
-                         struct error *err)
+bool sqlite_source_read_sequences(struct source *source, struct arena *arena,
+                                  struct sequence_values *values, struct error *err)
 {
-    struct sql *db = lite_source_of(source)->db;
+    struct sql *db = sqlite_source_of(source)->db;
     int64_t has_any = 0;
     if (!sql_query_int(db, "SELECT count(*) FROM sqlite_schema WHERE name = 'sqlite_sequence'",
                        NULL, &has_any, err)) {
@@ -51,7 +52,7 @@ bool lite_read_sequences(struct source *source, struct arena *arena, struct sequ
     return true;
 }
 
-bool lite_sample(struct source *source, struct sample *sample, struct error *err)
+bool sqlite_source_sample(struct source *source, struct sample *sample, struct error *err)
 {
-    return lite_read_sequences(source, &sample->facts.arena, &sample->sequences, err);
+    return sqlite_source_read_sequences(source, &sample->facts.arena, &sample->sequences, err);
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Counting would read the whole table. A table with no rowid has no estimate. */
-static void estimate(struct lite_source *lite, const struct relation *relation,
+static void estimate(struct sqlite_source *lite, const struct relation *relation,
                      struct definition *definition)
 {
     struct error ignored;
@@ -54,7 +54,7 @@ static void define(const struct relation *relation, struct arena *arena,
 }
 
 /* A virtual table that we cannot read is listed with no columns, so that it is refused by name. */
-static bool list_table(struct lite_source *lite, const char *name, const char *statement,
+static bool list_table(struct sqlite_source *lite, const char *name, const char *statement,
                        struct definitions *tables, struct error *err)
 {
     enum virtual_table_kind kind = virtual_table_kind(statement);
@@ -74,10 +74,10 @@ static bool list_table(struct lite_source *lite, const char *name, const char *s
     return true;
 }
 
-bool lite_list_tables(struct source *source, struct definitions *tables, struct error *err)
+bool sqlite_source_list_tables(struct source *source, struct definitions *tables, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
-    if (!lite_check_in_place(lite, err) || !sql_begin(lite->db, SQL_READ, err)) {
+    struct sqlite_source *lite = sqlite_source_of(source);
+    if (!sqlite_source_check_in_place(lite, err) || !sql_begin(lite->db, SQL_READ, err)) {
         return false;
     }
     struct sql_rows *rows =

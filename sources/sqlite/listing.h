@@ -4,6 +4,7 @@
 
 #include "sources/sqlite/file.h"
 
-bool lite_list_tables(struct source *source, struct definitions *tables, struct error *err);
+bool sqlite_source_list_tables(struct source *source, struct definitions *tables,
+                               struct error *err);
 
 #endif

@@ -35,7 +35,7 @@ static bool check_module(const struct relation *relation, const char *statement,
 }
 
 /* A virtual table's rowid is its key and its first column; a full-text table does not list it. */
-static bool read_columns(struct lite_source *lite, const char *name, enum virtual_table_kind kind,
+static bool read_columns(struct sqlite_source *lite, const char *name, enum virtual_table_kind kind,
                          struct arena *arena, struct relation *relation, struct error *err)
 {
     struct sql_rows *rows = sql_query(
@@ -75,7 +75,7 @@ static bool read_columns(struct lite_source *lite, const char *name, enum virtua
     return true;
 }
 
-bool relation_read_columns(struct lite_source *lite, const char *name, const char *statement,
+bool relation_read_columns(struct sqlite_source *lite, const char *name, const char *statement,
                            struct arena *arena, struct relation *relation, struct error *err)
 {
     *relation = (struct relation){.name = arena_strdup(arena, name)};
@@ -84,8 +84,9 @@ bool relation_read_columns(struct lite_source *lite, const char *name, const cha
 }
 
 /* `entry` has the index's name and its statement, which a constraint's own index lacks. */
-static bool read_index(struct lite_source *lite, const struct sql_rows *entry, struct arena *arena,
-                       struct relation *relation, struct relation_index *index, struct error *err)
+static bool read_index(struct sqlite_source *lite, const struct sql_rows *entry,
+                       struct arena *arena, struct relation *relation, struct relation_index *index,
+                       struct error *err)
 {
     struct sql_rows *rows =
         sql_query(lite->db, "SELECT cid, upper(coll) FROM pragma_index_xinfo($1, 'main') WHERE key",
@@ -130,7 +131,7 @@ static bool is_bytewise(const struct relation_index *index)
     return true;
 }
 
-static bool read_indexes(struct lite_source *lite, struct arena *arena, struct relation *relation,
+static bool read_indexes(struct sqlite_source *lite, struct arena *arena, struct relation *relation,
                          bool *has_key_index, struct error *err)
 {
     struct sql_rows *rows =
@@ -193,7 +194,7 @@ static bool find_rowid(struct arena *arena, struct relation *relation, bool has_
            refuse(relation, "its columns rowid, _rowid_ and oid hide its rowid", err);
 }
 
-bool relation_read(struct lite_source *lite, const char *name, struct arena *arena,
+bool relation_read(struct sqlite_source *lite, const char *name, struct arena *arena,
                    struct relation *relation, struct error *err)
 {
     struct sql_rows *rows = sql_query(

@@ -11,14 +11,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-struct lite_snapshot {
+struct sqlite_source_snapshot {
     struct source_snapshot base;
     struct sql *db;
     pthread_mutex_t mutex; /* Readers share the connection, and take turns at each row. */
 };
 
 /* Under the write lock, so that nothing commits between the cut and the start of the view. */
-static bool begin_view(struct lite_source *lite, struct lite_snapshot *snapshot, struct error *err)
+static bool begin_view(struct sqlite_source *lite, struct sqlite_source_snapshot *snapshot,
+                       struct error *err)
 {
     int64_t ignored = 0;
     bool has_virtual = false;
@@ -40,25 +41,25 @@ static bool begin_view(struct lite_source *lite, struct lite_snapshot *snapshot,
     return sql_finish(lite->db, ok, err) && sqlite_sync(lite->db, err);
 }
 
-struct source_snapshot *lite_snapshot_new(struct source *source, struct error *err)
+struct source_snapshot *sqlite_source_snapshot_new(struct source *source, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     if (!tracking_refresh(lite, LSN_NONE, err) || !sqlite_use_wal(lite->db, err)) {
         return NULL;
     }
-    struct lite_snapshot *snapshot = mem_zeroed(1, sizeof *snapshot);
+    struct sqlite_source_snapshot *snapshot = mem_zeroed(1, sizeof *snapshot);
     pthread_mutex_init(&snapshot->mutex, NULL);
     snapshot->db = sqlite_open(sql_name(lite->db), SQLITE_MODE_READ, lite->timeout_ms, err);
     if (snapshot->db == NULL || !begin_view(lite, snapshot, err)) {
-        lite_snapshot_free(&snapshot->base);
+        sqlite_source_snapshot_free(&snapshot->base);
         return NULL;
     }
     return &snapshot->base;
 }
 
-void lite_snapshot_free(struct source_snapshot *snapshot)
+void sqlite_source_snapshot_free(struct source_snapshot *snapshot)
 {
-    struct lite_snapshot *own = (struct lite_snapshot *)snapshot;
+    struct sqlite_source_snapshot *own = (struct sqlite_source_snapshot *)snapshot;
     sql_close(own->db);
     pthread_mutex_destroy(&own->mutex);
     free(own);
@@ -88,16 +89,16 @@ static bool find_rowid(struct sql *db, const char *table, const char **rowid, st
 {
     struct arena arena = {0};
     struct relation relation;
-    bool ok = relation_read(&(struct lite_source){.db = db}, table, &arena, &relation, err);
+    bool ok = relation_read(&(struct sqlite_source){.db = db}, table, &arena, &relation, err);
     *rowid = ok ? relation_bare_rowid(&relation) : NULL;
     arena_free(&arena);
     return ok;
 }
 
-bool lite_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
-                        const struct rows_sink *sink, struct error *err)
+bool sqlite_source_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
+                                 const struct rows_sink *sink, struct error *err)
 {
-    struct lite_snapshot *own = (struct lite_snapshot *)snapshot;
+    struct sqlite_source_snapshot *own = (struct sqlite_source_snapshot *)snapshot;
     size_t count = table->table.column_count;
     struct value *values = mem_zeroed(count + 1, sizeof *values);
     sqlite3_stmt *statement = NULL;
@@ -109,9 +110,9 @@ bool lite_snapshot_read(struct source_snapshot *snapshot, const struct definitio
               prepare_select(own->db, &table->table, rowid, &statement, err);
     while (ok && (code = sqlite3_step(statement)) == SQLITE_ROW) {
         for (size_t i = 0; i < count; i++) {
-            values[i] = lite_value(statement, (int)i);
+            values[i] = sqlite_column_value(statement, (int)i);
         }
-        values[count] = rowid != NULL ? lite_value(statement, (int)count)
+        values[count] = rowid != NULL ? sqlite_column_value(statement, (int)count)
                                       : (struct value){.kind = VALUE_ABSENT};
         pthread_mutex_unlock(&own->mutex);
         ok = sink->row(sink->context, values, err);

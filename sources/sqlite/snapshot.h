@@ -4,9 +4,9 @@
 
 #include "sources/source.h"
 
-struct source_snapshot *lite_snapshot_new(struct source *source, struct error *err);
-void lite_snapshot_free(struct source_snapshot *snapshot);
-bool lite_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
-                        const struct rows_sink *sink, struct error *err);
+struct source_snapshot *sqlite_source_snapshot_new(struct source *source, struct error *err);
+void sqlite_source_snapshot_free(struct source_snapshot *snapshot);
+bool sqlite_source_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
+                                 const struct rows_sink *sink, struct error *err);
 
 #endif

@@ -5,9 +5,9 @@
  * recorded, and compared_cut.h makes them. */
 #include "sources/sqlite/stream.h"
 
-#include "base/bell.h"
 #include "base/clock.h"
 #include "base/crash.h"
+#include "base/file_wakeup.h"
 #include "sources/sqlite/changelog.h"
 #include "sources/sqlite/compared_cut.h"
 #include "sources/sqlite/digests.h"
@@ -23,11 +23,11 @@
 #define UNWATCHED_POLL_MS 20
 
 struct stream {
-    struct lite_source *lite;
+    struct sqlite_source *lite;
     const char *slot;
     const struct source_feed *feed;
     struct fold *fold;
-    struct bell *bell;
+    struct file_wakeup *wakeup;
     lsn_t position; /* Everything up to here has been sent. */
     lsn_t end;      /* Of the log, when last seen. */
     lsn_t synced;   /* The log is durable up to here. */
@@ -93,7 +93,7 @@ static bool adopt_cuts(struct stream *stream, const lsn_t *lsns, size_t count, s
 static bool check_queues(struct stream *stream, struct error *err)
 {
     const struct source_feed *feed = stream->feed;
-    struct lite_source *lite = stream->lite;
+    struct sqlite_source *lite = stream->lite;
     if (!sql_begin(lite->db, feed->is_shared ? SQL_WRITE : SQL_READ, err)) {
         return false;
     }
@@ -152,7 +152,7 @@ static bool choose_cut(struct stream *stream, lsn_t *cut, struct error *err)
 /* In a read transaction: sends the changes up to the next cut, if there is one. */
 static bool send_changes(struct stream *stream, lsn_t *cut, int64_t *time_us, struct error *err)
 {
-    struct lite_source *lite = stream->lite;
+    struct sqlite_source *lite = stream->lite;
     bool checked = false;
     if (!tracking_is_checked(lite, &checked, err)) {
         return false;
@@ -194,7 +194,7 @@ static bool send_heartbeat(struct stream *stream, struct error *err)
 
 static bool send_transaction(struct stream *stream, bool *sent, struct error *err)
 {
-    struct lite_source *lite = stream->lite;
+    struct sqlite_source *lite = stream->lite;
     const struct change_sink *sink = &stream->feed->sink;
     lsn_t cut = LSN_NONE;
     int64_t time_us = 0;
@@ -217,7 +217,7 @@ static bool send_transaction(struct stream *stream, bool *sent, struct error *er
 static bool try_write(struct stream *stream, bool (*write)(struct stream *, struct error *),
                       struct error *err)
 {
-    struct lite_source *lite = stream->lite;
+    struct sqlite_source *lite = stream->lite;
     sqlite_set_timeout(lite->db, UNWATCHED_POLL_MS);
     bool begun = sql_begin(lite->db, SQL_WRITE_LAZY, err);
     sqlite_set_timeout(lite->db, lite->timeout_ms);
@@ -238,7 +238,7 @@ static bool write_cut(struct stream *stream, struct error *err)
  * a rest in proportion, which also gives other processes their turn. */
 static bool compare_if_due(struct stream *stream, struct error *err)
 {
-    struct lite_source *lite = stream->lite;
+    struct sqlite_source *lite = stream->lite;
     int64_t start_us = clock_monotonic_us();
     int64_t version = 0;
     lsn_t cut = LSN_NONE;
@@ -307,7 +307,7 @@ static bool await_change(struct stream *stream, bool sent, struct error *err)
         stream->poll_ms = SHORTEST_POLL_MS;
         return feed->idle(feed->context, -1, stream->end > stream->position ? 0 : 1, err);
     }
-    int fd = bell_fd(stream->bell);
+    int fd = file_wakeup_fd(stream->wakeup);
     int wait_ms = clock_ms_until(stream->heartbeat_at_us);
     wait_ms = wait_ms < stream->poll_ms ? wait_ms : stream->poll_ms;
     if (wait_ms > UNWATCHED_POLL_MS &&
@@ -317,7 +317,7 @@ static bool await_change(struct stream *stream, bool sent, struct error *err)
     if (!feed->idle(feed->context, fd, wait_ms, err)) {
         return false;
     }
-    if (bell_clear(stream->bell)) {
+    if (file_wakeup_clear(stream->wakeup)) {
         stream->poll_ms = SHORTEST_POLL_MS;
     } else {
         stream->poll_ms =
@@ -326,10 +326,10 @@ static bool await_change(struct stream *stream, bool sent, struct error *err)
     return true;
 }
 
-bool lite_stream(struct source *source, const char *slot, const struct source_feed *feed,
-                 struct error *err)
+bool sqlite_source_stream(struct source *source, const char *slot, const struct source_feed *feed,
+                          struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     struct stream stream = {
         .lite = lite,
         .slot = slot,
@@ -339,20 +339,20 @@ bool lite_stream(struct source *source, const char *slot, const struct source_fe
         .virtual_for = -1,
     };
     /* While no connection of ours was open, the application may have left WAL mode. */
-    if (!lite_require_installed(lite, err) || !sqlite_use_wal(lite->db, err) ||
+    if (!sqlite_source_require_installed(lite, err) || !sqlite_use_wal(lite->db, err) ||
         !check_queues(&stream, err)) {
         return false;
     }
     stream.fold = fold_new(lite, feed, err);
-    stream.bell =
-        bell_open(sqlite3_filename_wal(sqlite3_db_filename(sqlite_handle(lite->db), "main")));
+    stream.wakeup = file_wakeup_open(
+        sqlite3_filename_wal(sqlite3_db_filename(sqlite_handle(lite->db), "main")));
     bool ok = stream.fold != NULL;
     while (ok) {
         bool sent = false;
         ok = send_transaction(&stream, &sent, err) && do_chores(&stream, err) &&
              await_change(&stream, sent, err);
     }
-    bell_close(stream.bell);
+    file_wakeup_close(stream.wakeup);
     fold_free(stream.fold);
     return false;
 }

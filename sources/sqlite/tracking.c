@@ -29,7 +29,7 @@ static struct tracked tracked_at(const struct sql_rows *rows)
     };
 }
 
-static bool write_triggers(struct lite_source *lite, const struct tracked *tracked,
+static bool write_triggers(struct sqlite_source *lite, const struct tracked *tracked,
                            const struct drift *drift, struct arena *arena, struct error *err)
 {
     const struct relation *relation = &drift->relation;
@@ -50,44 +50,45 @@ static bool write_triggers(struct lite_source *lite, const struct tracked *track
     bool ok =
         sql_script(lite->db, buf_text(&script), err) &&
         drift_describe_triggers(lite, tracked->stem, arena, &triggers, err) &&
-        lite_exec(lite,
-                  "UPDATE @tables SET shape = $2, definition = $3, indexes = $4,"
-                  " triggers = $5 WHERE id = $1",
-                  SQL_ARGS(sql_int(tracked->id), sql_int(plan.shape),
-                           sql_text(relation->definition),
-                           sql_text(drift_describe_indexes(relation, arena)), sql_text(triggers)),
-                  err);
+        sqlite_source_exec(
+            lite,
+            "UPDATE @tables SET shape = $2, definition = $3, indexes = $4,"
+            " triggers = $5 WHERE id = $1",
+            SQL_ARGS(sql_int(tracked->id), sql_int(plan.shape), sql_text(relation->definition),
+                     sql_text(drift_describe_indexes(relation, arena)), sql_text(triggers)),
+            err);
     buf_free(&script);
     return ok || error_wrap(err, "cannot put triggers on table %s", relation->name);
 }
 
-static bool record_loss(struct lite_source *lite, const struct tracked *tracked, const char *loss,
+static bool record_loss(struct sqlite_source *lite, const struct tracked *tracked, const char *loss,
                         struct error *err)
 {
-    return lite_exec(lite,
-                     "UPDATE @tables SET history = hex(randomblob(8)), loss = $2, definition = NULL"
-                     " WHERE id = $1",
-                     SQL_ARGS(sql_int(tracked->id), sql_text(loss)), err) &&
-           lite_exec(lite, "UPDATE @state SET losses = losses + 1", NULL, err);
+    return sqlite_source_exec(
+               lite,
+               "UPDATE @tables SET history = hex(randomblob(8)), loss = $2, definition = NULL"
+               " WHERE id = $1",
+               SQL_ARGS(sql_int(tracked->id), sql_text(loss)), err) &&
+           sqlite_source_exec(lite, "UPDATE @state SET losses = losses + 1", NULL, err);
 }
 
 /* A table that is new to us has no shape, and nothing to lose. */
-static bool rewrite(struct lite_source *lite, const struct tracked *tracked,
+static bool rewrite(struct sqlite_source *lite, const struct tracked *tracked,
                     const struct drift *drift, struct arena *arena, struct error *err)
 {
     if (drift->loss != NULL && tracked->shape != 0 &&
         !record_loss(lite, tracked, drift->loss, err)) {
         return false;
     }
-    return lite_drop_objects(lite, tracked->stem, err) &&
+    return sqlite_source_drop_objects(lite, tracked->stem, err) &&
            (!drift->exists || write_triggers(lite, tracked, drift, arena, err));
 }
 
 /* Sets *stale if any table's triggers do not fit, and rewrites them if `repair`. */
-static bool review(struct lite_source *lite, lsn_t sound_lsn, bool repair, bool *stale,
+static bool review(struct sqlite_source *lite, lsn_t sound_lsn, bool repair, bool *stale,
                    struct error *err)
 {
-    struct sql_rows *rows = lite_query(lite, SELECT_TRACKED, NULL, err);
+    struct sql_rows *rows = sqlite_source_query(lite, SELECT_TRACKED, NULL, err);
     struct arena arena = {0};
     bool ok = rows != NULL;
     *stale = false;
@@ -106,12 +107,12 @@ static bool review(struct lite_source *lite, lsn_t sound_lsn, bool repair, bool 
     return ok;
 }
 
-static bool read_schema_version(struct lite_source *lite, int64_t *version, struct error *err)
+static bool read_schema_version(struct sqlite_source *lite, int64_t *version, struct error *err)
 {
     return sql_query_int(lite->db, "PRAGMA schema_version", NULL, version, err);
 }
 
-bool tracking_is_checked(struct lite_source *lite, bool *checked, struct error *err)
+bool tracking_is_checked(struct sqlite_source *lite, bool *checked, struct error *err)
 {
     int64_t version = 0;
     bool ok = read_schema_version(lite, &version, err);
@@ -120,27 +121,27 @@ bool tracking_is_checked(struct lite_source *lite, bool *checked, struct error *
 }
 
 /* The cut keeps a row's entries in the old shape apart from its later ones. */
-bool tracking_repair(struct lite_source *lite, lsn_t sound_lsn, struct error *err)
+bool tracking_repair(struct sqlite_source *lite, lsn_t sound_lsn, struct error *err)
 {
     bool checked = false;
     bool stale = false;
     lsn_t cut = LSN_NONE;
     return tracking_is_checked(lite, &checked, err) &&
-           (checked ||
-            (lite_require_installed(lite, err) && review(lite, sound_lsn, true, &stale, err) &&
-             (!stale || compared_cut_under_lock(lite, &cut, err))));
+           (checked || (sqlite_source_require_installed(lite, err) &&
+                        review(lite, sound_lsn, true, &stale, err) &&
+                        (!stale || compared_cut_under_lock(lite, &cut, err))));
 }
 
-bool tracking_refresh(struct lite_source *lite, lsn_t sound_lsn, struct error *err)
+bool tracking_refresh(struct sqlite_source *lite, lsn_t sound_lsn, struct error *err)
 {
-    if (!lite_check_in_place(lite, err) || !sql_begin(lite->db, SQL_READ, err)) {
+    if (!sqlite_source_check_in_place(lite, err) || !sql_begin(lite->db, SQL_READ, err)) {
         return false;
     }
     int64_t version = 0;
     bool stale = false;
     bool ok = read_schema_version(lite, &version, err) &&
-              (version == lite->checked_schema ||
-               (lite_require_installed(lite, err) && review(lite, sound_lsn, false, &stale, err)));
+              (version == lite->checked_schema || (sqlite_source_require_installed(lite, err) &&
+                                                   review(lite, sound_lsn, false, &stale, err)));
     ok = sql_finish(lite->db, ok, err);
     if (ok && stale) {
         ok = sql_begin(lite->db, SQL_WRITE, err) &&
@@ -155,9 +156,9 @@ bool tracking_refresh(struct lite_source *lite, lsn_t sound_lsn, struct error *e
     return ok;
 }
 
-bool tracking_count_losses(struct lite_source *lite, int64_t *count, struct error *err)
+bool tracking_count_losses(struct sqlite_source *lite, int64_t *count, struct error *err)
 {
-    return lite_query_int(lite, "SELECT losses FROM @state", NULL, count, err);
+    return sqlite_source_query_int(lite, "SELECT losses FROM @state", NULL, count, err);
 }
 
 static bool is_listed(const struct definitions *tables, const char *name)
@@ -170,31 +171,31 @@ static bool is_listed(const struct definitions *tables, const char *name)
     return false;
 }
 
-static bool choose_tables(struct lite_source *lite, const struct definitions *tables,
+static bool choose_tables(struct sqlite_source *lite, const struct definitions *tables,
                           struct error *err)
 {
-    struct sql_rows *rows = lite_query(lite, SELECT_TRACKED, NULL, err);
+    struct sql_rows *rows = sqlite_source_query(lite, SELECT_TRACKED, NULL, err);
     bool ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
         struct tracked tracked = tracked_at(rows);
-        ok =
-            is_listed(tables, tracked.name) || (lite_drop_objects(lite, tracked.stem, err) &&
-                                                lite_exec(lite, "DELETE FROM @tables WHERE id = $1",
-                                                          SQL_ARGS(sql_int(tracked.id)), err));
+        ok = is_listed(tables, tracked.name) ||
+             (sqlite_source_drop_objects(lite, tracked.stem, err) &&
+              sqlite_source_exec(lite, "DELETE FROM @tables WHERE id = $1",
+                                 SQL_ARGS(sql_int(tracked.id)), err));
     }
     sql_rows_free(rows);
     for (size_t i = 0; ok && i < tables->count; i++) {
-        ok = lite_exec(lite,
-                       "INSERT INTO @tables (name) SELECT $1"
-                       " WHERE NOT EXISTS (SELECT 1 FROM @tables WHERE name = $1)",
-                       SQL_ARGS(sql_text(tables->items[i].table.name)), err);
+        ok = sqlite_source_exec(lite,
+                                "INSERT INTO @tables (name) SELECT $1"
+                                " WHERE NOT EXISTS (SELECT 1 FROM @tables WHERE name = $1)",
+                                SQL_ARGS(sql_text(tables->items[i].table.name)), err);
     }
     return ok;
 }
 
 /* Raises *width to the most values that an entry of theirs has. */
-static bool check_tables(struct lite_source *lite, const struct definitions *tables, size_t *width,
-                         struct error *err)
+static bool check_tables(struct sqlite_source *lite, const struct definitions *tables,
+                         size_t *width, struct error *err)
 {
     struct arena arena = {0};
     bool ok = true;
@@ -211,7 +212,7 @@ static bool check_tables(struct lite_source *lite, const struct definitions *tab
 }
 
 /* Without WAL a reader, and so a snapshot or a stream, would block the application's writes. */
-static bool prepare_file(struct lite_source *lite, struct error *err)
+static bool prepare_file(struct sqlite_source *lite, struct error *err)
 {
     const char *path = sql_name(lite->db);
     int64_t was_wal = 0;
@@ -229,27 +230,27 @@ static bool prepare_file(struct lite_source *lite, struct error *err)
 
 bool tracking_track(struct source *source, const struct definitions *tables, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     size_t width = 0;
-    if (!lite_check_in_place(lite, err) || !check_tables(lite, tables, &width, err) ||
+    if (!sqlite_source_check_in_place(lite, err) || !check_tables(lite, tables, &width, err) ||
         !prepare_file(lite, err) || !sql_begin(lite->db, SQL_WRITE, err)) {
         return false;
     }
     lite->checked_schema = -1;
-    bool ok = lite_install(lite, width, err) && description_note_target(lite, err) &&
+    bool ok = sqlite_source_install(lite, width, err) && description_note_target(lite, err) &&
               choose_tables(lite, tables, err) && tracking_repair(lite, LSN_NONE, err);
     return sql_finish(lite->db, ok, err);
 }
 
 /* The fingerprint is the table's `history`, which is drawn anew at each loss. */
-static bool audit_table(struct lite_source *lite, struct source_finding *finding,
+static bool audit_table(struct sqlite_source *lite, struct source_finding *finding,
                         struct arena *arena, struct error *err)
 {
-    struct sql_rows *rows = lite_query(lite,
-                                       "SELECT ifnull(max(history), 'untracked'),"
-                                       " ifnull(max(loss), 'for a time it was not logged')"
-                                       " FROM @tables WHERE name = $1",
-                                       SQL_ARGS(sql_text(finding->table)), err);
+    struct sql_rows *rows = sqlite_source_query(lite,
+                                                "SELECT ifnull(max(history), 'untracked'),"
+                                                " ifnull(max(loss), 'for a time it was not logged')"
+                                                " FROM @tables WHERE name = $1",
+                                                SQL_ARGS(sql_text(finding->table)), err);
     if (rows == NULL) {
         return false;
     }
@@ -267,7 +268,7 @@ static bool audit_table(struct lite_source *lite, struct source_finding *finding
 
 bool tracking_audit(struct source *source, struct source_audit *audit, struct error *err)
 {
-    struct lite_source *lite = lite_source_of(source);
+    struct sqlite_source *lite = sqlite_source_of(source);
     bool ok = tracking_refresh(lite, LSN_NONE, err);
     for (size_t i = 0; ok && i < audit->count; i++) {
         ok = audit_table(lite, &audit->findings[i], &audit->arena, err);
@@ -277,5 +278,5 @@ bool tracking_audit(struct source *source, struct source_audit *audit, struct er
 
 struct sql_rows *tracking_list(struct source *source, struct error *err)
 {
-    return lite_query(lite_source_of(source), "SELECT name FROM @tables", NULL, err);
+    return sqlite_source_query(sqlite_source_of(source), "SELECT name FROM @tables", NULL, err);
 }

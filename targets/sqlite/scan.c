@@ -101,8 +101,8 @@ static bool read_rows(const struct scan *scan, size_t column_count, const struct
     bool ok = statement != NULL;
     while (ok && (code = sqlite3_step(statement)) == SQLITE_ROW) {
         for (size_t i = 0; i < column_count; i++) {
-            values[i] =
-                settle_float(lite_value(statement, (int)i), details->columns[i].target->affinity);
+            values[i] = settle_float(sqlite_column_value(statement, (int)i),
+                                     details->columns[i].target->affinity);
         }
         ok = sink->row(sink->context, values, err);
     }

@@ -1,4 +1,4 @@
-#include "applier/common/marks.h"
+#include "applier/common/lsn_marks.h"
 #include "applier/schedule/latency.h"
 
 #include <criterion/criterion.h>
@@ -7,20 +7,20 @@
 
 Test(marks, a_million_ranges_keep_their_values_within_a_fraction_of_the_spread)
 {
-    struct marks marks = {0};
+    struct lsn_marks marks = {0};
     for (lsn_t lsn = 10; lsn <= 10000000; lsn += 10) {
-        marks_add(&marks, lsn, lsn * 3);
+        lsn_marks_add(&marks, lsn, lsn * 3);
     }
     cr_assert_leq(marks.end - marks.first, 8192);
     for (lsn_t lsn = 1; lsn <= 10000000; lsn += 9973) {
-        int64_t error = marks_find(&marks, lsn, -1) - lsn * 3;
+        int64_t error = lsn_marks_find(&marks, lsn, -1) - lsn * 3;
         cr_assert(error >= 0 && error < 30000000 / 1000, "%" PRId64 " at %" PRI_LSN, error, lsn);
     }
-    cr_assert_eq(marks_find(&marks, 10000001, -1), -1);
-    cr_assert_leq(marks_forget(&marks, 5000000, -1), 15000000);
-    cr_assert_eq(marks_forget(&marks, 5000000, -1), -1);
-    cr_assert_eq(marks_forget(&marks, LSN_MAX, -1), 30000000);
-    marks_free(&marks);
+    cr_assert_eq(lsn_marks_find(&marks, 10000001, -1), -1);
+    cr_assert_leq(lsn_marks_forget(&marks, 5000000, -1), 15000000);
+    cr_assert_eq(lsn_marks_forget(&marks, 5000000, -1), -1);
+    cr_assert_eq(lsn_marks_forget(&marks, LSN_MAX, -1), 30000000);
+    lsn_marks_free(&marks);
 }
 
 static void commit(struct latency *latency, struct batch_item *item, int64_t attempt_us,

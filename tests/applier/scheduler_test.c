@@ -13,7 +13,7 @@
 struct planned {
     struct touch touches[TABLES];
     uint64_t keys[MOST_KEYS];
-    struct reach reach;
+    struct write_set writes;
     uint64_t key_bits;
     unsigned table_bits;
     unsigned whole_bits;
@@ -35,7 +35,7 @@ struct world {
     size_t overtakes;
 };
 
-static const struct parcel parcel;
+static const struct transaction_set set;
 static const struct transaction transaction = {.size = 10};
 
 static lsn_t lsn_of(size_t index)
@@ -50,19 +50,19 @@ static size_t index_of(const struct batch_item *item)
 
 static void plan(struct planned *planned)
 {
-    struct reach *reach = &planned->reach;
-    *reach = (struct reach){scene_random(40) == 0, planned->touches, 0, planned->keys, 0};
+    struct write_set *writes = &planned->writes;
+    *writes = (struct write_set){scene_random(40) == 0, planned->touches, 0, planned->keys, 0};
     size_t count = scene_random(4) == 0 ? MOST_KEYS : 1;
-    for (size_t i = 0; i < count && !reach->alone; i++) {
+    for (size_t i = 0; i < count && !writes->alone; i++) {
         uint64_t key = scene_random(KEYS);
-        planned->keys[reach->key_count++] = key + 1;
+        planned->keys[writes->key_count++] = key + 1;
         planned->key_bits |= UINT64_C(1) << key;
         planned->table_bits |= 1U << (key % TABLES);
     }
     for (size_t table = 0; table < TABLES; table++) {
         if ((planned->table_bits & (1U << table)) != 0) {
             bool whole = scene_random(15) == 0;
-            planned->touches[reach->table_count++] = (struct touch){table, whole};
+            planned->touches[writes->table_count++] = (struct touch){table, whole};
             planned->whole_bits |= (unsigned)whole << table;
         }
     }
@@ -70,7 +70,7 @@ static void plan(struct planned *planned)
 
 static bool conflict(const struct planned *a, const struct planned *b)
 {
-    return a->reach.alone || b->reach.alone || (a->key_bits & b->key_bits) != 0 ||
+    return a->writes.alone || b->writes.alone || (a->key_bits & b->key_bits) != 0 ||
            (a->whole_bits & b->table_bits) != 0 || (a->table_bits & b->whole_bits) != 0;
 }
 
@@ -111,8 +111,8 @@ static void dispatch(struct world *world)
 {
     struct scheduler *scheduler = world->scheduler;
     for (const struct work *work; (work = scheduler_unplaced(scheduler, &world->rules)) != NULL;) {
-        const struct reach *reach = &world->plan[work->lsn / 10 - 1].reach;
-        scheduler_place(scheduler, world->rules.in_order ? NULL : reach);
+        const struct write_set *writes = &world->plan[work->lsn / 10 - 1].writes;
+        scheduler_place(scheduler, world->rules.in_order ? NULL : writes);
     }
     int64_t wake_us = INT64_MAX;
     struct batch batch;
@@ -156,11 +156,11 @@ static void feed(struct world *world)
 {
     for (size_t n = 0; n < 20 && world->added < TRANSACTIONS; n++) {
         size_t index = world->added++;
-        bool streamed = world->plan[index].reach.alone && index % 2 == 0;
+        bool streamed = world->plan[index].writes.alone && index % 2 == 0;
         struct work work = {
             .lsn = lsn_of(index),
             .after = lsn_of(index) - 10,
-            .parcel = streamed ? NULL : &parcel,
+            .set = streamed ? NULL : &set,
             .transaction = &transaction,
         };
         scheduler_add(world->scheduler, &work);
@@ -233,12 +233,12 @@ static size_t offer(struct world *world, size_t count, int64_t *wake_us)
     while (count-- > 0) {
         lsn_t lsn = lsn_of(world->added++);
         struct work work = {
-            .lsn = lsn, .after = lsn - 10, .parcel = &parcel, .transaction = &transaction};
+            .lsn = lsn, .after = lsn - 10, .set = &set, .transaction = &transaction};
         scheduler_add(world->scheduler, &work);
         scheduler_fed_through(world->scheduler, lsn);
     }
     while (scheduler_unplaced(world->scheduler, &world->rules) != NULL) {
-        scheduler_place(world->scheduler, &(struct reach){0});
+        scheduler_place(world->scheduler, &(struct write_set){0});
     }
     struct batch batch;
     *wake_us = INT64_MAX;

@@ -1,4 +1,4 @@
-#include "base/bell.h"
+#include "base/file_wakeup.h"
 #include "base/stop.h"
 #include "tests/support/scene.h"
 
@@ -14,24 +14,24 @@ static bool readable(int fd)
 
 Test(wake, a_ring_reaches_each_listener_until_it_clears)
 {
-    struct bell *first = bell_open("bell");
-    struct bell *second = bell_open("bell");
-    cr_assert(!readable(bell_fd(first)) && !readable(bell_fd(second)));
-    bell_ring(first);
-    bell_ring(first);
-    cr_assert(readable(bell_fd(first)));
-    bell_clear(first);
-    cr_assert(!readable(bell_fd(first)) && readable(bell_fd(second)));
-    bell_close(first);
-    bell_close(second);
+    struct file_wakeup *first = file_wakeup_open("bell");
+    struct file_wakeup *second = file_wakeup_open("bell");
+    cr_assert(!readable(file_wakeup_fd(first)) && !readable(file_wakeup_fd(second)));
+    file_wakeup_ring(first);
+    file_wakeup_ring(first);
+    cr_assert(readable(file_wakeup_fd(first)));
+    file_wakeup_clear(first);
+    cr_assert(!readable(file_wakeup_fd(first)) && readable(file_wakeup_fd(second)));
+    file_wakeup_close(first);
+    file_wakeup_close(second);
 }
 
 Test(wake, a_bell_without_a_file_has_no_descriptor)
 {
-    struct bell *bell = bell_open("absent/bell");
-    bell_ring(bell);
-    cr_assert(bell_fd(bell) == -1);
-    bell_close(bell);
+    struct file_wakeup *wakeup = file_wakeup_open("absent/bell");
+    file_wakeup_ring(wakeup);
+    cr_assert(file_wakeup_fd(wakeup) == -1);
+    file_wakeup_close(wakeup);
 }
 
 Test(wake, a_signal_becomes_a_request_to_stop)

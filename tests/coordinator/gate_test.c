@@ -9,17 +9,17 @@ enum {
     ROUNDS = 20000
 };
 
-static struct group_view random_group(struct queue_view *queues)
+static struct group_state random_group(struct queue_state *queues)
 {
     static const char *const names[QUEUES] = {"a", "b", "c", "d"};
     for (size_t i = 0; i < QUEUES; i++) {
-        queues[i] = (struct queue_view){.name = names[i]};
+        queues[i] = (struct queue_state){.name = names[i]};
         queues[i].settings.sync = scene_random(4) > 0;
         queues[i].paused = scene_random(8) == 0;
         queues[i].stopped = scene_random(8) == 0;
         queues[i].max_cmt_lsn = (lsn_t)scene_random(LSNS);
     }
-    struct group_view view = {.queues = queues, .queue_count = 1 + scene_random(QUEUES)};
+    struct group_state view = {.queues = queues, .queue_count = 1 + scene_random(QUEUES)};
     view.phase = scene_random(3) > 0 ? GROUP_OPEN : (enum group_phase)scene_random(3);
     view.failover_lsn = (lsn_t)scene_random(LSNS);
     view.applyupto_lsn = scene_random(3) > 0 ? LSN_MAX : (lsn_t)scene_random(LSNS);
@@ -29,7 +29,7 @@ static struct group_view random_group(struct queue_view *queues)
 }
 
 /* The rule, stated for one transaction at a time. */
-static bool may_apply(const struct group_view *view, const struct queue_view *queue, lsn_t lsn)
+static bool may_apply(const struct group_state *view, const struct queue_state *queue, lsn_t lsn)
 {
     if (lsn > queue->max_cmt_lsn) {
         return false;
@@ -46,7 +46,7 @@ static bool may_apply(const struct group_view *view, const struct queue_view *qu
            (view->hold != HOLD_AT || lsn <= view->hold_lsn);
 }
 
-static bool cause_is_true(const struct group_view *view, const struct queue_view *queue,
+static bool cause_is_true(const struct group_state *view, const struct queue_state *queue,
                           struct gate_limit limit)
 {
     if (view->phase != GROUP_OPEN || queue->paused) {
@@ -56,7 +56,7 @@ static bool cause_is_true(const struct group_view *view, const struct queue_view
         return limit.cause == (view->hold == HOLD_FROZEN ? GATE_HOLD : GATE_OPEN);
     }
     if (limit.cause == GATE_SIBLING) {
-        const struct queue_view *blamed = view_queue(view, limit.waiting_for);
+        const struct queue_state *blamed = group_state_queue(view, limit.waiting_for);
         return blamed && blamed != queue && blamed->settings.sync &&
                blamed->max_cmt_lsn == limit.lsn && limit.lsn < view->applyupto_lsn;
     }
@@ -69,9 +69,9 @@ Test(gate, lets_through_exactly_what_the_rule_allows_and_names_the_cause)
 {
     scene_seed(1);
     for (int round = 0; round < ROUNDS; round++) {
-        struct queue_view queues[QUEUES];
-        struct group_view view = random_group(queues);
-        const struct queue_view *queue = &queues[scene_random(view.queue_count)];
+        struct queue_state queues[QUEUES];
+        struct group_state view = random_group(queues);
+        const struct queue_state *queue = &queues[scene_random(view.queue_count)];
         struct gate_limit limit = gate_limit_for(&view, queue);
         cr_assert(limit.lsn == LSN_NONE || may_apply(&view, queue, limit.lsn), "round %d", round);
         cr_assert(!may_apply(&view, queue, limit.lsn + 1), "round %d", round);
@@ -82,11 +82,11 @@ Test(gate, lets_through_exactly_what_the_rule_allows_and_names_the_cause)
 
 Test(gate, a_queue_switched_off_leaves_the_minimum)
 {
-    struct queue_view queues[] = {
+    struct queue_state queues[] = {
         {.name = "a", .max_cmt_lsn = 5},
         {.name = "b", .max_cmt_lsn = 9, .settings.sync = true},
     };
-    struct group_view view = {.queues = queues, .queue_count = 2};
+    struct group_state view = {.queues = queues, .queue_count = 2};
     cr_assert_eq(gate_most_behind(&view), &queues[1]);
     queues[1].settings.sync = false;
     cr_assert_null(gate_most_behind(&view));
@@ -94,12 +94,12 @@ Test(gate, a_queue_switched_off_leaves_the_minimum)
 
 Test(gate, a_round_begins_only_when_every_synchronized_queue_has_finished_the_last)
 {
-    struct queue_view queues[] = {
+    struct queue_state queues[] = {
         {.name = "a", .max_cmt_lsn = 9, .applied_lsn = 5, .settings.sync = true},
         {.name = "b", .max_cmt_lsn = 8, .applied_lsn = 4, .settings.sync = true},
         {.name = "c", .max_cmt_lsn = 7},
     };
-    struct group_view view = {.queues = queues, .queue_count = 3, .step_lsn = 5};
+    struct group_state view = {.queues = queues, .queue_count = 3, .step_lsn = 5};
     view.applyupto_lsn = LSN_MAX;
     view.settings.mode = MODE_STEP;
     lsn_t after = 0;

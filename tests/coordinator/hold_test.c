@@ -65,7 +65,7 @@ Test(hold, only_running_processes_must_acknowledge)
     ASSERT_CONTAINS(err.message, "applier of queue b");
 
     struct publisher b = control_scene_claim("b");
-    control_scene_publish(&b, (struct publication){.generation = 5});
+    control_scene_publish(&b, (struct queue_position){.generation = 5});
     ASSERT_OK(generation_await(control, "g", ROLE_APPLIER, 5, 0, &err), err);
     cr_assert(!generation_await(control, "g", ROLE_PRODUCER, 5, 0, &err));
     ASSERT_OK(publish_producer(control, "g", "c", 5, &err), err);
@@ -108,7 +108,7 @@ Test(hold, settles_above_all_that_is_applied_or_in_flight)
     cr_assert_eq(floor_of(hold), 0);
 
     struct publisher a = control_scene_claim("a");
-    control_scene_publish(&a, (struct publication){.applied_lsn = 10, .dispatched_lsn = 20});
+    control_scene_publish(&a, (struct queue_position){.applied_lsn = 10, .dispatched_lsn = 20});
     cr_assert_eq(floor_of(hold), 10, "a dead applier has nothing in flight");
     struct control_lock *applier = take_role(ROLE_APPLIER, "a");
     cr_assert_eq(floor_of(hold), 20);
@@ -116,7 +116,7 @@ Test(hold, settles_above_all_that_is_applied_or_in_flight)
     cr_assert_eq(floor_of(hold), 30);
 
     ASSERT_OK(hold_settle(hold, 35, &err), err);
-    const struct group_view *view = control_scene_view();
+    const struct group_state *view = control_scene_view();
     cr_assert(view->hold == HOLD_AT && view->hold_lsn == 35);
     int64_t generation = view->generation;
     hold_release(hold);

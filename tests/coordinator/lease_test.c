@@ -1,6 +1,6 @@
 /* What only a control store on a server has: a session that can be lost. */
 #include "coordinator/hold.h"
-#include "coordinator/store/catalog.h"
+#include "coordinator/store/registry.h"
 #include "coordinator/stores.h"
 #include "targets/loading.h"
 #include "tests/support/control_scene.h"
@@ -89,7 +89,7 @@ Test(lease, both_dialects_have_the_same_tables_views_and_columns)
     const struct error cause = {.message = "no file caf\xE9"};
     struct publisher a = control_scene_claim("a");
     ASSERT_OK(publish_stop(control_scene_store(), &a, 1, &cause, &err), err);
-    ASSERT_TEXT(view_queue(control_scene_view(), "a")->last_error, "no file caf\\xe9");
+    ASSERT_TEXT(group_state_queue(control_scene_view(), "a")->last_error, "no file caf\\xe9");
 }
 
 Test(lease, a_new_session_has_the_standing_locks_and_wakes_of_the_old)
@@ -158,7 +158,7 @@ Test(lease, a_transaction_never_continues_on_a_new_session)
     cr_assert_eq(control_scene_view()->queues[0].epoch, 0);
 
     scene_sql(control_scene_url(), "DROP SCHEMA lockstep CASCADE");
-    cr_assert_null(view_load(control, "g", &err));
+    cr_assert_null(group_state_load(control, "g", &err));
     AWAIT(try_reading(control) == ERROR_FENCED);
     control_unlock(lock);
     control_free(control);
@@ -177,12 +177,12 @@ Test(lease, writes_take_turns_by_group_and_names_across_groups)
     struct control *second = open_another();
     struct error err = {0};
     ASSERT_OK(control_begin(first, "g", SQL_WRITE, &err) &&
-                  catalog_add_queue(first, "g", "new", "new.db", 0, &err),
+                  registry_add_queue(first, "g", "new", "new.db", 0, &err),
               err);
     ASSERT_OK(control_begin(second, "NEW", SQL_WRITE, &err) &&
                   sql_script(control_sql(second), "SET LOCAL lock_timeout = 20", &err),
               err);
-    cr_assert_not(catalog_add_group(second, "NEW", "t.db", NULL, &err));
+    cr_assert_not(registry_add_group(second, "NEW", "t.db", NULL, &err));
     cr_assert_eq(err.kind, ERROR_HELD);
     control_finish(second, false, false, &err);
 
@@ -208,7 +208,7 @@ Test(lease, a_hold_fences_those_that_it_cannot_wait_for)
         url_free(&url);
     }
     control_scene_claim("a");
-    const struct group_view *view = control_scene_view();
+    const struct group_state *view = control_scene_view();
     struct queue *queue = stores_open_queue(control, view, &view->queues[0], 1000, &err);
     struct target *target = stores_open_target(control, view, false, 1000, &err);
     struct queue_info info;

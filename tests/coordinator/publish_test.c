@@ -14,7 +14,7 @@ static const char *column_of_a(const char *columns)
 
 static void publish_lsn(const struct publisher *publisher, lsn_t lsn)
 {
-    control_scene_publish(publisher, (struct publication){.max_cmt_lsn = lsn});
+    control_scene_publish(publisher, (struct queue_position){.max_cmt_lsn = lsn});
 }
 
 Test(publish, a_later_claim_fences_every_write)
@@ -24,7 +24,7 @@ Test(publish, a_later_claim_fences_every_write)
     struct publisher new = control_scene_claim("a");
     struct error cause = {.message = "broken"};
     struct error errs[5] = {0};
-    publish_position(control, &old, &(struct publication){.max_cmt_lsn = 9}, &errs[0]);
+    publish_position(control, &old, &(struct queue_position){.max_cmt_lsn = 9}, &errs[0]);
     publish_stop(control, &old, 9, &cause, &errs[1]);
     publish_trouble(control, &old, &cause, &errs[2]);
     monitor_write(control, &old, &(struct monitor_sample){0}, 7, &errs[3]);

@@ -1,6 +1,6 @@
 #include "base/mem.h"
 #include "coordinator/rules/table_list.h"
-#include "coordinator/store/amend.h"
+#include "coordinator/store/group_update.h"
 #include "tests/support/process.h"
 #include "tests/support/scene.h"
 

@@ -2,9 +2,9 @@
 
 #include "tests/support/scene.h"
 
-static struct queue_view queues[3];
+static struct queue_state queues[3];
 static struct verdict_queue facts[3];
-static struct group_view view;
+static struct group_state view;
 
 /* Three queues, complete through 120, 100 and 110, that have applied through 90. */
 static void arrange(void)
@@ -12,14 +12,14 @@ static void arrange(void)
     static const char *const names[] = {"a", "b", "c"};
     static const lsn_t readable[] = {120, 100, 110};
     for (size_t i = 0; i < 3; i++) {
-        queues[i] = (struct queue_view){.name = names[i]};
+        queues[i] = (struct queue_state){.name = names[i]};
         facts[i] = (struct verdict_queue){
             .readable_lsn = readable[i],
             .deleted_lsn = 80,
             .progress = {.watermark = 90, .highest_lsn = 85},
         };
     }
-    view = (struct group_view){
+    view = (struct group_state){
         .name = "g", .queues = queues, .queue_count = 3, .applyupto_lsn = LSN_MAX};
 }
 

@@ -19,7 +19,7 @@ Test(view, a_queue_inherits_what_it_does_not_set)
     change("INSERT INTO settings VALUES ('g', 'agents', '2'), ('b', 'agents', '3');"
            "INSERT INTO skips VALUES ('b', 9), ('b', 4);"
            "UPDATE mcgsync SET state = 'I' WHERE recvq = 'c'");
-    const struct group_view *view = control_scene_view();
+    const struct group_state *view = control_scene_view();
     cr_assert_eq(view->queue_count, 3);
     cr_assert_eq(view->applyupto_lsn, LSN_MAX);
     cr_assert_eq(view->queues[0].settings.agents, 2);
@@ -46,8 +46,9 @@ Test(view, a_refresh_sees_publishes)
 {
     struct publisher b = control_scene_claim("b");
     for (lsn_t lsn = 1; lsn <= 3; lsn++) {
-        control_scene_publish(&b, (struct publication){.max_cmt_lsn = lsn, .pending_time_us = 77});
-        const struct queue_view *queue = view_queue(control_scene_view(), "b");
+        control_scene_publish(&b,
+                              (struct queue_position){.max_cmt_lsn = lsn, .pending_time_us = 77});
+        const struct queue_state *queue = group_state_queue(control_scene_view(), "b");
         cr_assert(queue->max_cmt_lsn == lsn && queue->pending_time_us == 77);
     }
 }
@@ -55,20 +56,20 @@ Test(view, a_refresh_sees_publishes)
 Test(view, a_failed_refresh_leaves_the_view_as_it_was)
 {
     struct error err = {0};
-    struct group_view *view = view_load(control_scene_store(), "b", &err);
+    struct group_state *view = group_state_load(control_scene_store(), "b", &err);
     ASSERT_OK(view, err);
     change("UPDATE mcgsync SET max_cmt_lsn = 5; INSERT INTO settings VALUES ('a', 'agents', 'x')");
-    cr_assert(!view_refresh(control_scene_store(), &view, &err));
+    cr_assert(!group_state_refresh(control_scene_store(), &view, &err));
     ASSERT_TEXT(view->name, "g");
     cr_assert_eq(view->queues[0].max_cmt_lsn, 0);
-    view_free(view);
+    group_state_free(view);
 }
 
 Test(view, a_queue_without_its_position_is_never_left_out)
 {
     struct error err = {0};
     change("DELETE FROM mcgsync WHERE recvq = 'b'");
-    cr_assert_null(view_load(control_scene_store(), "g", &err));
+    cr_assert_null(group_state_load(control_scene_store(), "g", &err));
     ASSERT_CONTAINS(err.message, "mcgsync");
 }
 
@@ -122,7 +123,7 @@ Test(view, rule_6_a_change_made_under_a_hold_is_seen_as_soon_as_the_hold_is_gone
 
     sqlite3 *reader = sqlite_handle(control_sql(control_scene_store()));
     sqlite3_trace_v2(reader, SQLITE_TRACE_PROFILE, change_and_release, &hold);
-    const struct group_view *view = control_scene_view();
+    const struct group_state *view = control_scene_view();
     sqlite3_trace_v2(reader, 0, NULL, NULL);
     cr_assert(view->hold == HOLD_NONE && view->applyupto_lsn == 7);
     control_free(holder);

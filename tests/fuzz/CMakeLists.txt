@@ -9,8 +9,8 @@ set(patterns
     channel/body channel/protocol queue/kafka/address queue/kafka/record
     audit/sqlite/clauses audit/tokens audit/virtual_table message/facts
     targets/money targets/number targets/sqlite/partition_condition
-    coordinator/store/amend coordinator/store/catalog coordinator/rules/settings coordinator/store/sourcing
-    coordinator/rules/table_list coordinator/store/view
+    coordinator/store/group_update coordinator/store/registry coordinator/rules/settings coordinator/store/source_state
+    coordinator/rules/table_list coordinator/store/group_state
     capture/channel/codec_* sources/postgres/pgoutput sources/postgres/relations
     sources/sqlite/index_text
     ops/config/export ops/config/parse ops/config/plan ops/config/read ops/common/document

@@ -29,22 +29,22 @@ static json_t *rewrite_note(const json_t *json, struct arena *arena, struct erro
 static json_t *rewrite_view(const json_t *json, struct arena *arena, struct error *err)
 {
     (void)arena;
-    struct group_view *view = codec_to_view(json, "source.db", err);
+    struct group_state *view = codec_to_view(json, "source.db", err);
     if (view == NULL) {
         return NULL;
     }
     REQUIRE(codec_routing(view) != 0);
     json_t *written = codec_from_view(view);
-    view_free(view);
+    group_state_free(view);
     return written;
 }
 
 static json_t *rewrite_sourcing(const json_t *json, struct arena *arena, struct error *err)
 {
     (void)arena;
-    struct sourcing state = {0};
+    struct source_state state = {0};
     json_t *written = codec_to_sourcing(json, &state, err) ? codec_from_sourcing(&state) : NULL;
-    sourcing_free(&state);
+    source_state_free(&state);
     return written;
 }
 

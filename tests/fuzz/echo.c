@@ -20,7 +20,7 @@ struct echo {
     struct digest written;
 
     struct digest read;
-    struct frame **frames; /* Of the parcel being gathered. */
+    struct frame **frames; /* Of the set being gathered. */
     size_t frame_count;
     size_t frame_capacity;
     struct span_decoder *span;
@@ -31,19 +31,20 @@ static void read_parcel(struct echo *echo)
 {
     struct error err = {0};
     struct arena arena = {0};
-    struct parcel *parcel = parcel_new(echo->frames, echo->frame_count, echo->tables, &err);
-    REQUIRE_OK(parcel != NULL, &err);
+    struct transaction_set *set =
+        transaction_set_new(echo->frames, echo->frame_count, echo->tables, &err);
+    REQUIRE_OK(set != NULL, &err);
     echo->frame_count = 0;
-    for (size_t i = 0; i < parcel->transaction_count; i++) {
-        const struct transaction *transaction = &parcel->transactions[i];
+    for (size_t i = 0; i < set->transaction_count; i++) {
+        const struct transaction *transaction = &set->transactions[i];
         struct change *changes = arena_alloc(&arena, transaction->change_count, sizeof *changes);
-        REQUIRE_OK(parcel_decode(parcel, transaction, &arena, changes, &err), &err);
+        REQUIRE_OK(transaction_set_decode(set, transaction, &arena, changes, &err), &err);
         for (size_t j = 0; j < transaction->change_count; j++) {
             digest_change(&echo->read, &changes[j]);
         }
         digest_commit(&echo->read, transaction->lsn, transaction->time_us);
     }
-    parcel_free(parcel);
+    transaction_set_free(set);
     arena_free(&arena);
 }
 

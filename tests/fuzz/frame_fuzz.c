@@ -25,21 +25,21 @@ static void read_parcel(struct frame *const *frames, size_t count, struct table_
 {
     struct error err = {0};
     struct arena arena = {0};
-    struct parcel *parcel = parcel_new(frames, count, tables, &err);
-    bool ok = fuzz_accepted(parcel != NULL, &err);
-    for (size_t i = 0; ok && i < parcel->transaction_count; i++) {
-        const struct transaction *transaction = &parcel->transactions[i];
+    struct transaction_set *set = transaction_set_new(frames, count, tables, &err);
+    bool ok = fuzz_accepted(set != NULL, &err);
+    for (size_t i = 0; ok && i < set->transaction_count; i++) {
+        const struct transaction *transaction = &set->transactions[i];
         /* Callers allocate by this count, so it must be bounded by the bytes. */
         REQUIRE(transaction->change_count <= transaction->size);
         struct change *changes = arena_alloc(&arena, transaction->change_count, sizeof *changes);
-        if (fuzz_accepted(parcel_decode(parcel, transaction, &arena, changes, &err), &err)) {
+        if (fuzz_accepted(transaction_set_decode(set, transaction, &arena, changes, &err), &err)) {
             for (size_t j = 0; j < transaction->change_count; j++) {
                 REQUIRE(sink.change(sink.context, &changes[j], &err));
             }
             REQUIRE(sink.commit(sink.context, transaction->lsn, transaction->time_us, &err));
         }
     }
-    parcel_free(parcel);
+    transaction_set_free(set);
     arena_free(&arena);
 }
 

@@ -121,7 +121,7 @@ static void encode_random_change(struct encoder *encoder, struct buf *expected)
     enum change_op op = CHANGE_INSERT + (unsigned)scene_random(4);
     struct change change = {op, shapes[scene_random(TABLE_COUNT)],
                             op == CHANGE_UPDATE || op == CHANGE_DELETE ? key : NULL,
-                            op == CHANGE_INSERT || op == CHANGE_UPDATE ? row : NULL};
+                            op == CHANGE_INSERT || op == CHANGE_UPDATE ? row : NULL, NULL};
     encoder_change(encoder, &change);
     describe(expected, &change, 1);
 }
@@ -164,19 +164,19 @@ static bool describe_parcel(size_t first, size_t last, struct buf *out)
     for (size_t i = 0; i < count; i++) {
         copies[i] = frame_parse(frames[first + i]->bytes, frames[first + i]->size, &err);
     }
-    struct parcel *parcel = parcel_new(copies, count, tables, &err);
+    struct transaction_set *set = transaction_set_new(copies, count, tables, &err);
     free(copies);
     struct arena arena = {0};
-    bool ok = parcel != NULL;
-    for (size_t i = 0; ok && i < parcel->transaction_count; i++) {
-        const struct transaction *transaction = &parcel->transactions[i];
+    bool ok = set != NULL;
+    for (size_t i = 0; ok && i < set->transaction_count; i++) {
+        const struct transaction *transaction = &set->transactions[i];
         struct change *changes = arena_alloc(&arena, transaction->change_count, sizeof *changes);
-        ok = parcel_decode(parcel, transaction, &arena, changes, &err);
+        ok = transaction_set_decode(set, transaction, &arena, changes, &err);
         describe(out, changes, ok ? transaction->change_count : 0);
         describe_commit(out, transaction->lsn, transaction->time_us);
     }
     arena_free(&arena);
-    parcel_free(parcel);
+    transaction_set_free(set);
     return ok;
 }
 

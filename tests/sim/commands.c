@@ -4,7 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "ops/common/still.h"
+#include "ops/common/consistent_snapshot.h"
 #include "ops/modify/modify.h"
 #include "tests/sim/control.h"
 #include "tests/sim/promises.h"
@@ -84,13 +84,16 @@ void command_modify_at_random(void)
 void command_snapshot(void)
 {
     struct error err = {0};
-    struct still *still = still_freeze(NULL, GROUP, "snapshot", TIMEOUT_MS, &err);
-    if (still != NULL && still_settle(still, still_floor(still), &err)) {
-        promises_check_snapshot(target_rows_in_view(still_target(still)), still_floor(still));
+    struct consistent_snapshot *consistent =
+        consistent_snapshot_freeze(NULL, GROUP, "snapshot", TIMEOUT_MS, &err);
+    if (consistent != NULL &&
+        consistent_snapshot_settle(consistent, consistent_snapshot_floor(consistent), &err)) {
+        promises_check_snapshot(target_rows_in_view(consistent_snapshot_target(consistent)),
+                                consistent_snapshot_floor(consistent));
     } else {
         sim_trace("no snapshot: %s", err.message);
     }
-    still_free(still);
+    consistent_snapshot_free(consistent);
 }
 
 void command_failover(void)

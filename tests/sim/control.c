@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/store/sourcing.h"
+#include "coordinator/store/source_state.h"
 #include "tests/sim/promises.h"
 
 #include <stdlib.h>
@@ -36,7 +36,7 @@ void control_reset(size_t queue_count)
                   .queue_count = queue_count},
     };
     for (size_t i = 0; i < queue_count; i++) {
-        stored.queues[i] = (struct queue_view){names[i], names[i], .settings = settings};
+        stored.queues[i] = (struct queue_state){names[i], names[i], .settings = settings};
     }
     stored.has_leases = sim_one_in(2);
     stored.is_spread = stored.has_leases && sim_one_in(2);
@@ -205,8 +205,8 @@ bool sim_control_is_locked(struct control *control, enum control_role role, cons
     return ok;
 }
 
-STAND_IN(view_refresh);
-bool sim_view_refresh(struct control *control, struct group_view **view, struct error *err)
+STAND_IN(group_state_refresh);
+bool sim_group_state_refresh(struct control *control, struct group_state **view, struct error *err)
 {
     (void)control;
     /* The rows are read at once, and are stale by as long as the answer takes. */
@@ -227,37 +227,38 @@ bool sim_view_refresh(struct control *control, struct group_view **view, struct 
     return true;
 }
 
-STAND_IN(view_load);
-struct group_view *sim_view_load(struct control *control, const char *name, struct error *err)
+STAND_IN(group_state_load);
+struct group_state *sim_group_state_load(struct control *control, const char *name,
+                                         struct error *err)
 {
     (void)name;
-    struct group_view *view = mem_alloc(sizeof(struct stored));
-    if (!sim_view_refresh(control, &view, err)) {
+    struct group_state *view = mem_alloc(sizeof(struct stored));
+    if (!sim_group_state_refresh(control, &view, err)) {
         free(view);
         return NULL;
     }
     return view;
 }
 
-STAND_IN(view_load_group);
-struct group_view *sim_view_load_group(struct control *control, const char *group,
-                                       struct error *err)
+STAND_IN(group_state_load_group);
+struct group_state *sim_group_state_load_group(struct control *control, const char *group,
+                                               struct error *err)
 {
-    return sim_view_load(control, group, err);
+    return sim_group_state_load(control, group, err);
 }
 
-STAND_IN(view_free);
-void sim_view_free(struct group_view *view)
+STAND_IN(group_state_free);
+void sim_group_state_free(struct group_state *view)
 {
     free(view);
 }
 
 /* The group has no live source, and so no copies. */
-STAND_IN(sourcing_read);
-bool sim_sourcing_read(struct control *control, const char *group, struct sourcing *state,
-                       struct error *err)
+STAND_IN(source_state_read);
+bool sim_source_state_read(struct control *control, const char *group, struct source_state *state,
+                           struct error *err)
 {
     (void)control, (void)group, (void)err;
-    *state = (struct sourcing){0};
+    *state = (struct source_state){0};
     return true;
 }

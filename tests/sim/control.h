@@ -15,8 +15,8 @@ struct posting {
 };
 
 struct stored {
-    struct group_view group; /* Its `queues` is set only in a copy that has been read. */
-    struct queue_view queues[MOST_QUEUES];
+    struct group_state group; /* Its `queues` is set only in a copy that has been read. */
+    struct queue_state queues[MOST_QUEUES];
     struct posting postings[MOST_QUEUES][TOPICS];
     bool forced;
     bool has_leases;

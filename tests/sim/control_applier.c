@@ -1,11 +1,11 @@
 /* Stands in for what appliers write to the control store. */
 #include "tests/sim/control.h"
 
-#include "applier/agent/recorder.h"
-#include "coordinator/store/reaches.h"
+#include "applier/agent/exception_buffer.h"
+#include "coordinator/store/time_postings.h"
 #include "tests/sim/promises.h"
 
-static struct queue_view *row_of(const char *queue)
+static struct queue_state *row_of(const char *queue)
 {
     return &stored.queues[control_index(queue)];
 }
@@ -31,7 +31,7 @@ bool sim_publish_claim(struct control *control, struct publisher *publisher, str
 
 STAND_IN(publish_position);
 bool sim_publish_position(struct control *control, const struct publisher *publisher,
-                          const struct publication *position, struct error *err)
+                          const struct queue_position *position, struct error *err)
 {
     (void)control;
     if (!begin_claimed(publisher, SQL_WRITE_LAZY, err)) {
@@ -42,7 +42,7 @@ bool sim_publish_position(struct control *control, const struct publisher *publi
               position->max_cmt_lsn, position->applied_lsn, position->dispatched_lsn,
               position->generation);
     promises_check_publish(control_index(publisher->queue), position->max_cmt_lsn);
-    struct queue_view *row = row_of(publisher->queue);
+    struct queue_state *row = row_of(publisher->queue);
     bool moves = row->max_cmt_lsn != position->max_cmt_lsn;
     row->max_cmt_lsn = position->max_cmt_lsn;
     row->max_cmt_time_us = position->max_cmt_time_us;
@@ -62,7 +62,7 @@ bool sim_publish_stop(struct control *control, const struct publisher *publisher
     }
     sim_count(EVENT_queue_stopped);
     sim_trace("%s", cause->message);
-    struct queue_view *row = row_of(publisher->queue);
+    struct queue_state *row = row_of(publisher->queue);
     row->stopped = true;
     row->stopped_lsn = lsn;
     row->last_error = "it has stopped";
@@ -98,10 +98,10 @@ bool sim_monitor_write(struct control *control, const struct publisher *publishe
     return begin_claimed(publisher, SQL_WRITE_LAZY, err);
 }
 
-STAND_IN(reaches_post);
-bool sim_reaches_post(struct control *control, const struct group_view *view, const char *queue,
-                      const struct timeline_question *question, const struct gate_reach *reach,
-                      struct error *err)
+STAND_IN(time_postings_post);
+bool sim_time_postings_post(struct control *control, const struct group_state *view,
+                            const char *queue, const struct time_to_lsn_question *question,
+                            const struct gate_reach *reach, struct error *err)
 {
     (void)control;
     if (!control_write_begin(SQL_WRITE_LAZY, err)) {
@@ -112,10 +112,10 @@ bool sim_reaches_post(struct control *control, const struct group_view *view, co
     return control_write_end(true, true, err);
 }
 
-STAND_IN(reaches_read);
-bool sim_reaches_read(struct control *control, const struct group_view *view,
-                      const struct timeline_question *question, struct gate_reach *reaches,
-                      struct error *err)
+STAND_IN(time_postings_read);
+bool sim_time_postings_read(struct control *control, const struct group_state *view,
+                            const struct time_to_lsn_question *question, struct gate_reach *reaches,
+                            struct error *err)
 {
     (void)control;
     for (size_t i = 0; i < view->queue_count; i++) {
@@ -129,30 +129,30 @@ bool sim_reaches_read(struct control *control, const struct group_view *view,
 
 /* Exceptions bear on no promise, so they are not kept. */
 
-STAND_IN(recorder_new);
-struct recorder *sim_recorder_new(const struct agent_context *context)
+STAND_IN(exception_buffer_new);
+struct exception_buffer *sim_exception_buffer_new(const struct agent_context *context)
 {
     (void)context;
     return NULL;
 }
 
-STAND_IN(recorder_add);
-bool sim_recorder_add(struct recorder *recorder, struct exception exception,
-                      const struct change *change, struct error *err)
+STAND_IN(exception_buffer_add);
+bool sim_exception_buffer_add(struct exception_buffer *exceptions, struct exception exception,
+                              const struct change *change, struct error *err)
 {
-    (void)recorder, (void)exception, (void)change, (void)err;
+    (void)exceptions, (void)exception, (void)change, (void)err;
     return true;
 }
 
-STAND_IN(recorder_flush);
-bool sim_recorder_flush(struct recorder *recorder, struct error *err)
+STAND_IN(exception_buffer_flush);
+bool sim_exception_buffer_flush(struct exception_buffer *exceptions, struct error *err)
 {
-    (void)recorder, (void)err;
+    (void)exceptions, (void)err;
     return true;
 }
 
-STAND_IN(recorder_discard);
-void sim_recorder_discard(struct recorder *recorder)
+STAND_IN(exception_buffer_discard);
+void sim_exception_buffer_discard(struct exception_buffer *exceptions)
 {
-    (void)recorder;
+    (void)exceptions;
 }

@@ -3,10 +3,10 @@
 
 #include "base/text.h"
 #include "coordinator/hold.h"
-#include "coordinator/store/amend.h"
-#include "coordinator/store/catalog.h"
 #include "coordinator/store/events.h"
-#include "coordinator/store/sourcing.h"
+#include "coordinator/store/group_update.h"
+#include "coordinator/store/registry.h"
+#include "coordinator/store/source_state.h"
 
 #include <string.h>
 
@@ -26,9 +26,10 @@ bool sim_generation_raise(struct control *control, const char *group, int64_t *g
     return true;
 }
 
-STAND_IN(amend_settings);
-bool sim_amend_settings(struct control *control, const char *name,
-                        const struct assignment *assignments, size_t count, struct error *err)
+STAND_IN(group_update_settings);
+bool sim_group_update_settings(struct control *control, const char *name,
+                               const struct assignment *assignments, size_t count,
+                               struct error *err)
 {
     (void)control;
     bool ok = true;
@@ -44,8 +45,9 @@ bool sim_amend_settings(struct control *control, const char *name,
     return ok;
 }
 
-STAND_IN(amend_paused);
-bool sim_amend_paused(struct control *control, const char *name, bool paused, struct error *err)
+STAND_IN(group_update_paused);
+bool sim_group_update_paused(struct control *control, const char *name, bool paused,
+                             struct error *err)
 {
     (void)control, (void)err;
     for (size_t i = 0; i < stored.group.queue_count; i++) {
@@ -57,9 +59,9 @@ bool sim_amend_paused(struct control *control, const char *name, bool paused, st
     return true;
 }
 
-STAND_IN(amend_applyupto);
-bool sim_amend_applyupto(struct control *control, const char *group, const struct applyupto *upto,
-                         struct error *err)
+STAND_IN(group_update_applyupto);
+bool sim_group_update_applyupto(struct control *control, const char *group,
+                                const struct applyupto *upto, struct error *err)
 {
     (void)control, (void)group, (void)err;
     stored.group.applyupto_lsn = upto->lsn;
@@ -68,16 +70,16 @@ bool sim_amend_applyupto(struct control *control, const char *group, const struc
     return true;
 }
 
-STAND_IN(catalog_check_routes);
-bool sim_catalog_check_routes(struct control *control, const char *group, struct error *err)
+STAND_IN(registry_check_routes);
+bool sim_registry_check_routes(struct control *control, const char *group, struct error *err)
 {
     (void)control, (void)group, (void)err;
     return true;
 }
 
-STAND_IN(sourcing_reroute);
-bool sim_sourcing_reroute(struct control *control, const char *group, bool may_add,
-                          struct error *err)
+STAND_IN(source_state_reroute);
+bool sim_source_state_reroute(struct control *control, const char *group, bool may_add,
+                              struct error *err)
 {
     (void)control, (void)group, (void)may_add, (void)err;
     return true;
@@ -119,7 +121,7 @@ STAND_IN(sql_exec);
 bool sim_sql_exec(struct sql *db, const char *text, const struct sql_arg *args, struct error *err)
 {
     (void)db, (void)err;
-    struct group_view *group = &stored.group;
+    struct group_state *group = &stored.group;
     if (strstr(text, "SET hold_kind") != NULL) {
         set_hold(args);
     } else if (strstr(text, "SET step_lsn") != NULL) {

@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 #include "coordinator/store/phase.h"
-#include "coordinator/store/switching.h"
+#include "coordinator/store/switchover_state.h"
 
 static bool announce(struct error *err)
 {
@@ -11,8 +11,8 @@ static bool announce(struct error *err)
     return control_write_end(true, true, err);
 }
 
-STAND_IN(switching_abandon);
-bool sim_switching_abandon(struct control *control, const char *group, struct error *err)
+STAND_IN(switchover_state_abandon);
+bool sim_switchover_state_abandon(struct control *control, const char *group, struct error *err)
 {
     (void)control, (void)group;
     return control_call(err);
@@ -31,7 +31,7 @@ bool sim_phase_close(struct control *control, const char *group, struct error *e
 }
 
 STAND_IN(phase_store_point);
-bool sim_phase_store_point(struct control *control, const struct group_view *view,
+bool sim_phase_store_point(struct control *control, const struct group_state *view,
                            const struct phase_point *point, struct error *err)
 {
     (void)control, (void)view;
@@ -49,7 +49,7 @@ bool sim_phase_store_point(struct control *control, const struct group_view *vie
 }
 
 STAND_IN(phase_load_point);
-bool sim_phase_load_point(struct control *control, const struct group_view *view,
+bool sim_phase_load_point(struct control *control, const struct group_state *view,
                           struct phase_point *point, struct error *err)
 {
     (void)control;
@@ -85,7 +85,7 @@ bool sim_phase_set_position(struct control *control, const char *group, const ch
     if (!control_write_begin(SQL_WRITE, err)) {
         return false;
     }
-    struct queue_view *row = &stored.queues[control_index(queue)];
+    struct queue_state *row = &stored.queues[control_index(queue)];
     row->epoch++;
     row->max_cmt_lsn = position->complete_lsn;
     row->applied_lsn = row->dispatched_lsn = position->applied_lsn;

@@ -2,7 +2,7 @@
 #include "tests/sim/queues.h"
 
 #include "base/mem.h"
-#include "capture/feed.h"
+#include "capture/queue_appender.h"
 #include "coordinator/stores.h"
 #include "queue/backend.h"
 #include "tests/sim/control.h"
@@ -28,7 +28,7 @@ struct handle {
     int64_t reader_epoch;
 };
 
-struct feed {
+struct queue_appender {
     struct handle *queue;
     struct error failure;
 };
@@ -222,24 +222,24 @@ struct queue *sim_queue_open(const struct url *url, const char *group, const cha
     return &handle->base;
 }
 
-STAND_IN(feed_start);
-struct feed *sim_feed_start(struct queue *queue, lsn_t lsn, struct error *err)
+STAND_IN(queue_appender_start);
+struct queue_appender *sim_queue_appender_start(struct queue *queue, lsn_t lsn, struct error *err)
 {
     (void)lsn, (void)err;
-    struct feed *feed = mem_zeroed(1, sizeof *feed);
+    struct queue_appender *feed = mem_zeroed(1, sizeof *feed);
     feed->queue = (struct handle *)queue;
     return feed;
 }
 
-STAND_IN(feed_free);
-void sim_feed_free(struct feed *feed)
+STAND_IN(queue_appender_free);
+void sim_queue_appender_free(struct queue_appender *feed)
 {
     free(feed->queue);
     free(feed);
 }
 
-STAND_IN(feed_push);
-void sim_feed_push(struct feed *feed, struct frame *frame)
+STAND_IN(queue_appender_push);
+void sim_queue_appender_push(struct queue_appender *feed, struct frame *frame)
 {
     struct error *err = &feed->failure;
     struct store *store = err->kind == ERROR_NONE ? reach(&feed->queue->base, err) : NULL;
@@ -261,8 +261,8 @@ void sim_feed_push(struct feed *feed, struct frame *frame)
     }
 }
 
-STAND_IN(feed_check);
-bool sim_feed_check(struct feed *feed, struct error *err)
+STAND_IN(queue_appender_check);
+bool sim_queue_appender_check(struct queue_appender *feed, struct error *err)
 {
     if (feed->failure.kind != ERROR_NONE) {
         *err = feed->failure;
@@ -270,8 +270,8 @@ bool sim_feed_check(struct feed *feed, struct error *err)
     return feed->failure.kind == ERROR_NONE;
 }
 
-STAND_IN(feed_drain);
-bool sim_feed_drain(struct feed *feed, struct error *err)
+STAND_IN(queue_appender_drain);
+bool sim_queue_appender_drain(struct queue_appender *feed, struct error *err)
 {
-    return sim_feed_check(feed, err);
+    return sim_queue_appender_check(feed, err);
 }

@@ -4,7 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/stores.h"
-#include "ops/common/footprint.h"
+#include "ops/common/target_progress.h"
 #include "ops/common/write_fence.h"
 #include "targets/copies.h"
 #include "targets/ordering.h"
@@ -127,8 +127,9 @@ void sim_target_cancel(struct target *target)
     (void)target;
 }
 
-STAND_IN(footprint_target_is_absent);
-bool sim_footprint_target_is_absent(const struct control *control, const struct group_view *view)
+STAND_IN(target_progress_target_is_absent);
+bool sim_target_progress_target_is_absent(const struct control *control,
+                                          const struct group_state *view)
 {
     (void)control, (void)view;
     return false;

@@ -7,7 +7,7 @@
 static struct pg_server *server;
 static const char *url;
 static struct control *control;
-static struct group_view *view;
+static struct group_state *view;
 
 void control_scene_enter(void)
 {
@@ -22,13 +22,13 @@ void control_scene_enter(void)
                    "INSERT INTO recvqueues (recvq, mcgname, store)"
                    " VALUES ('c', 'g', 'c.db'), ('a', 'g', 'a.db'), ('b', 'g', 'b.db');"
                    "INSERT INTO mcgsync (mcgname, recvq) SELECT mcgname, recvq FROM recvqueues");
-    view = view_load(control, "g", &err);
+    view = group_state_load(control, "g", &err);
     ASSERT_OK(view, err);
 }
 
 void control_scene_leave(void)
 {
-    view_free(view);
+    group_state_free(view);
     control_free(control);
     scene_leave();
 }
@@ -53,10 +53,10 @@ struct control *control_scene_store(void)
     return control;
 }
 
-const struct group_view *control_scene_view(void)
+const struct group_state *control_scene_view(void)
 {
     struct error err = {0};
-    ASSERT_OK(view_refresh(control, &view, &err), err);
+    ASSERT_OK(group_state_refresh(control, &view, &err), err);
     return view;
 }
 
@@ -68,7 +68,7 @@ struct publisher control_scene_claim(const char *queue)
     return publisher;
 }
 
-void control_scene_publish(const struct publisher *publisher, struct publication publication)
+void control_scene_publish(const struct publisher *publisher, struct queue_position publication)
 {
     struct error err = {0};
     ASSERT_OK(publish_position(control, publisher, &publication, &err), err);

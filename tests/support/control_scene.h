@@ -4,8 +4,8 @@
 #ifndef TESTS_SUPPORT_CONTROL_SCENE_H
 #define TESTS_SUPPORT_CONTROL_SCENE_H
 
+#include "coordinator/store/group_state.h"
 #include "coordinator/store/publish.h"
-#include "coordinator/store/view.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 
@@ -20,9 +20,9 @@ struct pg_server *control_scene_server(void); /* NULL for a file. */
 struct control *control_scene_store(void);
 
 /* One view, refreshed at each call. */
-const struct group_view *control_scene_view(void);
+const struct group_state *control_scene_view(void);
 
 struct publisher control_scene_claim(const char *queue);
-void control_scene_publish(const struct publisher *publisher, struct publication publication);
+void control_scene_publish(const struct publisher *publisher, struct queue_position publication);
 
 #endif

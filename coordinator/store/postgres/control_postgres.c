@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "coordinator/store/postgres/read_only.h"
-#include "coordinator/store/postgres/relay.h"
 #include "coordinator/store/postgres/roles.h"
+#include "coordinator/store/postgres/session_sql.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,7 +28,7 @@ static struct control *connect_server(const struct url *url, enum control_mode m
     struct control *control = mem_alloc(sizeof *control);
     *control = (struct control){
         .ops = &control_postgres_ops,
-        .db = relay_attach(session),
+        .db = session_sql_attach(session),
         .url = url_copy(url),
     };
     return control;
@@ -43,7 +43,7 @@ static void disconnect(struct control *control)
 static bool begin(struct control *control, const char *group, enum sql_access access,
                   struct error *err)
 {
-    return relay_begin_locked(session_of(control), access, session_key("write", group), err);
+    return session_sql_begin_locked(session_of(control), access, session_key("write", group), err);
 }
 
 static bool exclude_naming(struct control *control, struct error *err)
@@ -68,13 +68,13 @@ static struct channel_name channel_of(const char *group)
 static bool commit_and_wake(struct control *control, const char *group, struct error *err)
 {
     char *notify = mem_format("NOTIFY %s;", channel_of(group).text);
-    bool ok = relay_commit_after(session_of(control), notify, err);
+    bool ok = session_sql_commit_after(session_of(control), notify, err);
     free(notify);
     return ok;
 }
 
 static bool publish(struct control *control, const struct publisher *publisher,
-                    const struct publication *position, bool *claimed, struct error *err)
+                    const struct queue_position *position, bool *claimed, struct error *err)
 {
     struct channel_name channel = channel_of(publisher->group);
     const struct sql_arg *args =

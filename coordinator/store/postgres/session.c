@@ -247,7 +247,7 @@ static bool start_keeper(struct session *session, struct error *err)
     sigset_t before;
     (void)sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno = pthread_create(&session->keeper, NULL, keep, session);
+    errno = pthread_create(&session->renewer, NULL, keep, session);
     bool ok = errno == 0 || error_errno(err, "cannot start a thread");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return ok;
@@ -298,7 +298,7 @@ void session_release(struct session *session)
     }
     pthread_mutex_unlock(&session->mutex);
     if (last) {
-        pthread_join(session->keeper, NULL);
+        pthread_join(session->renewer, NULL);
         session_free(session);
     }
 }

@@ -36,11 +36,11 @@ struct session_lock {
 };
 
 struct session {
-    struct sql sql; /* What the shared queries see; filled in by relay_attach. */
+    struct sql sql; /* What the shared queries see; filled in by session_sql_attach. */
     struct url url;
     int wake_fd;  /* An epoll set of the socket and `noted_fd`. */
     int noted_fd; /* Readable if a notification came in with some statement's answer. */
-    pthread_t keeper;
+    pthread_t renewer;
 
     pthread_mutex_t mutex; /* Guards the rest, and is held for every use of `db`. */
     pthread_cond_t changed;

@@ -1,7 +1,7 @@
 /* A control store in a SQLite file. Role locks and each group's bell are files in the folder
  * PATH.locks. They are never deleted: a process that had opened the old file and one that made a
  * new one could both hold the role. */
-#include "base/bell.h"
+#include "base/file_wakeup.h"
 #include "base/lock.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -23,7 +23,7 @@ enum {
 
 struct group_bell {
     char *group;
-    struct bell *bell;
+    struct file_wakeup *wakeup;
     bool listening;
 };
 
@@ -97,7 +97,7 @@ static void disconnect_file(struct control *control)
 {
     struct sqlite_control *self = own(control);
     for (size_t i = 0; i < self->bell_count; i++) {
-        bell_close(self->bells[i].bell);
+        file_wakeup_close(self->bells[i].wakeup);
         free(self->bells[i].group);
     }
     free(self->bells);
@@ -140,7 +140,8 @@ static struct group_bell *bell_of(struct sqlite_control *self, const char *group
     char *path = file_path(self, "bell", group);
     self->bells =
         mem_grow(self->bells, &self->bell_capacity, self->bell_count + 1, sizeof(*self->bells));
-    self->bells[self->bell_count] = (struct group_bell){mem_strdup(group), bell_open(path), false};
+    self->bells[self->bell_count] =
+        (struct group_bell){mem_strdup(group), file_wakeup_open(path), false};
     free(path);
     return &self->bells[self->bell_count++];
 }
@@ -151,7 +152,7 @@ static bool commit_and_wake(struct control *control, const char *group, struct e
         return false;
     }
     /* A crash here loses only the wake: listeners also poll. */
-    bell_ring(bell_of(own(control), group)->bell);
+    file_wakeup_ring(bell_of(own(control), group)->wakeup);
     return true;
 }
 
@@ -159,7 +160,7 @@ static int wake_fd(struct control *control, const char *group)
 {
     struct group_bell *entry = bell_of(own(control), group);
     entry->listening = true;
-    return bell_fd(entry->bell);
+    return file_wakeup_fd(entry->wakeup);
 }
 
 static void clear_wake(struct control *control)
@@ -167,7 +168,7 @@ static void clear_wake(struct control *control)
     struct sqlite_control *self = own(control);
     for (size_t i = 0; i < self->bell_count; i++) {
         if (self->bells[i].listening) {
-            bell_clear(self->bells[i].bell);
+            file_wakeup_clear(self->bells[i].wakeup);
         }
     }
 }

@@ -1,0 +1,195 @@
+#include "applier/agent/target_connection.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define SEARCH_POLL_MS 2
+#define CANCEL_POLL_MS 200
+#define YIELD_POLL_US (20 * US_PER_MS)
+
+struct target_connection {
+    struct agent_context *context;
+    struct control *control; /* Opened only under max_connections. */
+    struct control_lock *permit;
+    pthread_mutex_t mutex; /* Held to change `target`, and by another thread to read it. */
+    struct target *target;
+    /* As they were when it connected. */
+    int64_t lock_timeout_ms;
+    int64_t max_connections;
+    int64_t used_us;
+};
+
+struct target_connection *target_connection_new(struct agent_context *context)
+{
+    struct target_connection *link = mem_zeroed(1, sizeof *link);
+    link->context = context;
+    pthread_mutex_init(&link->mutex, NULL);
+    link->used_us = clock_monotonic_us();
+    return link;
+}
+
+static void set_target(struct target_connection *link, struct target *target)
+{
+    pthread_mutex_lock(&link->mutex);
+    link->target = target;
+    pthread_mutex_unlock(&link->mutex);
+}
+
+void target_connection_cancel(struct target_connection *link)
+{
+    pthread_mutex_lock(&link->mutex);
+    if (link->target != NULL) {
+        target_cancel(link->target);
+    }
+    pthread_mutex_unlock(&link->mutex);
+}
+
+void target_connection_drop(struct target_connection *link)
+{
+    struct target *target = link->target;
+    set_target(link, NULL);
+    target_free(target);
+    control_unlock(link->permit);
+    link->permit = NULL;
+}
+
+void target_connection_free(struct target_connection *link)
+{
+    if (link != NULL) {
+        target_connection_drop(link);
+        control_free(link->control);
+        pthread_mutex_destroy(&link->mutex);
+        free(link);
+    }
+}
+
+static bool is_wanted_elsewhere(struct target_connection *link)
+{
+    bool wanted = false;
+    struct error unknown;
+    bool is_known = control_is_locked(link->control, ROLE_CONNECTING,
+                                      link->context->publisher.group, &wanted, &unknown);
+    /* After a lapse of its lease, another may have our permit. */
+    return is_known ? wanted : unknown.kind == ERROR_FENCED;
+}
+
+static bool try_permits(struct target_connection *link, int64_t count, struct error *err)
+{
+    for (int64_t i = 0; i < count && link->permit == NULL; i++) {
+        char *name = mem_format("%s.%" PRId64, link->context->publisher.group, i);
+        link->permit = control_lock(link->control, ROLE_CONNECTION, name, 0, err);
+        free(name);
+    }
+    return link->permit != NULL;
+}
+
+static bool may_wait(const struct target_connection *link, int64_t deadline_us)
+{
+    return clock_ms_until(deadline_us) > 0 && !atomic_load(&link->context->cancelled);
+}
+
+static struct control_lock *await_turn(struct target_connection *link, int64_t deadline_us,
+                                       struct error *err)
+{
+    struct control_lock *session = NULL;
+    do {
+        int left_ms = clock_ms_until(deadline_us);
+        session = control_lock(link->control, ROLE_CONNECTING, link->context->publisher.group,
+                               left_ms < CANCEL_POLL_MS ? left_ms : CANCEL_POLL_MS, err);
+    } while (session == NULL && err->kind == ERROR_HELD && may_wait(link, deadline_us));
+    return session;
+}
+
+static bool await_permit(struct target_connection *link, const struct settings *settings,
+                         struct error *err)
+{
+    struct agent_context *context = link->context;
+    if (link->control == NULL) {
+        link->control = control_open_again(context->control, err);
+        if (link->control == NULL) {
+            return false;
+        }
+    }
+    if (!is_wanted_elsewhere(link) && try_permits(link, settings->max_connections, err)) {
+        return true;
+    }
+    int64_t deadline_us = clock_monotonic_us() + settings->connect_timeout_ms * US_PER_MS;
+    struct control_lock *session = await_turn(link, deadline_us, err);
+    while (session != NULL && !try_permits(link, settings->max_connections, err) &&
+           may_wait(link, deadline_us)) {
+        poll(NULL, 0, SEARCH_POLL_MS);
+    }
+    control_unlock(session);
+    if (link->permit == NULL && err->kind == ERROR_HELD) {
+        error_record(err, ERROR_HELD,
+                     "all %" PRId64 " connections that the group may have are busy",
+                     settings->max_connections);
+        error_record_hint(err, "raise max_connections, or find what blocks the other queues");
+    }
+    return link->permit != NULL;
+}
+
+static bool is_outdated(const struct target_connection *link, const struct settings *settings)
+{
+    return link->lock_timeout_ms != settings->lock_timeout_ms ||
+           link->max_connections != settings->max_connections;
+}
+
+struct target *target_connection_get(struct target_connection *link,
+                                     const struct settings *settings, bool *is_new,
+                                     struct error *err)
+{
+    *is_new = link->target == NULL || is_outdated(link, settings);
+    if (!*is_new) {
+        return link->target;
+    }
+    target_connection_drop(link);
+    if (settings->max_connections > 0 && !await_permit(link, settings, err)) {
+        return NULL;
+    }
+    struct target_options options = {
+        .group = link->context->publisher.group,
+        .mirrors_source = link->context->mirrors_source,
+        .ignored = link->context->ignored,
+        .orderings = link->context->orderings,
+        .lock_timeout_ms = (int)settings->lock_timeout_ms,
+        .connect_timeout_ms = (int)settings->connect_timeout_ms,
+    };
+    link->lock_timeout_ms = settings->lock_timeout_ms;
+    link->max_connections = settings->max_connections;
+    set_target(link, target_open(&link->context->target, &options, err));
+    if (link->target == NULL) {
+        target_connection_drop(link);
+    }
+    return link->target;
+}
+
+void target_connection_note_use(struct target_connection *link)
+{
+    link->used_us = clock_monotonic_us();
+}
+
+int64_t target_connection_tend(struct target_connection *link, const struct settings *settings)
+{
+    int64_t now_us = clock_monotonic_us();
+    int64_t until_us = INT64_MAX;
+    if (settings->connections == CONNECTIONS_DEMAND) {
+        until_us = now_us;
+    } else if (settings->connections == CONNECTIONS_IDLE) {
+        until_us = link->used_us + settings->idle_timeout_ms * US_PER_MS;
+    }
+    if (link->target == NULL || until_us <= now_us ||
+        link->max_connections != settings->max_connections ||
+        (link->permit != NULL && is_wanted_elsewhere(link))) {
+        target_connection_drop(link);
+        return INT64_MAX;
+    }
+    if (link->permit != NULL) {
+        clock_wake_by(&until_us, now_us + YIELD_POLL_US);
+    }
+    return until_us;
+}

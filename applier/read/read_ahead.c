@@ -1,0 +1,157 @@
+#include "applier/read/read_ahead.h"
+
+#include "base/mem.h"
+#include "message/decode.h"
+
+#include <stdlib.h>
+
+/* One call reads no more than this, so that publishing and dispatch get their turns. */
+#define SLICE_BYTES (2 * MEBIBYTE)
+#define SLICE_FRAMES 2048
+
+/* What keeping a frame costs besides its bytes; it matters for a long run of heartbeats. */
+#define KEPT_OVERHEAD (sizeof(struct kept) + sizeof(struct frame) + 32)
+
+struct kept {
+    struct frame *frame;
+    struct kept *next;
+};
+
+struct read_ahead {
+    struct queue *queue;
+    struct cursor cursor;
+    int64_t taken_sequence; /* The last that the second cursor has had. */
+
+    /* Always the frames that follow `taken_sequence`, with no gap. So the memory goes to what is
+     * due first, and once one frame is swept so are the next, until apply has caught up. */
+    struct kept *oldest;
+    struct kept *newest;
+    size_t kept_bytes;
+
+    lsn_t *commits;
+    size_t commit_count;
+    size_t commit_capacity;
+};
+
+struct read_ahead *read_ahead_new(struct queue *queue, const struct queue_info *info)
+{
+    struct read_ahead *read_ahead = mem_zeroed(1, sizeof *read_ahead);
+    read_ahead->queue = queue;
+    read_ahead->cursor = cursor_at_start(info);
+    read_ahead->taken_sequence = read_ahead->cursor.sequence - 1;
+    return read_ahead;
+}
+
+static struct frame *pop_oldest(struct read_ahead *read_ahead)
+{
+    struct kept *kept = read_ahead->oldest;
+    struct frame *frame = kept->frame;
+    read_ahead->oldest = kept->next;
+    if (read_ahead->oldest == NULL) {
+        read_ahead->newest = NULL;
+    }
+    read_ahead->kept_bytes -= frame->size + KEPT_OVERHEAD;
+    free(kept);
+    return frame;
+}
+
+void read_ahead_free(struct read_ahead *read_ahead)
+{
+    if (read_ahead == NULL) {
+        return;
+    }
+    while (read_ahead->oldest != NULL) {
+        free(pop_oldest(read_ahead));
+    }
+    free(read_ahead->commits);
+    free(read_ahead);
+}
+
+static bool keep(struct read_ahead *read_ahead, struct frame *frame, size_t room)
+{
+    int64_t previous = read_ahead->newest != NULL ? read_ahead->newest->frame->header.sequence
+                                                  : read_ahead->taken_sequence;
+    size_t cost = frame->size + KEPT_OVERHEAD;
+    if (frame->header.sequence != previous + 1 || read_ahead->kept_bytes + cost > room) {
+        return false;
+    }
+    struct kept *kept = mem_alloc(sizeof *kept);
+    *kept = (struct kept){.frame = frame};
+    *(read_ahead->newest != NULL ? &read_ahead->newest->next : &read_ahead->oldest) = kept;
+    read_ahead->newest = kept;
+    read_ahead->kept_bytes += cost;
+    return true;
+}
+
+static void note_commit(void *context, lsn_t lsn, int64_t time_us)
+{
+    (void)time_us;
+    struct read_ahead *read_ahead = context;
+    read_ahead->commits = mem_grow(read_ahead->commits, &read_ahead->commit_capacity,
+                                   read_ahead->commit_count + 1, sizeof *read_ahead->commits);
+    read_ahead->commits[read_ahead->commit_count++] = lsn;
+}
+
+/* The cursor moves, and so a frame is published, only once all of it has been found sound. */
+static bool check_next(struct read_ahead *read_ahead, struct frame **frame, struct error *err)
+{
+    struct cursor cursor = read_ahead->cursor;
+    size_t commit_count = read_ahead->commit_count;
+    if (!cursor_next(&cursor, read_ahead->queue, frame, err)) {
+        return false;
+    }
+    if (*frame != NULL && !frame_each_commit(*frame, note_commit, read_ahead, err)) {
+        read_ahead->commit_count = commit_count;
+        free(*frame);
+        return false;
+    }
+    read_ahead->cursor = cursor;
+    return true;
+}
+
+bool read_ahead_advance(struct read_ahead *read_ahead, size_t room, struct browsed *browsed,
+                        struct error *err)
+{
+    *browsed = (struct browsed){0};
+    read_ahead->commit_count = 0;
+    bool ok = true;
+    size_t bytes = 0;
+    for (int frames = 0; frames < SLICE_FRAMES && bytes < SLICE_BYTES; frames++) {
+        struct frame *frame = NULL;
+        ok = check_next(read_ahead, &frame, err);
+        if (!ok || frame == NULL) {
+            browsed->at_end = ok;
+            break;
+        }
+        bytes += frame->size;
+        if (!keep(read_ahead, frame, room)) {
+            browsed->frames_swept++;
+            free(frame);
+        }
+    }
+    browsed->commits = read_ahead->commits;
+    browsed->commit_count = read_ahead->commit_count;
+    return ok;
+}
+
+const struct cursor *read_ahead_cursor(const struct read_ahead *read_ahead)
+{
+    return &read_ahead->cursor;
+}
+
+bool read_ahead_has(const struct read_ahead *read_ahead, int64_t sequence)
+{
+    return read_ahead->oldest != NULL && read_ahead->oldest->frame->header.sequence == sequence;
+}
+
+struct frame *read_ahead_take(struct read_ahead *read_ahead, int64_t sequence, struct error *err)
+{
+    struct frame *frame = NULL;
+    if (read_ahead_has(read_ahead, sequence)) {
+        frame = pop_oldest(read_ahead);
+    } else if (!cursor_reread(read_ahead->queue, sequence, &frame, err)) {
+        return NULL;
+    }
+    read_ahead->taken_sequence = sequence;
+    return frame;
+}

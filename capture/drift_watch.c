@@ -1,0 +1,234 @@
+#include "capture/drift_watch.h"
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "capture/drift_watch_schema.h"
+#include "capture/drift_watch_warning.h"
+#include "capture/sampler.h"
+#include "capture/source_setup.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    LOOK_INTERVAL_MS = 1000
+};
+
+/* A fingerprint is stored only when the table has changed, to spare the control store a write for
+ * each table and look. The latest stands in for the stored one for as long as that stays. */
+struct memory {
+    const char *stored;
+    const char *latest;
+};
+
+struct drift_watch {
+    char *group;
+    char *slot;
+    int stop_fd;
+    pthread_t thread;
+
+    /* The thread's own, once it runs. */
+    struct site_client site;
+    struct group_state *view;
+    struct source *source; /* NULL after a failure. */
+    struct map memories;   /* By table. They are in `arena`. */
+    struct arena arena;
+    struct drift_watch_warning warning;
+    struct drift_watch_schema schema;
+    struct sampler sampler;
+    bool holds_too_much;
+    struct error logged; /* The failure of the last look. */
+};
+
+/* A table that is still to be copied may change as it likes: its copy will show the result. */
+static void list_loaded(const struct drift_watch *watch, const struct source_state *state,
+                        struct source_audit *audit)
+{
+    audit->findings = arena_alloc(&audit->arena, state->table_count, sizeof *audit->findings);
+    for (size_t i = 0; i < state->table_count; i++) {
+        const struct source_state_table *table = &state->tables[i];
+        if (table->loaded && table->fingerprint != NULL) {
+            const struct memory *memory =
+                map_get(&watch->memories, table->name, strlen(table->name));
+            bool is_remembered = memory != NULL && text_equal(memory->stored, table->fingerprint);
+            audit->findings[audit->count++] = (struct source_finding){
+                .table = table->name,
+                .earlier = is_remembered ? memory->latest : table->fingerprint,
+            };
+        }
+    }
+}
+
+static bool store_finding(struct drift_watch *watch, const char *stored,
+                          const struct source_finding *finding, struct error *err)
+{
+    /* One write for both, so a crash cannot keep the fingerprint and lose the reason. */
+    const struct note note = {NOTE_FINGERPRINT,
+                              watch->group,
+                              finding->table,
+                              .earlier = stored,
+                              .current = finding->current,
+                              .text = finding->reason};
+    if (!site_client_note(watch->site, &note, err)) {
+        return false;
+    }
+    if (finding->reason != NULL) {
+        log_warning("group %s has diverged: %s; make the same change to the target's schema, then "
+                    "run: lockstep verify %s --repair",
+                    watch->group, finding->reason, watch->group);
+    }
+    if (finding->notice != NULL) {
+        log_warning("group %s: table %s: %s", watch->group, finding->table, finding->notice);
+    }
+    return true;
+}
+
+static bool store_findings(struct drift_watch *watch, const struct source_state *state,
+                           const struct source_audit *audit, struct error *err)
+{
+    map_free(&watch->memories, NULL);
+    arena_reset(&watch->arena);
+    for (size_t i = 0; i < audit->count; i++) {
+        const struct source_finding *finding = &audit->findings[i];
+        const char *stored = source_state_table(state, finding->table)->fingerprint;
+        if (!finding->is_changed) {
+            struct memory *memory = arena_alloc(&watch->arena, 1, sizeof *memory);
+            memory->stored = arena_strdup(&watch->arena, stored);
+            memory->latest = arena_strdup(&watch->arena, finding->current);
+            map_put(&watch->memories, finding->table, strlen(finding->table), memory);
+        } else if (!store_finding(watch, stored, finding, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool report_slot(struct drift_watch *watch, const struct source_state *state,
+                        struct error *err)
+{
+    struct source_slot slot = {0};
+    if (!source_read_slot(watch->source, watch->slot, &slot, err)) {
+        return false;
+    }
+    int64_t limit_mb = watch->view->settings.slot_warn_mb;
+    bool holds_too_much = slot.held_bytes > limit_mb * (int64_t)MEBIBYTE;
+    if (holds_too_much && !watch->holds_too_much) {
+        log_warning("the source keeps %" PRId64 " MB of its log for %s, past slot_warn_mb=%" PRId64
+                    ", and its disk may fill; to see why, run: lockstep status %s",
+                    slot.held_bytes / (int64_t)MEBIBYTE, watch->slot, limit_mb, watch->group);
+    }
+    watch->holds_too_much = holds_too_much;
+
+    const char *warning = watch->warning.text.size == 0 ? NULL : buf_text(&watch->warning.text);
+    const struct source_state_slot *row = source_state_slot(state, watch->slot);
+    const struct note note = {NOTE_SLOT_SIZE, watch->group, watch->slot,
+                              .held_bytes = slot.held_bytes, .text = warning};
+    return (row != NULL && row->held_bytes == slot.held_bytes &&
+            text_equal(row->warning, warning)) ||
+           site_client_note(watch->site, &note, err);
+}
+
+/* Another database at the same address would pass for one that has lost all its tables. */
+static bool connect_source(struct drift_watch *watch, struct error *err)
+{
+    watch->source = source_setup_reach(watch->site, watch->view, err);
+    return watch->source != NULL && source_setup_check_identity(watch->source, watch->view, err);
+}
+
+static bool look(struct drift_watch *watch, struct error *err)
+{
+    struct source_state state = {0};
+    bool ok = site_client_read(watch->site, watch->group, &watch->view, &state, err);
+    /* What the old source does after a failover has no bearing on its point. */
+    if (!ok || watch->view->phase != GROUP_OPEN) {
+        source_state_free(&state);
+        return ok;
+    }
+    struct source_audit audit = {0};
+    ok = watch->source != NULL || connect_source(watch, err);
+    if (ok) {
+        list_loaded(watch, &state, &audit);
+        ok = sampler_run(&watch->sampler, watch->site, watch->source, watch->group, err) &&
+             source_audit(watch->source, &audit, err) &&
+             store_findings(watch, &state, &audit, err) &&
+             drift_watch_schema_store(&watch->schema, watch->site, watch->source, watch->view,
+                                      err) &&
+             drift_watch_warning_update(&watch->warning, watch->source, watch->view, &state, &audit,
+                                        err) &&
+             report_slot(watch, &state, err);
+    }
+    if (!ok) {
+        source_free(watch->source);
+        watch->source = NULL;
+    }
+    arena_free(&audit.arena);
+    source_state_free(&state);
+    return ok || error_wrap(err, "watching the source's catalog");
+}
+
+static void *keep_looking(void *context)
+{
+    struct drift_watch *watch = context;
+    struct pollfd stop = {.fd = watch->stop_fd, .events = POLLIN};
+    while (poll(&stop, 1, LOOK_INTERVAL_MS) <= 0) {
+        struct error err = {0};
+        if (look(watch, &err)) {
+            err.message[0] = '\0';
+            drift_watch_schema_compare(&watch->schema, watch->site, watch->group);
+        } else if (strcmp(err.message, watch->logged.message) != 0) {
+            log_error(&err);
+        }
+        watch->logged = err;
+    }
+    return NULL;
+}
+
+static void watch_free(struct drift_watch *watch)
+{
+    drift_watch_warning_free(&watch->warning);
+    schema_facts_forget(&watch->schema.known);
+    sampler_free(&watch->sampler);
+    map_free(&watch->memories, NULL);
+    arena_free(&watch->arena);
+    source_free(watch->source);
+    group_state_free(watch->view);
+    site_client_close(watch->site);
+    if (watch->stop_fd >= 0) {
+        close(watch->stop_fd);
+    }
+    free(watch->slot);
+    free(watch->group);
+    free(watch);
+}
+
+struct drift_watch *drift_watch_start(const struct drift_watch_options *options, struct error *err)
+{
+    struct drift_watch *watch = mem_zeroed(1, sizeof *watch);
+    watch->group = mem_strdup(options->group);
+    watch->slot = mem_strdup(options->slot);
+    watch->stop_fd = eventfd(0, EFD_CLOEXEC);
+    bool ok = watch->stop_fd >= 0 || error_errno(err, "cannot start the catalog watcher");
+    ok = ok && site_client_open_again(options->site, &watch->site, err) && look(watch, err) &&
+         (pthread_create(&watch->thread, NULL, keep_looking, watch) == 0 ||
+          error_set(err, ERROR_UNAVAILABLE, "cannot start a thread for the catalog watcher"));
+    if (!ok) {
+        watch_free(watch);
+        return NULL;
+    }
+    return watch;
+}
+
+void drift_watch_stop(struct drift_watch *watch)
+{
+    if (watch != NULL) {
+        eventfd_write(watch->stop_fd, 1);
+        pthread_join(watch->thread, NULL);
+        watch_free(watch);
+    }
+}

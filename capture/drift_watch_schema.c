@@ -1,0 +1,54 @@
+#include "capture/drift_watch_schema.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define COMPARE_INTERVAL_US (30 * US_PER_SECOND)
+
+enum {
+    MOST_QUIET_FAILURES = 2, /* A migration's locks are usually gone by then. */
+};
+
+bool drift_watch_schema_store(struct drift_watch_schema *schema, struct site_client site,
+                              struct source *source, const struct group_state *view,
+                              struct error *err)
+{
+    /* A load stores facts too, and its may be older than ours. It raises the generation after. */
+    if (!view->load_due && view->generation != schema->generation) {
+        schema->generation = view->generation;
+        schema_facts_forget(&schema->known);
+    }
+    const struct schema_facts before = schema->known;
+    struct error cause = {0};
+    if (schema_facts_update(&schema->known, site, source, view->name, 0, &cause)) {
+        if (!before.is_stored || before.stamp != schema->known.stamp) {
+            schema->compare_at_us = 0;
+        }
+        schema->failures = 0;
+        return true;
+    }
+    if (cause.kind == ERROR_UNAVAILABLE || cause.kind == ERROR_FENCED) {
+        *err = cause;
+        return false;
+    }
+    if (schema->failures == MOST_QUIET_FAILURES) {
+        schema_facts_forget(&schema->known);
+        if (!schema_facts_mark_unread(site, view->name, &cause, err)) {
+            return false;
+        }
+        log_error(&cause);
+    }
+    schema->failures++;
+    return true;
+}
+
+/* A target that cannot be reached is the appliers' to report. */
+void drift_watch_schema_compare(struct drift_watch_schema *schema, struct site_client site,
+                                const char *group)
+{
+    if (clock_monotonic_us() >= schema->compare_at_us) {
+        struct error ignored;
+        (void)site_client_note(site, &(struct note){NOTE_AUDIT, .group = group}, &ignored);
+        schema->compare_at_us = clock_monotonic_us() + COMPARE_INTERVAL_US;
+    }
+}

@@ -1,0 +1,25 @@
+/* The watcher's part in the schema audit: it stores the source's facts, and has the standby site
+ * compare them with the target. */
+#ifndef CAPTURE_DRIFT_WATCH_SCHEMA_H
+#define CAPTURE_DRIFT_WATCH_SCHEMA_H
+
+#include "capture/schema_facts.h"
+
+/* Start from {0}, and end with schema_facts_forget. */
+struct drift_watch_schema {
+    struct schema_facts known;
+    int64_t generation;
+    int failures; /* In a row. */
+    int64_t compare_at_us;
+};
+
+/* Fails only if a database is out of reach. A schema that stays unreadable marks the group. */
+bool drift_watch_schema_store(struct drift_watch_schema *schema, struct site_client site,
+                              struct source *source, const struct group_state *view,
+                              struct error *err);
+
+/* After a change, and now and then for changes at the target. */
+void drift_watch_schema_compare(struct drift_watch_schema *schema, struct site_client site,
+                                const char *group);
+
+#endif

@@ -1,0 +1,225 @@
+/* When a load is due, and which queues wait for it.
+ *
+ * Invariant: a queue that claims a tracked table which is not loaded is gated, and so is every
+ * queue until the first load has ended. Otherwise changes would meet rows that are not there. */
+#include "coordinator/store/source_state.h"
+
+#include "coordinator/hold.h"
+#include "coordinator/store/differences.h"
+#include "coordinator/store/events.h"
+#include "coordinator/store/group_update.h"
+
+static bool announce(struct control *control, const char *group, bool ok, int64_t *generation,
+                     struct error *err)
+{
+    int64_t unused = 0;
+    ok = ok && generation_raise(control, group, generation ? generation : &unused, err);
+    return control_finish(control, ok, true, err);
+}
+
+static bool on_group(struct control *control, const char *group, const char *statement,
+                     struct error *err)
+{
+    return sql_exec(control_sql(control), statement, SQL_ARGS(sql_text(group)), err);
+}
+
+static bool set_gate(struct control *control, const char *name, bool loading, struct error *err)
+{
+    return sql_exec(control_sql(control),
+                    "UPDATE recvqueues SET loading = $2 WHERE $1 IN (mcgname, recvq)",
+                    SQL_ARGS(sql_text(name), sql_int(loading)), err);
+}
+
+static bool gate_for_load(struct control *control, const char *group, const char *name,
+                          struct error *err)
+{
+    return set_gate(control, name, true, err) &&
+           on_group(control, group, "UPDATE mcgparms SET load_due = 1 WHERE mcgname = $1", err);
+}
+
+static bool mark_table(struct control *control, const char *group, const char *table, bool loaded,
+                       struct error *err)
+{
+    return sql_exec(control_sql(control),
+                    "UPDATE source_tables SET loaded = $3, copied = $3"
+                    " WHERE mcgname = $1 AND table_name = $2",
+                    SQL_ARGS(sql_text(group), sql_text(table), sql_int(loaded)), err) &&
+           differences_clear_rows(control, group, table, err);
+}
+
+const struct queue_state *source_state_queue_of(const struct group_state *view, const char *table)
+{
+    size_t queue = ROUTE_IGNORED;
+    struct error unclaimed;
+    bool claimed = routes_find(&view->routes, table, &queue, &unclaimed) && queue != ROUTE_IGNORED;
+    return claimed ? &view->queues[queue] : NULL;
+}
+
+/* Restores the invariant, and never lifts a gate. *waiting counts the tables left to copy. */
+static bool gate_unloaded(struct control *control, const char *group, size_t *waiting,
+                          struct error *err)
+{
+    struct source_state state = {0};
+    struct group_state *view = group_state_load(control, group, err);
+    bool ok = view && source_state_read(control, group, &state, err);
+    *waiting = 0;
+    for (size_t i = 0; ok && i < state.table_count; i++) {
+        const struct source_state_table *table = &state.tables[i];
+        const struct queue_state *queue = source_state_queue_of(view, table->name);
+        if (!queue && table->loaded) {
+            /* A second glob must not take a table out of replication by contesting it. */
+            size_t ignored = 0;
+            ok = (!routes_match(&view->routes, table->name) ||
+                  routes_find(&view->routes, table->name, &ignored, err)) &&
+                 mark_table(control, group, table->name, false, err);
+        } else if (queue && !table->loaded && view->source) {
+            ++*waiting;
+            ok = gate_for_load(control, group, view->loaded_once ? queue->name : group, err);
+        }
+    }
+    source_state_free(&state);
+    group_state_free(view);
+    return ok;
+}
+
+bool source_state_begin_load(struct control *control, const char *group, const char *name,
+                             int64_t *generation, struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    const struct event event = {.name = name, .kind = "load", .recurs = true};
+    bool ok = gate_for_load(control, group, name, err) &&
+              event_add(control, &event, err, "apply waits for a load");
+    return announce(control, group, ok, generation, err);
+}
+
+bool source_state_set_loaded(struct control *control, const char *group, const char *table,
+                             bool loaded, struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    size_t waiting = 0;
+    bool ok = mark_table(control, group, table, loaded, err) &&
+              (loaded || gate_unloaded(control, group, &waiting, err)) &&
+              event_add(control, &(struct event){.name = group, .kind = "load"}, err,
+                        "table %s is %s", table, loaded ? "loaded" : "to be copied again");
+    return announce(control, group, ok, NULL, err);
+}
+
+bool source_state_end_load(struct control *control, const char *group, int64_t load_requests,
+                           struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    size_t waiting = 0;
+    bool ok = set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
+    if (ok && waiting == 0) {
+        ok = sql_exec(control_sql(control),
+                      "UPDATE mcgparms SET loaded_once = 1, load_error = NULL, load_hint = NULL,"
+                      " load_due = CASE WHEN load_requests = $2 THEN 0 ELSE load_due END"
+                      " WHERE mcgname = $1",
+                      SQL_ARGS(sql_text(group), sql_int(load_requests)), err) &&
+             event_add(control, &(struct event){.name = group, .kind = "load", .recurs = true}, err,
+                       "no table is left to copy, so apply goes on");
+    }
+    return announce(control, group, ok, NULL, err);
+}
+
+bool source_state_swap_fingerprint(struct control *control, const char *group, const char *table,
+                                   const char *earlier, const char *current, const char *reason,
+                                   struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    struct sql *db = control_sql(control);
+    bool ok =
+        sql_exec(db,
+                 "UPDATE source_tables SET fingerprint = $4, diverged = coalesce(diverged, $5)"
+                 " WHERE mcgname = $1 AND table_name = $2 AND coalesce(fingerprint, '') = $3",
+                 SQL_ARGS(sql_text(group), sql_text(table), sql_text(earlier ? earlier : ""),
+                          sql_text(current), sql_text(reason)),
+                 err);
+    if (!ok || !reason || sql_changed(db) == 0) {
+        return control_finish(control, ok, false, err);
+    }
+    ok = sql_exec(db, "UPDATE mcgparms SET divergences = divergences + 1 WHERE mcgname = $1",
+                  SQL_ARGS(sql_text(group)), err) &&
+         event_add(control, &(struct event){.name = group, .kind = "diverged"}, err, "%s", reason);
+    return announce(control, group, ok, NULL, err);
+}
+
+static bool request_load(struct control *control, const char *group, struct error *err)
+{
+    /* Trust that was given before the set-up did not cover the tables that are added now. */
+    return on_group(control, group,
+                    "UPDATE mcgparms SET load_due = 1, load_requests = load_requests + 1,"
+                    " loaded_once = CASE WHEN source_identity IS NULL THEN 0 ELSE loaded_once END"
+                    " WHERE mcgname = $1 AND source IS NOT NULL",
+                    err);
+}
+
+bool source_state_reroute(struct control *control, const char *group, bool may_add,
+                          struct error *err)
+{
+    size_t waiting = 0;
+    return (!may_add || request_load(control, group, err)) &&
+           on_group(control, group,
+                    "UPDATE mcgparms SET load_due = 0, load_error = NULL, load_hint = NULL"
+                    " WHERE mcgname = $1 AND source IS NULL",
+                    err) &&
+           on_group(control, group,
+                    "UPDATE recvqueues SET loading = (SELECT CASE WHEN source IS NULL THEN 0"
+                    " WHEN loaded_once = 0 THEN 1 ELSE recvqueues.loading END"
+                    " FROM mcgparms WHERE mcgname = $1) WHERE mcgname = $1",
+                    err) &&
+           gate_unloaded(control, group, &waiting, err);
+}
+
+bool source_state_trust(struct control *control, const char *group, struct error *err)
+{
+    size_t waiting = 0;
+    /* After the first load, one that is due is for tables that are not even tracked. */
+    return on_group(control, group,
+                    "UPDATE mcgparms SET loaded_once = 1, load_error = NULL, load_hint = NULL,"
+                    " load_due = CASE WHEN loaded_once = 0 THEN 0 ELSE load_due END"
+                    " WHERE mcgname = $1 AND source IS NOT NULL",
+                    err) &&
+           on_group(control, group,
+                    "UPDATE source_tables SET loaded = 1, copied = 0, diverged = NULL"
+                    " WHERE mcgname = $1",
+                    err) &&
+           differences_clear_rows(control, group, NULL, err) &&
+           set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
+}
+
+bool source_state_resume(struct control *control, const char *group, bool lacks_tables,
+                         struct error *err)
+{
+    return on_group(control, group,
+                    "UPDATE mcgparms SET loaded_once = (SELECT coalesce(max(loaded), 0)"
+                    " FROM source_tables WHERE mcgname = $1) WHERE mcgname = $1",
+                    err) &&
+           set_gate(control, group, false, err) &&
+           source_state_reroute(control, group, lacks_tables, err);
+}
+
+bool source_state_reset(struct control *control, const char *group, struct error *err)
+{
+    return on_group(control, group,
+                    "UPDATE source_tables SET loaded = 0, copied = 0 WHERE mcgname = $1", err) &&
+           on_group(control, group,
+                    "UPDATE source_slots SET made = 0, stopped = 0, last_error = NULL,"
+                    " last_hint = NULL WHERE mcgname = $1",
+                    err) &&
+           on_group(control, group,
+                    "UPDATE mcgparms SET source_identity = NULL, loaded_once = 0"
+                    " WHERE mcgname = $1",
+                    err) &&
+           gate_for_load(control, group, group, err) &&
+           event_add(control, &(struct event){.name = group, .kind = "load"}, err,
+                     "every table is to be copied again");
+}

@@ -1,0 +1,329 @@
+/* The hold is only the means of getting there. What makes a still true is the check inside the
+ * view: progress commits with the rows, so a view in which every queue is applied through an LSN,
+ * with no transaction or copy above it, is the source at that LSN. */
+#include "ops/common/consistent_snapshot.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "base/stop.h"
+#include "base/text.h"
+#include "coordinator/hold.h"
+#include "coordinator/rules/gate.h"
+#include "coordinator/store/source_state.h"
+#include "coordinator/stores.h"
+#include "ops/common/consistent_snapshot_obstacle.h"
+#include "targets/copies.h"
+
+#include <stdlib.h>
+
+/* Applying wakes nobody, so this polls: quickly at first, since the group waits for us. */
+enum {
+    SLOWEST_POLL_MS = 20
+};
+
+struct consistent_snapshot {
+    struct control *control;
+    struct group_state *view;
+    struct target *target;
+    char *target_url; /* As stored when it was opened. */
+    struct hold *hold;
+    int timeout_ms;
+    struct source_state source_state;
+    struct table_copies copies; /* As last read. */
+    lsn_t floor;
+    bool passes_stopped;
+    char *diverged;
+};
+
+static bool read_copies(struct consistent_snapshot *consistent, struct error *err)
+{
+    table_copies_free(&consistent->copies);
+    return target_read_copies(consistent->target, &consistent->copies, err);
+}
+
+static lsn_t latest_copy_lsn(const struct consistent_snapshot *consistent)
+{
+    const struct table_copy *latest = table_copies_latest(&consistent->copies);
+    return latest != NULL ? latest->lsn : LSN_NONE;
+}
+
+/* A queue whose tables were all copied has everything up to the earliest copy, even before its
+ * applier has run. */
+static lsn_t applied_through(const struct consistent_snapshot *consistent,
+                             const struct queue_state *queue, const struct progress *progress)
+{
+    lsn_t copied = LSN_MAX;
+    for (size_t i = 0; i < consistent->source_state.table_count; i++) {
+        const char *table = consistent->source_state.tables[i].name;
+        if (source_state_queue_of(consistent->view, table) == queue) {
+            const struct table_copy *copy = table_copies_find(&consistent->copies, table);
+            copied = lsn_min(copied, copy != NULL ? copy->lsn : LSN_NONE);
+        }
+    }
+    copied = consistent->source_state.table_count > 0 ? lsn_min(copied, latest_copy_lsn(consistent))
+                                                      : LSN_NONE;
+    return lsn_max(copied, lsn_max(progress->watermark, queue->start_lsn));
+}
+
+static bool refresh(struct consistent_snapshot *consistent, struct error *err)
+{
+    if (!group_state_refresh(consistent->control, &consistent->view, err)) {
+        return false;
+    }
+    if (!text_equal(consistent->view->target, consistent->target_url)) {
+        error_set(err, ERROR_FAILED, "the target of group %s has just changed",
+                  consistent->view->name);
+        return error_hint(err, "try again");
+    }
+    return consistent_snapshot_check_group(consistent->view, err);
+}
+
+/* Heartbeats change no row, so a queue that has passed more of them than another need not be
+ * caught up with. Only transactions and copies raise the floor above the slowest queue. */
+static bool find_floor(struct consistent_snapshot *consistent, struct error *err)
+{
+    const struct group_state *view = consistent->view;
+    if (view->phase == GROUP_FAILED_OVER) {
+        consistent->floor = view->failover_lsn;
+        return true;
+    }
+    lsn_t slowest = view->applyupto_lsn;
+    bool ok = source_state_read(consistent->control, view->name, &consistent->source_state, err) &&
+              read_copies(consistent, err);
+    consistent->floor = latest_copy_lsn(consistent);
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        const struct queue_state *queue = &view->queues[i];
+        struct progress progress = {0};
+        bool running = false;
+        ok = control_is_locked(consistent->control, ROLE_APPLIER, queue->name, &running, err) &&
+             target_read_progress(consistent->target, queue->name, &progress, err);
+        slowest = lsn_min(slowest, applied_through(consistent, queue, &progress));
+        consistent->floor =
+            lsn_max(consistent->floor, lsn_max(progress.highest_lsn, queue->start_lsn));
+        /* A commit that went unanswered may yet appear. */
+        if (running && queue->dispatched_lsn > progress_top(&progress)) {
+            consistent->floor = lsn_max(consistent->floor, queue->dispatched_lsn);
+        }
+        progress_free(&progress);
+    }
+    consistent->floor = lsn_max(consistent->floor, slowest);
+    return ok;
+}
+
+struct consistent_snapshot *consistent_snapshot_freeze(struct control *control, const char *group,
+                                                       const char *purpose, int timeout_ms,
+                                                       struct error *err)
+{
+    struct consistent_snapshot *consistent = mem_alloc(sizeof *consistent);
+    *consistent = (struct consistent_snapshot){
+        .control = control,
+        .view = group_state_load_group(control, group, err),
+        .timeout_ms = timeout_ms,
+    };
+    /* Whatever can be refused or is slow comes before the group is held up for it. */
+    if (consistent->view != NULL && consistent_snapshot_check_group(consistent->view, err)) {
+        consistent->target_url = mem_strdup(consistent->view->target);
+        consistent->target = stores_open_target(control, consistent->view, true, timeout_ms, err);
+    }
+    if (consistent->target != NULL) {
+        consistent->hold = hold_take(control, group, HOLD_FROZEN, purpose, timeout_ms, err);
+    }
+    if (consistent->hold == NULL || !refresh(consistent, err) || !find_floor(consistent, err)) {
+        consistent_snapshot_free(consistent);
+        return NULL;
+    }
+    return consistent;
+}
+
+lsn_t consistent_snapshot_floor(const struct consistent_snapshot *consistent)
+{
+    return consistent->floor;
+}
+
+void consistent_snapshot_pass_stopped(struct consistent_snapshot *consistent)
+{
+    consistent->passes_stopped = true;
+}
+
+bool consistent_snapshot_has_passed(const struct consistent_snapshot *consistent,
+                                    const struct queue_state *queue)
+{
+    return consistent->passes_stopped && consistent->view->phase == GROUP_OPEN && queue->stopped &&
+           queue->stopped_lsn != LSN_NONE;
+}
+
+static bool name_short_queue(const struct queue_state *queue, lsn_t applied, lsn_t lsn,
+                             struct error *err)
+{
+    return error_wrap(err, "queue %s has applied through LSN %" PRI_LSN " of %" PRI_LSN,
+                      queue->name, applied, lsn);
+}
+
+/* Leaves in `delay` why a queue is still short of `lsn`, or ERROR_NONE if none is. Fails if one
+ * cannot get there. */
+static bool find_delay(struct consistent_snapshot *consistent, lsn_t lsn, struct error *delay,
+                       struct error *err)
+{
+    delay->kind = ERROR_NONE;
+    bool delay_is_its_own = false;
+    for (size_t i = 0; i < consistent->view->queue_count; i++) {
+        const struct queue_state *queue = &consistent->view->queues[i];
+        struct error why = {0};
+        bool passed = consistent_snapshot_has_passed(consistent, queue);
+        struct queue_state judged = *queue;
+        judged.stopped = queue->stopped && !passed;
+        consistent_snapshot_find_obstacle(consistent->control, consistent->view, &judged, lsn,
+                                          &why);
+        bool cleared = !gate_is_clearing(consistent->view) || consistent->view->cleared_lsn >= lsn;
+        if (passed && cleared && why.kind == ERROR_TIMEOUT && queue->max_cmt_lsn >= lsn) {
+            continue;
+        }
+        struct progress progress;
+        if (!target_read_progress(consistent->target, queue->name, &progress, err)) {
+            return false;
+        }
+        lsn_t applied = applied_through(consistent, queue, &progress);
+        progress_free(&progress);
+        if (applied >= lsn) {
+            continue;
+        }
+        name_short_queue(queue, applied, lsn, &why);
+        if (why.kind != ERROR_TIMEOUT) {
+            *err = why;
+            return false;
+        }
+        if (!delay_is_its_own) {
+            *delay = why;
+            delay_is_its_own = queue->max_cmt_lsn < lsn || queue->last_error != NULL;
+        }
+    }
+    return true;
+}
+
+static bool arrive(struct consistent_snapshot *consistent, lsn_t lsn, struct error *err)
+{
+    int64_t deadline_us = clock_monotonic_us() + consistent->timeout_ms * US_PER_MS;
+    struct error delay;
+    if (!refresh(consistent, err) || !find_delay(consistent, lsn, &delay, err) ||
+        (delay.kind != ERROR_NONE && !hold_settle(consistent->hold, lsn, err))) {
+        return false;
+    }
+    for (int poll_ms = 1; delay.kind != ERROR_NONE; poll_ms += poll_ms < SLOWEST_POLL_MS) {
+        if (clock_ms_until(deadline_us) == 0) {
+            *err = delay;
+            return error_wrap(err, "timed out after %g s", consistent->timeout_ms / 1000.0);
+        }
+        if (!stop_wait(-1, poll_ms)) {
+            return error_set(err, ERROR_FAILED, "interrupted while waiting for LSN %" PRI_LSN, lsn);
+        }
+        if (!refresh(consistent, err) || !find_delay(consistent, lsn, &delay, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_queue(struct consistent_snapshot *consistent, const struct queue_state *queue,
+                        lsn_t lsn, struct error *err)
+{
+    struct progress progress;
+    bool ok = target_read_progress(consistent->target, queue->name, &progress, err);
+    if (ok && applied_through(consistent, queue, &progress) < lsn &&
+        !consistent_snapshot_has_passed(consistent, queue)) {
+        error_set(err, ERROR_INCONSISTENT, "the target has gone back");
+        ok = name_short_queue(queue, applied_through(consistent, queue, &progress), lsn, err);
+    } else if (ok && progress.highest_lsn > lsn) {
+        ok = error_set(err, ERROR_INCONSISTENT,
+                       "queue %s has applied LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
+                       queue->name, progress.highest_lsn, lsn);
+    } else if (ok && progress.diverged != NULL && consistent->diverged == NULL) {
+        consistent->diverged =
+            mem_format("queue %s has diverged: %s", queue->name, progress.diverged);
+    }
+    progress_free(&progress);
+    return ok;
+}
+
+static bool check_copies(struct consistent_snapshot *consistent, lsn_t lsn, struct error *err)
+{
+    if (!read_copies(consistent, err)) {
+        return false;
+    }
+    const struct table_copy *latest = table_copies_latest(&consistent->copies);
+    return latest == NULL || latest->lsn <= lsn ||
+           error_set(err, ERROR_INCONSISTENT,
+                     "table %s was copied at LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
+                     latest->table, latest->lsn, lsn);
+}
+
+static bool check_view(struct consistent_snapshot *consistent, lsn_t lsn, struct error *err)
+{
+    const struct group_state *view = consistent->view;
+    if (view->diverged != NULL) {
+        consistent->diverged = mem_format("group %s has diverged: %s", view->name, view->diverged);
+    }
+    bool ok = check_copies(consistent, lsn, err);
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        ok = check_queue(consistent, &view->queues[i], lsn, err);
+    }
+    if (!ok && err->kind == ERROR_INCONSISTENT) {
+        error_record_hint(err, "see where the queues stand with: lockstep status %s", view->name);
+    }
+    return ok;
+}
+
+bool consistent_snapshot_settle(struct consistent_snapshot *consistent, lsn_t lsn,
+                                struct error *err)
+{
+    if (lsn == LSN_NONE) {
+        error_set(err, ERROR_INCONSISTENT, "nothing has been applied yet, so there is no LSN");
+        return error_hint(err, "see why with: lockstep status %s", consistent->view->name);
+    }
+    if (lsn < consistent->floor) {
+        return error_set(err, ERROR_INCONSISTENT,
+                         "LSN %" PRI_LSN " is below what is applied, copied or in flight: the "
+                         "lowest possible is LSN %" PRI_LSN,
+                         lsn, consistent->floor);
+    }
+    /* A load does not wait for a hold, but it marks the group before it touches a table. Looking
+     * for that mark after the view is open shows that none had begun by then. */
+    return arrive(consistent, lsn, err) &&
+           target_view_begin(consistent->target, &consistent->view->routes, err) &&
+           refresh(consistent, err) && check_view(consistent, lsn, err);
+}
+
+void consistent_snapshot_release(struct consistent_snapshot *consistent)
+{
+    hold_release(consistent->hold);
+    consistent->hold = NULL;
+}
+
+struct target *consistent_snapshot_target(const struct consistent_snapshot *consistent)
+{
+    return consistent->target;
+}
+
+const struct group_state *consistent_snapshot_group(const struct consistent_snapshot *consistent)
+{
+    return consistent->view;
+}
+
+const char *consistent_snapshot_diverged(const struct consistent_snapshot *consistent)
+{
+    return consistent->diverged;
+}
+
+void consistent_snapshot_free(struct consistent_snapshot *consistent)
+{
+    if (consistent == NULL) {
+        return;
+    }
+    consistent_snapshot_release(consistent);
+    target_free(consistent->target);
+    group_state_free(consistent->view);
+    source_state_free(&consistent->source_state);
+    table_copies_free(&consistent->copies);
+    free(consistent->target_url);
+    free(consistent->diverged);
+    free(consistent);
+}

@@ -1,0 +1,363 @@
+#include "ops/common/group_scan.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "coordinator/schema_audit.h"
+#include "coordinator/store/differences.h"
+#include "coordinator/stores.h"
+#include "coordinator/time_to_lsn.h"
+#include "message/decode.h"
+#include "queue/cursor.h"
+#include "targets/large_objects.h"
+
+#include <stdlib.h>
+
+enum {
+    PEEK_MAX_FRAMES = 2048,
+    COUNT_MAX_BYTES = 16 << 20,
+};
+
+struct group_scan *group_scan_new(const struct control *control, const struct group_state *view,
+                                  int timeout_ms)
+{
+    struct group_scan *survey = mem_alloc(sizeof *survey);
+    *survey = (struct group_scan){
+        .view = view,
+        .stores = mem_zeroed(view->queue_count, sizeof *survey->stores),
+        .facts = mem_zeroed(view->queue_count, sizeof *survey->facts),
+    };
+    for (size_t i = 0; i < view->queue_count; i++) {
+        struct group_scan_store *store = &survey->stores[i];
+        struct error err = {0};
+        store->queue = stores_open_queue(control, view, &view->queues[i], timeout_ms, &err);
+        if (store->queue != NULL && queue_info(store->queue, &store->info, &err)) {
+            survey->facts[i].deleted_lsn = store->info.deleted_lsn;
+            continue;
+        }
+        queue_free(store->queue);
+        *store = (struct group_scan_store){.fault = err};
+    }
+    return survey;
+}
+
+void group_scan_free(struct group_scan *survey)
+{
+    if (survey == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < survey->view->queue_count; i++) {
+        queue_free(survey->stores[i].queue);
+        progress_free(&survey->facts[i].progress);
+    }
+    table_copies_free(&survey->copies);
+    source_state_free(&survey->source_state);
+    free(survey->difference);
+    free(survey->stores);
+    free(survey->facts);
+    free(survey);
+}
+
+static void find_lost_copies(struct group_scan *survey)
+{
+    for (size_t i = 0; i < survey->source_state.table_count; i++) {
+        const struct source_state_table *table = &survey->source_state.tables[i];
+        const struct queue_state *queue = source_state_queue_of(survey->view, table->name);
+        if (queue != NULL && table->copied &&
+            table_copies_find(&survey->copies, table->name) == NULL) {
+            survey->facts[queue - survey->view->queues].lost_copy = table->name;
+        }
+    }
+}
+
+/* A load records a copy in the target first, so the control store is read first. */
+static bool read_copies(struct group_scan *survey, struct control *control, struct target *target,
+                        struct error *err)
+{
+    for (size_t i = 0; i < survey->view->queue_count; i++) {
+        survey->facts[i].latest_copy = NULL;
+        survey->facts[i].lost_copy = NULL;
+    }
+    table_copies_free(&survey->copies);
+    source_state_free(&survey->source_state);
+    survey->source_state = (struct source_state){0};
+    if (!source_state_read(control, survey->view->name, &survey->source_state, err) ||
+        !target_read_copies(target, &survey->copies, err)) {
+        return false;
+    }
+    find_lost_copies(survey);
+    for (size_t i = 0; i < survey->copies.count; i++) {
+        const struct table_copy *copy = &survey->copies.items[i];
+        size_t queue = ROUTE_IGNORED;
+        struct error unclaimed;
+        if (text_equal(copy->table, LARGE_OBJECTS_COPY) && survey->view->queue_count > 0) {
+            queue = 0; /* They belong to none, and any one holds the group back. */
+        } else if (!routes_find(&survey->view->routes, copy->table, &queue, &unclaimed)) {
+            continue;
+        }
+        if (queue != ROUTE_IGNORED) {
+            const struct table_copy **latest = &survey->facts[queue].latest_copy;
+            *latest = *latest == NULL || copy->lsn > (*latest)->lsn ? copy : *latest;
+        }
+    }
+    return true;
+}
+
+/* Once for a survey. A difference in the schema comes first, since it can be the others' cause. */
+static bool read_differences(struct group_scan *survey, const struct schema_audit *audit,
+                             struct error *err)
+{
+    const struct group_state *view = survey->view;
+    if (view->source == NULL || survey->has_read_differences) {
+        return true;
+    }
+    struct schema_outcome outcome = {.is_audited = true};
+    struct facts marks = {0};
+    bool ok = (!schema_audit_applies(view) ||
+               schema_audit_read(audit, survey->audits_afresh, &outcome, err)) &&
+              differences_read_marked(audit->control, view, &marks, err);
+    char *marked = differences_summary(&marks);
+    free(survey->difference);
+    survey->difference = outcome.sentence != NULL && marked != NULL
+                             ? mem_format("%s; also, %s", outcome.sentence, marked)
+                             : mem_strdup(marked != NULL ? marked : outcome.sentence);
+    for (size_t i = 0; i < view->queue_count; i++) {
+        survey->facts[i].difference = survey->difference;
+    }
+    survey->has_read_differences = ok;
+    survey->is_unaudited = ok && !outcome.is_audited;
+    free(marked);
+    free(outcome.sentence);
+    facts_free(&marks);
+    return ok;
+}
+
+bool group_scan_read_target(struct group_scan *survey, struct control *control, int timeout_ms,
+                            struct error *err)
+{
+    const struct group_state *view = survey->view;
+    struct target *target = stores_open_target_briefly(control, view, timeout_ms, err);
+    bool ok = target != NULL;
+    for (size_t i = 0; ok && i < view->queue_count; i++) {
+        struct progress *progress = &survey->facts[i].progress;
+        progress_free(progress);
+        *progress = (struct progress){0};
+        ok = target_read_progress(target, view->queues[i].name, progress, err);
+    }
+    const struct schema_audit audit = {control, view, target, timeout_ms};
+    ok = ok && read_copies(survey, control, target, err) && read_differences(survey, &audit, err);
+    target_free(target);
+    return ok;
+}
+
+/* What cannot be read cannot be applied either, so it sets no limit of this kind. */
+static void find_reach(struct group_scan *survey, size_t index, bool bounded)
+{
+    const struct group_state *view = survey->view;
+    struct group_scan_store *store = &survey->stores[index];
+    struct gate_reach *reach = &survey->facts[index].reach;
+    if (view->phase == GROUP_FAILED_OVER || !gate_is_clearing(view)) {
+        return;
+    }
+    const struct time_to_lsn_question question = {
+        .after = view->cleared_lsn,
+        .limit = LSN_MAX,
+        .until_us = view->applyupto_time_us,
+        .bounded = bounded,
+    };
+    struct error err = {0};
+    if (store->queue == NULL) {
+        *reach = (struct gate_reach){.through = LSN_MAX};
+    } else if (!time_to_lsn_scan(store->queue, &question, reach, &err)) {
+        reach->through = LSN_MAX;
+        store->fault = err;
+    }
+}
+
+struct scan {
+    const struct progress *progress;
+    struct group_scan_tally tally;
+};
+
+static void note_time(struct group_scan_tally *tally, lsn_t lsn, int64_t time_us)
+{
+    bool later =
+        lsn > tally->known_lsn || (lsn == tally->known_lsn && time_us > tally->known_time_us);
+    if (lsn <= tally->point && time_us != 0 && later) {
+        tally->known_lsn = lsn;
+        tally->known_time_us = time_us;
+    }
+}
+
+static void note_commit(void *context, lsn_t lsn, int64_t time_us)
+{
+    struct scan *scan = context;
+    note_time(&scan->tally, lsn, time_us);
+    if (lsn > scan->tally.point && !progress_contains(scan->progress, lsn)) {
+        scan->tally.stranded++;
+    }
+}
+
+/* A frame that fails leaves the cursor and the tally as they were. */
+static bool scan_frame(struct scan *scan, struct queue *queue, struct cursor *cursor,
+                       struct error *err)
+{
+    struct cursor next = *cursor;
+    struct scan after = *scan;
+    struct frame *frame = NULL;
+    if (!cursor_next(&next, queue, &frame, err)) {
+        return false;
+    }
+    if (frame == NULL) {
+        return error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " is missing", cursor->sequence);
+    }
+    bool ok = frame_each_commit(frame, note_commit, &after, err);
+    free(frame);
+    if (ok) {
+        note_time(&after.tally, next.complete_lsn, next.complete_time_us);
+        *cursor = next;
+        *scan = after;
+    }
+    return ok;
+}
+
+static void scan_store(struct group_scan *survey, size_t index, struct group_scan_tally *tally)
+{
+    struct group_scan_store *store = &survey->stores[index];
+    struct queue_info info;
+    if (store->queue == NULL || !queue_info(store->queue, &info, &store->fault)) {
+        return;
+    }
+    struct scan scan = {.progress = &survey->facts[index].progress};
+    if (tally != NULL) {
+        scan.tally = *tally;
+    }
+    note_time(&scan.tally, info.deleted_lsn, info.deleted_time_us);
+    /* A fixed end, so that a busy producer cannot keep us here. */
+    int64_t end = info.next_sequence;
+    struct cursor cursor = cursor_at_start(&info);
+    while (cursor.sequence < end) {
+        struct error err = {0};
+        if (scan_frame(&scan, store->queue, &cursor, &err)) {
+            continue;
+        }
+        if (!cursor_was_dropped(store->queue, cursor.sequence, &info, &err)) {
+            store->fault = err;
+            break;
+        }
+        cursor = cursor_at_start(&info);
+        note_time(&scan.tally, info.deleted_lsn, info.deleted_time_us);
+    }
+    survey->facts[index].readable_lsn = cursor.complete_lsn;
+    if (tally != NULL) {
+        *tally = scan.tally;
+    }
+}
+
+/* The reach is found second, so that it covers all that counts as readable. */
+void group_scan_scan(struct group_scan *survey, size_t index, struct group_scan_tally *tally)
+{
+    scan_store(survey, index, tally);
+    find_reach(survey, index, false);
+}
+
+struct peek {
+    const struct progress *progress;
+    struct group_scan_pending pending;
+};
+
+static void note_pending(void *context, lsn_t lsn, int64_t time_us)
+{
+    struct peek *peek = context;
+    if (peek->pending.lsn == LSN_NONE && !progress_contains(peek->progress, lsn)) {
+        peek->pending.lsn = lsn;
+        peek->pending.time_us = time_us;
+    }
+}
+
+static struct group_scan_pending peek_store(struct group_scan *survey, size_t index)
+{
+    struct group_scan_store *store = &survey->stores[index];
+    struct verdict_queue *facts = &survey->facts[index];
+    struct peek peek = {.progress = &facts->progress};
+    struct queue_info info;
+    if (store->queue == NULL || !queue_info(store->queue, &info, &store->fault)) {
+        return peek.pending;
+    }
+    facts->readable_lsn = info.complete_lsn;
+    lsn_t passed = verdict_applied_lsn(&survey->view->queues[index], facts);
+    if (info.complete_lsn <= passed) {
+        return peek.pending;
+    }
+    int64_t sequence = cursor_find_above(store->queue, &info, passed);
+    for (int reads = 0; sequence < info.next_sequence && peek.pending.lsn == LSN_NONE; reads++) {
+        if (reads == PEEK_MAX_FRAMES) {
+            peek.pending.gave_up = true;
+            break;
+        }
+        struct error err = {0};
+        struct frame *frame = NULL;
+        if (queue_read(store->queue, sequence, &frame, &err) &&
+            (frame == NULL || frame_each_commit(frame, note_pending, &peek, &err))) {
+            if (frame != NULL) {
+                passed = frame->header.through_lsn;
+                peek.pending.put_time_us = frame->header.put_time_us;
+            }
+            sequence++;
+        } else if (cursor_was_dropped(store->queue, sequence, &info, &err)) {
+            sequence = info.first_sequence;
+        } else {
+            store->fault = err;
+            facts->readable_lsn = passed;
+            sequence = info.next_sequence;
+        }
+        free(frame);
+    }
+    return peek.pending;
+}
+
+struct group_scan_pending group_scan_peek(struct group_scan *survey, size_t index)
+{
+    struct group_scan_pending pending = peek_store(survey, index);
+    find_reach(survey, index, true);
+    return pending;
+}
+
+static void count_commit(void *context, lsn_t lsn, int64_t time_us)
+{
+    (void)time_us;
+    struct group_scan_count *count = context;
+    count->transactions += lsn > count->above_lsn;
+}
+
+bool group_scan_count(struct group_scan *survey, size_t index, lsn_t through_lsn,
+                      struct group_scan_count *count)
+{
+    struct group_scan_store *store = &survey->stores[index];
+    if (through_lsn <= count->above_lsn || store->queue == NULL) {
+        return through_lsn <= count->above_lsn;
+    }
+    if (count->next_sequence < store->info.first_sequence) {
+        count->next_sequence = cursor_find_above(store->queue, &store->info, count->above_lsn);
+        count->transactions = 0;
+    }
+    size_t bytes = 0;
+    for (int reads = 0; count->next_sequence < store->info.next_sequence; reads++) {
+        struct error ignored;
+        struct frame *frame = NULL;
+        if (reads == PEEK_MAX_FRAMES || bytes > COUNT_MAX_BYTES ||
+            !queue_read(store->queue, count->next_sequence, &frame, &ignored) || frame == NULL) {
+            return false;
+        }
+        struct group_scan_count next = *count;
+        bool beyond = frame->header.through_lsn > through_lsn;
+        bool counted = !beyond && frame_each_commit(frame, count_commit, &next, &ignored);
+        bytes += frame->size;
+        free(frame);
+        if (!counted) {
+            return beyond;
+        }
+        *count = next;
+        count->next_sequence++;
+    }
+    return true;
+}

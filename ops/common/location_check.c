@@ -1,0 +1,137 @@
+#include "ops/common/location_check.h"
+
+#include "base/text.h"
+#include "coordinator/store/registry.h"
+#include "db/sqlite.h"
+#include "queue/queue.h"
+#include "schema/migrate.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#define INSPECT_TIMEOUT_MS 1000
+
+static bool same_place(const struct url *a, const struct url *b)
+{
+    struct stat first;
+    struct stat second;
+    if (text_equal(a->display, b->display)) {
+        return true;
+    }
+    return a->kind == URL_SQLITE && b->kind == URL_SQLITE && stat(a->location, &first) == 0 &&
+           stat(b->location, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+bool location_is_absent(const struct url *url)
+{
+    if (url->kind == URL_KAFKA) {
+        return queue_is_absent(url);
+    }
+    struct stat status;
+    return url->kind == URL_SQLITE && stat(url->location, &status) != 0 && errno == ENOENT;
+}
+
+/* On a server the store has a schema to itself, and may share a database with a target. */
+static bool is_control_file(const struct url *url, const struct url *control)
+{
+    return control->kind == URL_SQLITE && same_place(url, control);
+}
+
+static bool holds_store(struct sql *db, enum schema_store store)
+{
+    struct error other; /* That it holds something else is the answer hoped for. */
+    enum schema_state state = SCHEMA_ABSENT;
+    return schema_inspect(db, store, &state, &other) && state != SCHEMA_ABSENT;
+}
+
+static bool check_target_file(const struct url *url, struct error *err)
+{
+    struct sql *db = sqlite_open(url->location, SQLITE_MODE_READ, INSPECT_TIMEOUT_MS, err);
+    enum schema_state state = SCHEMA_ABSENT;
+    bool ok = db != NULL;
+    if (ok && (holds_store(db, SCHEMA_CONTROL) || holds_store(db, SCHEMA_QUEUE))) {
+        error_set(err, ERROR_INPUT, "%s is a control store or a queue", url->display);
+        ok = error_hint(err, "name the database that changes are to be applied to");
+    }
+    ok = ok && schema_inspect(db, SCHEMA_TARGET, &state, err);
+    if (db != NULL) {
+        sql_close(db);
+    }
+    /* Only a database can be busy, and appliers wait for one that is. */
+    return ok || err->kind == ERROR_HELD;
+}
+
+bool location_check_target(const char *given, const struct url *control, struct error *err)
+{
+    struct url url;
+    if (!url_resolve(given, NULL, &url, err)) {
+        return error_wrap(err, "target");
+    }
+    bool ok = url_check_database(&url, err);
+    if (is_control_file(&url, control)) {
+        error_set(err, ERROR_INPUT, "%s is the control store", url.display);
+        ok = error_hint(err, "name the database that changes are to be applied to");
+    } else if (url.kind == URL_SQLITE && !location_is_absent(&url)) {
+        ok = check_target_file(&url, err);
+    }
+    url_free(&url);
+    return ok || error_wrap(err, "target");
+}
+
+bool location_check_source(const char *given, struct error *err)
+{
+    if (text_starts_with(given, "env:") || text_starts_with(given, "file:")) {
+        return true;
+    }
+    struct url url;
+    if (!url_resolve(given, NULL, &url, err)) {
+        return error_wrap(err, "source");
+    }
+    bool ok = url_check_database(&url, err);
+    url_free(&url);
+    return ok || error_wrap(err, "source");
+}
+
+/* False too for a URL that cannot be followed from here, such as another group's env:NAME. */
+static bool is_stored_at(const struct control *control, const char *stored, const struct url *url)
+{
+    struct error unknown;
+    struct url other;
+    if (!control_resolve(control, stored, &other, &unknown)) {
+        return false;
+    }
+    bool same = same_place(url, &other);
+    url_free(&other);
+    return same;
+}
+
+bool location_check_unshared(struct control *control, const char *owner, const char *stored,
+                             bool is_store, struct error *err)
+{
+    struct url url;
+    if (!control_resolve(control, stored, &url, err)) {
+        return false;
+    }
+    struct sql_rows *places = registry_places(control, err);
+    bool ok = places != NULL;
+    if (ok && is_control_file(&url, control_url(control))) {
+        error_set(err, ERROR_INPUT, "%s is the control store", url.display);
+        ok = error_hint(err, "name another file");
+    }
+    while (ok && sql_rows_next(places)) {
+        const char *name = sql_rows_text(places, 0);
+        bool is_queue = sql_rows_int(places, 2) != 0;
+        if ((is_store || is_queue) && !text_equal(name, owner) &&
+            is_stored_at(control, sql_rows_text(places, 1), &url)) {
+            error_set(err, ERROR_INPUT, "%s is already the %s %s", url.display,
+                      is_queue ? "store of queue" : "target of group", name);
+            ok = error_hint(err, "name another: a queue shares its store with nothing");
+        }
+    }
+    if (places != NULL) {
+        sql_rows_free(places);
+    }
+    url_free(&url);
+    return ok;
+}

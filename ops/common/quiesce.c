@@ -1,0 +1,146 @@
+#include "ops/common/quiesce.h"
+
+#include "base/clock.h"
+#include "base/stop.h"
+#include "coordinator/stores.h"
+
+#define POLL_MS 10
+
+static bool check_open(const struct group_state *view, struct error *err)
+{
+    if (view->phase == GROUP_OPEN) {
+        return true;
+    }
+    error_set(err, ERROR_FAILED, "group %s is closed by a failover, so its routing cannot change",
+              view->name);
+    return error_hint(err, "to replicate again, run: lockstep modify %s reopen", view->name);
+}
+
+bool quiesce_check_open(struct control *control, const char *group, struct error *err)
+{
+    struct group_state *view = group_state_load(control, group, err);
+    bool ok = view != NULL && check_open(view, err);
+    group_state_free(view);
+    return ok;
+}
+
+/* From the queues themselves: mcgsync lags behind them. */
+static bool find_common_lsn(struct control *control, const struct group_state *view, int timeout_ms,
+                            lsn_t *lsn, struct error *err)
+{
+    *lsn = LSN_NONE;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        struct queue_info info;
+        if (!stores_queue_info(control, view, &view->queues[i], timeout_ms, &info, err)) {
+            return false;
+        }
+        if (i > 0 && info.complete_lsn != *lsn) {
+            error_set(err, ERROR_INCONSISTENT,
+                      "the queues of group %s are uneven: %s is complete through LSN %" PRI_LSN
+                      " and %s through LSN %" PRI_LSN,
+                      view->name, view->queues[0].name, *lsn, view->queues[i].name,
+                      info.complete_lsn);
+            return error_hint(err, "routing changes only when every queue is drained to the same "
+                                   "LSN: feed the queues that are behind, then try again");
+        }
+        *lsn = info.complete_lsn;
+    }
+    return true;
+}
+
+/* Refuses a queue that waiting would not drain. */
+static bool check_draining(struct control *control, const struct group_state *view,
+                           const struct queue_state *queue, lsn_t lsn, struct error *err)
+{
+    bool running = false;
+    if (!control_is_locked(control, ROLE_APPLIER, queue->name, &running, err)) {
+        return false;
+    }
+    bool halted = queue->stopped || queue->paused;
+    bool limited = view->applyupto_lsn < lsn;
+    if (running && !halted && !limited && !queue->loading) {
+        return true;
+    }
+    const char *why = limited ? "applyupto holds it back" : "no applier is running";
+    if (halted) {
+        why = queue->stopped ? "it is stopped by an error" : "it is paused";
+    } else if (queue->loading) {
+        why = "its tables are yet to be loaded";
+    }
+    error_set(err, ERROR_INCONSISTENT,
+              "queue %s is not drained: it has applied through LSN %" PRI_LSN " of %" PRI_LSN
+              ", and %s",
+              queue->name, queue->applied_lsn, lsn, why);
+    if (halted) {
+        return error_hint(err, "run: lockstep modify %s resume; then try again", queue->name);
+    }
+    if (queue->loading) {
+        return error_hint(err, "try again after: lockstep load %s", view->name);
+    }
+    if (limited) {
+        return error_hint(err, "run: lockstep modify %s applyupto=none; then try again",
+                          view->name);
+    }
+    return error_hint(err, "start the appliers, as with: lockstep run %s; then try again",
+                      view->name);
+}
+
+/* *behind is a queue that is still draining, or NULL. applied_lsn is published only after the
+ * target's commit, so it can be late but not early. */
+static bool find_behind(struct control *control, const struct group_state *view, lsn_t lsn,
+                        const struct queue_state **behind, struct error *err)
+{
+    *behind = NULL;
+    for (size_t i = 0; i < view->queue_count; i++) {
+        const struct queue_state *queue = &view->queues[i];
+        if (lsn_max(queue->applied_lsn, queue->start_lsn) < lsn) {
+            if (!check_draining(control, view, queue, lsn, err)) {
+                return false;
+            }
+            *behind = queue;
+        }
+    }
+    return true;
+}
+
+static bool await_drained(struct control *control, struct group_state **view, lsn_t lsn,
+                          int64_t deadline_us, struct error *err)
+{
+    const struct queue_state *behind = NULL;
+    while (check_open(*view, err) && find_behind(control, *view, lsn, &behind, err)) {
+        if (behind == NULL) {
+            return true;
+        }
+        if (clock_ms_until(deadline_us) == 0 || !stop_wait(-1, POLL_MS)) {
+            error_set(err, ERROR_TIMEOUT,
+                      "timed out while queue %s drained: it has applied through LSN %" PRI_LSN
+                      " of %" PRI_LSN,
+                      behind->name, behind->applied_lsn, lsn);
+            return error_hint(err, "nothing was changed; try again with a longer --timeout");
+        }
+        if (!group_state_refresh(control, view, err)) {
+            return false;
+        }
+    }
+    return false;
+}
+
+struct hold *quiesce_take(struct control *control, const char *group, const char *purpose,
+                          int timeout_ms, lsn_t *lsn, struct error *err)
+{
+    int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
+    struct hold *hold = hold_take(control, group, HOLD_PRODUCERS, purpose, timeout_ms, err);
+    if (hold == NULL) {
+        return NULL;
+    }
+    struct group_state *view = group_state_load(control, group, err);
+    bool ok = view != NULL && check_open(view, err) &&
+              find_common_lsn(control, view, timeout_ms, lsn, err) &&
+              await_drained(control, &view, *lsn, deadline_us, err);
+    group_state_free(view);
+    if (!ok) {
+        hold_release(hold);
+        return NULL;
+    }
+    return hold;
+}

@@ -1,0 +1,18 @@
+/* Brings a group to the only state in which its routing may change: producers held between
+ * transactions, and every queue complete and applied through one LSN. Otherwise a table that moves
+ * could have unapplied changes on two queues, or a gap between them. */
+#ifndef OPS_COMMON_QUIESCE_H
+#define OPS_COMMON_QUIESCE_H
+
+#include "coordinator/hold.h"
+
+/* The group stays level at *lsn until the hold is released. Waits for running appliers; queues that
+ * are uneven, or that nothing is draining, are ERROR_INCONSISTENT. Needs no target. */
+struct hold *quiesce_take(struct control *control, const char *group, const char *purpose,
+                          int timeout_ms, lsn_t *lsn, struct error *err);
+
+/* Refuses a group whose failover has begun. Ask again inside the write that changes routing, since
+ * a failover does not wait for a hold. */
+bool quiesce_check_open(struct control *control, const char *group, struct error *err);
+
+#endif
