@@ -3,6 +3,7 @@
 #define APPLIER_APPLIER_H
 
 #include "coordinator/rules/gate.h"
+#include "coordinator/store/group_state.h"
 
 enum applier_mode {
     APPLIER_FOLLOW, /* Until a stop is requested (base/stop.h). It idles through a failover. */

@@ -7,6 +7,7 @@
 
 #include "applier/schedule/latency.h"
 #include "coordinator/rules/gate.h"
+#include "coordinator/store/group_state.h"
 
 struct reporter;
 

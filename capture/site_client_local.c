@@ -1,9 +1,10 @@
 /* The standby as a process that reaches the control store sees it. `self` is the control. */
 #include "capture/empty.h"
 #include "capture/site_client_backend.h"
-#include "coordinator/hold.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/feeds.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_state.h"
 #include "coordinator/store/publish.h"
 #include "coordinator/stores.h"
 

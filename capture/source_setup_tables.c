@@ -3,7 +3,8 @@
 
 #include "base/crash.h"
 #include "base/log.h"
-#include "coordinator/hold.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_state.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,6 +5,7 @@
 #include "base/crash.h"
 #include "base/mem.h"
 #include "coordinator/store/events.h"
+#include "coordinator/store/generation.h"
 #include "coordinator/stores.h"
 #include "targets/copies.h"
 

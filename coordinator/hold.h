@@ -1,19 +1,8 @@
-/* Changes that running processes acknowledge, and the holds that are built on them. */
+/* Stops a group's appliers or producers for the length of a command. */
 #ifndef COORDINATOR_HOLD_H
 #define COORDINATOR_HOLD_H
 
 #include "coordinator/store/group_state.h"
-
-/* Inside a write on the group: raises its generation and returns the new one. Finish with a wake.
- */
-bool generation_raise(struct control *control, const char *group, int64_t *generation,
-                      struct error *err);
-
-/* Waits until every running applier (ROLE_APPLIER) or producer (ROLE_PRODUCER) of the group has
- * taken up `generation`. One that starts later reads it before it acts. ERROR_TIMEOUT names the
- * queue. */
-bool generation_await(struct control *control, const char *group, enum control_role role,
-                      int64_t generation, int timeout_ms, struct error *err);
 
 /* A command's hold on a group: one at a time, ending when it is released or the command dies. */
 struct hold;

@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
-#include "coordinator/hold.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_state.h"
 #include "coordinator/time_to_lsn.h"
 
 #include <stdlib.h>

@@ -4,22 +4,9 @@
 #define COORDINATOR_TIME_TO_LSN_H
 
 #include "coordinator/rules/gate.h"
+#include "coordinator/store/group_state.h"
+#include "coordinator/store/time_postings.h"
 #include "queue/queue.h"
-
-/* A group has one question of each at a time. The numbers are stored. */
-enum time_to_lsn_topic {
-    TOPIC_APPLYUPTO = 0,
-    TOPIC_ROUND_START = 1,
-    TOPIC_ROUND_END = 2,
-};
-
-struct time_to_lsn_question {
-    lsn_t after; /* It concerns the transactions above this LSN, */
-    lsn_t limit; /* up to and including this one. */
-    int64_t until_us;
-    bool bounded; /* Read only a slice, and answer for that. */
-    enum time_to_lsn_topic topic;
-};
 
 /* How far one queue stays at or before the time. What has been dropped is taken to. With a limit
  * of LSN_MAX, reading to the end answers for every LSN. A failure leaves what was found so far. */

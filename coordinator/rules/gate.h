@@ -5,7 +5,7 @@
 #ifndef COORDINATOR_RULES_GATE_H
 #define COORDINATOR_RULES_GATE_H
 
-#include "coordinator/store/group_state.h"
+#include "coordinator/rules/group_state.h"
 
 /* What keeps a queue from applying all that it has published. */
 enum gate_cause {

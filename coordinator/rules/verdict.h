@@ -4,7 +4,8 @@
 #define COORDINATOR_RULES_VERDICT_H
 
 #include "coordinator/rules/gate.h"
-#include "targets/copies.h"
+#include "message/progress.h"
+#include "message/table_copies.h"
 
 /* What a queue's store and the target say of one queue. */
 struct verdict_queue {

@@ -3,7 +3,8 @@
 #define COORDINATOR_STORE_DEFINITION_H
 
 #include "base/arena.h"
-#include "coordinator/store/group_state.h"
+#include "coordinator/rules/group_state.h"
+#include "coordinator/store/control.h"
 
 /* Fills a zeroed view with all but what mcgsync holds, allocating from `arena`. The generation is
  * read first, and `hold` is as stored. It takes several statements, which are of one moment only

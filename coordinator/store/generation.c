@@ -1,9 +1,11 @@
 /* Acknowledged changes. A process takes its role's lock before it reads the generation, and a
  * change commits before its author looks at the locks. So each process either is waited for, or
  * starts with the change already made. */
+#include "coordinator/store/generation.h"
+
 #include "base/clock.h"
 #include "base/stop.h"
-#include "coordinator/hold.h"
+#include "coordinator/store/group_state.h"
 
 enum {
     FIRST_POLL_MS = 1,

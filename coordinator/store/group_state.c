@@ -217,13 +217,3 @@ void group_state_free(struct group_state *view)
     free(view->memory);
     free(view);
 }
-
-const struct queue_state *group_state_queue(const struct group_state *view, const char *name)
-{
-    for (size_t i = 0; i < view->queue_count; i++) {
-        if (text_equal(view->queues[i].name, name)) {
-            return &view->queues[i];
-        }
-    }
-    return NULL;
-}

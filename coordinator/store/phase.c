@@ -1,9 +1,10 @@
 #include "coordinator/store/phase.h"
 
 #include "base/mem.h"
-#include "coordinator/hold.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/exceptions.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_state.h"
 #include "coordinator/store/load_request.h"
 #include "coordinator/store/source_state.h"
 

@@ -4,6 +4,7 @@
 #define COORDINATOR_STORE_PHASE_H
 
 #include "coordinator/rules/verdict.h"
+#include "coordinator/store/group_state.h"
 
 /* What was decided when the point was stored. */
 struct phase_point {

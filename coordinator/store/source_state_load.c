@@ -4,9 +4,10 @@
  * queue until the first load has ended. Otherwise changes would meet rows that are not there. */
 #include "coordinator/store/source_state.h"
 
-#include "coordinator/hold.h"
 #include "coordinator/store/differences.h"
 #include "coordinator/store/events.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_state.h"
 #include "coordinator/store/group_update.h"
 
 static bool announce(struct control *control, const char *group, bool ok, int64_t *generation,

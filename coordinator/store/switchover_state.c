@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/hold.h"
+#include "coordinator/store/generation.h"
 #include "coordinator/store/secrets.h"
 
 static const char *const stages[] = {

@@ -4,7 +4,23 @@
 #ifndef COORDINATOR_STORE_TIME_POSTINGS_H
 #define COORDINATOR_STORE_TIME_POSTINGS_H
 
-#include "coordinator/time_to_lsn.h"
+#include "coordinator/rules/gate.h"
+#include "coordinator/store/control.h"
+
+/* A group has one question of each at a time. The numbers are stored. */
+enum time_to_lsn_topic {
+    TOPIC_APPLYUPTO = 0,
+    TOPIC_ROUND_START = 1,
+    TOPIC_ROUND_END = 2,
+};
+
+struct time_to_lsn_question {
+    lsn_t after; /* It concerns the transactions above this LSN, */
+    lsn_t limit; /* up to and including this one. */
+    int64_t until_us;
+    bool bounded; /* Read only a slice, and answer for that. */
+    enum time_to_lsn_topic topic;
+};
 
 /* Fills reaches[i] for each queue of the view: with its posting for this question, or else with a
  * reach that gets nowhere. A posting may have been made for another `limit`. */

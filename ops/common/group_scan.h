@@ -4,8 +4,10 @@
 #define OPS_COMMON_GROUP_SCAN_H
 
 #include "coordinator/rules/verdict.h"
+#include "coordinator/store/group_state.h"
 #include "coordinator/store/source_state.h"
 #include "queue/queue.h"
+#include "targets/copies.h"
 
 struct group_scan_store {
     struct queue *queue;    /* NULL if it could not be opened. */

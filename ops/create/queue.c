@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/rules/table_list.h"
+#include "coordinator/store/generation.h"
 #include "coordinator/store/group_update.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"

@@ -7,7 +7,8 @@
 
 #include "base/crash.h"
 #include "base/text.h"
-#include "coordinator/hold.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_state.h"
 #include "coordinator/store/phase.h"
 #include "targets/loading.h"
 

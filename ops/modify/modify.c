@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "coordinator/store/generation.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
 #include "ops/common/ignored_tables.h"

@@ -3,7 +3,8 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/hold.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_state.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/stores.h"

@@ -3,8 +3,9 @@
 #include "ops/verify/state.h"
 
 #include "base/text.h"
-#include "coordinator/hold.h"
 #include "coordinator/store/exceptions.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_state.h"
 #include "coordinator/store/group_update.h"
 #include "message/json_write.h"
 

@@ -1,4 +1,5 @@
 #include "coordinator/hold.h"
+#include "coordinator/store/generation.h"
 #include "coordinator/stores.h"
 #include "tests/support/control_scene.h"
 

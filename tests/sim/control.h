@@ -3,6 +3,7 @@
 #define TESTS_SIM_CONTROL_H
 
 #include "coordinator/rules/gate.h"
+#include "coordinator/store/group_state.h"
 #include "tests/sim/kernel.h"
 
 #define TOPICS 3

@@ -2,8 +2,9 @@
 #include "tests/sim/control.h"
 
 #include "base/text.h"
-#include "coordinator/hold.h"
 #include "coordinator/store/events.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_state.h"
 #include "coordinator/store/group_update.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"

@@ -1,0 +1,13 @@
+#include "coordinator/rules/group_state.h"
+
+#include "base/text.h"
+
+const struct queue_state *group_state_queue(const struct group_state *group, const char *name)
+{
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (text_equal(group->queues[i].name, name)) {
+            return &group->queues[i];
+        }
+    }
+    return NULL;
+}
