@@ -4,10 +4,21 @@
 
 #include "base/clock.h"
 
-/* 10 ms after a first failure, doubling with each earlier one, up to a second. */
+/* The pause after one more failure: twice the last, within bounds. `last` is 0 after a success. */
+static inline int64_t backoff_next(int64_t last, int64_t shortest, int64_t longest)
+{
+    int64_t pause = last < shortest ? shortest : 2 * last;
+    return pause < longest ? pause : longest;
+}
+
+/* For those who count: 10 ms after a first failure, doubling up to a second. */
 static inline int64_t backoff_us(unsigned earlier_failures)
 {
-    return earlier_failures < 7 ? (10 * US_PER_MS) << earlier_failures : US_PER_SECOND;
+    int64_t pause_us = 0;
+    for (unsigned i = 0; i <= earlier_failures && pause_us < US_PER_SECOND; i++) {
+        pause_us = backoff_next(pause_us, 10 * US_PER_MS, US_PER_SECOND);
+    }
+    return pause_us;
 }
 
 #endif

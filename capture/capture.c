@@ -2,6 +2,7 @@
  * group are answered meanwhile, and a spare does not take over only to meet the same trouble. */
 #include "capture/capture.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/stop.h"
@@ -132,8 +133,7 @@ static void report(struct capture *capture, const struct error *cause, bool stop
 
 static void back_off(struct capture *capture)
 {
-    int wait_ms = capture->backoff_ms == 0 ? BACKOFF_MIN_MS : capture->backoff_ms * 2;
-    capture->backoff_ms = wait_ms < BACKOFF_MAX_MS ? wait_ms : BACKOFF_MAX_MS;
+    capture->backoff_ms = (int)backoff_next(capture->backoff_ms, BACKOFF_MIN_MS, BACKOFF_MAX_MS);
     int64_t deadline_us = clock_monotonic_us() + capture->backoff_ms * US_PER_MS;
     struct error failure = {0};
     if (capture->producer && !producer_idle(capture->producer, -1, capture->backoff_ms, &failure) &&

@@ -1,6 +1,7 @@
 #include "capture/empty.h"
 
 #include "base/log.h"
+#include "capture/table_copy.h"
 #include "targets/loading.h"
 
 struct emptiness {
@@ -60,15 +61,9 @@ static bool check_source(struct emptiness *check, struct error *err)
 static bool record_copy(struct emptiness *check, struct target *target, enum url_kind source_kind,
                         const struct definition *table, struct error *err)
 {
-    const char *name = table->table.name;
-    struct rows_sink sink;
-    if (!target_load_begin(target, table, source_kind, false, &sink, err) ||
-        !source_snapshot_read(check->snapshot, table, &sink, err) ||
-        !target_load_commit(target, source_snapshot_lsn(check->snapshot), err)) {
-        target_rollback(target);
-        return false;
-    }
-    return source_state_set_loaded(check->control, check->view->name, name, true, err);
+    struct table_copier copier = {check->snapshot, source_kind, .table = table};
+    return table_copy_run(&copier, target, err) &&
+           source_state_set_loaded(check->control, check->view->name, table->table.name, true, err);
 }
 
 static bool fill_target(struct emptiness *check, struct error *err)

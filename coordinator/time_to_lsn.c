@@ -5,7 +5,7 @@
 #include "coordinator/store/time_postings.h"
 #include "coordinator/stores.h"
 #include "message/decode.h"
-#include "queue/cursor.h"
+#include "queue/walk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,37 +35,6 @@ struct time_to_lsn {
     size_t count;
 };
 
-/* Reads frames in order, passing over those that an applier drops meanwhile. */
-struct walk {
-    struct queue *queue;
-    struct queue_info info;
-    int64_t sequence;
-    int64_t end; /* Fixed, so that a busy producer cannot keep us here. */
-};
-
-static bool walk_start(struct walk *walk, struct queue *queue, struct error *err)
-{
-    *walk = (struct walk){.queue = queue};
-    bool ok = queue_info(queue, &walk->info, err);
-    walk->sequence = walk->info.first_sequence;
-    walk->end = walk->info.next_sequence;
-    return ok;
-}
-
-/* *frame is NULL at the end. */
-static bool walk_next(struct walk *walk, struct frame **frame, struct error *err)
-{
-    *frame = NULL;
-    while (walk->sequence < walk->end && !queue_read(walk->queue, walk->sequence, frame, err)) {
-        if (!cursor_was_dropped(walk->queue, walk->sequence, &walk->info, err)) {
-            return false;
-        }
-        walk->sequence = walk->info.first_sequence;
-    }
-    walk->sequence++;
-    return true;
-}
-
 struct scan {
     const struct time_to_lsn_question *question;
     struct gate_reach *reach;
@@ -88,16 +57,16 @@ static void note_commit(void *context, lsn_t lsn, int64_t time_us)
 }
 
 /* Returns the first frame to look at if the bookmark has it; otherwise the walk will give it. */
-static struct frame *walk_seek(struct walk *walk, struct bookmark *bookmark, lsn_t after)
+static struct frame *seek(struct queue_walk *walk, struct bookmark *bookmark, lsn_t after)
 {
     struct frame *frame = bookmark->frame;
     bookmark->frame = NULL;
     if (frame != NULL && bookmark->after <= after && frame->header.through_lsn > after) {
-        walk->sequence = frame->header.sequence + 1;
+        queue_walk_seek(walk, frame->header.sequence + 1);
         return frame;
     }
     free(frame);
-    walk->sequence = cursor_find_above(walk->queue, &walk->info, after);
+    queue_walk_seek(walk, cursor_find_above(walk->queue, &walk->info, after));
     return NULL;
 }
 
@@ -113,18 +82,18 @@ static bool scan_from(struct queue *queue, struct bookmark *bookmark,
                       struct error *err)
 {
     *reach = (struct gate_reach){.through = question->after};
-    struct walk walk;
+    struct queue_walk walk;
     if (question->after >= question->limit) {
         return true;
     }
-    if (!walk_start(&walk, queue, err)) {
+    if (!queue_walk_start(&walk, queue, err)) {
         return false;
     }
-    struct frame *frame = walk_seek(&walk, bookmark, question->after);
+    struct frame *frame = seek(&walk, bookmark, question->after);
     struct scan scan = {question, reach};
     size_t bytes = 0;
     for (int frames = 1;; frames++, frame = NULL) {
-        if (frame == NULL && !walk_next(&walk, &frame, err)) {
+        if (frame == NULL && !queue_walk_next(&walk, &frame, err)) {
             return false;
         }
         if (frame == NULL) {
@@ -178,18 +147,13 @@ static void note_time(void *context, lsn_t lsn, int64_t time_us)
 bool time_to_lsn_newest(struct queue *queue, lsn_t lsn, int64_t *time_us, struct error *err)
 {
     struct newest newest = {.lsn = lsn};
-    struct walk walk;
-    bool ok = walk_start(&walk, queue, err);
-    for (lsn_t through = LSN_NONE; ok && through <= lsn;) {
-        struct frame *frame = NULL;
-        ok = walk_next(&walk, &frame, err);
-        if (frame == NULL) {
-            break;
-        }
-        ok = frame_each_commit(frame, note_time, &newest, err);
-        through = frame->header.through_lsn;
-        note_time(&newest, through, frame->header.through_time_us);
-        free(frame);
+    struct queue_walk walk;
+    bool ok = queue_walk_start(&walk, queue, err);
+    queue_walk_seek(&walk, walk.info.first_sequence);
+    for (lsn_t through = LSN_NONE; ok && through <= lsn && queue_walk_has_more(&walk);) {
+        ok = queue_walk_visit(&walk, note_time, &newest, err);
+        through = walk.cursor.complete_lsn;
+        note_time(&newest, through, walk.cursor.complete_time_us);
     }
     note_time(&newest, walk.info.deleted_lsn, walk.info.deleted_time_us);
     *time_us = newest.time_us;

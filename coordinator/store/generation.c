@@ -3,14 +3,9 @@
  * starts with the change already made. */
 #include "coordinator/store/generation.h"
 
-#include "base/clock.h"
+#include "base/deadline.h"
 #include "base/stop.h"
 #include "coordinator/store/group_state.h"
-
-enum {
-    FIRST_POLL_MS = 1,
-    SLOWEST_POLL_MS = 16
-};
 
 bool generation_raise(struct control *control, const char *group, int64_t *generation,
                       struct error *err)
@@ -55,21 +50,20 @@ static bool time_out(const struct queue_state *queue, enum control_role role, in
 bool generation_await(struct control *control, const char *group, enum control_role role,
                       int64_t generation, int timeout_ms, struct error *err)
 {
-    int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
+    struct deadline deadline = deadline_in(timeout_ms);
     struct group_state *view = group_state_load(control, group, err);
     const struct queue_state *late = NULL;
     bool ok = view && find_late(control, view, role, generation, &late, err);
     /* Neither an acknowledgement nor a death wakes anyone, so this polls. */
-    for (int poll_ms = FIRST_POLL_MS; ok && late;) {
-        if (clock_ms_until(deadline_us) == 0) {
+    while (ok && late) {
+        if (deadline_has_passed(&deadline)) {
             ok = time_out(late, role, timeout_ms, err);
-        } else if (!stop_wait(-1, poll_ms)) {
+        } else if (!deadline_pause(&deadline) && stop_requested()) {
             ok = error_set(err, ERROR_FAILED, "interrupted while waiting for queue %s", late->name);
         } else {
             ok = group_state_refresh(control, &view, err) &&
                  find_late(control, view, role, generation, &late, err);
         }
-        poll_ms = poll_ms < SLOWEST_POLL_MS ? poll_ms * 2 : poll_ms;
     }
     group_state_free(view);
     return ok;

@@ -1,5 +1,6 @@
 #include "ops/alert/alert_watch.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
@@ -172,7 +173,7 @@ static bool send_oldest(struct alert_watch *watch, struct control *control,
     if (!sent && is_readable(cancel_fd)) {
         return true;
     }
-    watch->retry_us = sent ? 0 : clamp(watch->retry_us * 2, RETRY_MIN_US, RETRY_MAX_US);
+    watch->retry_us = sent ? 0 : backoff_next(watch->retry_us, RETRY_MIN_US, RETRY_MAX_US);
     watch->send_us = clock_monotonic_us() + watch->retry_us;
     if (!sent && !text_equal(failure.message, outbox->last_error)) {
         log_warning("group %s: cannot post to alert_url, and will keep trying: %s", watch->group,

@@ -1,18 +1,16 @@
 #include "ops/browse/browse.h"
 
 #include "base/log.h"
-#include "base/mem.h"
 #include "coordinator/stores.h"
 #include "message/decode.h"
 #include "message/json_write.h"
-#include "queue/cursor.h"
+#include "queue/walk.h"
 
 #include <stdlib.h>
 
 struct browse {
     struct queue *queue;
-    struct cursor cursor;
-    int64_t end_sequence;
+    struct queue_walk walk;
     struct progress done; /* What is not to be printed. */
     bool unfinished;      /* Part of a long transaction has been printed. */
 
@@ -58,7 +56,7 @@ static bool print_span(struct browse *browse, struct cursor cursor, struct error
 {
     struct span_decoder *decoder = span_decoder_new(browse->tables);
     bool ok = true;
-    while (ok && cursor.sequence < browse->cursor.sequence) {
+    while (ok && cursor.sequence < browse->walk.cursor.sequence) {
         struct frame *frame = NULL;
         const struct change *changes = NULL;
         size_t count = 0;
@@ -77,67 +75,52 @@ static bool print_span(struct browse *browse, struct cursor cursor, struct error
     return ok;
 }
 
-/* A span may turn out void, so it is passed over first and read again once it has committed.
- * *oldest is kept at the first frame that the work in hand needs. */
-static bool print_frames(struct browse *browse, int64_t *oldest, struct error *err)
+/* After print_span has failed. A span that the applier has dropped since was applied. */
+static bool may_pass_over(struct browse *browse, int64_t first, struct error *err)
 {
-    struct cursor span_start = {0};
-    while (browse->cursor.sequence < browse->end_sequence) {
-        struct cursor before = browse->cursor;
-        struct frame *frame = NULL;
-        *oldest = before.sequence;
-        if (!cursor_next(&browse->cursor, browse->queue, &frame, err)) {
-            return false;
-        }
-        if (!frame) {
-            break;
-        }
-        struct frame_header header = frame->header;
-        if (header.kind == FRAME_WHOLE) {
-            if (!print_whole(browse, frame, err)) {
-                return false;
-            }
-            continue;
-        }
-        free(frame);
-        if (header.kind == FRAME_FIRST) {
-            span_start = before;
-        } else if (header.kind == FRAME_LAST && before.span_first != 0 &&
-                   !progress_contains(&browse->done, header.through_lsn)) {
-            *oldest = span_start.sequence;
-            if (!print_span(browse, span_start, err)) {
-                return false;
-            }
-        }
+    struct queue_info info;
+    if (err->kind != ERROR_INCONSISTENT || !cursor_was_dropped(browse->queue, first, &info, err)) {
+        return false;
+    }
+    if (browse->unfinished) {
+        error_record(err, ERROR_FAILED,
+                     "a long transaction was applied and dropped while it was being printed");
+        return error_hint(err, "browse again; to keep the queue still, pause it first");
     }
     return true;
 }
 
+/* A span may turn out void, so it is passed over first and read again once it has committed. */
 static bool print_queue(struct browse *browse, struct error *err)
 {
-    struct queue_info info = {0};
-    if (!queue_info(browse->queue, &info, err)) {
-        return false;
+    struct queue_walk *walk = &browse->walk;
+    struct cursor span_start = {0};
+    bool ok = queue_walk_start(walk, browse->queue, err);
+    while (ok) {
+        struct cursor before = walk->cursor;
+        struct frame *frame = NULL;
+        ok = queue_walk_next(walk, &frame, err);
+        if (frame == NULL) {
+            break;
+        }
+        struct frame_header header = frame->header;
+        if (header.kind == FRAME_WHOLE) {
+            ok = print_whole(browse, frame, err);
+            continue;
+        }
+        free(frame);
+        if (header.sequence != before.sequence) { /* Those between were dropped. */
+            before = cursor_at_start(&walk->info);
+        }
+        if (header.kind == FRAME_FIRST) {
+            span_start = before;
+        } else if (header.kind == FRAME_LAST && before.span_first != 0 &&
+                   !progress_contains(&browse->done, header.through_lsn)) {
+            ok = print_span(browse, span_start, err) ||
+                 may_pass_over(browse, span_start.sequence, err);
+        }
     }
-    browse->end_sequence = info.next_sequence;
-    for (;;) {
-        int64_t oldest = 0;
-        browse->cursor = cursor_at_start(&info);
-        if (print_frames(browse, &oldest, err)) {
-            return true;
-        }
-        /* A frame that the applier has dropped since was applied: go on after it. */
-        struct error ignored;
-        if (err->kind != ERROR_INCONSISTENT || !queue_info(browse->queue, &info, &ignored) ||
-            info.first_sequence <= oldest) {
-            return false;
-        }
-        if (browse->unfinished) {
-            error_record(err, ERROR_FAILED,
-                         "a long transaction was applied and dropped while it was being printed");
-            return error_hint(err, "browse again; to keep the queue still, pause it first");
-        }
-    }
+    return ok;
 }
 
 static void read_progress(struct control *control, const struct group_state *view,

@@ -1,5 +1,6 @@
 #include "ops/common/child.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
@@ -10,7 +11,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -71,13 +71,9 @@ const char *child_name(const struct child *child)
 
 static void lengthen_wait(struct child *child)
 {
-    if (child->backoff_ms == 0 ||
-        clock_monotonic_us() - child->started_us >= STEADY_MS * US_PER_MS) {
-        child->backoff_ms = BACKOFF_MIN_MS;
-    } else {
-        child->backoff_ms =
-            child->backoff_ms < BACKOFF_MAX_MS / 2 ? child->backoff_ms * 2 : BACKOFF_MAX_MS;
-    }
+    bool was_steady = clock_monotonic_us() - child->started_us >= STEADY_MS * US_PER_MS;
+    child->backoff_ms =
+        (int)backoff_next(was_steady ? 0 : child->backoff_ms, BACKOFF_MIN_MS, BACKOFF_MAX_MS);
     child->pid = 0;
     child->due_us = clock_monotonic_us() + child->backoff_ms * US_PER_MS;
 }

@@ -3,7 +3,7 @@
  * with no transaction or copy above it, is the source at that LSN. */
 #include "ops/common/consistent_snapshot.h"
 
-#include "base/clock.h"
+#include "base/deadline.h"
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
@@ -17,10 +17,6 @@
 #include <stdlib.h>
 
 /* Applying wakes nobody, so this polls: quickly at first, since the group waits for us. */
-enum {
-    SLOWEST_POLL_MS = 20
-};
-
 struct consistent_snapshot {
     struct control *control;
     struct group_state *view;
@@ -202,18 +198,18 @@ static bool find_delay(struct consistent_snapshot *consistent, lsn_t lsn, struct
 
 static bool arrive(struct consistent_snapshot *consistent, lsn_t lsn, struct error *err)
 {
-    int64_t deadline_us = clock_monotonic_us() + consistent->timeout_ms * US_PER_MS;
+    struct deadline deadline = deadline_in(consistent->timeout_ms);
     struct error delay;
     if (!refresh(consistent, err) || !find_delay(consistent, lsn, &delay, err) ||
         (delay.kind != ERROR_NONE && !hold_settle(consistent->hold, lsn, err))) {
         return false;
     }
-    for (int poll_ms = 1; delay.kind != ERROR_NONE; poll_ms += poll_ms < SLOWEST_POLL_MS) {
-        if (clock_ms_until(deadline_us) == 0) {
+    while (delay.kind != ERROR_NONE) {
+        if (deadline_has_passed(&deadline)) {
             *err = delay;
             return error_wrap(err, "timed out after %g s", consistent->timeout_ms / 1000.0);
         }
-        if (!stop_wait(-1, poll_ms)) {
+        if (!deadline_pause(&deadline) && stop_requested()) {
             return error_set(err, ERROR_FAILED, "interrupted while waiting for LSN %" PRI_LSN, lsn);
         }
         if (!refresh(consistent, err) || !find_delay(consistent, lsn, &delay, err)) {

@@ -7,7 +7,7 @@
 #include "coordinator/stores.h"
 #include "coordinator/time_to_lsn.h"
 #include "message/decode.h"
-#include "queue/cursor.h"
+#include "queue/walk.h"
 #include "targets/large_objects.h"
 
 #include <stdlib.h>
@@ -173,6 +173,51 @@ static void find_reach(struct group_scan *survey, size_t index, bool bounded)
     }
 }
 
+static void ignore_commit(void *context, lsn_t lsn, int64_t time_us)
+{
+    (void)context;
+    (void)lsn;
+    (void)time_us;
+}
+
+/* Sets the store's fault if the frame cannot be read. */
+static bool visit_next(struct group_scan_store *store, struct queue_walk *walk,
+                       void (*visit)(void *context, lsn_t lsn, int64_t time_us), void *context)
+{
+    struct error err;
+    bool ok = queue_walk_visit(walk, visit, context, &err);
+    if (!ok) {
+        store->fault = err;
+    }
+    return ok;
+}
+
+void group_scan_scan(struct group_scan *survey, size_t index)
+{
+    struct group_scan_store *store = &survey->stores[index];
+    struct queue_walk walk;
+    if (store->queue != NULL && queue_walk_start(&walk, store->queue, &store->fault)) {
+        queue_walk_resume(&walk, &store->checked);
+        while (queue_walk_has_more(&walk) && visit_next(store, &walk, ignore_commit, NULL)) {
+        }
+        store->checked = walk.cursor;
+        survey->facts[index].readable_lsn = walk.cursor.complete_lsn;
+    }
+    /* Second, so that it covers all that counts as readable. */
+    find_reach(survey, index, false);
+}
+
+void group_scan_resume(struct group_scan *survey, const struct group_scan *earlier)
+{
+    for (size_t i = 0; i < survey->view->queue_count; i++) {
+        const struct queue_state *same =
+            group_state_queue(earlier->view, survey->view->queues[i].name);
+        if (same != NULL) {
+            survey->stores[i].checked = earlier->stores[same - earlier->view->queues].checked;
+        }
+    }
+}
+
 struct scan {
     const struct progress *progress;
     struct group_scan_tally tally;
@@ -197,67 +242,36 @@ static void note_commit(void *context, lsn_t lsn, int64_t time_us)
     }
 }
 
-/* A frame that fails leaves the cursor and the tally as they were. */
-static bool scan_frame(struct scan *scan, struct queue *queue, struct cursor *cursor,
-                       struct error *err)
+/* The last frame at or below the point tells the latest time, if it tells any. */
+static void seek_point(struct queue_walk *walk, lsn_t point)
 {
-    struct cursor next = *cursor;
-    struct scan after = *scan;
+    struct queue_info sound = walk->info;
+    sound.next_sequence = walk->end;
+    int64_t last = cursor_find_above(walk->queue, &sound, point) - 1;
+    struct error ignored;
     struct frame *frame = NULL;
-    if (!cursor_next(&next, queue, &frame, err)) {
-        return false;
+    if (last > sound.first_sequence && cursor_reread(walk->queue, last, &frame, &ignored) &&
+        frame->header.through_time_us != 0) {
+        queue_walk_seek(walk, last);
     }
-    if (frame == NULL) {
-        return error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " is missing", cursor->sequence);
-    }
-    bool ok = frame_each_commit(frame, note_commit, &after, err);
     free(frame);
-    if (ok) {
-        note_time(&after.tally, next.complete_lsn, next.complete_time_us);
-        *cursor = next;
-        *scan = after;
-    }
-    return ok;
 }
 
-static void scan_store(struct group_scan *survey, size_t index, struct group_scan_tally *tally)
+void group_scan_tally(struct group_scan *survey, size_t index, struct group_scan_tally *tally)
 {
     struct group_scan_store *store = &survey->stores[index];
-    struct queue_info info;
-    if (store->queue == NULL || !queue_info(store->queue, &info, &store->fault)) {
+    struct queue_walk walk;
+    if (store->queue == NULL || !queue_walk_start(&walk, store->queue, &store->fault)) {
         return;
     }
-    struct scan scan = {.progress = &survey->facts[index].progress};
-    if (tally != NULL) {
-        scan.tally = *tally;
-    }
-    note_time(&scan.tally, info.deleted_lsn, info.deleted_time_us);
-    /* A fixed end, so that a busy producer cannot keep us here. */
-    int64_t end = info.next_sequence;
-    struct cursor cursor = cursor_at_start(&info);
-    while (cursor.sequence < end) {
-        struct error err = {0};
-        if (scan_frame(&scan, store->queue, &cursor, &err)) {
-            continue;
-        }
-        if (!cursor_was_dropped(store->queue, cursor.sequence, &info, &err)) {
-            store->fault = err;
-            break;
-        }
-        cursor = cursor_at_start(&info);
-        note_time(&scan.tally, info.deleted_lsn, info.deleted_time_us);
-    }
-    survey->facts[index].readable_lsn = cursor.complete_lsn;
-    if (tally != NULL) {
-        *tally = scan.tally;
-    }
-}
-
-/* The reach is found second, so that it covers all that counts as readable. */
-void group_scan_scan(struct group_scan *survey, size_t index, struct group_scan_tally *tally)
-{
-    scan_store(survey, index, tally);
-    find_reach(survey, index, false);
+    walk.end = store->checked.sequence;
+    seek_point(&walk, tally->point);
+    struct scan scan = {&survey->facts[index].progress, *tally};
+    do {
+        note_time(&scan.tally, walk.cursor.complete_lsn, walk.cursor.complete_time_us);
+    } while (queue_walk_has_more(&walk) && visit_next(store, &walk, note_commit, &scan));
+    note_time(&scan.tally, walk.info.deleted_lsn, walk.info.deleted_time_us);
+    *tally = scan.tally;
 }
 
 struct peek {
@@ -279,38 +293,27 @@ static struct group_scan_pending peek_store(struct group_scan *survey, size_t in
     struct group_scan_store *store = &survey->stores[index];
     struct verdict_queue *facts = &survey->facts[index];
     struct peek peek = {.progress = &facts->progress};
-    struct queue_info info;
-    if (store->queue == NULL || !queue_info(store->queue, &info, &store->fault)) {
+    struct queue_walk walk;
+    if (store->queue == NULL || !queue_walk_start(&walk, store->queue, &store->fault)) {
         return peek.pending;
     }
-    facts->readable_lsn = info.complete_lsn;
+    facts->readable_lsn = walk.info.complete_lsn;
     lsn_t passed = verdict_applied_lsn(&survey->view->queues[index], facts);
-    if (info.complete_lsn <= passed) {
+    if (walk.info.complete_lsn <= passed) {
         return peek.pending;
     }
-    int64_t sequence = cursor_find_above(store->queue, &info, passed);
-    for (int reads = 0; sequence < info.next_sequence && peek.pending.lsn == LSN_NONE; reads++) {
+    queue_walk_seek(&walk, cursor_find_above(store->queue, &walk.info, passed));
+    for (int reads = 0; queue_walk_has_more(&walk) && peek.pending.lsn == LSN_NONE; reads++) {
         if (reads == PEEK_MAX_FRAMES) {
             peek.pending.gave_up = true;
             break;
         }
-        struct error err = {0};
-        struct frame *frame = NULL;
-        if (queue_read(store->queue, sequence, &frame, &err) &&
-            (frame == NULL || frame_each_commit(frame, note_pending, &peek, &err))) {
-            if (frame != NULL) {
-                passed = frame->header.through_lsn;
-                peek.pending.put_time_us = frame->header.put_time_us;
-            }
-            sequence++;
-        } else if (cursor_was_dropped(store->queue, sequence, &info, &err)) {
-            sequence = info.first_sequence;
-        } else {
-            store->fault = err;
+        if (!visit_next(store, &walk, note_pending, &peek)) {
             facts->readable_lsn = passed;
-            sequence = info.next_sequence;
+            break;
         }
-        free(frame);
+        passed = walk.cursor.complete_lsn;
+        peek.pending.put_time_us = walk.put_time_us;
     }
     return peek.pending;
 }
@@ -340,17 +343,20 @@ bool group_scan_count(struct group_scan *survey, size_t index, lsn_t through_lsn
         count->next_sequence = cursor_find_above(store->queue, &store->info, count->above_lsn);
         count->transactions = 0;
     }
+    struct queue_walk walk = queue_walk_over(store->queue, &store->info);
+    queue_walk_seek(&walk, count->next_sequence);
     size_t bytes = 0;
-    for (int reads = 0; count->next_sequence < store->info.next_sequence; reads++) {
+    for (int reads = 0; queue_walk_has_more(&walk); reads++) {
         struct error ignored;
         struct frame *frame = NULL;
         if (reads == PEEK_MAX_FRAMES || bytes > COUNT_MAX_BYTES ||
-            !queue_read(store->queue, count->next_sequence, &frame, &ignored) || frame == NULL) {
+            !queue_walk_next(&walk, &frame, &ignored) || frame == NULL) {
             return false;
         }
         struct group_scan_count next = *count;
         bool beyond = frame->header.through_lsn > through_lsn;
-        bool counted = !beyond && frame_each_commit(frame, count_commit, &next, &ignored);
+        bool counted = !beyond && frame->header.sequence == count->next_sequence &&
+                       frame_each_commit(frame, count_commit, &next, &ignored);
         bytes += frame->size;
         free(frame);
         if (!counted) {

@@ -6,13 +6,14 @@
 #include "coordinator/rules/verdict.h"
 #include "coordinator/store/group_state.h"
 #include "coordinator/store/source_state.h"
-#include "queue/queue.h"
+#include "queue/cursor.h"
 #include "targets/copies.h"
 
 struct group_scan_store {
     struct queue *queue;    /* NULL if it could not be opened. */
     struct queue_info info; /* As it was before the target was read. */
     struct error fault;     /* Why it cannot be read to its end; ERROR_NONE if it can. */
+    struct cursor checked;  /* Where group_scan_scan got to. */
 };
 
 /* Both arrays match the queues of the view, which must outlive the survey. */
@@ -37,6 +38,12 @@ void group_scan_free(struct group_scan *survey);
 bool group_scan_read_target(struct group_scan *survey, struct control *control, int timeout_ms,
                             struct error *err);
 
+/* Reads and checks the frames of one queue, to set its `readable_lsn` or its fault. */
+void group_scan_scan(struct group_scan *survey, size_t index);
+
+/* Lets group_scan_scan pass over the frames that it has found sound in `earlier`. */
+void group_scan_resume(struct group_scan *survey, const struct group_scan *earlier);
+
 /* What lies on either side of a point. */
 struct group_scan_tally {
     lsn_t point;
@@ -45,9 +52,8 @@ struct group_scan_tally {
     int64_t known_time_us;
 };
 
-/* Reads and checks every frame of one queue, to set its `readable_lsn` or its fault. Adds what it
- * finds to `tally`, unless that is NULL. */
-void group_scan_scan(struct group_scan *survey, size_t index, struct group_scan_tally *tally);
+/* Adds the frames that group_scan_scan has found sound, reading from the point on. */
+void group_scan_tally(struct group_scan *survey, size_t index, struct group_scan_tally *tally);
 
 /* Takes the word of one queue's store for its `readable_lsn`, and finds its oldest unapplied
  * transaction in a bounded number of reads. */

@@ -1,10 +1,7 @@
 #include "ops/common/quiesce.h"
 
-#include "base/clock.h"
-#include "base/stop.h"
+#include "base/deadline.h"
 #include "coordinator/stores.h"
-
-#define POLL_MS 10
 
 static bool check_open(const struct group_state *view, struct error *err)
 {
@@ -104,14 +101,14 @@ static bool find_behind(struct control *control, const struct group_state *view,
 }
 
 static bool await_drained(struct control *control, struct group_state **view, lsn_t lsn,
-                          int64_t deadline_us, struct error *err)
+                          struct deadline *deadline, struct error *err)
 {
     const struct queue_state *behind = NULL;
     while (check_open(*view, err) && find_behind(control, *view, lsn, &behind, err)) {
         if (behind == NULL) {
             return true;
         }
-        if (clock_ms_until(deadline_us) == 0 || !stop_wait(-1, POLL_MS)) {
+        if (!deadline_pause(deadline)) {
             error_set(err, ERROR_TIMEOUT,
                       "timed out while queue %s drained: it has applied through LSN %" PRI_LSN
                       " of %" PRI_LSN,
@@ -128,7 +125,7 @@ static bool await_drained(struct control *control, struct group_state **view, ls
 struct hold *quiesce_take(struct control *control, const char *group, const char *purpose,
                           int timeout_ms, lsn_t *lsn, struct error *err)
 {
-    int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
+    struct deadline deadline = deadline_in(timeout_ms);
     struct hold *hold = hold_take(control, group, HOLD_PRODUCERS, purpose, timeout_ms, err);
     if (hold == NULL) {
         return NULL;
@@ -136,7 +133,7 @@ struct hold *quiesce_take(struct control *control, const char *group, const char
     struct group_state *view = group_state_load(control, group, err);
     bool ok = view != NULL && check_open(view, err) &&
               find_common_lsn(control, view, timeout_ms, lsn, err) &&
-              await_drained(control, &view, *lsn, deadline_us, err);
+              await_drained(control, &view, *lsn, &deadline, err);
     group_state_free(view);
     if (!ok) {
         hold_release(hold);

@@ -64,12 +64,10 @@ static bool check_options(const struct failover_options *options, const struct g
 }
 
 /* Counting a queue as lost when it is only busy would give up transactions for good. */
-static bool scan_queue(struct failover *run, size_t index, struct group_scan_tally *tally,
-                       struct error *err)
+static bool check_not_busy(const struct failover *run, size_t index, struct error *err)
 {
     const char *name = run->view->queues[index].name;
     const struct error *fault = &run->survey->stores[index].fault;
-    group_scan_scan(run->survey, index, tally);
     if (!error_is_transient(fault) || is_left_out(run->options, name)) {
         return true;
     }
@@ -77,24 +75,35 @@ static bool scan_queue(struct failover *run, size_t index, struct group_scan_tal
     return error_hint(err, "run failover again, or give the queue up with --without %s", name);
 }
 
+enum frames_to_check {
+    ALL_FRAMES,
+    NEW_FRAMES, /* Those that have come since the last assessment. */
+};
+
 /* Reads the control store, the queues and the target afresh, and gives the verdict on them. */
-static bool assess(struct failover *run, struct error *err)
+static bool assess(struct failover *run, enum frames_to_check frames, struct error *err)
 {
     const struct failover_options *options = run->options;
-    group_scan_free(run->survey);
-    run->survey = NULL;
-    group_state_free(run->view);
-    run->view = group_state_load_group(run->control, options->group, err);
-    if (run->view == NULL || !check_options(options, run->view, err)) {
+    struct group_state *view = group_state_load_group(run->control, options->group, err);
+    if (view == NULL || !check_options(options, view, err)) {
+        group_state_free(view);
         return false;
     }
-    run->survey = group_scan_new(run->control, run->view, options->timeout_ms);
+    struct group_scan *survey = group_scan_new(run->control, view, options->timeout_ms);
+    if (frames == NEW_FRAMES) {
+        group_scan_resume(survey, run->survey);
+    }
+    group_scan_free(run->survey);
+    group_state_free(run->view);
+    run->survey = survey;
+    run->view = view;
     run->survey->audits_afresh = true;
     if (!group_scan_read_target(run->survey, run->control, options->timeout_ms, err)) {
         return false;
     }
     for (size_t i = 0; i < run->view->queue_count; i++) {
-        if (!scan_queue(run, i, NULL, err)) {
+        group_scan_scan(run->survey, i);
+        if (!check_not_busy(run, i, err)) {
             return false;
         }
         const char *name = run->view->queues[i].name;
@@ -163,7 +172,7 @@ static bool close_group(struct failover *run, struct error *err)
     }
     CRASH_POINT("failover.closing");
     if (close_queues(run, err) && fence_target(run, err) && CRASH_POINT("failover.fenced") &&
-        assess(run, err)) {
+        assess(run, NEW_FRAMES, err)) {
         return true;
     }
     return error_hint(err,
@@ -185,7 +194,8 @@ static bool describe_point(struct failover *run, struct error *err)
     };
     for (size_t i = 0; i < count; i++) {
         tally.stranded = 0;
-        if (!scan_queue(run, i, &tally, err)) {
+        group_scan_tally(run->survey, i, &tally);
+        if (!check_not_busy(run, i, err)) {
             return false;
         }
         run->point.stranded[i] = tally.stranded;
@@ -272,7 +282,7 @@ static bool drain(struct failover *run, struct error *err)
         }
     }
     /* The drain itself can skip a transaction or ignore a conflict. */
-    return assess(run, err) && check_drained(run, err) && correct_positions(run, err) &&
+    return assess(run, ALL_FRAMES, err) && check_drained(run, err) && correct_positions(run, err) &&
            CRASH_POINT("failover.positions_corrected") &&
            phase_store_verdict(run->control, run->view->name, &run->verdict, err) &&
            CRASH_POINT("failover.verdict_stored");
@@ -282,7 +292,7 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
 {
     bool dry_run = run->options->dry_run;
     *outcome = dry_run ? FAILOVER_FORECAST : FAILOVER_DONE;
-    if (!assess(run, err)) {
+    if (!assess(run, ALL_FRAMES, err)) {
         return false;
     }
     if (run->survey->is_unaudited) {

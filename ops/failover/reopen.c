@@ -85,7 +85,7 @@ static bool check_drained(struct group_scan *survey, const char *name, struct er
         if (!is_named(view, i, name)) {
             continue;
         }
-        group_scan_scan(survey, i, NULL);
+        group_scan_scan(survey, i);
         if (error_is_transient(&survey->stores[i].fault)) {
             *err = survey->stores[i].fault;
             return false;

@@ -8,9 +8,9 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "capture/table_copy.h"
 #include "coordinator/stores.h"
 #include "ops/common/progress_meter.h"
-#include "targets/loading.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -26,11 +26,9 @@ enum {
 #define NEARLY_DONE 0.99
 
 struct job {
-    const struct load_table *table;
+    struct table_copier copier;
     struct crew *crew;
-    struct rows_sink target_sink;
-    _Atomic int64_t rows;
-    _Atomic int64_t bytes;
+    bool is_committing;
     bool done;
 };
 
@@ -51,34 +49,12 @@ struct crew {
     struct progress_meter meter;
 };
 
-static bool check_cancelled(struct crew *crew, struct error *err)
-{
-    return !atomic_load_explicit(&crew->cancelled, memory_order_relaxed) ||
-           error_set(err, ERROR_FAILED, "cancelled");
-}
-
-static bool pass_row(void *context, const struct value *values, struct error *err)
-{
-    struct job *job = context;
-    atomic_fetch_add_explicit(&job->rows, 1, memory_order_relaxed);
-    return check_cancelled(job->crew, err) &&
-           job->target_sink.row(job->target_sink.context, values, err);
-}
-
-static bool pass_data(void *context, const char *data, size_t size, int64_t row_count,
-                      struct error *err)
-{
-    struct job *job = context;
-    atomic_fetch_add_explicit(&job->rows, row_count, memory_order_relaxed);
-    atomic_fetch_add_explicit(&job->bytes, (int64_t)size, memory_order_relaxed);
-    return check_cancelled(job->crew, err) &&
-           job->target_sink.copy_data(job->target_sink.context, data, size, row_count, err);
-}
-
 /* A failover that has the lock may be waiting for our transaction, so the wait is in short tries,
  * with a look at the group between them. */
-static bool enter_commit(struct crew *crew, struct error *err)
+static bool enter_commit(void *context, struct error *err)
 {
+    struct job *job = context;
+    struct crew *crew = job->crew;
     struct load *load = crew->load;
     pthread_mutex_lock(&crew->mutex);
     bool ok = control_check_lease(load->control, err);
@@ -88,47 +64,30 @@ static bool enter_commit(struct crew *crew, struct error *err)
              (err->kind == ERROR_HELD && load_check_open(load->control, load->group, err));
     }
     crew->committing += ok ? 1 : 0;
-    pthread_mutex_unlock(&crew->mutex);
-    return ok;
-}
-
-static bool commit(struct job *job, struct target *target, struct error *err)
-{
-    struct crew *crew = job->crew;
-    if (!enter_commit(crew, err)) {
-        return false;
-    }
-    bool ok = target_load_commit(target, source_snapshot_lsn(crew->snapshot), err) &&
-              CRASH_POINT("load.copied");
-    pthread_mutex_lock(&crew->mutex);
-    job->done = ok && load_record(crew->load->control, crew->load->group, job->table->name, err);
-    if (--crew->committing == 0) {
-        control_unlock(crew->failover_lock);
-        crew->failover_lock = NULL;
-    }
-    if (job->done) {
-        progress_meter_clear(&crew->meter);
-        int64_t rows = job->rows;
-        log_info("copied table %s: %" PRId64 " row%s", job->table->name, rows,
-                 rows == 1 ? "" : "s");
-    }
-    ok = job->done;
+    job->is_committing = ok;
     pthread_mutex_unlock(&crew->mutex);
     return ok;
 }
 
 static bool copy(struct job *job, struct target *target, struct error *err)
 {
-    const struct load_table *table = job->table;
-    bool ok = target_load_begin(target, table->definition, job->crew->load->source_url.kind,
-                                table->replace, &job->target_sink, err);
-    struct rows_sink counted = {job, job->target_sink.form, pass_row, pass_data};
-    if (ok && source_snapshot_read(job->crew->snapshot, table->definition, &counted, err) &&
-        commit(job, target, err)) {
-        return true;
+    struct crew *crew = job->crew;
+    const char *name = job->copier.table->table.name;
+    bool ok = table_copy_run(&job->copier, target, err) && CRASH_POINT("load.copied");
+    pthread_mutex_lock(&crew->mutex);
+    ok = ok && load_record(crew->load->control, crew->load->group, name, err);
+    job->done = ok;
+    if (job->is_committing && --crew->committing == 0) {
+        control_unlock(crew->failover_lock);
+        crew->failover_lock = NULL;
     }
-    target_rollback(target);
-    return error_wrap(err, "copying table %s", table->name);
+    if (ok) {
+        progress_meter_clear(&crew->meter);
+        int64_t rows = job->copier.rows;
+        log_info("copied table %s: %" PRId64 " row%s", name, rows, rows == 1 ? "" : "s");
+    }
+    pthread_mutex_unlock(&crew->mutex);
+    return ok || error_wrap(err, "copying table %s", name);
 }
 
 /* After a failure no copy begins, but those under way are worth finishing. */
@@ -170,12 +129,12 @@ static void *work(void *context)
 
 static double fraction_of(const struct job *job)
 {
-    const struct definition *size = job->table->definition;
+    const struct definition *size = job->copier.table;
     double fraction = 0;
     if (size->estimated_rows > 0) {
-        fraction = (double)job->rows / (double)size->estimated_rows;
+        fraction = (double)job->copier.rows / (double)size->estimated_rows;
     } else if (size->estimated_bytes > 0) {
-        fraction = (double)job->bytes / (double)size->estimated_bytes;
+        fraction = (double)job->copier.bytes / (double)size->estimated_bytes;
     }
     fraction = fraction < NEARLY_DONE ? fraction : NEARLY_DONE;
     return job->done ? 1 : fraction;
@@ -187,11 +146,11 @@ static struct load_reading take_reading(const struct crew *crew)
     double total = 0;
     for (size_t i = 0; i < crew->job_count; i++) {
         const struct job *job = &crew->jobs[i];
-        int64_t bytes = job->table->definition->estimated_bytes;
+        int64_t bytes = job->copier.table->estimated_bytes;
         double weight = bytes > 0 ? (double)bytes : 1;
         total += weight;
         reading.fraction += weight * fraction_of(job);
-        reading.rows += job->rows;
+        reading.rows += job->copier.rows;
         reading.tables_done += job->done ? 1 : 0;
     }
     reading.fraction /= total;
@@ -223,8 +182,8 @@ static void oversee(struct crew *crew)
 
 static int compare_sizes(const void *a, const void *b)
 {
-    int64_t first = ((const struct job *)a)->table->definition->estimated_bytes;
-    int64_t second = ((const struct job *)b)->table->definition->estimated_bytes;
+    int64_t first = ((const struct job *)a)->copier.table->estimated_bytes;
+    int64_t second = ((const struct job *)b)->copier.table->estimated_bytes;
     return (first < second) - (first > second);
 }
 
@@ -234,8 +193,17 @@ static void list_jobs(struct crew *crew)
     crew->jobs = mem_zeroed(load->claimed.count, sizeof *crew->jobs);
     for (size_t i = 0; i < load->claimed.count; i++) {
         if (load->tables[i].step == LOAD_COPY) {
-            crew->jobs[crew->job_count].table = &load->tables[i];
-            crew->jobs[crew->job_count++].crew = crew;
+            struct job *job = &crew->jobs[crew->job_count++];
+            job->crew = crew;
+            job->copier = (struct table_copier){
+                .snapshot = crew->snapshot,
+                .source_kind = load->source_url.kind,
+                .table = load->tables[i].definition,
+                .replace = load->tables[i].replace,
+                .cancelled = &crew->cancelled,
+                .may_commit = enter_commit,
+                .context = job,
+            };
         }
     }
     qsort(crew->jobs, crew->job_count, sizeof *crew->jobs, compare_sizes);

@@ -1,10 +1,7 @@
 #include "ops/modify/skip.h"
 
-#include "base/clock.h"
-#include "base/stop.h"
+#include "base/deadline.h"
 #include "ops/common/target_progress.h"
-
-#define POLL_MS 10
 
 /* The target is read last, so it shows all that an applier found idle or dead had done. */
 static bool look(struct control *control, const char *name, lsn_t lsn, int timeout_ms,
@@ -29,7 +26,7 @@ static bool look(struct control *control, const char *name, lsn_t lsn, int timeo
 bool skip_is_possible(struct control *control, const char *queue, lsn_t lsn, int timeout_ms,
                       bool *possible, struct error *err)
 {
-    int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
+    struct deadline deadline = deadline_in(timeout_ms);
     bool applied = false;
     bool in_flight = false;
     while (look(control, queue, lsn, timeout_ms, &applied, &in_flight, err)) {
@@ -37,7 +34,7 @@ bool skip_is_possible(struct control *control, const char *queue, lsn_t lsn, int
             *possible = !applied;
             return true;
         }
-        if (clock_ms_until(deadline_us) == 0 || !stop_wait(-1, POLL_MS)) {
+        if (!deadline_pause(&deadline)) {
             error_set(err, ERROR_TIMEOUT, "timed out while queue %s had LSN %" PRI_LSN " in flight",
                       queue, lsn);
             return error_hint(err,

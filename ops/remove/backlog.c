@@ -1,11 +1,8 @@
 #include "ops/remove/backlog.h"
 
 #include "base/mem.h"
-#include "message/decode.h"
 #include "ops/common/target_progress.h"
-#include "queue/cursor.h"
-
-#include <stdlib.h>
+#include "queue/walk.h"
 
 #define TIMEOUT_MS 5000
 
@@ -18,23 +15,14 @@ static void count_commit(void *context, lsn_t lsn, int64_t time_us)
 
 static bool scan_backlog(struct queue *queue, struct backlog *backlog, struct error *err)
 {
-    struct queue_info info;
-    if (!queue_info(queue, &info, err)) {
-        return false;
-    }
-    struct cursor cursor = cursor_at_start(&info);
-    bool ok = true;
-    while (ok && cursor.sequence < info.next_sequence) {
-        struct frame *frame = NULL;
-        ok = cursor_next(&cursor, queue, &frame, err);
-        if (frame == NULL) {
-            break;
-        }
-        ok = ok && frame_each_commit(frame, count_commit, backlog, err);
-        free(frame);
+    struct queue_walk walk;
+    bool ok = queue_walk_start(&walk, queue, err);
+    lsn_t complete_lsn = walk.info.complete_lsn;
+    while (ok && queue_walk_has_more(&walk)) {
+        ok = queue_walk_visit(&walk, count_commit, backlog, err);
     }
     if (ok && backlog->unapplied == 0) {
-        backlog->tables_lsn = lsn_max(backlog->tables_lsn, info.complete_lsn);
+        backlog->tables_lsn = lsn_max(backlog->tables_lsn, complete_lsn);
     }
     return ok;
 }

@@ -1,7 +1,7 @@
 /* Everything here comes before the group is closed, so a failure needs no undoing. */
 #include "ops/switchover/state.h"
 
-#include "base/clock.h"
+#include "base/deadline.h"
 #include "base/mem.h"
 #include "base/stop.h"
 #include "capture/drift_watch.h"
@@ -196,7 +196,7 @@ static void dismiss(struct crew *crew)
 
 static bool catch_up(struct switchover *run, const struct crew *crew, lsn_t lsn, struct error *err)
 {
-    int64_t deadline_us = clock_monotonic_us() + run->options->timeout_ms * US_PER_MS;
+    struct deadline deadline = deadline_in(run->options->timeout_ms);
     for (;;) {
         for (size_t i = 0; i < crew->count; i++) {
             if (child_is_due(crew->children[i])) {
@@ -206,7 +206,7 @@ static bool catch_up(struct switchover *run, const struct crew *crew, lsn_t lsn,
         if (wait_applied(run->control, run->options->group, &lsn, LOOK_INTERVAL_MS, err)) {
             return true;
         }
-        if (err->kind != ERROR_TIMEOUT || clock_ms_until(deadline_us) == 0 ||
+        if (err->kind != ERROR_TIMEOUT || deadline_has_passed(&deadline) ||
             !group_state_refresh(run->control, &run->view, err) ||
             !quiet_check_group(run->view, err) || !check_quiet(run, lsn, err)) {
             return false;

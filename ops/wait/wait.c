@@ -1,6 +1,7 @@
 #include "ops/wait/wait.h"
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/log.h"
 #include "base/stop.h"
 #include "base/text.h"
@@ -10,7 +11,6 @@
 
 /* Applying wakes nobody, so this polls: quickly at first, then cheaply. */
 enum {
-    SLOWEST_POLL_MS = 25,
     STORE_TIMEOUT_MS = 5000
 };
 
@@ -215,10 +215,10 @@ static bool ask_source(struct waiter *waiter, struct error *err)
     return ok || err->kind == ERROR_HELD;
 }
 
-static bool poll_until(struct waiter *waiter, int64_t deadline_us, struct error *err)
+static bool poll_until(struct waiter *waiter, int timeout_ms, struct error *err)
 {
+    struct deadline deadline = deadline_in(timeout_ms);
     int64_t report_us = clock_monotonic_us() + FIRST_REPORT_US;
-    int poll_ms = 1;
     for (;;) {
         if (waiter->needs_source && !ask_source(waiter, err)) {
             return false;
@@ -227,21 +227,20 @@ static bool poll_until(struct waiter *waiter, int64_t deadline_us, struct error 
         if (!last && !waiter->needs_source) {
             return true;
         }
-        int64_t now_us = clock_monotonic_us();
-        if (now_us >= deadline_us) {
+        if (deadline_has_passed(&deadline)) {
             explain(waiter, last, err);
             return error_wrap(err, "timed out");
         }
+        int64_t now_us = clock_monotonic_us();
         if (now_us >= report_us) {
             struct error why = {0};
             explain(waiter, last, &why);
             log_info("%s%s%s", why.message, why.hint[0] != '\0' ? "; " : "", why.hint);
             report_us = now_us + REPORT_INTERVAL_US;
         }
-        if (!stop_wait(-1, poll_ms)) {
+        if (!deadline_pause(&deadline) && stop_requested()) {
             return error_set(err, ERROR_FAILED, "interrupted while waiting for %s", waiter->name);
         }
-        poll_ms += poll_ms < SLOWEST_POLL_MS;
         if (!refresh(waiter, err)) {
             return false;
         }
@@ -251,8 +250,6 @@ static bool poll_until(struct waiter *waiter, int64_t deadline_us, struct error 
 bool wait_applied(struct control *control, const char *name, lsn_t *lsn, int timeout_ms,
                   struct error *err)
 {
-    int64_t deadline_us =
-        timeout_ms == WAIT_FOREVER ? INT64_MAX : clock_monotonic_us() + timeout_ms * US_PER_MS;
     struct waiter waiter = {control, group_state_load(control, name, err), name, *lsn,
                             *lsn == LSN_NONE};
     if (!waiter.view) {
@@ -263,7 +260,7 @@ bool wait_applied(struct control *control, const char *name, lsn_t *lsn, int tim
         error_record(err, ERROR_INPUT, "group %s has no queues", name);
         error_record_hint(err, "run: lockstep queue add QUEUE --group %s --tables A,B", name);
     } else {
-        ok = poll_until(&waiter, deadline_us, err);
+        ok = poll_until(&waiter, timeout_ms, err);
     }
     *lsn = waiter.lsn;
     group_state_free(waiter.view);

@@ -2,6 +2,7 @@
 #include "queue/kafka/store.h"
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "queue/kafka/admin.h"
@@ -9,7 +10,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define ADMIN_TIMEOUT_MS 10000
 
@@ -44,12 +44,11 @@ void kafka_queue_close(struct queue *queue)
 static bool await_topic(struct kafka_queue *store, int64_t patience_us,
                         struct kafka_topic_facts *facts, struct error *err)
 {
-    int64_t deadline_us = clock_monotonic_us() + patience_us;
+    struct deadline deadline = deadline_in(patience_us / US_PER_MS);
     while (kafka_client_describe(&store->reader, ADMIN_TIMEOUT_MS, facts, err)) {
-        if (facts->exists || clock_monotonic_us() > deadline_us) {
+        if (facts->exists || !deadline_sleep(&deadline)) {
             return true;
         }
-        poll(NULL, 0, PAUSE_MS);
     }
     return false;
 }

@@ -1,6 +1,7 @@
 /* The group's one publication, which all its slots read through. */
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/map.h"
 #include "base/mem.h"
 #include "sources/postgres/catalog.h"
@@ -8,7 +9,6 @@
 #include "sources/postgres/table_lock.h"
 #include "sources/postgres/truncate_log.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,10 +20,6 @@
 #define SQLSTATE_DENIED "42501"
 #define SQLSTATE_GONE "42704"
 #define SQLSTATE_IN_USE "55006"
-
-enum {
-    SLOT_RETRY_MS = 20
-};
 
 enum {
     AT_NAME, /* NULL for a member that is no longer a table of its own. */
@@ -236,7 +232,7 @@ static bool drop_slots(struct pg_source *source, struct error *err)
 {
     struct pg_source_name pattern = pg_source_slot_pattern(source);
     const struct sql_arg *args = SQL_ARGS(sql_text(pattern.text));
-    int64_t deadline_us = clock_monotonic_us() + source->timeout_ms * US_PER_MS;
+    struct deadline deadline = deadline_in(source->timeout_ms);
     while (sql_exec(source->db, "SELECT pg_terminate_backend(active_pid) " OUR_SLOTS " AND active",
                     args, err)) {
         if (sql_exec(source->db, "SELECT pg_drop_replication_slot(slot_name) " OUR_SLOTS, args,
@@ -248,12 +244,11 @@ static bool drop_slots(struct pg_source *source, struct error *err)
         if (!may_pass) {
             break;
         }
-        if (clock_ms_until(deadline_us) == 0) {
+        if (!deadline_sleep(&deadline)) {
             err->kind = ERROR_HELD;
             error_record_hint(err, "stop the group's captures, and try again");
             break;
         }
-        poll(NULL, 0, SLOT_RETRY_MS);
     }
     return error_wrap(err, "dropping the replication slots of group %s", source->group);
 }

@@ -1,14 +1,11 @@
 #include "sources/postgres/slots.h"
 
-#include "base/clock.h"
+#include "base/deadline.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
 
-#include <poll.h>
-
 enum {
-    RELEASE_POLL_MS = 20,
     PAGE_HEADER_SIZE = 24,
     SEGMENT_HEADER_SIZE = 40,
 };
@@ -118,8 +115,8 @@ static bool end_holder(struct sql *db, const char *slot, int64_t *pid, struct er
 bool pg_source_release_slot(struct pg_source *source, const struct pg_source_name *slot,
                             struct error *err)
 {
-    int64_t deadline_us = clock_monotonic_us() + source->timeout_ms * US_PER_MS;
-    for (int pause_ms = 1;; pause_ms += pause_ms < RELEASE_POLL_MS) {
+    struct deadline deadline = deadline_in(source->timeout_ms);
+    for (;;) {
         int64_t pid = 0;
         if (!end_holder(source->db, slot->text, &pid, err)) {
             return error_wrap(err, "slot %s", slot->text);
@@ -127,7 +124,7 @@ bool pg_source_release_slot(struct pg_source *source, const struct pg_source_nam
         if (pid == 0) {
             return true;
         }
-        if (clock_ms_until(deadline_us) == 0) {
+        if (!deadline_sleep(&deadline)) {
             error_record(err, ERROR_HELD, "slot %s is in use by process %" PRId64 " of the source",
                          slot->text, pid);
             return error_hint(err,
@@ -136,7 +133,6 @@ bool pg_source_release_slot(struct pg_source *source, const struct pg_source_nam
                               "slot_name = '%s';",
                               slot->text);
         }
-        (void)poll(NULL, 0, pause_ms);
     }
 }
 

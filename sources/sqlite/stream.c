@@ -5,6 +5,7 @@
  * recorded, and compared_cut.h makes them. */
 #include "sources/sqlite/stream.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/file_wakeup.h"
@@ -317,12 +318,8 @@ static bool await_change(struct stream *stream, bool sent, struct error *err)
     if (!feed->idle(feed->context, fd, wait_ms, err)) {
         return false;
     }
-    if (file_wakeup_clear(stream->wakeup)) {
-        stream->poll_ms = SHORTEST_POLL_MS;
-    } else {
-        stream->poll_ms =
-            stream->poll_ms < LONGEST_POLL_MS / 2 ? stream->poll_ms * 2 : LONGEST_POLL_MS;
-    }
+    int last_ms = file_wakeup_clear(stream->wakeup) ? 0 : stream->poll_ms;
+    stream->poll_ms = (int)backoff_next(last_ms, SHORTEST_POLL_MS, LONGEST_POLL_MS);
     return true;
 }
 

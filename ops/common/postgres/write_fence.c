@@ -2,10 +2,9 @@
  * connected are ended, both when it is set and when it is reset. */
 #include "ops/common/write_fence.h"
 
-#include "base/clock.h"
+#include "base/deadline.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "base/stop.h"
 #include "db/postgres.h"
 
 #include <stdlib.h>
@@ -26,10 +25,6 @@
 #define LOGINS                                                                                     \
     "FROM pg_locks WHERE classid = 'pg_database'::regclass AND objid = " THIS_DATABASE             \
     " AND mode = 'RowExclusiveLock'"
-
-enum {
-    POLL_MS = 10
-};
 
 enum {
     AT_DATABASE,
@@ -72,13 +67,13 @@ static bool check_sessions(struct sql *db, struct error *err)
 static bool await_gone(struct sql *db, const char *listing, const char *remaining, int timeout_ms,
                        struct error *err)
 {
-    int64_t deadline_us = clock_monotonic_us() + (timeout_ms * US_PER_MS) + US_PER_SECOND;
+    struct deadline deadline = deadline_in(timeout_ms + INT64_C(1000));
     struct sql_rows *rows = sql_query(db, listing, NULL, err);
     bool ok = rows != NULL && sql_rows_next(rows);
     for (int64_t count = 1; ok && count > 0;) {
         const char *pids = sql_rows_text(rows, 0);
         ok = sql_query_int(db, remaining, SQL_ARGS(sql_text(pids)), &count, err);
-        if (ok && count > 0 && (clock_ms_until(deadline_us) == 0 || !stop_wait(-1, POLL_MS))) {
+        if (ok && count > 0 && !deadline_pause(&deadline)) {
             ok = error_set(err, ERROR_HELD, "some of the sessions %s have not ended", pids);
         }
     }

@@ -1,0 +1,29 @@
+/* Copies one table from a snapshot of the source, in one target transaction. */
+#ifndef CAPTURE_TABLE_COPY_H
+#define CAPTURE_TABLE_COPY_H
+
+#include "sources/source.h"
+#include "targets/loading.h"
+
+#include <stdatomic.h>
+
+struct table_copier {
+    struct source_snapshot *snapshot;
+    enum url_kind source_kind;
+    const struct definition *table;
+    bool replace;
+
+    /* Both may be NULL. */
+    const atomic_bool *cancelled;
+    bool (*may_commit)(void *context, struct error *err);
+    void *context;
+
+    /* So far, for another thread to read. */
+    _Atomic int64_t rows;
+    _Atomic int64_t bytes;
+};
+
+/* Commits the rows with the snapshot's LSN, or rolls back. */
+bool table_copy_run(struct table_copier *copier, struct target *target, struct error *err);
+
+#endif
