@@ -1,10 +1,10 @@
 /* A query's result, copied out of the driver so that every dialect is read the same way. */
 #include "base/arena.h"
+#include "base/invariant.h"
 #include "base/mem.h"
 #include "base/timestamp.h"
 #include "db/sql_backend.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 struct sql_rows {
@@ -60,7 +60,7 @@ size_t sql_rows_width(const struct sql_rows *rows)
 
 const char *sql_rows_name(const struct sql_rows *rows, size_t column)
 {
-    assert(column < rows->width);
+    INVARIANT(column < rows->width);
     return rows->names[column];
 }
 
@@ -75,7 +75,7 @@ bool sql_rows_next(struct sql_rows *rows)
 
 static const struct sql_arg *cell_at(const struct sql_rows *rows, size_t column)
 {
-    assert(rows->rows_read > 0 && column < rows->width);
+    INVARIANT(rows->rows_read > 0 && column < rows->width);
     return &rows->cells[(rows->rows_read - 1) * rows->width + column];
 }
 

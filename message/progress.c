@@ -1,5 +1,6 @@
 #include "message/progress.h"
 
+#include "base/invariant.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
@@ -47,6 +48,13 @@ static void move_tail(struct progress *progress, size_t from, size_t to)
     progress->range_count = to + count;
 }
 
+/* Whether the range at `index`, if there is one, begins above all that comes before it. */
+static bool is_apart(const struct progress *progress, size_t index)
+{
+    lsn_t before = index > 0 ? progress->ranges[index - 1].through : progress->watermark;
+    return index == progress->range_count || progress->ranges[index].after > before;
+}
+
 void progress_add(struct progress *progress, struct lsn_range range)
 {
     if (range.through <= range.after || range.through <= progress->watermark) {
@@ -59,14 +67,17 @@ void progress_add(struct progress *progress, struct lsn_range range)
         range.through = lsn_max(range.through, progress->ranges[end].through);
     }
     if (range.after <= progress->watermark) {
+        INVARIANT(range.through > progress->watermark); /* Queues delete what lies below it. */
         progress->watermark = range.through;
         move_tail(progress, end, 0);
+        INVARIANT(is_apart(progress, 0));
         return;
     }
     progress->ranges = mem_grow(progress->ranges, &progress->range_capacity,
                                 progress->range_count + 1, sizeof *progress->ranges);
     move_tail(progress, end, first + 1);
     progress->ranges[first] = range;
+    INVARIANT(is_apart(progress, first) && is_apart(progress, first + 1));
 }
 
 void progress_merge(struct progress *progress, const struct progress *other)

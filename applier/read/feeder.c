@@ -1,6 +1,7 @@
 #include "applier/read/feeder.h"
 
 #include "applier/common/lsn_marks.h"
+#include "base/invariant.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
@@ -77,12 +78,26 @@ static void span_let_go(struct span *span)
     span->bytes = 0;
 }
 
+static void free_held(struct feeder *feeder, lsn_t through)
+{
+    while (feeder->oldest != NULL && feeder->oldest->last_lsn <= through) {
+        struct held *held = feeder->oldest;
+        feeder->oldest = held->next;
+        feeder->held_bytes -= held->set->memory;
+        transaction_set_free(held->set);
+        free(held);
+    }
+    if (feeder->oldest == NULL) {
+        feeder->newest = NULL;
+    }
+}
+
 void feeder_free(struct feeder *feeder)
 {
     if (feeder == NULL) {
         return;
     }
-    feeder_release(feeder, LSN_MAX);
+    free_held(feeder, LSN_MAX);
     span_let_go(&feeder->span);
     free(feeder->span.frames);
     lsn_marks_free(&feeder->ends);
@@ -102,6 +117,13 @@ static bool feed_parcel(struct feeder *feeder, struct frame *const *frames, size
     struct transaction_set *set = transaction_set_new(frames, count, feeder->tables, err);
     if (set == NULL) {
         return false;
+    }
+    /* A frame's header vouches only for its last LSN. */
+    if (set->transaction_count > 0 && set->transactions[0].lsn <= feeder->last_lsn) {
+        transaction_set_free(set);
+        return error_set(err, ERROR_INCONSISTENT,
+                         "frame %" PRId64 " is damaged: it goes back to an earlier transaction",
+                         feeder->sequence - 1);
     }
     for (size_t i = 0; i < set->transaction_count; i++) {
         const struct transaction *transaction = &set->transactions[i];
@@ -229,16 +251,10 @@ size_t feeder_memory(const struct feeder *feeder)
 
 void feeder_release(struct feeder *feeder, lsn_t lsn)
 {
-    while (feeder->oldest != NULL && feeder->oldest->last_lsn <= lsn) {
-        struct held *held = feeder->oldest;
-        feeder->oldest = held->next;
-        feeder->held_bytes -= held->set->memory;
-        transaction_set_free(held->set);
-        free(held);
-    }
-    if (feeder->oldest == NULL) {
-        feeder->newest = NULL;
-    }
+    const struct work *oldest = scheduler_oldest(feeder->scheduler);
+    INVARIANT(lsn <= scheduler_progress(feeder->scheduler)->watermark);
+    INVARIANT(oldest == NULL || oldest->lsn > lsn);
+    free_held(feeder, lsn);
     feeder->released_sequence = lsn_marks_forget(&feeder->ends, lsn, feeder->released_sequence);
 }
 
@@ -249,5 +265,11 @@ bool feeder_can_drop(const struct feeder *feeder)
 
 bool feeder_drop(struct feeder *feeder, struct error *err)
 {
-    return queue_drop(feeder->queue, feeder->released_sequence, &feeder->dropped_sequence, err);
+    /* Frames that are unread, in an open span or yet to be streamed have no other copy. */
+    const struct work *oldest = scheduler_oldest(feeder->scheduler);
+    int64_t last = feeder->released_sequence;
+    INVARIANT(last < feeder->sequence);
+    INVARIANT(feeder->span.first_sequence == 0 || last < feeder->span.first_sequence);
+    INVARIANT(oldest == NULL || oldest->set != NULL || last < oldest->first_sequence);
+    return queue_drop(feeder->queue, last, &feeder->dropped_sequence, err);
 }

@@ -3,6 +3,7 @@
 #include "applier/schedule/dependency.h"
 #include "applier/schedule/picker.h"
 #include "base/backoff.h"
+#include "base/invariant.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
@@ -20,6 +21,7 @@
 struct scheduler {
     struct latency *latency;
     struct progress applied;
+    lsn_t added_lsn;
     lsn_t fed_lsn;
 
     struct window window;
@@ -81,6 +83,10 @@ bool scheduler_wants_more(const struct scheduler *scheduler, const struct schedu
 
 void scheduler_add(struct scheduler *scheduler, const struct work *work)
 {
+    INVARIANT(work->lsn > scheduler->added_lsn);
+    /* Committing it records everything above `after` as applied. */
+    INVARIANT(work->after >= scheduler->added_lsn);
+    scheduler->added_lsn = work->lsn;
     if (!progress_contains(&scheduler->applied, work->lsn)) {
         window_push(&scheduler->window, work);
     }
@@ -248,6 +254,7 @@ static void fill_items(struct scheduler *scheduler, const struct schedule_rules 
         uint64_t ordinal = batch->items[i].ordinal;
         struct entry *entry = window_at(&scheduler->window, ordinal);
         lsn_t lsn = entry->work.lsn;
+        INVARIANT(lsn <= rules->limit && !progress_contains(&scheduler->applied, lsn));
         entry->state = ENTRY_RUNNING;
         if (entry->stamps.taken_us == 0) {
             latency_take(scheduler->latency, lsn, now_us, &entry->stamps);
@@ -313,6 +320,7 @@ bool scheduler_take(struct scheduler *scheduler, const struct schedule_rules *ru
         return false;
     }
     fill_items(scheduler, rules, now_us, batch);
+    INVARIANT(batch_highest_lsn(batch) <= rules->limit);
     scheduler->taken_us = now_us;
     scheduler->quiet_due_us = now_us + QUIET_INTERVAL_US;
     count_out(scheduler, batch, 1);
@@ -341,6 +349,10 @@ static void put_back(struct scheduler *scheduler, const struct batch *batch, siz
 void scheduler_finish(struct scheduler *scheduler, const struct batch *batch, size_t committed,
                       enum batch_outcome outcome, int64_t now_us)
 {
+    INVARIANT(scheduler->batches_out > 0 && committed <= batch->count);
+    for (size_t i = 0; i < batch->count; i++) {
+        INVARIANT(window_at(&scheduler->window, batch->items[i].ordinal)->state == ENTRY_RUNNING);
+    }
     count_out(scheduler, batch, SIZE_MAX);
     scheduler->memo = (struct pick_memo){0};
     if (outcome == BATCH_COMMITTED || committed > 0) {

@@ -1,5 +1,7 @@
 #include "coordinator/rules/gate.h"
 
+#include "base/invariant.h"
+
 const struct queue_state *gate_most_behind(const struct group_state *view)
 {
     const struct queue_state *behind = NULL;
@@ -106,6 +108,9 @@ struct gate_limit gate_limit_for(const struct group_state *view, const struct qu
     if (view->settings.mode == MODE_STEP && queue->settings.sync &&
         !(view->hold == HOLD_AT && least_applied(view)->stopped)) {
         tighten(&limit, round_limit(view, queue));
+    }
+    for (size_t i = 0; queue->settings.sync && i < view->queue_count; i++) {
+        INVARIANT(!view->queues[i].settings.sync || limit.lsn <= view->queues[i].max_cmt_lsn);
     }
     return limit;
 }

@@ -1,7 +1,7 @@
 # Only the parsers and what they call, not whole folders, so that the build takes seconds. The
 # linker drops the functions among them that would need the rest.
 set(patterns
-    base/arena base/buf base/clock base/error base/log base/lsn base/map base/mem base/path
+    base/arena base/buf base/clock base/error base/invariant base/log base/lsn base/map base/mem base/path
     base/secret db/sql_rows base/text base/timestamp db/url base/webhook
     message/change message/decode* message/encode message/frame message/json/* message/json_write
     message/object_list message/record_* message/table
