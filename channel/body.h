@@ -1,6 +1,6 @@
 /* The body of a request on a channel: a JSON object on one line, then any number of frames, the
- * whole perhaps compressed with zstd. docs/formats.md gives the bytes. No I/O, and any bytes are
- * safe to pass. */
+ * whole perhaps compressed with zstd. docs/internals/formats.md gives the bytes. No I/O, and any
+ * bytes are safe to pass. */
 #ifndef CHANNEL_BODY_H
 #define CHANNEL_BODY_H
 

@@ -1,5 +1,5 @@
-/* Reads a change stream of JSON lines, pushed to it in pieces of any size. docs/input.md gives the
- * formats. The order of LSNs and the routing of tables are the sink's business.
+/* Reads a change stream of JSON lines, pushed to it in pieces of any size. docs/reference/input.md
+ * gives the formats. The order of LSNs and the routing of tables are the sink's business.
  *
  * A line is handed on as soon as its newline arrives. A commit reaches the sink only once its whole
  * line is known to be good; changes may reach it earlier, so after a failure the caller must abort

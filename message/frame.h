@@ -1,4 +1,4 @@
-/* The unit that a queue stores. docs/formats.md gives the bytes.
+/* The unit that a queue stores. docs/internals/formats.md gives the bytes.
  *
  * A frame holds either whole transactions, or a part of a single one that is too long for a frame.
  * The parts of such a span, first to last, are one run of records cut at arbitrary bytes, so a

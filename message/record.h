@@ -1,5 +1,5 @@
 /* The records that make up a frame's body, written and read. Private to this folder; see
- * docs/formats.md. */
+ * docs/internals/formats.md. */
 #ifndef MESSAGE_RECORD_H
 #define MESSAGE_RECORD_H
 

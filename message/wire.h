@@ -1,4 +1,5 @@
-/* Reading bytes within bounds, and the integers that frames are built from: see docs/formats.md. */
+/* Reading bytes within bounds, and the integers that frames are built from: see
+ * docs/internals/formats.md. */
 #ifndef MESSAGE_WIRE_H
 #define MESSAGE_WIRE_H
 

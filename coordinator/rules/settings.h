@@ -31,7 +31,7 @@ enum connection_policy {
 
 #define SETTINGS_MAX_AGENTS 64
 
-/* What is in force for a group or a queue. docs/settings.md describes each. */
+/* What is in force for a group or a queue. docs/reference/settings.md describes each. */
 struct settings {
     bool sync;
     enum apply_mode mode;

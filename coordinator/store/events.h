@@ -8,7 +8,7 @@
 /* No member may hold a secret. */
 struct event {
     const char *name; /* The group or the queue, which has to exist. */
-    const char *kind; /* One of those in docs/monitoring.md. */
+    const char *kind; /* One of those in docs/reference/tables.md. */
     /* For a change of one value; otherwise NULL. */
     const char *setting;
     const char *old_value;

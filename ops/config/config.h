@@ -1,4 +1,5 @@
-/* Groups, queues and their settings as data, and as the JSON file that docs/config.md describes. */
+/* Groups, queues and their settings as data, and as the JSON file that docs/guides/configuration.md
+ * describes. */
 #ifndef OPS_CONFIG_CONFIG_H
 #define OPS_CONFIG_CONFIG_H
 

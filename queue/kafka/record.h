@@ -1,5 +1,5 @@
-/* The records of a queue's topic, and the state that they add up to. No I/O. docs/formats.md gives
- * the bytes.
+/* The records of a queue's topic, and the state that they add up to. No I/O.
+ * docs/internals/formats.md gives the bytes.
  *
  * Kafka cannot make an append conditional, but it puts all records in one order. So a record is a
  * request, and whether it counts follows from the records before it, alike for every reader. A

@@ -1,4 +1,4 @@
-/* Carries out a remote producer's calls. docs/formats.md lists them. */
+/* Carries out a remote producer's calls. docs/internals/formats.md lists them. */
 #ifndef SERVER_CHANNEL_CALLS_H
 #define SERVER_CHANNEL_CALLS_H
 

@@ -18,7 +18,7 @@ static const char *get(const struct settings *settings, const char *key)
 
 Test(settings, every_default_reads_back_and_is_documented)
 {
-    const char *manual = scene_read(scene_source("docs/settings.md"));
+    const char *manual = scene_read(scene_source("docs/reference/settings.md"));
     const struct settings defaults = settings_default();
     struct settings copy = {0};
     struct error err;

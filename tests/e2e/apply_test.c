@@ -1,4 +1,4 @@
-/* The rules of docs/protocol.md that an applier keeps. */
+/* The rules of docs/internals/protocol.md that an applier keeps. */
 #include "base/buf.h"
 #include "tests/support/mishap.h"
 #include "tests/support/report.h"

@@ -1,4 +1,5 @@
-/* verify under pgbench, and at size. docs/development.md has the variables that make these long. */
+/* verify under pgbench, and at size. docs/internals/development.md has the variables that make
+ * these long. */
 #include "tests/support/pgbench.h"
 #include "tests/support/report.h"
 

@@ -9,7 +9,7 @@
 
 #define MAGIC "LKSF"
 
-/* From docs/formats.md. */
+/* From docs/internals/formats.md. */
 enum {
     AT_CHECKSUM = 8,
     AT_BODY_SIZE = 16,

@@ -9,7 +9,7 @@
 
 #define MAGIC "LKSQ"
 
-/* From docs/formats.md. */
+/* From docs/internals/formats.md. */
 enum {
     AT_HEADER_SIZE = 6,
     AT_CHECKSUM = 8,

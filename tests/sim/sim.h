@@ -1,6 +1,6 @@
 /* The simulator runs the product's own applier, router, modify, snapshot hold and failover. Only
  * what they do I/O through is replaced: time, threads, and the three stores. So one seed decides
- * every delay, failure and interleaving. docs/development.md says how to use it. */
+ * every delay, failure and interleaving. docs/internals/development.md says how to use it. */
 #ifndef TESTS_SIM_SIM_H
 #define TESTS_SIM_SIM_H
 
