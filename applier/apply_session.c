@@ -2,6 +2,7 @@
 
 #include "applier/apply_session_stops.h"
 #include "base/crash.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "coordinator/stores.h"
 
@@ -24,8 +25,8 @@ static void note_truncation(struct apply_session *session, const struct queue_in
 {
     struct error cause;
     error_record(&cause, ERROR_INCONSISTENT,
-                 "%s has been truncated: it was complete through LSN %" PRI_LSN,
-                 session->context.store.display, session->row->max_cmt_lsn);
+                 "%s has been truncated: it was complete through LSN %s",
+                 session->context.store.display, lsn_text(session->row->max_cmt_lsn).text);
     error_record_hint(&cause, "have what is missing sent again");
     apply_session_note_damage(session, &cause, info->complete_lsn);
 }

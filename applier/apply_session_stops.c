@@ -2,6 +2,7 @@
 
 #include "base/crash.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 
 #include <string.h>
 
@@ -9,7 +10,7 @@ static void word_stop(const struct apply_session *session, lsn_t lsn, struct err
 {
     const char *queue = session->options->queue;
     if (lsn != LSN_NONE) {
-        error_record_context(cause, "queue %s stopped at LSN %" PRI_LSN, queue, lsn);
+        error_record_context(cause, "queue %s stopped at LSN %s", queue, lsn_text(lsn).text);
     } else {
         error_record_context(cause, "queue %s stopped", queue);
     }
@@ -25,7 +26,8 @@ void apply_session_note_damage(struct apply_session *session, const struct error
 {
     session->damage = *cause;
     session->damage_stored = false;
-    error_record_context(&session->damage, "its store is damaged after LSN %" PRI_LSN, sound_lsn);
+    error_record_context(&session->damage, "its store is damaged after LSN %s",
+                         lsn_text(sound_lsn).text);
     word_stop(session, LSN_NONE, &session->damage);
 }
 

@@ -3,6 +3,7 @@
 #include "applier/agent/conflict.h"
 #include "applier/agent/pool.h"
 #include "base/backoff.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 
 #include <poll.h>
@@ -130,10 +131,10 @@ static void finish_claim(struct dispatcher *dispatcher, struct job *job)
     lsn_t watermark = job->progress.watermark;
     if (job->ok && lsn_max(watermark, dispatcher->start_lsn) < dispatcher->deleted_lsn) {
         job->ok = error_set(&job->error, ERROR_INCONSISTENT,
-                            "the target is applied through LSN %" PRI_LSN
-                            " but the queue has deleted through LSN %" PRI_LSN
+                            "the target is applied through LSN %s"
+                            " but the queue has deleted through LSN %s"
                             ", so the target has been restored from a backup or replaced",
-                            watermark, dispatcher->deleted_lsn);
+                            lsn_text(watermark).text, lsn_text(dispatcher->deleted_lsn).text);
         error_record_hint(&job->error, "put back the target that had those transactions, or copy "
                                        "the source again");
     }

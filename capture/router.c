@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "capture/queue_encoder.h"
 
@@ -244,13 +245,13 @@ static bool check_gap(const struct router *router, lsn_t lsn, struct error *err)
         return true;
     }
     error_record(err, ERROR_INPUT,
-                 "the queues are uneven: queue %s ends at LSN %" PRI_LSN " and another at %" PRI_LSN
-                 ", so an input that starts at %" PRI_LSN " would hide a gap",
-                 behind->name, lowest, highest, lsn);
+                 "the queues are uneven: queue %s ends at LSN %s and another at %s"
+                 ", so an input that starts at %s would hide a gap",
+                 behind->name, lsn_text(lowest).text, lsn_text(highest).text, lsn_text(lsn).text);
     return error_hint(err,
-                      "first put the transactions after LSN %" PRI_LSN
+                      "first put the transactions after LSN %s"
                       " again; a queue skips what it already holds",
-                      lowest);
+                      lsn_text(lowest).text);
 }
 
 static bool check_order(const struct router *router, lsn_t lsn, struct error *err)
@@ -263,9 +264,10 @@ static bool check_order(const struct router *router, lsn_t lsn, struct error *er
         return true;
     }
     if (lsn == last) {
-        error_record(err, ERROR_INPUT, "a transaction repeats LSN %" PRI_LSN, lsn);
+        error_record(err, ERROR_INPUT, "a transaction repeats LSN %s", lsn_text(lsn).text);
     } else {
-        error_record(err, ERROR_INPUT, "LSN %" PRI_LSN " goes back from %" PRI_LSN, lsn, last);
+        error_record(err, ERROR_INPUT, "LSN %s goes back from %s", lsn_text(lsn).text,
+                     lsn_text(last).text);
     }
     return error_hint(err, "LSNs must rise; if the source sent part of its stream twice, use "
                            "--replayed to skip the repeats");

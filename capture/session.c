@@ -1,6 +1,7 @@
 #include "capture/session.h"
 
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "capture/drift_watch.h"
@@ -57,7 +58,7 @@ static bool begin_streaming(struct session *session, struct error *err)
         return true;
     }
     session->streaming = true;
-    log_info("capturing for %s after LSN %" PRI_LSN, session->name, session->after_lsn);
+    log_info("capturing for %s after LSN %s", session->name, lsn_text(session->after_lsn).text);
     struct error trouble = {0};
     const struct note note = {NOTE_CAPTURE, session->view->name, .name = session->name};
     if (!site_client_note(session->site, &note, &trouble)) {

@@ -3,6 +3,7 @@
 
 #include "base/crash.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
 
@@ -74,8 +75,8 @@ static bool set_up(struct source_setup_step *step, struct error *err)
     };
     ok = ok && source_setup_step_note(step, note, err) && CRASH_POINT("capture.set_up");
     if (ok) {
-        log_info("group %s: the source logs changes to %zu table%s after LSN %" PRI_LSN, group,
-                 tables.count, tables.count == 1 ? "" : "s", slot.confirmed_lsn);
+        log_info("group %s: the source logs changes to %zu table%s after LSN %s", group,
+                 tables.count, tables.count == 1 ? "" : "s", lsn_text(slot.confirmed_lsn).text);
     }
     free(identity);
     arena_free(&tables.arena);
@@ -187,8 +188,8 @@ static bool check_not_behind(const struct source_setup_step *step, struct error 
         return true;
     }
     error_record(err, ERROR_INCONSISTENT,
-                 "the source is at LSN %" PRI_LSN ", below LSN %" PRI_LSN " that its queues hold",
-                 current, highest);
+                 "the source is at LSN %s, below LSN %s that its queues hold",
+                 lsn_text(current).text, lsn_text(highest).text);
     return error_hint(err,
                       "a group's LSNs never go back: run lockstep group drop %s, create it again, "
                       "and load it with --truncate",

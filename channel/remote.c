@@ -8,6 +8,7 @@
 #include "channel/lease_renewer.h"
 #include "channel/protocol.h"
 #include "channel/writer.h"
+#include "coordinator/store/source_format.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -50,6 +51,7 @@ static bool read_group(void *self, const char *name, struct group_state **view,
     bool ok = fresh != NULL &&
               (state == NULL || codec_to_sourcing(json_object_get(answer, "sourcing"), state, err));
     if (fresh != NULL) {
+        source_format_use(fresh, &remote->source);
         group_state_free(*view);
         *view = fresh;
     }

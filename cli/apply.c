@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "applier/applier.h"
+#include "base/lsn_text.h"
 #include "base/stop.h"
 #include "ops/alert/alerter.h"
 
@@ -25,7 +26,7 @@ static void print_hold(const struct applier_report *report)
     if (report->held_by == GATE_OPEN || report->max_cmt_lsn <= report->applied_lsn) {
         return;
     }
-    printf("received through LSN %" PRI_LSN "; the rest is held: ", report->max_cmt_lsn);
+    printf("received through LSN %s; the rest is held: ", lsn_text(report->max_cmt_lsn).text);
     if (report->held_by == GATE_SIBLING) {
         printf("waiting for queue %s\n", report->waiting_for);
     } else if (report->waiting_for[0] != '\0') {
@@ -69,9 +70,9 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     }
     if (options.mode == APPLIER_ONCE) {
-        printf("queue %s: applied %" PRId64 " transactions, %" PRId64 " rows; now at LSN %" PRI_LSN
+        printf("queue %s: applied %" PRId64 " transactions, %" PRId64 " rows; now at LSN %s"
                "\n",
-               options.queue, report.transactions, report.rows, report.applied_lsn);
+               options.queue, report.transactions, report.rows, lsn_text(report.applied_lsn).text);
         print_hold(&report);
     }
     return true;

@@ -1,5 +1,6 @@
 #include "ops/failover/failover.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "cli/command.h"
@@ -96,8 +97,9 @@ static void print_text(const struct failover_report *report)
         [FAILOVER_REFUSED] = "has not failed over; its best point is",
         [FAILOVER_DONE] = "failed over at",
     };
-    printf("group %s %s LSN %" PRI_LSN, report->group,
-           report->is_blocked ? "would fail on its way to" : verbs[report->outcome], report->lsn);
+    printf("group %s %s LSN %s", report->group,
+           report->is_blocked ? "would fail on its way to" : verbs[report->outcome],
+           lsn_text(report->lsn).text);
     if (report->time_us != 0) {
         struct timestamp_text time = timestamp_iso(report->time_us);
         printf(" (source time %s)", time.text);
@@ -116,8 +118,8 @@ static void print_text(const struct failover_report *report)
     printf("  %-*s  %12s  %8s\n", width, "QUEUE", "APPLIED", "STRANDED");
     for (size_t i = 0; i < report->queue_count; i++) {
         const struct failover_queue *queue = &report->queues[i];
-        printf("  %-*s  %12" PRI_LSN "  %8" PRId64 "\n", width, queue->name, queue->applied_lsn,
-               queue->stranded);
+        printf("  %-*s  %12s  %8" PRId64 "\n", width, queue->name,
+               lsn_text(queue->applied_lsn).text, queue->stranded);
     }
     print_promotion(&report->promotion);
 }
@@ -144,8 +146,8 @@ static bool conclude(const struct failover_report *report, struct error *err)
     if (report->consistent) {
         return true;
     }
-    error_record(err, ERROR_INCONSISTENT, "group %s is not consistent at LSN %" PRI_LSN ": %s",
-                 report->group, report->lsn, report->reason);
+    error_record(err, ERROR_INCONSISTENT, "group %s is not consistent at LSN %s: %s", report->group,
+                 lsn_text(report->lsn).text, report->reason);
     if (report->outcome == FAILOVER_DONE) {
         return error_hint(err, "check the target's tables before relying on them");
     }

@@ -1,5 +1,6 @@
 #include "cli/listing.h"
 
+#include "base/lsn_text.h"
 #include "base/text.h"
 #include "cli/grid.h"
 #include "coordinator/rules/table_list.h"
@@ -57,6 +58,29 @@ void listing_print_table(const json_t *objects, const char *const *keys)
     arena_free(&arena);
 }
 
+static const char *shown_lsn(const json_t *member, struct arena *arena)
+{
+    lsn_t lsn = LSN_NONE;
+    (void)text_to_int64(json_string_value(member), json_string_length(member), &lsn);
+    return arena_strdup(arena, lsn_text(lsn).text);
+}
+
+/* A document has its LSNs in decimal. */
+static const char *member_text(const char *key, const json_t *member, struct arena *arena)
+{
+    if (strstr(key, "_lsn") != NULL) {
+        return shown_lsn(member, arena);
+    }
+    if (!text_equal(key, "skips") || json_array_size(member) == 0) {
+        return text_of(member, arena);
+    }
+    const char *list = shown_lsn(json_array_get(member, 0), arena);
+    for (size_t i = 1; i < json_array_size(member); i++) {
+        list = arena_format(arena, "%s,%s", list, shown_lsn(json_array_get(member, i), arena));
+    }
+    return list;
+}
+
 static void print_members(json_t *object, int indent)
 {
     struct arena arena = {0};
@@ -66,7 +90,7 @@ static void print_members(json_t *object, int indent)
     json_object_foreach(object, key, member)
     {
         if (!json_is_object(member)) {
-            const char *text = text_of(member, &arena);
+            const char *text = member_text(key, member, &arena);
             shown.size = 0;
             text_add_printable(&shown, text);
             printf("%*s%-*s %s\n", indent, "", 20 - indent, key, buf_text(&shown));

@@ -1,5 +1,6 @@
 #include "ops/load/load.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -46,10 +47,11 @@ static void print_report(const struct load_options *options, const struct load_r
         printf("group %s: nothing to load; --truncate copies loaded tables again\n",
                options->group);
     } else {
-        printf("group %s: loaded %zu table%s, %" PRId64 " row%s, as of LSN %" PRI_LSN
+        printf("group %s: loaded %zu table%s, %" PRId64 " row%s, as of LSN %s"
                " in %.1f s\n",
                options->group, report->table_count, report->table_count == 1 ? "" : "s",
-               report->row_count, report->row_count == 1 ? "" : "s", report->lsn, report->seconds);
+               report->row_count, report->row_count == 1 ? "" : "s", lsn_text(report->lsn).text,
+               report->seconds);
     }
     if (report->left_count > 0) {
         printf("%zu more %s not loaded; to copy the rest, run: lockstep load %s\n",

@@ -1,4 +1,5 @@
 #include "capture/put.h"
+#include "base/lsn_text.h"
 #include "base/stop.h"
 #include "cli/site.h"
 
@@ -65,9 +66,9 @@ static bool run(struct invocation *call, struct error *err)
     site_close(call, site);
     if (result.flushed) {
         printf("%s: enqueued %" PRId64 " transaction%s, skipped %" PRId64
-               " already held; complete through LSN %" PRI_LSN "\n",
+               " already held; complete through LSN %s\n",
                options.name, result.counts.enqueued, result.counts.enqueued == 1 ? "" : "s",
-               result.counts.skipped, result.lsn);
+               result.counts.skipped, lsn_text(result.lsn).text);
     }
     if (options.fd != STDIN_FILENO) {
         close(options.fd);

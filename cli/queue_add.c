@@ -1,3 +1,4 @@
+#include "base/lsn_text.h"
 #include "cli/command.h"
 #include "ops/create/create.h"
 
@@ -28,7 +29,7 @@ static bool run(struct invocation *call, struct error *err)
     }
     printf("added queue %s to group %s", request.name, request.group);
     if (start_lsn != LSN_NONE) {
-        printf(", after LSN %" PRI_LSN, start_lsn);
+        printf(", after LSN %s", lsn_text(start_lsn).text);
     }
     printf("\n");
     return true;

@@ -1,5 +1,6 @@
 #include "ops/status/status.h"
 #include "base/buf.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
@@ -49,6 +50,25 @@ static const char *producer_text(const struct queue_status *queue)
     return queue->feed == FEED_SILENT ? "silent" : "running";
 }
 
+/* Only the LSNs of a log count bytes, so other groups have no such column. */
+static void print_backlog(const struct group_status *group, const char *text)
+{
+    if (group->lsn_format == LSN_WAL) {
+        printf("  %11s", text);
+    }
+}
+
+static void print_queue(const struct group_status *group, const struct queue_status *queue,
+                        int width)
+{
+    printf("  %-*s  %-10s  %-4s  %-8s  %11s  %11s  %11s", width, queue->name, queue->state,
+           queue->sync ? "on" : "off", producer_text(queue), lsn_text(queue->received_lsn).text,
+           lsn_text(queue->max_cmt_lsn).text, lsn_text(queue->applied_lsn).text);
+    struct lsn_text backlog = lsn_text_bytes(lsn_max(queue->received_lsn - queue->applied_lsn, 0));
+    print_backlog(group, queue->applied_lsn != LSN_NONE ? backlog.text : "-");
+    printf("  %8s%s\n", lag_text(queue->lag_seconds).text, queue->late ? "  LATE" : "");
+}
+
 static void print_queues(const struct group_status *group)
 {
     int width = (int)strlen("QUEUE");
@@ -56,14 +76,12 @@ static void print_queues(const struct group_status *group)
         int length = (int)strlen(group->queues[i].name);
         width = length > width ? length : width;
     }
-    printf("  %-*s  %-10s  %-4s  %-8s  %11s  %11s  %11s  %8s\n", width, "QUEUE", "STATE", "SYNC",
-           "PRODUCER", "RECEIVED", "PUBLISHED", "APPLIED", "LAG");
+    printf("  %-*s  %-10s  %-4s  %-8s  %11s  %11s  %11s", width, "QUEUE", "STATE", "SYNC",
+           "PRODUCER", "RECEIVED", "PUBLISHED", "APPLIED");
+    print_backlog(group, "BACKLOG");
+    printf("  %8s\n", "LAG");
     for (size_t i = 0; i < group->queue_count; i++) {
-        const struct queue_status *queue = &group->queues[i];
-        printf("  %-*s  %-10s  %-4s  %-8s  %11" PRI_LSN "  %11" PRI_LSN "  %11" PRI_LSN "  %8s%s\n",
-               width, queue->name, queue->state, queue->sync ? "on" : "off", producer_text(queue),
-               queue->received_lsn, queue->max_cmt_lsn, queue->applied_lsn,
-               lag_text(queue->lag_seconds).text, queue->late ? "  LATE" : "");
+        print_queue(group, &group->queues[i], width);
     }
     for (size_t i = 0; i < group->queue_count; i++) {
         print_note(group->queues[i].name, group->queues[i].detail);
@@ -107,7 +125,7 @@ static void print_source(const struct source_status *source)
 static void print_limits(const struct group_status *group)
 {
     if (group->is_stepping) {
-        printf("  step mode: the round ends at LSN %" PRI_LSN "\n", group->step_lsn);
+        printf("  step mode: the round ends at LSN %s\n", lsn_text(group->step_lsn).text);
     }
     if (group->applyupto_time_us != 0) {
         printf("  applyupto: %s, ", timestamp_iso(group->applyupto_time_us).text);
@@ -115,7 +133,7 @@ static void print_limits(const struct group_status *group)
         printf("  applyupto: ");
     }
     if (group->applyupto_lsn != LSN_MAX) {
-        printf("LSN %" PRI_LSN "\n", group->applyupto_lsn);
+        printf("LSN %s\n", lsn_text(group->applyupto_lsn).text);
     } else if (group->applyupto_time_us != 0) {
         printf("which no applier has reached\n");
     }
@@ -123,13 +141,14 @@ static void print_limits(const struct group_status *group)
 
 static void print_group(const struct group_status *group)
 {
+    lsn_format_use(group->lsn_format);
     printf("group %s: %s, sync %s", group->name, group->state, group->sync);
     if (group->has_safe_lsn) {
-        printf(", safe LSN %" PRI_LSN, group->safe_lsn);
+        printf(", safe LSN %s", lsn_text(group->safe_lsn).text);
     }
     printf(", lag %s\n", lag_text(group->lag_seconds).text);
     if (group->recoverable) {
-        printf("  recoverable: yes, to LSN %" PRI_LSN "\n", group->recovery_lsn);
+        printf("  recoverable: yes, to LSN %s\n", lsn_text(group->recovery_lsn).text);
     }
     print_note("NOT recoverable", group->reason);
     print_note("  hint", group->hint);

@@ -1,5 +1,6 @@
 #include "ops/switchover/switchover.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "coordinator/store/registry.h"
@@ -38,8 +39,8 @@ static void print_text(const struct switchover_options *options,
     const char *group = options->group;
     const struct promotion *promotion = &report->failover.promotion;
     struct buf out = {0};
-    buf_add_format(&out, "group %s %sswitched over at LSN %" PRI_LSN ": nothing was lost\n", group,
-                   report->was_done ? "has already " : "", report->lsn);
+    buf_add_format(&out, "group %s %sswitched over at LSN %s: nothing was lost\n", group,
+                   report->was_done ? "has already " : "", lsn_text(report->lsn).text);
     if (report->carried_sequences > 0) {
         buf_add_format(&out, "sequences carried over from the source: %zu\n",
                        report->carried_sequences);

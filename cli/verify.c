@@ -1,4 +1,5 @@
 #include "ops/verify/verify.h"
+#include "base/lsn_text.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "coordinator/schema_audit.h"
@@ -92,11 +93,11 @@ static void print_report(const char *group, const struct verify_report *report)
         print_labelled("schema", report->schema.items[i].value);
     }
     for (size_t i = 0; i < report->resumed_count; i++) {
-        printf("queue %s was stopped, and goes on from LSN %" PRI_LSN "\n", report->resumed[i],
-               report->repair_lsn);
+        printf("queue %s was stopped, and goes on from LSN %s\n", report->resumed[i],
+               lsn_text(report->repair_lsn).text);
     }
-    printf("group %s: %s at LSN %" PRI_LSN, group, is_equal(report) ? "equal" : "not equal",
-           lsn_max(report->lsn, report->repair_lsn));
+    printf("group %s: %s at LSN %s", group, is_equal(report) ? "equal" : "not equal",
+           lsn_text(lsn_max(report->lsn, report->repair_lsn)).text);
     printf("%s; %zu table%s, %" PRId64 " row%s, %.1f s\n",
            report->repair_lsn != LSN_NONE ? " after the repair" : "", report->table_count,
            plural((int64_t)report->table_count), rows, plural(rows), report->seconds);
@@ -189,9 +190,9 @@ static bool check_equal(const struct verify_options *options, const struct verif
                  count == 1 ? "is" : "are");
     if (report->failover_lsn != LSN_NONE) {
         return error_hint(err,
-                          "the group failed over at LSN %" PRI_LSN ", so what was stranded, or "
+                          "the group failed over at LSN %s, so what was stranded, or "
                           "written on either side since, counts as a difference",
-                          report->failover_lsn);
+                          lsn_text(report->failover_lsn).text);
     }
     for (size_t i = 0; i < report->table_count; i++) {
         if (report->tables[i].problem != NULL) {

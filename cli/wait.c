@@ -1,5 +1,6 @@
 #include "ops/wait/wait.h"
 
+#include "base/lsn_text.h"
 #include "cli/command.h"
 
 #include <stdio.h>
@@ -20,7 +21,7 @@ static bool run(struct invocation *call, struct error *err)
     if (lsn == LSN_NONE) {
         printf("%s has received nothing yet\n", name);
     } else {
-        printf("%s has applied through LSN %" PRI_LSN "\n", name, lsn);
+        printf("%s has applied through LSN %s\n", name, lsn_text(lsn).text);
     }
     return true;
 }

@@ -1,5 +1,6 @@
 #include "message/decode.h"
 
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "message/record.h"
 
@@ -219,8 +220,8 @@ bool transaction_set_decode(const struct transaction_set *set,
     }
     if (in.failed || count != transaction->change_count) {
         return error_set(err, ERROR_INCONSISTENT,
-                         "the transaction at LSN %" PRI_LSN " is damaged: a change is malformed",
-                         transaction->lsn);
+                         "the transaction at LSN %s is damaged: a change is malformed",
+                         lsn_text(transaction->lsn).text);
     }
     return true;
 }

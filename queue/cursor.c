@@ -1,5 +1,7 @@
 #include "queue/cursor.h"
 
+#include "base/lsn_text.h"
+
 #include <stdlib.h>
 
 struct cursor cursor_at_start(const struct queue_info *info)
@@ -46,8 +48,8 @@ bool cursor_pass(struct cursor *cursor, const struct frame *frame, struct error 
     }
     const char *fault = find_fault(cursor, header);
     if (fault != NULL) {
-        return error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 ", after LSN %" PRI_LSN ", %s",
-                         header->sequence, cursor->complete_lsn, fault);
+        return error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 ", after LSN %s, %s",
+                         header->sequence, lsn_text(cursor->complete_lsn).text, fault);
     }
     if (header->kind != FRAME_MIDDLE) {
         cursor->span_first = header->kind == FRAME_FIRST ? header->sequence : 0;

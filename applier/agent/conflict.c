@@ -1,5 +1,6 @@
 #include "applier/agent/conflict.h"
 
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "message/json_write.h"
 
@@ -26,7 +27,7 @@ static void diverge(struct position *at, const char *what)
     struct progress *step = at->pass->step;
     at->diverges = what;
     if (step->diverged == NULL) {
-        step->diverged = mem_format("%s at LSN %" PRI_LSN, what, at->lsn);
+        step->diverged = mem_format("%s at LSN %s", what, lsn_text(at->lsn).text);
     }
 }
 
@@ -78,8 +79,8 @@ static bool resolve(struct position *at, const struct change *change, enum targe
         *err = found;
         error_record_hint(err,
                           "repair the row (with a live source, verify --repair does), or set "
-                          "conflict=force, conflict=ignore or skiptrans=%" PRI_LSN,
-                          at->lsn);
+                          "conflict=force, conflict=ignore or skiptrans=%s",
+                          lsn_text(at->lsn).text);
         return record_failure(at, change, reason, err);
     }
     if (at->pass->policy == CONFLICT_IGNORE) {

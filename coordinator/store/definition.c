@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "coordinator/rules/table_list.h"
 #include "coordinator/store/secrets.h"
+#include "coordinator/store/source_format.h"
 
 struct reading {
     struct sql *db;
@@ -216,6 +217,17 @@ static bool target_folds_case(const struct control *control, const struct group_
     return folds;
 }
 
+static void use_lsn_format(const struct control *control, const struct group_state *view)
+{
+    struct url url = {0};
+    struct error unresolved;
+    if (view->source != NULL && view->source_identity == NULL) {
+        (void)control_resolve(control, view->source, &url, &unresolved);
+    }
+    source_format_use(view, &url);
+    url_free(&url);
+}
+
 bool definition_read(struct control *control, const char *name, struct arena *arena,
                      struct group_state *view, struct error *err)
 {
@@ -227,5 +239,6 @@ bool definition_read(struct control *control, const char *name, struct arena *ar
         return false;
     }
     view->routes.fold_case = target_folds_case(control, view);
+    use_lsn_format(control, view);
     return true;
 }

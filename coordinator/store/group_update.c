@@ -1,5 +1,6 @@
 #include "coordinator/store/group_update.h"
 
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -261,12 +262,16 @@ bool group_update_source(struct control *control, const char *group, const char 
     return ok;
 }
 
-static char *limit_text(lsn_t lsn, int64_t time_us)
+/* An event's values are for programs, and its detail is for people. */
+static char *limit_text(lsn_t lsn, int64_t time_us, bool for_people)
 {
     if (time_us != 0) {
         return mem_strdup(timestamp_iso(time_us).text);
     }
-    return lsn == LSN_MAX ? mem_strdup("none") : mem_format("%" PRI_LSN, lsn);
+    if (lsn == LSN_MAX) {
+        return mem_strdup("none");
+    }
+    return for_people ? mem_strdup(lsn_text(lsn).text) : mem_format("%" PRI_LSN, lsn);
 }
 
 static bool record_applyupto(struct control *control, const char *group,
@@ -276,10 +281,15 @@ static bool record_applyupto(struct control *control, const char *group,
     if (view == NULL) {
         return false;
     }
-    char *before = limit_text(view->applyupto_lsn, view->applyupto_time_us);
-    char *after = limit_text(upto->lsn, upto->time_us);
+    char *before = limit_text(view->applyupto_lsn, view->applyupto_time_us, false);
+    char *after = limit_text(upto->lsn, upto->time_us, false);
+    char *from = limit_text(view->applyupto_lsn, view->applyupto_time_us, true);
+    char *to = limit_text(upto->lsn, upto->time_us, true);
+    const struct event event = {group, "applyupto", "applyupto", before, after, false};
     bool ok = text_equal(before, after) ||
-              record_value(control, group, "applyupto", "applyupto", before, after, err);
+              event_add(control, &event, err, "applyupto: %s -> %s", from, to);
+    free(from);
+    free(to);
     free(before);
     free(after);
     group_state_free(view);
@@ -307,7 +317,7 @@ bool group_update_skip(struct control *control, const char *queue, lsn_t lsn, st
     return sql_exec(db, "INSERT INTO skips (recvq, lsn) VALUES ($1, $2) ON CONFLICT DO NOTHING",
                     args, err) &&
            (sql_changed(db) == 0 ||
-            event_add(control, &event, err, "told to skip LSN %" PRI_LSN, lsn)) &&
+            event_add(control, &event, err, "told to skip LSN %s", lsn_text(lsn).text)) &&
            sql_exec(db, CLEAR_STOP "WHERE recvq = $1 AND stopped = 1 AND stopped_lsn = $2", args,
                     err);
 }

@@ -1,5 +1,6 @@
 #include "coordinator/store/phase.h"
 
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/exceptions.h"
@@ -60,7 +61,7 @@ bool phase_store_point(struct control *control, const struct group_state *view,
                       SQL_ARGS(sql_text(view->queues[i].name), sql_int(point->stranded[i])), err);
     }
     ok = ok && event_add(control, &(struct event){.name = view->name, .kind = "failover"}, err,
-                         "the point is LSN %" PRI_LSN "%s%s", point->lsn,
+                         "the point is LSN %s%s%s", lsn_text(point->lsn).text,
                          forced ? ", forced although " : "", forced ? point->forced_reason : "");
     return announce(control, view->name, ok, err);
 }
@@ -117,7 +118,7 @@ bool phase_store_verdict(struct control *control, const char *group, const struc
                  "UPDATE mcgparms SET failover_consistent = $2, failover_reason = $3"
                  " WHERE mcgname = $1 AND failover_forced = 0",
                  SQL_ARGS(sql_text(group), sql_int(verdict->consistent), sql_text(reason)), err) &&
-        event_add(control, &event, err, "drained to LSN %" PRI_LSN "%s%s", verdict->lsn,
+        event_add(control, &event, err, "drained to LSN %s%s%s", lsn_text(verdict->lsn).text,
                   reason ? ", not consistent: " : "", reason ? reason : "");
     return announce(control, group, ok, err);
 }
@@ -159,14 +160,15 @@ bool phase_set_position(struct control *control, const char *group, const char *
         SQL_ARGS(sql_text(queue), sql_int(position->complete_lsn), sql_int(position->applied_lsn)),
         err);
     if (ok && position->purged) {
-        ok = sql_exec(db,
-                      "UPDATE mcgsync SET pending_time = NULL, stopped = 0, stopped_lsn = NULL,"
-                      " last_error = NULL, last_hint = NULL WHERE recvq = $1",
-                      SQL_ARGS(sql_text(queue)), err) &&
-             exceptions_abandon(control, queue, err) &&
-             (!position->emptied ||
-              event_add(control, &(struct event){.name = queue, .kind = "purgeq"}, err,
-                        "purged of everything above LSN %" PRI_LSN, position->complete_lsn));
+        ok =
+            sql_exec(db,
+                     "UPDATE mcgsync SET pending_time = NULL, stopped = 0, stopped_lsn = NULL,"
+                     " last_error = NULL, last_hint = NULL WHERE recvq = $1",
+                     SQL_ARGS(sql_text(queue)), err) &&
+            exceptions_abandon(control, queue, err) &&
+            (!position->emptied ||
+             event_add(control, &(struct event){.name = queue, .kind = "purgeq"}, err,
+                       "purged of everything above LSN %s", lsn_text(position->complete_lsn).text));
     }
     return announce(control, group, ok, err);
 }

@@ -1,5 +1,6 @@
 #include "coordinator/store/registry.h"
 
+#include "base/lsn_text.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/secrets.h"
 
@@ -119,7 +120,7 @@ bool registry_add_queue(struct control *control, const char *group, const char *
                     "FROM mcgparms WHERE mcgname = $3",
                     SQL_ARGS(sql_text(queue), sql_int(start_lsn), sql_text(group)), err) &&
            event_add(control, &(struct event){.name = queue, .kind = "create"}, err,
-                     "added at LSN %" PRI_LSN, start_lsn);
+                     "added at LSN %s", lsn_text(start_lsn).text);
 }
 
 bool registry_remove(struct control *control, const char *name, struct error *err)

@@ -1,4 +1,5 @@
 /* wal2json's format 2: a line for each change, between a B line and a C line. */
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "input/json/dialect.h"
 #include "input/json/field.h"
@@ -134,9 +135,8 @@ static bool read_commit(struct pending *pending, const struct node *const *line,
         return wal2json_refuse_no_lsn(err);
     }
     if (begun != LSN_NONE && begun != pending->lsn) {
-        error_record(err, ERROR_INPUT,
-                     "the commit of LSN %" PRI_LSN " ends the transaction begun for LSN %" PRI_LSN,
-                     pending->lsn, begun);
+        error_record(err, ERROR_INPUT, "the commit of LSN %s ends the transaction begun for LSN %s",
+                     lsn_text(pending->lsn).text, lsn_text(begun).text);
         return error_hint(err, "lines are missing between them; get the stream again");
     }
     pending->complete = true;

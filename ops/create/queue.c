@@ -1,5 +1,6 @@
 #include "ops/create/create.h"
 
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/rules/table_list.h"
@@ -146,9 +147,9 @@ static bool join_level(struct addition *add, lsn_t *start_lsn, struct error *err
         *start_lsn = lsn;
     } else if (add->leftover.complete_lsn != lsn) {
         error_set(err, ERROR_INCONSISTENT,
-                  "the leftover store %s is complete through LSN %" PRI_LSN
-                  ", but the group is at LSN %" PRI_LSN,
-                  add->url.display, add->leftover.complete_lsn, lsn);
+                  "the leftover store %s is complete through LSN %s"
+                  ", but the group is at LSN %s",
+                  add->url.display, lsn_text(add->leftover.complete_lsn).text, lsn_text(lsn).text);
         ok = error_hint(err, "move it away, or name another with --store");
     }
     ok = ok && commit(add, *start_lsn, err);

@@ -2,6 +2,7 @@
 
 #include "base/crash.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
@@ -92,8 +93,8 @@ static bool check_drained(struct group_scan *survey, const char *name, struct er
         }
         if (!verdict_is_drained(&view->queues[i], &survey->facts[i], view->failover_lsn)) {
             error_record(err, ERROR_FAILED,
-                         "queue %s still has transactions to apply at or below LSN %" PRI_LSN,
-                         view->queues[i].name, view->failover_lsn);
+                         "queue %s still has transactions to apply at or below LSN %s",
+                         view->queues[i].name, lsn_text(view->failover_lsn).text);
             return error_hint(err, "finish the failover first: lockstep failover %s", view->name);
         }
     }
@@ -161,9 +162,9 @@ bool reopen_view(struct control *control, const struct group_state *view, int ti
 {
     char *diverged = NULL;
     if (view->phase == GROUP_FAILED_OVER) {
-        diverged = mem_format("it was reopened after a failover at LSN %" PRI_LSN
+        diverged = mem_format("it was reopened after a failover at LSN %s"
                               ", and the target may have been written to since",
-                              view->failover_lsn);
+                              lsn_text(view->failover_lsn).text);
     }
     /* The phase goes first: killed after it, the queues of an open group refuse their producers
      * until a repeat, whereas a group that has failed over must never have open queues. */

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/text.h"
 #include "capture/schema_facts.h"
 #include "coordinator/schema_audit.h"
@@ -122,8 +123,8 @@ static bool copy_tables(struct load *load, struct load_report *report, struct er
     }
     size_t count = load_count(load, LOAD_COPY);
     report->lsn = source_snapshot_lsn(snapshot);
-    log_info("group %s: copying %zu table%s as of LSN %" PRI_LSN, load->group, count,
-             count == 1 ? "" : "s", report->lsn);
+    log_info("group %s: copying %zu table%s as of LSN %s", load->group, count,
+             count == 1 ? "" : "s", lsn_text(report->lsn).text);
     struct definitions current = {0};
     bool ok = redefine_tables(load, &current, err) && create_tables(load, err) &&
               CRASH_POINT("load.tables_created") && load_copy(load, snapshot, report, err) &&

@@ -1,6 +1,7 @@
 #include "ops/load/state.h"
 
 #include "base/buf.h"
+#include "base/lsn_text.h"
 #include "coordinator/stores.h"
 #include "ops/common/ignored_tables.h"
 #include "ops/common/target_progress.h"
@@ -213,9 +214,9 @@ static bool check_applyupto(const struct load *load, struct error *err)
     }
     if (now > held) {
         error_record(err, ERROR_INPUT,
-                     "a copy would lie above applyupto=%" PRI_LSN
-                     ", since the source is at LSN %" PRI_LSN,
-                     held, now);
+                     "a copy would lie above applyupto=%s"
+                     ", since the source is at LSN %s",
+                     lsn_text(held).text, lsn_text(now).text);
         return error_hint(err, "first run: lockstep modify %s applyupto=none", load->group);
     }
     return true;

@@ -1,6 +1,7 @@
 #include "ops/modify/modify.h"
 
 #include "base/crash.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -168,8 +169,8 @@ static bool plan_skip(struct job *job, const struct group_state *view, lsn_t lsn
     if (job->skip_count > before) {
         return true;
     }
-    error_set(err, ERROR_INPUT, "LSN %" PRI_LSN " is already applied, so it cannot be skipped",
-              lsn);
+    error_set(err, ERROR_INPUT, "LSN %s is already applied, so it cannot be skipped",
+              lsn_text(lsn).text);
     return error_hint(err, "to see what is still to be applied, run: lockstep browse QUEUE");
 }
 
@@ -261,13 +262,13 @@ static bool await_processes(const struct job *job, struct error *err)
 static void add_applyupto(struct buf *line, const struct applyupto *upto)
 {
     if (upto->time_us != 0 && upto->lsn != LSN_MAX) {
-        buf_add_format(line, " applyupto=%s (LSN %" PRI_LSN "),", timestamp_iso(upto->time_us).text,
-                       upto->lsn);
+        buf_add_format(line, " applyupto=%s (LSN %s),", timestamp_iso(upto->time_us).text,
+                       lsn_text(upto->lsn).text);
     } else if (upto->time_us != 0) {
         buf_add_format(line, " applyupto=%s (its LSN is not known yet),",
                        timestamp_iso(upto->time_us).text);
     } else if (upto->lsn != LSN_MAX) {
-        buf_add_format(line, " applyupto=%" PRI_LSN ",", upto->lsn);
+        buf_add_format(line, " applyupto=%s,", lsn_text(upto->lsn).text);
     } else {
         buf_add_text(line, " applyupto=none,");
     }
@@ -301,8 +302,8 @@ static void summarize(const struct job *job, struct buf *line)
         add_applyupto(line, &job->upto);
     }
     for (size_t i = 0; i < job->skip_count; i++) {
-        buf_add_format(line, " %s will skip LSN %" PRI_LSN ",", job->skips[i].queue,
-                       job->skips[i].lsn);
+        buf_add_format(line, " %s will skip LSN %s,", job->skips[i].queue,
+                       lsn_text(job->skips[i].lsn).text);
     }
     buf_add_text(line, change->pause ? " paused," : "");
     buf_add_text(line, change->resume ? " resumed," : "");

@@ -1,5 +1,6 @@
 #include "ops/modify/upto.h"
 
+#include "base/lsn_text.h"
 #include "base/timestamp.h"
 #include "coordinator/stores.h"
 #include "coordinator/time_to_lsn.h"
@@ -11,11 +12,11 @@ static bool check_lsn(const struct group_state *view, lsn_t lsn, lsn_t floor, st
         return true;
     }
     error_set(err, ERROR_INPUT,
-              "applyupto=%" PRI_LSN " is below what is applied, copied or in flight: the lowest "
-              "possible is LSN %" PRI_LSN,
-              lsn, floor);
-    return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%" PRI_LSN, view->name,
-                      floor);
+              "applyupto=%s is below what is applied, copied or in flight: the lowest "
+              "possible is LSN %s",
+              lsn_text(lsn).text, lsn_text(floor).text);
+    return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%s", view->name,
+                      lsn_text(floor).text);
 }
 
 /* What the queues know of the floor. */
@@ -44,9 +45,9 @@ static bool read_footing(struct control *control, struct time_to_lsn *time_index
         }
         if (info.complete_lsn < floor) {
             error_set(err, ERROR_INPUT,
-                      "the group is applied or copied up to LSN %" PRI_LSN ", but queue %s has "
-                      "received only through LSN %" PRI_LSN ", so the time there is not known",
-                      floor, name, info.complete_lsn);
+                      "the group is applied or copied up to LSN %s, but queue %s has "
+                      "received only through LSN %s, so the time there is not known",
+                      lsn_text(floor).text, name, lsn_text(info.complete_lsn).text);
             return error_hint(err, "try again once it has caught up, or give applyupto an LSN");
         }
         footing->newest_us = time_us > footing->newest_us ? time_us : footing->newest_us;
@@ -67,10 +68,10 @@ static bool check_time(const struct group_state *view, int64_t time_us, lsn_t fl
     }
     error_set(err, ERROR_INPUT,
               "applyupto=%s is before what is applied, copied or in flight: the lowest possible is "
-              "%s, at LSN %" PRI_LSN,
-              timestamp_iso(time_us).text, timestamp_iso(newest_us).text, floor);
-    return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%" PRI_LSN, view->name,
-                      floor);
+              "%s, at LSN %s",
+              timestamp_iso(time_us).text, timestamp_iso(newest_us).text, lsn_text(floor).text);
+    return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%s", view->name,
+                      lsn_text(floor).text);
 }
 
 /* It reads only a slice, since the group is frozen meanwhile. The appliers read the rest. */

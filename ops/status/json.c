@@ -80,6 +80,8 @@ static json_t *group_to_json(const struct group_status *group)
     json_object_set_new(object, "name", document_text(group->name));
     json_object_set_new(object, "state", document_text(group->state));
     json_object_set_new(object, "sync", document_text(group->sync));
+    json_object_set_new(object, "lsn_format",
+                        document_text(group->lsn_format == LSN_WAL ? "wal" : "decimal"));
     json_object_set_new(object, "step_lsn",
                         group->is_stepping ? document_lsn(group->step_lsn) : json_null());
     json_object_set_new(object, "applyupto_lsn",

@@ -192,6 +192,7 @@ static bool add_group(struct control *control, const char *name, struct status *
     ok = ok && inspect_group(control, view, activity, point.forced_reason, status, err);
     if (ok) {
         struct group_status *group = &status->groups[status->group_count - 1];
+        group->lsn_format = lsn_format_in_use();
         keep_only(group, name);
         ok = status_source_read(control, view, &status->arena, &group->source, err) &&
              explain_failover(control, view, point.finished, &status->arena, group, err) &&

@@ -4,7 +4,7 @@
 #define OPS_STATUS_STATUS_H
 
 #include "base/arena.h"
-#include "base/lsn.h"
+#include "base/lsn_text.h"
 #include "coordinator/store/control.h"
 #include "ops/common/forecast.h"
 
@@ -75,6 +75,7 @@ struct group_status {
     const char *name;
     const char *state;
     const char *sync; /* "on", "off" or "mixed". */
+    enum lsn_format lsn_format;
     bool is_stepping;
     lsn_t step_lsn; /* These three are as in the group's view. */
     lsn_t applyupto_lsn;

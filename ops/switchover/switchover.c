@@ -9,6 +9,7 @@
 #include "ops/switchover/state.h"
 
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/text.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/phase.h"
@@ -17,6 +18,16 @@
 #include "ops/failover/reopen.h"
 
 #include <stdlib.h>
+
+/* The reverse group's source may be of another kind, and reading it changes how LSNs print. */
+static bool on_reverse(bool (*step)(struct switchover *, struct error *), struct switchover *run,
+                       struct error *err)
+{
+    enum lsn_format format = lsn_format_in_use();
+    bool ok = step(run, err);
+    lsn_format_use(format);
+    return ok;
+}
 
 static bool record(struct switchover *run, enum switchover_state_stage stage, struct error *err)
 {
@@ -97,9 +108,9 @@ static bool prove(struct switchover *run, struct error *err)
     bool ok = source_find_writes(run->source, run->view->failover_lsn, &found, err);
     if (ok && found != NULL) {
         error_record(err, ERROR_INCONSISTENT,
-                     "THE SOURCE'S TABLES WERE WRITTEN after the group closed at LSN %" PRI_LSN
+                     "THE SOURCE'S TABLES WERE WRITTEN after the group closed at LSN %s"
                      ": %s",
-                     run->view->failover_lsn, found);
+                     lsn_text(run->view->failover_lsn).text, found);
         ok = error_hint(err, "find and stop that writer, then try again");
     }
     free(found);
@@ -114,7 +125,8 @@ static bool go_back(struct switchover *run, struct error *err)
     /* First, since the application is waiting; but a source that is down must not keep the group
      * closed. */
     bool lifted = fence(run, run->view->source, WRITE_FENCE_LIFT, &fenced);
-    bool ok = reverse_undo(run, err) && phase_open(control, run->options->group, NULL, err) &&
+    bool ok = on_reverse(reverse_undo, run, err) &&
+              phase_open(control, run->options->group, NULL, err) &&
               group_state_refresh(control, &run->view, err) &&
               reopen_view(control, run->view, run->options->timeout_ms, err);
     if (ok && !lifted) {
@@ -147,8 +159,8 @@ static bool prepare(struct switchover *run, struct error *err)
     run->state = (struct switchover_state){.reverse = run->options->reverse};
     return source_setup_check_named(run->view, err) && quiet_check_group(run->view, err) &&
            quiet_open_source(run, err) && quiet_check_group(run->view, err) &&
-           reverse_check(run, err) && check_fence(run, err) && carry_sequences(run, true, err) &&
-           quiet_await(run, err) && fail_over(run, true, err) &&
+           on_reverse(reverse_check, run, err) && check_fence(run, err) &&
+           carry_sequences(run, true, err) && quiet_await(run, err) && fail_over(run, true, err) &&
            record(run, SWITCHOVER_STATE_BEGUN, err);
 }
 
@@ -157,7 +169,7 @@ static bool hand_over(struct switchover *run, struct error *err)
     bool ok = (run->source != NULL || quiet_open_source(run, err)) &&
               fence(run, run->view->source, WRITE_FENCE_RAISE, err) && fail_over(run, false, err) &&
               carry_sequences(run, false, err) && quiet_copy_large_objects(run, true, err) &&
-              reverse_set_up(run, err) && prove(run, err);
+              on_reverse(reverse_set_up, run, err) && prove(run, err);
     return ok ? record(run, SWITCHOVER_STATE_PROVEN, err) : give_up(run, err);
 }
 
@@ -170,10 +182,10 @@ static bool finish(struct switchover *run, struct error *err)
     if (run->source == NULL) {
         run->source = source_setup_open(run->control, run->view, err);
     }
-    if (run->source != NULL && source_remove(run->source, err) && reverse_resume(run, err) &&
-        record(run, SWITCHOVER_STATE_DONE, err)) {
-        event_report(run->control, run->options->group, "switchover", "done at LSN %" PRI_LSN,
-                     run->view->failover_lsn);
+    if (run->source != NULL && source_remove(run->source, err) &&
+        on_reverse(reverse_resume, run, err) && record(run, SWITCHOVER_STATE_DONE, err)) {
+        event_report(run->control, run->options->group, "switchover", "done at LSN %s",
+                     lsn_text(run->view->failover_lsn).text);
         return true;
     }
     error_record_context(err, "the target has everything, but the old source is not cleaned up");

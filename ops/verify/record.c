@@ -2,6 +2,7 @@
  * goes unrecorded; a crash can leave some that were applied and do not say so. */
 #include "ops/verify/state.h"
 
+#include "base/lsn_text.h"
 #include "base/text.h"
 #include "coordinator/store/exceptions.h"
 #include "coordinator/store/generation.h"
@@ -88,9 +89,8 @@ bool verify_record(struct verify *verify, const struct round *round,
     };
     if (ok && consistent_snapshot_has_passed(round->consistent, queue)) {
         ok = add(&recording,
-                 arena_format(&recording.arena,
-                              "the queue was moved here from its stop at LSN %" PRI_LSN,
-                              queue->stopped_lsn),
+                 arena_format(&recording.arena, "the queue was moved here from its stop at LSN %s",
+                              lsn_text(queue->stopped_lsn).text),
                  NULL, err);
     }
     for (size_t i = 0; ok && i < verify->subject_count; i++) {

@@ -1,6 +1,7 @@
 #include "ops/verify/state.h"
 
 #include "base/clock.h"
+#include "base/lsn_text.h"
 #include "capture/schema_facts.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/phase.h"
@@ -101,9 +102,9 @@ static void record_outcome(const struct verify *verify)
 {
     const struct verify_report *report = verify->report;
     event_report(verify->control, verify->view->name, "verify",
-                 "%zu of %zu tables are equal at LSN %" PRI_LSN "%s%s",
+                 "%zu of %zu tables are equal at LSN %s%s%s",
                  report->table_count - verify_unequal_count(report), report->table_count,
-                 lsn_max(report->lsn, report->repair_lsn),
+                 lsn_text(lsn_max(report->lsn, report->repair_lsn)).text,
                  report->repair_lsn != LSN_NONE ? " after a repair" : "",
                  report->cleared != NULL ? "; no longer diverged" : "");
 }

@@ -32,6 +32,15 @@ export function bytes(count) {
     return `${number(count / 1024 ** power)} ${units[power]}`;
 }
 
+// As the group's source writes it. LSNs pass 2^53, so they arrive as strings.
+export function lsnText(group, lsn) {
+    if (group.lsn_format !== "wal") {
+        return lsn;
+    }
+    const halves = [BigInt(lsn) >> 32n, BigInt(lsn) & 0xffffffffn];
+    return halves.map((half) => half.toString(16).toUpperCase()).join("/");
+}
+
 export function clock(time) {
     return new Date(time).toLocaleTimeString("en-GB");
 }

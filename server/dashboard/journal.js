@@ -1,6 +1,6 @@
 // The newest exceptions and events.
 import {h, scrollable} from "./dom.js";
-import {moment} from "./format.js";
+import {lsnText, moment} from "./format.js";
 
 const MAX_ENTRIES = 10;
 
@@ -22,13 +22,13 @@ function journal(name, title, entries, note) {
             : h("p.none", "None recorded"));
 }
 
-function exception(row) {
+function exception(group, row) {
     const [tone, outcome] = RESOLUTIONS[row.resolution] ||
         (row.is_applied ? ["warn", "applied"] : ["bad", "not applied"]);
     return entry(row.time,
         h(`span.badge.${tone}`, row.reason),
         h("b", row.table),
-        h("small", `queue ${row.queue}, LSN ${row.lsn}, ${outcome}`),
+        h("small", `queue ${row.queue}, LSN ${lsnText(group, row.lsn)}, ${outcome}`),
         row.detail && h("p", row.detail),
         row.change && h("code", row.change));
 }
@@ -38,7 +38,7 @@ export function exceptionList(group, showsRows) {
         .flatMap((queue) => queue.exceptions.map((row) => ({...row, queue: queue.name})))
         .sort((a, b) => b.time.localeCompare(a.time))
         .slice(0, MAX_ENTRIES);
-    return journal("exceptions", "Exceptions", newest.map(exception),
+    return journal("exceptions", "Exceptions", newest.map((row) => exception(group, row)),
         !showsRows && newest.length > 0 && "Row values are shown only with serve --token-file");
 }
 

@@ -1,6 +1,6 @@
 // Each queue's positions against the safe LSN. LSNs pass 2^53, so they stay strings or BigInts.
 import {h} from "./dom.js";
-import {bytes, duration, lag, number, plural, sentence} from "./format.js";
+import {bytes, duration, lag, lsnText, number, plural, sentence} from "./format.js";
 import {isHeldBack, isPassing, lagTone} from "./verdicts.js";
 
 const TONES = {idle: "good", applying: "good", closed: "idle", stopped: "bad", down: "bad"};
@@ -37,11 +37,19 @@ function describeChannel(channel) {
         `${plural(channel.messages, "message")}, ${bytes(channel.wire_bytes)} sent`;
 }
 
+// Only the LSNs of a log count bytes.
+function backlog(group, queue) {
+    const size = Number(BigInt(queue.received_lsn) - BigInt(queue.applied_lsn));
+    return group.lsn_format === "wal" && queue.applied_lsn !== "0" && size > 0 &&
+        `${bytes(size)} of WAL received but not applied`;
+}
+
 // What the badge leaves unsaid. Errors are among the problems above, and short waits would flicker.
 function notes(group, queue) {
     const explains = !queue.last_error && !queue.store_error && !isPassing(group, queue);
     const found = [
         explains && queue.detail && sentence(queue.detail),
+        lagTone(queue) !== "plain" && backlog(group, queue),
         queue.feed === "silent" && queue.silent_seconds !== null &&
             `Nothing heard for ${duration(Math.round(queue.silent_seconds))}`,
         queue.channel && describeChannel(queue.channel),
@@ -73,9 +81,9 @@ function rows(group, queue, place) {
                 bar("applied", queue.applied_lsn),
                 group.safe_lsn !== null &&
                     h("div.safe", {style: `left: ${place(group.safe_lsn)}%`}))),
-            figure("Applied", queue.applied_lsn),
-            figure("Read", queue.max_cmt_lsn),
-            figure("Received", queue.received_lsn),
+            figure("Applied", lsnText(group, queue.applied_lsn)),
+            figure("Read", lsnText(group, queue.max_cmt_lsn)),
+            figure("Received", lsnText(group, queue.received_lsn)),
             figure("Lag", lag(queue.lag_seconds), lagTone(queue)),
             figure(strandedLabel(group), stranded(queue))),
         notes(group, queue));
@@ -83,12 +91,13 @@ function rows(group, queue, place) {
 
 export function queueTable(group) {
     const place = trackScale(group);
+    const safe = group.safe_lsn === null ? "none" : lsnText(group, group.safe_lsn);
     return h("section.card.queues",
         h("div.heading", h("h2", "Queues"), h("ul.legend",
             h("li", h("i.applied"), "Applied"),
             h("li", h("i.read"), "Read"),
             h("li", h("i.received"), "Received"),
-            h("li", h("i.mark"), "Safe LSN", h("b.safe-lsn", group.safe_lsn || "none")))),
+            h("li", h("i.mark"), "Safe LSN", h("b.safe-lsn", safe)))),
         h("table",
             h("thead", h("tr",
                 ["Queue", "State", "Position"].map((name) => h("th", name)),

@@ -1,6 +1,6 @@
 // The answers at the top of the page, and what needs an operator.
 import {h} from "./dom.js";
-import {bytes, duration, lag, number, plural, sentence, sum} from "./format.js";
+import {bytes, duration, lag, lsnText, number, plural, sentence, sum} from "./format.js";
 
 // Queues overtake each other all the time. A shorter wait than this is not worth a headline.
 const NOTABLE_WAIT_SECONDS = 2;
@@ -122,12 +122,13 @@ function failover(group) {
     // One transaction can have a part on every queue, so the counts cannot be added.
     const most = Math.max(0, ...stranding.map((queue) => queue.stranded));
     const bound = exact && stranding.length < 2 ? "" : "at least ";
+    const point = `At LSN ${lsnText(group, group.recovery_lsn)}`;
     if (!exact && most === 0) {
-        return ["good", "Consistent", `At LSN ${group.recovery_lsn}`];
+        return ["good", "Consistent", point];
     }
     const loss = most === 0 ? "nothing" : bound + plural(most, "transaction");
     const outcome = group.state === "failed_over" ? "; it stranded" : ", stranding";
-    return ["good", "Consistent", `At LSN ${group.recovery_lsn}${outcome} ${loss}`];
+    return ["good", "Consistent", `${point}${outcome} ${loss}`];
 }
 
 function verdict(name, title, [tone, headline, explanation]) {

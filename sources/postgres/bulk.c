@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "sources/postgres/slots.h"
 #include "sources/postgres/synchronous.h"
@@ -52,10 +53,11 @@ bool bulk_is_due(struct bulk *bulk, const struct intake *intake, bool *due, stru
     }
     *due = bulk_plan_next(&bulk->plan, &at, threshold_bytes);
     if (*due && !bulk->is_active) {
-        log_info("capture for %s is %.1f MB behind: decoding in bulk after LSN %" PRI_LSN,
-                 intake->name, (double)(at.end_lsn - at.fed_lsn) / (double)MEBIBYTE, at.fed_lsn);
+        log_info("capture for %s is %.1f MB behind: decoding in bulk after LSN %s", intake->name,
+                 (double)(at.end_lsn - at.fed_lsn) / (double)MEBIBYTE, lsn_text(at.fed_lsn).text);
     } else if (!*due && bulk->is_active) {
-        log_info("capture for %s is streaming again after LSN %" PRI_LSN, intake->name, at.fed_lsn);
+        log_info("capture for %s is streaming again after LSN %s", intake->name,
+                 lsn_text(at.fed_lsn).text);
     }
     bulk->at = at;
     bulk->is_active = *due;

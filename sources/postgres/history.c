@@ -1,13 +1,14 @@
 #include "sources/postgres/history.h"
 
 #include "base/clock.h"
+#include "base/lsn_text.h"
 
 static bool refuse(const struct history *history, const char *sign, lsn_t lsn, struct error *err)
 {
     error_record(err, ERROR_INCONSISTENT,
-                 "the source has been rewound: %s LSN %" PRI_LSN
-                 ", and the queues already had LSN %" PRI_LSN,
-                 sign, lsn, history->known_lsn);
+                 "the source has been rewound: %s LSN %s"
+                 ", and the queues already had LSN %s",
+                 sign, lsn_text(lsn).text, lsn_text(history->known_lsn).text);
     return error_hint(err,
                       "the target has transactions that the source has lost: keep them with "
                       "lockstep failover %s, or give them up with lockstep load %s --truncate",

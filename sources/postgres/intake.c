@@ -1,5 +1,6 @@
 #include "sources/postgres/intake.h"
 
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/slots.h"
@@ -64,8 +65,8 @@ static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error 
     }
     if (lsn <= intake->fed_lsn) {
         return error_set(err, ERROR_FAILED,
-                         "the source sent the transaction at LSN %" PRI_LSN " after LSN %" PRI_LSN,
-                         lsn, intake->fed_lsn);
+                         "the source sent the transaction at LSN %s after LSN %s",
+                         lsn_text(lsn).text, lsn_text(intake->fed_lsn).text);
     }
     return feed_commit(intake, lsn, time_us, err);
 }
@@ -89,9 +90,10 @@ bool intake_check_slot(const struct intake *intake, struct source_slot *slot, st
     }
     if (slot->confirmed_lsn > intake->fed_lsn) {
         error_record(err, ERROR_INCONSISTENT,
-                     "slot %s has moved to LSN %" PRI_LSN ", past the queues at LSN %" PRI_LSN
+                     "slot %s has moved to LSN %s, past the queues at LSN %s"
                      ", and the changes between are lost",
-                     intake->slot.text, slot->confirmed_lsn, intake->fed_lsn);
+                     intake->slot.text, lsn_text(slot->confirmed_lsn).text,
+                     lsn_text(intake->fed_lsn).text);
         return advise_load(source, err);
     }
     return true;

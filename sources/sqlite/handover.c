@@ -1,5 +1,6 @@
 #include "sources/sqlite/handover.h"
 
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "sources/sqlite/changelog.h"
 
@@ -20,7 +21,7 @@ bool sqlite_source_find_writes(struct source *source, lsn_t after_lsn, char **fo
     lsn_t end = LSN_NONE;
     bool ok = changelog_current_lsn(source, &end, err);
     if (ok && end != after_lsn) {
-        *found = mem_format("changes to them are committed up to LSN %" PRI_LSN, end);
+        *found = mem_format("changes to them are committed up to LSN %s", lsn_text(end).text);
     }
     return ok;
 }

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/file_wakeup.h"
+#include "base/lsn_text.h"
 #include "sources/sqlite/changelog.h"
 #include "sources/sqlite/compared_cut.h"
 #include "sources/sqlite/digests.h"
@@ -54,9 +55,9 @@ static bool require_entry(struct stream *stream, lsn_t lsn, struct error *err)
     }
     if (time_us == 0) {
         error_record(err, ERROR_INCONSISTENT,
-                     "the change log in %s does not have LSN %" PRI_LSN
+                     "the change log in %s does not have LSN %s"
                      ", which the queues hold: the file was restored, rewound or replaced",
-                     sql_name(stream->lite->db), lsn);
+                     sql_name(stream->lite->db), lsn_text(lsn).text);
         return error_hint(err, LOG_START_AFRESH_HINT, stream->lite->group);
     }
     return true;
@@ -73,9 +74,9 @@ static bool check_slot(struct stream *stream, struct error *err)
         return true;
     }
     error_record(err, ERROR_INCONSISTENT,
-                 "slot %s in %s %s: the changes after LSN %" PRI_LSN " are no longer kept",
-                 stream->slot, sql_name(stream->lite->db),
-                 slot.exists ? "has moved past the queues" : "is lost", stream->position);
+                 "slot %s in %s %s: the changes after LSN %s are no longer kept", stream->slot,
+                 sql_name(stream->lite->db), slot.exists ? "has moved past the queues" : "is lost",
+                 lsn_text(stream->position).text);
     return error_hint(err, "run: lockstep load %s --truncate", stream->lite->group);
 }
 
