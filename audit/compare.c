@@ -40,12 +40,6 @@ static bool is_grant_excused(const struct comparison *comparison, const struct f
             at_target == NULL);
 }
 
-/* A load can give an object only to a role that the target has, and has granted to its user. */
-static bool is_owner_carried(const struct comparison *comparison, const struct fact *owner)
-{
-    return IS_AMONG(role_at(&comparison->target, owner->value), ROLE_IS_SELF, ROLE_IS_GRANTED);
-}
-
 static bool is_same(const struct comparison *comparison, const struct fact *a, const struct fact *b)
 {
     return text_equal(a->value, b->value) ||
@@ -67,7 +61,7 @@ static void check_wanted(const struct comparison *comparison, const struct fact 
     bool is_fine = found != NULL ? is_same(comparison, fact, found)
                                  : IS_AMONG(fact->kind, "owner", FACT_COLUMN_ORDER) ||
                                        is_parent_missing(comparison, fact);
-    if (is_fine || (text_equal(fact->kind, "owner") && !is_owner_carried(comparison, fact)) ||
+    if (is_fine ||
         (text_equal(fact->kind, "grant") && is_grant_excused(comparison, fact, found != NULL))) {
         return;
     }

@@ -5,6 +5,7 @@
 
 const char *const audit_kinds[] = {
     FACT_REPLICABLE,
+    "database",
     "extension",
     "schema",
     "type",

@@ -30,7 +30,6 @@
 /* What a role is to the user that Lockstep connects as. */
 #define FACT_ROLE "role"
 #define ROLE_IS_SELF "self"
-#define ROLE_IS_GRANTED "granted"
 #define ROLE_IS_OTHER "other"
 
 /* A table that a queue can claim. Only source_describe gives these. */

@@ -61,9 +61,9 @@ static void add_object(struct buf *out, const struct fact *fact)
 /* The other kinds' values are code, hashes or flags. */
 static bool is_shown(const struct fact *fact)
 {
-    static const char *const kinds[] = {"table",     "column",         "constraint", "index",
-                                        "type",      "sequence",       "owner",      "grant",
-                                        "extension", FACT_COLUMN_ORDER};
+    static const char *const kinds[] = {"table",     "column",   "constraint",     "index",
+                                        "type",      "sequence", "owner",          "grant",
+                                        "extension", "database", FACT_COLUMN_ORDER};
     bool shown = false;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         shown = shown || is_kind(fact, kinds[i]);

@@ -10,9 +10,9 @@
 #define PUBLIC_PREFIX "public."
 
 static const char *const kinds[] = {
-    "column",       "constraint", "extension", "function", "grant",  "index",
-    "large_object", "owner",      "policy",    "rule",     "schema", "sequence",
-    "setting",      "table",      "trigger",   "type",     "view",
+    "column",   "constraint",   "database", "extension", "function", "grant",
+    "index",    "large_object", "owner",    "policy",    "rule",     "schema",
+    "sequence", "setting",      "table",    "trigger",   "type",     "view",
 };
 
 struct object_list object_list_copy(const struct object_list *list, struct arena *arena)

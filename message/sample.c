@@ -41,6 +41,16 @@ bool sample_find_copied(const struct facts *facts, lsn_t *lsn, const char **stam
     return take_number(stamp, lsn);
 }
 
+bool sample_same_large_objects(const char *a, const char *b)
+{
+    if (a == NULL || b == NULL) {
+        return a == b;
+    }
+    size_t size = strcspn(a, SAMPLE_PAGES_MARK);
+    return size == strcspn(b, SAMPLE_PAGES_MARK) && strncmp(a, b, size) == 0 &&
+           (a[size] == '\0' || b[size] == '\0' || text_equal(a, b));
+}
+
 bool sample_has_new_large_objects(const struct facts *facts)
 {
     const char *now = value_of(facts, FACT_LARGE_OBJECTS, "");
@@ -52,5 +62,5 @@ bool sample_has_new_large_objects(const struct facts *facts)
     }
     /* A sample from before the copy says nothing about it. */
     (void)sample_find_moment(facts, &moment);
-    return moment.lsn >= copied_lsn && !text_equal(now, copied);
+    return moment.lsn >= copied_lsn && !sample_same_large_objects(now, copied);
 }

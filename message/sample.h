@@ -17,6 +17,8 @@
 #define FACT_POPULATED "populated_view"
 /* Without a name: a text that changes whenever a large object does; empty if there are none. */
 #define FACT_LARGE_OBJECTS "large_objects"
+/* In that text, what follows it is a digest of their pages, which not every sample can have. */
+#define SAMPLE_PAGES_MARK "#"
 /* The same as of their last copy, after "LSN ". Written by whoever copies them. */
 #define FACT_LARGE_OBJECTS_COPIED "large_objects_copied"
 
@@ -43,6 +45,9 @@ bool sample_find_moment(const struct facts *facts, struct sampled_moment *moment
 bool sample_find_sequence(const struct facts *facts, const char *name,
                           struct sampled_sequence *sequence);
 bool sample_find_copied(const struct facts *facts, lsn_t *lsn, const char **stamp);
+
+/* For two values of FACT_LARGE_OBJECTS. Their pages count only if both have them. */
+bool sample_same_large_objects(const char *a, const char *b);
 
 /* Whether the large objects are not as they were copied. */
 bool sample_has_new_large_objects(const struct facts *facts);

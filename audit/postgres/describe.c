@@ -57,7 +57,7 @@ static const char stamp_query[] =
     "  UNION ALL SELECT xmin FROM pg_default_acl UNION ALL SELECT xmin FROM pg_db_role_setting)"
     " SELECT (sum(hashtextextended(state, 0)) % 9223372036854775807)::int8 FROM ("
     "  SELECT state FROM lasting UNION ALL SELECT xid::text FROM xids"
-    "  UNION ALL SELECT concat_ws(' ', rolname, pg_has_role(oid, 'MEMBER')) FROM pg_roles"
+    "  UNION ALL SELECT rolname::text FROM pg_roles"
     "  UNION ALL SELECT concat_ws(' ', current_user, current_database())) AS catalog";
 
 static const char generated_query[] =

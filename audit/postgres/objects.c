@@ -77,8 +77,21 @@ static const char settings[] =
     " WHERE d.datname = current_database()"
     " AND key NOT IN ('default_transaction_read_only', 'session_replication_role')";
 
+/* The locale decides how text sorts, and what lower() and so a unique index make of it. Systems
+ * spell one locale in several ways, and its columns vary with the server's version. */
+#define LOCALE(name) "replace(replace(lower(" name "), 'utf-8', 'utf8'), 'posix', 'c')"
+
+static const char database[] =
+    "SELECT 'database', '', name, value FROM pg_database d, to_jsonb(d) j, LATERAL (VALUES"
+    "  ('encoding', pg_encoding_to_char(d.encoding)::text),"
+    "  ('locale', concat_ws(' ', " WHEN("j->>'datlocprovider' = 'i'", "'ICU'") ","
+    "   coalesce(" LOCALE("coalesce(j->>'datlocale', j->>'daticulocale')") ","
+    "    concat_ws(' with ctype ', " LOCALE("datcollate") ","
+    "     nullif(" LOCALE("datctype") ", " LOCALE("datcollate") "))), j->>'daticurules'))"
+    " ) AS properties(name, value) WHERE datname = current_database()";
+
 /* clang-format on */
 
 const char *const pg_object_queries[] = {
-    extensions, schemas, functions, types, helpers, event_triggers, settings, NULL,
+    extensions, schemas, functions, types, helpers, event_triggers, settings, database, NULL,
 };

@@ -44,8 +44,7 @@ static const char default_grants[] =
 
 static const char roles[] =
     "SELECT '" FACT_ROLE "', '', rolname::text, CASE WHEN rolname = current_user"
-    "  THEN '" ROLE_IS_SELF "' WHEN pg_has_role(oid, 'MEMBER') THEN '" ROLE_IS_GRANTED "'"
-    "  ELSE '" ROLE_IS_OTHER "' END FROM pg_roles";
+    "  THEN '" ROLE_IS_SELF "' ELSE '" ROLE_IS_OTHER "' END FROM pg_roles";
 
 /* clang-format on */
 

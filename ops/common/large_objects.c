@@ -92,7 +92,7 @@ static bool copy_if_due(struct copying *copying, struct error *err)
     const char *copied = NULL;
     lsn_t copied_lsn = LSN_NONE;
     bool was_copied = sample_find_copied(&stored, &copied_lsn, &copied);
-    bool is_due = !text_equal(stamp, was_copied ? copied : "") ||
+    bool is_due = !sample_same_large_objects(stamp, was_copied ? copied : "") ||
                   (copying->options->compare_anyway && !text_equal(stamp, ""));
     ok = ok && (!is_due || (copy(copying, was_copied, err) &&
                             note_copied(copying->control, group, sample.lsn, stamp, err)));

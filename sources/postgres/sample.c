@@ -45,6 +45,25 @@ static const char facts_query[] =
     "    FROM unnest('{pg_largeobject,pg_largeobject_metadata}'::regclass[]) t)"
     "  || CASE WHEN current_setting('track_counts')::bool THEN '' ELSE now()::text END, '')";
 
+/* A write in place shows at once only in the pages, which few users may see. They are not scanned
+ * every second past 64 MB. */
+static const char sees_pages_query[] =
+    "SELECT (has_column_privilege('pg_largeobject', 'xmin', 'SELECT')"
+    " AND pg_relation_size('pg_largeobject') <= 64 << 20)::int";
+static const char pages_query[] = "SELECT sum(hashtext(xmin::text)) FROM pg_largeobject";
+
+static bool add_pages(struct sql *db, struct arena *arena, const char **stamp, struct error *err)
+{
+    int64_t sees_pages = 0;
+    int64_t digest = 0;
+    bool ok = sql_query_int(db, sees_pages_query, NULL, &sees_pages, err) &&
+              (sees_pages == 0 || sql_query_int(db, pages_query, NULL, &digest, err));
+    if (ok && sees_pages != 0) {
+        *stamp = arena_format(arena, "%s" SAMPLE_PAGES_MARK "%" PRId64, *stamp, digest);
+    }
+    return ok;
+}
+
 /* Not prepared, since the text changes with every sequence that comes or goes. */
 static bool read_batch(struct sql *db, struct sequence_value *values, size_t count,
                        struct error *err)
@@ -122,10 +141,14 @@ bool pg_source_sample(struct source *base, struct sample *sample, struct error *
     if (rows == NULL) {
         return false;
     }
-    while (sql_rows_next(rows)) {
-        facts_add(&sample->facts, (struct fact){sql_rows_text(rows, 0), "", sql_rows_text(rows, 1),
-                                                sql_rows_text(rows, 2)});
+    bool ok = true;
+    while (ok && sql_rows_next(rows)) {
+        struct fact fact = {sql_rows_text(rows, 0), "", sql_rows_text(rows, 1),
+                            sql_rows_text(rows, 2)};
+        ok = !text_equal(fact.kind, FACT_LARGE_OBJECTS) || *fact.value == '\0' ||
+             add_pages(db, &sample->facts.arena, &fact.value, err);
+        facts_add(&sample->facts, fact);
     }
     sql_rows_free(rows);
-    return read_sequences(db, &sample->facts.arena, &sample->sequences, &sample->facts, err);
+    return ok && read_sequences(db, &sample->facts.arena, &sample->sequences, &sample->facts, err);
 }

@@ -161,6 +161,29 @@ Test(schema, each_postgresql_migration_is_named_until_both_ends_have_it)
             COUNT_OF(postgres_migrations));
 }
 
+static struct end open_with_locale(struct pg_server *server, const char *name, const char *locale)
+{
+    scene_sql(pg_server_url(server, "postgres"),
+              scene_format("CREATE DATABASE %s TEMPLATE template0 %s", name, locale));
+    return open_end(pg_server_url(server, name));
+}
+
+Test(schema, a_locale_counts_but_not_its_spelling)
+{
+    struct pg_server *server = pg_server_new(NULL);
+    struct end ends[] = {
+        open_with_locale(server, "a", "LOCALE 'C.UTF-8'"),
+        open_with_locale(server, "b", "LOCALE 'C.utf8'"),
+        open_with_locale(server, "c", "LC_COLLATE 'C.utf8' LC_CTYPE 'C'"),
+    };
+    ASSERT_TEXT(compare(&ends[0], &ends[1]), "");
+    ASSERT_TEXT(compare(&ends[0], &ends[2]),
+                "database locale is c.utf8 at the source, but c.utf8 with ctype c at the target");
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        close_end(&ends[i]);
+    }
+}
+
 static const struct migration sqlite_migrations[] = {
     {"CREATE TABLE t (id INTEGER PRIMARY KEY, n)", "the target lacks table t", NULL},
     {"ALTER TABLE t ADD s TEXT", "column s of t", NULL},

@@ -110,6 +110,10 @@ Test(check, the_documented_grants_replicate_with_passwords_kept_in_files)
     LOCKSTEP_OK("wait", "g", "--timeout", "60");
     pg_assert_equal(source, target, "t");
     cr_assert_null(strstr(process_kill(run, SIGTERM).err, "hunter"));
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g").err,
+                    "the owner of t is bank_owner at the source, but replicator at the target");
+    scene_sql(target, "CREATE ROLE bank_owner; GRANT bank_owner TO replicator;"
+                      "ALTER TABLE t OWNER TO bank_owner");
     LOCKSTEP_OK("failover", "g");
     scene_sql(target, "INSERT INTO t (n) VALUES (4)");
     LOCKSTEP_OK("group", "drop", "g");

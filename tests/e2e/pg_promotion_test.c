@@ -210,7 +210,8 @@ Test(pg_promotion, large_objects_are_copied_marked_when_changed_and_switched_ove
     struct process *run = LOCKSTEP_START("run", "g");
     AWAIT(load_clears_mark());
 
-    scene_sql(source, "SELECT lo_put(70002, 1500000, 'changed in place')");
+    /* As if the session never got round to reporting its statistics. */
+    scene_sql(source, "SET track_counts = off; SELECT lo_put(70002, 1500000, 'changed in place')");
     await_mark();
     scene_sql(source, "SELECT lo_unlink(70300), lo_from_bytea(5, 'new');"
                       "REVOKE ALL ON LARGE OBJECT 70001 FROM clerk");
@@ -227,6 +228,18 @@ Test(pg_promotion, large_objects_are_copied_marked_when_changed_and_switched_ove
     LOCKSTEP_START("run", "back");
     LOCKSTEP_OK("wait", "back", "--timeout", "30");
     LOCKSTEP_OK("failover", "back", "--dry-run");
+}
+
+Test(pg_promotion, a_user_who_cannot_see_their_pages_notices_a_changed_large_object)
+{
+    scene_sql(source, "ALTER ROLE app LOGIN REPLICATION; ALTER TABLE t OWNER TO app;"
+                      "GRANT CREATE ON DATABASE postgres TO app; SELECT lo_from_bytea(70001, 'a');"
+                      "ALTER LARGE OBJECT 70001 OWNER TO app");
+    define(scene_format("%s?user=app", source));
+    LOCKSTEP_START("run", "g");
+    AWAIT(load_clears_mark());
+    scene_sql(source, "SELECT lo_put(70001, 0, 'b')");
+    await_mark();
 }
 
 Test(pg_promotion, the_targets_own_large_objects_are_not_replaced_unasked)

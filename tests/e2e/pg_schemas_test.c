@@ -100,6 +100,8 @@ Test(pg_schemas, defaults_that_differ_change_no_value)
                                            "standard_conforming_strings = off"),
                              "app", "UTF8");
     set_up();
+    ASSERT_CONTAINS(LOCKSTEP("check", "g").out, "database encoding is LATIN1 at the source");
+    LOCKSTEP_OK("modify", "g", "ignore_objects=database:encoding");
     stream_changes();
     assert_all_equal();
 }
