@@ -15,7 +15,7 @@ static void word_stop(const struct apply_session *session, lsn_t lsn, struct err
         error_record_context(cause, "queue %s stopped", queue);
     }
     if (session->options->mode != APPLIER_DRAIN) {
-        const char *first = cause->hint[0] != '\0' ? cause->hint : "remove the cause";
+        const char *first = cause->hint[0] != '\0' ? cause->hint : "fix the cause";
         error_record_hint(cause, "%s%s then run: lockstep modify %s resume", first,
                           first[strlen(first) - 1] == ';' ? "" : ";", queue);
     }

@@ -130,11 +130,11 @@ static void finish_claim(struct dispatcher *dispatcher, struct job *job)
     struct dispatch_state *state = &dispatcher->state;
     lsn_t watermark = job->progress.watermark;
     if (job->ok && lsn_max(watermark, dispatcher->start_lsn) < dispatcher->deleted_lsn) {
-        job->ok = error_set(&job->error, ERROR_INCONSISTENT,
-                            "the target is applied through LSN %s"
-                            " but the queue has deleted through LSN %s"
-                            ", so the target has been restored from a backup or replaced",
-                            lsn_text(watermark).text, lsn_text(dispatcher->deleted_lsn).text);
+        job->ok =
+            error_set(&job->error, ERROR_INCONSISTENT,
+                      "the target is applied through LSN %s but the queue has deleted through LSN "
+                      "%s, so the target has been restored from a backup or replaced",
+                      lsn_text(watermark).text, lsn_text(dispatcher->deleted_lsn).text);
         error_record_hint(&job->error, "put back the target that had those transactions, or copy "
                                        "the source again");
     }

@@ -61,8 +61,9 @@ void reporter_free(struct reporter *reporter)
 void reporter_failed(struct reporter *reporter, const struct error *err)
 {
     if (reporter->error.kind == ERROR_NONE && err->kind != ERROR_FENCED) {
-        log_warning("queue %s cannot use the control store, so its limit stays where it is: %s",
-                    reporter->publisher->queue, err->message);
+        log_warning(
+            "queue %s cannot use the control store, so it cannot apply past its current limit: %s",
+            reporter->publisher->queue, err->message);
     }
     reporter->error = *err;
     reporter->is_fresh = false;

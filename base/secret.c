@@ -25,7 +25,8 @@ bool secret_read(const char *option, const char *path, char **text, struct error
         ok = error_errno(err, "cannot read the file of %s", option);
         err->kind = ERROR_INPUT;
     } else if (size == MAX_FILE_SIZE || size != strlen(*text)) {
-        ok = error_set(err, ERROR_INPUT, "the file of %s is not text of under 1 MB", option);
+        ok = error_set(err, ERROR_INPUT, "the file of %s must be text, and smaller than 1 MB",
+                       option);
     }
     if (file != NULL) {
         fclose(file);

@@ -164,9 +164,9 @@ static bool look(struct producer *producer, struct error *err)
     }
     ok = ok && (producer->acknowledged == producer->adopted || acknowledge(producer, &trouble));
     if (!ok && !producer->control_failing) {
-        log_warning("%s; feeding goes on with the settings last read", trouble.message);
+        log_warning("%s; continuing with the settings that were last read", trouble.message);
     } else if (ok && producer->control_failing) {
-        log_info("the control store answers again");
+        log_info("the control store is reachable again");
     }
     /* A server that crashes forgets acknowledgements. */
     producer->acknowledged = ok ? producer->acknowledged : -1;
@@ -215,7 +215,8 @@ static bool await_turn(struct producer *producer, bool needs_room, struct error 
         }
         if (producer->wait_limit_ms > 0 && (waited_ms += LOOK_GAP_MS) > producer->wait_limit_ms) {
             error_record(err, ERROR_TIMEOUT, "a queue is full, or the group is being changed");
-            return error_hint(err, "send the same input again later: what is held is skipped");
+            return error_hint(err, "send the same input again later: transactions that are already "
+                                   "queued are skipped");
         }
         stop_wait(-1, LOOK_GAP_MS);
     }

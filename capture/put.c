@@ -49,8 +49,10 @@ static bool flush_rest(struct router *router, bool read_ok, struct error *err)
         log_error(err);
     }
     if (failure.kind == ERROR_UNAVAILABLE) {
-        error_record_hint(&failure, "%s%srun the same put again: what the queues hold is skipped",
-                          failure.hint, failure.hint[0] != '\0' ? "; then " : "");
+        error_record_hint(
+            &failure,
+            "%s%srun the same put again: transactions that are already queued are skipped",
+            failure.hint, failure.hint[0] != '\0' ? "; then " : "");
     }
     *err = failure;
     return false;

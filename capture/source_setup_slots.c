@@ -28,9 +28,10 @@ static bool read_live(struct source *source, const char *group, const char *name
     if (slot->exists) {
         return true;
     }
-    error_record(err, ERROR_INCONSISTENT,
-                 "the source has lost the slot of %s, and with it the changes not yet captured",
-                 name);
+    error_record(
+        err, ERROR_INCONSISTENT,
+        "the source has lost the slot of %s, so the changes that were not yet captured are lost",
+        name);
     return error_hint(err, "copy everything again with: lockstep load %s --truncate", group);
 }
 
@@ -68,8 +69,8 @@ void source_setup_sweep_slots(struct source_setup_step *step, const char *kept)
             !(CRASH_POINT("capture.slot_retired") &&
               source_drop_slot(step->source, row->name, &err) &&
               CRASH_POINT("capture.slot_dropped") && forget(step, row->name, &err))) {
-            log_warning("group %s: the unused slot of %s stays for now: %s", step->view->name,
-                        row->name, err.message);
+            log_warning("group %s: the unused slot of %s could not be dropped yet: %s",
+                        step->view->name, row->name, err.message);
         }
     }
 }

@@ -52,7 +52,7 @@ bool codec_to_ticket(const json_t *json, struct ticket *ticket, struct error *er
     };
     return (is_short(ticket->owner) && is_short(ticket->label) && is_short(ticket->name) &&
             (ticket->role == ROLE_SETUP || text_equal(role, "producer"))) ||
-           protocol_malformed("a valid ticket", err);
+           protocol_malformed("a valid lease request", err);
 }
 
 /* Each fact is an array, as there can be very many. */
@@ -157,5 +157,5 @@ bool codec_to_note(const json_t *json, struct arena *arena, struct note *note, s
     return (ok && note->group != NULL && note->lsn >= 0 &&
             (subject != NULL || note->kind == NOTE_TABLES || note->kind == NOTE_FACTS ||
              note->kind == NOTE_AUDIT)) ||
-           protocol_malformed("a valid note", err);
+           protocol_malformed("a valid source report", err);
 }

@@ -17,8 +17,8 @@ const struct command command_browse = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Print a queue's unapplied transactions, removing nothing",
-    .details = "The output is in the format that put reads. After a failover, it is what was\n"
-               "stranded.",
+    .details = "The output is in the format that put reads. After a failover, it shows "
+               "the stranded transactions: those above the failover LSN.",
     .example = "lockstep browse accounts --after 1042",
     .options =
         (const struct command_option[]){

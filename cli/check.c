@@ -41,7 +41,7 @@ static bool run(struct invocation *call, struct error *err)
         fflush(stdout);
         error_record(err, ERROR_FAILED, "group %s: %zu check%s failed", group, failures,
                      failures == 1 ? "" : "s");
-        return error_hint(err, "apply each fix where its line says, then check again");
+        return error_hint(err, "apply the fix that is printed with each failure, then check again");
     }
     return ok;
 }
@@ -51,7 +51,7 @@ const struct command command_check = {
     .operands = "GROUP",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Try connections, rights and schemas, and print the fix for each failure",
+    .summary = "Check connections, privileges and schemas, and print the fix for each failure",
     .details = "Changes nothing. Exits 1 if a check fails; a warning alone exits 0.",
     .example = "lockstep check bank",
     .options =

@@ -82,8 +82,8 @@ const struct command *const commands[] = {
 };
 
 const struct command_option commands_common_options[] = {
-    {"control", "URL", "The control store; else $LOCKSTEP_CONTROL, else ./lockstep.db"},
-    {"log-format", "FORMAT", "text or json; else $LOCKSTEP_LOG_FORMAT, else text"},
+    {"control", "URL", "The control store (default: $LOCKSTEP_CONTROL or ./lockstep.db)"},
+    {"log-format", "FORMAT", "text or json (default: $LOCKSTEP_LOG_FORMAT or text)"},
     {"help", NULL, "Show help; also -h"},
     {"version", NULL, "Show the version"},
     {0},

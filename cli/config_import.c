@@ -72,7 +72,7 @@ const struct command command_config_import = {
     .operands = "FILE",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Make groups, queues and settings what a JSON file says",
+    .summary = "Create or change groups, queues and settings to match a JSON file",
     .details =
         "FILE is in the form of config export; - is standard input. The whole file is checked "
         "before anything changes. Groups and queues that it omits stay, and settings that "
@@ -82,7 +82,8 @@ const struct command command_config_import = {
     .options =
         (const struct command_option[]){
             {"dry-run", NULL, "Print the changes and make none"},
-            {"timeout", "SECONDS", "How long each change waits for running processes; else 30"},
+            {"timeout", "SECONDS",
+             "How long each change waits for running processes (default: 30)"},
             {0},
         },
     .run = run,

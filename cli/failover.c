@@ -93,12 +93,12 @@ static void print_json(const struct failover_report *report)
 static void print_text(const struct failover_report *report)
 {
     static const char *const verbs[] = {
-        [FAILOVER_FORECAST] = "would stand at",
-        [FAILOVER_REFUSED] = "has not failed over; its best point is",
+        [FAILOVER_FORECAST] = "would fail over at",
+        [FAILOVER_REFUSED] = "has not failed over; the best that it can reach is",
         [FAILOVER_DONE] = "failed over at",
     };
     printf("group %s %s LSN %s", report->group,
-           report->is_blocked ? "would fail on its way to" : verbs[report->outcome],
+           report->is_blocked ? "would fail before reaching" : verbs[report->outcome],
            lsn_text(report->lsn).text);
     if (report->time_us != 0) {
         struct timestamp_text time = timestamp_iso(report->time_us);
@@ -129,7 +129,7 @@ static bool conclude(const struct failover_report *report, struct error *err)
     (void)fflush(stdout);
     for (size_t i = 0; i < report->queue_count; i++) {
         if (report->queues[i].fault != NULL) {
-            log_warning("queue %s counts only for what is applied or still readable: %s",
+            log_warning("queue %s is judged only by what is applied or still readable: %s",
                         report->queues[i].name, report->queues[i].fault);
         }
     }
@@ -151,8 +151,8 @@ static bool conclude(const struct failover_report *report, struct error *err)
     if (report->outcome == FAILOVER_DONE) {
         return error_hint(err, "check the target's tables before relying on them");
     }
-    return error_hint(err, "nothing was applied; supply what is missing and try again, or take "
-                           "the best point there is with --force or --without QUEUE");
+    return error_hint(err, "nothing was applied; supply what is missing and try again, or accept "
+                           "an inconsistent target with --force or --without QUEUE");
 }
 
 static bool run(struct invocation *call, struct error *err)
@@ -191,17 +191,17 @@ const struct command command_failover = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Close a group and bring every queue to one consistent LSN",
-    .details = "Needs neither the source nor running appliers, and is safe to repeat. If there is\n"
-               "no consistent point it applies nothing and exits 3. --force and --without carry\n"
-               "on to the best point there is, and still exit 3.",
+    .details = "Needs neither the source nor running appliers, and is safe to repeat. If there "
+               "is no consistent LSN it applies nothing and exits 3. --force and --without "
+               "fail over to the best LSN available, and still exit 3.",
     .example = "lockstep failover bank --dry-run",
     .options =
         (const struct command_option[]){
-            {"dry-run", NULL, "Give the verdict and change nothing"},
+            {"dry-run", NULL, "Report whether it would be consistent, and change nothing"},
             {"json", NULL, "Print the report as JSON"},
-            {"timeout", "SECONDS", "How long to wait for each lock or a busy target; 60"},
+            {"timeout", "SECONDS", "How long to wait for each lock or a busy target (default: 60)"},
             {"force", NULL, "Fail over even if the result is not consistent"},
-            {"without", "QUEUE,...", "Do not let these queues limit the point"},
+            {"without", "QUEUE,...", "Choose the failover LSN without these queues"},
             {0},
         },
     .run = run,

@@ -26,7 +26,7 @@ const struct command command_group_drop = {
     .example = "lockstep group drop bank",
     .options =
         (const struct command_option[]){
-            {"force", NULL, "Carry on past a source, store or target that cannot be reached"},
+            {"force", NULL, "Continue if the source, a queue or the target is unreachable"},
             {0},
         },
     .run = run,

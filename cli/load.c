@@ -47,8 +47,7 @@ static void print_report(const struct load_options *options, const struct load_r
         printf("group %s: nothing to load; --truncate copies loaded tables again\n",
                options->group);
     } else {
-        printf("group %s: loaded %zu table%s, %" PRId64 " row%s, as of LSN %s"
-               " in %.1f s\n",
+        printf("group %s: loaded %zu table%s, %" PRId64 " row%s, as of LSN %s in %.1f s\n",
                options->group, report->table_count, report->table_count == 1 ? "" : "s",
                report->row_count, report->row_count == 1 ? "" : "s", lsn_text(report->lsn).text,
                report->seconds);
@@ -94,7 +93,7 @@ const struct command command_load = {
         (const struct command_option[]){
             {"tables", "A,B", "Only these tables, by name or glob"},
             {"truncate", NULL, "Copy even loaded tables, replacing the target's rows"},
-            {"jobs", "N", "Tables to copy at once; the group's agents setting"},
+            {"jobs", "N", "Tables to copy at once (default: the agents setting)"},
             {0},
         },
     .run = run,

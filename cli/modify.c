@@ -32,21 +32,21 @@ const struct command command_modify = {
     .max_operands = SIZE_MAX,
     .summary = "Change a group or a queue while it runs",
     .details = "The changes are stored together or not at all. The command returns once running "
-               "appliers have taken them up.\n\n"
+               "appliers are using them.\n\n"
                "KEY=VALUE: a setting; KEY=default undoes it.\n"
-               "mcgsyncoff, mcgsyncon: leave or rejoin the group's minimum.\n"
-               "pause, resume: stop or restart applying; resume also clears a stop.\n"
+               "mcgsyncoff, mcgsyncon: stop or start applying in step with the group.\n"
+               "pause, resume: stop or restart applying; resume also retries after an error.\n"
                "applyupto=LSN|TIME|none: hold a whole group at one LSN or ISO 8601 time.\n"
-               "skiptrans=LSN: skip one transaction, which diverges the group.\n"
+               "skiptrans=LSN: skip one transaction, which marks the group as diverged.\n"
                "tables+=A,B, tables-=A,B: change a queue's tables once its group drains.\n"
                "target=URL, source=URL: move a group's databases.\n"
-               "purgeq: delete the messages that a failover stranded.\n"
+               "purgeq: delete the transactions that a failover left unapplied.\n"
                "reopen: replicate again after a failover.\n"
-               "trust: clear a group's diverged mark.",
+               "trust: declare the target equal to the source, so no longer diverged.",
     .example = "lockstep modify history mcgsyncoff conflict=force",
     .options =
         (const struct command_option[]){
-            {"timeout", "SECONDS", "How long to wait for running processes; else 30"},
+            {"timeout", "SECONDS", "How long to wait for running processes (default: 30)"},
             {0},
         },
     .run = run,

@@ -39,7 +39,8 @@ static bool check_finished(const struct put_options *options, const struct put_r
         return true;
     }
     error_record(err, ERROR_FAILED, "stopped before the end of %s", options->input_name);
-    return error_hint(err, "run the same put again: what the queues hold is skipped");
+    return error_hint(err,
+                      "run the same put again: transactions that are already queued are skipped");
 }
 
 static bool run(struct invocation *call, struct error *err)

@@ -50,7 +50,7 @@ const struct command command_queue_add = {
             {"group", "GROUP", "The group that it joins; required"},
             {"tables", "A,B", "The tables that it takes; required"},
             {"store", "URL", "A path or kafka://BROKERS/TOPIC; default: CONTROL.queues/QUEUE.db"},
-            {"timeout", "SECONDS", "How long to wait for the group to drain; else 30"},
+            {"timeout", "SECONDS", "How long to wait for the group to drain (default: 30)"},
             {0},
         },
     .run = run,

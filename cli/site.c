@@ -61,8 +61,8 @@ bool site_open(struct invocation *call, bool needs_source, struct site_client *s
     }
     if (needs_source && invocation_option(call, "source") == NULL) {
         error_record(err, ERROR_INPUT, "--to needs --source");
-        return error_hint(err, "give the source's URL as this site reaches it: serve never tells "
-                               "the one that it has");
+        return error_hint(
+            err, "give the source's URL as this site reaches it: serve does not send its own");
     }
     return open_remote(call, site, err);
 }

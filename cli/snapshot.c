@@ -26,14 +26,16 @@ const struct command command_snapshot = {
     .min_operands = 2,
     .max_operands = SIZE_MAX,
     .summary = "Run a command against the target as it was at exactly one source LSN",
-    .details = "The command finds the LSN in $LOCKSTEP_LSN. $LOCKSTEP_SNAPSHOT is a snapshot id on "
-               "PostgreSQL, for pg_dump --snapshot or SET TRANSACTION SNAPSHOT; on SQLite it is "
-               "the path of a private copy, which is removed afterwards. Apply pauses only until "
-               "the view is taken. No shell reads the command, and its exit status is passed on.",
+    .details =
+        "The command finds the LSN in $LOCKSTEP_LSN. $LOCKSTEP_SNAPSHOT is a snapshot id on "
+        "PostgreSQL, for pg_dump --snapshot or SET TRANSACTION SNAPSHOT; on SQLite it is "
+        "the path of a private copy, which is removed afterwards. Apply pauses only until the "
+        "snapshot is taken. No shell reads the command, and its exit status is passed on.",
     .example = "lockstep snapshot bank -- sh -c 'pg_dump --snapshot=$LOCKSTEP_SNAPSHOT standby'",
     .options =
         (const struct command_option[]){
-            {"timeout", "SECONDS", "For each wait: for its turn, then for the queues; else 30"},
+            {"timeout", "SECONDS",
+             "How long to wait for other commands, then for apply (default: 30)"},
             {0},
         },
     .run = run,

@@ -220,7 +220,7 @@ const struct command command_status = {
     .name = "status",
     .operands = "[NAME]",
     .max_operands = 1,
-    .summary = "Show where groups stand, who holds them back, and why",
+    .summary = "Show each group's positions, lag and health, and what holds it back",
     .details =
         "Works with everything else stopped. With --check it exits 3 if a failover would\n"
         "not be consistent, and 1 if it would fail, if capture is failing, or if a queue is\n"
@@ -230,7 +230,7 @@ const struct command command_status = {
         (const struct command_option[]){
             {"json", NULL, "Print JSON; with --watch, one document a line"},
             {"watch", NULL, "Repeat every second, until interrupted or --check fails"},
-            {"check", NULL, "Give the group's health as the exit code"},
+            {"check", NULL, "Report the group's health in the exit code"},
             {"max-lag", "SECONDS", "With --check, the lag that counts as late"},
             {0},
         },

@@ -58,7 +58,7 @@ static void print_text(const struct switchover_options *options,
         buf_add_format(&out, "group %s replicates back; start it with: lockstep run %s\n",
                        report->reverse, report->reverse);
     }
-    printf("%swrites may open at the target\n", buf_text(&out));
+    printf("%sthe application may now write to the target\n", buf_text(&out));
     buf_free(&out);
 }
 
@@ -103,18 +103,18 @@ const struct command command_switchover = {
     .operands = "GROUP",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Move to the target as planned, losing nothing, or refuse",
+    .summary = "Make the target the primary in a planned move, with no data loss",
     .details = "Stop the application's writes first. If the source is still being written, or the "
-               "group is diverged, loading, paused or held, it exits 3 and replication goes on. "
-               "The old source is fenced against writes. Open them at the target only after it "
-               "exits 0. It is safe to kill and repeat.",
+               "group is diverged, loading, paused or held, it exits 3 and replication continues. "
+               "The old source is fenced against writes. Let the application write to the target "
+               "only after it exits 0. It is safe to kill and repeat.",
     .example = "lockstep switchover bank --reverse back",
     .options =
         (const struct command_option[]){
             {"reverse", "NEWGROUP", "Set up replication back to the old source, with no copy"},
             {"no-fence", NULL, "Leave the old source open to writes, and its sessions connected"},
-            {"quiet-for", "SECONDS", "How long the source must take no writes; 1"},
-            {"timeout", "SECONDS", "How long to wait for the target to catch up; 60"},
+            {"quiet-for", "SECONDS", "How long the source must take no writes (default: 1)"},
+            {"timeout", "SECONDS", "How long to wait for the target to catch up (default: 60)"},
             {"json", NULL, "Print the report as JSON"},
             {0},
         },

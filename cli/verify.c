@@ -93,7 +93,7 @@ static void print_report(const char *group, const struct verify_report *report)
         print_labelled("schema", report->schema.items[i].value);
     }
     for (size_t i = 0; i < report->resumed_count; i++) {
-        printf("queue %s was stopped, and goes on from LSN %s\n", report->resumed[i],
+        printf("queue %s was stopped, and resumes from LSN %s\n", report->resumed[i],
                lsn_text(report->repair_lsn).text);
     }
     printf("group %s: %s at LSN %s", group, is_equal(report) ? "equal" : "not equal",
@@ -199,7 +199,8 @@ static bool check_equal(const struct verify_options *options, const struct verif
             return error_hint(err, "%s", report->tables[i].fix);
         }
     }
-    return error_hint(err, "to mend the target, run: lockstep verify %s --repair", options->group);
+    return error_hint(err, "to repair the target, run: lockstep verify %s --repair",
+                      options->group);
 }
 
 static bool parse_options(struct invocation *call, struct arena *arena,
@@ -245,18 +246,18 @@ const struct command command_verify = {
     .operands = "GROUP",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Compare source and target at one LSN, and with --repair mend the target",
+    .summary = "Compare source and target at one LSN, and optionally repair the target",
     .details = "The source may take writes meanwhile, and the group must be running. It lists the\n"
                "rows and schema objects that differ, marks the group, and exits 3. Finding every\n"
                "table equal clears the diverged mark.\n"
-               "--repair also sets a queue going that a conflict has stopped. It is safe to kill.",
+               "--repair also resumes a queue that a conflict has stopped. It is safe to kill.",
     .example = "lockstep verify bank --repair",
     .options =
         (const struct command_option[]){
             {"repair", NULL, "Make the target's rows equal to the source's"},
             {"tables", "A,B", "Only these tables, by name or glob"},
             {"json", NULL, "Print the report as JSON"},
-            {"timeout", "SECONDS", "How long the target may take to reach the source's LSN; 60"},
+            {"timeout", "SECONDS", "How long to wait for the target to catch up (default: 60)"},
             {0},
         },
     .run = run,

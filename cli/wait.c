@@ -27,9 +27,8 @@ static bool run(struct invocation *call, struct error *err)
 }
 
 static const struct command_option options[] = {
-    {"lsn", "LSN",
-     "Wait for this LSN; by default, for all that the source, or else the queues, hold"},
-    {"timeout", "SECONDS", "Give up with exit 5, saying what holds it back; by default, never"},
+    {"lsn", "LSN", "Wait for this LSN (default: the source's current one, or the queues' newest)"},
+    {"timeout", "SECONDS", "Exit 5 after this long, and say why (default: no limit)"},
     {0},
 };
 
@@ -39,8 +38,8 @@ const struct command command_wait = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Wait until a queue, or a whole group, has applied through an LSN",
-    .details = "Without --lsn it also waits for a load that is due. It applies nothing itself: "
-               "that is the work of run or apply.",
+    .details = "Without --lsn it also waits for a load that is due. It applies nothing itself, so "
+               "run or apply must be running.",
     .example = "lockstep wait bank --lsn 16/B374D848 --timeout 30",
     .options = options,
     .run = run,

@@ -84,7 +84,7 @@ static bool clear_more(struct time_limits *time_limits, const struct group_state
         return true;
     }
     if (!time_to_lsn_reach(timeline_for(time_limits, view), view, false, &question, &reach, err)) {
-        return error_wrap(err, "looking for the time of applyupto");
+        return error_wrap(err, "finding the LSN for the time in applyupto");
     }
     struct gate_cut cut = gate_cut_at(&reach, question.after);
     *moved = cut.is_final || cut.lsn > question.after;

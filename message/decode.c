@@ -155,7 +155,7 @@ static bool fill_from_span(struct transaction_set_contents *contents, struct wir
         }
     }
     if (in.failed || (int64_t)transaction->change_count != last->header.change_count) {
-        return record_damaged(last, "the span that it ends is malformed", err);
+        return record_damaged(last, "the multi-frame transaction that it ends is malformed", err);
     }
     return true;
 }
@@ -176,8 +176,9 @@ struct transaction_set *transaction_set_new(struct frame *const *frames, size_t 
     } else {
         bool complete = is_span(frames, count);
         struct wire in = join_bodies(contents, frames, count);
-        ok = complete ? fill_from_span(contents, in, last, tables, err)
-                      : record_damaged(last, "it does not end a complete span", err);
+        ok = complete
+                 ? fill_from_span(contents, in, last, tables, err)
+                 : record_damaged(last, "it does not end a complete multi-frame transaction", err);
         free(last);
     }
     if (!ok) {

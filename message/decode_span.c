@@ -80,7 +80,7 @@ bool span_decoder_next(struct span_decoder *decoder, const struct frame *frame,
     if (kind == FRAME_FIRST) {
         start_span(decoder);
     } else if (!decoder->open || (kind != FRAME_MIDDLE && kind != FRAME_LAST)) {
-        return record_damaged(frame, "it does not continue a span", err);
+        return record_damaged(frame, "it does not continue a multi-frame transaction", err);
     }
     if (decoder->decoded_size > 0) {
         buf_consume(&decoder->bytes, decoder->decoded_size);
@@ -98,7 +98,7 @@ bool span_decoder_next(struct span_decoder *decoder, const struct frame *frame,
     }
     decoder->open = ok && kind != FRAME_LAST;
     if (!ok) {
-        return record_damaged(frame, "its span is malformed", err);
+        return record_damaged(frame, "its part of a multi-frame transaction is malformed", err);
     }
     *changes = decoder->changes;
     *count = decoded;

@@ -25,8 +25,9 @@ static const struct metric metrics[] = {
     {GROUP, "group_safe_lsn", "safe_lsn", NULL, "The lowest LSN that its queues have published."},
     {GROUP, "group_recoverable", "recoverable", NULL,
      "1 if a failover now would finish, and be consistent."},
-    {GROUP, "group_verdict", "verdict", "verdict", "1 for what a failover now would come to."},
-    {GROUP, "group_recovery_lsn", "recovery_lsn", NULL, "Where a failover now would end."},
+    {GROUP, "group_verdict", "verdict", "verdict",
+     "1 for the verdict that a failover would have now."},
+    {GROUP, "group_recovery_lsn", "recovery_lsn", NULL, "The LSN that a failover would reach now."},
     {GROUP, "group_lag_seconds", "lag_seconds", NULL,
      "The greatest lag among its queues; absent if one is unknown."},
     {GROUP, "group_waiting_seconds", "waiting_seconds", NULL,
@@ -45,7 +46,7 @@ static const struct metric metrics[] = {
     {QUEUE, "queue_feed", "feed", "feed", "1 for the state that its feed is in."},
     {QUEUE, "queue_silent_seconds", "silent_seconds", NULL,
      "How long ago its source or feed last gave a sign of life."},
-    {QUEUE, "queue_size_bytes", "bytes", NULL, "What its store holds."},
+    {QUEUE, "queue_size_bytes", "bytes", NULL, "The size of the transactions in its store."},
     {QUEUE, "queue_running", "running", NULL, "1 if it has an applier."},
     {QUEUE, "queue_producer_running", "producer_running", NULL, "1 if it has a producer."},
     {QUEUE, "queue_stopped", "stopped", NULL, "1 if an error has stopped it until resume."},
@@ -69,10 +70,10 @@ static const struct metric metrics[] = {
     {QUEUE, "channel_messages_total", "channel.messages", NULL, "Batches stored."},
     {QUEUE, "channel_frames_total", "channel.frames", NULL, "Frames stored."},
     {QUEUE, "channel_repeated_frames_total", "channel.frames_repeated", NULL,
-     "Frames that came again after a break, and were skipped."},
+     "Frames that were sent again after a disconnect, and skipped."},
     {QUEUE, "channel_bytes_total", "channel.bytes", NULL, "The size of the batches, unpacked."},
     {QUEUE, "channel_wire_bytes_total", "channel.wire_bytes", NULL,
-     "Their size as they travelled."},
+     "The size of the batches, as sent."},
 };
 
 static void add_heading(struct buf *out, const char *name, const char *help)

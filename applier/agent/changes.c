@@ -64,9 +64,10 @@ static bool stream_frame(struct change_reader *reader, struct queue *queue,
         return false;
     }
     const struct change *changes = NULL;
-    bool ok = sequence > work->first_sequence || frame->header.kind == FRAME_FIRST ||
-              error_set(err, ERROR_INCONSISTENT,
-                        "the queue has deleted this transaction, yet the target does not have it");
+    bool ok =
+        sequence > work->first_sequence || frame->header.kind == FRAME_FIRST ||
+        error_set(err, ERROR_INCONSISTENT,
+                  "this transaction is no longer in the queue, but the target does not have it");
     ok = ok && span_decoder_next(decoder, frame, &changes, count, err);
     free(frame);
     if (ok && *count > 0) {

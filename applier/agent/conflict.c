@@ -63,7 +63,7 @@ static void describe(const struct change *change, enum target_conflict conflict,
 {
     struct buf values = {0};
     json_write_values(&values, change->table, change->key != NULL ? change->key : change->row);
-    error_record(out, ERROR_FAILED, "%s on table %s met a %s row: %.300s",
+    error_record(out, ERROR_FAILED, "%s on table %s found a %s row: %.300s",
                  change_op_name(change->op), change->table->name,
                  conflict == CONFLICT_MISSING ? "missing" : "duplicate", buf_text(&values));
     buf_free(&values);
@@ -92,7 +92,7 @@ static bool resolve(struct position *at, const struct change *change, enum targe
         return record_failure(at, change, "error", err);
     }
     if (!whole) {
-        diverge(at, "a missing row was forced in without all of its values");
+        diverge(at, "conflict=force inserted a missing row without all of its values");
     }
     return record(at, change, reason, found.message, true, err);
 }

@@ -126,7 +126,7 @@ static bool await_permit(struct target_connection *link, const struct settings *
     control_unlock(session);
     if (link->permit == NULL && err->kind == ERROR_HELD) {
         error_record(err, ERROR_HELD,
-                     "all %" PRId64 " connections that the group may have are busy",
+                     "all %" PRId64 " connections that max_connections allows are busy",
                      settings->max_connections);
         error_record_hint(err, "raise max_connections, or find what blocks the other queues");
     }

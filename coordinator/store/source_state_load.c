@@ -124,7 +124,7 @@ bool source_state_end_load(struct control *control, const char *group, int64_t l
                       " WHERE mcgname = $1",
                       SQL_ARGS(sql_text(group), sql_int(load_requests)), err) &&
              event_add(control, &(struct event){.name = group, .kind = "load", .recurs = true}, err,
-                       "no table is left to copy, so apply goes on");
+                       "no table is left to copy, so apply resumes");
     }
     return announce(control, group, ok, NULL, err);
 }

@@ -80,7 +80,7 @@ void activity_read(const PGresult *rows, struct activity *activity)
     } else if (!PQgetisnull(rows, 0, AT_BLOCKERS)) {
         set(activity, ACTIVITY_BLOCKED, "the end of ", PQgetvalue(rows, 0, AT_BLOCKERS), "");
     } else if (strcasecmp(event, "WALSync") == 0 || strcasecmp(event, "WALWrite") == 0) {
-        set(activity, ACTIVITY_DISK, "the server's disk to take its log", "", log_end);
+        set(activity, ACTIVITY_DISK, "the server to write its WAL to disk", "", log_end);
     } else {
         set(activity, ACTIVITY_WORKING, "a statement that the server is still working on", "", "");
     }

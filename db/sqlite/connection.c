@@ -167,7 +167,7 @@ bool sqlite_fail(struct sql *db, struct error *err)
     case SQLITE_LOCKED:
     case SQLITE_PROTOCOL:
         error_record(err, ERROR_HELD, "%s: %s", db->name, cause);
-        return error_hint(err, "another program has a transaction open on it; let that end");
+        return error_hint(err, "another program has a transaction open on it; wait for it to end");
     case SQLITE_FULL:
         error_record(err, ERROR_UNAVAILABLE, "%s: %s", db->name, cause);
         return error_hint(err, "free some space on its disk");

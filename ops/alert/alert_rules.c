@@ -107,7 +107,7 @@ static void judge_unfed(struct decision *decision)
     for (size_t i = 0; i < group->queue_count; i++) {
         if (!group->queues[i].producer_running) {
             fire(decision, CAPTURE_STOPPED, group->name,
-                 arena_format(decision->arena, "nothing captures for queue %s%s%s",
+                 arena_format(decision->arena, "no capture is running for queue %s%s%s",
                               group->queues[i].name, risk != NULL ? "; " : "",
                               risk != NULL ? risk : ""),
                  arena_format(decision->arena, "run: lockstep run %s", group->name), LSN_NONE);
@@ -143,7 +143,7 @@ static void judge_silence(struct decision *decision)
              arena_format(
                  decision->arena, "the feed of queue %s has given no sign of life for %.0f s: %s",
                  queue->name, queue->silent_seconds,
-                 queue->producer_running ? "its producer is frozen, waiting or sent nothing"
+                 queue->producer_running ? "its producer is frozen or waiting, or has no input"
                                          : "it has no producer"),
              NULL, LSN_NONE);
         return;

@@ -171,7 +171,7 @@ static bool adopt_source(struct remains *remains, bool *found, struct error *err
 static bool refuse_gap(const struct remains *remains, struct error *err)
 {
     if (remains->lost_queue != NULL) {
-        error_record(err, ERROR_INCONSISTENT, "its queues survive, but for the store of queue %s",
+        error_record(err, ERROR_INCONSISTENT, "its queues survive, except the store of queue %s",
                      remains->lost_queue);
         return error_hint(err, "put that store back; or import the file without that queue, and "
                                "then again with it, after which its tables need a load");

@@ -26,7 +26,7 @@ static bool need_group(const struct parser *parser, const char *what, struct err
     if (!parser->for_queue) {
         return true;
     }
-    error_set(err, ERROR_INPUT, "%s concerns a whole group", what);
+    error_set(err, ERROR_INPUT, "%s applies to a whole group", what);
     return error_hint(err, "name the group instead: lockstep modify %s ...", parser->group);
 }
 
@@ -169,7 +169,7 @@ static bool check_combination(const struct modification *change, struct error *e
                   change->applyupto != LSN_NONE || change->pause || change->resume;
     if (amends && (change->purge || change->reopen || change->trust)) {
         error_set(err, ERROR_INPUT,
-                  "purgeq, reopen and trust cannot be one step with other changes");
+                  "purgeq, reopen and trust cannot be combined with other changes");
         return error_hint(err, "make the other changes first, in a command of their own");
     }
     return true;

@@ -56,7 +56,8 @@ static bool check_lag_known(const struct group_status *group, struct error *err)
     }
     for (size_t i = 0; i < group->queue_count; i++) {
         if (!group->queues[i].producer_running) {
-            error_record(err, ERROR_FAILED, "the lag is unknown: nothing captures for queue %s",
+            error_record(err, ERROR_FAILED,
+                         "the lag is unknown: no capture is running for queue %s",
                          group->queues[i].name);
             return error_hint(err, "run: lockstep run %s", group->name);
         }

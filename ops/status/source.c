@@ -75,11 +75,11 @@ static const char *slot_advice(const struct reading *reading)
 {
     const char *group = reading->view->name;
     return reading->status->is_followed
-               ? arena_format(reading->arena, "get capture moving; if it is down: lockstep run %s",
-                              group)
+               ? arena_format(reading->arena,
+                              "capture must catch up; if it is not running: lockstep run %s", group)
                : arena_format(reading->arena,
-                              "once nothing that is stranded in its queues is wanted, free the "
-                              "slot with: lockstep group drop %s",
+                              "when you no longer need the stranded transactions in its queues, "
+                              "drop the slot with: lockstep group drop %s",
                               group);
 }
 
@@ -95,12 +95,11 @@ static const char *size_warning(const struct reading *reading)
     int64_t warn_mb = reading->view->settings.slot_warn_mb;
     if (slot->limit_setting != NULL && slot->limit_bytes >= 0 &&
         slot->held_bytes > slot->limit_bytes / 2) {
-        return arena_format(
-            reading->arena,
-            "the source keeps %.1f MB of log for this group, and past %s, %" PRId64
-            " MB, it gives the slot up, so that everything must be copied again; %s",
-            held_mb, slot->limit_setting, slot->limit_bytes / (int64_t)MEBIBYTE,
-            slot_advice(reading));
+        return arena_format(reading->arena,
+                            "the source keeps %.1f MB of log for this group, and past %s, %" PRId64
+                            " MB, it invalidates the slot, and everything must be copied again; %s",
+                            held_mb, slot->limit_setting, slot->limit_bytes / (int64_t)MEBIBYTE,
+                            slot_advice(reading));
     }
     if (held_mb <= (double)warn_mb) {
         return NULL;

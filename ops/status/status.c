@@ -172,7 +172,7 @@ static bool explain_alerts(struct control *control, struct arena *arena, struct 
         return false;
     }
     if (outbox.last_error != NULL) {
-        group->alert_error = arena_format(arena, "%" PRId64 " not yet taken by alert_url: %s",
+        group->alert_error = arena_format(arena, "%" PRId64 " not yet delivered to alert_url: %s",
                                           outbox.count, outbox.last_error);
     }
     return true;

@@ -92,7 +92,7 @@ static bool take_row(struct side *side, const struct value *stored, const struct
     if (++side->rows % SHOW_EVERY_ROWS == 0) {
         show_progress(pass);
         if (atomic_load(&pass->given_up)) {
-            return error_set(err, ERROR_NONE, "the other side has failed");
+            return error_set(err, ERROR_NONE, "reading the other database has failed");
         }
     }
     struct row_hash hash = row_hash(pass->scan, stored, pass->seed, &side->scratch);

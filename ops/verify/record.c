@@ -88,10 +88,11 @@ bool verify_record(struct verify *verify, const struct round *round,
         .exception = {.lsn = round->lsn, .change_number = *mark, .reason = EXCEPTION_REPAIRED},
     };
     if (ok && consistent_snapshot_has_passed(round->consistent, queue)) {
-        ok = add(&recording,
-                 arena_format(&recording.arena, "the queue was moved here from its stop at LSN %s",
-                              lsn_text(queue->stopped_lsn).text),
-                 NULL, err);
+        ok =
+            add(&recording,
+                arena_format(&recording.arena, "the repair moved the queue past its stop at LSN %s",
+                             lsn_text(queue->stopped_lsn).text),
+                NULL, err);
     }
     for (size_t i = 0; ok && i < verify->subject_count; i++) {
         const struct verify_table *table = verify->subjects[i].result;

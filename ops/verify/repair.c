@@ -61,7 +61,7 @@ static const char *find_hindrance(struct verify *verify, const struct queue_stat
     for (size_t i = 0; i < verify->subject_count; i++) {
         const struct subject *subject = &verify->subjects[i];
         if (is_of(subject, queue) && subject->result->problem != NULL) {
-            return arena_format(&verify->arena, "see to table %s, then repair again",
+            return arena_format(&verify->arena, "fix table %s, then repair again",
                                 subject->result->name);
         }
     }

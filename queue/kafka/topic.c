@@ -122,7 +122,8 @@ static bool initialize(struct kafka_queue *store, const char *group, const char 
         return false;
     }
     return store->head.known ||
-           refuse_topic(store, "takes no record of ours, or another program writes to it", err);
+           refuse_topic(store,
+                        "does not accept Lockstep's records, or another program writes to it", err);
 }
 
 bool kafka_queue_create(const struct url *url, const char *group, const char *name, lsn_t start_lsn,

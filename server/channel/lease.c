@@ -92,7 +92,8 @@ static bool check_resumable(const struct ticket *ticket, const struct group_stat
     if (ticket->routing == codec_routing(view)) {
         return true;
     }
-    return error_set(err, ERROR_FAILED, "the queues or tables of group %s changed during a break",
+    return error_set(err, ERROR_FAILED,
+                     "the queues or tables of group %s changed while the channel was disconnected",
                      view->name);
 }
 
@@ -168,7 +169,7 @@ bool lease_renew(struct lease *lease, int64_t generation, struct error *err)
 bool lease_note(struct lease *lease, const struct note *note, struct error *err)
 {
     if (lease->role != ROLE_SETUP || !text_equal(lease->group, note->group)) {
-        return error_set(err, ERROR_INPUT, "the note needs the setup lock of its group");
+        return error_set(err, ERROR_INPUT, "this report needs the setup lock of its group");
     }
     pthread_mutex_lock(&lease->talking);
     bool ok = site_client_note(site_client_of(lease->control), note, err);

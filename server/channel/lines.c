@@ -14,7 +14,7 @@ static bool read_options(const struct http_request *request, struct put_options 
     const char *replayed = http_argument(request, "replayed");
     options->replayed = text_equal(replayed, "true");
     if (replayed != NULL && !options->replayed && !text_equal(replayed, "false")) {
-        return error_set(err, ERROR_INPUT, "replayed is true or false");
+        return error_set(err, ERROR_INPUT, "replayed must be true or false");
     }
     return format == NULL || json_format_parse(format, &options->format, err);
 }
@@ -53,7 +53,8 @@ bool lines_put(const struct http_request *request, const struct buf *text, struc
     bool ok = control != NULL && put_run(site_client_of(control), &options, &result, err);
     if (ok && result.stopped) {
         error_record(err, ERROR_UNAVAILABLE, "serve is stopping");
-        ok = error_hint(err, "send the same input again: what the queues hold is skipped");
+        ok = error_hint(
+            err, "send the same input again: transactions that are already queued are skipped");
     }
     if (result.flushed) {
         json_object_set_new(call->answer, "enqueued", json_integer(result.counts.enqueued));

@@ -56,7 +56,8 @@ static const struct buf *unpack(const struct http_request *request, struct buf *
     case BODY_DAMAGED:
         break;
     }
-    error_record(err, ERROR_INPUT, "the body is not whole zstd with a window of at most 16 MB");
+    error_record(err, ERROR_INPUT,
+                 "the body is not complete zstd data with a window of at most 16 MB");
     return NULL;
 }
 

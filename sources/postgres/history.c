@@ -6,9 +6,8 @@
 static bool refuse(const struct history *history, const char *sign, lsn_t lsn, struct error *err)
 {
     error_record(err, ERROR_INCONSISTENT,
-                 "the source has been rewound: %s LSN %s"
-                 ", and the queues already had LSN %s",
-                 sign, lsn_text(lsn).text, lsn_text(history->known_lsn).text);
+                 "the source has been rewound: %s LSN %s, and the queues already had LSN %s", sign,
+                 lsn_text(lsn).text, lsn_text(history->known_lsn).text);
     return error_hint(err,
                       "the target has transactions that the source has lost: keep them with "
                       "lockstep failover %s, or give them up with lockstep load %s --truncate",
@@ -42,7 +41,7 @@ bool history_read(const struct pg_source *source, const struct source_feed *feed
     }
     /* The server sends only what it has flushed, so no crash takes its log below the queues. */
     if (end < history->known_lsn) {
-        return refuse(history, "its log ends at", end, err);
+        return refuse(history, "its WAL ends at", end, err);
     }
     /* A checkpoint's time is cut to the second. */
     if (restarted && checkpoint < history->known_lsn && checkpoint_us >= started_us) {

@@ -74,7 +74,7 @@ static bool check_names(const struct definitions *tables, struct error *err)
     for (size_t i = 1; i < tables->count; i++) {
         const char *name = tables->items[i].table.name;
         if (strcmp(name, tables->items[i - 1].table.name) == 0) {
-            error_record(err, ERROR_INPUT, "two tables at the source go by the name %s", name);
+            error_record(err, ERROR_INPUT, "two tables at the source have the name %s", name);
             return error_hint(err, "rename the table or the schema that has a dot in its name");
         }
     }

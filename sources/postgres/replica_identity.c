@@ -139,7 +139,7 @@ static bool give_identities(struct pg_source *source, struct buf *comment, struc
     bool ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
         const char *table = sql_rows_text(rows, 0);
-        log_info("table %s has no key for the log: setting REPLICA IDENTITY FULL on it while it is"
+        log_info("table %s has no replica identity: setting REPLICA IDENTITY FULL on it while it is"
                  " replicated",
                  table);
         ok = set_identity(source, table, "FULL", err);

@@ -126,7 +126,7 @@ static const char *judge_truncations(struct table_drift *drift)
     }
     return arena_format(
         drift->arena,
-        "partition %s appears to have been truncated while no trigger of ours logged that",
+        "partition %s appears to have been truncated while Lockstep had no trigger to log that",
         seen.suspect);
 }
 

@@ -59,8 +59,9 @@ bool shape_read(struct sqlite_source *lite, int64_t number, struct arena *arena,
     }
     sql_rows_free(rows);
     if (count == 0) {
-        error_record(err, ERROR_INCONSISTENT, "the change log in %s has lost shape %" PRId64,
-                     sql_name(lite->db), number);
+        error_record(err, ERROR_INCONSISTENT,
+                     "the change log in %s has lost table definition %" PRId64, sql_name(lite->db),
+                     number);
         return error_hint(err, LOG_START_AFRESH_HINT, lite->group);
     }
     return true;

@@ -55,8 +55,8 @@ static bool require_entry(struct stream *stream, lsn_t lsn, struct error *err)
     }
     if (time_us == 0) {
         error_record(err, ERROR_INCONSISTENT,
-                     "the change log in %s does not have LSN %s"
-                     ", which the queues hold: the file was restored, rewound or replaced",
+                     "the change log in %s does not have LSN %s, which the queues hold: the file "
+                     "was restored, rewound or replaced",
                      sql_name(stream->lite->db), lsn_text(lsn).text);
         return error_hint(err, LOG_START_AFRESH_HINT, stream->lite->group);
     }

@@ -31,7 +31,7 @@ static bool judge_count(void *context, PGresult *result, struct error *err)
     struct pg_plan *plan = context;
     pg_deferred_note(plan, result);
     return strcmp(PQcmdTuples(result), "1") == 0 ||
-           error_set(err, ERROR_FAILED, "table %s: a change met %s rows", plan->layout.name,
+           error_set(err, ERROR_FAILED, "table %s: a change matched %s rows", plan->layout.name,
                      PQcmdTuples(result));
 }
 

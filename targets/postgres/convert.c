@@ -70,7 +70,7 @@ static bool check_seconds(const struct pg_column *column, const char *text, size
     /* An interval keeps its fields in the high half; no precision reads as 0xFFFF. */
     int digits = column->modifier & 0xFFFF;
     return fits_fraction(text, size, digits < SECOND_DIGITS ? digits : SECOND_DIGITS) ||
-           refuse(column, "so fine a fraction of a second", err);
+           refuse(column, "such a precise fraction of a second", err);
 }
 
 static bool check_date_order(const char *text, size_t size, struct error *err)

@@ -41,7 +41,7 @@ static bool refresh(struct sql *db, const char *view, const char *clause, struct
               CRASH_POINT("failover.view_refreshed");
     free(script);
     if (!ok && !error_is_transient(err)) {
-        error_record_hint(err, "mend it at the target, or add view:NAME to ignore_objects");
+        error_record_hint(err, "fix it at the target, or add view:NAME to ignore_objects");
     }
     return ok || error_wrap(err, "refreshing materialized view %s", view);
 }

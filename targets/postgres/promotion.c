@@ -110,7 +110,7 @@ static void report(const struct promoter *promoter, const struct pg_sequence *se
                                      "still be behind: move it with setval",
                                      sequence->unreadable);
     } else if (sql_rows_int(row, 1) != 0) {
-        item->warning = "it is near its limit, so it has less than the full gap";
+        item->warning = "it is near its limit, so it is advanced by less than sequence_gap";
     }
 }
 

@@ -37,7 +37,7 @@ static const char statement_query[] =
 /* The value may be a secret, so neither it nor the server's words about it are shown. */
 static void warn(const char *role, const char *name, const char *why, const char *sqlstate)
 {
-    log_warning("setting %s of %s%s is not made at the target: %s%s", name,
+    log_warning("setting %s of %s%s is not copied to the target: %s%s", name,
                 role != NULL ? "role " : "the database", role != NULL ? role : "", why, sqlstate);
 }
 

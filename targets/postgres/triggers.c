@@ -93,8 +93,9 @@ static bool hold(struct target *target, const struct sql_rows *row, struct error
                            sql_text(kind), sql_text(name),
                            sql_text(sql_rows_text(row, AT_REAL_MODE))),
                   err)) {
-        return error_wrap(err, "cannot keep %s %s of table %s from acting a second time", kind,
-                          name, table);
+        return error_wrap(err,
+                          "cannot keep %s %s of table %s from firing again for replicated rows",
+                          kind, name, table);
     }
     log_info("%s %s of table %s does not fire for replicated rows, unless ignore_objects names it "
              "as the target's own",
@@ -113,7 +114,7 @@ static bool release(struct sql *db, const struct sql_rows *row, struct error *er
                        SQL_ARGS(sql_text(sql_rows_text(row, AT_RELATION)), sql_text(kind),
                                 sql_text(name)),
                        err);
-    return ok || error_wrap(err, "cannot give %s %s of table %s its mode back", kind, name,
+    return ok || error_wrap(err, "cannot restore the firing mode of %s %s of table %s", kind, name,
                             sql_rows_text(row, AT_TABLE));
 }
 
@@ -155,7 +156,8 @@ bool pg_triggers_check(struct target *target, const char *table, int64_t oid, st
     while (ok && sql_rows_next(rows)) {
         if (!is_own(target, table, rows)) {
             error_record(err, ERROR_FAILED,
-                         "%s %s of table %s would act a second time, and only the table's owner "
+                         "%s %s of table %s would fire again for replicated rows, and only the "
+                         "table's owner "
                          "can prevent that",
                          sql_rows_text(rows, AT_KIND), sql_rows_text(rows, AT_NAME),
                          sql_rows_text(rows, AT_TABLE));

@@ -38,7 +38,7 @@ static bool bind_value(struct sqlite_target *connection, sqlite3_stmt *statement
     const struct layout_column *target = column->target;
     bool ok;
     if (value.kind == VALUE_NULL && target->is_rowid) {
-        ok = error_set(err, ERROR_FAILED, "SQLite would make up a number in place of NULL");
+        ok = error_set(err, ERROR_FAILED, "SQLite would generate a number in place of NULL");
     } else {
         ok = convert_value(&value, column->form, target->affinity, &connection->scratch, err) &&
              (bind_converted(statement, parameter, &value, &connection->scratch) == SQLITE_OK ||

@@ -114,7 +114,7 @@ Test(apply, rule_3_the_limit_stays_while_the_control_store_cannot_be_read)
     bank_await("accounts", "max_cmt_lsn = 110");
 
     scene_sql("lockstep.db", "ALTER TABLE mcgparms RENAME TO away");
-    AWAIT(strstr(process_err(appliers[0]), "its limit stays where it is") != NULL);
+    AWAIT(strstr(process_err(appliers[0]), "cannot apply past its current limit") != NULL);
     process_send(put, bank_lines(stream, 12, 20));
     bank_await("accounts", "max_cmt_lsn = 200");
     bank_assert_at(stream, 100);

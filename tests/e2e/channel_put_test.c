@@ -164,7 +164,7 @@ Test(channel_put, routes_are_followed_and_frames_of_older_routes_are_refused)
     serving = serving_start_channels();
     cable_point(cable, serving.url);
     ASSERT_CONTAINS(process_expect(process_wait(put), 1, __FILE__, __LINE__).err,
-                    "changed during a break");
+                    "changed while the channel was disconnected");
     bank_assert_at(stream, bank_lsn(20));
 
     scene_write("in.jsonl", bank_lines(stream, 1, 30));

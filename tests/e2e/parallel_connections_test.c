@@ -88,7 +88,7 @@ Test(parallel_connections, waiting_for_one_times_out_and_is_retried)
     LOCKSTEP_START("apply", "q0");
     AWAIT(stage_connections(STAGE_BLOCKED) == 1);
     struct process *waiter = LOCKSTEP_START("apply", "q1");
-    AWAIT(strstr(process_err(waiter), "that the group may have are busy") != NULL);
+    AWAIT(strstr(process_err(waiter), "that max_connections allows are busy") != NULL);
     cr_assert_eq(inserted_within(1), 0);
     stage_release(holder);
     AWAIT(inserted_within(1) == 2);

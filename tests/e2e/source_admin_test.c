@@ -73,7 +73,7 @@ Test(source_admin, status_measures_the_slot_while_capture_is_down)
     cr_assert(strtoll(report_status("source.held_bytes"), NULL, 10) > 2 << 20);
     ASSERT_CONTAINS(LOCKSTEP_OK("status", "--check").out, "over slot_warn_mb=2");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "status", "--check", "--max-lag", "60").err,
-                    "nothing captures");
+                    "no capture is running");
 
     pg_server_stop(server);
     ASSERT_CONTAINS(LOCKSTEP_OK("status").out, "when last seen");

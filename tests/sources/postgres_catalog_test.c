@@ -104,7 +104,7 @@ Test(catalog, lists_the_applications_tables)
 
     scene_sql(db, "CREATE TABLE \"sales.Odd one\" (a int)");
     cr_assert_not(source_list_tables(source, &listed, &err));
-    ASSERT_CONTAINS(err.message, "two tables at the source go by the name sales.Odd one");
+    ASSERT_CONTAINS(err.message, "two tables at the source have the name sales.Odd one");
 }
 
 Test(catalog, publishes_exactly_the_tracked_tables)
