@@ -123,18 +123,6 @@ static bool run_to_end(struct control *control, struct group_state **view,
            error_set(err, ERROR_FAILED, "queue %s was interrupted", options->queue);
 }
 
-bool applier_refresh_view(struct control *control, const struct applier_options *options,
-                          struct group_state **view, struct error *err)
-{
-    if (!group_state_refresh(control, view, err)) {
-        return false;
-    }
-    if (options->on_view != NULL) {
-        options->on_view(options->context, *view);
-    }
-    return true;
-}
-
 bool applier_run(struct control *control, const struct applier_options *options,
                  struct applier_report *report, struct error *err)
 {

@@ -2,40 +2,7 @@
 #ifndef APPLIER_APPLIER_H
 #define APPLIER_APPLIER_H
 
-#include "coordinator/rules/gate.h"
-#include "coordinator/store/group_state.h"
-
-enum applier_mode {
-    APPLIER_FOLLOW, /* Until a stop is requested (base/stop.h). It idles through a failover. */
-    APPLIER_ONCE,   /* To the end of the queue, and as far as the gate allows. */
-    /* Failover's: to the stored point, through any pause or stop. It needs no applier lock, and
-     * fences the applier that has it. */
-    APPLIER_DRAIN,
-};
-
-struct applier_options {
-    const char *queue;
-    enum applier_mode mode;
-    bool spare; /* Wait for the queue's lock rather than fail, also after losing it. */
-    /* Once and drain: how long to bear a busy or absent target before failing with its error. */
-    int patience_ms;
-    /* Unless it is NULL, is shown the group each time that is read. It must not block. */
-    void (*on_view)(void *context, const struct group_state *view);
-    void *context;
-};
-
-struct applier_report {
-    int64_t transactions; /* Applied by this run. */
-    int64_t rows;
-    lsn_t max_cmt_lsn;
-    lsn_t applied_lsn;
-    enum gate_cause held_by;
-    char waiting_for[128]; /* As the gate says; empty for none. */
-};
-
-/* For the files of this folder: group_state_refresh, and then `on_view`. */
-bool applier_refresh_view(struct control *control, const struct applier_options *options,
-                          struct group_state **view, struct error *err);
+#include "applier/options.h"
 
 /* Once and drain fail if the queue stops or is damaged; follow records that and goes on. */
 bool applier_run(struct control *control, const struct applier_options *options,

@@ -3,7 +3,7 @@
 #ifndef APPLIER_APPLY_SESSION_H
 #define APPLIER_APPLY_SESSION_H
 
-#include "applier/applier.h"
+#include "applier/options.h"
 
 /* `view` is refreshed as it goes. Adds to `report`. ERROR_FENCED ends the turn but not the applier,
  * which may take another. */

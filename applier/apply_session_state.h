@@ -2,8 +2,8 @@
 #ifndef APPLIER_APPLY_SESSION_STATE_H
 #define APPLIER_APPLY_SESSION_STATE_H
 
-#include "applier/applier.h"
 #include "applier/dispatcher.h"
+#include "applier/options.h"
 #include "applier/read/feeder.h"
 #include "applier/reporter.h"
 #include "coordinator/time_limits.h"

@@ -3,7 +3,7 @@
 #include "applier/applier.h"
 #include "base/lsn_text.h"
 #include "base/stop.h"
-#include "ops/alert/alerter.h"
+#include "ops/alert/alert.h"
 
 #include <stdio.h>
 

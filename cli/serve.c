@@ -1,6 +1,6 @@
 #include "base/stop.h"
 #include "cli/command.h"
-#include "ops/alert/alerter.h"
+#include "ops/alert/alert.h"
 #include "server/server.h"
 
 #include <stdio.h>

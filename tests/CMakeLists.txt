@@ -5,7 +5,7 @@ if(NOT LOCKSTEP_WITH_KAFKA)
     list(FILTER support_sources EXCLUDE REGEX "/kafka_[^/]*$")
 endif()
 add_library(support STATIC ${support_sources})
-target_link_libraries(support PUBLIC ops PkgConfig::CRITERION)
+target_link_libraries(support PUBLIC ops $<TARGET_NAME_IF_EXISTS:channel> PkgConfig::CRITERION)
 target_compile_definitions(support PRIVATE
     LOCKSTEP_BINARY="$<TARGET_FILE:lockstep>"
     LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -74,7 +74,7 @@ if(TEST kafka_cluster)
 endif()
 
 # These run again with their control store on a server.
-foreach(name coordinator_hold coordinator_monitor coordinator_publish coordinator_view)
+foreach(name coordinator_hold coordinator_monitor coordinator_publish coordinator_group_state)
     add_test(NAME ${name}_postgres COMMAND ${name} --jobs 1 --verbose)
     set_tests_properties(${name}_postgres PROPERTIES TIMEOUT 300
         ENVIRONMENT "${test_environment};TEST_CONTROL=postgres"
@@ -102,5 +102,7 @@ file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
 add_library(fuzz_for_lint OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
 target_link_libraries(fuzz_for_lint PRIVATE ops)
 
+add_test(NAME scripts_check_includes
+    COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/scripts/check_includes_test.py)
 add_test(NAME soak_flatness COMMAND python3 -B -m unittest bench.soak.flatness_test
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

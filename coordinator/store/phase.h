@@ -23,6 +23,11 @@ struct phase_position {
     bool emptied; /* The purge has also been through the queue's store, which ends it. */
 };
 
+/* Keeps a failover from beginning until the lock is given up, and fails if one has. */
+struct control_lock *load_exclude_failover(struct control *control, const char *group,
+                                           int timeout_ms, struct error *err);
+bool load_check_open(struct control *control, const char *group, struct error *err);
+
 /* From open to closing. Appliers stop dispatching. */
 bool phase_close(struct control *control, const char *group, struct error *err);
 

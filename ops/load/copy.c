@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "capture/table_copy.h"
+#include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
 #include "ops/common/progress_meter.h"
 

@@ -12,29 +12,6 @@
 #include "coordinator/store/phase.h"
 #include "targets/loading.h"
 
-bool load_check_open(struct control *control, const char *group, struct error *err)
-{
-    struct group_state *view = group_state_load(control, group, err);
-    bool ok = view != NULL;
-    if (ok && view->phase != GROUP_OPEN) {
-        error_record(err, ERROR_FAILED, "it is closed by a failover, so its target may be in use");
-        ok = error_hint(err, "to replicate again, run: lockstep modify %s reopen", group);
-    }
-    group_state_free(view);
-    return ok;
-}
-
-struct control_lock *load_exclude_failover(struct control *control, const char *group,
-                                           int timeout_ms, struct error *err)
-{
-    struct control_lock *lock = control_lock(control, ROLE_FAILOVER, group, timeout_ms, err);
-    if (lock != NULL && !load_check_open(control, group, err)) {
-        control_unlock(lock);
-        return NULL;
-    }
-    return lock;
-}
-
 bool load_record(struct control *control, const char *group, const char *table, struct error *err)
 {
     return source_state_set_loaded(control, group, table, true, err) &&

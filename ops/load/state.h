@@ -4,6 +4,7 @@
 
 #include "capture/source_setup.h"
 #include "coordinator/store/load_request.h"
+#include "coordinator/store/phase.h"
 #include "ops/load/load.h"
 #include "targets/copies.h"
 
@@ -58,11 +59,6 @@ size_t load_count(const struct load *load, enum load_step step);
 struct definitions load_due_definitions(struct load *load);
 
 /* prepare.c */
-
-/* Keeps a failover from beginning until the lock is given up, and fails if one has. */
-struct control_lock *load_exclude_failover(struct control *control, const char *group,
-                                           int timeout_ms, struct error *err);
-bool load_check_open(struct control *control, const char *group, struct error *err);
 
 /* Records that the table's copy has committed. */
 bool load_record(struct control *control, const char *group, const char *table, struct error *err);

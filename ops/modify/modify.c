@@ -11,11 +11,11 @@
 #include "ops/common/ignored_tables.h"
 #include "ops/common/location_check.h"
 #include "ops/common/quiesce.h"
+#include "ops/common/source_cleanup.h"
 #include "ops/failover/reopen.h"
 #include "ops/modify/modification.h"
 #include "ops/modify/skip.h"
 #include "ops/modify/upto.h"
-#include "ops/remove/source.h"
 
 #include <stdlib.h>
 

@@ -14,9 +14,9 @@
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
 #include "coordinator/store/switchover_state.h"
+#include "ops/common/source_cleanup.h"
 #include "ops/common/target_progress.h"
 #include "ops/remove/backlog.h"
-#include "ops/remove/source.h"
 #include "ops/wait/wait.h"
 #include "targets/uninstall.h"
 

@@ -7,7 +7,7 @@
 #include "base/stop.h"
 #include "base/text.h"
 #include "coordinator/store/source_state.h"
-#include "ops/alert/alerter.h"
+#include "ops/alert/alert.h"
 #include "ops/common/child.h"
 
 #include <stdlib.h>

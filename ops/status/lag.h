@@ -2,7 +2,7 @@
 #ifndef OPS_STATUS_LAG_H
 #define OPS_STATUS_LAG_H
 
-#include "ops/status/explain.h"
+#include "ops/status/findings.h"
 
 /* Sets the feed, the lag and what follows from them. `pending_us` is the source time of the queue's
  * oldest unapplied transaction, or 0. */

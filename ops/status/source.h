@@ -3,7 +3,7 @@
 #define OPS_STATUS_SOURCE_H
 
 #include "coordinator/store/group_state.h"
-#include "ops/status/status.h"
+#include "ops/status/group_status.h"
 
 /* Asks the source about its slots, briefly. A source that does not answer is a finding. */
 bool status_source_read(struct control *control, const struct group_state *view,

@@ -7,8 +7,8 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
-#include "ops/load/state.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -52,7 +52,7 @@ void verify_set_problem(struct verify *verify, struct subject *subject, const ch
 const struct scan *verify_scan(struct verify *verify, const struct definition *table,
                                struct target *view, struct error *err);
 
-/* marks.c */
+/* outcome.c */
 
 /* Stores the source's facts, and compares the target with them. */
 bool verify_audit_schema(struct verify *verify, struct error *err);

@@ -1,4 +1,4 @@
-#include "ops/alert/alerter.h"
+#include "ops/alert/alert.h"
 
 #include "base/clock.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "ops/remove/source.h"
+#include "ops/common/source_cleanup.h"
 
 #include "base/log.h"
 #include "base/text.h"

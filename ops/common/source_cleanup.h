@@ -1,7 +1,7 @@
 /* The source's part in removing a queue or a group. A source that fails is an error unless `force`,
  * which logs what is left there instead. Both are safe to repeat. */
-#ifndef OPS_REMOVE_SOURCE_H
-#define OPS_REMOVE_SOURCE_H
+#ifndef OPS_COMMON_SOURCE_CLEANUP_H
+#define OPS_COMMON_SOURCE_CLEANUP_H
 
 #include "coordinator/store/group_state.h"
 

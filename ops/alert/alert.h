@@ -1,8 +1,8 @@
 /* Sends alerts from a thread of its own, with its own connection to the control store, so that
  * nothing it waits for holds up its process. Any number of processes may have one: a lock picks the
  * one that watches each group, and another takes over when that ends. */
-#ifndef OPS_ALERT_ALERTER_H
-#define OPS_ALERT_ALERTER_H
+#ifndef OPS_ALERT_ALERT_H
+#define OPS_ALERT_ALERT_H
 
 #include "coordinator/store/group_state.h"
 
