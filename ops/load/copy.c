@@ -74,6 +74,7 @@ static bool copy(struct job *job, struct target *target, struct error *err)
 {
     struct crew *crew = job->crew;
     const char *name = job->copier.table->table.name;
+    job->copier.context = job; /* Only now, since sorting moves the jobs. */
     bool ok = table_copy_run(&job->copier, target, err) && CRASH_POINT("load.copied");
     pthread_mutex_lock(&crew->mutex);
     ok = ok && load_record(crew->load->control, crew->load->group, name, err);
@@ -203,7 +204,6 @@ static void list_jobs(struct crew *crew)
                 .replace = load->tables[i].replace,
                 .cancelled = &crew->cancelled,
                 .may_commit = enter_commit,
-                .context = job,
             };
         }
     }
