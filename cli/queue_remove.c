@@ -21,8 +21,8 @@ const struct command command_queue_remove = {
     .max_operands = 1,
     .summary = "Take a queue out of its group",
     .details = "Deletes its own slot at the source, its store and its progress in the target. "
-               "Refused while its applier, its "
-               "producer or run is running. If its tables are left at another LSN than the rest, "
+               "Refused while an applier or a producer that run did not start is using it. "
+               "If its tables are left at another LSN than the rest, "
                "the group is marked diverged.",
     .example = "lockstep queue remove history",
     .options =

@@ -1,5 +1,5 @@
 /* The dashboard, its data, metrics and health, and the receiving end of channels,
- * over HTTP. docs/serve.md lists the routes. */
+ * over HTTP. docs/reference/http.md lists the routes. */
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 

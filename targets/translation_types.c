@@ -1,4 +1,4 @@
-/* The types that stand for each other. docs/targets.md lists them. */
+/* The types that stand for each other. docs/reference/targets/translation.md lists them. */
 #include "targets/translation.h"
 
 #include "base/mem.h"

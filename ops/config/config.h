@@ -1,4 +1,4 @@
-/* Groups, queues and their settings as data, and as the JSON file that docs/guides/configuration.md
+/* Groups, queues and their settings as data, and as the JSON file that docs/reference/settings.md
  * describes. */
 #ifndef OPS_CONFIG_CONFIG_H
 #define OPS_CONFIG_CONFIG_H

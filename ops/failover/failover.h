@@ -1,4 +1,4 @@
-/* Closes a group and brings every queue to one LSN. docs/failover.md gives the steps. */
+/* Closes a group and brings every queue to one LSN. docs/reference/failover.md gives the steps. */
 #ifndef OPS_FAILOVER_FAILOVER_H
 #define OPS_FAILOVER_FAILOVER_H
 

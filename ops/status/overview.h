@@ -1,5 +1,6 @@
 /* The status of every group, with what a dashboard adds to it: recent work, running totals,
- * exceptions, events, and what a failover would strand. docs/serve.md describes the document. */
+ * exceptions, events, and what a failover would strand. docs/reference/http.md describes the
+ * document. */
 #ifndef OPS_STATUS_OVERVIEW_H
 #define OPS_STATUS_OVERVIEW_H
 

@@ -1,4 +1,4 @@
-/* A planned failover that loses nothing, or refuses. docs/switchover.md gives the steps. */
+/* A planned failover that loses nothing, or refuses. docs/reference/failover.md gives the steps. */
 #ifndef OPS_SWITCHOVER_SWITCHOVER_H
 #define OPS_SWITCHOVER_SWITCHOVER_H
 

@@ -1,5 +1,6 @@
 /* Turns a source's value into the text that a PostgreSQL column reads, and refuses what the server
- * would round or cut without a word. docs/targets.md gives the rules. No I/O. */
+ * would round or cut without a word. docs/reference/targets/postgresql.md gives the rules. No I/O.
+ */
 #ifndef TARGETS_POSTGRES_CONVERT_H
 #define TARGETS_POSTGRES_CONVERT_H
 

@@ -1,5 +1,5 @@
 /* Turns a source's value into the one to bind, such that the column's affinity has nothing left
- * to round. docs/targets.md gives the rules. No I/O. */
+ * to round. docs/reference/targets/sqlite.md gives the rules. No I/O. */
 #ifndef TARGETS_SQLITE_CONVERT_H
 #define TARGETS_SQLITE_CONVERT_H
 

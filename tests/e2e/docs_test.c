@@ -44,7 +44,7 @@ static struct process *run_block(const char **text)
 
 static void run_runbook(const char *heading)
 {
-    const char *text = section("docs/runbook.md", heading);
+    const char *text = section("docs/guides/failover.md", heading);
     do {
         run_block(&text);
     } while (strstr(text, OPENING) != NULL);
@@ -128,7 +128,7 @@ Test(docs, the_runbook_switches_over_and_back)
     struct process *run = run_block(&text);
     run_block(&text);
     deposit();
-    text = section("docs/runbook.md", "## A planned switchover");
+    text = section("docs/guides/failover.md", "## A planned switchover");
     run_block(&text);
     assert_target_takes_writes(1);
     process_kill(run, SIGTERM);
