@@ -94,8 +94,10 @@ static bool parse_settings(struct kafka_address *address, char *query, struct er
         if (!is_allowed(key)) {
             error_record(err, ERROR_INPUT, "setting %zu of URL \"%s\" is not one that is passed on",
                          place, address->display);
-            return error_hint(err, "docs/kafka.md lists them: security.protocol, ssl.ca.location, "
-                                   "sasl.mechanism, sasl.username, sasl.password and others");
+            return error_hint(
+                err,
+                "docs/reference/queues/kafka.md lists them: security.protocol, ssl.ca.location, "
+                "sasl.mechanism, sasl.username, sasl.password and others");
         }
         address->settings[address->setting_count++] = (struct kafka_setting){key, value};
     }

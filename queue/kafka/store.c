@@ -24,7 +24,7 @@ struct queue_info kafka_info_of(const struct kafka_state *state)
 static bool advise(struct error *err)
 {
     return error_hint(err, "lockstep check GROUP names the settings that allow this; "
-                           "docs/kafka.md says how to go on");
+                           "docs/guides/troubleshooting.md says how to go on");
 }
 
 bool kafka_report_truncated(const struct kafka_queue *store, struct error *err)

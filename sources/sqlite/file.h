@@ -1,5 +1,5 @@
-/* The source's file, and the tables that one group keeps in it. docs/sqlite-source.md gives their
- * format. Groups share nothing, so each can come and go by itself. */
+/* The source's file, and the tables that one group keeps in it. docs/internals/formats.md gives
+ * their format. Groups share nothing, so each can come and go by itself. */
 #ifndef SOURCES_SQLITE_FILE_H
 #define SOURCES_SQLITE_FILE_H
 
