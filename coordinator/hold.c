@@ -4,6 +4,7 @@
 
 #include "base/crash.h"
 #include "base/mem.h"
+#include "coordinator/rules/applied.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/stores.h"
@@ -105,30 +106,12 @@ struct hold *hold_take(struct control *control, const char *group, enum hold_kin
     return hold;
 }
 
-/* What a dead applier dispatched is left to the target's progress. */
-static bool raise_to_published(struct control *control, const struct queue_state *queue,
-                               lsn_t *floor, struct error *err)
-{
-    bool running = false;
-    if (!control_is_locked(control, ROLE_APPLIER, queue->name, &running, err)) {
-        return false;
-    }
-    *floor = lsn_max(*floor, queue->applied_lsn);
-    if (running) {
-        *floor = lsn_max(*floor, queue->dispatched_lsn);
-    }
-    return true;
-}
-
-static bool raise_to_applied(struct target *target, const char *queue, lsn_t *floor,
-                             struct error *err)
+static bool raise_to_applied(struct target *target, const struct queue_state *queue, bool running,
+                             lsn_t *floor, struct error *err)
 {
     struct progress progress = {0};
-    bool ok = target_read_progress(target, queue, &progress, err);
-    *floor = lsn_max(*floor, lsn_max(progress.watermark, progress.highest_lsn));
-    if (progress.range_count > 0) {
-        *floor = lsn_max(*floor, progress.ranges[progress.range_count - 1].through);
-    }
+    bool ok = target_read_progress(target, queue->name, &progress, err);
+    *floor = lsn_max(*floor, applied_highest_passed(queue, &progress, running));
     progress_free(&progress);
     return ok;
 }
@@ -180,9 +163,10 @@ bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
     *floor = LSN_NONE;
     /* The target is read second, so that it shows all that an applier found dead had done. */
     for (size_t i = 0; ok && i < view->queue_count; i++) {
-        ok = raise_to_published(hold->control, &view->queues[i], floor, err) &&
+        bool running = false;
+        ok = control_is_locked(hold->control, ROLE_APPLIER, view->queues[i].name, &running, err) &&
              (!fences || fence(target, &view->queues[i], err)) &&
-             raise_to_applied(target, view->queues[i].name, floor, err);
+             raise_to_applied(target, &view->queues[i], running, floor, err);
     }
     ok = ok && raise_to_copied(target, floor, err);
     target_free(target);

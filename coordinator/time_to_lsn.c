@@ -215,7 +215,7 @@ static bool scan_queue(struct time_to_lsn *time_index, const struct group_state 
     }
     *is_here = true;
     struct time_to_lsn_question rest = *question;
-    rest.after = lsn_max(rest.after, gate_applied_lsn(&view->queues[index]));
+    rest.after = lsn_max(rest.after, applied_as_published(&view->queues[index]));
     return scan_from(opened->queue, &opened->bookmark, &rest, found, err) ||
            error_wrap(err, "queue %s", view->queues[index].name);
 }

@@ -14,11 +14,6 @@ const struct queue_state *gate_most_behind(const struct group_state *view)
     return behind;
 }
 
-lsn_t gate_applied_lsn(const struct queue_state *queue)
-{
-    return lsn_max(queue->applied_lsn, queue->start_lsn);
-}
-
 static lsn_t published_lsn(const struct queue_state *queue)
 {
     return lsn_max(queue->max_cmt_lsn, queue->start_lsn);
@@ -30,7 +25,8 @@ static const struct queue_state *least_applied(const struct group_state *view)
     const struct queue_state *least = NULL;
     for (size_t i = 0; i < view->queue_count; i++) {
         const struct queue_state *queue = &view->queues[i];
-        if (queue->settings.sync && (!least || gate_applied_lsn(queue) < gate_applied_lsn(least))) {
+        if (queue->settings.sync &&
+            (!least || applied_as_published(queue) < applied_as_published(least))) {
             least = queue;
         }
     }
@@ -53,7 +49,7 @@ static struct gate_limit round_limit(const struct group_state *view,
                                      const struct queue_state *queue)
 {
     const struct queue_state *last = least_applied(view);
-    bool waits = last != queue && gate_applied_lsn(last) < view->step_lsn;
+    bool waits = last != queue && applied_as_published(last) < view->step_lsn;
     return (struct gate_limit){view->step_lsn, GATE_STEP, waits ? last->name : NULL};
 }
 
@@ -155,7 +151,7 @@ bool gate_round_is_due(const struct group_state *view, lsn_t *after, lsn_t *limi
     if (view->phase != GROUP_OPEN || view->settings.mode != MODE_STEP || !behind) {
         return false;
     }
-    *after = gate_applied_lsn(least_applied(view));
+    *after = applied_as_published(least_applied(view));
     *limit = behind->max_cmt_lsn;
     return *after >= view->step_lsn && *limit > *after;
 }

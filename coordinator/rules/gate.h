@@ -5,7 +5,7 @@
 #ifndef COORDINATOR_RULES_GATE_H
 #define COORDINATOR_RULES_GATE_H
 
-#include "coordinator/rules/group_state.h"
+#include "coordinator/rules/applied.h"
 
 /* What keeps a queue from applying all that it has published. */
 enum gate_cause {
@@ -33,9 +33,6 @@ struct gate_limit gate_limit_for(const struct group_state *view, const struct qu
 /* The synchronized queue that has published least, whose `max_cmt_lsn` is the safe LSN; NULL if
  * none is synchronized. */
 const struct queue_state *gate_most_behind(const struct group_state *view);
-
-/* How far the queue is applied, as published; what lies below its start counts. */
-lsn_t gate_applied_lsn(const struct queue_state *queue);
 
 /* Limits in source time. Commit times do not quite rise with LSNs, so a time means the point just
  * before the first transaction, in LSN order on any queue, that is later. */

@@ -1,31 +1,26 @@
 #include "coordinator/rules/verdict.h"
 
+#include "base/invariant.h"
+#include "base/lsn_text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-lsn_t verdict_applied_lsn(const struct queue_state *queue, const struct verdict_queue *facts)
-{
-    return lsn_max(facts->progress.watermark, queue->start_lsn);
-}
-
-/* Messages are deleted only after the target has them, so the target must have gone back. */
-static bool is_restored(const struct queue_state *queue, const struct verdict_queue *facts)
-{
-    return verdict_applied_lsn(queue, facts) < facts->deleted_lsn;
-}
-
 lsn_t verdict_complete_lsn(const struct queue_state *queue, const struct verdict_queue *facts)
 {
-    lsn_t applied = verdict_applied_lsn(queue, facts);
+    lsn_t applied = applied_through(queue, &facts->progress);
     /* What can be read beyond a gap is of no use. */
-    return is_restored(queue, facts) ? applied : lsn_max(applied, facts->readable_lsn);
+    return applied_is_lost(queue, &facts->progress, facts->deleted_lsn)
+               ? applied
+               : lsn_max(applied, facts->readable_lsn);
 }
 
 bool verdict_is_drained(const struct queue_state *queue, const struct verdict_queue *facts,
                         lsn_t point)
 {
-    return verdict_applied_lsn(queue, facts) >= lsn_min(point, verdict_complete_lsn(queue, facts));
+    return applied_through(queue, &facts->progress) >=
+           lsn_min(point, verdict_complete_lsn(queue, facts));
 }
 
 static void object(struct verdict *verdict, const char *format, ...) PRINTF_LIKE(2);
@@ -81,7 +76,7 @@ static void check_complete(const struct group_state *view, const struct queue_st
     if (facts->left_out) {
         object(verdict, "queue %s was left out; it is complete through LSN %" PRI_LSN, queue->name,
                complete);
-    } else if (is_restored(queue, facts) && !arrived) {
+    } else if (applied_is_lost(queue, &facts->progress, facts->deleted_lsn) && !arrived) {
         object(verdict,
                "the target has queue %s through LSN %" PRI_LSN " but its messages are deleted "
                "through LSN %" PRI_LSN ": the target was replaced or restored from a backup",
@@ -173,8 +168,7 @@ static void check_not_diverged(const struct group_state *view, const struct queu
     }
     for (size_t i = 0; i < queue->skip_count; i++) {
         lsn_t skip = queue->skips[i];
-        if (skip > queue->start_lsn && skip <= verdict->lsn &&
-            !progress_contains(&facts->progress, skip)) {
+        if (skip <= verdict->lsn && !applied_contains(queue, &facts->progress, skip)) {
             object(verdict, "queue %s is set to skip the transaction at LSN %" PRI_LSN, queue->name,
                    skip);
         }
@@ -217,5 +211,38 @@ struct verdict verdict_decide(const struct group_state *view, const struct verdi
         check_not_diverged(view, &view->queues[i], &queues[i], &verdict);
     }
     check_no_difference(view, queues, &verdict);
+    for (size_t i = 0; verdict.consistent && i < view->queue_count; i++) {
+        const struct verdict_queue *facts = &queues[i];
+        INVARIANT(verdict_complete_lsn(&view->queues[i], facts) >= verdict.lsn);
+        INVARIANT(lsn_max(facts->progress.highest_lsn, facts->dispatched_lsn) <= verdict.lsn);
+        INVARIANT(facts->latest_copy == NULL || facts->latest_copy->lsn <= verdict.lsn);
+    }
     return verdict;
+}
+
+static void check_arrived(const struct queue_state *queue, const struct verdict_queue *facts,
+                          struct verdict *verdict)
+{
+    lsn_t applied = applied_through(queue, &facts->progress);
+    if (applied < verdict->lsn && !facts->left_out) {
+        object(verdict, "queue %s has applied through %s: the target has gone back", queue->name,
+               lsn_text_behind(applied, verdict->lsn, NULL, 0).text);
+    }
+}
+
+struct verdict verdict_at(const struct group_state *view, const struct verdict_queue *queues,
+                          lsn_t lsn)
+{
+    struct verdict verdict = {.lsn = lsn, .consistent = true};
+    for (size_t i = 0; i < view->queue_count; i++) {
+        check_arrived(&view->queues[i], &queues[i], &verdict);
+        check_not_ahead(&view->queues[i], &queues[i], &verdict);
+        check_copy_reached(&queues[i], &verdict);
+    }
+    return verdict;
+}
+
+const char *verdict_reason(const struct verdict *verdict, const char *forced_reason)
+{
+    return forced_reason != NULL || verdict->consistent ? forced_reason : verdict->reason;
 }

@@ -4,7 +4,6 @@
 #define COORDINATOR_RULES_VERDICT_H
 
 #include "coordinator/rules/gate.h"
-#include "message/progress.h"
 #include "message/table_copies.h"
 
 /* What a queue's store and the target say of one queue. */
@@ -33,10 +32,23 @@ struct verdict {
 /* `queues` matches the view's. A group that has failed over keeps its stored point. */
 struct verdict verdict_decide(const struct group_state *view, const struct verdict_queue *queues);
 
-/* Every transaction of the queue at or below this LSN is in the target. */
-lsn_t verdict_applied_lsn(const struct queue_state *queue, const struct verdict_queue *facts);
+/* Whether the target stands at `lsn` now, by `progress` and `latest_copy` alone. A queue that is
+ * left out may be short of it. Divergence is not judged. */
+struct verdict verdict_at(const struct group_state *view, const struct verdict_queue *queues,
+                          lsn_t lsn);
 
-/* The same, once all that can be read has been applied. */
+/* Why a group is not consistent, or NULL. What a forced failover stored with its point, if one did,
+ * stands whatever the verdict has since become. */
+const char *verdict_reason(const struct verdict *verdict, const char *forced_reason);
+
+/* Why the target would be no true copy once `queue` is removed, or NULL; the caller frees it.
+ * `ends` has for each queue the LSN at which its tables are going to stand. */
+char *verdict_on_removal(const struct group_state *view, const struct queue_state *queue,
+                         const struct progress *progress, const lsn_t *ends);
+
+#define verdict_applied_lsn(queue, facts) applied_through(queue, &(facts)->progress)
+
+/* How far the queue is applied once all that can be read has been. */
 lsn_t verdict_complete_lsn(const struct queue_state *queue, const struct verdict_queue *facts);
 
 /* Whether a queue has applied all that it can of what lies at or below `point`. */

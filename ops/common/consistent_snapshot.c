@@ -1,22 +1,21 @@
-/* The hold is only the means of getting there. What makes a still true is the check inside the
+/* The hold is only the means of getting there. What makes a snapshot true is the check inside the
  * view: progress commits with the rows, so a view in which every queue is applied through an LSN,
  * with no transaction or copy above it, is the source at that LSN. */
 #include "ops/common/consistent_snapshot.h"
 
 #include "base/deadline.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "coordinator/hold.h"
-#include "coordinator/rules/gate.h"
 #include "coordinator/store/source_state.h"
 #include "coordinator/stores.h"
-#include "ops/common/consistent_snapshot_obstacle.h"
+#include "ops/common/diagnosis.h"
 #include "targets/copies.h"
 
 #include <stdlib.h>
 
-/* Applying wakes nobody, so this polls: quickly at first, since the group waits for us. */
 struct consistent_snapshot {
     struct control *control;
     struct group_state *view;
@@ -45,10 +44,11 @@ static lsn_t latest_copy_lsn(const struct consistent_snapshot *consistent)
 
 /* A queue whose tables were all copied has everything up to the earliest copy, even before its
  * applier has run. */
-static lsn_t applied_through(const struct consistent_snapshot *consistent,
-                             const struct queue_state *queue, const struct progress *progress)
+static lsn_t copied_through(const struct consistent_snapshot *consistent,
+                            const struct queue_state *queue)
 {
-    lsn_t copied = LSN_MAX;
+    lsn_t copied =
+        consistent->source_state.table_count > 0 ? latest_copy_lsn(consistent) : LSN_NONE;
     for (size_t i = 0; i < consistent->source_state.table_count; i++) {
         const char *table = consistent->source_state.tables[i].name;
         if (source_state_queue_of(consistent->view, table) == queue) {
@@ -56,9 +56,30 @@ static lsn_t applied_through(const struct consistent_snapshot *consistent,
             copied = lsn_min(copied, copy != NULL ? copy->lsn : LSN_NONE);
         }
     }
-    copied = consistent->source_state.table_count > 0 ? lsn_min(copied, latest_copy_lsn(consistent))
-                                                      : LSN_NONE;
-    return lsn_max(copied, lsn_max(progress->watermark, queue->start_lsn));
+    return copied;
+}
+
+/* The queue's progress, counting what was copied. */
+static bool read_progress(struct consistent_snapshot *consistent, const struct queue_state *queue,
+                          struct progress *progress, struct error *err)
+{
+    bool ok = target_read_progress(consistent->target, queue->name, progress, err);
+    progress_add(progress, (struct lsn_range){LSN_NONE, copied_through(consistent, queue)});
+    return ok;
+}
+
+bool consistent_snapshot_check_group(const struct group_state *view, struct error *err)
+{
+    struct obstacle obstacle;
+    if (view->queue_count == 0) {
+        error_set(err, ERROR_INPUT, "group %s has no queues", view->name);
+        return error_hint(err, "run: lockstep queue add QUEUE --group %s --tables A,B", view->name);
+    }
+    if (obstacle_find_for_snapshot(view, &obstacle)) {
+        *err = obstacle.why;
+        return false;
+    }
+    return true;
 }
 
 static bool refresh(struct consistent_snapshot *consistent, struct error *err)
@@ -92,14 +113,10 @@ static bool find_floor(struct consistent_snapshot *consistent, struct error *err
         struct progress progress = {0};
         bool running = false;
         ok = control_is_locked(consistent->control, ROLE_APPLIER, queue->name, &running, err) &&
-             target_read_progress(consistent->target, queue->name, &progress, err);
-        slowest = lsn_min(slowest, applied_through(consistent, queue, &progress));
+             read_progress(consistent, queue, &progress, err);
+        slowest = lsn_min(slowest, applied_through(queue, &progress));
         consistent->floor =
-            lsn_max(consistent->floor, lsn_max(progress.highest_lsn, queue->start_lsn));
-        /* A commit that went unanswered may yet appear. */
-        if (running && queue->dispatched_lsn > progress_top(&progress)) {
-            consistent->floor = lsn_max(consistent->floor, queue->dispatched_lsn);
-        }
+            lsn_max(consistent->floor, applied_highest_change(queue, &progress, running));
         progress_free(&progress);
     }
     consistent->floor = lsn_max(consistent->floor, slowest);
@@ -148,11 +165,20 @@ bool consistent_snapshot_has_passed(const struct consistent_snapshot *consistent
            queue->stopped_lsn != LSN_NONE;
 }
 
-static bool name_short_queue(const struct queue_state *queue, lsn_t applied, lsn_t lsn,
-                             struct error *err)
+/* Why the queue would be short of `lsn`; ERROR_NONE if it may be left where it has stopped. */
+static struct error explain_queue(struct consistent_snapshot *consistent,
+                                  struct obstacle_facts *facts, const struct queue_state *queue,
+                                  lsn_t lsn)
 {
-    return error_wrap(err, "queue %s has applied through LSN %" PRI_LSN " of %" PRI_LSN,
-                      queue->name, applied, lsn);
+    const struct group_state *view = consistent->view;
+    bool passed = consistent_snapshot_has_passed(consistent, queue);
+    facts[queue - view->queues].ignores_stop = passed;
+    struct error why = diagnosis_explain(consistent->control, view, facts, queue, lsn).why;
+    bool cleared = !gate_is_clearing(view) || view->cleared_lsn >= lsn;
+    if (passed && cleared && why.kind == ERROR_TIMEOUT && queue->max_cmt_lsn >= lsn) {
+        why.kind = ERROR_NONE;
+    }
+    return why;
 }
 
 /* Leaves in `delay` why a queue is still short of `lsn`, or ERROR_NONE if none is. Fails if one
@@ -162,38 +188,30 @@ static bool find_delay(struct consistent_snapshot *consistent, lsn_t lsn, struct
 {
     delay->kind = ERROR_NONE;
     bool delay_is_its_own = false;
-    for (size_t i = 0; i < consistent->view->queue_count; i++) {
+    struct obstacle_facts *facts = diagnosis_read(consistent->control, consistent->view, err);
+    bool ok = facts != NULL;
+    for (size_t i = 0; ok && i < consistent->view->queue_count; i++) {
         const struct queue_state *queue = &consistent->view->queues[i];
-        struct error why = {0};
-        bool passed = consistent_snapshot_has_passed(consistent, queue);
-        struct queue_state judged = *queue;
-        judged.stopped = queue->stopped && !passed;
-        consistent_snapshot_find_obstacle(consistent->control, consistent->view, &judged, lsn,
-                                          &why);
-        bool cleared = !gate_is_clearing(consistent->view) || consistent->view->cleared_lsn >= lsn;
-        if (passed && cleared && why.kind == ERROR_TIMEOUT && queue->max_cmt_lsn >= lsn) {
-            continue;
-        }
-        struct progress progress;
-        if (!target_read_progress(consistent->target, queue->name, &progress, err)) {
-            return false;
-        }
-        lsn_t applied = applied_through(consistent, queue, &progress);
+        struct error why = explain_queue(consistent, facts, queue, lsn);
+        struct progress progress = {0};
+        ok = read_progress(consistent, queue, &progress, err);
+        lsn_t applied = applied_through(queue, &progress);
         progress_free(&progress);
-        if (applied >= lsn) {
+        if (!ok || applied >= lsn || why.kind == ERROR_NONE) {
             continue;
         }
-        name_short_queue(queue, applied, lsn, &why);
+        error_record_context(&why, "queue %s has applied through %s", queue->name,
+                             lsn_text_behind(applied, lsn, NULL, 0).text);
         if (why.kind != ERROR_TIMEOUT) {
             *err = why;
-            return false;
-        }
-        if (!delay_is_its_own) {
+            ok = false;
+        } else if (!delay_is_its_own) {
             *delay = why;
             delay_is_its_own = queue->max_cmt_lsn < lsn || queue->last_error != NULL;
         }
     }
-    return true;
+    free(facts);
+    return ok;
 }
 
 static bool arrive(struct consistent_snapshot *consistent, lsn_t lsn, struct error *err)
@@ -207,6 +225,7 @@ static bool arrive(struct consistent_snapshot *consistent, lsn_t lsn, struct err
     while (delay.kind != ERROR_NONE) {
         if (deadline_has_passed(&deadline)) {
             *err = delay;
+            error_record_hint(err, "allow more time with --timeout, or %s", delay.hint);
             return error_wrap(err, "timed out after %g s", consistent->timeout_ms / 1000.0);
         }
         if (!deadline_pause(&deadline) && stop_requested()) {
@@ -219,52 +238,33 @@ static bool arrive(struct consistent_snapshot *consistent, lsn_t lsn, struct err
     return true;
 }
 
-static bool check_queue(struct consistent_snapshot *consistent, const struct queue_state *queue,
-                        lsn_t lsn, struct error *err)
-{
-    struct progress progress;
-    bool ok = target_read_progress(consistent->target, queue->name, &progress, err);
-    if (ok && applied_through(consistent, queue, &progress) < lsn &&
-        !consistent_snapshot_has_passed(consistent, queue)) {
-        error_set(err, ERROR_INCONSISTENT, "the target has gone back");
-        ok = name_short_queue(queue, applied_through(consistent, queue, &progress), lsn, err);
-    } else if (ok && progress.highest_lsn > lsn) {
-        ok = error_set(err, ERROR_INCONSISTENT,
-                       "queue %s has applied LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
-                       queue->name, progress.highest_lsn, lsn);
-    } else if (ok && progress.diverged != NULL && consistent->diverged == NULL) {
-        consistent->diverged =
-            mem_format("queue %s has diverged: %s", queue->name, progress.diverged);
-    }
-    progress_free(&progress);
-    return ok;
-}
-
-static bool check_copies(struct consistent_snapshot *consistent, lsn_t lsn, struct error *err)
-{
-    if (!read_copies(consistent, err)) {
-        return false;
-    }
-    const struct table_copy *latest = table_copies_latest(&consistent->copies);
-    return latest == NULL || latest->lsn <= lsn ||
-           error_set(err, ERROR_INCONSISTENT,
-                     "table %s was copied at LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
-                     latest->table, latest->lsn, lsn);
-}
-
 static bool check_view(struct consistent_snapshot *consistent, lsn_t lsn, struct error *err)
 {
     const struct group_state *view = consistent->view;
     if (view->diverged != NULL) {
         consistent->diverged = mem_format("group %s has diverged: %s", view->name, view->diverged);
     }
-    bool ok = check_copies(consistent, lsn, err);
+    struct verdict_queue *facts = mem_zeroed(view->queue_count, sizeof *facts);
+    bool ok = read_copies(consistent, err);
     for (size_t i = 0; ok && i < view->queue_count; i++) {
-        ok = check_queue(consistent, &view->queues[i], lsn, err);
+        const struct queue_state *queue = &view->queues[i];
+        facts[i].latest_copy = table_copies_latest(&consistent->copies);
+        facts[i].left_out = consistent_snapshot_has_passed(consistent, queue);
+        ok = read_progress(consistent, queue, &facts[i].progress, err);
+        if (facts[i].progress.diverged != NULL && consistent->diverged == NULL) {
+            consistent->diverged =
+                mem_format("queue %s has diverged: %s", queue->name, facts[i].progress.diverged);
+        }
     }
-    if (!ok && err->kind == ERROR_INCONSISTENT) {
-        error_record_hint(err, "see where the queues stand with: lockstep status %s", view->name);
+    struct verdict verdict = verdict_at(view, facts, lsn);
+    if (ok && !verdict.consistent) {
+        error_record(err, ERROR_INCONSISTENT, "%s", verdict.reason);
+        ok = error_hint(err, "see where the queues stand with: lockstep status %s", view->name);
     }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        progress_free(&facts[i].progress);
+    }
+    free(facts);
     return ok;
 }
 

@@ -17,6 +17,9 @@
 
 struct consistent_snapshot;
 
+/* Refuses a group that is at no one LSN whatever it applies. */
+bool consistent_snapshot_check_group(const struct group_state *view, struct error *err);
+
 /* Waits for its turn behind other holds, and returns once nothing more is being applied. `purpose`
  * is a command's name, for status. `timeout_ms` is for this call, and again for
  * consistent_snapshot_settle. A group that has failed over is taken at its point; one that needs a

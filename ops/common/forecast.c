@@ -1,6 +1,6 @@
 #include "ops/common/forecast.h"
 
-#include "base/clock.h"
+#include "coordinator/rules/obstacle.h"
 #include "coordinator/store/samples.h"
 #include "coordinator/stores.h"
 #include "targets/promotion.h"
@@ -15,25 +15,6 @@ const char *forecast_name(enum forecast_kind kind)
     return names[kind];
 }
 
-static bool blame(const struct queue_state *queue, const char *state, lsn_t point,
-                  struct error *obstacle)
-{
-    error_record(obstacle, ERROR_FAILED, "queue %s %s short of LSN %" PRI_LSN ": %s", queue->name,
-                 state, point, queue->last_error != NULL ? queue->last_error : "it was stopped");
-    return error_hint(obstacle, "%s", queue->last_hint != NULL ? queue->last_hint : "");
-}
-
-/* A short wait for a lock is no obstacle, and neither is what a dead applier last reported. */
-static bool keeps_failing(struct control *control, const struct queue_state *queue)
-{
-    bool running = false;
-    struct error unknown;
-    return !queue->stopped && queue->last_error != NULL && queue->pending_time_us != 0 &&
-           control_now_us(control) - queue->pending_time_us >
-               queue->settings.stall_alert_ms * US_PER_MS &&
-           control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
-}
-
 static bool can_drain(struct control *control, const struct group_scan *survey, size_t index,
                       lsn_t point, struct error *obstacle)
 {
@@ -44,15 +25,17 @@ static bool can_drain(struct control *control, const struct group_scan *survey, 
         return error_set(obstacle, ERROR_FAILED, "queue %s cannot be read for now: %s", queue->name,
                          fault->message);
     }
-    if (verdict_is_drained(queue, facts, point)) {
+    bool running = false;
+    struct error unknown;
+    running = queue->last_error != NULL &&
+              control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
+    struct obstacle found;
+    if (!obstacle_find_for_failover(queue, facts, running, control_now_us(control), point,
+                                    &found)) {
         return true;
     }
-    /* A stop at no transaction is for damage, which the point allows for. */
-    if (queue->stopped && queue->stopped_lsn != LSN_NONE && queue->stopped_lsn <= point &&
-        !progress_contains(&facts->progress, queue->stopped_lsn)) {
-        return blame(queue, "is stopped", point, obstacle);
-    }
-    return !keeps_failing(control, queue) || blame(queue, "keeps failing", point, obstacle);
+    *obstacle = found.why;
+    return false;
 }
 
 static bool can_promote(struct control *control, const struct group_state *view, int timeout_ms,

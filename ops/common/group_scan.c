@@ -298,7 +298,7 @@ static struct group_scan_pending peek_store(struct group_scan *survey, size_t in
         return peek.pending;
     }
     facts->readable_lsn = walk.info.complete_lsn;
-    lsn_t passed = verdict_applied_lsn(&survey->view->queues[index], facts);
+    lsn_t passed = applied_through(&survey->view->queues[index], &facts->progress);
     if (walk.info.complete_lsn <= passed) {
         return peek.pending;
     }

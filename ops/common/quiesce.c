@@ -1,6 +1,8 @@
 #include "ops/common/quiesce.h"
 
 #include "base/deadline.h"
+#include "base/lsn_text.h"
+#include "coordinator/rules/obstacle.h"
 #include "coordinator/stores.h"
 
 static bool check_open(const struct group_state *view, struct error *err)
@@ -50,47 +52,27 @@ static bool check_draining(struct control *control, const struct group_state *vi
                            const struct queue_state *queue, lsn_t lsn, struct error *err)
 {
     bool running = false;
+    struct obstacle obstacle;
     if (!control_is_locked(control, ROLE_APPLIER, queue->name, &running, err)) {
         return false;
     }
-    bool halted = queue->stopped || queue->paused;
-    bool limited = view->applyupto_lsn < lsn;
-    if (running && !halted && !limited && !queue->loading) {
+    if (!obstacle_find_halt(view, queue, running, lsn, &obstacle)) {
         return true;
     }
-    const char *why = limited ? "applyupto holds it back" : "no applier is running";
-    if (halted) {
-        why = queue->stopped ? "it is stopped by an error" : "it is paused";
-    } else if (queue->loading) {
-        why = "its tables are yet to be loaded";
-    }
-    error_set(err, ERROR_INCONSISTENT,
-              "queue %s is not drained: it has applied through LSN %" PRI_LSN " of %" PRI_LSN
-              ", and %s",
-              queue->name, queue->applied_lsn, lsn, why);
-    if (halted) {
-        return error_hint(err, "run: lockstep modify %s resume; then try again", queue->name);
-    }
-    if (queue->loading) {
-        return error_hint(err, "try again after: lockstep load %s", view->name);
-    }
-    if (limited) {
-        return error_hint(err, "run: lockstep modify %s applyupto=none; then try again",
-                          view->name);
-    }
-    return error_hint(err, "start the appliers, as with: lockstep run %s; then try again",
-                      view->name);
+    error_set(err, ERROR_INCONSISTENT, "queue %s is not drained: it has applied through %s, and %s",
+              queue->name, lsn_text_behind(queue->applied_lsn, lsn, NULL, 0).text,
+              obstacle.why.message);
+    return error_hint(err, "%s; then try again", obstacle.why.hint);
 }
 
-/* *behind is a queue that is still draining, or NULL. applied_lsn is published only after the
- * target's commit, so it can be late but not early. */
+/* *behind is a queue that is still draining, or NULL. */
 static bool find_behind(struct control *control, const struct group_state *view, lsn_t lsn,
                         const struct queue_state **behind, struct error *err)
 {
     *behind = NULL;
     for (size_t i = 0; i < view->queue_count; i++) {
         const struct queue_state *queue = &view->queues[i];
-        if (lsn_max(queue->applied_lsn, queue->start_lsn) < lsn) {
+        if (applied_as_published(queue) < lsn) {
             if (!check_draining(control, view, queue, lsn, err)) {
                 return false;
             }

@@ -1,6 +1,7 @@
 #include "ops/modify/skip.h"
 
 #include "base/deadline.h"
+#include "coordinator/rules/applied.h"
 #include "ops/common/target_progress.h"
 
 /* The target is read last, so it shows all that an applier found idle or dead had done. */
@@ -16,8 +17,8 @@ static bool look(struct control *control, const char *name, lsn_t lsn, int timeo
     bool running = false;
     bool ok = control_is_locked(control, ROLE_APPLIER, name, &running, err) &&
               target_progress_read(control, view, queue, timeout_ms, &progress, err);
-    *applied = queue->applied_lsn >= lsn || progress_contains(&progress, lsn);
-    *in_flight = running && !queue->stopped && queue->dispatched_lsn >= lsn;
+    *applied = applied_as_published(queue) >= lsn || applied_contains(queue, &progress, lsn);
+    *in_flight = applied_in_flight(queue, &progress, running) >= lsn;
     progress_free(&progress);
     group_state_free(view);
     return ok;

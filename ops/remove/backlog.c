@@ -1,8 +1,11 @@
 #include "ops/remove/backlog.h"
 
 #include "base/mem.h"
+#include "coordinator/rules/verdict.h"
 #include "ops/common/target_progress.h"
 #include "queue/walk.h"
+
+#include <stdlib.h>
 
 #define TIMEOUT_MS 5000
 
@@ -38,45 +41,22 @@ bool backlog_read(const struct control *control, const struct group_state *view,
     return ok;
 }
 
-/* Where a queue that stays is going to stand, given what it holds. */
-static lsn_t sibling_lsn(const struct control *control, const struct group_state *view,
-                         const struct queue_state *sibling)
-{
-    if (view->phase == GROUP_FAILED_OVER) {
-        return view->failover_lsn;
-    }
-    struct error lost;
-    struct queue_info info;
-    return stores_queue_info(control, view, sibling, TIMEOUT_MS, &info, &lost)
-               ? info.complete_lsn
-               : sibling->max_cmt_lsn;
-}
-
 char *backlog_divergence(const struct control *control, const struct group_state *view,
                          const struct queue_state *queue, const struct backlog *backlog)
 {
-    bool has_tables = false;
-    for (size_t i = 0; i < view->routes.count; i++) {
-        has_tables |= view->routes.items[i].queue == (size_t)(queue - view->queues);
-    }
-    lsn_t lsn = backlog->tables_lsn;
-    if (view->phase == GROUP_FAILED_OVER && backlog->progress.highest_lsn <= view->failover_lsn) {
-        lsn = lsn_min(lsn, view->failover_lsn);
-    }
+    lsn_t *ends = mem_zeroed(view->queue_count, sizeof *ends);
     for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_state *sibling = &view->queues[i];
-        if (sibling == queue) {
-            continue;
-        }
-        if (backlog->progress.diverged != NULL) {
-            return mem_format("removed queue %s: %s", queue->name, backlog->progress.diverged);
-        }
-        lsn_t other = sibling_lsn(control, view, sibling);
-        if (has_tables && (other > lsn || other < backlog->progress.highest_lsn)) {
-            return mem_format("queue %s was removed with its tables at LSN %" PRI_LSN
-                              ", while queue %s had LSN %" PRI_LSN,
-                              queue->name, lsn, sibling->name, other);
+        const struct queue_state *other = &view->queues[i];
+        struct error lost;
+        struct queue_info info;
+        if (other == queue) {
+            ends[i] = backlog->tables_lsn;
+        } else if (view->phase != GROUP_FAILED_OVER) {
+            bool is_read = stores_queue_info(control, view, other, TIMEOUT_MS, &info, &lost);
+            ends[i] = is_read ? info.complete_lsn : other->max_cmt_lsn;
         }
     }
-    return NULL;
+    char *reason = verdict_on_removal(view, queue, &backlog->progress, ends);
+    free(ends);
+    return reason;
 }

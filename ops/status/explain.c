@@ -1,8 +1,7 @@
 #include "ops/status/explain.h"
 
 #include "base/clock.h"
-#include "base/timestamp.h"
-#include "coordinator/rules/gate.h"
+#include "coordinator/rules/obstacle.h"
 #include "ops/status/lag.h"
 
 #include <math.h>
@@ -14,28 +13,29 @@ struct subject {
     const struct group_state *group;
     const struct queue_state *view;
     const struct queue_activity *activity;
+    const struct obstacle_facts *facts; /* For each queue of the group. */
     const char *fault;
     lsn_t received_lsn;
     struct arena *arena;
 };
 
-static struct subject subject_of(const struct status_findings *findings,
-                                 const struct queue_state *queue, struct arena *arena)
+static const struct obstacle_facts *gather_facts(const struct status_findings *findings,
+                                                 struct arena *arena)
 {
     const struct group_scan *survey = findings->survey;
-    size_t index = (size_t)(queue - survey->view->queues);
-    const struct group_scan_store *store = &survey->stores[index];
-    return (struct subject){
-        .findings = findings,
-        .group = survey->view,
-        .view = queue,
-        .activity = &findings->activity[index],
-        .fault = store->fault.kind == ERROR_NONE ? NULL : store->fault.message,
-        .received_lsn = store->queue != NULL
-                            ? lsn_max(store->info.complete_lsn, survey->facts[index].readable_lsn)
-                            : queue->max_cmt_lsn,
-        .arena = arena,
-    };
+    struct obstacle_facts *facts = arena_alloc(arena, survey->view->queue_count, sizeof *facts);
+    for (size_t i = 0; i < survey->view->queue_count; i++) {
+        const struct group_scan_store *store = &survey->stores[i];
+        facts[i] = (struct obstacle_facts){
+            .applier_running = findings->activity[i].applier_running,
+            .producer_running = findings->activity[i].producer_running,
+            .received_lsn = store->queue != NULL
+                                ? lsn_max(store->info.complete_lsn, survey->facts[i].readable_lsn)
+                                : survey->view->queues[i].max_cmt_lsn,
+            .fault = store->fault.kind == ERROR_NONE ? NULL : store->fault.message,
+        };
+    }
+    return facts;
 }
 
 static double seconds_since(const struct status_findings *findings, int64_t time_us)
@@ -53,161 +53,31 @@ static const char *duration_text(struct arena *arena, double seconds)
                           : arena_format(arena, "%.1f h", seconds / 3600);
 }
 
-/* The synchronized queue that has published least; of several, the one that has received least. */
-static const struct queue_state *find_blocker(const struct status_findings *findings)
-{
-    const struct group_state *group = findings->survey->view;
-    const struct queue_state *blocker = gate_most_behind(group);
-    for (size_t i = 0; blocker != NULL && i < group->queue_count; i++) {
-        const struct queue_state *queue = &group->queues[i];
-        if (queue->settings.sync && queue->max_cmt_lsn == blocker->max_cmt_lsn &&
-            subject_of(findings, queue, NULL).received_lsn <
-                subject_of(findings, blocker, NULL).received_lsn) {
-            blocker = queue;
-        }
-    }
-    return blocker;
-}
-
-static const char *why_not_publishing(const struct subject *queue)
-{
-    const struct queue_activity *activity = queue->activity;
-    if (queue->fault != NULL) {
-        return arena_format(queue->arena, "its store cannot be read: %s", queue->fault);
-    }
-    if (!activity->applier_running) {
-        return activity->producer_running ? "it has no applier"
-                                          : "it has no applier and no producer";
-    }
-    if (queue->received_lsn > queue->view->max_cmt_lsn) {
-        return queue->view->last_error != NULL
-                   ? arena_format(queue->arena, "its applier reports: %s", queue->view->last_error)
-                   : "its applier has not yet read all that was received";
-    }
-    return activity->producer_running ? "its producer is connected but has sent nothing newer"
-                                      : "it has no producer: its feed has ended or is disconnected";
-}
-
-/* Whether it will not reach `lsn` unless somebody acts. */
-static bool cannot_reach(const struct subject *queue, lsn_t lsn)
-{
-    return !queue->activity->applier_running ||
-           (!queue->activity->producer_running && queue->received_lsn < lsn);
-}
-
 static void say(struct queue_status *status, const char *state, const char *detail)
 {
     status->state = state;
     status->detail = detail;
 }
 
-/* The states that last until an operator ends them. */
-static bool explain_halted(const struct subject *queue, struct queue_status *status)
+static void say_obstacle(const struct subject *queue, const struct obstacle *obstacle,
+                         struct queue_status *status)
 {
-    const struct group_state *group = queue->group;
-    if (queue->fault != NULL) {
-        say(status, "unreadable", status->store_error);
-    } else if (queue->view->stopped) {
-        say(status, "stopped", status->last_error != NULL ? status->last_error : "it was stopped");
-    } else if (group->phase == GROUP_CLOSING) {
-        say(status, "closed", "a failover has begun and has no point yet");
-    } else if (group->phase == GROUP_FAILED_OVER) {
-        say(status, "closed",
-            arena_format(queue->arena, "the group failed over at LSN %" PRI_LSN "%s",
-                         group->failover_lsn,
-                         status->applied_lsn < group->failover_lsn  ? ", which it has not reached"
-                         : queue->activity->pending.lsn != LSN_NONE ? "; the rest is stranded"
-                                                                    : ""));
-    } else if (queue->view->paused) {
-        say(status, "paused", "it is paused");
-    } else if (queue->view->loading) {
-        say(status, "loading", "it waits for its tables to be loaded");
-    } else if (!status->running) {
-        say(status, "down", "it has no applier");
-    } else {
-        return false;
+    static const char *const states[] = {
+        [OBSTACLE_FAILED_OVER] = "closed", [OBSTACLE_FAILOVER_UNFINISHED] = "closed",
+        [OBSTACLE_PAUSED] = "paused",      [OBSTACLE_LOADING] = "loading",
+        [OBSTACLE_APPLYUPTO] = "held",     [OBSTACLE_NO_APPLIER] = "down",
+        [OBSTACLE_HOLD] = "held",          [OBSTACLE_SIBLING] = "waiting",
+        [OBSTACLE_STEP] = "waiting",       [OBSTACLE_CLEARING] = "waiting",
+    };
+    const char *rest = "";
+    if (queue->group->phase == GROUP_FAILED_OVER) {
+        rest = status->applied_lsn < queue->group->failover_lsn ? ", which it has not reached"
+               : queue->activity->pending.lsn != LSN_NONE       ? "; the rest is stranded"
+                                                                : "";
     }
-    return true;
-}
-
-static const char *why_not_applying(const struct subject *queue)
-{
-    if (queue->view->stopped) {
-        return "it is stopped";
-    }
-    if (queue->view->paused || queue->view->loading) {
-        return queue->view->paused ? "it is paused" : "it waits for its tables to be loaded";
-    }
-    if (!queue->activity->applier_running) {
-        return "it has no applier";
-    }
-    return queue->view->last_error != NULL ? "it is retrying" : "it is still applying";
-}
-
-/* The limits that source time sets. */
-static void explain_paced(const struct subject *queue, struct gate_limit limit, lsn_t lsn,
-                          struct queue_status *status)
-{
-    struct arena *arena = queue->arena;
-    if (limit.waiting_for == NULL) {
-        say(status, "waiting",
-            limit.cause == GATE_STEP ? "the next round of step mode is about to begin"
-                                     : "its next transactions are being checked against applyupto");
-        return;
-    }
-    struct subject blocker =
-        subject_of(queue->findings, group_state_queue(queue->group, limit.waiting_for), arena);
-    status->waiting_for = arena_strdup(arena, limit.waiting_for);
-    if (limit.cause == GATE_STEP) {
-        status->stalled = blocker.view->stopped || !blocker.activity->applier_running;
-        say(status, "waiting",
-            arena_format(arena,
-                         "it waits for queue %s to finish the round that ends at LSN %" PRI_LSN
-                         "; %s",
-                         limit.waiting_for, limit.lsn, why_not_applying(&blocker)));
-    } else {
-        status->stalled = cannot_reach(&blocker, lsn);
-        say(status, "waiting",
-            arena_format(
-                arena,
-                "it waits for queue %s, which may have a transaction later than applyupto; %s",
-                limit.waiting_for, why_not_publishing(&blocker)));
-    }
-}
-
-/* Whether the gate holds back the transaction at `lsn`. */
-static bool explain_gated(const struct subject *queue, lsn_t lsn, struct queue_status *status)
-{
-    const struct group_state *group = queue->group;
-    struct gate_limit limit = gate_limit_for(group, queue->view);
-    if (lsn <= limit.lsn) {
-        return false;
-    }
-    const struct queue_state *sibling = find_blocker(queue->findings);
-    if (limit.cause == GATE_SIBLING && sibling != NULL) {
-        struct subject blocker = subject_of(queue->findings, sibling, queue->arena);
-        status->waiting_for = arena_strdup(queue->arena, blocker.view->name);
-        status->stalled = cannot_reach(&blocker, lsn);
-        say(status, "waiting",
-            arena_format(queue->arena, "it waits for queue %s; %s", blocker.view->name,
-                         why_not_publishing(&blocker)));
-    } else if (limit.cause == GATE_STEP || limit.cause == GATE_CLEARING) {
-        explain_paced(queue, limit, lsn, status);
-    } else if (limit.cause == GATE_APPLYUPTO && group->applyupto_time_us != 0) {
-        say(status, "held",
-            arena_format(queue->arena, "the group is held by applyupto=%s, at LSN %" PRI_LSN,
-                         timestamp_iso(group->applyupto_time_us).text, limit.lsn));
-    } else if (limit.cause == GATE_APPLYUPTO) {
-        say(status, "held",
-            arena_format(queue->arena, "the group is held by applyupto=%" PRI_LSN, limit.lsn));
-    } else if (limit.cause == GATE_HOLD) {
-        say(status, "held",
-            arena_format(queue->arena, "a command holds the group for %s",
-                         group->hold_purpose != NULL ? group->hold_purpose : "a moment"));
-    } else {
-        return false;
-    }
-    return true;
+    say(status, states[obstacle->cause],
+        arena_format(queue->arena, "%s%s", obstacle->why.message, rest));
+    status->waiting_for = arena_strdup(queue->arena, obstacle->waiting_for);
 }
 
 static const char *why_unfed(struct arena *arena, const struct queue_status *status)
@@ -237,12 +107,22 @@ static void explain_activity(const struct subject *queue, struct queue_status *s
     int64_t pending_us = pending.time_us != 0 ? pending.time_us : pending.put_time_us;
     status_measure_lag(queue->findings, (size_t)(queue->view - queue->group->queues),
                        has_pending ? pending_us : 0, status);
-    if (explain_halted(queue, status)) {
+    struct obstacle obstacle;
+    if (queue->fault != NULL) {
+        say(status, "unreadable", status->store_error);
+        status->stalled = true;
+    } else if (queue->view->stopped) {
+        say(status, "stopped", status->last_error != NULL ? status->last_error : "it was stopped");
+        status->stalled = true;
+    } else if (obstacle_find_halt(queue->group, queue->view, status->running, LSN_NONE,
+                                  &obstacle)) {
+        say_obstacle(queue, &obstacle, status);
         bool dead = !status->running || queue->group->phase == GROUP_FAILED_OVER;
-        status->stalled =
-            queue->fault != NULL || queue->view->stopped || overdue || (has_pending && dead);
-    } else if (has_pending && explain_gated(queue, pending.lsn, status)) {
-        status->stalled = status->stalled || overdue;
+        status->stalled = overdue || (has_pending && dead);
+    } else if (has_pending && obstacle_find_gate(queue->group, queue->facts, queue->view,
+                                                 pending.lsn, &obstacle)) {
+        say_obstacle(queue, &obstacle, status);
+        status->stalled = obstacle.is_stalled || overdue;
     } else if (status->last_error != NULL) {
         say(status, "retrying", status->last_error);
         status->stalled = overdue;
@@ -268,7 +148,7 @@ static void explain_queue(const struct subject *queue, const struct verdict_queu
         .producer_running = queue->activity->producer_running,
         .received_lsn = queue->received_lsn,
         .max_cmt_lsn = queue->view->max_cmt_lsn,
-        .applied_lsn = verdict_applied_lsn(queue->view, facts),
+        .applied_lsn = applied_through(queue->view, &facts->progress),
         .bytes = bytes,
         .last_error = arena_strdup(arena, queue->view->last_error),
         .last_hint = arena_strdup(arena, queue->view->last_hint),
@@ -276,23 +156,25 @@ static void explain_queue(const struct subject *queue, const struct verdict_queu
     };
     /* Where the target's mark trails by heartbeats alone, the applier's is the truer one. */
     if (queue->fault == NULL && queue->activity->pending.lsn == LSN_NONE &&
-        !queue->activity->pending.gave_up && status->applied_lsn >= facts->deleted_lsn) {
+        !queue->activity->pending.gave_up &&
+        !applied_is_lost(queue->view, &facts->progress, facts->deleted_lsn)) {
         status->applied_lsn =
             lsn_max(status->applied_lsn, lsn_min(queue->view->applied_lsn, queue->received_lsn));
     }
     explain_activity(queue, status);
 }
 
-static void explain_blocker(const struct status_findings *findings, struct arena *arena,
+static void explain_blocker(const struct status_findings *findings,
+                            const struct obstacle_facts *facts, struct arena *arena,
                             struct group_status *group)
 {
-    const struct queue_state *view = find_blocker(findings);
+    struct error why;
+    const struct queue_state *view = obstacle_blocker(findings->survey->view, facts, &why);
     if (view == NULL) {
         return;
     }
     group->has_safe_lsn = true;
     group->safe_lsn = view->max_cmt_lsn;
-    struct subject blocker = subject_of(findings, view, arena);
     bool holds_back = false;
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_status *other = &group->queues[i];
@@ -307,7 +189,7 @@ static void explain_blocker(const struct status_findings *findings, struct arena
             group->waiting_seconds = waited;
         }
     }
-    if (!holds_back || blocker.group->phase != GROUP_OPEN) {
+    if (!holds_back || findings->survey->view->phase != GROUP_OPEN) {
         group->waiting_seconds = 0;
         return;
     }
@@ -315,9 +197,9 @@ static void explain_blocker(const struct status_findings *findings, struct arena
     const char *position = view->max_cmt_lsn > view->start_lsn
                                ? arena_format(arena, "is at LSN %" PRI_LSN, view->max_cmt_lsn)
                                : "has published nothing yet";
-    group->waiting_reason = arena_format(
-        arena, "queue %s %s and has held the group back for %s: %s", view->name, position,
-        duration_text(arena, group->waiting_seconds), why_not_publishing(&blocker));
+    group->waiting_reason =
+        arena_format(arena, "queue %s %s and has held the group back for %s: %s", view->name,
+                     position, duration_text(arena, group->waiting_seconds), why.message);
 }
 
 /* In step mode, a queue that is slow to apply holds the group before one that is slow to publish.
@@ -350,15 +232,14 @@ static void explain_recovery(const struct status_findings *findings, struct aren
 {
     const struct group_state *view = findings->survey->view;
     const struct verdict *verdict = &findings->verdict;
+    const char *reason = verdict_reason(verdict, findings->forced_reason);
     group->recovery_lsn = view->queue_count > 0 ? verdict->lsn : LSN_NONE;
     group->awaits_load = verdict->awaits_load;
     if (findings->target_error != NULL) {
         object(group, FORECAST_TARGET_UNREACHABLE,
                arena_format(arena, "the target cannot be read: %s", group->target_error));
-    } else if (findings->forced_reason != NULL) {
-        object(group, FORECAST_INCONSISTENT, arena_strdup(arena, findings->forced_reason));
-    } else if (!verdict->consistent) {
-        object(group, FORECAST_INCONSISTENT, arena_strdup(arena, verdict->reason));
+    } else if (reason != NULL) {
+        object(group, FORECAST_INCONSISTENT, arena_strdup(arena, reason));
     } else if (findings->obstacle != NULL) {
         object(group, FORECAST_BLOCKED, arena_strdup(arena, findings->obstacle->message));
         group->hint = findings->obstacle->hint[0] != '\0' ? findings->obstacle->hint : NULL;
@@ -422,12 +303,22 @@ void status_explain(const struct status_findings *findings, struct arena *arena,
         .queue_count = view->queue_count,
         .lag_seconds = view->queue_count > 0 ? 0 : NAN,
     };
+    const struct obstacle_facts *facts = gather_facts(findings, arena);
     for (size_t i = 0; i < view->queue_count; i++) {
-        struct subject queue = subject_of(findings, &view->queues[i], arena);
+        const struct subject queue = {
+            .findings = findings,
+            .group = view,
+            .view = &view->queues[i],
+            .activity = &findings->activity[i],
+            .facts = facts,
+            .fault = facts[i].fault,
+            .received_lsn = facts[i].received_lsn,
+            .arena = arena,
+        };
         explain_queue(&queue, &survey->facts[i], survey->stores[i].info.bytes, &group->queues[i]);
     }
     summarize(view, group);
-    explain_blocker(findings, arena, group);
+    explain_blocker(findings, facts, arena, group);
     explain_round(findings, arena, group);
     explain_recovery(findings, arena, group);
 }

@@ -39,10 +39,9 @@ static void inspect_queue(struct control *control, struct group_scan *survey, si
     if (queue->stopped && queue->stopped_lsn == LSN_NONE) {
         facts->readable_lsn = lsn_min(facts->readable_lsn, queue->max_cmt_lsn);
     }
-    /* What has been let through counts while its commit is still to come. */
-    if (activity->applier_running && survey->view->phase == GROUP_OPEN && !queue->stopped &&
-        queue->dispatched_lsn > verdict_applied_lsn(queue, facts)) {
-        facts->dispatched_lsn = queue->dispatched_lsn;
+    if (survey->view->phase == GROUP_OPEN) {
+        facts->dispatched_lsn =
+            applied_in_flight(queue, &facts->progress, activity->applier_running);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "capture/drift_watch.h"
+#include "coordinator/rules/obstacle.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/differences.h"
 #include "ops/common/child.h"
@@ -18,44 +19,15 @@ enum {
     LOOK_INTERVAL_MS = 250
 };
 
-static bool check_queue(const struct queue_state *queue, struct error *err)
-{
-    if (queue->stopped) {
-        error_record(err, ERROR_INCONSISTENT, "queue %s is stopped: %s", queue->name,
-                     queue->last_error != NULL ? queue->last_error : "no cause is recorded");
-        return error_hint(err, "put that right, then run: lockstep modify %s resume", queue->name);
-    }
-    if (queue->paused) {
-        error_record(err, ERROR_INCONSISTENT, "queue %s is paused", queue->name);
-        return error_hint(err, "run: lockstep modify %s resume", queue->name);
-    }
-    return true;
-}
-
 bool quiet_check_group(const struct group_state *view, struct error *err)
 {
-    if (view->diverged != NULL) {
-        error_record(err, ERROR_INCONSISTENT, "it has diverged: %s", view->diverged);
-        return error_hint(err, "run: lockstep verify %s --repair", view->name);
+    struct obstacle obstacle;
+    if (!obstacle_find_for_switchover(view, &obstacle)) {
+        return true;
     }
-    if (view->load_due || view->source_identity == NULL) {
-        error_record(err, ERROR_INCONSISTENT, "its tables are not all loaded");
-        return error_hint(err, "if no load is under way, run: lockstep load %s", view->name);
-    }
-    if (view->applyupto_lsn != LSN_MAX || view->applyupto_time_us != 0) {
-        error_record(err, ERROR_INCONSISTENT, "applyupto holds it back");
-        return error_hint(err, "run: lockstep modify %s applyupto=none", view->name);
-    }
-    if (view->hold != HOLD_NONE) {
-        error_record(err, ERROR_INCONSISTENT, "it is held for %s", view->hold_purpose);
-        return error_hint(err, "try again when that command has ended");
-    }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        if (!check_queue(&view->queues[i], err)) {
-            return false;
-        }
-    }
-    return true;
+    *err = obstacle.why;
+    err->kind = ERROR_INCONSISTENT;
+    return false;
 }
 
 /* The slot that is furthest behind stands at or below any point that the group can fail over to. */

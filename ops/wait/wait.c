@@ -3,13 +3,15 @@
 #include "base/clock.h"
 #include "base/deadline.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "capture/source_setup.h"
-#include "coordinator/rules/gate.h"
 #include "coordinator/stores.h"
+#include "ops/common/diagnosis.h"
 
-/* Applying wakes nobody, so this polls: quickly at first, then cheaply. */
+#include <stdlib.h>
+
 enum {
     STORE_TIMEOUT_MS = 5000
 };
@@ -60,8 +62,7 @@ static const struct queue_state *find_last(const struct waiter *waiter)
     const struct queue_state *last = NULL;
     for (size_t i = 0; i < waiter->view->queue_count; i++) {
         const struct queue_state *queue = &waiter->view->queues[i];
-        if (!is_named(waiter, queue) ||
-            lsn_max(queue->applied_lsn, queue->start_lsn) >= waiter->lsn) {
+        if (!is_named(waiter, queue) || applied_as_published(queue) >= waiter->lsn) {
             continue;
         }
         if (!last || queue->applied_lsn < last->applied_lsn ||
@@ -70,70 +71,6 @@ static const struct queue_state *find_last(const struct waiter *waiter)
         }
     }
     return last;
-}
-
-/* These put a cause and a hint in `why`. This one is true if an operator's action is the cause. */
-static bool explain_decision(const struct waiter *waiter, const struct queue_state *queue,
-                             struct error *why)
-{
-    const struct group_state *view = waiter->view;
-    if (view->phase == GROUP_FAILED_OVER && view->failover_lsn < waiter->lsn) {
-        error_record(why, ERROR_TIMEOUT, "group %s failed over at LSN %" PRI_LSN, view->name,
-                     view->failover_lsn);
-        error_record_hint(why, "what lies above that point is stranded, and will not be applied");
-    } else if (view->phase != GROUP_OPEN) {
-        error_record(why, ERROR_TIMEOUT, "the failover of group %s has not finished", view->name);
-        error_record_hint(why, "if it was cut short, run it again: lockstep failover %s",
-                          view->name);
-    } else if (queue->paused) {
-        error_record(why, ERROR_TIMEOUT, "it is paused");
-        error_record_hint(why, "run: lockstep modify %s resume", queue->name);
-    } else if (queue->loading) {
-        error_record(why, ERROR_TIMEOUT, "it waits for its tables to be loaded");
-        error_record_hint(why, "if no load is under way, run: lockstep load %s", view->name);
-    } else if (view->applyupto_lsn <= queue->applied_lsn) {
-        error_record(why, ERROR_TIMEOUT, "applyupto holds the group at LSN %" PRI_LSN,
-                     view->applyupto_lsn);
-        error_record_hint(why, "run: lockstep modify %s applyupto=none", view->name);
-    } else {
-        return false;
-    }
-    return true;
-}
-
-static void explain_flow(const struct waiter *waiter, const struct queue_state *queue,
-                         struct error *why)
-{
-    bool running = false;
-    if (!control_is_locked(waiter->control, ROLE_APPLIER, queue->name, &running, why)) {
-        return;
-    }
-    struct gate_limit limit = gate_limit_for(waiter->view, queue);
-    if (queue->stopped || (running && queue->last_error)) {
-        error_record(why, ERROR_TIMEOUT, "it is %s: %s", queue->stopped ? "stopped" : "retrying",
-                     queue->last_error ? queue->last_error : "no cause is recorded");
-    } else if (!running) {
-        error_record(why, ERROR_TIMEOUT, "its applier is not running");
-        error_record_hint(why, "start it with: lockstep run %s", waiter->view->name);
-        return;
-    } else if (limit.lsn > queue->applied_lsn) {
-        error_record(why, ERROR_TIMEOUT, "it is still applying");
-    } else if (limit.cause == GATE_SIBLING) {
-        error_record(why, ERROR_TIMEOUT,
-                     "it is waiting for queue %s, which has published LSN %" PRI_LSN,
-                     limit.waiting_for, limit.lsn);
-    } else if (limit.waiting_for != NULL) {
-        error_record(why, ERROR_TIMEOUT, "it is waiting for queue %s to %s", limit.waiting_for,
-                     limit.cause == GATE_STEP ? "finish the round" : "publish more");
-    } else if (limit.cause == GATE_STEP || limit.cause == GATE_CLEARING) {
-        error_record(why, ERROR_TIMEOUT, "it is still applying%s",
-                     limit.cause == GATE_STEP ? ", a round at a time" : "");
-    } else if (limit.cause == GATE_HOLD) {
-        error_record(why, ERROR_TIMEOUT, "the group is held for %s", waiter->view->hold_purpose);
-    } else {
-        error_record(why, ERROR_TIMEOUT, "it has received nothing later");
-    }
-    error_record_hint(why, "for more, run: lockstep status %s", waiter->view->name);
 }
 
 /* A failure of the load or of a capture that is on record says more than the queue can. */
@@ -174,12 +111,20 @@ static void explain(const struct waiter *waiter, const struct queue_state *queue
         }
         return;
     }
-    if (!explain_decision(waiter, queue, why) &&
-        !(queue->max_cmt_lsn < waiter->lsn && explain_source(waiter, why))) {
-        explain_flow(waiter, queue, why);
+    struct obstacle_facts *facts = diagnosis_read(waiter->control, waiter->view, why);
+    if (facts != NULL) {
+        struct obstacle obstacle =
+            diagnosis_explain(waiter->control, waiter->view, facts, queue, waiter->lsn);
+        bool may_be_source =
+            obstacle.cause >= OBSTACLE_NO_APPLIER && queue->max_cmt_lsn < waiter->lsn;
+        if (!may_be_source || !explain_source(waiter, why)) {
+            *why = obstacle.why;
+            why->kind = ERROR_TIMEOUT;
+        }
+        free(facts);
     }
-    error_record_context(why, "queue %s has applied through LSN %" PRI_LSN " of %" PRI_LSN,
-                         queue->name, queue->applied_lsn, waiter->lsn);
+    error_record_context(why, "queue %s has applied through %s", queue->name,
+                         lsn_text_behind(queue->applied_lsn, waiter->lsn, NULL, 0).text);
 }
 
 static bool refresh(struct waiter *waiter, struct error *err)

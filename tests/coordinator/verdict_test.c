@@ -2,6 +2,8 @@
 
 #include "tests/support/scene.h"
 
+#include <stdlib.h>
+
 static struct queue_state queues[3];
 static struct verdict_queue facts[3];
 static struct group_state view;
@@ -150,4 +152,55 @@ Test(verdict, a_stored_point_stays)
     expect(95, NULL);
     facts[1].readable_lsn = LSN_NONE;
     expect(95, "queue b is complete only through LSN 90, short of LSN 95");
+}
+
+Test(verdict, a_copy_that_the_target_has_lost_counts)
+{
+    facts[1].lost_copy = "orders";
+    expect(100, "the target lacks the copy of table orders");
+}
+
+Test(verdict, a_target_stands_at_an_lsn_that_all_have_applied_and_none_has_passed)
+{
+    cr_assert(verdict_at(&view, facts, 85).consistent && verdict_at(&view, facts, 90).consistent);
+    ASSERT_CONTAINS(verdict_at(&view, facts, 84).reason, "queue a has applied LSN 85, above");
+    facts[1].progress.watermark = 89;
+    ASSERT_CONTAINS(verdict_at(&view, facts, 90).reason,
+                    "queue b has applied through LSN 89 of 90");
+    facts[1].left_out = true;
+    cr_assert(verdict_at(&view, facts, 90).consistent);
+    facts[2].latest_copy = &(struct table_copy){(char[]){"orders"}, 91};
+    ASSERT_CONTAINS(verdict_at(&view, facts, 90).reason, "orders was copied at LSN 91");
+}
+
+Test(verdict, a_forced_failover_keeps_its_reason)
+{
+    struct verdict verdict = {.consistent = true};
+    cr_assert_null(verdict_reason(&verdict, NULL));
+    ASSERT_TEXT(verdict_reason(&verdict, "forced"), "forced");
+    verdict = (struct verdict){.reason = "torn"};
+    ASSERT_TEXT(verdict_reason(&verdict, NULL), "torn");
+    ASSERT_TEXT(verdict_reason(&verdict, "forced"), "forced");
+}
+
+static bool removal_diverges(lsn_t own, lsn_t others)
+{
+    char *reason =
+        verdict_on_removal(&view, &queues[0], &facts[0].progress, (lsn_t[]){own, others, others});
+    bool diverges = reason != NULL;
+    free(reason);
+    return diverges;
+}
+
+Test(verdict, a_removed_queue_must_leave_its_tables_where_its_siblings_end)
+{
+    cr_assert_not(removal_diverges(90, 91), "it has no tables");
+    view.routes = (struct routes){.items = &(struct route){.queue = 0}, .count = 1};
+    cr_assert(!removal_diverges(90, 90) && !removal_diverges(90, 85));
+    cr_assert(removal_diverges(90, 91) && removal_diverges(90, 84));
+    view.phase = GROUP_FAILED_OVER;
+    view.failover_lsn = 88;
+    cr_assert_not(removal_diverges(90, 120));
+    facts[0].progress.diverged = (char[]){"a conflict was ignored"};
+    cr_assert(removal_diverges(90, 120));
 }

@@ -43,7 +43,7 @@ Test(routing, rule_10_uneven_queues_are_refused)
 Test(routing, rule_10_queues_that_nothing_drains_are_refused)
 {
     bank_put(stream, "bank", 1, 5);
-    assert_refused("no applier is running");
+    assert_refused("it has no applier");
     LOCKSTEP_OK("modify", "history", "pause");
     start_appliers();
     assert_refused("it is paused");

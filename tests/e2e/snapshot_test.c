@@ -122,7 +122,7 @@ Test(snapshot, refuses_a_point_that_cannot_be_reached)
 {
     run_ahead();
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "snapshot", "bank", "--", "touch", "ran").err,
-                    "has applied through LSN 100 of 200: its applier is not running");
+                    "has applied through LSN 100 of 200: it has no applier");
     bank_start_appliers(appliers);
     AWAIT(report_status_is("queues.1.running", "true") &&
           report_status_is("queues.2.running", "true"));

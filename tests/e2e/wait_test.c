@@ -33,16 +33,16 @@ Test(wait, returns_once_everything_enqueued_is_in_the_target)
     ASSERT_CONTAINS(outcome.out, "LSN 10");
     cr_assert_eq(scene_query_int("target.db", "SELECT count(*) FROM ta"), 1);
     ASSERT_CONTAINS(LOCKSTEP_EXITS(5, "wait", "a", "--lsn", "0/B", "--timeout", "0").err,
-                    "received nothing later");
+                    "received only through LSN 10");
 }
 
 Test(wait, a_timeout_says_who_holds_it_back)
 {
     LOCKSTEP_OK("put", "a", "in.jsonl");
     LOCKSTEP_OK("wait", "b");
-    ASSERT_CONTAINS(time_out("a"), "applier is not running");
+    ASSERT_CONTAINS(time_out("a"), "it has no applier");
     LOCKSTEP_START("apply", "a");
-    AWAIT(strstr(time_out("a"), "waiting for queue b") != NULL);
+    AWAIT(strstr(time_out("a"), "waits for queue b") != NULL);
     ASSERT_CONTAINS(time_out("g"), "queue b has applied through LSN 0 of 10");
     LOCKSTEP_OK("modify", "a", "pause");
     ASSERT_CONTAINS(time_out("a"), "lockstep modify a resume");

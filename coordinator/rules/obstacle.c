@@ -1,0 +1,164 @@
+/* The obstacles that lie in a queue or its group. Those of the flow are in obstacle_flow.c. */
+#include "coordinator/rules/obstacle.h"
+
+#include "base/clock.h"
+#include "base/lsn_text.h"
+#include "base/timestamp.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* What comes before and after the name of the queue or group. */
+static const char *const hints[OBSTACLE_APPLYING + 1][2] = {
+    [OBSTACLE_FAILED_OVER] = {"what lies above that point is stranded, and group ",
+                              " will not apply it"},
+    [OBSTACLE_FAILOVER_UNFINISHED] = {"if it was cut short, run it again: lockstep failover ", ""},
+    [OBSTACLE_DIVERGED] = {"run: lockstep verify ", " --repair"},
+    [OBSTACLE_STOPPED] = {"put that right, then run: lockstep modify ", " resume"},
+    [OBSTACLE_PAUSED] = {"run: lockstep modify ", " resume"},
+    [OBSTACLE_LOADING] = {"if no load is under way, run: lockstep load ", ""},
+    [OBSTACLE_APPLYUPTO] = {"run: lockstep modify ", " applyupto=none"},
+    [OBSTACLE_NO_APPLIER] = {"start one with: lockstep run ", ""},
+    [OBSTACLE_NO_PRODUCER] = {"bring its feed up to that LSN; see: lockstep status ", ""},
+    [OBSTACLE_RESTARTING] = {"see the log of lockstep run ", ""},
+    [OBSTACLE_HOLD] = {"wait for that command to end; see: lockstep status ", ""},
+};
+
+bool obstacle_set(struct obstacle *obstacle, enum obstacle_cause cause, const char *name,
+                  const char *format, ...)
+{
+    char text[2 * sizeof obstacle->why.message];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    *obstacle = (struct obstacle){.cause = cause};
+    error_record(&obstacle->why, cause < OBSTACLE_RESTARTING ? ERROR_INCONSISTENT : ERROR_TIMEOUT,
+                 "%s", text);
+    if (hints[cause][0] != NULL) {
+        error_record_hint(&obstacle->why, "%s%s%s", hints[cause][0], name, hints[cause][1]);
+    } else {
+        error_record_hint(&obstacle->why, "see: lockstep status %s", name);
+    }
+    return true;
+}
+
+static const char *last_error(const struct queue_state *queue)
+{
+    return queue->last_error != NULL ? queue->last_error : "no cause is recorded";
+}
+
+static bool is_closing(const struct group_state *view, struct obstacle *obstacle)
+{
+    return view->phase == GROUP_CLOSING &&
+           obstacle_set(obstacle, OBSTACLE_FAILOVER_UNFINISHED, view->name,
+                        "a failover has begun and has no point yet");
+}
+
+static bool is_limited(const struct group_state *view, lsn_t lsn, struct obstacle *obstacle)
+{
+    if (view->applyupto_lsn >= lsn) {
+        return false;
+    }
+    struct lsn_text limit = lsn_text(view->applyupto_lsn);
+    if (view->applyupto_time_us == 0) {
+        return obstacle_set(obstacle, OBSTACLE_APPLYUPTO, view->name,
+                            "the group is held by applyupto=%s", limit.text);
+    }
+    return obstacle_set(obstacle, OBSTACLE_APPLYUPTO, view->name,
+                        "the group is held by applyupto=%s, at LSN %s",
+                        timestamp_iso(view->applyupto_time_us).text, limit.text);
+}
+
+bool obstacle_find_halt(const struct group_state *view, const struct queue_state *queue,
+                        bool applier_running, lsn_t lsn, struct obstacle *obstacle)
+{
+    if (view->phase == GROUP_FAILED_OVER) {
+        return obstacle_set(
+            obstacle,
+            lsn > view->failover_lsn ? OBSTACLE_FAILED_OVER : OBSTACLE_FAILOVER_UNFINISHED,
+            view->name, "the group failed over at LSN %s", lsn_text(view->failover_lsn).text);
+    }
+    if (is_closing(view, obstacle)) {
+        return true;
+    }
+    if (queue->stopped) {
+        return obstacle_set(obstacle, OBSTACLE_STOPPED, queue->name, "it is stopped: %s",
+                            last_error(queue));
+    }
+    if (queue->paused) {
+        return obstacle_set(obstacle, OBSTACLE_PAUSED, queue->name, "it is paused");
+    }
+    if (queue->loading) {
+        return obstacle_set(obstacle, OBSTACLE_LOADING, view->name,
+                            "it waits for its tables to be loaded");
+    }
+    return is_limited(view, lsn, obstacle) ||
+           (!applier_running &&
+            obstacle_set(obstacle, OBSTACLE_NO_APPLIER, view->name, "it has no applier"));
+}
+
+bool obstacle_find_for_snapshot(const struct group_state *view, struct obstacle *obstacle)
+{
+    if (is_closing(view, obstacle)) {
+        return true;
+    }
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (view->queues[i].loading) {
+            return obstacle_set(obstacle, OBSTACLE_LOADING, view->name,
+                                "queue %s waits for its tables to be loaded", view->queues[i].name);
+        }
+    }
+    return view->load_due &&
+           obstacle_set(obstacle, OBSTACLE_LOADING, view->name,
+                        "a load of group %s is due, so the target may lack rows", view->name);
+}
+
+bool obstacle_find_for_switchover(const struct group_state *view, struct obstacle *obstacle)
+{
+    const char *group = view->name;
+    if (view->diverged != NULL) {
+        return obstacle_set(obstacle, OBSTACLE_DIVERGED, group, "it has diverged: %s",
+                            view->diverged);
+    }
+    if (view->load_due || view->source_identity == NULL) {
+        return obstacle_set(obstacle, OBSTACLE_LOADING, group, "its tables are not all loaded");
+    }
+    if (view->applyupto_lsn != LSN_MAX || view->applyupto_time_us != 0) {
+        return obstacle_set(obstacle, OBSTACLE_APPLYUPTO, group, "applyupto holds it back");
+    }
+    if (view->hold != HOLD_NONE) {
+        return obstacle_set(obstacle, OBSTACLE_HOLD, group, "it is held for %s",
+                            view->hold_purpose);
+    }
+    /* A switchover starts the appliers that are missing. */
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (obstacle_find_halt(view, &view->queues[i], true, LSN_NONE, obstacle)) {
+            error_record_context(&obstacle->why, "queue %s", view->queues[i].name);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool obstacle_find_for_failover(const struct queue_state *queue, const struct verdict_queue *facts,
+                                bool applier_running, int64_t now_us, lsn_t point,
+                                struct obstacle *obstacle)
+{
+    /* A stop at no transaction is for damage, which the point allows for. */
+    bool stops = queue->stopped && queue->stopped_lsn != LSN_NONE && queue->stopped_lsn <= point &&
+                 !progress_contains(&facts->progress, queue->stopped_lsn);
+    /* A short wait for a lock is no obstacle, and neither is what a dead applier last reported. */
+    bool keeps_failing =
+        applier_running && !queue->stopped && queue->last_error != NULL &&
+        queue->pending_time_us != 0 &&
+        now_us - queue->pending_time_us > queue->settings.stall_alert_ms * US_PER_MS;
+    if (verdict_is_drained(queue, facts, point) || !(stops || keeps_failing)) {
+        return false;
+    }
+    obstacle_set(obstacle, stops ? OBSTACLE_STOPPED : OBSTACLE_RETRYING, queue->name,
+                 "queue %s %s short of LSN %s: %s", queue->name,
+                 stops ? "is stopped" : "keeps failing", lsn_text(point).text, last_error(queue));
+    error_record_hint(&obstacle->why, "%s", queue->last_hint != NULL ? queue->last_hint : "");
+    return true;
+}
