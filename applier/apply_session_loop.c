@@ -75,11 +75,11 @@ static void report(struct apply_session *session)
     const struct dispatch_state *state = dispatcher_state(session->dispatcher);
     session->had_claim |= state->claimed;
     if (session->had_claim) {
-        lsn_t watermark = scheduler_progress(session->scheduler)->watermark;
-        session->position.applied_lsn = lsn_max(watermark, session->row->start_lsn);
+        const struct progress *progress = scheduler_progress(session->scheduler);
+        session->position.applied_lsn = applied_through(session->row, progress);
         session->position.dispatched_lsn = state->dispatched_lsn;
-        feeder_release(session->feeder, watermark);
-        latency_forget(session->latency, watermark);
+        feeder_release(session->feeder, progress->watermark);
+        latency_forget(session->latency, progress->watermark);
     }
     const struct work *oldest = scheduler_oldest(session->scheduler);
     if (oldest != NULL) {

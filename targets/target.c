@@ -1,5 +1,6 @@
 #include "targets/backend.h"
 
+#include "base/invariant.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
@@ -73,16 +74,16 @@ static void end_transaction(struct target *target)
 }
 
 /* Outside a transaction a change would commit alone, with no progress to account for it. */
-static bool check_begun(const struct target *target, struct error *err)
+static bool is_begun(const struct target *target)
 {
-    return target->queue != NULL || error_set(err, ERROR_FAILED, "no target transaction is open");
+    return target->queue != NULL;
 }
 
 bool target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err)
 {
-    if (target->read_only || target->queue != NULL) {
-        return error_set(err, ERROR_FAILED, "the target connection is %s",
-                         target->read_only ? "read-only" : "already in a transaction");
+    INVARIANT(!is_begun(target));
+    if (target->read_only) {
+        return error_set(err, ERROR_FAILED, "the target connection is read-only");
     }
     target->queue = mem_strdup(queue);
     if (!target->ops->begin(target, epoch, err)) {
@@ -110,7 +111,8 @@ static bool empty_partition(struct target *target, const struct change *change, 
 bool target_apply_all(struct target *target, const struct change *changes, size_t count,
                       struct error *err)
 {
-    bool ok = check_begun(target, err);
+    INVARIANT(is_begun(target));
+    bool ok = true;
     size_t start = 0;
     for (size_t i = 0; ok && i < count; i++) {
         if (changes[i].partition != NULL) {
@@ -126,23 +128,25 @@ bool target_apply(struct target *target, const struct change *change,
                   enum target_conflict *conflict, struct error *err)
 {
     *conflict = CONFLICT_NONE;
-    return check_begun(target, err) &&
-           (change->partition != NULL ? empty_partition(target, change, err)
-                                      : target->ops->apply(target, change, conflict, err));
+    INVARIANT(is_begun(target));
+    return change->partition != NULL ? empty_partition(target, change, err)
+                                     : target->ops->apply(target, change, conflict, err);
 }
 
 bool target_force(struct target *target, const struct change *change, enum target_conflict conflict,
                   bool *whole, struct error *err)
 {
     *whole = true;
-    return check_begun(target, err) && target->ops->force(target, change, conflict, whole, err);
+    INVARIANT(is_begun(target));
+    return target->ops->force(target, change, conflict, whole, err);
 }
 
 bool target_commit(struct target *target, const struct progress *step, struct error *err)
 {
     struct progress marked = *step;
     marked.diverged = step->diverged != NULL ? step->diverged : target->diverged;
-    if (!check_begun(target, err) || !target->ops->commit(target, &marked, err)) {
+    INVARIANT(is_begun(target));
+    if (!target->ops->commit(target, &marked, err)) {
         return false;
     }
     end_transaction(target);

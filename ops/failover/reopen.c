@@ -61,7 +61,7 @@ static bool purge_queue(struct control *control, const struct group_scan *survey
     const struct queue_state *queue = &view->queues[index];
     const struct verdict_queue *facts = &survey->facts[index];
     /* After a forced failover a queue can stand on either side of the point. */
-    lsn_t lsn = lsn_max(lsn_min(point->lsn, verdict_applied_lsn(queue, facts)),
+    lsn_t lsn = lsn_max(lsn_min(point->lsn, applied_through(queue, &facts->progress)),
                         lsn_max(facts->progress.highest_lsn, queue->start_lsn));
     struct phase_position position = {.complete_lsn = lsn, .applied_lsn = lsn, .purged = true};
     /* The position is set twice because a running applier can publish anew in between. */

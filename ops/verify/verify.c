@@ -6,7 +6,7 @@
 #include "coordinator/store/events.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
-#include "ops/common/consistent_snapshot_obstacle.h"
+#include "ops/common/consistent_snapshot.h"
 
 #define NOT_DIVERGED INT64_C(-1)
 

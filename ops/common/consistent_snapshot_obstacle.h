@@ -1,1 +1,0 @@
-#include "ops/common/consistent_snapshot.h"
