@@ -41,16 +41,28 @@ static void create_application(void)
     scene_sql(source, scene_read(scene_data("application_schema.sql")));
 }
 
+/* The dump's entries, but for what Lockstep keeps at a source. */
 static const char *schema_of(const char *url)
 {
     struct outcome dump = process_wait(process_start(
-        ARGV(pg_server_program("pg_dump"), "-s", "-N", "lockstep", "--no-publications", url)));
+        ARGV(pg_server_program("pg_dump"), "-s", "-N", "lockstep*", "--no-publications", url)));
     cr_assert_eq(dump.code, 0, "%s", dump.err);
     /* Recent versions put a random key before and after. */
-    const char *start = strstr(dump.out, "SET statement_timeout");
-    const char *end = strstr(dump.out, "PostgreSQL database dump complete");
-    cr_assert(start != NULL && end != NULL);
-    return scene_format("%.*s", (int)(end - start), start);
+    const char *entry = strstr(dump.out, "SET statement_timeout");
+    const char *end = strstr(dump.out, "--\n-- PostgreSQL database dump complete");
+    cr_assert(entry != NULL && end != NULL);
+    struct buf kept = {0};
+    while (entry < end) {
+        const char *next = strstr(entry + 1, "--\n-- Name: ");
+        size_t size = (size_t)((next != NULL ? next : end) - entry);
+        if (memmem(entry, size, "_lockstep_", strlen("_lockstep_")) == NULL) {
+            buf_add(&kept, entry, size);
+        }
+        entry += size;
+    }
+    const char *text = scene_format("%s", buf_text(&kept));
+    buf_free(&kept);
+    return text;
 }
 
 static void assert_application_rows(void)
