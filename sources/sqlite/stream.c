@@ -15,9 +15,8 @@
 #include "sources/sqlite/digests.h"
 #include "sources/sqlite/fold.h"
 #include "sources/sqlite/tracking.h"
+#include "sources/sqlite/trim.h"
 
-#define CONFIRM_EVERY_US US_PER_SECOND
-#define PRUNE_PAUSE_US (25 * US_PER_MS)
 #define SHARED_CUT_EVERY_US (50 * US_PER_MS)
 #define REST_PER_COMPARISON 4
 #define SHORTEST_POLL_MS 1
@@ -33,10 +32,8 @@ struct stream {
     lsn_t position; /* Everything up to here has been sent. */
     lsn_t end;      /* Of the log, when last seen. */
     lsn_t synced;   /* The log is durable up to here. */
-    lsn_t confirmed;
+    struct trim trim;
     int64_t losses;
-    bool prune_more;
-    int64_t confirm_at_us;
     int64_t cut_at_us;
     int64_t heartbeat_at_us;
     int poll_ms;
@@ -69,7 +66,7 @@ static bool check_slot(struct stream *stream, struct error *err)
     if (!changelog_read_slot(&stream->lite->base, stream->slot, &slot, err)) {
         return false;
     }
-    stream->confirmed = slot.confirmed_lsn;
+    stream->trim = (struct trim){stream->slot, .confirmed = slot.confirmed_lsn};
     if (slot.exists && slot.confirmed_lsn <= stream->position) {
         return true;
     }
@@ -274,12 +271,7 @@ static lsn_t confirmable(const struct stream *stream)
 
 static bool write_confirmation(struct stream *stream, struct error *err)
 {
-    stream->confirmed = lsn_max(stream->confirmed, confirmable(stream));
-    bool ok =
-        changelog_confirm(stream->lite, stream->slot, stream->confirmed, &stream->prune_more, err);
-    stream->confirm_at_us =
-        clock_monotonic_us() + (stream->prune_more ? PRUNE_PAUSE_US : CONFIRM_EVERY_US);
-    return ok;
+    return trim_write(&stream->trim, stream->lite, confirmable(stream), err);
 }
 
 static bool do_chores(struct stream *stream, struct error *err)
@@ -287,13 +279,10 @@ static bool do_chores(struct stream *stream, struct error *err)
     int64_t now_us = clock_monotonic_us();
     bool cut_due = stream->feed->is_shared && !stream->has_virtual &&
                    stream->end > stream->position && now_us >= stream->cut_at_us;
-    bool confirm_due = now_us >= stream->confirm_at_us &&
-                       (stream->prune_more || confirmable(stream) > stream->confirmed);
-    if (confirm_due) {
-        stream->confirm_at_us = now_us + PRUNE_PAUSE_US; /* Should the lock be taken. */
-    }
+    bool confirm_due = false;
     return compare_if_due(stream, err) &&
            (!cut_due || (try_write(stream, write_cut, err) && CRASH_POINT("capture.cut"))) &&
+           trim_is_due(&stream->trim, stream->lite, confirmable(stream), &confirm_due, err) &&
            (!confirm_due ||
             (try_write(stream, write_confirmation, err) && CRASH_POINT("capture.pruned"))) &&
            (now_us < stream->heartbeat_at_us || send_heartbeat(stream, err));
@@ -313,7 +302,7 @@ static bool await_change(struct stream *stream, bool sent, struct error *err)
     int wait_ms = clock_ms_until(stream->heartbeat_at_us);
     wait_ms = wait_ms < stream->poll_ms ? wait_ms : stream->poll_ms;
     if (wait_ms > UNWATCHED_POLL_MS &&
-        (fd < 0 || stream->prune_more || stream->end > stream->position)) {
+        (fd < 0 || stream->trim.has_more || stream->end > stream->position)) {
         wait_ms = UNWATCHED_POLL_MS;
     }
     if (!feed->idle(feed->context, fd, wait_ms, err)) {

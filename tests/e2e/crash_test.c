@@ -76,6 +76,7 @@ Test(crash, in_capture_and_load_from_sqlite)
 {
     struct drill drill = drill_new();
     drill.source = "source.db";
+    drill.awaits_trim = true;
     story_captured(&drill);
     assert_reached("-E", "postgres");
 }

@@ -88,13 +88,33 @@ Test(sqlite_source, load_and_kills_under_writes_end_equal_and_drop_leaves_nothin
     }
     catch_up();
     ASSERT_TEXT(churn_dump(COPY), churn_dump(APP));
-    AWAIT(log_entries() == 1);
 
     process_kill(capture, SIGTERM);
     process_kill(left, SIGTERM);
     process_kill(right, SIGTERM);
     LOCKSTEP_OK("group", "drop", "g");
     ASSERT_TEXT(scene_query(APP, SCHEMA), schema);
+}
+
+Test(sqlite_source, the_log_is_trimmed_seldom_and_yet_stays_bounded)
+{
+    scene_sql(APP, "CREATE TABLE t (id INTEGER PRIMARY KEY, v)");
+    create_simple_group(COPY);
+    LOCKSTEP_OK("modify", "g", "heartbeat_ms=100");
+    LOCKSTEP_START("run", "g");
+    catch_up();
+    scene_sql(APP, "INSERT INTO t VALUES (NULL, 'first')");
+    AWAIT(log_entries() == 1);
+
+    /* A transaction that reads for longer than a quiet spell can still write. */
+    scene_sql(APP, "INSERT INTO t VALUES (NULL, 'second')");
+    catch_up();
+    scene_sql(APP, "BEGIN; WITH RECURSIVE spin (n) AS (SELECT count(*) FROM t UNION ALL"
+                   "  SELECT n + 1 FROM spin WHERE n < 8000000) SELECT max(n) FROM spin;"
+                   "INSERT INTO t VALUES (NULL, 'deferred'); COMMIT");
+
+    scene_sql(APP, "INSERT INTO t VALUES (NULL, zeroblob(5 << 20))");
+    AWAIT(log_entries() == 1);
 }
 
 Test(sqlite_source, failover_is_consistent_with_a_capture_for_each_queue)

@@ -213,11 +213,18 @@ static bool has_failed(struct crowd *crowd)
     return crowd->stopped.code != 0;
 }
 
+static bool is_trimmed(const char *source)
+{
+    const char *log = scene_query(source, "SELECT name FROM sqlite_schema WHERE name GLOB '*_log'");
+    return scene_query_int(source, scene_format("SELECT count(*) FROM %s", log)) == 1;
+}
+
 static bool has_arrived(const struct drill *drill, lsn_t through)
 {
     return ledger_position(drill->ledger, LEDGER_ACCOUNTS) == through &&
            ledger_position(drill->ledger, LEDGER_HISTORY) == through &&
-           (!is_server(drill->target) || ledger_is_at(drill->ledger, through));
+           (!is_server(drill->target) || ledger_is_at(drill->ledger, through)) &&
+           (!drill->awaits_trim || is_trimmed(drill->source));
 }
 
 static struct crowd run_crowd(struct drill *drill, const char *const *names, lsn_t through)

@@ -31,7 +31,8 @@ struct drill {
 
     /* The rest is set by drill_begin. A story keeps the next two true to the group. */
     enum ledger_table branches_go_with;
-    bool may_refuse; /* A failover need not find a consistent point, or reach it. */
+    bool may_refuse;  /* A failover need not find a consistent point, or reach it. */
+    bool awaits_trim; /* drill_live goes on until a SQLite source's log is trimmed. */
     struct ledger *ledger;
     int blows;
 };

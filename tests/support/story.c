@@ -131,6 +131,7 @@ void story_captured(struct drill *drill)
     DRILL_OK(drill, "load", "g");
     ledger_assert_at(drill->ledger, 5);
     capture(drill, ARGV("g"), 5, 15);
+    drill->awaits_trim = false;
     capture(drill, ARGV("books", "history"), 15, 25);
 
     /* What is committed here is both copied and captured. */
