@@ -63,7 +63,7 @@ static bool record_copy(struct emptiness *check, struct target *target, enum url
 {
     struct table_copier copier = {check->snapshot, source_kind, .table = table};
     return table_copy_run(&copier, target, err) &&
-           source_state_set_loaded(check->control, check->view->name, table->table.name, true, err);
+           source_state_set_loaded(check->control, check->view->name, table->table.name, err);
 }
 
 static bool fill_target(struct emptiness *check, struct error *err)

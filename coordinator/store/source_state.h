@@ -60,9 +60,12 @@ const struct queue_state *source_state_queue_of(const struct group_state *view, 
 bool source_state_begin_load(struct control *control, const char *group, const char *name,
                              int64_t *generation, struct error *err);
 
-/* With `loaded` false, this also gates every queue that claims the table and makes a load due. */
 bool source_state_set_loaded(struct control *control, const char *group, const char *table,
-                             bool loaded, struct error *err);
+                             struct error *err);
+
+/* This also gates every queue that claims one of the tables, and makes a load due. */
+bool source_state_set_unloaded(struct control *control, const char *group,
+                               const char *const *tables, size_t count, struct error *err);
 
 /* Lets every queue apply that has no tracked table left to copy. If none has, the load is no longer
  * due, unless routing has changed since `load_requests` was read from the view that the load used.

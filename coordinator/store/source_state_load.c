@@ -95,18 +95,33 @@ bool source_state_begin_load(struct control *control, const char *group, const c
     return announce(control, group, ok, generation, err);
 }
 
+static bool record_table(struct control *control, const char *group, const char *table, bool loaded,
+                         struct error *err)
+{
+    return mark_table(control, group, table, loaded, err) &&
+           event_add(control, &(struct event){.name = group, .kind = "load"}, err, "table %s is %s",
+                     table, loaded ? "loaded" : "to be copied again");
+}
+
 bool source_state_set_loaded(struct control *control, const char *group, const char *table,
-                             bool loaded, struct error *err)
+                             struct error *err)
+{
+    return control_begin(control, group, SQL_WRITE, err) &&
+           announce(control, group, record_table(control, group, table, true, err), NULL, err);
+}
+
+bool source_state_set_unloaded(struct control *control, const char *group,
+                               const char *const *tables, size_t count, struct error *err)
 {
     if (!control_begin(control, group, SQL_WRITE, err)) {
         return false;
     }
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = record_table(control, group, tables[i], false, err);
+    }
     size_t waiting = 0;
-    bool ok = mark_table(control, group, table, loaded, err) &&
-              (loaded || gate_unloaded(control, group, &waiting, err)) &&
-              event_add(control, &(struct event){.name = group, .kind = "load"}, err,
-                        "table %s is %s", table, loaded ? "loaded" : "to be copied again");
-    return announce(control, group, ok, NULL, err);
+    return announce(control, group, ok && gate_unloaded(control, group, &waiting, err), NULL, err);
 }
 
 bool source_state_end_load(struct control *control, const char *group, int64_t load_requests,

@@ -14,8 +14,8 @@
 
 bool load_record(struct control *control, const char *group, const char *table, struct error *err)
 {
-    return source_state_set_loaded(control, group, table, true, err) &&
-           CRASH_POINT("load.recorded") && control_begin(control, group, SQL_WRITE, err) &&
+    return source_state_set_loaded(control, group, table, err) && CRASH_POINT("load.recorded") &&
+           control_begin(control, group, SQL_WRITE, err) &&
            control_finish(control, load_request_delete(control, group, table, err), false, err);
 }
 
@@ -64,12 +64,16 @@ static bool mark_unloaded(struct load *load, struct error *err)
 {
     struct source_state state = {0};
     bool ok = source_state_read(load->control, load->group, &state, err);
+    const char **names = (const char **)arena_alloc(&state.arena, state.table_count, sizeof *names);
+    size_t count = 0;
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
         const struct source_state_table *tracked = source_state_table(&state, load->tables[i].name);
         if (load->tables[i].step == LOAD_COPY && tracked != NULL && tracked->loaded) {
-            ok = source_state_set_loaded(load->control, load->group, tracked->name, false, err);
+            names[count++] = tracked->name;
         }
     }
+    ok = ok &&
+         (count == 0 || source_state_set_unloaded(load->control, load->group, names, count, err));
     source_state_free(&state);
     return ok;
 }
