@@ -1,6 +1,5 @@
 #include "audit/comparison.h"
 
-#include "base/mem.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -36,10 +35,8 @@ static const struct fact *get(const struct map *map, struct buf key)
 static void add_parent(struct side *side, const struct fact *fact)
 {
     static const char *const kinds[] = {"table", "view", "sequence", "function", "type"};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (text_equal(fact->kind, kinds[i])) {
-            put(&side->parents, make_key(side, "", "", fact->name), fact);
-        }
+    if (text_is_among(fact->kind, kinds, COUNT_OF(kinds))) {
+        put(&side->parents, make_key(side, "", "", fact->name), fact);
     }
     if (text_equal(fact->kind, "schema")) {
         struct buf key = make_key(side, "", "", SCHEMA_PREFIX);

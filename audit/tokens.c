@@ -1,66 +1,7 @@
 #include "audit/tokens.h"
 
-#include "base/text.h"
-
 #include <ctype.h>
 #include <string.h>
-#include <strings.h>
-
-static bool is_word_byte(char c)
-{
-    return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
-}
-
-static const char *skip_past(const char *at, const char *closer)
-{
-    const char *found = strstr(at, closer);
-    return found != NULL ? found + strlen(closer) : at + strlen(at);
-}
-
-static const char *skip_blanks(const char *at)
-{
-    for (;;) {
-        if (isspace((unsigned char)*at)) {
-            at++;
-        } else if (text_starts_with(at, "--")) {
-            at = skip_past(at, "\n");
-        } else if (text_starts_with(at, "/*")) {
-            at = skip_past(at + 2, "*/");
-        } else {
-            return at;
-        }
-    }
-}
-
-static const char *skip_token(const char *at)
-{
-    if (*at == '\'' || *at == '"' || *at == '`') {
-        const char quote[] = {*at, '\0'};
-        while (*at == *quote) {
-            at = skip_past(at + 1, quote);
-        }
-        return at;
-    }
-    if (!is_word_byte(*at)) {
-        return *at == '\0' ? at : at + 1;
-    }
-    while (is_word_byte(*at)) {
-        at++;
-    }
-    return at;
-}
-
-struct token token_next(const char **at)
-{
-    const char *start = skip_blanks(*at);
-    *at = *start == '[' ? skip_past(start, "]") : skip_token(start);
-    return (struct token){start, (size_t)(*at - start)};
-}
-
-bool token_is(struct token token, const char *text)
-{
-    return token.size == strlen(text) && strncasecmp(token.text, text, token.size) == 0;
-}
 
 static void add_plain(struct buf *out, struct token token)
 {
@@ -97,7 +38,7 @@ void tokens_add_plain(struct buf *out, const char *text, const char *end)
 static struct token next_in_query(const char **at)
 {
     const char *start = *at + strspn(*at, " \n\t");
-    *at = skip_token(start);
+    *at = token_skip(start);
     return (struct token){start, (size_t)(*at - start)};
 }
 
@@ -106,7 +47,7 @@ static bool is_at_qualifier(const char *at)
 {
     struct token name = next_in_query(&at);
     return name.size > 0 && !isdigit((unsigned char)*name.text) && *at == '.' &&
-           *skip_token(at + 1) != '(';
+           *token_skip(at + 1) != '(';
 }
 
 static bool is_at_label(const char *at)

@@ -1,19 +1,9 @@
-/* SQL text as tokens, for comparing two spellings of a definition. Any text is accepted. No I/O. */
+/* Compares two spellings of a definition. Any text is accepted. No I/O. */
 #ifndef AUDIT_TOKENS_H
 #define AUDIT_TOKENS_H
 
 #include "base/buf.h"
-
-struct token {
-    const char *text; /* Not terminated. A string or a name keeps its quotes. */
-    size_t size;
-};
-
-/* Skips spaces and comments, and moves *at past the token. Its size is 0 at the end. */
-struct token token_next(const char **at);
-
-/* Ignores ASCII case. */
-bool token_is(struct token token, const char *text);
+#include "db/token.h"
 
 /* Adds SQLite's SQL from `text` up to `end`, or with NULL all of it, in one spelling: names in
  * lower case and without quotes, no comments, and single spaces. */

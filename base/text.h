@@ -11,6 +11,8 @@
 /* Equal strings, or both NULL. */
 bool text_equal(const char *a, const char *b);
 
+bool text_is_among(const char *text, const char *const *texts, size_t count);
+
 bool text_starts_with(const char *text, const char *prefix);
 
 /* A whole decimal integer with an optional minus sign, and nothing else. False on overflow. */

@@ -3,18 +3,15 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/ticker.h"
 #include "capture/drift_watch_schema.h"
 #include "capture/drift_watch_warning.h"
 #include "capture/sampler.h"
 #include "capture/source_setup.h"
 
 #include <inttypes.h>
-#include <poll.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 enum {
     LOOK_INTERVAL_MS = 1000
@@ -30,8 +27,7 @@ struct memory {
 struct drift_watch {
     char *group;
     char *slot;
-    int stop_fd;
-    pthread_t thread;
+    struct ticker *ticker;
 
     /* The thread's own, once it runs. */
     struct site_client site;
@@ -172,25 +168,25 @@ static bool look(struct drift_watch *watch, struct error *err)
     return ok || error_wrap(err, "watching the source's catalog");
 }
 
-static void *keep_looking(void *context)
+static void tick(void *context)
 {
     struct drift_watch *watch = context;
-    struct pollfd stop = {.fd = watch->stop_fd, .events = POLLIN};
-    while (poll(&stop, 1, LOOK_INTERVAL_MS) <= 0) {
-        struct error err = {0};
-        if (look(watch, &err)) {
-            err.message[0] = '\0';
-            drift_watch_schema_compare(&watch->schema, watch->site, watch->group);
-        } else if (strcmp(err.message, watch->logged.message) != 0) {
-            log_error(&err);
-        }
-        watch->logged = err;
+    struct error err = {0};
+    if (look(watch, &err)) {
+        err.message[0] = '\0';
+        drift_watch_schema_compare(&watch->schema, watch->site, watch->group);
+    } else if (strcmp(err.message, watch->logged.message) != 0) {
+        log_error(&err);
     }
-    return NULL;
+    watch->logged = err;
 }
 
-static void watch_free(struct drift_watch *watch)
+void drift_watch_stop(struct drift_watch *watch)
 {
+    if (watch == NULL) {
+        return;
+    }
+    ticker_stop(watch->ticker);
     drift_watch_warning_free(&watch->warning);
     schema_facts_forget(&watch->schema.known);
     sampler_free(&watch->sampler);
@@ -199,9 +195,6 @@ static void watch_free(struct drift_watch *watch)
     source_free(watch->source);
     group_state_free(watch->view);
     site_client_close(watch->site);
-    if (watch->stop_fd >= 0) {
-        close(watch->stop_fd);
-    }
     free(watch->slot);
     free(watch->group);
     free(watch);
@@ -212,23 +205,12 @@ struct drift_watch *drift_watch_start(const struct drift_watch_options *options,
     struct drift_watch *watch = mem_zeroed(1, sizeof *watch);
     watch->group = mem_strdup(options->group);
     watch->slot = mem_strdup(options->slot);
-    watch->stop_fd = eventfd(0, EFD_CLOEXEC);
-    bool ok = watch->stop_fd >= 0 || error_errno(err, "cannot start the catalog watcher");
-    ok = ok && site_client_open_again(options->site, &watch->site, err) && look(watch, err) &&
-         (pthread_create(&watch->thread, NULL, keep_looking, watch) == 0 ||
-          error_set(err, ERROR_UNAVAILABLE, "cannot start a thread for the catalog watcher"));
-    if (!ok) {
-        watch_free(watch);
+    if (site_client_open_again(options->site, &watch->site, err) && look(watch, err)) {
+        watch->ticker = ticker_start(LOOK_INTERVAL_MS, tick, watch, err);
+    }
+    if (watch->ticker == NULL) {
+        drift_watch_stop(watch);
         return NULL;
     }
     return watch;
-}
-
-void drift_watch_stop(struct drift_watch *watch)
-{
-    if (watch != NULL) {
-        eventfd_write(watch->stop_fd, 1);
-        pthread_join(watch->thread, NULL);
-        watch_free(watch);
-    }
 }

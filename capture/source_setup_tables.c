@@ -8,17 +8,6 @@
 #include "coordinator/store/group_state.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-static bool contains(const struct definitions *tables, const char *name)
-{
-    for (size_t i = 0; i < tables->count; i++) {
-        if (strcmp(tables->items[i].table.name, name) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
 
 /* One for each of `tables`, in its arena, with a fingerprint if the table is among `fresh`. */
 static struct note_table *take_fingerprints(struct source *source, struct definitions *tables,
@@ -33,7 +22,7 @@ static struct note_table *take_fingerprints(struct source *source, struct defini
     bool ok = source_audit(source, &audit, err);
     for (size_t i = 0; ok && i < tables->count; i++) {
         noted[i].name = tables->items[i].table.name;
-        if (contains(fresh, audit.findings[i].table)) {
+        if (definitions_find(fresh, audit.findings[i].table) != NULL) {
             noted[i].fingerprint = arena_strdup(&tables->arena, audit.findings[i].current);
         }
     }
@@ -106,7 +95,7 @@ static void add_vanished(const struct source_setup_step *step, struct definition
     }
     for (size_t i = 0; i < state->table_count; i++) {
         const struct source_state_table *row = &state->tables[i];
-        if (row->loaded && !contains(tables, row->name)) {
+        if (row->loaded && definitions_find(tables, row->name) == NULL) {
             items[count++].table.name = arena_strdup(&tables->arena, row->name);
         }
     }
@@ -126,7 +115,7 @@ static bool retrack(struct source_setup_step *step, const struct definitions *ad
     size_t kept = 0;
     for (size_t i = 0; ok && i < tables.count; i++) {
         const char *name = tables.items[i].table.name;
-        if (source_state_table(&step->state, name) || contains(added, name)) {
+        if (source_state_table(&step->state, name) || definitions_find(added, name) != NULL) {
             tables.items[kept++] = tables.items[i];
         }
     }

@@ -1,23 +1,13 @@
 #include "cli/command.h"
 #include "cli/listing.h"
-#include "ops/common/document.h"
 #include "ops/status/describe.h"
 
 static bool run(struct invocation *call, struct error *err)
 {
     static const char *const keys[] = {"name", "sync", "queues", "target", "source", NULL};
     struct control *control = invocation_control(call, CONTROL_READ, err);
-    json_t *groups = control != NULL ? describe_groups(control, err) : NULL;
-    if (groups == NULL) {
-        return false;
-    }
-    if (invocation_flag(call, "json")) {
-        document_print(groups, true);
-    } else {
-        listing_print_table(groups, keys);
-        json_decref(groups);
-    }
-    return true;
+    return control != NULL &&
+           listing_print(describe_groups(control, err), keys, invocation_flag(call, "json"));
 }
 
 const struct command command_group_list = {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/grid.h"
 #include "coordinator/rules/table_list.h"
+#include "ops/common/document.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -33,7 +34,7 @@ static const char *text_of(const json_t *member, struct arena *arena)
     return text;
 }
 
-void listing_print_table(const json_t *objects, const char *const *keys)
+static void print_table(const json_t *objects, const char *const *keys)
 {
     size_t columns = 0;
     while (keys[columns] != NULL) {
@@ -100,7 +101,7 @@ static void print_members(json_t *object, int indent)
     arena_free(&arena);
 }
 
-void listing_print_object(json_t *object)
+static void print_object(json_t *object)
 {
     json_t *channel = json_object_get(object, "channel");
     print_members(object, 0);
@@ -109,4 +110,22 @@ void listing_print_object(json_t *object)
         print_members(channel, 2);
     }
     print_members(json_object_get(object, "settings"), 0);
+}
+
+bool listing_print(json_t *document, const char *const *keys, bool as_json)
+{
+    if (document == NULL) {
+        return false;
+    }
+    if (as_json) {
+        document_print(document, true);
+        return true;
+    }
+    if (keys != NULL) {
+        print_table(document, keys);
+    } else {
+        print_object(document);
+    }
+    json_decref(document);
+    return true;
 }

@@ -1,6 +1,5 @@
 #include "cli/command.h"
 #include "cli/listing.h"
-#include "ops/common/document.h"
 #include "ops/status/describe.h"
 
 static bool run(struct invocation *call, struct error *err)
@@ -8,17 +7,8 @@ static bool run(struct invocation *call, struct error *err)
     static const char *const keys[] = {"name", "group", "sync", "paused", "tables", "store", NULL};
     const char *glob = invocation_operand_count(call) > 0 ? invocation_operand(call, 0) : "*";
     struct control *control = invocation_control(call, CONTROL_READ, err);
-    json_t *queues = control != NULL ? describe_queues(control, glob, err) : NULL;
-    if (queues == NULL) {
-        return false;
-    }
-    if (invocation_flag(call, "json")) {
-        document_print(queues, true);
-    } else {
-        listing_print_table(queues, keys);
-        json_decref(queues);
-    }
-    return true;
+    return control != NULL &&
+           listing_print(describe_queues(control, glob, err), keys, invocation_flag(call, "json"));
 }
 
 const struct command command_queue_list = {

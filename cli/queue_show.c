@@ -1,23 +1,13 @@
 #include "cli/command.h"
 #include "cli/listing.h"
-#include "ops/common/document.h"
 #include "ops/status/describe.h"
 
 static bool run(struct invocation *call, struct error *err)
 {
     struct control *control = invocation_control(call, CONTROL_READ, err);
-    json_t *queue =
-        control != NULL ? describe_queue(control, invocation_operand(call, 0), err) : NULL;
-    if (queue == NULL) {
-        return false;
-    }
-    if (invocation_flag(call, "json")) {
-        document_print(queue, true);
-    } else {
-        listing_print_object(queue);
-        json_decref(queue);
-    }
-    return true;
+    return control != NULL &&
+           listing_print(describe_queue(control, invocation_operand(call, 0), err), NULL,
+                         invocation_flag(call, "json"));
 }
 
 const struct command command_queue_show = {

@@ -10,16 +10,6 @@
 
 static const char *const column_kind[] = {"column"};
 
-static bool replaces_columns(const struct facts_change *change)
-{
-    for (size_t i = 0; i < change->kind_count; i++) {
-        if (text_equal(change->kinds[i], *column_kind)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Those of a table that is gone altogether need no remembering. */
 static void find_dropped(const struct facts *stored, const struct facts *wanted,
                          struct facts *dropped)
@@ -46,7 +36,7 @@ bool schema_audit_store(struct control *control, const char *group,
     struct facts stored = {0};
     struct facts wanted = {0};
     struct facts dropped = {0};
-    bool ok = !replaces_columns(change) ||
+    bool ok = !text_is_among(*column_kind, change->kinds, change->kind_count) ||
               source_facts_read(control, group, column_kind, 1, &stored, err);
     for (size_t i = 0; stored.count > 0 && i < change->count; i++) {
         facts_add(&wanted, change->items[i]);

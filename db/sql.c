@@ -1,5 +1,6 @@
 #include "db/sql.h"
 
+#include "base/mem.h"
 #include "db/sql_backend.h"
 
 #include <string.h>
@@ -122,10 +123,35 @@ bool sql_query_int(struct sql *db, const char *text, const struct sql_arg *args,
                    struct error *err)
 {
     struct sql_rows *rows = sql_query(db, text, args, err);
-    if (rows == NULL) {
-        return false;
+    if (rows != NULL) {
+        *result = sql_rows_next(rows) ? sql_rows_int(rows, 0) : 0;
     }
-    *result = sql_rows_next(rows) ? sql_rows_int(rows, 0) : 0;
+    return sql_rows_end(rows);
+}
+
+bool sql_query_bool(struct sql *db, const char *text, const struct sql_arg *args, bool *result,
+                    struct error *err)
+{
+    int64_t number = 0;
+    bool ok = sql_query_int(db, text, args, &number, err);
+    *result = number != 0;
+    return ok;
+}
+
+bool sql_query_text(struct sql *db, const char *text, const struct sql_arg *args, char **result,
+                    struct error *err)
+{
+    struct sql_rows *rows = sql_query(db, text, args, err);
+    *result = sql_rows_next(rows) ? mem_strdup(sql_rows_text(rows, 0)) : NULL;
+    return sql_rows_end(rows);
+}
+
+bool sql_run_rows(struct sql *db, struct sql_rows *rows, struct error *err)
+{
+    bool ok = rows != NULL;
+    while (ok && sql_rows_next(rows)) {
+        ok = sql_script(db, sql_rows_text(rows, 0), err);
+    }
     sql_rows_free(rows);
-    return true;
+    return ok;
 }

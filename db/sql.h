@@ -81,10 +81,25 @@ struct sql_rows *sql_query(struct sql *db, const char *text, const struct sql_ar
 bool sql_query_int(struct sql *db, const char *text, const struct sql_arg *args, int64_t *result,
                    struct error *err);
 
+/* Whether that is other than 0. */
+bool sql_query_bool(struct sql *db, const char *text, const struct sql_arg *args, bool *result,
+                    struct error *err);
+
+/* A copy of it as text, for the caller to free; NULL if there is none. */
+bool sql_query_text(struct sql *db, const char *text, const struct sql_arg *args, char **result,
+                    struct error *err);
+
+/* Runs the first column of each row as a script, and frees the rows. NULL is a failed query. */
+bool sql_run_rows(struct sql *db, struct sql_rows *rows, struct error *err);
+
 void sql_rows_free(struct sql_rows *rows);
+
+/* Frees the rows, and says whether their query succeeded. Until then, the NULL of one that failed
+ * reads as no rows. */
+bool sql_rows_end(struct sql_rows *rows);
+
 size_t sql_rows_count(const struct sql_rows *rows);
 size_t sql_rows_width(const struct sql_rows *rows);
-const char *sql_rows_name(const struct sql_rows *rows, size_t column);
 
 /* Moves to the next row, the first at the first call. False past the last. */
 bool sql_rows_next(struct sql_rows *rows);

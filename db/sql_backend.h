@@ -26,9 +26,9 @@ struct sql {
 
 struct sql_rows *sql_rows_new(void);
 
-/* Name every column, then add the cells row by row. A cell that is not NULL has its text in `data`,
+/* Set the width, then add the cells row by row. A cell that is not NULL has its text in `data`,
  * which is copied, and its value as a number in both `integer` and `real`. */
-void sql_rows_add_column(struct sql_rows *rows, const char *name);
+void sql_rows_set_width(struct sql_rows *rows, size_t width);
 void sql_rows_add_cell(struct sql_rows *rows, struct sql_arg cell);
 
 #endif

@@ -9,9 +9,7 @@
 
 struct sql_rows {
     struct arena texts;
-    const char **names;
     size_t width;
-    size_t name_capacity;
     struct sql_arg *cells;
     size_t cell_count;
     size_t cell_capacity;
@@ -23,10 +21,9 @@ struct sql_rows *sql_rows_new(void)
     return mem_zeroed(1, sizeof(struct sql_rows));
 }
 
-void sql_rows_add_column(struct sql_rows *rows, const char *name)
+void sql_rows_set_width(struct sql_rows *rows, size_t width)
 {
-    rows->names = mem_grow(rows->names, &rows->name_capacity, rows->width + 1, sizeof *rows->names);
-    rows->names[rows->width++] = arena_strdup(&rows->texts, name);
+    rows->width = width;
 }
 
 void sql_rows_add_cell(struct sql_rows *rows, struct sql_arg cell)
@@ -42,15 +39,21 @@ void sql_rows_free(struct sql_rows *rows)
 {
     if (rows != NULL) {
         arena_free(&rows->texts);
-        free(rows->names);
         free(rows->cells);
         free(rows);
     }
 }
 
+bool sql_rows_end(struct sql_rows *rows)
+{
+    bool has_run = rows != NULL;
+    sql_rows_free(rows);
+    return has_run;
+}
+
 size_t sql_rows_count(const struct sql_rows *rows)
 {
-    return rows->width > 0 ? rows->cell_count / rows->width : 0;
+    return rows != NULL && rows->width > 0 ? rows->cell_count / rows->width : 0;
 }
 
 size_t sql_rows_width(const struct sql_rows *rows)
@@ -58,15 +61,9 @@ size_t sql_rows_width(const struct sql_rows *rows)
     return rows->width;
 }
 
-const char *sql_rows_name(const struct sql_rows *rows, size_t column)
-{
-    INVARIANT(column < rows->width);
-    return rows->names[column];
-}
-
 bool sql_rows_next(struct sql_rows *rows)
 {
-    if (rows->rows_read == sql_rows_count(rows)) {
+    if (rows == NULL || rows->rows_read == sql_rows_count(rows)) {
         return false;
     }
     rows->rows_read++;

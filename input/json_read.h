@@ -38,7 +38,4 @@ bool json_reader_feed(struct json_reader *reader, const void *data, size_t size,
  * still open. */
 bool json_reader_finish(struct json_reader *reader, struct error *err);
 
-/* Whether the whole lines so far have begun a transaction and not committed it. */
-bool json_reader_in_transaction(const struct json_reader *reader);
-
 #endif

@@ -6,6 +6,7 @@
 #include "message/table.h"
 
 #include <stdint.h>
+#include <string.h>
 
 struct definition {
     struct table table; /* Not interned. Generated columns are left out, unless: */
@@ -23,5 +24,17 @@ struct definitions {
     size_t count;
     struct arena arena;
 };
+
+/* NULL if there is none. */
+static inline const struct definition *definitions_find(const struct definitions *tables,
+                                                        const char *name)
+{
+    for (size_t i = 0; i < tables->count; i++) {
+        if (strcmp(tables->items[i].table.name, name) == 0) {
+            return &tables->items[i];
+        }
+    }
+    return NULL;
+}
 
 #endif

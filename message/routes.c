@@ -111,6 +111,18 @@ bool routes_match(const struct routes *routes, const char *table)
     return false;
 }
 
+bool routes_would_match(const struct routes *routes, const char *const *patterns, size_t count,
+                        const char *table)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct route route = {.pattern = patterns[i]};
+        if (claim_of(routes, &route, without_public(routes, table)) != CLAIM_NONE) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool routes_clash(const struct routes *routes, const struct route *a, const struct route *b)
 {
     return a->queue != b->queue && a->queue != ROUTE_IGNORED && b->queue != ROUTE_IGNORED &&

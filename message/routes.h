@@ -29,6 +29,10 @@ bool routes_find(const struct routes *routes, const char *table, size_t *queue, 
 /* Whether any route matches the table, even if another does too. */
 bool routes_match(const struct routes *routes, const char *table);
 
+/* Whether any of the patterns would match the table, were it one of these routes. */
+bool routes_would_match(const struct routes *routes, const char *const *patterns, size_t count,
+                        const char *table);
+
 /* Refuses what is wrong whatever the tables: an empty pattern, one given to two queues, or globs
  * of two queues that can tie. */
 bool routes_check(const struct routes *routes, struct error *err);

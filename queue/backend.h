@@ -40,6 +40,10 @@ struct queue_ops {
     bool (*purge)(struct queue *queue, lsn_t lsn, int64_t time_us, struct error *err);
 };
 
+/* For `read`: stored bytes that are not frame `sequence`, whole, are ERROR_INCONSISTENT. */
+bool queue_parse_frame(const void *bytes, size_t size, int64_t sequence, struct frame **frame,
+                       struct error *err);
+
 extern const struct queue_ops sqlite_queue_ops;
 extern const struct queue_ops kafka_queue_ops;
 

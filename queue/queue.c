@@ -1,5 +1,7 @@
 #include "queue/backend.h"
 
+#include <stdlib.h>
+
 static const struct queue_ops *backend_for(const struct url *url, struct error *err)
 {
     if (url->kind == URL_SQLITE) {
@@ -94,6 +96,24 @@ bool queue_read(struct queue *queue, int64_t sequence, struct frame **frame, str
 {
     *frame = NULL;
     return queue->ops->read(queue, sequence, frame, err);
+}
+
+bool queue_parse_frame(const void *bytes, size_t size, int64_t sequence, struct frame **frame,
+                       struct error *err)
+{
+    struct frame *parsed = frame_parse(bytes, size, err);
+    if (parsed == NULL) {
+        err->kind = ERROR_INCONSISTENT;
+        return false;
+    }
+    int64_t found = parsed->header.sequence;
+    if (found != sequence) {
+        free(parsed);
+        return error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " is stored in its place",
+                         found);
+    }
+    *frame = parsed;
+    return true;
 }
 
 int queue_wake_fd(struct queue *queue)

@@ -61,12 +61,9 @@ static void redact_queue(json_t *group, json_t *queue)
 
 static void redact_event(json_t *event)
 {
-    for (size_t i = 0; i < COUNT_OF(plain_events); i++) {
-        if (text_equal(text_of(event, "kind"), plain_events[i])) {
-            return;
-        }
+    if (!text_is_among(text_of(event, "kind"), plain_events, COUNT_OF(plain_events))) {
+        json_object_set_new(event, "detail", json_string(WITHHELD));
     }
-    json_object_set_new(event, "detail", json_string(WITHHELD));
 }
 
 /* A stop is repeated in many texts. Every string is looked at, so that a field that status gains

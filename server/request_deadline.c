@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
-#include "server/ticker.h"
+#include "base/ticker.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

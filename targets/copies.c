@@ -66,11 +66,8 @@ bool target_forget_copy(struct target *target, const char *table, struct error *
 
 bool target_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err)
 {
-    int64_t count = 0;
-    bool ok = sql_query_int(target->db,
-                            "SELECT count(*) FROM lockstep_copies"
-                            " WHERE mcgname = $1 AND table_name = $2 AND copied_lsn = 0",
-                            SQL_ARGS(sql_text(target->group), sql_text(table)), &count, err);
-    *awaits = count > 0;
-    return ok;
+    return sql_query_bool(target->db,
+                          "SELECT count(*) FROM lockstep_copies"
+                          " WHERE mcgname = $1 AND table_name = $2 AND copied_lsn = 0",
+                          SQL_ARGS(sql_text(target->group), sql_text(table)), awaits, err);
 }

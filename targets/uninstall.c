@@ -39,9 +39,7 @@ static bool drop_if_unused(struct sql *db, struct error *err)
         return true;
     }
     struct sql_rows *rows = sql_query(db, drops_queries[sql_dialect(db)], NULL, err);
-    bool ok = rows != NULL && sql_rows_next(rows) && sql_script(db, sql_rows_text(rows, 0), err);
-    sql_rows_free(rows);
-    return ok;
+    return sql_run_rows(db, rows, err);
 }
 
 bool target_uninstall(struct target *target, struct error *err)

@@ -37,7 +37,6 @@ struct queue_state {
     lsn_t applied_lsn;
     lsn_t dispatched_lsn;
     int64_t update_time_us;
-    int64_t advance_time_us; /* When `max_cmt_lsn` last rose. */
     int64_t pending_time_us; /* The source time of its oldest unapplied transaction; 0 if none. */
     int64_t applier_generation; /* The latest that its applier has taken up. */
     int64_t producer_generation;

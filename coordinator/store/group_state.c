@@ -25,7 +25,7 @@ static struct sql_rows *query_positions(struct control *control, const char *gro
 {
     return sql_query(control_sql(control),
                      "SELECT p.generation, recvq, state, epoch, max_cmt_lsn, max_cmt_time,"
-                     " applied_lsn, dispatched_lsn, update_time, advance_time, pending_time,"
+                     " applied_lsn, dispatched_lsn, update_time, pending_time,"
                      " applier_generation, producer_generation, stopped, stopped_lsn, last_error,"
                      " last_hint, p.cleared_lsn, p.step_lsn"
                      " FROM mcgparms p LEFT JOIN mcgsync s ON s.mcgname = p.mcgname"
@@ -42,14 +42,13 @@ static void take_position(struct queue_state *queue, const struct sql_rows *rows
     queue->applied_lsn = sql_rows_int(rows, 6);
     queue->dispatched_lsn = sql_rows_int(rows, 7);
     queue->update_time_us = sql_rows_time(rows, 8);
-    queue->advance_time_us = sql_rows_time(rows, 9);
-    queue->pending_time_us = sql_rows_time(rows, 10);
-    queue->applier_generation = sql_rows_int(rows, 11);
-    queue->producer_generation = sql_rows_int(rows, 12);
-    queue->stopped = sql_rows_int(rows, 13) != 0;
-    queue->stopped_lsn = sql_rows_int(rows, 14);
-    queue->last_error = sql_rows_text(rows, 15);
-    queue->last_hint = sql_rows_text(rows, 16);
+    queue->pending_time_us = sql_rows_time(rows, 9);
+    queue->applier_generation = sql_rows_int(rows, 10);
+    queue->producer_generation = sql_rows_int(rows, 11);
+    queue->stopped = sql_rows_int(rows, 12) != 0;
+    queue->stopped_lsn = sql_rows_int(rows, 13);
+    queue->last_error = sql_rows_text(rows, 14);
+    queue->last_hint = sql_rows_text(rows, 15);
 }
 
 struct paced {
@@ -66,7 +65,7 @@ static bool take_positions(const struct group_state *view, struct sql_rows *rows
         if (sql_rows_int(rows, 0) != view->generation) {
             return false;
         }
-        *paced = (struct paced){sql_rows_int(rows, 17), sql_rows_int(rows, 18)};
+        *paced = (struct paced){sql_rows_int(rows, 16), sql_rows_int(rows, 17)};
         const struct queue_state *queue = group_state_queue(view, sql_rows_text(rows, 1));
         if (queue) {
             struct queue_state *spare = &view->memory->spare_queues[queue - view->queues];

@@ -167,9 +167,7 @@ static bool take_result(struct sql *db, PGresult *result, struct sql_rows *rows,
     if (ok && rows == NULL) {
         db->changed = strtoll(PQcmdTuples(result), NULL, 10);
     } else if (ok) {
-        for (int column = 0; column < PQnfields(result); column++) {
-            sql_rows_add_column(rows, PQfname(result, column));
-        }
+        sql_rows_set_width(rows, (size_t)PQnfields(result));
         for (int row = 0; row < PQntuples(result); row++) {
             for (int column = 0; column < PQnfields(result); column++) {
                 add_cell(rows, result, row, column);

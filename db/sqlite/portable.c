@@ -1,11 +1,8 @@
 /* The portable schema of a SQLite file. */
 #include "db/portable_dialect.h"
 
-#include "base/mem.h"
 #include "db/sqlite.h"
-
-#include <ctype.h>
-#include <string.h>
+#include "db/token.h"
 
 #define IS_USERS "lower(name) NOT GLOB 'sqlite_*' AND lower(name) NOT GLOB 'lockstep_*'"
 
@@ -59,39 +56,13 @@ static const char omissions_query[] = WITH_INDEXES
     "  WHERE schema = 'main' AND type = 'virtual'"
     " ORDER BY 1, 2";
 
-static bool in_word(char c)
-{
-    return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
-}
-
-/* What follows the first word, quoted text, comment or other character of `sql`. */
-static const char *skip_token(const char *sql)
-{
-    static const char *const pairs[][2] = {{"'", "'"}, {"\"", "\""}, {"`", "`"},
-                                           {"[", "]"}, {"--", "\n"}, {"/*", "*/"}};
-    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        if (strncmp(sql, pairs[i][0], strlen(pairs[i][0])) == 0) {
-            const char *end = strstr(sql + strlen(pairs[i][0]), pairs[i][1]);
-            return end != NULL ? end + strlen(pairs[i][1]) : sql + strlen(sql);
-        }
-    }
-    const char *end = sql + 1;
-    while (in_word(*sql) && in_word(*end)) {
-        end++;
-    }
-    return end;
-}
-
 static bool has_keyword(const char *sql, const char *keyword)
 {
-    for (const char *end = NULL; *sql != '\0'; sql = end) {
-        end = skip_token(sql);
-        if ((size_t)(end - sql) == strlen(keyword) &&
-            sqlite3_strnicmp(sql, keyword, (int)strlen(keyword)) == 0) {
-            return true;
-        }
+    struct token token = token_next(&sql);
+    while (token.size > 0 && !token_is(token, keyword)) {
+        token = token_next(&sql);
     }
-    return false;
+    return token.size > 0;
 }
 
 static bool read_column_details(struct sql *db, struct portable_schema *schema, const char *table,

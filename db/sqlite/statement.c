@@ -139,8 +139,8 @@ static bool step_all(struct sql *db, sqlite3_stmt *statement, struct sql_rows *r
     int result = sqlite3_step(statement);
     /* Only now are the columns known: the first step prepares again if the schema has changed. */
     int width = rows != NULL ? sqlite3_column_count(statement) : 0;
-    for (int column = 0; column < width; column++) {
-        sql_rows_add_column(rows, sqlite3_column_name(statement, column));
+    if (rows != NULL) {
+        sql_rows_set_width(rows, (size_t)width);
     }
     for (; result == SQLITE_ROW; result = sqlite3_step(statement)) {
         for (int column = 0; column < width; column++) {

@@ -222,11 +222,6 @@ bool json_reader_finish(struct json_reader *reader, struct error *err)
     return true;
 }
 
-bool json_reader_in_transaction(const struct json_reader *reader)
-{
-    return reader->pending.open;
-}
-
 struct json_reader *json_reader_new(enum json_format format, struct table_set *tables,
                                     const struct change_sink *sink)
 {

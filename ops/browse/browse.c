@@ -135,9 +135,7 @@ static void read_progress(struct control *control, const struct group_state *vie
                     err.message);
         progress->watermark = queue->applied_lsn;
     }
-    if (target) {
-        target_free(target);
-    }
+    target_free(target);
 }
 
 bool browse_queue(struct control *control, const char *name, lsn_t after, FILE *out,

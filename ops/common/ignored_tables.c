@@ -40,16 +40,6 @@ bool ignored_tables_check_entry(const struct routes *routes, const char *entry,
                            "still to come, write a glob such as NAME*");
 }
 
-static bool contains(const struct table_list *list, const char *name)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (text_equal(list->names[i], name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool list_tables(struct control *control, const struct group_state *view, const char *url,
                         struct definitions *tables)
 {
@@ -77,7 +67,7 @@ bool ignored_tables_check(struct control *control, const struct group_state *vie
               (earlier == NULL || table_list_parse(earlier, &tables.arena, &known, err));
     bool listed = ok && list_tables(control, view, source, &tables);
     for (size_t i = 0; ok && listed && i < entries.count; i++) {
-        ok = contains(&known, entries.names[i]) ||
+        ok = text_is_among(entries.names[i], known.names, known.count) ||
              ignored_tables_check_entry(&view->routes, entries.names[i], &tables, err);
     }
     arena_free(&tables.arena);

@@ -81,11 +81,10 @@ static bool record_earlier_copies(struct load *load, struct error *err)
 
 static bool redefine(struct load_table *table, const struct definitions *current, struct error *err)
 {
-    for (size_t i = 0; i < current->count; i++) {
-        if (text_equal(current->items[i].table.name, table->name)) {
-            table->definition = &current->items[i];
-            return true;
-        }
+    const struct definition *found = definitions_find(current, table->name);
+    if (found != NULL) {
+        table->definition = found;
+        return true;
     }
     error_record(err, ERROR_FAILED, "table %s has just been dropped or renamed at the source",
                  table->name);

@@ -44,30 +44,17 @@ struct definitions load_due_definitions(struct load *load)
     return due;
 }
 
-static bool matches(const struct load *load, const char *pattern, const char *table)
-{
-    struct route route = {.pattern = pattern};
-    struct routes one = {&route, 1, &load->group, load->view->routes.fold_case};
-    size_t queue;
-    struct error unmatched;
-    return routes_find(&one, table, &queue, &unmatched);
-}
-
 static bool is_named(const struct load *load, const char *table)
 {
     const struct table_list *names = &load->options->tables;
-    for (size_t i = 0; i < names->count; i++) {
-        if (matches(load, names->names[i], table)) {
-            return true;
-        }
-    }
-    return false;
+    return routes_would_match(&load->view->routes, names->names, names->count, table);
 }
 
 static bool check_name(const struct load *load, const char *pattern, struct error *err)
 {
     for (size_t i = 0; i < load->claimed.count; i++) {
-        if (matches(load, pattern, load->claimed.items[i].table.name)) {
+        if (routes_would_match(&load->view->routes, &pattern, 1,
+                               load->claimed.items[i].table.name)) {
             return true;
         }
     }

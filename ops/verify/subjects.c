@@ -6,30 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool matches(const struct verify *verify, const char *pattern, const char *table)
-{
-    struct route route = {.pattern = pattern};
-    struct routes one = {&route, 1, &verify->options->group, verify->view->routes.fold_case};
-    size_t queue;
-    struct error unmatched;
-    return routes_find(&one, table, &queue, &unmatched);
-}
-
 static bool is_wanted(const struct verify *verify, const char *table)
 {
     const struct table_list *names = &verify->options->tables;
-    for (size_t i = 0; i < names->count; i++) {
-        if (matches(verify, names->names[i], table)) {
-            return true;
-        }
-    }
-    return names->count == 0;
+    return names->count == 0 ||
+           routes_would_match(&verify->view->routes, names->names, names->count, table);
 }
 
 static bool check_name(const struct verify *verify, const char *pattern, struct error *err)
 {
     for (size_t i = 0; i < verify->report->table_count; i++) {
-        if (matches(verify, pattern, verify->report->tables[i].name)) {
+        if (routes_would_match(&verify->view->routes, &pattern, 1,
+                               verify->report->tables[i].name)) {
             return true;
         }
     }

@@ -259,7 +259,6 @@ static rd_kafka_resp_err_t read_facts(const rd_kafka_metadata_t *metadata,
     facts->exists = true;
     facts->partition_count = topic->partition_cnt;
     if (topic->partition_cnt > 0) {
-        facts->has_leader = topic->partitions->leader >= 0;
         facts->replica_count = topic->partitions->replica_cnt;
         facts->in_sync_count = topic->partitions->isr_cnt;
     }

@@ -28,8 +28,7 @@ struct kafka_topic_facts {
     bool exists;
     int broker_count;
     int partition_count;
-    bool has_leader; /* This and the rest are of the first partition. */
-    int replica_count;
+    int replica_count; /* This and the next are of the first partition. */
     int in_sync_count;
 };
 

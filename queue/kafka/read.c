@@ -160,24 +160,6 @@ static struct kafka_walk *walk_before(struct kafka_queue *store, int64_t sequenc
     return best;
 }
 
-static bool parse(const struct kafka_step *step, int64_t sequence, struct frame **frame,
-                  struct error *err)
-{
-    struct frame *parsed = frame_parse(step->frame, step->frame_size, err);
-    if (parsed == NULL) {
-        err->kind = ERROR_INCONSISTENT;
-        return false;
-    }
-    int64_t found = parsed->header.sequence;
-    if (found != sequence) {
-        free(parsed);
-        return error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " is stored in its place",
-                         found);
-    }
-    *frame = parsed;
-    return true;
-}
-
 static bool try_read(struct kafka_queue *store, int64_t sequence, struct frame **frame,
                      struct kafka_mark *end, struct error *err)
 {
@@ -202,7 +184,7 @@ static bool try_read(struct kafka_queue *store, int64_t sequence, struct frame *
             if (step.frame != NULL && walk->place.state.end.sequence == sequence) {
                 store->heard_us = at_head ? clock_monotonic_us() : store->heard_us;
                 *end = walk->place.state.end;
-                return parse(&step, sequence, frame, err);
+                return queue_parse_frame(step.frame, step.frame_size, sequence, frame, err);
             }
         }
     }

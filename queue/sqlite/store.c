@@ -181,19 +181,8 @@ static bool take_frame(struct sqlite_queue *store, int64_t sequence, struct fram
                error_set(err, ERROR_INCONSISTENT, "it is missing");
     }
     const void *bytes = sqlite3_column_blob(store->read, 0);
-    struct frame *parsed = frame_parse(bytes, (size_t)sqlite3_column_bytes(store->read, 0), err);
-    if (parsed == NULL) {
-        err->kind = ERROR_INCONSISTENT;
-        return false;
-    }
-    int64_t found = parsed->header.sequence;
-    if (found != sequence) {
-        free(parsed);
-        return error_set(err, ERROR_INCONSISTENT, "frame %" PRId64 " is stored in its place",
-                         found);
-    }
-    *frame = parsed;
-    return true;
+    return queue_parse_frame(bytes, (size_t)sqlite3_column_bytes(store->read, 0), sequence, frame,
+                             err);
 }
 
 static bool read_frame(struct queue *queue, int64_t sequence, struct frame **frame,

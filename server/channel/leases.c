@@ -4,8 +4,8 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "base/ticker.h"
 #include "channel/protocol.h"
-#include "server/ticker.h"
 
 #include <pthread.h>
 #include <stdlib.h>

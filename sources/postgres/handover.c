@@ -2,7 +2,6 @@
  * publication, from a temporary copy of its slot. That disturbs no capture, and ends with us. */
 #include "sources/postgres/handover.h"
 
-#include "base/mem.h"
 #include "base/text.h"
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/slots.h"
@@ -58,14 +57,9 @@ bool pg_source_pin_log(struct source *base, const char *from, struct error *err)
 
 static bool ask(struct pg_source *source, const char *query, char **found, struct error *err)
 {
-    struct sql_rows *rows =
-        sql_query(source->db, query, SQL_ARGS(sql_text(source->publication.text)), err);
-    if (rows == NULL) {
-        return error_wrap(err, "looking for writes at the source");
-    }
-    *found = sql_rows_next(rows) ? mem_strdup(sql_rows_text(rows, 0)) : NULL;
-    sql_rows_free(rows);
-    return true;
+    return sql_query_text(source->db, query, SQL_ARGS(sql_text(source->publication.text)), found,
+                          err) ||
+           error_wrap(err, "looking for writes at the source");
 }
 
 /* Locks first: a writer that has let go of them by then has its commit in the log, and asking for

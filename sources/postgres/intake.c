@@ -1,7 +1,6 @@
 #include "sources/postgres/intake.h"
 
 #include "base/lsn_text.h"
-#include "base/mem.h"
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/slots.h"
 
@@ -9,12 +8,9 @@ static bool spell_type(void *context, uint32_t oid, int32_t modifier, char **nam
                        struct error *err)
 {
     const struct intake *intake = context;
-    struct sql_rows *rows =
-        sql_query(intake->source->db, "SELECT " PG_TYPE_NAME("$1::int8::oid", "$2::int8::int4"),
-                  SQL_ARGS(sql_int(oid), sql_int(modifier)), err);
-    *name = rows && sql_rows_next(rows) ? mem_strdup(sql_rows_text(rows, 0)) : NULL;
-    sql_rows_free(rows);
-    return rows != NULL;
+    return sql_query_text(intake->source->db,
+                          "SELECT " PG_TYPE_NAME("$1::int8::oid", "$2::int8::int4"),
+                          SQL_ARGS(sql_int(oid), sql_int(modifier)), name, err);
 }
 
 void intake_note_progress(struct intake *intake, lsn_t lsn, int64_t time_us)

@@ -2,7 +2,6 @@
 
 #include "base/deadline.h"
 #include "base/log.h"
-#include "base/mem.h"
 #include "base/text.h"
 
 enum {
@@ -14,18 +13,13 @@ enum {
  * the log's file name, since the control file learns of a promotion only at a checkpoint. */
 bool pg_source_identify(struct source *base, char **identity, struct error *err)
 {
-    struct sql_rows *rows =
-        sql_query(pg_source_of(base)->db,
-                  "SELECT format('system %s, timeline %s, database %s', system_identifier,"
-                  " ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8, d.oid)"
-                  " FROM pg_control_system(), pg_database d WHERE datname = current_database()",
-                  NULL, err);
-    if (!rows) {
-        return error_wrap(err, "cannot identify the source");
-    }
-    *identity = mem_strdup(sql_rows_next(rows) ? sql_rows_text(rows, 0) : "");
-    sql_rows_free(rows);
-    return true;
+    return sql_query_text(
+               pg_source_of(base)->db,
+               "SELECT format('system %s, timeline %s, database %s', system_identifier,"
+               " ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8, d.oid)"
+               " FROM pg_control_system(), pg_database d WHERE datname = current_database()",
+               NULL, identity, err) ||
+           error_wrap(err, "cannot identify the source");
 }
 
 /* After a record that fills its page, the insert position is past the next page's header, where a
@@ -100,16 +94,13 @@ bool pg_source_read_slot(struct source *base, const char *name, struct source_sl
 /* *pid is that of whoever had the slot, or 0. */
 static bool end_holder(struct sql *db, const char *slot, int64_t *pid, struct error *err)
 {
-    struct sql_rows *rows = sql_query(
+    return sql_query_int(
         db,
         "SELECT s.active_pid, CASE WHEN a.application_name = current_setting('application_name')"
         " AND pg_has_role(a.usesysid, 'USAGE') THEN pg_terminate_backend(a.pid) END"
         " FROM pg_replication_slots s LEFT JOIN pg_stat_activity a ON a.pid = s.active_pid"
         " WHERE s.slot_name = $1::text",
-        SQL_ARGS(sql_text(slot)), err);
-    *pid = rows && sql_rows_next(rows) ? sql_rows_int(rows, 0) : 0;
-    sql_rows_free(rows);
-    return rows != NULL;
+        SQL_ARGS(sql_text(slot)), pid, err);
 }
 
 bool pg_source_release_slot(struct pg_source *source, const struct pg_source_name *slot,

@@ -49,17 +49,9 @@ static bool take_over(struct pg_snapshot *snapshot, const PGresult *slot, struct
         return error_set(err, ERROR_FAILED, "the server did not say where the new slot stands");
     }
     snapshot->renewer = join(&snapshot->source, PQgetvalue(slot, 0, 2), err);
-    struct sql_rows *rows =
-        snapshot->renewer != NULL
-            ? sql_query(snapshot->renewer, "SELECT pg_export_snapshot()", NULL, err)
-            : NULL;
-    if (rows == NULL) {
-        return false;
-    }
-    (void)sql_rows_next(rows);
-    snapshot->id = mem_strdup(sql_rows_text(rows, 0));
-    sql_rows_free(rows);
-    return true;
+    return snapshot->renewer != NULL &&
+           sql_query_text(snapshot->renewer, "SELECT pg_export_snapshot()", NULL, &snapshot->id,
+                          err);
 }
 
 static bool take(struct pg_snapshot *snapshot, struct sql *sender, struct error *err)

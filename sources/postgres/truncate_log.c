@@ -80,10 +80,7 @@ static bool run(struct pg_source *source, const char *script, const char *table,
                                       SQL_ARGS(sql_text(script), sql_text(source->publication.text),
                                                sql_text(table), sql_text(timing)),
                                       err);
-    bool ok =
-        text != NULL && sql_rows_next(text) && sql_script(source->db, sql_rows_text(text, 0), err);
-    sql_rows_free(text);
-    return ok;
+    return sql_run_rows(source->db, text, err);
 }
 
 static bool create_log(struct pg_source *source, struct error *err)

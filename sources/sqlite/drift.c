@@ -103,13 +103,11 @@ static bool any_row(struct sqlite_source *lite, const struct drift *drift, const
                     bool *found, struct error *err)
 {
     struct buf text = {0};
-    int64_t one = 0;
     buf_add_format(&text, "SELECT 1 FROM main.%s WHERE ", drift->relation.quoted);
     triggers_write_unlogged(&drift->relation, drift->known_columns, &text);
     buf_add_format(&text, " AND (%s) LIMIT 1", also);
-    bool ok = sql_query_int(lite->db, buf_text(&text), NULL, &one, err);
+    bool ok = sql_query_bool(lite->db, buf_text(&text), NULL, found, err);
     buf_free(&text);
-    *found = one != 0;
     return ok;
 }
 

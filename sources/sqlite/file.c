@@ -142,12 +142,7 @@ bool sqlite_source_drop_objects(struct sqlite_source *lite, const char *stem, st
                             "SELECT printf('DROP %s \"%w\"', type, name) FROM sqlite_schema"
                             " WHERE name GLOB '@' || $1 || '*' ORDER BY type = 'table'",
                             SQL_ARGS(sql_text(stem)), err);
-    bool ok = rows != NULL;
-    while (ok && sql_rows_next(rows)) {
-        ok = sql_script(lite->db, sql_rows_text(rows, 0), err);
-    }
-    sql_rows_free(rows);
-    return ok;
+    return sql_run_rows(lite->db, rows, err);
 }
 
 bool sqlite_source_check_in_place(struct sqlite_source *lite, struct error *err)

@@ -1,48 +1,10 @@
 #include "sources/sqlite/index_text.h"
 
 #include "base/buf.h"
-#include "base/text.h"
+#include "db/token.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
-
-static bool in_word(char c)
-{
-    return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
-}
-
-static size_t size_through(const char *text, size_t from, const char *closer)
-{
-    const char *end = strstr(text + from, closer);
-    return end != NULL ? (size_t)(end - text) + strlen(closer) : strlen(text);
-}
-
-/* A doubled quote reads as two tokens side by side, which does no harm here. */
-static size_t token_size(const char *text, bool *blank)
-{
-    *blank = true;
-    if (text_starts_with(text, "--")) {
-        return size_through(text, 2, "\n");
-    }
-    if (text_starts_with(text, "/*")) {
-        return size_through(text, 2, "*/");
-    }
-    *blank = isspace((unsigned char)*text) || *text == ';';
-    if (strchr("'\"`[", *text) != NULL) {
-        return size_through(text, 1, *text == '[' ? "]" : (const char[]){*text, '\0'});
-    }
-    size_t size = 1;
-    while (in_word(*text) && in_word(text[size])) {
-        size++;
-    }
-    return size;
-}
-
-static bool is_word(const char *token, size_t size, const char *word)
-{
-    return size == strlen(word) && strncasecmp(token, word, size) == 0;
-}
 
 /* Copies tokens up to the next `stops` character outside parentheses, and returns where it is. */
 static const char *copy_until(const char *text, const char *stops, struct buf *out)
@@ -51,16 +13,16 @@ static const char *copy_until(const char *text, const char *stops, struct buf *o
     size_t kept = 0;
     out->size = 0;
     while (*text != '\0' && (depth > 0 || strchr(stops, *text) == NULL)) {
-        bool blank = false;
-        size_t size = token_size(text, &blank);
+        const char *next = token_skip_blank(text);
+        bool blank = next != text || *text == ';';
+        struct token token = next != text ? (struct token){" ", 1} : token_next(&next);
         depth += (*text == '(') - (*text == ')');
-        buf_add(out, blank ? " " : text, blank ? 1 : size);
-        bool is_order =
-            *stops == ',' && (is_word(text, size, "asc") || is_word(text, size, "desc"));
+        buf_add(out, blank ? " " : token.text, token.size);
+        bool is_order = *stops == ',' && (token_is(token, "asc") || token_is(token, "desc"));
         if (!blank && !is_order) {
             kept = out->size;
         }
-        text += size;
+        text = next;
     }
     out->size = kept;
     return text;

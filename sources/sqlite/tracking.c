@@ -1,7 +1,6 @@
 #include "sources/sqlite/tracking.h"
 
 #include "base/log.h"
-#include "base/mem.h"
 #include "base/text.h"
 #include "sources/sqlite/changelog.h"
 #include "sources/sqlite/compared_cut.h"
@@ -161,16 +160,6 @@ bool tracking_count_losses(struct sqlite_source *lite, int64_t *count, struct er
     return sqlite_source_query_int(lite, "SELECT losses FROM @state", NULL, count, err);
 }
 
-static bool is_listed(const struct definitions *tables, const char *name)
-{
-    for (size_t i = 0; i < tables->count; i++) {
-        if (text_equal(tables->items[i].table.name, name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool choose_tables(struct sqlite_source *lite, const struct definitions *tables,
                           struct error *err)
 {
@@ -178,7 +167,7 @@ static bool choose_tables(struct sqlite_source *lite, const struct definitions *
     bool ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
         struct tracked tracked = tracked_at(rows);
-        ok = is_listed(tables, tracked.name) ||
+        ok = definitions_find(tables, tracked.name) != NULL ||
              (sqlite_source_drop_objects(lite, tracked.stem, err) &&
               sqlite_source_exec(lite, "DELETE FROM @tables WHERE id = $1",
                                  SQL_ARGS(sql_int(tracked.id)), err));

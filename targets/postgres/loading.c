@@ -47,10 +47,8 @@ static const char index_query[] =
 static bool any_row(struct sql *db, const struct pg_layout *layout, bool *found, struct error *err)
 {
     char *query = mem_format("SELECT 1 FROM %s LIMIT 1", layout->rows);
-    int64_t one = 0;
-    bool ok = sql_query_int(db, query, NULL, &one, err);
+    bool ok = sql_query_bool(db, query, NULL, found, err);
     free(query);
-    *found = one != 0;
     return ok;
 }
 
@@ -68,9 +66,7 @@ static bool any_users_row(struct sql *db, const struct pg_layout *layout, bool *
                   SQL_ARGS(sql_int(layout->oid), sql_text(layout->rows)), err);
     bool ok = query != NULL;
     if (ok && sql_rows_next(query)) {
-        int64_t one = 0;
-        ok = sql_query_int(db, sql_rows_text(query, 0), NULL, &one, err);
-        *found = one != 0;
+        ok = sql_query_bool(db, sql_rows_text(query, 0), NULL, found, err);
     } else {
         ok = ok && any_row(db, layout, found, err);
     }

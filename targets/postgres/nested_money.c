@@ -4,16 +4,6 @@
 #include "db/postgres/money.h"
 #include "message/money.h"
 
-static bool has_table(const struct definitions *tables, const char *name)
-{
-    for (size_t i = 0; i < tables->count; i++) {
-        if (text_equal(tables->items[i].table.name, name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 bool pg_check_nested_money(struct sql *source, struct sql *target, const struct definitions *tables,
                            struct error *err)
 {
@@ -21,7 +11,7 @@ bool pg_check_nested_money(struct sql *source, struct sql *target, const struct 
     bool ok = rows != NULL;
     bool found = false;
     while (ok && !found && sql_rows_next(rows)) {
-        found = has_table(tables, sql_rows_text(rows, 0));
+        found = definitions_find(tables, sql_rows_text(rows, 0)) != NULL;
     }
     int from = MONEY_PINNED_SCALE;
     int to = MONEY_PINNED_SCALE;

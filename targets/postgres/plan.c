@@ -12,7 +12,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Rows that leave out different columns could otherwise call for statements without end. */
 #define MAX_STATEMENTS 2048
@@ -130,9 +129,7 @@ static bool drop_statements(struct pg_target *connection, struct error *err)
             plans->by_table_id[i]->partition_guard[0] = '\0';
         }
     }
-    bool ok = rows != NULL && sql_rows_next(rows) &&
-              sql_script(connection->base.db, sql_rows_text(rows, 0), err);
-    sql_rows_free(rows);
+    bool ok = sql_run_rows(connection->base.db, rows, err);
     plans->prepared = ok ? 0 : plans->prepared;
     return ok;
 }

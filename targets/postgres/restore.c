@@ -85,12 +85,7 @@ static bool sets_owner(const char *statement)
 static bool is_duplicate(const char *sqlstate)
 {
     static const char *const states[] = {"42710", "42P06", "42P07", "42723"};
-    for (size_t i = 0; i < COUNT_OF(states); i++) {
-        if (text_equal(sqlstate, states[i])) {
-            return true;
-        }
-    }
-    return false;
+    return text_is_among(sqlstate, states, COUNT_OF(states));
 }
 
 /* Whether the replicated tables would be wrong without it. A schema that is truly missing fails

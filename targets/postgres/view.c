@@ -1,6 +1,5 @@
 /* A view is a repeatable-read transaction, whose snapshot other sessions can import. */
 #include "base/buf.h"
-#include "base/mem.h"
 #include "db/postgres.h"
 #include "targets/postgres/connection.h"
 
@@ -57,12 +56,6 @@ bool pg_view_begin(struct target *target, const struct routes *routes, struct er
 char *pg_view_share(struct target *target, const char *folder, struct error *err)
 {
     (void)folder;
-    struct sql_rows *rows = sql_query(target->db, "SELECT pg_export_snapshot()", NULL, err);
-    if (rows == NULL) {
-        return NULL;
-    }
-    sql_rows_next(rows);
-    char *id = mem_strdup(sql_rows_text(rows, 0));
-    sql_rows_free(rows);
-    return id;
+    char *id = NULL;
+    return sql_query_text(target->db, "SELECT pg_export_snapshot()", NULL, &id, err) ? id : NULL;
 }

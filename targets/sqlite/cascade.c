@@ -3,19 +3,15 @@
 #include "targets/sqlite/connection.h"
 
 static const char steps_query[] =
-    "SELECT 1, printf('DROP TRIGGER IF EXISTS temp.\"%w\"', name) FROM sqlite_temp_schema"
+    "SELECT printf('DROP TRIGGER IF EXISTS temp.\"%w\"', name), 1 FROM sqlite_temp_schema"
     " WHERE type = 'trigger' UNION ALL"
-    " SELECT 2, 'CREATE TEMP ' || substr(sql, length('CREATE ') + 1) FROM main.sqlite_schema"
+    " SELECT 'CREATE TEMP ' || substr(sql, length('CREATE ') + 1), 2 FROM main.sqlite_schema"
     " WHERE type = 'trigger' AND name GLOB 'lockstep_*_t[0-9]*_*'"
-    " AND name NOT GLOB 'lockstep_fence_*' ORDER BY 1";
+    " AND name NOT GLOB 'lockstep_fence_*' ORDER BY 2";
 
 bool sqlite_target_copy_log_triggers(struct target *target, struct error *err)
 {
     struct sql_rows *rows = sql_query(target->db, steps_query, NULL, err);
-    bool ok = rows != NULL;
-    while (ok && sql_rows_next(rows)) {
-        ok = sql_script(target->db, sql_rows_text(rows, 1), err);
-    }
-    sql_rows_free(rows);
-    return ok || error_wrap(err, "following the group that has this file as its source");
+    return sql_run_rows(target->db, rows, err) ||
+           error_wrap(err, "following the group that has this file as its source");
 }

@@ -42,13 +42,10 @@ static bool is_due(const struct clone *clone, const char *table)
 static bool target_has(const struct clone *clone, const char *type, const char *name, bool *has,
                        struct error *err)
 {
-    int64_t count = 0;
-    bool ok = sql_query_int(clone->target->db,
-                            "SELECT count(*) FROM sqlite_schema WHERE name = $2 COLLATE NOCASE"
-                            " AND (type = 'trigger') = ($1 = 'trigger')",
-                            SQL_ARGS(sql_text(type), sql_text(name)), &count, err);
-    *has = count > 0;
-    return ok;
+    return sql_query_bool(clone->target->db,
+                          "SELECT count(*) FROM sqlite_schema WHERE name = $2 COLLATE NOCASE"
+                          " AND (type = 'trigger') = ($1 = 'trigger')",
+                          SQL_ARGS(sql_text(type), sql_text(name)), has, err);
 }
 
 /* What holds no rows of its own comes with any load, once the table that it needs is there. */
@@ -81,11 +78,7 @@ static bool copy_search_options(const struct clone *clone, const char *table, st
                                  " FROM \"%w_config\" WHERE k <> 'version'",
                                  table);
     struct sql_rows *rows = sql_query(clone->source, text, SQL_ARGS(sql_text(table)), err);
-    bool ok = rows != NULL;
-    while (ok && sql_rows_next(rows)) {
-        ok = sql_script(clone->target->db, sql_rows_text(rows, 0), err);
-    }
-    sql_rows_free(rows);
+    bool ok = sql_run_rows(clone->target->db, rows, err);
     sqlite3_free(text);
     return ok;
 }

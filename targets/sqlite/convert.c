@@ -1,7 +1,7 @@
 #include "targets/sqlite/convert.h"
 
-#include "base/mem.h"
 #include "base/text.h"
+#include "message/binary.h"
 #include "targets/money.h"
 #include "targets/number.h"
 
@@ -118,28 +118,15 @@ static bool convert_number(struct value *value, const struct number *number, enu
     return affinity == AFFINITY_NONE || refuse_number(value, "would be rounded", err);
 }
 
-static int hex_digit(char c)
-{
-    if (c >= '0' && c <= '9') {
-        return c - '0';
-    }
-    int lower = c | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
 static bool convert_bytea(struct value *value, struct buf *scratch, struct error *err)
 {
-    bool ok = value->size >= 2 && value->size % 2 == 0 && memcmp(value->data, "\\x", 2) == 0;
-    for (size_t i = 2; ok && i < value->size; i += 2) {
-        int high = hex_digit(value->data[i]);
-        int low = hex_digit(value->data[i + 1]);
-        ok = high >= 0 && low >= 0;
-        buf_add_char(scratch, (char)(high * 16 + low));
-    }
-    if (!ok) {
+    size_t size = 0;
+    if (value->size < 2 || memcmp(value->data, "\\x", 2) != 0 ||
+        !binary_from_hex(value->data, value->size, buf_reserve(scratch, value->size / 2), &size)) {
         error_record(err, ERROR_FAILED, "the bytea value is not \\x and pairs of hex digits");
         return error_hint(err, "set bytea_output = hex at the source");
     }
+    scratch->size += size;
     return become_scratch(value, VALUE_BYTES, scratch);
 }
 

@@ -20,11 +20,8 @@ bool sqlite_target_create(const struct url *url, const struct target_options *op
 bool sqlite_target_has_table(struct target *target, const char *table, bool *exists,
                              struct error *err)
 {
-    int64_t count = 0;
-    bool ok = sql_query_int(target->db,
-                            "SELECT count(*) FROM sqlite_schema"
-                            " WHERE type IN ('table', 'view') AND name = $1 COLLATE NOCASE",
-                            SQL_ARGS(sql_text(table)), &count, err);
-    *exists = count > 0;
-    return ok;
+    return sql_query_bool(target->db,
+                          "SELECT count(*) FROM sqlite_schema"
+                          " WHERE type IN ('table', 'view') AND name = $1 COLLATE NOCASE",
+                          SQL_ARGS(sql_text(table)), exists, err);
 }

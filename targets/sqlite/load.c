@@ -13,10 +13,9 @@ bool sqlite_target_has_rows(struct target *target, const char *table, bool *has_
     buf_add_text(&text, "SELECT 1 FROM ");
     buf_add_quoted(&text, table, '"');
     buf_add_text(&text, " LIMIT 1");
-    int64_t found = 0;
-    bool ok = !exists || sql_query_int(target->db, buf_text(&text), NULL, &found, err);
+    *has_rows = false;
+    bool ok = !exists || sql_query_bool(target->db, buf_text(&text), NULL, has_rows, err);
     buf_free(&text);
-    *has_rows = found != 0;
     return ok || error_wrap(err, "table %s", table);
 }
 

@@ -40,7 +40,6 @@ Test(sqlite, binds_by_number_and_returns_every_type)
                   &err);
     ASSERT_OK(rows != NULL, err);
     cr_assert(sql_rows_next(rows));
-    ASSERT_TEXT(sql_rows_name(rows, 0), "three");
     ASSERT_TEXT(sql_rows_text(rows, 0), "it's");
     ASSERT_TEXT(sql_rows_text(rows, 1), "9223372036854775807");
     cr_assert(sql_rows_real(rows, 2) == 0.1 && sql_rows_type(rows, 3) == SQL_BLOB);

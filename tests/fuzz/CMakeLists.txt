@@ -7,7 +7,7 @@ set(patterns
     message/object_list message/record_* message/table
     message/money db/portable_default
     channel/body channel/protocol queue/kafka/address queue/kafka/record
-    audit/sqlite/clauses audit/tokens audit/virtual_table message/facts
+    audit/sqlite/clauses audit/tokens db/token audit/virtual_table message/facts
     targets/money targets/number targets/sqlite/partition_condition
     coordinator/store/group_update coordinator/store/registry coordinator/rules/settings coordinator/store/source_state
     coordinator/rules/table_list coordinator/store/group_state

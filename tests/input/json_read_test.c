@@ -222,10 +222,9 @@ Test(json_read, a_line_is_handed_on_at_its_newline)
     struct json_reader *reader = start(JSON_FORMAT_LOCKSTEP);
     const char *input = requote("{'more':true}\n{'lsn':1}");
     ASSERT_OK(json_reader_feed(reader, input, strlen(input), &failure), failure);
-    cr_assert(json_reader_in_transaction(reader));
+    cr_assert_eq(seen.commits, 0);
     ASSERT_OK(json_reader_feed(reader, "\n", 1, &failure), failure);
     cr_assert_eq(seen.commits, 1);
-    cr_assert_not(json_reader_in_transaction(reader));
     json_reader_free(reader);
 }
 

@@ -1,6 +1,5 @@
 /* What queue.h promises, of every back end. */
-#include "base/mem.h"
-#include "queue/cursor.h"
+#include "queue/walk.h"
 #include "tests/support/kafka_topic.h"
 #include "tests/support/scene.h"
 
@@ -152,6 +151,47 @@ CONFORMANCE(reads_what_was_appended_and_wakes)
     cr_assert(err.kind == ERROR_NONE && cursor.complete_lsn == 20 && info().bytes == bytes);
     ASSERT_FAILS(append(4, 0), ERROR_INCONSISTENT);
     ASSERT_FAILS(append(2, 0), ERROR_INCONSISTENT);
+}
+
+/* The sequence number of the next frame; 0 at the end. */
+static int64_t step(struct queue_walk *walk)
+{
+    struct frame *frame = NULL;
+    ASSERT_OK(queue_walk_next(walk, &frame, &err), err);
+    int64_t sequence = frame != NULL ? frame->header.sequence : 0;
+    free(frame);
+    return sequence;
+}
+
+CONFORMANCE(a_walk_passes_over_dropped_frames_and_keeps_its_end)
+{
+    struct queue_walk walk;
+    int64_t dropped = 0;
+    fill(4, 0);
+    ASSERT_OK(queue_walk_start(&walk, reader, &err), err);
+    cr_assert_eq(step(&walk), 1);
+    ASSERT_OK(queue_claim_reader(reader, &err) && queue_drop(reader, 3, &dropped, &err), err);
+    ASSERT_OK(append(5, 0), err);
+    cr_assert_eq(step(&walk), 4);
+    cr_assert_eq(step(&walk), 0);
+    cr_assert_eq(walk.cursor.complete_lsn, 40);
+}
+
+static int64_t first_after(struct cursor earlier)
+{
+    struct queue_walk walk;
+    ASSERT_OK(queue_walk_start(&walk, reader, &err), err);
+    queue_walk_resume(&walk, &earlier);
+    return step(&walk);
+}
+
+CONFORMANCE(a_walk_resumes_only_after_a_frame_that_is_still_there)
+{
+    fill(3, 0);
+    cr_assert_eq(first_after((struct cursor){3, 20, .epoch = epoch}), 3);
+    cr_assert_eq(first_after((struct cursor){3, 25, .epoch = epoch}), 1);
+    cr_assert_eq(first_after((struct cursor){3, 20, .epoch = epoch - 1}), 1);
+    cr_assert_eq(first_after((struct cursor){5, 40, .epoch = epoch}), 1);
 }
 
 CONFORMANCE(belongs_to_one_queue)

@@ -15,11 +15,8 @@ static bool is_held(const struct session_lock *lock)
 
 static bool take(struct sql *db, int64_t key, int wait_ms, bool *taken, struct error *err)
 {
-    int64_t answer = 0;
-    bool ok = sql_query_int(db, "SELECT control_take_lock($1, $2)",
-                            SQL_ARGS(sql_int(key), sql_int(wait_ms)), &answer, err);
-    *taken = answer != 0;
-    return ok;
+    return sql_query_bool(db, "SELECT control_take_lock($1, $2)",
+                          SQL_ARGS(sql_int(key), sql_int(wait_ms)), taken, err);
 }
 
 /* Sets `held` to ERROR_HELD, in words that name the holder. */
@@ -152,11 +149,8 @@ struct control_lock *roles_lock(struct session *session, const struct lock_reque
 bool roles_is_locked(struct session *session, const char *role, const char *name, bool *locked,
                      struct error *err)
 {
-    int64_t server_pid = 0;
-    bool ok = sql_query_int(&session->sql, "SELECT control_lock_holder($1)",
-                            SQL_ARGS(sql_int(session_key(role, name))), &server_pid, err);
-    *locked = server_pid != 0;
-    return ok;
+    return sql_query_bool(&session->sql, "SELECT control_lock_holder($1)",
+                          SQL_ARGS(sql_int(session_key(role, name))), locked, err);
 }
 
 void roles_note_loss(struct session *session)

@@ -1,6 +1,6 @@
 /* Calls a function again and again, on a thread of its own. */
-#ifndef SERVER_TICKER_H
-#define SERVER_TICKER_H
+#ifndef BASE_TICKER_H
+#define BASE_TICKER_H
 
 #include "base/error.h"
 

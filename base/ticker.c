@@ -1,4 +1,4 @@
-#include "server/ticker.h"
+#include "base/ticker.h"
 
 #include "base/mem.h"
 
@@ -34,7 +34,7 @@ struct ticker *ticker_start(int rest_ms, void (*tick)(void *context), void *cont
     if (ticker->stop_fd >= 0 && pthread_create(&ticker->thread, NULL, keep_ticking, ticker) == 0) {
         return ticker;
     }
-    error_record(err, ERROR_FAILED, "cannot start a thread");
+    error_record(err, ERROR_UNAVAILABLE, "cannot start a thread");
     if (ticker->stop_fd >= 0) {
         close(ticker->stop_fd);
     }
