@@ -41,9 +41,6 @@ bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *arg
                     struct facts *facts, struct error *err)
 {
     struct sql_rows *rows = sql_query(db, query, args, err);
-    if (rows == NULL) {
-        return false;
-    }
     while (sql_rows_next(rows)) {
         const struct fact fact = {sql_rows_text(rows, 0), sql_rows_text(rows, 1),
                                   sql_rows_text(rows, 2), sql_rows_text(rows, 3)};
@@ -51,8 +48,7 @@ bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *arg
             facts_add(facts, fact);
         }
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 bool audit_stamp(struct sql *db, int64_t *stamp, struct error *err)

@@ -1,5 +1,6 @@
 #include "audit/comparison.h"
 
+#include "base/mem.h"
 #include "base/text.h"
 
 #include <ctype.h>

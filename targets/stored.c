@@ -14,9 +14,6 @@ static bool load(struct target *target, const char *queue, struct progress *prog
     *progress = (struct progress){0};
     struct sql_rows *rows = sql_query(target->db, target->ops->progress_query,
                                       SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
-    if (rows == NULL) {
-        return false;
-    }
     for (bool first = true; sql_rows_next(rows); first = false) {
         if (first) {
             progress->watermark = sql_rows_int(rows, 0);
@@ -25,8 +22,7 @@ static bool load(struct target *target, const char *queue, struct progress *prog
         progress->highest_lsn = lsn_max(progress->highest_lsn, sql_rows_int(rows, 1));
         progress_add(progress, (struct lsn_range){sql_rows_int(rows, 3), sql_rows_int(rows, 4)});
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 static bool save(struct target *target, const char *queue, const struct progress *progress,

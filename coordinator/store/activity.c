@@ -28,9 +28,6 @@ bool activity_spread(struct control *control, const char *queue, int64_t start_u
         " trans_applied * workq_wait_time, trans_applied * retry_time, trans_applied * dbms_time"
         " FROM applymon WHERE recvq = $1 AND monitor_time > $2",
         SQL_ARGS(sql_text(queue), sql_time(start_us)), err);
-    if (rows == NULL) {
-        return false;
-    }
     while (sql_rows_next(rows)) {
         int64_t length_us = sql_rows_int(rows, 1) > 0 ? sql_rows_int(rows, 1) * US_PER_MS : 1;
         int64_t end_us = sql_rows_time(rows, 0) - start_us;
@@ -41,8 +38,7 @@ bool activity_spread(struct control *control, const char *queue, int64_t start_u
             at_us = next_us;
         }
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 static bool accumulate_work(struct sql *db, const char *queue, struct activity_totals *totals,
@@ -55,15 +51,11 @@ static bool accumulate_work(struct sql *db, const char *queue, struct activity_t
         " sum(trans_applied * workq_wait_time), sum(trans_applied * retry_time),"
         " sum(trans_applied * dbms_time) FROM applymon WHERE recvq = $1 AND monitor_time > $2",
         SQL_ARGS(sql_text(queue), sql_time(totals->work_through_us)), err);
-    if (rows == NULL) {
-        return false;
-    }
     if (sql_rows_next(rows) && sql_rows_type(rows, 0) != SQL_NULL) {
         totals->work_through_us = sql_rows_time(rows, 0);
         add_work(&totals->work, rows, 1);
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 static bool accumulate_exceptions(struct sql *db, const char *queue, struct activity_totals *totals,
@@ -74,15 +66,11 @@ static bool accumulate_exceptions(struct sql *db, const char *queue, struct acti
                   "SELECT max(exception_time), count(*) FROM exceptions"
                   " WHERE recvq = $1 AND exception_time > $2",
                   SQL_ARGS(sql_text(queue), sql_time(totals->exceptions_through_us)), err);
-    if (rows == NULL) {
-        return false;
-    }
     if (sql_rows_next(rows) && sql_rows_type(rows, 0) != SQL_NULL) {
         totals->exceptions_through_us = sql_rows_time(rows, 0);
         totals->exceptions += sql_rows_int(rows, 1);
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 /* A row's time is taken inside its group's write, so rows become visible in order of time. */

@@ -21,7 +21,7 @@ char *alerts_resolve_url(struct control *control, const char *group, struct erro
                   " WHERE t.name = $1 AND t.key = 'alert_url'",
                   SQL_ARGS(sql_text(group)), err);
     char *url = NULL;
-    if (rows != NULL && sql_rows_next(rows)) {
+    if (sql_rows_next(rows)) {
         url = url_follow(sql_rows_text(rows, 0), NULL, err);
     } else if (rows != NULL) {
         error_record(err, ERROR_INPUT, "alert_url is not set");
@@ -75,9 +75,6 @@ bool alerts_read_state(struct control *control, const char *group, struct arena 
     struct sql_rows *rows =
         sql_query(db, "SELECT kind, subject FROM alerts WHERE mcgname = $1 ORDER BY kind, subject",
                   SQL_ARGS(sql_text(group)), err);
-    if (rows == NULL) {
-        return false;
-    }
     *state = (struct alert_state){
         .firing = arena_alloc(arena, sql_rows_count(rows), sizeof *state->firing),
         .was_recoverable = was_recoverable != 0,
@@ -88,8 +85,7 @@ bool alerts_read_state(struct control *control, const char *group, struct arena 
             arena_strdup(arena, sql_rows_text(rows, 1)),
         };
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 bool alerts_read_outbox(struct control *control, const char *group, struct arena *arena,

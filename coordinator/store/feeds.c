@@ -27,13 +27,12 @@ bool feeds_read(struct control *control, const struct group_state *view, struct 
                   "SELECT recvq, heard_time, source_time"
                   " FROM feeds JOIN recvqueues USING (recvq) WHERE mcgname = $1",
                   SQL_ARGS(sql_text(view->name)), err);
-    while (rows != NULL && sql_rows_next(rows)) {
+    while (sql_rows_next(rows)) {
         const struct queue_state *queue = group_state_queue(view, sql_rows_text(rows, 0));
         if (queue != NULL) {
             signs[queue - view->queues] =
                 (struct feed_sign){sql_rows_time(rows, 1), sql_rows_time(rows, 2)};
         }
     }
-    sql_rows_free(rows);
-    return rows != NULL;
+    return sql_rows_end(rows);
 }

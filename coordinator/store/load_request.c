@@ -10,9 +10,6 @@ bool load_request_read(struct control *control, const char *group, struct arena 
                                       "SELECT table_name, may_replace, coalesce(armed_at, -1) FROM "
                                       "load_orders WHERE mcgname = $1",
                                       SQL_ARGS(sql_text(group)), err);
-    if (rows == NULL) {
-        return false;
-    }
     orders->items = arena_alloc(arena, sql_rows_count(rows), sizeof *orders->items);
     while (sql_rows_next(rows)) {
         orders->items[orders->count++] = (struct order){
@@ -21,8 +18,7 @@ bool load_request_read(struct control *control, const char *group, struct arena 
             .armed_at = sql_rows_int(rows, 2),
         };
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 const struct order *load_request_find(const struct load_request *orders, const char *table)

@@ -80,14 +80,10 @@ bool secrets_unmask_url(struct control *control, enum stored_url which, const ch
     struct sql_rows *rows = sql_query(control->db, "SELECT value FROM secrets WHERE key = $1",
                                       SQL_ARGS(sql_text(key)), err);
     free(key);
-    if (rows == NULL) {
-        return false;
-    }
     if (sql_rows_next(rows)) {
         *url = arena_strdup(arena, sql_rows_text(rows, 0));
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 static bool migrate_urls(struct control *control, enum stored_url which, struct error *err)

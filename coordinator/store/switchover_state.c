@@ -19,9 +19,6 @@ bool switchover_state_read(struct control *control, const char *group, struct ar
         sql_query(control_sql(control),
                   "SELECT switchover, switchover_reverse FROM mcgparms WHERE mcgname = $1",
                   SQL_ARGS(sql_text(group)), err);
-    if (rows == NULL) {
-        return false;
-    }
     if (sql_rows_next(rows)) {
         for (size_t i = 0; i < COUNT_OF(stages); i++) {
             if (text_equal(stages[i], sql_rows_text(rows, 0))) {
@@ -30,8 +27,7 @@ bool switchover_state_read(struct control *control, const char *group, struct ar
         }
         state->reverse = arena_strdup(arena, sql_rows_text(rows, 1));
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 static bool give_up_source(struct control *control, const char *group, struct error *err)

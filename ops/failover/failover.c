@@ -12,6 +12,7 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/samples.h"
 #include "coordinator/store/switchover_state.h"
@@ -22,7 +23,6 @@
 #include "ops/failover/reopen.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct failover {
     struct control *control;
@@ -35,12 +35,7 @@ struct failover {
 
 static bool is_left_out(const struct failover_options *options, const char *queue)
 {
-    for (size_t i = 0; i < options->without_count; i++) {
-        if (strcmp(options->without[i], queue) == 0) {
-            return true;
-        }
-    }
-    return false;
+    return text_is_among(queue, options->without, options->without_count);
 }
 
 static bool check_options(const struct failover_options *options, const struct group_state *view,

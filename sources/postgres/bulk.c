@@ -31,13 +31,12 @@ static bool read_position(const struct intake *intake, struct bulk_position *at,
                                       " FROM pg_replication_slots WHERE slot_name = $1::text"
                                       " AND restart_lsn IS NOT NULL",
                                       SQL_ARGS(sql_text(intake->slot.text)), err);
-    if (rows && sql_rows_next(rows)) {
+    if (sql_rows_next(rows)) {
         at->restart_lsn = sql_rows_int(rows, 0);
         at->end_lsn = sql_rows_int(rows, 1);
         at->end_time_us = sql_rows_int(rows, 2);
     }
-    sql_rows_free(rows);
-    return rows != NULL;
+    return sql_rows_end(rows);
 }
 
 bool bulk_is_due(struct bulk *bulk, const struct intake *intake, bool *due, struct error *err)

@@ -7,7 +7,6 @@
 #include "sources/postgres/table_lock.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Each note reads OID=d for DEFAULT, OID=n for NOTHING, or OID=OID for an index. */
 #define COMMENT_START "Made by Lockstep. Replica identities to put back:"
@@ -123,14 +122,10 @@ static bool put_back(struct pg_source *source, struct error *err)
 static bool keep_notes(struct pg_source *source, struct buf *comment, struct error *err)
 {
     struct sql_rows *rows = ask(source, kept_query, err);
-    if (rows == NULL) {
-        return false;
-    }
     while (sql_rows_next(rows)) {
         buf_add_format(comment, " %s", sql_rows_text(rows, 0));
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 static bool give_identities(struct pg_source *source, struct buf *comment, struct error *err)

@@ -40,17 +40,13 @@ bool sqlite_source_read_sequences(struct source *source, struct arena *arena,
     }
     struct sql_rows *rows = sql_query(
         db, "SELECT name, seq FROM sqlite_sequence WHERE name NOT GLOB 'lockstep_*'", NULL, err);
-    if (rows == NULL) {
-        return false;
-    }
     values->items = arena_alloc(arena, sql_rows_count(rows), sizeof *values->items);
     while (sql_rows_next(rows)) {
         values->items[values->count++] =
             (struct sequence_value){arena_strdup(arena, sql_rows_text(rows, 0)),
                                     sql_rows_int(rows, 1), .is_used = true, .increment = 1};
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 bool sqlite_source_sample(struct source *source, struct sample *sample, struct error *err)

@@ -306,16 +306,12 @@ static bool exclude_unreadable(struct command *command, struct sql *db, struct e
         " WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^(pg_|information_schema$|lockstep$)'"
         " AND NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'))",
         NULL, err);
-    if (rows == NULL) {
-        return false;
-    }
     while (sql_rows_next(rows)) {
         add_argument(command, "--exclude-table=", sql_rows_text(rows, 0));
         log_warning("table %s is not created at the target: the source's user may not read it",
                     sql_rows_text(rows, 1));
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 bool pg_dump_check(struct sql *db, struct error *err)

@@ -57,9 +57,6 @@ static bool list_views(struct sql *db, const struct facts *samples, struct arena
                        struct views *views, struct error *err)
 {
     struct sql_rows *rows = sql_query(db, reads_query, NULL, err);
-    if (rows == NULL) {
-        return false;
-    }
     views->names = (const char **)arena_alloc(arena, sql_rows_count(rows), sizeof(const char *));
     while (sql_rows_next(rows)) {
         const char *view = sql_rows_text(rows, 0);
@@ -71,8 +68,7 @@ static bool list_views(struct sql *db, const struct facts *samples, struct arena
             map_put(&views->needed, read, strlen(read), views);
         }
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 static bool is_needed(const struct views *views, const char *name)

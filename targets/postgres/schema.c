@@ -1,7 +1,6 @@
 #include "targets/postgres/loading.h"
 
 #include "base/buf.h"
-#include "base/mem.h"
 #include "db/postgres.h"
 #include "targets/backend.h"
 #include "targets/postgres/dump.h"
@@ -38,16 +37,12 @@ static bool add_parts(struct sql *source, const char *table, struct map *parts, 
     struct sql_rows *rows = find_oid(source, table, &oid, err)
                                 ? sql_query(source, query, SQL_ARGS(sql_int(oid)), err)
                                 : NULL;
-    if (rows == NULL) {
-        return false;
-    }
     while (sql_rows_next(rows)) {
         struct pg_address address = {(uint32_t)sql_rows_int(rows, 0),
                                      (uint32_t)sql_rows_int(rows, 1)};
         map_put(parts, &address, sizeof address, parts);
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 /* Judged by all of the source's tables, since one load may be of only a few. */
@@ -61,7 +56,7 @@ static bool has_none(struct sql *db, struct sql *source, bool *none, struct erro
     struct sql_rows *names =
         sql_query(source, "SELECT array_agg(" POSTGRES_TABLE_NAME ")::text" USER_TABLES, NULL, err);
     int64_t count = 0;
-    bool ok = names != NULL && sql_rows_next(names) &&
+    bool ok = sql_rows_next(names) &&
               sql_query_int(db,
                             "SELECT count(*)" USER_TABLES " AND " POSTGRES_TABLE_NAME
                             " = ANY ($1::text::text[])",

@@ -1,5 +1,6 @@
 #include "targets/sqlite/convert.h"
 
+#include "base/mem.h"
 #include "base/text.h"
 #include "message/binary.h"
 #include "targets/money.h"

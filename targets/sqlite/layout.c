@@ -69,9 +69,6 @@ static bool read_columns(struct sql *db, bool strict, struct arena *arena, struc
     struct sql_rows *rows =
         sql_query(db, "SELECT name, type, pk, hidden FROM pragma_table_xinfo($1) WHERE hidden <> 1",
                   SQL_ARGS(sql_text(layout->name)), err);
-    if (rows == NULL) {
-        return false;
-    }
     layout->columns = arena_alloc(arena, sql_rows_count(rows) + 1, sizeof *layout->columns);
     while (sql_rows_next(rows)) {
         layout->columns[layout->column_count++] = (struct layout_column){
@@ -81,8 +78,7 @@ static bool read_columns(struct sql *db, bool strict, struct arena *arena, struc
             .generated = sql_rows_int(rows, 3) != 0,
         };
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 /* *key is left NULL if the index has an expression among its columns. */

@@ -1,9 +1,9 @@
 # Only the parsers and what they call, not whole folders, so that the build takes seconds. The
 # linker drops the functions among them that would need the rest.
 set(patterns
-    base/arena base/buf base/clock base/error base/invariant base/log base/lsn base/map base/mem base/path
+    base/arena base/buf base/clock base/error base/invariant base/log base/lsn* base/map base/mem base/path
     base/secret db/sql_rows base/text base/timestamp db/url base/webhook
-    message/change message/decode* message/encode message/frame message/json/* message/json_write
+    message/change message/decode* message/encode message/frame input/json/* message/binary message/json_write
     message/object_list message/record_* message/table
     message/money db/portable_default
     channel/body channel/protocol queue/kafka/address queue/kafka/record
@@ -11,7 +11,7 @@ set(patterns
     targets/money targets/number targets/sqlite/partition_condition
     coordinator/store/group_update coordinator/store/registry coordinator/rules/settings coordinator/store/source_state
     coordinator/rules/table_list coordinator/store/group_state
-    capture/channel/codec_* sources/postgres/pgoutput sources/postgres/relations
+    channel/codec_* sources/postgres/pgoutput sources/postgres/relations
     sources/sqlite/index_text
     ops/config/export ops/config/parse ops/config/plan ops/config/read ops/common/document
     ops/modify/modification server/access

@@ -1,4 +1,5 @@
 /* What queue.h promises, of every back end. */
+#include "base/mem.h"
 #include "queue/walk.h"
 #include "tests/support/kafka_topic.h"
 #include "tests/support/scene.h"
