@@ -18,6 +18,10 @@
 
 #define FACT_OUTCOME "audit_outcome"
 
+/* Of a group that version 0.1.0 made. Its source may be lost before a capture of ours has seen it,
+ * and it must then fail over as it would have before the upgrade. */
+#define FACT_PREDATES_AUDIT "predates_audit"
+
 enum {
     REFRESH_TIMEOUT_MS = 1000
 };
@@ -51,13 +55,14 @@ static uint64_t mix_group(uint64_t hash, const struct group_state *view,
 
 static bool read_basis(const struct schema_audit *audit, struct basis *basis, struct error *err)
 {
-    static const char *const kinds[] = {FACT_DIGEST, FACT_OUTCOME};
+    static const char *const kinds[] = {FACT_DIGEST, FACT_OUTCOME, FACT_PREDATES_AUDIT};
     const char *group = audit->view->name;
     struct source_state state = {0};
     int64_t stamp = 0;
-    bool ok = source_facts_read(audit->control, group, kinds, 2, &basis->stored, err) &&
-              source_state_read(audit->control, group, &state, err) &&
-              target_stamp(audit->target, &stamp, err);
+    bool ok =
+        source_facts_read(audit->control, group, kinds, COUNT_OF(kinds), &basis->stored, err) &&
+        source_state_read(audit->control, group, &state, err) &&
+        target_stamp(audit->target, &stamp, err);
     uint64_t hash = mix_group((uint64_t)stamp, audit->view, &state);
     for (size_t i = 0; i < basis->stored.count; i++) {
         const struct fact *fact = &basis->stored.items[i];
@@ -102,6 +107,10 @@ bool schema_audit_read(const struct schema_audit *audit, bool afresh,
         outcome->sentence = mem_strdup(stored_sentence(&basis));
     } else if (ok && basis.is_audited) {
         ok = work_out(audit, &outcome->sentence, err);
+    } else if (ok && facts_find(&basis.stored, FACT_PREDATES_AUDIT, "", "") == NULL) {
+        outcome->sentence = mem_format("the source's schema has not been read yet, so the target's "
+                                       "may differ; to have it read, start: lockstep run %s",
+                                       audit->view->name);
     }
     facts_free(&basis.stored);
     return ok;

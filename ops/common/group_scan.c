@@ -112,7 +112,7 @@ static bool read_differences(struct group_scan *survey, const struct schema_audi
     }
     struct schema_outcome outcome = {.is_audited = true};
     struct facts marks = {0};
-    bool ok = (!schema_audit_applies(view) ||
+    bool ok = (view->load_due || view->phase == GROUP_FAILED_OVER ||
                schema_audit_read(audit, survey->audits_afresh, &outcome, err)) &&
               differences_read_marked(audit->control, view, &marks, err);
     char *marked = differences_summary(&marks);

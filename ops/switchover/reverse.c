@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "capture/schema_facts.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
 #include "coordinator/store/phase.h"
@@ -212,6 +213,7 @@ static bool attach(struct switchover *run, struct error *err)
     const char *group = run->state.reverse;
     struct source *source = NULL;
     struct target *target = NULL;
+    struct schema_facts known = {0};
     struct group_state *view = group_state_load_group(run->control, group, err);
     if (view != NULL) {
         target = stores_open_target(run->control, view, false, run->options->timeout_ms, err);
@@ -222,7 +224,10 @@ static bool attach(struct switchover *run, struct error *err)
     }
     bool ok = source != NULL &&
               source_setup_set_up(site_client_of(run->control), source, group, err) &&
-              large_objects_trust(run->control, group, source, err);
+              large_objects_trust(run->control, group, source, err) &&
+              schema_facts_update(&known, site_client_of(run->control), source, group,
+                                  run->options->timeout_ms, err);
+    schema_facts_forget(&known);
     source_free(source);
     target_free(target);
     group_state_free(view);

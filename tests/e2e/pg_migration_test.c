@@ -252,6 +252,7 @@ Test(migration, a_group_without_stored_facts_is_not_audited_yet)
     process_kill(run, SIGTERM);
     scene_sql("lockstep.db", "DELETE FROM source_facts");
     ASSERT_CONTAINS(LOCKSTEP("status").out, "not audited yet");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "shop").err, "schema has not been read yet");
     LOCKSTEP_START("run", "shop");
     AWAIT(!status_says("not audited yet"));
 }

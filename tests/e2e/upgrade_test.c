@@ -45,6 +45,15 @@ Test(upgrade, a_sqlite_site_carries_on_with_no_new_load)
     cr_assert_eq(scene_query_int("lockstep.db", loads), earlier_loads);
 }
 
+Test(upgrade, a_source_that_is_lost_before_any_capture_has_run_can_be_failed_over)
+{
+    unpack("sqlite");
+    cr_assert(unlink("app.db") == 0);
+    ASSERT_CONTAINS(LOCKSTEP_OK("failover", "shop").err, "not audited yet");
+    ASSERT_TEXT(scene_query("standby.db", "SELECT group_concat(note) FROM orders"),
+                "loaded,applied,queued");
+}
+
 Test(upgrade, a_configuration_file_rebuilds_its_control_store)
 {
     unpack("sqlite");

@@ -24,3 +24,7 @@ CREATE INDEX exceptions_open ON exceptions (recvq) WHERE resolution = 'open';
 
 -- Every reading of a group asks for these, and a group may have thousands of tables.
 CREATE INDEX source_tables_diverged ON source_tables (mcgname, diverged) WHERE diverged IS NOT NULL;
+
+-- See coordinator/schema_outcome.c.
+INSERT INTO source_facts SELECT mcgname, 'predates_audit', '', '', '' FROM mcgparms
+WHERE source IS NOT NULL;
