@@ -16,7 +16,7 @@ enum feed_state {
 const char *status_feed_name(enum feed_state feed);
 
 /* A number of seconds is NAN where it is unknown. A string is NULL where there is nothing to say.
- * docs/status.md lists the states. */
+ * docs/reference/status.md lists the states. */
 struct queue_status {
     const char *name;
     const char *state;

@@ -230,7 +230,8 @@ bool kafka_client_fail(struct kafka_client *client, rd_kafka_resp_err_t code, co
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
         code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED) {
         err->kind = ERROR_UNAVAILABLE;
-        return error_hint(err, "grant the rights on topic %s that docs/kafka.md lists",
+        return error_hint(err,
+                          "grant the rights on topic %s that docs/reference/queues/kafka.md lists",
                           client->address->topic);
     }
     if (err->kind == ERROR_UNAVAILABLE) {
