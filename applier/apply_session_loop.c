@@ -138,7 +138,7 @@ static bool keep_pace(struct apply_session *session, struct round *round, struct
         return false;
     }
     if (!ok && !session->pace_failed) {
-        log_warning("queue %s cannot move its group's limit: %s", session->options->queue,
+        log_warning("queue %s cannot advance its group's apply limit: %s", session->options->queue,
                     err->message);
     }
     session->pace_failed = !ok;

@@ -66,8 +66,9 @@ const struct command command_serve = {
     .options =
         (const struct command_option[]){
             {"listen", "ADDRESS", "Default " DEFAULT_ADDRESS "; port 0 takes a free one"},
-            {"token-file", "FILE", "Ask every reader for the token in this file"},
-            {"channel-token-file", "FILE", "Take input, with this other token"},
+            {"token-file", "FILE", "Require the token in this file for reading"},
+            {"channel-token-file", "FILE",
+             "Accept input from producers that have the token in this file"},
             {"tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain"},
             {"tls-key", "FILE", "The certificate's private key"},
             {0},

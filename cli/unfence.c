@@ -10,7 +10,7 @@ static bool run(struct invocation *call, struct error *err)
     bool ok = url_resolve(invocation_operand(call, 0), NULL, &url, err) &&
               write_fence_at(&url, WRITE_FENCE_LIFT, stall_limit_ms(), err);
     if (ok) {
-        printf("%s has no fence of Lockstep's now\n", url.display);
+        printf("%s is no longer fenced by Lockstep\n", url.display);
     }
     url_free(&url);
     return ok;

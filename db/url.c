@@ -287,7 +287,8 @@ static bool parse(const char *text, const char *base_dir, struct url *url, struc
         return true;
     }
     if (after(text, "env:") != NULL || after(text, "file:") != NULL) {
-        return refuse(text, "cannot be reached through env: or file: in turn", err);
+        return refuse(text, "is itself an env: or file: reference, and these cannot be nested",
+                      err);
     }
     const char *path = sqlite_path(text, err);
     url->kind = URL_SQLITE;

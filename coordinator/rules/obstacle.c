@@ -10,9 +10,10 @@
 
 /* What comes before and after the name of the queue or group. */
 static const char *const hints[OBSTACLE_APPLYING + 1][2] = {
-    [OBSTACLE_FAILED_OVER] = {"what lies above that point is stranded, and group ",
-                              " will not apply it"},
-    [OBSTACLE_FAILOVER_UNFINISHED] = {"if it was cut short, run it again: lockstep failover ", ""},
+    [OBSTACLE_FAILED_OVER] = {"transactions above that LSN are stranded, and group ",
+                              " will not apply them"},
+    [OBSTACLE_FAILOVER_UNFINISHED] = {"if it was interrupted, run it again: lockstep failover ",
+                                      ""},
     [OBSTACLE_DIVERGED] = {"run: lockstep verify ", " --repair"},
     [OBSTACLE_STOPPED] = {"put that right, then run: lockstep modify ", " resume"},
     [OBSTACLE_PAUSED] = {"run: lockstep modify ", " resume"},
@@ -52,7 +53,7 @@ static bool is_closing(const struct group_state *view, struct obstacle *obstacle
 {
     return view->phase == GROUP_CLOSING &&
            obstacle_set(obstacle, OBSTACLE_FAILOVER_UNFINISHED, view->name,
-                        "a failover has begun and has no point yet");
+                        "a failover has begun and has not chosen its LSN yet");
 }
 
 static bool is_limited(const struct group_state *view, lsn_t lsn, struct obstacle *obstacle)

@@ -74,17 +74,16 @@ static void check_complete(const struct group_state *view, const struct queue_st
      * state that looks just like this. */
     bool arrived = view->phase == GROUP_FAILED_OVER && complete >= verdict->lsn;
     if (facts->left_out) {
-        object(verdict, "queue %s was left out; it is complete through LSN %" PRI_LSN, queue->name,
-               complete);
+        object(verdict, "queue %s was left out; it is complete through LSN %s", queue->name,
+               lsn_text(complete).text);
     } else if (applied_is_lost(queue, &facts->progress, facts->deleted_lsn) && !arrived) {
         object(verdict,
-               "the target has queue %s through LSN %" PRI_LSN " but its messages are deleted "
-               "through LSN %" PRI_LSN ": the target was replaced or restored from a backup",
-               queue->name, complete, facts->deleted_lsn);
+               "the target has queue %s through LSN %s but its transactions are deleted through "
+               "LSN %s: the target was replaced or restored from a backup",
+               queue->name, lsn_text(complete).text, lsn_text(facts->deleted_lsn).text);
     } else if (complete < verdict->lsn) {
-        object(verdict,
-               "queue %s is complete only through LSN %" PRI_LSN ", short of LSN %" PRI_LSN,
-               queue->name, complete, verdict->lsn);
+        object(verdict, "queue %s is complete only through LSN %s, short of LSN %s", queue->name,
+               lsn_text(complete).text, lsn_text(verdict->lsn).text);
     }
 }
 
@@ -99,12 +98,12 @@ static void check_not_ahead(const struct queue_state *queue, const struct verdic
     }
     const char *verb = applied > verdict->lsn ? "has applied" : "is applying";
     if (verdict->limited_by != NULL) {
-        object(verdict,
-               "queue %s %s LSN %" PRI_LSN ", but queue %s is complete only through LSN %" PRI_LSN,
-               queue->name, verb, highest, verdict->limited_by, verdict->lsn);
+        object(verdict, "queue %s %s LSN %s, but queue %s is complete only through LSN %s",
+               queue->name, verb, lsn_text(highest).text, verdict->limited_by,
+               lsn_text(verdict->lsn).text);
     } else {
-        object(verdict, "queue %s %s LSN %" PRI_LSN ", above the point at LSN %" PRI_LSN,
-               queue->name, verb, highest, verdict->lsn);
+        object(verdict, "queue %s %s LSN %s, above the chosen LSN %s", queue->name, verb,
+               lsn_text(highest).text, lsn_text(verdict->lsn).text);
     }
 }
 
@@ -117,8 +116,8 @@ static void check_loaded(const struct group_state *view, struct verdict *verdict
     if (due) {
         verdict->awaits_load = true;
         object(verdict,
-               "a load is due or under way, so the target may lack rows; it ends with: "
-               "lockstep load %s",
+               "a load is due or under way, so the target may lack rows; finish it with: lockstep "
+               "load %s",
                view->name);
     }
 }
@@ -129,10 +128,8 @@ static void check_copy_reached(const struct verdict_queue *facts, struct verdict
     const struct table_copy *copy = facts->latest_copy;
     if (copy != NULL && copy->lsn > verdict->lsn) {
         verdict->awaits_load = true;
-        object(verdict,
-               "table %s was copied at LSN %" PRI_LSN ", but the group can reach only LSN %" PRI_LSN
-               " so far",
-               copy->table, copy->lsn, verdict->lsn);
+        object(verdict, "table %s was copied at LSN %s, but the group can reach only LSN %s so far",
+               copy->table, lsn_text(copy->lsn).text, lsn_text(verdict->lsn).text);
     }
 }
 
@@ -152,7 +149,7 @@ static void object_diverged(const struct group_state *view, const char *noun, co
                             const char *cause, struct verdict *verdict)
 {
     object(verdict,
-           "%s %s has diverged: %.400s; %smend it with: lockstep verify %s --repair, or copy "
+           "%s %s has diverged: %.400s; %srepair it with: lockstep verify %s --repair, or copy "
            "again with: lockstep load %s --truncate; to accept it: lockstep modify %s trust",
            noun, name, cause,
            view->source != NULL ? "with the same schema at both ends, "
@@ -169,8 +166,8 @@ static void check_not_diverged(const struct group_state *view, const struct queu
     for (size_t i = 0; i < queue->skip_count; i++) {
         lsn_t skip = queue->skips[i];
         if (skip <= verdict->lsn && !applied_contains(queue, &facts->progress, skip)) {
-            object(verdict, "queue %s is set to skip the transaction at LSN %" PRI_LSN, queue->name,
-                   skip);
+            object(verdict, "queue %s is set to skip the transaction at LSN %s", queue->name,
+                   lsn_text(skip).text);
         }
     }
 }
@@ -225,7 +222,7 @@ static void check_arrived(const struct queue_state *queue, const struct verdict_
 {
     lsn_t applied = applied_through(queue, &facts->progress);
     if (applied < verdict->lsn && !facts->left_out) {
-        object(verdict, "queue %s has applied through %s: the target has gone back", queue->name,
+        object(verdict, "queue %s has applied through %s: the target has lost commits", queue->name,
                lsn_text_behind(applied, verdict->lsn, NULL, 0).text);
     }
 }

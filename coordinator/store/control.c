@@ -58,7 +58,7 @@ static struct control *connect_to(const struct url *url, enum control_mode mode,
 {
     const struct control_ops *ops = ops_for(url);
     if (!ops) {
-        error_record(err, ERROR_INPUT, "%s cannot hold one", url->display);
+        error_record(err, ERROR_INPUT, "%s cannot be a control store", url->display);
         error_record_hint(err, "give the path of a file, or a postgresql:// URL");
         return NULL;
     }

@@ -229,7 +229,8 @@ static bool arrive(struct consistent_snapshot *consistent, lsn_t lsn, struct err
             return error_wrap(err, "timed out after %g s", consistent->timeout_ms / 1000.0);
         }
         if (!deadline_pause(&deadline) && stop_requested()) {
-            return error_set(err, ERROR_FAILED, "interrupted while waiting for LSN %" PRI_LSN, lsn);
+            return error_set(err, ERROR_FAILED, "interrupted while waiting for LSN %s",
+                             lsn_text(lsn).text);
         }
         if (!refresh(consistent, err) || !find_delay(consistent, lsn, &delay, err)) {
             return false;
@@ -277,9 +278,9 @@ bool consistent_snapshot_settle(struct consistent_snapshot *consistent, lsn_t ls
     }
     if (lsn < consistent->floor) {
         return error_set(err, ERROR_INCONSISTENT,
-                         "LSN %" PRI_LSN " is below what is applied, copied or in flight: the "
-                         "lowest possible is LSN %" PRI_LSN,
-                         lsn, consistent->floor);
+                         "LSN %s is below what is applied, copied or in flight: the "
+                         "lowest possible is LSN %s",
+                         lsn_text(lsn).text, lsn_text(consistent->floor).text);
     }
     /* A load does not wait for a hold, but it marks the group before it touches a table. Looking
      * for that mark after the view is open shows that none had begun by then. */

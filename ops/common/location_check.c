@@ -126,7 +126,7 @@ bool location_check_unshared(struct control *control, const char *owner, const c
             is_stored_at(control, sql_rows_text(places, 1), &url)) {
             error_set(err, ERROR_INPUT, "%s is already the %s %s", url.display,
                       is_queue ? "store of queue" : "target of group", name);
-            ok = error_hint(err, "name another: a queue shares its store with nothing");
+            ok = error_hint(err, "name another: each queue needs a store of its own");
         }
     }
     if (places != NULL) {

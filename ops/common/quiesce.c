@@ -10,7 +10,8 @@ static bool check_open(const struct group_state *view, struct error *err)
     if (view->phase == GROUP_OPEN) {
         return true;
     }
-    error_set(err, ERROR_FAILED, "group %s is closed by a failover, so its routing cannot change",
+    error_set(err, ERROR_FAILED,
+              "group %s is closed by a failover, so its tables and queues cannot change",
               view->name);
     return error_hint(err, "to replicate again, run: lockstep modify %s reopen", view->name);
 }
@@ -35,12 +36,13 @@ static bool find_common_lsn(struct control *control, const struct group_state *v
         }
         if (i > 0 && info.complete_lsn != *lsn) {
             error_set(err, ERROR_INCONSISTENT,
-                      "the queues of group %s are uneven: %s is complete through LSN %" PRI_LSN
-                      " and %s through LSN %" PRI_LSN,
-                      view->name, view->queues[0].name, *lsn, view->queues[i].name,
-                      info.complete_lsn);
-            return error_hint(err, "routing changes only when every queue is drained to the same "
-                                   "LSN: feed the queues that are behind, then try again");
+                      "the queues of group %s are uneven: %s is complete through LSN %s and %s "
+                      "through LSN %s",
+                      view->name, view->queues[0].name, lsn_text(*lsn).text, view->queues[i].name,
+                      lsn_text(info.complete_lsn).text);
+            return error_hint(
+                err, "tables and queues can change only when every queue has applied through the "
+                     "same LSN: feed the queues that are behind, then try again");
         }
         *lsn = info.complete_lsn;
     }
@@ -92,9 +94,8 @@ static bool await_drained(struct control *control, struct group_state **view, ls
         }
         if (!deadline_pause(deadline)) {
             error_set(err, ERROR_TIMEOUT,
-                      "timed out while queue %s drained: it has applied through LSN %" PRI_LSN
-                      " of %" PRI_LSN,
-                      behind->name, behind->applied_lsn, lsn);
+                      "timed out while queue %s drained: it has applied through %s", behind->name,
+                      lsn_text_behind(behind->applied_lsn, lsn, NULL, 0).text);
             return error_hint(err, "nothing was changed; try again with a longer --timeout");
         }
         if (!group_state_refresh(control, view, err)) {

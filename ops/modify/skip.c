@@ -1,6 +1,7 @@
 #include "ops/modify/skip.h"
 
 #include "base/deadline.h"
+#include "base/lsn_text.h"
 #include "coordinator/rules/applied.h"
 #include "ops/common/target_progress.h"
 
@@ -36,8 +37,8 @@ bool skip_is_possible(struct control *control, const char *queue, lsn_t lsn, int
             return true;
         }
         if (!deadline_pause(&deadline)) {
-            error_set(err, ERROR_TIMEOUT, "timed out while queue %s had LSN %" PRI_LSN " in flight",
-                      queue, lsn);
+            error_set(err, ERROR_TIMEOUT, "timed out while queue %s had LSN %s in flight", queue,
+                      lsn_text(lsn).text);
             return error_hint(err,
                               "nothing was changed; to see what it waits for, run: lockstep "
                               "status %s",

@@ -1,6 +1,7 @@
 #include "ops/status/explain.h"
 
 #include "base/clock.h"
+#include "base/lsn_text.h"
 #include "coordinator/rules/obstacle.h"
 #include "ops/status/lag.h"
 
@@ -194,9 +195,10 @@ static void explain_blocker(const struct status_findings *findings,
         return;
     }
     group->waiting_for = arena_strdup(arena, view->name);
-    const char *position = view->max_cmt_lsn > view->start_lsn
-                               ? arena_format(arena, "is at LSN %" PRI_LSN, view->max_cmt_lsn)
-                               : "has published nothing yet";
+    const char *position =
+        view->max_cmt_lsn > view->start_lsn
+            ? arena_format(arena, "is at LSN %s", lsn_text(view->max_cmt_lsn).text)
+            : "has published nothing yet";
     group->waiting_reason =
         arena_format(arena, "queue %s %s and has held the group back for %s: %s", view->name,
                      position, duration_text(arena, group->waiting_seconds), why.message);

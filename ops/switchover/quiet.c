@@ -115,7 +115,7 @@ static bool check_quiet(struct switchover *run, lsn_t since_lsn, struct error *e
         error_record(err, ERROR_INCONSISTENT, "the source's tables are still being written: %s",
                      found);
         ok = error_hint(err, "stop the application's writes and end its transactions, then try "
-                             "again; replication goes on meanwhile");
+                             "again; replication continues meanwhile");
     }
     free(found);
     return ok;

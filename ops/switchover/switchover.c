@@ -206,7 +206,7 @@ static bool check_repeat(const struct switchover *run, struct error *err)
     error_record(err, ERROR_INPUT, "its switchover was begun %s%s",
                  reverse != NULL ? "with --reverse " : "without --reverse",
                  reverse != NULL ? reverse : "");
-    return error_hint(err, "repeat it the same way; a group for the way back that is made later "
+    return error_hint(err, "repeat it the same way; a reverse group that is created later "
                            "needs a load");
 }
 

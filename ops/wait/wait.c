@@ -25,6 +25,7 @@ struct waiter {
     const char *name;
     lsn_t lsn;
     bool needs_source; /* `lsn` is still to be asked of the source. */
+    bool is_from_source;
 };
 
 static bool is_named(const struct waiter *waiter, const struct queue_state *queue)
@@ -98,6 +99,17 @@ static bool explain_source(const struct waiter *waiter, struct error *why)
     return found;
 }
 
+/* Its seconds are the age of the oldest transaction that has arrived and is not applied. */
+static struct lsn_text position(const struct waiter *waiter, const struct queue_state *queue)
+{
+    if (!waiter->is_from_source) {
+        return lsn_text_behind(queue->applied_lsn, waiter->lsn, NULL, 0);
+    }
+    int64_t age_us = queue->pending_time_us != 0 ? clock_wall_us() - queue->pending_time_us : 0;
+    return lsn_text_behind(queue->applied_lsn, waiter->lsn, "the source",
+                           (double)age_us / (double)US_PER_SECOND);
+}
+
 /* `queue` is NULL while there is no LSN to wait for yet. */
 static void explain(const struct waiter *waiter, const struct queue_state *queue, struct error *why)
 {
@@ -124,7 +136,7 @@ static void explain(const struct waiter *waiter, const struct queue_state *queue
         free(facts);
     }
     error_record_context(why, "queue %s has applied through %s", queue->name,
-                         lsn_text_behind(queue->applied_lsn, waiter->lsn, NULL, 0).text);
+                         position(waiter, queue).text);
 }
 
 static bool refresh(struct waiter *waiter, struct error *err)
@@ -154,6 +166,7 @@ static bool ask_source(struct waiter *waiter, struct error *err)
               source_current_lsn(source, &waiter->lsn, err);
     source_free(source);
     waiter->needs_source = !ok;
+    waiter->is_from_source = ok;
     if (!ok && err->kind == ERROR_UNAVAILABLE) {
         error_record_hint(err, "to wait without asking the source, give --lsn");
     }
@@ -196,7 +209,7 @@ bool wait_applied(struct control *control, const char *name, lsn_t *lsn, int tim
                   struct error *err)
 {
     struct waiter waiter = {control, group_state_load(control, name, err), name, *lsn,
-                            *lsn == LSN_NONE};
+                            .needs_source = *lsn == LSN_NONE};
     if (!waiter.view) {
         return false;
     }

@@ -92,8 +92,9 @@ static bool parse_settings(struct kafka_address *address, char *query, struct er
         }
         *value++ = '\0';
         if (!is_allowed(key)) {
-            error_record(err, ERROR_INPUT, "setting %zu of URL \"%s\" is not one that is passed on",
-                         place, address->display);
+            error_record(err, ERROR_INPUT,
+                         "setting %zu of URL \"%s\" is not a supported Kafka setting", place,
+                         address->display);
             return error_hint(
                 err,
                 "docs/reference/queues/kafka.md lists them: security.protocol, ssl.ca.location, "

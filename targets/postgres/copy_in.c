@@ -266,7 +266,7 @@ void pg_copy_in_free(struct pg_copy_in *copy)
     }
     if (copy->open) {
         struct error ignored;
-        (void)end_copy(copy, "the copy was given up", &ignored);
+        (void)end_copy(copy, "the copy was cancelled", &ignored);
     }
     buf_free(&copy->lines);
     buf_free(&copy->keys);

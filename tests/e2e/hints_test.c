@@ -64,7 +64,7 @@ Test(hints, those_for_a_held_or_closed_group_get_it_moving)
     scene_sql("source.db", "CREATE TABLE t (id integer PRIMARY KEY); INSERT INTO t VALUES (1)");
     scene_sql("target.db", "CREATE TABLE t (id integer PRIMARY KEY)");
     define("source.db", "target.db");
-    follow(report_status("reason"), "it ends with: ");
+    follow(report_status("reason"), "finish it with: ");
     LOCKSTEP_START("run", "g");
     LOCKSTEP_OK("wait", "g");
 

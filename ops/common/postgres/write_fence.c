@@ -53,7 +53,7 @@ static bool check_sessions(struct sql *db, struct error *err)
         NULL, err);
     bool ok = rows != NULL;
     if (ok && sql_rows_next(rows)) {
-        error_record(err, ERROR_INPUT, "our role may not end %s", sql_rows_text(rows, 0));
+        error_record(err, ERROR_INPUT, "Lockstep's role may not end %s", sql_rows_text(rows, 0));
         ok = sql_rows_int(rows, 1) != 0
                  ? error_hint(err, "it is a superuser's: close that session yourself")
                  : error_hint(err, "close that session, or run: GRANT pg_signal_backend TO %s;",
