@@ -29,49 +29,50 @@ static struct control_lock *take_lock(struct control *control,
     }
 }
 
-static const struct queue_state *find_row(const struct group_state *view, const char *name,
+static const struct queue_state *find_row(const struct group_state *group, const char *name,
                                           struct error *err)
 {
-    const struct queue_state *row = group_state_queue(view, name);
+    const struct queue_state *row = group_state_queue(group, name);
     if (row == NULL) {
-        error_record(err, ERROR_INPUT, "group %s has no queue %s", view->name, name);
-        error_record_hint(err, "name a queue, or apply them all with: lockstep run %s", view->name);
+        error_record(err, ERROR_INPUT, "group %s has no queue %s", group->name, name);
+        error_record_hint(err, "name a queue, or apply them all with: lockstep run %s",
+                          group->name);
     }
     return row;
 }
 
 /* While the group is closed, the failover command applies and publishes. */
-static bool stand_aside(struct control *control, const struct group_state *view,
+static bool stand_aside(struct control *control, const struct group_state *group,
                         const struct queue_state *row, struct applier_report *report,
                         struct error *err)
 {
     report->max_cmt_lsn = row->max_cmt_lsn;
     report->applied_lsn = row->applied_lsn;
     report->held_by = GATE_FAILOVER;
-    return row->applier_generation == view->generation ||
-           publish_idle(control, view->name, row->name, view->generation, err);
+    return row->applier_generation == group->generation ||
+           publish_idle(control, group->name, row->name, group->generation, err);
 }
 
-/* One turn, or one look at a closed group. */
-static bool step(struct control *control, struct group_state **view,
+/* One session, or one look at a closed group. */
+static bool step(struct control *control, struct group_state **group,
                  const struct applier_options *options, struct applier_report *report,
                  struct error *err)
 {
     control_clear_wake(control);
-    if (!applier_refresh_view(control, options, view, err)) {
+    if (!applier_refresh_view(control, options, group, err)) {
         return false;
     }
-    const struct queue_state *row = find_row(*view, options->queue, err);
+    const struct queue_state *row = find_row(*group, options->queue, err);
     if (row == NULL) {
         return false;
     }
-    if (options->mode == APPLIER_DRAIN && (*view)->phase != GROUP_FAILED_OVER) {
-        return error_set(err, ERROR_FAILED, "group %s has no failover point", (*view)->name);
+    if (options->mode == APPLIER_DRAIN && (*group)->phase != GROUP_FAILED_OVER) {
+        return error_set(err, ERROR_FAILED, "group %s has no failover point", (*group)->name);
     }
-    if (options->mode != APPLIER_DRAIN && (*view)->phase != GROUP_OPEN) {
-        return stand_aside(control, *view, row, report, err);
+    if (options->mode != APPLIER_DRAIN && (*group)->phase != GROUP_OPEN) {
+        return stand_aside(control, *group, row, report, err);
     }
-    return apply_session_run(control, view, options, report, err);
+    return apply_session_run(control, group, options, report, err);
 }
 
 /* Whether `err` is now the reason why this process is no longer the queue's applier. */
@@ -85,19 +86,19 @@ static bool is_displaced(struct control *control, struct error *err)
     return true;
 }
 
-static bool follow(struct control *control, struct group_state **view,
+static bool follow(struct control *control, struct group_state **group,
                    const struct applier_options *options, struct applier_report *report,
                    struct error *err)
 {
     bool said_closed = false;
     while (!stop_requested()) {
-        if (step(control, view, options, report, err)) {
-            if ((*view)->phase == GROUP_FAILED_OVER && !said_closed) {
+        if (step(control, group, options, report, err)) {
+            if ((*group)->phase == GROUP_FAILED_OVER && !said_closed) {
                 log_info("queue %s is idle: group %s has failed over", options->queue,
-                         (*view)->name);
+                         (*group)->name);
             }
-            said_closed = (*view)->phase == GROUP_FAILED_OVER;
-            stop_wait(control_wake_fd(control, (*view)->name), IDLE_POLL_MS);
+            said_closed = (*group)->phase == GROUP_FAILED_OVER;
+            stop_wait(control_wake_fd(control, (*group)->name), IDLE_POLL_MS);
         } else if (error_is_transient(err)) {
             log_error(err);
             stop_wait(-1, RETRY_MS);
@@ -108,12 +109,12 @@ static bool follow(struct control *control, struct group_state **view,
     return true;
 }
 
-static bool run_to_end(struct control *control, struct group_state **view,
+static bool run_to_end(struct control *control, struct group_state **group,
                        const struct applier_options *options, struct applier_report *report,
                        struct error *err)
 {
     int64_t deadline_us = clock_monotonic_us() + options->patience_ms * US_PER_MS;
-    while (!step(control, view, options, report, err)) {
+    while (!step(control, group, options, report, err)) {
         if (err->kind != ERROR_FENCED || is_displaced(control, err) ||
             clock_monotonic_us() > deadline_us) {
             return false;
@@ -128,28 +129,29 @@ bool applier_run(struct control *control, const struct applier_options *options,
 {
     *report = (struct applier_report){0};
     struct control_lock *lock = NULL;
-    struct group_state *view = group_state_load(control, options->queue, err);
-    bool ok = view != NULL && find_row(view, options->queue, err) != NULL;
+    struct group_state *group = group_state_load(control, options->queue, err);
+    bool ok = group != NULL && find_row(group, options->queue, err) != NULL;
     if (ok && options->mode != APPLIER_DRAIN) {
-        /* Every turn reads the view after this, so a change is either seen or acknowledged. */
+        /* Every session reads the group state after this, so a change is either seen or
+         * acknowledged. */
         lock = take_lock(control, options, err);
         ok = lock != NULL || (options->spare && stop_requested());
     }
     if (ok && options->mode == APPLIER_FOLLOW) {
-        ok = follow(control, &view, options, report, err);
+        ok = follow(control, &group, options, report, err);
         while (!ok && options->spare && lock != NULL && err->kind == ERROR_FENCED) {
             log_warning("standing down: %s", err->message);
             control_unlock(lock);
             lock = take_lock(control, options, err);
-            ok = lock != NULL ? follow(control, &view, options, report, err) : stop_requested();
+            ok = lock != NULL ? follow(control, &group, options, report, err) : stop_requested();
         }
     } else if (ok) {
-        ok = !stop_requested() ? run_to_end(control, &view, options, report, err)
+        ok = !stop_requested() ? run_to_end(control, &group, options, report, err)
                                : error_set(err, ERROR_FAILED, "interrupted");
     }
     if (lock != NULL) {
         control_unlock(lock);
     }
-    group_state_free(view);
+    group_state_free(group);
     return ok;
 }

@@ -13,12 +13,13 @@
 
 static bool open_stores(struct apply_session *session, struct queue_info *info, struct error *err)
 {
-    const struct group_state *view = *session->view;
-    session->queue = stores_open_queue(session->control, view, session->row, QUEUE_TIMEOUT_MS, err);
+    const struct group_state *group = *session->view;
+    session->queue =
+        stores_open_queue(session->control, group, session->row, QUEUE_TIMEOUT_MS, err);
     return session->queue != NULL && queue_claim_reader(session->queue, err) &&
            CRASH_POINT("apply.claimed_queue") && queue_info(session->queue, info, err) &&
            control_resolve(session->control, session->row->store, &session->context.store, err) &&
-           control_resolve(session->control, view->target, &session->context.target, err);
+           control_resolve(session->control, group->target, &session->context.target, err);
 }
 
 static void note_truncation(struct apply_session *session, const struct queue_info *info)
@@ -45,7 +46,7 @@ static bool assemble(struct apply_session *session, struct error *err)
         return false;
     }
     const struct queue_state *row = session->row;
-    /* What the last applier published stands while the browser checks its way back up to it, so
+    /* What the last applier published stands while read-ahead checks its way back up to it, so
      * that a restart does not drag the group's safe LSN down. */
     bool stands = row->max_cmt_lsn <= info.complete_lsn;
     session->position = (struct queue_position){
@@ -106,22 +107,22 @@ static void take_apart(struct apply_session *session)
     free(session->group);
 }
 
-bool apply_session_run(struct control *control, struct group_state **view,
+bool apply_session_run(struct control *control, struct group_state **group,
                        const struct applier_options *options, struct applier_report *report,
                        struct error *err)
 {
     struct apply_session session = {
         .control = control,
         .options = options,
-        .view = view,
-        .row = group_state_queue(*view, options->queue),
-        .group = mem_strdup((*view)->name),
-        .target = mem_strdup((*view)->target),
+        .view = group,
+        .row = group_state_queue(*group, options->queue),
+        .group = mem_strdup((*group)->name),
+        .target = mem_strdup((*group)->target),
         .context = {.control = control, .tables = table_set_new()},
     };
     session.context.publisher = (struct publisher){.group = session.group, .queue = options->queue};
-    session.context.mirrors_source = stores_source_is_postgres(*view);
-    session.context.ignored = object_list_copy(&(*view)->ignored_objects, &session.arena);
+    session.context.mirrors_source = stores_source_is_postgres(*group);
+    session.context.ignored = object_list_copy(&(*group)->ignored_objects, &session.arena);
     session.context.orderings = ordering_basis_new();
     bool ok = assemble(&session, err);
     if (ok) {

@@ -1,13 +1,13 @@
-/* One turn at a queue: from claiming it until a stop is requested, the work is done, or the ground
- * shifts, as when a failover begins or another applier takes over. */
+/* One session with a queue: from claiming it until a stop is requested, the work is done, or the
+ * ground shifts, as when a failover begins or another applier takes over. */
 #ifndef APPLIER_APPLY_SESSION_H
 #define APPLIER_APPLY_SESSION_H
 
 #include "applier/options.h"
 
-/* `view` is refreshed as it goes. Adds to `report`. ERROR_FENCED ends the turn but not the applier,
- * which may take another. */
-bool apply_session_run(struct control *control, struct group_state **view,
+/* `group` is refreshed as it goes. Adds to `report`. ERROR_FENCED ends the session but not the
+ * applier, which may take another. */
+bool apply_session_run(struct control *control, struct group_state **group,
                        const struct applier_options *options, struct applier_report *report,
                        struct error *err);
 

@@ -1,4 +1,4 @@
-/* The parts of a turn, shared by the file that assembles them and those that drive them. */
+/* The parts of a session, shared by the file that assembles them and those that drive them. */
 #ifndef APPLIER_APPLY_SESSION_STATE_H
 #define APPLIER_APPLY_SESSION_STATE_H
 
@@ -12,9 +12,9 @@ struct apply_session {
     struct control *control;
     const struct applier_options *options;
     struct group_state **view;
-    const struct queue_state *row; /* Ours, in the view. */
+    const struct queue_state *row; /* Ours, in the group state. */
     char *group;
-    char *target; /* As stored when the turn began. */
+    char *target; /* As stored when the session began. */
 
     struct arena arena;
     struct agent_context context;
@@ -38,7 +38,7 @@ struct apply_session {
     bool drop_failed;
     int64_t drop_due_us;
 
-    /* The stops of this turn, until resume; ERROR_NONE if there is none. */
+    /* The stops of this session, until resume; ERROR_NONE if there is none. */
     struct error damage;  /* Of the queue: nothing past it is published. */
     struct error refusal; /* By the target: nothing is applied. */
     bool damage_stored;
@@ -54,7 +54,7 @@ static inline bool apply_session_is_loading(const struct apply_session *session)
     return session->row->loading && session->options->mode != APPLIER_DRAIN;
 }
 
-/* Drives the parts until the turn is over. */
+/* Drives the parts until the session is over. */
 bool apply_session_loop(struct apply_session *session, struct error *err);
 
 #endif

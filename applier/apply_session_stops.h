@@ -12,7 +12,7 @@ void apply_session_note_damage(struct apply_session *session, const struct error
 /* Writes to the control store the stops that it does not have yet. */
 void apply_session_store_stops(struct apply_session *session);
 
-/* After the view is read: forgets the stops that the operator has lifted. */
+/* After the group state is read: forgets the stops that the operator has lifted. */
 void apply_session_note_resume(struct apply_session *session);
 
 /* Whether nothing may be dispatched. */

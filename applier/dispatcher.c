@@ -94,7 +94,7 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, l
 {
     struct dispatch_state *state = &dispatcher->state;
     if (conflict_is_final(&job->error)) {
-        /* The operator may mend it by changing the target's tables, or the target itself. */
+        /* The operator may fix it by changing the target's tables, or the target itself. */
         state->claimed = false;
         state->trouble.kind = ERROR_NONE;
         state->locked_since_us = 0;

@@ -20,7 +20,7 @@ struct applier_options {
     /* Once and drain: how long to bear a busy or absent target before failing with its error. */
     int patience_ms;
     /* Unless it is NULL, is shown the group each time that is read. It must not block. */
-    void (*on_view)(void *context, const struct group_state *view);
+    void (*on_view)(void *context, const struct group_state *group_state);
     void *context;
 };
 
@@ -35,6 +35,6 @@ struct applier_report {
 
 /* For the files of this folder: group_state_refresh, and then `on_view`. */
 bool applier_refresh_view(struct control *control, const struct applier_options *options,
-                          struct group_state **view, struct error *err);
+                          struct group_state **group, struct error *err);
 
 #endif

@@ -193,14 +193,14 @@ static void sample_waits(struct reporter *reporter, struct monitor_wait *waits,
     }
 }
 
-int64_t reporter_monitor(struct reporter *reporter, const struct group_state *view,
+int64_t reporter_monitor(struct reporter *reporter, const struct group_state *group,
                          const struct queue_state *queue, bool final, int64_t now_us)
 {
     int64_t interval_us = queue->settings.monitor_interval_ms * US_PER_MS;
     if (!final && now_us < reporter->interval_start_us + interval_us) {
         return reporter->interval_start_us + interval_us;
     }
-    const struct queue_state *behind = gate_most_behind(view);
+    const struct queue_state *behind = gate_most_behind(group);
     lsn_t safe_lsn = behind != NULL ? behind->max_cmt_lsn : LSN_NONE;
     struct monitor_sample sample = {
         .interval_ms = (now_us - reporter->interval_start_us) / US_PER_MS,

@@ -34,7 +34,7 @@ void reporter_gate(struct reporter *reporter, int64_t trans_delayed, int64_t fra
                    const char *waiting_for, int64_t now_us);
 
 /* Writes the monitor rows if the interval is over, or if `final`. Returns when the next are due. */
-int64_t reporter_monitor(struct reporter *reporter, const struct group_state *view,
+int64_t reporter_monitor(struct reporter *reporter, const struct group_state *group,
                          const struct queue_state *queue, bool final, int64_t now_us);
 
 /* Notes that the control store could not be read. */

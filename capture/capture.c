@@ -106,13 +106,13 @@ static bool is_over(struct capture *capture)
     if (!site_client_read(capture->site, capture->view->name, &capture->view, NULL, &unreadable)) {
         return false;
     }
-    const struct group_state *view = capture->view;
-    if (view->phase != GROUP_OPEN) {
-        log_info("group %s is closed by a failover, so capture ends", view->name);
-    } else if (!view->source) {
-        log_info("group %s no longer has a source, so capture ends", view->name);
+    const struct group_state *group = capture->view;
+    if (group->phase != GROUP_OPEN) {
+        log_info("group %s is closed by a failover, so capture ends", group->name);
+    } else if (!group->source) {
+        log_info("group %s no longer has a source, so capture ends", group->name);
     }
-    return view->phase != GROUP_OPEN || !view->source;
+    return group->phase != GROUP_OPEN || !group->source;
 }
 
 static void report(struct capture *capture, const struct error *cause, bool stopped)
@@ -181,7 +181,8 @@ static bool serve(struct capture *capture, bool spare, struct error *err)
     return false;
 }
 
-/* A spare outwaits a standby that cannot be reached yet. True with no view after a stop request. */
+/* A spare outwaits a standby site that cannot be reached yet. True with no group state after a stop
+ * request. */
 static bool find_group(struct capture *capture, bool spare, struct error *err)
 {
     for (bool first = true;

@@ -10,17 +10,17 @@ enum {
 };
 
 bool drift_watch_schema_store(struct drift_watch_schema *schema, struct site_client site,
-                              struct source *source, const struct group_state *view,
+                              struct source *source, const struct group_state *group,
                               struct error *err)
 {
     /* A load stores facts too, and its may be older than ours. It raises the generation after. */
-    if (!view->load_due && view->generation != schema->generation) {
-        schema->generation = view->generation;
+    if (!group->load_due && group->generation != schema->generation) {
+        schema->generation = group->generation;
         schema_facts_forget(&schema->known);
     }
     const struct schema_facts before = schema->known;
     struct error cause = {0};
-    if (schema_facts_update(&schema->known, site, source, view->name, 0, &cause)) {
+    if (schema_facts_update(&schema->known, site, source, group->name, 0, &cause)) {
         if (!before.is_stored || before.stamp != schema->known.stamp) {
             schema->compare_at_us = 0;
         }
@@ -33,7 +33,7 @@ bool drift_watch_schema_store(struct drift_watch_schema *schema, struct site_cli
     }
     if (schema->failures == MOST_QUIET_FAILURES) {
         schema_facts_forget(&schema->known);
-        if (!schema_facts_mark_unread(site, view->name, &cause, err)) {
+        if (!schema_facts_mark_unread(site, group->name, &cause, err)) {
             return false;
         }
         log_error(&cause);

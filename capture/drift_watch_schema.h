@@ -15,7 +15,7 @@ struct drift_watch_schema {
 
 /* Fails only if a database is out of reach. A schema that stays unreadable marks the group. */
 bool drift_watch_schema_store(struct drift_watch_schema *schema, struct site_client site,
-                              struct source *source, const struct group_state *view,
+                              struct source *source, const struct group_state *group,
                               struct error *err);
 
 /* After a change, and now and then for changes at the target. */

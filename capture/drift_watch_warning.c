@@ -43,7 +43,7 @@ static void say_if_unclaimed(struct round *round, const char *table)
 }
 
 bool drift_watch_warning_update(struct drift_watch_warning *warning, struct source *source,
-                                const struct group_state *view, const struct source_state *state,
+                                const struct group_state *group, const struct source_state *state,
                                 const struct source_audit *audit, struct error *err)
 {
     if (audit->stamp == 0 || audit->stamp != warning->stamp) {
@@ -55,7 +55,7 @@ bool drift_watch_warning_update(struct drift_watch_warning *warning, struct sour
         }
         warning->stamp = audit->stamp;
     }
-    struct round round = {.warning = warning, .view = view};
+    struct round round = {.warning = warning, .view = group};
     warning->text.size = 0;
     for (size_t i = 0; i < warning->tables.count; i++) {
         const char *name = warning->tables.items[i].table.name;

@@ -19,7 +19,7 @@ void drift_watch_warning_free(struct drift_watch_warning *warning);
 
 /* Writes `text` anew. It is empty if there is nothing to say. */
 bool drift_watch_warning_update(struct drift_watch_warning *warning, struct source *source,
-                                const struct group_state *view, const struct source_state *state,
+                                const struct group_state *group, const struct source_state *state,
                                 const struct source_audit *audit, struct error *err);
 
 #endif

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Appliers ring the same bell with every publish, so it is heeded no more often than this. It is
+/* Appliers send the same wakeup with every publish, so it is heeded no more often than this. It is
  * also how often a full queue is measured. */
 #define LOOK_GAP_MS 25
 #define SLOW_POLL_MS 500
@@ -32,7 +32,7 @@ struct producer {
     size_t claim_capacity;
 
     int wake_fd;
-    int64_t heed_at_us; /* The bell is ignored until then. */
+    int64_t heed_at_us; /* The wakeup is ignored until then. */
     int64_t looked_us;
     int64_t report_at_us; /* No sign of life is reported until then. */
     int64_t adopted;      /* The generation that the router follows. */
@@ -66,17 +66,17 @@ static void drop_claim(struct producer *producer, size_t index)
     *claim = producer->claims[--producer->claim_count];
 }
 
-/* Makes the locks match the view's queues. */
+/* Makes the locks match the group's queues. */
 static bool claim_queues(struct producer *producer, struct error *err)
 {
-    const struct group_state *view = producer->view;
+    const struct group_state *group = producer->view;
     for (size_t i = producer->claim_count; i-- > 0;) {
-        if (!group_state_queue(view, producer->claims[i].queue)) {
+        if (!group_state_queue(group, producer->claims[i].queue)) {
             drop_claim(producer, i);
         }
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const char *queue = view->queues[i].name;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const char *queue = group->queues[i].name;
         if (!wants_queue(producer, queue) || find_claim(producer, queue)) {
             continue;
         }
@@ -93,29 +93,29 @@ static bool claim_queues(struct producer *producer, struct error *err)
 
 static bool check_feedable(const struct producer *producer, struct error *err)
 {
-    const struct group_state *view = producer->view;
-    if (view->phase != GROUP_OPEN) {
+    const struct group_state *group = producer->view;
+    if (group->phase != GROUP_OPEN) {
         error_record(err, ERROR_FAILED, "group %s is closed by a failover and takes no more input",
-                     view->name);
+                     group->name);
         return error_hint(err, "to replicate again after the failover: lockstep modify %s reopen",
-                          view->name);
+                          group->name);
     }
-    if (producer->only_queue && !group_state_queue(view, producer->only_queue)) {
+    if (producer->only_queue && !group_state_queue(group, producer->only_queue)) {
         return error_set(err, ERROR_FAILED, "queue %s has been removed from group %s",
-                         producer->only_queue, view->name);
+                         producer->only_queue, group->name);
     }
-    if (view->queue_count == 0) {
-        error_record(err, ERROR_INPUT, "group %s has no queues", view->name);
+    if (group->queue_count == 0) {
+        error_record(err, ERROR_INPUT, "group %s has no queues", group->name);
         return error_hint(err, "add one: lockstep queue add QUEUE --group %s --tables A,B",
-                          view->name);
+                          group->name);
     }
     return true;
 }
 
-/* Brings the router in line with the view. */
-static bool adopt_view(struct producer *producer, struct error *err)
+/* Brings the router in line with the group state. */
+static bool adopt_group_state(struct producer *producer, struct error *err)
 {
-    const struct group_state *view = producer->view;
+    const struct group_state *group = producer->view;
     struct router *router = producer->router;
     if (!check_feedable(producer, err) || !router_flush(router, err) ||
         !claim_queues(producer, err)) {
@@ -123,9 +123,9 @@ static bool adopt_view(struct producer *producer, struct error *err)
     }
     for (size_t i = 0; i < producer->claim_count; i++) {
         struct claim *claim = &producer->claims[i];
-        const struct queue_state *queue = group_state_queue(view, claim->queue);
+        const struct queue_state *queue = group_state_queue(group, claim->queue);
         if (!claim->fed) {
-            struct queue *store = site_client_open_queue(producer->site, view, queue, err);
+            struct queue *store = site_client_open_queue(producer->site, group, queue, err);
             if (!store || !router_add_queue(router, queue->name, store, err)) {
                 return false;
             }
@@ -133,8 +133,8 @@ static bool adopt_view(struct producer *producer, struct error *err)
         }
         router_set_limit(router, queue->name, queue->settings.queue_limit_mb * (int64_t)MEBIBYTE);
     }
-    router_set_routes(router, &view->routes);
-    producer->adopted = view->generation;
+    router_set_routes(router, &group->routes);
+    producer->adopted = group->generation;
     return true;
 }
 
@@ -159,7 +159,7 @@ static bool look(struct producer *producer, struct error *err)
         *err = trouble;
         return false;
     }
-    if (producer->view->generation != producer->adopted && !adopt_view(producer, err)) {
+    if (producer->view->generation != producer->adopted && !adopt_group_state(producer, err)) {
         return false;
     }
     ok = ok && (producer->acknowledged == producer->adopted || acknowledge(producer, &trouble));
@@ -309,13 +309,13 @@ bool producer_idle(struct producer *producer, int fd, int timeout_ms, struct err
     return await_input(producer, fd, clock_monotonic_us() + timeout_ms * US_PER_MS, err);
 }
 
-const struct group_state *producer_view(const struct producer *producer)
+const struct group_state *producer_group(const struct producer *producer)
 {
     return producer->view;
 }
 
-/* A command that changes the group waits only for producers that hold their locks, so the view to
- * act on is one read after taking them. */
+/* A command that changes the group waits only for producers that hold their locks, so the group
+ * state to act on is one read after taking them. */
 static bool start(struct producer *producer, struct error *err)
 {
     int64_t locked_under = 0;
@@ -326,22 +326,22 @@ static bool start(struct producer *producer, struct error *err)
             return false;
         }
     } while (producer->view->generation != locked_under);
-    return adopt_view(producer, err) && look(producer, err);
+    return adopt_group_state(producer, err) && look(producer, err);
 }
 
 struct producer *producer_open(struct site_client site, const char *name,
                                const struct router_options *options, struct error *err)
 {
-    struct group_state *view = NULL;
-    if (!site_client_read(site, name, &view, NULL, err)) {
+    struct group_state *group = NULL;
+    if (!site_client_read(site, name, &group, NULL, err)) {
         return NULL;
     }
     struct producer *producer = mem_zeroed(1, sizeof *producer);
     producer->site = site;
-    producer->view = view;
-    producer->only_queue = group_state_queue(view, name) ? mem_strdup(name) : NULL;
+    producer->view = group;
+    producer->only_queue = group_state_queue(group, name) ? mem_strdup(name) : NULL;
     producer->router = router_new(options);
-    producer->wake_fd = site_client_wake_fd(site, view->name);
+    producer->wake_fd = site_client_wake_fd(site, group->name);
     producer->acknowledged = -1;
     if (!start(producer, err)) {
         producer_free(producer);

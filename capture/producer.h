@@ -35,7 +35,7 @@ bool producer_await_input(struct producer *producer, int fd, struct error *err);
 bool producer_idle(struct producer *producer, int fd, int timeout_ms, struct error *err);
 
 /* The group as it was last read. Any other call may invalidate it. */
-const struct group_state *producer_view(const struct producer *producer);
+const struct group_state *producer_group(const struct producer *producer);
 
 /* Whether the last failure was only a stop request. */
 bool producer_stopped(const struct producer *producer);

@@ -67,13 +67,13 @@ bool put_run(struct site_client site, const struct put_options *options, struct 
     if (!producer) {
         return false;
     }
-    const struct group_state *view = producer_view(producer);
-    if (view->source != NULL) {
+    const struct group_state *group = producer_group(producer);
+    if (group->source != NULL) {
         /* Capture goes on after the last LSN enqueued, so it would skip what this input lacks. */
         error_record(err, ERROR_INPUT, "group %s has a source, so only capture may feed it",
-                     view->name);
+                     group->name);
         error_record_hint(err, "to feed it yourself from now on: lockstep modify %s source=none",
-                          view->name);
+                          group->name);
         producer_free(producer);
         return false;
     }

@@ -39,102 +39,102 @@ static void list_clear(struct frame_list *list)
     list->size = 0;
 }
 
-static bool has_failed(const struct queue_appender *feed)
+static bool has_failed(const struct queue_appender *appender)
 {
-    return feed->failure.kind != ERROR_NONE;
+    return appender->failure.kind != ERROR_NONE;
 }
 
-/* Swaps the empty `batch` for what is pending. False when the feed is closing. */
-static bool take_pending(struct queue_appender *feed, struct frame_list *batch)
+/* Swaps the empty `batch` for what is pending. False when the appender is closing. */
+static bool take_pending(struct queue_appender *appender, struct frame_list *batch)
 {
-    pthread_mutex_lock(&feed->mutex);
-    while (feed->pending.count == 0 && !feed->closing) {
-        pthread_cond_wait(&feed->changed, &feed->mutex);
+    pthread_mutex_lock(&appender->mutex);
+    while (appender->pending.count == 0 && !appender->closing) {
+        pthread_cond_wait(&appender->changed, &appender->mutex);
     }
-    bool taken = !feed->closing;
+    bool taken = !appender->closing;
     if (taken) {
         struct frame_list empty = *batch;
-        *batch = feed->pending;
-        feed->pending = empty;
-        feed->appending = true;
+        *batch = appender->pending;
+        appender->pending = empty;
+        appender->appending = true;
     }
-    pthread_mutex_unlock(&feed->mutex);
-    pthread_cond_broadcast(&feed->changed);
+    pthread_mutex_unlock(&appender->mutex);
+    pthread_cond_broadcast(&appender->changed);
     return taken;
 }
 
 static void *feed_run(void *context)
 {
-    struct queue_appender *feed = context;
+    struct queue_appender *appender = context;
     struct frame_list batch = {0};
     bool ok = true;
-    while (ok && take_pending(feed, &batch)) {
+    while (ok && take_pending(appender, &batch)) {
         struct error err = {0};
-        ok = queue_append(feed->queue, batch.frames, batch.count, &err) &&
+        ok = queue_append(appender->queue, batch.frames, batch.count, &err) &&
              CRASH_POINT("put.appended");
 
-        pthread_mutex_lock(&feed->mutex);
+        pthread_mutex_lock(&appender->mutex);
         if (ok) {
-            feed->durable_lsn = batch.frames[batch.count - 1]->header.through_lsn;
+            appender->durable_lsn = batch.frames[batch.count - 1]->header.through_lsn;
         } else {
-            feed->failure = err;
+            appender->failure = err;
         }
-        feed->appending = false;
-        pthread_mutex_unlock(&feed->mutex);
-        pthread_cond_broadcast(&feed->changed);
+        appender->appending = false;
+        pthread_mutex_unlock(&appender->mutex);
+        pthread_cond_broadcast(&appender->changed);
         list_clear(&batch);
     }
     free(batch.frames);
     return NULL;
 }
 
-static void release(struct queue_appender *feed)
+static void release(struct queue_appender *appender)
 {
-    list_clear(&feed->pending);
-    free(feed->pending.frames);
-    pthread_cond_destroy(&feed->changed);
-    pthread_mutex_destroy(&feed->mutex);
-    queue_free(feed->queue);
-    free(feed);
+    list_clear(&appender->pending);
+    free(appender->pending.frames);
+    pthread_cond_destroy(&appender->changed);
+    pthread_mutex_destroy(&appender->mutex);
+    queue_free(appender->queue);
+    free(appender);
 }
 
 struct queue_appender *queue_appender_start(struct queue *queue, lsn_t lsn, struct error *err)
 {
-    struct queue_appender *feed = mem_zeroed(1, sizeof *feed);
-    feed->queue = queue;
-    feed->durable_lsn = lsn;
-    pthread_mutex_init(&feed->mutex, NULL);
-    pthread_cond_init(&feed->changed, NULL);
-    int failure = pthread_create(&feed->thread, NULL, feed_run, feed);
+    struct queue_appender *appender = mem_zeroed(1, sizeof *appender);
+    appender->queue = queue;
+    appender->durable_lsn = lsn;
+    pthread_mutex_init(&appender->mutex, NULL);
+    pthread_cond_init(&appender->changed, NULL);
+    int failure = pthread_create(&appender->thread, NULL, feed_run, appender);
     if (failure != 0) {
         error_record(err, ERROR_FAILED, "cannot start a thread: %s", strerror(failure));
-        release(feed);
+        release(appender);
         return NULL;
     }
-    return feed;
+    return appender;
 }
 
-void queue_appender_free(struct queue_appender *feed)
+void queue_appender_free(struct queue_appender *appender)
 {
-    if (!feed) {
+    if (!appender) {
         return;
     }
-    pthread_mutex_lock(&feed->mutex);
-    feed->closing = true;
-    pthread_mutex_unlock(&feed->mutex);
-    pthread_cond_broadcast(&feed->changed);
-    pthread_join(feed->thread, NULL);
-    release(feed);
+    pthread_mutex_lock(&appender->mutex);
+    appender->closing = true;
+    pthread_mutex_unlock(&appender->mutex);
+    pthread_cond_broadcast(&appender->changed);
+    pthread_join(appender->thread, NULL);
+    release(appender);
 }
 
-void queue_appender_push(struct queue_appender *feed, struct frame *frame)
+void queue_appender_push(struct queue_appender *appender, struct frame *frame)
 {
-    struct frame_list *pending = &feed->pending;
-    pthread_mutex_lock(&feed->mutex);
-    while (pending->size >= PENDING_LIMIT && !has_failed(feed)) {
-        pthread_cond_wait(&feed->changed, &feed->mutex);
+    struct frame_list *pending = &appender->pending;
+    pthread_mutex_lock(&appender->mutex);
+    while (pending->size >= PENDING_LIMIT && !has_failed(appender)) {
+        pthread_cond_wait(&appender->changed, &appender->mutex);
     }
-    if (has_failed(feed)) {
+    if (has_failed(appender)) {
         free(frame);
     } else {
         pending->frames = mem_grow(pending->frames, &pending->capacity, pending->count + 1,
@@ -142,40 +142,41 @@ void queue_appender_push(struct queue_appender *feed, struct frame *frame)
         pending->frames[pending->count++] = frame;
         pending->size += sizeof *frame + frame->size;
     }
-    pthread_mutex_unlock(&feed->mutex);
-    pthread_cond_broadcast(&feed->changed);
+    pthread_mutex_unlock(&appender->mutex);
+    pthread_cond_broadcast(&appender->changed);
 }
 
-bool queue_appender_check(struct queue_appender *feed, struct error *err)
+bool queue_appender_check(struct queue_appender *appender, struct error *err)
 {
-    pthread_mutex_lock(&feed->mutex);
-    bool failed = has_failed(feed);
+    pthread_mutex_lock(&appender->mutex);
+    bool failed = has_failed(appender);
     if (failed) {
-        *err = feed->failure;
+        *err = appender->failure;
     }
-    pthread_mutex_unlock(&feed->mutex);
+    pthread_mutex_unlock(&appender->mutex);
     return !failed;
 }
 
-bool queue_appender_drain(struct queue_appender *feed, struct error *err)
+bool queue_appender_drain(struct queue_appender *appender, struct error *err)
 {
-    pthread_mutex_lock(&feed->mutex);
-    while ((feed->pending.count > 0 || feed->appending) && !has_failed(feed)) {
-        pthread_cond_wait(&feed->changed, &feed->mutex);
+    pthread_mutex_lock(&appender->mutex);
+    while ((appender->pending.count > 0 || appender->appending) && !has_failed(appender)) {
+        pthread_cond_wait(&appender->changed, &appender->mutex);
     }
-    pthread_mutex_unlock(&feed->mutex);
-    return queue_appender_check(feed, err);
+    pthread_mutex_unlock(&appender->mutex);
+    return queue_appender_check(appender, err);
 }
 
-bool queue_appender_info(struct queue_appender *feed, struct queue_info *info, struct error *err)
+bool queue_appender_info(struct queue_appender *appender, struct queue_info *info,
+                         struct error *err)
 {
-    return queue_appender_drain(feed, err) && queue_info(feed->queue, info, err);
+    return queue_appender_drain(appender, err) && queue_info(appender->queue, info, err);
 }
 
-lsn_t queue_appender_durable_lsn(struct queue_appender *feed)
+lsn_t queue_appender_durable_lsn(struct queue_appender *appender)
 {
-    pthread_mutex_lock(&feed->mutex);
-    lsn_t lsn = feed->durable_lsn;
-    pthread_mutex_unlock(&feed->mutex);
+    pthread_mutex_lock(&appender->mutex);
+    lsn_t lsn = appender->durable_lsn;
+    pthread_mutex_unlock(&appender->mutex);
     return lsn;
 }

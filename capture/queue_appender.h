@@ -14,21 +14,22 @@ struct queue_appender;
 struct queue_appender *queue_appender_start(struct queue *queue, lsn_t lsn, struct error *err);
 
 /* Waits for the append under way, and drops the frames behind it. */
-void queue_appender_free(struct queue_appender *feed);
+void queue_appender_free(struct queue_appender *appender);
 
 /* Takes the frame. Waits while a few megabytes are pending. */
-void queue_appender_push(struct queue_appender *feed, struct frame *frame);
+void queue_appender_push(struct queue_appender *appender, struct frame *frame);
 
 /* False if an append has failed. Does not wait. */
-bool queue_appender_check(struct queue_appender *feed, struct error *err);
+bool queue_appender_check(struct queue_appender *appender, struct error *err);
 
 /* Waits until every frame pushed is durable. */
-bool queue_appender_drain(struct queue_appender *feed, struct error *err);
+bool queue_appender_drain(struct queue_appender *appender, struct error *err);
 
 /* Drains, then asks the queue. */
-bool queue_appender_info(struct queue_appender *feed, struct queue_info *info, struct error *err);
+bool queue_appender_info(struct queue_appender *appender, struct queue_info *info,
+                         struct error *err);
 
 /* The queue durably holds everything up to this LSN. Does not wait. */
-lsn_t queue_appender_durable_lsn(struct queue_appender *feed);
+lsn_t queue_appender_durable_lsn(struct queue_appender *appender);
 
 #endif

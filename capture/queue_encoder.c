@@ -11,7 +11,7 @@ static void hand_on(void *context, struct frame *frame)
     struct queue_encoder *output = context;
     output->sealed = true;
     output->bytes += (int64_t)frame->size;
-    queue_appender_push(output->feed, frame);
+    queue_appender_push(output->appender, frame);
 }
 
 struct queue_encoder *queue_encoder_open(const char *name, struct queue *queue, size_t frame_limit,
@@ -19,20 +19,20 @@ struct queue_encoder *queue_encoder_open(const char *name, struct queue *queue, 
 {
     int64_t epoch = 0;
     struct queue_info info = {0};
-    struct queue_appender *feed = NULL;
+    struct queue_appender *appender = NULL;
     if (queue_claim_writer(queue, &epoch, &info, err)) {
         CRASH_POINT("put.claimed");
-        feed = queue_appender_start(queue, info.complete_lsn, err);
+        appender = queue_appender_start(queue, info.complete_lsn, err);
     } else {
         queue_free(queue);
     }
-    if (!feed) {
+    if (!appender) {
         error_record_context(err, "queue %s", name);
         return NULL;
     }
     struct queue_encoder *output = mem_zeroed(1, sizeof *output);
     output->name = mem_strdup(name);
-    output->feed = feed;
+    output->appender = appender;
     output->limit_bytes = INT64_MAX;
     output->bytes = info.bytes;
     output->encoder = encoder_new(&(struct encoder_options){
@@ -50,7 +50,7 @@ struct queue_encoder *queue_encoder_open(const char *name, struct queue *queue, 
 void queue_encoder_free(struct queue_encoder *output)
 {
     encoder_free(output->encoder);
-    queue_appender_free(output->feed);
+    queue_appender_free(output->appender);
     free(output->name);
     free(output);
 }
@@ -59,12 +59,12 @@ bool queue_encoder_cut(struct queue_encoder *output, struct error *err)
 {
     encoder_cut(output->encoder);
     output->sealed = false;
-    return queue_appender_check(output->feed, err) || error_wrap(err, "queue %s", output->name);
+    return queue_appender_check(output->appender, err) || error_wrap(err, "queue %s", output->name);
 }
 
 bool queue_encoder_drain(struct queue_encoder *output, struct error *err)
 {
-    return queue_appender_drain(output->feed, err) || error_wrap(err, "queue %s", output->name);
+    return queue_appender_drain(output->appender, err) || error_wrap(err, "queue %s", output->name);
 }
 
 bool queue_encoder_measure(struct queue_encoder *output, struct error *err)
@@ -74,7 +74,7 @@ bool queue_encoder_measure(struct queue_encoder *output, struct error *err)
     encoder_announce(output->encoder);
 
     struct queue_info info = {0};
-    if (!queue_appender_info(output->feed, &info, err)) {
+    if (!queue_appender_info(output->appender, &info, err)) {
         return error_wrap(err, "queue %s", output->name);
     }
     output->bytes = info.bytes;

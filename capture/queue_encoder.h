@@ -1,4 +1,4 @@
-/* One queue as the router sees it: an encoder in front of a feed. Errors name the queue. */
+/* One queue as the router sees it: an encoder in front of an appender. Errors name the queue. */
 #ifndef CAPTURE_QUEUE_ENCODER_H
 #define CAPTURE_QUEUE_ENCODER_H
 
@@ -8,7 +8,7 @@
 struct queue_encoder {
     char *name;
     struct encoder *encoder;
-    struct queue_appender *feed;
+    struct queue_appender *appender;
     bool touched; /* The open transaction has a change for this queue. */
     bool sealed;  /* A frame has been handed on since the last queue_encoder_cut. */
 

@@ -22,10 +22,11 @@ struct destination {
 
 struct router {
     struct router_options options;
-    pthread_mutex_t lanes_mutex; /* For changing the list, and for reading it from other threads. */
-    struct queue_encoder **lanes;
-    size_t lane_count;
-    size_t lane_capacity;
+    pthread_mutex_t
+        encoders_mutex; /* For changing the list, and for reading it from other threads. */
+    struct queue_encoder **encoders;
+    size_t encoder_count;
+    size_t encoder_capacity;
 
     struct routes routes;
     struct arena routes_memory;
@@ -42,7 +43,7 @@ struct router *router_new(const struct router_options *options)
 {
     struct router *router = mem_zeroed(1, sizeof *router);
     router->options = *options;
-    pthread_mutex_init(&router->lanes_mutex, NULL);
+    pthread_mutex_init(&router->encoders_mutex, NULL);
     if (options->frame_limit == 0) {
         router->options.frame_limit = FRAME_MAX_SIZE;
     }
@@ -54,30 +55,30 @@ void router_free(struct router *router)
     if (!router) {
         return;
     }
-    for (size_t i = 0; i < router->lane_count; i++) {
-        queue_encoder_free(router->lanes[i]);
+    for (size_t i = 0; i < router->encoder_count; i++) {
+        queue_encoder_free(router->encoders[i]);
     }
-    free(router->lanes);
-    pthread_mutex_destroy(&router->lanes_mutex);
+    free(router->encoders);
+    pthread_mutex_destroy(&router->encoders_mutex);
     free(router->destinations);
     arena_free(&router->routes_memory);
     free(router);
 }
 
-/* `lane_count` if the queue is not fed. */
-static size_t lane_index(const struct router *router, const char *name)
+/* `encoder_count` if the queue is not fed. */
+static size_t encoder_index(const struct router *router, const char *name)
 {
     size_t i = 0;
-    while (i < router->lane_count && strcmp(router->lanes[i]->name, name) != 0) {
+    while (i < router->encoder_count && strcmp(router->encoders[i]->name, name) != 0) {
         i++;
     }
     return i;
 }
 
-static struct queue_encoder *lane_named(const struct router *router, const char *name)
+static struct queue_encoder *encoder_named(const struct router *router, const char *name)
 {
-    size_t i = lane_index(router, name);
-    return i < router->lane_count ? router->lanes[i] : NULL;
+    size_t i = encoder_index(router, name);
+    return i < router->encoder_count ? router->encoders[i] : NULL;
 }
 
 static void forget_destinations(struct router *router)
@@ -95,23 +96,23 @@ bool router_add_queue(struct router *router, const char *name, struct queue *que
     if (!output) {
         return false;
     }
-    pthread_mutex_lock(&router->lanes_mutex);
-    router->lanes = mem_grow(router->lanes, &router->lane_capacity, router->lane_count + 1,
-                             sizeof(struct queue_encoder *));
-    router->lanes[router->lane_count++] = output;
-    pthread_mutex_unlock(&router->lanes_mutex);
+    pthread_mutex_lock(&router->encoders_mutex);
+    router->encoders = mem_grow(router->encoders, &router->encoder_capacity,
+                                router->encoder_count + 1, sizeof(struct queue_encoder *));
+    router->encoders[router->encoder_count++] = output;
+    pthread_mutex_unlock(&router->encoders_mutex);
     forget_destinations(router);
     return true;
 }
 
 void router_remove_queue(struct router *router, const char *name)
 {
-    size_t i = lane_index(router, name);
-    if (i < router->lane_count) {
-        struct queue_encoder *output = router->lanes[i];
-        pthread_mutex_lock(&router->lanes_mutex);
-        router->lanes[i] = router->lanes[--router->lane_count];
-        pthread_mutex_unlock(&router->lanes_mutex);
+    size_t i = encoder_index(router, name);
+    if (i < router->encoder_count) {
+        struct queue_encoder *output = router->encoders[i];
+        pthread_mutex_lock(&router->encoders_mutex);
+        router->encoders[i] = router->encoders[--router->encoder_count];
+        pthread_mutex_unlock(&router->encoders_mutex);
         queue_encoder_free(output);
         forget_destinations(router);
     }
@@ -119,7 +120,7 @@ void router_remove_queue(struct router *router, const char *name)
 
 void router_set_limit(struct router *router, const char *name, int64_t bytes)
 {
-    struct queue_encoder *output = lane_named(router, name);
+    struct queue_encoder *output = encoder_named(router, name);
     if (output && output->limit_bytes != bytes) {
         output->limit_bytes = bytes;
         output->said_full = false;
@@ -168,19 +169,19 @@ static bool learn_destination(struct router *router, const struct table *table, 
     struct destination *destination = &router->destinations[table->id];
     destination->known = true;
     if (queue != ROUTE_IGNORED) {
-        destination->output = lane_named(router, router->routes.queue_names[queue]);
+        destination->output = encoder_named(router, router->routes.queue_names[queue]);
     }
     return true;
 }
 
-/* Takes the step on every lane, also after one has failed, and reports the first failure. */
-static bool each_lane(struct router *router, bool (*step)(struct queue_encoder *, struct error *),
-                      struct error *err)
+/* Takes the step on every queue, also after one has failed, and reports the first failure. */
+static bool each_encoder(struct router *router,
+                         bool (*step)(struct queue_encoder *, struct error *), struct error *err)
 {
     bool ok = true;
     struct error later;
-    for (size_t i = 0; i < router->lane_count; i++) {
-        ok = step(router->lanes[i], ok ? err : &later) && ok;
+    for (size_t i = 0; i < router->encoder_count; i++) {
+        ok = step(router->encoders[i], ok ? err : &later) && ok;
     }
     return ok;
 }
@@ -188,14 +189,14 @@ static bool each_lane(struct router *router, bool (*step)(struct queue_encoder *
 bool router_send(struct router *router, struct error *err)
 {
     router->send_at_us = 0;
-    return each_lane(router, queue_encoder_cut, err);
+    return each_encoder(router, queue_encoder_cut, err);
 }
 
 bool router_flush(struct router *router, struct error *err)
 {
-    /* A feed keeps its failure, so draining reports whatever sending has met. */
+    /* An appender keeps its failure, so draining reports whatever sending has met. */
     (void)router_send(router, err);
-    return each_lane(router, queue_encoder_drain, err);
+    return each_encoder(router, queue_encoder_drain, err);
 }
 
 static bool send_is_due(const struct router *router)
@@ -224,8 +225,8 @@ bool router_change(struct router *router, const struct change *change, struct er
 static lsn_t lowest_lsn(const struct router *router)
 {
     lsn_t lowest = LSN_MAX;
-    for (size_t i = 0; i < router->lane_count; i++) {
-        lowest = lsn_min(lowest, encoder_lsn(router->lanes[i]->encoder));
+    for (size_t i = 0; i < router->encoder_count; i++) {
+        lowest = lsn_min(lowest, encoder_lsn(router->encoders[i]->encoder));
     }
     return lowest;
 }
@@ -236,10 +237,10 @@ static bool check_gap(const struct router *router, lsn_t lsn, struct error *err)
     const struct queue_encoder *behind = NULL;
     lsn_t lowest = lowest_lsn(router);
     lsn_t highest = LSN_NONE;
-    for (size_t i = 0; i < router->lane_count; i++) {
-        lsn_t held = encoder_lsn(router->lanes[i]->encoder);
+    for (size_t i = 0; i < router->encoder_count; i++) {
+        lsn_t held = encoder_lsn(router->encoders[i]->encoder);
         highest = lsn_max(highest, held);
-        behind = held == lowest ? router->lanes[i] : behind;
+        behind = held == lowest ? router->encoders[i] : behind;
     }
     if (!behind || lowest == highest || lsn <= highest) {
         return true;
@@ -284,8 +285,8 @@ bool router_commit(struct router *router, lsn_t lsn, int64_t time_us, struct err
     bool touched = false;
     bool enqueued = false;
     bool sealed = false;
-    for (size_t i = 0; i < router->lane_count; i++) {
-        struct queue_encoder *output = router->lanes[i];
+    for (size_t i = 0; i < router->encoder_count; i++) {
+        struct queue_encoder *output = router->encoders[i];
         if (lsn > encoder_lsn(output->encoder)) {
             encoder_commit(output->encoder, lsn, time_us);
             enqueued |= output->touched;
@@ -316,9 +317,9 @@ bool router_in_transaction(const struct router *router)
 
 void router_abort(struct router *router)
 {
-    for (size_t i = 0; i < router->lane_count; i++) {
-        encoder_abort(router->lanes[i]->encoder);
-        router->lanes[i]->touched = false;
+    for (size_t i = 0; i < router->encoder_count; i++) {
+        encoder_abort(router->encoders[i]->encoder);
+        router->encoders[i]->touched = false;
     }
     router->open_changes = 0;
 }
@@ -326,8 +327,8 @@ void router_abort(struct router *router)
 bool router_has_room(struct router *router, bool *room, struct error *err)
 {
     *room = true;
-    for (size_t i = 0; i < router->lane_count && *room; i++) {
-        struct queue_encoder *output = router->lanes[i];
+    for (size_t i = 0; i < router->encoder_count && *room; i++) {
+        struct queue_encoder *output = router->encoders[i];
         /* A queue that is ahead cannot drain until the others catch up, and takes nothing until
          * then: waiting for it would be a deadlock. */
         if (output->bytes < output->limit_bytes ||
@@ -344,12 +345,12 @@ bool router_has_room(struct router *router, bool *room, struct error *err)
 
 lsn_t router_durable_lsn(struct router *router)
 {
-    pthread_mutex_lock(&router->lanes_mutex);
-    lsn_t lsn = router->lane_count > 0 ? LSN_MAX : LSN_NONE;
-    for (size_t i = 0; i < router->lane_count; i++) {
-        lsn = lsn_min(lsn, queue_appender_durable_lsn(router->lanes[i]->feed));
+    pthread_mutex_lock(&router->encoders_mutex);
+    lsn_t lsn = router->encoder_count > 0 ? LSN_MAX : LSN_NONE;
+    for (size_t i = 0; i < router->encoder_count; i++) {
+        lsn = lsn_min(lsn, queue_appender_durable_lsn(router->encoders[i]->appender));
     }
-    pthread_mutex_unlock(&router->lanes_mutex);
+    pthread_mutex_unlock(&router->encoders_mutex);
     return lsn;
 }
 
@@ -362,10 +363,10 @@ static int compare_lsns(const void *a, const void *b)
 
 lsn_t *router_queue_lsns(const struct router *router, size_t *count)
 {
-    *count = router->lane_count;
+    *count = router->encoder_count;
     lsn_t *lsns = mem_zeroed(*count + 1, sizeof *lsns);
     for (size_t i = 0; i < *count; i++) {
-        lsns[i] = queue_appender_durable_lsn(router->lanes[i]->feed);
+        lsns[i] = queue_appender_durable_lsn(router->encoders[i]->appender);
     }
     qsort(lsns, *count, sizeof *lsns, compare_lsns);
     return lsns;
@@ -374,8 +375,8 @@ lsn_t *router_queue_lsns(const struct router *router, size_t *count)
 int64_t router_newest_time_us(const struct router *router)
 {
     const struct encoder *newest = NULL;
-    for (size_t i = 0; i < router->lane_count; i++) {
-        const struct encoder *encoder = router->lanes[i]->encoder;
+    for (size_t i = 0; i < router->encoder_count; i++) {
+        const struct encoder *encoder = router->encoders[i]->encoder;
         newest = !newest || encoder_lsn(encoder) > encoder_lsn(newest) ? encoder : newest;
     }
     return newest ? encoder_time_us(newest) : 0;

@@ -25,26 +25,26 @@ struct session {
     bool outdated;
 };
 
-static bool is_outdated(const struct session *session, const struct group_state *view,
+static bool is_outdated(const struct session *session, const struct group_state *group,
                         const struct source_state *state)
 {
     const struct source_state_slot *slot = source_state_slot(state, session->name);
-    return !text_equal(view->source, session->view->source) || !slot || !slot->made ||
-           slot->floor_lsn != session->floor_lsn || source_setup_has_unclaimed(view, state);
+    return !text_equal(group->source, session->view->source) || !slot || !slot->made ||
+           slot->floor_lsn != session->floor_lsn || source_setup_has_unclaimed(group, state);
 }
 
 /* Fails, to end the stream, when the group has changed under it. A control store that cannot be
  * read is asked again at the next change. */
 static bool follow_group(struct session *session, struct error *err)
 {
-    const struct group_state *view = producer_view(session->producer);
-    if (view->generation <= session->generation || router_in_transaction(session->router)) {
+    const struct group_state *group = producer_group(session->producer);
+    if (group->generation <= session->generation || router_in_transaction(session->router)) {
         return true;
     }
-    session->generation = view->generation;
+    session->generation = group->generation;
     struct source_state state = {0};
     struct group_state *latest = NULL;
-    session->outdated = site_client_read(session->site, view->name, &latest, &state, err) &&
+    session->outdated = site_client_read(session->site, group->name, &latest, &state, err) &&
                         is_outdated(session, latest, &state);
     group_state_free(latest);
     source_state_free(&state);
@@ -100,33 +100,33 @@ static lsn_t durable_lsn(void *context)
 static int64_t heartbeat_ms(void *context)
 {
     const struct session *session = context;
-    const struct group_state *view = producer_view(session->producer);
+    const struct group_state *group = producer_group(session->producer);
     int64_t shortest = INT64_MAX;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
-        bool fed = text_equal(session->name, view->name) || text_equal(session->name, queue->name);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
+        bool fed = text_equal(session->name, group->name) || text_equal(session->name, queue->name);
         if (fed && queue->settings.heartbeat_ms < shortest) {
             shortest = queue->settings.heartbeat_ms;
         }
     }
-    return shortest == INT64_MAX ? view->settings.heartbeat_ms : shortest;
+    return shortest == INT64_MAX ? group->settings.heartbeat_ms : shortest;
 }
 
 static int64_t bulk_threshold_bytes(void *context)
 {
     const struct session *session = context;
-    return producer_view(session->producer)->settings.bulk_threshold_kb * 1024;
+    return producer_group(session->producer)->settings.bulk_threshold_kb * 1024;
 }
 
 /* One capture of the whole group may have left its queues uneven. A queue that cannot be read is
  * passed over, as it must not stop the others' captures; its own will vouch for its LSN. */
 static lsn_t *read_group_lsns(const struct session *session)
 {
-    const struct group_state *view = session->view;
-    lsn_t *lsns = mem_zeroed(view->queue_count + 1, sizeof *lsns);
-    for (size_t i = 0; i < view->queue_count; i++) {
+    const struct group_state *group = session->view;
+    lsn_t *lsns = mem_zeroed(group->queue_count + 1, sizeof *lsns);
+    for (size_t i = 0; i < group->queue_count; i++) {
         struct error ignored;
-        (void)site_client_queue_lsn(session->site, view, &view->queues[i], &lsns[i], &ignored);
+        (void)site_client_queue_lsn(session->site, group, &group->queues[i], &lsns[i], &ignored);
     }
     return lsns;
 }

@@ -24,22 +24,23 @@ struct site_client site_client_of(struct control *control);
 bool site_client_open_again(struct site_client site, struct site_client *again, struct error *err);
 void site_client_close(struct site_client again);
 
-/* The group. A view that has come over a channel holds only what producers use. */
+/* The group. A group state that has come over a channel holds only what producers use. */
 
-/* Reads the group of `name` into *view, which is NULL or an earlier view of it; and the source's
- * state too, unless `state` is NULL. After a failure *view is still a view, if it was one. */
-bool site_client_read(struct site_client site, const char *name, struct group_state **view,
+/* Reads the group of `name` into *group, which is NULL or an earlier group state of it; and the
+ * source's state too, unless `state` is NULL. After a failure *group is still a group state, if it
+ * was one. */
+bool site_client_read(struct site_client site, const char *name, struct group_state **group,
                       struct source_state *state, struct error *err);
 
-/* Brings *view up to date at next to no cost, and clears the wake. ERROR_FENCED means that another
+/* Brings *group up to date at next to no cost, and clears the wake. ERROR_FENCED means that another
  * producer has our locks. */
-bool site_client_follow(struct site_client site, struct group_state **view, struct error *err);
+bool site_client_follow(struct site_client site, struct group_state **group, struct error *err);
 
 /* Readable when there may be something to follow; -1 if there is none to be had. */
 int site_client_wake_fd(struct site_client site, const char *group);
 
 /* Where this process reaches the group's source. */
-bool site_client_locate_source(struct site_client site, const struct group_state *view,
+bool site_client_locate_source(struct site_client site, const struct group_state *group,
                                struct url *url, struct error *err);
 
 /* Locks and queues. */
@@ -53,15 +54,15 @@ struct site_client_lock *site_client_lock(struct site_client site, enum control_
 void site_client_unlock(struct site_client site, struct site_client_lock *lock);
 
 /* For writing, under the queue's producer lock, which must outlive the handle. */
-struct queue *site_client_open_queue(struct site_client site, const struct group_state *view,
+struct queue *site_client_open_queue(struct site_client site, const struct group_state *group,
                                      const struct queue_state *queue, struct error *err);
 
-/* The queue's producer has flushed, is between transactions, and goes by `view` from now on. */
-bool site_client_acknowledge(struct site_client site, const struct group_state *view,
+/* The queue's producer has flushed, is between transactions, and goes by `group` from now on. */
+bool site_client_acknowledge(struct site_client site, const struct group_state *group,
                              const char *queue, struct error *err);
 
 /* How far any queue of the group is complete. */
-bool site_client_queue_lsn(struct site_client site, const struct group_state *view,
+bool site_client_queue_lsn(struct site_client site, const struct group_state *group,
                            const struct queue_state *queue, lsn_t *lsn, struct error *err);
 
 /* Notes. Each is one write, and names the members that it uses. */

@@ -1,4 +1,4 @@
-/* The standby as a process that reaches the control store sees it. `self` is the control. */
+/* The standby site as a process that reaches the control store sees it. `self` is the control. */
 #include "capture/empty.h"
 #include "capture/site_client_backend.h"
 #include "coordinator/schema_audit.h"
@@ -18,22 +18,22 @@ static void close_again(void *control)
     control_free(control);
 }
 
-static bool read_group(void *control, const char *name, struct group_state **view,
+static bool read_group(void *control, const char *name, struct group_state **group,
                        struct source_state *state, struct error *err)
 {
-    if (*view == NULL) {
-        *view = group_state_load(control, name, err);
-    } else if (!group_state_refresh(control, view, err)) {
+    if (*group == NULL) {
+        *group = group_state_load(control, name, err);
+    } else if (!group_state_refresh(control, group, err)) {
         return false;
     }
-    return *view != NULL &&
-           (state == NULL || source_state_read(control, (*view)->name, state, err));
+    return *group != NULL &&
+           (state == NULL || source_state_read(control, (*group)->name, state, err));
 }
 
-static bool follow(void *control, struct group_state **view, struct error *err)
+static bool follow(void *control, struct group_state **group, struct error *err)
 {
     control_clear_wake(control);
-    return group_state_refresh(control, view, err);
+    return group_state_refresh(control, group, err);
 }
 
 static int wake_fd(void *control, const char *group)
@@ -41,10 +41,10 @@ static int wake_fd(void *control, const char *group)
     return control_wake_fd(control, group);
 }
 
-static bool locate_source(void *control, const struct group_state *view, struct url *url,
+static bool locate_source(void *control, const struct group_state *group, struct url *url,
                           struct error *err)
 {
-    return control_resolve(control, view->source, url, err);
+    return control_resolve(control, group->source, url, err);
 }
 
 static void *lock(void *control, enum control_role role, const char *name, struct error *err)
@@ -59,23 +59,23 @@ static void unlock(void *control, void *held)
     control_unlock(held);
 }
 
-static struct queue *open_queue(void *control, const struct group_state *view,
+static struct queue *open_queue(void *control, const struct group_state *group,
                                 const struct queue_state *queue, struct error *err)
 {
-    return stores_open_queue(control, view, queue, (int)queue->settings.lock_timeout_ms, err);
+    return stores_open_queue(control, group, queue, (int)queue->settings.lock_timeout_ms, err);
 }
 
-static bool acknowledge(void *control, const struct group_state *view, const char *queue,
+static bool acknowledge(void *control, const struct group_state *group, const char *queue,
                         struct error *err)
 {
-    return publish_producer(control, view->name, queue, view->generation, err);
+    return publish_producer(control, group->name, queue, group->generation, err);
 }
 
-static bool queue_lsn(void *control, const struct group_state *view,
+static bool queue_lsn(void *control, const struct group_state *group,
                       const struct queue_state *queue, lsn_t *lsn, struct error *err)
 {
     struct queue_info info;
-    if (!stores_queue_info(control, view, queue, (int)queue->settings.lock_timeout_ms, &info,
+    if (!stores_queue_info(control, group, queue, (int)queue->settings.lock_timeout_ms, &info,
                            err)) {
         return false;
     }

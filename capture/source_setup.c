@@ -9,11 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static enum source_target target_of(const struct group_state *view)
+static enum source_target target_of(const struct group_state *group)
 {
     struct url url = {0};
     struct error unknown;
-    if (view->target[0] == '\0' || !url_resolve(view->target, NULL, &url, &unknown)) {
+    if (group->target[0] == '\0' || !url_resolve(group->target, NULL, &url, &unknown)) {
         return SOURCE_TARGET_UNKNOWN;
     }
     enum source_target target = url.kind == URL_SQLITE ? SOURCE_TARGET_SQLITE : SOURCE_TARGET_OTHER;
@@ -21,56 +21,56 @@ static enum source_target target_of(const struct group_state *view)
     return target;
 }
 
-bool source_setup_check_named(const struct group_state *view, struct error *err)
+bool source_setup_check_named(const struct group_state *group, struct error *err)
 {
-    if (view->source) {
+    if (group->source) {
         return true;
     }
-    error_record(err, ERROR_INPUT, "group %s has no source", view->name);
-    return error_hint(err, "give it one with: lockstep modify %s source=URL", view->name);
+    error_record(err, ERROR_INPUT, "group %s has no source", group->name);
+    return error_hint(err, "give it one with: lockstep modify %s source=URL", group->name);
 }
 
-static struct source *open_source(struct site_client site, const struct group_state *view,
+static struct source *open_source(struct site_client site, const struct group_state *group,
                                   int timeout_ms, int answer_timeout_ms, struct error *err)
 {
-    if (!source_setup_check_named(view, err)) {
+    if (!source_setup_check_named(group, err)) {
         return NULL;
     }
     struct url url = {0};
     struct source *source = NULL;
-    if (site_client_locate_source(site, view, &url, err)) {
+    if (site_client_locate_source(site, group, &url, err)) {
         const struct source_options options = {
-            .group = view->name,
-            .token = view->source_token,
+            .group = group->name,
+            .token = group->source_token,
             .timeout_ms = timeout_ms,
             .answer_timeout_ms = answer_timeout_ms,
-            .target = target_of(view),
+            .target = target_of(group),
         };
         source = source_open(&url, &options, err);
         url_free(&url);
     }
     if (!source) {
-        error_record_context(err, "group %s", view->name);
+        error_record_context(err, "group %s", group->name);
     }
     return source;
 }
 
-struct source *source_setup_reach(struct site_client site, const struct group_state *view,
+struct source *source_setup_reach(struct site_client site, const struct group_state *group,
                                   struct error *err)
 {
-    return open_source(site, view, (int)view->settings.lock_timeout_ms, 0, err);
+    return open_source(site, group, (int)group->settings.lock_timeout_ms, 0, err);
 }
 
-struct source *source_setup_open(struct control *control, const struct group_state *view,
+struct source *source_setup_open(struct control *control, const struct group_state *group,
                                  struct error *err)
 {
-    return source_setup_reach(site_client_of(control), view, err);
+    return source_setup_reach(site_client_of(control), group, err);
 }
 
-struct source *source_setup_open_briefly(struct control *control, const struct group_state *view,
+struct source *source_setup_open_briefly(struct control *control, const struct group_state *group,
                                          int timeout_ms, struct error *err)
 {
-    return open_source(site_client_of(control), view, timeout_ms, timeout_ms + STORES_ANSWER_MS,
+    return open_source(site_client_of(control), group, timeout_ms, timeout_ms + STORES_ANSWER_MS,
                        err);
 }
 
@@ -109,18 +109,18 @@ bool source_setup_step_end(struct source_setup_step *step, bool ok, struct error
     return ok;
 }
 
-const struct queue_state *source_setup_queue_of(const struct group_state *view, const char *table)
+const struct queue_state *source_setup_queue_of(const struct group_state *group, const char *table)
 {
-    return source_state_queue_of(view, table);
+    return source_state_queue_of(group, table);
 }
 
-bool source_setup_check_route(const struct group_state *view, const struct route *route,
+bool source_setup_check_route(const struct group_state *group, const struct route *route,
                               const struct definitions *tables, struct error *err)
 {
     if (route->queue == ROUTE_IGNORED || strpbrk(route->pattern, "*?[")) {
         return true;
     }
-    struct routes alone = view->routes;
+    struct routes alone = group->routes;
     alone.items = route;
     alone.count = 1;
     for (size_t i = 0; i < tables->count; i++) {
@@ -128,23 +128,23 @@ bool source_setup_check_route(const struct group_state *view, const struct route
             return true;
         }
     }
-    const char *queue = view->queues[route->queue].name;
+    const char *queue = group->queues[route->queue].name;
     error_record(err, ERROR_INPUT, "queue %s claims table %s, which the source does not have",
                  queue, route->pattern);
     return error_hint(err, "create it there, or run: lockstep modify %s tables-=TABLE", queue);
 }
 
-bool source_setup_step_list_claimed(struct source *source, const struct group_state *view,
+bool source_setup_step_list_claimed(struct source *source, const struct group_state *group,
                                     bool strict, struct definitions *tables, struct error *err)
 {
     bool ok = source_list_tables(source, tables, err);
-    for (size_t i = 0; ok && strict && i < view->routes.count; i++) {
-        ok = source_setup_check_route(view, &view->routes.items[i], tables, err);
+    for (size_t i = 0; ok && strict && i < group->routes.count; i++) {
+        ok = source_setup_check_route(group, &group->routes.items[i], tables, err);
     }
     size_t kept = 0;
     for (size_t i = 0; ok && i < tables->count; i++) {
         size_t queue = ROUTE_IGNORED;
-        ok = routes_find(&view->routes, tables->items[i].table.name, &queue, err) || !strict;
+        ok = routes_find(&group->routes, tables->items[i].table.name, &queue, err) || !strict;
         if (queue != ROUTE_IGNORED) {
             tables->items[kept++] = tables->items[i];
         }
@@ -153,20 +153,20 @@ bool source_setup_step_list_claimed(struct source *source, const struct group_st
     return ok;
 }
 
-bool source_setup_list_claimed(struct source *source, const struct group_state *view, bool strict,
+bool source_setup_list_claimed(struct source *source, const struct group_state *group, bool strict,
                                struct definitions *tables, struct error *err)
 {
-    return source_setup_step_list_claimed(source, view, strict, tables, err) ||
-           error_wrap(err, "group %s", view->name);
+    return source_setup_step_list_claimed(source, group, strict, tables, err) ||
+           error_wrap(err, "group %s", group->name);
 }
 
 bool source_setup_find_untracked(struct control *control, struct source *source,
-                                 const struct group_state *view, char **table, struct error *err)
+                                 const struct group_state *group, char **table, struct error *err)
 {
     struct definitions claimed = {0};
     struct source_state state = {0};
-    bool ok = source_setup_list_claimed(source, view, false, &claimed, err) &&
-              source_state_read(control, view->name, &state, err);
+    bool ok = source_setup_list_claimed(source, group, false, &claimed, err) &&
+              source_state_read(control, group->name, &state, err);
     *table = NULL;
     for (size_t i = 0; ok && *table == NULL && i < claimed.count; i++) {
         const char *name = claimed.items[i].table.name;
@@ -177,28 +177,28 @@ bool source_setup_find_untracked(struct control *control, struct source *source,
     return ok;
 }
 
-bool source_setup_step_check_identity(struct source *source, const struct group_state *view,
+bool source_setup_step_check_identity(struct source *source, const struct group_state *group,
                                       struct error *err)
 {
     char *identity = NULL;
-    bool ok = !view->source_identity || source_identify(source, &identity, err);
-    if (ok && !text_equal(identity, view->source_identity)) {
+    bool ok = !group->source_identity || source_identify(source, &identity, err);
+    if (ok && !text_equal(identity, group->source_identity)) {
         error_record(err, ERROR_INCONSISTENT,
                      "the source is a different database, or was restored or promoted: it is %s, "
                      "and the group was set up at %s",
-                     identity, view->source_identity);
+                     identity, group->source_identity);
         ok = error_hint(err,
                         "point the group back with: lockstep modify %s source=URL; or copy "
                         "everything from this one with: lockstep load %s --truncate",
-                        view->name, view->name);
+                        group->name, group->name);
     }
     free(identity);
     return ok;
 }
 
-bool source_setup_check_identity(struct source *source, const struct group_state *view,
+bool source_setup_check_identity(struct source *source, const struct group_state *group,
                                  struct error *err)
 {
-    return source_setup_step_check_identity(source, view, err) ||
-           error_wrap(err, "group %s", view->name);
+    return source_setup_step_check_identity(source, group, err) ||
+           error_wrap(err, "group %s", group->name);
 }

@@ -10,42 +10,42 @@
 #include "capture/site_client.h"
 
 /* A group with no source is ERROR_INPUT. No I/O. */
-bool source_setup_check_named(const struct group_state *view, struct error *err);
+bool source_setup_check_named(const struct group_state *group, struct error *err);
 
 /* Checks that too. Changes nothing. */
-struct source *source_setup_open(struct control *control, const struct group_state *view,
+struct source *source_setup_open(struct control *control, const struct group_state *group,
                                  struct error *err);
 
 /* The same, from wherever a producer runs. */
-struct source *source_setup_reach(struct site_client site, const struct group_state *view,
+struct source *source_setup_reach(struct site_client site, const struct group_state *group,
                                   struct error *err);
 
 /* For short questions. `timeout_ms` is for connecting and for each lock; a source that takes much
  * longer over an answer is ERROR_UNAVAILABLE. */
-struct source *source_setup_open_briefly(struct control *control, const struct group_state *view,
+struct source *source_setup_open_briefly(struct control *control, const struct group_state *group,
                                          int timeout_ms, struct error *err);
 
 /* The source's tables that a queue claims. If `strict`, a table that nothing claims or ignores, or
  * that two queues claim, is ERROR_INPUT, and so is an exact name that the source lacks; otherwise
  * they are left out. Changes nothing. */
-bool source_setup_list_claimed(struct source *source, const struct group_state *view, bool strict,
+bool source_setup_list_claimed(struct source *source, const struct group_state *group, bool strict,
                                struct definitions *tables, struct error *err);
 
 /* *table names one that a queue claims and the source does not track, for the caller to free; it is
  * NULL if there is none. Changes nothing. */
 bool source_setup_find_untracked(struct control *control, struct source *source,
-                                 const struct group_state *view, char **table, struct error *err);
+                                 const struct group_state *group, char **table, struct error *err);
 
 /* NULL if no one queue claims the table. */
-const struct queue_state *source_setup_queue_of(const struct group_state *view, const char *table);
+const struct queue_state *source_setup_queue_of(const struct group_state *group, const char *table);
 
 /* ERROR_INPUT if the route gives a queue, by its exact name, a table that is not among `tables`. */
-bool source_setup_check_route(const struct group_state *view, const struct route *route,
+bool source_setup_check_route(const struct group_state *group, const struct route *route,
                               const struct definitions *tables, struct error *err);
 
 /* ERROR_INCONSISTENT if the group was set up at another database, or another history of this one.
  * Changes nothing. */
-bool source_setup_check_identity(struct source *source, const struct group_state *view,
+bool source_setup_check_identity(struct source *source, const struct group_state *group,
                                  struct error *err);
 
 /* The same if a slot that the group depends on is gone. Changes nothing. */

@@ -14,9 +14,9 @@ static bool is_made(const struct source_state *state, const char *name)
     return row && row->made;
 }
 
-static bool is_needed(const struct group_state *view, const struct source_state_slot *row)
+static bool is_needed(const struct group_state *group, const struct source_state_slot *row)
 {
-    return row->made && (text_equal(row->name, view->name) || group_state_queue(view, row->name));
+    return row->made && (text_equal(row->name, group->name) || group_state_queue(group, row->name));
 }
 
 static bool read_live(struct source *source, const char *group, const char *name,
@@ -121,11 +121,11 @@ static bool copy_slot(struct source_setup_step *step, const char *name, struct e
 /* Gives up the queues' slots for the group's, or the group's once every queue has its own. */
 static bool retire_others(struct source_setup_step *step, const char *name, struct error *err)
 {
-    const struct group_state *view = step->view;
-    bool for_group = text_equal(name, view->name);
+    const struct group_state *group = step->view;
+    bool for_group = text_equal(name, group->name);
     size_t own = 0;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const char *queue = view->queues[i].name;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const char *queue = group->queues[i].name;
         if (!is_made(&step->state, queue)) {
             continue;
         }
@@ -134,8 +134,8 @@ static bool retire_others(struct source_setup_step *step, const char *name, stru
             return false;
         }
     }
-    return for_group || own < view->queue_count || !is_made(&step->state, view->name) ||
-           record(step, view->name, false, LSN_NONE, err);
+    return for_group || own < group->queue_count || !is_made(&step->state, group->name) ||
+           record(step, group->name, false, LSN_NONE, err);
 }
 
 bool source_setup_claim_slot(struct site_client site, struct source *source, const char *group,
@@ -158,23 +158,23 @@ bool source_setup_claim_slot(struct site_client site, struct source *source, con
 /* Leaves the other queues with just the slots that they need. */
 static bool release(struct source_setup_step *step, const char *queue, struct error *err)
 {
-    const struct group_state *view = step->view;
+    const struct group_state *group = step->view;
     size_t own = 0;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        own +=
-            !text_equal(view->queues[i].name, queue) && is_made(&step->state, view->queues[i].name);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        own += !text_equal(group->queues[i].name, queue) &&
+               is_made(&step->state, group->queues[i].name);
     }
-    bool group_has_one = is_made(&step->state, view->name);
-    if (group_has_one && own > 0 && own == view->queue_count - 1) {
-        return record(step, view->name, false, LSN_NONE, err) &&
-               source_drop_slot(step->source, view->name, err) && forget(step, view->name, err);
+    bool group_has_one = is_made(&step->state, group->name);
+    if (group_has_one && own > 0 && own == group->queue_count - 1) {
+        return record(step, group->name, false, LSN_NONE, err) &&
+               source_drop_slot(step->source, group->name, err) && forget(step, group->name, err);
     }
     if (group_has_one || own > 0 || !is_made(&step->state, queue)) {
         return true;
     }
     struct source_slot slot;
     return source_read_slot(step->source, queue, &slot, err) &&
-           (!slot.exists || copy_slot(step, view->name, err));
+           (!slot.exists || copy_slot(step, group->name, err));
 }
 
 bool source_setup_release_slot(struct control *control, struct source *source, const char *group,

@@ -21,16 +21,16 @@ bool source_setup_step_begin(struct source_setup_step *step, struct site_client 
 /* Writes a note on the group, under the lock. */
 bool source_setup_step_note(struct source_setup_step *step, struct note note, struct error *err);
 
-/* Reads the view and the state again, after a write. */
+/* Reads the states of the group and its source again, after a write. */
 bool source_setup_step_refresh(struct source_setup_step *step, struct error *err);
 
 /* Returns `ok`, with the group named in the error. */
 bool source_setup_step_end(struct source_setup_step *step, bool ok, struct error *err);
 
 /* As in source_setup.h, but leaving it to source_setup_step_end to name the group. */
-bool source_setup_step_list_claimed(struct source *source, const struct group_state *view,
+bool source_setup_step_list_claimed(struct source *source, const struct group_state *group,
                                     bool strict, struct definitions *tables, struct error *err);
-bool source_setup_step_check_identity(struct source *source, const struct group_state *view,
+bool source_setup_step_check_identity(struct source *source, const struct group_state *group,
                                       struct error *err);
 
 /* Drops every slot that is recorded as not made, or whose queue is gone, but for `kept`. One that

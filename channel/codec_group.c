@@ -1,4 +1,4 @@
-/* What travels from the standby: the view and the source's state. */
+/* What travels from the standby site: the group state and the source's state. */
 #include "channel/codec.h"
 
 #include "base/mem.h"
@@ -47,23 +47,23 @@ static json_t *from_routes(const struct routes *routes)
     return items;
 }
 
-json_t *codec_from_view(const struct group_state *view)
+json_t *codec_from_group_state(const struct group_state *group)
 {
     json_t *queues = json_array();
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         json_array_append_new(queues, json_pack("{so sI so}", "name", protocol_text(queue->name),
                                                 "start_lsn", (json_int_t)queue->start_lsn,
                                                 "settings", from_settings(&queue->settings)));
     }
-    return json_pack("{so sI sb sb sb so so sb sb so so so sb}", "name", protocol_text(view->name),
-                     "generation", (json_int_t)view->generation, "open", view->phase == GROUP_OPEN,
-                     "held", view->hold == HOLD_PRODUCERS, "has_source", view->source != NULL,
-                     "source_token", protocol_text(view->source_token), "source_identity",
-                     protocol_text(view->source_identity), "loaded_once", view->loaded_once,
-                     "load_due", view->load_due, "settings", from_settings(&view->settings),
-                     "queues", queues, "routes", from_routes(&view->routes), "fold_case",
-                     view->routes.fold_case);
+    return json_pack(
+        "{so sI sb sb sb so so sb sb so so so sb}", "name", protocol_text(group->name),
+        "generation", (json_int_t)group->generation, "open", group->phase == GROUP_OPEN, "held",
+        group->hold == HOLD_PRODUCERS, "has_source", group->source != NULL, "source_token",
+        protocol_text(group->source_token), "source_identity",
+        protocol_text(group->source_identity), "loaded_once", group->loaded_once, "load_due",
+        group->load_due, "settings", from_settings(&group->settings), "queues", queues, "routes",
+        from_routes(&group->routes), "fold_case", group->routes.fold_case);
 }
 
 static const char *copy_at(struct arena *arena, const json_t *object, const char *key)
@@ -71,16 +71,16 @@ static const char *copy_at(struct arena *arena, const json_t *object, const char
     return arena_strdup(arena, protocol_text_at(object, key));
 }
 
-static bool to_queues(const json_t *json, struct arena *arena, struct group_state *view,
+static bool to_queues(const json_t *json, struct arena *arena, struct group_state *group,
                       struct error *err)
 {
-    view->queue_count = json_array_size(json);
-    view->queues = arena_alloc(arena, view->queue_count, sizeof *view->queues);
-    const char **names = (const char **)arena_alloc(arena, view->queue_count, sizeof *names);
-    view->routes.queue_names = names;
-    for (size_t i = 0; i < view->queue_count; i++) {
+    group->queue_count = json_array_size(json);
+    group->queues = arena_alloc(arena, group->queue_count, sizeof *group->queues);
+    const char **names = (const char **)arena_alloc(arena, group->queue_count, sizeof *names);
+    group->routes.queue_names = names;
+    for (size_t i = 0; i < group->queue_count; i++) {
         const json_t *item = json_array_get(json, i);
-        struct queue_state *queue = &view->queues[i];
+        struct queue_state *queue = &group->queues[i];
         names[i] = queue->name = copy_at(arena, item, "name");
         queue->start_lsn = protocol_int_at(item, "start_lsn");
         if (queue->name == NULL) {
@@ -93,59 +93,59 @@ static bool to_queues(const json_t *json, struct arena *arena, struct group_stat
     return true;
 }
 
-static bool to_routes(const json_t *json, struct arena *arena, struct group_state *view,
+static bool to_routes(const json_t *json, struct arena *arena, struct group_state *group,
                       struct error *err)
 {
-    view->routes.count = json_array_size(json);
-    struct route *items = arena_alloc(arena, view->routes.count, sizeof *items);
-    view->routes.items = items;
-    for (size_t i = 0; i < view->routes.count; i++) {
+    group->routes.count = json_array_size(json);
+    struct route *items = arena_alloc(arena, group->routes.count, sizeof *items);
+    group->routes.items = items;
+    for (size_t i = 0; i < group->routes.count; i++) {
         const json_t *item = json_array_get(json, i);
         int64_t queue = protocol_int_at(item, "queue");
         items[i].pattern = copy_at(arena, item, "pattern");
         items[i].queue = queue < 0 ? ROUTE_IGNORED : (size_t)queue;
-        if (items[i].pattern == NULL || queue >= (int64_t)view->queue_count) {
+        if (items[i].pattern == NULL || queue >= (int64_t)group->queue_count) {
             return protocol_malformed("a valid route", err);
         }
     }
     return true;
 }
 
-struct group_state *codec_to_view(const json_t *json, const char *source, struct error *err)
+struct group_state *codec_to_group_state(const json_t *json, const char *source, struct error *err)
 {
     struct arena *arena = NULL;
-    struct group_state *view = group_state_new(&arena);
-    view->name = copy_at(arena, json, "name");
-    view->target = "";
-    view->source = protocol_flag_at(json, "has_source") ? arena_strdup(arena, source) : NULL;
-    view->source_token = copy_at(arena, json, "source_token");
-    view->source_identity = copy_at(arena, json, "source_identity");
-    view->loaded_once = protocol_flag_at(json, "loaded_once");
-    view->load_due = protocol_flag_at(json, "load_due");
-    view->generation = protocol_int_at(json, "generation");
-    view->phase = protocol_flag_at(json, "open") ? GROUP_OPEN : GROUP_CLOSING;
-    view->hold = protocol_flag_at(json, "held") ? HOLD_PRODUCERS : HOLD_NONE;
-    view->routes.fold_case = protocol_flag_at(json, "fold_case");
-    bool ok = ((view->name != NULL && view->source_token != NULL) ||
+    struct group_state *group = group_state_new(&arena);
+    group->name = copy_at(arena, json, "name");
+    group->target = "";
+    group->source = protocol_flag_at(json, "has_source") ? arena_strdup(arena, source) : NULL;
+    group->source_token = copy_at(arena, json, "source_token");
+    group->source_identity = copy_at(arena, json, "source_identity");
+    group->loaded_once = protocol_flag_at(json, "loaded_once");
+    group->load_due = protocol_flag_at(json, "load_due");
+    group->generation = protocol_int_at(json, "generation");
+    group->phase = protocol_flag_at(json, "open") ? GROUP_OPEN : GROUP_CLOSING;
+    group->hold = protocol_flag_at(json, "held") ? HOLD_PRODUCERS : HOLD_NONE;
+    group->routes.fold_case = protocol_flag_at(json, "fold_case");
+    bool ok = ((group->name != NULL && group->source_token != NULL) ||
                protocol_malformed("a group", err)) &&
-              to_settings(json_object_get(json, "settings"), &view->settings, err) &&
-              to_queues(json_object_get(json, "queues"), arena, view, err) &&
-              to_routes(json_object_get(json, "routes"), arena, view, err);
+              to_settings(json_object_get(json, "settings"), &group->settings, err) &&
+              to_queues(json_object_get(json, "queues"), arena, group, err) &&
+              to_routes(json_object_get(json, "routes"), arena, group, err);
     if (!ok) {
-        group_state_free(view);
+        group_state_free(group);
         return NULL;
     }
-    return view;
+    return group;
 }
 
 /* The token tells a group from an earlier one of its name, and `start_lsn` a queue. */
-int64_t codec_routing(const struct group_state *view)
+int64_t codec_routing(const struct group_state *group)
 {
-    json_t *facts = json_pack("[o b o]", protocol_text(view->source_token), view->routes.fold_case,
-                              from_routes(&view->routes));
-    for (size_t i = 0; i < view->queue_count; i++) {
-        json_array_append_new(facts, protocol_text(view->queues[i].name));
-        json_array_append_new(facts, json_integer(view->queues[i].start_lsn));
+    json_t *facts = json_pack("[o b o]", protocol_text(group->source_token),
+                              group->routes.fold_case, from_routes(&group->routes));
+    for (size_t i = 0; i < group->queue_count; i++) {
+        json_array_append_new(facts, protocol_text(group->queues[i].name));
+        json_array_append_new(facts, json_integer(group->queues[i].start_lsn));
     }
     char *text = json_dumps(facts, JSON_COMPACT);
     uint64_t hash = text != NULL ? XXH3_64bits(text, strlen(text)) : 0;
@@ -154,7 +154,7 @@ int64_t codec_routing(const struct group_state *view)
     return (int64_t)(hash >> 1 | 1);
 }
 
-json_t *codec_from_sourcing(const struct source_state *state)
+json_t *codec_from_source_state(const struct source_state *state)
 {
     json_t *slots = json_array();
     for (size_t i = 0; i < state->slot_count; i++) {
@@ -175,7 +175,7 @@ json_t *codec_from_sourcing(const struct source_state *state)
     return json_pack("{so so}", "slots", slots, "tables", tables);
 }
 
-bool codec_to_sourcing(const json_t *json, struct source_state *state, struct error *err)
+bool codec_to_source_state(const json_t *json, struct source_state *state, struct error *err)
 {
     const json_t *slots = json_object_get(json, "slots");
     const json_t *tables = json_object_get(json, "tables");

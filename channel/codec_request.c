@@ -1,4 +1,4 @@
-/* What travels to the standby: tickets, notes, and questions for the target. */
+/* What travels to the standby site: tickets, notes, and questions for the target. */
 #include "channel/codec.h"
 
 #include "base/mem.h"

@@ -133,7 +133,7 @@ static void *keep_renewing(void *context)
     return NULL;
 }
 
-static void keeper_free(struct lease_renewer *renewer)
+static void renewer_free(struct lease_renewer *renewer)
 {
     if (renewer->nudge_fd >= 0) {
         close(renewer->nudge_fd);
@@ -165,7 +165,7 @@ struct lease_renewer *lease_renewer_start(struct client *client, struct error *e
     if (!has_random || renewer->nudge_fd < 0 || renewer->news_fd < 0 ||
         pthread_create(&renewer->thread, NULL, keep_renewing, renewer) != 0) {
         error_record_errno(err, "cannot start the channel");
-        keeper_free(renewer);
+        renewer_free(renewer);
         return NULL;
     }
     return renewer;
@@ -179,7 +179,7 @@ void lease_renewer_stop(struct lease_renewer *renewer)
         pthread_mutex_unlock(&renewer->mutex);
         eventfd_write(renewer->nudge_fd, 1);
         pthread_join(renewer->thread, NULL);
-        keeper_free(renewer);
+        renewer_free(renewer);
     }
 }
 
@@ -246,13 +246,13 @@ json_t *lease_renewer_ticket(void *lease, struct error *err)
     return ticket;
 }
 
-void lease_renewer_adopt(struct lease_renewer_lease *lease, const struct group_state *view,
+void lease_renewer_adopt(struct lease_renewer_lease *lease, const struct group_state *group,
                          bool acknowledges)
 {
-    int64_t routing = codec_routing(view);
+    int64_t routing = codec_routing(group);
     pthread_mutex_lock(&lease->renewer->mutex);
     lease->ticket.routing = routing;
-    lease->ticket.generation = acknowledges ? view->generation : lease->ticket.generation;
+    lease->ticket.generation = acknowledges ? group->generation : lease->ticket.generation;
     pthread_mutex_unlock(&lease->renewer->mutex);
     if (acknowledges) {
         eventfd_write(lease->renewer->nudge_fd, 1);
@@ -269,7 +269,7 @@ int lease_renewer_watch(struct lease_renewer *renewer, const char *group)
     return renewer->news_fd;
 }
 
-bool lease_renewer_news(struct lease_renewer *renewer, const struct group_state *view,
+bool lease_renewer_news(struct lease_renewer *renewer, const struct group_state *group,
                         bool *is_outdated, struct error *err)
 {
     eventfd_t count = 0;
@@ -277,8 +277,8 @@ bool lease_renewer_news(struct lease_renewer *renewer, const struct group_state 
     pthread_mutex_lock(&renewer->mutex);
     /* A hold whose command dies ends without a new generation. */
     *is_outdated =
-        renewer->generation > view->generation ||
-        (renewer->generation == view->generation && !renewer->is_held && view->hold != HOLD_NONE);
+        renewer->generation > group->generation ||
+        (renewer->generation == group->generation && !renewer->is_held && group->hold != HOLD_NONE);
     const struct error *fault = &renewer->trouble;
     for (const struct lease_renewer_lease *lease = renewer->leases; lease != NULL;
          lease = lease->next) {

@@ -10,7 +10,7 @@
 struct lease_renewer;
 struct lease_renewer_lease;
 
-/* `client` outlives the keeper. */
+/* `client` outlives the renewer. */
 struct lease_renewer *lease_renewer_start(struct client *client, struct error *err);
 
 /* Tries once to tell of the leases that were released. NULL is ignored. */
@@ -30,17 +30,18 @@ struct lease_renewer_lease *lease_renewer_find(struct lease_renewer *renewer,
 /* A new reference, or ERROR_FENCED. `lease` is a struct lease_renewer_lease. */
 json_t *lease_renewer_ticket(void *lease, struct error *err);
 
-/* The producer goes by this view's routes from now on, and perhaps acknowledges its generation. */
-void lease_renewer_adopt(struct lease_renewer_lease *lease, const struct group_state *view,
+/* The producer goes by this group state's routes from now on, and perhaps acknowledges its
+ * generation. */
+void lease_renewer_adopt(struct lease_renewer_lease *lease, const struct group_state *group,
                          bool acknowledges);
 
 /* Asks about this group from now on. The descriptor is readable when the answer has changed, until
  * lease_renewer_news. */
 int lease_renewer_watch(struct lease_renewer *renewer, const char *group);
 
-/* Whether the last answer is newer than `view`. Fails if the last renewal did, and with
+/* Whether the last answer is newer than `group`. Fails if the last renewal did, and with
  * ERROR_FENCED while a lease that is held has gone to another producer. */
-bool lease_renewer_news(struct lease_renewer *renewer, const struct group_state *view,
+bool lease_renewer_news(struct lease_renewer *renewer, const struct group_state *group,
                         bool *is_outdated, struct error *err);
 
 #endif

@@ -1,5 +1,5 @@
 /* Each operation is one call, or none: what the producer does between transactions rides on the
- * keeper's renewals, so that a long round trip does not stall it. */
+ * renewer's renewals, so that a long round trip does not stall it. */
 #include "channel/remote.h"
 
 #include "base/mem.h"
@@ -39,7 +39,7 @@ static void close_remote(void *self)
     }
 }
 
-static bool read_group(void *self, const char *name, struct group_state **view,
+static bool read_group(void *self, const char *name, struct group_state **group,
                        struct source_state *state, struct error *err)
 {
     struct remote *remote = self;
@@ -47,23 +47,24 @@ static bool read_group(void *self, const char *name, struct group_state **view,
     json_t *answer = client_call(remote->client, "read", head, err);
     const char *source = remote->source.display != NULL ? remote->source.display : "";
     struct group_state *fresh =
-        answer != NULL ? codec_to_view(json_object_get(answer, "view"), source, err) : NULL;
-    bool ok = fresh != NULL &&
-              (state == NULL || codec_to_sourcing(json_object_get(answer, "sourcing"), state, err));
+        answer != NULL ? codec_to_group_state(json_object_get(answer, "view"), source, err) : NULL;
+    bool ok =
+        fresh != NULL &&
+        (state == NULL || codec_to_source_state(json_object_get(answer, "sourcing"), state, err));
     if (fresh != NULL) {
         source_format_use(fresh, &remote->source);
-        group_state_free(*view);
-        *view = fresh;
+        group_state_free(*group);
+        *group = fresh;
     }
     json_decref(answer);
     return ok;
 }
 
-static bool follow(void *self, struct group_state **view, struct error *err)
+static bool follow(void *self, struct group_state **group, struct error *err)
 {
     bool is_outdated = false;
-    return lease_renewer_news(((struct remote *)self)->renewer, *view, &is_outdated, err) &&
-           (!is_outdated || read_group(self, (*view)->name, view, NULL, err));
+    return lease_renewer_news(((struct remote *)self)->renewer, *group, &is_outdated, err) &&
+           (!is_outdated || read_group(self, (*group)->name, group, NULL, err));
 }
 
 static int wake_fd(void *self, const char *group)
@@ -71,11 +72,11 @@ static int wake_fd(void *self, const char *group)
     return lease_renewer_watch(((struct remote *)self)->renewer, group);
 }
 
-static bool locate_source(void *self, const struct group_state *view, struct url *url,
+static bool locate_source(void *self, const struct group_state *group, struct url *url,
                           struct error *err)
 {
     const struct remote *remote = self;
-    (void)view;
+    (void)group;
     if (remote->source.location == NULL) {
         return error_set(err, ERROR_INPUT, "no --source was given");
     }
@@ -93,19 +94,19 @@ static void unlock(void *self, void *lease)
     lease_renewer_release(((struct remote *)self)->renewer, lease);
 }
 
-static struct lease_renewer_lease *adopt(struct remote *remote, const struct group_state *view,
+static struct lease_renewer_lease *adopt(struct remote *remote, const struct group_state *group,
                                          const char *queue, bool acknowledges, struct error *err)
 {
     struct lease_renewer_lease *lease = lease_renewer_find(remote->renewer, ROLE_PRODUCER, queue);
     if (lease == NULL) {
         error_record(err, ERROR_FAILED, "queue %s has not been locked", queue);
     } else {
-        lease_renewer_adopt(lease, view, acknowledges);
+        lease_renewer_adopt(lease, group, acknowledges);
     }
     return lease;
 }
 
-static struct queue *open_queue(void *self, const struct group_state *view,
+static struct queue *open_queue(void *self, const struct group_state *group,
                                 const struct queue_state *queue, struct error *err)
 {
     struct remote *remote = self;
@@ -113,21 +114,21 @@ static struct queue *open_queue(void *self, const struct group_state *view,
         .client = remote->client,
         .name = queue->name,
         .ticket = lease_renewer_ticket,
-        .context = adopt(remote, view, queue->name, false, err),
+        .context = adopt(remote, group, queue->name, false, err),
     };
     return options.context != NULL ? channel_writer_new(&options) : NULL;
 }
 
-static bool acknowledge(void *self, const struct group_state *view, const char *queue,
+static bool acknowledge(void *self, const struct group_state *group, const char *queue,
                         struct error *err)
 {
-    return adopt(self, view, queue, true, err) != NULL;
+    return adopt(self, group, queue, true, err) != NULL;
 }
 
-static bool queue_lsn(void *self, const struct group_state *view, const struct queue_state *queue,
+static bool queue_lsn(void *self, const struct group_state *group, const struct queue_state *queue,
                       lsn_t *lsn, struct error *err)
 {
-    (void)view;
+    (void)group;
     json_t *answer = client_call(((struct remote *)self)->client, "lsn",
                                  json_pack("{so}", "name", protocol_text(queue->name)), err);
     if (answer != NULL) {

@@ -1,4 +1,4 @@
-/* The standby as a producer at another site sees it: `serve`, at the far end of a channel.
+/* The standby site as a producer at another site sees it: `serve`, at the far end of a channel.
  *
  * Its locks are leases that `serve` holds for it. After a break it takes them up again, unless
  * another producer has come or the group's routes have changed meanwhile. */

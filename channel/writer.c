@@ -1,5 +1,6 @@
 /* One batch is under way for each queue, and whatever gathers meanwhile makes the next. A longer
- * round trip therefore makes batches larger, up to what a feed holds, and not the queue slower. */
+ * round trip therefore makes batches larger, up to what an appender holds, and not the queue
+ * slower. */
 #include "channel/writer.h"
 
 #include "base/backoff.h"

@@ -36,9 +36,9 @@ static void print_hold(const struct applier_report *report)
     }
 }
 
-static void follow_alerts(void *alerter, const struct group_state *view)
+static void follow_alerts(void *alerter, const struct group_state *group)
 {
-    alerter_follow(alerter, view);
+    alerter_follow(alerter, group);
 }
 
 static bool run(struct invocation *call, struct error *err)

@@ -1,4 +1,4 @@
-/* Where a producer's command finds the standby: with --to over a channel, else in the control
+/* Where a producer's command finds the standby site: with --to over a channel, else in the control
  * store. */
 #ifndef CLI_SITE_H
 #define CLI_SITE_H

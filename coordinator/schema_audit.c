@@ -16,16 +16,16 @@ bool schema_audit_applies(const struct group_state *view)
            view->phase != GROUP_FAILED_OVER;
 }
 
-static bool is_left_behind(const struct group_state *view, const struct source_state *state,
+static bool is_left_behind(const struct group_state *group, const struct source_state *state,
                            const char *table)
 {
     size_t queue = 0;
     struct error ambiguous;
-    if (object_list_has(&view->ignored_objects, "table", "", table)) {
+    if (object_list_has(&group->ignored_objects, "table", "", table)) {
         return false;
     }
-    if (!routes_find(&view->routes, table, &queue, &ambiguous)) {
-        return routes_match(&view->routes, table);
+    if (!routes_find(&group->routes, table, &queue, &ambiguous)) {
+        return routes_match(&group->routes, table);
     }
     const struct source_state_table *tracked = source_state_table(state, table);
     return queue != ROUTE_IGNORED && (tracked == NULL || !tracked->loaded);

@@ -2,13 +2,13 @@
 
 #include "base/text.h"
 
-struct queue *stores_open_queue(const struct control *control, const struct group_state *view,
+struct queue *stores_open_queue(const struct control *control, const struct group_state *group,
                                 const struct queue_state *queue, int timeout_ms, struct error *err)
 {
     struct url url = {0};
     struct queue *opened = NULL;
     if (control_resolve(control, queue->store, &url, err)) {
-        opened = queue_open(&url, view->name, queue->name, timeout_ms, err);
+        opened = queue_open(&url, group->name, queue->name, timeout_ms, err);
         url_free(&url);
     }
     if (!opened) {
@@ -17,11 +17,11 @@ struct queue *stores_open_queue(const struct control *control, const struct grou
     return opened;
 }
 
-bool stores_queue_info(const struct control *control, const struct group_state *view,
+bool stores_queue_info(const struct control *control, const struct group_state *group,
                        const struct queue_state *queue, int timeout_ms, struct queue_info *info,
                        struct error *err)
 {
-    struct queue *opened = stores_open_queue(control, view, queue, timeout_ms, err);
+    struct queue *opened = stores_open_queue(control, group, queue, timeout_ms, err);
     if (!opened) {
         return false;
     }
@@ -40,49 +40,49 @@ bool stores_is_elsewhere(struct control *control, const struct queue_state *queu
 }
 
 /* Each kind of source words its stored identity in its own way. */
-bool stores_source_is_postgres(const struct group_state *view)
+bool stores_source_is_postgres(const struct group_state *group)
 {
-    return view->source_identity != NULL && text_starts_with(view->source_identity, "system ");
+    return group->source_identity != NULL && text_starts_with(group->source_identity, "system ");
 }
 
-static struct target *open_target(const struct control *control, const struct group_state *view,
+static struct target *open_target(const struct control *control, const struct group_state *group,
                                   const struct target_options *options, struct error *err)
 {
     struct url url = {0};
     struct target *opened = NULL;
-    if (control_resolve(control, view->target, &url, err)) {
+    if (control_resolve(control, group->target, &url, err)) {
         opened = target_open(&url, options, err);
         url_free(&url);
     }
     if (!opened) {
-        error_record_context(err, "group %s", view->name);
+        error_record_context(err, "group %s", group->name);
     }
     return opened;
 }
 
-struct target *stores_open_target(const struct control *control, const struct group_state *view,
+struct target *stores_open_target(const struct control *control, const struct group_state *group,
                                   bool read_only, int timeout_ms, struct error *err)
 {
     const struct target_options options = {
-        .group = view->name,
+        .group = group->name,
         .read_only = read_only,
-        .mirrors_source = stores_source_is_postgres(view),
-        .ignored = view->ignored_objects,
+        .mirrors_source = stores_source_is_postgres(group),
+        .ignored = group->ignored_objects,
         .lock_timeout_ms = timeout_ms,
     };
-    return open_target(control, view, &options, err);
+    return open_target(control, group, &options, err);
 }
 
 struct target *stores_open_target_briefly(const struct control *control,
-                                          const struct group_state *view, int timeout_ms,
+                                          const struct group_state *group, int timeout_ms,
                                           struct error *err)
 {
     const struct target_options options = {
-        .group = view->name,
+        .group = group->name,
         .read_only = true,
         .lock_timeout_ms = timeout_ms,
         .connect_timeout_ms = timeout_ms + STORES_ANSWER_MS,
         .answer_timeout_ms = timeout_ms + STORES_ANSWER_MS,
     };
-    return open_target(control, view, &options, err);
+    return open_target(control, group, &options, err);
 }

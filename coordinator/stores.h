@@ -1,4 +1,4 @@
-/* Opens the stores that a view names. Errors say which group or queue they concern. */
+/* Opens the stores that a group state names. Errors say which group or queue they concern. */
 #ifndef COORDINATOR_STORES_H
 #define COORDINATOR_STORES_H
 
@@ -6,11 +6,11 @@
 #include "queue/queue.h"
 #include "targets/target.h"
 
-struct queue *stores_open_queue(const struct control *control, const struct group_state *view,
+struct queue *stores_open_queue(const struct control *control, const struct group_state *group,
                                 const struct queue_state *queue, int timeout_ms, struct error *err);
 
 /* Opens the queue just long enough to ask where it stands. */
-bool stores_queue_info(const struct control *control, const struct group_state *view,
+bool stores_queue_info(const struct control *control, const struct group_state *group,
                        const struct queue_state *queue, int timeout_ms, struct queue_info *info,
                        struct error *err);
 
@@ -19,9 +19,9 @@ bool stores_queue_info(const struct control *control, const struct group_state *
 bool stores_is_elsewhere(struct control *control, const struct queue_state *queue);
 
 /* Whether the group has been set up at a PostgreSQL source, which this host need not reach. */
-bool stores_source_is_postgres(const struct group_state *view);
+bool stores_source_is_postgres(const struct group_state *group);
 
-struct target *stores_open_target(const struct control *control, const struct group_state *view,
+struct target *stores_open_target(const struct control *control, const struct group_state *group,
                                   bool read_only, int timeout_ms, struct error *err);
 
 /* What a server gets for the answer to a short question, on top of the wait for a lock. */
@@ -29,7 +29,7 @@ struct target *stores_open_target(const struct control *control, const struct gr
 
 /* Read-only, for short questions: a target that is slower than that is ERROR_UNAVAILABLE. */
 struct target *stores_open_target_briefly(const struct control *control,
-                                          const struct group_state *view, int timeout_ms,
+                                          const struct group_state *group, int timeout_ms,
                                           struct error *err);
 
 #endif

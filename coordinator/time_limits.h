@@ -15,8 +15,8 @@ struct time_limits *time_limits_new(struct control *control, const char *queue);
 void time_limits_free(struct time_limits *time_limits);
 
 /* Does a bounded amount of whatever is due, which is usually nothing and then costs no I/O. If
- * *moved, the view is out of date and more may be due. */
-bool time_limits_advance(struct time_limits *time_limits, const struct group_state *view,
+ * *moved, the group state is out of date and more may be due. */
+bool time_limits_advance(struct time_limits *time_limits, const struct group_state *group,
                          bool *moved, struct error *err);
 
 #endif

@@ -19,8 +19,8 @@ bool time_to_lsn_newest(struct queue *queue, lsn_t lsn, int64_t *time_us, struct
 /* A group's queues, each opened when it is first read. */
 struct time_to_lsn;
 
-/* Borrows `control`. Good for views of the same generation. `own` is the queue that the caller
- * applies, or NULL. */
+/* Borrows `control`. Good for group states of the same generation. `own` is the queue that the
+ * caller applies, or NULL. */
 struct time_to_lsn *time_to_lsn_new(struct control *control, const struct group_state *view,
                                     const char *own);
 void time_to_lsn_free(struct time_to_lsn *time_index);

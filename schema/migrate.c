@@ -17,7 +17,7 @@ static const struct {
 static const struct dialect {
     /* One row: whether lockstep_format exists, and whether anything does that a control store or a
      * queue must not be put beside. */
-    const char *survey;
+    const char *tables_query;
     /* Runs before the transaction, once the database is known to be right; or NULL. */
     bool (*prepare)(struct sql *db, struct error *err);
     /* Keeps other migrations out of the transaction; NULL if beginning one does. */
@@ -27,8 +27,8 @@ static const struct dialect {
 } dialects[] = {
     [SQL_SQLITE] =
         {
-            .survey = "SELECT sum(name = 'lockstep_format'), count(*) FROM sqlite_schema"
-                      " WHERE name NOT GLOB 'sqlite_*'",
+            .tables_query = "SELECT sum(name = 'lockstep_format'), count(*) FROM sqlite_schema"
+                            " WHERE name NOT GLOB 'sqlite_*'",
             .prepare = sqlite_use_wal,
             .setup = "CREATE TABLE IF NOT EXISTS lockstep_format"
                      " (store TEXT PRIMARY KEY, version INTEGER NOT NULL) WITHOUT ROWID",
@@ -36,8 +36,8 @@ static const struct dialect {
     [SQL_POSTGRES] =
         {
             /* Our tables have a schema to themselves, so nothing is in their way. */
-            .survey = "SELECT count(*), 0 FROM pg_tables"
-                      " WHERE schemaname = 'lockstep' AND tablename = 'lockstep_format'",
+            .tables_query = "SELECT count(*), 0 FROM pg_tables"
+                            " WHERE schemaname = 'lockstep' AND tablename = 'lockstep_format'",
             /* The key spells "lockstep". Setting the path has it looked up afresh after the wait.
              */
             .lock = "SELECT pg_advisory_xact_lock(x'6c6f636b73746570'::bigint);"
@@ -68,9 +68,9 @@ static int64_t latest_version(const struct sql *db, enum schema_store store,
     return version;
 }
 
-static bool survey(struct sql *db, bool *has_format, bool *occupied, struct error *err)
+static bool tables_query(struct sql *db, bool *has_format, bool *occupied, struct error *err)
 {
-    struct sql_rows *rows = sql_query(db, dialects[sql_dialect(db)].survey, NULL, err);
+    struct sql_rows *rows = sql_query(db, dialects[sql_dialect(db)].tables_query, NULL, err);
     if (rows == NULL) {
         return false;
     }
@@ -89,7 +89,7 @@ static bool read_version(struct sql *db, enum schema_store store, int64_t latest
     bool has_format = false;
     bool occupied = false;
     *version = 0;
-    if (!survey(db, &has_format, &occupied, err)) {
+    if (!tables_query(db, &has_format, &occupied, err)) {
         return false;
     }
     if (has_format && !sql_query_int(db, "SELECT version FROM lockstep_format WHERE store = $1",

@@ -1,8 +1,8 @@
 /* A blocking connection to the database that changes are applied to. One thread at a time.
  *
  * Errors sort themselves: a transient one (base/error.h) is worth another try, after reconnecting
- * if it is ERROR_UNAVAILABLE; ERROR_FENCED ends this applier's turn; any other is about the change,
- * names its table, column and key, and stops the queue. After any error, roll back. */
+ * if it is ERROR_UNAVAILABLE; ERROR_FENCED ends this applier's session; any other is about the
+ * change, names its table, column and key, and stops the queue. After any error, roll back. */
 #ifndef TARGETS_TARGET_H
 #define TARGETS_TARGET_H
 

@@ -12,7 +12,7 @@
 struct agent {
     pthread_t thread;
     struct agent_context *context;
-    struct target_connection *link;
+    struct target_connection *connection;
     int done_fd;
 
     pthread_mutex_t mutex; /* Guards the rest, and passes the job between the threads. */
@@ -25,7 +25,7 @@ struct agent {
 };
 
 /* Looks after the connection until there is a job, or NULL when it is time to end. */
-static struct job *await_job(struct agent *agent, struct target_connection *link)
+static struct job *await_job(struct agent *agent, struct target_connection *connection)
 {
     pthread_mutex_lock(&agent->mutex);
     for (int64_t due_us = 0; !agent->quitting && (agent->job == NULL || agent->finished);) {
@@ -33,7 +33,7 @@ static struct job *await_job(struct agent *agent, struct target_connection *link
             struct settings settings = agent->settings;
             agent->reconfigured = false;
             pthread_mutex_unlock(&agent->mutex);
-            due_us = target_connection_tend(link, &settings);
+            due_us = target_connection_tend(connection, &settings);
             pthread_mutex_lock(&agent->mutex);
         } else {
             struct timespec due = {due_us / US_PER_SECOND, due_us % US_PER_SECOND * 1000};
@@ -48,12 +48,13 @@ static struct job *await_job(struct agent *agent, struct target_connection *link
 static void *agent_main(void *argument)
 {
     struct agent *agent = argument;
-    struct target_connection *link = agent->link;
-    struct writer *writer = writer_new(agent->context, link);
-    for (struct job *job = await_job(agent, link); job != NULL; job = await_job(agent, link)) {
+    struct target_connection *connection = agent->connection;
+    struct writer *writer = writer_new(agent->context, connection);
+    for (struct job *job = await_job(agent, connection); job != NULL;
+         job = await_job(agent, connection)) {
         writer_run(writer, job);
         /* Before the next job can come, or a busy agent would never give its connection up. */
-        target_connection_tend(link, &job->settings);
+        target_connection_tend(connection, &job->settings);
         pthread_mutex_lock(&agent->mutex);
         agent->finished = true;
         pthread_mutex_unlock(&agent->mutex);
@@ -68,7 +69,7 @@ struct agent *agent_new(struct agent_context *context, int done_fd, struct error
     struct agent *agent = mem_alloc(sizeof *agent);
     *agent = (struct agent){
         .context = context,
-        .link = target_connection_new(context),
+        .connection = target_connection_new(context),
         .done_fd = done_fd,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
@@ -76,7 +77,7 @@ struct agent *agent_new(struct agent_context *context, int done_fd, struct error
     errno = pthread_create(&agent->thread, NULL, agent_main, agent);
     if (errno != 0) {
         error_record_errno(err, "cannot start an agent");
-        target_connection_free(agent->link);
+        target_connection_free(agent->connection);
         free(agent);
         return NULL;
     }
@@ -93,7 +94,7 @@ void agent_free(struct agent *agent)
     pthread_mutex_unlock(&agent->mutex);
     pthread_cond_broadcast(&agent->changed);
     pthread_join(agent->thread, NULL);
-    target_connection_free(agent->link);
+    target_connection_free(agent->connection);
     pthread_cond_destroy(&agent->changed);
     pthread_mutex_destroy(&agent->mutex);
     free(agent);
@@ -122,7 +123,7 @@ bool agent_collect(struct agent *agent)
 
 void agent_cancel(struct agent *agent)
 {
-    target_connection_cancel(agent->link);
+    target_connection_cancel(agent->connection);
 }
 
 void agent_configure(struct agent *agent, const struct settings *settings)

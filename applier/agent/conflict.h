@@ -17,7 +17,7 @@ struct careful_pass {
 };
 
 /* Applies the item or, if it is to be skipped, records its changes. After a failure that is the
- * item's fault, its exception is the only one left in the recorder. */
+ * item's fault, its exception is the only one left in the buffer. */
 bool conflict_apply(const struct careful_pass *pass, const struct batch_item *item,
                     struct error *err);
 

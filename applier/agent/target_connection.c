@@ -25,170 +25,173 @@ struct target_connection {
 
 struct target_connection *target_connection_new(struct agent_context *context)
 {
-    struct target_connection *link = mem_zeroed(1, sizeof *link);
-    link->context = context;
-    pthread_mutex_init(&link->mutex, NULL);
-    link->used_us = clock_monotonic_us();
-    return link;
+    struct target_connection *connection = mem_zeroed(1, sizeof *connection);
+    connection->context = context;
+    pthread_mutex_init(&connection->mutex, NULL);
+    connection->used_us = clock_monotonic_us();
+    return connection;
 }
 
-static void set_target(struct target_connection *link, struct target *target)
+static void set_target(struct target_connection *connection, struct target *target)
 {
-    pthread_mutex_lock(&link->mutex);
-    link->target = target;
-    pthread_mutex_unlock(&link->mutex);
+    pthread_mutex_lock(&connection->mutex);
+    connection->target = target;
+    pthread_mutex_unlock(&connection->mutex);
 }
 
-void target_connection_cancel(struct target_connection *link)
+void target_connection_cancel(struct target_connection *connection)
 {
-    pthread_mutex_lock(&link->mutex);
-    if (link->target != NULL) {
-        target_cancel(link->target);
+    pthread_mutex_lock(&connection->mutex);
+    if (connection->target != NULL) {
+        target_cancel(connection->target);
     }
-    pthread_mutex_unlock(&link->mutex);
+    pthread_mutex_unlock(&connection->mutex);
 }
 
-void target_connection_drop(struct target_connection *link)
+void target_connection_drop(struct target_connection *connection)
 {
-    struct target *target = link->target;
-    set_target(link, NULL);
+    struct target *target = connection->target;
+    set_target(connection, NULL);
     target_free(target);
-    control_unlock(link->permit);
-    link->permit = NULL;
+    control_unlock(connection->permit);
+    connection->permit = NULL;
 }
 
-void target_connection_free(struct target_connection *link)
+void target_connection_free(struct target_connection *connection)
 {
-    if (link != NULL) {
-        target_connection_drop(link);
-        control_free(link->control);
-        pthread_mutex_destroy(&link->mutex);
-        free(link);
+    if (connection != NULL) {
+        target_connection_drop(connection);
+        control_free(connection->control);
+        pthread_mutex_destroy(&connection->mutex);
+        free(connection);
     }
 }
 
-static bool is_wanted_elsewhere(struct target_connection *link)
+static bool is_wanted_elsewhere(struct target_connection *connection)
 {
     bool wanted = false;
     struct error unknown;
-    bool is_known = control_is_locked(link->control, ROLE_CONNECTING,
-                                      link->context->publisher.group, &wanted, &unknown);
+    bool is_known = control_is_locked(connection->control, ROLE_CONNECTING,
+                                      connection->context->publisher.group, &wanted, &unknown);
     /* After a lapse of its lease, another may have our permit. */
     return is_known ? wanted : unknown.kind == ERROR_FENCED;
 }
 
-static bool try_permits(struct target_connection *link, int64_t count, struct error *err)
+static bool try_permits(struct target_connection *connection, int64_t count, struct error *err)
 {
-    for (int64_t i = 0; i < count && link->permit == NULL; i++) {
-        char *name = mem_format("%s.%" PRId64, link->context->publisher.group, i);
-        link->permit = control_lock(link->control, ROLE_CONNECTION, name, 0, err);
+    for (int64_t i = 0; i < count && connection->permit == NULL; i++) {
+        char *name = mem_format("%s.%" PRId64, connection->context->publisher.group, i);
+        connection->permit = control_lock(connection->control, ROLE_CONNECTION, name, 0, err);
         free(name);
     }
-    return link->permit != NULL;
+    return connection->permit != NULL;
 }
 
-static bool may_wait(const struct target_connection *link, int64_t deadline_us)
+static bool may_wait(const struct target_connection *connection, int64_t deadline_us)
 {
-    return clock_ms_until(deadline_us) > 0 && !atomic_load(&link->context->cancelled);
+    return clock_ms_until(deadline_us) > 0 && !atomic_load(&connection->context->cancelled);
 }
 
-static struct control_lock *await_turn(struct target_connection *link, int64_t deadline_us,
+static struct control_lock *await_turn(struct target_connection *connection, int64_t deadline_us,
                                        struct error *err)
 {
     struct control_lock *session = NULL;
     do {
         int left_ms = clock_ms_until(deadline_us);
-        session = control_lock(link->control, ROLE_CONNECTING, link->context->publisher.group,
-                               left_ms < CANCEL_POLL_MS ? left_ms : CANCEL_POLL_MS, err);
-    } while (session == NULL && err->kind == ERROR_HELD && may_wait(link, deadline_us));
+        session =
+            control_lock(connection->control, ROLE_CONNECTING, connection->context->publisher.group,
+                         left_ms < CANCEL_POLL_MS ? left_ms : CANCEL_POLL_MS, err);
+    } while (session == NULL && err->kind == ERROR_HELD && may_wait(connection, deadline_us));
     return session;
 }
 
-static bool await_permit(struct target_connection *link, const struct settings *settings,
+static bool await_permit(struct target_connection *connection, const struct settings *settings,
                          struct error *err)
 {
-    struct agent_context *context = link->context;
-    if (link->control == NULL) {
-        link->control = control_open_again(context->control, err);
-        if (link->control == NULL) {
+    struct agent_context *context = connection->context;
+    if (connection->control == NULL) {
+        connection->control = control_open_again(context->control, err);
+        if (connection->control == NULL) {
             return false;
         }
     }
-    if (!is_wanted_elsewhere(link) && try_permits(link, settings->max_connections, err)) {
+    if (!is_wanted_elsewhere(connection) &&
+        try_permits(connection, settings->max_connections, err)) {
         return true;
     }
     int64_t deadline_us = clock_monotonic_us() + settings->connect_timeout_ms * US_PER_MS;
-    struct control_lock *session = await_turn(link, deadline_us, err);
-    while (session != NULL && !try_permits(link, settings->max_connections, err) &&
-           may_wait(link, deadline_us)) {
+    struct control_lock *session = await_turn(connection, deadline_us, err);
+    while (session != NULL && !try_permits(connection, settings->max_connections, err) &&
+           may_wait(connection, deadline_us)) {
         poll(NULL, 0, SEARCH_POLL_MS);
     }
     control_unlock(session);
-    if (link->permit == NULL && err->kind == ERROR_HELD) {
+    if (connection->permit == NULL && err->kind == ERROR_HELD) {
         error_record(err, ERROR_HELD,
                      "all %" PRId64 " connections that max_connections allows are busy",
                      settings->max_connections);
         error_record_hint(err, "raise max_connections, or find what blocks the other queues");
     }
-    return link->permit != NULL;
+    return connection->permit != NULL;
 }
 
-static bool is_outdated(const struct target_connection *link, const struct settings *settings)
+static bool is_outdated(const struct target_connection *connection, const struct settings *settings)
 {
-    return link->lock_timeout_ms != settings->lock_timeout_ms ||
-           link->max_connections != settings->max_connections;
+    return connection->lock_timeout_ms != settings->lock_timeout_ms ||
+           connection->max_connections != settings->max_connections;
 }
 
-struct target *target_connection_get(struct target_connection *link,
+struct target *target_connection_get(struct target_connection *connection,
                                      const struct settings *settings, bool *is_new,
                                      struct error *err)
 {
-    *is_new = link->target == NULL || is_outdated(link, settings);
+    *is_new = connection->target == NULL || is_outdated(connection, settings);
     if (!*is_new) {
-        return link->target;
+        return connection->target;
     }
-    target_connection_drop(link);
-    if (settings->max_connections > 0 && !await_permit(link, settings, err)) {
+    target_connection_drop(connection);
+    if (settings->max_connections > 0 && !await_permit(connection, settings, err)) {
         return NULL;
     }
     struct target_options options = {
-        .group = link->context->publisher.group,
-        .mirrors_source = link->context->mirrors_source,
-        .ignored = link->context->ignored,
-        .orderings = link->context->orderings,
+        .group = connection->context->publisher.group,
+        .mirrors_source = connection->context->mirrors_source,
+        .ignored = connection->context->ignored,
+        .orderings = connection->context->orderings,
         .lock_timeout_ms = (int)settings->lock_timeout_ms,
         .connect_timeout_ms = (int)settings->connect_timeout_ms,
     };
-    link->lock_timeout_ms = settings->lock_timeout_ms;
-    link->max_connections = settings->max_connections;
-    set_target(link, target_open(&link->context->target, &options, err));
-    if (link->target == NULL) {
-        target_connection_drop(link);
+    connection->lock_timeout_ms = settings->lock_timeout_ms;
+    connection->max_connections = settings->max_connections;
+    set_target(connection, target_open(&connection->context->target, &options, err));
+    if (connection->target == NULL) {
+        target_connection_drop(connection);
     }
-    return link->target;
+    return connection->target;
 }
 
-void target_connection_note_use(struct target_connection *link)
+void target_connection_note_use(struct target_connection *connection)
 {
-    link->used_us = clock_monotonic_us();
+    connection->used_us = clock_monotonic_us();
 }
 
-int64_t target_connection_tend(struct target_connection *link, const struct settings *settings)
+int64_t target_connection_tend(struct target_connection *connection,
+                               const struct settings *settings)
 {
     int64_t now_us = clock_monotonic_us();
     int64_t until_us = INT64_MAX;
     if (settings->connections == CONNECTIONS_DEMAND) {
         until_us = now_us;
     } else if (settings->connections == CONNECTIONS_IDLE) {
-        until_us = link->used_us + settings->idle_timeout_ms * US_PER_MS;
+        until_us = connection->used_us + settings->idle_timeout_ms * US_PER_MS;
     }
-    if (link->target == NULL || until_us <= now_us ||
-        link->max_connections != settings->max_connections ||
-        (link->permit != NULL && is_wanted_elsewhere(link))) {
-        target_connection_drop(link);
+    if (connection->target == NULL || until_us <= now_us ||
+        connection->max_connections != settings->max_connections ||
+        (connection->permit != NULL && is_wanted_elsewhere(connection))) {
+        target_connection_drop(connection);
         return INT64_MAX;
     }
-    if (link->permit != NULL) {
+    if (connection->permit != NULL) {
         clock_wake_by(&until_us, now_us + YIELD_POLL_US);
     }
     return until_us;

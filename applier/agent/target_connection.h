@@ -11,24 +11,25 @@
 struct target_connection;
 
 struct target_connection *target_connection_new(struct agent_context *context);
-void target_connection_free(struct target_connection *link);
+void target_connection_free(struct target_connection *connection);
 
 /* The connection, made now if need be; *is_new says which. Waiting for a free one ends at
  * connect_timeout_ms with ERROR_HELD. */
-struct target *target_connection_get(struct target_connection *link,
+struct target *target_connection_get(struct target_connection *connection,
                                      const struct settings *settings, bool *is_new,
                                      struct error *err);
 
 /* The connection has just carried transactions, which bookkeeping alone does not count as. */
-void target_connection_note_use(struct target_connection *link);
+void target_connection_note_use(struct target_connection *connection);
 
 /* Between jobs: lets the connection go if the settings say so. Returns the monotonic time at which
  * to call again, or INT64_MAX. */
-int64_t target_connection_tend(struct target_connection *link, const struct settings *settings);
+int64_t target_connection_tend(struct target_connection *connection,
+                               const struct settings *settings);
 
-void target_connection_drop(struct target_connection *link);
+void target_connection_drop(struct target_connection *connection);
 
 /* target_cancel, if it is connected. The one call that is not for the agent's own thread. */
-void target_connection_cancel(struct target_connection *link);
+void target_connection_cancel(struct target_connection *connection);
 
 #endif

@@ -13,15 +13,15 @@ struct writer {
     struct agent_context *context;
     struct change_reader *reader;
     struct exception_buffer *exceptions;
-    struct target_connection *link;
-    struct target *target; /* The link's, during a job. */
+    struct target_connection *connection;
+    struct target *target; /* The connection's, during a job. */
 };
 
-struct writer *writer_new(struct agent_context *context, struct target_connection *link)
+struct writer *writer_new(struct agent_context *context, struct target_connection *connection)
 {
     struct writer *writer = mem_zeroed(1, sizeof *writer);
     writer->context = context;
-    writer->link = link;
+    writer->connection = connection;
     writer->reader = change_reader_new(context);
     writer->exceptions = exception_buffer_new(context);
     return writer;
@@ -163,7 +163,8 @@ static bool check_same_target(struct writer *writer, struct job *job)
 void writer_run(struct writer *writer, struct job *job)
 {
     bool is_new = false;
-    writer->target = target_connection_get(writer->link, &job->settings, &is_new, &job->error);
+    writer->target =
+        target_connection_get(writer->connection, &job->settings, &is_new, &job->error);
     job->connected = writer->target != NULL;
     if (!job->connected) {
         return;
@@ -178,10 +179,10 @@ void writer_run(struct writer *writer, struct job *job)
         job->ok = apply_batch(writer, job);
     }
     if (job->batch.count > 0) {
-        target_connection_note_use(writer->link);
+        target_connection_note_use(writer->connection);
     }
     /* The operator may repair a stop by putting another database in this one's place. */
     if (!job->ok && job->error.kind != ERROR_NONE && job->error.kind != ERROR_HELD) {
-        target_connection_drop(writer->link);
+        target_connection_drop(writer->connection);
     }
 }

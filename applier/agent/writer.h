@@ -11,7 +11,7 @@
 struct writer;
 
 /* Borrows both. */
-struct writer *writer_new(struct agent_context *context, struct target_connection *link);
+struct writer *writer_new(struct agent_context *context, struct target_connection *connection);
 void writer_free(struct writer *writer);
 
 /* Blocks until the job is done or has failed, and fills in its outcome. */

@@ -17,7 +17,7 @@ struct agent_context {
     struct url target;
     struct url store;
     struct table_set *tables;
-    /* For target_options. The turn ends if either of the first two changes. */
+    /* For target_options. The session ends if either of the first two changes. */
     bool mirrors_source;
     struct object_list ignored;
     struct ordering_basis *orderings;

@@ -1,4 +1,4 @@
-/* The second of an applier's two cursors. It follows the browser, turns frames into work for the
+/* The second of an applier's two cursors. It follows read-ahead, turns frames into work for the
  * scheduler, and drops them from the queue once the target has them durably. */
 #ifndef APPLIER_READ_FEEDER_H
 #define APPLIER_READ_FEEDER_H

@@ -13,7 +13,7 @@ struct latency;
 struct latency *latency_new(void);
 void latency_free(struct latency *latency);
 
-/* The browser has read the transactions up to `lsn`. */
+/* Read-ahead has read the transactions up to `lsn`. */
 void latency_read(struct latency *latency, lsn_t lsn, int64_t now_us);
 
 /* What holds the queue back, each time that is decided. */

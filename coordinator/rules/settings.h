@@ -37,7 +37,7 @@ struct settings {
     enum apply_mode mode;
     enum conflict_policy conflict;
     const char *ignore_tables;  /* For table_list_parse; NULL for none. Borrowed. */
-    const char *ignore_objects; /* The same. A view has it parsed. */
+    const char *ignore_objects; /* The same. A group state has it parsed. */
     int64_t step_ms;
     const char *alert_url; /* env:NAME, file:PATH or a mask, never the URL; NULL for none. */
     int64_t heartbeat_ms;

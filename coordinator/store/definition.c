@@ -17,10 +17,10 @@ static const char *keep_text(struct reading *reading, const struct sql_rows *row
 }
 
 /* `queue_count` for a queue that was added after the queues were read. */
-static size_t queue_index(const struct group_state *view, const char *name)
+static size_t queue_index(const struct group_state *group, const char *name)
 {
-    const struct queue_state *queue = group_state_queue(view, name);
-    return queue ? (size_t)(queue - view->queues) : view->queue_count;
+    const struct queue_state *queue = group_state_queue(group, name);
+    return queue ? (size_t)(queue - group->queues) : group->queue_count;
 }
 
 static enum group_phase phase_of(const char *stored)
@@ -62,28 +62,28 @@ static bool read_group(struct reading *reading, const char *name, struct error *
         error_record(err, ERROR_INPUT, "no group or queue is named \"%s\"", name);
         return error_hint(err, "to see what there is, run: lockstep status");
     }
-    struct group_state *view = reading->view;
-    view->name = keep_text(reading, rows, 0);
-    view->target = keep_text(reading, rows, 1);
-    view->source = keep_text(reading, rows, 2);
-    view->generation = sql_rows_int(rows, 3);
-    view->phase = phase_of(sql_rows_text(rows, 4));
-    view->failover_lsn = sql_rows_int(rows, 5);
-    view->applyupto_lsn = sql_rows_type(rows, 6) == SQL_NULL ? LSN_MAX : sql_rows_int(rows, 6);
-    view->diverged = keep_text(reading, rows, 7);
-    view->hold = hold_of(sql_rows_text(rows, 8));
-    view->hold_lsn = sql_rows_int(rows, 9);
-    view->hold_purpose = keep_text(reading, rows, 10);
-    view->source_token = keep_text(reading, rows, 13);
-    view->source_identity = keep_text(reading, rows, 14);
-    view->loaded_once = sql_rows_int(rows, 15) != 0;
-    view->load_due = sql_rows_int(rows, 16) != 0;
-    view->load_requests = sql_rows_int(rows, 17);
-    view->routes.fold_case = sql_rows_int(rows, 18) != 0;
-    view->applyupto_time_us = sql_rows_time(rows, 19);
-    view->settings = settings_default();
-    bool ok = settings_set(&view->settings, "sync", sql_rows_text(rows, 11), err) &&
-              settings_set(&view->settings, "mode", sql_rows_text(rows, 12), err);
+    struct group_state *group = reading->view;
+    group->name = keep_text(reading, rows, 0);
+    group->target = keep_text(reading, rows, 1);
+    group->source = keep_text(reading, rows, 2);
+    group->generation = sql_rows_int(rows, 3);
+    group->phase = phase_of(sql_rows_text(rows, 4));
+    group->failover_lsn = sql_rows_int(rows, 5);
+    group->applyupto_lsn = sql_rows_type(rows, 6) == SQL_NULL ? LSN_MAX : sql_rows_int(rows, 6);
+    group->diverged = keep_text(reading, rows, 7);
+    group->hold = hold_of(sql_rows_text(rows, 8));
+    group->hold_lsn = sql_rows_int(rows, 9);
+    group->hold_purpose = keep_text(reading, rows, 10);
+    group->source_token = keep_text(reading, rows, 13);
+    group->source_identity = keep_text(reading, rows, 14);
+    group->loaded_once = sql_rows_int(rows, 15) != 0;
+    group->load_due = sql_rows_int(rows, 16) != 0;
+    group->load_requests = sql_rows_int(rows, 17);
+    group->routes.fold_case = sql_rows_int(rows, 18) != 0;
+    group->applyupto_time_us = sql_rows_time(rows, 19);
+    group->settings = settings_default();
+    bool ok = settings_set(&group->settings, "sync", sql_rows_text(rows, 11), err) &&
+              settings_set(&group->settings, "mode", sql_rows_text(rows, 12), err);
     sql_rows_free(rows);
     return ok;
 }
@@ -122,28 +122,28 @@ static bool read_skips(struct reading *reading, struct queue_state *queue, struc
 
 static bool read_queues(struct reading *reading, struct error *err)
 {
-    struct group_state *view = reading->view;
+    struct group_state *group = reading->view;
     struct sql_rows *rows =
         sql_query(reading->db,
                   "SELECT recvq, store, start_lsn, paused, loading FROM recvqueues"
                   " WHERE mcgname = $1 ORDER BY recvq",
-                  SQL_ARGS(sql_text(view->name)), err);
+                  SQL_ARGS(sql_text(group->name)), err);
     if (!rows) {
         return false;
     }
-    view->queues = arena_alloc(reading->arena, sql_rows_count(rows), sizeof(*view->queues));
+    group->queues = arena_alloc(reading->arena, sql_rows_count(rows), sizeof(*group->queues));
     const char **names = arena_alloc(reading->arena, sql_rows_count(rows), sizeof(*names));
-    view->routes.queue_names = names;
+    group->routes.queue_names = names;
     bool ok = true;
     while (ok && sql_rows_next(rows)) {
-        struct queue_state *queue = &view->queues[view->queue_count];
+        struct queue_state *queue = &group->queues[group->queue_count];
         queue->name = keep_text(reading, rows, 0);
         queue->store = keep_text(reading, rows, 1);
         queue->start_lsn = sql_rows_int(rows, 2);
         queue->paused = sql_rows_int(rows, 3) != 0;
         queue->loading = sql_rows_int(rows, 4) != 0;
-        queue->settings = view->settings;
-        names[view->queue_count++] = queue->name;
+        queue->settings = group->settings;
+        names[group->queue_count++] = queue->name;
         ok = read_settings(reading, queue->name, &queue->settings, err) &&
              read_skips(reading, queue, err);
     }
@@ -153,30 +153,30 @@ static bool read_queues(struct reading *reading, struct error *err)
 
 static bool read_routes(struct reading *reading, struct error *err)
 {
-    struct group_state *view = reading->view;
+    struct group_state *group = reading->view;
     struct table_list ignored = {0};
-    if (view->settings.ignore_tables &&
-        !table_list_parse(view->settings.ignore_tables, reading->arena, &ignored, err)) {
+    if (group->settings.ignore_tables &&
+        !table_list_parse(group->settings.ignore_tables, reading->arena, &ignored, err)) {
         return false;
     }
     struct sql_rows *rows = sql_query(reading->db,
                                       "SELECT recvq, pattern FROM routes JOIN recvqueues"
                                       " USING (recvq) WHERE mcgname = $1 ORDER BY recvq, pattern",
-                                      SQL_ARGS(sql_text(view->name)), err);
+                                      SQL_ARGS(sql_text(group->name)), err);
     if (!rows) {
         return false;
     }
     struct route *items =
         arena_alloc(reading->arena, sql_rows_count(rows) + ignored.count, sizeof(*items));
-    view->routes.items = items;
+    group->routes.items = items;
     while (sql_rows_next(rows)) {
-        size_t queue = queue_index(view, sql_rows_text(rows, 0));
-        if (queue < view->queue_count) {
-            items[view->routes.count++] = (struct route){keep_text(reading, rows, 1), queue};
+        size_t queue = queue_index(group, sql_rows_text(rows, 0));
+        if (queue < group->queue_count) {
+            items[group->routes.count++] = (struct route){keep_text(reading, rows, 1), queue};
         }
     }
     for (size_t i = 0; i < ignored.count; i++) {
-        items[view->routes.count++] = (struct route){ignored.names[i], ROUTE_IGNORED};
+        items[group->routes.count++] = (struct route){ignored.names[i], ROUTE_IGNORED};
     }
     sql_rows_free(rows);
     return true;
@@ -191,13 +191,13 @@ static bool read_ignored_objects(struct reading *reading, struct error *err)
     return ok;
 }
 
-static bool unmask_urls(struct control *control, struct arena *arena, struct group_state *view,
+static bool unmask_urls(struct control *control, struct arena *arena, struct group_state *group,
                         struct error *err)
 {
-    bool ok = secrets_unmask_url(control, STORED_TARGET, view->name, arena, &view->target, err) &&
-              secrets_unmask_url(control, STORED_SOURCE, view->name, arena, &view->source, err);
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        struct queue_state *queue = &view->queues[i];
+    bool ok = secrets_unmask_url(control, STORED_TARGET, group->name, arena, &group->target, err) &&
+              secrets_unmask_url(control, STORED_SOURCE, group->name, arena, &group->source, err);
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        struct queue_state *queue = &group->queues[i];
         ok = secrets_unmask_url(control, STORED_QUEUE, queue->name, arena, &queue->store, err);
     }
     return ok;
@@ -205,40 +205,40 @@ static bool unmask_urls(struct control *control, struct arena *arena, struct gro
 
 /* A producer need not be able to resolve an env: or file: target, which it never opens. It then
  * goes by what was noted when the target was given. */
-static bool target_folds_case(const struct control *control, const struct group_state *view)
+static bool target_folds_case(const struct control *control, const struct group_state *group)
 {
     struct url url = {0};
     struct error unresolved;
-    if (!control_resolve(control, view->target, &url, &unresolved)) {
-        return view->routes.fold_case;
+    if (!control_resolve(control, group->target, &url, &unresolved)) {
+        return group->routes.fold_case;
     }
     bool folds = url.kind == URL_SQLITE;
     url_free(&url);
     return folds;
 }
 
-static void use_lsn_format(const struct control *control, const struct group_state *view)
+static void use_lsn_format(const struct control *control, const struct group_state *group)
 {
     struct url url = {0};
     struct error unresolved;
-    if (view->source != NULL && view->source_identity == NULL) {
-        (void)control_resolve(control, view->source, &url, &unresolved);
+    if (group->source != NULL && group->source_identity == NULL) {
+        (void)control_resolve(control, group->source, &url, &unresolved);
     }
-    source_format_use(view, &url);
+    source_format_use(group, &url);
     url_free(&url);
 }
 
 bool definition_read(struct control *control, const char *name, struct arena *arena,
-                     struct group_state *view, struct error *err)
+                     struct group_state *group, struct error *err)
 {
-    struct reading reading = {control_sql(control), arena, view};
+    struct reading reading = {control_sql(control), arena, group};
     if (!read_group(&reading, name, err) ||
-        !read_settings(&reading, view->name, &view->settings, err) || !read_queues(&reading, err) ||
-        !read_routes(&reading, err) || !read_ignored_objects(&reading, err) ||
-        !unmask_urls(control, arena, view, err)) {
+        !read_settings(&reading, group->name, &group->settings, err) ||
+        !read_queues(&reading, err) || !read_routes(&reading, err) ||
+        !read_ignored_objects(&reading, err) || !unmask_urls(control, arena, group, err)) {
         return false;
     }
-    view->routes.fold_case = target_folds_case(control, view);
-    use_lsn_format(control, view);
+    group->routes.fold_case = target_folds_case(control, group);
+    use_lsn_format(control, group);
     return true;
 }

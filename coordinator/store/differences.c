@@ -11,11 +11,11 @@ enum {
     MOST_NAMED_SIZE = 400, /* No more are added past it: the way on has to fit in an error too. */
 };
 
-static bool is_ignored(const struct group_state *view, const struct fact *mark)
+static bool is_ignored(const struct group_state *group, const struct fact *mark)
 {
     bool is_of_table = text_equal(mark->parent, "table") || text_equal(mark->parent, MARK_ROWS);
-    return object_list_has(&view->ignored_objects, mark->parent, "", mark->name) ||
-           (is_of_table && source_state_queue_of(view, mark->name) == NULL);
+    return object_list_has(&group->ignored_objects, mark->parent, "", mark->name) ||
+           (is_of_table && source_state_queue_of(group, mark->name) == NULL);
 }
 
 bool differences_clear_rows(struct control *control, const char *group, const char *table,
@@ -27,15 +27,15 @@ bool differences_clear_rows(struct control *control, const char *group, const ch
                     SQL_ARGS(sql_text(group), sql_text(table)), err);
 }
 
-bool differences_read_marked(struct control *control, const struct group_state *view,
+bool differences_read_marked(struct control *control, const struct group_state *group,
                              struct facts *differences, struct error *err)
 {
     static const char *const kinds[] = {FACT_DIFFERENCE};
     struct facts marks = {0};
-    bool ok = source_facts_read(control, view->name, kinds, 1, &marks, err) &&
-              samples_add_differences(control, view, &marks, err);
+    bool ok = source_facts_read(control, group->name, kinds, 1, &marks, err) &&
+              samples_add_differences(control, group, &marks, err);
     for (size_t i = 0; ok && i < marks.count; i++) {
-        if (!is_ignored(view, &marks.items[i])) {
+        if (!is_ignored(group, &marks.items[i])) {
             facts_add(differences, marks.items[i]);
         }
     }

@@ -15,7 +15,7 @@ bool differences_clear_rows(struct control *control, const char *group, const ch
                             struct error *err);
 
 /* Adds the stored FACT_DIFFERENCE facts that the group's settings do not ignore. */
-bool differences_read_marked(struct control *control, const struct group_state *view,
+bool differences_read_marked(struct control *control, const struct group_state *group,
                              struct facts *differences, struct error *err);
 
 /* The first few in one sentence, for the caller to free; NULL if there are none. */

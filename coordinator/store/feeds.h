@@ -16,7 +16,7 @@ struct feed_sign {
 bool feeds_report(struct control *control, const char *group, const char *name,
                   int64_t source_time_us, struct error *err);
 
-/* `signs` matches the view's queues, and starts as zeroes. */
+/* `signs` matches the group's queues, and starts as zeroes. */
 bool feeds_read(struct control *control, const struct group_state *view, struct feed_sign *signs,
                 struct error *err);
 

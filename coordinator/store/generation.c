@@ -20,13 +20,13 @@ bool generation_raise(struct control *control, const char *group, int64_t *gener
 }
 
 /* A queue whose process runs and has not taken up `generation`; else NULL. */
-static bool find_late(struct control *control, const struct group_state *view,
+static bool find_late(struct control *control, const struct group_state *group,
                       enum control_role role, int64_t generation, const struct queue_state **late,
                       struct error *err)
 {
     *late = NULL;
-    for (size_t i = 0; i < view->queue_count && !*late; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    for (size_t i = 0; i < group->queue_count && !*late; i++) {
+        const struct queue_state *queue = &group->queues[i];
         int64_t taken =
             role == ROLE_APPLIER ? queue->applier_generation : queue->producer_generation;
         bool running = false;
@@ -51,9 +51,9 @@ bool generation_await(struct control *control, const char *group, enum control_r
                       int64_t generation, int timeout_ms, struct error *err)
 {
     struct deadline deadline = deadline_in(timeout_ms);
-    struct group_state *view = group_state_load(control, group, err);
+    struct group_state *state = group_state_load(control, group, err);
     const struct queue_state *late = NULL;
-    bool ok = view && find_late(control, view, role, generation, &late, err);
+    bool ok = state && find_late(control, state, role, generation, &late, err);
     /* Neither an acknowledgement nor a death wakes anyone, so this polls. */
     while (ok && late) {
         if (deadline_has_passed(&deadline)) {
@@ -61,10 +61,10 @@ bool generation_await(struct control *control, const char *group, enum control_r
         } else if (!deadline_pause(&deadline) && stop_requested()) {
             ok = error_set(err, ERROR_FAILED, "interrupted while waiting for queue %s", late->name);
         } else {
-            ok = group_state_refresh(control, &view, err) &&
-                 find_late(control, view, role, generation, &late, err);
+            ok = group_state_refresh(control, &state, err) &&
+                 find_late(control, state, role, generation, &late, err);
         }
     }
-    group_state_free(view);
+    group_state_free(state);
     return ok;
 }

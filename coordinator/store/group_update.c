@@ -101,7 +101,7 @@ const struct assignment *assignments_parse(const char *const *words, size_t coun
     return ok ? assignments : NULL;
 }
 
-static bool amend_sync(struct sql *db, const char *name, const char *value, struct error *err)
+static bool update_sync(struct sql *db, const char *name, const char *value, struct error *err)
 {
     return sql_exec(db, "UPDATE mcgparms SET sync = coalesce($1, 'on') WHERE mcgname = $2",
                     SQL_ARGS(sql_text(value), sql_text(name)), err) &&
@@ -115,13 +115,13 @@ static bool amend_sync(struct sql *db, const char *name, const char *value, stru
                     SQL_ARGS(sql_text(value), sql_text(name)), err);
 }
 
-static bool amend_setting(struct sql *db, const char *name, const struct assignment *assignment,
-                          struct error *err)
+static bool update_setting(struct sql *db, const char *name, const struct assignment *assignment,
+                           struct error *err)
 {
     const char *key = assignment->key;
     const char *value = assignment->value;
     if (text_equal(key, "sync")) {
-        return amend_sync(db, name, value, err);
+        return update_sync(db, name, value, err);
     }
     if (text_equal(key, "mode")) {
         return sql_exec(db,
@@ -147,10 +147,10 @@ static bool record_value(struct control *control, const char *name, const char *
     return event_add(control, &event, err, "%s: %s -> %s", key, before, after);
 }
 
-static char *value_in_force(const struct group_state *view, const char *name, const char *key)
+static char *value_in_force(const struct group_state *group, const char *name, const char *key)
 {
-    const struct queue_state *queue = group_state_queue(view, name);
-    return settings_get(queue != NULL ? &queue->settings : &view->settings, key);
+    const struct queue_state *queue = group_state_queue(group, name);
+    return settings_get(queue != NULL ? &queue->settings : &group->settings, key);
 }
 
 static bool syncs_differ(const struct group_state *before, const struct group_state *after)
@@ -163,8 +163,8 @@ static bool syncs_differ(const struct group_state *before, const struct group_st
 }
 
 /* An assignment that leaves the store as it was is no event. */
-static bool amend_and_record(struct control *control, const char *name,
-                             const struct assignment *assignment, struct error *err)
+static bool update_and_record(struct control *control, const char *name,
+                              const struct assignment *assignment, struct error *err)
 {
     const char *key = assignment->key;
     struct group_state *before = group_state_load(control, name, err);
@@ -173,7 +173,7 @@ static bool amend_and_record(struct control *control, const char *name,
         before != NULL &&
         (!text_equal(key, "alert_url") ||
          alerts_store_url(control, name, assignment->value, assignment->secret, &changed, err)) &&
-        amend_setting(control_sql(control), name, assignment, err);
+        update_setting(control_sql(control), name, assignment, err);
     changed = changed || (ok && sql_changed(control_sql(control)) > 0);
     struct group_state *after = ok ? group_state_load(control, name, err) : NULL;
     ok = after != NULL;
@@ -195,7 +195,7 @@ bool group_update_settings(struct control *control, const char *name,
                            const struct assignment *assignments, size_t count, struct error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!amend_and_record(control, name, &assignments[i], err)) {
+        if (!update_and_record(control, name, &assignments[i], err)) {
             return false;
         }
     }
@@ -245,20 +245,20 @@ static bool record_url(struct control *control, const char *group, const char *k
 bool group_update_target(struct control *control, const char *group, const char *url,
                          struct error *err)
 {
-    struct group_state *view = group_state_load(control, group, err);
-    bool ok = view != NULL && record_url(control, group, "target", view->target, url, err) &&
+    struct group_state *state = group_state_load(control, group, err);
+    bool ok = state != NULL && record_url(control, group, "target", state->target, url, err) &&
               secrets_set_url(control, STORED_TARGET, group, url, err);
-    group_state_free(view);
+    group_state_free(state);
     return ok;
 }
 
 bool group_update_source(struct control *control, const char *group, const char *url,
                          struct error *err)
 {
-    struct group_state *view = group_state_load(control, group, err);
-    bool ok = view != NULL && record_url(control, group, "source", view->source, url, err) &&
+    struct group_state *state = group_state_load(control, group, err);
+    bool ok = state != NULL && record_url(control, group, "source", state->source, url, err) &&
               secrets_set_url(control, STORED_SOURCE, group, url, err);
-    group_state_free(view);
+    group_state_free(state);
     return ok;
 }
 
@@ -277,13 +277,13 @@ static char *limit_text(lsn_t lsn, int64_t time_us, bool for_people)
 static bool record_applyupto(struct control *control, const char *group,
                              const struct applyupto *upto, struct error *err)
 {
-    struct group_state *view = group_state_load(control, group, err);
-    if (view == NULL) {
+    struct group_state *state = group_state_load(control, group, err);
+    if (state == NULL) {
         return false;
     }
-    char *before = limit_text(view->applyupto_lsn, view->applyupto_time_us, false);
+    char *before = limit_text(state->applyupto_lsn, state->applyupto_time_us, false);
     char *after = limit_text(upto->lsn, upto->time_us, false);
-    char *from = limit_text(view->applyupto_lsn, view->applyupto_time_us, true);
+    char *from = limit_text(state->applyupto_lsn, state->applyupto_time_us, true);
     char *to = limit_text(upto->lsn, upto->time_us, true);
     const struct event event = {group, "applyupto", "applyupto", before, after, false};
     bool ok = text_equal(before, after) ||
@@ -292,7 +292,7 @@ static bool record_applyupto(struct control *control, const char *group,
     free(to);
     free(before);
     free(after);
-    group_state_free(view);
+    group_state_free(state);
     return ok;
 }
 

@@ -33,7 +33,7 @@ bool group_update_target(struct control *control, const char *group, const char 
 bool group_update_source(struct control *control, const char *group, const char *url,
                          struct error *err);
 
-/* As the fields of the same names in a group's view. */
+/* As the fields of the same names in a group's state. */
 struct applyupto {
     lsn_t lsn;
     int64_t time_us;

@@ -38,55 +38,56 @@ bool phase_close(struct control *control, const char *group, struct error *err)
     return announce(control, group, ok, err);
 }
 
-bool phase_store_point(struct control *control, const struct group_state *view,
+bool phase_store_point(struct control *control, const struct group_state *group,
                        const struct phase_point *point, struct error *err)
 {
-    if (!control_begin(control, view->name, SQL_WRITE, err)) {
+    if (!control_begin(control, group->name, SQL_WRITE, err)) {
         return false;
     }
     struct sql *db = control_sql(control);
     bool forced = point->forced_reason != NULL;
-    bool ok = sql_exec(db,
-                       "UPDATE mcgparms SET phase = 'failed_over', failover_lsn = $2,"
-                       " failover_time = $3, failover_consistent = $4, failover_forced = $5,"
-                       " failover_reason = $6 WHERE mcgname = $1 AND phase = 'closing'",
-                       SQL_ARGS(sql_text(view->name), sql_int(point->lsn), sql_time(point->time_us),
-                                sql_int(!forced), sql_int(forced), sql_text(point->forced_reason)),
-                       err);
+    bool ok =
+        sql_exec(db,
+                 "UPDATE mcgparms SET phase = 'failed_over', failover_lsn = $2,"
+                 " failover_time = $3, failover_consistent = $4, failover_forced = $5,"
+                 " failover_reason = $6 WHERE mcgname = $1 AND phase = 'closing'",
+                 SQL_ARGS(sql_text(group->name), sql_int(point->lsn), sql_time(point->time_us),
+                          sql_int(!forced), sql_int(forced), sql_text(point->forced_reason)),
+                 err);
     if (ok && sql_changed(db) != 1) {
         ok = error_set(err, ERROR_FAILED, "it was dropped or reopened during the failover");
     }
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
         ok = sql_exec(db, "UPDATE recvqueues SET stranded = $2 WHERE recvq = $1",
-                      SQL_ARGS(sql_text(view->queues[i].name), sql_int(point->stranded[i])), err);
+                      SQL_ARGS(sql_text(group->queues[i].name), sql_int(point->stranded[i])), err);
     }
-    ok = ok && event_add(control, &(struct event){.name = view->name, .kind = "failover"}, err,
+    ok = ok && event_add(control, &(struct event){.name = group->name, .kind = "failover"}, err,
                          "the point is LSN %s%s%s", lsn_text(point->lsn).text,
                          forced ? ", forced although " : "", forced ? point->forced_reason : "");
-    return announce(control, view->name, ok, err);
+    return announce(control, group->name, ok, err);
 }
 
-bool phase_load_point(struct control *control, const struct group_state *view,
+bool phase_load_point(struct control *control, const struct group_state *group,
                       struct phase_point *point, struct error *err)
 {
     *point = (struct phase_point){
-        .lsn = view->failover_lsn,
-        .stranded = mem_zeroed(view->queue_count, sizeof *point->stranded),
+        .lsn = group->failover_lsn,
+        .stranded = mem_zeroed(group->queue_count, sizeof *point->stranded),
     };
     struct sql_rows *rows =
         sql_query(control_sql(control),
                   "SELECT q.recvq, q.stranded, g.failover_time, g.failover_forced,"
                   " g.failover_reason, g.failover_finished FROM mcgparms g"
                   " LEFT JOIN recvqueues q ON q.mcgname = g.mcgname WHERE g.mcgname = $1",
-                  SQL_ARGS(sql_text(view->name)), err);
+                  SQL_ARGS(sql_text(group->name)), err);
     if (rows == NULL) {
-        return error_wrap(err, "group %s", view->name);
+        return error_wrap(err, "group %s", group->name);
     }
     while (sql_rows_next(rows)) {
         const char *name = sql_rows_text(rows, 0);
-        const struct queue_state *queue = name != NULL ? group_state_queue(view, name) : NULL;
+        const struct queue_state *queue = name != NULL ? group_state_queue(group, name) : NULL;
         if (queue != NULL) {
-            point->stranded[queue - view->queues] = sql_rows_int(rows, 1);
+            point->stranded[queue - group->queues] = sql_rows_int(rows, 1);
         }
         point->time_us = sql_rows_time(rows, 2);
         point->finished = sql_rows_int(rows, 5) != 0;
@@ -260,13 +261,13 @@ bool phase_restore_point(struct control *control, const char *group, lsn_t lsn, 
 
 bool load_check_open(struct control *control, const char *group, struct error *err)
 {
-    struct group_state *view = group_state_load(control, group, err);
-    bool ok = view != NULL;
-    if (ok && view->phase != GROUP_OPEN) {
+    struct group_state *state = group_state_load(control, group, err);
+    bool ok = state != NULL;
+    if (ok && state->phase != GROUP_OPEN) {
         error_record(err, ERROR_FAILED, "it is closed by a failover, so its target may be in use");
         ok = error_hint(err, "to replicate again, run: lockstep modify %s reopen", group);
     }
-    group_state_free(view);
+    group_state_free(state);
     return ok;
 }
 

@@ -11,7 +11,7 @@ struct phase_point {
     lsn_t lsn;
     int64_t time_us;     /* The source's; 0 if it is not known. */
     char *forced_reason; /* The reason that the operator overrode; NULL if there was none. */
-    int64_t *stranded;   /* For each queue of the view. */
+    int64_t *stranded;   /* For each queue of the group. */
     bool finished;       /* See phase_finish. Only phase_load_point sets it. */
 };
 
@@ -32,12 +32,12 @@ bool load_check_open(struct control *control, const char *group, struct error *e
 bool phase_close(struct control *control, const char *group, struct error *err);
 
 /* From closing to failed over. */
-bool phase_store_point(struct control *control, const struct group_state *view,
+bool phase_store_point(struct control *control, const struct group_state *group,
                        const struct phase_point *point, struct error *err);
 
 /* Of a group that has failed over. Release the point with phase_point_free, even after a failure.
  */
-bool phase_load_point(struct control *control, const struct group_state *view,
+bool phase_load_point(struct control *control, const struct group_state *group,
                       struct phase_point *point, struct error *err);
 void phase_point_free(struct phase_point *point);
 

@@ -181,9 +181,9 @@ bool registry_remove_route(struct control *control, const char *queue, const cha
 
 bool registry_check_routes(struct control *control, const char *group, struct error *err)
 {
-    struct group_state *view = group_state_load(control, group, err);
-    bool ok = view != NULL && routes_check(&view->routes, err);
-    group_state_free(view);
+    struct group_state *state = group_state_load(control, group, err);
+    bool ok = state != NULL && routes_check(&state->routes, err);
+    group_state_free(state);
     return ok;
 }
 

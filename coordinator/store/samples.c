@@ -24,19 +24,19 @@ static const char *plain_name(const char *sql, struct arena *arena)
     return name;
 }
 
-bool samples_read(struct control *control, const struct group_state *view, struct facts *facts,
+bool samples_read(struct control *control, const struct group_state *group, struct facts *facts,
                   struct error *err)
 {
     static const char *const kinds[] = {FACT_SAMPLED, FACT_SEQUENCE, FACT_POPULATED, FACT_DIALECT,
                                         FACT_PORTABLE_IDENTITY};
     struct facts stored = {0};
-    bool ok = view->source == NULL ||
-              source_facts_read(control, view->name, kinds, COUNT_OF(kinds), &stored, err);
+    bool ok = group->source == NULL ||
+              source_facts_read(control, group->name, kinds, COUNT_OF(kinds), &stored, err);
     for (size_t i = 0; ok && i < stored.count; i++) {
         const struct fact *fact = &stored.items[i];
         const char *kind = text_equal(fact->kind, FACT_SEQUENCE) ? "sequence" : "view";
         if (!(text_equal(fact->kind, FACT_SEQUENCE) || text_equal(fact->kind, FACT_POPULATED)) ||
-            !object_list_has(&view->ignored_objects, kind, "",
+            !object_list_has(&group->ignored_objects, kind, "",
                              plain_name(fact->name, &stored.arena))) {
             facts_add(facts, *fact);
         }
@@ -46,7 +46,7 @@ bool samples_read(struct control *control, const struct group_state *view, struc
     return ok;
 }
 
-static void add_large_objects(const struct group_state *view, bool is_postgres,
+static void add_large_objects(const struct group_state *group, bool is_postgres,
                               struct facts *differences)
 {
     const char *text = "the source has large objects, which a SQLite target cannot hold (to do "
@@ -55,7 +55,7 @@ static void add_large_objects(const struct group_state *view, bool is_postgres,
         text = arena_format(&differences->arena,
                             "the source has large objects that are new or have changed (to copy "
                             "them, run: lockstep load %s)",
-                            view->name);
+                            group->name);
     }
     facts_add(differences, (struct fact){FACT_DIFFERENCE, "large_object", "*", text});
 }
@@ -77,17 +77,17 @@ static void add_unread_sequences(const struct facts *stored, struct facts *diffe
     }
 }
 
-bool samples_add_differences(struct control *control, const struct group_state *view,
+bool samples_add_differences(struct control *control, const struct group_state *group,
                              struct facts *differences, struct error *err)
 {
     static const char *const kinds[] = {FACT_SAMPLED, FACT_UNREAD_SEQUENCE, FACT_LARGE_OBJECTS,
                                         FACT_LARGE_OBJECTS_COPIED};
     struct facts stored = {0};
     struct url target = {0};
-    bool ok = source_facts_read(control, view->name, kinds, COUNT_OF(kinds), &stored, err) &&
-              control_resolve(control, view->target, &target, err);
+    bool ok = source_facts_read(control, group->name, kinds, COUNT_OF(kinds), &stored, err) &&
+              control_resolve(control, group->target, &target, err);
     if (ok && sample_has_new_large_objects(&stored)) {
-        add_large_objects(view, target.kind == URL_POSTGRES, differences);
+        add_large_objects(group, target.kind == URL_POSTGRES, differences);
     }
     if (ok && target.kind == URL_POSTGRES) {
         add_unread_sequences(&stored, differences);

@@ -6,12 +6,12 @@
 #include "message/sample.h"
 
 /* Adds the facts that a failover goes by, less those that the group ignores, and sorts them. */
-bool samples_read(struct control *control, const struct group_state *view, struct facts *facts,
+bool samples_read(struct control *control, const struct group_state *group, struct facts *facts,
                   struct error *err);
 
 /* Adds a FACT_DIFFERENCE for large objects that are not as they were copied, and for each sequence
  * of which a failover would know nothing. */
-bool samples_add_differences(struct control *control, const struct group_state *view,
+bool samples_add_differences(struct control *control, const struct group_state *group,
                              struct facts *differences, struct error *err);
 
 #endif

@@ -1,6 +1,6 @@
 #include "coordinator/store/time_postings.h"
 
-bool time_postings_read(struct control *control, const struct group_state *view,
+bool time_postings_read(struct control *control, const struct group_state *group,
                         const struct time_to_lsn_question *question, struct gate_reach *reaches,
                         struct error *err)
 {
@@ -9,19 +9,19 @@ bool time_postings_read(struct control *control, const struct group_state *view,
         "SELECT recvq, through_lsn, last_lsn, late_lsn, late_us"
         " FROM reaches JOIN recvqueues USING (recvq) WHERE mcgname = $1 AND topic = $2"
         " AND generation = $3 AND after_lsn = $4 AND until_us = $5",
-        SQL_ARGS(sql_text(view->name), sql_int(question->topic), sql_int(view->generation),
+        SQL_ARGS(sql_text(group->name), sql_int(question->topic), sql_int(group->generation),
                  sql_int(question->after), sql_int(question->until_us)),
         err);
     if (rows == NULL) {
         return false;
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
+    for (size_t i = 0; i < group->queue_count; i++) {
         reaches[i] = (struct gate_reach){.through = question->after};
     }
     while (sql_rows_next(rows)) {
-        const struct queue_state *queue = group_state_queue(view, sql_rows_text(rows, 0));
+        const struct queue_state *queue = group_state_queue(group, sql_rows_text(rows, 0));
         if (queue != NULL) {
-            reaches[queue - view->queues] =
+            reaches[queue - group->queues] =
                 (struct gate_reach){sql_rows_int(rows, 1), sql_rows_int(rows, 2),
                                     sql_rows_int(rows, 3), sql_rows_int(rows, 4)};
         }
@@ -30,11 +30,11 @@ bool time_postings_read(struct control *control, const struct group_state *view,
     return true;
 }
 
-bool time_postings_post(struct control *control, const struct group_state *view, const char *queue,
+bool time_postings_post(struct control *control, const struct group_state *group, const char *queue,
                         const struct time_to_lsn_question *question, const struct gate_reach *reach,
                         struct error *err)
 {
-    if (!control_begin(control, view->name, SQL_WRITE_LAZY, err)) {
+    if (!control_begin(control, group->name, SQL_WRITE_LAZY, err)) {
         return false;
     }
     bool ok = sql_exec(
@@ -43,7 +43,7 @@ bool time_postings_post(struct control *control, const struct group_state *view,
         " late_lsn, late_us) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
         " ON CONFLICT (recvq, topic) DO UPDATE SET generation = $3, after_lsn = $4, until_us = $5,"
         " through_lsn = $6, last_lsn = $7, late_lsn = $8, late_us = $9",
-        SQL_ARGS(sql_text(queue), sql_int(question->topic), sql_int(view->generation),
+        SQL_ARGS(sql_text(queue), sql_int(question->topic), sql_int(group->generation),
                  sql_int(question->after), sql_int(question->until_us), sql_int(reach->through),
                  sql_int(reach->last_lsn), sql_int(reach->late_lsn), sql_int(reach->late_time_us)),
         err);

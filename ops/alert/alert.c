@@ -131,10 +131,10 @@ struct alerter *alerter_new(const char *control_url)
     return alerter;
 }
 
-void alerter_follow(struct alerter *alerter, const struct group_state *view)
+void alerter_follow(struct alerter *alerter, const struct group_state *group)
 {
-    if (!alerter->started && view->settings.alert_url != NULL) {
-        start(alerter, view->name);
+    if (!alerter->started && group->settings.alert_url != NULL) {
+        start(alerter, group->name);
     }
 }
 

@@ -11,8 +11,8 @@ struct alerter;
 /* It has no thread yet. `control_url` is for control_open, and must outlive it. */
 struct alerter *alerter_new(const char *control_url);
 
-/* Starts watching the view's group, the first time that a view has an alert_url. */
-void alerter_follow(struct alerter *alerter, const struct group_state *view);
+/* Starts watching the group, the first time that it has an alert_url. */
+void alerter_follow(struct alerter *alerter, const struct group_state *group);
 
 /* Instead: starts watching every group that has one, now or later. */
 void alerter_follow_all(struct alerter *alerter);

@@ -139,16 +139,16 @@ static bool look_and_plan(struct alert_watch *watch, struct control *control, st
     int64_t cpu_us = thread_cpu_us();
     int64_t pause_us = LOOK_MAX_US;
     bool unsure = false;
-    struct group_state *view = group_state_load(control, watch->group, err);
-    bool ok = view != NULL && look(watch, control, &unsure, err);
+    struct group_state *group = group_state_load(control, watch->group, err);
+    bool ok = group != NULL && look(watch, control, &unsure, err);
     if (ok) {
-        pause_us = clamp(view->settings.stall_alert_ms * US_PER_MS / LOOKS_PER_STALL, LOOK_MIN_US,
+        pause_us = clamp(group->settings.stall_alert_ms * US_PER_MS / LOOKS_PER_STALL, LOOK_MIN_US,
                          unsure ? CONFIRM_MAX_US : LOOK_MAX_US);
         /* The change may be a corrected alert_url. */
-        watch->send_us = view->generation != watch->generation ? 0 : watch->send_us;
-        watch->generation = view->generation;
+        watch->send_us = group->generation != watch->generation ? 0 : watch->send_us;
+        watch->generation = group->generation;
     }
-    group_state_free(view);
+    group_state_free(group);
     if (!unsure) {
         pause_us = clamp((thread_cpu_us() - cpu_us) * REST_FACTOR, pause_us, REST_MAX_US);
     }

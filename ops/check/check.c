@@ -36,21 +36,21 @@ static bool check_writable(const struct url *url, struct error *err)
 
 static void check_stores(struct inspection *job)
 {
-    const struct group_state *view = job->view;
+    const struct group_state *group = job->view;
     struct checklist *list = job->list;
     struct error err;
     list->subject = "control";
     checklist_note(list, "store", check_writable(control_url(job->control), &err), &err);
-    if (view->queue_count == 0) {
-        error_record(&err, ERROR_INPUT, "group %s has no queues", view->name);
-        error_record_hint(&err, "lockstep queue add QUEUE --group %s --tables A,B", view->name);
+    if (group->queue_count == 0) {
+        error_record(&err, ERROR_INPUT, "group %s has no queues", group->name);
+        error_record_hint(&err, "lockstep queue add QUEUE --group %s --tables A,B", group->name);
         checklist_note(list, "queues", false, &err);
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         struct queue_info info;
         struct url url = {0};
-        struct queue *store = stores_open_queue(job->control, view, queue, TIMEOUT_MS, &err);
+        struct queue *store = stores_open_queue(job->control, group, queue, TIMEOUT_MS, &err);
         bool ok = store != NULL && queue_info(store, &info, &err) &&
                   control_resolve(job->control, queue->store, &url, &err) &&
                   check_writable(&url, &err);
@@ -73,7 +73,7 @@ static bool is_loaded(const struct inspection *job, const char *table)
 static void check_claims(struct inspection *job, struct source *source)
 {
     static const char name[] = "claimed tables";
-    const struct group_state *view = job->view;
+    const struct group_state *group = job->view;
     struct definitions *tables = &job->tables;
     struct error err;
     job->listed = source_list_tables(source, tables, &err);
@@ -82,21 +82,22 @@ static void check_claims(struct inspection *job, struct source *source)
         checklist_note(job->list, name, false, &err);
         return;
     }
-    for (size_t i = 0; i < view->routes.count; i++) {
-        const struct route *route = &view->routes.items[i];
-        if (!source_setup_check_route(view, route, tables, &err)) {
+    for (size_t i = 0; i < group->routes.count; i++) {
+        const struct route *route = &group->routes.items[i];
+        if (!source_setup_check_route(group, route, tables, &err)) {
             checklist_note(job->list, name, false, &err);
         } else if (route->queue == ROUTE_IGNORED &&
-                   !ignored_tables_check_entry(&view->routes, route->pattern, tables, &err)) {
-            checklist_add(job->list, name, view->loaded_once ? CHECKLIST_WARNING : CHECKLIST_FAILED,
-                          err.message, err.hint);
+                   !ignored_tables_check_entry(&group->routes, route->pattern, tables, &err)) {
+            checklist_add(job->list, name,
+                          group->loaded_once ? CHECKLIST_WARNING : CHECKLIST_FAILED, err.message,
+                          err.hint);
         }
     }
     size_t kept = 0;
     for (size_t i = 0; i < tables->count; i++) {
         const char *table = tables->items[i].table.name;
         size_t queue = ROUTE_IGNORED;
-        if (!routes_find(&view->routes, table, &queue, &err)) {
+        if (!routes_find(&group->routes, table, &queue, &err)) {
             checklist_note(job->list, name, false, &err);
         } else if (queue != ROUTE_IGNORED) {
             tables->items[kept++] = tables->items[i];
@@ -108,21 +109,21 @@ static void check_claims(struct inspection *job, struct source *source)
 
 static void check_source(struct inspection *job)
 {
-    const struct group_state *view = job->view;
+    const struct group_state *group = job->view;
     struct checklist *list = job->list;
     struct error err;
     list->subject = "source";
-    struct source *source = source_setup_open(job->control, view, &err);
+    struct source *source = source_setup_open(job->control, group, &err);
     if (!checklist_note(list, "connection", source != NULL, &err)) {
         return;
     }
     check_claims(job, source);
-    source_check(source, &job->tables, view->load_due && !job->load_running, list);
-    if (view->source_identity != NULL &&
-        checklist_note(list, "same database", source_setup_check_identity(source, view, &err),
+    source_check(source, &job->tables, group->load_due && !job->load_running, list);
+    if (group->source_identity != NULL &&
+        checklist_note(list, "same database", source_setup_check_identity(source, group, &err),
                        &err)) {
         checklist_note(list, "slots",
-                       source_setup_check_slots(job->control, source, view->name, &err), &err);
+                       source_setup_check_slots(job->control, source, group->name, &err), &err);
     }
     source_free(source);
 }
@@ -144,12 +145,12 @@ static void list_named_tables(struct inspection *job)
 
 static void check_target(struct inspection *job)
 {
-    const struct group_state *view = job->view;
+    const struct group_state *group = job->view;
     struct error err;
     struct url target = {0};
     struct url source = {0};
     job->list->subject = "target";
-    if (!control_resolve(job->control, view->target, &target, &err)) {
+    if (!control_resolve(job->control, group->target, &target, &err)) {
         checklist_note(job->list, "connection", false, &err);
         return;
     }
@@ -158,17 +159,17 @@ static void check_target(struct inspection *job)
     }
     bool *due = mem_zeroed(job->tables.count + 1, sizeof *due);
     for (size_t i = 0; i < job->tables.count; i++) {
-        due[i] = view->source != NULL && !is_loaded(job, job->tables.items[i].table.name);
+        due[i] = group->source != NULL && !is_loaded(job, job->tables.items[i].table.name);
     }
     bool has_source =
-        view->source != NULL && control_resolve(job->control, view->source, &source, &err);
+        group->source != NULL && control_resolve(job->control, group->source, &source, &err);
     struct target_demands demands = {has_source ? &source : NULL, &job->tables, due};
     struct target_options options = {
-        .group = view->name,
+        .group = group->name,
         .read_only = true,
         .lock_timeout_ms = TIMEOUT_MS,
         .mirrors_source = has_source && source.kind == URL_POSTGRES,
-        .ignored = view->ignored_objects,
+        .ignored = group->ignored_objects,
     };
     target_check(&target, &options, &demands, job->list);
     free(due);

@@ -16,7 +16,7 @@ struct group_scan_store {
     struct cursor checked;  /* Where group_scan_scan got to. */
 };
 
-/* Both arrays match the queues of the view, which must outlive the survey. */
+/* Both arrays match the queues of the group, which must outlive the survey. */
 struct group_scan {
     const struct group_state *view;
     struct group_scan_store *stores;

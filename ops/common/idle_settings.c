@@ -31,25 +31,25 @@ static void check_queue(const struct settings *set, bool to_sqlite, struct check
          "unless it is below the number of agents");
 }
 
-void idle_settings_check(const struct control *control, const struct group_state *view,
+void idle_settings_check(const struct control *control, const struct group_state *group,
                          struct checklist *list)
 {
     const struct settings usual = settings_default();
-    const struct settings *set = &view->settings;
-    bool to_sqlite = is_sqlite(control, view->target);
+    const struct settings *set = &group->settings;
+    bool to_sqlite = is_sqlite(control, group->target);
     list->subject = "group";
     warn(list, set->step_ms != usual.step_ms && set->mode != MODE_STEP, "step_ms",
          "without mode=step");
     warn(list, set->sequence_gap != usual.sequence_gap && to_sqlite, "sequence_gap",
          "on a SQLite target");
-    warn(list, set->slot_warn_mb != usual.slot_warn_mb && view->source == NULL, "slot_warn_mb",
+    warn(list, set->slot_warn_mb != usual.slot_warn_mb && group->source == NULL, "slot_warn_mb",
          "without a source");
     warn(list,
          set->bulk_threshold_kb != usual.bulk_threshold_kb &&
-             (view->source == NULL || is_sqlite(control, view->source)),
+             (group->source == NULL || is_sqlite(control, group->source)),
          "bulk_threshold_kb", "without a PostgreSQL source");
-    for (size_t i = 0; i < view->queue_count; i++) {
-        list->subject = arena_format(&list->arena, "queue %s", view->queues[i].name);
-        check_queue(&view->queues[i].settings, to_sqlite, list);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        list->subject = arena_format(&list->arena, "queue %s", group->queues[i].name);
+        check_queue(&group->queues[i].settings, to_sqlite, list);
     }
 }

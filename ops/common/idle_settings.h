@@ -7,7 +7,7 @@
 #include "db/checklist.h"
 
 /* Adds a warning for each. */
-void idle_settings_check(const struct control *control, const struct group_state *view,
+void idle_settings_check(const struct control *control, const struct group_state *group,
                          struct checklist *list);
 
 #endif

@@ -58,23 +58,23 @@ static bool commit(void *context, struct sql *db, struct error *err)
 
 static bool copy(struct copying *copying, bool was_copied, struct error *err)
 {
-    const struct group_state *view = copying->view;
+    const struct group_state *group = copying->view;
     const struct large_objects_options *options = copying->options;
-    const struct large_object_copy request = {&copying->source_url, &view->ignored_objects,
+    const struct large_object_copy request = {&copying->source_url, &group->ignored_objects,
                                               was_copied || options->replace, commit, copying};
     int64_t changed = 0;
     lsn_t lsn = LSN_NONE;
     struct target *target =
-        stores_open_target(copying->control, view, false, options->timeout_ms, err);
+        stores_open_target(copying->control, group, false, options->timeout_ms, err);
     bool ok =
         target != NULL &&
-        (!was_copied || note_copied(copying->control, view->name, LSN_NONE, UNFINISHED, err)) &&
+        (!was_copied || note_copied(copying->control, group->name, LSN_NONE, UNFINISHED, err)) &&
         target_copy_large_objects(target, &request, &changed, err) &&
         (options->is_quiet || (source_current_lsn(copying->source, &lsn, err) &&
                                target_record_large_objects(target, lsn, err)));
     target_free(target);
     if (ok) {
-        log_info("group %s: copied or removed %" PRId64 " large object%s", view->name, changed,
+        log_info("group %s: copied or removed %" PRId64 " large object%s", group->name, changed,
                  changed == 1 ? "" : "s");
     }
     return ok;
@@ -101,16 +101,16 @@ static bool copy_if_due(struct copying *copying, struct error *err)
     return ok;
 }
 
-bool large_objects_copy(struct control *control, const struct group_state *view,
+bool large_objects_copy(struct control *control, const struct group_state *group,
                         struct source *source, const struct large_objects_options *options,
                         struct error *err)
 {
-    struct copying copying = {control, view, source, .options = options};
+    struct copying copying = {control, group, source, .options = options};
     struct url target = {0};
-    bool ok = control_resolve(control, view->source, &copying.source_url, err) &&
-              control_resolve(control, view->target, &target, err);
+    bool ok = control_resolve(control, group->source, &copying.source_url, err) &&
+              control_resolve(control, group->target, &target, err);
     if (ok && copying.source_url.kind == URL_POSTGRES && target.kind == URL_POSTGRES &&
-        !object_list_has(&view->ignored_objects, "large_object", "", "*")) {
+        !object_list_has(&group->ignored_objects, "large_object", "", "*")) {
         ok = copy_if_due(&copying, err);
     }
     url_free(&target);

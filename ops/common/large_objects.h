@@ -14,7 +14,7 @@ struct large_objects_options {
 };
 
 /* Does nothing unless both ends are PostgreSQL. Killed part way, it leaves the group marked. */
-bool large_objects_copy(struct control *control, const struct group_state *view,
+bool large_objects_copy(struct control *control, const struct group_state *group,
                         struct source *source, const struct large_objects_options *options,
                         struct error *err);
 

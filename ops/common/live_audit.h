@@ -8,7 +8,7 @@
 
 /* Adds each difference, and changes nothing. With a NULL `source`, it goes by the stored facts. It
  * adds none to a group that the audit does not apply to. */
-bool live_audit(struct control *control, const struct group_state *view, struct source *source,
+bool live_audit(struct control *control, const struct group_state *group, struct source *source,
                 int timeout_ms, struct facts *differences, struct error *err);
 
 #endif

@@ -6,8 +6,8 @@
 
 #include "coordinator/hold.h"
 
-/* The group stays level at *lsn until the hold is released. Waits for running appliers; queues that
- * are uneven, or that nothing is draining, are ERROR_INCONSISTENT. Needs no target. */
+/* The group stays quiesced at *lsn until the hold is released. Waits for running appliers; queues
+ * that are uneven, or that nothing is draining, are ERROR_INCONSISTENT. Needs no target. */
 struct hold *quiesce_take(struct control *control, const char *group, const char *purpose,
                           int timeout_ms, lsn_t *lsn, struct error *err);
 

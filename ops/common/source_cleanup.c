@@ -6,21 +6,21 @@
 
 #include <stdlib.h>
 
-bool remove_queue_slot(struct control *control, const struct group_state *view, const char *queue,
+bool remove_queue_slot(struct control *control, const struct group_state *group, const char *queue,
                        bool force, struct error *err)
 {
     struct source_state state = {0};
-    bool ok = source_state_read(control, view->name, &state, err);
+    bool ok = source_state_read(control, group->name, &state, err);
     bool is_split = false;
     for (size_t i = 0; ok && i < state.slot_count; i++) {
-        is_split = is_split || !text_equal(state.slots[i].name, view->name);
+        is_split = is_split || !text_equal(state.slots[i].name, group->name);
     }
     source_state_free(&state);
-    if (!is_split || view->source == NULL) {
+    if (!is_split || group->source == NULL) {
         return ok;
     }
-    struct source *source = source_setup_open(control, view, err);
-    ok = source != NULL && source_setup_release_slot(control, source, view->name, queue, err);
+    struct source *source = source_setup_open(control, group, err);
+    ok = source != NULL && source_setup_release_slot(control, source, group->name, queue, err);
     source_free(source);
     if (!ok && force) {
         log_warning("a slot of queue %s may stay until the next capture starts: %s", queue,
@@ -30,14 +30,14 @@ bool remove_queue_slot(struct control *control, const struct group_state *view, 
 }
 
 /* Where the URL cannot be followed, or is gone, the steps for every kind of source are given. */
-void remove_source_log_steps(const struct control *control, const struct group_state *view)
+void remove_source_log_steps(const struct control *control, const struct group_state *group)
 {
     static const char *const places[] = {
         [URL_SQLITE] = "a SQLite", [URL_POSTGRES] = "a PostgreSQL"};
-    const struct source_options options = {.group = view->name, .token = view->source_token};
+    const struct source_options options = {.group = group->name, .token = group->source_token};
     struct error unknown;
     struct url url = {0};
-    bool known = view->source != NULL && control_resolve(control, view->source, &url, &unknown);
+    bool known = group->source != NULL && control_resolve(control, group->source, &url, &unknown);
 #ifdef LOCKSTEP_WITH_POSTGRES
     const enum url_kind last = URL_POSTGRES;
 #else
@@ -48,35 +48,35 @@ void remove_source_log_steps(const struct control *control, const struct group_s
             char *steps = source_removal_steps(kind, &options);
             log_warning(
                 "%s source keeps its log for group %s, without limit, until you run there: %s",
-                places[kind], view->name, steps);
+                places[kind], group->name, steps);
             free(steps);
         }
     }
     url_free(&url);
 }
 
-bool remove_from_source(struct control *control, const struct group_state *view, bool force,
+bool remove_from_source(struct control *control, const struct group_state *group, bool force,
                         struct error *err)
 {
-    bool was_set_up = view->source_identity != NULL || view->loaded_once;
-    if (view->source == NULL) {
-        if (view->source_identity != NULL) {
-            remove_source_log_steps(control, view);
+    bool was_set_up = group->source_identity != NULL || group->loaded_once;
+    if (group->source == NULL) {
+        if (group->source_identity != NULL) {
+            remove_source_log_steps(control, group);
         }
         return true;
     }
-    struct source *source = source_setup_open(control, view, err);
+    struct source *source = source_setup_open(control, group, err);
     if (source == NULL && !was_set_up) {
         /* So that a group with a mistyped URL can simply be dropped. */
         log_warning(
             "%s; the group was never set up there, so nothing is left unless that was cut short",
             err->message);
-        remove_source_log_steps(control, view);
+        remove_source_log_steps(control, group);
         return true;
     }
     /* A promoted or restored copy has things of ours too, so it is cleaned all the same. */
     struct error other = {0};
-    bool is_other = source != NULL && !source_setup_check_identity(source, view, &other) &&
+    bool is_other = source != NULL && !source_setup_check_identity(source, group, &other) &&
                     other.kind == ERROR_INCONSISTENT;
     bool ok = source != NULL && source_remove(source, err);
     source_free(source);
@@ -86,7 +86,7 @@ bool remove_from_source(struct control *control, const struct group_state *view,
     }
     if (!ok || is_other) {
         log_warning("carrying on: %s", ok ? other.message : err->message);
-        remove_source_log_steps(control, view);
+        remove_source_log_steps(control, group);
     }
     return true;
 }

@@ -6,13 +6,13 @@
 #include "coordinator/store/group_state.h"
 
 /* Leaves the source alone unless some queue of the group has a slot of its own. */
-bool remove_queue_slot(struct control *control, const struct group_state *view, const char *queue,
+bool remove_queue_slot(struct control *control, const struct group_state *group, const char *queue,
                        bool force, struct error *err);
 
-bool remove_from_source(struct control *control, const struct group_state *view, bool force,
+bool remove_from_source(struct control *control, const struct group_state *group, bool force,
                         struct error *err);
 
 /* Warns that the source goes on keeping its log, and says what ends that. */
-void remove_source_log_steps(const struct control *control, const struct group_state *view);
+void remove_source_log_steps(const struct control *control, const struct group_state *group);
 
 #endif

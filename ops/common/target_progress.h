@@ -5,10 +5,10 @@
 #include "coordinator/stores.h"
 
 bool target_progress_target_is_absent(const struct control *control,
-                                      const struct group_state *view);
+                                      const struct group_state *group);
 
 /* The queue's progress, counting all below its start as applied. Free it even after a failure. */
-bool target_progress_read(const struct control *control, const struct group_state *view,
+bool target_progress_read(const struct control *control, const struct group_state *group,
                           const struct queue_state *queue, int timeout_ms,
                           struct progress *progress, struct error *err);
 

@@ -70,17 +70,17 @@ static bool check_ignored(struct import *import, struct control *control, const 
     if (list == NULL || step->drops_source) {
         return true;
     }
-    struct group_state *view = group_state_load(control, step->name, err);
-    if (view == NULL) {
+    struct group_state *group = group_state_load(control, step->name, err);
+    if (group == NULL) {
         return false;
     }
     struct error unusable;
-    const char *stored = step->source != NULL ? step->source : view->source;
+    const char *stored = step->source != NULL ? step->source : group->source;
     char *source = stored != NULL ? url_rebase(stored, import->plan.folder, NULL, &unusable) : NULL;
-    const char *earlier = step->kind == STEP_MODIFY ? view->settings.ignore_tables : NULL;
-    bool ok = ignored_tables_check(control, view, source, list, earlier, err);
+    const char *earlier = step->kind == STEP_MODIFY ? group->settings.ignore_tables : NULL;
+    bool ok = ignored_tables_check(control, group, source, list, earlier, err);
     free(source);
-    group_state_free(view);
+    group_state_free(group);
     return ok;
 }
 
@@ -101,10 +101,11 @@ static bool write_group(struct import *import, struct control *control, size_t f
     if (step->kind != STEP_CREATE_GROUP) {
         return true;
     }
-    struct group_state *view = group_state_load(control, step->name, err);
-    bool ok = view != NULL && recover_group(control, view, plan->folder, step->group->source_token,
-                                            &import->recoveries[first], err);
-    group_state_free(view);
+    struct group_state *group = group_state_load(control, step->name, err);
+    bool ok =
+        group != NULL && recover_group(control, group, plan->folder, step->group->source_token,
+                                       &import->recoveries[first], err);
+    group_state_free(group);
     /* A table that was dropped long ago must not stand in the way of a recovery. */
     ok = ok &&
          (import->recoveries[first] != RECOVERY_NONE || check_ignored(import, control, step, err));
@@ -152,7 +153,7 @@ static bool rehearse_on_stand_in(struct import *import, struct error *err)
     return ok;
 }
 
-static void report_origin(struct import *import, const struct step *step, enum recovery recovery)
+static void report_recovery(struct import *import, const struct step *step, enum recovery recovery)
 {
     struct arena *arena = &import->plan.arena;
     if (recovery == RECOVERY_OPEN) {
@@ -198,7 +199,7 @@ static bool carry_out_group(struct import *import, struct control *control, size
         }
         report(import, step_describe(step, &plan->arena));
     }
-    report_origin(import, &plan->steps[first], import->recoveries[first]);
+    report_recovery(import, &plan->steps[first], import->recoveries[first]);
     return true;
 }
 

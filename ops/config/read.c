@@ -69,45 +69,45 @@ static bool read_settings(struct control *control, const char *name, const struc
     return true;
 }
 
-static bool read_queue(struct control *control, const struct group_state *view, size_t index,
+static bool read_queue(struct control *control, const struct group_state *group, size_t index,
                        struct arena *arena, struct config_queue *queue, struct error *err)
 {
-    const struct queue_state *stored = &view->queues[index];
+    const struct queue_state *stored = &group->queues[index];
     queue->name = arena_strdup(arena, stored->name);
     queue->store = arena_strdup(arena, stored->store);
-    queue->tables.names = (const char **)arena_alloc(arena, view->routes.count, sizeof(char *));
-    for (size_t i = 0; i < view->routes.count; i++) {
-        if (view->routes.items[i].queue == index) {
+    queue->tables.names = (const char **)arena_alloc(arena, group->routes.count, sizeof(char *));
+    for (size_t i = 0; i < group->routes.count; i++) {
+        if (group->routes.items[i].queue == index) {
             queue->tables.names[queue->tables.count++] =
-                arena_strdup(arena, view->routes.items[i].pattern);
+                arena_strdup(arena, group->routes.items[i].pattern);
         }
     }
-    return read_settings(control, stored->name, &stored->settings, &view->settings, arena,
+    return read_settings(control, stored->name, &stored->settings, &group->settings, arena,
                          &queue->settings, err);
 }
 
 static bool read_group(struct control *control, const char *name, struct arena *arena,
                        struct config_group *group, struct error *err)
 {
-    struct group_state *view = group_state_load(control, name, err);
-    if (view == NULL) {
+    struct group_state *state = group_state_load(control, name, err);
+    if (state == NULL) {
         return false;
     }
     *group = (struct config_group){
-        .name = arena_strdup(arena, view->name),
-        .target = arena_strdup(arena, view->target),
-        .source = arena_strdup(arena, view->source),
-        .source_token = arena_strdup(arena, view->source_token),
-        .queues = arena_alloc(arena, view->queue_count, sizeof *group->queues),
-        .queue_count = view->queue_count,
+        .name = arena_strdup(arena, state->name),
+        .target = arena_strdup(arena, state->target),
+        .source = arena_strdup(arena, state->source),
+        .source_token = arena_strdup(arena, state->source_token),
+        .queues = arena_alloc(arena, state->queue_count, sizeof *group->queues),
+        .queue_count = state->queue_count,
     };
     const struct settings defaults = settings_default();
     bool ok =
-        read_settings(control, name, &view->settings, &defaults, arena, &group->settings, err);
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        ok = read_queue(control, view, i, arena, &group->queues[i], err);
+        read_settings(control, name, &state->settings, &defaults, arena, &group->settings, err);
+    for (size_t i = 0; ok && i < state->queue_count; i++) {
+        ok = read_queue(control, state, i, arena, &group->queues[i], err);
     }
-    group_state_free(view);
+    group_state_free(state);
     return ok;
 }
 

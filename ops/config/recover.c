@@ -62,18 +62,18 @@ static bool read_store(struct remains *remains, const struct queue_state *queue,
 
 static bool read_target(struct remains *remains, struct error *err)
 {
-    const struct group_state *view = remains->view;
-    const struct target_options options = {view->name, true, .lock_timeout_ms = TIMEOUT_MS};
+    const struct group_state *group = remains->view;
+    const struct target_options options = {group->name, true, .lock_timeout_ms = TIMEOUT_MS};
     struct url url = {0};
-    bool ok = url_resolve(view->target, remains->folder, &url, err);
+    bool ok = url_resolve(group->target, remains->folder, &url, err);
     if (ok && !location_is_absent(&url)) {
         remains->target = target_open(&url, &options, err);
         ok = remains->target != NULL && target_read_copies(remains->target, &remains->copies, err);
     }
     url_free(&url);
-    for (size_t i = 0; ok && remains->target != NULL && i < view->queue_count; i++) {
+    for (size_t i = 0; ok && remains->target != NULL && i < group->queue_count; i++) {
         struct progress progress = {0};
-        ok = target_read_progress(remains->target, view->queues[i].name, &progress, err);
+        ok = target_read_progress(remains->target, group->queues[i].name, &progress, err);
         remains->lowest_watermark =
             i == 0 ? progress.watermark : lsn_min(remains->lowest_watermark, progress.watermark);
         remains->highest_lsn = lsn_max(remains->highest_lsn, progress.highest_lsn);
@@ -124,15 +124,15 @@ static bool adopt_tables(struct remains *remains, lsn_t *covered_lsn, struct err
 
 static bool adopt_slots(struct remains *remains, bool *found, struct error *err)
 {
-    const struct group_state *view = remains->view;
+    const struct group_state *group = remains->view;
     lsn_t covered_lsn = LSN_NONE;
-    for (size_t i = 0; i <= view->queue_count; i++) {
-        const char *name = i < view->queue_count ? view->queues[i].name : view->name;
+    for (size_t i = 0; i <= group->queue_count; i++) {
+        const char *name = i < group->queue_count ? group->queues[i].name : group->name;
         struct source_slot slot;
         if (!source_read_slot(remains->source, name, &slot, err) ||
             (slot.exists && !*found && !adopt_tables(remains, &covered_lsn, err)) ||
             (slot.exists &&
-             !source_state_put_slot(remains->control, view->name, name, true,
+             !source_state_put_slot(remains->control, group->name, name, true,
                                     lsn_min(slot.confirmed_lsn, covered_lsn), err))) {
             return false;
         }
@@ -143,10 +143,10 @@ static bool adopt_slots(struct remains *remains, bool *found, struct error *err)
 
 static bool adopt_source(struct remains *remains, bool *found, struct error *err)
 {
-    const struct group_state *view = remains->view;
-    const struct source_options options = {view->name, remains->token, .timeout_ms = TIMEOUT_MS};
+    const struct group_state *group = remains->view;
+    const struct source_options options = {group->name, remains->token, .timeout_ms = TIMEOUT_MS};
     struct url url = {0};
-    if (url_resolve(view->source, remains->folder, &url, err)) {
+    if (url_resolve(group->source, remains->folder, &url, err)) {
         remains->source = source_open(&url, &options, err);
         url_free(&url);
     }
@@ -160,9 +160,9 @@ static bool adopt_source(struct remains *remains, bool *found, struct error *err
         adopt_slots(remains, found, err) &&
         (!*found ||
          (source_identify(remains->source, &identity, err) &&
-          source_state_put_identity(remains->control, view->name, identity, err) &&
-          source_setup_find_untracked(remains->control, remains->source, view, &untracked, err) &&
-          source_state_resume(remains->control, view->name, untracked != NULL, err)));
+          source_state_put_identity(remains->control, group->name, identity, err) &&
+          source_setup_find_untracked(remains->control, remains->source, group, &untracked, err) &&
+          source_state_resume(remains->control, group->name, untracked != NULL, err)));
     free(untracked);
     free(identity);
     return ok;
@@ -215,40 +215,40 @@ static bool note_omitted_queues(struct remains *remains, struct error *err)
 
 static bool recover(struct remains *remains, enum recovery *recovery, struct error *err)
 {
-    const struct group_state *view = remains->view;
+    const struct group_state *group = remains->view;
     bool has_slot = false;
     if (!remains->was_fed && !remains->is_closed &&
-        (!remains->has_stores || view->source == NULL || remains->token == NULL)) {
+        (!remains->has_stores || group->source == NULL || remains->token == NULL)) {
         return true;
     }
     if (!read_target(remains, err) || !note_omitted_queues(remains, err) ||
         (remains->token != NULL &&
-         !registry_set_token(remains->control, view->name, remains->token, err))) {
+         !registry_set_token(remains->control, group->name, remains->token, err))) {
         return false;
     }
     if (remains->is_closed) {
         *recovery = RECOVERY_FAILED_OVER;
         return keep_closed(remains, err);
     }
-    if (view->source != NULL && remains->token != NULL && !adopt_source(remains, &has_slot, err)) {
+    if (group->source != NULL && remains->token != NULL && !adopt_source(remains, &has_slot, err)) {
         return false;
     }
     if (!remains->was_fed && !has_slot) {
         return true;
     }
     *recovery = remains->is_partial ? RECOVERY_PARTIAL : RECOVERY_OPEN;
-    return (remains->lost_queue == NULL && (has_slot || view->source == NULL)) ||
+    return (remains->lost_queue == NULL && (has_slot || group->source == NULL)) ||
            refuse_gap(remains, err);
 }
 
-bool recover_group(struct control *control, const struct group_state *view, const char *folder,
+bool recover_group(struct control *control, const struct group_state *group, const char *folder,
                    const char *token, enum recovery *recovery, struct error *err)
 {
-    struct remains remains = {control, view, folder, .token = token};
+    struct remains remains = {control, group, folder, .token = token};
     *recovery = RECOVERY_NONE;
     bool ok = true;
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        ok = read_store(&remains, &view->queues[i], err);
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        ok = read_store(&remains, &group->queues[i], err);
     }
     ok = ok && recover(&remains, recovery, err);
     source_free(remains.source);

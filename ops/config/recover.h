@@ -12,10 +12,10 @@ enum recovery {
     RECOVERY_FAILED_OVER,
 };
 
-/* Inside the write that has declared `view`, whose URLs start at `folder`: adds the group's state.
+/* Inside the write that has declared `group`, whose URLs start at `folder`: adds the group's state.
  * Changes nothing outside the control store. What cannot go on without a gap is ERROR_INCONSISTENT.
  * `token` is the file's, or NULL. */
-bool recover_group(struct control *control, const struct group_state *view, const char *folder,
+bool recover_group(struct control *control, const struct group_state *group, const char *folder,
                    const char *token, enum recovery *recovery, struct error *err);
 
 #endif

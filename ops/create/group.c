@@ -8,8 +8,8 @@
 
 #include <stdlib.h>
 
-static bool check_places(const char *control_url, const struct group_request *request,
-                         struct error *err)
+static bool check_locations(const char *control_url, const struct group_request *request,
+                            struct error *err)
 {
     struct url control;
     if (!url_resolve(control_url, NULL, &control, err)) {
@@ -23,10 +23,10 @@ static bool check_places(const char *control_url, const struct group_request *re
 
 static bool check_ignored(struct control *control, const char *group, struct error *err)
 {
-    struct group_state *view = group_state_load(control, group, err);
-    bool ok = view != NULL && ignored_tables_check(control, view, view->source,
-                                                   view->settings.ignore_tables, NULL, err);
-    group_state_free(view);
+    struct group_state *state = group_state_load(control, group, err);
+    bool ok = state != NULL && ignored_tables_check(control, state, state->source,
+                                                    state->settings.ignore_tables, NULL, err);
+    group_state_free(state);
     return ok;
 }
 
@@ -66,7 +66,7 @@ bool create_group(const char *control_url, const struct group_request *request, 
     const struct assignment *assignments =
         assignments_parse(request->settings, request->setting_count, false, &arena, err);
     struct control *control = NULL;
-    if (assignments != NULL && check_places(control_url, request, err)) {
+    if (assignments != NULL && check_locations(control_url, request, err)) {
         control = control_open(control_url, CONTROL_CREATE, err);
     }
     bool ok = control != NULL && store_group(control, request, assignments, err);

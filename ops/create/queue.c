@@ -123,17 +123,17 @@ static bool commit(struct addition *add, lsn_t start_lsn, struct error *err)
 
 /* Whether the group is being declared again over its old stores, as after losing the control store.
  * Nothing is rerouted then, and draining the queues declared so far would run them ahead. */
-static bool is_rebuild(const struct addition *add, const struct group_state *view)
+static bool is_rebuild(const struct addition *add, const struct group_state *group)
 {
-    for (size_t i = 0; i < view->queue_count; i++) {
-        if (view->queues[i].epoch > 0) {
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (group->queues[i].epoch > 0) {
             return false;
         }
     }
     return leftover_was_fed(add);
 }
 
-static bool join_level(struct addition *add, lsn_t *start_lsn, struct error *err)
+static bool join_quiesced(struct addition *add, lsn_t *start_lsn, struct error *err)
 {
     const struct queue_request *request = add->request;
     lsn_t lsn = LSN_NONE;
@@ -157,13 +157,13 @@ static bool join_level(struct addition *add, lsn_t *start_lsn, struct error *err
     return ok;
 }
 
-static bool add_to(struct addition *add, const struct group_state *view, lsn_t *start_lsn,
+static bool add_to(struct addition *add, const struct group_state *group, lsn_t *start_lsn,
                    struct error *err)
 {
     const struct queue_request *request = add->request;
-    if (!text_equal(view->name, request->group)) {
+    if (!text_equal(group->name, request->group)) {
         error_set(err, ERROR_INPUT, "%s is a queue, not a group", request->group);
-        return error_hint(err, "use --group %s", view->name);
+        return error_hint(err, "use --group %s", group->name);
     }
     add->assignments =
         assignments_parse(request->settings, request->setting_count, true, &add->arena, err);
@@ -174,7 +174,7 @@ static bool add_to(struct addition *add, const struct group_state *view, lsn_t *
     }
     /* An adopted store keeps its past, which the target's progress accounts for. */
     *start_lsn = LSN_NONE;
-    return is_rebuild(add, view) ? commit(add, LSN_NONE, err) : join_level(add, start_lsn, err);
+    return is_rebuild(add, group) ? commit(add, LSN_NONE, err) : join_quiesced(add, start_lsn, err);
 }
 
 bool create_queue(struct control *control, const struct queue_request *request, lsn_t *start_lsn,
@@ -184,9 +184,9 @@ bool create_queue(struct control *control, const struct queue_request *request, 
         return false;
     }
     struct addition add = {.control = control, .request = request};
-    struct group_state *view = group_state_load(control, request->group, err);
-    bool ok = view != NULL && add_to(&add, view, start_lsn, err);
-    group_state_free(view);
+    struct group_state *group = group_state_load(control, request->group, err);
+    bool ok = group != NULL && add_to(&add, group, start_lsn, err);
+    group_state_free(group);
     url_free(&add.url);
     free(add.store);
     arena_free(&add.arena);

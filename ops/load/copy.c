@@ -28,12 +28,12 @@ enum {
 
 struct job {
     struct table_copier copier;
-    struct crew *crew;
+    struct copy_pool *pool;
     bool is_committing;
     bool done;
 };
 
-struct crew {
+struct copy_pool {
     struct load *load;
     struct source_snapshot *snapshot;
     struct job *jobs;
@@ -55,77 +55,77 @@ struct crew {
 static bool enter_commit(void *context, struct error *err)
 {
     struct job *job = context;
-    struct crew *crew = job->crew;
-    struct load *load = crew->load;
-    pthread_mutex_lock(&crew->mutex);
+    struct copy_pool *pool = job->pool;
+    struct load *load = pool->load;
+    pthread_mutex_lock(&pool->mutex);
     bool ok = control_check_lease(load->control, err);
-    while (ok && crew->failover_lock == NULL) {
-        crew->failover_lock = load_exclude_failover(load->control, load->group, LOCK_TRY_MS, err);
-        ok = crew->failover_lock != NULL ||
+    while (ok && pool->failover_lock == NULL) {
+        pool->failover_lock = load_exclude_failover(load->control, load->group, LOCK_TRY_MS, err);
+        ok = pool->failover_lock != NULL ||
              (err->kind == ERROR_HELD && load_check_open(load->control, load->group, err));
     }
-    crew->committing += ok ? 1 : 0;
+    pool->committing += ok ? 1 : 0;
     job->is_committing = ok;
-    pthread_mutex_unlock(&crew->mutex);
+    pthread_mutex_unlock(&pool->mutex);
     return ok;
 }
 
 static bool copy(struct job *job, struct target *target, struct error *err)
 {
-    struct crew *crew = job->crew;
+    struct copy_pool *pool = job->pool;
     const char *name = job->copier.table->table.name;
     job->copier.context = job; /* Only now, since sorting moves the jobs. */
     bool ok = table_copy_run(&job->copier, target, err) && CRASH_POINT("load.copied");
-    pthread_mutex_lock(&crew->mutex);
-    ok = ok && load_record(crew->load->control, crew->load->group, name, err);
+    pthread_mutex_lock(&pool->mutex);
+    ok = ok && load_record(pool->load->control, pool->load->group, name, err);
     job->done = ok;
-    if (job->is_committing && --crew->committing == 0) {
-        control_unlock(crew->failover_lock);
-        crew->failover_lock = NULL;
+    if (job->is_committing && --pool->committing == 0) {
+        control_unlock(pool->failover_lock);
+        pool->failover_lock = NULL;
     }
     if (ok) {
-        progress_meter_clear(&crew->meter);
+        progress_meter_clear(&pool->meter);
         int64_t rows = job->copier.rows;
         log_info("copied table %s: %" PRId64 " row%s", name, rows, rows == 1 ? "" : "s");
     }
-    pthread_mutex_unlock(&crew->mutex);
+    pthread_mutex_unlock(&pool->mutex);
     return ok || error_wrap(err, "copying table %s", name);
 }
 
 /* After a failure no copy begins, but those under way are worth finishing. */
-static struct job *take_job(struct crew *crew)
+static struct job *take_job(struct copy_pool *pool)
 {
-    pthread_mutex_lock(&crew->mutex);
-    bool more = crew->failure.kind == ERROR_NONE && crew->next_job < crew->job_count;
-    struct job *job = more ? &crew->jobs[crew->next_job++] : NULL;
-    pthread_mutex_unlock(&crew->mutex);
+    pthread_mutex_lock(&pool->mutex);
+    bool more = pool->failure.kind == ERROR_NONE && pool->next_job < pool->job_count;
+    struct job *job = more ? &pool->jobs[pool->next_job++] : NULL;
+    pthread_mutex_unlock(&pool->mutex);
     return job;
 }
 
 static void *work(void *context)
 {
-    struct crew *crew = context;
-    struct load *load = crew->load;
+    struct copy_pool *pool = context;
+    struct load *load = pool->load;
     struct error err = {0};
     struct target_options options = load_target_options(load);
     struct target *target = target_open(&load->target_url, &options, &err);
     bool ok = target != NULL;
-    for (struct job *job; ok && (job = take_job(crew)) != NULL;) {
+    for (struct job *job; ok && (job = take_job(pool)) != NULL;) {
         ok = copy(job, target, &err);
     }
     target_free(target);
 
-    pthread_mutex_lock(&crew->mutex);
-    crew->worker_count--;
-    if (!ok && crew->failure.kind == ERROR_NONE) {
-        crew->failure = err;
-        if (crew->worker_count > 0) {
-            progress_meter_clear(&crew->meter);
+    pthread_mutex_lock(&pool->mutex);
+    pool->worker_count--;
+    if (!ok && pool->failure.kind == ERROR_NONE) {
+        pool->failure = err;
+        if (pool->worker_count > 0) {
+            progress_meter_clear(&pool->meter);
             log_warning("a copy has failed; finishing those under way first");
         }
     }
-    pthread_cond_signal(&crew->worker_ended);
-    pthread_mutex_unlock(&crew->mutex);
+    pthread_cond_signal(&pool->worker_ended);
+    pthread_mutex_unlock(&pool->mutex);
     return NULL;
 }
 
@@ -142,12 +142,12 @@ static double fraction_of(const struct job *job)
     return job->done ? 1 : fraction;
 }
 
-static struct load_reading take_reading(const struct crew *crew)
+static struct load_reading take_reading(const struct copy_pool *pool)
 {
-    struct load_reading reading = {.table_count = crew->job_count};
+    struct load_reading reading = {.table_count = pool->job_count};
     double total = 0;
-    for (size_t i = 0; i < crew->job_count; i++) {
-        const struct job *job = &crew->jobs[i];
+    for (size_t i = 0; i < pool->job_count; i++) {
+        const struct job *job = &pool->jobs[i];
         int64_t bytes = job->copier.table->estimated_bytes;
         double weight = bytes > 0 ? (double)bytes : 1;
         total += weight;
@@ -160,26 +160,26 @@ static struct load_reading take_reading(const struct crew *crew)
 }
 
 /* With the mutex held. A forced failover should not have to wait for a long copy. */
-static void oversee(struct crew *crew)
+static void oversee(struct copy_pool *pool)
 {
-    while (crew->worker_count > 0) {
+    while (pool->worker_count > 0) {
         int64_t until_us = clock_monotonic_us() + LOOK_EVERY_MS * US_PER_MS;
         struct timespec until = {until_us / US_PER_SECOND, until_us % US_PER_SECOND * 1000};
-        if (pthread_cond_clockwait(&crew->worker_ended, &crew->mutex, CLOCK_MONOTONIC, &until) ==
+        if (pthread_cond_clockwait(&pool->worker_ended, &pool->mutex, CLOCK_MONOTONIC, &until) ==
             0) {
             continue;
         }
         struct error err = {0};
-        if (!control_check_lease(crew->load->control, &err) ||
-            (!load_check_open(crew->load->control, crew->load->group, &err) &&
+        if (!control_check_lease(pool->load->control, &err) ||
+            (!load_check_open(pool->load->control, pool->load->group, &err) &&
              !error_is_transient(&err))) {
-            crew->failure = err;
-            crew->cancelled = true;
+            pool->failure = err;
+            pool->cancelled = true;
         }
-        struct load_reading reading = take_reading(crew);
-        progress_meter_show(&crew->meter, &reading);
+        struct load_reading reading = take_reading(pool);
+        progress_meter_show(&pool->meter, &reading);
     }
-    progress_meter_clear(&crew->meter);
+    progress_meter_clear(&pool->meter);
 }
 
 static int compare_sizes(const void *a, const void *b)
@@ -189,66 +189,66 @@ static int compare_sizes(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-static void list_jobs(struct crew *crew)
+static void list_jobs(struct copy_pool *pool)
 {
-    const struct load *load = crew->load;
-    crew->jobs = mem_zeroed(load->claimed.count, sizeof *crew->jobs);
+    const struct load *load = pool->load;
+    pool->jobs = mem_zeroed(load->claimed.count, sizeof *pool->jobs);
     for (size_t i = 0; i < load->claimed.count; i++) {
         if (load->tables[i].step == LOAD_COPY) {
-            struct job *job = &crew->jobs[crew->job_count++];
-            job->crew = crew;
+            struct job *job = &pool->jobs[pool->job_count++];
+            job->pool = pool;
             job->copier = (struct table_copier){
-                .snapshot = crew->snapshot,
+                .snapshot = pool->snapshot,
                 .source_kind = load->source_url.kind,
                 .table = load->tables[i].definition,
                 .replace = load->tables[i].replace,
-                .cancelled = &crew->cancelled,
+                .cancelled = &pool->cancelled,
                 .may_commit = enter_commit,
             };
         }
     }
-    qsort(crew->jobs, crew->job_count, sizeof *crew->jobs, compare_sizes);
+    qsort(pool->jobs, pool->job_count, sizeof *pool->jobs, compare_sizes);
 }
 
-static size_t workers_for(const struct crew *crew)
+static size_t workers_for(const struct copy_pool *pool)
 {
-    const struct load *load = crew->load;
+    const struct load *load = pool->load;
     size_t count = load->options->jobs;
     count = count > 0 ? count : (size_t)load->view->settings.agents;
-    count = count < crew->job_count ? count : crew->job_count;
+    count = count < pool->job_count ? count : pool->job_count;
     return target_is_parallel(&load->target_url) ? count : 1;
 }
 
 bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_report *report,
                struct error *err)
 {
-    struct crew crew = {
+    struct copy_pool pool = {
         .load = load,
         .snapshot = snapshot,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .worker_ended = PTHREAD_COND_INITIALIZER,
         .meter = progress_meter_start("loading"),
     };
-    list_jobs(&crew);
-    size_t wanted = workers_for(&crew);
+    list_jobs(&pool);
+    size_t wanted = workers_for(&pool);
     pthread_t *threads = mem_zeroed(wanted, sizeof *threads);
     size_t started = 0;
-    pthread_mutex_lock(&crew.mutex);
-    while (started < wanted && pthread_create(&threads[started], NULL, work, &crew) == 0) {
-        crew.worker_count = ++started;
+    pthread_mutex_lock(&pool.mutex);
+    while (started < wanted && pthread_create(&threads[started], NULL, work, &pool) == 0) {
+        pool.worker_count = ++started;
     }
-    oversee(&crew);
-    pthread_mutex_unlock(&crew.mutex);
+    oversee(&pool);
+    pthread_mutex_unlock(&pool.mutex);
     for (size_t i = 0; i < started; i++) {
         pthread_join(threads[i], NULL);
     }
-    struct load_reading reading = take_reading(&crew);
+    struct load_reading reading = take_reading(&pool);
     report->table_count = reading.tables_done;
     report->row_count = reading.rows;
     free(threads);
-    free(crew.jobs);
-    if (crew.failure.kind != ERROR_NONE) {
-        *err = crew.failure;
+    free(pool.jobs);
+    if (pool.failure.kind != ERROR_NONE) {
+        *err = pool.failure;
         return false;
     }
     return started > 0 || error_set(err, ERROR_UNAVAILABLE, "no thread could be started");

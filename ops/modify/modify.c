@@ -149,11 +149,12 @@ static bool sets_applyupto(const struct modification *change)
            (change->applyupto != LSN_NONE && change->applyupto != LSN_MAX);
 }
 
-static bool plan_skip(struct job *job, const struct group_state *view, lsn_t lsn, struct error *err)
+static bool plan_skip(struct job *job, const struct group_state *group, lsn_t lsn,
+                      struct error *err)
 {
     size_t before = job->skip_count;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const char *queue = view->queues[i].name;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const char *queue = group->queues[i].name;
         bool possible = false;
         if ((text_equal(job->name, job->group) || text_equal(job->name, queue)) &&
             !skip_is_possible(job->control, queue, lsn, job->timeout_ms, &possible, err)) {
@@ -175,7 +176,7 @@ static bool plan_skip(struct job *job, const struct group_state *view, lsn_t lsn
 }
 
 /* The change is stored before the hold ends, so nothing is dispatched between checking and storing.
- * A level group has nothing to dispatch, so that hold serves as a frozen one too. */
+ * A quiesced group has nothing to dispatch, so that hold serves as a frozen one too. */
 static bool commit_under_hold(struct job *job, struct error *err)
 {
     const struct modification *change = &job->change;
@@ -187,14 +188,14 @@ static bool commit_under_hold(struct job *job, struct error *err)
     if (hold == NULL) {
         return false;
     }
-    struct group_state *view = group_state_load(job->control, job->group, err);
-    bool ok = view != NULL &&
-              (!sets_applyupto(change) || upto_plan(job->control, hold, view, &job->upto, err));
+    struct group_state *group = group_state_load(job->control, job->group, err);
+    bool ok = group != NULL &&
+              (!sets_applyupto(change) || upto_plan(job->control, hold, group, &job->upto, err));
     for (size_t i = 0; ok && i < change->skip_count; i++) {
-        ok = plan_skip(job, view, change->skips[i], err);
+        ok = plan_skip(job, group, change->skips[i], err);
     }
     ok = ok && commit(job, err) && CRASH_POINT("modify.stored_under_hold");
-    group_state_free(view);
+    group_state_free(group);
     hold_release(hold);
     return ok;
 }
@@ -202,18 +203,18 @@ static bool commit_under_hold(struct job *job, struct error *err)
 static bool check_ignored(const struct job *job, struct error *err)
 {
     const struct modification *change = &job->change;
-    const struct group_state *view = job->view;
+    const struct group_state *group = job->view;
     for (size_t i = 0; i < change->route_count; i++) {
         if (change->routes[i].add &&
-            !ignored_tables_check_claim(&view->routes, change->routes[i].pattern, err)) {
+            !ignored_tables_check_claim(&group->routes, change->routes[i].pattern, err)) {
             return false;
         }
     }
     for (size_t i = 0; i < change->setting_count; i++) {
         if (text_equal(change->settings[i].key, "ignore_tables")) {
             return ignored_tables_check(
-                job->control, view, change->source != NULL ? job->source : view->source,
-                change->settings[i].value, view->settings.ignore_tables, err);
+                job->control, group, change->source != NULL ? job->source : group->source,
+                change->settings[i].value, group->settings.ignore_tables, err);
         }
     }
     return true;
@@ -239,15 +240,15 @@ static bool carry_out(struct job *job, struct error *err)
 
 static bool await_processes(const struct job *job, struct error *err)
 {
-    struct group_state *view = group_state_load(job->control, job->group, err);
-    bool ok = view != NULL && generation_await(job->control, job->group, ROLE_APPLIER,
-                                               view->generation, job->timeout_ms, err);
+    struct group_state *group = group_state_load(job->control, job->group, err);
+    bool ok = group != NULL && generation_await(job->control, job->group, ROLE_APPLIER,
+                                                group->generation, job->timeout_ms, err);
     /* Changes to a queue's tables need no such wait: producers are held until those are stored. */
     if (ok && sets_ignore_tables(&job->change)) {
-        ok = generation_await(job->control, job->group, ROLE_PRODUCER, view->generation,
+        ok = generation_await(job->control, job->group, ROLE_PRODUCER, group->generation,
                               job->timeout_ms, err);
     }
-    group_state_free(view);
+    group_state_free(group);
     if (!ok) {
         error_wrap(err, "the change to %s is stored, but is not yet in force everywhere",
                    job->name);
@@ -322,17 +323,17 @@ static void summarize(const struct job *job, struct buf *line)
 bool modify(struct control *control, const char *name, const char *const *words, size_t count,
             int timeout_ms, struct buf *summary, struct error *err)
 {
-    struct group_state *view = group_state_load(control, name, err);
-    if (view == NULL) {
+    struct group_state *group = group_state_load(control, name, err);
+    if (group == NULL) {
         return false;
     }
     struct job job = {
         .control = control,
         .name = name,
-        .group = view->name,
-        .view = view,
+        .group = group->name,
+        .view = group,
         .timeout_ms = timeout_ms,
-        .had_source = view->source != NULL,
+        .had_source = group->source != NULL,
     };
     bool ok =
         modification_parse(&job.change, job.group, name, words, count, err) && carry_out(&job, err);
@@ -341,13 +342,13 @@ bool modify(struct control *control, const char *name, const char *const *words,
         summarize(&job, summary);
     }
     if (ok && text_equal(job.change.source, "none") && job.had_source &&
-        view->source_identity != NULL) {
-        remove_source_log_steps(control, view);
+        group->source_identity != NULL) {
+        remove_source_log_steps(control, group);
     }
     free(job.skips);
     free(job.target);
     free(job.source);
     modification_free(&job.change);
-    group_state_free(view);
+    group_state_free(group);
     return ok;
 }

@@ -6,7 +6,7 @@
 #include "coordinator/time_to_lsn.h"
 #include "ops/common/target_progress.h"
 
-static bool check_lsn(const struct group_state *view, lsn_t lsn, lsn_t floor, struct error *err)
+static bool check_lsn(const struct group_state *group, lsn_t lsn, lsn_t floor, struct error *err)
 {
     if (lsn >= floor) {
         return true;
@@ -15,7 +15,7 @@ static bool check_lsn(const struct group_state *view, lsn_t lsn, lsn_t floor, st
               "applyupto=%s is below what is applied, copied or in flight: the lowest "
               "possible is LSN %s",
               lsn_text(lsn).text, lsn_text(floor).text);
-    return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%s", view->name,
+    return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%s", group->name,
                       lsn_text(floor).text);
 }
 
@@ -26,17 +26,17 @@ struct footing {
 };
 
 static bool read_footing(struct control *control, struct time_to_lsn *time_index,
-                         const struct group_state *view, lsn_t floor, struct footing *footing,
+                         const struct group_state *group, lsn_t floor, struct footing *footing,
                          struct error *err)
 {
     *footing = (struct footing){.received_lsn = LSN_MAX};
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const char *name = view->queues[i].name;
-        struct queue *queue = time_to_lsn_queue(time_index, view, i, err);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const char *name = group->queues[i].name;
+        struct queue *queue = time_to_lsn_queue(time_index, group, i, err);
         /* Of a store on another host only the end is known, so that has to do. */
-        struct queue_info info = {.complete_lsn = view->queues[i].max_cmt_lsn};
-        int64_t time_us = floor != LSN_NONE ? view->queues[i].max_cmt_time_us : 0;
-        if (queue == NULL && !stores_is_elsewhere(control, &view->queues[i])) {
+        struct queue_info info = {.complete_lsn = group->queues[i].max_cmt_lsn};
+        int64_t time_us = floor != LSN_NONE ? group->queues[i].max_cmt_time_us : 0;
+        if (queue == NULL && !stores_is_elsewhere(control, &group->queues[i])) {
             return false;
         }
         if (queue != NULL &&
@@ -60,7 +60,7 @@ static bool read_footing(struct control *control, struct time_to_lsn *time_index
     return true;
 }
 
-static bool check_time(const struct group_state *view, int64_t time_us, lsn_t floor,
+static bool check_time(const struct group_state *group, int64_t time_us, lsn_t floor,
                        int64_t newest_us, struct error *err)
 {
     if (time_us >= newest_us) {
@@ -70,28 +70,28 @@ static bool check_time(const struct group_state *view, int64_t time_us, lsn_t fl
               "applyupto=%s is before what is applied, copied or in flight: the lowest possible is "
               "%s, at LSN %s",
               timestamp_iso(time_us).text, timestamp_iso(newest_us).text, lsn_text(floor).text);
-    return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%s", view->name,
+    return error_hint(err, "to stop there, run: lockstep modify %s applyupto=%s", group->name,
                       lsn_text(floor).text);
 }
 
 /* It reads only a slice, since the group is frozen meanwhile. The appliers read the rest. */
 static bool plan_time(struct control *control, struct time_to_lsn *time_index,
-                      const struct group_state *view, lsn_t floor, struct applyupto *upto,
+                      const struct group_state *group, lsn_t floor, struct applyupto *upto,
                       struct error *err)
 {
     struct footing footing;
-    if (!read_footing(control, time_index, view, floor, &footing, err) ||
-        !check_time(view, upto->time_us, floor, footing.newest_us, err)) {
+    if (!read_footing(control, time_index, group, floor, &footing, err) ||
+        !check_time(group, upto->time_us, floor, footing.newest_us, err)) {
         return false;
     }
     const struct time_to_lsn_question question = {
         .after = floor,
-        .limit = view->queue_count > 0 ? footing.received_lsn : floor,
+        .limit = group->queue_count > 0 ? footing.received_lsn : floor,
         .until_us = upto->time_us,
         .bounded = true,
     };
     struct gate_reach reach;
-    if (!time_to_lsn_reach(time_index, view, false, &question, &reach, err)) {
+    if (!time_to_lsn_reach(time_index, group, false, &question, &reach, err)) {
         return false;
     }
     struct gate_cut cut = gate_cut_at(&reach, floor);
@@ -100,21 +100,21 @@ static bool plan_time(struct control *control, struct time_to_lsn *time_index,
     return true;
 }
 
-bool upto_plan(struct control *control, struct hold *hold, const struct group_state *view,
+bool upto_plan(struct control *control, struct hold *hold, const struct group_state *group,
                struct applyupto *upto, struct error *err)
 {
     lsn_t floor = LSN_NONE;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        floor = lsn_max(floor, view->queues[i].applied_lsn);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        floor = lsn_max(floor, group->queues[i].applied_lsn);
     }
-    if (!target_progress_target_is_absent(control, view) && !hold_floor(hold, &floor, err)) {
+    if (!target_progress_target_is_absent(control, group) && !hold_floor(hold, &floor, err)) {
         return false;
     }
     if (upto->time_us == 0) {
-        return check_lsn(view, upto->lsn, floor, err);
+        return check_lsn(group, upto->lsn, floor, err);
     }
-    struct time_to_lsn *time_index = time_to_lsn_new(control, view, NULL);
-    bool ok = plan_time(control, time_index, view, floor, upto, err);
+    struct time_to_lsn *time_index = time_to_lsn_new(control, group, NULL);
+    bool ok = plan_time(control, time_index, group, floor, upto, err);
     time_to_lsn_free(time_index);
     return ok;
 }

@@ -96,7 +96,8 @@ static bool take_from_supervisor(struct removal *removal, struct error *err)
            take_lock(removal, ROLE_APPLIER, removal->name, STAND_DOWN_MS, err);
 }
 
-/* The holder's lock keeps queues from being added or removed, so the second view stays true. */
+/* The holder's lock keeps queues from being added or removed, so the second group state stays true.
+ */
 static bool removal_begin(struct removal *removal, bool is_group, struct error *err)
 {
     removal->view = group_state_load(removal->control, removal->name, err);

@@ -10,15 +10,15 @@
 
 static void warn(const struct consistent_snapshot *consistent)
 {
-    const struct group_state *view = consistent_snapshot_group(consistent);
+    const struct group_state *group = consistent_snapshot_group(consistent);
     if (consistent_snapshot_diverged(consistent) != NULL) {
         log_warning("the snapshot may differ from the source, since %s",
                     consistent_snapshot_diverged(consistent));
     }
-    if (view->phase == GROUP_FAILED_OVER) {
+    if (group->phase == GROUP_FAILED_OVER) {
         log_warning("group %s has failed over, so the snapshot also has whatever was written to "
                     "the target since",
-                    view->name);
+                    group->name);
     }
 }
 

@@ -28,12 +28,12 @@ static json_t *settings_document(const struct settings *settings, bool for_queue
     return document;
 }
 
-static json_t *queue_document(const struct group_state *view, const struct queue_state *queue)
+static json_t *queue_document(const struct group_state *group, const struct queue_state *queue)
 {
     json_t *tables = json_array();
-    for (size_t i = 0; i < view->routes.count; i++) {
-        if (view->routes.items[i].queue == (size_t)(queue - view->queues)) {
-            json_array_append_new(tables, document_text(view->routes.items[i].pattern));
+    for (size_t i = 0; i < group->routes.count; i++) {
+        if (group->routes.items[i].queue == (size_t)(queue - group->queues)) {
+            json_array_append_new(tables, document_text(group->routes.items[i].pattern));
         }
     }
     json_t *skips = json_array();
@@ -42,7 +42,7 @@ static json_t *queue_document(const struct group_state *view, const struct queue
     }
     json_t *document = json_object();
     json_object_set_new(document, "name", document_text(queue->name));
-    json_object_set_new(document, "group", document_text(view->name));
+    json_object_set_new(document, "group", document_text(group->name));
     json_object_set_new(document, "tables", tables);
     json_object_set_new(document, "store", url_document(queue->store));
     json_object_set_new(document, "paused", json_boolean(queue->paused));
@@ -55,22 +55,22 @@ static json_t *queue_document(const struct group_state *view, const struct queue
     return document;
 }
 
-static json_t *group_document(const struct group_state *view)
+static json_t *group_document(const struct group_state *group)
 {
     json_t *queues = json_array();
-    for (size_t i = 0; i < view->queue_count; i++) {
-        json_array_append_new(queues, document_text(view->queues[i].name));
+    for (size_t i = 0; i < group->queue_count; i++) {
+        json_array_append_new(queues, document_text(group->queues[i].name));
     }
     json_t *document = json_object();
-    json_object_set_new(document, "name", document_text(view->name));
-    json_object_set_new(document, "target", url_document(view->target));
-    json_object_set_new(document, "source", url_document(view->source));
+    json_object_set_new(document, "name", document_text(group->name));
+    json_object_set_new(document, "target", url_document(group->target));
+    json_object_set_new(document, "source", url_document(group->source));
     json_object_set_new(document, "queues", queues);
     json_object_set_new(document, "applyupto",
-                        view->applyupto_lsn == LSN_MAX ? json_null()
-                                                       : document_lsn(view->applyupto_lsn));
-    json_object_set_new(document, "applyupto_time", document_time(view->applyupto_time_us));
-    json_object_set_new(document, "settings", settings_document(&view->settings, false));
+                        group->applyupto_lsn == LSN_MAX ? json_null()
+                                                        : document_lsn(group->applyupto_lsn));
+    json_object_set_new(document, "applyupto_time", document_time(group->applyupto_time_us));
+    json_object_set_new(document, "settings", settings_document(&group->settings, false));
     return document;
 }
 
@@ -84,17 +84,17 @@ static json_t *list(struct control *control, const char *glob, struct error *err
     json_t *items = json_array();
     bool ok = groups != NULL;
     while (ok && sql_rows_next(groups)) {
-        struct group_state *view = group_state_load(control, sql_rows_text(groups, 0), err);
-        ok = view != NULL;
+        struct group_state *group = group_state_load(control, sql_rows_text(groups, 0), err);
+        ok = group != NULL;
         if (ok && glob == NULL) {
-            json_array_append_new(items, group_document(view));
+            json_array_append_new(items, group_document(group));
         }
-        for (size_t i = 0; ok && glob != NULL && i < view->queue_count; i++) {
-            if (fnmatch(glob, view->queues[i].name, FNM_CASEFOLD) == 0) {
-                json_array_append_new(items, queue_document(view, &view->queues[i]));
+        for (size_t i = 0; ok && glob != NULL && i < group->queue_count; i++) {
+            if (fnmatch(glob, group->queues[i].name, FNM_CASEFOLD) == 0) {
+                json_array_append_new(items, queue_document(group, &group->queues[i]));
             }
         }
-        group_state_free(view);
+        group_state_free(group);
     }
     sql_rows_free(groups);
     if (!sql_finish(control_sql(control), ok, err)) {
@@ -136,18 +136,18 @@ json_t *describe_channel(struct control *control, const char *queue, struct erro
 
 json_t *describe_queue(struct control *control, const char *name, struct error *err)
 {
-    struct group_state *view = group_state_load(control, name, err);
-    if (view == NULL) {
+    struct group_state *group = group_state_load(control, name, err);
+    if (group == NULL) {
         return NULL;
     }
-    const struct queue_state *queue = group_state_queue(view, name);
+    const struct queue_state *queue = group_state_queue(group, name);
     json_t *channel = queue != NULL ? describe_channel(control, name, err) : NULL;
-    json_t *document = channel != NULL ? queue_document(view, queue) : NULL;
+    json_t *document = channel != NULL ? queue_document(group, queue) : NULL;
     json_object_set_new(document, "channel", channel);
     if (queue == NULL) {
         error_set(err, ERROR_INPUT, "%s is a group, not a queue", name);
         error_hint(err, "to see the queues, run: lockstep queue list");
     }
-    group_state_free(view);
+    group_state_free(group);
     return document;
 }

@@ -166,11 +166,11 @@ static void add_stranded(struct group_scan *survey, const struct phase_point *po
                          const struct group_status *group, const struct queue_status *queue,
                          struct queue_memory *memory, json_t *object)
 {
-    const struct group_state *view = survey->view;
-    const struct queue_state *place = group_state_queue(view, queue->name);
+    const struct group_state *state = survey->view;
+    const struct queue_state *place = group_state_queue(state, queue->name);
     if (point->stranded != NULL && place != NULL) {
         json_object_set_new(object, "stranded",
-                            json_integer(point->stranded[place - view->queues]));
+                            json_integer(point->stranded[place - state->queues]));
         json_object_set_new(object, "stranded_exact", json_true());
         return;
     }
@@ -180,11 +180,11 @@ static void add_stranded(struct group_scan *survey, const struct phase_point *po
         return;
     }
     if (memory->stranded.above_lsn != group->recovery_lsn ||
-        memory->stranded_generation != view->generation) {
+        memory->stranded_generation != state->generation) {
         memory->stranded = (struct group_scan_count){.above_lsn = group->recovery_lsn};
-        memory->stranded_generation = view->generation;
+        memory->stranded_generation = state->generation;
     }
-    bool exact = group_scan_count(survey, (size_t)(place - view->queues), queue->received_lsn,
+    bool exact = group_scan_count(survey, (size_t)(place - state->queues), queue->received_lsn,
                                   &memory->stranded);
     json_object_set_new(object, "stranded", json_integer(memory->stranded.transactions));
     json_object_set_new(object, "stranded_exact", json_boolean(exact));
@@ -193,18 +193,19 @@ static void add_stranded(struct group_scan *survey, const struct phase_point *po
 static bool extend_group(struct overview *overview, struct control *control,
                          const struct group_status *group, json_t *group_object, struct error *err)
 {
-    struct group_state *view = group_state_load_group(control, group->name, err);
-    if (view == NULL) {
+    struct group_state *state = group_state_load_group(control, group->name, err);
+    if (state == NULL) {
         return false;
     }
-    struct group_scan *survey = group_scan_new(control, view, LOCK_TIMEOUT_MS);
+    struct group_scan *survey = group_scan_new(control, state, LOCK_TIMEOUT_MS);
     struct phase_point point = {0};
-    bool ok = (view->phase != GROUP_FAILED_OVER || phase_load_point(control, view, &point, err)) &&
-              add_events(control, group->name, group_object, err);
+    bool ok =
+        (state->phase != GROUP_FAILED_OVER || phase_load_point(control, state, &point, err)) &&
+        add_events(control, group->name, group_object, err);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
         const struct queue_status *queue = &group->queues[i];
         struct queue_memory *memory = recall(overview, control, queue->name);
-        const struct queue_state *place = group_state_queue(view, queue->name);
+        const struct queue_state *place = group_state_queue(state, queue->name);
         json_t *object = json_array_get(json_object_get(group_object, "queues"), i);
         json_object_set_new(object, "stopped", json_boolean(place != NULL && place->stopped));
         json_object_set_new(object, "holds_group",
@@ -218,7 +219,7 @@ static bool extend_group(struct overview *overview, struct control *control,
     }
     phase_point_free(&point);
     group_scan_free(survey);
-    group_state_free(view);
+    group_state_free(state);
     return ok;
 }
 

@@ -117,17 +117,17 @@ static const char *size_warning(const struct reading *reading)
 /* Capture lets go of its slot between bulk reads, so only its lock shows that it is gone. */
 static bool warn_if_unread(const struct reading *reading, struct error *err)
 {
-    const struct group_state *view = reading->view;
+    const struct group_state *group = reading->view;
     bool fed = true;
     if (reading->unread == NULL || !is_unbounded(&reading->fullest)) {
         return true;
     }
-    for (size_t i = 0; fed && i < view->queue_count; i++) {
-        if (!control_is_locked(reading->control, ROLE_PRODUCER, view->queues[i].name, &fed, err)) {
+    for (size_t i = 0; fed && i < group->queue_count; i++) {
+        if (!control_is_locked(reading->control, ROLE_PRODUCER, group->queues[i].name, &fed, err)) {
             return false;
         }
     }
-    if (!fed || view->queue_count == 0) {
+    if (!fed || group->queue_count == 0) {
         reading->status->unread_warning = arena_format(
             reading->arena,
             "nothing reads the slot of %s, and %s is -1, so the source's log will grow until its "
@@ -137,23 +137,23 @@ static bool warn_if_unread(const struct reading *reading, struct error *err)
     return true;
 }
 
-bool status_source_read(struct control *control, const struct group_state *view,
+bool status_source_read(struct control *control, const struct group_state *group,
                         struct arena *arena, struct source_status *status, struct error *err)
 {
     *status =
-        (struct source_status){.exists = view->source != NULL,
-                               .is_followed = view->source != NULL && view->phase == GROUP_OPEN};
+        (struct source_status){.exists = group->source != NULL,
+                               .is_followed = group->source != NULL && group->phase == GROUP_OPEN};
     if (!status->exists) {
         return true;
     }
     struct source_state state = {0};
     bool loading = false;
-    if (!source_state_read(control, view->name, &state, err) ||
-        !control_is_locked(control, ROLE_LOADER, view->name, &loading, err)) {
+    if (!source_state_read(control, group->name, &state, err) ||
+        !control_is_locked(control, ROLE_LOADER, group->name, &loading, err)) {
         source_state_free(&state);
         return false;
     }
-    if (loading || view->load_due) {
+    if (loading || group->load_due) {
         status->load = loading ? "running" : "due";
         status->load_error = arena_strdup(arena, state.load_error);
         status->load_hint = arena_strdup(arena, state.load_hint);
@@ -162,7 +162,7 @@ bool status_source_read(struct control *control, const struct group_state *view,
     for (size_t i = 0; i < state.table_count; i++) {
         status->loaded_count += state.tables[i].loaded;
     }
-    struct reading reading = {control, view, arena, .status = status};
+    struct reading reading = {control, group, arena, .status = status};
     status->captures = arena_alloc(arena, state.slot_count, sizeof *status->captures);
     for (size_t i = 0; i < state.slot_count; i++) {
         struct capture_status *capture = &status->captures[status->capture_count++];

@@ -6,7 +6,7 @@
 #include "ops/status/group_status.h"
 
 /* Asks the source about its slots, briefly. A source that does not answer is a finding. */
-bool status_source_read(struct control *control, const struct group_state *view,
+bool status_source_read(struct control *control, const struct group_state *group,
                         struct arena *arena, struct source_status *status, struct error *err);
 
 #endif

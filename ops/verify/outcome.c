@@ -24,14 +24,14 @@ static bool is_asked_for(const struct verify *verify, const struct fact *differe
 
 bool verify_audit_schema(struct verify *verify, struct error *err)
 {
-    const struct group_state *view = verify->view;
+    const struct group_state *group = verify->view;
     int timeout_ms = verify->options->timeout_ms;
     struct schema_facts known = {0};
     struct facts found = {0};
-    bool ok = !schema_audit_applies(view) ||
+    bool ok = !schema_audit_applies(group) ||
               (schema_facts_update(&known, site_client_of(verify->control), verify->source,
-                                   view->name, timeout_ms, err) &&
-               live_audit(verify->control, view, NULL, timeout_ms, &found, err));
+                                   group->name, timeout_ms, err) &&
+               live_audit(verify->control, group, NULL, timeout_ms, &found, err));
     for (size_t i = 0; i < found.count; i++) {
         if (is_asked_for(verify, &found.items[i])) {
             facts_add(&verify->report->schema, found.items[i]);

@@ -1,5 +1,5 @@
 /* The first round's differences are stale, since the group has moved on. So a repair takes a second
- * round, and keeps the group held at its LSN while it compares the suspect tables again and mends
+ * round, and keeps the group held at its LSN while it compares the suspect tables again and repairs
  * them: every earlier change is then in the rows it writes, and every later one comes after them.
  *
  * A stopped queue cannot reach that LSN by applying. It is brought there by making all its tables
@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "coordinator/stores.h"
 
-static bool needs_mending(const struct subject *subject)
+static bool needs_repair(const struct subject *subject)
 {
     return subject->awaits_queue || verify_difference_count(subject->result) > 0;
 }
@@ -19,24 +19,24 @@ static bool is_of(const struct subject *subject, const struct queue_state *queue
     return text_equal(subject->result->queue, queue->name);
 }
 
-/* A table that went to another queue would be mended outside that queue's fence. */
+/* A table that went to another queue would be repaired outside that queue's fence. */
 static bool check_routing(const struct verify *verify, const struct round *round, struct error *err)
 {
-    const struct group_state *view = consistent_snapshot_group(round->consistent);
-    bool same = view->phase == GROUP_OPEN && view->queue_count == verify->view->queue_count &&
-                view->load_requests == verify->view->load_requests &&
-                text_equal(view->target, verify->view->target);
-    for (size_t i = 0; same && i < view->queue_count; i++) {
-        same = text_equal(view->queues[i].name, verify->view->queues[i].name);
+    const struct group_state *group = consistent_snapshot_group(round->consistent);
+    bool same = group->phase == GROUP_OPEN && group->queue_count == verify->view->queue_count &&
+                group->load_requests == verify->view->load_requests &&
+                text_equal(group->target, verify->view->target);
+    for (size_t i = 0; same && i < group->queue_count; i++) {
+        same = text_equal(group->queues[i].name, verify->view->queues[i].name);
     }
     for (size_t i = 0; same && i < verify->subject_count; i++) {
         const struct subject *subject = &verify->subjects[i];
-        const struct queue_state *queue = source_state_queue_of(view, subject->result->name);
+        const struct queue_state *queue = source_state_queue_of(group, subject->result->name);
         same = queue != NULL && is_of(subject, queue);
     }
     if (!same) {
         error_record(err, ERROR_FAILED, "group %s was changed or failed over while it was compared",
-                     view->name);
+                     group->name);
         return error_hint(err, "run verify again");
     }
     return true;
@@ -46,8 +46,8 @@ static void choose_due(struct verify *verify, const struct round *round)
 {
     for (size_t i = 0; i < verify->subject_count; i++) {
         struct subject *subject = &verify->subjects[i];
-        subject->is_due = needs_mending(subject) || (subject->result->problem == NULL &&
-                                                     round_stopped_queue(round, subject) != NULL);
+        subject->is_due = needs_repair(subject) || (subject->result->problem == NULL &&
+                                                    round_stopped_queue(round, subject) != NULL);
     }
 }
 
@@ -126,15 +126,15 @@ static bool repair_queues(struct verify *verify, const struct round *round, stru
     return ok;
 }
 
-/* The mended tables are read once more, in a view that is opened before the group goes on. A table
- * that is equal keeps the list of what was mended; any other shows what still differs. */
-static bool check_mended(struct verify *verify, const struct round *round, struct error *err)
+/* The repaired tables are read once more, in a view that is opened before the group goes on. A
+ * table that is equal keeps the list of what was repaired; any other shows what still differs. */
+static bool check_repaired(struct verify *verify, const struct round *round, struct error *err)
 {
-    struct verify_table *mended =
-        arena_alloc(&verify->arena, verify->subject_count, sizeof *mended);
+    struct verify_table *repaired =
+        arena_alloc(&verify->arena, verify->subject_count, sizeof *repaired);
     for (size_t i = 0; i < verify->subject_count; i++) {
-        mended[i] = *verify->subjects[i].result;
-        verify->subjects[i].is_due = mended[i].listed_count > 0;
+        repaired[i] = *verify->subjects[i].result;
+        verify->subjects[i].is_due = repaired[i].listed_count > 0;
     }
     const struct group_state *group = consistent_snapshot_group(round->consistent);
     struct target *view =
@@ -145,7 +145,7 @@ static bool check_mended(struct verify *verify, const struct round *round, struc
     for (size_t i = 0; ok && i < verify->subject_count; i++) {
         struct subject *subject = &verify->subjects[i];
         if (subject->is_due && verify_table_is_equal(subject->result)) {
-            *subject->result = mended[i];
+            *subject->result = repaired[i];
             subject->result->repaired = true;
         } else if (subject->is_due) {
             verify_set_problem(verify, subject, "it still differs after the repair",
@@ -163,14 +163,14 @@ static bool repair_in(struct verify *verify, struct round *round, struct error *
     }
     choose_due(verify, round);
     return round_compare(verify, round, consistent_snapshot_target(round->consistent), true, err) &&
-           repair_queues(verify, round, err) && check_mended(verify, round, err);
+           repair_queues(verify, round, err) && check_repaired(verify, round, err);
 }
 
 bool verify_repair(struct verify *verify, struct error *err)
 {
     bool has_work = false;
     for (size_t i = 0; i < verify->subject_count; i++) {
-        has_work = has_work || needs_mending(&verify->subjects[i]);
+        has_work = has_work || needs_repair(&verify->subjects[i]);
     }
     if (!has_work) {
         return true;

@@ -86,8 +86,8 @@ static const struct table *table_for(struct repair_writer *writer)
     return table_set_intern(writer->tables, &table);
 }
 
-static bool mend_table(struct repair_writer *writer, struct spill *spill, size_t index,
-                       struct error *err)
+static bool repair_table(struct repair_writer *writer, struct spill *spill, size_t index,
+                         struct error *err)
 {
     static const enum change_op ops[] = {CHANGE_DELETE, CHANGE_INSERT};
     bool ok = true;
@@ -141,7 +141,7 @@ bool verify_write_repairs(struct verify *verify, const struct round *round,
         const struct subject *subject = &verify->subjects[i];
         writer.scan = subject->scan;
         if (writer.scan != NULL && text_equal(subject->result->queue, queue->name)) {
-            ok = mend_table(&writer, verify->spill, i, err);
+            ok = repair_table(&writer, verify->spill, i, err);
         }
     }
     struct progress step = {.watermark = round->lsn, .highest_lsn = round->lsn};

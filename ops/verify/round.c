@@ -23,10 +23,10 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
         consistent_snapshot_pass_stopped(round->consistent);
     }
     /* A target that has failed over goes no further. It is compared with the source as that is. */
-    const struct group_state *view = consistent_snapshot_group(round->consistent);
-    if (view->phase == GROUP_FAILED_OVER) {
-        verify->report->failover_lsn = view->failover_lsn;
-        return consistent_snapshot_settle(round->consistent, view->failover_lsn, err);
+    const struct group_state *group = consistent_snapshot_group(round->consistent);
+    if (group->phase == GROUP_FAILED_OVER) {
+        verify->report->failover_lsn = group->failover_lsn;
+        return consistent_snapshot_settle(round->consistent, group->failover_lsn, err);
     }
     return consistent_snapshot_settle(round->consistent, round->lsn, err);
 }

@@ -77,7 +77,7 @@ bool round_compare(struct verify *verify, const struct round *round, struct targ
 
 /* repair.c */
 
-/* Does nothing if the first round found nothing that can be mended. */
+/* Does nothing if the first round found nothing that can be repaired. */
 bool verify_repair(struct verify *verify, struct error *err);
 
 /* repair_write.c */

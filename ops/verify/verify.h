@@ -1,4 +1,4 @@
-/* Compares a group's source and target at one LSN while the source takes writes, and mends what
+/* Compares a group's source and target at one LSN while the source takes writes, and repairs what
  * differs. It may be killed anywhere. */
 #ifndef OPS_VERIFY_VERIFY_H
 #define OPS_VERIFY_VERIFY_H
@@ -36,20 +36,20 @@ struct verify_difference {
 struct verify_table {
     const char *name;
     const char *queue;
-    const char *problem; /* Why its rows were not compared, or not mended; or NULL. */
+    const char *problem; /* Why its rows were not compared, or not repaired; or NULL. */
     const char *fix;
     int64_t source_rows;
     int64_t target_rows;
     int64_t counts[VERIFY_KIND_COUNT];
     struct verify_difference *listed; /* By key. */
     size_t listed_count;
-    bool repaired; /* The differences above were mended, and it was then found equal. */
+    bool repaired; /* The differences above were repaired, and it was then found equal. */
 };
 
 /* Start from {0}, and free `schema` and the arena even after a failure. */
 struct verify_report {
     lsn_t lsn;
-    lsn_t repair_lsn;            /* LSN_NONE if nothing was mended. */
+    lsn_t repair_lsn;            /* LSN_NONE if nothing was repaired. */
     lsn_t failover_lsn;          /* LSN_NONE unless the group has failed over. */
     struct verify_table *tables; /* By name. */
     size_t table_count;

@@ -10,7 +10,7 @@ struct job {
     struct error *err;
     struct lease *lease;
     struct control *control;
-    struct group_state *view;
+    struct group_state *group_state;
     struct arena arena;
 };
 
@@ -29,24 +29,24 @@ static bool enter_lease(struct job *job, bool is_new)
     return job->lease != NULL;
 }
 
-static bool read_view(struct job *job, const char *name, struct source_state *state)
+static bool load_group(struct job *job, const char *name, struct source_state *state)
 {
     if (name == NULL) {
         return protocol_malformed("a name", job->err);
     }
     job->control = control_pool_borrow(job->call->pool, job->err);
     return job->control != NULL &&
-           site_client_read(site_client_of(job->control), name, &job->view, state, job->err);
+           site_client_read(site_client_of(job->control), name, &job->group_state, state, job->err);
 }
 
 static bool read_group(struct job *job)
 {
     struct source_state state = {0};
     bool wants_state = protocol_flag_at(job->head, "sourcing");
-    bool ok = read_view(job, protocol_text_at(job->head, "name"), wants_state ? &state : NULL);
+    bool ok = load_group(job, protocol_text_at(job->head, "name"), wants_state ? &state : NULL);
     if (ok) {
-        answer(job, "view", codec_from_view(job->view));
-        answer(job, "sourcing", wants_state ? codec_from_sourcing(&state) : json_null());
+        answer(job, "view", codec_from_group_state(job->group_state));
+        answer(job, "sourcing", wants_state ? codec_from_source_state(&state) : json_null());
     }
     source_state_free(&state);
     return ok;
@@ -88,9 +88,9 @@ static json_t *renew_all(struct job *job, const struct ticket *tickets, size_t c
         }
     }
     const char *group = protocol_text_at(job->head, "group");
-    if (group != NULL && read_view(job, group, NULL)) {
-        answer(job, "generation", json_integer(job->view->generation));
-        answer(job, "held", json_boolean(job->view->hold == HOLD_PRODUCERS));
+    if (group != NULL && load_group(job, group, NULL)) {
+        answer(job, "generation", json_integer(job->group_state->generation));
+        answer(job, "held", json_boolean(job->group_state->hold == HOLD_PRODUCERS));
     } else if (group != NULL) {
         answer(job, "trouble", protocol_from_error(job->err));
     }
@@ -165,15 +165,16 @@ static bool append(struct job *job)
 static bool tell_lsn(struct job *job)
 {
     const char *name = protocol_text_at(job->head, "name");
-    if (!read_view(job, name, NULL)) {
+    if (!load_group(job, name, NULL)) {
         return false;
     }
-    const struct queue_state *queue = group_state_queue(job->view, name);
+    const struct queue_state *queue = group_state_queue(job->group_state, name);
     lsn_t lsn = LSN_NONE;
     if (queue == NULL) {
         return error_set(job->err, ERROR_INPUT, "%s is not a queue", name);
     }
-    bool ok = site_client_queue_lsn(site_client_of(job->control), job->view, queue, &lsn, job->err);
+    bool ok = site_client_queue_lsn(site_client_of(job->control), job->group_state, queue, &lsn,
+                                    job->err);
     answer(job, "lsn", json_integer(lsn));
     return ok;
 }
@@ -187,7 +188,7 @@ static bool take_note(struct job *job)
     if (note_needs_setup(&note)) {
         return enter_lease(job, false) && lease_note(job->lease, &note, job->err);
     }
-    return read_view(job, note.group, NULL) &&
+    return load_group(job, note.group, NULL) &&
            site_client_note(site_client_of(job->control), &note, job->err);
 }
 
@@ -210,8 +211,8 @@ bool calls_perform(const char *name, struct call *call)
     if (job.lease != NULL) {
         leases_leave(call->leases, job.lease, false);
     }
-    group_state_free(job.view);
-    control_pool_return(call->pool, job.control, job.view == NULL);
+    group_state_free(job.group_state);
+    control_pool_return(call->pool, job.control, job.group_state == NULL);
     arena_free(&job.arena);
     return ok;
 }

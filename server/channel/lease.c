@@ -72,29 +72,29 @@ static void lease_free(struct lease *lease)
     free(lease);
 }
 
-static bool check_name(const struct ticket *ticket, const struct group_state *view,
+static bool check_name(const struct ticket *ticket, const struct group_state *group,
                        struct error *err)
 {
-    bool is_queue = group_state_queue(view, ticket->name) != NULL;
+    bool is_queue = group_state_queue(group, ticket->name) != NULL;
     return is_queue == (ticket->role == ROLE_PRODUCER) ||
            error_set(err, ERROR_INPUT, "%s is not a %s", ticket->name,
                      is_queue ? "group" : "queue");
 }
 
-/* `view` was read under the lock. A command that changed the group before then saw no producer and
+/* `group` was read under the lock. A command that changed the group before then saw no producer and
  * did not wait for this one; one that comes later will. */
-static bool check_resumable(const struct ticket *ticket, const struct group_state *view,
+static bool check_resumable(const struct ticket *ticket, const struct group_state *group,
                             struct error *err)
 {
-    if (view->hold == HOLD_PRODUCERS) {
-        return error_set(err, ERROR_TIMEOUT, "group %s is being changed", view->name);
+    if (group->hold == HOLD_PRODUCERS) {
+        return error_set(err, ERROR_TIMEOUT, "group %s is being changed", group->name);
     }
-    if (ticket->routing == codec_routing(view)) {
+    if (ticket->routing == codec_routing(group)) {
         return true;
     }
     return error_set(err, ERROR_FAILED,
                      "the queues or tables of group %s changed while the channel was disconnected",
-                     view->name);
+                     group->name);
 }
 
 struct lease *lease_open(const char *control_url, const struct ticket *ticket, bool resumes,
@@ -106,26 +106,26 @@ struct lease *lease_open(const char *control_url, const struct ticket *ticket, b
     pthread_mutex_init(&lease->talking, NULL);
     pthread_mutex_init(&lease->counting, NULL);
     lease->control = control_open(control_url, CONTROL_WRITE, err);
-    struct group_state *view =
+    struct group_state *group =
         lease->control ? group_state_load(lease->control, ticket->name, err) : NULL;
-    if (view != NULL && check_name(ticket, view, err)) {
+    if (group != NULL && check_name(ticket, group, err)) {
         lease->lock = control_lock(lease->control, ticket->role, ticket->name,
                                    ticket->role == ROLE_SETUP ? SITE_CLIENT_SETUP_WAIT_MS : 0, err);
     }
-    bool ok = view != NULL && lease->lock != NULL &&
-              (!resumes || (group_state_refresh(lease->control, &view, err) &&
-                            check_resumable(ticket, view, err)));
+    bool ok = group != NULL && lease->lock != NULL &&
+              (!resumes || (group_state_refresh(lease->control, &group, err) &&
+                            check_resumable(ticket, group, err)));
     if (!ok) {
         refusal->again = resumes && (error_is_transient(err) || err->kind == ERROR_TIMEOUT);
         /* With new routes a capture can start afresh, though these frames are of no use. */
         err->kind = lease->lock && err->kind == ERROR_FAILED ? ERROR_UNAVAILABLE : err->kind;
-        group_state_free(view);
+        group_state_free(group);
         lease_free(lease);
         return NULL;
     }
     lease->role = ticket->role;
     lease->name = arena_strdup(&lease->arena, ticket->name);
-    lease->group = arena_strdup(&lease->arena, view->name);
+    lease->group = arena_strdup(&lease->arena, group->name);
     lease->row = (struct channel_row){
         .peer = arena_strdup(&lease->arena, caller->peer),
         .producer = arena_strdup(&lease->arena, ticket->label),
@@ -137,7 +137,7 @@ struct lease *lease_open(const char *control_url, const struct ticket *ticket, b
         log_info("queue %s: channel from %s %s", lease->name, caller->peer,
                  resumes ? "resumed" : "opened");
     }
-    group_state_free(view);
+    group_state_free(group);
     return lease;
 }
 
@@ -186,17 +186,17 @@ static bool begin_writing(struct lease *lease, struct refusal *refusal)
         return true;
     }
     pthread_mutex_lock(&lease->talking);
-    struct group_state *view = group_state_load(lease->control, lease->name, err);
-    const struct queue_state *queue = view != NULL ? group_state_queue(view, lease->name) : NULL;
-    if (view == NULL) {
+    struct group_state *group = group_state_load(lease->control, lease->name, err);
+    const struct queue_state *queue = group != NULL ? group_state_queue(group, lease->name) : NULL;
+    if (group == NULL) {
         refusal->again = error_is_transient(err);
     } else if (queue == NULL) {
         error_record(err, ERROR_INPUT, "%s is not a queue", lease->name);
     } else {
-        lease->queue = site_client_open_queue(site_client_of(lease->control), view, queue, err);
+        lease->queue = site_client_open_queue(site_client_of(lease->control), group, queue, err);
     }
     pthread_mutex_unlock(&lease->talking);
-    group_state_free(view);
+    group_state_free(group);
     return lease->queue != NULL;
 }
 

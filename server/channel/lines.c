@@ -26,14 +26,14 @@ static void record(struct control *control, const char *name, const struct call 
     struct channel_row row = {call->caller.peer, "JSON Lines", call->caller.transport, "closed",
                               .counters = call->message};
     row.counters.connections = 1;
-    struct group_state *view = group_state_load(control, name, &ignored);
-    for (size_t i = 0; view != NULL && i < view->queue_count; i++) {
-        const char *queue = view->queues[i].name;
-        if (text_equal(name, view->name) || text_equal(name, queue)) {
-            (void)channels_record(control, view->name, queue, &row, &ignored);
+    struct group_state *group = group_state_load(control, name, &ignored);
+    for (size_t i = 0; group != NULL && i < group->queue_count; i++) {
+        const char *queue = group->queues[i].name;
+        if (text_equal(name, group->name) || text_equal(name, queue)) {
+            (void)channels_record(control, group->name, queue, &row, &ignored);
         }
     }
-    group_state_free(view);
+    group_state_free(group);
 }
 
 bool lines_put(const struct http_request *request, const struct buf *text, struct call *call)

@@ -29,12 +29,12 @@ static json_t *rewrite_note(const json_t *json, struct arena *arena, struct erro
 static json_t *rewrite_view(const json_t *json, struct arena *arena, struct error *err)
 {
     (void)arena;
-    struct group_state *view = codec_to_view(json, "source.db", err);
+    struct group_state *view = codec_to_group_state(json, "source.db", err);
     if (view == NULL) {
         return NULL;
     }
     REQUIRE(codec_routing(view) != 0);
-    json_t *written = codec_from_view(view);
+    json_t *written = codec_from_group_state(view);
     group_state_free(view);
     return written;
 }
@@ -43,7 +43,8 @@ static json_t *rewrite_sourcing(const json_t *json, struct arena *arena, struct 
 {
     (void)arena;
     struct source_state state = {0};
-    json_t *written = codec_to_sourcing(json, &state, err) ? codec_from_sourcing(&state) : NULL;
+    json_t *written =
+        codec_to_source_state(json, &state, err) ? codec_from_source_state(&state) : NULL;
     source_state_free(&state);
     return written;
 }

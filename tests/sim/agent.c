@@ -10,7 +10,7 @@
 
 struct agent {
     struct agent_context *context;
-    struct target_connection *link;
+    struct target_connection *connection;
     struct writer *writer;
     struct thread *thread;
     struct job *job;
@@ -27,7 +27,7 @@ static void agent_main(void *argument)
             continue;
         }
         writer_run(agent->writer, agent->job);
-        target_connection_tend(agent->link, &agent->job->settings);
+        target_connection_tend(agent->connection, &agent->job->settings);
         agent->finished = true;
         kernel_raise(WAKE_POOL, kernel_process()->queue);
     }
@@ -40,8 +40,8 @@ struct agent *sim_agent_new(struct agent_context *context, int done_fd, struct e
     (void)done_fd, (void)err;
     struct agent *agent = mem_zeroed(1, sizeof *agent);
     agent->context = context;
-    agent->link = target_connection_new(context);
-    agent->writer = writer_new(context, agent->link);
+    agent->connection = target_connection_new(context);
+    agent->writer = writer_new(context, agent->connection);
     agent->thread = kernel_thread(agent_main, agent);
     return agent;
 }
@@ -51,7 +51,7 @@ void sim_agent_free(struct agent *agent)
 {
     if (agent != NULL) {
         writer_free(agent->writer);
-        target_connection_free(agent->link);
+        target_connection_free(agent->connection);
         agent->quitting = true;
         kernel_resume(agent->thread);
     }

@@ -226,23 +226,23 @@ STAND_IN(queue_appender_start);
 struct queue_appender *sim_queue_appender_start(struct queue *queue, lsn_t lsn, struct error *err)
 {
     (void)lsn, (void)err;
-    struct queue_appender *feed = mem_zeroed(1, sizeof *feed);
-    feed->queue = (struct handle *)queue;
-    return feed;
+    struct queue_appender *appender = mem_zeroed(1, sizeof *appender);
+    appender->queue = (struct handle *)queue;
+    return appender;
 }
 
 STAND_IN(queue_appender_free);
-void sim_queue_appender_free(struct queue_appender *feed)
+void sim_queue_appender_free(struct queue_appender *appender)
 {
-    free(feed->queue);
-    free(feed);
+    free(appender->queue);
+    free(appender);
 }
 
 STAND_IN(queue_appender_push);
-void sim_queue_appender_push(struct queue_appender *feed, struct frame *frame)
+void sim_queue_appender_push(struct queue_appender *appender, struct frame *frame)
 {
-    struct error *err = &feed->failure;
-    struct store *store = err->kind == ERROR_NONE ? reach(&feed->queue->base, err) : NULL;
+    struct error *err = &appender->failure;
+    struct store *store = err->kind == ERROR_NONE ? reach(&appender->queue->base, err) : NULL;
     if (store != NULL && (store->closed || store->writer_epoch != frame->header.epoch)) {
         error_record(err, ERROR_FENCED, "the queue is closed, or has another producer");
     }
@@ -262,16 +262,16 @@ void sim_queue_appender_push(struct queue_appender *feed, struct frame *frame)
 }
 
 STAND_IN(queue_appender_check);
-bool sim_queue_appender_check(struct queue_appender *feed, struct error *err)
+bool sim_queue_appender_check(struct queue_appender *appender, struct error *err)
 {
-    if (feed->failure.kind != ERROR_NONE) {
-        *err = feed->failure;
+    if (appender->failure.kind != ERROR_NONE) {
+        *err = appender->failure;
     }
-    return feed->failure.kind == ERROR_NONE;
+    return appender->failure.kind == ERROR_NONE;
 }
 
 STAND_IN(queue_appender_drain);
-bool sim_queue_appender_drain(struct queue_appender *feed, struct error *err)
+bool sim_queue_appender_drain(struct queue_appender *appender, struct error *err)
 {
-    return sim_queue_appender_check(feed, err);
+    return sim_queue_appender_check(appender, err);
 }

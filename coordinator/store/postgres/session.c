@@ -241,7 +241,7 @@ static void *keep(void *context)
 }
 
 /* Signals are left to the threads that expect them. */
-static bool start_keeper(struct session *session, struct error *err)
+static bool start_renewer(struct session *session, struct error *err)
 {
     sigset_t all;
     sigset_t before;
@@ -282,7 +282,7 @@ struct session *session_open(const struct url *url, struct error *err)
     bool ok = epoll_ctl(session->wake_fd, EPOLL_CTL_ADD, session->noted_fd, &readable) == 0 ||
               error_errno(err, "cannot make a descriptor to wait on");
     struct sql *db = ok ? connect_server(url, err) : NULL;
-    if (db == NULL || !adopt(session, db, err) || !start_keeper(session, err)) {
+    if (db == NULL || !adopt(session, db, err) || !start_renewer(session, err)) {
         session_free(session);
         return NULL;
     }

@@ -4,9 +4,9 @@
  * locks has lost the session too, and cannot write to the store on the strength of them.
  *
  * The session is a lease: the server ends it after SESSION_LEASE_MS of silence. A thread, the
- * keeper, breaks that silence for as long as the process is alive and not frozen. Only the server's
- * clock times the lease. When the session is lost, statements fail at once; the keeper connects
- * again, and takes the locks again before any statement is let through. */
+ * renewer, breaks that silence for as long as the process is alive and not frozen. Only the
+ * server's clock times the lease. When the session is lost, statements fail at once; the renewer
+ * connects again, and takes the locks again before any statement is let through. */
 #ifndef COORDINATOR_STORE_POSTGRES_SESSION_H
 #define COORDINATOR_STORE_POSTGRES_SESSION_H
 
@@ -51,7 +51,7 @@ struct session {
     char *identity;     /* NULL if the store did not exist when we first connected. */
     bool in_transaction;
     bool transaction_lost;
-    int64_t heard_us;        /* Monotonic: when the keeper last had an answer. */
+    int64_t heard_us;        /* Monotonic: when the renewer last had an answer. */
     int64_t clock_offset_us; /* From our monotonic clock to the server's time of day. */
     int64_t defer_us; /* After an outage, standing roles are left to their holders until then. */
     struct session_lock *locks;

@@ -1,4 +1,4 @@
-/* A control store in a SQLite file. Role locks and each group's bell are files in the folder
+/* A control store in a SQLite file. Role locks and each group's wakeup are files in the folder
  * PATH.locks. They are never deleted: a process that had opened the old file and one that made a
  * new one could both hold the role. */
 #include "base/file_wakeup.h"
@@ -21,7 +21,7 @@ enum {
     WRITE_TIMEOUT_MS = 10000
 };
 
-struct group_bell {
+struct group_wakeup {
     char *group;
     struct file_wakeup *wakeup;
     bool listening;
@@ -30,9 +30,9 @@ struct group_bell {
 struct sqlite_control {
     struct control base;
     char *folder;
-    struct group_bell *bells;
-    size_t bell_count;
-    size_t bell_capacity;
+    struct group_wakeup *wakeups;
+    size_t wakeup_count;
+    size_t wakeup_capacity;
 };
 
 struct file_lock {
@@ -96,11 +96,11 @@ static struct control *connect_file(const struct url *url, enum control_mode mod
 static void disconnect_file(struct control *control)
 {
     struct sqlite_control *self = own(control);
-    for (size_t i = 0; i < self->bell_count; i++) {
-        file_wakeup_close(self->bells[i].wakeup);
-        free(self->bells[i].group);
+    for (size_t i = 0; i < self->wakeup_count; i++) {
+        file_wakeup_close(self->wakeups[i].wakeup);
+        free(self->wakeups[i].group);
     }
-    free(self->bells);
+    free(self->wakeups);
     free(self->folder);
 }
 
@@ -129,21 +129,21 @@ static bool make_folder(const struct sqlite_control *self)
     return mkdir(self->folder, 0777) == 0 || errno == EEXIST;
 }
 
-static struct group_bell *bell_of(struct sqlite_control *self, const char *group)
+static struct group_wakeup *wakeup_of(struct sqlite_control *self, const char *group)
 {
-    for (size_t i = 0; i < self->bell_count; i++) {
-        if (text_equal(self->bells[i].group, group)) {
-            return &self->bells[i];
+    for (size_t i = 0; i < self->wakeup_count; i++) {
+        if (text_equal(self->wakeups[i].group, group)) {
+            return &self->wakeups[i];
         }
     }
-    (void)make_folder(self); /* Without it the bell is silent, and listeners poll. */
+    (void)make_folder(self); /* Without it no wakeup comes, and listeners poll. */
     char *path = file_path(self, "bell", group);
-    self->bells =
-        mem_grow(self->bells, &self->bell_capacity, self->bell_count + 1, sizeof(*self->bells));
-    self->bells[self->bell_count] =
-        (struct group_bell){mem_strdup(group), file_wakeup_open(path), false};
+    self->wakeups = mem_grow(self->wakeups, &self->wakeup_capacity, self->wakeup_count + 1,
+                             sizeof(*self->wakeups));
+    self->wakeups[self->wakeup_count] =
+        (struct group_wakeup){mem_strdup(group), file_wakeup_open(path), false};
     free(path);
-    return &self->bells[self->bell_count++];
+    return &self->wakeups[self->wakeup_count++];
 }
 
 static bool commit_and_wake(struct control *control, const char *group, struct error *err)
@@ -152,13 +152,13 @@ static bool commit_and_wake(struct control *control, const char *group, struct e
         return false;
     }
     /* A crash here loses only the wake: listeners also poll. */
-    file_wakeup_ring(bell_of(own(control), group)->wakeup);
+    file_wakeup_ring(wakeup_of(own(control), group)->wakeup);
     return true;
 }
 
 static int wake_fd(struct control *control, const char *group)
 {
-    struct group_bell *entry = bell_of(own(control), group);
+    struct group_wakeup *entry = wakeup_of(own(control), group);
     entry->listening = true;
     return file_wakeup_fd(entry->wakeup);
 }
@@ -166,9 +166,9 @@ static int wake_fd(struct control *control, const char *group)
 static void clear_wake(struct control *control)
 {
     struct sqlite_control *self = own(control);
-    for (size_t i = 0; i < self->bell_count; i++) {
-        if (self->bells[i].listening) {
-            file_wakeup_clear(self->bells[i].wakeup);
+    for (size_t i = 0; i < self->wakeup_count; i++) {
+        if (self->wakeups[i].listening) {
+            file_wakeup_clear(self->wakeups[i].wakeup);
         }
     }
 }
