@@ -165,7 +165,7 @@ static bool look(struct drift_watch *watch, struct error *err)
     }
     arena_free(&audit.arena);
     source_state_free(&state);
-    return ok || error_wrap(err, "watching the source's catalog");
+    return ok || error_wrap(err, "checking the source for schema changes");
 }
 
 static void tick(void *context)

@@ -19,7 +19,7 @@ const struct command command_group_list = {
     .example = "lockstep group list --json",
     .options =
         (const struct command_option[]){
-            {"json", NULL, "Print an array of objects, with every setting"},
+            {"json", NULL, "Print a JSON array of objects, with every setting"},
             {0},
         },
     .run = run,

@@ -20,7 +20,7 @@ const struct command command_queue_list = {
     .example = "lockstep queue list 'acc*'",
     .options =
         (const struct command_option[]){
-            {"json", NULL, "Print an array of objects, with every setting"},
+            {"json", NULL, "Print a JSON array of objects, with every setting"},
             {0},
         },
     .run = run,

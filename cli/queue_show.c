@@ -19,7 +19,7 @@ const struct command command_queue_show = {
     .example = "lockstep queue show accounts",
     .options =
         (const struct command_option[]){
-            {"json", NULL, "Print an object"},
+            {"json", NULL, "Print a JSON object"},
             {0},
         },
     .run = run,

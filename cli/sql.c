@@ -61,6 +61,7 @@ const struct command command_sql = {
                "To list the columns of one: SELECT * FROM applymon LIMIT 0\n\n"
                "The table rounds fractions to three places; --json keeps every digit.",
     .example = "lockstep sql \"SELECT recvq, apply_latency, largest_part FROM latency_breakdown\"",
-    .options = (const struct command_option[]){{"json", NULL, "Print an array of objects"}, {0}},
+    .options =
+        (const struct command_option[]){{"json", NULL, "Print a JSON array of objects"}, {0}},
     .run = run,
 };

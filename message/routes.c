@@ -154,7 +154,7 @@ static bool check_pair(const struct routes *routes, const struct route *a, const
                      "more specific",
                      a->pattern, routes->queue_names[a->queue], b->pattern,
                      routes->queue_names[b->queue]);
-        return error_hint(err, "the glob with more plain characters wins: make one of them "
+        return error_hint(err, "the glob with more literal characters wins: make one of them "
                                "longer, or name the tables");
     }
     return true;

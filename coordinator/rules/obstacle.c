@@ -15,7 +15,7 @@ static const char *const hints[OBSTACLE_APPLYING + 1][2] = {
     [OBSTACLE_FAILOVER_UNFINISHED] = {"if it was interrupted, run it again: lockstep failover ",
                                       ""},
     [OBSTACLE_DIVERGED] = {"run: lockstep verify ", " --repair"},
-    [OBSTACLE_STOPPED] = {"put that right, then run: lockstep modify ", " resume"},
+    [OBSTACLE_STOPPED] = {"fix that, then run: lockstep modify ", " resume"},
     [OBSTACLE_PAUSED] = {"run: lockstep modify ", " resume"},
     [OBSTACLE_LOADING] = {"if no load is under way, run: lockstep load ", ""},
     [OBSTACLE_APPLYUPTO] = {"run: lockstep modify ", " applyupto=none"},

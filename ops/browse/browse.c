@@ -85,7 +85,7 @@ static bool may_pass_over(struct browse *browse, int64_t first, struct error *er
     if (browse->unfinished) {
         error_record(err, ERROR_FAILED,
                      "a long transaction was applied and dropped while it was being printed");
-        return error_hint(err, "browse again; to keep the queue still, pause it first");
+        return error_hint(err, "pause the queue, then browse again");
     }
     return true;
 }
@@ -130,9 +130,10 @@ static void read_progress(struct control *control, const struct group_state *vie
     struct target *target =
         stores_open_target(control, view, true, (int)queue->settings.lock_timeout_ms, &err);
     if (!target || !target_read_progress(target, queue->name, progress, &err)) {
-        log_warning("%s; going by mcgsync instead, which may count applied transactions as "
-                    "unapplied",
-                    err.message);
+        log_warning(
+            "%s; using the position in mcgsync instead, which may count applied transactions as "
+            "unapplied",
+            err.message);
         progress->watermark = queue->applied_lsn;
     }
     target_free(target);

@@ -59,7 +59,7 @@ bool forecast_can_finish(struct control *control, const struct group_scan *surve
         ok = can_drain(control, survey, i, point, obstacle);
     }
     if (view->queue_count == 0) {
-        error_record(obstacle, ERROR_FAILED, "the group has no queue to take a point from");
+        error_record(obstacle, ERROR_FAILED, "the group has no queue to take a failover LSN from");
         ok = error_hint(obstacle, "add one: lockstep queue add QUEUE --group %s --tables A,B",
                         view->name);
     }

@@ -83,7 +83,8 @@ bool ignored_tables_check_claim(const struct routes *routes, const char *pattern
         bool same = glob_has_wildcard(pattern) ? text_equal(pattern, route->pattern)
                                                : routes_match(&alone, route->pattern);
         if (same && route->queue == ROUTE_IGNORED) {
-            error_record(err, ERROR_INPUT, "%s is in ignore_tables, which beats a queue", pattern);
+            error_record(err, ERROR_INPUT,
+                         "%s is in ignore_tables, which overrides a queue's tables", pattern);
             return error_hint(err, "take it out of that list first");
         }
     }

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/log.h"
+#include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/store/phase.h"
@@ -53,8 +54,8 @@ static bool check_options(const struct failover_options *options, const struct g
             return true;
         }
     }
-    error_record(err, ERROR_INPUT, "group %s has no queue%s to take a point from", view->name,
-                 view->queue_count > 0 ? " left" : "");
+    error_record(err, ERROR_INPUT, "group %s has no queue%s to take a failover LSN from",
+                 view->name, view->queue_count > 0 ? " left" : "");
     return error_hint(err, "a failover needs at least one queue that is not left out");
 }
 
@@ -67,7 +68,7 @@ static bool check_not_busy(const struct failover *run, size_t index, struct erro
         return true;
     }
     *err = *fault;
-    return error_hint(err, "run failover again, or give the queue up with --without %s", name);
+    return error_hint(err, "run failover again, or leave the queue out with --without %s", name);
 }
 
 enum frames_to_check {
@@ -109,8 +110,8 @@ static bool assess(struct failover *run, enum frames_to_check frames, struct err
             err->kind = ERROR_FAILED;
             return error_hint(err,
                               "its applier is running: run failover where every store can be "
-                              "opened, or if the store is lost, stop that applier; or give the "
-                              "queue up with --without %s",
+                              "opened, or if the store is lost, stop that applier; or leave the "
+                              "queue out with --without %s",
                               name);
         }
         run->survey->facts[i].left_out = left_out && run->view->phase != GROUP_FAILED_OVER;
@@ -174,7 +175,7 @@ static bool close_group(struct failover *run, struct error *err)
                       "%s run failover again, or go back to replicating with: "
                       "lockstep modify %s reopen",
                       err->kind == ERROR_HELD ? "resume or end the process that has the lock, then"
-                                              : "put that right, then",
+                                              : "fix that, then",
                       group);
 }
 
@@ -226,13 +227,13 @@ static bool drain_queue(struct failover *run, size_t index, struct error *err)
         return true;
     }
     if (ran) {
-        error_record(&cause, ERROR_FAILED, "queue %s stopped short of it", name);
+        error_record(&cause, ERROR_FAILED, "queue %s stopped before that LSN", name);
     }
     *err = cause;
-    error_record_context(err, "failover of group %s to LSN %" PRI_LSN " is not finished",
-                         run->view->name, run->point.lsn);
+    error_record_context(err, "failover of group %s to LSN %s is not finished", run->view->name,
+                         lsn_text(run->point.lsn).text);
     return error_hint(err, "fix the cause, then run again: lockstep failover %s%s%s",
-                      run->view->name, cause.hint[0] != '\0' ? "; the queue's own advice: " : "",
+                      run->view->name, cause.hint[0] != '\0' ? "; the queue's hint: " : "",
                       cause.hint);
 }
 
@@ -261,8 +262,8 @@ static bool check_drained(const struct failover *run, struct error *err)
 {
     for (size_t i = 0; i < run->view->queue_count; i++) {
         if (!is_drained(run, i)) {
-            error_record(err, ERROR_FAILED, "queue %s has not reached LSN %" PRI_LSN " yet",
-                         run->view->queues[i].name, run->point.lsn);
+            error_record(err, ERROR_FAILED, "queue %s has not reached LSN %s yet",
+                         run->view->queues[i].name, lsn_text(run->point.lsn).text);
             return error_hint(err, "run again: lockstep failover %s", run->view->name);
         }
     }
@@ -291,8 +292,9 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
         return false;
     }
     if (run->survey->is_unaudited) {
-        log_warning("the schema of group %s is not audited yet: no capture has stored the source's",
-                    run->view->name);
+        log_warning(
+            "the schema of group %s is not audited yet: no capture has stored the source's schema",
+            run->view->name);
     }
     if (run->view->phase == GROUP_FAILED_OVER) {
         return phase_load_point(run->control, run->view, &run->point, err) &&
@@ -352,8 +354,8 @@ static bool promote(const struct failover *run, struct failover_report *report, 
         CRASH_POINT("failover.promoted");
         return phase_finish(run->control, run->view->name, err) && CRASH_POINT("failover.finished");
     }
-    error_record_context(err, "group %s stands at LSN %" PRI_LSN ", but is not ready for writes",
-                         run->view->name, run->point.lsn);
+    error_record_context(err, "group %s has reached LSN %s, but is not ready for writes",
+                         run->view->name, lsn_text(run->point.lsn).text);
     return error_hint(err, "%s; then run again: lockstep failover %s",
                       err->hint[0] != '\0' ? err->hint : "fix the cause", run->view->name);
 }

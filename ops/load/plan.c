@@ -58,7 +58,7 @@ static bool check_name(const struct load *load, const char *pattern, struct erro
             return true;
         }
     }
-    error_record(err, ERROR_INPUT, "\"%s\" is no source table that a queue claims", pattern);
+    error_record(err, ERROR_INPUT, "\"%s\" is not a source table that a queue claims", pattern);
     return error_hint(err, "check the name, or first run: lockstep modify QUEUE tables+=TABLE");
 }
 
@@ -193,7 +193,8 @@ static bool check_applyupto(const struct load *load, struct error *err)
         return true;
     }
     if (held == LSN_MAX) {
-        error_record(err, ERROR_INPUT, "a copy could lie after the time that applyupto is set to");
+        error_record(err, ERROR_INPUT,
+                     "a copy could be newer than the time that applyupto is set to");
         return error_hint(err, "first run: lockstep modify %s applyupto=none", load->group);
     }
     if (!source_current_lsn(load->source, &now, err)) {
@@ -201,7 +202,7 @@ static bool check_applyupto(const struct load *load, struct error *err)
     }
     if (now > held) {
         error_record(err, ERROR_INPUT,
-                     "a copy would lie above applyupto=%s"
+                     "a copy would be newer than applyupto=%s"
                      ", since the source is at LSN %s",
                      lsn_text(held).text, lsn_text(now).text);
         return error_hint(err, "first run: lockstep modify %s applyupto=none", load->group);

@@ -119,7 +119,7 @@ static bool find_own_feeds(struct supervisor *supervisor, struct error *err)
         }
         ok = control_is_locked(supervisor->control, ROLE_PRODUCER, name, &fed, err);
         if (ok && fed) {
-            log_info("queue %s has a capture of its own, and is left to it", name);
+            log_info("queue %s has a capture of its own, so run does not capture for it", name);
             map_put(&supervisor->own_feeds, name, strlen(name), supervisor);
         }
     }

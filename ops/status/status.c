@@ -114,7 +114,7 @@ static bool inspect_group(struct control *control, const struct group_state *vie
     }
     if (survey->is_unaudited) {
         status->groups[status->group_count - 1].schema_warning =
-            "not audited yet: no capture has stored the source's";
+            "not audited yet: no capture has stored the source's schema";
     }
     group_scan_free(survey);
     group_state_free(later);

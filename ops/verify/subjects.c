@@ -21,7 +21,7 @@ static bool check_name(const struct verify *verify, const char *pattern, struct 
             return true;
         }
     }
-    error_record(err, ERROR_INPUT, "\"%s\" is no source table that a queue claims", pattern);
+    error_record(err, ERROR_INPUT, "\"%s\" is not a source table that a queue claims", pattern);
     return error_hint(err, "see the queues' tables with: lockstep queue list");
 }
 

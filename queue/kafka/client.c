@@ -134,7 +134,7 @@ static void destroy_in_time(rd_kafka_t *handle)
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += DESTROY_SECONDS;
     if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
-        log_warning("a Kafka client is slow to end; going on without it");
+        log_warning("a Kafka client is slow to close; not waiting for it");
         pthread_detach(thread);
     }
 }

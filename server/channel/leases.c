@@ -147,7 +147,7 @@ static struct grant *await_verdict(struct leases *leases, const struct ticket *t
 static void refuse_lapsed(const struct ticket *ticket, struct refusal *refusal)
 {
     error_record(&refusal->error, ERROR_UNAVAILABLE,
-                 "the lease on %s lapsed during a break in the channel", ticket->name);
+                 "the lease on %s expired while the channel was disconnected", ticket->name);
 }
 
 static struct lease *join(struct grant *grant, const struct ticket *ticket, bool is_new,

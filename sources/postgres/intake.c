@@ -80,7 +80,7 @@ bool intake_check_slot(const struct intake *intake, struct source_slot *slot, st
     }
     if (!slot->exists) {
         error_record(err, ERROR_INCONSISTENT,
-                     "slot %s is lost: it was dropped, or the source has removed log that it needs",
+                     "slot %s is lost: it was dropped, or the source has removed WAL that it needs",
                      intake->slot.text);
         return advise_load(source, err);
     }

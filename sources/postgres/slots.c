@@ -168,7 +168,7 @@ static bool explain_refusal(struct sql *db, const char *slot, struct error *err)
     if (text_equal(state, "53400")) {
         error_record_hint(err, "raise max_replication_slots at the source, or drop a slot");
     } else if (text_equal(state, "42501")) {
-        error_record_hint(err, "give the source's role the right: ALTER ROLE ... REPLICATION");
+        error_record_hint(err, "give the source's role the privilege: ALTER ROLE ... REPLICATION");
     }
     return error_wrap(err, "cannot create slot %s", slot);
 }

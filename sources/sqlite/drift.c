@@ -95,7 +95,7 @@ static bool judge_indexes(struct sqlite_source *lite, const struct tracked *trac
     return !has_new_index(tracked, &drift->relation) ||
            judge_gap(lite, tracked, sound_lsn,
                      "it was written to while it gained a unique index, through which REPLACE"
-                     " could displace a row unlogged",
+                     " could delete a row without logging it",
                      drift, err);
 }
 

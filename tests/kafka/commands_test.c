@@ -67,7 +67,7 @@ Test(kafka_commands, a_group_fails_over_is_purged_reopened_and_dropped)
     bank_put(stream, "bank", 21, 40);
     LOCKSTEP_OK("wait", "bank");
     bank_assert_at(stream, 400);
-    ASSERT_TEXT(strstr(process_kill(run, SIGTERM).err, "slow to end") ? "hung" : "", "");
+    ASSERT_TEXT(strstr(process_kill(run, SIGTERM).err, "slow to close") ? "hung" : "", "");
 
     LOCKSTEP_OK("queue", "remove", "history");
     LOCKSTEP_OK("group", "drop", "bank");

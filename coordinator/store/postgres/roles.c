@@ -121,7 +121,7 @@ struct control_lock *roles_lock(struct session *session, const struct lock_reque
     bool taken = false;
     int server_pid = 0;
     if (request->resumable && clock_monotonic_us() < session->defer_us) {
-        error_record(err, ERROR_HELD, "kept for its holder, which may be connecting again");
+        error_record(err, ERROR_HELD, "reserved for its last holder, which may be reconnecting");
     } else if ((has_already(session, key) ||
                 await_lock(session, key, request->timeout_ms, &taken, err)) &&
                !taken) {
@@ -188,7 +188,8 @@ bool roles_take_again(struct session *session, struct sql *db, struct error *err
         error_record(&lock->loss, ERROR_FENCED,
                      "the %s was lost while this process was frozen or cut off, and is now %s",
                      lock->label, held.message);
-        error_record_hint(&lock->loss, "start it with --spare to have it stand by instead");
+        error_record_hint(&lock->loss,
+                          "start it with --spare to have it wait for the lock instead");
     }
     return true;
 }
