@@ -46,8 +46,6 @@ const char *verdict_reason(const struct verdict *verdict, const char *forced_rea
 char *verdict_on_removal(const struct group_state *view, const struct queue_state *queue,
                          const struct progress *progress, const lsn_t *ends);
 
-#define verdict_applied_lsn(queue, facts) applied_through(queue, &(facts)->progress)
-
 /* How far the queue is applied once all that can be read has been. */
 lsn_t verdict_complete_lsn(const struct queue_state *queue, const struct verdict_queue *facts);
 

@@ -185,7 +185,7 @@ static bool describe_point(struct failover *run, struct error *err)
     struct group_scan_tally tally = {.point = run->verdict.lsn};
     run->point = (struct phase_point){
         .lsn = run->verdict.lsn,
-        .forced_reason = run->verdict.consistent ? NULL : mem_strdup(run->verdict.reason),
+        .forced_reason = mem_strdup(verdict_reason(&run->verdict, NULL)),
         .stranded = mem_zeroed(count, sizeof *run->point.stranded),
     };
     for (size_t i = 0; i < count; i++) {
@@ -245,7 +245,7 @@ static bool correct_positions(struct failover *run, struct error *err)
         const struct queue_state *queue = &run->view->queues[i];
         struct phase_position position = {
             .complete_lsn = verdict_complete_lsn(queue, &run->survey->facts[i]),
-            .applied_lsn = verdict_applied_lsn(queue, &run->survey->facts[i]),
+            .applied_lsn = applied_through(queue, &run->survey->facts[i].progress),
         };
         if ((position.complete_lsn != queue->max_cmt_lsn ||
              position.applied_lsn != queue->applied_lsn) &&
@@ -363,10 +363,7 @@ static bool promote(const struct failover *run, struct failover_report *report, 
 static void fill_report(const struct failover *run, struct failover_report *report)
 {
     struct arena *arena = &report->arena;
-    const char *reason = run->point.forced_reason;
-    if (reason == NULL && !run->verdict.consistent) {
-        reason = run->verdict.reason;
-    }
+    const char *reason = verdict_reason(&run->verdict, run->point.forced_reason);
     report->group = arena_strdup(arena, run->view->name);
     report->consistent = reason == NULL;
     report->reason = arena_strdup(arena, reason);
@@ -378,7 +375,7 @@ static void fill_report(const struct failover *run, struct failover_report *repo
         const struct queue_state *queue = &run->view->queues[i];
         const struct verdict_queue *facts = &run->survey->facts[i];
         const struct error *fault = &run->survey->stores[i].fault;
-        lsn_t through = lsn_min(verdict_applied_lsn(queue, facts), report->lsn);
+        lsn_t through = lsn_min(applied_through(queue, &facts->progress), report->lsn);
         report->queues[i] = (struct failover_queue){
             .name = arena_strdup(arena, queue->name),
             .applied_lsn = lsn_max(through, facts->progress.highest_lsn),
