@@ -1,23 +1,26 @@
 # Only the parsers and what they call, not whole folders, so that the build takes seconds. The
 # linker drops the functions among them that would need the rest.
 set(patterns
-    base/arena base/buf base/clock base/error base/invariant base/log base/lsn* base/map base/mem base/path
-    base/secret db/sql_rows base/text base/timestamp db/url base/webhook
-    message/change message/decode* message/encode message/frame input/json/* message/binary message/json_write
-    message/object_list message/record_* message/table
-    message/money db/portable_default
-    channel/body channel/protocol queue/kafka/address queue/kafka/record
-    audit/sqlite/clauses audit/tokens db/token audit/virtual_table message/facts
+    base/* message/* input/json/*
+    db/portable_default db/sql_rows db/token db/url
+    queue/kafka/address queue/kafka/record
+    audit/sqlite/clauses audit/tokens audit/virtual_table
+    sources/postgres/pgoutput sources/postgres/relations sources/sqlite/index_text
     targets/money targets/number targets/sqlite/partition_condition
-    coordinator/store/group_update coordinator/store/registry coordinator/rules/settings coordinator/store/source_state
-    coordinator/rules/table_list coordinator/store/group_state
-    channel/codec_* sources/postgres/pgoutput sources/postgres/relations
-    sources/sqlite/index_text
-    ops/config/export ops/config/parse ops/config/plan ops/config/read ops/common/document
+    coordinator/rules/group_state coordinator/rules/settings coordinator/rules/table_list
+    coordinator/store/group_state coordinator/store/group_update coordinator/store/registry
+    coordinator/store/source_state
+    channel/body channel/codec_* channel/protocol
+    ops/common/document ops/config/export ops/config/parse ops/config/plan ops/config/read
     ops/modify/modification server/access
     tests/fuzz/digest tests/fuzz/echo tests/fuzz/fuzz tests/fuzz/kafka tests/fuzz/sample)
-list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.c")
-file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+foreach(pattern ${patterns})
+    file(GLOB matches CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern}.c)
+    if(NOT matches)
+        message(FATAL_ERROR "${pattern}.c matches no file: has it moved?")
+    endif()
+    list(APPEND sources ${matches})
+endforeach()
 add_library(fuzzed STATIC ${sources})
 target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(fuzzed PUBLIC -fsanitize=fuzzer-no-link -ffunction-sections)
