@@ -23,7 +23,7 @@ static struct control_lock *take_lock(struct control *control,
             return lock;
         }
         if (!said) {
-            log_info("standing by: %s", err->message);
+            log_info("waiting to take over: %s", err->message);
         }
         stop_wait(-1, SPARE_POLL_MS);
     }
@@ -67,7 +67,7 @@ static bool step(struct control *control, struct group_state **group,
         return false;
     }
     if (options->mode == APPLIER_DRAIN && (*group)->phase != GROUP_FAILED_OVER) {
-        return error_set(err, ERROR_FAILED, "group %s has no failover point", (*group)->name);
+        return error_set(err, ERROR_FAILED, "group %s has no failover LSN", (*group)->name);
     }
     if (options->mode != APPLIER_DRAIN && (*group)->phase != GROUP_OPEN) {
         return stand_aside(control, *group, row, report, err);
@@ -140,7 +140,7 @@ bool applier_run(struct control *control, const struct applier_options *options,
     if (ok && options->mode == APPLIER_FOLLOW) {
         ok = follow(control, &group, options, report, err);
         while (!ok && options->spare && lock != NULL && err->kind == ERROR_FENCED) {
-            log_warning("standing down: %s", err->message);
+            log_warning("no longer the active applier: %s", err->message);
             control_unlock(lock);
             lock = take_lock(control, options, err);
             ok = lock != NULL ? follow(control, &group, options, report, err) : stop_requested();

@@ -245,10 +245,11 @@ static bool check_gap(const struct router *router, lsn_t lsn, struct error *err)
     if (!behind || lowest == highest || lsn <= highest) {
         return true;
     }
-    error_record(err, ERROR_INPUT,
-                 "the queues are uneven: queue %s ends at LSN %s and another at %s, so an input "
-                 "that starts at %s would hide a gap",
-                 behind->name, lsn_text(lowest).text, lsn_text(highest).text, lsn_text(lsn).text);
+    error_record(
+        err, ERROR_INPUT,
+        "the queues end at different LSNs: queue %s ends at LSN %s and another at %s, so an input "
+        "that starts at %s would hide a gap",
+        behind->name, lsn_text(lowest).text, lsn_text(highest).text, lsn_text(lsn).text);
     return error_hint(err,
                       "first put the transactions after LSN %s again; a queue skips the "
                       "transactions that it already has",

@@ -18,7 +18,7 @@ static void print_hold(const struct applier_report *report)
         [GATE_PAUSED] = "it is paused",
         [GATE_LOADING] = "its tables are yet to be loaded",
         [GATE_APPLYUPTO] = "applyupto is set",
-        [GATE_CLEARING] = "it may be later than applyupto",
+        [GATE_CLEARING] = "its next transaction may be later than applyupto",
         [GATE_STEP] = "the next round of step mode has not begun",
         [GATE_HOLD] = "a command holds the group",
         [GATE_FAILOVER] = "the group is closed by a failover",
@@ -90,9 +90,9 @@ const struct command command_apply = {
     .example = "lockstep apply accounts --once",
     .options =
         (const struct command_option[]){
-            {"once", NULL, "Read to the end, apply what is allowed, say what is held, and exit"},
+            {"once", NULL, "Apply all that can be applied now, report what is waiting, and exit"},
             {"spare", NULL, "If the queue has an applier, wait to take over from it"},
-            {"timeout", "SECONDS", "With --once, how long to retry a busy target (60)"},
+            {"timeout", "SECONDS", "With --once, how long to retry a busy target (default: 60)"},
             {0},
         },
     .run = run,

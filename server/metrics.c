@@ -45,7 +45,7 @@ static const struct metric metrics[] = {
     {QUEUE, "queue_late", "late", NULL, "1 if its lag is over stall_alert_ms."},
     {QUEUE, "queue_feed", "feed", "feed", "1 for the state that its feed is in."},
     {QUEUE, "queue_silent_seconds", "silent_seconds", NULL,
-     "How long ago its source or feed last gave a sign of life."},
+     "How long ago its source or feed last sent data or a heartbeat."},
     {QUEUE, "queue_size_bytes", "bytes", NULL, "The size of the transactions in its store."},
     {QUEUE, "queue_running", "running", NULL, "1 if it has an applier."},
     {QUEUE, "queue_producer_running", "producer_running", NULL, "1 if it has a producer."},

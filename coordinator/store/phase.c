@@ -62,8 +62,8 @@ bool phase_store_point(struct control *control, const struct group_state *group,
                       SQL_ARGS(sql_text(group->queues[i].name), sql_int(point->stranded[i])), err);
     }
     ok = ok && event_add(control, &(struct event){.name = group->name, .kind = "failover"}, err,
-                         "the point is LSN %s%s%s", lsn_text(point->lsn).text,
-                         forced ? ", forced although " : "", forced ? point->forced_reason : "");
+                         "the failover LSN is %s%s%s", lsn_text(point->lsn).text,
+                         forced ? ", forced even though " : "", forced ? point->forced_reason : "");
     return announce(control, group->name, ok, err);
 }
 

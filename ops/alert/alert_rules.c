@@ -140,11 +140,12 @@ static void judge_silence(struct decision *decision)
             continue;
         }
         fire(decision, FEED_IS_SILENT, group->name,
-             arena_format(
-                 decision->arena, "the feed of queue %s has given no sign of life for %.0f s: %s",
-                 queue->name, queue->silent_seconds,
-                 queue->producer_running ? "its producer is frozen or waiting, or has no input"
-                                         : "it has no producer"),
+             arena_format(decision->arena,
+                          "the feed of queue %s has sent no data or heartbeat for %.0f s: %s",
+                          queue->name, queue->silent_seconds,
+                          queue->producer_running
+                              ? "its producer is frozen or waiting, or has no input"
+                              : "it has no producer"),
              NULL, LSN_NONE);
         return;
     }

@@ -36,7 +36,8 @@ static bool find_common_lsn(struct control *control, const struct group_state *v
         }
         if (i > 0 && info.complete_lsn != *lsn) {
             error_set(err, ERROR_INCONSISTENT,
-                      "the queues of group %s are uneven: %s is complete through LSN %s and %s "
+                      "the queues of group %s end at different LSNs: %s is complete through LSN %s "
+                      "and %s "
                       "through LSN %s",
                       view->name, view->queues[0].name, lsn_text(*lsn).text, view->queues[i].name,
                       lsn_text(info.complete_lsn).text);

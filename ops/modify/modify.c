@@ -250,7 +250,7 @@ static bool await_processes(const struct job *job, struct error *err)
     }
     group_state_free(group);
     if (!ok) {
-        error_wrap(err, "the change to %s is stored, but is not yet in force everywhere",
+        error_wrap(err, "the change to %s is stored, but some processes are not using it yet",
                    job->name);
         return error_hint(err,
                           "there is no need to repeat it; to see what is running, "
@@ -308,7 +308,7 @@ static void summarize(const struct job *job, struct buf *line)
     }
     buf_add_text(line, change->pause ? " paused," : "");
     buf_add_text(line, change->resume ? " resumed," : "");
-    buf_add_text(line, change->purge ? " stranded messages purged," : "");
+    buf_add_text(line, change->purge ? " stranded transactions purged," : "");
     buf_add_text(line, change->reopen ? " reopened," : "");
     buf_add_text(line, change->trust ? " trusted," : "");
     line->size--;

@@ -38,7 +38,7 @@ static bool check_captures(const struct group_status *group, struct error *err)
         const struct queue_status *queue = &group->queues[i];
         if (queue->feed == FEED_SILENT && queue->feed_overdue) {
             return error_set(err, ERROR_FAILED,
-                             "capture for queue %s has given no sign of life for %.1f s",
+                             "capture for queue %s has sent no data or heartbeat for %.1f s",
                              queue->name, queue->silent_seconds);
         }
     }

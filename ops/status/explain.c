@@ -87,8 +87,8 @@ static const char *why_unfed(struct arena *arena, const struct queue_status *sta
         return status->producer_running ? NULL : "it has no producer";
     }
     return isnan(status->silent_seconds)
-               ? "its producer has given no sign of life yet"
-               : arena_format(arena, "its producer has given no sign of life for %s",
+               ? "its producer has sent no data or heartbeat yet"
+               : arena_format(arena, "its producer has sent no data or heartbeat for %s",
                               duration_text(arena, status->silent_seconds));
 }
 

@@ -47,10 +47,11 @@ static const char *mark_for(struct verify *verify, const struct verify_table *ta
     if (verify_table_is_equal(table)) {
         return NULL;
     }
-    return arena_format(&verify->arena,
-                        "verify found rows of table %s to differ; mend them with: lockstep verify "
-                        "%s --repair",
-                        table->name, verify->view->name);
+    return arena_format(
+        &verify->arena,
+        "verify found rows that differ in table %s; repair them with: lockstep verify "
+        "%s --repair",
+        table->name, verify->view->name);
 }
 
 /* After a failover the target is the application's, and is expected to differ. */

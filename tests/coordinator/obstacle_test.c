@@ -58,7 +58,8 @@ Test(obstacle, each_cause_hides_the_lesser_ones)
     facts[0].ignores_stop = true;
     expect(200, OBSTACLE_PAUSED, ERROR_INCONSISTENT, "paused", "lockstep modify a resume");
     view.phase = GROUP_CLOSING;
-    expect(200, OBSTACLE_FAILOVER_UNFINISHED, ERROR_INCONSISTENT, "no point", "failover g");
+    expect(200, OBSTACLE_FAILOVER_UNFINISHED, ERROR_INCONSISTENT, "not chosen its LSN",
+           "failover g");
     view.phase = GROUP_FAILED_OVER;
     view.failover_lsn = 150;
     expect(150, OBSTACLE_FAILOVER_UNFINISHED, ERROR_INCONSISTENT, "LSN 150", "failover g");

@@ -198,7 +198,7 @@ Test(apply, rule_11_a_second_applier_is_refused_and_a_spare_takes_over)
     ASSERT_CONTAINS(LOCKSTEP_EXITS(4, "apply", "history").err,
                     scene_format("process %d", (int)process_pid(appliers[2])));
     struct process *spare = LOCKSTEP_START("apply", "history", "--spare");
-    AWAIT(strstr(process_err(spare), "standing by") != NULL);
+    AWAIT(strstr(process_err(spare), "waiting to take over") != NULL);
     process_kill(appliers[2], SIGKILL);
     bank_put(stream, "bank", 1, 30);
     LOCKSTEP_OK("wait", "bank");

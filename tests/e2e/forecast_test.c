@@ -153,7 +153,7 @@ static void idle_then_frozen(const char *source)
     AWAIT(number("lag_seconds") > 1.2);
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "status", "--check", "--max-lag", "1").err, "silent");
     LOCKSTEP_OK("modify", "g", "stall_alert_ms=1");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "status", "--check").err, "no sign of life");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "status", "--check").err, "no data or heartbeat");
     cr_assert_eq(kill(process_pid(capture), SIGCONT), 0);
     AWAIT(LOCKSTEP("status", "--check", "--max-lag", "0").code == 0);
 }

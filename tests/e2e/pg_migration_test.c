@@ -211,9 +211,10 @@ Test(migration, a_difference_that_verify_finds_stands_until_the_rows_are_mended)
     scene_sql(source, "ALTER TABLE t_a ADD tier int DEFAULT 3");
     scene_sql(target, "UPDATE t_log SET n = 9");
     LOCKSTEP_EXITS(3, "verify", "shop");
-    await_difference("verify found rows of table t_log to differ");
+    await_difference("verify found rows that differ in table t_log");
     LOCKSTEP_OK("load", "shop", "--tables", "t_log", "--truncate");
-    await_difference("rows of table t_a to differ; mend them with: lockstep verify shop --repair");
+    await_difference(
+        "rows that differ in table t_a; repair them with: lockstep verify shop --repair");
     LOCKSTEP_OK("verify", "shop", "--repair");
     assert_in_step("t_a");
     assert_in_step("t_log");

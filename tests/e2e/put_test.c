@@ -91,7 +91,7 @@ Test(put, keeps_the_whole_transactions_before_bad_input)
 Test(put, refuses_to_hide_a_gap)
 {
     put(0, "a", line(10, "ta"));
-    ASSERT_CONTAINS(put(2, "g", line(20, "tb")).err, "uneven");
+    ASSERT_CONTAINS(put(2, "g", line(20, "tb")).err, "end at different LSNs");
     ASSERT_TEXT(browse("b"), "");
     put(0, "g", scene_format("%s%s%s", line(5, "tb"), line(10, "ta"), line(20, "tb")));
     ASSERT_TEXT(browse("b"), scene_format("%s%s", line(5, "tb"), line(20, "tb")));

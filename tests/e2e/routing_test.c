@@ -37,7 +37,7 @@ static void assert_refused(const char *reason)
 Test(routing, rule_10_uneven_queues_are_refused)
 {
     bank_put(stream, "accounts", 1, 5);
-    assert_refused("uneven");
+    assert_refused("end at different LSNs");
 }
 
 Test(routing, rule_10_queues_that_nothing_drains_are_refused)

@@ -107,7 +107,7 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
     process_expect(process_wait(capture), 4, __FILE__, __LINE__);
     ASSERT_CONTAINS(process_expect(process_wait(appliers[2]), 4, __FILE__, __LINE__).err,
                     "frozen or cut off");
-    await_words(appliers[0], "standing by");
+    await_words(appliers[0], "waiting to take over");
     cr_assert_eq(claims(), before);
 
     process_kill(spares[1], SIGKILL);
@@ -153,7 +153,7 @@ Test(spare, apply_waits_out_a_crash_of_the_control_store_and_import_rebuilds_a_l
     struct process *run = LOCKSTEP_START("run", "bench");
     await_progress();
     struct process *spare = LOCKSTEP_START("apply", "history", "--spare");
-    await_words(spare, "standing by");
+    await_words(spare, "waiting to take over");
     pg_server_crash(control_server);
     pgbench_await_writes(&bench, 1);
     int64_t rows = pgbench_sums(bench.source).history_rows;
