@@ -77,7 +77,7 @@ static bool read_load_error(struct sql *db, const char *group, struct source_sta
                             struct error *err)
 {
     struct sql_rows *rows =
-        sql_query(db, "SELECT load_error, load_hint FROM mcgparms WHERE mcgname = $1",
+        sql_query(db, "SELECT load_error, load_hint, load_stopped FROM mcgparms WHERE mcgname = $1",
                   SQL_ARGS(sql_text(group)), err);
     if (!rows) {
         return false;
@@ -85,6 +85,7 @@ static bool read_load_error(struct sql *db, const char *group, struct source_sta
     if (sql_rows_next(rows)) {
         state->load_error = keep_text(state, rows, 0);
         state->load_hint = keep_text(state, rows, 1);
+        state->load_stopped = sql_rows_int(rows, 2) != 0;
     }
     sql_rows_free(rows);
     return true;
@@ -153,9 +154,11 @@ bool source_state_report_load(struct control *control, const char *group, const 
                               struct error *err)
 {
     const struct event event = {.name = group, .kind = "load_failed", .recurs = true};
+    bool stopped = cause && (cause->kind == ERROR_INPUT || cause->kind == ERROR_INCONSISTENT);
     return report(control, group,
-                  "UPDATE mcgparms SET load_error = $2, load_hint = $3 WHERE mcgname = $1",
-                  SQL_ARGS(sql_text(group), message_of(cause), hint_of(cause)),
+                  "UPDATE mcgparms SET load_error = $2, load_hint = $3, load_stopped = $4"
+                  " WHERE mcgname = $1",
+                  SQL_ARGS(sql_text(group), message_of(cause), hint_of(cause), sql_int(stopped)),
                   cause ? &event : NULL, cause, err);
 }
 

@@ -37,6 +37,7 @@ struct source_state {
     size_t table_count;
     const char *load_error; /* Why the last load failed; NULL if it did not. */
     const char *load_hint;
+    bool load_stopped; /* By `load_error`, which trying again will not cure. */
     struct arena arena;
 };
 

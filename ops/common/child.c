@@ -38,7 +38,6 @@ struct child {
     int64_t due_us;
     int64_t kill_us; /* 0 until it is asked to stop. */
     int backoff_ms;
-    bool refusal_is_final;
 };
 
 struct child *child_new(const char *command, const char *name)
@@ -47,11 +46,6 @@ struct child *child_new(const char *command, const char *name)
     child->command = mem_strdup(command);
     child->name = mem_strdup(name);
     return child;
-}
-
-void child_accept_refusals(struct child *child)
-{
-    child->refusal_is_final = true;
 }
 
 bool child_has_refused(const struct child *child)
@@ -96,10 +90,10 @@ bool child_is_due(struct child *child)
             back_off(child, "was killed by signal", WTERMSIG(status), false);
         } else if (WEXITSTATUS(status) == 0) {
             lengthen_wait(child);
-        } else if (WEXITSTATUS(status) == EXIT_REFUSED && child->refusal_is_final) {
-            log_warning("%s %s was refused, and is not started again until the group changes; fix "
-                        "the cause, then run: lockstep %s %s",
-                        child->command, child->name, child->command, child->name);
+        } else if (WEXITSTATUS(status) == EXIT_REFUSED) {
+            log_warning("%s %s was refused, and is not started again until the group changes; put "
+                        "the cause right, then start run again",
+                        child->command, child->name);
             child->pid = 0;
             child->due_us = INT64_MAX;
         } else {

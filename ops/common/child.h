@@ -1,5 +1,6 @@
 /* A process of this same program that is kept running: restarted when it ends, ever more slowly if
- * it keeps ending, and killed if its parent dies. */
+ * it keeps ending, and killed if its parent dies. After a refusal, exit code 2, it is not due
+ * again until child_hurry. */
 #ifndef OPS_COMMON_CHILD_H
 #define OPS_COMMON_CHILD_H
 
@@ -9,9 +10,6 @@ struct child;
 
 /* To run "lockstep COMMAND NAME". Starts nothing yet. */
 struct child *child_new(const char *command, const char *name);
-
-/* From now on a refusal, exit code 2, is final: it is not due again until child_hurry. */
-void child_accept_refusals(struct child *child);
 
 /* Stops it, killing it if it does not stop in good time. */
 void child_free(struct child *child);

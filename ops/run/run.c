@@ -29,7 +29,8 @@ struct job {
     bool has_locked;  /* The running child has been seen with its lock, */
     int lapsed_looks; /* and since then this often without. */
     int64_t look_us;
-    bool was_refused; /* At the last look. */
+    bool was_refused;   /* At the last look. */
+    int64_t generation; /* The latest that cannot be a remedy for its failure. */
 };
 
 struct supervisor {
@@ -38,7 +39,6 @@ struct supervisor {
     struct alerter *alerter;
     bool captures;
     struct map own_feeds; /* The queues that have been seen fed by a capture QUEUE not of ours. */
-    int64_t generation;   /* At the last look. */
     struct job *jobs;
     size_t job_count;
     size_t job_capacity;
@@ -74,12 +74,8 @@ static void want(struct supervisor *supervisor, enum control_role role, const ch
     }
     supervisor->jobs = mem_grow(supervisor->jobs, &supervisor->job_capacity,
                                 supervisor->job_count + 1, sizeof *supervisor->jobs);
-    struct child *child = child_new(command, name);
-    if (role == ROLE_LOADER) {
-        child_accept_refusals(child);
-    }
     supervisor->jobs[supervisor->job_count++] =
-        (struct job){.child = child, .role = role, .wanted = true};
+        (struct job){.child = child_new(command, name), .role = role, .wanted = true};
 }
 
 /* Ends the jobs that have not been wanted since the last call. */
@@ -223,9 +219,13 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
     bool had_ended = job->was_refused; /* Before the last view was read. */
     job->was_refused = child_has_refused(job->child);
     if (!child_is_due(job->child)) {
+        int64_t generation = supervisor->view->generation;
         /* A failing load changes the group itself, so for it only a later change is a remedy. */
-        if ((job->role == ROLE_PRODUCER || (had_ended && job->was_refused)) &&
-            supervisor->generation != supervisor->view->generation) {
+        if (job->role == ROLE_LOADER && !had_ended) {
+            job->generation = generation;
+        }
+        if (job->generation != generation && !child_is_running(job->child) &&
+            (job->role == ROLE_PRODUCER || job->was_refused)) {
             child_hurry(job->child);
         }
         return end_if_frozen(supervisor, job, err);
@@ -235,6 +235,7 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
         return false;
     }
     if (!taken) {
+        job->generation = supervisor->view->generation;
         child_start(job->child, control_url(supervisor->control)->location);
     } else if (!job->taken) {
         log_info("%s is served by another process (%s); waiting to take over", name,
@@ -255,7 +256,6 @@ static bool tend(struct supervisor *supervisor, struct error *err)
             return false;
         }
     }
-    supervisor->generation = supervisor->view->generation;
     alerter_follow(supervisor->alerter, supervisor->view);
     return true;
 }

@@ -9,6 +9,7 @@
 #include "capture/source_setup.h"
 #include "coordinator/stores.h"
 #include "ops/common/diagnosis.h"
+#include "ops/wait/refusal.h"
 
 #include <stdlib.h>
 
@@ -177,6 +178,7 @@ static bool poll_until(struct waiter *waiter, int timeout_ms, struct error *err)
 {
     struct deadline deadline = deadline_in(timeout_ms);
     int64_t report_us = clock_monotonic_us() + FIRST_REPORT_US;
+    struct refusal_watch refusals = {0};
     for (;;) {
         if (waiter->needs_source && !ask_source(waiter, err)) {
             return false;
@@ -188,6 +190,10 @@ static bool poll_until(struct waiter *waiter, int timeout_ms, struct error *err)
         if (deadline_has_passed(&deadline)) {
             explain(waiter, last, err);
             return error_wrap(err, "timed out");
+        }
+        if (!refusal_watch_check(&refusals, waiter->control, waiter->view, last, waiter->lsn,
+                                 err)) {
+            return false;
         }
         int64_t now_us = clock_monotonic_us();
         if (now_us >= report_us) {

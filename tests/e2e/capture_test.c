@@ -87,6 +87,7 @@ Test(capture, trust_takes_a_seeded_target_as_loaded)
     LOCKSTEP_OK("group", "create", "g", "--source", "s.db", "--target", "t.db");
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "t*");
     LOCKSTEP_OK("modify", "g", "trust");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g").err, "schema has not been read yet");
     LOCKSTEP_START("run", "g");
     AWAIT(capture_says("made = 1"));
     scene_sql("s.db", "UPDATE t SET id = 2");
@@ -235,4 +236,21 @@ Test(capture, only_an_empty_postgresql_source_is_spared_a_load)
     LOCKSTEP_START("run", "late");
     LOCKSTEP_OK("wait", "late", "--timeout", "50");
     ASSERT_TEXT(scene_query("late.db", "SELECT id FROM t"), "2");
+}
+
+Test(capture, a_refusal_is_reported_by_wait_and_not_repeated_until_the_group_changes)
+{
+    const char *seed = "CREATE TABLE t (id INTEGER PRIMARY KEY); CREATE TABLE stray (id)";
+    scene_sql("s.db", seed);
+    scene_sql("t.db", seed);
+    LOCKSTEP_OK("group", "create", "g", "--source", "s.db", "--target", "t.db");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "t");
+    LOCKSTEP_OK("modify", "g", "trust");
+    struct process *run = LOCKSTEP_START("run", "g");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "wait", "g").err, "stray");
+    const char *refused = strstr(process_err(run), "capture g was refused");
+    cr_assert(refused != NULL && strstr(refused, "started capture") == NULL);
+    scene_sql("s.db", "DROP TABLE stray");
+    LOCKSTEP_OK("modify", "g", "agents=2");
+    LOCKSTEP_OK("wait", "g", "--timeout", "50");
 }

@@ -104,7 +104,7 @@ Test(harm, run_does_not_repeat_a_refused_load)
     declare(target);
     struct process *run = LOCKSTEP_START("run", "g");
     AWAIT(strstr(process_err(run), "load g was refused") != NULL);
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(5, "wait", "g", "--timeout", "1").err, "rows in table t");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "wait", "g").err, "rows in table t");
     cr_assert_null(strstr(strstr(process_err(run), "was refused"), "already has rows"));
     scene_sql(target, "DELETE FROM t");
     LOCKSTEP_OK("load", "g");

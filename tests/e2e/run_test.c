@@ -112,3 +112,18 @@ Test(run, passes_its_control_store_on_but_not_in_arguments)
     (void)fclose(file);
     cr_assert(size == sizeof expected && memcmp(actual, expected, size) == 0);
 }
+
+Test(run, an_applier_that_is_refused_is_reported_by_wait_and_left_alone)
+{
+    bank_put(stream, "bank", 1, 20);
+    setenv("UNSET_TARGET", scene_path(BANK_TARGET), 1);
+    LOCKSTEP_OK("modify", "bank", "target=env:UNSET_TARGET");
+    unsetenv("UNSET_TARGET");
+    struct process *run = LOCKSTEP_START("run", "bank");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "wait", "bank").err, "UNSET_TARGET");
+    const char *refused = strstr(process_err(run), "apply history was refused");
+    cr_assert(refused != NULL && strstr(refused, "started apply history") == NULL);
+    setenv("UNSET_TARGET", scene_path(BANK_TARGET), 1);
+    LOCKSTEP_OK("modify", "bank", "target=" BANK_TARGET);
+    await_applied(20);
+}

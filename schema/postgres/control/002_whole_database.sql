@@ -28,3 +28,6 @@ CREATE INDEX source_tables_diverged ON source_tables (mcgname, diverged) WHERE d
 -- See coordinator/schema_outcome.c.
 INSERT INTO source_facts SELECT mcgname, 'predates_audit', '', '', '' FROM mcgparms
 WHERE source IS NOT NULL;
+
+-- Whether load_error is one that trying again will not cure.
+ALTER TABLE mcgparms ADD COLUMN load_stopped integer NOT NULL DEFAULT 0;
