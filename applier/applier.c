@@ -140,7 +140,7 @@ bool applier_run(struct control *control, const struct applier_options *options,
     if (ok && options->mode == APPLIER_FOLLOW) {
         ok = follow(control, &group, options, report, err);
         while (!ok && options->spare && lock != NULL && err->kind == ERROR_FENCED) {
-            log_warning("no longer the active applier: %s", err->message);
+            log_warning("becoming a spare again: %s", err->message);
             control_unlock(lock);
             lock = take_lock(control, options, err);
             ok = lock != NULL ? follow(control, &group, options, report, err) : stop_requested();

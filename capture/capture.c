@@ -175,7 +175,7 @@ static bool serve(struct capture *capture, bool spare, struct error *err)
         if (err->kind != ERROR_FENCED) {
             break;
         }
-        log_warning("no longer the active applier: %s", err->message);
+        log_warning("becoming a spare again: %s", err->message);
         close_producer(capture);
     }
     return false;

@@ -327,7 +327,7 @@ bool run_supervise(struct control *control, const struct run_options *options, s
             (!control_check_lease(control, &lease) && lease.kind == ERROR_FENCED)) {
             return false;
         }
-        log_warning("no longer the active applier: %s", err->message);
+        log_warning("becoming a spare again: %s", err->message);
     }
     return true;
 }
