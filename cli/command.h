@@ -3,6 +3,7 @@
 #define CLI_COMMAND_H
 
 #include "base/lsn.h"
+#include "coordinator/rules/table_list.h"
 #include "coordinator/store/control.h"
 
 struct command_option {
@@ -42,6 +43,10 @@ bool invocation_flag(const struct invocation *call, const char *name);
 bool invocation_lsn(const struct invocation *call, const char *name, lsn_t *lsn, struct error *err);
 bool invocation_seconds(const struct invocation *call, const char *name, int *ms,
                         struct error *err);
+
+/* Reads --tables. Without it, `tables` is left alone. */
+bool invocation_tables(const struct invocation *call, struct arena *arena,
+                       struct table_list *tables, struct error *err);
 
 /* For a command that succeeds in running another program: exit with that program's code. */
 void invocation_pass_exit_code(struct invocation *call, int code);

@@ -86,6 +86,14 @@ bool invocation_seconds(const struct invocation *call, const char *name, int *ms
     return true;
 }
 
+bool invocation_tables(const struct invocation *call, struct arena *arena,
+                       struct table_list *tables, struct error *err)
+{
+    const char *text = invocation_option(call, "tables");
+    return text == NULL || table_list_parse(text, arena, tables, err) ||
+           error_wrap(err, "--tables");
+}
+
 const char *invocation_control_url(const struct invocation *call)
 {
     const char *url = invocation_option(call, "control");

@@ -22,13 +22,8 @@ static void end_at_once(int signal_number)
 static bool parse_options(struct invocation *call, struct arena *arena,
                           struct load_options *options, struct error *err)
 {
-    const char *tables = invocation_option(call, "tables");
-    if (tables != NULL && !table_list_parse(tables, arena, &options->tables, err)) {
-        return error_wrap(err, "--tables");
-    }
-    if (tables != NULL && options->tables.count == 0) {
-        error_record(err, ERROR_INPUT, "--tables names no table");
-        return error_hint(err, "leave it out to load every table");
+    if (!invocation_tables(call, arena, &options->tables, err)) {
+        return false;
     }
     const char *jobs = invocation_option(call, "jobs");
     int64_t count = 0;

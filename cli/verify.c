@@ -206,15 +206,8 @@ static bool check_equal(const struct verify_options *options, const struct verif
 static bool parse_options(struct invocation *call, struct arena *arena,
                           struct verify_options *options, struct error *err)
 {
-    const char *tables = invocation_option(call, "tables");
-    if (tables != NULL && !table_list_parse(tables, arena, &options->tables, err)) {
-        return error_wrap(err, "--tables");
-    }
-    if (tables != NULL && options->tables.count == 0) {
-        error_record(err, ERROR_INPUT, "--tables names no table");
-        return error_hint(err, "leave it out to compare every table");
-    }
-    return invocation_seconds(call, "timeout", &options->timeout_ms, err);
+    return invocation_tables(call, arena, &options->tables, err) &&
+           invocation_seconds(call, "timeout", &options->timeout_ms, err);
 }
 
 static bool run(struct invocation *call, struct error *err)

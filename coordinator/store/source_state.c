@@ -20,9 +20,6 @@ static bool read_slots(struct sql *db, const char *group, struct source_state *s
                   "SELECT name, made, floor_lsn, stopped, last_error, last_hint, warning,"
                   " held_bytes FROM source_slots WHERE mcgname = $1 ORDER BY name",
                   SQL_ARGS(sql_text(group)), err);
-    if (!rows) {
-        return false;
-    }
     state->slots = arena_alloc(&state->arena, sql_rows_count(rows), sizeof *state->slots);
     while (sql_rows_next(rows)) {
         state->slots[state->slot_count++] = (struct source_state_slot){
@@ -36,8 +33,7 @@ static bool read_slots(struct sql *db, const char *group, struct source_state *s
             .held_bytes = sql_rows_int(rows, 7),
         };
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 static int compare_tables(const void *a, const void *b)
@@ -79,16 +75,12 @@ static bool read_load_error(struct sql *db, const char *group, struct source_sta
     struct sql_rows *rows =
         sql_query(db, "SELECT load_error, load_hint, load_stopped FROM mcgparms WHERE mcgname = $1",
                   SQL_ARGS(sql_text(group)), err);
-    if (!rows) {
-        return false;
-    }
     if (sql_rows_next(rows)) {
         state->load_error = keep_text(state, rows, 0);
         state->load_hint = keep_text(state, rows, 1);
         state->load_stopped = sql_rows_int(rows, 2) != 0;
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 bool source_state_read(struct control *control, const char *group, struct source_state *state,
