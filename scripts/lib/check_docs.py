@@ -39,7 +39,7 @@ def is_missing(page: Path, quoted: str) -> bool:
     if re.fullmatch(r"[a-z0-9_]+\.(c|h|py)", quoted):
         return quoted not in FILE_NAMES
     if re.fullmatch(r"[a-z0-9_]+\(\)", quoted) and page.parent.name == "internals":
-        definition = re.compile(rf"^\w.*\b{quoted[:-2]}\(", flags=re.M)
+        definition = re.compile(rf"^[#\w].*\b{quoted[:-2]}\(", flags=re.M)
         return not any(quoted[:-1] in text and definition.search(text) for text in CODE.values())
     if re.fullmatch(r"[a-z.][a-z0-9_]*/[a-z0-9_./-]*", quoted):
         first = quoted.split("/")[0]
