@@ -169,7 +169,9 @@ Test(verdict, a_target_stands_at_an_lsn_that_all_have_applied_and_none_has_passe
                     "queue b has applied through LSN 89 of 90");
     facts[1].left_out = true;
     cr_assert(verdict_at(&view, facts, 90).consistent);
-    facts[2].latest_copy = &(struct table_copy){(char[]){"orders"}, 91};
+    static char table[] = "orders";
+    static const struct table_copy copy = {table, 91};
+    facts[2].latest_copy = &copy;
     ASSERT_CONTAINS(verdict_at(&view, facts, 90).reason, "orders was copied at LSN 91");
 }
 
@@ -195,12 +197,14 @@ static bool removal_diverges(lsn_t own, lsn_t others)
 Test(verdict, a_removed_queue_must_leave_its_tables_where_its_siblings_end)
 {
     cr_assert_not(removal_diverges(90, 91), "it has no tables");
-    view.routes = (struct routes){.items = &(struct route){.queue = 0}, .count = 1};
+    static struct route route = {.queue = 0};
+    view.routes = (struct routes){.items = &route, .count = 1};
     cr_assert(!removal_diverges(90, 90) && !removal_diverges(90, 85));
     cr_assert(removal_diverges(90, 91) && removal_diverges(90, 84));
     view.phase = GROUP_FAILED_OVER;
     view.failover_lsn = 88;
     cr_assert_not(removal_diverges(90, 120));
-    facts[0].progress.diverged = (char[]){"a conflict was ignored"};
+    static char why[] = "a conflict was ignored";
+    facts[0].progress.diverged = why;
     cr_assert(removal_diverges(90, 120));
 }
