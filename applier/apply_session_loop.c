@@ -111,7 +111,7 @@ static bool read_view(struct apply_session *session, struct error *err)
     session->row = group_state_queue(view, session->options->queue);
     if (session->row == NULL || session->row->epoch != session->context.publisher.epoch ||
         view->phase != phase || !text_equal(view->target, session->target) ||
-        stores_source_is_postgres(view) != session->context.mirrors_source ||
+        stores_source_is_mirrored(view) != session->context.mirrors_source ||
         !object_list_equal(&view->ignored_objects, &session->context.ignored)) {
         return error_set(err, ERROR_FENCED, "queue %s was taken over or its group changed",
                          session->options->queue);
@@ -192,8 +192,8 @@ static bool dispatch(struct apply_session *session, struct round *round, struct 
     const struct group_state *view = *session->view;
     const struct settings *settings = &session->row->settings;
     session->gate = gate_limit_for(view, session->row);
-    bool in_order =
-        settings->commit_order == COMMIT_SOURCE || !target_is_parallel(&session->context.target);
+    bool in_order = settings->commit_order == COMMIT_SOURCE ||
+                    !target_traits(&session->context.target).parallel;
     struct schedule_rules rules = {
         .agents = in_order ? 1 : agent_count(session),
         .in_order = in_order,

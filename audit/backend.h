@@ -11,9 +11,6 @@ struct describer {
     bool (*describe)(struct sql *db, struct facts *facts, struct error *err);
 };
 
-extern const struct describer postgres_describer;
-extern const struct describer sqlite_describer;
-
 /* Adds a fact for each row of a query whose columns are a kind, a parent, a name and a value. A row
  * with a NULL is of an object that has just been dropped, and is left out. */
 bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *args,

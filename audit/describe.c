@@ -30,13 +30,6 @@ const char *const audit_kinds[] = {
 };
 const size_t audit_kind_count = COUNT_OF(audit_kinds);
 
-static const struct describer *const describers[] = {
-    [SQL_SQLITE] = &sqlite_describer,
-#ifdef LOCKSTEP_WITH_POSTGRES
-    [SQL_POSTGRES] = &postgres_describer,
-#endif
-};
-
 bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *args,
                     struct facts *facts, struct error *err)
 {
@@ -51,14 +44,15 @@ bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *arg
     return sql_rows_end(rows);
 }
 
-bool audit_stamp(struct sql *db, int64_t *stamp, struct error *err)
+bool audit_stamp(const struct describer *describer, struct sql *db, int64_t *stamp,
+                 struct error *err)
 {
-    return describers[sql_dialect(db)]->stamp(db, stamp, err);
+    return describer->stamp(db, stamp, err);
 }
 
-bool audit_describe(struct sql *db, int timeout_ms, struct facts *facts, struct error *err)
+bool audit_describe(const struct describer *describer, struct sql *db, int timeout_ms,
+                    struct facts *facts, struct error *err)
 {
-    const struct describer *describer = describers[sql_dialect(db)];
     int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
     bool ok = describer->describe(db, facts, err);
     while (!ok && err->kind == ERROR_HELD && clock_monotonic_us() < deadline_us) {
@@ -71,7 +65,8 @@ bool audit_describe(struct sql *db, int timeout_ms, struct facts *facts, struct 
     return ok;
 }
 
-bool audit_list_generated(struct sql *db, struct facts *columns, struct error *err)
+bool audit_list_generated(const struct describer *describer, struct sql *db, struct facts *columns,
+                          struct error *err)
 {
-    return audit_add_rows(db, describers[sql_dialect(db)]->generated_query, NULL, columns, err);
+    return audit_add_rows(db, describer->generated_query, NULL, columns, err);
 }

@@ -42,15 +42,22 @@
 extern const char *const audit_kinds[];
 extern const size_t audit_kind_count;
 
+/* One for each kind of database. Its source and its target name it among their operations. */
+extern const struct describer postgres_describer;
+extern const struct describer sqlite_describer;
+
 /* None of these calls may be made inside a transaction. */
 
 /* A number that changes whenever the description does. Cheap, and waits for no table's lock. */
-bool audit_stamp(struct sql *db, int64_t *stamp, struct error *err);
+bool audit_stamp(const struct describer *describer, struct sql *db, int64_t *stamp,
+                 struct error *err);
 
 /* Fills empty `facts`, sorted. An object that stays locked for `timeout_ms` is ERROR_HELD. */
-bool audit_describe(struct sql *db, int timeout_ms, struct facts *facts, struct error *err);
+bool audit_describe(const struct describer *describer, struct sql *db, int timeout_ms,
+                    struct facts *facts, struct error *err);
 
 /* Adds a fact for each generated column of a table, whose value is the column's type. */
-bool audit_list_generated(struct sql *db, struct facts *columns, struct error *err);
+bool audit_list_generated(const struct describer *describer, struct sql *db, struct facts *columns,
+                          struct error *err);
 
 #endif

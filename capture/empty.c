@@ -58,10 +58,11 @@ static bool check_source(struct emptiness *check, struct error *err)
 
 /* The copied LSN matters even with no rows: the slot is older than the snapshot, and may hold
  * changes to rows that were gone by then. */
-static bool record_copy(struct emptiness *check, struct target *target, enum url_kind source_kind,
-                        const struct definition *table, struct error *err)
+static bool record_copy(struct emptiness *check, struct target *target,
+                        const struct url_scheme *source_scheme, const struct definition *table,
+                        struct error *err)
 {
-    struct table_copier copier = {check->snapshot, source_kind, .table = table};
+    struct table_copier copier = {check->snapshot, source_scheme, .table = table};
     return table_copy_run(&copier, target, err) &&
            source_state_set_loaded(check->control, check->view->name, table->table.name, err);
 }
@@ -89,7 +90,7 @@ static bool fill_target(struct emptiness *check, struct error *err)
     }
     ok = ok && (!check->possible || target_create_tables(target, &source_url, &check->tables, err));
     for (size_t i = 0; ok && check->possible && i < check->tables.count; i++) {
-        ok = record_copy(check, target, source_url.kind, &check->tables.items[i], err);
+        ok = record_copy(check, target, source_url.scheme, &check->tables.items[i], err);
     }
     target_free(target);
     url_free(&target_url);

@@ -4,7 +4,6 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/schema_audit.h"
-#include "sources/backend.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,24 +17,6 @@ enum {
 static struct fact unread_mark(const char *sentence)
 {
     return (struct fact){FACT_DIFFERENCE, "schema", "(unread)", sentence};
-}
-
-bool source_describe(struct source *source, int timeout_ms, struct facts *facts, struct error *err)
-{
-    struct definitions tables = {0};
-    bool ok = audit_describe(source->catalog, timeout_ms, facts, err) &&
-              source_list_tables(source, &tables, err);
-    for (size_t i = 0; ok && i < tables.count; i++) {
-        facts_add(facts, (struct fact){FACT_REPLICABLE, "", tables.items[i].table.name, ""});
-    }
-    facts_sort(facts);
-    arena_free(&tables.arena);
-    return ok || error_wrap(err, "reading the source's schema");
-}
-
-bool source_list_generated(struct source *source, struct facts *columns, struct error *err)
-{
-    return audit_list_generated(source->catalog, columns, err);
 }
 
 static char *digest_of(const struct facts *facts, const char *kind)
@@ -102,8 +83,8 @@ bool schema_facts_update(struct schema_facts *known, struct site_client site, st
                          const char *group, int timeout_ms, struct error *err)
 {
     int64_t stamp = 0;
-    if (!audit_stamp(source->catalog, &stamp, err)) {
-        return error_wrap(err, "reading the source's schema");
+    if (!source_stamp(source, &stamp, err)) {
+        return false;
     }
     if (known->is_stored && known->stamp == stamp) {
         return true;

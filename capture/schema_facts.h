@@ -5,12 +5,6 @@
 #include "base/map.h"
 #include "capture/site_client.h"
 
-/* The source's schema and the tables that it can replicate, with the contract of audit_describe. */
-bool source_describe(struct source *source, int timeout_ms, struct facts *facts, struct error *err);
-
-/* As audit_list_generated. */
-bool source_list_generated(struct source *source, struct facts *columns, struct error *err);
-
 /* What one process has stored. Start from {0}, and end with schema_facts_forget. */
 struct schema_facts {
     bool is_stored;

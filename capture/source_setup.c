@@ -9,14 +9,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static enum source_target target_of(const struct group_state *group)
+static enum source_target target_of(const struct group_state *group, const struct url *source)
 {
     struct url url = {0};
     struct error unknown;
     if (group->target[0] == '\0' || !url_resolve(group->target, NULL, &url, &unknown)) {
         return SOURCE_TARGET_UNKNOWN;
     }
-    enum source_target target = url.kind == URL_SQLITE ? SOURCE_TARGET_SQLITE : SOURCE_TARGET_OTHER;
+    enum source_target target =
+        url.scheme == source->scheme ? SOURCE_TARGET_ALIKE : SOURCE_TARGET_OTHER;
     url_free(&url);
     return target;
 }
@@ -44,7 +45,7 @@ static struct source *open_source(struct site_client site, const struct group_st
             .token = group->source_token,
             .timeout_ms = timeout_ms,
             .answer_timeout_ms = answer_timeout_ms,
-            .target = target_of(group),
+            .target = target_of(group, &url),
         };
         source = source_open(&url, &options, err);
         url_free(&url);

@@ -30,7 +30,7 @@ static bool pass_data(void *context, const char *data, size_t size, int64_t row_
 bool table_copy_run(struct table_copier *copier, struct target *target, struct error *err)
 {
     struct transfer to = {.copier = copier};
-    bool ok = target_load_begin(target, copier->table, copier->source_kind, copier->replace,
+    bool ok = target_load_begin(target, copier->table, copier->source_scheme, copier->replace,
                                 &to.sink, err);
     const struct rows_sink counted = {&to, to.sink.form, pass_row, pass_data};
     ok = ok && source_snapshot_read(copier->snapshot, copier->table, &counted, err) &&

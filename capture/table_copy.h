@@ -9,7 +9,7 @@
 
 struct table_copier {
     struct source_snapshot *snapshot;
-    enum url_kind source_kind;
+    const struct url_scheme *source_scheme;
     const struct definition *table;
     bool replace;
 

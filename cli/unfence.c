@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "db/stall.h"
-#include "ops/common/write_fence.h"
+#include "sources/source.h"
 
 #include <stdio.h>
 
@@ -8,7 +8,7 @@ static bool run(struct invocation *call, struct error *err)
 {
     struct url url = {0};
     bool ok = url_resolve(invocation_operand(call, 0), NULL, &url, err) &&
-              write_fence_at(&url, WRITE_FENCE_LIFT, stall_limit_ms(), err);
+              source_fence(&url, WRITE_FENCE_LIFT, stall_limit_ms(), err);
     if (ok) {
         printf("%s is no longer fenced by Lockstep\n", url.display);
     }

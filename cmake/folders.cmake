@@ -33,11 +33,12 @@ lockstep_folder(targets USES base message db schema audit)
 lockstep_folder(coordinator/rules USES base message)
 
 # The control store.
-lockstep_folder(coordinator/store USES base message db schema audit coordinator/rules)
+lockstep_folder(coordinator/store
+    USES base message db schema audit sources targets coordinator/rules)
 
 # Protocols that span several stores.
 lockstep_folder(coordinator
-    USES base message queue audit targets coordinator/rules coordinator/store)
+    USES base message queue audit sources targets coordinator/rules coordinator/store)
 
 # Routing a source's transactions into queues.
 lockstep_folder(capture
@@ -70,7 +71,7 @@ lockstep_folder(applier
 
 # What several commands share.
 lockstep_folder(ops/common
-    USES base message db schema queue sources targets coordinator/rules coordinator/store
+    USES base message db queue sources targets coordinator/rules coordinator/store
         coordinator capture)
 
 # One folder for each command. Of another, it may include only ops/NAME/NAME.h.
@@ -88,7 +89,7 @@ lockstep_folder(ops/reopen USES base coordinator/store coordinator ops/common)
 lockstep_folder(ops/failover
     USES base targets coordinator/store coordinator applier ops/common ops/reopen)
 lockstep_folder(ops/remove
-    USES base queue targets coordinator/store coordinator ops/common ops/wait)
+    USES base queue coordinator/store coordinator ops/common ops/wait)
 lockstep_folder(ops/modify
     USES base coordinator/rules coordinator/store coordinator ops/common ops/reopen)
 lockstep_folder(ops/config
@@ -110,7 +111,7 @@ lockstep_folder(server
 
 # Arguments and output.
 lockstep_folder(cli
-    USES base message db coordinator/rules coordinator/store coordinator capture channel applier
+    USES base message db sources coordinator/rules coordinator/store coordinator capture channel applier
         ops/common ops/browse ops/check ops/create ops/load ops/snapshot ops/verify ops/wait
         ops/failover ops/remove ops/modify ops/config ops/switchover ops/status ops/alert ops/run
         server)

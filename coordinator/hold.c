@@ -133,7 +133,7 @@ static bool may_commit_unseen(struct control *control, const struct group_state 
 {
     struct url url = {0};
     bool ok = control_resolve(control, view->target, &url, err);
-    *may = ok && (control_has_leases(control) || target_is_parallel(&url));
+    *may = ok && (control_has_leases(control) || target_traits(&url).commits_after_disconnect);
     url_free(&url);
     return ok;
 }

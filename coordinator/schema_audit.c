@@ -6,7 +6,7 @@
 #include "coordinator/store/differences.h"
 #include "coordinator/store/source_facts.h"
 #include "coordinator/store/source_state.h"
-#include "targets/describe.h"
+#include "targets/reading.h"
 
 #include <stdlib.h>
 

@@ -9,7 +9,7 @@
 #include "coordinator/store/source_facts.h"
 #include "coordinator/store/source_state.h"
 #include "coordinator/stores.h"
-#include "targets/describe.h"
+#include "targets/reading.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

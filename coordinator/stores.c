@@ -1,6 +1,7 @@
 #include "coordinator/stores.h"
 
 #include "base/text.h"
+#include "sources/source.h"
 
 struct queue *stores_open_queue(const struct control *control, const struct group_state *group,
                                 const struct queue_state *queue, int timeout_ms, struct error *err)
@@ -39,10 +40,9 @@ bool stores_is_elsewhere(struct control *control, const struct queue_state *queu
            control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
 }
 
-/* Each kind of source words its stored identity in its own way. */
-bool stores_source_is_postgres(const struct group_state *group)
+bool stores_source_is_mirrored(const struct group_state *view)
 {
-    return group->source_identity != NULL && text_starts_with(group->source_identity, "system ");
+    return source_traits_by_identity(view->source_identity).is_mirrored;
 }
 
 static struct target *open_target(const struct control *control, const struct group_state *group,
@@ -66,7 +66,7 @@ struct target *stores_open_target(const struct control *control, const struct gr
     const struct target_options options = {
         .group = group->name,
         .read_only = read_only,
-        .mirrors_source = stores_source_is_postgres(group),
+        .mirrors_source = stores_source_is_mirrored(group),
         .ignored = group->ignored_objects,
         .lock_timeout_ms = timeout_ms,
     };

@@ -2,6 +2,11 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "db/sqlite.h"
+
+#ifdef LOCKSTEP_WITH_POSTGRES
+#include "db/postgres.h"
+#endif
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -16,6 +21,27 @@ static const struct portable_dialect *dialect_of(const struct sql *db)
     (void)db;
     return &portable_sqlite;
 #endif
+}
+
+struct sql *portable_open(const struct url *url, int timeout_ms, struct error *err)
+{
+#ifdef LOCKSTEP_WITH_POSTGRES
+    if (url->scheme == &url_postgres) {
+        const struct postgres_options options = {.application = "lockstep load",
+                                                 .connect_timeout_ms = timeout_ms,
+                                                 .lock_timeout_ms = timeout_ms};
+        return postgres_open(url, &options, err);
+    }
+#endif
+    bool ok = url->scheme == &url_sqlite || url_fail_not_database(url, err);
+    return ok ? sqlite_open(url->location, SQLITE_MODE_READ, timeout_ms, err) : NULL;
+}
+
+bool portable_check_values(struct sql *source, struct sql *target, const struct definitions *tables,
+                           struct error *err)
+{
+    const struct portable_dialect *dialect = dialect_of(source);
+    return dialect->check_values == NULL || dialect->check_values(source, target, tables, err);
 }
 
 /* Reads from the table's first row to its last. */

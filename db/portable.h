@@ -6,6 +6,8 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "db/sql.h"
+#include "db/url.h"
+#include "message/definition.h"
 #include "message/value.h"
 
 enum portable_default {
@@ -75,6 +77,13 @@ struct portable_schema {
     size_t omission_capacity;
     struct arena arena;
 };
+
+/* Connects to a database of either kind, to read its schema for a load. */
+struct sql *portable_open(const struct url *url, int timeout_ms, struct error *err);
+
+/* ERROR_INPUT if a value in one of `tables` would mean something else at `target`. */
+bool portable_check_values(struct sql *source, struct sql *target, const struct definitions *tables,
+                           struct error *err);
 
 /* Describes the application's tables in a database of either kind. Call it inside a transaction,
  * and free the schema in any case. */

@@ -17,6 +17,9 @@ struct portable_dialect {
     void (*read_default)(const char *sql, struct arena *arena, struct portable_column *column);
     /* The details that `omissions_query` does not give. */
     bool (*read_details)(struct sql *db, struct portable_schema *schema, struct error *err);
+    /* portable_check_values; NULL if every value keeps its meaning. */
+    bool (*check_values)(struct sql *source, struct sql *target, const struct definitions *tables,
+                         struct error *err);
 };
 
 extern const struct portable_dialect portable_sqlite;

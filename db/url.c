@@ -1,19 +1,45 @@
 #include "db/url.h"
 
 #include "base/buf.h"
+#include "base/invariant.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum {
-    URL_SIZE_LIMIT = 16 * 1024
+    URL_SIZE_LIMIT = 16 * 1024,
+    MOST_SCHEMES = 32,
 };
+
+const struct url_scheme url_sqlite = {.name = "sqlite", .is_path = true};
+const struct url_scheme url_postgres = {
+    .name = "postgresql",
+    .alias = "postgres",
+#ifndef LOCKSTEP_WITH_POSTGRES
+    .lacks = "PostgreSQL",
+    .fix = "install libpq and build with -DLOCKSTEP_WITH_POSTGRES=ON",
+#endif
+};
+
+static const struct url_scheme *schemes[MOST_SCHEMES + 1] = {&url_sqlite, &url_postgres};
+
+void url_add_scheme(const struct url_scheme *scheme)
+{
+    size_t i = 0;
+    while (schemes[i] != NULL && schemes[i] != scheme) {
+        i++;
+    }
+    INVARIANT(i < MOST_SCHEMES);
+    schemes[i] = scheme;
+}
 
 /* What follows `prefix`, in any letter case; NULL if `text` starts otherwise. */
 static const char *after(const char *text, const char *prefix)
@@ -21,16 +47,27 @@ static const char *after(const char *text, const char *prefix)
     return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-static const char *after_postgres(const char *text)
+static bool has_scheme(const char *text, const char *name)
 {
-    const char *rest = after(text, "postgresql://");
-    return rest != NULL ? rest : after(text, "postgres://");
+    const char *rest = name != NULL ? after(text, name) : NULL;
+    return rest != NULL && rest[0] == ':';
 }
 
-/* Those of a URL that is handed to a library as it is. */
+/* The known one that stands before the first colon; or NULL. */
+static const struct url_scheme *scheme_of(const char *text)
+{
+    const struct url_scheme *const *at = schemes;
+    while (*at != NULL && !has_scheme(text, (*at)->name) && !has_scheme(text, (*at)->alias)) {
+        at++;
+    }
+    return *at;
+}
+
+/* Whether it is a URL that is handed to a library as it is. */
 static bool is_remote(const char *text)
 {
-    return after_postgres(text) != NULL || after(text, "kafka://") != NULL;
+    const struct url_scheme *scheme = scheme_of(text);
+    return scheme != NULL && !scheme->is_path && text_starts_with(strchr(text, ':'), "://");
 }
 
 bool url_names_secret(const char *key, size_t size)
@@ -79,7 +116,8 @@ char *url_redact(const char *stored)
     const char *slashes = strstr(stored, ":/");
     const char *last_at = strrchr(stored, '@');
     const char *colon = strchr(slashes != NULL ? slashes + 1 : stored, ':');
-    bool is_path = after(stored, "sqlite:") != NULL || after(stored, "file:") != NULL;
+    const struct url_scheme *scheme = scheme_of(stored);
+    bool is_path = (scheme != NULL && scheme->is_path) || after(stored, "file:") != NULL;
     bool has_userinfo = !is_path && colon != NULL && last_at != NULL && colon < last_at;
 
     struct buf out = {0};
@@ -107,18 +145,23 @@ static bool refuse(const char *text, const char *cause, struct error *err)
     char *shown = url_redact(text);
     error_record(err, ERROR_INPUT, "URL \"%s\" %s", shown, cause);
     free(shown);
-    return error_hint(err, "give a SQLite path, sqlite:PATH, postgresql://..., env:NAME or "
-                           "file:PATH; for a queue also kafka://BROKERS/TOPIC");
+    error_record_hint(err,
+                      "give a SQLite path, sqlite:PATH, postgresql://..., env:NAME or file:PATH");
+    for (const struct url_scheme *const *at = schemes; *at != NULL; at++) {
+        if ((*at)->form != NULL) {
+            error_record_hint(err, "%s; for %s also %s", err->hint, (*at)->use, (*at)->form);
+        }
+    }
+    return false;
 }
 
-/* The path in a URL that is not PostgreSQL's. A mistyped URL must not become a file's name. */
-static const char *sqlite_path(const char *text, struct error *err)
+/* The path in a URL that is not remote. A mistyped URL must not become a file's name. */
+static const char *path_in(const char *text, struct error *err)
 {
-    const char *path = after(text, "sqlite:");
-    if (path == NULL) {
-        path = text;
-        if (strstr(text, "://") != NULL || after(text, "postgres:") != NULL ||
-            after(text, "postgresql:") != NULL || after(text, "kafka:") != NULL) {
+    const struct url_scheme *scheme = scheme_of(text);
+    const char *path = scheme != NULL && scheme->is_path ? strchr(text, ':') + 1 : text;
+    if (path == text) {
+        if (scheme != NULL || strstr(text, "://") != NULL) {
             refuse(text, "has an unknown scheme", err);
             return NULL;
         }
@@ -135,11 +178,12 @@ static const char *sqlite_path(const char *text, struct error *err)
     return path;
 }
 
+/* `scheme` is NULL for a bare path. */
 static char *store_path(const char *scheme, const char *path, const char *from_dir,
                         const char *base_dir, struct error *err)
 {
     if (path[0] == '/') {
-        return mem_format("%s%s", scheme, path);
+        return scheme != NULL ? mem_format("%s:%s", scheme, path) : mem_strdup(path);
     }
     char *moved = path_absolute(path, from_dir, err);
     if (moved != NULL && base_dir != NULL) {
@@ -151,8 +195,8 @@ static char *store_path(const char *scheme, const char *path, const char *from_d
         return NULL;
     }
     /* A bare name with a colon could be read back as a scheme. */
-    bool ambiguous = scheme[0] == '\0' && strpbrk(moved, ":=") != NULL;
-    char *stored = mem_format("%s%s", ambiguous ? "sqlite:" : scheme, moved);
+    scheme = scheme == NULL && strpbrk(moved, ":=") != NULL ? url_sqlite.name : scheme;
+    char *stored = scheme != NULL ? mem_format("%s:%s", scheme, moved) : mem_strdup(moved);
     free(moved);
     return stored;
 }
@@ -165,21 +209,14 @@ char *url_to_stored(const char *given, const char *base_dir, struct error *err)
 /* So no URL of that kind reaches a table of back ends that lacks it. */
 static bool check_built_in(const char *text, struct error *err)
 {
-    (void)text;
-    (void)err;
-#ifndef LOCKSTEP_WITH_KAFKA
-    if (after(text, "kafka://") != NULL) {
-        refuse(text, "needs Kafka support, which was left out of this build", err);
-        return error_hint(err, "install librdkafka and build with -DLOCKSTEP_WITH_KAFKA=ON");
+    const struct url_scheme *scheme = scheme_of(text);
+    if (!is_remote(text) || scheme->lacks == NULL) {
+        return true;
     }
-#endif
-#ifndef LOCKSTEP_WITH_POSTGRES
-    if (after_postgres(text) != NULL) {
-        refuse(text, "needs PostgreSQL support, which was left out of this build", err);
-        return error_hint(err, "install libpq and build with -DLOCKSTEP_WITH_POSTGRES=ON");
-    }
-#endif
-    return true;
+    char *cause = mem_format("needs %s support, which was left out of this build", scheme->lacks);
+    refuse(text, cause, err);
+    free(cause);
+    return error_hint(err, "%s", scheme->fix);
 }
 
 char *url_rebase(const char *given, const char *from_dir, const char *base_dir, struct error *err)
@@ -194,10 +231,11 @@ char *url_rebase(const char *given, const char *from_dir, const char *base_dir, 
         return check_built_in(given, err) ? mem_strdup(given) : NULL;
     }
     if (file != NULL) {
-        return store_path("file:", file, from_dir, base_dir, err);
+        return store_path("file", file, from_dir, base_dir, err);
     }
-    const char *path = sqlite_path(given, err);
-    return path != NULL ? store_path(path != given ? "sqlite:" : "", path, from_dir, base_dir, err)
+    const char *path = path_in(given, err);
+    return path != NULL ? store_path(path != given ? scheme_of(given)->name : NULL, path, from_dir,
+                                     base_dir, err)
                         : NULL;
 }
 
@@ -273,15 +311,16 @@ char *url_follow(const char *stored, const char *base_dir, struct error *err)
 
 static bool parse(const char *text, const char *base_dir, struct url *url, struct error *err)
 {
+    const struct url_scheme *scheme = scheme_of(text);
+    url->scheme = scheme != NULL ? scheme : &url_sqlite;
     if (is_remote(text)) {
         /* libpq knows its schemes only in lower case. */
-        url->kind = after_postgres(text) != NULL ? URL_POSTGRES : URL_KAFKA;
         url->location = mem_strdup(text);
         for (char *at = url->location; *at != ':'; at++) {
             *at = (char)tolower((unsigned char)*at);
         }
         url->display = url_redact(url->location);
-        if (url->kind == URL_KAFKA) {
+        if (url->scheme->hides_query) {
             url->display[strcspn(url->display, "?")] = '\0';
         }
         return true;
@@ -290,8 +329,7 @@ static bool parse(const char *text, const char *base_dir, struct url *url, struc
         return refuse(text, "is itself an env: or file: reference, and these cannot be nested",
                       err);
     }
-    const char *path = sqlite_path(text, err);
-    url->kind = URL_SQLITE;
+    const char *path = path_in(text, err);
     url->location = path != NULL ? path_absolute(path, base_dir, err) : NULL;
     url->display = mem_strdup(url->location);
     return url->location != NULL;
@@ -306,18 +344,26 @@ bool url_resolve(const char *stored, const char *base_dir, struct url *url, stru
     return ok;
 }
 
-bool url_check_database(const struct url *url, struct error *err)
+bool url_is_file(const struct url *url)
 {
-    if (url->kind != URL_KAFKA) {
-        return true;
-    }
+    return url->scheme != NULL && url->scheme->is_path;
+}
+
+bool url_is_missing_file(const struct url *url)
+{
+    return url_is_file(url) && access(url->location, F_OK) != 0 && errno == ENOENT;
+}
+
+bool url_fail_not_database(const struct url *url, struct error *err)
+{
     error_record(err, ERROR_INPUT, "%s is not a database", url->display);
-    return error_hint(err, "a kafka:// URL is for the --store of a queue");
+    return url->scheme->use != NULL &&
+           error_hint(err, "a %s URL is for %s", url->scheme->form, url->scheme->use);
 }
 
 struct url url_copy(const struct url *url)
 {
-    return (struct url){url->kind, mem_strdup(url->location), mem_strdup(url->display)};
+    return (struct url){url->scheme, mem_strdup(url->location), mem_strdup(url->display)};
 }
 
 void url_free(struct url *url)

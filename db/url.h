@@ -6,14 +6,26 @@
 
 #include <stddef.h>
 
-enum url_kind {
-    URL_SQLITE,
-    URL_POSTGRES,
-    URL_KAFKA, /* Only for a queue. */
+/* A back end's name in URLs. Those of databases are here; any other is its back end's. */
+struct url_scheme {
+    const char *name;
+    const char *alias; /* Another spelling; or NULL. */
+    bool is_path;      /* NAME:PATH, on this host. Otherwise NAME://..., for a library to read. */
+    bool hides_query;  /* Its settings are left out of messages. */
+    const char *form;  /* For hints, unless it is a database's: "kafka://BROKERS/TOPIC". */
+    const char *use;   /* Likewise: "the --store of a queue". */
+    const char *lacks; /* The support that was left out of this build; or NULL. */
+    const char *fix;   /* If so, how to build it in. */
 };
 
+extern const struct url_scheme url_sqlite; /* Also that of a bare path. */
+extern const struct url_scheme url_postgres;
+
+/* Makes URLs of this scheme valid. The tables of back ends call it before main. Safe to repeat. */
+void url_add_scheme(const struct url_scheme *scheme);
+
 struct url {
-    enum url_kind kind;
+    const struct url_scheme *scheme;
     char *location; /* An absolute path, or a connection string. May hold a secret. */
     char *display;  /* For messages: never holds one. */
 };
@@ -40,8 +52,12 @@ char *url_redact(const char *stored);
 /* Whether a setting in a URL with this key holds a password or a private key. */
 bool url_names_secret(const char *key, size_t size);
 
-/* ERROR_INPUT unless the URL is of a kind that names a database. */
-bool url_check_database(const struct url *url, struct error *err);
+/* Whether its location is a path on this host. */
+bool url_is_file(const struct url *url);
+bool url_is_missing_file(const struct url *url);
+
+/* Sets ERROR_INPUT, for a URL that no back end of the kind wanted has. */
+bool url_fail_not_database(const struct url *url, struct error *err);
 
 struct url url_copy(const struct url *url);
 void url_free(struct url *url);

@@ -10,6 +10,7 @@ struct queue {
 };
 
 struct queue_ops {
+    const struct url_scheme *scheme;
     struct queue_traits traits;
 
     bool (*create)(const struct url *url, const char *group, const char *name, lsn_t start_lsn,
@@ -44,7 +45,7 @@ struct queue_ops {
 bool queue_parse_frame(const void *bytes, size_t size, int64_t sequence, struct frame **frame,
                        struct error *err);
 
-extern const struct queue_ops sqlite_queue_ops;
-extern const struct queue_ops kafka_queue_ops;
+/* From the table in backends.c; NULL if it has none for the URL. */
+const struct queue_ops *queue_backend_for(const struct url *url);
 
 #endif

@@ -4,17 +4,12 @@
 
 static const struct queue_ops *backend_for(const struct url *url, struct error *err)
 {
-    if (url->kind == URL_SQLITE) {
-        return &sqlite_queue_ops;
+    const struct queue_ops *ops = queue_backend_for(url);
+    if (ops == NULL) {
+        error_record(err, ERROR_INPUT, "%s cannot store a queue", url->display);
+        error_record_hint(err, "give --store the path of a SQLite file, or kafka://BROKERS/TOPIC");
     }
-#ifdef LOCKSTEP_WITH_KAFKA
-    if (url->kind == URL_KAFKA) {
-        return &kafka_queue_ops;
-    }
-#endif
-    error_record(err, ERROR_INPUT, "%s cannot store a queue", url->display);
-    error_record_hint(err, "give --store the path of a SQLite file, or kafka://BROKERS/TOPIC");
-    return NULL;
+    return ops;
 }
 
 bool queue_create(const struct url *url, const char *group, const char *name, lsn_t start_lsn,
@@ -32,8 +27,7 @@ bool queue_destroy(const struct url *url, const char *group, const char *name, s
 
 bool queue_is_absent(const struct url *url)
 {
-    struct error unknown;
-    const struct queue_ops *ops = backend_for(url, &unknown);
+    const struct queue_ops *ops = queue_backend_for(url);
     return ops != NULL && ops->is_absent(url);
 }
 

@@ -3,61 +3,82 @@
 #ifndef SOURCES_BACKEND_H
 #define SOURCES_BACKEND_H
 
+#include "audit/describe.h"
 #include "sources/source.h"
 
 /* The first member of a back end's own handle. The back end sets `catalog`; source.c, `ops`. */
 struct source {
     const struct source_ops *ops;
-    struct sql *catalog; /* One of the back end's connections, for reading the schema. */
+    struct sql *catalog; /* The connection that its describer reads. */
 };
 
 /* The first member of a back end's own snapshot. The back end sets `lsn`; source.c, `ops`. */
 struct source_snapshot {
-    const struct source_ops *ops;
+    const struct source_snapshot_ops *ops;
     lsn_t lsn;
 };
 
-struct source_ops {
-    struct source *(*open)(const struct url *url, const struct source_options *options,
-                           struct error *err);
-    void (*close)(struct source *source);
-    void (*check)(struct source *source, const struct definitions *tables, bool will_load,
-                  struct checklist *list);
+/* For a source that keeps its log for us, and so has something of ours to remove. */
+struct source_slot_ops {
+    bool (*read)(struct source *source, const char *name, struct source_slot *slot,
+                 struct error *err);
+    bool (*create)(struct source *source, const char *name, const char *from,
+                   struct source_slot *slot, struct error *err);
+    bool (*drop)(struct source *source, const char *name, struct error *err);
+    bool (*remove)(struct source *source, struct error *err);
+    /* What source_remove does, for a person to run. No I/O. The caller frees it. */
+    char *(*removal_steps)(const struct source_options *options);
+};
 
+struct source_catalog_ops {
+    const struct describer *describer;
     bool (*list_tables)(struct source *source, struct definitions *tables, struct error *err);
+    struct sql_rows *(*list_tracked)(struct source *source, struct error *err);
     bool (*track)(struct source *source, const struct definitions *tables, struct error *err);
     bool (*audit)(struct source *source, struct source_audit *audit, struct error *err);
+    bool (*sample)(struct source *source, struct sample *sample, struct error *err);
+};
 
-    bool (*identify)(struct source *source, char **identity, struct error *err);
-    bool (*current_lsn)(struct source *source, lsn_t *lsn, struct error *err);
-    bool (*read_slot)(struct source *source, const char *name, struct source_slot *slot,
-                      struct error *err);
-    bool (*create_slot)(struct source *source, const char *name, const char *from,
-                        struct source_slot *slot, struct error *err);
-    bool (*drop_slot)(struct source *source, const char *name, struct error *err);
-    bool (*remove)(struct source *source, struct error *err);
-    char *(*removal_steps)(const struct source_options *options);
+struct source_snapshot_ops {
+    struct source_snapshot *(*begin)(struct source *source, struct error *err);
+    void (*end)(struct source_snapshot *snapshot);
+    bool (*read)(struct source_snapshot *snapshot, const struct definition *table,
+                 const struct rows_sink *sink, struct error *err);
+};
 
-    struct sql_rows *(*list_tracked)(struct source *source, struct error *err);
+struct source_handover_ops {
     /* NULL if there is nothing to do. */
     bool (*pin_log)(struct source *source, const char *from, struct error *err);
     bool (*find_writes)(struct source *source, lsn_t after_lsn, char **found, struct error *err);
     bool (*read_sequences)(struct source *source, struct arena *arena,
                            struct sequence_values *values, struct error *err);
+    bool (*fence)(const struct url *url, enum write_fence_action action, int timeout_ms,
+                  struct error *err);
+};
 
-    /* NULL if the log says everything. */
-    bool (*sample)(struct source *source, struct sample *sample, struct error *err);
+struct source_ops {
+    const struct url_scheme *scheme;
+    struct source_traits traits;
 
+    struct source *(*open)(const struct url *url, const struct source_options *options,
+                           struct error *err);
+    void (*close)(struct source *source);
+    void (*check)(struct source *source, const struct definitions *tables, bool will_load,
+                  struct checklist *list);
+    bool (*identify)(struct source *source, char **identity, struct error *err);
+    bool (*current_lsn)(struct source *source, lsn_t *lsn, struct error *err);
     bool (*stream)(struct source *source, const char *slot, const struct source_feed *feed,
                    struct error *err);
 
-    struct source_snapshot *(*snapshot_new)(struct source *source, struct error *err);
-    void (*snapshot_free)(struct source_snapshot *snapshot);
-    bool (*snapshot_read)(struct source_snapshot *snapshot, const struct definition *table,
-                          const struct rows_sink *sink, struct error *err);
+    /* Each of these may be NULL. */
+    const struct source_slot_ops *slots;
+    const struct source_catalog_ops *catalog;
+    const struct source_snapshot_ops *snapshot;
+    const struct source_handover_ops *handover;
 };
 
-extern const struct source_ops postgres_source_ops;
-extern const struct source_ops sqlite_source_ops;
+/* From the table in backends.c; NULL if it has none for the URL, or at that index. */
+const struct source_ops *source_backend_for(const struct url *url);
+const struct source_ops *source_backend_at(size_t index);
 
 #endif

@@ -1,20 +1,39 @@
 #include "sources/backend.h"
 
-static const struct source_ops *const backends[] = {
-    [URL_SQLITE] = &sqlite_source_ops,
-#ifdef LOCKSTEP_WITH_POSTGRES
-    [URL_POSTGRES] = &postgres_source_ops,
-#endif
-};
+#include "base/log.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+
+struct source_traits source_traits(const struct url *url)
+{
+    const struct source_ops *ops = source_backend_for(url);
+    return ops != NULL ? ops->traits : (struct source_traits){0};
+}
+
+struct source_traits source_traits_by_identity(const char *identity)
+{
+    const struct source_ops *ops;
+    for (size_t i = 0; identity != NULL && (ops = source_backend_at(i)) != NULL; i++) {
+        if (ops->traits.identity_prefix != NULL &&
+            text_starts_with(identity, ops->traits.identity_prefix)) {
+            return ops->traits;
+        }
+    }
+    return (struct source_traits){0};
+}
+
+/* HAS(ops, GROUP, err): whether the back end has that group of operations; ERROR_INPUT if not. */
+#define HAS(ops, group, err)                                                                       \
+    ((ops)->group != NULL ||                                                                       \
+     error_set(err, ERROR_INPUT, "a %s source has no " #group, (ops)->traits.name))
 
 struct source *source_open(const struct url *url, const struct source_options *options,
                            struct error *err)
 {
-    if (!url_check_database(url, err)) {
-        return NULL;
-    }
-    const struct source_ops *ops = backends[url->kind];
-    struct source *source = ops->open(url, options, err);
+    const struct source_ops *ops = source_backend_for(url);
+    struct source *source =
+        ops != NULL || url_fail_not_database(url, err) ? ops->open(url, options, err) : NULL;
     if (source != NULL) {
         source->ops = ops;
     }
@@ -36,17 +55,17 @@ void source_check(struct source *source, const struct definitions *tables, bool 
 
 bool source_list_tables(struct source *source, struct definitions *tables, struct error *err)
 {
-    return source->ops->list_tables(source, tables, err);
+    return HAS(source->ops, catalog, err) && source->ops->catalog->list_tables(source, tables, err);
 }
 
 bool source_track(struct source *source, const struct definitions *tables, struct error *err)
 {
-    return source->ops->track(source, tables, err);
+    return source->ops->catalog == NULL || source->ops->catalog->track(source, tables, err);
 }
 
 bool source_audit(struct source *source, struct source_audit *audit, struct error *err)
 {
-    return source->ops->audit(source, audit, err);
+    return source->ops->catalog == NULL || source->ops->catalog->audit(source, audit, err);
 }
 
 bool source_identify(struct source *source, char **identity, struct error *err)
@@ -62,56 +81,81 @@ bool source_current_lsn(struct source *source, lsn_t *lsn, struct error *err)
 bool source_read_slot(struct source *source, const char *name, struct source_slot *slot,
                       struct error *err)
 {
-    return source->ops->read_slot(source, name, slot, err);
+    return HAS(source->ops, slots, err) && source->ops->slots->read(source, name, slot, err);
 }
 
 bool source_create_slot(struct source *source, const char *name, const char *from,
                         struct source_slot *slot, struct error *err)
 {
-    return source->ops->create_slot(source, name, from, slot, err);
+    return HAS(source->ops, slots, err) &&
+           source->ops->slots->create(source, name, from, slot, err);
 }
 
 bool source_drop_slot(struct source *source, const char *name, struct error *err)
 {
-    return source->ops->drop_slot(source, name, err);
+    return source->ops->slots == NULL || source->ops->slots->drop(source, name, err);
 }
 
 bool source_remove(struct source *source, struct error *err)
 {
-    return source->ops->remove(source, err);
+    return source->ops->slots == NULL || source->ops->slots->remove(source, err);
 }
 
-char *source_removal_steps(enum url_kind kind, const struct source_options *options)
+void source_log_removal_steps(const struct url *url, const struct source_options *options)
 {
-    return backends[kind]->removal_steps(options);
+    const struct source_ops *ops;
+    for (size_t i = 0; (ops = source_backend_at(i)) != NULL; i++) {
+        if (ops->slots != NULL && (url == NULL || url->scheme == ops->scheme)) {
+            char *steps = ops->slots->removal_steps(options);
+            log_warning(
+                "a %s source keeps its log for group %s, without limit, until you run there: %s",
+                ops->traits.name, options->group, steps);
+            free(steps);
+        }
+    }
+}
+
+bool source_fence(const struct url *url, enum write_fence_action action, int timeout_ms,
+                  struct error *err)
+{
+    const struct source_ops *ops = source_backend_for(url);
+    if (ops == NULL) {
+        return url_fail_not_database(url, err);
+    }
+    return (HAS(ops, handover, err) && ops->handover->fence(url, action, timeout_ms, err)) ||
+           error_wrap(err, "cannot %s",
+                      action == WRITE_FENCE_LIFT ? "lift the fence" : "fence the source");
 }
 
 struct sql_rows *source_list_tracked(struct source *source, struct error *err)
 {
-    return source->ops->list_tracked(source, err);
+    return HAS(source->ops, catalog, err) ? source->ops->catalog->list_tracked(source, err) : NULL;
 }
 
 bool source_pin_log(struct source *source, const char *from, struct error *err)
 {
-    return source->ops->pin_log == NULL || source->ops->pin_log(source, from, err);
+    const struct source_handover_ops *ops = source->ops->handover;
+    return ops == NULL || ops->pin_log == NULL || ops->pin_log(source, from, err);
 }
 
 bool source_find_writes(struct source *source, lsn_t after_lsn, char **found, struct error *err)
 {
     *found = NULL;
-    return source->ops->find_writes(source, after_lsn, found, err);
+    return HAS(source->ops, handover, err) &&
+           source->ops->handover->find_writes(source, after_lsn, found, err);
 }
 
 bool source_read_sequences(struct source *source, struct arena *arena,
                            struct sequence_values *values, struct error *err)
 {
     *values = (struct sequence_values){0};
-    return source->ops->read_sequences(source, arena, values, err);
+    return HAS(source->ops, handover, err) &&
+           source->ops->handover->read_sequences(source, arena, values, err);
 }
 
 bool source_sample(struct source *source, struct sample *sample, struct error *err)
 {
-    return source->ops->sample == NULL || source->ops->sample(source, sample, err);
+    return source->ops->catalog == NULL || source->ops->catalog->sample(source, sample, err);
 }
 
 bool source_stream(struct source *source, const char *slot, const struct source_feed *feed,
@@ -122,9 +166,10 @@ bool source_stream(struct source *source, const char *slot, const struct source_
 
 struct source_snapshot *source_snapshot_new(struct source *source, struct error *err)
 {
-    struct source_snapshot *snapshot = source->ops->snapshot_new(source, err);
+    struct source_snapshot *snapshot =
+        HAS(source->ops, snapshot, err) ? source->ops->snapshot->begin(source, err) : NULL;
     if (snapshot != NULL) {
-        snapshot->ops = source->ops;
+        snapshot->ops = source->ops->snapshot;
     }
     return snapshot;
 }
@@ -132,7 +177,7 @@ struct source_snapshot *source_snapshot_new(struct source *source, struct error 
 void source_snapshot_free(struct source_snapshot *snapshot)
 {
     if (snapshot != NULL) {
-        snapshot->ops->snapshot_free(snapshot);
+        snapshot->ops->end(snapshot);
     }
 }
 
@@ -144,5 +189,33 @@ lsn_t source_snapshot_lsn(const struct source_snapshot *snapshot)
 bool source_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
                           const struct rows_sink *sink, struct error *err)
 {
-    return snapshot->ops->snapshot_read(snapshot, table, sink, err);
+    return snapshot->ops->read(snapshot, table, sink, err);
+}
+
+bool source_stamp(struct source *source, int64_t *stamp, struct error *err)
+{
+    return (HAS(source->ops, catalog, err) &&
+            audit_stamp(source->ops->catalog->describer, source->catalog, stamp, err)) ||
+           error_wrap(err, "reading the source's schema");
+}
+
+bool source_describe(struct source *source, int timeout_ms, struct facts *facts, struct error *err)
+{
+    struct definitions tables = {0};
+    bool ok =
+        HAS(source->ops, catalog, err) &&
+        audit_describe(source->ops->catalog->describer, source->catalog, timeout_ms, facts, err) &&
+        source_list_tables(source, &tables, err);
+    for (size_t i = 0; ok && i < tables.count; i++) {
+        facts_add(facts, (struct fact){FACT_REPLICABLE, "", tables.items[i].table.name, ""});
+    }
+    facts_sort(facts);
+    arena_free(&tables.arena);
+    return ok || error_wrap(err, "reading the source's schema");
+}
+
+bool source_list_generated(struct source *source, struct facts *columns, struct error *err)
+{
+    return HAS(source->ops, catalog, err) &&
+           audit_list_generated(source->ops->catalog->describer, source->catalog, columns, err);
 }

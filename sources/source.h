@@ -1,6 +1,9 @@
 /* A connection to the live database that a group replicates. One thread at a time.
  *
- * A lost connection is ERROR_UNAVAILABLE: free the source and open it again. */
+ * A lost connection is ERROR_UNAVAILABLE: free the source and open it again.
+ *
+ * A source may lack slots, a catalog, snapshots or a handover. A call that then has nothing to do
+ * succeeds, and one that needs an answer is ERROR_INPUT. */
 #ifndef SOURCES_SOURCE_H
 #define SOURCES_SOURCE_H
 
@@ -12,10 +15,26 @@
 
 struct source;
 
+struct source_traits {
+    const char *name;         /* For messages. */
+    bool lsn_is_wal_position; /* Rather than a counter. */
+    bool reads_in_bulk;       /* It heeds bulk_threshold_bytes. */
+    bool is_mirrored;         /* A target may have copies of its triggers and constraints: see
+                                 target_options. */
+    const char
+        *identity_prefix; /* Starts what source_identify gives, and no other kind's; or NULL. */
+};
+
+/* All zero for a URL that is no source's. */
+struct source_traits source_traits(const struct url *url);
+
+/* The same from a stored identity, or NULL, on a host that need not reach the source. */
+struct source_traits source_traits_by_identity(const char *identity);
+
 /* What the changes go to. The far end of a channel does not know. */
 enum source_target {
     SOURCE_TARGET_UNKNOWN,
-    SOURCE_TARGET_SQLITE,
+    SOURCE_TARGET_ALIKE, /* Of the source's own kind. */
     SOURCE_TARGET_OTHER,
 };
 
@@ -52,6 +71,11 @@ bool source_track(struct source *source, const struct definitions *tables, struc
 
 /* One column: the name of each table that is tracked. */
 struct sql_rows *source_list_tracked(struct source *source, struct error *err);
+
+/* Its schema, with the contracts of audit/describe.h, and with the tables that it can replicate. */
+bool source_stamp(struct source *source, int64_t *stamp, struct error *err);
+bool source_describe(struct source *source, int timeout_ms, struct facts *facts, struct error *err);
+bool source_list_generated(struct source *source, struct facts *columns, struct error *err);
 
 /* A fingerprint is what the catalog says of a tracked table, in as far as that can change without
  * being logged. The caller fills `table` and `earlier`, and zeroes the rest. */
@@ -107,10 +131,21 @@ bool source_drop_slot(struct source *source, const char *name, struct error *err
 /* Removes all that the group has put at the source, and puts back what it has changed. */
 bool source_remove(struct source *source, struct error *err);
 
-/* How to do the same by hand at a source of this kind. No I/O. The caller frees it. */
-char *source_removal_steps(enum url_kind kind, const struct source_options *options);
+/* Warns how to do the same by hand: at a source like `url`, or with NULL at every kind. No I/O. */
+void source_log_removal_steps(const struct url *url, const struct source_options *options);
 
 /* Handing over. */
+
+enum write_fence_action {
+    WRITE_FENCE_CHECK, /* Refuses if raising it would fail. Changes nothing. */
+    WRITE_FENCE_RAISE, /* Once it returns, no write is under way. */
+    WRITE_FENCE_LIFT,  /* Only a fence of ours; it is no error if there is none. */
+};
+
+/* Keeps the application from writing to a database that is no longer the primary. Lockstep's own
+ * connections pass, so the database can go on as a target. Each action is safe to repeat. */
+bool source_fence(const struct url *url, enum write_fence_action action, int timeout_ms,
+                  struct error *err);
 
 /* Keeps what lies above the slot `from` within reach of source_find_writes for as long as this
  * connection lasts, wherever that slot moves. Once for a connection. */

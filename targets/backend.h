@@ -1,10 +1,12 @@
-/* What a target back end supplies, and the progress queries that every dialect shares. Each
- * operation keeps the contract of its namesake in target.h. */
+/* What a target back end supplies. Each operation keeps the contract of its namesake in target.h,
+ * or in the header that its group names. */
 #ifndef TARGETS_BACKEND_H
 #define TARGETS_BACKEND_H
 
+#include "audit/describe.h"
 #include "db/sql.h"
 #include "targets/check.h"
+#include "targets/copies.h"
 #include "targets/large_objects.h"
 #include "targets/loading.h"
 #include "targets/ordering.h"
@@ -15,7 +17,7 @@
 /* The first member of a back end's own handle. The back end owns `db`; target.c, the rest. */
 struct target {
     const struct target_ops *ops;
-    struct sql *db;
+    struct sql *db; /* NULL unless the target is a SQL database. */
     char *group;
     char *queue;    /* Of the open transaction; NULL between transactions. */
     char *copying;  /* The table whose copy is open; NULL if none is. */
@@ -32,7 +34,7 @@ struct target {
 /* Those of scan.h. */
 struct scan_ops {
     /* Fills in the columns, `compared` and `details`, or fails as applying to the table would. */
-    bool (*describe)(struct scan *scan, enum url_kind source_kind, struct arena *arena,
+    bool (*describe)(struct scan *scan, const struct url_scheme *source_scheme, struct arena *arena,
                      struct error *err);
     bool (*read)(const struct scan *scan, size_t column_count, const struct rows_sink *sink,
                  struct error *err);
@@ -43,23 +45,86 @@ struct scan_ops {
 extern const struct scan_ops sqlite_scan_ops;
 extern const struct scan_ops postgres_scan_ops;
 
-/* To `exclude`, the copies of tables are the transactions of a queue with this name. */
-#define TARGET_COPIES "(load)"
+/* Where the target keeps how far each queue and each copy has got. Also those of copies.h. */
+struct progress_ops {
+    bool (*read)(struct target *target, const char *queue, struct progress *progress,
+                 struct error *err);
+    struct sql_rows *(*list_queues)(struct target *target, struct error *err);
+    bool (*claim)(struct target *target, const char *queue, int64_t *epoch,
+                  struct progress *progress, struct error *err);
+    bool (*rewind)(struct target *target, const char *queue, lsn_t lsn, struct error *err);
+    bool (*count_divergences)(struct target *target, const char *queue, int64_t *count,
+                              struct error *err);
+    /* With a NULL queue it is target_trust. */
+    bool (*clear_diverged)(struct target *target, const char *queue, int64_t count,
+                           struct error *err);
+    bool (*forget)(struct target *target, const char *queue, struct error *err);
+    bool (*uninstall)(struct target *target, struct error *err);
+
+    bool (*read_copies)(struct target *target, struct table_copies *copies, struct error *err);
+    /* Durably. LSN_NONE is target_forget_copy. */
+    bool (*record_copy)(struct target *target, const char *table, lsn_t lsn, struct error *err);
+    bool (*awaits_copy)(struct target *target, const char *table, bool *awaits, struct error *err);
+    bool (*end_copies)(struct target *target, struct error *err);
+};
+
+/* Those of loading.h and large_objects.h. */
+struct load_ops {
+    /* Makes a missing file; NULL if the back end cannot. */
+    bool (*create)(const struct url *url, const struct target_options *options, struct error *err);
+    /* From a source of its own kind, and from any other. Both are NULL if it has no tables. */
+    bool (*create_tables)(struct target *target, const struct url *source,
+                          const struct definitions *tables, struct error *err);
+    const struct translator *translator;
+    bool (*has_rows)(struct target *target, const char *table, bool *has_rows, struct error *err);
+    bool (*begin)(struct target *target, const struct definition *table,
+                  const struct url_scheme *source_scheme, bool replace, struct rows_sink *sink,
+                  struct error *err);
+    /* Ends the rows, and commits them with the record of the copy. */
+    bool (*commit)(struct target *target, lsn_t lsn, struct error *err);
+    /* NULL unless it `has_large_objects`. */
+    bool (*copy_large_objects)(struct target *target, const struct large_object_copy *copy,
+                               int64_t *changed, struct error *err);
+};
+
+/* Those of reading.h. */
+struct read_ops {
+    bool view_is_copied;
+    bool (*view_begin)(struct target *target, const struct routes *routes, struct error *err);
+    char *(*view_share)(struct target *target, const char *folder, struct error *err);
+    const struct scan_ops *scan;
+    const struct describer *describer;
+};
+
+/* Those of promotion.h. */
+struct promote_ops {
+    bool (*check)(struct target *target, const struct routes *routes, const struct facts *samples,
+                  struct error *err);
+    bool (*run)(struct target *target, const struct promotion_request *request, struct arena *arena,
+                struct promotion *promotion, struct error *err);
+    /* One of target_carry_sequences, inside a write. */
+    bool (*carry_sequence)(struct target *target, const struct sequence_value *value, bool rehearse,
+                           bool *exists, struct error *err);
+    /* Puts back the objects that it altered in order to replicate; NULL if it alters none. */
+    bool (*restore_objects)(struct target *target, struct error *err);
+};
 
 struct target_ops {
-    bool parallel;
+    const struct url_scheme *scheme;
+    struct target_traits traits;
+
     /* Unless read-only, also brings our own tables up to date. */
     struct target *(*open)(const struct url *url, const struct target_options *options,
                            struct error *err);
     void (*close)(struct target *target);
     /* NULL if its waits cannot be cut short. */
     void (*cancel)(struct target *target);
-    /* Rows of watermark, highest LSN, diverged, after LSN and through LSN that together are the
-     * progress of group $1's queue $2. */
-    const char *progress_query;
-    /* Inside a write transaction: sees to it that no transaction of the queue is open until this
-     * one ends. NULL if beginning it has. */
-    bool (*exclude)(struct target *target, const char *queue, struct error *err);
+    /* NULL if any place will do. */
+    bool (*check_location)(const struct url *url, struct error *err);
+    /* Adds its rights, and under the name "tables" what is wrong with those. */
+    void (*check)(struct target *target, const struct target_demands *demands,
+                  struct checklist *list);
+
     bool (*begin)(struct target *target, int64_t epoch, struct error *err);
     bool (*apply_all)(struct target *target, const struct change *changes, size_t count,
                       struct error *err);
@@ -76,61 +141,27 @@ struct target_ops {
     /* NULL unless `parallel`. */
     bool (*ordering)(struct target *target, const struct table *table, struct ordering *ordering,
                      struct error *err);
-    /* Adds its rights, and under the name "tables" what is wrong with those. */
-    void (*check)(struct target *target, const struct target_demands *demands,
-                  struct checklist *list);
-    bool (*check_promotion)(struct target *target, const struct routes *routes,
-                            const struct facts *samples, struct error *err);
-    /* Puts back the objects that it altered in order to replicate; NULL if it alters none. */
-    bool (*restore_objects)(struct target *target, struct error *err);
-    /* NULL if there is nothing to do. */
-    bool (*promote)(struct target *target, const struct promotion_request *request,
-                    struct arena *arena, struct promotion *promotion, struct error *err);
 
-    /* Those of reading.h. */
-    bool view_is_copied;
-    bool (*view_begin)(struct target *target, const struct routes *routes, struct error *err);
-    char *(*view_share)(struct target *target, const char *folder, struct error *err);
-    /* One of target_carry_sequences, inside a write. */
-    bool (*carry_sequence)(struct target *target, const struct sequence_value *value, bool rehearse,
-                           bool *exists, struct error *err);
-    const struct scan_ops *scan;
+    const struct progress_ops *progress;
+    const struct stored_dialect *stored; /* Only for stored_progress_ops. */
 
-    /* NULL if the back end has none. */
-    bool (*copy_large_objects)(struct target *target, const struct large_object_copy *copy,
-                               int64_t *changed, struct error *err);
-
-    /* Those of loading.h. */
-    /* Makes a missing database; NULL if the back end cannot. */
-    bool (*create)(const struct url *url, const struct target_options *options, struct error *err);
-    bool (*create_tables)(struct target *target, const struct url *source,
-                          const struct definitions *tables, struct error *err);
-    bool (*has_rows)(struct target *target, const char *table, bool *has_rows, struct error *err);
-    bool (*load_begin)(struct target *target, const struct definition *table,
-                       enum url_kind source_kind, bool replace, struct rows_sink *sink,
-                       struct error *err);
-    /* Ends the rows, calls target_store_copy, and commits. */
-    bool (*load_commit)(struct target *target, lsn_t lsn, struct error *err);
+    /* Each of these may be NULL. */
+    const struct load_ops *load;
+    const struct read_ops *read;
+    const struct promote_ops *promote;
 };
 
-extern const struct target_ops sqlite_target_ops;
-extern const struct target_ops postgres_target_ops;
-
+/* From the table in backends.c; NULL if it has none for the URL. */
 const struct target_ops *target_backend_for(const struct url *url);
+
+/* Whether the back end has `group`, which is one of its optional ones. If not, it is ERROR_INPUT,
+ * and says that such a target cannot be `verb`. */
+bool target_supports(const struct target *target, const void *group, const char *verb,
+                     struct error *err);
 
 bool target_restore_objects(struct target *target, struct error *err);
 
-/* Inside the transaction of a copy: records that `target->copying` is as it was at `lsn`. */
-bool target_store_copy(struct target *target, lsn_t lsn, struct error *err);
-
 /* Sets ERROR_FENCED, for `target->queue`. */
 bool target_fail_fenced(const struct target *target, struct error *err);
-
-/* For use inside the transaction of `target->queue`, which must keep other writers from that
- * queue's progress until it ends. */
-
-/* ERROR_FENCED unless `epoch` is the queue's. */
-bool target_check_epoch(struct target *target, int64_t epoch, struct error *err);
-bool target_store_step(struct target *target, const struct progress *step, struct error *err);
 
 #endif

@@ -3,9 +3,6 @@
 #include "base/path.h"
 #include "targets/backend.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 static bool will_be_created(const struct url *url, const struct target_demands *demands)
 {
     for (size_t i = 0; i < demands->tables->count; i++) {
@@ -13,8 +10,9 @@ static bool will_be_created(const struct url *url, const struct target_demands *
             return false;
         }
     }
-    return demands->source != NULL && target_backend_for(url)->create != NULL &&
-           access(url->location, F_OK) != 0 && errno == ENOENT;
+    const struct target_ops *ops = target_backend_for(url);
+    return demands->source != NULL && ops != NULL && ops->load != NULL &&
+           ops->load->create != NULL && url_is_missing_file(url);
 }
 
 /* Only a warning: they may be a copy that a load has made and not yet recorded. */
@@ -53,4 +51,11 @@ void target_check(const struct url *url, const struct target_options *options,
         checklist_conclude(list, "tables");
     }
     target_free(target);
+}
+
+bool target_check_location(const struct url *url, struct error *err)
+{
+    const struct target_ops *ops = target_backend_for(url);
+    return ops != NULL ? ops->check_location == NULL || ops->check_location(url, err)
+                       : url_fail_not_database(url, err);
 }

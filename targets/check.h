@@ -16,4 +16,8 @@ struct target_demands {
 void target_check(const struct url *url, const struct target_options *options,
                   const struct target_demands *demands, struct checklist *list);
 
+/* Whether a target may be at `url`. It need not exist; if it does, it must not be a store of ours.
+ */
+bool target_check_location(const struct url *url, struct error *err);
+
 #endif

@@ -1,14 +1,8 @@
 #include "targets/loading.h"
 
 #include "base/mem.h"
-#include "db/sqlite.h"
 #include "targets/backend.h"
 #include "targets/translation.h"
-
-#ifdef LOCKSTEP_WITH_POSTGRES
-#include "db/postgres.h"
-#include "targets/postgres/nested_money.h"
-#endif
 
 #include <stdlib.h>
 
@@ -18,44 +12,38 @@ struct target *target_create(const struct url *url, const struct target_options 
                              struct error *err)
 {
     const struct target_ops *ops = target_backend_for(url);
-    if (ops->create != NULL && !ops->create(url, options, err)) {
+    if (ops != NULL && ops->load != NULL && ops->load->create != NULL &&
+        !ops->load->create(url, options, err)) {
         return NULL;
     }
     return target_open(url, options, err);
 }
 
-static bool check_idle(const struct target *target, struct error *err)
+static bool check_can_load(const struct target *target, struct error *err)
 {
     if (target->read_only || target->queue != NULL || target->copying != NULL) {
         return error_set(err, ERROR_FAILED, "the target connection is %s",
                          target->read_only ? "read-only" : "already in a transaction");
     }
-    return true;
-}
-
-static struct sql *open_source(const struct url *url, struct error *err)
-{
-#ifdef LOCKSTEP_WITH_POSTGRES
-    if (url->kind == URL_POSTGRES) {
-        const struct postgres_options options = {.application = "lockstep load",
-                                                 .connect_timeout_ms = SOURCE_TIMEOUT_MS,
-                                                 .lock_timeout_ms = SOURCE_TIMEOUT_MS};
-        return postgres_open(url, &options, err);
-    }
-#endif
-    return sqlite_open(url->location, SQLITE_MODE_READ, SOURCE_TIMEOUT_MS, err);
+    return target_supports(target, target->ops->load, "loaded", err);
 }
 
 bool target_create_tables(struct target *target, const struct url *source,
                           const struct definitions *tables, struct error *err)
 {
-    struct sql *db = check_idle(target, err) ? open_source(source, err) : NULL;
-    bool ok = db != NULL && (sql_dialect(db) == sql_dialect(target->db)
-                                 ? target->ops->create_tables(target, source, tables, err)
-                                 : translation_create_tables(target, db, tables, err));
-#ifdef LOCKSTEP_WITH_POSTGRES
-    ok = ok && (source->kind != URL_POSTGRES || pg_check_nested_money(db, target->db, tables, err));
-#endif
+    const struct load_ops *load = target->ops->load;
+    if (!check_can_load(target, err)) {
+        return false;
+    }
+    if (load->translator == NULL) {
+        return true;
+    }
+    struct sql *db = portable_open(source, SOURCE_TIMEOUT_MS, err);
+    bool ok = db != NULL &&
+              (source->scheme == target->ops->scheme
+                   ? load->create_tables(target, source, tables, err)
+                   : translation_create_tables(target, db, tables, err)) &&
+              portable_check_values(db, target->db, tables, err);
     sql_close(db);
     return ok;
 }
@@ -63,18 +51,18 @@ bool target_create_tables(struct target *target, const struct url *source,
 bool target_has_rows(struct target *target, const char *table, bool *has_rows, struct error *err)
 {
     *has_rows = false;
-    return target->ops->has_rows(target, table, has_rows, err);
+    return target->ops->load == NULL || target->ops->load->has_rows(target, table, has_rows, err);
 }
 
 bool target_load_begin(struct target *target, const struct definition *table,
-                       enum url_kind source_kind, bool replace, struct rows_sink *sink,
+                       const struct url_scheme *source_scheme, bool replace, struct rows_sink *sink,
                        struct error *err)
 {
-    if (!check_idle(target, err)) {
+    if (!check_can_load(target, err)) {
         return false;
     }
     target->copying = mem_strdup(table->table.name);
-    return target->ops->load_begin(target, table, source_kind, replace, sink, err);
+    return target->ops->load->begin(target, table, source_scheme, replace, sink, err);
 }
 
 bool target_load_commit(struct target *target, lsn_t lsn, struct error *err)
@@ -82,7 +70,7 @@ bool target_load_commit(struct target *target, lsn_t lsn, struct error *err)
     if (target->copying == NULL) {
         return error_set(err, ERROR_FAILED, "no copy of a table is open");
     }
-    if (!target->ops->load_commit(target, lsn, err)) {
+    if (!target->ops->load->commit(target, lsn, err)) {
         return false;
     }
     free(target->copying);

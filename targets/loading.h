@@ -19,10 +19,10 @@ bool target_has_rows(struct target *target, const char *table, bool *has_rows, s
 
 /* One table's copy is one target transaction. It begins by emptying the table if `replace`, and
  * otherwise by refusing, with ERROR_INPUT, one that has rows. `sink` then takes the rows, in the
- * best form that a source of `source_kind` can give. `table` must outlive the transaction. After
+ * best form that a source of `source_scheme` can give. `table` must outlive the transaction. After
  * any failure, call target_rollback. */
 bool target_load_begin(struct target *target, const struct definition *table,
-                       enum url_kind source_kind, bool replace, struct rows_sink *sink,
+                       const struct url_scheme *source_scheme, bool replace, struct rows_sink *sink,
                        struct error *err);
 
 /* Commits the rows durably, and with them that the table now holds every change up to `lsn`. */

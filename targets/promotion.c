@@ -7,29 +7,38 @@ bool target_promote(struct target *target, const struct promotion_request *reque
                     struct arena *arena, struct promotion *promotion, struct error *err)
 {
     *promotion = (struct promotion){0};
-    return translation_carry_ids(target, request, err) &&
-           (target->ops->promote == NULL ||
-            target->ops->promote(target, request, arena, promotion, err)) &&
-           target_restore_objects(target, err);
+    return target->ops->promote == NULL ||
+           (translation_carry_ids(target, request, err) &&
+            target->ops->promote->run(target, request, arena, promotion, err) &&
+            target_restore_objects(target, err));
+}
+
+bool target_restore_objects(struct target *target, struct error *err)
+{
+    const struct promote_ops *ops = target->ops->promote;
+    return ops == NULL || ops->restore_objects == NULL || ops->restore_objects(target, err);
 }
 
 bool target_check_promotion(struct target *target, const struct routes *routes,
                             const struct facts *samples, struct error *err)
 {
-    return target->ops->check_promotion(target, routes, samples, err);
+    return target->ops->promote == NULL ||
+           target->ops->promote->check(target, routes, samples, err);
 }
 
 bool target_carry_sequences(struct target *target, const struct sequence_values *values,
                             bool rehearse, size_t *count, struct error *err)
 {
     *count = 0;
-    if (!sql_begin(target->db, SQL_WRITE, err)) {
+    if (!target_supports(target, target->ops->promote, "promoted", err) ||
+        !sql_begin(target->db, SQL_WRITE, err)) {
         return false;
     }
     bool ok = true;
     for (size_t i = 0; ok && i < values->count; i++) {
         bool exists = false;
-        ok = target->ops->carry_sequence(target, &values->items[i], rehearse, &exists, err) ||
+        ok = target->ops->promote->carry_sequence(target, &values->items[i], rehearse, &exists,
+                                                  err) ||
              error_wrap(err, "sequence %s", values->items[i].name);
         *count += exists;
     }

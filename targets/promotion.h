@@ -1,4 +1,5 @@
-/* Makes a target that has failed over ready for the application's own writes. */
+/* Makes a target that has failed over ready for the application's own writes. One that no
+ * application writes to has nothing to check or to promote. */
 #ifndef TARGETS_PROMOTION_H
 #define TARGETS_PROMOTION_H
 

@@ -2,6 +2,7 @@
 #ifndef TARGETS_READING_H
 #define TARGETS_READING_H
 
+#include "message/facts.h"
 #include "message/routes.h"
 #include "targets/target.h"
 
@@ -17,5 +18,9 @@ bool target_view_is_copied(const struct target *target);
  * frees: PostgreSQL's snapshot id, good while the view is open; or the path of a copy of a SQLite
  * file, made in `folder`, after which the view is ended. */
 char *target_view_share(struct target *target, const char *folder, struct error *err);
+
+/* The target's schema as it will be after a failover, with the contracts of audit/describe.h. */
+bool target_stamp(struct target *target, int64_t *stamp, struct error *err);
+bool target_describe(struct target *target, int timeout_ms, struct facts *facts, struct error *err);
 
 #endif

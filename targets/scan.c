@@ -1,12 +1,14 @@
 #include "targets/backend.h"
 
 const struct scan *scan_new(struct target *target, const struct definition *source,
-                            enum url_kind source_kind, struct arena *arena, struct error *err)
+                            const struct url_scheme *source_scheme, struct arena *arena,
+                            struct error *err)
 {
     struct scan *scan = arena_alloc(arena, 1, sizeof *scan);
     scan->target = target;
     scan->source = source;
-    if (target->ops->scan->describe(scan, source_kind, arena, err)) {
+    if (target_supports(target, target->ops->read, "read", err) &&
+        target->ops->read->scan->describe(scan, source_scheme, arena, err)) {
         return scan;
     }
     /* What is wrong with a table comes with its fix; a failure to read the catalog has none. */
@@ -19,11 +21,11 @@ const struct scan *scan_new(struct target *target, const struct definition *sour
 bool scan_read(const struct scan *scan, size_t column_count, const struct rows_sink *sink,
                struct error *err)
 {
-    return scan->target->ops->scan->read(scan, column_count, sink, err);
+    return scan->target->ops->read->scan->read(scan, column_count, sink, err);
 }
 
 bool scan_convert(const struct scan *scan, struct target *helper, struct value *rows,
                   size_t row_count, struct arena *arena, struct error *err)
 {
-    return helper->ops->scan->convert(scan, helper, rows, row_count, arena, err);
+    return helper->ops->read->scan->convert(scan, helper, rows, row_count, arena, err);
 }

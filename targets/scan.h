@@ -20,7 +20,8 @@ struct scan {
 /* It lives in `arena`, and borrows `target` and `source`. A table or a column that the target lacks
  * is ERROR_INCONSISTENT, with the fix as its hint. */
 const struct scan *scan_new(struct target *target, const struct definition *source,
-                            enum url_kind source_kind, struct arena *arena, struct error *err);
+                            const struct url_scheme *source_scheme, struct arena *arena,
+                            struct error *err);
 
 /* Gives `sink`, as ROWS_VALUES, the first `column_count` columns of every row. After a failure the
  * connection is good only for closing. */

@@ -1,5 +1,5 @@
 /* Progress as it is kept in the target's lockstep_ tables, in SQL that every dialect accepts. */
-#include "targets/backend.h"
+#include "targets/stored.h"
 
 #include "base/clock.h"
 #include "base/mem.h"
@@ -12,7 +12,7 @@ static bool load(struct target *target, const char *queue, struct progress *prog
                  struct error *err)
 {
     *progress = (struct progress){0};
-    struct sql_rows *rows = sql_query(target->db, target->ops->progress_query,
+    struct sql_rows *rows = sql_query(target->db, target->ops->stored->progress_query,
                                       SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
     for (bool first = true; sql_rows_next(rows); first = false) {
         if (first) {
@@ -56,13 +56,6 @@ static bool read_epoch(struct target *target, const char *queue, int64_t *epoch,
                          SQL_ARGS(sql_text(target->group), sql_text(queue)), epoch, err);
 }
 
-bool target_fail_fenced(const struct target *target, struct error *err)
-{
-    return error_set(err, ERROR_FENCED,
-                     "another applier or a failover has taken over queue %s at the target",
-                     target->queue);
-}
-
 bool target_check_epoch(struct target *target, int64_t epoch, struct error *err)
 {
     int64_t current;
@@ -90,16 +83,20 @@ bool target_store_step(struct target *target, const struct progress *step, struc
     return ok;
 }
 
-bool target_read_progress(struct target *target, const char *queue, struct progress *progress,
+bool stored_tables_exist(struct target *target, bool *exist, struct error *err)
+{
+    enum schema_state schema = SCHEMA_CURRENT;
+    bool ok = !target->read_only || schema_inspect(target->db, SCHEMA_TARGET, &schema, err);
+    *exist = schema != SCHEMA_ABSENT;
+    return ok;
+}
+
+static bool read_progress(struct target *target, const char *queue, struct progress *progress,
                           struct error *err)
 {
-    *progress = (struct progress){0};
-    /* A read-only connection may be open before the first applier has made our tables. */
-    enum schema_state schema = SCHEMA_CURRENT;
-    if (target->read_only && !schema_inspect(target->db, SCHEMA_TARGET, &schema, err)) {
-        return false;
-    }
-    return schema == SCHEMA_ABSENT || load(target, queue, progress, err);
+    bool exist = false;
+    return stored_tables_exist(target, &exist, err) &&
+           (!exist || load(target, queue, progress, err));
 }
 
 static bool begin_write(struct target *target, struct error *err)
@@ -116,22 +113,21 @@ static bool begin_alone(struct target *target, const char *queue, struct error *
     if (!begin_write(target, err)) {
         return false;
     }
-    if (target->ops->exclude != NULL && !target->ops->exclude(target, queue, err)) {
+    if (target->ops->stored->exclude != NULL && !target->ops->stored->exclude(target, queue, err)) {
         sql_rollback(target->db);
         return false;
     }
     return true;
 }
 
-bool target_end_copies(struct target *target, struct error *err)
+static bool end_copies(struct target *target, struct error *err)
 {
     return begin_alone(target, TARGET_COPIES, err) && sql_commit(target->db, err);
 }
 
-bool target_claim(struct target *target, const char *queue, int64_t *epoch,
+static bool claim(struct target *target, const char *queue, int64_t *epoch,
                   struct progress *progress, struct error *err)
 {
-    *progress = (struct progress){0};
     if (!begin_alone(target, queue, err)) {
         return false;
     }
@@ -167,7 +163,7 @@ static void cut_back(struct progress *progress, lsn_t lsn)
     }
 }
 
-bool target_rewind(struct target *target, const char *queue, lsn_t lsn, struct error *err)
+static bool rewind_queue(struct target *target, const char *queue, lsn_t lsn, struct error *err)
 {
     if (!begin_alone(target, queue, err)) {
         return false;
@@ -182,44 +178,34 @@ bool target_rewind(struct target *target, const char *queue, lsn_t lsn, struct e
     return sql_finish(target->db, ok, err);
 }
 
-bool target_trust(struct target *target, struct error *err)
-{
-    if (!begin_write(target, err)) {
-        return false;
-    }
-    bool ok =
-        sql_exec(target->db, "UPDATE lockstep_progress SET diverged = NULL WHERE mcgname = $1",
-                 SQL_ARGS(sql_text(target->group)), err);
-    return sql_finish(target->db, ok, err);
-}
-
-bool target_count_divergences(struct target *target, const char *queue, int64_t *count,
+static bool count_divergences(struct target *target, const char *queue, int64_t *count,
                               struct error *err)
 {
     return sql_query_int(target->db, "SELECT divergences FROM lockstep_progress" OF_QUEUE,
                          SQL_ARGS(sql_text(target->group), sql_text(queue)), count, err);
 }
 
-bool target_clear_diverged(struct target *target, const char *queue, int64_t count,
+static bool clear_diverged(struct target *target, const char *queue, int64_t count,
                            struct error *err)
 {
     if (!begin_write(target, err)) {
         return false;
     }
-    bool ok = sql_exec(
-        target->db, "UPDATE lockstep_progress SET diverged = NULL" OF_QUEUE " AND divergences = $3",
-        SQL_ARGS(sql_text(target->group), sql_text(queue), sql_int(count)), err);
+    bool ok = sql_exec(target->db,
+                       "UPDATE lockstep_progress SET diverged = NULL WHERE mcgname = $1"
+                       " AND (CAST($2 AS TEXT) IS NULL OR (recvq = $2 AND divergences = $3))",
+                       SQL_ARGS(sql_text(target->group), sql_text(queue), sql_int(count)), err);
     return sql_finish(target->db, ok, err);
 }
 
-bool target_forget(struct target *target, const char *queue, struct error *err)
+static bool forget(struct target *target, const char *queue, struct error *err)
 {
     static const char *const deletes[] = {
         "DELETE FROM lockstep_progress WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
         "DELETE FROM lockstep_ranges WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
         "DELETE FROM lockstep_copies WHERE mcgname = $1 AND CAST($2 AS TEXT) IS NULL",
     };
-    if ((queue == NULL && !target_restore_objects(target, err)) || !begin_write(target, err)) {
+    if (!begin_write(target, err)) {
         return false;
     }
     bool ok = true;
@@ -230,8 +216,43 @@ bool target_forget(struct target *target, const char *queue, struct error *err)
     return sql_finish(target->db, ok, err);
 }
 
-struct sql_rows *target_list_queues(struct target *target, struct error *err)
+static struct sql_rows *list_queues(struct target *target, struct error *err)
 {
     return sql_query(target->db, "SELECT recvq FROM lockstep_progress WHERE mcgname = $1",
                      SQL_ARGS(sql_text(target->group)), err);
 }
+
+static bool drop_if_unused(struct sql *db, const struct stored_dialect *dialect, struct error *err)
+{
+    int64_t uses = 0;
+    if ((dialect->lock_tables != NULL && !sql_script(db, dialect->lock_tables, err)) ||
+        !sql_query_int(db,
+                       "SELECT (SELECT count(*) FROM lockstep_progress)"
+                       " + (SELECT count(*) FROM lockstep_copies)"
+                       " + (SELECT count(*) FROM lockstep_format WHERE store <> 'target')",
+                       NULL, &uses, err)) {
+        return false;
+    }
+    return uses > 0 || sql_run_rows(db, sql_query(db, dialect->drops_query, NULL, err), err);
+}
+
+static bool uninstall(struct target *target, struct error *err)
+{
+    return sql_begin(target->db, SQL_WRITE, err) &&
+           sql_finish(target->db, drop_if_unused(target->db, target->ops->stored, err), err);
+}
+
+const struct progress_ops stored_progress_ops = {
+    .read = read_progress,
+    .list_queues = list_queues,
+    .claim = claim,
+    .rewind = rewind_queue,
+    .count_divergences = count_divergences,
+    .clear_diverged = clear_diverged,
+    .forget = forget,
+    .uninstall = uninstall,
+    .read_copies = stored_read_copies,
+    .record_copy = stored_record_copy,
+    .awaits_copy = stored_awaits_copy,
+    .end_copies = end_copies,
+};

@@ -5,21 +5,18 @@
 
 #include <stdlib.h>
 
-const struct target_ops *target_backend_for(const struct url *url)
+struct target_traits target_traits(const struct url *url)
 {
-#ifdef LOCKSTEP_WITH_POSTGRES
-    return url->kind == URL_SQLITE ? &sqlite_target_ops : &postgres_target_ops;
-#else
-    (void)url; /* Any other kind was refused when it was parsed. */
-    return &sqlite_target_ops;
-#endif
+    const struct target_ops *ops = target_backend_for(url);
+    return ops != NULL ? ops->traits : (struct target_traits){0};
 }
 
 struct target *target_open(const struct url *url, const struct target_options *options,
                            struct error *err)
 {
     const struct target_ops *ops = target_backend_for(url);
-    struct target *target = url_check_database(url, err) ? ops->open(url, options, err) : NULL;
+    struct target *target =
+        ops != NULL || url_fail_not_database(url, err) ? ops->open(url, options, err) : NULL;
     if (target != NULL) {
         target->ops = ops;
         target->group = mem_strdup(options->group);
@@ -48,14 +45,18 @@ void target_cancel(struct target *target)
     }
 }
 
-bool target_is_parallel(const struct url *url)
+bool target_supports(const struct target *target, const void *group, const char *verb,
+                     struct error *err)
 {
-    return target_backend_for(url)->parallel;
+    return group != NULL ||
+           error_set(err, ERROR_INPUT, "a %s target cannot be %s", target->ops->traits.name, verb);
 }
 
-bool target_restore_objects(struct target *target, struct error *err)
+bool target_fail_fenced(const struct target *target, struct error *err)
 {
-    return target->ops->restore_objects == NULL || target->ops->restore_objects(target, err);
+    return error_set(err, ERROR_FENCED,
+                     "another applier or a failover has taken over queue %s at the target",
+                     target->queue);
 }
 
 void target_admit_old_rows(struct target *target)

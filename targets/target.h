@@ -14,6 +14,18 @@
 
 struct target;
 
+struct target_traits {
+    const char *name; /* For messages. */
+    bool parallel;    /* Several connections can write at once. */
+    bool folds_case;  /* Names of tables that differ only in ASCII case are the same. */
+    bool commits_after_disconnect; /* A commit may take effect after its client has died. */
+    bool has_sequences;            /* As objects of their own, apart from tables. */
+    bool has_large_objects;
+};
+
+/* All zero for a URL that is no target's. */
+struct target_traits target_traits(const struct url *url);
+
 struct target_options {
     const char *group;
     bool read_only;         /* Creates and changes nothing, not even our own tables. */
@@ -36,9 +48,6 @@ void target_free(struct target *target);
 /* The one call that another thread may make. It asks that the statement in progress, if there is
  * one, fail with a transient error. That is only a request, so repeat it while it matters. */
 void target_cancel(struct target *target);
-
-/* Whether several connections can write at once. */
-bool target_is_parallel(const struct url *url);
 
 /* Progress. Each call is a transaction of its own; those that write are durable. */
 
@@ -74,6 +83,10 @@ bool target_clear_diverged(struct target *target, const char *queue, int64_t cou
 /* Deletes a queue's progress. With NULL it deletes the whole group's, and puts back the objects
  * that were altered for it. */
 bool target_forget(struct target *target, const char *queue, struct error *err);
+
+/* Takes our own tables out, unless any group has progress there or a control store shares their
+ * schema. Afterwards the connection can only be freed. */
+bool target_uninstall(struct target *target, struct error *err);
 
 /* Applying. A change's table must stay interned, in one set, for as long as the connection. */
 

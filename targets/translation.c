@@ -13,16 +13,6 @@ struct translation {
     struct buf sql;
 };
 
-static const struct translator *translator_for(const struct sql *db)
-{
-#ifdef LOCKSTEP_WITH_POSTGRES
-    return sql_dialect(db) == SQL_SQLITE ? &sqlite_translator : &postgres_translator;
-#else
-    (void)db;
-    return &sqlite_translator;
-#endif
-}
-
 void translation_add_columns(struct buf *out, const struct portable_index *index, bool with_order)
 {
     for (size_t i = 0; i < index->part_count; i++) {
@@ -143,7 +133,7 @@ static bool read_source(struct sql *source, struct portable_schema *schema, stru
 bool translation_create_tables(struct target *target, struct sql *source,
                                const struct definitions *tables, struct error *err)
 {
-    struct translation run = {.target = target, .translator = translator_for(target->db)};
+    struct translation run = {.target = target, .translator = target->ops->load->translator};
     bool ok = read_source(source, &run.schema, err) && sql_begin(target->db, SQL_WRITE, err);
     if (ok) {
         ok = for_each_table(&run, tables, create_table, err) &&

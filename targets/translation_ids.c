@@ -6,8 +6,7 @@
 static bool is_from_other_kind(const struct target *target, const struct facts *facts)
 {
     const struct fact *dialect = facts != NULL ? facts_find(facts, FACT_DIALECT, "", "") : NULL;
-    return dialect != NULL &&
-           text_equal(dialect->value, "sqlite") != (sql_dialect(target->db) == SQL_SQLITE);
+    return dialect != NULL && !text_equal(dialect->value, target->ops->scheme->name);
 }
 
 static void add_value(const struct promotion_request *request, const struct fact *identity,

@@ -5,7 +5,6 @@
 #include "coordinator/store/secrets.h"
 #include "schema/migrate.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -44,19 +43,22 @@ bool control_missing(const struct url *url, struct error *err)
                            "with: lockstep group create GROUP --target URL");
 }
 
-static const struct control_ops *ops_for(const struct url *url)
-{
+static const struct {
+    const struct url_scheme *scheme;
+    const struct control_ops *ops;
+} backends[] = {
+    {&url_sqlite, &control_sqlite_ops},
 #ifdef LOCKSTEP_WITH_POSTGRES
-    if (url->kind == URL_POSTGRES) {
-        return &control_postgres_ops;
-    }
+    {&url_postgres, &control_postgres_ops},
 #endif
-    return url->kind == URL_SQLITE ? &control_sqlite_ops : NULL;
-}
+};
 
 static struct control *connect_to(const struct url *url, enum control_mode mode, struct error *err)
 {
-    const struct control_ops *ops = ops_for(url);
+    const struct control_ops *ops = NULL;
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        ops = backends[i].scheme == url->scheme ? backends[i].ops : ops;
+    }
     if (!ops) {
         error_record(err, ERROR_INPUT, "%s cannot be a control store", url->display);
         error_record_hint(err, "give the path of a file, or a postgresql:// URL");
@@ -122,8 +124,8 @@ struct control *control_open(const char *url, enum control_mode mode, struct err
 
 bool control_exists(const struct url *url, bool *exists, struct error *err)
 {
-    if (url->kind == URL_SQLITE) {
-        *exists = access(url->location, F_OK) == 0 || errno != ENOENT;
+    if (url_is_file(url)) {
+        *exists = !url_is_missing_file(url);
         return true;
     }
     struct control *control = connect_to(url, CONTROL_READ, err);

@@ -4,6 +4,7 @@
 #include "coordinator/rules/table_list.h"
 #include "coordinator/store/secrets.h"
 #include "coordinator/store/source_format.h"
+#include "targets/target.h"
 
 struct reading {
     struct sql *db;
@@ -212,7 +213,7 @@ static bool target_folds_case(const struct control *control, const struct group_
     if (!control_resolve(control, group->target, &url, &unresolved)) {
         return group->routes.fold_case;
     }
-    bool folds = url.kind == URL_SQLITE;
+    bool folds = target_traits(&url).folds_case;
     url_free(&url);
     return folds;
 }

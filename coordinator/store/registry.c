@@ -3,6 +3,7 @@
 #include "base/lsn_text.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/secrets.h"
+#include "targets/target.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -61,7 +62,7 @@ bool registry_note_target(struct control *control, const char *group, const char
     bool ok = control_resolve(control, target, &url, err) &&
               sql_exec(control_sql(control),
                        "UPDATE mcgparms SET target_folds_case = $1 WHERE mcgname = $2",
-                       SQL_ARGS(sql_int(url.kind == URL_SQLITE), sql_text(group)), err);
+                       SQL_ARGS(sql_int(target_traits(&url).folds_case), sql_text(group)), err);
     url_free(&url);
     return ok;
 }

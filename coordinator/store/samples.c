@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/store/source_facts.h"
+#include "targets/target.h"
 
 #include <string.h>
 
@@ -46,12 +47,15 @@ bool samples_read(struct control *control, const struct group_state *group, stru
     return ok;
 }
 
-static void add_large_objects(const struct group_state *group, bool is_postgres,
+static void add_large_objects(const struct group_state *group, struct target_traits target,
                               struct facts *differences)
 {
-    const char *text = "the source has large objects, which a SQLite target cannot hold (to do "
-                       "without, add large_object:* to ignore_objects)";
-    if (is_postgres) {
+    const char *text =
+        arena_format(&differences->arena,
+                     "the source has large objects, which a %s target cannot hold (to do "
+                     "without, add large_object:* to ignore_objects)",
+                     target.name);
+    if (target.has_large_objects) {
         text = arena_format(&differences->arena,
                             "the source has large objects that are new or have changed (to copy "
                             "them, run: lockstep load %s)",
@@ -85,11 +89,12 @@ bool samples_add_differences(struct control *control, const struct group_state *
     struct facts stored = {0};
     struct url target = {0};
     bool ok = source_facts_read(control, group->name, kinds, COUNT_OF(kinds), &stored, err) &&
-              control_resolve(control, group->target, &target, err);
+              control_resolve(control, group->target, &target, err) &&
+              (target_traits(&target).name != NULL || url_fail_not_database(&target, err));
     if (ok && sample_has_new_large_objects(&stored)) {
-        add_large_objects(group, target.kind == URL_POSTGRES, differences);
+        add_large_objects(group, target_traits(&target), differences);
     }
-    if (ok && target.kind == URL_POSTGRES) {
+    if (ok && target_traits(&target).has_sequences) {
         add_unread_sequences(&stored, differences);
     }
     url_free(&target);

@@ -1,6 +1,7 @@
 #include "db/postgres/money.h"
 
 #include "db/postgres.h"
+#include "message/money.h"
 
 /* The catalog comes first because a load may set it after this session has begun. */
 static const char use_own_locale[] =
@@ -42,4 +43,50 @@ struct sql_rows *postgres_list_nested_money(struct sql *db, struct error *err)
         " JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = c.relnamespace"
         " WHERE nested AND c.relkind IN ('r', 'p') ORDER BY 1, 2",
         NULL, err);
+}
+
+bool postgres_check_nested_money(struct sql *source, struct sql *target,
+                                 const struct definitions *tables, struct error *err)
+{
+    struct sql_rows *rows = postgres_list_nested_money(source, err);
+    bool ok = rows != NULL;
+    bool found = false;
+    while (ok && !found && sql_rows_next(rows)) {
+        found = definitions_find(tables, sql_rows_text(rows, 0)) != NULL;
+    }
+    int from = MONEY_PINNED_SCALE;
+    int to = MONEY_PINNED_SCALE;
+    if (found) {
+        ok = postgres_money_scale(source, &from, err) &&
+             (sql_dialect(target) == SQL_SQLITE || postgres_money_scale(target, &to, err));
+    }
+    if (ok && from != to) {
+        error_record(
+            err, ERROR_INPUT,
+            "column %s of table %s has money inside another type, which would change its "
+            "amount: the source's lc_monetary has %d digits after the point, the target %d",
+            sql_rows_text(rows, 1), sql_rows_text(rows, 0), from, to);
+        ok = error_hint(err, "replicate to a PostgreSQL database with the source's lc_monetary, or "
+                             "add the table to ignore_tables");
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
+bool postgres_check_money_constants(struct sql *source, struct sql *target, struct error *err)
+{
+    int from = 0;
+    int to = 0;
+    if (!postgres_money_scale(source, &from, err) || !postgres_money_scale(target, &to, err)) {
+        return false;
+    }
+    if (from != to) {
+        error_record(err, ERROR_INPUT,
+                     "the schema has constants of type money, which would change their amount: the "
+                     "source's lc_monetary has %d digits after the point, the target's %d",
+                     from, to);
+        return error_hint(err, "give the target database the source's lc_monetary, or create the "
+                               "schema there yourself");
+    }
+    return true;
 }

@@ -134,4 +134,5 @@ const struct portable_dialect portable_postgres = {
     .omissions_query = omissions_query,
     .read_default = portable_read_postgres_default,
     .read_details = read_details,
+    .check_values = postgres_check_nested_money,
 };

@@ -31,7 +31,7 @@ struct inspection {
 
 static bool check_writable(const struct url *url, struct error *err)
 {
-    return url->kind != URL_SQLITE || path_check_writable(url->location, err);
+    return !url_is_file(url) || path_check_writable(url->location, err);
 }
 
 static void check_stores(struct inspection *job)
@@ -168,7 +168,7 @@ static void check_target(struct inspection *job)
         .group = group->name,
         .read_only = true,
         .lock_timeout_ms = TIMEOUT_MS,
-        .mirrors_source = has_source && source.kind == URL_POSTGRES,
+        .mirrors_source = has_source && source_traits(&source).is_mirrored,
         .ignored = group->ignored_objects,
     };
     target_check(&target, &options, &demands, job->list);

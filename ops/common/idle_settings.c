@@ -1,13 +1,15 @@
 #include "ops/common/idle_settings.h"
 
-static bool is_sqlite(const struct control *control, const char *stored)
+#include "sources/source.h"
+#include "targets/target.h"
+
+/* Its traits are all zero if it cannot be followed from here. */
+static struct url locate(const struct control *control, const char *stored)
 {
     struct url url = {0};
     struct error unknown;
-    bool found = stored != NULL && control_resolve(control, stored, &url, &unknown) &&
-                 url.kind == URL_SQLITE;
-    url_free(&url);
-    return found;
+    return stored != NULL && control_resolve(control, stored, &url, &unknown) ? url
+                                                                              : (struct url){0};
 }
 
 static void warn(struct checklist *list, bool is_idle, const char *key, const char *why)
@@ -19,15 +21,15 @@ static void warn(struct checklist *list, bool is_idle, const char *key, const ch
     }
 }
 
-static void check_queue(const struct settings *set, bool to_sqlite, struct checklist *list)
+static void check_queue(const struct settings *set, bool is_serial, const char *on_target,
+                        struct checklist *list)
 {
     const struct settings usual = settings_default();
     warn(list,
          set->idle_timeout_ms != usual.idle_timeout_ms && set->connections != CONNECTIONS_IDLE,
          "idle_timeout_ms", "without connections=idle");
-    warn(list, to_sqlite && set->agents > 1 && set->agents != usual.agents, "agents",
-         "on a SQLite target");
-    warn(list, set->agents_per_table >= (to_sqlite ? 1 : set->agents), "agents_per_table",
+    warn(list, is_serial && set->agents > 1 && set->agents != usual.agents, "agents", on_target);
+    warn(list, set->agents_per_table >= (is_serial ? 1 : set->agents), "agents_per_table",
          "unless it is below the number of agents");
 }
 
@@ -36,20 +38,28 @@ void idle_settings_check(const struct control *control, const struct group_state
 {
     const struct settings usual = settings_default();
     const struct settings *set = &group->settings;
-    bool to_sqlite = is_sqlite(control, group->target);
+    struct url source_url = locate(control, group->source);
+    struct url target_url = locate(control, group->target);
+    const struct source_traits source = source_traits(&source_url);
+    const struct target_traits target = target_traits(&target_url);
+    url_free(&source_url);
+    url_free(&target_url);
+    bool is_known = target.name != NULL;
+    const char *on_target =
+        is_known ? arena_format(&list->arena, "on a %s target", target.name) : "";
     list->subject = "group";
     warn(list, set->step_ms != usual.step_ms && set->mode != MODE_STEP, "step_ms",
          "without mode=step");
-    warn(list, set->sequence_gap != usual.sequence_gap && to_sqlite, "sequence_gap",
-         "on a SQLite target");
+    warn(list, set->sequence_gap != usual.sequence_gap && is_known && !target.has_sequences,
+         "sequence_gap", on_target);
     warn(list, set->slot_warn_mb != usual.slot_warn_mb && group->source == NULL, "slot_warn_mb",
          "without a source");
     warn(list,
          set->bulk_threshold_kb != usual.bulk_threshold_kb &&
-             (group->source == NULL || is_sqlite(control, group->source)),
+             (group->source == NULL || (source.name != NULL && !source.reads_in_bulk)),
          "bulk_threshold_kb", "without a PostgreSQL source");
     for (size_t i = 0; i < group->queue_count; i++) {
         list->subject = arena_format(&list->arena, "queue %s", group->queues[i].name);
-        check_queue(&group->queues[i].settings, to_sqlite, list);
+        check_queue(&group->queues[i].settings, is_known && !target.parallel, on_target, list);
     }
 }

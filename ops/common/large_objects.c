@@ -109,7 +109,8 @@ bool large_objects_copy(struct control *control, const struct group_state *group
     struct url target = {0};
     bool ok = control_resolve(control, group->source, &copying.source_url, err) &&
               control_resolve(control, group->target, &target, err);
-    if (ok && copying.source_url.kind == URL_POSTGRES && target.kind == URL_POSTGRES &&
+    if (ok && copying.source_url.scheme == target.scheme &&
+        target_traits(&target).has_large_objects &&
         !object_list_has(&group->ignored_objects, "large_object", "", "*")) {
         ok = copy_if_due(&copying, err);
     }

@@ -2,14 +2,11 @@
 
 #include "base/text.h"
 #include "coordinator/store/registry.h"
-#include "db/sqlite.h"
 #include "queue/queue.h"
-#include "schema/migrate.h"
+#include "sources/source.h"
+#include "targets/check.h"
 
-#include <errno.h>
 #include <sys/stat.h>
-
-#define INSPECT_TIMEOUT_MS 1000
 
 static bool same_place(const struct url *a, const struct url *b)
 {
@@ -18,48 +15,20 @@ static bool same_place(const struct url *a, const struct url *b)
     if (text_equal(a->display, b->display)) {
         return true;
     }
-    return a->kind == URL_SQLITE && b->kind == URL_SQLITE && stat(a->location, &first) == 0 &&
+    return url_is_file(a) && url_is_file(b) && stat(a->location, &first) == 0 &&
            stat(b->location, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
 }
 
 bool location_is_absent(const struct url *url)
 {
-    if (url->kind == URL_KAFKA) {
-        return queue_is_absent(url);
-    }
-    struct stat status;
-    return url->kind == URL_SQLITE && stat(url->location, &status) != 0 && errno == ENOENT;
+    return url_is_file(url) ? url_is_missing_file(url) : queue_is_absent(url);
 }
 
 /* On a server the store has a schema to itself, and may share a database with a target. */
 static bool is_control_file(const struct url *url, const struct url *control)
 {
-    return control->kind == URL_SQLITE && same_place(url, control);
-}
-
-static bool holds_store(struct sql *db, enum schema_store store)
-{
-    struct error other; /* That it holds something else is the answer hoped for. */
-    enum schema_state state = SCHEMA_ABSENT;
-    return schema_inspect(db, store, &state, &other) && state != SCHEMA_ABSENT;
-}
-
-static bool check_target_file(const struct url *url, struct error *err)
-{
-    struct sql *db = sqlite_open(url->location, SQLITE_MODE_READ, INSPECT_TIMEOUT_MS, err);
-    enum schema_state state = SCHEMA_ABSENT;
-    bool ok = db != NULL;
-    if (ok && (holds_store(db, SCHEMA_CONTROL) || holds_store(db, SCHEMA_QUEUE))) {
-        error_set(err, ERROR_INPUT, "%s is a control store or a queue", url->display);
-        ok = error_hint(err, "name the database that changes are to be applied to");
-    }
-    ok = ok && schema_inspect(db, SCHEMA_TARGET, &state, err);
-    if (db != NULL) {
-        sql_close(db);
-    }
-    /* Only a database can be busy, and appliers wait for one that is. */
-    return ok || err->kind == ERROR_HELD;
+    return url_is_file(control) && same_place(url, control);
 }
 
 bool location_check_target(const char *given, const struct url *control, struct error *err)
@@ -68,12 +37,12 @@ bool location_check_target(const char *given, const struct url *control, struct 
     if (!url_resolve(given, NULL, &url, err)) {
         return error_wrap(err, "target");
     }
-    bool ok = url_check_database(&url, err);
+    bool ok;
     if (is_control_file(&url, control)) {
         error_set(err, ERROR_INPUT, "%s is the control store", url.display);
         ok = error_hint(err, "name the database that changes are to be applied to");
-    } else if (url.kind == URL_SQLITE && !location_is_absent(&url)) {
-        ok = check_target_file(&url, err);
+    } else {
+        ok = target_check_location(&url, err);
     }
     url_free(&url);
     return ok || error_wrap(err, "target");
@@ -88,7 +57,7 @@ bool location_check_source(const char *given, struct error *err)
     if (!url_resolve(given, NULL, &url, err)) {
         return error_wrap(err, "source");
     }
-    bool ok = url_check_database(&url, err);
+    bool ok = source_traits(&url).name != NULL || url_fail_not_database(&url, err);
     url_free(&url);
     return ok || error_wrap(err, "source");
 }

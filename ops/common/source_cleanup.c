@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "capture/source_setup.h"
 
-#include <stdlib.h>
-
 bool remove_queue_slot(struct control *control, const struct group_state *group, const char *queue,
                        bool force, struct error *err)
 {
@@ -32,26 +30,11 @@ bool remove_queue_slot(struct control *control, const struct group_state *group,
 /* Where the URL cannot be followed, or is gone, the steps for every kind of source are given. */
 void remove_source_log_steps(const struct control *control, const struct group_state *group)
 {
-    static const char *const places[] = {
-        [URL_SQLITE] = "a SQLite", [URL_POSTGRES] = "a PostgreSQL"};
     const struct source_options options = {.group = group->name, .token = group->source_token};
     struct error unknown;
     struct url url = {0};
     bool known = group->source != NULL && control_resolve(control, group->source, &url, &unknown);
-#ifdef LOCKSTEP_WITH_POSTGRES
-    const enum url_kind last = URL_POSTGRES;
-#else
-    const enum url_kind last = URL_SQLITE;
-#endif
-    for (enum url_kind kind = URL_SQLITE; kind <= last; kind++) {
-        if (!known || kind == url.kind) {
-            char *steps = source_removal_steps(kind, &options);
-            log_warning(
-                "%s source keeps its log for group %s, without limit, until you run there: %s",
-                places[kind], group->name, steps);
-            free(steps);
-        }
-    }
+    source_log_removal_steps(known ? &url : NULL, &options);
     url_free(&url);
 }
 

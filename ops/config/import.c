@@ -145,7 +145,7 @@ static bool rehearse_on_stand_in(struct import *import, struct error *err)
     const struct url *real = &import->control_url;
     const char *path =
         arena_format(arena, "sqlite:%s%s", folder,
-                     real->kind == URL_SQLITE ? strrchr(real->location, '/') : "/lockstep.db");
+                     url_is_file(real) ? strrchr(real->location, '/') : "/lockstep.db");
     struct control *control = control_open(path, CONTROL_CREATE, err);
     bool ok = control != NULL && rehearse(import, control, err);
     control_free(control);
@@ -230,7 +230,7 @@ bool config_import(const struct config *config, const struct config_import_optio
     if (!url_resolve(options->control_url, NULL, &import.control_url, err)) {
         return error_wrap(err, "control store");
     }
-    bool is_file = import.control_url.kind == URL_SQLITE;
+    bool is_file = url_is_file(&import.control_url);
     char *folder = is_file ? path_parent(import.control_url.location) : NULL;
     struct plan *plan = &import.plan;
     struct config stored = {0};

@@ -30,7 +30,7 @@ struct addition {
 /* Relative, so that the folder can be moved whole. A bare ':' or '=' could be misread in a URL. */
 char *create_default_store(const struct url *control, const char *queue, struct error *err)
 {
-    if (control->kind != URL_SQLITE) {
+    if (!url_is_file(control)) {
         error_record(err, ERROR_INPUT, "a control store on a server has no folder for queues");
         error_record_hint(err, "name the queue's store with --store, or \"store\" in a config "
                                "file: kafka://BROKERS/TOPIC, or a file on its applier's host");

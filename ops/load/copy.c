@@ -199,7 +199,7 @@ static void list_jobs(struct copy_pool *pool)
             job->pool = pool;
             job->copier = (struct table_copier){
                 .snapshot = pool->snapshot,
-                .source_kind = load->source_url.kind,
+                .source_scheme = load->source_url.scheme,
                 .table = load->tables[i].definition,
                 .replace = load->tables[i].replace,
                 .cancelled = &pool->cancelled,
@@ -216,7 +216,7 @@ static size_t workers_for(const struct copy_pool *pool)
     size_t count = load->options->jobs;
     count = count > 0 ? count : (size_t)load->view->settings.agents;
     count = count < pool->job_count ? count : pool->job_count;
-    return target_is_parallel(&load->target_url) ? count : 1;
+    return target_traits(&load->target_url).parallel ? count : 1;
 }
 
 bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_report *report,

@@ -18,7 +18,6 @@
 #include "ops/common/target_progress.h"
 #include "ops/remove/backlog.h"
 #include "ops/wait/wait.h"
-#include "targets/uninstall.h"
 
 #include <stdlib.h>
 

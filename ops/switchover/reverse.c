@@ -35,8 +35,8 @@ static const char *mirror_store(const struct switchover *run, const struct confi
     const char *store = queue->store;
     const char *end = store + (strstr(store, "://") != NULL ? strcspn(store, "?") : strlen(store));
     const char *last = memrchr(store, '/', (size_t)(end - store));
-    if (control_url(run->control)->kind == URL_SQLITE || last == NULL ||
-        text_starts_with(store, "env:") || text_starts_with(store, "file:")) {
+    if (url_is_file(control_url(run->control)) || last == NULL || text_starts_with(store, "env:") ||
+        text_starts_with(store, "file:")) {
         return NULL;
     }
     last++;

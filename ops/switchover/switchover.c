@@ -55,7 +55,7 @@ static bool is_same_kind(const struct switchover *run, bool *same, struct error 
     struct url target = {0};
     bool ok = control_resolve(run->control, run->view->source, &source, err) &&
               control_resolve(run->control, run->view->target, &target, err);
-    *same = source.kind == target.kind;
+    *same = source.scheme == target.scheme;
     url_free(&target);
     url_free(&source);
     return ok;

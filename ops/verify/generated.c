@@ -40,9 +40,9 @@ const struct scan *verify_scan(struct verify *verify, const struct definition *t
                                struct target *view, struct error *err)
 {
     const struct definition *wide = widen(verify, table);
-    const struct scan *scan = scan_new(view, wide, verify->source_kind, &verify->arena, err);
+    const struct scan *scan = scan_new(view, wide, verify->source_scheme, &verify->arena, err);
     if (scan == NULL && wide != table && err->kind == ERROR_INCONSISTENT) {
-        scan = scan_new(view, table, verify->source_kind, &verify->arena, err);
+        scan = scan_new(view, table, verify->source_scheme, &verify->arena, err);
     }
     return scan;
 }

@@ -20,7 +20,7 @@ struct verify {
     struct verify_report *report;
     struct group_state *view; /* As the verification found it. */
     struct source *source;
-    enum url_kind source_kind;
+    const struct url_scheme *source_scheme;
     struct definitions claimed;
     struct facts generated;   /* The source's generated columns. */
     struct subject *subjects; /* One for each table of the report. */

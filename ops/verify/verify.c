@@ -174,7 +174,7 @@ static bool connect_all(struct verify *verify, struct error *err)
     if (!control_resolve(verify->control, verify->view->source, &url, err)) {
         return false;
     }
-    verify->source_kind = url.kind;
+    verify->source_scheme = url.scheme;
     url_free(&url);
     verify->source = source_setup_open(verify->control, verify->view, err);
     if (verify->source == NULL || !source_setup_check_identity(verify->source, verify->view, err)) {

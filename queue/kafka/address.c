@@ -10,6 +10,13 @@
 #define TOPIC_MAX_LENGTH 249
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
+const struct url_scheme kafka_scheme = {
+    .name = "kafka",
+    .hides_query = true,
+    .form = "kafka://BROKERS/TOPIC",
+    .use = "the --store of a queue",
+};
+
 /* Each is a whole key or, ending in a dot, the start of some. Left out are those that run a
  * command or load code, since a URL reaches every host through the control store. */
 static const char *const allowed_keys[] = {

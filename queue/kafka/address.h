@@ -5,6 +5,8 @@
 #include "base/arena.h"
 #include "db/url.h"
 
+extern const struct url_scheme kafka_scheme;
+
 struct kafka_setting {
     const char *key;
     const char *value;

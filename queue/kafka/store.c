@@ -100,6 +100,7 @@ static bool set_closed(struct queue *queue, bool closed, struct error *err)
 }
 
 const struct queue_ops kafka_queue_ops = {
+    .scheme = &kafka_scheme,
     .traits = {.drop_interval_ms = DROP_INTERVAL_MS, .may_lose_end = true},
     .create = kafka_queue_create,
     .destroy = kafka_queue_destroy,

@@ -239,6 +239,7 @@ static bool set_closed(struct queue *queue, bool closed, struct error *err)
 }
 
 const struct queue_ops sqlite_queue_ops = {
+    .scheme = &url_sqlite,
     .traits = {.drop_interval_ms = DROP_INTERVAL_MS},
     .create = sqlite_queue_create,
     .destroy = sqlite_queue_destroy,

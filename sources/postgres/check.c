@@ -1,8 +1,7 @@
 /* What a PostgreSQL source must allow. Each query gives problems, with their fixes. */
-#include "sources/postgres/check.h"
-
 #include "base/buf.h"
 #include "sources/postgres/catalog.h"
+#include "sources/postgres/connection.h"
 
 #include <stdlib.h>
 

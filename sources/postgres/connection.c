@@ -2,12 +2,8 @@
 
 #include "base/mem.h"
 #include "sources/postgres/catalog.h"
-#include "sources/postgres/check.h"
-#include "sources/postgres/handover.h"
 #include "sources/postgres/sample.h"
 #include "sources/postgres/slots.h"
-#include "sources/postgres/snapshot.h"
-#include "sources/postgres/stream.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -110,27 +106,48 @@ static char *removal_steps(const struct source_options *options)
     return steps;
 }
 
-const struct source_ops postgres_source_ops = {
-    .open = open_source,
-    .close = close_source,
-    .check = pg_source_check,
+static const struct source_slot_ops slots = {
+    .read = pg_source_read_slot,
+    .create = pg_source_create_slot,
+    .drop = pg_source_drop_slot,
+    .remove = pg_source_remove,
     .removal_steps = removal_steps,
-    .snapshot_new = pg_snapshot_new,
-    .snapshot_free = pg_snapshot_free,
-    .snapshot_read = pg_snapshot_read,
-    .identify = pg_source_identify,
-    .current_lsn = pg_source_current_lsn,
-    .read_slot = pg_source_read_slot,
-    .create_slot = pg_source_create_slot,
-    .drop_slot = pg_source_drop_slot,
+};
+
+static const struct source_catalog_ops catalog = {
+    .describer = &postgres_describer,
+    .list_tables = pg_source_list_tables,
     .list_tracked = pg_source_list_tracked,
+    .track = pg_source_track,
+    .audit = pg_source_audit,
+    .sample = pg_source_sample,
+};
+
+static const struct source_snapshot_ops snapshot = {pg_snapshot_new, pg_snapshot_free,
+                                                    pg_snapshot_read};
+
+static const struct source_handover_ops handover = {
     .pin_log = pg_source_pin_log,
     .find_writes = pg_source_find_writes,
     .read_sequences = pg_source_read_sequences,
-    .sample = pg_source_sample,
+    .fence = pg_source_fence,
+};
+
+const struct source_ops postgres_source_ops = {
+    .scheme = &url_postgres,
+    .traits = {.name = "PostgreSQL",
+               .lsn_is_wal_position = true,
+               .reads_in_bulk = true,
+               .is_mirrored = true,
+               .identity_prefix = "system "},
+    .open = open_source,
+    .close = close_source,
+    .check = pg_source_check,
+    .identify = pg_source_identify,
+    .current_lsn = pg_source_current_lsn,
     .stream = pg_source_stream,
-    .list_tables = pg_source_list_tables,
-    .track = pg_source_track,
-    .audit = pg_source_audit,
-    .remove = pg_source_remove,
+    .slots = &slots,
+    .catalog = &catalog,
+    .snapshot = &snapshot,
+    .handover = &handover,
 };

@@ -37,4 +37,28 @@ struct pg_source_name pg_source_slot_name(const struct pg_source *source, const 
 /* A regular expression, for slot_name ~ $1, that matches the group's slots and no others. */
 struct pg_source_name pg_source_slot_pattern(const struct pg_source *source);
 
+/* The operations that no other header has, by their file. */
+
+/* check.c */
+void pg_source_check(struct source *base, const struct definitions *tables, bool will_load,
+                     struct checklist *list);
+
+/* handover.c */
+bool pg_source_pin_log(struct source *base, const char *from, struct error *err);
+bool pg_source_find_writes(struct source *base, lsn_t after_lsn, char **found, struct error *err);
+
+/* snapshot.c */
+struct source_snapshot *pg_snapshot_new(struct source *base, struct error *err);
+void pg_snapshot_free(struct source_snapshot *base);
+bool pg_snapshot_read(struct source_snapshot *base, const struct definition *table,
+                      const struct rows_sink *sink, struct error *err);
+
+/* stream.c */
+bool pg_source_stream(struct source *base, const char *name, const struct source_feed *feed,
+                      struct error *err);
+
+/* write_fence.c */
+bool pg_source_fence(const struct url *url, enum write_fence_action action, int timeout_ms,
+                     struct error *err);
+
 #endif

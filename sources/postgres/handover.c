@@ -1,9 +1,8 @@
 /* The WAL position moves for many reasons, so writes are found by decoding: through the group's
  * publication, from a temporary copy of its slot. That disturbs no capture, and ends with us. */
-#include "sources/postgres/handover.h"
-
 #include "base/text.h"
 #include "sources/postgres/catalog.h"
+#include "sources/postgres/connection.h"
 #include "sources/postgres/slots.h"
 
 #include <stdlib.h>

@@ -1,8 +1,6 @@
 /* A new logical slot exports the one snapshot that is known to match an LSN: it sees exactly the
  * commits that end at or below the slot's consistent point. An ordinary transaction takes that
  * snapshot over, so the slot and its walsender are given back at once. */
-#include "sources/postgres/snapshot.h"
-
 #include "base/buf.h"
 #include "base/mem.h"
 #include "sources/postgres/connection.h"

@@ -5,11 +5,10 @@
  * Heartbeats are at least heartbeat_ms apart. The server sends a keepalive for every flush of its
  * log, and a target on the same server flushes for every heartbeat: the two would never rest. No
  * queue waits for this while the group's tables are busy, as every slot sees all their commits. */
-#include "sources/postgres/stream.h"
-
 #include "base/clock.h"
 #include "base/stop.h"
 #include "sources/postgres/bulk.h"
+#include "sources/postgres/connection.h"
 #include "sources/postgres/slots.h"
 #include "sources/postgres/synchronous.h"
 

@@ -1,7 +1,6 @@
-#include "sources/sqlite/check.h"
-
 #include "base/mem.h"
 #include "base/path.h"
+#include "sources/sqlite/file.h"
 #include "sources/sqlite/relation.h"
 
 #include <stdlib.h>

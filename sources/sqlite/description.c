@@ -5,7 +5,7 @@ bool description_note_target(struct sqlite_source *lite, struct error *err)
 {
     return lite->target == SOURCE_TARGET_UNKNOWN ||
            sqlite_source_exec(lite,
-                              lite->target == SOURCE_TARGET_SQLITE
+                              lite->target == SOURCE_TARGET_ALIKE
                                   ? "CREATE TABLE IF NOT EXISTS @to_sqlite (unused)"
                                   : "DROP TABLE IF EXISTS @to_sqlite",
                               NULL, err);

@@ -60,4 +60,32 @@ void sqlite_source_close(struct source *source);
 bool sqlite_source_identify(struct source *source, char **identity, struct error *err);
 bool sqlite_source_remove(struct source *source, struct error *err);
 
+/* The operations that no other header has, by their file. */
+
+/* check.c */
+void sqlite_source_check(struct source *source, const struct definitions *tables, bool will_load,
+                         struct checklist *list);
+char *sqlite_source_removal_steps(const struct source_options *options);
+
+/* handover.c */
+bool sqlite_source_find_writes(struct source *source, lsn_t after_lsn, char **found,
+                               struct error *err);
+bool sqlite_source_read_sequences(struct source *source, struct arena *arena,
+                                  struct sequence_values *values, struct error *err);
+bool sqlite_source_sample(struct source *source, struct sample *sample, struct error *err);
+
+/* listing.c */
+bool sqlite_source_list_tables(struct source *source, struct definitions *tables,
+                               struct error *err);
+
+/* snapshot.c */
+struct source_snapshot *sqlite_source_snapshot_new(struct source *source, struct error *err);
+void sqlite_source_snapshot_free(struct source_snapshot *snapshot);
+bool sqlite_source_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,
+                                 const struct rows_sink *sink, struct error *err);
+
+/* write_fence.c */
+bool sqlite_source_fence(const struct url *url, enum write_fence_action action, int timeout_ms,
+                         struct error *err);
+
 #endif

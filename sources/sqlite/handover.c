@@ -1,8 +1,7 @@
-#include "sources/sqlite/handover.h"
-
 #include "base/lsn_text.h"
 #include "base/mem.h"
 #include "sources/sqlite/changelog.h"
+#include "sources/sqlite/file.h"
 
 /* Only tracked tables add to the log. A transaction that is still open shows nothing but its lock
  * on the whole file, so it counts whatever it writes to. */

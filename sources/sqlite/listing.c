@@ -1,7 +1,6 @@
-#include "sources/sqlite/listing.h"
-
 #include "audit/virtual_table.h"
 #include "base/mem.h"
+#include "sources/sqlite/file.h"
 #include "sources/sqlite/relation.h"
 
 #include <stdlib.h>

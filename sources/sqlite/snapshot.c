@@ -1,10 +1,10 @@
-#include "sources/sqlite/snapshot.h"
-
+/* A read transaction that begins exactly at a cut. */
 #include "base/mem.h"
 #include "db/sqlite/value.h"
 #include "sources/sqlite/changelog.h"
 #include "sources/sqlite/compared_cut.h"
 #include "sources/sqlite/digests.h"
+#include "sources/sqlite/file.h"
 #include "sources/sqlite/relation.h"
 #include "sources/sqlite/tracking.h"
 

@@ -1,6 +1,5 @@
 /* What a PostgreSQL target must allow. Each query gives problems, with their fixes. */
-#include "targets/postgres/check.h"
-
+#include "targets/postgres/connection.h"
 #include "targets/postgres/dump.h"
 #include "targets/postgres/layout.h"
 #include "targets/postgres/triggers.h"
@@ -83,7 +82,7 @@ static void check_replica_role(struct sql *db, struct checklist *list)
 
 static bool is_from_postgres(const struct target_demands *demands)
 {
-    return demands->source != NULL && demands->source->kind == URL_POSTGRES;
+    return demands->source != NULL && demands->source->scheme == &url_postgres;
 }
 
 static void check_table(struct target *target, const struct table *table, bool from_postgres,

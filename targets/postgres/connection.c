@@ -3,14 +3,10 @@
 #include "base/mem.h"
 #include "db/postgres/cancel.h"
 #include "schema/migrate.h"
-#include "targets/postgres/check.h"
-#include "targets/postgres/large_objects.h"
 #include "targets/postgres/loading.h"
-#include "targets/postgres/ordering.h"
-#include "targets/postgres/partition.h"
 #include "targets/postgres/plan.h"
 #include "targets/postgres/prepare.h"
-#include "targets/postgres/promotion_check.h"
+#include "targets/translation.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -123,11 +119,10 @@ static void rollback(struct target *target)
     connection->suspended.size = 0;
 }
 
-const struct target_ops postgres_target_ops = {
-    .parallel = true,
-    .open = open_target,
-    .close = close_target,
-    .cancel = cancel,
+/* A group that captures from here keeps objects in the same schema, named like its slot. */
+#define CAPTURES "'_[0-9a-f]{12}_[0-9a-f]{8}$'"
+
+static const struct stored_dialect stored = {
     /* OFFSET keeps the join a look-up from the watermark on. */
     .progress_query = "SELECT watermark, greatest(p.highest_lsn, r.highest_lsn), diverged,"
                       " after_lsn, through_lsn FROM lockstep_progress p LEFT JOIN LATERAL ("
@@ -135,6 +130,54 @@ const struct target_ops postgres_target_ops = {
                       " AND through_lsn >= p.watermark OFFSET 0) r ON true"
                       " WHERE p.mcgname = $1 AND p.recvq = $2 ORDER BY after_lsn",
     .exclude = pg_target_exclude,
+    .lock_tables = "LOCK lockstep_progress, lockstep_copies",
+    /* A schema that our role could not make again was made for it, and stays. */
+    .drops_query =
+        "WITH objects(kind, name, sql) AS (SELECT 'FUNCTION', proname, oid::regprocedure::text"
+        "  FROM pg_proc WHERE pronamespace = 'lockstep'::regnamespace"
+        " UNION ALL SELECT 'TABLE', relname, oid::regclass::text FROM pg_class"
+        "  WHERE relnamespace = 'lockstep'::regnamespace AND relkind = 'r'"
+        "  AND starts_with(relname, 'lockstep_'))"
+        " SELECT concat(string_agg(format('DROP %s %s;', kind, sql), '' ORDER BY kind)"
+        "  FILTER (WHERE name !~ " CAPTURES "),"
+        " CASE WHEN has_database_privilege(current_database(), 'CREATE')"
+        "  AND bool_and(name !~ " CAPTURES ") THEN 'DROP SCHEMA lockstep' END) FROM objects",
+};
+
+static const struct load_ops load = {
+    .create_tables = pg_create_tables,
+    .translator = &postgres_translator,
+    .has_rows = pg_has_rows,
+    .begin = pg_load_begin,
+    .commit = pg_load_commit,
+    .copy_large_objects = pg_copy_large_objects,
+};
+
+static const struct read_ops reading = {
+    .view_begin = pg_view_begin,
+    .view_share = pg_view_share,
+    .scan = &postgres_scan_ops,
+    .describer = &postgres_describer,
+};
+
+static const struct promote_ops promote = {
+    .check = pg_target_check_promotion,
+    .run = pg_target_promote,
+    .carry_sequence = pg_target_carry_sequence,
+    .restore_objects = pg_prepare_undo,
+};
+
+const struct target_ops postgres_target_ops = {
+    .scheme = &url_postgres,
+    .traits = {.name = "PostgreSQL",
+               .parallel = true,
+               .commits_after_disconnect = true,
+               .has_sequences = true,
+               .has_large_objects = true},
+    .open = open_target,
+    .close = close_target,
+    .cancel = cancel,
+    .check = pg_target_check,
     .begin = pg_target_begin,
     .apply_all = pg_target_apply_all,
     .apply = pg_target_apply,
@@ -143,17 +186,9 @@ const struct target_ops postgres_target_ops = {
     .commit = pg_target_commit,
     .rollback = rollback,
     .ordering = pg_ordering,
-    .check = pg_target_check,
-    .carry_sequence = pg_target_carry_sequence,
-    .check_promotion = pg_target_check_promotion,
-    .restore_objects = pg_prepare_undo,
-    .promote = pg_target_promote,
-    .view_begin = pg_view_begin,
-    .view_share = pg_view_share,
-    .scan = &postgres_scan_ops,
-    .copy_large_objects = pg_copy_large_objects,
-    .create_tables = pg_create_tables,
-    .has_rows = pg_has_rows,
-    .load_begin = pg_load_begin,
-    .load_commit = pg_load_commit,
+    .progress = &stored_progress_ops,
+    .stored = &stored,
+    .load = &load,
+    .read = &reading,
+    .promote = &promote,
 };

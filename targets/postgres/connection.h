@@ -8,8 +8,8 @@
 #define TARGETS_POSTGRES_CONNECTION_H
 
 #include "base/buf.h"
-#include "targets/backend.h"
 #include "targets/postgres/pipeline.h"
+#include "targets/stored.h"
 
 #define NO_PRIVILEGE_SQLSTATE "42501"
 
@@ -62,5 +62,25 @@ bool pg_target_carry_sequence(struct target *target, const struct sequence_value
 /* promotion.c */
 bool pg_target_promote(struct target *target, const struct promotion_request *request,
                        struct arena *arena, struct promotion *promotion, struct error *err);
+
+/* check.c */
+void pg_target_check(struct target *target, const struct target_demands *demands,
+                     struct checklist *list);
+
+/* large_objects.c */
+bool pg_copy_large_objects(struct target *target, const struct large_object_copy *copy,
+                           int64_t *changed, struct error *err);
+
+/* ordering.c */
+bool pg_ordering(struct target *target, const struct table *table, struct ordering *ordering,
+                 struct error *err);
+
+/* partition.c */
+bool pg_target_empty_partition(struct target *target, const struct change *change, bool *is_done,
+                               struct error *err);
+
+/* promotion_check.c */
+bool pg_target_check_promotion(struct target *target, const struct routes *routes,
+                               const struct facts *samples, struct error *err);
 
 #endif

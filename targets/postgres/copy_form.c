@@ -46,9 +46,9 @@ static bool is_portable(const struct pg_column *column)
 /* Into a column of another type the server could round a value without a word, so each must then
  * pass pg_convert. So must money, which two servers may count in different coins. */
 enum rows_form pg_copy_form(const struct table *table, const struct pg_column *const *columns,
-                            enum url_kind source_kind)
+                            const struct url_scheme *source_scheme)
 {
-    if (source_kind != URL_POSTGRES || table->column_count == 0 || money_is_in(table)) {
+    if (source_scheme != &url_postgres || table->column_count == 0 || money_is_in(table)) {
         return ROWS_VALUES;
     }
     enum rows_form form = ROWS_COPY_BINARY;

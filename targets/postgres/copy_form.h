@@ -8,6 +8,6 @@
 
 /* `columns` has the target's column for each of `table`. */
 enum rows_form pg_copy_form(const struct table *table, const struct pg_column *const *columns,
-                            enum url_kind source_kind);
+                            const struct url_scheme *source_scheme);
 
 #endif

@@ -229,8 +229,9 @@ static char *write_statement(const struct pg_copy_in *copy, bool freeze)
 }
 
 struct pg_copy_in *pg_copy_in_new(struct sql *db, const struct pg_layout *layout,
-                                  const struct definition *table, enum url_kind source_kind,
-                                  bool freeze, struct rows_sink *sink, struct error *err)
+                                  const struct definition *table,
+                                  const struct url_scheme *source_scheme, bool freeze,
+                                  struct rows_sink *sink, struct error *err)
 {
     size_t room = table->table.column_count + 1;
     struct pg_copy_in *copy = mem_zeroed(1, sizeof *copy);
@@ -241,7 +242,7 @@ struct pg_copy_in *pg_copy_in_new(struct sql *db, const struct pg_layout *layout
     copy->key = mem_zeroed(room, sizeof *copy->key);
     bool ok = find_columns(copy, layout, err);
     if (ok) {
-        copy->form = pg_copy_form(&table->table, copy->columns, source_kind);
+        copy->form = pg_copy_form(&table->table, copy->columns, source_scheme);
         copy->statement = write_statement(copy, freeze);
         ok = copy->form == ROWS_VALUES || begin_copy(copy, err);
     }

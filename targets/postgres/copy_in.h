@@ -11,8 +11,9 @@ struct pg_copy_in;
 /* Fills `sink`, in the cheapest form that keeps every value. `layout` and `table` are borrowed.
  * Until the copy is finished or freed, the connection serves nothing else. */
 struct pg_copy_in *pg_copy_in_new(struct sql *db, const struct pg_layout *layout,
-                                  const struct definition *table, enum url_kind source_kind,
-                                  bool freeze, struct rows_sink *sink, struct error *err);
+                                  const struct definition *table,
+                                  const struct url_scheme *source_scheme, bool freeze,
+                                  struct rows_sink *sink, struct error *err);
 
 /* Waits until the server has taken every row. */
 bool pg_copy_in_finish(struct pg_copy_in *copy, struct error *err);

@@ -1,7 +1,5 @@
 /* Merges the two servers' lists by OID, a page at a time. Each server digests its own objects, so
  * only those that differ cross the network, and never more than a chunk is in memory. */
-#include "targets/postgres/large_objects.h"
-
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"

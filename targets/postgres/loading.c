@@ -145,8 +145,9 @@ static bool make_room(struct sql *db, struct pg_load *load, const struct definit
     return ok && (!rebuild || drop_indexes(db, load, err));
 }
 
-bool pg_load_begin(struct target *target, const struct definition *table, enum url_kind source_kind,
-                   bool replace, struct rows_sink *sink, struct error *err)
+bool pg_load_begin(struct target *target, const struct definition *table,
+                   const struct url_scheme *source_scheme, bool replace, struct rows_sink *sink,
+                   struct error *err)
 {
     struct sql *db = target->db;
     struct pg_load *load = mem_zeroed(1, sizeof *load);
@@ -158,7 +159,7 @@ bool pg_load_begin(struct target *target, const struct definition *table, enum u
         return false;
     }
     bool freeze = truncated && !load->layout.partitioned;
-    load->copy = pg_copy_in_new(db, &load->layout, table, source_kind, freeze, sink, err);
+    load->copy = pg_copy_in_new(db, &load->layout, table, source_scheme, freeze, sink, err);
     return load->copy != NULL;
 }
 

@@ -7,8 +7,9 @@
 bool pg_create_tables(struct target *target, const struct url *source,
                       const struct definitions *tables, struct error *err);
 bool pg_has_rows(struct target *target, const char *table, bool *has_rows, struct error *err);
-bool pg_load_begin(struct target *target, const struct definition *table, enum url_kind source_kind,
-                   bool replace, struct rows_sink *sink, struct error *err);
+bool pg_load_begin(struct target *target, const struct definition *table,
+                   const struct url_scheme *source_scheme, bool replace, struct rows_sink *sink,
+                   struct error *err);
 bool pg_load_commit(struct target *target, lsn_t lsn, struct error *err);
 
 /* Gives up the open copy, if there is one, so that its transaction can be rolled back. */

@@ -1,8 +1,7 @@
-#include "targets/postgres/ordering.h"
-
 #include "db/postgres.h"
 #include "targets/backend.h"
 #include "targets/postgres/catalog.h"
+#include "targets/postgres/connection.h"
 #include "targets/postgres/triggers.h"
 
 #include <stdlib.h>

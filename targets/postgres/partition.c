@@ -1,5 +1,4 @@
-#include "targets/postgres/partition.h"
-
+/* Empties the target's namesake of a partition that was truncated at the source. */
 #include "base/mem.h"
 #include "targets/postgres/connection.h"
 

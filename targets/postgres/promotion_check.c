@@ -1,5 +1,4 @@
-#include "targets/postgres/promotion_check.h"
-
+/* Whether a PostgreSQL target would let a failover finish. */
 #include "targets/postgres/connection.h"
 
 #include <string.h>

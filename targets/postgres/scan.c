@@ -32,7 +32,7 @@ static void add_column(struct scan *scan, struct details *details, const struct 
     scan->columns[scan->column_count++] = (struct column){column->name, ""};
 }
 
-static bool describe(struct scan *scan, enum url_kind source_kind, struct arena *arena,
+static bool describe(struct scan *scan, const struct url_scheme *source_scheme, struct arena *arena,
                      struct error *err)
 {
     const struct table *source = &scan->source->table;
@@ -54,7 +54,7 @@ static bool describe(struct scan *scan, enum url_kind source_kind, struct arena 
             return target_fail_missing_column(layout->name, given->name, given->type, err);
         }
         is_source[column - layout->columns] = true;
-        details->converted[i] = source_kind != URL_POSTGRES || money_is_type(given->type) ||
+        details->converted[i] = source_scheme != &url_postgres || money_is_type(given->type) ||
                                 !text_equal(column->type, given->type);
         add_column(scan, details, column);
     }

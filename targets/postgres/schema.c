@@ -2,9 +2,9 @@
 
 #include "base/buf.h"
 #include "db/postgres.h"
+#include "db/postgres/money.h"
 #include "targets/backend.h"
 #include "targets/postgres/dump.h"
-#include "targets/postgres/nested_money.h"
 #include "targets/postgres/restore.h"
 #include "targets/postgres/settings.h"
 
@@ -98,7 +98,7 @@ static char *read_schema(struct sql *source, const struct url *url, struct pg_re
     /* Our sessions read money only as they write it. Poolers refuse the option that asks for that,
      * so it is given only where it matters. */
     free(text);
-    return pg_check_money_constants(source, log->target->db, err)
+    return postgres_check_money_constants(source, log->target->db, err)
                ? pg_dump_schema(source, url, true, err)
                : NULL;
 }

@@ -7,11 +7,9 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "schema/migrate.h"
-#include "targets/sqlite/partition.h"
+#include "targets/translation.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Foreign keys cross queues, and the source has already run its cascades and triggers. The file is
  * not mapped: SQLite does not write through a map, and drops it when another process commits. */
@@ -29,7 +27,7 @@ static bool prepare_to_write(struct sql *db, struct error *err)
 static struct target *open_target(const struct url *url, const struct target_options *options,
                                   struct error *err)
 {
-    if (access(url->location, F_OK) != 0 && errno == ENOENT) {
+    if (url_is_missing_file(url)) {
         error_record(err, ERROR_FAILED, "target %s does not exist", url->display);
         error_record_hint(err,
                           "create the database with its tables, or correct the group's target");
@@ -105,13 +103,44 @@ static bool check_promotion(struct target *target, const struct routes *routes,
     return path_check_writable(sql_name(target->db), err);
 }
 
-const struct target_ops sqlite_target_ops = {
-    .parallel = false,
-    .open = open_target,
-    .close = close_target,
+static const struct stored_dialect stored = {
     .progress_query = "SELECT watermark, highest_lsn, diverged, after_lsn, through_lsn"
                       " FROM lockstep_progress LEFT JOIN lockstep_ranges USING (mcgname, recvq)"
                       " WHERE mcgname = $1 AND recvq = $2",
+    .drops_query = "VALUES ('DROP TABLE lockstep_progress; DROP TABLE lockstep_ranges;"
+                   "DROP TABLE lockstep_copies; DROP TABLE lockstep_format;')",
+};
+
+static const struct load_ops load = {
+    .create = sqlite_target_create,
+    .create_tables = sqlite_target_create_tables,
+    .translator = &sqlite_translator,
+    .has_rows = sqlite_target_has_rows,
+    .begin = sqlite_target_load_begin,
+    .commit = sqlite_target_load_commit,
+};
+
+static const struct read_ops reading = {
+    .view_is_copied = true,
+    .view_begin = sqlite_target_view_begin,
+    .view_share = sqlite_target_view_share,
+    .scan = &sqlite_scan_ops,
+    .describer = &sqlite_describer,
+};
+
+static const struct promote_ops promote = {
+    .check = check_promotion,
+    .run = sqlite_target_promote,
+    .carry_sequence = sqlite_target_carry_sequence,
+};
+
+const struct target_ops sqlite_target_ops = {
+    .scheme = &url_sqlite,
+    .traits = {.name = "SQLite", .folds_case = true},
+    .open = open_target,
+    .close = close_target,
+    .check_location = sqlite_target_check_location,
+    .check = sqlite_target_check,
     .begin = begin,
     .apply_all = sqlite_target_apply_all,
     .apply = sqlite_target_apply,
@@ -119,17 +148,9 @@ const struct target_ops sqlite_target_ops = {
     .empty_partition = sqlite_target_empty_partition,
     .commit = commit,
     .rollback = rollback,
-    .check_promotion = check_promotion,
-    .check = sqlite_target_check,
-    .view_is_copied = true,
-    .view_begin = sqlite_target_view_begin,
-    .view_share = sqlite_target_view_share,
-    .promote = sqlite_target_promote,
-    .carry_sequence = sqlite_target_carry_sequence,
-    .scan = &sqlite_scan_ops,
-    .create = sqlite_target_create,
-    .create_tables = sqlite_target_create_tables,
-    .has_rows = sqlite_target_has_rows,
-    .load_begin = sqlite_target_load_begin,
-    .load_commit = sqlite_target_load_commit,
+    .progress = &stored_progress_ops,
+    .stored = &stored,
+    .load = &load,
+    .read = &reading,
+    .promote = &promote,
 };

@@ -2,8 +2,8 @@
 #ifndef TARGETS_SQLITE_CONNECTION_H
 #define TARGETS_SQLITE_CONNECTION_H
 
-#include "targets/backend.h"
 #include "targets/sqlite/plan.h"
+#include "targets/stored.h"
 
 struct sqlite_target {
     struct target base;
@@ -34,6 +34,7 @@ bool sqlite_target_copy_log_triggers(struct target *target, struct error *err);
 
 /* check.c */
 
+bool sqlite_target_check_location(const struct url *url, struct error *err);
 void sqlite_target_check(struct target *target, const struct target_demands *demands,
                          struct checklist *list);
 
@@ -68,8 +69,12 @@ char *sqlite_target_view_share(struct target *target, const char *folder, struct
 bool sqlite_target_has_rows(struct target *target, const char *table, bool *has_rows,
                             struct error *err);
 bool sqlite_target_load_begin(struct target *target, const struct definition *table,
-                              enum url_kind source_kind, bool replace, struct rows_sink *sink,
-                              struct error *err);
+                              const struct url_scheme *source_scheme, bool replace,
+                              struct rows_sink *sink, struct error *err);
 bool sqlite_target_load_commit(struct target *target, lsn_t lsn, struct error *err);
+
+/* partition.c */
+bool sqlite_target_empty_partition(struct target *target, const struct change *change,
+                                   bool *is_done, struct error *err);
 
 #endif

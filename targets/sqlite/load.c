@@ -61,8 +61,8 @@ static bool insert_row(void *context, const struct value *values, struct error *
 }
 
 bool sqlite_target_load_begin(struct target *target, const struct definition *table,
-                              enum url_kind source_kind, bool replace, struct rows_sink *sink,
-                              struct error *err)
+                              const struct url_scheme *source_scheme, bool replace,
+                              struct rows_sink *sink, struct error *err)
 {
     struct sqlite_target *connection = sqlite_target_of(target);
     /* Plans go by table id, and this table has none: it has the cache to itself. */
@@ -70,7 +70,7 @@ bool sqlite_target_load_begin(struct target *target, const struct definition *ta
     connection->copied = table->table;
     connection->copied.id = 0;
     *sink = (struct rows_sink){.context = connection, .form = ROWS_VALUES, .row = insert_row};
-    if (source_kind == URL_SQLITE) {
+    if (source_scheme == &url_sqlite) {
         arena_reset(&connection->copied_arena);
         connection->copied = table_with_rowid(&connection->copied, &connection->copied_arena);
         sink->form = ROWS_VALUES_AND_ROWID;

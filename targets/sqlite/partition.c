@@ -1,5 +1,4 @@
-#include "targets/sqlite/partition.h"
-
+/* Deletes the rows of a partition that was truncated at a PostgreSQL source. */
 #include "base/mem.h"
 #include "targets/sqlite/connection.h"
 #include "targets/sqlite/partition_condition.h"

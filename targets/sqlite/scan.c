@@ -18,10 +18,10 @@ static void add_column(struct scan *scan, struct details *details, const char *n
     scan->columns[scan->column_count++] = (struct column){name, ""};
 }
 
-static bool describe(struct scan *scan, enum url_kind source_kind, struct arena *arena,
+static bool describe(struct scan *scan, const struct url_scheme *source_scheme, struct arena *arena,
                      struct error *err)
 {
-    (void)source_kind;
+    (void)source_scheme;
     const struct table *source = &scan->source->table;
     struct details *details = arena_alloc(arena, 1, sizeof *details);
     struct layout *layout = &details->layout;

@@ -28,9 +28,11 @@ static struct error err;
 
 static void look(struct end *end)
 {
+    const struct describer *describer =
+        sql_dialect(end->db) == SQL_SQLITE ? &sqlite_describer : &postgres_describer;
     facts_free(&end->facts);
-    ASSERT_OK(audit_stamp(end->db, &end->stamp, &err), err);
-    ASSERT_OK(audit_describe(end->db, 0, &end->facts, &err), err);
+    ASSERT_OK(audit_stamp(describer, end->db, &end->stamp, &err), err);
+    ASSERT_OK(audit_describe(describer, end->db, 0, &end->facts, &err), err);
 }
 
 static struct end open_end(const char *text)
@@ -38,7 +40,7 @@ static struct end open_end(const char *text)
     struct end end = {.url = text};
     struct url url;
     ASSERT_OK(url_resolve(text, NULL, &url, &err), err);
-    end.db = url.kind == URL_SQLITE
+    end.db = url.scheme == &url_sqlite
                  ? sqlite_open(url.location, SQLITE_MODE_READ, 5000, &err)
                  : postgres_open(&url, &(struct postgres_options){.application = "test"}, &err);
     url_free(&url);

@@ -248,7 +248,7 @@ Test(lease, a_copy_that_outlives_its_loader_can_be_ended)
     struct target *successor = target_open(&url, &options, &err);
     struct rows_sink sink;
     ASSERT_OK(frozen && successor &&
-                  target_load_begin(frozen, &table, URL_SQLITE, true, &sink, &err) &&
+                  target_load_begin(frozen, &table, &url_sqlite, true, &sink, &err) &&
                   target_end_copies(successor, &err),
               err);
     cr_assert_not(target_load_commit(frozen, 5, &err));

@@ -90,3 +90,28 @@ Test(url, refuses_bad_ones_without_showing_secrets)
         cr_assert(err.kind == ERROR_INPUT && strstr(err.message, "secret") == NULL, "%s", bad[i]);
     }
 }
+
+Test(url, takes_the_schemes_that_back_ends_add)
+{
+    static const struct url_scheme folder = {.name = "folder", .is_path = true};
+    static const struct url_scheme broker = {
+        .name = "broker", .hides_query = true, .form = "broker://HOST", .use = "a source"};
+    struct error err;
+    struct url url;
+    cr_assert_not(url_resolve("broker://h", NULL, &url, &err));
+    assert_stored("folder:out", ".", "sqlite:folder:out");
+
+    url_add_scheme(&folder);
+    url_add_scheme(&broker);
+    assert_stored("FOLDER:site/out", "site", "folder:out");
+    ASSERT_OK(url_resolve("folder:out", "site", &url, &err), err);
+    cr_assert(url.scheme == &folder && url_is_missing_file(&url));
+    ASSERT_TEXT(url.location, scene_path("site/out"));
+    url_free(&url);
+    ASSERT_OK(url_resolve("Broker://u:secret@h?key=1", NULL, &url, &err), err);
+    cr_assert(url.scheme == &broker && !url_is_file(&url));
+    ASSERT_TEXT(url.display, "broker://u:***@h");
+    url_free(&url);
+    cr_assert_not(url_resolve("broker:/h", NULL, &url, &err));
+    ASSERT_CONTAINS(err.hint, "for a source also broker://HOST");
+}

@@ -38,7 +38,7 @@ static struct sql *connect_to(const char *location)
         .connect_timeout_ms = PATIENCE_MS,
         .settings = "SET search_path = public",
     };
-    struct sql *db = url.kind == URL_POSTGRES
+    struct sql *db = url.scheme == &url_postgres
                          ? postgres_open(&url, &options, &err)
                          : sqlite_open(url.location, SQLITE_MODE_WRITE, PATIENCE_MS, &err);
     url_free(&url);
@@ -110,15 +110,16 @@ static const char *fill(const char *table, int rows)
 }
 
 /* Queue a has accounts; queue b has tellers, and history unless `history` ignores it. */
-static void arrange(enum url_kind from, enum url_kind to, const char *history)
+static void arrange(const struct url_scheme *from, const struct url_scheme *to, const char *history)
 {
     struct pg_server *server =
-        from == URL_POSTGRES || to == URL_POSTGRES ? pg_server_new(NULL) : NULL;
-    source = from == URL_POSTGRES ? pg_server_url(server, "source") : "source.db";
-    target = to == URL_POSTGRES ? pg_server_url(server, "target") : "target.db";
-    scene_sql(source, scene_format("%s%s%s%s", from == URL_SQLITE ? "PRAGMA journal_mode=WAL;" : "",
-                                   fill("accounts", ACCOUNTS), fill("tellers", TELLERS),
-                                   fill("history", 0)));
+        from == &url_postgres || to == &url_postgres ? pg_server_new(NULL) : NULL;
+    source = from == &url_postgres ? pg_server_url(server, "source") : "source.db";
+    target = to == &url_postgres ? pg_server_url(server, "target") : "target.db";
+    scene_sql(source,
+              scene_format("%s%s%s%s", from == &url_sqlite ? "PRAGMA journal_mode=WAL;" : "",
+                           fill("accounts", ACCOUNTS), fill("tellers", TELLERS),
+                           fill("history", 0)));
     LOCKSTEP_OK("group", "create", "bank", "--source", source, "--target", target,
                 "heartbeat_ms=50", history != NULL ? history : "sync=on");
     LOCKSTEP_OK("queue", "add", "a", "--group", "bank", "--tables", "accounts");
@@ -162,18 +163,18 @@ static const char *copied_lsn(const char *table)
 }
 
 #define ON_BOTH(name)                                                                              \
-    static void name(enum url_kind kind);                                                          \
+    static void name(const struct url_scheme *kind);                                               \
     Test(load, name##_in_sqlite)                                                                   \
     {                                                                                              \
-        name(URL_SQLITE);                                                                          \
+        name(&url_sqlite);                                                                         \
     }                                                                                              \
     Test(load, name##_in_postgres)                                                                 \
     {                                                                                              \
-        name(URL_POSTGRES);                                                                        \
+        name(&url_postgres);                                                                       \
     }                                                                                              \
-    static void name(enum url_kind kind)
+    static void name(const struct url_scheme *kind)
 
-static void run_under_load(enum url_kind from, enum url_kind to)
+static void run_under_load(const struct url_scheme *from, const struct url_scheme *to)
 {
     arrange(from, to, NULL);
     start_writing();
@@ -188,7 +189,7 @@ ON_BOTH(run_loads_by_itself)
 
 ON_BOTH(the_other_kind_of_target_is_loaded_from_a_source)
 {
-    run_under_load(kind, kind == URL_SQLITE ? URL_POSTGRES : URL_SQLITE);
+    run_under_load(kind, kind == &url_sqlite ? &url_postgres : &url_sqlite);
 }
 
 ON_BOTH(tables_copied_apart_are_recoverable_only_once_they_agree)
@@ -318,7 +319,7 @@ ON_BOTH(a_table_that_left_and_came_back_is_not_taken_for_loaded)
 
 Test(load, a_full_reload_fills_a_new_target_and_clears_divergence)
 {
-    arrange(URL_SQLITE, URL_SQLITE, NULL);
+    arrange(&url_sqlite, &url_sqlite, NULL);
     start_writing();
     struct process *run = LOCKSTEP_START("run", "bank");
     assert_converges();
@@ -336,7 +337,7 @@ Test(load, a_full_reload_fills_a_new_target_and_clears_divergence)
 
 Test(load, trust_declares_a_seeded_target_loaded)
 {
-    arrange(URL_SQLITE, URL_SQLITE, NULL);
+    arrange(&url_sqlite, &url_sqlite, NULL);
     scene_sql(source, "VACUUM INTO 'target.db'");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "bank").err, "modify bank trust");
     LOCKSTEP_OK("modify", "bank", "trust");
@@ -349,7 +350,7 @@ Test(load, trust_declares_a_seeded_target_loaded)
 
 Test(load, sqlite_tables_round_no_value_of_postgres)
 {
-    arrange(URL_POSTGRES, URL_SQLITE, NULL);
+    arrange(&url_postgres, &url_sqlite, NULL);
     scene_sql(source, "CREATE TABLE odd (n numeric, \"a b\" text, f float8, y bytea, t boolean,"
                       " i int8, l int[], PRIMARY KEY (\"a b\", n));"
                       "INSERT INTO odd VALUES (0.1234567890123456789012, '007', 'NaN', '\\x00ff',"
@@ -365,7 +366,7 @@ Test(load, sqlite_tables_round_no_value_of_postgres)
 
 Test(load, a_lost_slot_takes_a_full_reload)
 {
-    arrange(URL_POSTGRES, URL_POSTGRES, NULL);
+    arrange(&url_postgres, &url_postgres, NULL);
     start_writing();
     struct process *run = LOCKSTEP_START("run", "bank");
     AWAIT(report_status_is("recoverable", "true"));
@@ -384,7 +385,7 @@ Test(load, a_lost_slot_takes_a_full_reload)
 static struct process *start_stuck_load(struct sql **holder)
 {
     struct error err;
-    arrange(URL_POSTGRES, URL_POSTGRES, "ignore_tables=history");
+    arrange(&url_postgres, &url_postgres, "ignore_tables=history");
     scene_sql(target, fill("tellers", 0));
     *holder = connect_to(target);
     ASSERT_OK(sql_script(*holder, "BEGIN; LOCK tellers IN SHARE MODE", &err), err);

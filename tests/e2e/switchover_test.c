@@ -1,5 +1,5 @@
 #include "db/sqlite.h"
-#include "ops/common/write_fence.h"
+#include "sources/source.h"
 #include "tests/support/pgbench.h"
 #include "tests/support/report.h"
 
@@ -208,7 +208,7 @@ Test(switchover, the_fence_ends_sessions_and_needs_the_right_to)
     struct error err = {0};
     const char *as_mover = scene_format("%s?user=mover", source);
     ASSERT_OK(url_resolve(as_mover, NULL, &url, &err), err);
-    cr_assert_not(write_fence_at(&url, WRITE_FENCE_CHECK, 1000, &err));
+    cr_assert_not(source_fence(&url, WRITE_FENCE_CHECK, 1000, &err));
     ASSERT_CONTAINS(err.message, "only the owner");
     url_free(&url);
 

@@ -38,7 +38,7 @@ static void assert_refused(const char *location, const char *statement, const ch
     ASSERT_OK(url_resolve(location, NULL, &url, &err), err);
     const struct postgres_options options = {
         .application = "test", .connect_timeout_ms = 30000, .settings = "SET search_path = public"};
-    struct sql *db = url.kind == URL_SQLITE
+    struct sql *db = url.scheme == &url_sqlite
                          ? sqlite_open(url.location, SQLITE_MODE_WRITE, 30000, &err)
                          : postgres_open(&url, &options, &err);
     ASSERT_OK(db != NULL && sql_begin(db, SQL_WRITE, &err), err);

@@ -56,6 +56,7 @@ static void read_kafka_address(const struct url *url)
 
 static void read_url(const char *text)
 {
+    url_add_scheme(&kafka_scheme);
     require_hidden("postgresql://user:", text, PASSWORD "@host/db");
     require_hidden("postgresql://user:" PASSWORD "@", text, "");
     require_hidden("postgresql://", text, "?password=" PASSWORD);
@@ -71,8 +72,8 @@ static void read_url(const char *text)
         struct url again;
         REQUIRE_OK(url_resolve(text, FOLDER "/a", &given, &err), &err);
         REQUIRE_OK(url_resolve(stored, FOLDER "/b", &again, &err), &err);
-        REQUIRE(given.kind == again.kind && text_equal(given.location, again.location));
-        if (given.kind == URL_KAFKA) {
+        REQUIRE(given.scheme == again.scheme && text_equal(given.location, again.location));
+        if (given.scheme == &kafka_scheme) {
             read_kafka_address(&given);
         }
         url_free(&given);

@@ -143,7 +143,7 @@ bool sim_control_resolve(const struct control *control, const char *text, struct
                          struct error *err)
 {
     (void)control, (void)err;
-    *url = (struct url){.kind = text_equal(text, "parallel") ? URL_POSTGRES : URL_SQLITE};
+    *url = (struct url){.scheme = text_equal(text, "parallel") ? &url_postgres : &url_sqlite};
     return true;
 }
 

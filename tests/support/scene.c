@@ -156,8 +156,9 @@ static struct sql *connect_to(const char *location, enum sqlite_mode mode, struc
         .lock_timeout_ms = PATIENCE_MS,
         .settings = "SET search_path = public, lockstep; RESET row_security",
     };
-    struct sql *db = url.kind == URL_POSTGRES ? postgres_open(&url, &options, err)
-                                              : sqlite_open(url.location, mode, PATIENCE_MS, err);
+    struct sql *db = url.scheme == &url_postgres
+                         ? postgres_open(&url, &options, err)
+                         : sqlite_open(url.location, mode, PATIENCE_MS, err);
     url_free(&url);
     return db;
 }

@@ -86,7 +86,7 @@ static struct control *connect_file(const struct url *url, enum control_mode mod
     self->base = (struct control){
         .ops = &control_sqlite_ops,
         .db = db,
-        .url = {.kind = url->kind, .location = path, .display = mem_strdup(url->display)},
+        .url = {.scheme = url->scheme, .location = path, .display = mem_strdup(url->display)},
         .base_dir = path_parent(path),
     };
     self->folder = mem_format("%s.locks", path);

@@ -1,8 +1,5 @@
-#include "targets/copies.h"
-
 #include "base/mem.h"
-#include "schema/migrate.h"
-#include "targets/backend.h"
+#include "targets/stored.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,16 +9,12 @@ static int compare_copies(const void *a, const void *b)
     return strcmp(((const struct table_copy *)a)->table, ((const struct table_copy *)b)->table);
 }
 
-bool target_read_copies(struct target *target, struct table_copies *copies, struct error *err)
+bool stored_read_copies(struct target *target, struct table_copies *copies, struct error *err)
 {
-    *copies = (struct table_copies){0};
-    /* A read-only connection may be open before anyone has made our tables. */
-    enum schema_state schema = SCHEMA_CURRENT;
-    if (target->read_only && !schema_inspect(target->db, SCHEMA_TARGET, &schema, err)) {
-        return false;
-    }
-    if (schema == SCHEMA_ABSENT) {
-        return true;
+    bool exist = false;
+    bool ok = stored_tables_exist(target, &exist, err);
+    if (!ok || !exist) {
+        return ok;
     }
     struct sql_rows *rows = sql_query(
         target->db,
@@ -41,30 +34,27 @@ bool target_read_copies(struct target *target, struct table_copies *copies, stru
     return true;
 }
 
-bool target_store_copy(struct target *target, lsn_t lsn, struct error *err)
+static bool store(struct target *target, const char *table, lsn_t lsn, struct error *err)
 {
     return sql_exec(target->db,
                     "INSERT INTO lockstep_copies (mcgname, table_name, copied_lsn)"
                     " VALUES ($1, $2, $3) ON CONFLICT (mcgname, table_name)"
                     " DO UPDATE SET copied_lsn = excluded.copied_lsn",
-                    SQL_ARGS(sql_text(target->group), sql_text(target->copying), sql_int(lsn)),
-                    err);
+                    SQL_ARGS(sql_text(target->group), sql_text(table), sql_int(lsn)), err);
 }
 
-bool target_forget_copy(struct target *target, const char *table, struct error *err)
+bool target_store_copy(struct target *target, lsn_t lsn, struct error *err)
 {
-    if (!sql_begin(target->db, SQL_WRITE, err)) {
-        return false;
-    }
-    bool ok =
-        sql_exec(target->db,
-                 "INSERT INTO lockstep_copies (mcgname, table_name, copied_lsn) VALUES ($1, $2, 0)"
-                 " ON CONFLICT (mcgname, table_name) DO UPDATE SET copied_lsn = 0",
-                 SQL_ARGS(sql_text(target->group), sql_text(table)), err);
-    return sql_finish(target->db, ok, err);
+    return store(target, target->copying, lsn, err);
 }
 
-bool target_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err)
+bool stored_record_copy(struct target *target, const char *table, lsn_t lsn, struct error *err)
+{
+    return sql_begin(target->db, SQL_WRITE, err) &&
+           sql_finish(target->db, store(target, table, lsn, err), err);
+}
+
+bool stored_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err)
 {
     return sql_query_bool(target->db,
                           "SELECT count(*) FROM lockstep_copies"

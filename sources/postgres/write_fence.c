@@ -1,11 +1,10 @@
 /* The database's default_transaction_read_only. A session takes it at login, so those that are
  * connected are ended, both when it is set and when it is reset. */
-#include "ops/common/write_fence.h"
-
 #include "base/deadline.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "db/postgres.h"
+#include "sources/postgres/connection.h"
 
 #include <stdlib.h>
 
@@ -148,8 +147,8 @@ static bool act(struct sql *db, const struct sql_rows *state, enum write_fence_a
            end_sessions(db, timeout_ms, err);
 }
 
-bool write_fence_postgres(const struct url *url, enum write_fence_action action, int timeout_ms,
-                          struct error *err)
+bool pg_source_fence(const struct url *url, enum write_fence_action action, int timeout_ms,
+                     struct error *err)
 {
     const struct postgres_options options = {
         .application = "lockstep fence",

@@ -1,8 +1,7 @@
 /* Triggers that refuse every write. A target's connection runs no triggers. */
-#include "ops/common/write_fence.h"
-
 #include "base/buf.h"
 #include "db/sqlite.h"
+#include "sources/sqlite/file.h"
 
 static const char drops_query[] = "SELECT format('DROP TRIGGER \"%w\";', name) FROM sqlite_schema"
                                   " WHERE type = 'trigger' AND name GLOB 'lockstep_fence_*'";
@@ -31,8 +30,8 @@ static bool run_statements(struct sql *db, const char *query, struct error *err)
     return ok;
 }
 
-bool write_fence_sqlite(const struct url *url, enum write_fence_action action, int timeout_ms,
-                        struct error *err)
+bool sqlite_source_fence(const struct url *url, enum write_fence_action action, int timeout_ms,
+                         struct error *err)
 {
     /* Capture writes to the same file, so there is no right to check. */
     if (action == WRITE_FENCE_CHECK) {

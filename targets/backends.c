@@ -1,0 +1,30 @@
+/* Every kind of target. A new one is a folder, and an entry here. */
+#include "targets/backend.h"
+
+#include "base/mem.h"
+
+extern const struct target_ops sqlite_target_ops, postgres_target_ops;
+
+static const struct target_ops *const backends[] = {
+    &sqlite_target_ops,
+#ifdef LOCKSTEP_WITH_POSTGRES
+    &postgres_target_ops,
+#endif
+};
+
+__attribute__((constructor)) static void add_schemes(void)
+{
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        url_add_scheme(backends[i]->scheme);
+    }
+}
+
+const struct target_ops *target_backend_for(const struct url *url)
+{
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        if (backends[i]->scheme == url->scheme) {
+            return backends[i];
+        }
+    }
+    return NULL;
+}

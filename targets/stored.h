@@ -1,0 +1,40 @@
+/* For the back end of a SQL database: progress in its own lockstep_ tables. */
+#ifndef TARGETS_STORED_H
+#define TARGETS_STORED_H
+
+#include "targets/backend.h"
+
+extern const struct progress_ops stored_progress_ops;
+
+/* To `exclude`, the copies of tables are the transactions of a queue with this name. */
+#define TARGET_COPIES "(load)"
+
+struct stored_dialect {
+    /* Rows of watermark, highest LSN, diverged, after LSN and through LSN that together are the
+     * progress of group $1's queue $2. */
+    const char *progress_query;
+    /* Inside a write transaction: sees to it that no transaction of the queue is open until this
+     * one ends. NULL if beginning it has. */
+    bool (*exclude)(struct target *target, const char *queue, struct error *err);
+    const char *lock_tables; /* Keeps other writers from ours; NULL if beginning a write has. */
+    /* Gives the script that drops ours. No CASCADE: what a user has built on them makes it fail. */
+    const char *drops_query;
+};
+
+/* Inside the transaction of a copy: records that `target->copying` is as it was at `lsn`. */
+bool target_store_copy(struct target *target, lsn_t lsn, struct error *err);
+
+/* For use inside the transaction of `target->queue`, which must keep other writers from that
+ * queue's progress until it ends. */
+
+/* ERROR_FENCED unless `epoch` is the queue's. */
+bool target_check_epoch(struct target *target, int64_t epoch, struct error *err);
+bool target_store_step(struct target *target, const struct progress *step, struct error *err);
+
+/* Shared with stored_copies.c. A read-only connection may be open before anyone has made ours. */
+bool stored_tables_exist(struct target *target, bool *exist, struct error *err);
+bool stored_read_copies(struct target *target, struct table_copies *copies, struct error *err);
+bool stored_record_copy(struct target *target, const char *table, lsn_t lsn, struct error *err);
+bool stored_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err);
+
+#endif
