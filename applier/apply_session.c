@@ -28,7 +28,7 @@ static void note_truncation(struct apply_session *session, const struct queue_in
     error_record(&cause, ERROR_INCONSISTENT,
                  "%s has been truncated: it was complete through LSN %s",
                  session->context.store.display, lsn_text(session->row->max_cmt_lsn).text);
-    error_record_hint(&cause, "have what is missing sent again");
+    error_record_hint(&cause, "send the missing transactions to the queue again");
     apply_session_note_damage(session, &cause, info->complete_lsn);
 }
 

@@ -76,7 +76,7 @@ bool queue_resume_writer(struct queue *queue, int64_t epoch, struct queue_info *
                          struct error *err)
 {
     if (queue->ops->resume_writer == NULL) {
-        return error_set(err, ERROR_UNAVAILABLE, "the producer's claim on the queue has ended");
+        return error_set(err, ERROR_UNAVAILABLE, "this producer no longer has the queue's lock");
     }
     return queue->ops->resume_writer(queue, epoch, info, err);
 }

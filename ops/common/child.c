@@ -91,8 +91,8 @@ bool child_is_due(struct child *child)
         } else if (WEXITSTATUS(status) == 0) {
             lengthen_wait(child);
         } else if (WEXITSTATUS(status) == EXIT_REFUSED) {
-            log_warning("%s %s was refused, and is not started again until the group changes; put "
-                        "the cause right, then start run again",
+            log_warning("%s %s was refused, and is not started again until the group changes; fix "
+                        "the cause, then start run again",
                         child->command, child->name);
             child->pid = 0;
             child->due_us = INT64_MAX;

@@ -51,9 +51,9 @@ bool remove_from_source(struct control *control, const struct group_state *group
     struct source *source = source_setup_open(control, group, err);
     if (source == NULL && !was_set_up) {
         /* So that a group with a mistyped URL can simply be dropped. */
-        log_warning(
-            "%s; the group was never set up there, so nothing is left unless that was cut short",
-            err->message);
+        log_warning("%s; the group was never set up there, so nothing is left unless the setup was "
+                    "interrupted",
+                    err->message);
         remove_source_log_steps(control, group);
         return true;
     }
@@ -68,7 +68,7 @@ bool remove_from_source(struct control *control, const struct group_state *group
             err, "try again when the source allows it; if it is gone for good, add --force");
     }
     if (!ok || is_other) {
-        log_warning("carrying on: %s", ok ? other.message : err->message);
+        log_warning("continuing because of --force: %s", ok ? other.message : err->message);
         remove_source_log_steps(control, group);
     }
     return true;

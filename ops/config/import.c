@@ -158,7 +158,7 @@ static void report_recovery(struct import *import, const struct step *step, enum
     struct arena *arena = &import->plan.arena;
     if (recovery == RECOVERY_OPEN) {
         report(import, arena_format(arena,
-                                    "group %s goes on from its surviving queues; a pause, "
+                                    "group %s resumes from its surviving queues; a pause, "
                                     "applyupto or diverged mark in the lost control store is gone",
                                     step->name));
     } else if (recovery == RECOVERY_PARTIAL) {

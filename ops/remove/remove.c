@@ -42,7 +42,7 @@ static bool tolerate(const struct removal *removal, struct error *err)
     if (!removal->force) {
         return error_hint(err, "to remove %s regardless, add --force", removal->name);
     }
-    log_warning("carrying on: %s", err->message);
+    log_warning("continuing because of --force: %s", err->message);
     return true;
 }
 

@@ -146,7 +146,7 @@ static bool first_failure(const struct checklist *list, struct error *err)
         const struct checklist_item *item = &list->items[i];
         if (item->result == CHECKLIST_FAILED) {
             error_record(err, ERROR_INCONSISTENT, "%s: %s", item->subject, item->problem);
-            return error_hint(err, "%s", item->fix != NULL ? item->fix : "put that right first");
+            return error_hint(err, "%s", item->fix != NULL ? item->fix : "fix that first");
         }
     }
     return true;

@@ -44,7 +44,7 @@ static bool take_over(struct pg_snapshot *snapshot, const PGresult *slot, struct
 {
     const char *point = PQntuples(slot) == 1 && PQnfields(slot) > 2 ? PQgetvalue(slot, 0, 1) : "";
     if (!lsn_parse(point, strlen(point), &snapshot->base.lsn)) {
-        return error_set(err, ERROR_FAILED, "the server did not say where the new slot stands");
+        return error_set(err, ERROR_FAILED, "the server did not return the new slot's LSN");
     }
     snapshot->renewer = join(&snapshot->source, PQgetvalue(slot, 0, 2), err);
     return snapshot->renewer != NULL &&

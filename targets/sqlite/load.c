@@ -32,8 +32,10 @@ static bool check_no_namesake(struct target *target, const char *table, struct e
     }
     bool ok = !sql_rows_next(rows);
     if (!ok) {
-        error_record(err, ERROR_INPUT, "tables \"%s\" and \"%s\" are one table to SQLite",
-                     sql_rows_text(rows, 0), table);
+        error_record(
+            err, ERROR_INPUT,
+            "tables \"%s\" and \"%s\" have the same name in SQLite, which ignores letter case",
+            sql_rows_text(rows, 0), table);
         error_record_hint(err, "rename one at the source, or add it to ignore_tables");
     }
     sql_rows_free(rows);

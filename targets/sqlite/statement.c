@@ -31,7 +31,9 @@ static bool check_column(const struct plan *plan, size_t i, int uses, struct err
     if (first == i) {
         return true;
     }
-    error_record(err, ERROR_FAILED, "table %s: columns \"%s\" and \"%s\" are one column to SQLite",
+    error_record(err, ERROR_FAILED,
+                 "table %s: columns \"%s\" and \"%s\" have the same name in SQLite, which ignores "
+                 "letter case",
                  plan->layout.name, columns[first].name, columns[i].name);
     return error_hint(err, "rename one at the source, and skip this transaction");
 }

@@ -1,4 +1,5 @@
 /* Loads a small bank while a thread keeps moving money in it. */
+#include "base/lsn_text.h"
 #include "db/postgres.h"
 #include "db/sqlite.h"
 #include "tests/support/pg_server.h"
@@ -7,6 +8,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -203,7 +205,9 @@ ON_BOTH(tables_copied_apart_are_recoverable_only_once_they_agree)
     ASSERT_CONTAINS(LOCKSTEP_OK("load", "bank").out, "loaded 2 tables");
     cr_assert_lt(sum_of("accounts"), sum_of("tellers"));
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "bank").err, "was copied at LSN");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "modify", "bank", "applyupto=1").err, copied_lsn("tellers"));
+    lsn_format_use(kind == &url_postgres ? LSN_WAL : LSN_DECIMAL);
+    struct lsn_text copied = lsn_text(strtoll(copied_lsn("tellers"), NULL, 10));
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "modify", "bank", "applyupto=1").err, copied.text);
     ASSERT_CONTAINS(LOCKSTEP_OK("load", "bank").out, "nothing to load");
 
     LOCKSTEP_START("capture", "bank");

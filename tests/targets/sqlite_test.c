@@ -83,7 +83,7 @@ Test(sqlite, overrides_clauses_triggers_and_generated_columns)
     ASSERT_TEXT(scene_query("t.db", "SELECT * FROM t"), "1|2");
     target_rollback(on.target);
     on.columns[1].name = "A";
-    ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(2), INT(3))), "are one column");
+    ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(2), INT(3))), "have the same name");
     on.table.name = "Lockstep_progress";
     ASSERT_CONTAINS(TRY(TRUNCATE, NULL, NULL), "reserved");
     on.table.name = "gone";
