@@ -68,7 +68,7 @@ bool remove_from_source(struct control *control, const struct group_state *group
             err, "try again when the source allows it; if it is gone for good, add --force");
     }
     if (!ok || is_other) {
-        log_warning("continuing because of --force: %s", ok ? other.message : err->message);
+        log_warning("continuing anyway: %s", ok ? other.message : err->message);
         remove_source_log_steps(control, group);
     }
     return true;
