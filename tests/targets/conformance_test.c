@@ -73,7 +73,7 @@ CONFORMANCE(a_failed_batch_leaves_nothing)
 CONFORMANCE(sees_a_repaired_schema)
 {
     ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(3), NIL, INT(7))), "table t has no column \"c\"");
-    scene_sql(on.url.location, on.err.hint);
+    scene_sql(on.url.location, "ALTER TABLE t ADD COLUMN c integer");
     ASSERT_TEXT(TRY(INSERT, NULL, ROW(INT(3), NIL, INT(7))), "ok");
     scene_sql(on.url.location, "ALTER TABLE t DROP COLUMN c");
     ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(4), NIL, INT(7))), "table t has no column \"c\"");
