@@ -121,7 +121,7 @@ bool apply_session_run(struct control *control, struct group_state **group,
         .context = {.control = control, .tables = table_set_new()},
     };
     session.context.publisher = (struct publisher){.group = session.group, .queue = options->queue};
-    session.context.mirrors_source = stores_source_is_mirrored(*group);
+    session.context.mirrors_source = (*group)->source_identity != NULL;
     session.context.ignored = object_list_copy(&(*group)->ignored_objects, &session.arena);
     session.context.orderings = ordering_basis_new();
     bool ok = assemble(&session, err);

@@ -111,7 +111,7 @@ static bool read_view(struct apply_session *session, struct error *err)
     session->row = group_state_queue(view, session->options->queue);
     if (session->row == NULL || session->row->epoch != session->context.publisher.epoch ||
         view->phase != phase || !text_equal(view->target, session->target) ||
-        stores_source_is_mirrored(view) != session->context.mirrors_source ||
+        (view->source_identity != NULL) != session->context.mirrors_source ||
         !object_list_equal(&view->ignored_objects, &session->context.ignored)) {
         return error_set(err, ERROR_FENCED, "queue %s was taken over or its group changed",
                          session->options->queue);

@@ -40,11 +40,6 @@ bool stores_is_elsewhere(struct control *control, const struct queue_state *queu
            control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
 }
 
-bool stores_source_is_mirrored(const struct group_state *view)
-{
-    return source_traits_by_identity(view->source_identity).is_mirrored;
-}
-
 static struct target *open_target(const struct control *control, const struct group_state *group,
                                   const struct target_options *options, struct error *err)
 {
@@ -66,7 +61,7 @@ struct target *stores_open_target(const struct control *control, const struct gr
     const struct target_options options = {
         .group = group->name,
         .read_only = read_only,
-        .mirrors_source = stores_source_is_mirrored(group),
+        .mirrors_source = group->source_identity != NULL,
         .ignored = group->ignored_objects,
         .lock_timeout_ms = timeout_ms,
     };

@@ -18,9 +18,6 @@ bool stores_queue_info(const struct control *control, const struct group_state *
  * running and has no complaint. What it has published then stands in for the store. */
 bool stores_is_elsewhere(struct control *control, const struct queue_state *queue);
 
-/* That trait of the source at which the group has been set up, which this host need not reach. */
-bool stores_source_is_mirrored(const struct group_state *group);
-
 struct target *stores_open_target(const struct control *control, const struct group_state *group,
                                   bool read_only, int timeout_ms, struct error *err);
 

@@ -19,8 +19,6 @@ struct source_traits {
     const char *name;         /* For messages. */
     bool lsn_is_wal_position; /* Rather than a counter. */
     bool reads_in_bulk;       /* It heeds bulk_threshold_bytes. */
-    bool is_mirrored;         /* A target may have copies of its triggers and constraints: see
-                                 target_options. */
     const char
         *identity_prefix; /* Starts what source_identify gives, and no other kind's; or NULL. */
 };

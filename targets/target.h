@@ -32,8 +32,8 @@ struct target_options {
     int lock_timeout_ms;    /* Past it, ERROR_HELD. */
     int connect_timeout_ms; /* 0 for the back end's own. */
     int answer_timeout_ms;  /* For each answer of a server to a read; 0 for none. */
-    /* The source is PostgreSQL, so a PostgreSQL target's triggers and constraints are copies of
-     * those that its rows have been through, except the `ignored` ones. The list is copied. */
+    /* The group has a source, so a PostgreSQL target's triggers and constraints stand for those
+     * that its rows have been through, except the `ignored` ones. The list is copied. */
     bool mirrors_source;
     struct object_list ignored;
     struct ordering_basis *orderings; /* An applier's, which outlives the connection; or NULL. */

@@ -168,7 +168,7 @@ static void check_target(struct inspection *job)
         .group = group->name,
         .read_only = true,
         .lock_timeout_ms = TIMEOUT_MS,
-        .mirrors_source = has_source && source_traits(&source).is_mirrored,
+        .mirrors_source = has_source,
         .ignored = group->ignored_objects,
     };
     target_check(&target, &options, &demands, job->list);

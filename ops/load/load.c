@@ -56,7 +56,7 @@ struct target_options load_target_options(const struct load *load)
     return (struct target_options){
         .group = load->group,
         .lock_timeout_ms = load->timeout_ms,
-        .mirrors_source = source_traits(&load->source_url).is_mirrored,
+        .mirrors_source = true,
         .ignored = load->view->ignored_objects,
     };
 }

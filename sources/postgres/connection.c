@@ -138,7 +138,6 @@ const struct source_ops postgres_source_ops = {
     .traits = {.name = "PostgreSQL",
                .lsn_is_wal_position = true,
                .reads_in_bulk = true,
-               .is_mirrored = true,
                .identity_prefix = "system "},
     .open = open_source,
     .close = close_source,

@@ -1,7 +1,6 @@
 /* Merges the two servers' lists by OID, a page at a time. Each server digests its own objects, so
  * only those that differ cross the network, and never more than a chunk is in memory. */
 #include "base/crash.h"
-#include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "targets/postgres/attempt.h"
@@ -80,7 +79,7 @@ static bool copy_bytes(struct copier *copier, int64_t oid, struct error *err)
     return ok;
 }
 
-/* As with tables, a role that the target lacks does not stop the copy. */
+/* A role that the target lacks does not stop the copy, which fails only at its end. */
 static bool copy_rights(struct copier *copier, int64_t oid, struct error *err)
 {
     struct sql_rows *rows =
@@ -195,6 +194,21 @@ static bool copy_page(struct copier *copier, const char *oids, struct error *err
            CRASH_POINT("large_objects.page_copied");
 }
 
+static bool check_rights(const struct copier *copier, struct error *err)
+{
+    if (copier->lost_right_count == 0 ||
+        object_list_has(copier->copy->ignored, "owner", "", "large_objects")) {
+        return true;
+    }
+    error_record(
+        err, ERROR_INPUT,
+        "%" PRId64
+        " owners and grants of large objects could not be set at the target; the first: %s",
+        copier->lost_right_count, copier->first_lost_right.message);
+    return error_hint(err, "create the roles there, make the target's user a member of the owners, "
+                           "and load again; or add owner:large_objects to ignore_objects");
+}
+
 bool pg_copy_large_objects(struct target *target, const struct large_object_copy *copy,
                            int64_t *changed, struct error *err)
 {
@@ -208,12 +222,7 @@ bool pg_copy_large_objects(struct target *target, const struct large_object_copy
         ok = ok && list_page(&copier, &oids, err) &&
              (oids.size == 0 || copy_page(&copier, buf_text(&oids), err));
     } while (ok && oids.size > 0);
-    if (copier.lost_right_count > 0) {
-        log_warning(
-            "%" PRId64
-            " owners and grants of large objects could not be set at the target; the first: %s",
-            copier.lost_right_count, copier.first_lost_right.message);
-    }
+    ok = ok && check_rights(&copier, err);
     *changed = copier.changed;
     buf_free(&oids);
     sql_close(copier.source);

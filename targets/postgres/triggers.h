@@ -5,8 +5,8 @@
  * session and nothing to ours, and records the real one in lockstep_held_triggers. Being part of
  * that transaction, a hold is fenced with it, and none can follow a promotion.
  *
- * Those that ignore_objects names are the target's own, and fire. So do all of them, unless the
- * source is PostgreSQL. */
+ * Those that ignore_objects names are the target's own, and fire. So do all of them, in a group
+ * that has no source. */
 #ifndef TARGETS_POSTGRES_TRIGGERS_H
 #define TARGETS_POSTGRES_TRIGGERS_H
 

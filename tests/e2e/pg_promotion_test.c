@@ -242,6 +242,20 @@ Test(pg_promotion, a_user_who_cannot_see_their_pages_notices_a_changed_large_obj
     await_mark();
 }
 
+Test(pg_promotion, a_large_object_without_its_owner_is_not_called_consistent)
+{
+    scene_sql(source, "CREATE ROLE late; SELECT lo_create(70001);"
+                      "ALTER LARGE OBJECT 70001 OWNER TO late");
+    define(source);
+    LOCKSTEP_START("run", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "30");
+    await_mark();
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g").err, "role \"late\" does not exist");
+    scene_sql(target, "CREATE ROLE late");
+    AWAIT(load_clears_mark());
+    assert_same(OBJECTS);
+}
+
 Test(pg_promotion, the_targets_own_large_objects_are_not_replaced_unasked)
 {
     scene_sql(source, "SELECT lo_from_bytea(70001, 'theirs')");

@@ -110,6 +110,20 @@ Test(pg_target_objects, an_ignored_trigger_is_the_targets_own)
     assert_same("SELECT * FROM log WHERE what <> 'Replica' ORDER BY 1, 2");
 }
 
+Test(pg_target_objects, what_a_sqlite_sources_trigger_has_done_is_not_done_again)
+{
+    static const char tables[] = "CREATE TABLE orders (id int); CREATE TABLE log (id int)";
+    source = "app.db";
+    change_both(tables);
+    scene_sql(source, "CREATE TRIGGER note AFTER INSERT ON orders BEGIN"
+                      " INSERT INTO log VALUES (new.id); END; INSERT INTO orders VALUES (1)");
+    scene_sql(target, "CREATE RULE note AS ON INSERT TO orders DO INSERT INTO log VALUES (new.id);"
+                      "ALTER TABLE orders ENABLE ALWAYS RULE note");
+    follow();
+    replicate("INSERT INTO orders VALUES (2)");
+    assert_same("SELECT id FROM log ORDER BY id");
+}
+
 Test(pg_target_objects, a_trigger_that_cannot_be_held_is_named_with_the_grant)
 {
     static const char grant[] = "GRANT keeper TO mover;";
