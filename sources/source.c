@@ -32,8 +32,11 @@ struct source *source_open(const struct url *url, const struct source_options *o
                            struct error *err)
 {
     const struct source_ops *ops = source_backend_for(url);
-    struct source *source =
-        ops != NULL || url_fail_not_database(url, err) ? ops->open(url, options, err) : NULL;
+    if (ops == NULL) {
+        url_fail_not_database(url, err);
+        return NULL;
+    }
+    struct source *source = ops->open(url, options, err);
     if (source != NULL) {
         source->ops = ops;
     }

@@ -15,8 +15,11 @@ struct target *target_open(const struct url *url, const struct target_options *o
                            struct error *err)
 {
     const struct target_ops *ops = target_backend_for(url);
-    struct target *target =
-        ops != NULL || url_fail_not_database(url, err) ? ops->open(url, options, err) : NULL;
+    if (ops == NULL) {
+        url_fail_not_database(url, err);
+        return NULL;
+    }
+    struct target *target = ops->open(url, options, err);
     if (target != NULL) {
         target->ops = ops;
         target->group = mem_strdup(options->group);
