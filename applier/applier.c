@@ -59,7 +59,7 @@ static bool step(struct control *control, struct group_state **group,
                  struct error *err)
 {
     control_clear_wake(control);
-    if (!applier_refresh_view(control, options, group, err)) {
+    if (!applier_refresh_group(control, options, group, err)) {
         return false;
     }
     const struct queue_state *row = find_row(*group, options->queue, err);
@@ -113,7 +113,7 @@ static bool run_to_end(struct control *control, struct group_state **group,
                        const struct applier_options *options, struct applier_report *report,
                        struct error *err)
 {
-    int64_t deadline_us = clock_monotonic_us() + options->patience_ms * US_PER_MS;
+    int64_t deadline_us = clock_monotonic_us() + options->retry_for_ms * US_PER_MS;
     while (!step(control, group, options, report, err)) {
         if (err->kind != ERROR_FENCED || is_displaced(control, err) ||
             clock_monotonic_us() > deadline_us) {

@@ -13,7 +13,7 @@
 
 static bool open_stores(struct apply_session *session, struct queue_info *info, struct error *err)
 {
-    const struct group_state *group = *session->view;
+    const struct group_state *group = *session->group_state;
     session->queue =
         stores_open_queue(session->control, group, session->row, QUEUE_TIMEOUT_MS, err);
     return session->queue != NULL && queue_claim_reader(session->queue, err) &&
@@ -64,8 +64,8 @@ static bool assemble(struct apply_session *session, struct error *err)
     session->latency = latency_new();
     session->scheduler = scheduler_new(session->latency);
     session->read_ahead = read_ahead_new(session->queue, &info);
-    session->feeder = feeder_new(session->queue, session->read_ahead, session->context.tables,
-                                 session->scheduler, row->start_lsn);
+    session->reader = batch_reader_new(session->queue, session->read_ahead, session->context.tables,
+                                       session->scheduler, row->start_lsn);
     session->reporter = reporter_new(session->control, publisher, session->latency);
     session->dispatcher = dispatcher_new(&session->context, session->scheduler, session->latency,
                                          row->start_lsn, info.deleted_lsn, err);
@@ -80,7 +80,7 @@ static void add_to_report(const struct apply_session *session, struct applier_re
     report->max_cmt_lsn = session->position.max_cmt_lsn;
     report->applied_lsn = session->position.applied_lsn;
     if (session->row != NULL) {
-        struct gate_limit gate = gate_limit_for(*session->view, session->row);
+        struct gate_limit gate = gate_limit_for(*session->group_state, session->row);
         report->held_by = gate.cause;
         snprintf(report->waiting_for, sizeof report->waiting_for, "%s",
                  gate.waiting_for != NULL ? gate.waiting_for : "");
@@ -92,7 +92,7 @@ static void take_apart(struct apply_session *session)
     dispatcher_free(session->dispatcher);
     time_limits_free(session->time_limits);
     reporter_free(session->reporter);
-    feeder_free(session->feeder);
+    batch_reader_free(session->reader);
     read_ahead_free(session->read_ahead);
     scheduler_free(session->scheduler);
     latency_free(session->latency);
@@ -114,7 +114,7 @@ bool apply_session_run(struct control *control, struct group_state **group,
     struct apply_session session = {
         .control = control,
         .options = options,
-        .view = group,
+        .group_state = group,
         .row = group_state_queue(*group, options->queue),
         .group = mem_strdup((*group)->name),
         .target = mem_strdup((*group)->target),

@@ -1,10 +1,10 @@
 /* The applier's own thread. Each round reads ahead, publishes, reads the gate anew and dispatches,
  * in that order, which is what the promises rest on:
  *
- * - An LSN is published only after the browser has checked every frame up to it, and frames can be
+ * - An LSN is published only after read-ahead has checked every frame up to it, and frames can be
  *   read only once they are durable.
- * - A batch is dispatched only under a limit from a view that was read in the same round, or from
- *   the last one that could be read while the applier is sure of its lock.
+ * - A batch is dispatched only under a limit from a group state that was read in the same round, or
+ * from the last one that could be read while the applier is sure of its lock.
  * - A generation is acknowledged only after the dispatch under it, so the LSN beside it covers
  *   everything that earlier generations let through. */
 #include "applier/apply_session_stops.h"
@@ -46,7 +46,7 @@ static bool browse(struct apply_session *session, struct round *round, struct er
         return true;
     }
     queue_clear_wake(session->queue);
-    size_t used = feeder_memory(session->feeder);
+    size_t used = batch_reader_memory(session->reader);
     size_t room = used < memory_limit(session) ? memory_limit(session) - used : 0;
     struct browsed *browsed = &round->browsed;
     bool ok = read_ahead_advance(session->read_ahead, room, browsed, err);
@@ -78,7 +78,7 @@ static void report(struct apply_session *session)
         const struct progress *progress = scheduler_progress(session->scheduler);
         session->position.applied_lsn = applied_through(session->row, progress);
         session->position.dispatched_lsn = state->dispatched_lsn;
-        feeder_release(session->feeder, progress->watermark);
+        batch_reader_release(session->reader, progress->watermark);
         latency_forget(session->latency, progress->watermark);
     }
     const struct work *oldest = scheduler_oldest(session->scheduler);
@@ -93,10 +93,11 @@ static void report(struct apply_session *session)
     reporter_trouble(session->reporter, &state->trouble);
 }
 
-static bool read_view(struct apply_session *session, struct error *err)
+static bool refresh_group(struct apply_session *session, struct error *err)
 {
     control_clear_wake(session->control);
-    bool is_read = applier_refresh_view(session->control, session->options, session->view, err);
+    bool is_read =
+        applier_refresh_group(session->control, session->options, session->group_state, err);
     session->cut_off = !is_read && control_has_leases(session->control);
     if (!is_read) {
         if (err->kind == ERROR_INPUT) {
@@ -105,19 +106,19 @@ static bool read_view(struct apply_session *session, struct error *err)
         reporter_failed(session->reporter, err);
         return true;
     }
-    const struct group_state *view = *session->view;
+    const struct group_state *group = *session->group_state;
     enum group_phase phase =
         session->options->mode == APPLIER_DRAIN ? GROUP_FAILED_OVER : GROUP_OPEN;
-    session->row = group_state_queue(view, session->options->queue);
+    session->row = group_state_queue(group, session->options->queue);
     if (session->row == NULL || session->row->epoch != session->context.publisher.epoch ||
-        view->phase != phase || !text_equal(view->target, session->target) ||
-        (view->source_identity != NULL) != session->context.mirrors_source ||
-        !object_list_equal(&view->ignored_objects, &session->context.ignored)) {
+        group->phase != phase || !text_equal(group->target, session->target) ||
+        (group->source_identity != NULL) != session->context.mirrors_source ||
+        !object_list_equal(&group->ignored_objects, &session->context.ignored)) {
         return error_set(err, ERROR_FENCED, "queue %s was taken over or its group changed",
                          session->options->queue);
     }
     /* A load or a change of routing brings tables with copies that the claim did not read. */
-    bool rerouting = view->hold == HOLD_PRODUCERS;
+    bool rerouting = group->hold == HOLD_PRODUCERS;
     if (apply_session_is_loading(session) || (rerouting && !session->was_rerouting)) {
         dispatcher_give_up_claim(session->dispatcher);
     }
@@ -128,20 +129,21 @@ static bool read_view(struct apply_session *session, struct error *err)
 }
 
 /* A limit that moves is taken up in the next round. One that cannot be moved stays where it is. */
-static bool keep_pace(struct apply_session *session, struct round *round, struct error *err)
+static bool advance_time_limits(struct apply_session *session, struct round *round,
+                                struct error *err)
 {
     bool moved = false;
-    bool ok =
-        session->cut_off || time_limits_advance(session->time_limits, *session->view, &moved, err);
+    bool ok = session->cut_off ||
+              time_limits_advance(session->time_limits, *session->group_state, &moved, err);
     round->more |= moved;
     if (!ok && apply_session_is_finite(session)) {
         return false;
     }
-    if (!ok && !session->pace_failed) {
+    if (!ok && !session->time_limits_failed) {
         log_warning("queue %s cannot advance its group's apply limit: %s", session->options->queue,
                     err->message);
     }
-    session->pace_failed = !ok;
+    session->time_limits_failed = !ok;
     return true;
 }
 
@@ -180,7 +182,7 @@ static void account_gate(struct apply_session *session, const struct round *roun
 static size_t agent_count(const struct apply_session *session)
 {
     const struct settings *settings = &session->row->settings;
-    int64_t share = settings->max_connections / (int64_t)(*session->view)->queue_count;
+    int64_t share = settings->max_connections / (int64_t)(*session->group_state)->queue_count;
     if (settings->max_connections > 0 && share < settings->agents) {
         return share > 0 ? (size_t)share : 1;
     }
@@ -189,9 +191,9 @@ static size_t agent_count(const struct apply_session *session)
 
 static bool dispatch(struct apply_session *session, struct round *round, struct error *err)
 {
-    const struct group_state *view = *session->view;
+    const struct group_state *group = *session->group_state;
     const struct settings *settings = &session->row->settings;
-    session->gate = gate_limit_for(view, session->row);
+    session->gate = gate_limit_for(group, session->row);
     bool in_order = settings->commit_order == COMMIT_SOURCE ||
                     !target_traits(&session->context.target).parallel;
     struct schedule_rules rules = {
@@ -203,12 +205,12 @@ static bool dispatch(struct apply_session *session, struct round *round, struct 
         .batch_transactions = (size_t)settings->batch_transactions,
         .skips = session->row->skips,
         .skip_count = session->row->skip_count,
-        .eager = apply_session_is_finite(session) || view->hold != HOLD_NONE ||
+        .eager = apply_session_is_finite(session) || group->hold != HOLD_NONE ||
                  settings->mode == MODE_STEP,
     };
     account_gate(session, round, rules.limit, clock_monotonic_us());
-    if (!feeder_advance(session->feeder, &rules, memory_limit(session), err)) {
-        /* The browser found these frames sound, so the next turn's will find what changed. */
+    if (!batch_reader_advance(session->reader, &rules, memory_limit(session), err)) {
+        /* Read-ahead found these frames sound, so the next session's will find what changed. */
         return error_wrap(err, "queue %s", session->options->queue);
     }
     dispatcher_configure(session->dispatcher, settings, rules.agents);
@@ -216,12 +218,12 @@ static bool dispatch(struct apply_session *session, struct round *round, struct 
         dispatcher_dispatch(session->dispatcher, settings, &rules, clock_monotonic_us(),
                             &round->wake_us);
     }
-    round->more |= feeder_has_more(session->feeder, &rules, memory_limit(session));
+    round->more |= batch_reader_has_more(session->reader, &rules, memory_limit(session));
     round->caught_up = scheduler_progress(session->scheduler)->watermark >= rules.limit;
     /* A pause or a freeze is in force only when the batch in flight has ended. */
     const struct dispatch_state *state = dispatcher_state(session->dispatcher);
     if (!(state->applying && rules.limit == LSN_NONE)) {
-        session->position.generation = view->generation;
+        session->position.generation = group->generation;
     }
     return true;
 }
@@ -229,7 +231,7 @@ static bool dispatch(struct apply_session *session, struct round *round, struct 
 static bool drop_frames(struct apply_session *session, struct round *round, int64_t now_us,
                         struct error *err)
 {
-    if (!feeder_can_drop(session->feeder)) {
+    if (!batch_reader_can_drop(session->reader)) {
         return true;
     }
     if (now_us < session->drop_due_us &&
@@ -238,9 +240,9 @@ static bool drop_frames(struct apply_session *session, struct round *round, int6
         return true;
     }
     CRASH_POINT("prune.due");
-    bool ok = feeder_drop(session->feeder, err) && CRASH_POINT("prune.dropped");
+    bool ok = batch_reader_drop(session->reader, err) && CRASH_POINT("prune.dropped");
     session->drop_failed = !ok;
-    if (ok && feeder_can_drop(session->feeder)) {
+    if (ok && batch_reader_can_drop(session->reader)) {
         round->more = true;
     } else {
         int64_t interval_us = queue_traits(session->queue).drop_interval_ms * US_PER_MS;
@@ -265,7 +267,7 @@ static bool is_sound(const struct apply_session *session, struct error *err)
         return false;
     }
     if (apply_session_is_finite(session) && state->trouble.kind != ERROR_NONE &&
-        state->fruitless_us > session->options->patience_ms * US_PER_MS) {
+        state->fruitless_us > session->options->retry_for_ms * US_PER_MS) {
         *err = state->trouble;
         return error_wrap(err, "queue %s", session->options->queue);
     }
@@ -279,8 +281,8 @@ static bool run_round(struct apply_session *session, struct round *round, struct
         return false;
     }
     report(session);
-    if (!read_view(session, err) || !dispatch(session, round, err) ||
-        !keep_pace(session, round, err)) {
+    if (!refresh_group(session, err) || !dispatch(session, round, err) ||
+        !advance_time_limits(session, round, err)) {
         return false;
     }
     if (session->position.generation != session->row->applier_generation ||
@@ -288,8 +290,8 @@ static bool run_round(struct apply_session *session, struct round *round, struct
         report(session);
     }
     int64_t now_us = clock_monotonic_us();
-    clock_wake_by(&round->wake_us,
-                  reporter_monitor(session->reporter, *session->view, session->row, false, now_us));
+    clock_wake_by(&round->wake_us, reporter_monitor(session->reporter, *session->group_state,
+                                                    session->row, false, now_us));
     return drop_frames(session, round, now_us, err);
 }
 
@@ -305,7 +307,7 @@ static void wind_down(struct apply_session *session)
     dispatcher_wind_down(session->dispatcher);
     if (session->row != NULL) {
         report(session);
-        reporter_monitor(session->reporter, *session->view, session->row, true,
+        reporter_monitor(session->reporter, *session->group_state, session->row, true,
                          clock_monotonic_us());
     }
 }

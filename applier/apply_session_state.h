@@ -4,14 +4,14 @@
 
 #include "applier/dispatcher.h"
 #include "applier/options.h"
-#include "applier/read/feeder.h"
+#include "applier/read/batch_reader.h"
 #include "applier/reporter.h"
 #include "coordinator/time_limits.h"
 
 struct apply_session {
     struct control *control;
     const struct applier_options *options;
-    struct group_state **view;
+    struct group_state **group_state;
     const struct queue_state *row; /* Ours, in the group state. */
     char *group;
     char *target; /* As stored when the session began. */
@@ -22,7 +22,7 @@ struct apply_session {
     struct latency *latency;
     struct scheduler *scheduler;
     struct read_ahead *read_ahead;
-    struct feeder *feeder;
+    struct batch_reader *reader;
     struct dispatcher *dispatcher;
     struct reporter *reporter;
     struct time_limits *time_limits;
@@ -34,7 +34,7 @@ struct apply_session {
     bool had_claim;
     bool was_rerouting;
     bool cut_off; /* From a store with leases: whoever changes the group does not wait for us. */
-    bool pace_failed; /* And that has been logged. */
+    bool time_limits_failed; /* And that has been logged. */
     bool drop_failed;
     int64_t drop_due_us;
 

@@ -18,9 +18,9 @@ struct applier_options {
     enum applier_mode mode;
     bool spare; /* Wait for the queue's lock rather than fail, also after losing it. */
     /* Once and drain: how long to bear a busy or absent target before failing with its error. */
-    int patience_ms;
+    int retry_for_ms;
     /* Unless it is NULL, is shown the group each time that is read. It must not block. */
-    void (*on_view)(void *context, const struct group_state *group_state);
+    void (*on_refresh)(void *context, const struct group_state *group_state);
     void *context;
 };
 
@@ -33,8 +33,8 @@ struct applier_report {
     char waiting_for[128]; /* As the gate says; empty for none. */
 };
 
-/* For the files of this folder: group_state_refresh, and then `on_view`. */
-bool applier_refresh_view(struct control *control, const struct applier_options *options,
-                          struct group_state **group, struct error *err);
+/* For the files of this folder: group_state_refresh, and then `on_refresh`. */
+bool applier_refresh_group(struct control *control, const struct applier_options *options,
+                           struct group_state **group, struct error *err);
 
 #endif

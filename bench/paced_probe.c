@@ -14,7 +14,7 @@
 #include <time.h>
 
 #define PROBE_INTERVAL_NS 200000
-#define PATIENCE_US (60 * US_PER_SECOND)
+#define TIMEOUT_US (60 * US_PER_SECOND)
 
 enum {
     ARG_TARGET = 1,
@@ -75,7 +75,7 @@ static void send_and_probe(const struct run *run, sqlite3_stmt *probe, FILE *res
         while (seen < visible) {
             fprintf(results, "%" PRId64 "\n", now_us - due_us(run, ++seen));
         }
-        if (now_us - due_us(run, seen + 1) > PATIENCE_US) {
+        if (now_us - due_us(run, seen + 1) > TIMEOUT_US) {
             tool_fail("transaction %" PRId64 " never reached the target", seen + 1);
         }
         nanosleep(&(struct timespec){.tv_nsec = PROBE_INTERVAL_NS}, NULL);

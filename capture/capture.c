@@ -20,7 +20,7 @@ enum {
 struct capture {
     struct site_client site;
     const char *name;
-    struct group_state *view;
+    struct group_state *group_state;
     struct producer *producer; /* NULL after a queue has failed. */
     struct table_set *tables;
     int backoff_ms;
@@ -103,10 +103,11 @@ static bool is_over(struct capture *capture)
     if (stop_requested()) {
         return true;
     }
-    if (!site_client_read(capture->site, capture->view->name, &capture->view, NULL, &unreadable)) {
+    if (!site_client_read(capture->site, capture->group_state->name, &capture->group_state, NULL,
+                          &unreadable)) {
         return false;
     }
-    const struct group_state *group = capture->view;
+    const struct group_state *group = capture->group_state;
     if (group->phase != GROUP_OPEN) {
         log_info("group %s is closed by a failover, so capture ends", group->name);
     } else if (!group->source) {
@@ -124,8 +125,8 @@ static void report(struct capture *capture, const struct error *cause, bool stop
         log_warning("%s; trying again until it works", cause->message);
     }
     struct error trouble = {0};
-    const struct note note = {NOTE_CAPTURE, capture->view->name, capture->name, .cause = cause,
-                              .is_stopped = stopped};
+    const struct note note = {NOTE_CAPTURE, capture->group_state->name, capture->name,
+                              .cause = cause, .is_stopped = stopped};
     if (site_client_note(capture->site, &note, &trouble)) {
         capture->reported = *cause;
     }
@@ -186,7 +187,7 @@ static bool serve(struct capture *capture, bool spare, struct error *err)
 static bool find_group(struct capture *capture, bool spare, struct error *err)
 {
     for (bool first = true;
-         !site_client_read(capture->site, capture->name, &capture->view, NULL, err);
+         !site_client_read(capture->site, capture->name, &capture->group_state, NULL, err);
          first = false) {
         if (!spare || !error_is_transient(err)) {
             return false;
@@ -205,9 +206,9 @@ bool capture_run(struct site_client site, const struct capture_options *options,
 {
     struct capture capture = {.site = site, .name = options->name};
     bool ok = find_group(&capture, options->spare, err) &&
-              (!capture.view || (source_setup_check_named(capture.view, err) &&
-                                 serve(&capture, options->spare, err)));
+              (!capture.group_state || (source_setup_check_named(capture.group_state, err) &&
+                                        serve(&capture, options->spare, err)));
     close_producer(&capture);
-    group_state_free(capture.view);
+    group_state_free(capture.group_state);
     return ok;
 }

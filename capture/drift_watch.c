@@ -31,7 +31,7 @@ struct drift_watch {
 
     /* The thread's own, once it runs. */
     struct site_client site;
-    struct group_state *view;
+    struct group_state *group_state;
     struct source *source; /* NULL after a failure. */
     struct map memories;   /* By table. They are in `arena`. */
     struct arena arena;
@@ -112,7 +112,7 @@ static bool report_slot(struct drift_watch *watch, const struct source_state *st
     if (!source_read_slot(watch->source, watch->slot, &slot, err)) {
         return false;
     }
-    int64_t limit_mb = watch->view->settings.slot_warn_mb;
+    int64_t limit_mb = watch->group_state->settings.slot_warn_mb;
     bool holds_too_much = slot.held_bytes > limit_mb * (int64_t)MEBIBYTE;
     if (holds_too_much && !watch->holds_too_much) {
         log_warning("the source keeps %" PRId64 " MB of its log for %s, past slot_warn_mb=%" PRId64
@@ -133,16 +133,17 @@ static bool report_slot(struct drift_watch *watch, const struct source_state *st
 /* Another database at the same address would pass for one that has lost all its tables. */
 static bool connect_source(struct drift_watch *watch, struct error *err)
 {
-    watch->source = source_setup_reach(watch->site, watch->view, err);
-    return watch->source != NULL && source_setup_check_identity(watch->source, watch->view, err);
+    watch->source = source_setup_reach(watch->site, watch->group_state, err);
+    return watch->source != NULL &&
+           source_setup_check_identity(watch->source, watch->group_state, err);
 }
 
 static bool look(struct drift_watch *watch, struct error *err)
 {
     struct source_state state = {0};
-    bool ok = site_client_read(watch->site, watch->group, &watch->view, &state, err);
+    bool ok = site_client_read(watch->site, watch->group, &watch->group_state, &state, err);
     /* What the old source does after a failover has no bearing on its point. */
-    if (!ok || watch->view->phase != GROUP_OPEN) {
+    if (!ok || watch->group_state->phase != GROUP_OPEN) {
         source_state_free(&state);
         return ok;
     }
@@ -153,10 +154,10 @@ static bool look(struct drift_watch *watch, struct error *err)
         ok = sampler_run(&watch->sampler, watch->site, watch->source, watch->group, err) &&
              source_audit(watch->source, &audit, err) &&
              store_findings(watch, &state, &audit, err) &&
-             drift_watch_schema_store(&watch->schema, watch->site, watch->source, watch->view,
-                                      err) &&
-             drift_watch_warning_update(&watch->warning, watch->source, watch->view, &state, &audit,
-                                        err) &&
+             drift_watch_schema_store(&watch->schema, watch->site, watch->source,
+                                      watch->group_state, err) &&
+             drift_watch_warning_update(&watch->warning, watch->source, watch->group_state, &state,
+                                        &audit, err) &&
              report_slot(watch, &state, err);
     }
     if (!ok) {
@@ -193,7 +194,7 @@ void drift_watch_stop(struct drift_watch *watch)
     map_free(&watch->memories, NULL);
     arena_free(&watch->arena);
     source_free(watch->source);
-    group_state_free(watch->view);
+    group_state_free(watch->group_state);
     site_client_close(watch->site);
     free(watch->slot);
     free(watch->group);

@@ -13,7 +13,7 @@ enum {
 /* One round of warnings. */
 struct round {
     struct drift_watch_warning *warning;
-    const struct group_state *view;
+    const struct group_state *group_state;
     struct map said;
     size_t count;
 };
@@ -22,7 +22,7 @@ struct round {
 static void say(struct round *round, char *text)
 {
     if (map_get(&round->warning->logged, text, strlen(text)) == NULL) {
-        log_warning("group %s: %s", round->view->name, text);
+        log_warning("group %s: %s", round->group_state->name, text);
     }
     map_put(&round->said, text, strlen(text), round->warning);
     if (round->count++ < MAX_SHOWN) {
@@ -36,7 +36,7 @@ static void say_if_unclaimed(struct round *round, const char *table)
 {
     struct error unclaimed;
     size_t queue = 0;
-    if (!routes_find(&round->view->routes, table, &queue, &unclaimed)) {
+    if (!routes_find(&round->group_state->routes, table, &queue, &unclaimed)) {
         say(round,
             mem_format("%s, so it is not replicated (%s)", unclaimed.message, unclaimed.hint));
     }
@@ -55,7 +55,7 @@ bool drift_watch_warning_update(struct drift_watch_warning *warning, struct sour
         }
         warning->stamp = audit->stamp;
     }
-    struct round round = {.warning = warning, .view = group};
+    struct round round = {.warning = warning, .group_state = group};
     warning->text.size = 0;
     for (size_t i = 0; i < warning->tables.count; i++) {
         const char *name = warning->tables.items[i].table.name;

@@ -7,7 +7,7 @@
 struct emptiness {
     struct control *control;
     struct source *source;
-    struct group_state *view;
+    struct group_state *group_state;
     struct definitions tables;
     struct source *reader; /* Its own connection: a read cut short may leave one unusable. */
     struct source_snapshot *snapshot;
@@ -24,8 +24,9 @@ static bool on_row(void *context, const struct value *values, struct error *err)
 static bool check_tracked(struct emptiness *check, struct error *err)
 {
     struct source_state state = {0};
-    bool ok = source_setup_list_claimed(check->source, check->view, false, &check->tables, err) &&
-              source_state_read(check->control, check->view->name, &state, err);
+    bool ok =
+        source_setup_list_claimed(check->source, check->group_state, false, &check->tables, err) &&
+        source_state_read(check->control, check->group_state->name, &state, err);
     for (size_t i = 0; ok && i < check->tables.count; i++) {
         const struct definition *table = &check->tables.items[i];
         check->possible &= source_state_table(&state, table->table.name) != NULL;
@@ -47,7 +48,7 @@ static bool check_large_objects(struct emptiness *check, struct error *err)
 static bool check_source(struct emptiness *check, struct error *err)
 {
     const struct rows_sink sink = {.context = check, .form = ROWS_VALUES, .row = on_row};
-    check->reader = source_setup_open(check->control, check->view, err);
+    check->reader = source_setup_open(check->control, check->group_state, err);
     check->snapshot = check->reader ? source_snapshot_new(check->reader, err) : NULL;
     bool ok = check->snapshot != NULL;
     for (size_t i = 0; ok && i < check->tables.count; i++) {
@@ -64,22 +65,23 @@ static bool record_copy(struct emptiness *check, struct target *target,
 {
     struct table_copier copier = {check->snapshot, source_scheme, .table = table};
     return table_copy_run(&copier, target, err) &&
-           source_state_set_loaded(check->control, check->view->name, table->table.name, err);
+           source_state_set_loaded(check->control, check->group_state->name, table->table.name,
+                                   err);
 }
 
 static bool fill_target(struct emptiness *check, struct error *err)
 {
-    const struct group_state *view = check->view;
+    const struct group_state *group = check->group_state;
     const struct target_options options = {
-        .group = view->name,
-        .ignored = view->ignored_objects,
-        .lock_timeout_ms = (int)view->settings.lock_timeout_ms,
+        .group = group->name,
+        .ignored = group->ignored_objects,
+        .lock_timeout_ms = (int)group->settings.lock_timeout_ms,
     };
     struct url source_url = {0};
     struct url target_url = {0};
     struct target *target = NULL;
-    if (control_resolve(check->control, view->source, &source_url, err) &&
-        control_resolve(check->control, view->target, &target_url, err)) {
+    if (control_resolve(check->control, group->source, &source_url, err) &&
+        control_resolve(check->control, group->target, &target_url, err)) {
         target = target_create(&target_url, &options, err);
     }
     bool ok = target != NULL;
@@ -102,7 +104,7 @@ static bool load_if_empty(struct emptiness *check, struct error *err)
 {
     static bool (*const steps[])(struct emptiness *, struct error *) = {
         check_tracked, check_large_objects, check_source, fill_target, NULL};
-    check->possible = !check->view->loaded_once;
+    check->possible = !check->group_state->loaded_once;
     for (size_t i = 0; check->possible && steps[i]; i++) {
         if (!steps[i](check, err)) {
             return false;
@@ -111,9 +113,9 @@ static bool load_if_empty(struct emptiness *check, struct error *err)
     if (!check->possible) {
         return true;
     }
-    log_info("group %s needs no load: its tables are empty", check->view->name);
-    return source_state_end_load(check->control, check->view->name, check->view->load_requests,
-                                 err);
+    log_info("group %s needs no load: its tables are empty", check->group_state->name);
+    return source_state_end_load(check->control, check->group_state->name,
+                                 check->group_state->load_requests, err);
 }
 
 bool empty_load(struct control *control, struct source *source, const char *group,
@@ -123,14 +125,15 @@ bool empty_load(struct control *control, struct source *source, const char *grou
     if (!lock) {
         return err->kind == ERROR_HELD;
     }
-    struct emptiness check = {control, source, .view = group_state_load(control, group, err)};
-    bool ok = check.view && load_if_empty(&check, err);
+    struct emptiness check = {control, source,
+                              .group_state = group_state_load(control, group, err)};
+    bool ok = check.group_state && load_if_empty(&check, err);
     if (check.snapshot) {
         source_snapshot_free(check.snapshot);
     }
     source_free(check.reader);
     arena_free(&check.tables.arena);
-    group_state_free(check.view);
+    group_state_free(check.group_state);
     control_unlock(lock);
     return ok;
 }

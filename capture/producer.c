@@ -24,7 +24,7 @@ struct claim {
 
 struct producer {
     struct site_client site;
-    struct group_state *view;
+    struct group_state *group_state;
     char *only_queue; /* NULL if it feeds the whole group. */
     struct router *router;
     struct claim *claims;
@@ -69,7 +69,7 @@ static void drop_claim(struct producer *producer, size_t index)
 /* Makes the locks match the group's queues. */
 static bool claim_queues(struct producer *producer, struct error *err)
 {
-    const struct group_state *group = producer->view;
+    const struct group_state *group = producer->group_state;
     for (size_t i = producer->claim_count; i-- > 0;) {
         if (!group_state_queue(group, producer->claims[i].queue)) {
             drop_claim(producer, i);
@@ -93,7 +93,7 @@ static bool claim_queues(struct producer *producer, struct error *err)
 
 static bool check_feedable(const struct producer *producer, struct error *err)
 {
-    const struct group_state *group = producer->view;
+    const struct group_state *group = producer->group_state;
     if (group->phase != GROUP_OPEN) {
         error_record(err, ERROR_FAILED, "group %s is closed by a failover and takes no more input",
                      group->name);
@@ -115,7 +115,7 @@ static bool check_feedable(const struct producer *producer, struct error *err)
 /* Brings the router in line with the group state. */
 static bool adopt_group_state(struct producer *producer, struct error *err)
 {
-    const struct group_state *group = producer->view;
+    const struct group_state *group = producer->group_state;
     struct router *router = producer->router;
     if (!check_feedable(producer, err) || !router_flush(router, err) ||
         !claim_queues(producer, err)) {
@@ -141,8 +141,8 @@ static bool adopt_group_state(struct producer *producer, struct error *err)
 static bool acknowledge(struct producer *producer, struct error *err)
 {
     for (size_t i = 0; i < producer->claim_count; i++) {
-        if (!site_client_acknowledge(producer->site, producer->view, producer->claims[i].queue,
-                                     err)) {
+        if (!site_client_acknowledge(producer->site, producer->group_state,
+                                     producer->claims[i].queue, err)) {
             return false;
         }
     }
@@ -154,12 +154,13 @@ static bool acknowledge(struct producer *producer, struct error *err)
 static bool look(struct producer *producer, struct error *err)
 {
     struct error trouble = {0};
-    bool ok = site_client_follow(producer->site, &producer->view, &trouble);
+    bool ok = site_client_follow(producer->site, &producer->group_state, &trouble);
     if (!ok && trouble.kind == ERROR_FENCED) {
         *err = trouble;
         return false;
     }
-    if (producer->view->generation != producer->adopted && !adopt_group_state(producer, err)) {
+    if (producer->group_state->generation != producer->adopted &&
+        !adopt_group_state(producer, err)) {
         return false;
     }
     ok = ok && (producer->acknowledged == producer->adopted || acknowledge(producer, &trouble));
@@ -206,7 +207,7 @@ static bool await_turn(struct producer *producer, bool needs_room, struct error 
         if (!keep_going(producer, err) || !look_if_due(producer, err)) {
             return false;
         }
-        bool ready = producer->view->hold != HOLD_PRODUCERS;
+        bool ready = producer->group_state->hold != HOLD_PRODUCERS;
         if (ready && needs_room && !router_has_room(producer->router, &ready, err)) {
             return false;
         }
@@ -242,7 +243,7 @@ static void report_heard(struct producer *producer, int64_t time_us)
     if (start_us < producer->report_at_us || producer->control_failing) {
         return;
     }
-    const char *group = producer->view->name;
+    const char *group = producer->group_state->name;
     const struct note note = {
         NOTE_HEARD, group, producer->only_queue ? producer->only_queue : group, .time_us = time_us};
     struct error ignored;
@@ -311,7 +312,7 @@ bool producer_idle(struct producer *producer, int fd, int timeout_ms, struct err
 
 const struct group_state *producer_group(const struct producer *producer)
 {
-    return producer->view;
+    return producer->group_state;
 }
 
 /* A command that changes the group waits only for producers that hold their locks, so the group
@@ -320,12 +321,13 @@ static bool start(struct producer *producer, struct error *err)
 {
     int64_t locked_under = 0;
     do {
-        locked_under = producer->view->generation;
+        locked_under = producer->group_state->generation;
         if (!claim_queues(producer, err) ||
-            !site_client_read(producer->site, producer->view->name, &producer->view, NULL, err)) {
+            !site_client_read(producer->site, producer->group_state->name, &producer->group_state,
+                              NULL, err)) {
             return false;
         }
-    } while (producer->view->generation != locked_under);
+    } while (producer->group_state->generation != locked_under);
     return adopt_group_state(producer, err) && look(producer, err);
 }
 
@@ -338,7 +340,7 @@ struct producer *producer_open(struct site_client site, const char *name,
     }
     struct producer *producer = mem_zeroed(1, sizeof *producer);
     producer->site = site;
-    producer->view = group;
+    producer->group_state = group;
     producer->only_queue = group_state_queue(group, name) ? mem_strdup(name) : NULL;
     producer->router = router_new(options);
     producer->wake_fd = site_client_wake_fd(site, group->name);
@@ -359,7 +361,7 @@ void producer_free(struct producer *producer)
         drop_claim(producer, producer->claim_count - 1);
     }
     router_free(producer->router);
-    group_state_free(producer->view);
+    group_state_free(producer->group_state);
     free(producer->claims);
     free(producer->only_queue);
     free(producer);

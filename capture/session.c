@@ -15,8 +15,7 @@ struct session {
     struct producer *producer;
     struct router *router;
     struct change_sink sink;
-    struct group_state
-        *view; /* As it was when the session began; the producer's is the live one. */
+    struct group_state *group_state; /* As when the session began; the producer has the live one. */
     struct source *source;
     lsn_t floor_lsn;
     lsn_t after_lsn;
@@ -29,7 +28,7 @@ static bool is_outdated(const struct session *session, const struct group_state 
                         const struct source_state *state)
 {
     const struct source_state_slot *slot = source_state_slot(state, session->name);
-    return !text_equal(group->source, session->view->source) || !slot || !slot->made ||
+    return !text_equal(group->source, session->group_state->source) || !slot || !slot->made ||
            slot->floor_lsn != session->floor_lsn || source_setup_has_unclaimed(group, state);
 }
 
@@ -60,7 +59,7 @@ static bool begin_streaming(struct session *session, struct error *err)
     session->streaming = true;
     log_info("capturing for %s after LSN %s", session->name, lsn_text(session->after_lsn).text);
     struct error trouble = {0};
-    const struct note note = {NOTE_CAPTURE, session->view->name, .name = session->name};
+    const struct note note = {NOTE_CAPTURE, session->group_state->name, .name = session->name};
     if (!site_client_note(session->site, &note, &trouble)) {
         log_error(&trouble);
     }
@@ -122,7 +121,7 @@ static int64_t bulk_threshold_bytes(void *context)
  * passed over, as it must not stop the others' captures; its own will vouch for its LSN. */
 static lsn_t *read_group_lsns(const struct session *session)
 {
-    const struct group_state *group = session->view;
+    const struct group_state *group = session->group_state;
     lsn_t *lsns = mem_zeroed(group->queue_count + 1, sizeof *lsns);
     for (size_t i = 0; i < group->queue_count; i++) {
         struct error ignored;
@@ -140,9 +139,9 @@ static bool stream(struct session *session, struct table_set *tables, struct err
         covered++;
     }
     session->after_lsn = durable_lsn(session);
-    bool is_shared = !text_equal(session->name, session->view->name);
+    bool is_shared = !text_equal(session->name, session->group_state->name);
     lsn_t *group_lsns = is_shared ? read_group_lsns(session) : NULL;
-    const struct source_feed feed = {
+    const struct source_consumer consumer = {
         .sink = {session, on_change, on_commit},
         .tables = tables,
         .idle = on_idle,
@@ -156,20 +155,20 @@ static bool stream(struct session *session, struct table_set *tables, struct err
         .queue_time_us = covered < count ? router_newest_time_us(session->router) : 0,
         .is_shared = is_shared,
         .group_lsns = group_lsns,
-        .group_count = is_shared ? session->view->queue_count : 0,
+        .group_count = is_shared ? session->group_state->queue_count : 0,
     };
-    bool ok = source_stream(session->source, session->name, &feed, err);
+    bool ok = source_stream(session->source, session->name, &consumer, err);
     free(lsns);
     free(group_lsns);
-    return ok || session->outdated || error_wrap(err, "group %s", session->view->name);
+    return ok || session->outdated || error_wrap(err, "group %s", session->group_state->name);
 }
 
 /* Neither chore is worth a stop: a table that stays tracked is left out, and a load stays due. */
 static bool prepare(struct session *session, struct error *err)
 {
     struct site_client site = session->site;
-    const char *group = session->view->name;
-    bool is_new = !session->view->source_identity;
+    const char *group = session->group_state->name;
+    bool is_new = !session->group_state->source_identity;
     struct error trouble = {0};
     if (!source_setup_set_up(site, session->source, group, err)) {
         return false;
@@ -194,14 +193,14 @@ bool session_run(const struct session_options *options, bool *streamed, struct e
         .sink = producer_sink(options->producer),
     };
     struct drift_watch *watch = NULL;
-    if (site_client_read(session.site, session.name, &session.view, NULL, err)) {
-        session.generation = session.view->generation;
-        session.source = source_setup_reach(session.site, session.view, err);
+    if (site_client_read(session.site, session.name, &session.group_state, NULL, err)) {
+        session.generation = session.group_state->generation;
+        session.source = source_setup_reach(session.site, session.group_state, err);
     }
     if (session.source && prepare(&session, err)) {
         const struct drift_watch_options watching = {
             .site = session.site,
-            .group = session.view->name,
+            .group = session.group_state->name,
             .slot = session.name,
         };
         watch = drift_watch_start(&watching, err);
@@ -210,6 +209,6 @@ bool session_run(const struct session_options *options, bool *streamed, struct e
     *streamed = session.streaming;
     source_free(session.source);
     drift_watch_stop(watch);
-    group_state_free(session.view);
+    group_state_free(session.group_state);
     return ok;
 }

@@ -96,16 +96,16 @@ bool source_setup_step_note(struct source_setup_step *step, struct note note, st
 
 bool source_setup_step_refresh(struct source_setup_step *step, struct error *err)
 {
-    return site_client_read(step->site, step->group, &step->view, &step->state, err);
+    return site_client_read(step->site, step->group, &step->group_state, &step->state, err);
 }
 
 bool source_setup_step_end(struct source_setup_step *step, bool ok, struct error *err)
 {
-    if (!ok && step->view) {
+    if (!ok && step->group_state) {
         error_record_context(err, "group %s", step->group);
     }
     source_state_free(&step->state);
-    group_state_free(step->view);
+    group_state_free(step->group_state);
     site_client_unlock(step->site, step->lock);
     return ok;
 }

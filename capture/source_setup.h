@@ -63,7 +63,7 @@ bool source_setup_track(struct control *control, struct source *source, const ch
                         const struct definitions *tables, struct error *err);
 
 /* Whether source_setup_untrack has anything to do. No I/O. */
-bool source_setup_has_unclaimed(const struct group_state *view, const struct source_state *state);
+bool source_setup_has_unclaimed(const struct group_state *group, const struct source_state *state);
 
 /* Stops tracking the tables that no queue claims any more. */
 bool source_setup_untrack(struct site_client site, struct source *source, const char *group,

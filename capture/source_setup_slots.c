@@ -43,7 +43,7 @@ bool source_setup_check_slots(struct control *control, struct source *source, co
     for (size_t i = 0; ok && i < step.state.slot_count; i++) {
         const struct source_state_slot *row = &step.state.slots[i];
         struct source_slot slot;
-        ok = !is_needed(step.view, row) || read_live(source, group, row->name, &slot, err);
+        ok = !is_needed(step.group_state, row) || read_live(source, group, row->name, &slot, err);
     }
     return source_setup_step_end(&step, ok, err);
 }
@@ -65,12 +65,12 @@ void source_setup_sweep_slots(struct source_setup_step *step, const char *kept)
     for (size_t i = 0; i < step->state.slot_count; i++) {
         const struct source_state_slot *row = &step->state.slots[i];
         struct error err = {0};
-        if (!is_needed(step->view, row) && !text_equal(row->name, kept) &&
+        if (!is_needed(step->group_state, row) && !text_equal(row->name, kept) &&
             !(CRASH_POINT("capture.slot_retired") &&
               source_drop_slot(step->source, row->name, &err) &&
               CRASH_POINT("capture.slot_dropped") && forget(step, row->name, &err))) {
             log_warning("group %s: the unused slot of %s could not be dropped yet: %s",
-                        step->view->name, row->name, err.message);
+                        step->group_state->name, row->name, err.message);
         }
     }
 }
@@ -79,7 +79,7 @@ void source_setup_sweep_slots(struct source_setup_step *step, const char *kept)
 static const struct source_state_slot *find_parent(struct source_setup_step *step,
                                                    struct error *err)
 {
-    const char *group = step->view->name;
+    const char *group = step->group_state->name;
     bool group_has_one = is_made(&step->state, group);
     const struct source_state_slot *parent = NULL;
     lsn_t lowest = LSN_MAX;
@@ -97,7 +97,7 @@ static const struct source_state_slot *find_parent(struct source_setup_step *ste
             parent = row;
         }
     }
-    if (!parent && !step->view->source_identity) {
+    if (!parent && !step->group_state->source_identity) {
         error_record(err, ERROR_UNAVAILABLE, "it is being set up again");
     } else if (!parent) {
         error_record(err, ERROR_INCONSISTENT, "it has no slot at the source");
@@ -121,7 +121,7 @@ static bool copy_slot(struct source_setup_step *step, const char *name, struct e
 /* Gives up the queues' slots for the group's, or the group's once every queue has its own. */
 static bool retire_others(struct source_setup_step *step, const char *name, struct error *err)
 {
-    const struct group_state *group = step->view;
+    const struct group_state *group = step->group_state;
     bool for_group = text_equal(name, group->name);
     size_t own = 0;
     for (size_t i = 0; i < group->queue_count; i++) {
@@ -143,10 +143,11 @@ bool source_setup_claim_slot(struct site_client site, struct source *source, con
 {
     struct source_setup_step step;
     struct source_slot slot;
-    bool ok = source_setup_step_begin(&step, site, source, group, err) &&
-              (is_made(&step.state, name) ? read_live(source, step.view->name, name, &slot, err)
-                                          : copy_slot(&step, name, err)) &&
-              retire_others(&step, name, err) && source_setup_step_refresh(&step, err);
+    bool ok =
+        source_setup_step_begin(&step, site, source, group, err) &&
+        (is_made(&step.state, name) ? read_live(source, step.group_state->name, name, &slot, err)
+                                    : copy_slot(&step, name, err)) &&
+        retire_others(&step, name, err) && source_setup_step_refresh(&step, err);
     if (ok) {
         const struct source_state_slot *row = source_state_slot(&step.state, name);
         *floor_lsn = row ? row->floor_lsn : LSN_NONE;
@@ -158,7 +159,7 @@ bool source_setup_claim_slot(struct site_client site, struct source *source, con
 /* Leaves the other queues with just the slots that they need. */
 static bool release(struct source_setup_step *step, const char *queue, struct error *err)
 {
-    const struct group_state *group = step->view;
+    const struct group_state *group = step->group_state;
     size_t own = 0;
     for (size_t i = 0; i < group->queue_count; i++) {
         own += !text_equal(group->queues[i].name, queue) &&

@@ -10,7 +10,7 @@ struct source_setup_step {
     struct source *source;
     const char *group;
     struct site_client_lock *lock;
-    struct group_state *view; /* This and `state` are read under the lock. */
+    struct group_state *group_state; /* This and `state` are read under the lock. */
     struct source_state state;
 };
 

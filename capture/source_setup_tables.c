@@ -30,27 +30,29 @@ static struct note_table *take_fingerprints(struct source *source, struct defini
     return ok ? noted : NULL;
 }
 
-static bool check_has_queues(const struct group_state *view, struct error *err)
+static bool check_has_queues(const struct group_state *group, struct error *err)
 {
-    if (view->queue_count > 0) {
+    if (group->queue_count > 0) {
         return true;
     }
     error_record(err, ERROR_INPUT, "it has no queues");
-    return error_hint(err, "add one: lockstep queue add QUEUE --group %s --tables A,B", view->name);
+    return error_hint(err, "add one: lockstep queue add QUEUE --group %s --tables A,B",
+                      group->name);
 }
 
 /* Everything is recorded in one write, after it is all at the source. Until then a repeat starts
  * from the beginning, and replaces the slot. */
 static bool set_up(struct source_setup_step *step, struct error *err)
 {
-    const char *group = step->view->name;
+    const char *group = step->group_state->name;
     bool strict = step->state.table_count == 0;
     struct definitions tables = {0};
     struct source_slot slot = {0};
     char *identity = NULL;
-    bool ok = check_has_queues(step->view, err) &&
-              source_setup_step_list_claimed(step->source, step->view, strict, &tables, err) &&
-              source_track(step->source, &tables, err) && CRASH_POINT("capture.tracked");
+    bool ok =
+        check_has_queues(step->group_state, err) &&
+        source_setup_step_list_claimed(step->source, step->group_state, strict, &tables, err) &&
+        source_track(step->source, &tables, err) && CRASH_POINT("capture.tracked");
     struct note_table *noted = ok ? take_fingerprints(step->source, &tables, &tables, err) : NULL;
     ok = noted && source_create_slot(step->source, group, NULL, &slot, err) &&
          CRASH_POINT("capture.slot_created") && source_identify(step->source, &identity, err);
@@ -58,7 +60,7 @@ static bool set_up(struct source_setup_step *step, struct error *err)
         .kind = NOTE_SET_UP,
         .tables = noted,
         .table_count = tables.count,
-        .is_loaded = step->view->loaded_once,
+        .is_loaded = step->group_state->loaded_once,
         .identity = identity,
         .lsn = slot.confirmed_lsn,
     };
@@ -77,8 +79,9 @@ bool source_setup_set_up(struct site_client site, struct source *source, const c
 {
     struct source_setup_step step;
     bool ok = source_setup_step_begin(&step, site, source, group, err) &&
-              (step.view->source_identity ? source_setup_step_check_identity(source, step.view, err)
-                                          : set_up(&step, err));
+              (step.group_state->source_identity
+                   ? source_setup_step_check_identity(source, step.group_state, err)
+                   : set_up(&step, err));
     return source_setup_step_end(&step, ok, err);
 }
 
@@ -110,8 +113,8 @@ static bool retrack(struct source_setup_step *step, const struct definitions *ad
                     struct error *err)
 {
     struct definitions tables = {0};
-    bool ok = source_setup_step_check_identity(step->source, step->view, err) &&
-              source_setup_step_list_claimed(step->source, step->view, false, &tables, err);
+    bool ok = source_setup_step_check_identity(step->source, step->group_state, err) &&
+              source_setup_step_list_claimed(step->source, step->group_state, false, &tables, err);
     size_t kept = 0;
     for (size_t i = 0; ok && i < tables.count; i++) {
         const char *name = tables.items[i].table.name;
@@ -138,10 +141,10 @@ bool source_setup_track(struct control *control, struct source *source, const ch
     return source_setup_step_end(&step, ok, err);
 }
 
-bool source_setup_has_unclaimed(const struct group_state *view, const struct source_state *state)
+bool source_setup_has_unclaimed(const struct group_state *group, const struct source_state *state)
 {
     for (size_t i = 0; i < state->table_count; i++) {
-        if (!source_setup_queue_of(view, state->tables[i].name)) {
+        if (!source_setup_queue_of(group, state->tables[i].name)) {
             return true;
         }
     }
@@ -153,8 +156,9 @@ bool source_setup_untrack(struct site_client site, struct source *source, const 
 {
     const struct definitions none = {0};
     struct source_setup_step step;
-    bool ok = source_setup_step_begin(&step, site, source, group, err) &&
-              (!source_setup_has_unclaimed(step.view, &step.state) || retrack(&step, &none, err));
+    bool ok =
+        source_setup_step_begin(&step, site, source, group, err) &&
+        (!source_setup_has_unclaimed(step.group_state, &step.state) || retrack(&step, &none, err));
     return source_setup_step_end(&step, ok, err);
 }
 
@@ -162,9 +166,10 @@ bool source_setup_untrack(struct site_client site, struct source *source, const 
 static bool check_not_behind(const struct source_setup_step *step, struct error *err)
 {
     lsn_t highest = LSN_NONE;
-    for (size_t i = 0; i < step->view->queue_count; i++) {
+    for (size_t i = 0; i < step->group_state->queue_count; i++) {
         lsn_t lsn = LSN_NONE;
-        if (!site_client_queue_lsn(step->site, step->view, &step->view->queues[i], &lsn, err)) {
+        if (!site_client_queue_lsn(step->site, step->group_state, &step->group_state->queues[i],
+                                   &lsn, err)) {
             return false;
         }
         highest = lsn_max(highest, lsn);
@@ -182,7 +187,7 @@ static bool check_not_behind(const struct source_setup_step *step, struct error 
     return error_hint(err,
                       "a group's LSNs never go back: run lockstep group drop %s, create it again, "
                       "and load it with --truncate",
-                      step->view->name);
+                      step->group_state->name);
 }
 
 bool source_setup_start_over(struct control *control, struct source *source, const char *group,

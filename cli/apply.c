@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#define DEFAULT_PATIENCE_MS 60000
+#define DEFAULT_TIMEOUT_MS 60000
 
 /* For waits that cannot be cancelled, such as on a target that does not answer. */
 #define STOP_GRACE_SECONDS 5
@@ -47,9 +47,9 @@ static bool run(struct invocation *call, struct error *err)
         .queue = invocation_operand(call, 0),
         .mode = invocation_flag(call, "once") ? APPLIER_ONCE : APPLIER_FOLLOW,
         .spare = invocation_flag(call, "spare"),
-        .patience_ms = DEFAULT_PATIENCE_MS,
+        .retry_for_ms = DEFAULT_TIMEOUT_MS,
     };
-    if (!invocation_seconds(call, "timeout", &options.patience_ms, err)) {
+    if (!invocation_seconds(call, "timeout", &options.retry_for_ms, err)) {
         return false;
     }
     if (options.mode == APPLIER_FOLLOW) {
@@ -61,7 +61,7 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     }
     struct alerter *alerter = alerter_new(control_url(control)->location);
-    options.on_view = options.mode == APPLIER_FOLLOW ? follow_alerts : NULL;
+    options.on_refresh = options.mode == APPLIER_FOLLOW ? follow_alerts : NULL;
     options.context = alerter;
     struct applier_report report;
     bool ok = applier_run(control, &options, &report, err);

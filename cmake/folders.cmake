@@ -71,8 +71,8 @@ lockstep_folder(applier
 
 # What several commands share.
 lockstep_folder(ops/common
-    USES base message db queue sources targets coordinator/rules coordinator/store
-        coordinator capture)
+    USES base message db queue sources targets coordinator/rules coordinator/store coordinator
+        capture)
 
 # One folder for each command. Of another, it may include only ops/NAME/NAME.h.
 lockstep_folder(ops/browse USES base message queue coordinator/store coordinator)
@@ -84,20 +84,21 @@ lockstep_folder(ops/snapshot USES base coordinator/store ops/common)
 lockstep_folder(ops/verify
     USES base message sources targets coordinator/rules coordinator/store coordinator capture
         ops/common)
-lockstep_folder(ops/wait USES base coordinator/rules coordinator/store coordinator capture)
+lockstep_folder(ops/wait
+    USES base coordinator/rules coordinator/store coordinator capture ops/common)
 lockstep_folder(ops/reopen USES base coordinator/store coordinator ops/common)
 lockstep_folder(ops/failover
     USES base targets coordinator/store coordinator applier ops/common ops/reopen)
 lockstep_folder(ops/remove
-    USES base queue coordinator/store coordinator ops/common ops/wait)
+    USES base queue coordinator/rules coordinator/store coordinator ops/common ops/wait)
 lockstep_folder(ops/modify
     USES base coordinator/rules coordinator/store coordinator ops/common ops/reopen)
 lockstep_folder(ops/config
     USES base queue targets coordinator/rules coordinator/store capture ops/common ops/create
         ops/modify)
 lockstep_folder(ops/switchover
-    USES base targets coordinator/store coordinator capture ops/common ops/create ops/wait
-        ops/reopen ops/failover ops/remove ops/config)
+    USES base targets coordinator/rules coordinator/store coordinator capture ops/common ops/create
+        ops/wait ops/reopen ops/failover ops/remove ops/config)
 lockstep_folder(ops/status
     USES base coordinator/rules coordinator/store coordinator capture ops/common)
 lockstep_folder(ops/alert USES base coordinator/store ops/common ops/status)
@@ -111,7 +112,7 @@ lockstep_folder(server
 
 # Arguments and output.
 lockstep_folder(cli
-    USES base message db sources coordinator/rules coordinator/store coordinator capture channel applier
-        ops/common ops/browse ops/check ops/create ops/load ops/snapshot ops/verify ops/wait
-        ops/failover ops/remove ops/modify ops/config ops/switchover ops/status ops/alert ops/run
-        server)
+    USES base message db sources coordinator/rules coordinator/store coordinator capture channel
+        applier ops/common ops/browse ops/check ops/create ops/load ops/snapshot ops/verify
+        ops/wait ops/failover ops/remove ops/modify ops/config ops/switchover ops/status ops/alert
+        ops/run server)

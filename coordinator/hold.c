@@ -63,20 +63,20 @@ static bool fence_absent_producers(struct hold *hold, struct error *err)
     if (!control_has_leases(hold->control)) {
         return true;
     }
-    struct group_state *view = group_state_load(hold->control, hold->group, err);
-    bool ok = view != NULL;
-    for (size_t i = 0; ok && view->phase == GROUP_OPEN && i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    struct group_state *group = group_state_load(hold->control, hold->group, err);
+    bool ok = group != NULL;
+    for (size_t i = 0; ok && group->phase == GROUP_OPEN && i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         if (queue->producer_generation >= hold->generation) {
             continue;
         }
-        struct queue *store = stores_open_queue(hold->control, view, queue, hold->timeout_ms, err);
+        struct queue *store = stores_open_queue(hold->control, group, queue, hold->timeout_ms, err);
         struct queue_info info;
         int64_t epoch = 0;
         ok = store != NULL && queue_claim_writer(store, &epoch, &info, err);
         queue_free(store);
     }
-    group_state_free(view);
+    group_state_free(group);
     return ok;
 }
 
@@ -128,11 +128,11 @@ static bool raise_to_copied(struct target *target, lsn_t *floor, struct error *e
 
 /* A server carries out a commit even if its client has since died, and an applier whose lease has
  * lapsed lives on. Neither is waited for, nor known to the applier that came after it. */
-static bool may_commit_unseen(struct control *control, const struct group_state *view, bool *may,
+static bool may_commit_unseen(struct control *control, const struct group_state *group, bool *may,
                               struct error *err)
 {
     struct url url = {0};
-    bool ok = control_resolve(control, view->target, &url, err);
+    bool ok = control_resolve(control, group->target, &url, err);
     *may = ok && (control_has_leases(control) || target_traits(&url).commits_after_disconnect);
     url_free(&url);
     return ok;
@@ -150,27 +150,27 @@ static bool fence(struct target *target, const struct queue_state *queue, struct
 
 bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
 {
-    struct group_state *view = group_state_load(hold->control, hold->group, err);
-    if (!view) {
+    struct group_state *group = group_state_load(hold->control, hold->group, err);
+    if (!group) {
         return false;
     }
     bool fences = false;
     struct target *target = NULL;
-    if (view->phase != GROUP_OPEN || may_commit_unseen(hold->control, view, &fences, err)) {
-        target = stores_open_target(hold->control, view, !fences, hold->timeout_ms, err);
+    if (group->phase != GROUP_OPEN || may_commit_unseen(hold->control, group, &fences, err)) {
+        target = stores_open_target(hold->control, group, !fences, hold->timeout_ms, err);
     }
     bool ok = target != NULL;
     *floor = LSN_NONE;
     /* The target is read second, so that it shows all that an applier found dead had done. */
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
         bool running = false;
-        ok = control_is_locked(hold->control, ROLE_APPLIER, view->queues[i].name, &running, err) &&
-             (!fences || fence(target, &view->queues[i], err)) &&
-             raise_to_applied(target, &view->queues[i], running, floor, err);
+        ok = control_is_locked(hold->control, ROLE_APPLIER, group->queues[i].name, &running, err) &&
+             (!fences || fence(target, &group->queues[i], err)) &&
+             raise_to_applied(target, &group->queues[i], running, floor, err);
     }
     ok = ok && raise_to_copied(target, floor, err);
     target_free(target);
-    group_state_free(view);
+    group_state_free(group);
     return ok;
 }
 

@@ -10,10 +10,10 @@
 
 #include <stdlib.h>
 
-bool schema_audit_applies(const struct group_state *view)
+bool schema_audit_applies(const struct group_state *group)
 {
-    return view->source != NULL && view->source_identity != NULL && !view->load_due &&
-           view->phase != GROUP_FAILED_OVER;
+    return group->source != NULL && group->source_identity != NULL && !group->load_due &&
+           group->phase != GROUP_FAILED_OVER;
 }
 
 static bool is_left_behind(const struct group_state *group, const struct source_state *state,
@@ -35,14 +35,14 @@ static bool list_unreplicated(const struct schema_audit *audit, const struct fac
                               struct facts *differences, struct error *err)
 {
     struct source_state state = {0};
-    bool ok = source_state_read(audit->control, audit->view->name, &state, err);
+    bool ok = source_state_read(audit->control, audit->group_state->name, &state, err);
     for (size_t i = 0; ok && i < source->count; i++) {
         const char *table = source->items[i].name;
         if (text_equal(source->items[i].kind, FACT_REPLICABLE) &&
-            is_left_behind(audit->view, &state, table)) {
+            is_left_behind(audit->group_state, &state, table)) {
             const char *sentence = arena_format(
                 &state.arena, "table %s is not replicated until you run: lockstep load %s", table,
-                audit->view->name);
+                audit->group_state->name);
             facts_add(differences, (struct fact){FACT_DIFFERENCE, "table", table, sentence});
         }
     }
@@ -53,7 +53,8 @@ static bool list_unreplicated(const struct schema_audit *audit, const struct fac
 static bool compare(const struct schema_audit *audit, const struct facts *source,
                     struct facts *differences, struct error *err)
 {
-    const struct audit_scope scope = {&audit->view->routes, &audit->view->ignored_objects};
+    const struct audit_scope scope = {&audit->group_state->routes,
+                                      &audit->group_state->ignored_objects};
     struct facts target = {0};
     bool ok = list_unreplicated(audit, source, differences, err) &&
               target_describe(audit->target, audit->timeout_ms, &target, err);
@@ -70,8 +71,8 @@ static bool add_former_columns(const struct schema_audit *audit, bool is_live, s
 {
     static const char *const kinds[] = {FACT_FORMER_COLUMN, "column"};
     struct facts known = {0};
-    bool ok =
-        source_facts_read(audit->control, audit->view->name, kinds, is_live ? 2 : 1, &known, err);
+    bool ok = source_facts_read(audit->control, audit->group_state->name, kinds, is_live ? 2 : 1,
+                                &known, err);
     for (size_t i = 0; i < known.count; i++) {
         facts_add(source, (struct fact){FACT_FORMER_COLUMN, known.items[i].parent,
                                         known.items[i].name, ""});
@@ -86,8 +87,8 @@ bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
 {
     struct facts stored = {0};
     struct facts *source = live != NULL ? live : &stored;
-    bool ok = (live != NULL || source_facts_read(audit->control, audit->view->name, audit_kinds,
-                                                 audit_kind_count, &stored, err)) &&
+    bool ok = (live != NULL || source_facts_read(audit->control, audit->group_state->name,
+                                                 audit_kinds, audit_kind_count, &stored, err)) &&
               add_former_columns(audit, live != NULL, source, err) &&
               (facts_find(source, FACT_DIALECT, "", "") == NULL ||
                compare(audit, source, differences, err));
@@ -95,13 +96,13 @@ bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
     return ok;
 }
 
-char *schema_audit_sentence(const struct group_state *view, const struct facts *differences)
+char *schema_audit_sentence(const struct group_state *group, const struct facts *differences)
 {
     char *named = differences_summary(differences);
     char *sentence = named == NULL ? NULL
                                    : mem_format("the schemas differ: %s; " SCHEMA_AUDIT_ADVICE
                                                 "; to list all: lockstep check %s",
-                                                named, view->name);
+                                                named, group->name);
     free(named);
     return sentence;
 }

@@ -17,13 +17,13 @@
 
 struct schema_audit {
     struct control *control;
-    const struct group_state *view;
+    const struct group_state *group_state;
     struct target *target;
     int timeout_ms; /* For objects that are locked at the target. */
 };
 
 /* Not without a source, during a load, or once the target is the application's to change. */
-bool schema_audit_applies(const struct group_state *view);
+bool schema_audit_applies(const struct group_state *group);
 
 /* As source_facts_write, but a column that leaves the facts is kept as a FACT_FORMER_COLUMN. */
 bool schema_audit_store(struct control *control, const char *group,
@@ -35,7 +35,7 @@ bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
                        struct facts *differences, struct error *err);
 
 /* The differences and the way on, in a sentence that the caller frees; NULL if there are none. */
-char *schema_audit_sentence(const struct group_state *view, const struct facts *differences);
+char *schema_audit_sentence(const struct group_state *group, const struct facts *differences);
 
 struct schema_outcome {
     bool is_audited; /* False until a capture or a load has stored the source's facts. */

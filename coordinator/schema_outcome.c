@@ -38,32 +38,32 @@ static uint64_t mix(uint64_t hash, const char *text)
     return XXH64(text, strlen(text) + 1, hash);
 }
 
-static uint64_t mix_group(uint64_t hash, const struct group_state *view,
+static uint64_t mix_group(uint64_t hash, const struct group_state *group,
                           const struct source_state *state)
 {
-    for (size_t i = 0; i < view->routes.count; i++) {
-        hash = mix(hash + view->routes.items[i].queue, view->routes.items[i].pattern);
+    for (size_t i = 0; i < group->routes.count; i++) {
+        hash = mix(hash + group->routes.items[i].queue, group->routes.items[i].pattern);
     }
-    for (size_t i = 0; i < view->ignored_objects.count; i++) {
-        hash = mix(hash, view->ignored_objects.entries[i]);
+    for (size_t i = 0; i < group->ignored_objects.count; i++) {
+        hash = mix(hash, group->ignored_objects.entries[i]);
     }
     for (size_t i = 0; i < state->table_count; i++) {
         hash = mix(hash + state->tables[i].loaded, state->tables[i].name);
     }
-    return mix(hash, view->target);
+    return mix(hash, group->target);
 }
 
 static bool read_basis(const struct schema_audit *audit, struct basis *basis, struct error *err)
 {
     static const char *const kinds[] = {FACT_DIGEST, FACT_OUTCOME, FACT_PREDATES_AUDIT};
-    const char *group = audit->view->name;
+    const char *group = audit->group_state->name;
     struct source_state state = {0};
     int64_t stamp = 0;
     bool ok =
         source_facts_read(audit->control, group, kinds, COUNT_OF(kinds), &basis->stored, err) &&
         source_state_read(audit->control, group, &state, err) &&
         target_stamp(audit->target, &stamp, err);
-    uint64_t hash = mix_group((uint64_t)stamp, audit->view, &state);
+    uint64_t hash = mix_group((uint64_t)stamp, audit->group_state, &state);
     for (size_t i = 0; i < basis->stored.count; i++) {
         const struct fact *fact = &basis->stored.items[i];
         if (text_equal(fact->kind, FACT_OUTCOME)) {
@@ -92,7 +92,7 @@ static bool work_out(const struct schema_audit *audit, char **sentence, struct e
 {
     struct facts differences = {0};
     bool ok = schema_audit_list(audit, NULL, &differences, err);
-    *sentence = ok ? schema_audit_sentence(audit->view, &differences) : NULL;
+    *sentence = ok ? schema_audit_sentence(audit->group_state, &differences) : NULL;
     facts_free(&differences);
     return ok;
 }
@@ -110,7 +110,7 @@ bool schema_audit_read(const struct schema_audit *audit, bool afresh,
     } else if (ok && facts_find(&basis.stored, FACT_PREDATES_AUDIT, "", "") == NULL) {
         outcome->sentence = mem_format("the source's schema has not been read yet, so the target's "
                                        "may differ; to have it read, start: lockstep run %s",
-                                       audit->view->name);
+                                       audit->group_state->name);
     }
     facts_free(&basis.stored);
     return ok;
@@ -120,7 +120,7 @@ static bool store(const struct schema_audit *audit, const struct basis *basis, c
                   struct error *err)
 {
     static const char *const kinds[] = {FACT_OUTCOME};
-    const char *group = audit->view->name;
+    const char *group = audit->group_state->name;
     const struct fact fact = {FACT_OUTCOME, "", basis->hash, sentence != NULL ? sentence : ""};
     if (!source_facts_write(audit->control, group, &(struct facts_change){&fact, 1, kinds, 1},
                             err)) {
@@ -153,13 +153,13 @@ static bool refresh(const struct schema_audit *audit, struct error *err)
 
 bool schema_audit_refresh(struct control *control, const char *group, struct error *err)
 {
-    struct group_state *view = group_state_load(control, group, err);
-    bool ok = view != NULL;
-    if (ok && schema_audit_applies(view)) {
-        struct target *target = stores_open_target_briefly(control, view, REFRESH_TIMEOUT_MS, err);
-        ok = target != NULL && refresh(&(struct schema_audit){control, view, target, 0}, err);
+    struct group_state *state = group_state_load(control, group, err);
+    bool ok = state != NULL;
+    if (ok && schema_audit_applies(state)) {
+        struct target *target = stores_open_target_briefly(control, state, REFRESH_TIMEOUT_MS, err);
+        ok = target != NULL && refresh(&(struct schema_audit){control, state, target, 0}, err);
         target_free(target);
     }
-    group_state_free(view);
+    group_state_free(state);
     return ok;
 }

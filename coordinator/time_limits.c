@@ -80,15 +80,15 @@ static bool clear_more(struct time_limits *time_limits, const struct group_state
 {
     struct time_to_lsn_question question = {
         .until_us = group->applyupto_time_us, .bounded = true, .topic = TOPIC_APPLYUPTO};
-    struct gate_reach reach;
+    struct gate_time_bound time_bound;
     if (!gate_clearing_is_due(group, &question.after, &question.limit)) {
         return true;
     }
-    if (!time_to_lsn_reach(time_index_for(time_limits, group), group, false, &question, &reach,
-                           err)) {
+    if (!time_to_lsn_scan_group(time_index_for(time_limits, group), group, false, &question,
+                                &time_bound, err)) {
         return error_wrap(err, "finding the LSN for the time in applyupto");
     }
-    struct gate_cut cut = gate_cut_at(&reach, question.after);
+    struct gate_cut cut = gate_cut_at(&time_bound, question.after);
     *moved = cut.is_final || cut.lsn > question.after;
     if (cut.is_final) {
         return store_point(time_limits->control, group, cut.lsn, err);
@@ -103,20 +103,20 @@ static bool clear_more(struct time_limits *time_limits, const struct group_state
 static bool find_round_end(struct time_to_lsn *time_index, const struct group_state *group,
                            struct time_to_lsn_question *question, lsn_t *end, struct error *err)
 {
-    struct gate_reach reach;
+    struct gate_time_bound time_bound;
     question->topic = TOPIC_ROUND_START;
     question->until_us = INT64_MIN;
-    if (!time_to_lsn_reach(time_index, group, true, question, &reach, err)) {
+    if (!time_to_lsn_scan_group(time_index, group, true, question, &time_bound, err)) {
         return false;
     }
-    if (gate_cut_at(&reach, question->after).is_final) {
+    if (gate_cut_at(&time_bound, question->after).is_final) {
         question->topic = TOPIC_ROUND_END;
-        question->until_us = reach.late_time_us + group->settings.step_ms * US_PER_MS;
-        if (!time_to_lsn_reach(time_index, group, true, question, &reach, err)) {
+        question->until_us = time_bound.late_time_us + group->settings.step_ms * US_PER_MS;
+        if (!time_to_lsn_scan_group(time_index, group, true, question, &time_bound, err)) {
             return false;
         }
     }
-    *end = gate_cut_at(&reach, question->after).lsn;
+    *end = gate_cut_at(&time_bound, question->after).lsn;
     return true;
 }
 

@@ -37,22 +37,22 @@ struct time_to_lsn {
 
 struct scan {
     const struct time_to_lsn_question *question;
-    struct gate_reach *reach;
+    struct gate_time_bound *time_bound;
 };
 
 static void note_commit(void *context, lsn_t lsn, int64_t time_us)
 {
     const struct scan *scan = context;
-    struct gate_reach *reach = scan->reach;
+    struct gate_time_bound *time_bound = scan->time_bound;
     if (lsn <= scan->question->after || lsn > scan->question->limit ||
-        reach->late_lsn != LSN_NONE) {
+        time_bound->late_lsn != LSN_NONE) {
         return;
     }
     if (time_us > scan->question->until_us) {
-        reach->late_lsn = lsn;
-        reach->late_time_us = time_us;
+        time_bound->late_lsn = lsn;
+        time_bound->late_time_us = time_us;
     } else {
-        reach->last_lsn = lsn;
+        time_bound->last_lsn = lsn;
     }
 }
 
@@ -74,14 +74,14 @@ static struct frame *seek(struct queue_walk *walk, struct bookmark *bookmark, ls
 static bool slice_is_over(const struct scan *scan, int frames, size_t bytes)
 {
     return scan->question->bounded && (frames >= SLICE_FRAMES || bytes >= SLICE_BYTES) &&
-           scan->reach->through > scan->question->after;
+           scan->time_bound->through > scan->question->after;
 }
 
 static bool scan_from(struct queue *queue, struct bookmark *bookmark,
-                      const struct time_to_lsn_question *question, struct gate_reach *reach,
-                      struct error *err)
+                      const struct time_to_lsn_question *question,
+                      struct gate_time_bound *time_bound, struct error *err)
 {
-    *reach = (struct gate_reach){.through = question->after};
+    *time_bound = (struct gate_time_bound){.through = question->after};
     struct queue_walk walk;
     if (question->after >= question->limit) {
         return true;
@@ -90,7 +90,7 @@ static bool scan_from(struct queue *queue, struct bookmark *bookmark,
         return false;
     }
     struct frame *frame = seek(&walk, bookmark, question->after);
-    struct scan scan = {question, reach};
+    struct scan scan = {question, time_bound};
     size_t bytes = 0;
     for (int frames = 1;; frames++, frame = NULL) {
         if (frame == NULL && !queue_walk_next(&walk, &frame, err)) {
@@ -98,35 +98,36 @@ static bool scan_from(struct queue *queue, struct bookmark *bookmark,
         }
         if (frame == NULL) {
             lsn_t complete = question->limit == LSN_MAX ? LSN_MAX : walk.info.complete_lsn;
-            reach->through = lsn_max(reach->through, complete);
+            time_bound->through = lsn_max(time_bound->through, complete);
             break;
         }
         free(bookmark->frame);
-        *bookmark = (struct bookmark){frame, reach->through};
+        *bookmark = (struct bookmark){frame, time_bound->through};
         if (!frame_each_commit(frame, note_commit, &scan, err)) {
             return false;
         }
-        reach->through = lsn_max(reach->through, frame->header.through_lsn);
+        time_bound->through = lsn_max(time_bound->through, frame->header.through_lsn);
         bytes += frame->size;
-        if (reach->through >= question->limit || reach->late_lsn != LSN_NONE ||
+        if (time_bound->through >= question->limit || time_bound->late_lsn != LSN_NONE ||
             slice_is_over(&scan, frames, bytes)) {
             break;
         }
     }
     /* What was dropped was applied, and a point must not fall below it. */
     if (walk.info.deleted_lsn > question->after) {
-        reach->last_lsn = lsn_max(reach->last_lsn, walk.info.deleted_lsn);
+        time_bound->last_lsn = lsn_max(time_bound->last_lsn, walk.info.deleted_lsn);
     }
-    reach->through = reach->late_lsn != LSN_NONE ? reach->late_lsn - 1
-                                                 : lsn_min(reach->through, question->limit);
+    time_bound->through = time_bound->late_lsn != LSN_NONE
+                              ? time_bound->late_lsn - 1
+                              : lsn_min(time_bound->through, question->limit);
     return true;
 }
 
 bool time_to_lsn_scan(struct queue *queue, const struct time_to_lsn_question *question,
-                      struct gate_reach *reach, struct error *err)
+                      struct gate_time_bound *time_bound, struct error *err)
 {
     struct bookmark bookmark = {0};
-    bool ok = scan_from(queue, &bookmark, question, reach, err);
+    bool ok = scan_from(queue, &bookmark, question, time_bound, err);
     free(bookmark.frame);
     return ok;
 }
@@ -160,16 +161,16 @@ bool time_to_lsn_newest(struct queue *queue, lsn_t lsn, int64_t *time_us, struct
     return ok;
 }
 
-struct time_to_lsn *time_to_lsn_new(struct control *control, const struct group_state *view,
+struct time_to_lsn *time_to_lsn_new(struct control *control, const struct group_state *group,
                                     const char *own)
 {
-    const struct queue_state *own_queue = group_state_queue(view, own);
+    const struct queue_state *own_queue = group_state_queue(group, own);
     struct time_to_lsn *time_index = mem_alloc(sizeof *time_index);
     *time_index = (struct time_to_lsn){
         .control = control,
-        .own = own_queue != NULL ? (size_t)(own_queue - view->queues) : view->queue_count,
-        .queues = mem_zeroed(view->queue_count, sizeof *time_index->queues),
-        .count = view->queue_count,
+        .own = own_queue != NULL ? (size_t)(own_queue - group->queues) : group->queue_count,
+        .queues = mem_zeroed(group->queue_count, sizeof *time_index->queues),
+        .count = group->queue_count,
     };
     return time_index;
 }
@@ -187,20 +188,20 @@ void time_to_lsn_free(struct time_to_lsn *time_index)
     free(time_index);
 }
 
-struct queue *time_to_lsn_queue(struct time_to_lsn *time_index, const struct group_state *view,
+struct queue *time_to_lsn_queue(struct time_to_lsn *time_index, const struct group_state *group,
                                 size_t index, struct error *err)
 {
     if (time_index->queues[index].queue == NULL) {
         time_index->queues[index].queue = stores_open_queue(
-            time_index->control, view, &view->queues[index], QUEUE_TIMEOUT_MS, err);
+            time_index->control, group, &group->queues[index], QUEUE_TIMEOUT_MS, err);
     }
     return time_index->queues[index].queue;
 }
 
 /* Sets *found only if it sets *is_here. */
-static bool scan_queue(struct time_to_lsn *time_index, const struct group_state *view, size_t index,
-                       const struct time_to_lsn_question *question, struct gate_reach *found,
-                       bool *is_here, struct error *err)
+static bool scan_queue(struct time_to_lsn *time_index, const struct group_state *group,
+                       size_t index, const struct time_to_lsn_question *question,
+                       struct gate_time_bound *found, bool *is_here, struct error *err)
 {
     struct opened *opened = &time_index->queues[index];
     int64_t now_us = clock_monotonic_us();
@@ -208,41 +209,41 @@ static bool scan_queue(struct time_to_lsn *time_index, const struct group_state 
     if (now_us < opened->reopen_us) {
         return true;
     }
-    if (time_to_lsn_queue(time_index, view, index, err) == NULL) {
+    if (time_to_lsn_queue(time_index, group, index, err) == NULL) {
         bool may_be_elsewhere = control_has_leases(time_index->control) && index != time_index->own;
         opened->reopen_us = may_be_elsewhere ? now_us + REOPEN_US : 0;
         return may_be_elsewhere;
     }
     *is_here = true;
     struct time_to_lsn_question rest = *question;
-    rest.after = lsn_max(rest.after, applied_as_published(&view->queues[index]));
+    rest.after = lsn_max(rest.after, applied_as_published(&group->queues[index]));
     return scan_from(opened->queue, &opened->bookmark, &rest, found, err) ||
-           error_wrap(err, "queue %s", view->queues[index].name);
+           error_wrap(err, "queue %s", group->queues[index].name);
 }
 
 /* If any applier can open every queue, it needs no postings. If none can, each of them posts. */
-bool time_to_lsn_reach(struct time_to_lsn *time_index, const struct group_state *view,
-                       bool only_synchronized, const struct time_to_lsn_question *question,
-                       struct gate_reach *reach, struct error *err)
+bool time_to_lsn_scan_group(struct time_to_lsn *time_index, const struct group_state *group,
+                            bool only_synchronized, const struct time_to_lsn_question *question,
+                            struct gate_time_bound *time_bound, struct error *err)
 {
-    *reach = (struct gate_reach){.through = question->limit};
-    struct gate_reach *posted = NULL;
-    struct gate_reach own = {0};
+    *time_bound = (struct gate_time_bound){.through = question->limit};
+    struct gate_time_bound *posted = NULL;
+    struct gate_time_bound own = {0};
     bool has_own = false;
     bool ok = true;
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        if (only_synchronized && !view->queues[i].settings.sync) {
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        if (only_synchronized && !group->queues[i].settings.sync) {
             continue;
         }
-        struct gate_reach found = {0};
+        struct gate_time_bound found = {0};
         bool is_here = false;
-        ok = scan_queue(time_index, view, i, question, &found, &is_here, err);
+        ok = scan_queue(time_index, group, i, question, &found, &is_here, err);
         if (ok && !is_here && posted == NULL) {
-            posted = mem_zeroed(view->queue_count, sizeof *posted);
-            ok = time_postings_read(time_index->control, view, question, posted, err);
+            posted = mem_zeroed(group->queue_count, sizeof *posted);
+            ok = time_postings_read(time_index->control, group, question, posted, err);
         }
         if (ok) {
-            gate_merge_reach(reach, is_here ? &found : &posted[i]);
+            gate_merge_bounds(time_bound, is_here ? &found : &posted[i]);
         }
         if (i == time_index->own) {
             own = found;
@@ -251,7 +252,7 @@ bool time_to_lsn_reach(struct time_to_lsn *time_index, const struct group_state 
     }
     if (ok && has_own && posted != NULL &&
         memcmp(&own, &posted[time_index->own], sizeof own) != 0) {
-        ok = time_postings_post(time_index->control, view, view->queues[time_index->own].name,
+        ok = time_postings_post(time_index->control, group, group->queues[time_index->own].name,
                                 question, &own, err);
     }
     free(posted);

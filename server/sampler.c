@@ -14,7 +14,7 @@
 #include <time.h>
 
 #define REST_US US_PER_SECOND
-#define PATIENCE_US (2 * US_PER_SECOND)
+#define TIMEOUT_US (2 * US_PER_SECOND)
 /* Longer than status takes to give up on a dead source and a dead target. */
 #define OVERDUE_US (15 * US_PER_SECOND)
 
@@ -166,10 +166,10 @@ void sampler_stop(struct sampler *sampler)
     release(sampler);
 }
 
-/* Patience runs from when the read was asked for, so once one is slow, requests stop waiting. */
+/* The timeout runs from when the read was asked for, so once one is slow, requests stop waiting. */
 static void await_read(struct sampler *sampler)
 {
-    int64_t deadline_us = sampler->asked_us + PATIENCE_US;
+    int64_t deadline_us = sampler->asked_us + TIMEOUT_US;
     struct timespec deadline = {
         .tv_sec = deadline_us / US_PER_SECOND,
         .tv_nsec = deadline_us % US_PER_SECOND * 1000,

@@ -67,7 +67,7 @@ struct source_ops {
                   struct checklist *list);
     bool (*identify)(struct source *source, char **identity, struct error *err);
     bool (*current_lsn)(struct source *source, lsn_t *lsn, struct error *err);
-    bool (*stream)(struct source *source, const char *slot, const struct source_feed *feed,
+    bool (*stream)(struct source *source, const char *slot, const struct source_consumer *consumer,
                    struct error *err);
 
     /* Each of these may be NULL. */

@@ -161,10 +161,10 @@ bool source_sample(struct source *source, struct sample *sample, struct error *e
     return source->ops->catalog == NULL || source->ops->catalog->sample(source, sample, err);
 }
 
-bool source_stream(struct source *source, const char *slot, const struct source_feed *feed,
+bool source_stream(struct source *source, const char *slot, const struct source_consumer *consumer,
                    struct error *err)
 {
-    return source->ops->stream(source, slot, feed, err);
+    return source->ops->stream(source, slot, consumer, err);
 }
 
 struct source_snapshot *source_snapshot_new(struct source *source, struct error *err)

@@ -165,7 +165,7 @@ bool source_sample(struct source *source, struct sample *sample, struct error *e
 /* Streaming. */
 
 /* What a stream needs of the producer that it feeds. Any of the calls may block for long. */
-struct source_feed {
+struct source_consumer {
     struct change_sink sink;
     struct table_set *tables;
     /* Returns when `fd` (or -1) can be read, or after `timeout_ms`, having first sent on what is
@@ -191,10 +191,10 @@ struct source_feed {
 };
 
 /* Feeds whole transactions above `after_lsn` in commit order, and heartbeats, and lets the slot
- * follow `durable_lsn`. Returns only when the source or the feed fails, perhaps inside a
+ * follow `durable_lsn`. Returns only when the source or the consumer fails, perhaps inside a
  * transaction. A slot that is lost or has moved past `after_lsn`, or a log that ends below what
  * the queues have, is ERROR_INCONSISTENT. */
-bool source_stream(struct source *source, const char *slot, const struct source_feed *feed,
+bool source_stream(struct source *source, const char *slot, const struct source_consumer *consumer,
                    struct error *err);
 
 /* Copying. */

@@ -1,4 +1,4 @@
-/* The work that passes from the feeder, through the scheduler, to an agent. Plain data. */
+/* The work that passes from the batch reader, through the scheduler, to an agent. Plain data. */
 #ifndef APPLIER_COMMON_BATCH_H
 #define APPLIER_COMMON_BATCH_H
 

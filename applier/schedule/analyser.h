@@ -25,7 +25,7 @@ struct analyser;
 struct analyser *analyser_new(void);
 void analyser_free(struct analyser *analyser);
 
-/* Fills in `reach` and returns NULL, or returns a table that it must be told of first. */
+/* Fills in `time_bound` and returns NULL, or returns a table that it must be told of first. */
 const struct table *analyser_run(struct analyser *analyser, const struct work *work,
                                  const struct settings *settings, struct write_set *writes);
 

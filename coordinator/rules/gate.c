@@ -2,11 +2,11 @@
 
 #include "base/invariant.h"
 
-const struct queue_state *gate_most_behind(const struct group_state *view)
+const struct queue_state *gate_most_behind(const struct group_state *group)
 {
     const struct queue_state *behind = NULL;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         if (queue->settings.sync && (!behind || queue->max_cmt_lsn < behind->max_cmt_lsn)) {
             behind = queue;
         }
@@ -20,11 +20,11 @@ static lsn_t published_lsn(const struct queue_state *queue)
 }
 
 /* The synchronized queue that has applied least; NULL if none is synchronized. */
-static const struct queue_state *least_applied(const struct group_state *view)
+static const struct queue_state *least_applied(const struct group_state *group)
 {
     const struct queue_state *least = NULL;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         if (queue->settings.sync &&
             (!least || applied_as_published(queue) < applied_as_published(least))) {
             least = queue;
@@ -34,30 +34,30 @@ static const struct queue_state *least_applied(const struct group_state *view)
 }
 
 /* Synchronized or not: any queue may hold the first transaction that is too late. */
-static const struct queue_state *least_published(const struct group_state *view)
+static const struct queue_state *least_published(const struct group_state *group)
 {
     const struct queue_state *least = NULL;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        if (!least || published_lsn(&view->queues[i]) < published_lsn(least)) {
-            least = &view->queues[i];
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (!least || published_lsn(&group->queues[i]) < published_lsn(least)) {
+            least = &group->queues[i];
         }
     }
     return least;
 }
 
-static struct gate_limit round_limit(const struct group_state *view,
+static struct gate_limit round_limit(const struct group_state *group,
                                      const struct queue_state *queue)
 {
-    const struct queue_state *last = least_applied(view);
-    bool waits = last != queue && applied_as_published(last) < view->step_lsn;
-    return (struct gate_limit){view->step_lsn, GATE_STEP, waits ? last->name : NULL};
+    const struct queue_state *last = least_applied(group);
+    bool waits = last != queue && applied_as_published(last) < group->step_lsn;
+    return (struct gate_limit){group->step_lsn, GATE_STEP, waits ? last->name : NULL};
 }
 
-static struct gate_limit cleared_limit(const struct group_state *view)
+static struct gate_limit cleared_limit(const struct group_state *group)
 {
-    const struct queue_state *last = least_published(view);
-    bool waits = published_lsn(last) <= view->cleared_lsn;
-    return (struct gate_limit){view->cleared_lsn, GATE_CLEARING, waits ? last->name : NULL};
+    const struct queue_state *last = least_published(group);
+    bool waits = published_lsn(last) <= group->cleared_lsn;
+    return (struct gate_limit){group->cleared_lsn, GATE_CLEARING, waits ? last->name : NULL};
 }
 
 static void tighten(struct gate_limit *limit, struct gate_limit bound)
@@ -67,13 +67,13 @@ static void tighten(struct gate_limit *limit, struct gate_limit bound)
     }
 }
 
-struct gate_limit gate_limit_for(const struct group_state *view, const struct queue_state *queue)
+struct gate_limit gate_limit_for(const struct group_state *group, const struct queue_state *queue)
 {
-    if (view->phase == GROUP_CLOSING) {
+    if (group->phase == GROUP_CLOSING) {
         return (struct gate_limit){LSN_NONE, GATE_FAILOVER, NULL};
     }
-    if (view->phase == GROUP_FAILED_OVER) {
-        return (struct gate_limit){lsn_min(queue->max_cmt_lsn, view->failover_lsn), GATE_FAILOVER,
+    if (group->phase == GROUP_FAILED_OVER) {
+        return (struct gate_limit){lsn_min(queue->max_cmt_lsn, group->failover_lsn), GATE_FAILOVER,
                                    NULL};
     }
     if (queue->paused) {
@@ -82,76 +82,78 @@ struct gate_limit gate_limit_for(const struct group_state *view, const struct qu
     if (queue->loading) {
         return (struct gate_limit){LSN_NONE, GATE_LOADING, NULL};
     }
-    if (view->hold == HOLD_FROZEN) {
+    if (group->hold == HOLD_FROZEN) {
         return (struct gate_limit){LSN_NONE, GATE_HOLD, NULL};
     }
 
     /* Of equal bounds the earliest is named, so a sibling is blamed only when its progress would
      * let this queue move. */
     struct gate_limit limit = {queue->max_cmt_lsn, GATE_OPEN, NULL};
-    tighten(&limit, (struct gate_limit){view->applyupto_lsn, GATE_APPLYUPTO, NULL});
-    if (view->hold == HOLD_AT) {
-        tighten(&limit, (struct gate_limit){view->hold_lsn, GATE_HOLD, NULL});
+    tighten(&limit, (struct gate_limit){group->applyupto_lsn, GATE_APPLYUPTO, NULL});
+    if (group->hold == HOLD_AT) {
+        tighten(&limit, (struct gate_limit){group->hold_lsn, GATE_HOLD, NULL});
     }
-    const struct queue_state *behind = queue->settings.sync ? gate_most_behind(view) : NULL;
+    const struct queue_state *behind = queue->settings.sync ? gate_most_behind(group) : NULL;
     if (behind) {
         tighten(&limit, (struct gate_limit){behind->max_cmt_lsn, GATE_SIBLING, behind->name});
     }
-    if (gate_is_clearing(view)) {
-        tighten(&limit, cleared_limit(view));
+    if (gate_is_clearing(group)) {
+        tighten(&limit, cleared_limit(group));
     }
     /* A stopped queue would never end the round, and a repair brings it to the hold's LSN. */
-    if (view->settings.mode == MODE_STEP && queue->settings.sync &&
-        !(view->hold == HOLD_AT && least_applied(view)->stopped)) {
-        tighten(&limit, round_limit(view, queue));
+    if (group->settings.mode == MODE_STEP && queue->settings.sync &&
+        !(group->hold == HOLD_AT && least_applied(group)->stopped)) {
+        tighten(&limit, round_limit(group, queue));
     }
-    for (size_t i = 0; queue->settings.sync && i < view->queue_count; i++) {
-        INVARIANT(!view->queues[i].settings.sync || limit.lsn <= view->queues[i].max_cmt_lsn);
+    for (size_t i = 0; queue->settings.sync && i < group->queue_count; i++) {
+        INVARIANT(!group->queues[i].settings.sync || limit.lsn <= group->queues[i].max_cmt_lsn);
     }
     return limit;
 }
 
-void gate_merge_reach(struct gate_reach *reach, const struct gate_reach *other)
+void gate_merge_bounds(struct gate_time_bound *time_bound, const struct gate_time_bound *other)
 {
-    reach->through = lsn_min(reach->through, other->through);
-    reach->last_lsn = lsn_max(reach->last_lsn, other->last_lsn);
+    time_bound->through = lsn_min(time_bound->through, other->through);
+    time_bound->last_lsn = lsn_max(time_bound->last_lsn, other->last_lsn);
     if (other->late_lsn != LSN_NONE &&
-        (reach->late_lsn == LSN_NONE || other->late_lsn < reach->late_lsn)) {
-        reach->late_lsn = other->late_lsn;
-        reach->late_time_us = other->late_time_us;
+        (time_bound->late_lsn == LSN_NONE || other->late_lsn < time_bound->late_lsn)) {
+        time_bound->late_lsn = other->late_lsn;
+        time_bound->late_time_us = other->late_time_us;
     }
 }
 
-struct gate_cut gate_cut_at(const struct gate_reach *reach, lsn_t after)
+struct gate_cut gate_cut_at(const struct gate_time_bound *time_bound, lsn_t after)
 {
-    bool is_final = reach->late_lsn != LSN_NONE && reach->through >= reach->late_lsn - 1;
+    bool is_final =
+        time_bound->late_lsn != LSN_NONE && time_bound->through >= time_bound->late_lsn - 1;
     /* Between the last transaction and the late one, every LSN means the same rows. */
-    lsn_t lsn = is_final ? lsn_min(reach->last_lsn, reach->late_lsn - 1) : reach->through;
+    lsn_t lsn =
+        is_final ? lsn_min(time_bound->last_lsn, time_bound->late_lsn - 1) : time_bound->through;
     return (struct gate_cut){lsn_max(lsn, after), is_final};
 }
 
-bool gate_is_clearing(const struct group_state *view)
+bool gate_is_clearing(const struct group_state *group)
 {
-    return view->applyupto_time_us != 0 && view->applyupto_lsn == LSN_MAX;
+    return group->applyupto_time_us != 0 && group->applyupto_lsn == LSN_MAX;
 }
 
-bool gate_clearing_is_due(const struct group_state *view, lsn_t *after, lsn_t *limit)
+bool gate_clearing_is_due(const struct group_state *group, lsn_t *after, lsn_t *limit)
 {
-    if (view->phase != GROUP_OPEN || !gate_is_clearing(view) || view->queue_count == 0) {
+    if (group->phase != GROUP_OPEN || !gate_is_clearing(group) || group->queue_count == 0) {
         return false;
     }
-    *after = view->cleared_lsn;
-    *limit = published_lsn(least_published(view));
+    *after = group->cleared_lsn;
+    *limit = published_lsn(least_published(group));
     return *limit > *after;
 }
 
-bool gate_round_is_due(const struct group_state *view, lsn_t *after, lsn_t *limit)
+bool gate_round_is_due(const struct group_state *group, lsn_t *after, lsn_t *limit)
 {
-    const struct queue_state *behind = gate_most_behind(view);
-    if (view->phase != GROUP_OPEN || view->settings.mode != MODE_STEP || !behind) {
+    const struct queue_state *behind = gate_most_behind(group);
+    if (group->phase != GROUP_OPEN || group->settings.mode != MODE_STEP || !behind) {
         return false;
     }
-    *after = applied_as_published(least_applied(view));
+    *after = applied_as_published(least_applied(group));
     *limit = behind->max_cmt_lsn;
-    return *after >= view->step_lsn && *limit > *after;
+    return *after >= group->step_lsn && *limit > *after;
 }

@@ -23,29 +23,29 @@ enum gate_cause {
 struct gate_limit {
     lsn_t lsn; /* Inclusive. LSN_NONE while paused, loading or frozen. */
     enum gate_cause cause;
-    /* The queue to blame, borrowed from the view: always with GATE_SIBLING, and with GATE_STEP or
-     * GATE_CLEARING if there is one. Else NULL. */
+    /* The queue to blame, borrowed from the group state: always with GATE_SIBLING, and with
+     * GATE_STEP or GATE_CLEARING if there is one. Else NULL. */
     const char *waiting_for;
 };
 
-struct gate_limit gate_limit_for(const struct group_state *view, const struct queue_state *queue);
+struct gate_limit gate_limit_for(const struct group_state *group, const struct queue_state *queue);
 
 /* The synchronized queue that has published least, whose `max_cmt_lsn` is the safe LSN; NULL if
  * none is synchronized. */
-const struct queue_state *gate_most_behind(const struct group_state *view);
+const struct queue_state *gate_most_behind(const struct group_state *group);
 
 /* Limits in source time. Commit times do not quite rise with LSNs, so a time means the point just
  * before the first transaction, in LSN order on any queue, that is later. */
 
 /* What reading one queue, or several, from some LSN on has shown about a time. */
-struct gate_reach {
+struct gate_time_bound {
     lsn_t through;  /* No transaction up to here is later than the time. */
     lsn_t last_lsn; /* The highest transaction seen that is not later; LSN_NONE if none was. */
     lsn_t late_lsn; /* The first seen that is; LSN_NONE if none was. */
     int64_t late_time_us;
 };
 
-void gate_merge_reach(struct gate_reach *reach, const struct gate_reach *other);
+void gate_merge_bounds(struct gate_time_bound *time_bound, const struct gate_time_bound *other);
 
 struct gate_cut {
     lsn_t lsn;
@@ -53,16 +53,16 @@ struct gate_cut {
 };
 
 /* How far a group may go, by what was read above `after`. It is never below that. */
-struct gate_cut gate_cut_at(const struct gate_reach *reach, lsn_t after);
+struct gate_cut gate_cut_at(const struct gate_time_bound *time_bound, lsn_t after);
 
 /* Whether `applyupto` is a time whose LSN is not known yet. */
-bool gate_is_clearing(const struct group_state *view);
+bool gate_is_clearing(const struct group_state *group);
 
 /* Whether every queue has published LSNs that are not cleared: above *after, through *limit. */
-bool gate_clearing_is_due(const struct group_state *view, lsn_t *after, lsn_t *limit);
+bool gate_clearing_is_due(const struct group_state *group, lsn_t *after, lsn_t *limit);
 
 /* Whether step mode's next round can begin. It then starts above *after, and may go no further
  * than *limit. */
-bool gate_round_is_due(const struct group_state *view, lsn_t *after, lsn_t *limit);
+bool gate_round_is_due(const struct group_state *group, lsn_t *after, lsn_t *limit);
 
 #endif

@@ -49,38 +49,38 @@ static const char *last_error(const struct queue_state *queue)
     return queue->last_error != NULL ? queue->last_error : "no cause is recorded";
 }
 
-static bool is_closing(const struct group_state *view, struct obstacle *obstacle)
+static bool is_closing(const struct group_state *group, struct obstacle *obstacle)
 {
-    return view->phase == GROUP_CLOSING &&
-           obstacle_set(obstacle, OBSTACLE_FAILOVER_UNFINISHED, view->name,
+    return group->phase == GROUP_CLOSING &&
+           obstacle_set(obstacle, OBSTACLE_FAILOVER_UNFINISHED, group->name,
                         "a failover has begun and has not chosen its LSN yet");
 }
 
-static bool is_limited(const struct group_state *view, lsn_t lsn, struct obstacle *obstacle)
+static bool is_limited(const struct group_state *group, lsn_t lsn, struct obstacle *obstacle)
 {
-    if (view->applyupto_lsn >= lsn) {
+    if (group->applyupto_lsn >= lsn) {
         return false;
     }
-    struct lsn_text limit = lsn_text(view->applyupto_lsn);
-    if (view->applyupto_time_us == 0) {
-        return obstacle_set(obstacle, OBSTACLE_APPLYUPTO, view->name,
+    struct lsn_text limit = lsn_text(group->applyupto_lsn);
+    if (group->applyupto_time_us == 0) {
+        return obstacle_set(obstacle, OBSTACLE_APPLYUPTO, group->name,
                             "the group is held by applyupto=%s", limit.text);
     }
-    return obstacle_set(obstacle, OBSTACLE_APPLYUPTO, view->name,
+    return obstacle_set(obstacle, OBSTACLE_APPLYUPTO, group->name,
                         "the group is held by applyupto=%s, at LSN %s",
-                        timestamp_iso(view->applyupto_time_us).text, limit.text);
+                        timestamp_iso(group->applyupto_time_us).text, limit.text);
 }
 
-bool obstacle_find_halt(const struct group_state *view, const struct queue_state *queue,
+bool obstacle_find_halt(const struct group_state *group, const struct queue_state *queue,
                         bool applier_running, lsn_t lsn, struct obstacle *obstacle)
 {
-    if (view->phase == GROUP_FAILED_OVER) {
+    if (group->phase == GROUP_FAILED_OVER) {
         return obstacle_set(
             obstacle,
-            lsn > view->failover_lsn ? OBSTACLE_FAILED_OVER : OBSTACLE_FAILOVER_UNFINISHED,
-            view->name, "the group failed over at LSN %s", lsn_text(view->failover_lsn).text);
+            lsn > group->failover_lsn ? OBSTACLE_FAILED_OVER : OBSTACLE_FAILOVER_UNFINISHED,
+            group->name, "the group failed over at LSN %s", lsn_text(group->failover_lsn).text);
     }
-    if (is_closing(view, obstacle)) {
+    if (is_closing(group, obstacle)) {
         return true;
     }
     if (queue->stopped) {
@@ -91,51 +91,52 @@ bool obstacle_find_halt(const struct group_state *view, const struct queue_state
         return obstacle_set(obstacle, OBSTACLE_PAUSED, queue->name, "it is paused");
     }
     if (queue->loading) {
-        return obstacle_set(obstacle, OBSTACLE_LOADING, view->name,
+        return obstacle_set(obstacle, OBSTACLE_LOADING, group->name,
                             "it waits for its tables to be loaded");
     }
-    return is_limited(view, lsn, obstacle) ||
+    return is_limited(group, lsn, obstacle) ||
            (!applier_running &&
-            obstacle_set(obstacle, OBSTACLE_NO_APPLIER, view->name, "it has no applier"));
+            obstacle_set(obstacle, OBSTACLE_NO_APPLIER, group->name, "it has no applier"));
 }
 
-bool obstacle_find_for_snapshot(const struct group_state *view, struct obstacle *obstacle)
+bool obstacle_find_for_snapshot(const struct group_state *group, struct obstacle *obstacle)
 {
-    if (is_closing(view, obstacle)) {
+    if (is_closing(group, obstacle)) {
         return true;
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        if (view->queues[i].loading) {
-            return obstacle_set(obstacle, OBSTACLE_LOADING, view->name,
-                                "queue %s waits for its tables to be loaded", view->queues[i].name);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (group->queues[i].loading) {
+            return obstacle_set(obstacle, OBSTACLE_LOADING, group->name,
+                                "queue %s waits for its tables to be loaded",
+                                group->queues[i].name);
         }
     }
-    return view->load_due &&
-           obstacle_set(obstacle, OBSTACLE_LOADING, view->name,
-                        "a load of group %s is due, so the target may lack rows", view->name);
+    return group->load_due &&
+           obstacle_set(obstacle, OBSTACLE_LOADING, group->name,
+                        "a load of group %s is due, so the target may lack rows", group->name);
 }
 
-bool obstacle_find_for_switchover(const struct group_state *view, struct obstacle *obstacle)
+bool obstacle_find_for_switchover(const struct group_state *state, struct obstacle *obstacle)
 {
-    const char *group = view->name;
-    if (view->diverged != NULL) {
+    const char *group = state->name;
+    if (state->diverged != NULL) {
         return obstacle_set(obstacle, OBSTACLE_DIVERGED, group, "it has diverged: %s",
-                            view->diverged);
+                            state->diverged);
     }
-    if (view->load_due || view->source_identity == NULL) {
+    if (state->load_due || state->source_identity == NULL) {
         return obstacle_set(obstacle, OBSTACLE_LOADING, group, "its tables are not all loaded");
     }
-    if (view->applyupto_lsn != LSN_MAX || view->applyupto_time_us != 0) {
+    if (state->applyupto_lsn != LSN_MAX || state->applyupto_time_us != 0) {
         return obstacle_set(obstacle, OBSTACLE_APPLYUPTO, group, "applyupto holds it back");
     }
-    if (view->hold != HOLD_NONE) {
+    if (state->hold != HOLD_NONE) {
         return obstacle_set(obstacle, OBSTACLE_HOLD, group, "it is held for %s",
-                            view->hold_purpose);
+                            state->hold_purpose);
     }
     /* A switchover starts the appliers that are missing. */
-    for (size_t i = 0; i < view->queue_count; i++) {
-        if (obstacle_find_halt(view, &view->queues[i], true, LSN_NONE, obstacle)) {
-            error_record_context(&obstacle->why, "queue %s", view->queues[i].name);
+    for (size_t i = 0; i < state->queue_count; i++) {
+        if (obstacle_find_halt(state, &state->queues[i], true, LSN_NONE, obstacle)) {
+            error_record_context(&obstacle->why, "queue %s", state->queues[i].name);
             return true;
         }
     }

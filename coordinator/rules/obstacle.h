@@ -33,11 +33,11 @@ struct obstacle {
     /* The text, in which "it" is the queue, and the hint. The kind is ERROR_INCONSISTENT if
      * somebody has to act, else ERROR_TIMEOUT. */
     struct error why;
-    const char *waiting_for; /* The queue to blame, borrowed from the view; or NULL. */
+    const char *waiting_for; /* The queue to blame, borrowed from the group state; or NULL. */
     bool is_stalled;         /* That queue will not move unless somebody acts. */
 };
 
-/* What locks and stores say of one queue. Functions take an array that matches the view's. */
+/* What locks and stores say of one queue. Functions take an array that matches the group's. */
 struct obstacle_facts {
     bool applier_running;
     bool producer_running;
@@ -48,25 +48,25 @@ struct obstacle_facts {
 };
 
 /* The first reason that a queue which is short of `lsn` has not got there. */
-struct obstacle obstacle_find(const struct group_state *view, const struct obstacle_facts *facts,
+struct obstacle obstacle_find(const struct group_state *group, const struct obstacle_facts *facts,
                               const struct queue_state *queue, lsn_t lsn);
 
 /* Each of the rest is false if it finds no obstacle. */
 
 /* What keeps the queue from `lsn` whatever its feed and its siblings do. With LSN_NONE, only what
  * keeps it from applying at all. */
-bool obstacle_find_halt(const struct group_state *view, const struct queue_state *queue,
+bool obstacle_find_halt(const struct group_state *group, const struct queue_state *queue,
                         bool applier_running, lsn_t lsn, struct obstacle *obstacle);
 
 /* Why the gate holds back the transaction at `lsn` of a queue that is not halted. */
-bool obstacle_find_gate(const struct group_state *view, const struct obstacle_facts *facts,
+bool obstacle_find_gate(const struct group_state *group, const struct obstacle_facts *facts,
                         const struct queue_state *queue, lsn_t lsn, struct obstacle *obstacle);
 
 /* What leaves a group at no one LSN whatever it applies. */
-bool obstacle_find_for_snapshot(const struct group_state *view, struct obstacle *obstacle);
+bool obstacle_find_for_snapshot(const struct group_state *group, struct obstacle *obstacle);
 
 /* What would keep a group from catching up with its source. "It" is the group. */
-bool obstacle_find_for_switchover(const struct group_state *view, struct obstacle *obstacle);
+bool obstacle_find_for_switchover(const struct group_state *state, struct obstacle *obstacle);
 
 /* What would fail a failover's own applier on its way to `point`. That one heeds no pause or hold.
  */
@@ -76,7 +76,7 @@ bool obstacle_find_for_failover(const struct queue_state *queue, const struct ve
 
 /* The queue that holds the safe LSN down, with why it publishes no more in `why`. Of several at
  * that LSN it is the one that has received least; NULL if none is synchronized. */
-const struct queue_state *obstacle_blocker(const struct group_state *view,
+const struct queue_state *obstacle_blocker(const struct group_state *group,
                                            const struct obstacle_facts *facts, struct error *why);
 
 /* For the files of this rule. `name` is what the command in the cause's hint takes. Always true. */

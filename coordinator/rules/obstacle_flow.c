@@ -24,33 +24,33 @@ static void explain_silence(const struct queue_state *queue, const struct obstac
     error_record(why, ERROR_TIMEOUT, "%s%s", text, detail);
 }
 
-const struct queue_state *obstacle_blocker(const struct group_state *view,
+const struct queue_state *obstacle_blocker(const struct group_state *group,
                                            const struct obstacle_facts *facts, struct error *why)
 {
-    const struct queue_state *blocker = gate_most_behind(view);
-    for (size_t i = 0; blocker != NULL && i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    const struct queue_state *blocker = gate_most_behind(group);
+    for (size_t i = 0; blocker != NULL && i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         if (queue->settings.sync && queue->max_cmt_lsn == blocker->max_cmt_lsn &&
-            facts[i].received_lsn < facts[blocker - view->queues].received_lsn) {
+            facts[i].received_lsn < facts[blocker - group->queues].received_lsn) {
             blocker = queue;
         }
     }
     if (blocker != NULL) {
-        explain_silence(blocker, &facts[blocker - view->queues], why);
+        explain_silence(blocker, &facts[blocker - group->queues], why);
     }
     return blocker;
 }
 
-static bool blame_publisher(const struct group_state *view, const struct obstacle_facts *facts,
+static bool blame_publisher(const struct group_state *group, const struct obstacle_facts *facts,
                             struct gate_limit limit, lsn_t lsn, struct obstacle *obstacle)
 {
     bool is_sibling = limit.cause == GATE_SIBLING;
     struct error why;
-    const struct queue_state *other = is_sibling ? obstacle_blocker(view, facts, &why)
-                                                 : group_state_queue(view, limit.waiting_for);
-    const struct obstacle_facts *its = &facts[other - view->queues];
+    const struct queue_state *other = is_sibling ? obstacle_blocker(group, facts, &why)
+                                                 : group_state_queue(group, limit.waiting_for);
+    const struct obstacle_facts *its = &facts[other - group->queues];
     explain_silence(other, its, &why);
-    obstacle_set(obstacle, is_sibling ? OBSTACLE_SIBLING : OBSTACLE_CLEARING, view->name,
+    obstacle_set(obstacle, is_sibling ? OBSTACLE_SIBLING : OBSTACLE_CLEARING, group->name,
                  "it waits for queue %s%s; %s", other->name,
                  is_sibling ? "" : ", which may have a transaction later than applyupto",
                  why.message);
@@ -60,17 +60,17 @@ static bool blame_publisher(const struct group_state *view, const struct obstacl
     return true;
 }
 
-static bool blame_round(const struct group_state *view, const struct obstacle_facts *facts,
+static bool blame_round(const struct group_state *group, const struct obstacle_facts *facts,
                         struct gate_limit limit, struct obstacle *obstacle)
 {
-    const struct queue_state *other = group_state_queue(view, limit.waiting_for);
-    bool running = facts[other - view->queues].applier_running;
+    const struct queue_state *other = group_state_queue(group, limit.waiting_for);
+    bool running = facts[other - group->queues].applier_running;
     struct obstacle halt;
     const char *why = other->last_error != NULL ? "it is retrying" : "it is still applying";
-    if (obstacle_find_halt(view, other, running, LSN_NONE, &halt)) {
+    if (obstacle_find_halt(group, other, running, LSN_NONE, &halt)) {
         why = halt.why.message;
     }
-    obstacle_set(obstacle, OBSTACLE_STEP, view->name,
+    obstacle_set(obstacle, OBSTACLE_STEP, group->name,
                  "it waits for queue %s to finish the round that ends at LSN %s; %s", other->name,
                  lsn_text(limit.lsn).text, why);
     obstacle->waiting_for = other->name;
@@ -78,60 +78,61 @@ static bool blame_round(const struct group_state *view, const struct obstacle_fa
     return true;
 }
 
-bool obstacle_find_gate(const struct group_state *view, const struct obstacle_facts *facts,
+bool obstacle_find_gate(const struct group_state *group, const struct obstacle_facts *facts,
                         const struct queue_state *queue, lsn_t lsn, struct obstacle *obstacle)
 {
-    struct gate_limit limit = gate_limit_for(view, queue);
+    struct gate_limit limit = gate_limit_for(group, queue);
     if (lsn <= limit.lsn) {
         return false;
     }
     if (limit.waiting_for != NULL) {
-        return limit.cause == GATE_STEP ? blame_round(view, facts, limit, obstacle)
-                                        : blame_publisher(view, facts, limit, lsn, obstacle);
+        return limit.cause == GATE_STEP ? blame_round(group, facts, limit, obstacle)
+                                        : blame_publisher(group, facts, limit, lsn, obstacle);
     }
     switch (limit.cause) {
     case GATE_STEP:
-        return obstacle_set(obstacle, OBSTACLE_STEP, view->name,
+        return obstacle_set(obstacle, OBSTACLE_STEP, group->name,
                             "the next round of step mode is about to begin");
     case GATE_CLEARING:
-        return obstacle_set(obstacle, OBSTACLE_CLEARING, view->name,
+        return obstacle_set(obstacle, OBSTACLE_CLEARING, group->name,
                             "its next transactions are being checked against applyupto");
     case GATE_HOLD:
-        return obstacle_set(obstacle, OBSTACLE_HOLD, view->name, "a command holds the group for %s",
-                            view->hold_purpose != NULL ? view->hold_purpose : "a moment");
+        return obstacle_set(obstacle, OBSTACLE_HOLD, group->name,
+                            "a command holds the group for %s",
+                            group->hold_purpose != NULL ? group->hold_purpose : "a moment");
     case GATE_APPLYUPTO:
-        return obstacle_find_halt(view, queue, true, lsn, obstacle);
+        return obstacle_find_halt(group, queue, true, lsn, obstacle);
     default:
         return false;
     }
 }
 
-struct obstacle obstacle_find(const struct group_state *view, const struct obstacle_facts *facts,
+struct obstacle obstacle_find(const struct group_state *group, const struct obstacle_facts *facts,
                               const struct queue_state *queue, lsn_t lsn)
 {
-    const struct obstacle_facts *own = &facts[queue - view->queues];
+    const struct obstacle_facts *own = &facts[queue - group->queues];
     bool is_short = own->received_lsn < lsn;
-    bool is_fed = own->producer_running || (own->supervised && view->source != NULL);
+    bool is_fed = own->producer_running || (own->supervised && group->source != NULL);
     lsn_t applied = applied_as_published(queue);
     struct queue_state judged = *queue;
     judged.stopped = queue->stopped && !own->ignores_stop;
     struct obstacle found;
-    if (obstacle_find_halt(view, &judged, own->applier_running, lsn, &found)) {
+    if (obstacle_find_halt(group, &judged, own->applier_running, lsn, &found)) {
         if (found.cause == OBSTACLE_NO_APPLIER && own->supervised) {
-            obstacle_set(&found, OBSTACLE_RESTARTING, view->name, "%s", found.why.message);
+            obstacle_set(&found, OBSTACLE_RESTARTING, group->name, "%s", found.why.message);
         }
     } else if (is_short && !is_fed) {
-        obstacle_set(&found, OBSTACLE_NO_PRODUCER, view->name,
+        obstacle_set(&found, OBSTACLE_NO_PRODUCER, group->name,
                      "it has received only through LSN %s, and nothing is feeding it",
                      lsn_text(own->received_lsn).text);
     } else if (queue->last_error != NULL) {
-        obstacle_set(&found, OBSTACLE_RETRYING, view->name, "it is retrying: %s",
+        obstacle_set(&found, OBSTACLE_RETRYING, group->name, "it is retrying: %s",
                      queue->last_error);
     } else if (is_short && applied >= own->received_lsn) {
-        obstacle_set(&found, OBSTACLE_NOT_RECEIVED, view->name,
+        obstacle_set(&found, OBSTACLE_NOT_RECEIVED, group->name,
                      "it has received only through LSN %s", lsn_text(own->received_lsn).text);
-    } else if (applied >= lsn || !obstacle_find_gate(view, facts, queue, applied + 1, &found)) {
-        obstacle_set(&found, OBSTACLE_APPLYING, view->name, "it is still applying");
+    } else if (applied >= lsn || !obstacle_find_gate(group, facts, queue, applied + 1, &found)) {
+        obstacle_set(&found, OBSTACLE_APPLYING, group->name, "it is still applying");
     }
     return found;
 }

@@ -37,42 +37,42 @@ static void object(struct verdict *verdict, const char *format, ...)
     verdict->consistent = false;
 }
 
-static lsn_t find_applyupto(const struct group_state *view, const struct verdict_queue *queues)
+static lsn_t find_applyupto(const struct group_state *group, const struct verdict_queue *queues)
 {
-    if (!gate_is_clearing(view)) {
-        return view->applyupto_lsn;
+    if (!gate_is_clearing(group)) {
+        return group->applyupto_lsn;
     }
-    struct gate_reach reach = {.through = LSN_MAX};
-    for (size_t i = 0; i < view->queue_count; i++) {
-        gate_merge_reach(&reach, &queues[i].reach);
+    struct gate_time_bound time_bound = {.through = LSN_MAX};
+    for (size_t i = 0; i < group->queue_count; i++) {
+        gate_merge_bounds(&time_bound, &queues[i].time_bound);
     }
-    return gate_cut_at(&reach, view->cleared_lsn).lsn;
+    return gate_cut_at(&time_bound, group->cleared_lsn).lsn;
 }
 
-static void choose_point(const struct group_state *view, const struct verdict_queue *queues,
+static void choose_point(const struct group_state *group, const struct verdict_queue *queues,
                          struct verdict *verdict)
 {
-    if (view->phase == GROUP_FAILED_OVER) {
-        verdict->lsn = view->failover_lsn;
+    if (group->phase == GROUP_FAILED_OVER) {
+        verdict->lsn = group->failover_lsn;
         return;
     }
-    verdict->lsn = find_applyupto(view, queues);
-    for (size_t i = 0; i < view->queue_count; i++) {
-        lsn_t complete = verdict_complete_lsn(&view->queues[i], &queues[i]);
+    verdict->lsn = find_applyupto(group, queues);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        lsn_t complete = verdict_complete_lsn(&group->queues[i], &queues[i]);
         if (!queues[i].left_out && complete < verdict->lsn) {
             verdict->lsn = complete;
-            verdict->limited_by = view->queues[i].name;
+            verdict->limited_by = group->queues[i].name;
         }
     }
 }
 
-static void check_complete(const struct group_state *view, const struct queue_state *queue,
+static void check_complete(const struct group_state *group, const struct queue_state *queue,
                            const struct verdict_queue *facts, struct verdict *verdict)
 {
     lsn_t complete = verdict_complete_lsn(queue, facts);
     /* Past a stored point the deleted messages no longer matter, and a purge passes through a
      * state that looks just like this. */
-    bool arrived = view->phase == GROUP_FAILED_OVER && complete >= verdict->lsn;
+    bool arrived = group->phase == GROUP_FAILED_OVER && complete >= verdict->lsn;
     if (facts->left_out) {
         object(verdict, "queue %s was left out; it is complete through LSN %s", queue->name,
                lsn_text(complete).text);
@@ -107,18 +107,18 @@ static void check_not_ahead(const struct queue_state *queue, const struct verdic
     }
 }
 
-static void check_loaded(const struct group_state *view, struct verdict *verdict)
+static void check_loaded(const struct group_state *group, struct verdict *verdict)
 {
-    bool due = view->load_due;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        due = due || view->queues[i].loading;
+    bool due = group->load_due;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        due = due || group->queues[i].loading;
     }
     if (due) {
         verdict->awaits_load = true;
         object(verdict,
                "a load is due or under way, so the target may lack rows; finish it with: lockstep "
                "load %s",
-               view->name);
+               group->name);
     }
 }
 
@@ -134,34 +134,34 @@ static void check_copy_reached(const struct verdict_queue *facts, struct verdict
 }
 
 /* A copy passes through no queue, so no deleted message would betray its loss. */
-static void check_copies_kept(const struct group_state *view, const struct verdict_queue *facts,
+static void check_copies_kept(const struct group_state *group, const struct verdict_queue *facts,
                               struct verdict *verdict)
 {
     if (facts->lost_copy != NULL) {
         object(verdict,
                "the target lacks the copy of table %s: it was replaced or restored from a backup; "
                "fill it with: lockstep load %s --truncate",
-               facts->lost_copy, view->name);
+               facts->lost_copy, group->name);
     }
 }
 
-static void object_diverged(const struct group_state *view, const char *noun, const char *name,
+static void object_diverged(const struct group_state *group, const char *noun, const char *name,
                             const char *cause, struct verdict *verdict)
 {
     object(verdict,
            "%s %s has diverged: %.400s; %srepair it with: lockstep verify %s --repair, or copy "
            "again with: lockstep load %s --truncate; to accept it: lockstep modify %s trust",
            noun, name, cause,
-           view->source != NULL ? "with the same schema at both ends, "
-                                : "once the group has a source, ",
-           view->name, view->name, view->name);
+           group->source != NULL ? "with the same schema at both ends, "
+                                 : "once the group has a source, ",
+           group->name, group->name, group->name);
 }
 
-static void check_not_diverged(const struct group_state *view, const struct queue_state *queue,
+static void check_not_diverged(const struct group_state *group, const struct queue_state *queue,
                                const struct verdict_queue *facts, struct verdict *verdict)
 {
     if (facts->progress.diverged != NULL) {
-        object_diverged(view, "queue", queue->name, facts->progress.diverged, verdict);
+        object_diverged(group, "queue", queue->name, facts->progress.diverged, verdict);
     }
     for (size_t i = 0; i < queue->skip_count; i++) {
         lsn_t skip = queue->skips[i];
@@ -173,10 +173,10 @@ static void check_not_diverged(const struct group_state *view, const struct queu
 }
 
 /* It is told beside any other cause, since it has to be put right before most of them can be. */
-static void check_no_difference(const struct group_state *view, const struct verdict_queue *queues,
+static void check_no_difference(const struct group_state *group, const struct verdict_queue *queues,
                                 struct verdict *verdict)
 {
-    for (size_t i = 0; i < view->queue_count; i++) {
+    for (size_t i = 0; i < group->queue_count; i++) {
         if (queues[i].difference != NULL) {
             size_t size = strlen(verdict->reason);
             (void)snprintf(verdict->reason + size, sizeof verdict->reason - size, "%s%s",
@@ -187,30 +187,30 @@ static void check_no_difference(const struct group_state *view, const struct ver
     }
 }
 
-struct verdict verdict_decide(const struct group_state *view, const struct verdict_queue *queues)
+struct verdict verdict_decide(const struct group_state *group, const struct verdict_queue *queues)
 {
     struct verdict verdict = {.consistent = true};
-    choose_point(view, queues, &verdict);
-    check_loaded(view, &verdict);
+    choose_point(group, queues, &verdict);
+    check_loaded(group, &verdict);
     /* Missing messages next: they are the likely cause of whatever else is wrong. */
-    for (size_t i = 0; i < view->queue_count; i++) {
-        check_complete(view, &view->queues[i], &queues[i], &verdict);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        check_complete(group, &group->queues[i], &queues[i], &verdict);
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        check_not_ahead(&view->queues[i], &queues[i], &verdict);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        check_not_ahead(&group->queues[i], &queues[i], &verdict);
         check_copy_reached(&queues[i], &verdict);
-        check_copies_kept(view, &queues[i], &verdict);
+        check_copies_kept(group, &queues[i], &verdict);
     }
-    if (view->diverged != NULL) {
-        object_diverged(view, "group", view->name, view->diverged, &verdict);
+    if (group->diverged != NULL) {
+        object_diverged(group, "group", group->name, group->diverged, &verdict);
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        check_not_diverged(view, &view->queues[i], &queues[i], &verdict);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        check_not_diverged(group, &group->queues[i], &queues[i], &verdict);
     }
-    check_no_difference(view, queues, &verdict);
-    for (size_t i = 0; verdict.consistent && i < view->queue_count; i++) {
+    check_no_difference(group, queues, &verdict);
+    for (size_t i = 0; verdict.consistent && i < group->queue_count; i++) {
         const struct verdict_queue *facts = &queues[i];
-        INVARIANT(verdict_complete_lsn(&view->queues[i], facts) >= verdict.lsn);
+        INVARIANT(verdict_complete_lsn(&group->queues[i], facts) >= verdict.lsn);
         INVARIANT(lsn_max(facts->progress.highest_lsn, facts->dispatched_lsn) <= verdict.lsn);
         INVARIANT(facts->latest_copy == NULL || facts->latest_copy->lsn <= verdict.lsn);
     }
@@ -227,13 +227,13 @@ static void check_arrived(const struct queue_state *queue, const struct verdict_
     }
 }
 
-struct verdict verdict_at(const struct group_state *view, const struct verdict_queue *queues,
+struct verdict verdict_at(const struct group_state *group, const struct verdict_queue *queues,
                           lsn_t lsn)
 {
     struct verdict verdict = {.lsn = lsn, .consistent = true};
-    for (size_t i = 0; i < view->queue_count; i++) {
-        check_arrived(&view->queues[i], &queues[i], &verdict);
-        check_not_ahead(&view->queues[i], &queues[i], &verdict);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        check_arrived(&group->queues[i], &queues[i], &verdict);
+        check_not_ahead(&group->queues[i], &queues[i], &verdict);
         check_copy_reached(&queues[i], &verdict);
     }
     return verdict;

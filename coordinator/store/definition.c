@@ -9,7 +9,7 @@
 struct reading {
     struct sql *db;
     struct arena *arena;
-    struct group_state *view;
+    struct group_state *group_state;
 };
 
 static const char *keep_text(struct reading *reading, const struct sql_rows *rows, size_t column)
@@ -63,7 +63,7 @@ static bool read_group(struct reading *reading, const char *name, struct error *
         error_record(err, ERROR_INPUT, "no group or queue is named \"%s\"", name);
         return error_hint(err, "to see what there is, run: lockstep status");
     }
-    struct group_state *group = reading->view;
+    struct group_state *group = reading->group_state;
     group->name = keep_text(reading, rows, 0);
     group->target = keep_text(reading, rows, 1);
     group->source = keep_text(reading, rows, 2);
@@ -123,7 +123,7 @@ static bool read_skips(struct reading *reading, struct queue_state *queue, struc
 
 static bool read_queues(struct reading *reading, struct error *err)
 {
-    struct group_state *group = reading->view;
+    struct group_state *group = reading->group_state;
     struct sql_rows *rows =
         sql_query(reading->db,
                   "SELECT recvq, store, start_lsn, paused, loading FROM recvqueues"
@@ -154,7 +154,7 @@ static bool read_queues(struct reading *reading, struct error *err)
 
 static bool read_routes(struct reading *reading, struct error *err)
 {
-    struct group_state *group = reading->view;
+    struct group_state *group = reading->group_state;
     struct table_list ignored = {0};
     if (group->settings.ignore_tables &&
         !table_list_parse(group->settings.ignore_tables, reading->arena, &ignored, err)) {
@@ -185,10 +185,10 @@ static bool read_routes(struct reading *reading, struct error *err)
 
 static bool read_ignored_objects(struct reading *reading, struct error *err)
 {
-    const char *text = reading->view->settings.ignore_objects;
+    const char *text = reading->group_state->settings.ignore_objects;
     struct table_list list = {0};
     bool ok = text == NULL || table_list_parse(text, reading->arena, &list, err);
-    reading->view->ignored_objects = (struct object_list){list.names, list.count};
+    reading->group_state->ignored_objects = (struct object_list){list.names, list.count};
     return ok;
 }
 

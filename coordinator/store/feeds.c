@@ -19,18 +19,18 @@ bool feeds_report(struct control *control, const char *group, const char *name,
     return control_finish(control, ok, false, err);
 }
 
-bool feeds_read(struct control *control, const struct group_state *view, struct feed_sign *signs,
+bool feeds_read(struct control *control, const struct group_state *group, struct feed_sign *signs,
                 struct error *err)
 {
     struct sql_rows *rows =
         sql_query(control_sql(control),
                   "SELECT recvq, heard_time, source_time"
                   " FROM feeds JOIN recvqueues USING (recvq) WHERE mcgname = $1",
-                  SQL_ARGS(sql_text(view->name)), err);
+                  SQL_ARGS(sql_text(group->name)), err);
     while (sql_rows_next(rows)) {
-        const struct queue_state *queue = group_state_queue(view, sql_rows_text(rows, 0));
+        const struct queue_state *queue = group_state_queue(group, sql_rows_text(rows, 0));
         if (queue != NULL) {
-            signs[queue - view->queues] =
+            signs[queue - group->queues] =
                 (struct feed_sign){sql_rows_time(rows, 1), sql_rows_time(rows, 2)};
         }
     }

@@ -17,7 +17,7 @@ bool feeds_report(struct control *control, const char *group, const char *name,
                   int64_t source_time_us, struct error *err);
 
 /* `signs` matches the group's queues, and starts as zeroes. */
-bool feeds_read(struct control *control, const struct group_state *view, struct feed_sign *signs,
+bool feeds_read(struct control *control, const struct group_state *group, struct feed_sign *signs,
                 struct error *err);
 
 #endif

@@ -16,8 +16,8 @@ struct group_state *group_state_load_group(struct control *control, const char *
 
 /* Reads anew, cheaply unless the generation has moved. Success invalidates every pointer into the
  * group state; failure leaves it as it was. */
-bool group_state_refresh(struct control *control, struct group_state **view, struct error *err);
-void group_state_free(struct group_state *view);
+bool group_state_refresh(struct control *control, struct group_state **group, struct error *err);
+void group_state_free(struct group_state *group);
 
 /* An empty group state, for the caller to fill from *arena. It cannot be refreshed. */
 struct group_state *group_state_new(struct arena **arena);

@@ -3,16 +3,16 @@
 #include <string.h>
 
 bool load_request_read(struct control *control, const char *group, struct arena *arena,
-                       struct load_request *orders, struct error *err)
+                       struct load_request *request, struct error *err)
 {
-    *orders = (struct load_request){0};
+    *request = (struct load_request){0};
     struct sql_rows *rows = sql_query(control_sql(control),
                                       "SELECT table_name, may_replace, coalesce(armed_at, -1) FROM "
                                       "load_orders WHERE mcgname = $1",
                                       SQL_ARGS(sql_text(group)), err);
-    orders->items = arena_alloc(arena, sql_rows_count(rows), sizeof *orders->items);
+    request->items = arena_alloc(arena, sql_rows_count(rows), sizeof *request->items);
     while (sql_rows_next(rows)) {
-        orders->items[orders->count++] = (struct order){
+        request->items[request->count++] = (struct requested_table){
             .table = arena_strdup(arena, sql_rows_text(rows, 0)),
             .replace = sql_rows_int(rows, 1) != 0,
             .armed_at = sql_rows_int(rows, 2),
@@ -21,31 +21,33 @@ bool load_request_read(struct control *control, const char *group, struct arena 
     return sql_rows_end(rows);
 }
 
-const struct order *load_request_find(const struct load_request *orders, const char *table)
+const struct requested_table *load_request_find(const struct load_request *request,
+                                                const char *table)
 {
-    for (size_t i = 0; i < orders->count; i++) {
-        if (strcmp(orders->items[i].table, table) == 0) {
-            return &orders->items[i];
+    for (size_t i = 0; i < request->count; i++) {
+        if (strcmp(request->items[i].table, table) == 0) {
+            return &request->items[i];
         }
     }
     return NULL;
 }
 
 bool load_request_write(struct control *control, const char *group,
-                        const struct load_request *orders, struct error *err)
+                        const struct load_request *request, struct error *err)
 {
     if (!control_begin(control, group, SQL_WRITE, err)) {
         return false;
     }
     bool ok = load_request_delete(control, group, NULL, err);
-    for (size_t i = 0; ok && i < orders->count; i++) {
-        const struct order *order = &orders->items[i];
-        bool armed = order->armed_at != ORDER_NOT_ARMED;
+    for (size_t i = 0; ok && i < request->count; i++) {
+        const struct requested_table *requested = &request->items[i];
+        bool armed = requested->armed_at != LOAD_REQUEST_NOT_ARMED;
         ok = sql_exec(control_sql(control),
                       "INSERT INTO load_orders (mcgname, table_name, may_replace, armed_at)"
                       " VALUES ($1, $2, $3, $4)",
-                      SQL_ARGS(sql_text(group), sql_text(order->table), sql_int(order->replace),
-                               armed ? sql_int(order->armed_at) : sql_null()),
+                      SQL_ARGS(sql_text(group), sql_text(requested->table),
+                               sql_int(requested->replace),
+                               armed ? sql_int(requested->armed_at) : sql_null()),
                       err);
     }
     return control_finish(control, ok, false, err);

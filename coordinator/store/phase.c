@@ -259,7 +259,7 @@ bool phase_restore_point(struct control *control, const char *group, lsn_t lsn, 
                     SQL_ARGS(sql_text(group), sql_int(lsn)), err);
 }
 
-bool load_check_open(struct control *control, const char *group, struct error *err)
+bool phase_check_open(struct control *control, const char *group, struct error *err)
 {
     struct group_state *state = group_state_load(control, group, err);
     bool ok = state != NULL;
@@ -271,11 +271,11 @@ bool load_check_open(struct control *control, const char *group, struct error *e
     return ok;
 }
 
-struct control_lock *load_exclude_failover(struct control *control, const char *group,
-                                           int timeout_ms, struct error *err)
+struct control_lock *phase_exclude_failover(struct control *control, const char *group,
+                                            int timeout_ms, struct error *err)
 {
     struct control_lock *lock = control_lock(control, ROLE_FAILOVER, group, timeout_ms, err);
-    if (lock != NULL && !load_check_open(control, group, err)) {
+    if (lock != NULL && !phase_check_open(control, group, err)) {
         control_unlock(lock);
         return NULL;
     }

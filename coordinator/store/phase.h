@@ -24,9 +24,9 @@ struct phase_position {
 };
 
 /* Keeps a failover from beginning until the lock is given up, and fails if one has. */
-struct control_lock *load_exclude_failover(struct control *control, const char *group,
-                                           int timeout_ms, struct error *err);
-bool load_check_open(struct control *control, const char *group, struct error *err);
+struct control_lock *phase_exclude_failover(struct control *control, const char *group,
+                                            int timeout_ms, struct error *err);
+bool phase_check_open(struct control *control, const char *group, struct error *err);
 
 /* From open to closing. Appliers stop dispatching. */
 bool phase_close(struct control *control, const char *group, struct error *err);

@@ -1,5 +1,6 @@
 /* What the control store knows of a group's source: its slots, its tracked tables, and how far
- * loading has come. `load_due`, `loading` and the source's identity are read through the view.
+ * loading has come. `load_due`, `loading` and the source's identity are read through the group
+ * state.
  *
  * A function makes its own durable write, unless it says that it runs inside one. */
 #ifndef COORDINATOR_STORE_SOURCE_STATE_H
@@ -52,7 +53,7 @@ const struct source_state_table *source_state_table(const struct source_state *s
                                                     const char *name);
 
 /* NULL if no one queue claims the table. No I/O. */
-const struct queue_state *source_state_queue_of(const struct group_state *view, const char *table);
+const struct queue_state *source_state_queue_of(const struct group_state *group, const char *table);
 
 /* Loading. Each of these raises the generation and wakes the group. */
 
@@ -69,7 +70,8 @@ bool source_state_set_unloaded(struct control *control, const char *group,
                                const char *const *tables, size_t count, struct error *err);
 
 /* Lets every queue apply that has no tracked table left to copy. If none has, the load is no longer
- * due, unless routing has changed since `load_requests` was read from the view that the load used.
+ * due, unless routing has changed since `load_requests` was read from the group state that the load
+ * used.
  */
 bool source_state_end_load(struct control *control, const char *group, int64_t load_requests,
                            struct error *err);

@@ -48,12 +48,12 @@ static bool mark_table(struct control *control, const char *group, const char *t
            differences_clear_rows(control, group, table, err);
 }
 
-const struct queue_state *source_state_queue_of(const struct group_state *view, const char *table)
+const struct queue_state *source_state_queue_of(const struct group_state *group, const char *table)
 {
     size_t queue = ROUTE_IGNORED;
     struct error unclaimed;
-    bool claimed = routes_find(&view->routes, table, &queue, &unclaimed) && queue != ROUTE_IGNORED;
-    return claimed ? &view->queues[queue] : NULL;
+    bool claimed = routes_find(&group->routes, table, &queue, &unclaimed) && queue != ROUTE_IGNORED;
+    return claimed ? &group->queues[queue] : NULL;
 }
 
 /* Restores the invariant, and never lifts a gate. *waiting counts the tables left to copy. */
@@ -61,25 +61,25 @@ static bool gate_unloaded(struct control *control, const char *group, size_t *wa
                           struct error *err)
 {
     struct source_state state = {0};
-    struct group_state *view = group_state_load(control, group, err);
-    bool ok = view && source_state_read(control, group, &state, err);
+    struct group_state *group_state = group_state_load(control, group, err);
+    bool ok = group_state && source_state_read(control, group, &state, err);
     *waiting = 0;
     for (size_t i = 0; ok && i < state.table_count; i++) {
         const struct source_state_table *table = &state.tables[i];
-        const struct queue_state *queue = source_state_queue_of(view, table->name);
+        const struct queue_state *queue = source_state_queue_of(group_state, table->name);
         if (!queue && table->loaded) {
             /* A second glob must not take a table out of replication by contesting it. */
             size_t ignored = 0;
-            ok = (!routes_match(&view->routes, table->name) ||
-                  routes_find(&view->routes, table->name, &ignored, err)) &&
+            ok = (!routes_match(&group_state->routes, table->name) ||
+                  routes_find(&group_state->routes, table->name, &ignored, err)) &&
                  mark_table(control, group, table->name, false, err);
-        } else if (queue && !table->loaded && view->source) {
+        } else if (queue && !table->loaded && group_state->source) {
             ++*waiting;
-            ok = gate_for_load(control, group, view->loaded_once ? queue->name : group, err);
+            ok = gate_for_load(control, group, group_state->loaded_once ? queue->name : group, err);
         }
     }
     source_state_free(&state);
-    group_state_free(view);
+    group_state_free(group_state);
     return ok;
 }
 

@@ -1,8 +1,8 @@
 #include "coordinator/store/time_postings.h"
 
 bool time_postings_read(struct control *control, const struct group_state *group,
-                        const struct time_to_lsn_question *question, struct gate_reach *reaches,
-                        struct error *err)
+                        const struct time_to_lsn_question *question,
+                        struct gate_time_bound *time_bounds, struct error *err)
 {
     struct sql_rows *rows = sql_query(
         control_sql(control),
@@ -16,14 +16,14 @@ bool time_postings_read(struct control *control, const struct group_state *group
         return false;
     }
     for (size_t i = 0; i < group->queue_count; i++) {
-        reaches[i] = (struct gate_reach){.through = question->after};
+        time_bounds[i] = (struct gate_time_bound){.through = question->after};
     }
     while (sql_rows_next(rows)) {
         const struct queue_state *queue = group_state_queue(group, sql_rows_text(rows, 0));
         if (queue != NULL) {
-            reaches[queue - group->queues] =
-                (struct gate_reach){sql_rows_int(rows, 1), sql_rows_int(rows, 2),
-                                    sql_rows_int(rows, 3), sql_rows_int(rows, 4)};
+            time_bounds[queue - group->queues] =
+                (struct gate_time_bound){sql_rows_int(rows, 1), sql_rows_int(rows, 2),
+                                         sql_rows_int(rows, 3), sql_rows_int(rows, 4)};
         }
     }
     sql_rows_free(rows);
@@ -31,8 +31,8 @@ bool time_postings_read(struct control *control, const struct group_state *group
 }
 
 bool time_postings_post(struct control *control, const struct group_state *group, const char *queue,
-                        const struct time_to_lsn_question *question, const struct gate_reach *reach,
-                        struct error *err)
+                        const struct time_to_lsn_question *question,
+                        const struct gate_time_bound *time_bound, struct error *err)
 {
     if (!control_begin(control, group->name, SQL_WRITE_LAZY, err)) {
         return false;
@@ -44,8 +44,9 @@ bool time_postings_post(struct control *control, const struct group_state *group
         " ON CONFLICT (recvq, topic) DO UPDATE SET generation = $3, after_lsn = $4, until_us = $5,"
         " through_lsn = $6, last_lsn = $7, late_lsn = $8, late_us = $9",
         SQL_ARGS(sql_text(queue), sql_int(question->topic), sql_int(group->generation),
-                 sql_int(question->after), sql_int(question->until_us), sql_int(reach->through),
-                 sql_int(reach->last_lsn), sql_int(reach->late_lsn), sql_int(reach->late_time_us)),
+                 sql_int(question->after), sql_int(question->until_us),
+                 sql_int(time_bound->through), sql_int(time_bound->last_lsn),
+                 sql_int(time_bound->late_lsn), sql_int(time_bound->late_time_us)),
         err);
     return control_finish(control, ok, true, err);
 }

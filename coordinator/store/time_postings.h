@@ -22,15 +22,15 @@ struct time_to_lsn_question {
     enum time_to_lsn_topic topic;
 };
 
-/* Fills reaches[i] for each queue of the group: with its posting for this question, or else with a
- * reach that gets nowhere. A posting may have been made for another `limit`. */
+/* Fills time_bounds[i] for each queue of the group: with its posting for this question, or else
+ * with a bound that gets nowhere. A posting may have been made for another `limit`. */
 bool time_postings_read(struct control *control, const struct group_state *group,
-                        const struct time_to_lsn_question *question, struct gate_reach *reaches,
-                        struct error *err);
+                        const struct time_to_lsn_question *question,
+                        struct gate_time_bound *time_bounds, struct error *err);
 
 /* Replaces the queue's posting on the question's topic, and wakes the group. */
 bool time_postings_post(struct control *control, const struct group_state *group, const char *queue,
-                        const struct time_to_lsn_question *question, const struct gate_reach *reach,
-                        struct error *err);
+                        const struct time_to_lsn_question *question,
+                        const struct gate_time_bound *time_bound, struct error *err);
 
 #endif

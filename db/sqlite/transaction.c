@@ -11,7 +11,7 @@
 /* A connection that is first to open a WAL file, or last to close it, shuts out even readers for
  * a moment. That is waited for however short the timeout. */
 enum {
-    READ_PATIENCE_MS = 2000
+    READ_TIMEOUT_MS = 2000
 };
 
 #define CHECKPOINT_PAGES 1000 /* SQLite's own default. */
@@ -21,7 +21,7 @@ int sqlite_on_busy(void *connection, int attempts)
     struct sqlite_connection *conn = connection;
     int64_t now_us = clock_monotonic_us();
     if (attempts == 0) {
-        int wait_ms = conn->timeout_ms > READ_PATIENCE_MS ? conn->timeout_ms : READ_PATIENCE_MS;
+        int wait_ms = conn->timeout_ms > READ_TIMEOUT_MS ? conn->timeout_ms : READ_TIMEOUT_MS;
         conn->busy_deadline_us =
             conn->write_deadline_us != 0 ? conn->write_deadline_us : now_us + wait_ms * US_PER_MS;
     }

@@ -123,12 +123,12 @@ static bool print_queue(struct browse *browse, struct error *err)
     return ok;
 }
 
-static void read_progress(struct control *control, const struct group_state *view,
+static void read_progress(struct control *control, const struct group_state *group,
                           const struct queue_state *queue, struct progress *progress)
 {
     struct error err = {0};
     struct target *target =
-        stores_open_target(control, view, true, (int)queue->settings.lock_timeout_ms, &err);
+        stores_open_target(control, group, true, (int)queue->settings.lock_timeout_ms, &err);
     if (!target || !target_read_progress(target, queue->name, progress, &err)) {
         log_warning(
             "%s; using the position in mcgsync instead, which may count applied transactions as "
@@ -142,24 +142,24 @@ static void read_progress(struct control *control, const struct group_state *vie
 bool browse_queue(struct control *control, const char *name, lsn_t after, FILE *out,
                   struct error *err)
 {
-    struct group_state *view = group_state_load(control, name, err);
-    if (!view) {
+    struct group_state *group = group_state_load(control, name, err);
+    if (!group) {
         return false;
     }
     struct browse browse = {.tables = table_set_new(), .out = out};
     bool ok = false;
-    const struct queue_state *queue = group_state_queue(view, name);
+    const struct queue_state *queue = group_state_queue(group, name);
     if (!queue) {
         error_record(err, ERROR_INPUT, "%s is a group, and browse reads one queue", name);
         error_record_hint(err, "see its queues with: lockstep queue list");
         goto cleanup;
     }
     browse.queue =
-        stores_open_queue(control, view, queue, (int)queue->settings.lock_timeout_ms, err);
+        stores_open_queue(control, group, queue, (int)queue->settings.lock_timeout_ms, err);
     if (!browse.queue) {
         goto cleanup;
     }
-    read_progress(control, view, queue, &browse.done);
+    read_progress(control, group, queue, &browse.done);
     if (after > LSN_NONE) {
         progress_add(&browse.done, (struct lsn_range){LSN_NONE, after});
     }
@@ -171,6 +171,6 @@ cleanup:
     buf_free(&browse.line);
     arena_free(&browse.arena);
     table_set_free(browse.tables);
-    group_state_free(view);
+    group_state_free(group);
     return ok;
 }

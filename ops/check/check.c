@@ -21,7 +21,7 @@ enum {
 
 struct inspection {
     struct control *control;
-    struct group_state *view;
+    struct group_state *group_state;
     struct source_state state;
     bool load_running;
     bool listed; /* `tables` came from the source. */
@@ -36,7 +36,7 @@ static bool check_writable(const struct url *url, struct error *err)
 
 static void check_stores(struct inspection *job)
 {
-    const struct group_state *group = job->view;
+    const struct group_state *group = job->group_state;
     struct checklist *list = job->list;
     struct error err;
     list->subject = "control";
@@ -66,14 +66,15 @@ static void check_stores(struct inspection *job)
 static bool is_loaded(const struct inspection *job, const char *table)
 {
     const struct source_state_table *row = source_state_table(&job->state, table);
-    return row != NULL ? row->loaded : !job->view->load_due && job->view->source_identity == NULL;
+    return row != NULL ? row->loaded
+                       : !job->group_state->load_due && job->group_state->source_identity == NULL;
 }
 
 /* Reports every table that no one queue claims, and keeps the others. */
 static void check_claims(struct inspection *job, struct source *source)
 {
     static const char name[] = "claimed tables";
-    const struct group_state *group = job->view;
+    const struct group_state *group = job->group_state;
     struct definitions *tables = &job->tables;
     struct error err;
     job->listed = source_list_tables(source, tables, &err);
@@ -109,7 +110,7 @@ static void check_claims(struct inspection *job, struct source *source)
 
 static void check_source(struct inspection *job)
 {
-    const struct group_state *group = job->view;
+    const struct group_state *group = job->group_state;
     struct checklist *list = job->list;
     struct error err;
     list->subject = "source";
@@ -131,7 +132,7 @@ static void check_source(struct inspection *job)
 /* With no source to ask, all that is known of the tables is the names that queues spell out. */
 static void list_named_tables(struct inspection *job)
 {
-    const struct routes *routes = &job->view->routes;
+    const struct routes *routes = &job->group_state->routes;
     struct definitions *tables = &job->tables;
     tables->items = arena_alloc(&tables->arena, routes->count, sizeof *tables->items);
     for (size_t i = 0; i < routes->count; i++) {
@@ -145,7 +146,7 @@ static void list_named_tables(struct inspection *job)
 
 static void check_target(struct inspection *job)
 {
-    const struct group_state *group = job->view;
+    const struct group_state *group = job->group_state;
     struct error err;
     struct url target = {0};
     struct url source = {0};
@@ -183,12 +184,13 @@ static void check_schema(struct inspection *job)
     static const char name[] = "schema";
     struct facts differences = {0};
     struct error err;
-    struct source *source = job->listed ? source_setup_open(job->control, job->view, &err) : NULL;
-    if (!live_audit(job->control, job->view, source, TIMEOUT_MS, &differences, &err)) {
+    struct source *source =
+        job->listed ? source_setup_open(job->control, job->group_state, &err) : NULL;
+    if (!live_audit(job->control, job->group_state, source, TIMEOUT_MS, &differences, &err)) {
         checklist_note(job->list, name, false, &err);
     }
     size_t compared_count = differences.count;
-    if (!differences_read_marked(job->control, job->view, &differences, &err)) {
+    if (!differences_read_marked(job->control, job->group_state, &differences, &err)) {
         checklist_note(job->list, name, false, &err);
     }
     for (size_t i = 0; i < differences.count; i++) {
@@ -204,22 +206,24 @@ bool check_group(struct control *control, const char *group, struct checklist *l
                  struct error *err)
 {
     struct inspection job = {control, group_state_load_group(control, group, err), .list = list};
-    bool ok = job.view != NULL && source_state_read(control, job.view->name, &job.state, err) &&
-              control_is_locked(control, ROLE_LOADER, job.view->name, &job.load_running, err);
+    bool ok =
+        job.group_state != NULL &&
+        source_state_read(control, job.group_state->name, &job.state, err) &&
+        control_is_locked(control, ROLE_LOADER, job.group_state->name, &job.load_running, err);
     if (ok) {
         check_stores(&job);
-        idle_settings_check(control, job.view, list);
-        if (job.view->source != NULL) {
+        idle_settings_check(control, job.group_state, list);
+        if (job.group_state->source != NULL) {
             check_source(&job);
         }
         check_target(&job);
-        if (schema_audit_applies(job.view)) {
+        if (schema_audit_applies(job.group_state)) {
             check_schema(&job);
         }
     }
     arena_free(&job.tables.arena);
     source_state_free(&job.state);
-    group_state_free(job.view);
+    group_state_free(job.group_state);
     return ok;
 }
 

@@ -18,7 +18,7 @@
 
 struct consistent_snapshot {
     struct control *control;
-    struct group_state *view;
+    struct group_state *group_state;
     struct target *target;
     char *target_url; /* As stored when it was opened. */
     struct hold *hold;
@@ -51,7 +51,7 @@ static lsn_t copied_through(const struct consistent_snapshot *consistent,
         consistent->source_state.table_count > 0 ? latest_copy_lsn(consistent) : LSN_NONE;
     for (size_t i = 0; i < consistent->source_state.table_count; i++) {
         const char *table = consistent->source_state.tables[i].name;
-        if (source_state_queue_of(consistent->view, table) == queue) {
+        if (source_state_queue_of(consistent->group_state, table) == queue) {
             const struct table_copy *copy = table_copies_find(&consistent->copies, table);
             copied = lsn_min(copied, copy != NULL ? copy->lsn : LSN_NONE);
         }
@@ -68,14 +68,15 @@ static bool read_progress(struct consistent_snapshot *consistent, const struct q
     return ok;
 }
 
-bool consistent_snapshot_check_group(const struct group_state *view, struct error *err)
+bool consistent_snapshot_check_group(const struct group_state *group, struct error *err)
 {
     struct obstacle obstacle;
-    if (view->queue_count == 0) {
-        error_set(err, ERROR_INPUT, "group %s has no queues", view->name);
-        return error_hint(err, "run: lockstep queue add QUEUE --group %s --tables A,B", view->name);
+    if (group->queue_count == 0) {
+        error_set(err, ERROR_INPUT, "group %s has no queues", group->name);
+        return error_hint(err, "run: lockstep queue add QUEUE --group %s --tables A,B",
+                          group->name);
     }
-    if (obstacle_find_for_snapshot(view, &obstacle)) {
+    if (obstacle_find_for_snapshot(group, &obstacle)) {
         *err = obstacle.why;
         return false;
     }
@@ -84,32 +85,32 @@ bool consistent_snapshot_check_group(const struct group_state *view, struct erro
 
 static bool refresh(struct consistent_snapshot *consistent, struct error *err)
 {
-    if (!group_state_refresh(consistent->control, &consistent->view, err)) {
+    if (!group_state_refresh(consistent->control, &consistent->group_state, err)) {
         return false;
     }
-    if (!text_equal(consistent->view->target, consistent->target_url)) {
+    if (!text_equal(consistent->group_state->target, consistent->target_url)) {
         error_set(err, ERROR_FAILED, "the target of group %s has just changed",
-                  consistent->view->name);
+                  consistent->group_state->name);
         return error_hint(err, "try again");
     }
-    return consistent_snapshot_check_group(consistent->view, err);
+    return consistent_snapshot_check_group(consistent->group_state, err);
 }
 
 /* Heartbeats change no row, so a queue that has passed more of them than another need not be
  * caught up with. Only transactions and copies raise the floor above the slowest queue. */
 static bool find_floor(struct consistent_snapshot *consistent, struct error *err)
 {
-    const struct group_state *view = consistent->view;
-    if (view->phase == GROUP_FAILED_OVER) {
-        consistent->floor = view->failover_lsn;
+    const struct group_state *group = consistent->group_state;
+    if (group->phase == GROUP_FAILED_OVER) {
+        consistent->floor = group->failover_lsn;
         return true;
     }
-    lsn_t slowest = view->applyupto_lsn;
-    bool ok = source_state_read(consistent->control, view->name, &consistent->source_state, err) &&
+    lsn_t slowest = group->applyupto_lsn;
+    bool ok = source_state_read(consistent->control, group->name, &consistent->source_state, err) &&
               read_copies(consistent, err);
     consistent->floor = latest_copy_lsn(consistent);
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         struct progress progress = {0};
         bool running = false;
         ok = control_is_locked(consistent->control, ROLE_APPLIER, queue->name, &running, err) &&
@@ -130,13 +131,15 @@ struct consistent_snapshot *consistent_snapshot_freeze(struct control *control, 
     struct consistent_snapshot *consistent = mem_alloc(sizeof *consistent);
     *consistent = (struct consistent_snapshot){
         .control = control,
-        .view = group_state_load_group(control, group, err),
+        .group_state = group_state_load_group(control, group, err),
         .timeout_ms = timeout_ms,
     };
     /* Whatever can be refused or is slow comes before the group is held up for it. */
-    if (consistent->view != NULL && consistent_snapshot_check_group(consistent->view, err)) {
-        consistent->target_url = mem_strdup(consistent->view->target);
-        consistent->target = stores_open_target(control, consistent->view, true, timeout_ms, err);
+    if (consistent->group_state != NULL &&
+        consistent_snapshot_check_group(consistent->group_state, err)) {
+        consistent->target_url = mem_strdup(consistent->group_state->target);
+        consistent->target =
+            stores_open_target(control, consistent->group_state, true, timeout_ms, err);
     }
     if (consistent->target != NULL) {
         consistent->hold = hold_take(control, group, HOLD_FROZEN, purpose, timeout_ms, err);
@@ -161,8 +164,8 @@ void consistent_snapshot_pass_stopped(struct consistent_snapshot *consistent)
 bool consistent_snapshot_has_passed(const struct consistent_snapshot *consistent,
                                     const struct queue_state *queue)
 {
-    return consistent->passes_stopped && consistent->view->phase == GROUP_OPEN && queue->stopped &&
-           queue->stopped_lsn != LSN_NONE;
+    return consistent->passes_stopped && consistent->group_state->phase == GROUP_OPEN &&
+           queue->stopped && queue->stopped_lsn != LSN_NONE;
 }
 
 /* Why the queue would be short of `lsn`; ERROR_NONE if it may be left where it has stopped. */
@@ -170,11 +173,11 @@ static struct error explain_queue(struct consistent_snapshot *consistent,
                                   struct obstacle_facts *facts, const struct queue_state *queue,
                                   lsn_t lsn)
 {
-    const struct group_state *view = consistent->view;
+    const struct group_state *group = consistent->group_state;
     bool passed = consistent_snapshot_has_passed(consistent, queue);
-    facts[queue - view->queues].ignores_stop = passed;
-    struct error why = diagnosis_explain(consistent->control, view, facts, queue, lsn).why;
-    bool cleared = !gate_is_clearing(view) || view->cleared_lsn >= lsn;
+    facts[queue - group->queues].ignores_stop = passed;
+    struct error why = diagnosis_explain(consistent->control, group, facts, queue, lsn).why;
+    bool cleared = !gate_is_clearing(group) || group->cleared_lsn >= lsn;
     if (passed && cleared && why.kind == ERROR_TIMEOUT && queue->max_cmt_lsn >= lsn) {
         why.kind = ERROR_NONE;
     }
@@ -188,10 +191,11 @@ static bool find_delay(struct consistent_snapshot *consistent, lsn_t lsn, struct
 {
     delay->kind = ERROR_NONE;
     bool delay_is_its_own = false;
-    struct obstacle_facts *facts = diagnosis_read(consistent->control, consistent->view, err);
+    struct obstacle_facts *facts =
+        diagnosis_read(consistent->control, consistent->group_state, err);
     bool ok = facts != NULL;
-    for (size_t i = 0; ok && i < consistent->view->queue_count; i++) {
-        const struct queue_state *queue = &consistent->view->queues[i];
+    for (size_t i = 0; ok && i < consistent->group_state->queue_count; i++) {
+        const struct queue_state *queue = &consistent->group_state->queues[i];
         struct error why = explain_queue(consistent, facts, queue, lsn);
         struct progress progress = {0};
         ok = read_progress(consistent, queue, &progress, err);
@@ -241,14 +245,15 @@ static bool arrive(struct consistent_snapshot *consistent, lsn_t lsn, struct err
 
 static bool check_view(struct consistent_snapshot *consistent, lsn_t lsn, struct error *err)
 {
-    const struct group_state *view = consistent->view;
-    if (view->diverged != NULL) {
-        consistent->diverged = mem_format("group %s has diverged: %s", view->name, view->diverged);
+    const struct group_state *group = consistent->group_state;
+    if (group->diverged != NULL) {
+        consistent->diverged =
+            mem_format("group %s has diverged: %s", group->name, group->diverged);
     }
-    struct verdict_queue *facts = mem_zeroed(view->queue_count, sizeof *facts);
+    struct verdict_queue *facts = mem_zeroed(group->queue_count, sizeof *facts);
     bool ok = read_copies(consistent, err);
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         facts[i].latest_copy = table_copies_latest(&consistent->copies);
         facts[i].left_out = consistent_snapshot_has_passed(consistent, queue);
         ok = read_progress(consistent, queue, &facts[i].progress, err);
@@ -257,12 +262,12 @@ static bool check_view(struct consistent_snapshot *consistent, lsn_t lsn, struct
                 mem_format("queue %s has diverged: %s", queue->name, facts[i].progress.diverged);
         }
     }
-    struct verdict verdict = verdict_at(view, facts, lsn);
+    struct verdict verdict = verdict_at(group, facts, lsn);
     if (ok && !verdict.consistent) {
         error_record(err, ERROR_INCONSISTENT, "%s", verdict.reason);
-        ok = error_hint(err, "see where the queues stand with: lockstep status %s", view->name);
+        ok = error_hint(err, "see where the queues stand with: lockstep status %s", group->name);
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
+    for (size_t i = 0; i < group->queue_count; i++) {
         progress_free(&facts[i].progress);
     }
     free(facts);
@@ -274,7 +279,7 @@ bool consistent_snapshot_settle(struct consistent_snapshot *consistent, lsn_t ls
 {
     if (lsn == LSN_NONE) {
         error_set(err, ERROR_INCONSISTENT, "nothing has been applied yet, so there is no LSN");
-        return error_hint(err, "see why with: lockstep status %s", consistent->view->name);
+        return error_hint(err, "see why with: lockstep status %s", consistent->group_state->name);
     }
     if (lsn < consistent->floor) {
         return error_set(err, ERROR_INCONSISTENT,
@@ -285,7 +290,7 @@ bool consistent_snapshot_settle(struct consistent_snapshot *consistent, lsn_t ls
     /* A load does not wait for a hold, but it marks the group before it touches a table. Looking
      * for that mark after the view is open shows that none had begun by then. */
     return arrive(consistent, lsn, err) &&
-           target_view_begin(consistent->target, &consistent->view->routes, err) &&
+           target_view_begin(consistent->target, &consistent->group_state->routes, err) &&
            refresh(consistent, err) && check_view(consistent, lsn, err);
 }
 
@@ -302,7 +307,7 @@ struct target *consistent_snapshot_target(const struct consistent_snapshot *cons
 
 const struct group_state *consistent_snapshot_group(const struct consistent_snapshot *consistent)
 {
-    return consistent->view;
+    return consistent->group_state;
 }
 
 const char *consistent_snapshot_diverged(const struct consistent_snapshot *consistent)
@@ -317,7 +322,7 @@ void consistent_snapshot_free(struct consistent_snapshot *consistent)
     }
     consistent_snapshot_release(consistent);
     target_free(consistent->target);
-    group_state_free(consistent->view);
+    group_state_free(consistent->group_state);
     source_state_free(&consistent->source_state);
     table_copies_free(&consistent->copies);
     free(consistent->target_url);

@@ -1,4 +1,4 @@
-/* A still: a view of a group's target in which its tables are as the source had them at exactly one
+/* A view of a group's target in which its tables are as the source had them at exactly one
  * LSN. The group is held only while the view is taken, or for as long as the caller wants.
  *
  * At whichever LSN is quickest:  consistent_snapshot_freeze, consistent_snapshot_settle at
@@ -18,7 +18,7 @@
 struct consistent_snapshot;
 
 /* Refuses a group that is at no one LSN whatever it applies. */
-bool consistent_snapshot_check_group(const struct group_state *view, struct error *err);
+bool consistent_snapshot_check_group(const struct group_state *group, struct error *err);
 
 /* Waits for its turn behind other holds, and returns once nothing more is being applied. `purpose`
  * is a command's name, for status. `timeout_ms` is for this call, and again for

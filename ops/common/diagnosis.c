@@ -7,14 +7,14 @@
 
 #define STORE_TIMEOUT_MS 5000
 
-struct obstacle_facts *diagnosis_read(struct control *control, const struct group_state *view,
+struct obstacle_facts *diagnosis_read(struct control *control, const struct group_state *group,
                                       struct error *err)
 {
-    struct obstacle_facts *facts = mem_zeroed(view->queue_count, sizeof *facts);
+    struct obstacle_facts *facts = mem_zeroed(group->queue_count, sizeof *facts);
     bool supervised = false;
-    bool ok = control_is_locked(control, ROLE_SUPERVISOR, view->name, &supervised, err);
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    bool ok = control_is_locked(control, ROLE_SUPERVISOR, group->name, &supervised, err);
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         facts[i].supervised = supervised;
         facts[i].received_lsn = queue->max_cmt_lsn;
         ok =
@@ -28,16 +28,16 @@ struct obstacle_facts *diagnosis_read(struct control *control, const struct grou
     return facts;
 }
 
-struct obstacle diagnosis_explain(struct control *control, const struct group_state *view,
+struct obstacle diagnosis_explain(struct control *control, const struct group_state *group,
                                   struct obstacle_facts *facts, const struct queue_state *queue,
                                   lsn_t lsn)
 {
-    struct obstacle obstacle = obstacle_find(view, facts, queue, lsn);
+    struct obstacle obstacle = obstacle_find(group, facts, queue, lsn);
     struct queue_info info;
     if (obstacle.cause != OBSTACLE_NO_PRODUCER ||
-        !stores_queue_info(control, view, queue, STORE_TIMEOUT_MS, &info, &obstacle.why)) {
+        !stores_queue_info(control, group, queue, STORE_TIMEOUT_MS, &info, &obstacle.why)) {
         return obstacle;
     }
-    facts[queue - view->queues].received_lsn = info.complete_lsn;
-    return obstacle_find(view, facts, queue, lsn);
+    facts[queue - group->queues].received_lsn = info.complete_lsn;
+    return obstacle_find(group, facts, queue, lsn);
 }

@@ -15,12 +15,12 @@ const char *forecast_name(enum forecast_kind kind)
     return names[kind];
 }
 
-static bool can_drain(struct control *control, const struct group_scan *survey, size_t index,
+static bool can_drain(struct control *control, const struct group_scan *scan, size_t index,
                       lsn_t point, struct error *obstacle)
 {
-    const struct queue_state *queue = &survey->view->queues[index];
-    const struct verdict_queue *facts = &survey->facts[index];
-    const struct error *fault = &survey->stores[index].fault;
+    const struct queue_state *queue = &scan->group_state->queues[index];
+    const struct verdict_queue *facts = &scan->facts[index];
+    const struct error *fault = &scan->stores[index].fault;
     if (error_is_transient(fault) && !facts->left_out) {
         return error_set(obstacle, ERROR_FAILED, "queue %s cannot be read for now: %s", queue->name,
                          fault->message);
@@ -38,32 +38,32 @@ static bool can_drain(struct control *control, const struct group_scan *survey, 
     return false;
 }
 
-static bool can_promote(struct control *control, const struct group_state *view, int timeout_ms,
+static bool can_promote(struct control *control, const struct group_state *group, int timeout_ms,
                         struct error *obstacle)
 {
-    struct target *target = stores_open_target_briefly(control, view, timeout_ms, obstacle);
+    struct target *target = stores_open_target_briefly(control, group, timeout_ms, obstacle);
     struct facts samples = {0};
-    bool ok = target != NULL && samples_read(control, view, &samples, obstacle) &&
-              target_check_promotion(target, &view->routes, &samples, obstacle);
+    bool ok = target != NULL && samples_read(control, group, &samples, obstacle) &&
+              target_check_promotion(target, &group->routes, &samples, obstacle);
     facts_free(&samples);
     target_free(target);
     return ok;
 }
 
-bool forecast_can_finish(struct control *control, const struct group_scan *survey, lsn_t point,
+bool forecast_can_finish(struct control *control, const struct group_scan *scan, lsn_t point,
                          int timeout_ms, struct error *obstacle)
 {
-    const struct group_state *view = survey->view;
+    const struct group_state *group = scan->group_state;
     bool ok = true;
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        ok = can_drain(control, survey, i, point, obstacle);
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        ok = can_drain(control, scan, i, point, obstacle);
     }
-    if (view->queue_count == 0) {
+    if (group->queue_count == 0) {
         error_record(obstacle, ERROR_FAILED, "the group has no queue to take a failover LSN from");
         ok = error_hint(obstacle, "add one: lockstep queue add QUEUE --group %s --tables A,B",
-                        view->name);
+                        group->name);
     }
-    if (ok && can_promote(control, view, timeout_ms, obstacle)) {
+    if (ok && can_promote(control, group, timeout_ms, obstacle)) {
         return true;
     }
     obstacle->kind = ERROR_FAILED;

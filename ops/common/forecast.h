@@ -17,9 +17,9 @@ enum forecast_kind {
 /* As JSON shows it. */
 const char *forecast_name(enum forecast_kind kind);
 
-/* False, with the cause in `obstacle`, if a failover to `point` is known to fail. The survey must
+/* False, with the cause in `obstacle`, if a failover to `point` is known to fail. The scan must
  * have read the target and the queues. */
-bool forecast_can_finish(struct control *control, const struct group_scan *survey, lsn_t point,
+bool forecast_can_finish(struct control *control, const struct group_scan *scan, lsn_t point,
                          int timeout_ms, struct error *obstacle);
 
 #endif

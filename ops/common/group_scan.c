@@ -17,158 +17,158 @@ enum {
     COUNT_MAX_BYTES = 16 << 20,
 };
 
-struct group_scan *group_scan_new(const struct control *control, const struct group_state *view,
+struct group_scan *group_scan_new(const struct control *control, const struct group_state *group,
                                   int timeout_ms)
 {
-    struct group_scan *survey = mem_alloc(sizeof *survey);
-    *survey = (struct group_scan){
-        .view = view,
-        .stores = mem_zeroed(view->queue_count, sizeof *survey->stores),
-        .facts = mem_zeroed(view->queue_count, sizeof *survey->facts),
+    struct group_scan *scan = mem_alloc(sizeof *scan);
+    *scan = (struct group_scan){
+        .group_state = group,
+        .stores = mem_zeroed(group->queue_count, sizeof *scan->stores),
+        .facts = mem_zeroed(group->queue_count, sizeof *scan->facts),
     };
-    for (size_t i = 0; i < view->queue_count; i++) {
-        struct group_scan_store *store = &survey->stores[i];
+    for (size_t i = 0; i < group->queue_count; i++) {
+        struct group_scan_store *store = &scan->stores[i];
         struct error err = {0};
-        store->queue = stores_open_queue(control, view, &view->queues[i], timeout_ms, &err);
+        store->queue = stores_open_queue(control, group, &group->queues[i], timeout_ms, &err);
         if (store->queue != NULL && queue_info(store->queue, &store->info, &err)) {
-            survey->facts[i].deleted_lsn = store->info.deleted_lsn;
+            scan->facts[i].deleted_lsn = store->info.deleted_lsn;
             continue;
         }
         queue_free(store->queue);
         *store = (struct group_scan_store){.fault = err};
     }
-    return survey;
+    return scan;
 }
 
-void group_scan_free(struct group_scan *survey)
+void group_scan_free(struct group_scan *scan)
 {
-    if (survey == NULL) {
+    if (scan == NULL) {
         return;
     }
-    for (size_t i = 0; i < survey->view->queue_count; i++) {
-        queue_free(survey->stores[i].queue);
-        progress_free(&survey->facts[i].progress);
+    for (size_t i = 0; i < scan->group_state->queue_count; i++) {
+        queue_free(scan->stores[i].queue);
+        progress_free(&scan->facts[i].progress);
     }
-    table_copies_free(&survey->copies);
-    source_state_free(&survey->source_state);
-    free(survey->difference);
-    free(survey->stores);
-    free(survey->facts);
-    free(survey);
+    table_copies_free(&scan->copies);
+    source_state_free(&scan->source_state);
+    free(scan->difference);
+    free(scan->stores);
+    free(scan->facts);
+    free(scan);
 }
 
-static void find_lost_copies(struct group_scan *survey)
+static void find_lost_copies(struct group_scan *scan)
 {
-    for (size_t i = 0; i < survey->source_state.table_count; i++) {
-        const struct source_state_table *table = &survey->source_state.tables[i];
-        const struct queue_state *queue = source_state_queue_of(survey->view, table->name);
+    for (size_t i = 0; i < scan->source_state.table_count; i++) {
+        const struct source_state_table *table = &scan->source_state.tables[i];
+        const struct queue_state *queue = source_state_queue_of(scan->group_state, table->name);
         if (queue != NULL && table->copied &&
-            table_copies_find(&survey->copies, table->name) == NULL) {
-            survey->facts[queue - survey->view->queues].lost_copy = table->name;
+            table_copies_find(&scan->copies, table->name) == NULL) {
+            scan->facts[queue - scan->group_state->queues].lost_copy = table->name;
         }
     }
 }
 
 /* A load records a copy in the target first, so the control store is read first. */
-static bool read_copies(struct group_scan *survey, struct control *control, struct target *target,
+static bool read_copies(struct group_scan *scan, struct control *control, struct target *target,
                         struct error *err)
 {
-    for (size_t i = 0; i < survey->view->queue_count; i++) {
-        survey->facts[i].latest_copy = NULL;
-        survey->facts[i].lost_copy = NULL;
+    for (size_t i = 0; i < scan->group_state->queue_count; i++) {
+        scan->facts[i].latest_copy = NULL;
+        scan->facts[i].lost_copy = NULL;
     }
-    table_copies_free(&survey->copies);
-    source_state_free(&survey->source_state);
-    survey->source_state = (struct source_state){0};
-    if (!source_state_read(control, survey->view->name, &survey->source_state, err) ||
-        !target_read_copies(target, &survey->copies, err)) {
+    table_copies_free(&scan->copies);
+    source_state_free(&scan->source_state);
+    scan->source_state = (struct source_state){0};
+    if (!source_state_read(control, scan->group_state->name, &scan->source_state, err) ||
+        !target_read_copies(target, &scan->copies, err)) {
         return false;
     }
-    find_lost_copies(survey);
-    for (size_t i = 0; i < survey->copies.count; i++) {
-        const struct table_copy *copy = &survey->copies.items[i];
+    find_lost_copies(scan);
+    for (size_t i = 0; i < scan->copies.count; i++) {
+        const struct table_copy *copy = &scan->copies.items[i];
         size_t queue = ROUTE_IGNORED;
         struct error unclaimed;
-        if (text_equal(copy->table, LARGE_OBJECTS_COPY) && survey->view->queue_count > 0) {
+        if (text_equal(copy->table, LARGE_OBJECTS_COPY) && scan->group_state->queue_count > 0) {
             queue = 0; /* They belong to none, and any one holds the group back. */
-        } else if (!routes_find(&survey->view->routes, copy->table, &queue, &unclaimed)) {
+        } else if (!routes_find(&scan->group_state->routes, copy->table, &queue, &unclaimed)) {
             continue;
         }
         if (queue != ROUTE_IGNORED) {
-            const struct table_copy **latest = &survey->facts[queue].latest_copy;
+            const struct table_copy **latest = &scan->facts[queue].latest_copy;
             *latest = *latest == NULL || copy->lsn > (*latest)->lsn ? copy : *latest;
         }
     }
     return true;
 }
 
-/* Once for a survey. A difference in the schema comes first, since it can be the others' cause. */
-static bool read_differences(struct group_scan *survey, const struct schema_audit *audit,
+/* Once for a scan. A difference in the schema comes first, since it can be the others' cause. */
+static bool read_differences(struct group_scan *scan, const struct schema_audit *audit,
                              struct error *err)
 {
-    const struct group_state *view = survey->view;
-    if (view->source == NULL || survey->has_read_differences) {
+    const struct group_state *group = scan->group_state;
+    if (group->source == NULL || scan->has_read_differences) {
         return true;
     }
     struct schema_outcome outcome = {.is_audited = true};
     struct facts marks = {0};
-    bool ok = (view->load_due || view->phase == GROUP_FAILED_OVER ||
-               schema_audit_read(audit, survey->audits_afresh, &outcome, err)) &&
-              differences_read_marked(audit->control, view, &marks, err);
+    bool ok = (group->load_due || group->phase == GROUP_FAILED_OVER ||
+               schema_audit_read(audit, scan->audits_afresh, &outcome, err)) &&
+              differences_read_marked(audit->control, group, &marks, err);
     char *marked = differences_summary(&marks);
-    free(survey->difference);
-    survey->difference = outcome.sentence != NULL && marked != NULL
-                             ? mem_format("%s; also, %s", outcome.sentence, marked)
-                             : mem_strdup(marked != NULL ? marked : outcome.sentence);
-    for (size_t i = 0; i < view->queue_count; i++) {
-        survey->facts[i].difference = survey->difference;
+    free(scan->difference);
+    scan->difference = outcome.sentence != NULL && marked != NULL
+                           ? mem_format("%s; also, %s", outcome.sentence, marked)
+                           : mem_strdup(marked != NULL ? marked : outcome.sentence);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        scan->facts[i].difference = scan->difference;
     }
-    survey->has_read_differences = ok;
-    survey->is_unaudited = ok && !outcome.is_audited;
+    scan->has_read_differences = ok;
+    scan->is_unaudited = ok && !outcome.is_audited;
     free(marked);
     free(outcome.sentence);
     facts_free(&marks);
     return ok;
 }
 
-bool group_scan_read_target(struct group_scan *survey, struct control *control, int timeout_ms,
+bool group_scan_read_target(struct group_scan *scan, struct control *control, int timeout_ms,
                             struct error *err)
 {
-    const struct group_state *view = survey->view;
-    struct target *target = stores_open_target_briefly(control, view, timeout_ms, err);
+    const struct group_state *group = scan->group_state;
+    struct target *target = stores_open_target_briefly(control, group, timeout_ms, err);
     bool ok = target != NULL;
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        struct progress *progress = &survey->facts[i].progress;
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        struct progress *progress = &scan->facts[i].progress;
         progress_free(progress);
         *progress = (struct progress){0};
-        ok = target_read_progress(target, view->queues[i].name, progress, err);
+        ok = target_read_progress(target, group->queues[i].name, progress, err);
     }
-    const struct schema_audit audit = {control, view, target, timeout_ms};
-    ok = ok && read_copies(survey, control, target, err) && read_differences(survey, &audit, err);
+    const struct schema_audit audit = {control, group, target, timeout_ms};
+    ok = ok && read_copies(scan, control, target, err) && read_differences(scan, &audit, err);
     target_free(target);
     return ok;
 }
 
 /* What cannot be read cannot be applied either, so it sets no limit of this kind. */
-static void find_reach(struct group_scan *survey, size_t index, bool bounded)
+static void find_time_bound(struct group_scan *scan, size_t index, bool bounded)
 {
-    const struct group_state *view = survey->view;
-    struct group_scan_store *store = &survey->stores[index];
-    struct gate_reach *reach = &survey->facts[index].reach;
-    if (view->phase == GROUP_FAILED_OVER || !gate_is_clearing(view)) {
+    const struct group_state *group = scan->group_state;
+    struct group_scan_store *store = &scan->stores[index];
+    struct gate_time_bound *time_bound = &scan->facts[index].time_bound;
+    if (group->phase == GROUP_FAILED_OVER || !gate_is_clearing(group)) {
         return;
     }
     const struct time_to_lsn_question question = {
-        .after = view->cleared_lsn,
+        .after = group->cleared_lsn,
         .limit = LSN_MAX,
-        .until_us = view->applyupto_time_us,
+        .until_us = group->applyupto_time_us,
         .bounded = bounded,
     };
     struct error err = {0};
     if (store->queue == NULL) {
-        *reach = (struct gate_reach){.through = LSN_MAX};
-    } else if (!time_to_lsn_scan(store->queue, &question, reach, &err)) {
-        reach->through = LSN_MAX;
+        *time_bound = (struct gate_time_bound){.through = LSN_MAX};
+    } else if (!time_to_lsn_scan(store->queue, &question, time_bound, &err)) {
+        time_bound->through = LSN_MAX;
         store->fault = err;
     }
 }
@@ -192,33 +192,33 @@ static bool visit_next(struct group_scan_store *store, struct queue_walk *walk,
     return ok;
 }
 
-void group_scan_scan(struct group_scan *survey, size_t index)
+void group_scan_scan(struct group_scan *scan, size_t index)
 {
-    struct group_scan_store *store = &survey->stores[index];
+    struct group_scan_store *store = &scan->stores[index];
     struct queue_walk walk;
     if (store->queue != NULL && queue_walk_start(&walk, store->queue, &store->fault)) {
         queue_walk_resume(&walk, &store->checked);
         while (queue_walk_has_more(&walk) && visit_next(store, &walk, ignore_commit, NULL)) {
         }
         store->checked = walk.cursor;
-        survey->facts[index].readable_lsn = walk.cursor.complete_lsn;
+        scan->facts[index].readable_lsn = walk.cursor.complete_lsn;
     }
     /* Second, so that it covers all that counts as readable. */
-    find_reach(survey, index, false);
+    find_time_bound(scan, index, false);
 }
 
-void group_scan_resume(struct group_scan *survey, const struct group_scan *earlier)
+void group_scan_resume(struct group_scan *scan, const struct group_scan *earlier)
 {
-    for (size_t i = 0; i < survey->view->queue_count; i++) {
+    for (size_t i = 0; i < scan->group_state->queue_count; i++) {
         const struct queue_state *same =
-            group_state_queue(earlier->view, survey->view->queues[i].name);
+            group_state_queue(earlier->group_state, scan->group_state->queues[i].name);
         if (same != NULL) {
-            survey->stores[i].checked = earlier->stores[same - earlier->view->queues].checked;
+            scan->stores[i].checked = earlier->stores[same - earlier->group_state->queues].checked;
         }
     }
 }
 
-struct scan {
+struct counting {
     const struct progress *progress;
     struct group_scan_tally tally;
 };
@@ -235,10 +235,10 @@ static void note_time(struct group_scan_tally *tally, lsn_t lsn, int64_t time_us
 
 static void note_commit(void *context, lsn_t lsn, int64_t time_us)
 {
-    struct scan *scan = context;
-    note_time(&scan->tally, lsn, time_us);
-    if (lsn > scan->tally.point && !progress_contains(scan->progress, lsn)) {
-        scan->tally.stranded++;
+    struct counting *counting = context;
+    note_time(&counting->tally, lsn, time_us);
+    if (lsn > counting->tally.point && !progress_contains(counting->progress, lsn)) {
+        counting->tally.stranded++;
     }
 }
 
@@ -257,21 +257,21 @@ static void seek_point(struct queue_walk *walk, lsn_t point)
     free(frame);
 }
 
-void group_scan_tally(struct group_scan *survey, size_t index, struct group_scan_tally *tally)
+void group_scan_tally(struct group_scan *scan, size_t index, struct group_scan_tally *tally)
 {
-    struct group_scan_store *store = &survey->stores[index];
+    struct group_scan_store *store = &scan->stores[index];
     struct queue_walk walk;
     if (store->queue == NULL || !queue_walk_start(&walk, store->queue, &store->fault)) {
         return;
     }
     walk.end = store->checked.sequence;
     seek_point(&walk, tally->point);
-    struct scan scan = {&survey->facts[index].progress, *tally};
+    struct counting counting = {&scan->facts[index].progress, *tally};
     do {
-        note_time(&scan.tally, walk.cursor.complete_lsn, walk.cursor.complete_time_us);
-    } while (queue_walk_has_more(&walk) && visit_next(store, &walk, note_commit, &scan));
-    note_time(&scan.tally, walk.info.deleted_lsn, walk.info.deleted_time_us);
-    *tally = scan.tally;
+        note_time(&counting.tally, walk.cursor.complete_lsn, walk.cursor.complete_time_us);
+    } while (queue_walk_has_more(&walk) && visit_next(store, &walk, note_commit, &counting));
+    note_time(&counting.tally, walk.info.deleted_lsn, walk.info.deleted_time_us);
+    *tally = counting.tally;
 }
 
 struct peek {
@@ -288,17 +288,17 @@ static void note_pending(void *context, lsn_t lsn, int64_t time_us)
     }
 }
 
-static struct group_scan_pending peek_store(struct group_scan *survey, size_t index)
+static struct group_scan_pending peek_store(struct group_scan *scan, size_t index)
 {
-    struct group_scan_store *store = &survey->stores[index];
-    struct verdict_queue *facts = &survey->facts[index];
+    struct group_scan_store *store = &scan->stores[index];
+    struct verdict_queue *facts = &scan->facts[index];
     struct peek peek = {.progress = &facts->progress};
     struct queue_walk walk;
     if (store->queue == NULL || !queue_walk_start(&walk, store->queue, &store->fault)) {
         return peek.pending;
     }
     facts->readable_lsn = walk.info.complete_lsn;
-    lsn_t passed = applied_through(&survey->view->queues[index], &facts->progress);
+    lsn_t passed = applied_through(&scan->group_state->queues[index], &facts->progress);
     if (walk.info.complete_lsn <= passed) {
         return peek.pending;
     }
@@ -318,10 +318,10 @@ static struct group_scan_pending peek_store(struct group_scan *survey, size_t in
     return peek.pending;
 }
 
-struct group_scan_pending group_scan_peek(struct group_scan *survey, size_t index)
+struct group_scan_pending group_scan_peek(struct group_scan *scan, size_t index)
 {
-    struct group_scan_pending pending = peek_store(survey, index);
-    find_reach(survey, index, true);
+    struct group_scan_pending pending = peek_store(scan, index);
+    find_time_bound(scan, index, true);
     return pending;
 }
 
@@ -332,10 +332,10 @@ static void count_commit(void *context, lsn_t lsn, int64_t time_us)
     count->transactions += lsn > count->above_lsn;
 }
 
-bool group_scan_count(struct group_scan *survey, size_t index, lsn_t through_lsn,
+bool group_scan_count(struct group_scan *scan, size_t index, lsn_t through_lsn,
                       struct group_scan_count *count)
 {
-    struct group_scan_store *store = &survey->stores[index];
+    struct group_scan_store *store = &scan->stores[index];
     if (through_lsn <= count->above_lsn || store->queue == NULL) {
         return through_lsn <= count->above_lsn;
     }

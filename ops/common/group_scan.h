@@ -16,9 +16,9 @@ struct group_scan_store {
     struct cursor checked;  /* Where group_scan_scan got to. */
 };
 
-/* Both arrays match the queues of the group, which must outlive the survey. */
+/* Both arrays match the queues of the group, which must outlive the scan. */
 struct group_scan {
-    const struct group_state *view;
+    const struct group_state *group_state;
     struct group_scan_store *stores;
     struct verdict_queue *facts;
     struct table_copies copies; /* The facts point into these three. */
@@ -30,19 +30,19 @@ struct group_scan {
 };
 
 /* Opens the queues. One that cannot be opened gets a fault. */
-struct group_scan *group_scan_new(const struct control *control, const struct group_state *view,
+struct group_scan *group_scan_new(const struct control *control, const struct group_state *group,
                                   int timeout_ms);
-void group_scan_free(struct group_scan *survey);
+void group_scan_free(struct group_scan *scan);
 
 /* Fills in every queue's progress and latest copy. Call it before finding out what is readable. */
-bool group_scan_read_target(struct group_scan *survey, struct control *control, int timeout_ms,
+bool group_scan_read_target(struct group_scan *scan, struct control *control, int timeout_ms,
                             struct error *err);
 
 /* Reads and checks the frames of one queue, to set its `readable_lsn` or its fault. */
-void group_scan_scan(struct group_scan *survey, size_t index);
+void group_scan_scan(struct group_scan *scan, size_t index);
 
 /* Lets group_scan_scan pass over the frames that it has found sound in `earlier`. */
-void group_scan_resume(struct group_scan *survey, const struct group_scan *earlier);
+void group_scan_resume(struct group_scan *scan, const struct group_scan *earlier);
 
 /* What lies on either side of a point. */
 struct group_scan_tally {
@@ -53,7 +53,7 @@ struct group_scan_tally {
 };
 
 /* Adds the frames that group_scan_scan has found sound, reading from the point on. */
-void group_scan_tally(struct group_scan *survey, size_t index, struct group_scan_tally *tally);
+void group_scan_tally(struct group_scan *scan, size_t index, struct group_scan_tally *tally);
 
 /* Takes the word of one queue's store for its `readable_lsn`, and finds its oldest unapplied
  * transaction in a bounded number of reads. */
@@ -64,7 +64,7 @@ struct group_scan_pending {
     bool gave_up; /* There may be one, beyond a long run of heartbeats. */
 };
 
-struct group_scan_pending group_scan_peek(struct group_scan *survey, size_t index);
+struct group_scan_pending group_scan_peek(struct group_scan *scan, size_t index);
 
 /* A count of one queue's transactions above an LSN. Start with `above_lsn` alone. */
 struct group_scan_count {
@@ -75,7 +75,7 @@ struct group_scan_count {
 
 /* Counts on towards `through_lsn`, where a frame ends, in a bounded number of reads. False if it
  * did not get there. */
-bool group_scan_count(struct group_scan *survey, size_t index, lsn_t through_lsn,
+bool group_scan_count(struct group_scan *scan, size_t index, lsn_t through_lsn,
                       struct group_scan_count *count);
 
 #endif

@@ -40,10 +40,10 @@ bool ignored_tables_check_entry(const struct routes *routes, const char *entry,
                            "still to come, write a glob such as NAME*");
 }
 
-static bool list_tables(struct control *control, const struct group_state *view, const char *url,
+static bool list_tables(struct control *control, const struct group_state *group, const char *url,
                         struct definitions *tables)
 {
-    struct group_state with_source = *view;
+    struct group_state with_source = *group;
     with_source.source = url;
     struct error unasked;
     struct source *source =
@@ -53,7 +53,7 @@ static bool list_tables(struct control *control, const struct group_state *view,
     return listed;
 }
 
-bool ignored_tables_check(struct control *control, const struct group_state *view,
+bool ignored_tables_check(struct control *control, const struct group_state *group,
                           const char *source, const char *list, const char *earlier,
                           struct error *err)
 {
@@ -65,10 +65,10 @@ bool ignored_tables_check(struct control *control, const struct group_state *vie
     struct table_list known = {0};
     bool ok = table_list_parse(list, &tables.arena, &entries, err) &&
               (earlier == NULL || table_list_parse(earlier, &tables.arena, &known, err));
-    bool listed = ok && list_tables(control, view, source, &tables);
+    bool listed = ok && list_tables(control, group, source, &tables);
     for (size_t i = 0; ok && listed && i < entries.count; i++) {
         ok = text_is_among(entries.names[i], known.names, known.count) ||
-             ignored_tables_check_entry(&view->routes, entries.names[i], &tables, err);
+             ignored_tables_check_entry(&group->routes, entries.names[i], &tables, err);
     }
     arena_free(&tables.arena);
     return ok;

@@ -12,7 +12,7 @@ bool ignored_tables_check_entry(const struct routes *routes, const char *entry,
 
 /* Of the entries of the setting's text `list` that `earlier` lacks; either may be NULL. `source` is
  * a URL as stored, or NULL. One that cannot be asked is no failure: the first load checks again. */
-bool ignored_tables_check(struct control *control, const struct group_state *view,
+bool ignored_tables_check(struct control *control, const struct group_state *group,
                           const char *source, const char *list, const char *earlier,
                           struct error *err);
 

@@ -6,9 +6,9 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/store/phase.h"
 #include "coordinator/store/source_facts.h"
 #include "coordinator/stores.h"
-#include "ops/load/state.h"
 #include "targets/large_objects.h"
 
 #include <inttypes.h>
@@ -18,7 +18,7 @@
 
 struct copying {
     struct control *control;
-    const struct group_state *view;
+    const struct group_state *group_state;
     struct source *source;
     const struct large_objects_options *options;
     struct url source_url;
@@ -47,10 +47,10 @@ static bool commit(void *context, struct sql *db, struct error *err)
 {
     const struct copying *copying = context;
     bool is_excluded = copying->options->is_switchover;
-    struct control_lock *lock = is_excluded
-                                    ? NULL
-                                    : load_exclude_failover(copying->control, copying->view->name,
-                                                            copying->options->timeout_ms, err);
+    struct control_lock *lock =
+        is_excluded ? NULL
+                    : phase_exclude_failover(copying->control, copying->group_state->name,
+                                             copying->options->timeout_ms, err);
     bool ok = sql_finish(db, is_excluded || lock != NULL, err);
     control_unlock(lock);
     return ok;
@@ -58,7 +58,7 @@ static bool commit(void *context, struct sql *db, struct error *err)
 
 static bool copy(struct copying *copying, bool was_copied, struct error *err)
 {
-    const struct group_state *group = copying->view;
+    const struct group_state *group = copying->group_state;
     const struct large_objects_options *options = copying->options;
     const struct large_object_copy request = {&copying->source_url, &group->ignored_objects,
                                               was_copied || options->replace, commit, copying};
@@ -83,7 +83,7 @@ static bool copy(struct copying *copying, bool was_copied, struct error *err)
 static bool copy_if_due(struct copying *copying, struct error *err)
 {
     static const char *const kinds[] = {FACT_LARGE_OBJECTS_COPIED};
-    const char *group = copying->view->name;
+    const char *group = copying->group_state->name;
     struct sample sample = {0};
     struct facts stored = {0};
     bool ok = source_sample(copying->source, &sample, err) &&

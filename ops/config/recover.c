@@ -19,7 +19,7 @@ enum {
 
 struct remains {
     struct control *control;
-    const struct group_state *view;
+    const struct group_state *group_state;
     const char *folder;
     const char *token;
 
@@ -49,7 +49,8 @@ static bool read_store(struct remains *remains, const struct queue_state *queue,
         remains->lost_queue = queue->name;
     } else {
         struct queue_info info = {0};
-        struct queue *store = queue_open(&url, remains->view->name, queue->name, TIMEOUT_MS, err);
+        struct queue *store =
+            queue_open(&url, remains->group_state->name, queue->name, TIMEOUT_MS, err);
         ok = store != NULL && queue_info(store, &info, err);
         remains->has_stores = true;
         remains->was_fed |= info.next_sequence > 1;
@@ -62,7 +63,7 @@ static bool read_store(struct remains *remains, const struct queue_state *queue,
 
 static bool read_target(struct remains *remains, struct error *err)
 {
-    const struct group_state *group = remains->view;
+    const struct group_state *group = remains->group_state;
     const struct target_options options = {group->name, true, .lock_timeout_ms = TIMEOUT_MS};
     struct url url = {0};
     bool ok = url_resolve(group->target, remains->folder, &url, err);
@@ -104,7 +105,7 @@ static bool adopt_table(struct remains *remains, const char *name, lsn_t *covere
     struct source_audit audit = {.findings = &finding, .count = 1};
     bool ok = source_audit(remains->source, &audit, err);
     table.fingerprint = finding.current;
-    ok = ok && source_state_put_table(remains->control, remains->view->name, &table, err);
+    ok = ok && source_state_put_table(remains->control, remains->group_state->name, &table, err);
     arena_free(&audit.arena);
     return ok;
 }
@@ -124,7 +125,7 @@ static bool adopt_tables(struct remains *remains, lsn_t *covered_lsn, struct err
 
 static bool adopt_slots(struct remains *remains, bool *found, struct error *err)
 {
-    const struct group_state *group = remains->view;
+    const struct group_state *group = remains->group_state;
     lsn_t covered_lsn = LSN_NONE;
     for (size_t i = 0; i <= group->queue_count; i++) {
         const char *name = i < group->queue_count ? group->queues[i].name : group->name;
@@ -143,7 +144,7 @@ static bool adopt_slots(struct remains *remains, bool *found, struct error *err)
 
 static bool adopt_source(struct remains *remains, bool *found, struct error *err)
 {
-    const struct group_state *group = remains->view;
+    const struct group_state *group = remains->group_state;
     const struct source_options options = {group->name, remains->token, .timeout_ms = TIMEOUT_MS};
     struct url url = {0};
     if (url_resolve(group->source, remains->folder, &url, err)) {
@@ -187,9 +188,9 @@ static bool refuse_gap(const struct remains *remains, struct error *err)
  * is in use, so the point is where the target stands. */
 static bool keep_closed(struct remains *remains, struct error *err)
 {
-    return phase_restore_point(remains->control, remains->view->name,
+    return phase_restore_point(remains->control, remains->group_state->name,
                                lsn_max(remains->lowest_watermark, remains->highest_lsn), err) &&
-           source_state_trust(remains->control, remains->view->name, err);
+           source_state_trust(remains->control, remains->group_state->name, err);
 }
 
 /* What such a queue still held is lost, and a glob could hide that by claiming its tables. */
@@ -201,10 +202,10 @@ static bool note_omitted_queues(struct remains *remains, struct error *err)
     struct sql_rows *queues = target_list_queues(remains->target, err);
     bool ok = queues != NULL;
     while (ok && sql_rows_next(queues)) {
-        if (group_state_queue(remains->view, sql_rows_text(queues, 0)) == NULL) {
+        if (group_state_queue(remains->group_state, sql_rows_text(queues, 0)) == NULL) {
             char *reason = mem_format("it was restored from a file that lacks its queue %s",
                                       sql_rows_text(queues, 0));
-            ok = group_update_diverged(remains->control, remains->view->name, reason, err);
+            ok = group_update_diverged(remains->control, remains->group_state->name, reason, err);
             remains->is_partial = true;
             free(reason);
         }
@@ -215,7 +216,7 @@ static bool note_omitted_queues(struct remains *remains, struct error *err)
 
 static bool recover(struct remains *remains, enum recovery *recovery, struct error *err)
 {
-    const struct group_state *group = remains->view;
+    const struct group_state *group = remains->group_state;
     bool has_slot = false;
     if (!remains->was_fed && !remains->is_closed &&
         (!remains->has_stores || group->source == NULL || remains->token == NULL)) {

@@ -21,15 +21,15 @@
 #include "ops/common/forecast.h"
 #include "ops/common/group_scan.h"
 #include "ops/common/write_fence.h"
-#include "ops/failover/reopen.h"
+#include "ops/reopen/reopen.h"
 
 #include <stdlib.h>
 
 struct failover {
     struct control *control;
     const struct failover_options *options;
-    struct group_state *view;
-    struct group_scan *survey;
+    struct group_state *group_state;
+    struct group_scan *scan;
     struct verdict verdict;
     struct phase_point point;
 };
@@ -39,31 +39,31 @@ static bool is_left_out(const struct failover_options *options, const char *queu
     return text_is_among(queue, options->without, options->without_count);
 }
 
-static bool check_options(const struct failover_options *options, const struct group_state *view,
+static bool check_options(const struct failover_options *options, const struct group_state *group,
                           struct error *err)
 {
     for (size_t i = 0; i < options->without_count; i++) {
-        if (group_state_queue(view, options->without[i]) == NULL) {
-            error_record(err, ERROR_INPUT, "group %s has no queue %s", view->name,
+        if (group_state_queue(group, options->without[i]) == NULL) {
+            error_record(err, ERROR_INPUT, "group %s has no queue %s", group->name,
                          options->without[i]);
-            return error_hint(err, "see its queues with: lockstep status %s", view->name);
+            return error_hint(err, "see its queues with: lockstep status %s", group->name);
         }
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        if (!is_left_out(options, view->queues[i].name)) {
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (!is_left_out(options, group->queues[i].name)) {
             return true;
         }
     }
     error_record(err, ERROR_INPUT, "group %s has no queue%s to take a failover LSN from",
-                 view->name, view->queue_count > 0 ? " left" : "");
+                 group->name, group->queue_count > 0 ? " left" : "");
     return error_hint(err, "a failover needs at least one queue that is not left out");
 }
 
 /* Counting a queue as lost when it is only busy would give up transactions for good. */
 static bool check_not_busy(const struct failover *run, size_t index, struct error *err)
 {
-    const char *name = run->view->queues[index].name;
-    const struct error *fault = &run->survey->stores[index].fault;
+    const char *name = run->group_state->queues[index].name;
+    const struct error *fault = &run->scan->stores[index].fault;
     if (!error_is_transient(fault) || is_left_out(run->options, name)) {
         return true;
     }
@@ -80,33 +80,33 @@ enum frames_to_check {
 static bool assess(struct failover *run, enum frames_to_check frames, struct error *err)
 {
     const struct failover_options *options = run->options;
-    struct group_state *view = group_state_load_group(run->control, options->group, err);
-    if (view == NULL || !check_options(options, view, err)) {
-        group_state_free(view);
+    struct group_state *group = group_state_load_group(run->control, options->group, err);
+    if (group == NULL || !check_options(options, group, err)) {
+        group_state_free(group);
         return false;
     }
-    struct group_scan *survey = group_scan_new(run->control, view, options->timeout_ms);
+    struct group_scan *scan = group_scan_new(run->control, group, options->timeout_ms);
     if (frames == NEW_FRAMES) {
-        group_scan_resume(survey, run->survey);
+        group_scan_resume(scan, run->scan);
     }
-    group_scan_free(run->survey);
-    group_state_free(run->view);
-    run->survey = survey;
-    run->view = view;
-    run->survey->audits_afresh = true;
-    if (!group_scan_read_target(run->survey, run->control, options->timeout_ms, err)) {
+    group_scan_free(run->scan);
+    group_state_free(run->group_state);
+    run->scan = scan;
+    run->group_state = group;
+    run->scan->audits_afresh = true;
+    if (!group_scan_read_target(run->scan, run->control, options->timeout_ms, err)) {
         return false;
     }
-    for (size_t i = 0; i < run->view->queue_count; i++) {
-        group_scan_scan(run->survey, i);
+    for (size_t i = 0; i < run->group_state->queue_count; i++) {
+        group_scan_scan(run->scan, i);
         if (!check_not_busy(run, i, err)) {
             return false;
         }
-        const char *name = run->view->queues[i].name;
+        const char *name = run->group_state->queues[i].name;
         bool left_out = is_left_out(options, name);
-        if (run->survey->stores[i].queue == NULL && !left_out &&
-            stores_is_elsewhere(run->control, &run->view->queues[i])) {
-            *err = run->survey->stores[i].fault;
+        if (run->scan->stores[i].queue == NULL && !left_out &&
+            stores_is_elsewhere(run->control, &run->group_state->queues[i])) {
+            *err = run->scan->stores[i].fault;
             err->kind = ERROR_FAILED;
             return error_hint(err,
                               "its applier is running: run failover where every store can be "
@@ -114,9 +114,9 @@ static bool assess(struct failover *run, enum frames_to_check frames, struct err
                               "queue out with --without %s",
                               name);
         }
-        run->survey->facts[i].left_out = left_out && run->view->phase != GROUP_FAILED_OVER;
+        run->scan->facts[i].left_out = left_out && run->group_state->phase != GROUP_FAILED_OVER;
     }
-    run->verdict = verdict_decide(run->view, run->survey->facts);
+    run->verdict = verdict_decide(run->group_state, run->scan->facts);
     return true;
 }
 
@@ -127,17 +127,18 @@ static bool may_proceed(const struct failover *run)
 
 static bool close_queues(struct failover *run, struct error *err)
 {
-    for (size_t i = 0; i < run->view->queue_count; i++) {
-        struct group_scan_store *store = &run->survey->stores[i];
+    for (size_t i = 0; i < run->group_state->queue_count; i++) {
+        struct group_scan_store *store = &run->scan->stores[i];
         if (store->queue == NULL || queue_set_closed(store->queue, true, err)) {
             CRASH_POINT("failover.queue_closed");
             continue;
         }
         /* What such a queue may yet receive cannot move a stored point. */
-        if (store->fault.kind == ERROR_NONE && !run->survey->facts[i].left_out) {
-            return error_wrap(err, "closing queue %s", run->view->queues[i].name);
+        if (store->fault.kind == ERROR_NONE && !run->scan->facts[i].left_out) {
+            return error_wrap(err, "closing queue %s", run->group_state->queues[i].name);
         }
-        log_warning("queue %s could not be closed: %s", run->view->queues[i].name, err->message);
+        log_warning("queue %s could not be closed: %s", run->group_state->queues[i].name,
+                    err->message);
     }
     return true;
 }
@@ -145,13 +146,13 @@ static bool close_queues(struct failover *run, struct error *err)
 static bool fence_target(struct failover *run, struct error *err)
 {
     struct target *target =
-        stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
+        stores_open_target(run->control, run->group_state, false, run->options->timeout_ms, err);
     bool ok =
         target != NULL && (!control_has_leases(run->control) || target_end_copies(target, err));
-    for (size_t i = 0; ok && i < run->view->queue_count; i++) {
+    for (size_t i = 0; ok && i < run->group_state->queue_count; i++) {
         int64_t epoch = 0;
         struct progress progress = {0};
-        ok = target_claim(target, run->view->queues[i].name, &epoch, &progress, err) &&
+        ok = target_claim(target, run->group_state->queues[i].name, &epoch, &progress, err) &&
              CRASH_POINT("failover.epoch_raised");
         progress_free(&progress);
     }
@@ -181,7 +182,7 @@ static bool close_group(struct failover *run, struct error *err)
 
 static bool describe_point(struct failover *run, struct error *err)
 {
-    size_t count = run->view->queue_count;
+    size_t count = run->group_state->queue_count;
     struct group_scan_tally tally = {.point = run->verdict.lsn};
     run->point = (struct phase_point){
         .lsn = run->verdict.lsn,
@@ -190,7 +191,7 @@ static bool describe_point(struct failover *run, struct error *err)
     };
     for (size_t i = 0; i < count; i++) {
         tally.stranded = 0;
-        group_scan_tally(run->survey, i, &tally);
+        group_scan_tally(run->scan, i, &tally);
         if (!check_not_busy(run, i, err)) {
             return false;
         }
@@ -202,7 +203,7 @@ static bool describe_point(struct failover *run, struct error *err)
 
 static bool is_drained(const struct failover *run, size_t index)
 {
-    return verdict_is_drained(&run->view->queues[index], &run->survey->facts[index],
+    return verdict_is_drained(&run->group_state->queues[index], &run->scan->facts[index],
                               run->point.lsn);
 }
 
@@ -210,16 +211,16 @@ static bool is_drained(const struct failover *run, size_t index)
  * that lies beyond the point. */
 static bool drain_queue(struct failover *run, size_t index, struct error *err)
 {
-    const char *name = run->view->queues[index].name;
+    const char *name = run->group_state->queues[index].name;
     struct applier_options options = {
         .queue = name,
         .mode = APPLIER_DRAIN,
-        .patience_ms = run->options->timeout_ms,
+        .retry_for_ms = run->options->timeout_ms,
     };
     struct applier_report report = {0};
     struct error cause = {0};
     bool ran = applier_run(run->control, &options, &report, &cause);
-    if (!group_scan_read_target(run->survey, run->control, run->options->timeout_ms, err)) {
+    if (!group_scan_read_target(run->scan, run->control, run->options->timeout_ms, err)) {
         return false;
     }
     if (is_drained(run, index)) {
@@ -230,10 +231,10 @@ static bool drain_queue(struct failover *run, size_t index, struct error *err)
         error_record(&cause, ERROR_FAILED, "queue %s stopped before that LSN", name);
     }
     *err = cause;
-    error_record_context(err, "failover of group %s to LSN %s is not finished", run->view->name,
-                         lsn_text(run->point.lsn).text);
+    error_record_context(err, "failover of group %s to LSN %s is not finished",
+                         run->group_state->name, lsn_text(run->point.lsn).text);
     return error_hint(err, "fix the cause, then run again: lockstep failover %s%s%s",
-                      run->view->name, cause.hint[0] != '\0' ? "; the queue's hint: " : "",
+                      run->group_state->name, cause.hint[0] != '\0' ? "; the queue's hint: " : "",
                       cause.hint);
 }
 
@@ -241,15 +242,16 @@ static bool drain_queue(struct failover *run, size_t index, struct error *err)
  * after a reopen. */
 static bool correct_positions(struct failover *run, struct error *err)
 {
-    for (size_t i = 0; i < run->view->queue_count; i++) {
-        const struct queue_state *queue = &run->view->queues[i];
+    for (size_t i = 0; i < run->group_state->queue_count; i++) {
+        const struct queue_state *queue = &run->group_state->queues[i];
         struct phase_position position = {
-            .complete_lsn = verdict_complete_lsn(queue, &run->survey->facts[i]),
-            .applied_lsn = applied_through(queue, &run->survey->facts[i].progress),
+            .complete_lsn = verdict_complete_lsn(queue, &run->scan->facts[i]),
+            .applied_lsn = applied_through(queue, &run->scan->facts[i].progress),
         };
         if ((position.complete_lsn != queue->max_cmt_lsn ||
              position.applied_lsn != queue->applied_lsn) &&
-            !phase_set_position(run->control, run->view->name, queue->name, &position, err)) {
+            !phase_set_position(run->control, run->group_state->name, queue->name, &position,
+                                err)) {
             return false;
         }
     }
@@ -260,11 +262,11 @@ static bool correct_positions(struct failover *run, struct error *err)
  * looked drained, and may not be now. */
 static bool check_drained(const struct failover *run, struct error *err)
 {
-    for (size_t i = 0; i < run->view->queue_count; i++) {
+    for (size_t i = 0; i < run->group_state->queue_count; i++) {
         if (!is_drained(run, i)) {
             error_record(err, ERROR_FAILED, "queue %s has not reached LSN %s yet",
-                         run->view->queues[i].name, lsn_text(run->point.lsn).text);
-            return error_hint(err, "run again: lockstep failover %s", run->view->name);
+                         run->group_state->queues[i].name, lsn_text(run->point.lsn).text);
+            return error_hint(err, "run again: lockstep failover %s", run->group_state->name);
         }
     }
     return true;
@@ -272,7 +274,7 @@ static bool check_drained(const struct failover *run, struct error *err)
 
 static bool drain(struct failover *run, struct error *err)
 {
-    for (size_t i = 0; i < run->view->queue_count; i++) {
+    for (size_t i = 0; i < run->group_state->queue_count; i++) {
         if (!is_drained(run, i) && !drain_queue(run, i, err)) {
             return false;
         }
@@ -280,7 +282,7 @@ static bool drain(struct failover *run, struct error *err)
     /* The drain itself can skip a transaction or ignore a conflict. */
     return assess(run, ALL_FRAMES, err) && check_drained(run, err) && correct_positions(run, err) &&
            CRASH_POINT("failover.positions_corrected") &&
-           phase_store_verdict(run->control, run->view->name, &run->verdict, err) &&
+           phase_store_verdict(run->control, run->group_state->name, &run->verdict, err) &&
            CRASH_POINT("failover.verdict_stored");
 }
 
@@ -291,13 +293,13 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
     if (!assess(run, ALL_FRAMES, err)) {
         return false;
     }
-    if (run->survey->is_unaudited) {
+    if (run->scan->is_unaudited) {
         log_warning(
             "the schema of group %s is not audited yet: no capture has stored the source's schema",
-            run->view->name);
+            run->group_state->name);
     }
-    if (run->view->phase == GROUP_FAILED_OVER) {
-        return phase_load_point(run->control, run->view, &run->point, err) &&
+    if (run->group_state->phase == GROUP_FAILED_OVER) {
+        return phase_load_point(run->control, run->group_state, &run->point, err) &&
                (dry_run || drain(run, err));
     }
     if (!dry_run && may_proceed(run) && !close_group(run, err)) {
@@ -311,18 +313,18 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
     }
     if (!may_proceed(run)) {
         *outcome = FAILOVER_REFUSED;
-        return run->view->phase == GROUP_OPEN ||
-               reopen_view(run->control, run->view, run->options->timeout_ms, err);
+        return run->group_state->phase == GROUP_OPEN ||
+               reopen_locked(run->control, run->group_state, run->options->timeout_ms, err);
     }
-    return phase_store_point(run->control, run->view, &run->point, err) &&
+    return phase_store_point(run->control, run->group_state, &run->point, err) &&
            CRASH_POINT("failover.point_stored") && drain(run, err);
 }
 
 static lsn_t highest_received(const struct failover *run)
 {
     lsn_t lsn = run->point.lsn;
-    for (size_t i = 0; i < run->view->queue_count; i++) {
-        lsn = lsn_max(lsn, run->view->queues[i].max_cmt_lsn);
+    for (size_t i = 0; i < run->group_state->queue_count; i++) {
+        lsn = lsn_max(lsn, run->group_state->queues[i].max_cmt_lsn);
     }
     return lsn;
 }
@@ -331,9 +333,9 @@ static bool promote(const struct failover *run, struct failover_report *report, 
 {
     struct facts samples = {0};
     const struct promotion_request request = {
-        .routes = &run->view->routes,
+        .routes = &run->group_state->routes,
         .lsn = run->point.lsn,
-        .sequence_gap = run->options->is_planned ? 0 : run->view->settings.sequence_gap,
+        .sequence_gap = run->options->is_planned ? 0 : run->group_state->settings.sequence_gap,
         .samples = &samples,
         .received_lsn = highest_received(run),
         .now_us = clock_wall_us(),
@@ -341,40 +343,41 @@ static bool promote(const struct failover *run, struct failover_report *report, 
         .is_planned = run->options->is_planned,
     };
     struct target *target =
-        stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
-    bool ok = target != NULL && samples_read(run->control, run->view, &samples, err) &&
+        stores_open_target(run->control, run->group_state, false, run->options->timeout_ms, err);
+    bool ok = target != NULL && samples_read(run->control, run->group_state, &samples, err) &&
               target_promote(target, &request, &report->arena, &report->promotion, err);
     facts_free(&samples);
     target_free(target);
     /* A switchover can still be undone here, and lifts the fence when it no longer can. */
     ok = ok &&
-         (run->options->is_planned || write_fence(run->control, run->view->target, WRITE_FENCE_LIFT,
-                                                  run->options->timeout_ms, err));
+         (run->options->is_planned || write_fence(run->control, run->group_state->target,
+                                                  WRITE_FENCE_LIFT, run->options->timeout_ms, err));
     if (ok) {
         CRASH_POINT("failover.promoted");
-        return phase_finish(run->control, run->view->name, err) && CRASH_POINT("failover.finished");
+        return phase_finish(run->control, run->group_state->name, err) &&
+               CRASH_POINT("failover.finished");
     }
     error_record_context(err, "group %s has reached LSN %s, but is not ready for writes",
-                         run->view->name, lsn_text(run->point.lsn).text);
+                         run->group_state->name, lsn_text(run->point.lsn).text);
     return error_hint(err, "%s; then run again: lockstep failover %s",
-                      err->hint[0] != '\0' ? err->hint : "fix the cause", run->view->name);
+                      err->hint[0] != '\0' ? err->hint : "fix the cause", run->group_state->name);
 }
 
 static void fill_report(const struct failover *run, struct failover_report *report)
 {
     struct arena *arena = &report->arena;
     const char *reason = verdict_reason(&run->verdict, run->point.forced_reason);
-    report->group = arena_strdup(arena, run->view->name);
+    report->group = arena_strdup(arena, run->group_state->name);
     report->consistent = reason == NULL;
     report->reason = arena_strdup(arena, reason);
     report->lsn = run->point.lsn;
     report->time_us = run->point.time_us;
-    report->queue_count = run->view->queue_count;
+    report->queue_count = run->group_state->queue_count;
     report->queues = arena_alloc(arena, report->queue_count, sizeof *report->queues);
     for (size_t i = 0; i < report->queue_count; i++) {
-        const struct queue_state *queue = &run->view->queues[i];
-        const struct verdict_queue *facts = &run->survey->facts[i];
-        const struct error *fault = &run->survey->stores[i].fault;
+        const struct queue_state *queue = &run->group_state->queues[i];
+        const struct verdict_queue *facts = &run->scan->facts[i];
+        const struct error *fault = &run->scan->stores[i].fault;
         lsn_t through = lsn_min(applied_through(queue, &facts->progress), report->lsn);
         report->queues[i] = (struct failover_queue){
             .name = arena_strdup(arena, queue->name),
@@ -391,8 +394,8 @@ bool failover_run(struct control *control, const struct failover_options *option
     *report = (struct failover_report){0};
     struct failover run = {.control = control, .options = options};
     struct control_lock *lock = NULL;
-    run.view = group_state_load_group(control, options->group, err);
-    bool ok = run.view != NULL;
+    run.group_state = group_state_load_group(control, options->group, err);
+    bool ok = run.group_state != NULL;
     if (ok && !options->dry_run && !options->is_planned) {
         lock = control_lock(control, ROLE_FAILOVER, options->group, options->timeout_ms, err);
         ok = lock != NULL && switchover_state_abandon(control, options->group, err);
@@ -402,13 +405,13 @@ bool failover_run(struct control *control, const struct failover_options *option
     if (ok) {
         fill_report(&run, report);
         report->is_blocked = options->dry_run &&
-                             (may_proceed(&run) || run.view->phase == GROUP_FAILED_OVER) &&
-                             !forecast_can_finish(control, run.survey, report->lsn,
+                             (may_proceed(&run) || run.group_state->phase == GROUP_FAILED_OVER) &&
+                             !forecast_can_finish(control, run.scan, report->lsn,
                                                   options->timeout_ms, &report->obstacle);
     }
     phase_point_free(&run.point);
-    group_scan_free(run.survey);
-    group_state_free(run.view);
+    group_scan_free(run.scan);
+    group_state_free(run.group_state);
     control_unlock(lock);
     return ok;
 }

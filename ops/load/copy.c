@@ -60,9 +60,9 @@ static bool enter_commit(void *context, struct error *err)
     pthread_mutex_lock(&pool->mutex);
     bool ok = control_check_lease(load->control, err);
     while (ok && pool->failover_lock == NULL) {
-        pool->failover_lock = load_exclude_failover(load->control, load->group, LOCK_TRY_MS, err);
+        pool->failover_lock = phase_exclude_failover(load->control, load->group, LOCK_TRY_MS, err);
         ok = pool->failover_lock != NULL ||
-             (err->kind == ERROR_HELD && load_check_open(load->control, load->group, err));
+             (err->kind == ERROR_HELD && phase_check_open(load->control, load->group, err));
     }
     pool->committing += ok ? 1 : 0;
     job->is_committing = ok;
@@ -171,7 +171,7 @@ static void oversee(struct copy_pool *pool)
         }
         struct error err = {0};
         if (!control_check_lease(pool->load->control, &err) ||
-            (!load_check_open(pool->load->control, pool->load->group, &err) &&
+            (!phase_check_open(pool->load->control, pool->load->group, &err) &&
              !error_is_transient(&err))) {
             pool->failure = err;
             pool->cancelled = true;
@@ -214,7 +214,7 @@ static size_t workers_for(const struct copy_pool *pool)
 {
     const struct load *load = pool->load;
     size_t count = load->options->jobs;
-    count = count > 0 ? count : (size_t)load->view->settings.agents;
+    count = count > 0 ? count : (size_t)load->group_state->settings.agents;
     count = count < pool->job_count ? count : pool->job_count;
     return target_traits(&load->target_url).parallel ? count : 1;
 }

@@ -12,6 +12,7 @@
 #include "capture/schema_facts.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/group_update.h"
+#include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
 #include "ops/common/large_objects.h"
 #include "targets/loading.h"
@@ -24,7 +25,8 @@ enum {
  */
 #define MIN_TIMEOUT_MS 30000
 
-static struct control_lock *take_turn(struct control *control, const char *group, struct error *err)
+static struct control_lock *take_loader_lock(struct control *control, const char *group,
+                                             struct error *err)
 {
     struct control_lock *lock = control_lock(control, ROLE_LOADER, group, 0, err);
     if (lock == NULL && err->kind == ERROR_HELD) {
@@ -38,17 +40,17 @@ static struct control_lock *take_turn(struct control *control, const char *group
 
 static bool open_source(struct load *load, struct error *err)
 {
-    if (load->view->queue_count == 0) {
+    if (load->group_state->queue_count == 0) {
         error_record(err, ERROR_INPUT, "it has no queue, so no table is claimed");
         return error_hint(err, "run: lockstep queue add QUEUE --group %s --tables '*'",
                           load->group);
     }
-    int64_t timeout_ms = load->view->settings.lock_timeout_ms;
+    int64_t timeout_ms = load->group_state->settings.lock_timeout_ms;
     load->timeout_ms = timeout_ms > MIN_TIMEOUT_MS ? (int)timeout_ms : MIN_TIMEOUT_MS;
-    load->source = source_setup_open(load->control, load->view, err);
+    load->source = source_setup_open(load->control, load->group_state, err);
     return load->source != NULL &&
-           control_resolve(load->control, load->view->source, &load->source_url, err) &&
-           control_resolve(load->control, load->view->target, &load->target_url, err);
+           control_resolve(load->control, load->group_state->source, &load->source_url, err) &&
+           control_resolve(load->control, load->group_state->target, &load->target_url, err);
 }
 
 struct target_options load_target_options(const struct load *load)
@@ -57,7 +59,7 @@ struct target_options load_target_options(const struct load *load)
         .group = load->group,
         .lock_timeout_ms = load->timeout_ms,
         .mirrors_source = true,
-        .ignored = load->view->ignored_objects,
+        .ignored = load->group_state->ignored_objects,
     };
 }
 
@@ -95,7 +97,7 @@ static bool redefine(struct load_table *table, const struct definitions *current
  * no later change brings. The snapshot may occupy the load's own connection. */
 static bool redefine_tables(struct load *load, struct definitions *current, struct error *err)
 {
-    struct source *source = source_setup_open(load->control, load->view, err);
+    struct source *source = source_setup_open(load->control, load->group_state, err);
     bool ok = source != NULL && source_list_tables(source, current, err);
     source_free(source);
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
@@ -108,7 +110,7 @@ static bool create_tables(struct load *load, struct error *err)
 {
     struct definitions due = load_due_definitions(load);
     struct control_lock *lock =
-        load_exclude_failover(load->control, load->group, load->timeout_ms, err);
+        phase_exclude_failover(load->control, load->group, load->timeout_ms, err);
     bool ok = lock != NULL && target_create_tables(load->target, &load->source_url, &due, err);
     control_unlock(lock);
     return ok;
@@ -155,8 +157,9 @@ static bool bridge_gap(struct load *load, const struct queue_state *queue, lsn_t
 {
     struct queue_info info;
     struct progress progress = {0};
-    bool ok = stores_queue_info(load->control, load->view, queue, load->timeout_ms, &info, err) &&
-              target_read_progress(load->target, queue->name, &progress, err);
+    bool ok =
+        stores_queue_info(load->control, load->group_state, queue, load->timeout_ms, &info, err) &&
+        target_read_progress(load->target, queue->name, &progress, err);
     if (ok && lsn_max(progress.watermark, queue->start_lsn) < info.deleted_lsn &&
         info.deleted_lsn <= covered) {
         int64_t epoch = 0;
@@ -170,12 +173,12 @@ static bool bridge_gap(struct load *load, const struct queue_state *queue, lsn_t
 }
 
 /* Whatever stopped a queue may be a change that a copy now holds. If not, it stops again. */
-static bool restart_queues(struct load *load, const struct group_state *view, struct error *err)
+static bool restart_queues(struct load *load, const struct group_state *group, struct error *err)
 {
     struct table_copies copies;
     bool ok = target_read_copies(load->target, &copies, err);
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        const struct queue_state *queue = &view->queues[i];
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
         ok = !queue->loading ||
              (bridge_gap(load, queue, covered_lsn(load, &copies, queue->name), err) &&
               control_begin(load->control, load->group, SQL_WRITE, err) &&
@@ -210,17 +213,17 @@ static bool finish(struct load *load, struct error *err)
         return false;
     }
     /* A new table that only a glob claims does not make a load due, so it need not keep one so. */
-    bool stays_due = load->view->load_due && load_count(load, LOAD_LATER) > 0;
+    bool stays_due = load->group_state->load_due && load_count(load, LOAD_LATER) > 0;
     struct control_lock *lock =
-        load_exclude_failover(load->control, load->group, load->timeout_ms, err);
-    struct group_state *view =
+        phase_exclude_failover(load->control, load->group, load->timeout_ms, err);
+    struct group_state *group =
         lock != NULL ? group_state_load(load->control, load->group, err) : NULL;
-    bool ok = view != NULL && restart_queues(load, view, err) &&
-              CRASH_POINT("load.queues_restarted") &&
-              source_state_end_load(load->control, load->group,
-                                    stays_due ? LOAD_STAYS_DUE : load->view->load_requests, err) &&
-              CRASH_POINT("load.ended");
-    group_state_free(view);
+    bool ok =
+        group != NULL && restart_queues(load, group, err) && CRASH_POINT("load.queues_restarted") &&
+        source_state_end_load(load->control, load->group,
+                              stays_due ? LOAD_STAYS_DUE : load->group_state->load_requests, err) &&
+        CRASH_POINT("load.ended");
+    group_state_free(group);
     control_unlock(lock);
     if (ok) {
         audit(load);
@@ -239,7 +242,7 @@ static bool copy_large_objects(struct load *load, bool is_all_there_is, struct e
         .replace = is_whole && load->options->truncate,
     };
     if ((!is_whole && load->options->tables.count > 0) ||
-        large_objects_copy(load->control, load->view, load->source, &options, err)) {
+        large_objects_copy(load->control, load->group_state, load->source, &options, err)) {
         return true;
     }
     if (is_all_there_is || error_is_transient(err)) {
@@ -251,14 +254,14 @@ static bool copy_large_objects(struct load *load, bool is_all_there_is, struct e
 
 static bool carry_out(struct load *load, struct load_report *report, struct error *err)
 {
-    if (!group_state_refresh(load->control, &load->view, err) ||
-        !load_check_open(load->control, load->group, err) || !open_source(load, err) ||
+    if (!group_state_refresh(load->control, &load->group_state, err) ||
+        !phase_check_open(load->control, load->group, err) || !open_source(load, err) ||
         !load_plan(load, err)) {
         return false;
     }
     report->left_count = load_count(load, LOAD_LATER);
     bool copies = load_count(load, LOAD_COPY) > 0;
-    if (!copies && !load->view->load_due) {
+    if (!copies && !load->group_state->load_due) {
         return copy_large_objects(load, true, err);
     }
     if (!open_target(load, err) || !record_earlier_copies(load, err)) {
@@ -292,9 +295,10 @@ bool load_run(struct control *control, const struct load_options *options,
         .control = control,
         .options = options,
         .group = options->group,
-        .view = group_state_load_group(control, options->group, err),
+        .group_state = group_state_load_group(control, options->group, err),
     };
-    struct control_lock *lock = load.view != NULL ? take_turn(control, load.group, err) : NULL;
+    struct control_lock *lock =
+        load.group_state != NULL ? take_loader_lock(control, load.group, err) : NULL;
     int64_t start_us = clock_monotonic_us();
     bool ok = lock != NULL && carry_out(&load, report, err);
     report->seconds = (double)(clock_monotonic_us() - start_us) / (double)US_PER_SECOND;
@@ -308,7 +312,7 @@ bool load_run(struct control *control, const struct load_options *options,
     url_free(&load.target_url);
     arena_free(&load.claimed.arena);
     arena_free(&load.arena);
-    group_state_free(load.view);
+    group_state_free(load.group_state);
     control_unlock(lock);
     return ok;
 }

@@ -17,7 +17,7 @@ enum {
 /* What is known before the load changes anything. */
 struct findings {
     struct source_state state;
-    struct load_request orders;
+    struct load_request request;
     struct target *target; /* Read-only; NULL if it does not exist yet. */
     struct table_copies copies;
 };
@@ -47,13 +47,13 @@ struct definitions load_due_definitions(struct load *load)
 static bool is_named(const struct load *load, const char *table)
 {
     const struct table_list *names = &load->options->tables;
-    return routes_would_match(&load->view->routes, names->names, names->count, table);
+    return routes_would_match(&load->group_state->routes, names->names, names->count, table);
 }
 
 static bool check_name(const struct load *load, const char *pattern, struct error *err)
 {
     for (size_t i = 0; i < load->claimed.count; i++) {
-        if (routes_would_match(&load->view->routes, &pattern, 1,
+        if (routes_would_match(&load->group_state->routes, &pattern, 1,
                                load->claimed.items[i].table.name)) {
             return true;
         }
@@ -72,20 +72,20 @@ static bool plan_table(const struct load *load, const struct findings *found,
                        struct load_table *table, struct error *err)
 {
     const struct source_state_table *tracked = source_state_table(&found->state, table->name);
-    const struct order *order = table->order;
+    const struct requested_table *requested = table->requested;
     bool named = is_named(load, table->name);
     bool wanted = named || load->options->tables.count == 0;
-    bool copied = order != NULL && order->armed_at != ORDER_NOT_ARMED &&
+    bool copied = requested != NULL && requested->armed_at != LOAD_REQUEST_NOT_ARMED &&
                   table_copies_find(&found->copies, table->name) != NULL;
     bool loaded = tracked != NULL && tracked->loaded;
 
     /* Rows that an unfinished load put there are its own to replace. */
-    table->replace = copied || (order != NULL && order->replace);
+    table->replace = copied || (requested != NULL && requested->replace);
     if (wanted && load->options->truncate) {
         table->step = LOAD_COPY;
         table->replace = true;
     } else if (copied && tracked != NULL &&
-               (loaded || order->armed_at == load->view->load_requests)) {
+               (loaded || requested->armed_at == load->group_state->load_requests)) {
         table->step = LOAD_RECORD;
     } else if (!loaded || table->replace) {
         table->step = wanted ? LOAD_COPY : LOAD_LATER;
@@ -106,7 +106,7 @@ static bool plan_table(const struct load *load, const struct findings *found,
 static bool advise_replacing(const struct load *load, const char *const *tables, size_t count,
                              struct error *err)
 {
-    if (!load->view->loaded_once && load->options->tables.count == 0) {
+    if (!load->group_state->loaded_once && load->options->tables.count == 0) {
         return error_hint(err,
                           "to replace them, run: lockstep load %s --truncate; if they equal "
                           "the source's and it is taking no writes: lockstep modify %s trust",
@@ -173,9 +173,10 @@ static bool has_stopped_capture(const struct source_state *state)
 }
 
 /* After a gap in the source's log no table can be relied on, so it takes leave to replace all. */
-static bool check_origin(struct load *load, const struct source_state *state, struct error *err)
+static bool check_same_source(struct load *load, const struct source_state *state,
+                              struct error *err)
 {
-    if (source_setup_check_identity(load->source, load->view, err) &&
+    if (source_setup_check_identity(load->source, load->group_state, err) &&
         source_setup_check_slots(load->control, load->source, load->group, err)) {
         load->start_over = replaces_all(load) && has_stopped_capture(state);
         return true;
@@ -186,9 +187,9 @@ static bool check_origin(struct load *load, const struct source_state *state, st
 
 static bool check_applyupto(const struct load *load, struct error *err)
 {
-    lsn_t held = load->view->applyupto_lsn;
+    lsn_t held = load->group_state->applyupto_lsn;
     lsn_t now = LSN_NONE;
-    bool is_time = load->view->applyupto_time_us != 0;
+    bool is_time = load->group_state->applyupto_time_us != 0;
     if ((held == LSN_MAX && !is_time) || load_count(load, LOAD_COPY) == 0) {
         return true;
     }
@@ -213,28 +214,29 @@ static bool check_applyupto(const struct load *load, struct error *err)
 /* After the first load an ignored table may have been dropped, so only columns are refused. */
 static bool check_ignored(const struct load *load, struct error *err)
 {
-    const struct group_state *view = load->view;
-    bool ok = view->loaded_once || ignored_tables_check(load->control, view, view->source,
-                                                        view->settings.ignore_tables, NULL, err);
+    const struct group_state *group = load->group_state;
+    bool ok = group->loaded_once || ignored_tables_check(load->control, group, group->source,
+                                                         group->settings.ignore_tables, NULL, err);
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
-        ok = routes_check_columns(&view->routes, &load->claimed.items[i].table, err);
+        ok = routes_check_columns(&group->routes, &load->claimed.items[i].table, err);
     }
     return ok;
 }
 
 static bool find(struct load *load, struct findings *found, struct error *err)
 {
-    bool first = load->view->source_identity == NULL;
-    if (!source_setup_list_claimed(load->source, load->view, first, &load->claimed, err) ||
+    bool first = load->group_state->source_identity == NULL;
+    if (!source_setup_list_claimed(load->source, load->group_state, first, &load->claimed, err) ||
         !check_ignored(load, err) ||
         !source_state_read(load->control, load->group, &found->state, err) ||
-        !load_request_read(load->control, load->group, &load->arena, &found->orders, err)) {
+        !load_request_read(load->control, load->group, &load->arena, &found->request, err)) {
         return false;
     }
-    if (target_progress_target_is_absent(load->control, load->view)) {
+    if (target_progress_target_is_absent(load->control, load->group_state)) {
         return true;
     }
-    found->target = stores_open_target(load->control, load->view, true, load->timeout_ms, err);
+    found->target =
+        stores_open_target(load->control, load->group_state, true, load->timeout_ms, err);
     return found->target != NULL && target_read_copies(found->target, &found->copies, err);
 }
 
@@ -251,12 +253,12 @@ bool load_plan(struct load *load, struct error *err)
         load->tables[i] = (struct load_table){
             .definition = &load->claimed.items[i],
             .name = name,
-            .queue = source_setup_queue_of(load->view, name)->name,
-            .order = load_request_find(&found.orders, name),
+            .queue = source_setup_queue_of(load->group_state, name)->name,
+            .requested = load_request_find(&found.request, name),
         };
         ok = plan_table(load, &found, &load->tables[i], err);
     }
-    ok = ok && check_origin(load, &found.state, err) && check_applyupto(load, err) &&
+    ok = ok && check_same_source(load, &found.state, err) && check_applyupto(load, err) &&
          check_overwrites(load, &found, err);
     table_copies_free(&found.copies);
     target_free(found.target);

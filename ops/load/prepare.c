@@ -1,8 +1,8 @@
 /* The steps before the snapshot. Their order makes a kill harmless after any of them:
  *
  * The queues are gated and the group stops being recoverable before anything else changes. The
- * orders are stored before a table stops counting as loaded, so the next load has the same leave to
- * replace it. An order is armed only once the target has forgotten any older copy. */
+ * request is stored before a table stops counting as loaded, so the next load has the same leave to
+ * replace it. A request is armed only once the target has forgotten any older copy. */
 #include "ops/load/state.h"
 
 #include "base/crash.h"
@@ -32,10 +32,10 @@ static bool has_copy_due(const struct load *load, const char *queue)
 static bool gate_queues(struct load *load, struct error *err)
 {
     struct control_lock *lock =
-        load_exclude_failover(load->control, load->group, load->timeout_ms, err);
+        phase_exclude_failover(load->control, load->group, load->timeout_ms, err);
     bool ok = lock != NULL;
-    for (size_t i = 0; ok && i < load->view->queue_count; i++) {
-        const char *queue = load->view->queues[i].name;
+    for (size_t i = 0; ok && i < load->group_state->queue_count; i++) {
+        const char *queue = load->group_state->queues[i].name;
         int64_t generation = 0;
         ok = !has_copy_due(load, queue) ||
              source_state_begin_load(load->control, load->group, queue, &generation, err);
@@ -44,20 +44,21 @@ static bool gate_queues(struct load *load, struct error *err)
     return ok;
 }
 
-static bool store_orders(struct load *load, int64_t armed_at, struct error *err)
+static bool store_request(struct load *load, int64_t armed_at, struct error *err)
 {
-    struct load_request orders = {
-        .items = arena_alloc(&load->arena, load->claimed.count, sizeof *orders.items),
+    struct load_request request = {
+        .items = arena_alloc(&load->arena, load->claimed.count, sizeof *request.items),
     };
     for (size_t i = 0; i < load->claimed.count; i++) {
         const struct load_table *table = &load->tables[i];
         if (table->step == LOAD_COPY) {
-            orders.items[orders.count++] = (struct order){table->name, table->replace, armed_at};
-        } else if (table->step == LOAD_LATER && table->order != NULL) {
-            orders.items[orders.count++] = *table->order;
+            request.items[request.count++] =
+                (struct requested_table){table->name, table->replace, armed_at};
+        } else if (table->step == LOAD_LATER && table->requested != NULL) {
+            request.items[request.count++] = *table->requested;
         }
     }
-    return load_request_write(load->control, load->group, &orders, err);
+    return load_request_write(load->control, load->group, &request, err);
 }
 
 static bool mark_unloaded(struct load *load, struct error *err)
@@ -80,10 +81,10 @@ static bool mark_unloaded(struct load *load, struct error *err)
 
 static bool await_appliers(struct load *load, struct error *err)
 {
-    struct group_state *view = group_state_load(load->control, load->group, err);
-    bool ok = view != NULL && generation_await(load->control, load->group, ROLE_APPLIER,
-                                               view->generation, load->timeout_ms, err);
-    group_state_free(view);
+    struct group_state *group = group_state_load(load->control, load->group, err);
+    bool ok = group != NULL && generation_await(load->control, load->group, ROLE_APPLIER,
+                                                group->generation, load->timeout_ms, err);
+    group_state_free(group);
     return ok;
 }
 
@@ -105,8 +106,8 @@ static bool track(struct load *load, struct error *err)
 static bool fence_queues(struct load *load, struct error *err)
 {
     bool ok = true;
-    for (size_t i = 0; ok && i < load->view->queue_count; i++) {
-        const char *queue = load->view->queues[i].name;
+    for (size_t i = 0; ok && i < load->group_state->queue_count; i++) {
+        const char *queue = load->group_state->queues[i].name;
         int64_t epoch = 0;
         struct progress progress = {0};
         ok =
@@ -126,7 +127,7 @@ static bool is_copy_kept(const struct load *load, const char *name)
     }
     /* The source has dropped or renamed it, but changes from before its copy may still be queued.
      */
-    return source_setup_queue_of(load->view, name) != NULL && !load->start_over;
+    return source_setup_queue_of(load->group_state, name) != NULL && !load->start_over;
 }
 
 static bool forget_copies(struct load *load, struct error *err)
@@ -146,7 +147,7 @@ static bool forget_copies(struct load *load, struct error *err)
 static bool clear_target(struct load *load, struct error *err)
 {
     struct control_lock *lock =
-        load_exclude_failover(load->control, load->group, load->timeout_ms, err);
+        phase_exclude_failover(load->control, load->group, load->timeout_ms, err);
     bool ok = lock != NULL && fence_queues(load, err) && CRASH_POINT("load.fenced") &&
               forget_copies(load, err) && CRASH_POINT("load.copies_forgotten");
     if (ok && load_count(load, LOAD_COPY) == load->claimed.count) {
@@ -160,12 +161,12 @@ static bool clear_target(struct load *load, struct error *err)
 bool load_prepare(struct load *load, struct error *err)
 {
     return gate_queues(load, err) && CRASH_POINT("load.gated") &&
-           store_orders(load, ORDER_NOT_ARMED, err) && CRASH_POINT("load.ordered") &&
+           store_request(load, LOAD_REQUEST_NOT_ARMED, err) && CRASH_POINT("load.ordered") &&
            (load->start_over
                 ? source_setup_start_over(load->control, load->source, load->group, err)
                 : source_setup_set_up(site_client_of(load->control), load->source, load->group,
                                       err)) &&
            mark_unloaded(load, err) && CRASH_POINT("load.unloaded") && await_appliers(load, err) &&
            track(load, err) && CRASH_POINT("load.tracked") && clear_target(load, err) &&
-           store_orders(load, load->view->load_requests, err) && CRASH_POINT("load.armed");
+           store_request(load, load->group_state->load_requests, err) && CRASH_POINT("load.armed");
 }

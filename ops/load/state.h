@@ -4,7 +4,6 @@
 
 #include "capture/source_setup.h"
 #include "coordinator/store/load_request.h"
-#include "coordinator/store/phase.h"
 #include "ops/load/load.h"
 #include "targets/copies.h"
 
@@ -24,7 +23,7 @@ struct load_table {
     const char *queue;
     enum load_step step;
     bool replace;
-    const struct order *order; /* An earlier load's; NULL if there is none. */
+    const struct requested_table *requested; /* An earlier load's; NULL if there is none. */
 };
 
 struct load {
@@ -32,7 +31,7 @@ struct load {
     const struct load_options *options;
     const char *group;
     int timeout_ms;
-    struct group_state *view; /* As the load found it. */
+    struct group_state *group_state; /* As the load found it. */
     struct url source_url;
     struct url target_url;
     struct source *source;

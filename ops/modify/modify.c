@@ -12,10 +12,10 @@
 #include "ops/common/location_check.h"
 #include "ops/common/quiesce.h"
 #include "ops/common/source_cleanup.h"
-#include "ops/failover/reopen.h"
 #include "ops/modify/modification.h"
 #include "ops/modify/skip.h"
 #include "ops/modify/upto.h"
+#include "ops/reopen/reopen.h"
 
 #include <stdlib.h>
 
@@ -28,7 +28,7 @@ struct job {
     struct control *control;
     const char *name;
     const char *group;
-    const struct group_state *view; /* From before the change. */
+    const struct group_state *group_state; /* From before the change. */
     int timeout_ms;
     struct modification change;
     struct applyupto upto;
@@ -203,7 +203,7 @@ static bool commit_under_hold(struct job *job, struct error *err)
 static bool check_ignored(const struct job *job, struct error *err)
 {
     const struct modification *change = &job->change;
-    const struct group_state *group = job->view;
+    const struct group_state *group = job->group_state;
     for (size_t i = 0; i < change->route_count; i++) {
         if (change->routes[i].add &&
             !ignored_tables_check_claim(&group->routes, change->routes[i].pattern, err)) {
@@ -331,7 +331,7 @@ bool modify(struct control *control, const char *name, const char *const *words,
         .control = control,
         .name = name,
         .group = group->name,
-        .view = group,
+        .group_state = group,
         .timeout_ms = timeout_ms,
         .had_source = group->source != NULL,
     };

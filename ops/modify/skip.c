@@ -9,19 +9,19 @@
 static bool look(struct control *control, const char *name, lsn_t lsn, int timeout_ms,
                  bool *applied, bool *in_flight, struct error *err)
 {
-    struct group_state *view = group_state_load(control, name, err);
-    if (view == NULL) {
+    struct group_state *group = group_state_load(control, name, err);
+    if (group == NULL) {
         return false;
     }
-    const struct queue_state *queue = group_state_queue(view, name);
+    const struct queue_state *queue = group_state_queue(group, name);
     struct progress progress = {0};
     bool running = false;
     bool ok = control_is_locked(control, ROLE_APPLIER, name, &running, err) &&
-              target_progress_read(control, view, queue, timeout_ms, &progress, err);
+              target_progress_read(control, group, queue, timeout_ms, &progress, err);
     *applied = applied_as_published(queue) >= lsn || applied_contains(queue, &progress, lsn);
     *in_flight = applied_in_flight(queue, &progress, running) >= lsn;
     progress_free(&progress);
-    group_state_free(view);
+    group_state_free(group);
     return ok;
 }
 

@@ -90,11 +90,11 @@ static bool plan_time(struct control *control, struct time_to_lsn *time_index,
         .until_us = upto->time_us,
         .bounded = true,
     };
-    struct gate_reach reach;
-    if (!time_to_lsn_reach(time_index, group, false, &question, &reach, err)) {
+    struct gate_time_bound time_bound;
+    if (!time_to_lsn_scan_group(time_index, group, false, &question, &time_bound, err)) {
         return false;
     }
-    struct gate_cut cut = gate_cut_at(&reach, floor);
+    struct gate_cut cut = gate_cut_at(&time_bound, floor);
     upto->cleared_lsn = cut.lsn;
     upto->lsn = cut.is_final ? cut.lsn : LSN_MAX;
     return true;

@@ -30,33 +30,33 @@ static bool scan_backlog(struct queue *queue, struct backlog *backlog, struct er
     return ok;
 }
 
-bool backlog_read(const struct control *control, const struct group_state *view,
+bool backlog_read(const struct control *control, const struct group_state *group,
                   const struct queue_state *queue, struct backlog *backlog, struct error *err)
 {
-    bool ok = target_progress_read(control, view, queue, TIMEOUT_MS, &backlog->progress, err);
+    bool ok = target_progress_read(control, group, queue, TIMEOUT_MS, &backlog->progress, err);
     backlog->tables_lsn = lsn_max(backlog->progress.watermark, queue->applied_lsn);
-    struct queue *store = ok ? stores_open_queue(control, view, queue, TIMEOUT_MS, err) : NULL;
+    struct queue *store = ok ? stores_open_queue(control, group, queue, TIMEOUT_MS, err) : NULL;
     ok = store != NULL && scan_backlog(store, backlog, err);
     queue_free(store);
     return ok;
 }
 
-char *backlog_divergence(const struct control *control, const struct group_state *view,
+char *backlog_divergence(const struct control *control, const struct group_state *group,
                          const struct queue_state *queue, const struct backlog *backlog)
 {
-    lsn_t *ends = mem_zeroed(view->queue_count, sizeof *ends);
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const struct queue_state *other = &view->queues[i];
+    lsn_t *ends = mem_zeroed(group->queue_count, sizeof *ends);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_state *other = &group->queues[i];
         struct error lost;
         struct queue_info info;
         if (other == queue) {
             ends[i] = backlog->tables_lsn;
-        } else if (view->phase != GROUP_FAILED_OVER) {
-            bool is_read = stores_queue_info(control, view, other, TIMEOUT_MS, &info, &lost);
+        } else if (group->phase != GROUP_FAILED_OVER) {
+            bool is_read = stores_queue_info(control, group, other, TIMEOUT_MS, &info, &lost);
             ends[i] = is_read ? info.complete_lsn : other->max_cmt_lsn;
         }
     }
-    char *reason = verdict_on_removal(view, queue, &backlog->progress, ends);
+    char *reason = verdict_on_removal(group, queue, &backlog->progress, ends);
     free(ends);
     return reason;
 }

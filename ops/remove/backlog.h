@@ -12,11 +12,11 @@ struct backlog {
 };
 
 /* After a failure, `backlog` holds as much as could be found out. */
-bool backlog_read(const struct control *control, const struct group_state *view,
+bool backlog_read(const struct control *control, const struct group_state *group,
                   const struct queue_state *queue, struct backlog *backlog, struct error *err);
 
 /* Why the target would no longer be a true copy; NULL if it would be. The caller frees it. */
-char *backlog_divergence(const struct control *control, const struct group_state *view,
+char *backlog_divergence(const struct control *control, const struct group_state *group,
                          const struct queue_state *queue, const struct backlog *backlog);
 
 #endif

@@ -28,7 +28,7 @@ struct removal {
     struct control *control;
     const char *name;
     bool force;
-    struct group_state *view;
+    struct group_state *group_state;
     const struct queue_state *queues; /* Those that go. */
     size_t queue_count;
     struct control_lock **locks;
@@ -60,7 +60,7 @@ static bool take_lock(struct removal *removal, enum control_role role, const cha
 
 static bool check_kind(const struct removal *removal, bool is_group, struct error *err)
 {
-    if (text_equal(removal->view->name, removal->name) == is_group) {
+    if (text_equal(removal->group_state->name, removal->name) == is_group) {
         return true;
     }
     error_set(err, ERROR_INPUT, "it is a %s", is_group ? "queue" : "group");
@@ -75,7 +75,8 @@ static void await_drain(const struct removal *removal)
     struct queue_info info;
     struct error ignored;
     if (!queue->stopped && !queue->paused &&
-        stores_queue_info(removal->control, removal->view, queue, TIMEOUT_MS, &info, &ignored) &&
+        stores_queue_info(removal->control, removal->group_state, queue, TIMEOUT_MS, &info,
+                          &ignored) &&
         info.complete_lsn != LSN_NONE) {
         (void)wait_applied(removal->control, queue->name, &info.complete_lsn, TIMEOUT_MS, &ignored);
     }
@@ -85,8 +86,8 @@ static void await_drain(const struct removal *removal)
  * so run goes on as before however this command ends. */
 static bool take_from_supervisor(struct removal *removal, struct error *err)
 {
-    int producer_ms = removal->view->source != NULL ? STAND_DOWN_MS : 0;
-    if (!take_lock(removal, ROLE_REMOVER, removal->view->name, 0, err) ||
+    int producer_ms = removal->group_state->source != NULL ? STAND_DOWN_MS : 0;
+    if (!take_lock(removal, ROLE_REMOVER, removal->group_state->name, 0, err) ||
         !take_lock(removal, ROLE_PRODUCER, removal->name, producer_ms, err)) {
         return false;
     }
@@ -99,31 +100,31 @@ static bool take_from_supervisor(struct removal *removal, struct error *err)
  */
 static bool removal_begin(struct removal *removal, bool is_group, struct error *err)
 {
-    removal->view = group_state_load(removal->control, removal->name, err);
-    if (removal->view == NULL || !check_kind(removal, is_group, err) ||
-        (is_group && !take_lock(removal, ROLE_SUPERVISOR, removal->view->name, 0, err)) ||
-        !take_lock(removal, ROLE_FAILOVER, removal->view->name, 0, err) ||
-        !take_lock(removal, ROLE_LOADER, removal->view->name, 0, err) ||
-        !take_lock(removal, ROLE_HOLDER, removal->view->name, TIMEOUT_MS, err)) {
+    removal->group_state = group_state_load(removal->control, removal->name, err);
+    if (removal->group_state == NULL || !check_kind(removal, is_group, err) ||
+        (is_group && !take_lock(removal, ROLE_SUPERVISOR, removal->group_state->name, 0, err)) ||
+        !take_lock(removal, ROLE_FAILOVER, removal->group_state->name, 0, err) ||
+        !take_lock(removal, ROLE_LOADER, removal->group_state->name, 0, err) ||
+        !take_lock(removal, ROLE_HOLDER, removal->group_state->name, TIMEOUT_MS, err)) {
         return false;
     }
-    group_state_free(removal->view);
-    removal->view = group_state_load(removal->control, removal->name, err);
-    if (removal->view == NULL || !check_kind(removal, is_group, err)) {
+    group_state_free(removal->group_state);
+    removal->group_state = group_state_load(removal->control, removal->name, err);
+    if (removal->group_state == NULL || !check_kind(removal, is_group, err)) {
         return false;
     }
-    removal->queues =
-        is_group ? removal->view->queues : group_state_queue(removal->view, removal->name);
-    removal->queue_count = is_group ? removal->view->queue_count : 1;
+    removal->queues = is_group ? removal->group_state->queues
+                               : group_state_queue(removal->group_state, removal->name);
+    removal->queue_count = is_group ? removal->group_state->queue_count : 1;
     bool supervised = false;
-    if (!is_group && !control_is_locked(removal->control, ROLE_SUPERVISOR, removal->view->name,
-                                        &supervised, err)) {
+    if (!is_group && !control_is_locked(removal->control, ROLE_SUPERVISOR,
+                                        removal->group_state->name, &supervised, err)) {
         return false;
     }
     if (supervised) {
         bool ok = take_from_supervisor(removal, err) &&
-                  group_state_refresh(removal->control, &removal->view, err);
-        removal->queues = group_state_queue(removal->view, removal->name);
+                  group_state_refresh(removal->control, &removal->group_state, err);
+        removal->queues = group_state_queue(removal->group_state, removal->name);
         return ok;
     }
     for (size_t i = 0; i < removal->queue_count; i++) {
@@ -142,7 +143,7 @@ static void removal_end(struct removal *removal)
         control_unlock(removal->locks[i]);
     }
     free(removal->locks);
-    group_state_free(removal->view);
+    group_state_free(removal->group_state);
 }
 
 /* Proves that the target takes writes before anything is deleted. One that no applier has ever
@@ -153,18 +154,18 @@ static bool reach_target(struct removal *removal, struct error *err)
     for (size_t i = 0; i < removal->queue_count; i++) {
         struct progress progress = {0};
         const struct queue_state *queue = &removal->queues[i];
-        if (queue->epoch > 0 || (target_progress_read(removal->control, removal->view, queue,
+        if (queue->epoch > 0 || (target_progress_read(removal->control, removal->group_state, queue,
                                                       TIMEOUT_MS, &progress, err) &&
                                  progress.watermark > queue->start_lsn)) {
             used = queue;
         }
         progress_free(&progress);
     }
-    if (used == NULL || target_progress_target_is_absent(removal->control, removal->view)) {
+    if (used == NULL || target_progress_target_is_absent(removal->control, removal->group_state)) {
         return true;
     }
     struct target *target =
-        stores_open_target(removal->control, removal->view, false, TIMEOUT_MS, err);
+        stores_open_target(removal->control, removal->group_state, false, TIMEOUT_MS, err);
     struct progress progress = {0};
     int64_t epoch = 0;
     bool ok = target != NULL && target_claim(target, used->name, &epoch, &progress, err);
@@ -182,7 +183,7 @@ static bool destroy_store(const struct removal *removal, const struct queue_stat
 {
     struct url url = {0};
     bool ok = control_resolve(removal->control, queue->store, &url, err) &&
-              queue_destroy(&url, removal->view->name, queue->name, err);
+              queue_destroy(&url, removal->group_state->name, queue->name, err);
     url_free(&url);
     return ok || tolerate(removal, err);
 }
@@ -199,7 +200,7 @@ static bool erase(struct removal *removal, const char *queue, struct error *err)
         !tolerate(removal, err)) {
         return false;
     }
-    const char *group = removal->view->name;
+    const char *group = removal->group_state->name;
     int64_t generation = 0;
     if (!control_begin(removal->control, group, SQL_WRITE, err)) {
         return false;
@@ -213,7 +214,7 @@ static bool erase(struct removal *removal, const char *queue, struct error *err)
 
 static bool check_backlog(const struct removal *removal, struct backlog *backlog, struct error *err)
 {
-    bool ok = backlog_read(removal->control, removal->view, removal->queues, backlog, err);
+    bool ok = backlog_read(removal->control, removal->group_state, removal->queues, backlog, err);
     if (ok && backlog->unapplied > 0) {
         ok = error_set(err, ERROR_INCONSISTENT, "%" PRId64 " of its transactions %s not applied",
                        backlog->unapplied, backlog->unapplied == 1 ? "is" : "are");
@@ -228,12 +229,13 @@ static bool check_backlog(const struct removal *removal, struct backlog *backlog
 static bool record_divergence(const struct removal *removal, const struct backlog *backlog,
                               struct error *err)
 {
-    char *reason = backlog_divergence(removal->control, removal->view, removal->queues, backlog);
+    char *reason =
+        backlog_divergence(removal->control, removal->group_state, removal->queues, backlog);
     if (reason == NULL) {
         return true;
     }
     struct control *control = removal->control;
-    const char *group = removal->view->name;
+    const char *group = removal->group_state->name;
     int64_t generation = 0;
     bool ok = control_begin(control, group, SQL_WRITE, err) &&
               control_finish(control,
@@ -254,9 +256,9 @@ bool remove_queue(struct control *control, const char *queue, bool force, struct
     struct backlog backlog = {0};
     bool ok = removal_begin(&removal, false, err) && check_backlog(&removal, &backlog, err) &&
               reach_target(&removal, err) && record_divergence(&removal, &backlog, err) &&
-              remove_queue_slot(control, removal.view, queue, force, err) &&
+              remove_queue_slot(control, removal.group_state, queue, force, err) &&
               erase(&removal, queue, err);
-    if (!ok && removal.view != NULL) {
+    if (!ok && removal.group_state != NULL) {
         error_wrap(err, "cannot remove queue %s", queue);
     }
     progress_free(&backlog.progress);
@@ -279,13 +281,13 @@ bool remove_group(struct control *control, const char *group, bool force, struct
     struct removal removal = {.control = control, .name = group, .force = force};
     struct arena arena = {0};
     struct switchover_state state = {0};
-    bool ok = removal_begin(&removal, true, err) &&
-              switchover_state_read(control, group, &arena, &state, err) &&
-              reach_target(&removal, err) &&
-              remove_from_source(control, removal.view, force, err) && erase(&removal, NULL, err);
+    bool ok =
+        removal_begin(&removal, true, err) &&
+        switchover_state_read(control, group, &arena, &state, err) && reach_target(&removal, err) &&
+        remove_from_source(control, removal.group_state, force, err) && erase(&removal, NULL, err);
     if (ok) {
         tidy_new_primary(&removal, &state);
-    } else if (removal.view != NULL) {
+    } else if (removal.group_state != NULL) {
         error_wrap(err, "cannot drop group %s", group);
     }
     arena_free(&arena);

@@ -35,7 +35,7 @@ struct job {
 
 struct supervisor {
     struct control *control;
-    struct group_state *view;
+    struct group_state *group_state;
     struct alerter *alerter;
     bool captures;
     struct map own_feeds; /* The queues that have been seen fed by a capture QUEUE not of ours. */
@@ -102,11 +102,11 @@ static void retire_unwanted(struct supervisor *supervisor)
 /* A queue stays with its own capture while that restarts, or we would take its place each time. */
 static bool find_own_feeds(struct supervisor *supervisor, struct error *err)
 {
-    const struct group_state *view = supervisor->view;
+    const struct group_state *group = supervisor->group_state;
     struct source_state state = {0};
-    bool ok = source_state_read(supervisor->control, view->name, &state, err);
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        const char *name = view->queues[i].name;
+    bool ok = source_state_read(supervisor->control, group->name, &state, err);
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        const char *name = group->queues[i].name;
         const struct source_state_slot *slot = source_state_slot(&state, name);
         bool fed = false;
         if (slot == NULL || !slot->made || is_running(supervisor, ROLE_PRODUCER, name) ||
@@ -126,13 +126,13 @@ static bool find_own_feeds(struct supervisor *supervisor, struct error *err)
 /* One capture for the group if it can have every queue, else one for each queue that is left. */
 static void plan_capture(struct supervisor *supervisor)
 {
-    const struct group_state *view = supervisor->view;
+    const struct group_state *group = supervisor->group_state;
     if (supervisor->own_feeds.count == 0) {
-        want(supervisor, ROLE_PRODUCER, "capture", view->name);
+        want(supervisor, ROLE_PRODUCER, "capture", group->name);
         return;
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const char *name = view->queues[i].name;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const char *name = group->queues[i].name;
         if (map_get(&supervisor->own_feeds, name, strlen(name)) == NULL) {
             want(supervisor, ROLE_PRODUCER, "capture", name);
         }
@@ -141,21 +141,21 @@ static void plan_capture(struct supervisor *supervisor)
 
 static bool plan_jobs(struct supervisor *supervisor, struct error *err)
 {
-    const struct group_state *view = supervisor->view;
-    bool sourced = view->source != NULL && view->phase == GROUP_OPEN && view->queue_count > 0;
+    const struct group_state *group = supervisor->group_state;
+    bool sourced = group->source != NULL && group->phase == GROUP_OPEN && group->queue_count > 0;
     /* The load sets the source up, so that a fault there is reported by one process. */
-    bool captures = sourced && supervisor->captures && (view->source_identity || !view->load_due);
+    bool captures = sourced && supervisor->captures && (group->source_identity || !group->load_due);
     bool removing = false;
-    if (!control_is_locked(supervisor->control, ROLE_REMOVER, view->name, &removing, err)) {
+    if (!control_is_locked(supervisor->control, ROLE_REMOVER, group->name, &removing, err)) {
         return false;
     }
     captures = captures && !removing;
-    if (captures && !is_running(supervisor, ROLE_PRODUCER, view->name) &&
+    if (captures && !is_running(supervisor, ROLE_PRODUCER, group->name) &&
         !find_own_feeds(supervisor, err)) {
         return false;
     }
-    for (size_t i = 0; i < view->queue_count; i++) {
-        const char *name = view->queues[i].name;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const char *name = group->queues[i].name;
         bool going = false;
         if (removing && !control_is_locked(supervisor->control, ROLE_REMOVER, name, &going, err)) {
             return false;
@@ -164,8 +164,8 @@ static bool plan_jobs(struct supervisor *supervisor, struct error *err)
             want(supervisor, ROLE_APPLIER, "apply", name);
         }
     }
-    if (sourced && (view->load_due || is_running(supervisor, ROLE_LOADER, view->name))) {
-        want(supervisor, ROLE_LOADER, "load", view->name);
+    if (sourced && (group->load_due || is_running(supervisor, ROLE_LOADER, group->name))) {
+        want(supervisor, ROLE_LOADER, "load", group->name);
     }
     if (captures) {
         plan_capture(supervisor);
@@ -177,13 +177,13 @@ static bool plan_jobs(struct supervisor *supervisor, struct error *err)
 static bool is_taken(const struct supervisor *supervisor, const struct job *job, bool *taken,
                      struct error *err)
 {
-    const struct group_state *view = supervisor->view;
+    const struct group_state *group = supervisor->group_state;
     const char *name = child_name(job->child);
-    if (job->role != ROLE_PRODUCER || !text_equal(name, view->name)) {
+    if (job->role != ROLE_PRODUCER || !text_equal(name, group->name)) {
         return control_is_locked(supervisor->control, job->role, name, taken, err);
     }
-    for (size_t i = 0; !*taken && i < view->queue_count; i++) {
-        if (!control_is_locked(supervisor->control, job->role, view->queues[i].name, taken, err)) {
+    for (size_t i = 0; !*taken && i < group->queue_count; i++) {
+        if (!control_is_locked(supervisor->control, job->role, group->queues[i].name, taken, err)) {
             return false;
         }
     }
@@ -216,10 +216,10 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
 {
     const char *name = child_name(job->child);
     bool taken = false;
-    bool had_ended = job->was_refused; /* Before the last view was read. */
+    bool had_ended = job->was_refused; /* Before the last group state was read. */
     job->was_refused = child_has_refused(job->child);
     if (!child_is_due(job->child)) {
-        int64_t generation = supervisor->view->generation;
+        int64_t generation = supervisor->group_state->generation;
         /* A failing load changes the group itself, so for it only a later change is a remedy. */
         if (job->role == ROLE_LOADER && !had_ended) {
             job->generation = generation;
@@ -235,7 +235,7 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
         return false;
     }
     if (!taken) {
-        job->generation = supervisor->view->generation;
+        job->generation = supervisor->group_state->generation;
         child_start(job->child, control_url(supervisor->control)->location);
     } else if (!job->taken) {
         log_info("%s is served by another process (%s); waiting to take over", name,
@@ -247,7 +247,7 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
 
 static bool tend(struct supervisor *supervisor, struct error *err)
 {
-    if (!group_state_refresh(supervisor->control, &supervisor->view, err) ||
+    if (!group_state_refresh(supervisor->control, &supervisor->group_state, err) ||
         !plan_jobs(supervisor, err)) {
         return false;
     }
@@ -256,13 +256,13 @@ static bool tend(struct supervisor *supervisor, struct error *err)
             return false;
         }
     }
-    alerter_follow(supervisor->alerter, supervisor->view);
+    alerter_follow(supervisor->alerter, supervisor->group_state);
     return true;
 }
 
 static bool supervise(struct supervisor *supervisor, struct error *err)
 {
-    log_info("supervising group %s", supervisor->view->name);
+    log_info("supervising group %s", supervisor->group_state->name);
     do {
         bool ok = tend(supervisor, err);
         if (!ok && (err->kind == ERROR_INPUT || err->kind == ERROR_FENCED)) {
@@ -304,17 +304,17 @@ static bool serve(struct control *control, const struct run_options *options, st
     struct control_lock *lock = NULL;
     struct supervisor supervisor = {
         .control = control,
-        .view = group_state_load_group(control, options->group, err),
+        .group_state = group_state_load_group(control, options->group, err),
         .alerter = alerter_new(control_url(control)->location),
         .captures = !options->no_capture,
     };
-    bool ok = supervisor.view != NULL && take_over(control, options, &lock, err) &&
+    bool ok = supervisor.group_state != NULL && take_over(control, options, &lock, err) &&
               (lock == NULL || supervise(&supervisor, err));
     alerter_free(supervisor.alerter);
     retire_unwanted(&supervisor);
     free(supervisor.jobs);
     map_free(&supervisor.own_feeds, NULL);
-    group_state_free(supervisor.view);
+    group_state_free(supervisor.group_state);
     control_unlock(lock);
     return ok;
 }

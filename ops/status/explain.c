@@ -12,7 +12,7 @@
 struct subject {
     const struct status_findings *findings;
     const struct group_state *group;
-    const struct queue_state *view;
+    const struct queue_state *state;
     const struct queue_activity *activity;
     const struct obstacle_facts *facts; /* For each queue of the group. */
     const char *fault;
@@ -23,16 +23,17 @@ struct subject {
 static const struct obstacle_facts *gather_facts(const struct status_findings *findings,
                                                  struct arena *arena)
 {
-    const struct group_scan *survey = findings->survey;
-    struct obstacle_facts *facts = arena_alloc(arena, survey->view->queue_count, sizeof *facts);
-    for (size_t i = 0; i < survey->view->queue_count; i++) {
-        const struct group_scan_store *store = &survey->stores[i];
+    const struct group_scan *scan = findings->scan;
+    struct obstacle_facts *facts =
+        arena_alloc(arena, scan->group_state->queue_count, sizeof *facts);
+    for (size_t i = 0; i < scan->group_state->queue_count; i++) {
+        const struct group_scan_store *store = &scan->stores[i];
         facts[i] = (struct obstacle_facts){
             .applier_running = findings->activity[i].applier_running,
             .producer_running = findings->activity[i].producer_running,
             .received_lsn = store->queue != NULL
-                                ? lsn_max(store->info.complete_lsn, survey->facts[i].readable_lsn)
-                                : survey->view->queues[i].max_cmt_lsn,
+                                ? lsn_max(store->info.complete_lsn, scan->facts[i].readable_lsn)
+                                : scan->group_state->queues[i].max_cmt_lsn,
             .fault = store->fault.kind == ERROR_NONE ? NULL : store->fault.message,
         };
     }
@@ -96,31 +97,31 @@ static void explain_activity(const struct subject *queue, struct queue_status *s
 {
     struct group_scan_pending pending = queue->activity->pending;
     /* Beyond the frames that we read, only the applier knows. */
-    if (pending.gave_up && (queue->view->pending_time_us != 0 || !status->running)) {
+    if (pending.gave_up && (queue->state->pending_time_us != 0 || !status->running)) {
         pending.lsn = queue->received_lsn;
-        pending.time_us = queue->view->pending_time_us;
+        pending.time_us = queue->state->pending_time_us;
     }
     bool has_pending = pending.lsn != LSN_NONE;
-    double alert_seconds = (double)queue->view->settings.stall_alert_ms / 1000;
+    double alert_seconds = (double)queue->state->settings.stall_alert_ms / 1000;
     bool overdue =
         has_pending && seconds_since(queue->findings, pending.put_time_us) > alert_seconds;
     status->overdue = overdue;
     int64_t pending_us = pending.time_us != 0 ? pending.time_us : pending.put_time_us;
-    status_measure_lag(queue->findings, (size_t)(queue->view - queue->group->queues),
+    status_measure_lag(queue->findings, (size_t)(queue->state - queue->group->queues),
                        has_pending ? pending_us : 0, status);
     struct obstacle obstacle;
     if (queue->fault != NULL) {
         say(status, "unreadable", status->store_error);
         status->stalled = true;
-    } else if (queue->view->stopped) {
+    } else if (queue->state->stopped) {
         say(status, "stopped", status->last_error != NULL ? status->last_error : "it was stopped");
         status->stalled = true;
-    } else if (obstacle_find_halt(queue->group, queue->view, status->running, LSN_NONE,
+    } else if (obstacle_find_halt(queue->group, queue->state, status->running, LSN_NONE,
                                   &obstacle)) {
         say_obstacle(queue, &obstacle, status);
         bool dead = !status->running || queue->group->phase == GROUP_FAILED_OVER;
         status->stalled = overdue || (has_pending && dead);
-    } else if (has_pending && obstacle_find_gate(queue->group, queue->facts, queue->view,
+    } else if (has_pending && obstacle_find_gate(queue->group, queue->facts, queue->state,
                                                  pending.lsn, &obstacle)) {
         say_obstacle(queue, &obstacle, status);
         status->stalled = obstacle.is_stalled || overdue;
@@ -130,7 +131,7 @@ static void explain_activity(const struct subject *queue, struct queue_status *s
     } else if (has_pending) {
         /* An old backlog that is being worked off is late, not stalled. */
         status->stalled =
-            overdue && seconds_since(queue->findings, queue->view->update_time_us) > alert_seconds;
+            overdue && seconds_since(queue->findings, queue->state->update_time_us) > alert_seconds;
         say(status, "applying",
             status->stalled ? "its applier is running but has stopped making progress" : NULL);
     } else {
@@ -143,24 +144,24 @@ static void explain_queue(const struct subject *queue, const struct verdict_queu
 {
     struct arena *arena = queue->arena;
     *status = (struct queue_status){
-        .name = arena_strdup(arena, queue->view->name),
-        .sync = queue->view->settings.sync,
+        .name = arena_strdup(arena, queue->state->name),
+        .sync = queue->state->settings.sync,
         .running = queue->activity->applier_running,
         .producer_running = queue->activity->producer_running,
         .received_lsn = queue->received_lsn,
-        .max_cmt_lsn = queue->view->max_cmt_lsn,
-        .applied_lsn = applied_through(queue->view, &facts->progress),
+        .max_cmt_lsn = queue->state->max_cmt_lsn,
+        .applied_lsn = applied_through(queue->state, &facts->progress),
         .bytes = bytes,
-        .last_error = arena_strdup(arena, queue->view->last_error),
-        .last_hint = arena_strdup(arena, queue->view->last_hint),
+        .last_error = arena_strdup(arena, queue->state->last_error),
+        .last_hint = arena_strdup(arena, queue->state->last_hint),
         .store_error = arena_strdup(arena, queue->fault),
     };
     /* Where the target's mark trails by heartbeats alone, the applier's is the truer one. */
     if (queue->fault == NULL && queue->activity->pending.lsn == LSN_NONE &&
         !queue->activity->pending.gave_up &&
-        !applied_is_lost(queue->view, &facts->progress, facts->deleted_lsn)) {
+        !applied_is_lost(queue->state, &facts->progress, facts->deleted_lsn)) {
         status->applied_lsn =
-            lsn_max(status->applied_lsn, lsn_min(queue->view->applied_lsn, queue->received_lsn));
+            lsn_max(status->applied_lsn, lsn_min(queue->state->applied_lsn, queue->received_lsn));
     }
     explain_activity(queue, status);
 }
@@ -170,37 +171,37 @@ static void explain_blocker(const struct status_findings *findings,
                             struct group_status *group)
 {
     struct error why;
-    const struct queue_state *view = obstacle_blocker(findings->survey->view, facts, &why);
-    if (view == NULL) {
+    const struct queue_state *blocker = obstacle_blocker(findings->scan->group_state, facts, &why);
+    if (blocker == NULL) {
         return;
     }
     group->has_safe_lsn = true;
-    group->safe_lsn = view->max_cmt_lsn;
+    group->safe_lsn = blocker->max_cmt_lsn;
     bool holds_back = false;
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_status *other = &group->queues[i];
-        if (!other->sync || strcmp(other->name, view->name) == 0 ||
-            lsn_max(other->received_lsn, other->max_cmt_lsn) <= view->max_cmt_lsn) {
+        if (!other->sync || strcmp(other->name, blocker->name) == 0 ||
+            lsn_max(other->received_lsn, other->max_cmt_lsn) <= blocker->max_cmt_lsn) {
             continue;
         }
         holds_back = true;
         double waited = seconds_since(findings, findings->activity[i].pending.put_time_us);
-        if (findings->activity[i].pending.lsn > view->max_cmt_lsn &&
+        if (findings->activity[i].pending.lsn > blocker->max_cmt_lsn &&
             waited > group->waiting_seconds) {
             group->waiting_seconds = waited;
         }
     }
-    if (!holds_back || findings->survey->view->phase != GROUP_OPEN) {
+    if (!holds_back || findings->scan->group_state->phase != GROUP_OPEN) {
         group->waiting_seconds = 0;
         return;
     }
-    group->waiting_for = arena_strdup(arena, view->name);
+    group->waiting_for = arena_strdup(arena, blocker->name);
     const char *position =
-        view->max_cmt_lsn > view->start_lsn
-            ? arena_format(arena, "is at LSN %s", lsn_text(view->max_cmt_lsn).text)
+        blocker->max_cmt_lsn > blocker->start_lsn
+            ? arena_format(arena, "is at LSN %s", lsn_text(blocker->max_cmt_lsn).text)
             : "has published nothing yet";
     group->waiting_reason =
-        arena_format(arena, "queue %s %s and has held the group back for %s: %s", view->name,
+        arena_format(arena, "queue %s %s and has held the group back for %s: %s", blocker->name,
                      position, duration_text(arena, group->waiting_seconds), why.message);
 }
 
@@ -209,11 +210,11 @@ static void explain_blocker(const struct status_findings *findings,
 static void explain_round(const struct status_findings *findings, struct arena *arena,
                           struct group_status *group)
 {
-    const struct group_state *view = findings->survey->view;
+    const struct group_state *state = findings->scan->group_state;
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_status *queue = &group->queues[i];
         if (queue->waiting_for != NULL &&
-            gate_limit_for(view, &view->queues[i]).cause != GATE_SIBLING) {
+            gate_limit_for(state, &state->queues[i]).cause != GATE_SIBLING) {
             group->waiting_for = queue->waiting_for;
             group->waiting_seconds =
                 seconds_since(findings, findings->activity[i].pending.put_time_us);
@@ -232,10 +233,10 @@ static void object(struct group_status *group, enum forecast_kind verdict, const
 static void explain_recovery(const struct status_findings *findings, struct arena *arena,
                              struct group_status *group)
 {
-    const struct group_state *view = findings->survey->view;
+    const struct group_state *state = findings->scan->group_state;
     const struct verdict *verdict = &findings->verdict;
     const char *reason = verdict_reason(verdict, findings->forced_reason);
-    group->recovery_lsn = view->queue_count > 0 ? verdict->lsn : LSN_NONE;
+    group->recovery_lsn = state->queue_count > 0 ? verdict->lsn : LSN_NONE;
     group->awaits_load = verdict->awaits_load;
     if (findings->target_error != NULL) {
         object(group, FORECAST_TARGET_UNREACHABLE,
@@ -246,13 +247,13 @@ static void explain_recovery(const struct status_findings *findings, struct aren
         object(group, FORECAST_BLOCKED, arena_strdup(arena, findings->obstacle->message));
         group->hint = findings->obstacle->hint[0] != '\0' ? findings->obstacle->hint : NULL;
     }
-    for (size_t i = 0; i < view->queue_count && view->phase == GROUP_OPEN; i++) {
-        if (!view->queues[i].settings.sync) {
+    for (size_t i = 0; i < state->queue_count && state->phase == GROUP_OPEN; i++) {
+        if (!state->queues[i].settings.sync) {
             bool only = group->verdict == FORECAST_CONSISTENT || group->verdict == FORECAST_BLOCKED;
             object(group, only ? FORECAST_SYNC_OFF : group->verdict,
                    arena_format(arena,
                                 "sync is off for queue %s, so it can run ahead at any moment%s%s",
-                                view->queues[i].name, group->reason != NULL ? "; " : "",
+                                state->queues[i].name, group->reason != NULL ? "; " : "",
                                 group->reason != NULL ? group->reason : ""));
             break;
         }
@@ -260,7 +261,7 @@ static void explain_recovery(const struct status_findings *findings, struct aren
     group->recoverable = group->verdict == FORECAST_CONSISTENT;
 }
 
-static void summarize(const struct group_state *view, struct group_status *group)
+static void summarize(const struct group_state *state, struct group_status *group)
 {
     size_t synchronized = 0;
     size_t running = 0;
@@ -269,7 +270,7 @@ static void summarize(const struct group_state *view, struct group_status *group
         const struct queue_status *queue = &group->queues[i];
         synchronized += queue->sync ? 1 : 0;
         running += queue->running ? 1 : 0;
-        paused += view->queues[i].paused ? 1 : 0;
+        paused += state->queues[i].paused ? 1 : 0;
         group->late = group->late || queue->late;
         if (isnan(queue->lag_seconds) || queue->lag_seconds > group->lag_seconds) {
             group->lag_seconds = queue->lag_seconds;
@@ -278,10 +279,10 @@ static void summarize(const struct group_state *view, struct group_status *group
     if (synchronized > 0) {
         group->sync = synchronized == group->queue_count ? "on" : "mixed";
     } else {
-        group->sync = group->queue_count == 0 && view->settings.sync ? "on" : "off";
+        group->sync = group->queue_count == 0 && state->settings.sync ? "on" : "off";
     }
-    if (view->phase != GROUP_OPEN) {
-        group->state = view->phase == GROUP_CLOSING ? "closing" : "failed_over";
+    if (state->phase != GROUP_OPEN) {
+        group->state = state->phase == GROUP_CLOSING ? "closing" : "failed_over";
     } else if (running == 0) {
         group->state = "down";
     } else {
@@ -292,34 +293,34 @@ static void summarize(const struct group_state *view, struct group_status *group
 void status_explain(const struct status_findings *findings, struct arena *arena,
                     struct group_status *group)
 {
-    const struct group_scan *survey = findings->survey;
-    const struct group_state *view = survey->view;
+    const struct group_scan *scan = findings->scan;
+    const struct group_state *state = scan->group_state;
     *group = (struct group_status){
-        .name = arena_strdup(arena, view->name),
-        .is_stepping = view->settings.mode == MODE_STEP && view->phase == GROUP_OPEN,
-        .step_lsn = view->step_lsn,
-        .applyupto_lsn = view->applyupto_lsn,
-        .applyupto_time_us = view->applyupto_time_us,
+        .name = arena_strdup(arena, state->name),
+        .is_stepping = state->settings.mode == MODE_STEP && state->phase == GROUP_OPEN,
+        .step_lsn = state->step_lsn,
+        .applyupto_lsn = state->applyupto_lsn,
+        .applyupto_time_us = state->applyupto_time_us,
         .target_error = arena_strdup(arena, findings->target_error),
-        .queues = arena_alloc(arena, view->queue_count, sizeof *group->queues),
-        .queue_count = view->queue_count,
-        .lag_seconds = view->queue_count > 0 ? 0 : NAN,
+        .queues = arena_alloc(arena, state->queue_count, sizeof *group->queues),
+        .queue_count = state->queue_count,
+        .lag_seconds = state->queue_count > 0 ? 0 : NAN,
     };
     const struct obstacle_facts *facts = gather_facts(findings, arena);
-    for (size_t i = 0; i < view->queue_count; i++) {
+    for (size_t i = 0; i < state->queue_count; i++) {
         const struct subject queue = {
             .findings = findings,
-            .group = view,
-            .view = &view->queues[i],
+            .group = state,
+            .state = &state->queues[i],
             .activity = &findings->activity[i],
             .facts = facts,
             .fault = facts[i].fault,
             .received_lsn = facts[i].received_lsn,
             .arena = arena,
         };
-        explain_queue(&queue, &survey->facts[i], survey->stores[i].info.bytes, &group->queues[i]);
+        explain_queue(&queue, &scan->facts[i], scan->stores[i].info.bytes, &group->queues[i]);
     }
-    summarize(view, group);
+    summarize(state, group);
     explain_blocker(findings, facts, arena, group);
     explain_round(findings, arena, group);
     explain_recovery(findings, arena, group);

@@ -13,7 +13,7 @@ struct queue_activity {
 };
 
 struct status_findings {
-    const struct group_scan *survey;
+    const struct group_scan *scan;
     const struct queue_activity *activity; /* For each queue. */
     const struct feed_sign *signs;         /* For each queue. */
     struct verdict verdict;

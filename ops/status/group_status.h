@@ -75,7 +75,7 @@ struct group_status {
     const char *sync; /* "on", "off" or "mixed". */
     enum lsn_format lsn_format;
     bool is_stepping;
-    lsn_t step_lsn; /* These three are as in the group's view. */
+    lsn_t step_lsn; /* These three are as in the group's state. */
     lsn_t applyupto_lsn;
     int64_t applyupto_time_us;
     bool has_safe_lsn;

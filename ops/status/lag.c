@@ -44,8 +44,8 @@ static enum feed_state feed_of(const struct group_state *group, const struct que
 static double unheard_lag(const struct status_findings *findings, size_t index,
                           const struct queue_status *status)
 {
-    const struct queue_state *queue = &findings->survey->view->queues[index];
-    const struct group_scan_store *store = &findings->survey->stores[index];
+    const struct queue_state *queue = &findings->scan->group_state->queues[index];
+    const struct group_scan_store *store = &findings->scan->stores[index];
     if (status->feed == FEED_CLOSED) {
         return 0;
     }
@@ -61,7 +61,7 @@ static double unheard_lag(const struct status_findings *findings, size_t index,
 void status_measure_lag(const struct status_findings *findings, size_t index, int64_t pending_us,
                         struct queue_status *status)
 {
-    const struct group_state *group = findings->survey->view;
+    const struct group_state *group = findings->scan->group_state;
     const struct queue_state *queue = &group->queues[index];
     double alert_seconds = (double)queue->settings.stall_alert_ms / 1000;
     status->silent_seconds = age(findings, findings->signs[index].heard_us);

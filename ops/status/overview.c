@@ -162,11 +162,11 @@ static bool add_totals(struct control *control, const char *queue, struct queue_
 /* In a recoverable group nothing above the point is applied, so all that lies there is stranded.
  * The point stands still during a stall, and the count then goes on from where it had got to.
  * After a failover the count is the one stored with its point, which a purge does not change. */
-static void add_stranded(struct group_scan *survey, const struct phase_point *point,
+static void add_stranded(struct group_scan *scan, const struct phase_point *point,
                          const struct group_status *group, const struct queue_status *queue,
                          struct queue_memory *memory, json_t *object)
 {
-    const struct group_state *state = survey->view;
+    const struct group_state *state = scan->group_state;
     const struct queue_state *place = group_state_queue(state, queue->name);
     if (point->stranded != NULL && place != NULL) {
         json_object_set_new(object, "stranded",
@@ -184,7 +184,7 @@ static void add_stranded(struct group_scan *survey, const struct phase_point *po
         memory->stranded = (struct group_scan_count){.above_lsn = group->recovery_lsn};
         memory->stranded_generation = state->generation;
     }
-    bool exact = group_scan_count(survey, (size_t)(place - state->queues), queue->received_lsn,
+    bool exact = group_scan_count(scan, (size_t)(place - state->queues), queue->received_lsn,
                                   &memory->stranded);
     json_object_set_new(object, "stranded", json_integer(memory->stranded.transactions));
     json_object_set_new(object, "stranded_exact", json_boolean(exact));
@@ -197,7 +197,7 @@ static bool extend_group(struct overview *overview, struct control *control,
     if (state == NULL) {
         return false;
     }
-    struct group_scan *survey = group_scan_new(control, state, LOCK_TIMEOUT_MS);
+    struct group_scan *scan = group_scan_new(control, state, LOCK_TIMEOUT_MS);
     struct phase_point point = {0};
     bool ok =
         (state->phase != GROUP_FAILED_OVER || phase_load_point(control, state, &point, err)) &&
@@ -210,7 +210,7 @@ static bool extend_group(struct overview *overview, struct control *control,
         json_object_set_new(object, "stopped", json_boolean(place != NULL && place->stopped));
         json_object_set_new(object, "holds_group",
                             json_boolean(text_equal(group->waiting_for, queue->name)));
-        add_stranded(survey, &point, group, queue, memory, object);
+        add_stranded(scan, &point, group, queue, memory, object);
         json_t *channel = describe_channel(control, queue->name, err);
         json_object_set_new(object, "channel", channel);
         ok = channel != NULL && add_totals(control, queue->name, memory, object, err) &&
@@ -218,7 +218,7 @@ static bool extend_group(struct overview *overview, struct control *control,
              add_exceptions(control, queue->name, object, err);
     }
     phase_point_free(&point);
-    group_scan_free(survey);
+    group_scan_free(scan);
     group_state_free(state);
     return ok;
 }

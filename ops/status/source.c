@@ -9,7 +9,7 @@ enum {
 
 struct reading {
     struct control *control;
-    const struct group_state *view;
+    const struct group_state *group_state;
     struct arena *arena;
     struct source *source;
     struct source_status *status;
@@ -25,8 +25,8 @@ static bool ask_source(struct reading *reading, const char *name, struct source_
     }
     struct error err;
     if (reading->source == NULL) {
-        reading->source =
-            source_setup_open_briefly(reading->control, reading->view, SOURCE_TIMEOUT_MS, &err);
+        reading->source = source_setup_open_briefly(reading->control, reading->group_state,
+                                                    SOURCE_TIMEOUT_MS, &err);
     }
     if (reading->source != NULL && source_read_slot(reading->source, name, slot, &err)) {
         return true;
@@ -65,15 +65,16 @@ static void read_capture(struct reading *reading, const struct source_state_slot
     if (!slot.exists && !row->stopped) {
         capture->stopped = true;
         capture->last_error = "the source has lost its slot";
-        capture->last_hint = arena_format(
-            arena, "copy everything again with: lockstep load %s --truncate", reading->view->name);
+        capture->last_hint =
+            arena_format(arena, "copy everything again with: lockstep load %s --truncate",
+                         reading->group_state->name);
     }
 }
 
 /* A failover leaves the slot at a source that may come back. */
 static const char *slot_advice(const struct reading *reading)
 {
-    const char *group = reading->view->name;
+    const char *group = reading->group_state->name;
     return reading->status->is_followed
                ? arena_format(reading->arena,
                               "capture must catch up; if it is not running: lockstep run %s", group)
@@ -92,7 +93,7 @@ static const char *size_warning(const struct reading *reading)
 {
     const struct source_slot *slot = &reading->fullest;
     double held_mb = (double)reading->status->held_bytes / (double)MEBIBYTE;
-    int64_t warn_mb = reading->view->settings.slot_warn_mb;
+    int64_t warn_mb = reading->group_state->settings.slot_warn_mb;
     if (slot->limit_setting != NULL && slot->limit_bytes >= 0 &&
         slot->held_bytes > slot->limit_bytes / 2) {
         return arena_format(reading->arena,
@@ -117,7 +118,7 @@ static const char *size_warning(const struct reading *reading)
 /* Capture lets go of its slot between bulk reads, so only its lock shows that it is gone. */
 static bool warn_if_unread(const struct reading *reading, struct error *err)
 {
-    const struct group_state *group = reading->view;
+    const struct group_state *group = reading->group_state;
     bool fed = true;
     if (reading->unread == NULL || !is_unbounded(&reading->fullest)) {
         return true;

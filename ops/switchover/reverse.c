@@ -88,16 +88,16 @@ enum owner {
 
 static bool find_owner(struct switchover *run, enum owner *owner, struct error *err)
 {
-    struct group_state *view = group_state_load(run->control, run->state.reverse, err);
+    struct group_state *group = group_state_load(run->control, run->state.reverse, err);
     *owner = OWNER_NONE;
-    if (view == NULL) {
+    if (group == NULL) {
         return err->kind == ERROR_INPUT;
     }
-    bool mirrors = text_equal(view->name, run->state.reverse) &&
-                   text_equal(view->source, run->view->target) &&
-                   text_equal(view->target, run->view->source);
+    bool mirrors = text_equal(group->name, run->state.reverse) &&
+                   text_equal(group->source, run->group_state->target) &&
+                   text_equal(group->target, run->group_state->source);
     *owner = mirrors && run->state.stage == SWITCHOVER_STATE_BEGUN ? OWNER_US : OWNER_OTHER;
-    group_state_free(view);
+    group_state_free(group);
     return true;
 }
 
@@ -154,8 +154,8 @@ static bool first_failure(const struct checklist *list, struct error *err)
 
 static bool check_databases(struct switchover *run, struct error *err)
 {
-    const struct group_state *view = run->view;
-    int timeout_ms = (int)view->settings.lock_timeout_ms;
+    const struct group_state *group = run->group_state;
+    int timeout_ms = (int)group->settings.lock_timeout_ms;
     const struct source_options reading = {run->state.reverse, "", .timeout_ms = timeout_ms};
     const struct target_options writing = {run->state.reverse, true, .lock_timeout_ms = timeout_ms};
     struct url from = {0};
@@ -163,11 +163,11 @@ static bool check_databases(struct switchover *run, struct error *err)
     struct definitions tables = {0};
     struct checklist list = {.subject = "the new source"};
     struct source *source = NULL;
-    if (control_resolve(run->control, view->target, &from, err) &&
-        control_resolve(run->control, view->source, &to, err)) {
+    if (control_resolve(run->control, group->target, &from, err) &&
+        control_resolve(run->control, group->source, &to, err)) {
         source = source_open(&from, &reading, err);
     }
-    bool ok = source != NULL && (source_setup_list_claimed(source, view, true, &tables, err) ||
+    bool ok = source != NULL && (source_setup_list_claimed(source, group, true, &tables, err) ||
                                  error_wrap(err, "%s", list.subject));
     if (ok) {
         const struct target_demands demands = {
@@ -214,13 +214,13 @@ static bool attach(struct switchover *run, struct error *err)
     struct source *source = NULL;
     struct target *target = NULL;
     struct schema_facts known = {0};
-    struct group_state *view = group_state_load_group(run->control, group, err);
-    if (view != NULL) {
-        target = stores_open_target(run->control, view, false, run->options->timeout_ms, err);
+    struct group_state *state = group_state_load_group(run->control, group, err);
+    if (state != NULL) {
+        target = stores_open_target(run->control, state, false, run->options->timeout_ms, err);
     }
     if (target != NULL && target_forget(target, NULL, err) &&
         phase_trust(run->control, group, err)) {
-        source = source_setup_open(run->control, view, err);
+        source = source_setup_open(run->control, state, err);
     }
     bool ok = source != NULL &&
               source_setup_set_up(site_client_of(run->control), source, group, err) &&
@@ -230,7 +230,7 @@ static bool attach(struct switchover *run, struct error *err)
     schema_facts_forget(&known);
     source_free(source);
     target_free(target);
-    group_state_free(view);
+    group_state_free(state);
     return ok;
 }
 

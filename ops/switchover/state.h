@@ -10,25 +10,25 @@ struct switchover {
     struct control *control;
     const struct switchover_options *options;
     struct switchover_report *report;
-    struct group_state *view;
+    struct group_state *group_state;
     struct switchover_state state;
     struct source *source; /* With its log pinned; NULL until it is needed. */
 };
 
-/* quiet.c */
+/* catch_up.c */
 
 /* Refuses a group whose state rules a switchover out. No I/O. */
-bool quiet_check_group(const struct group_state *view, struct error *err);
+bool catch_up_check_group(const struct group_state *group, struct error *err);
 
 /* Opens the source, pins its log, and refuses what the log cannot show. */
-bool quiet_open_source(struct switchover *run, struct error *err);
+bool catch_up_open_source(struct switchover *run, struct error *err);
 
 /* Refuses if the source is being written. Otherwise waits until the target has all that it has,
  * with a capture and appliers of its own where none run. */
-bool quiet_await(struct switchover *run, struct error *err);
+bool catch_up_await(struct switchover *run, struct error *err);
 
 /* Brings over the large objects that have changed; once the group is closed, by comparing all. */
-bool quiet_copy_large_objects(struct switchover *run, bool is_caught_up, struct error *err);
+bool catch_up_copy_large_objects(struct switchover *run, bool is_caught_up, struct error *err);
 
 /* reverse.c. Each does nothing unless the state names a reverse group. */
 

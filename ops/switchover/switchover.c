@@ -15,7 +15,7 @@
 #include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
 #include "ops/common/write_fence.h"
-#include "ops/failover/reopen.h"
+#include "ops/reopen/reopen.h"
 
 #include <stdlib.h>
 
@@ -44,7 +44,7 @@ static bool fence(const struct switchover *run, const char *database,
 
 static bool check_fence(const struct switchover *run, struct error *err)
 {
-    return fence(run, run->view->source, WRITE_FENCE_CHECK, err) ||
+    return fence(run, run->group_state->source, WRITE_FENCE_CHECK, err) ||
            error_hint(err, "to leave the source unfenced, add --no-fence; or %s",
                       err->hint[0] != '\0' ? err->hint : "fix the cause");
 }
@@ -53,8 +53,8 @@ static bool is_same_kind(const struct switchover *run, bool *same, struct error 
 {
     struct url source = {0};
     struct url target = {0};
-    bool ok = control_resolve(run->control, run->view->source, &source, err) &&
-              control_resolve(run->control, run->view->target, &target, err);
+    bool ok = control_resolve(run->control, run->group_state->source, &source, err) &&
+              control_resolve(run->control, run->group_state->target, &target, err);
     *same = source.scheme == target.scheme;
     url_free(&target);
     url_free(&source);
@@ -74,7 +74,8 @@ static bool carry_sequences(struct switchover *run, bool rehearse, struct error 
     }
     struct target *target = NULL;
     if (source_read_sequences(run->source, &run->report->arena, &values, err)) {
-        target = stores_open_target(run->control, run->view, false, run->options->timeout_ms, err);
+        target = stores_open_target(run->control, run->group_state, false, run->options->timeout_ms,
+                                    err);
     }
     bool ok = target != NULL && target_carry_sequences(target, &values, rehearse,
                                                        &run->report->carried_sequences, err);
@@ -99,18 +100,18 @@ static bool fail_over(struct switchover *run, bool dry_run, struct error *err)
         error_record(err, ERROR_INCONSISTENT, "%s", report->reason);
         return error_hint(err, "for more, run: lockstep status %s", options.group);
     }
-    return group_state_refresh(run->control, &run->view, err);
+    return group_state_refresh(run->control, &run->group_state, err);
 }
 
 static bool prove(struct switchover *run, struct error *err)
 {
     char *found = NULL;
-    bool ok = source_find_writes(run->source, run->view->failover_lsn, &found, err);
+    bool ok = source_find_writes(run->source, run->group_state->failover_lsn, &found, err);
     if (ok && found != NULL) {
         error_record(err, ERROR_INCONSISTENT,
                      "THE SOURCE'S TABLES WERE WRITTEN after the group closed at LSN %s"
                      ": %s",
-                     lsn_text(run->view->failover_lsn).text, found);
+                     lsn_text(run->group_state->failover_lsn).text, found);
         ok = error_hint(err, "find and stop that writer, then try again");
     }
     free(found);
@@ -124,11 +125,11 @@ static bool go_back(struct switchover *run, struct error *err)
     struct error fenced = {0};
     /* First, since the application is waiting; but a source that is down must not keep the group
      * closed. */
-    bool lifted = fence(run, run->view->source, WRITE_FENCE_LIFT, &fenced);
+    bool lifted = fence(run, run->group_state->source, WRITE_FENCE_LIFT, &fenced);
     bool ok = on_reverse(reverse_undo, run, err) &&
               phase_open(control, run->options->group, NULL, err) &&
-              group_state_refresh(control, &run->view, err) &&
-              reopen_view(control, run->view, run->options->timeout_ms, err);
+              group_state_refresh(control, &run->group_state, err) &&
+              reopen_locked(control, run->group_state, run->options->timeout_ms, err);
     if (ok && !lifted) {
         *err = fenced;
         return false;
@@ -157,35 +158,36 @@ static bool give_up(struct switchover *run, struct error *err)
 static bool prepare(struct switchover *run, struct error *err)
 {
     run->state = (struct switchover_state){.reverse = run->options->reverse};
-    return source_setup_check_named(run->view, err) && quiet_check_group(run->view, err) &&
-           quiet_open_source(run, err) && quiet_check_group(run->view, err) &&
-           on_reverse(reverse_check, run, err) && check_fence(run, err) &&
-           carry_sequences(run, true, err) && quiet_await(run, err) && fail_over(run, true, err) &&
-           record(run, SWITCHOVER_STATE_BEGUN, err);
+    return source_setup_check_named(run->group_state, err) &&
+           catch_up_check_group(run->group_state, err) && catch_up_open_source(run, err) &&
+           catch_up_check_group(run->group_state, err) && on_reverse(reverse_check, run, err) &&
+           check_fence(run, err) && carry_sequences(run, true, err) && catch_up_await(run, err) &&
+           fail_over(run, true, err) && record(run, SWITCHOVER_STATE_BEGUN, err);
 }
 
 static bool hand_over(struct switchover *run, struct error *err)
 {
-    bool ok = (run->source != NULL || quiet_open_source(run, err)) &&
-              fence(run, run->view->source, WRITE_FENCE_RAISE, err) && fail_over(run, false, err) &&
-              carry_sequences(run, false, err) && quiet_copy_large_objects(run, true, err) &&
-              on_reverse(reverse_set_up, run, err) && prove(run, err);
+    bool ok = (run->source != NULL || catch_up_open_source(run, err)) &&
+              fence(run, run->group_state->source, WRITE_FENCE_RAISE, err) &&
+              fail_over(run, false, err) && carry_sequences(run, false, err) &&
+              catch_up_copy_large_objects(run, true, err) && on_reverse(reverse_set_up, run, err) &&
+              prove(run, err);
     return ok ? record(run, SWITCHOVER_STATE_PROVEN, err) : give_up(run, err);
 }
 
 static bool finish(struct switchover *run, struct error *err)
 {
-    if (!fence(run, run->view->target, WRITE_FENCE_LIFT, err)) {
+    if (!fence(run, run->group_state->target, WRITE_FENCE_LIFT, err)) {
         return error_hint(err, "the target has everything; %s, and run the same command again",
                           err->hint[0] != '\0' ? err->hint : "fix the cause");
     }
     if (run->source == NULL) {
-        run->source = source_setup_open(run->control, run->view, err);
+        run->source = source_setup_open(run->control, run->group_state, err);
     }
     if (run->source != NULL && source_remove(run->source, err) &&
         on_reverse(reverse_resume, run, err) && record(run, SWITCHOVER_STATE_DONE, err)) {
         event_report(run->control, run->options->group, "switchover", "done at LSN %s",
-                     lsn_text(run->view->failover_lsn).text);
+                     lsn_text(run->group_state->failover_lsn).text);
         return true;
     }
     error_record_context(err, "the target has everything, but the old source is not cleaned up");
@@ -213,10 +215,10 @@ static bool check_repeat(const struct switchover *run, struct error *err)
 static bool proceed(struct switchover *run, struct error *err)
 {
     bool is_begun = run->state.stage == SWITCHOVER_STATE_BEGUN;
-    if (is_begun && run->view->phase != GROUP_FAILED_OVER && !go_back(run, err)) {
+    if (is_begun && run->group_state->phase != GROUP_FAILED_OVER && !go_back(run, err)) {
         return false;
     }
-    if (!(run->view->phase == GROUP_OPEN ? prepare(run, err) : check_repeat(run, err))) {
+    if (!(run->group_state->phase == GROUP_OPEN ? prepare(run, err) : check_repeat(run, err))) {
         return false;
     }
     run->report->was_done = run->state.stage > SWITCHOVER_STATE_BEGUN;
@@ -229,19 +231,19 @@ bool switchover_run(struct control *control, const struct switchover_options *op
 {
     *report = (struct switchover_report){0};
     struct switchover run = {control, options, report,
-                             .view = group_state_load_group(control, options->group, err)};
-    if (run.view == NULL) {
+                             .group_state = group_state_load_group(control, options->group, err)};
+    if (run.group_state == NULL) {
         return false;
     }
     struct control_lock *lock =
         control_lock(control, ROLE_FAILOVER, options->group, options->timeout_ms, err);
-    bool ok = lock != NULL && group_state_refresh(control, &run.view, err) &&
+    bool ok = lock != NULL && group_state_refresh(control, &run.group_state, err) &&
               switchover_state_read(control, options->group, &report->arena, &run.state, err) &&
               proceed(&run, err);
-    report->lsn = run.view->failover_lsn;
+    report->lsn = run.group_state->failover_lsn;
     report->reverse = run.state.reverse;
     source_free(run.source);
-    group_state_free(run.view);
+    group_state_free(run.group_state);
     control_unlock(lock);
     return ok || error_wrap(err, "cannot switch group %s over", options->group);
 }

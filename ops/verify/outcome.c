@@ -24,7 +24,7 @@ static bool is_asked_for(const struct verify *verify, const struct fact *differe
 
 bool verify_audit_schema(struct verify *verify, struct error *err)
 {
-    const struct group_state *group = verify->view;
+    const struct group_state *group = verify->group_state;
     int timeout_ms = verify->options->timeout_ms;
     struct schema_facts known = {0};
     struct facts found = {0};
@@ -51,7 +51,7 @@ static const char *mark_for(struct verify *verify, const struct verify_table *ta
         &verify->arena,
         "verify found rows that differ in table %s; repair them with: lockstep verify "
         "%s --repair",
-        table->name, verify->view->name);
+        table->name, verify->group_state->name);
 }
 
 /* After a failover the target is the application's, and is expected to differ. */
@@ -68,6 +68,6 @@ bool verify_mark_tables(struct verify *verify, struct error *err)
         }
     }
     return count == 0 ||
-           source_facts_write(verify->control, verify->view->name,
+           source_facts_write(verify->control, verify->group_state->name,
                               &(struct facts_change){.items = marks, .count = count}, err);
 }

@@ -78,7 +78,7 @@ static bool add_table(struct recording *recording, struct verify *verify, size_t
 bool verify_record(struct verify *verify, const struct round *round,
                    const struct queue_state *queue, int64_t *mark, struct error *err)
 {
-    if (!control_begin(verify->control, verify->view->name, SQL_WRITE, err)) {
+    if (!control_begin(verify->control, verify->group_state->name, SQL_WRITE, err)) {
         return false;
     }
     bool ok = exceptions_last_repair(verify->control, queue->name, round->lsn, mark, err);
@@ -109,7 +109,7 @@ bool verify_confirm(struct verify *verify, const struct round *round,
                     const struct queue_state *queue, int64_t mark, struct error *err)
 {
     struct control *control = verify->control;
-    const char *group = verify->view->name;
+    const char *group = verify->group_state->name;
     if (!control_begin(control, group, SQL_WRITE, err)) {
         return false;
     }

@@ -23,11 +23,12 @@ static bool is_of(const struct subject *subject, const struct queue_state *queue
 static bool check_routing(const struct verify *verify, const struct round *round, struct error *err)
 {
     const struct group_state *group = consistent_snapshot_group(round->consistent);
-    bool same = group->phase == GROUP_OPEN && group->queue_count == verify->view->queue_count &&
-                group->load_requests == verify->view->load_requests &&
-                text_equal(group->target, verify->view->target);
+    bool same = group->phase == GROUP_OPEN &&
+                group->queue_count == verify->group_state->queue_count &&
+                group->load_requests == verify->group_state->load_requests &&
+                text_equal(group->target, verify->group_state->target);
     for (size_t i = 0; same && i < group->queue_count; i++) {
-        same = text_equal(group->queues[i].name, verify->view->queues[i].name);
+        same = text_equal(group->queues[i].name, verify->group_state->queues[i].name);
     }
     for (size_t i = 0; same && i < verify->subject_count; i++) {
         const struct subject *subject = &verify->subjects[i];
@@ -111,12 +112,12 @@ static bool repair_queue(struct verify *verify, const struct round *round, size_
 /* The view is ended first, since its locks would keep a repair from altering a table. */
 static bool repair_queues(struct verify *verify, const struct round *round, struct error *err)
 {
-    size_t count = verify->view->queue_count;
+    size_t count = verify->group_state->queue_count;
     struct target *view = consistent_snapshot_target(round->consistent);
     struct progress *compared = arena_alloc(&verify->arena, count, sizeof *compared);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        ok = target_read_progress(view, verify->view->queues[i].name, &compared[i], err);
+        ok = target_read_progress(view, verify->group_state->queues[i].name, &compared[i], err);
     }
     target_rollback(view);
     for (size_t i = 0; i < count; i++) {
@@ -175,11 +176,11 @@ bool verify_repair(struct verify *verify, struct error *err)
     if (!has_work) {
         return true;
     }
-    verify->report->resumed = (const char **)arena_alloc(&verify->report->arena,
-                                                         verify->view->queue_count, sizeof(char *));
+    verify->report->resumed = (const char **)arena_alloc(
+        &verify->report->arena, verify->group_state->queue_count, sizeof(char *));
     /* A load does not wait for a hold, and would copy a table at a later LSN. */
-    struct control_lock *loader = control_lock(verify->control, ROLE_LOADER, verify->view->name,
-                                               verify->options->timeout_ms, err);
+    struct control_lock *loader = control_lock(
+        verify->control, ROLE_LOADER, verify->group_state->name, verify->options->timeout_ms, err);
     struct round round = {0};
     bool ok = loader != NULL && repair_in(verify, &round, err);
     round_close(&round);

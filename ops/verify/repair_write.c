@@ -107,8 +107,8 @@ static bool claim(struct verify *verify, const struct round *round, const struct
                   struct error *err)
 {
     struct progress now = {0};
-    struct control_lock *lock = load_exclude_failover(verify->control, verify->view->name,
-                                                      verify->options->timeout_ms, err);
+    struct control_lock *lock = phase_exclude_failover(verify->control, verify->group_state->name,
+                                                       verify->options->timeout_ms, err);
     bool ok = lock != NULL && target_claim(target, queue->name, epoch, &now, err);
     control_unlock(lock);
     if (ok && (now.highest_lsn != compared->highest_lsn ||
@@ -125,7 +125,7 @@ bool verify_write_repairs(struct verify *verify, const struct round *round,
                           struct error *err)
 {
     struct repair_writer writer = {
-        .target = stores_open_target(verify->control, verify->view, false,
+        .target = stores_open_target(verify->control, verify->group_state, false,
                                      verify->options->timeout_ms, err),
         .tables = table_set_new(),
         .changes = mem_zeroed(BATCH_CHANGES, sizeof *writer.changes),

@@ -18,7 +18,7 @@ struct verify {
     struct control *control;
     const struct verify_options *options;
     struct verify_report *report;
-    struct group_state *view; /* As the verification found it. */
+    struct group_state *group_state; /* As the verification found it. */
     struct source *source;
     const struct url_scheme *source_scheme;
     struct definitions claimed;

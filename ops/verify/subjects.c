@@ -10,13 +10,13 @@ static bool is_wanted(const struct verify *verify, const char *table)
 {
     const struct table_list *names = &verify->options->tables;
     return names->count == 0 ||
-           routes_would_match(&verify->view->routes, names->names, names->count, table);
+           routes_would_match(&verify->group_state->routes, names->names, names->count, table);
 }
 
 static bool check_name(const struct verify *verify, const char *pattern, struct error *err)
 {
     for (size_t i = 0; i < verify->report->table_count; i++) {
-        if (routes_would_match(&verify->view->routes, &pattern, 1,
+        if (routes_would_match(&verify->group_state->routes, &pattern, 1,
                                verify->report->tables[i].name)) {
             return true;
         }
@@ -28,9 +28,9 @@ static bool check_name(const struct verify *verify, const char *pattern, struct 
 static void add_table(struct verify *verify, const char *name)
 {
     struct verify_report *report = verify->report;
-    const struct queue_state *queue = source_state_queue_of(verify->view, name);
+    const struct queue_state *queue = source_state_queue_of(verify->group_state, name);
     if (queue != NULL && !is_wanted(verify, name)) {
-        verify->is_whole[queue - verify->view->queues] = false;
+        verify->is_whole[queue - verify->group_state->queues] = false;
     } else if (queue != NULL) {
         report->tables[report->table_count++] = (struct verify_table){
             .name = arena_strdup(&report->arena, name),
@@ -59,11 +59,11 @@ static void add_subject(struct verify *verify, const struct source_state *state,
     struct subject *subject = &verify->subjects[verify->subject_count++];
     *subject = (struct subject){.definition = definition, .result = result, .is_due = true};
     const struct source_state_table *tracked = source_state_table(state, result->name);
-    if (definition != NULL && verify->view->phase == GROUP_OPEN &&
+    if (definition != NULL && verify->group_state->phase == GROUP_OPEN &&
         (tracked == NULL || !tracked->loaded)) {
         verify_set_problem(
             verify, subject, "it has not been loaded, so it is not replicated",
-            arena_format(&verify->arena, "run: lockstep load %s", verify->view->name));
+            arena_format(&verify->arena, "run: lockstep load %s", verify->group_state->name));
     }
 }
 
@@ -96,14 +96,14 @@ static void list_subjects(struct verify *verify, const struct source_state *stat
 
 bool verify_choose(struct verify *verify, struct error *err)
 {
-    const struct group_state *view = verify->view;
-    verify->is_whole = arena_alloc(&verify->arena, view->queue_count, sizeof *verify->is_whole);
-    for (size_t i = 0; i < view->queue_count; i++) {
+    const struct group_state *group = verify->group_state;
+    verify->is_whole = arena_alloc(&verify->arena, group->queue_count, sizeof *verify->is_whole);
+    for (size_t i = 0; i < group->queue_count; i++) {
         verify->is_whole[i] = true;
     }
     struct source_state state = {0};
-    bool ok = source_setup_list_claimed(verify->source, view, false, &verify->claimed, err) &&
-              source_state_read(verify->control, view->name, &state, err);
+    bool ok = source_setup_list_claimed(verify->source, group, false, &verify->claimed, err) &&
+              source_state_read(verify->control, group->name, &state, err);
     if (ok) {
         list_subjects(verify, &state);
     }

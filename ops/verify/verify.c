@@ -50,8 +50,8 @@ static bool read_diverged(struct verify *verify, struct target *target, int64_t 
                           const char **reason, struct error *err)
 {
     bool ok = true;
-    for (size_t i = 0; ok && i < verify->view->queue_count; i++) {
-        const char *queue = verify->view->queues[i].name;
+    for (size_t i = 0; ok && i < verify->group_state->queue_count; i++) {
+        const char *queue = verify->group_state->queues[i].name;
         struct progress progress;
         ok = target_read_progress(target, queue, &progress, err);
         if (*reason == NULL) {
@@ -69,30 +69,30 @@ static bool read_diverged(struct verify *verify, struct target *target, int64_t 
 
 static bool clear_diverged(struct verify *verify, const struct divergences *seen, struct error *err)
 {
-    const struct group_state *view = verify->view;
+    const struct group_state *group = verify->group_state;
     struct target *target =
-        stores_open_target(verify->control, view, false, verify->options->timeout_ms, err);
+        stores_open_target(verify->control, group, false, verify->options->timeout_ms, err);
     bool ok = target != NULL;
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
         ok = seen->of_queues[i] == NOT_DIVERGED ||
-             target_clear_diverged(target, view->queues[i].name, seen->of_queues[i], err);
+             target_clear_diverged(target, group->queues[i].name, seen->of_queues[i], err);
     }
     target_free(target);
-    return ok && phase_clear_counted(verify->control, view->name, seen->of_group, err);
+    return ok && phase_clear_counted(verify->control, group->name, seen->of_group, err);
 }
 
 static bool conclude(struct verify *verify, const struct divergences *seen, struct error *err)
 {
     struct verify_report *report = verify->report;
     bool clears = seen->reason != NULL && verify_unequal_count(report) == 0;
-    for (size_t i = 0; i < verify->view->queue_count; i++) {
+    for (size_t i = 0; i < verify->group_state->queue_count; i++) {
         clears = clears && verify->is_whole[i];
     }
     if ((clears && !clear_diverged(verify, seen, err)) ||
-        !group_state_refresh(verify->control, &verify->view, err)) {
+        !group_state_refresh(verify->control, &verify->group_state, err)) {
         return false;
     }
-    report->diverged = arena_strdup(&report->arena, verify->view->diverged);
+    report->diverged = arena_strdup(&report->arena, verify->group_state->diverged);
     bool ok = read_diverged(verify, verify->helper, NULL, &report->diverged, err);
     report->cleared = clears && report->diverged == NULL ? seen->reason : NULL;
     return ok;
@@ -101,7 +101,7 @@ static bool conclude(struct verify *verify, const struct divergences *seen, stru
 static void record_outcome(const struct verify *verify)
 {
     const struct verify_report *report = verify->report;
-    event_report(verify->control, verify->view->name, "verify",
+    event_report(verify->control, verify->group_state->name, "verify",
                  "%zu of %zu tables are equal at LSN %s%s%s",
                  report->table_count - verify_unequal_count(report), report->table_count,
                  lsn_text(lsn_max(report->lsn, report->repair_lsn)).text,
@@ -121,16 +121,16 @@ static void set_stopped_aside(struct verify *verify, const struct round *round)
                                arena_format(&verify->arena,
                                             "to make the queue's tables equal and resume it, run: "
                                             "lockstep verify %s --repair",
-                                            verify->view->name));
+                                            verify->group_state->name));
         }
     }
 }
 
 static bool compare_all(struct verify *verify, struct divergences *seen, struct error *err)
 {
-    const struct group_state *view = verify->view;
+    const struct group_state *group = verify->group_state;
     struct round round = {0};
-    bool ok = phase_count_divergences(verify->control, view->name, &seen->of_group, err) &&
+    bool ok = phase_count_divergences(verify->control, group->name, &seen->of_group, err) &&
               round_open(verify, &round, err);
     if (ok) {
         consistent_snapshot_release(round.consistent);
@@ -138,7 +138,7 @@ static bool compare_all(struct verify *verify, struct divergences *seen, struct 
         verify->report->lsn = round.lsn;
         seen->reason = arena_strdup(&verify->report->arena,
                                     consistent_snapshot_group(round.consistent)->diverged);
-        seen->of_queues = arena_alloc(&verify->arena, view->queue_count, sizeof *seen->of_queues);
+        seen->of_queues = arena_alloc(&verify->arena, group->queue_count, sizeof *seen->of_queues);
         set_stopped_aside(verify, &round);
         ok = read_diverged(verify, target, seen->of_queues, &seen->reason, err) &&
              round_compare(verify, &round, target, false, err);
@@ -149,39 +149,40 @@ static bool compare_all(struct verify *verify, struct divergences *seen, struct 
 
 static bool check_group(const struct verify *verify, struct error *err)
 {
-    const struct group_state *view = verify->view;
-    if (view->source == NULL) {
+    const struct group_state *group = verify->group_state;
+    if (group->source == NULL) {
         error_record(err, ERROR_INPUT, "group %s has no source to compare its target with",
-                     view->name);
+                     group->name);
         return error_hint(err,
                           "a group that is fed by put cannot be verified; to accept its "
                           "target as it is, run: lockstep modify %s trust",
-                          view->name);
+                          group->name);
     }
-    if (verify->options->repair && view->phase != GROUP_OPEN) {
+    if (verify->options->repair && group->phase != GROUP_OPEN) {
         error_record(err, ERROR_INPUT,
                      "group %s has failed over, so a repair could undo writes made at its target",
-                     view->name);
+                     group->name);
         return error_hint(err, "leave out --repair, or first run: lockstep modify %s reopen",
-                          view->name);
+                          group->name);
     }
-    return consistent_snapshot_check_group(view, err);
+    return consistent_snapshot_check_group(group, err);
 }
 
 static bool connect_all(struct verify *verify, struct error *err)
 {
     struct url url;
-    if (!control_resolve(verify->control, verify->view->source, &url, err)) {
+    if (!control_resolve(verify->control, verify->group_state->source, &url, err)) {
         return false;
     }
     verify->source_scheme = url.scheme;
     url_free(&url);
-    verify->source = source_setup_open(verify->control, verify->view, err);
-    if (verify->source == NULL || !source_setup_check_identity(verify->source, verify->view, err)) {
+    verify->source = source_setup_open(verify->control, verify->group_state, err);
+    if (verify->source == NULL ||
+        !source_setup_check_identity(verify->source, verify->group_state, err)) {
         return false;
     }
-    verify->helper =
-        stores_open_target(verify->control, verify->view, true, verify->options->timeout_ms, err);
+    verify->helper = stores_open_target(verify->control, verify->group_state, true,
+                                        verify->options->timeout_ms, err);
     verify->spill = verify->helper != NULL ? spill_new(err) : NULL;
     return verify->spill != NULL;
 }
@@ -194,11 +195,11 @@ bool verify_run(struct control *control, const struct verify_options *options,
         .control = control,
         .options = options,
         .report = report,
-        .view = group_state_load_group(control, options->group, err),
+        .group_state = group_state_load_group(control, options->group, err),
     };
     struct divergences seen = {0};
     bool ok =
-        verify.view != NULL && check_group(&verify, err) && connect_all(&verify, err) &&
+        verify.group_state != NULL && check_group(&verify, err) && connect_all(&verify, err) &&
         verify_choose(&verify, err) && verify_audit_schema(&verify, err) &&
         source_list_generated(verify.source, &verify.generated, err) &&
         compare_all(&verify, &seen, err) && verify_mark_tables(&verify, err) &&
@@ -211,7 +212,7 @@ bool verify_run(struct control *control, const struct verify_options *options,
     spill_free(verify.spill);
     target_free(verify.helper);
     source_free(verify.source);
-    group_state_free(verify.view);
+    group_state_free(verify.group_state);
     facts_free(&verify.generated);
     arena_free(&verify.claimed.arena);
     arena_free(&verify.arena);

@@ -12,7 +12,7 @@ enum {
 
 struct look {
     struct control *control;
-    const struct group_state *view;
+    const struct group_state *group_state;
     struct source_state state;
     lsn_t lsn;
     struct error *why;
@@ -38,7 +38,7 @@ static bool has_received(const struct look *look, const struct queue_state *queu
     struct queue_info info;
     struct error unknown;
     return look->lsn != LSN_NONE && (queue->max_cmt_lsn >= look->lsn ||
-                                     (stores_queue_info(look->control, look->view, queue,
+                                     (stores_queue_info(look->control, look->group_state, queue,
                                                         STORE_TIMEOUT_MS, &info, &unknown) &&
                                       info.complete_lsn >= look->lsn));
 }
@@ -58,41 +58,42 @@ static bool find_in_queue(const struct look *look, const struct queue_state *que
         is_absent(look, ROLE_APPLIER, queue->name)) {
         return found(look, "apply", queue->name, queue->last_error, queue->last_hint);
     }
-    return find_capture(look, queue, queue->name) || find_capture(look, queue, look->view->name);
+    return find_capture(look, queue, queue->name) ||
+           find_capture(look, queue, look->group_state->name);
 }
 
 /* A load that is under way may be the cure for any of them. */
 static bool find(const struct look *look, const struct queue_state *queue)
 {
-    const struct group_state *view = look->view;
-    if (view->phase != GROUP_OPEN || view->queue_count == 0 ||
-        !is_absent(look, ROLE_LOADER, view->name)) {
+    const struct group_state *group = look->group_state;
+    if (group->phase != GROUP_OPEN || group->queue_count == 0 ||
+        !is_absent(look, ROLE_LOADER, group->name)) {
         return false;
     }
-    if (view->load_due && (queue == NULL || queue->loading)) {
+    if (group->load_due && (queue == NULL || queue->loading)) {
         return look->state.load_error != NULL && look->state.load_stopped &&
-               found(look, "load", view->name, look->state.load_error, look->state.load_hint);
+               found(look, "load", group->name, look->state.load_error, look->state.load_hint);
     }
     if (queue == NULL) {
-        return find_in_queue(look, &view->queues[0]);
+        return find_in_queue(look, &group->queues[0]);
     }
-    const char *sibling = gate_limit_for(view, queue).waiting_for;
+    const char *sibling = gate_limit_for(group, queue).waiting_for;
     return find_in_queue(look, queue) ||
-           (sibling != NULL && find_in_queue(look, group_state_queue(view, sibling)));
+           (sibling != NULL && find_in_queue(look, group_state_queue(group, sibling)));
 }
 
 bool refusal_watch_check(struct refusal_watch *watch, struct control *control,
-                         const struct group_state *view, const struct queue_state *queue, lsn_t lsn,
-                         struct error *err)
+                         const struct group_state *group, const struct queue_state *queue,
+                         lsn_t lsn, struct error *err)
 {
     if (clock_monotonic_us() < watch->look_at_us) {
         return true;
     }
     watch->look_at_us = clock_monotonic_us() + US_PER_SECOND;
-    struct look look = {control, view, .lsn = lsn, .why = err};
+    struct look look = {control, group, .lsn = lsn, .why = err};
     struct error unread;
     bool is_seen =
-        source_state_read(control, view->name, &look.state, &unread) && find(&look, queue);
+        source_state_read(control, group->name, &look.state, &unread) && find(&look, queue);
     source_state_free(&look.state);
     watch->sightings = is_seen ? watch->sightings + 1 : 0;
     return watch->sightings <= MOST_SIGHTINGS;

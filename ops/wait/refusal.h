@@ -14,7 +14,7 @@ struct refusal_watch {
 /* `queue` is the one that is furthest from `lsn`, or NULL while there is no LSN to wait for. Fails
  * once a refusal has stood for three seconds: a process that is just starting may clear it. */
 bool refusal_watch_check(struct refusal_watch *watch, struct control *control,
-                         const struct group_state *view, const struct queue_state *queue, lsn_t lsn,
-                         struct error *err);
+                         const struct group_state *group, const struct queue_state *queue,
+                         lsn_t lsn, struct error *err);
 
 #endif

@@ -22,7 +22,7 @@ enum {
 
 struct waiter {
     struct control *control;
-    struct group_state *view;
+    struct group_state *group_state;
     const char *name;
     lsn_t lsn;
     bool needs_source; /* `lsn` is still to be asked of the source. */
@@ -31,18 +31,19 @@ struct waiter {
 
 static bool is_named(const struct waiter *waiter, const struct queue_state *queue)
 {
-    return text_equal(waiter->name, waiter->view->name) || text_equal(waiter->name, queue->name);
+    return text_equal(waiter->name, waiter->group_state->name) ||
+           text_equal(waiter->name, queue->name);
 }
 
 static bool find_enqueued(struct waiter *waiter, struct error *err)
 {
-    const struct group_state *view = waiter->view;
-    for (size_t i = 0; i < view->queue_count; i++) {
-        if (!is_named(waiter, &view->queues[i])) {
+    const struct group_state *group = waiter->group_state;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (!is_named(waiter, &group->queues[i])) {
             continue;
         }
         struct queue *store =
-            stores_open_queue(waiter->control, view, &view->queues[i], STORE_TIMEOUT_MS, err);
+            stores_open_queue(waiter->control, group, &group->queues[i], STORE_TIMEOUT_MS, err);
         if (!store) {
             return false;
         }
@@ -50,7 +51,7 @@ static bool find_enqueued(struct waiter *waiter, struct error *err)
         bool ok = queue_info(store, &info, err);
         queue_free(store);
         if (!ok) {
-            return error_wrap(err, "queue %s", view->queues[i].name);
+            return error_wrap(err, "queue %s", group->queues[i].name);
         }
         waiter->lsn = lsn_max(waiter->lsn, info.complete_lsn);
     }
@@ -62,8 +63,8 @@ static bool find_enqueued(struct waiter *waiter, struct error *err)
 static const struct queue_state *find_last(const struct waiter *waiter)
 {
     const struct queue_state *last = NULL;
-    for (size_t i = 0; i < waiter->view->queue_count; i++) {
-        const struct queue_state *queue = &waiter->view->queues[i];
+    for (size_t i = 0; i < waiter->group_state->queue_count; i++) {
+        const struct queue_state *queue = &waiter->group_state->queues[i];
         if (!is_named(waiter, queue) || applied_as_published(queue) >= waiter->lsn) {
             continue;
         }
@@ -81,8 +82,8 @@ static bool explain_source(const struct waiter *waiter, struct error *why)
     struct source_state state = {0};
     struct error unread;
     bool found = false;
-    if (source_state_read(waiter->control, waiter->view->name, &state, &unread)) {
-        if (waiter->view->load_due && state.load_error) {
+    if (source_state_read(waiter->control, waiter->group_state->name, &state, &unread)) {
+        if (waiter->group_state->load_due && state.load_error) {
             error_record(why, ERROR_TIMEOUT, "the load has failed: %s", state.load_error);
             error_record_hint(why, "%s", state.load_hint ? state.load_hint : "");
             found = true;
@@ -116,18 +117,18 @@ static void explain(const struct waiter *waiter, const struct queue_state *queue
 {
     if (!queue) {
         if (!explain_source(waiter, why)) {
-            error_record(why, ERROR_TIMEOUT, "group %s %s", waiter->view->name,
-                         waiter->view->load_due ? "is not loaded yet"
-                                                : "has not read its source yet");
+            error_record(why, ERROR_TIMEOUT, "group %s %s", waiter->group_state->name,
+                         waiter->group_state->load_due ? "is not loaded yet"
+                                                       : "has not read its source yet");
             error_record_hint(why, "if nothing is running, start: lockstep run %s",
-                              waiter->view->name);
+                              waiter->group_state->name);
         }
         return;
     }
-    struct obstacle_facts *facts = diagnosis_read(waiter->control, waiter->view, why);
+    struct obstacle_facts *facts = diagnosis_read(waiter->control, waiter->group_state, why);
     if (facts != NULL) {
         struct obstacle obstacle =
-            diagnosis_explain(waiter->control, waiter->view, facts, queue, waiter->lsn);
+            diagnosis_explain(waiter->control, waiter->group_state, facts, queue, waiter->lsn);
         bool may_be_source =
             obstacle.cause >= OBSTACLE_NO_APPLIER && queue->max_cmt_lsn < waiter->lsn;
         if (!may_be_source || !explain_source(waiter, why)) {
@@ -142,11 +143,11 @@ static void explain(const struct waiter *waiter, const struct queue_state *queue
 
 static bool refresh(struct waiter *waiter, struct error *err)
 {
-    if (!group_state_refresh(waiter->control, &waiter->view, err)) {
+    if (!group_state_refresh(waiter->control, &waiter->group_state, err)) {
         return error_is_transient(err);
     }
-    return text_equal(waiter->name, waiter->view->name) ||
-           group_state_queue(waiter->view, waiter->name) ||
+    return text_equal(waiter->name, waiter->group_state->name) ||
+           group_state_queue(waiter->group_state, waiter->name) ||
            error_set(err, ERROR_FAILED, "queue %s was removed", waiter->name);
 }
 
@@ -154,16 +155,17 @@ static bool refresh(struct waiter *waiter, struct error *err)
  * lacks rows whatever has been applied. */
 static bool ask_source(struct waiter *waiter, struct error *err)
 {
-    const struct group_state *view = waiter->view;
-    if (!view->source || view->phase != GROUP_OPEN) {
+    const struct group_state *group = waiter->group_state;
+    if (!group->source || group->phase != GROUP_OPEN) {
         waiter->needs_source = false;
         return find_enqueued(waiter, err);
     }
-    if (view->load_due || !view->source_identity) {
+    if (group->load_due || !group->source_identity) {
         return true;
     }
-    struct source *source = source_setup_open_briefly(waiter->control, view, STORE_TIMEOUT_MS, err);
-    bool ok = source && source_setup_check_identity(source, view, err) &&
+    struct source *source =
+        source_setup_open_briefly(waiter->control, group, STORE_TIMEOUT_MS, err);
+    bool ok = source && source_setup_check_identity(source, group, err) &&
               source_current_lsn(source, &waiter->lsn, err);
     source_free(source);
     waiter->needs_source = !ok;
@@ -191,7 +193,7 @@ static bool poll_until(struct waiter *waiter, int timeout_ms, struct error *err)
             explain(waiter, last, err);
             return error_wrap(err, "timed out");
         }
-        if (!refusal_watch_check(&refusals, waiter->control, waiter->view, last, waiter->lsn,
+        if (!refusal_watch_check(&refusals, waiter->control, waiter->group_state, last, waiter->lsn,
                                  err)) {
             return false;
         }
@@ -216,17 +218,17 @@ bool wait_applied(struct control *control, const char *name, lsn_t *lsn, int tim
 {
     struct waiter waiter = {control, group_state_load(control, name, err), name, *lsn,
                             .needs_source = *lsn == LSN_NONE};
-    if (!waiter.view) {
+    if (!waiter.group_state) {
         return false;
     }
     bool ok = false;
-    if (waiter.view->queue_count == 0 && (*lsn != LSN_NONE || waiter.view->source)) {
+    if (waiter.group_state->queue_count == 0 && (*lsn != LSN_NONE || waiter.group_state->source)) {
         error_record(err, ERROR_INPUT, "group %s has no queues", name);
         error_record_hint(err, "run: lockstep queue add QUEUE --group %s --tables A,B", name);
     } else {
         ok = poll_until(&waiter, timeout_ms, err);
     }
     *lsn = waiter.lsn;
-    group_state_free(waiter.view);
+    group_state_free(waiter.group_state);
     return ok;
 }

@@ -19,7 +19,7 @@ static struct call call_begin(struct kafka_client *client, rd_kafka_admin_op_t o
         .options = rd_kafka_AdminOptions_new(client->handle, operation),
         .answers = rd_kafka_queue_new(client->handle),
     };
-    rd_kafka_AdminOptions_set_request_timeout(call.options, KAFKA_PATIENCE_MS, NULL, 0);
+    rd_kafka_AdminOptions_set_request_timeout(call.options, KAFKA_TIMEOUT_MS, NULL, 0);
     return call;
 }
 
@@ -28,7 +28,7 @@ static bool call_await(struct call *call, struct kafka_client *client, const cha
                        struct error *err)
 {
     while (call->answer == NULL) {
-        call->answer = rd_kafka_queue_poll(call->answers, KAFKA_PATIENCE_MS);
+        call->answer = rd_kafka_queue_poll(call->answers, KAFKA_TIMEOUT_MS);
     }
     rd_kafka_resp_err_t code = rd_kafka_event_error(call->answer);
     return code == RD_KAFKA_RESP_ERR_NO_ERROR ||

@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* After a request to stop, a healthy cluster still gets the time to take the last frames. */
-#define STOPPING_PATIENCE_MS 2000
+#define STOPPING_TIMEOUT_MS 2000
 
 /* A request to a broker that has frozen must end in time to ask its successor. */
 #define REQUEST_TIMEOUT_MS 5000
@@ -242,8 +242,8 @@ bool kafka_client_fail(struct kafka_client *client, rd_kafka_resp_err_t code, co
 
 bool kafka_keep_waiting(int64_t since_us)
 {
-    int64_t patience_ms = stop_requested() ? STOPPING_PATIENCE_MS : KAFKA_PATIENCE_MS;
-    return clock_monotonic_us() - since_us < patience_ms * US_PER_MS;
+    int64_t retry_for_ms = stop_requested() ? STOPPING_TIMEOUT_MS : KAFKA_TIMEOUT_MS;
+    return clock_monotonic_us() - since_us < retry_for_ms * US_PER_MS;
 }
 
 static rd_kafka_resp_err_t read_facts(const rd_kafka_metadata_t *metadata,
@@ -328,7 +328,7 @@ bool kafka_client_bounds(struct kafka_client *client, int64_t *low, int64_t *hig
         }
         /* This also learns of a new leader. */
         struct kafka_topic_facts facts;
-        if (!kafka_client_describe(client, KAFKA_PATIENCE_MS, &facts, err)) {
+        if (!kafka_client_describe(client, KAFKA_TIMEOUT_MS, &facts, err)) {
             return false;
         }
         if (!facts.exists && clock_monotonic_us() - since_us > US_PER_SECOND) {

@@ -9,7 +9,7 @@
 
 /* How long a cluster that has answered once is waited for. It covers the election of a leader,
  * which with Kafka's defaults begins nine seconds after a broker's death. */
-#define KAFKA_PATIENCE_MS 20000
+#define KAFKA_TIMEOUT_MS 20000
 
 /* The longest wait between two looks at the time and at a request to stop. */
 #define KAFKA_SLICE_MS 100
@@ -20,7 +20,7 @@ struct kafka_client {
     rd_kafka_topic_t *topic;
     rd_kafka_queue_t *events;
     bool all_down;
-    bool refused;      /* TLS or SASL failed, which trying again will not mend. */
+    bool refused;      /* TLS or SASL failed, which trying again will not fix. */
     char trouble[400]; /* The last failure of a connection. */
 };
 

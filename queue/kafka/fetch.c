@@ -97,7 +97,7 @@ static bool is_worth_waiting(struct kafka_client *client, int64_t since_us, stru
         return kafka_client_fail(client, RD_KAFKA_RESP_ERR__TIMED_OUT, "read", NULL, err);
     }
     struct kafka_topic_facts facts;
-    return !client->all_down || kafka_client_describe(client, KAFKA_PATIENCE_MS, &facts, err);
+    return !client->all_down || kafka_client_describe(client, KAFKA_TIMEOUT_MS, &facts, err);
 }
 
 bool kafka_fetch(struct kafka_client *client, int64_t offset, struct kafka_window *window,

@@ -41,10 +41,10 @@ void kafka_queue_close(struct queue *queue)
 }
 
 /* Asks until the topic exists, or the time is up. */
-static bool await_topic(struct kafka_queue *store, int64_t patience_us,
+static bool await_topic(struct kafka_queue *store, int64_t timeout_us,
                         struct kafka_topic_facts *facts, struct error *err)
 {
-    struct deadline deadline = deadline_in(patience_us / US_PER_MS);
+    struct deadline deadline = deadline_in(timeout_us / US_PER_MS);
     while (kafka_client_describe(&store->reader, ADMIN_TIMEOUT_MS, facts, err)) {
         if (facts->exists || !deadline_sleep(&deadline)) {
             return true;

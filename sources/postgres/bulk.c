@@ -13,7 +13,7 @@
 #include <poll.h>
 
 enum {
-    /* The feed's `idle` makes every queue write and flush, so it is kept for real pauses. */
+    /* The consumer's `idle` makes every queue write and flush, so it is kept for real pauses. */
     SHORT_PAUSE_MS = 20,
     MESSAGES_PER_TURN = 65536,
     LONGEST_WAIT_MS = 1000,
@@ -41,11 +41,11 @@ static bool read_position(const struct intake *intake, struct bulk_position *at,
 
 bool bulk_is_due(struct bulk *bulk, const struct intake *intake, bool *due, struct error *err)
 {
-    const struct source_feed *feed = intake->feed;
+    const struct source_consumer *consumer = intake->consumer;
     /* After a restart, the history check must first see what lies between slot and queues. */
-    bool is_vouched = intake->history.restarted_us == 0 || intake->fed_lsn > feed->after_lsn;
+    bool is_vouched = intake->history.restarted_us == 0 || intake->fed_lsn > consumer->after_lsn;
     bool is_allowed = is_vouched && clock_monotonic_us() >= bulk->barred_until_us;
-    int64_t threshold_bytes = is_allowed ? feed->bulk_threshold_bytes(feed->context) : 0;
+    int64_t threshold_bytes = is_allowed ? consumer->bulk_threshold_bytes(consumer->context) : 0;
     struct bulk_position at = {.fed_lsn = intake->fed_lsn};
     if (threshold_bytes > 0 && !read_position(intake, &at, err)) {
         return false;
@@ -67,7 +67,7 @@ bool bulk_is_due(struct bulk *bulk, const struct intake *intake, bool *due, stru
  * only those repeats. */
 static bool settle_slot(const struct intake *intake, struct walsender *sender, struct error *err)
 {
-    const struct source_feed *feed = intake->feed;
+    const struct source_consumer *consumer = intake->consumer;
     int64_t deadline_us = clock_monotonic_us() + intake->source->timeout_ms * US_PER_MS;
     for (;;) {
         struct source_slot slot;
@@ -77,7 +77,7 @@ static bool settle_slot(const struct intake *intake, struct walsender *sender, s
         if (slot.confirmed_lsn >= intake->fed_lsn || clock_ms_until(deadline_us) == 0) {
             return true;
         }
-        if (!feed->idle(feed->context, -1, SETTLE_POLL_MS, err)) {
+        if (!consumer->idle(consumer->context, -1, SETTLE_POLL_MS, err)) {
             return false;
         }
     }
@@ -86,10 +86,11 @@ static bool settle_slot(const struct intake *intake, struct walsender *sender, s
 /* The same, where the slot can be moved only once the stream has ended. */
 static bool await_durable(const struct intake *intake, struct error *err)
 {
-    const struct source_feed *feed = intake->feed;
+    const struct source_consumer *consumer = intake->consumer;
     int64_t deadline_us = clock_monotonic_us() + intake->source->timeout_ms * US_PER_MS;
-    while (feed->durable_lsn(feed->context) < intake->fed_lsn && clock_ms_until(deadline_us) > 0) {
-        if (!feed->idle(feed->context, -1, SETTLE_POLL_MS, err)) {
+    while (consumer->durable_lsn(consumer->context) < intake->fed_lsn &&
+           clock_ms_until(deadline_us) > 0) {
+        if (!consumer->idle(consumer->context, -1, SETTLE_POLL_MS, err)) {
             return false;
         }
     }
@@ -117,7 +118,7 @@ static bool await_free_slot(const struct intake *intake, struct error *err)
 static bool await_message(const struct intake *intake, struct peek *peek,
                           struct peek_message *message, bool *refused, struct error *err)
 {
-    const struct source_feed *feed = intake->feed;
+    const struct source_consumer *consumer = intake->consumer;
     for (;;) {
         *refused = !peek_read(peek, message, err);
         if (*refused || message->kind != PEEK_NOTHING) {
@@ -125,22 +126,22 @@ static bool await_message(const struct intake *intake, struct peek *peek,
         }
         struct pollfd input = {.fd = peek_fd(peek), .events = POLLIN};
         if (poll(&input, 1, SHORT_PAUSE_MS) <= 0 &&
-            !feed->idle(feed->context, input.fd, LONGEST_WAIT_MS, err)) {
+            !consumer->idle(consumer->context, input.fd, LONGEST_WAIT_MS, err)) {
             return false;
         }
     }
 }
 
-static bool feed_chunk(struct bulk *bulk, struct intake *intake, struct peek *peek,
-                       struct peek_message message, struct error *err)
+static bool deliver_chunk(struct bulk *bulk, struct intake *intake, struct peek *peek,
+                          struct peek_message message, struct error *err)
 {
-    const struct source_feed *feed = intake->feed;
+    const struct source_consumer *consumer = intake->consumer;
     int64_t count = 0;
     bool refused = false;
     while (message.kind == PEEK_DATA) {
         if (!pgoutput_parse(intake->parser, message.data, message.size, err) ||
             !await_message(intake, peek, &message, &refused, err) ||
-            (++count % MESSAGES_PER_TURN == 0 && !feed->idle(feed->context, -1, 0, err))) {
+            (++count % MESSAGES_PER_TURN == 0 && !consumer->idle(consumer->context, -1, 0, err))) {
             return false;
         }
     }
@@ -152,8 +153,8 @@ static bool feed_chunk(struct bulk *bulk, struct intake *intake, struct peek *pe
     if (bulk->plan.decoded_lsn == bulk->at.end_lsn) {
         intake_note_progress(intake, bulk->at.end_lsn, bulk->at.end_time_us);
     }
-    return (intake->heartbeat_lsn == LSN_NONE || intake_feed_heartbeat(intake, err)) &&
-           feed->idle(feed->context, -1, 0, err);
+    return (intake->heartbeat_lsn == LSN_NONE || intake_send_heartbeat(intake, err)) &&
+           consumer->idle(consumer->context, -1, 0, err);
 }
 
 /* Unless the server or the slot has gone. Anything else that matters, the stream meets too. */
@@ -172,15 +173,16 @@ static bool fall_back(struct bulk *bulk, const struct intake *intake, struct err
 
 bool bulk_settle(const struct intake *intake, struct walsender *sender, struct error *err)
 {
-    const struct source_feed *feed = intake->feed;
+    const struct source_consumer *consumer = intake->consumer;
     lsn_t limit = LSN_NONE;
     bool ok = synchronous_confirm_limit(intake->source, &limit, err);
     walsender_limit_confirms(sender, limit);
     ok = ok && (limit != LSN_NONE ? settle_slot(intake, sender, err) : await_durable(intake, err));
     walsender_close(sender);
     return ok && await_free_slot(intake, err) &&
-           (limit != LSN_NONE || synchronous_advance_slot(intake->source, &intake->slot,
-                                                          feed->durable_lsn(feed->context), err));
+           (limit != LSN_NONE ||
+            synchronous_advance_slot(intake->source, &intake->slot,
+                                     consumer->durable_lsn(consumer->context), err));
 }
 
 bool bulk_read(struct bulk *bulk, struct intake *intake, struct error *err)
@@ -191,7 +193,8 @@ bool bulk_read(struct bulk *bulk, struct intake *intake, struct error *err)
     struct source_slot slot;
     bool refused = !peek;
     bool ok = peek && await_message(intake, peek, &first, &refused, err) &&
-              intake_check_slot(intake, &slot, err) && feed_chunk(bulk, intake, peek, first, err);
+              intake_check_slot(intake, &slot, err) &&
+              deliver_chunk(bulk, intake, peek, first, err);
     peek_close(peek);
     return ok || (refused && fall_back(bulk, intake, err));
 }

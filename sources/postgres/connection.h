@@ -54,7 +54,7 @@ bool pg_snapshot_read(struct source_snapshot *base, const struct definition *tab
                       const struct rows_sink *sink, struct error *err);
 
 /* stream.c */
-bool pg_source_stream(struct source *base, const char *name, const struct source_feed *feed,
+bool pg_source_stream(struct source *base, const char *name, const struct source_consumer *consumer,
                       struct error *err);
 
 /* write_fence.c */

@@ -14,7 +14,7 @@ static bool refuse(const struct history *history, const char *sign, lsn_t lsn, s
                       history->group, history->group);
 }
 
-bool history_read(const struct pg_source *source, const struct source_feed *feed,
+bool history_read(const struct pg_source *source, const struct source_consumer *consumer,
                   struct history *history, struct error *err)
 {
     struct sql_rows *rows =
@@ -34,10 +34,11 @@ bool history_read(const struct pg_source *source, const struct source_feed *feed
     int64_t checkpoint_us = sql_rows_int(rows, 3) * US_PER_SECOND;
     sql_rows_free(rows);
 
-    bool restarted = feed->queue_time_us != 0 && feed->queue_time_us < started_us;
-    *history = (struct history){source->group, feed->after_lsn, restarted ? started_us : 0};
-    if (feed->queue_count > 0) {
-        history->known_lsn = lsn_max(feed->after_lsn, feed->queue_lsns[feed->queue_count - 1]);
+    bool restarted = consumer->queue_time_us != 0 && consumer->queue_time_us < started_us;
+    *history = (struct history){source->group, consumer->after_lsn, restarted ? started_us : 0};
+    if (consumer->queue_count > 0) {
+        history->known_lsn =
+            lsn_max(consumer->after_lsn, consumer->queue_lsns[consumer->queue_count - 1]);
     }
     /* The server sends only what it has flushed, so no crash takes its log below the queues. */
     if (end < history->known_lsn) {

@@ -15,7 +15,7 @@ struct history {
 };
 
 /* Looks at the end of the log and at its last checkpoint. A rewind is ERROR_INCONSISTENT. */
-bool history_read(const struct pg_source *source, const struct source_feed *feed,
+bool history_read(const struct pg_source *source, const struct source_consumer *consumer,
                   struct history *history, struct error *err);
 
 /* The same for a commit. After a restart, give it each one from the slot's position on. */

@@ -21,17 +21,17 @@ void intake_note_progress(struct intake *intake, lsn_t lsn, int64_t time_us)
     }
 }
 
-static bool feed_commit(struct intake *intake, lsn_t lsn, int64_t time_us, struct error *err)
+static bool deliver_commit(struct intake *intake, lsn_t lsn, int64_t time_us, struct error *err)
 {
     intake->fed_lsn = lsn;
     intake->has_changes = false;
     intake->heartbeat_lsn = LSN_NONE;
-    return intake->feed->sink.commit(intake->feed->sink.context, lsn, time_us, err);
+    return intake->consumer->sink.commit(intake->consumer->sink.context, lsn, time_us, err);
 }
 
-bool intake_feed_heartbeat(struct intake *intake, struct error *err)
+bool intake_send_heartbeat(struct intake *intake, struct error *err)
 {
-    return feed_commit(intake, intake->heartbeat_lsn, intake->heartbeat_time_us, err);
+    return deliver_commit(intake, intake->heartbeat_lsn, intake->heartbeat_time_us, err);
 }
 
 static bool take_change(void *context, const struct change *change, struct error *err)
@@ -44,7 +44,7 @@ static bool take_change(void *context, const struct change *change, struct error
     intake->has_changes = true;
     struct change converted = *change;
     return money_read_change(&intake->money, intake->source->db, &converted, err) &&
-           intake->feed->sink.change(intake->feed->sink.context, &converted, err);
+           intake->consumer->sink.change(intake->consumer->sink.context, &converted, err);
 }
 
 static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
@@ -64,7 +64,7 @@ static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error 
                          "the source sent the transaction at LSN %s after LSN %s",
                          lsn_text(lsn).text, lsn_text(intake->fed_lsn).text);
     }
-    return feed_commit(intake, lsn, time_us, err);
+    return deliver_commit(intake, lsn, time_us, err);
 }
 
 static bool advise_load(const struct pg_source *source, struct error *err)
@@ -96,7 +96,7 @@ bool intake_check_slot(const struct intake *intake, struct source_slot *slot, st
 }
 
 bool intake_begin(struct intake *intake, struct pg_source *source, const char *name,
-                  const struct source_feed *feed, struct error *err)
+                  const struct source_consumer *consumer, struct error *err)
 {
     struct change_sink sink = {intake, take_change, take_commit};
     struct pgoutput_types types = {intake, spell_type};
@@ -104,11 +104,11 @@ bool intake_begin(struct intake *intake, struct pg_source *source, const char *n
         .source = source,
         .name = name,
         .slot = pg_source_slot_name(source, name),
-        .feed = feed,
-        .parser = pgoutput_new(&sink, feed->tables, &types),
-        .fed_lsn = feed->after_lsn,
+        .consumer = consumer,
+        .parser = pgoutput_new(&sink, consumer->tables, &types),
+        .fed_lsn = consumer->after_lsn,
     };
-    return history_read(source, feed, &intake->history, err);
+    return history_read(source, consumer, &intake->history, err);
 }
 
 void intake_end(struct intake *intake)

@@ -1,6 +1,6 @@
-/* Takes a slot's messages into a feed, from a walsender and from chunks by turns.
+/* Takes a slot's messages into a consumer, from a walsender and from chunks by turns.
  *
- * Invariant: the feed has had every transaction up to `fed_lsn`, once. Each reader starts at or
+ * Invariant: the consumer has had every transaction up to `fed_lsn`, once. Each reader starts at or
  * below it, between transactions, and what it repeats is dropped. */
 #ifndef SOURCES_POSTGRES_INTAKE_H
 #define SOURCES_POSTGRES_INTAKE_H
@@ -13,7 +13,7 @@ struct intake {
     struct pg_source *source;
     const char *name; /* Of the group or queue. */
     struct pg_source_name slot;
-    const struct source_feed *feed;
+    const struct source_consumer *consumer;
     struct pgoutput *parser;
     struct history history;
     struct money_reader money;
@@ -27,7 +27,7 @@ struct intake {
 
 /* Call intake_end in any case. */
 bool intake_begin(struct intake *intake, struct pg_source *source, const char *name,
-                  const struct source_feed *feed, struct error *err);
+                  const struct source_consumer *consumer, struct error *err);
 void intake_end(struct intake *intake);
 
 /* Reads the slot. One that is lost, or has moved past `fed_lsn`, is ERROR_INCONSISTENT: the server
@@ -36,6 +36,6 @@ bool intake_check_slot(const struct intake *intake, struct source_slot *slot, st
 
 /* The server has sent every transaction up to `lsn`, which may become the next heartbeat. */
 void intake_note_progress(struct intake *intake, lsn_t lsn, int64_t time_us);
-bool intake_feed_heartbeat(struct intake *intake, struct error *err);
+bool intake_send_heartbeat(struct intake *intake, struct error *err);
 
 #endif

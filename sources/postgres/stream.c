@@ -38,7 +38,7 @@ struct stream {
 
     int64_t beat_at_us; /* When the last heartbeat was fed. */
     int64_t asked_at_us;
-    int64_t handed_at_us; /* When the feed was last given a turn with something new. */
+    int64_t handed_at_us; /* When the consumer was last given a turn with something new. */
     int64_t messages;     /* Since we last looked how far behind we are. */
     int64_t limit_due_us;
     lsn_t limit;
@@ -56,7 +56,7 @@ static bool keep_time(struct stream *stream, int *wait_ms, struct error *err)
 {
     struct intake *intake = &stream->intake;
     int64_t now_us = clock_monotonic_us();
-    int64_t interval_us = intake->feed->heartbeat_ms(intake->feed->context) * US_PER_MS;
+    int64_t interval_us = intake->consumer->heartbeat_ms(intake->consumer->context) * US_PER_MS;
     if (now_us >= stream->asked_at_us + interval_us) {
         stream->asked_at_us = now_us;
         if (!walsender_ask(stream->sender, err)) {
@@ -71,7 +71,7 @@ static bool keep_time(struct stream *stream, int *wait_ms, struct error *err)
         } else {
             /* One that repeats an LSN causes no write, and need not delay the next. */
             stream->beat_at_us = intake->heartbeat_lsn > intake->fed_lsn ? now_us : 0;
-            if (!intake_feed_heartbeat(intake, err)) {
+            if (!intake_send_heartbeat(intake, err)) {
                 return false;
             }
         }
@@ -81,12 +81,12 @@ static bool keep_time(struct stream *stream, int *wait_ms, struct error *err)
     return true;
 }
 
-/* Reads until no input is waiting, or the feed is due a turn, or a chunk is due. */
+/* Reads until no input is waiting, or the consumer is due a turn, or a chunk is due. */
 static bool read_some(struct stream *stream, bool *drained, struct error *err)
 {
     struct intake *intake = &stream->intake;
-    const struct source_feed *feed = intake->feed;
-    int64_t look_every = bulk_plan_look_every(feed->bulk_threshold_bytes(feed->context));
+    const struct source_consumer *consumer = intake->consumer;
+    int64_t look_every = bulk_plan_look_every(consumer->bulk_threshold_bytes(consumer->context));
     *drained = false;
     for (int i = 0; i < MESSAGES_PER_TURN && !*drained; i++) {
         struct walsender_message message;
@@ -158,7 +158,7 @@ static bool limit_confirms(struct stream *stream, bool drained, struct error *er
  * from there. */
 static bool pump(struct stream *stream, struct error *err)
 {
-    const struct source_feed *feed = stream->intake.feed;
+    const struct source_consumer *consumer = stream->intake.consumer;
     bool drained = false;
     int wait_ms = 0;
     if (stream->bulk.is_active) {
@@ -173,7 +173,8 @@ static bool pump(struct stream *stream, struct error *err)
     while (ok && !stream->is_behind && !stream->must_advance) {
         ok = gather(stream, &drained, err) && limit_confirms(stream, drained, err) &&
              keep_time(stream, &wait_ms, err) &&
-             feed->idle(feed->context, walsender_fd(stream->sender), drained ? wait_ms : 0, err);
+             consumer->idle(consumer->context, walsender_fd(stream->sender), drained ? wait_ms : 0,
+                            err);
     }
     return ok;
 }
@@ -195,11 +196,12 @@ static bool take_turn(struct stream *stream, struct error *err)
         !pg_source_release_slot(intake->source, &intake->slot, err)) {
         return false;
     }
-    bool replays = intake->history.restarted_us != 0 && intake->fed_lsn == intake->feed->after_lsn;
+    bool replays =
+        intake->history.restarted_us != 0 && intake->fed_lsn == intake->consumer->after_lsn;
     intake->resumed_lsn = intake->fed_lsn;
     stream->sender = walsender_open(intake->source, &intake->slot,
                                     replays ? slot.confirmed_lsn : intake->fed_lsn,
-                                    slot.confirmed_lsn, intake->feed, err);
+                                    slot.confirmed_lsn, intake->consumer, err);
     /* Only now that the slot is ours can nobody else move it. */
     if (!stream->sender || !intake_check_slot(intake, &slot, err) || !pump(stream, err)) {
         walsender_close(stream->sender);
@@ -209,11 +211,11 @@ static bool take_turn(struct stream *stream, struct error *err)
            (!stream->is_behind || bulk_read(&stream->bulk, intake, err));
 }
 
-bool pg_source_stream(struct source *base, const char *name, const struct source_feed *feed,
+bool pg_source_stream(struct source *base, const char *name, const struct source_consumer *consumer,
                       struct error *err)
 {
     struct stream stream = {0};
-    bool ok = intake_begin(&stream.intake, pg_source_of(base), name, feed, err);
+    bool ok = intake_begin(&stream.intake, pg_source_of(base), name, consumer, err);
     while (ok) {
         ok = take_turn(&stream, err);
     }

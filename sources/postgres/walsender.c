@@ -22,7 +22,7 @@ enum {
 
 struct walsender {
     const struct pg_source *source;
-    const struct source_feed *feed;
+    const struct source_consumer *consumer;
     struct sql *db;
     lsn_t confirmed_lsn;
     int timeout_ms; /* The server's wal_sender_timeout. */
@@ -87,7 +87,7 @@ static bool send_status(struct walsender *sender, lsn_t flushed_lsn, bool ask)
 static lsn_t confirmable_lsn(const struct walsender *sender)
 {
     lsn_t durable =
-        lsn_min(sender->feed->durable_lsn(sender->feed->context), sender->confirm_limit);
+        lsn_min(sender->consumer->durable_lsn(sender->consumer->context), sender->confirm_limit);
     return durable >= sender->confirmed_lsn ? durable : LSN_NONE;
 }
 
@@ -181,11 +181,11 @@ static bool start_reporter(struct walsender *sender, struct error *err)
 
 struct walsender *walsender_open(struct pg_source *source, const struct pg_source_name *slot,
                                  lsn_t after_lsn, lsn_t confirmed_lsn,
-                                 const struct source_feed *feed, struct error *err)
+                                 const struct source_consumer *consumer, struct error *err)
 {
     struct walsender *sender = mem_alloc(sizeof *sender);
     *sender = (struct walsender){.source = source,
-                                 .feed = feed,
+                                 .consumer = consumer,
                                  .confirmed_lsn = confirmed_lsn,
                                  .stream_fd = -1,
                                  .ordinary_fd = -1,

@@ -1,7 +1,7 @@
 /* A replication connection that streams one slot, and keeps the server informed.
  *
- * A thread of its own confirms the feed's durable LSN, so the server goes on hearing from us while
- * the reader is blocked on a full queue. One thread calls the functions below. */
+ * A thread of its own confirms the consumer's durable LSN, so the server goes on hearing from us
+ * while the reader is blocked on a full queue. One thread calls the functions below. */
 #ifndef SOURCES_POSTGRES_WALSENDER_H
 #define SOURCES_POSTGRES_WALSENDER_H
 
@@ -28,7 +28,7 @@ struct walsender_message {
  * the slot back. */
 struct walsender *walsender_open(struct pg_source *source, const struct pg_source_name *slot,
                                  lsn_t after_lsn, lsn_t confirmed_lsn,
-                                 const struct source_feed *feed, struct error *err);
+                                 const struct source_consumer *consumer, struct error *err);
 void walsender_close(struct walsender *sender);
 
 /* Never waits. A server that has left a question unanswered for too long is ERROR_UNAVAILABLE. */
@@ -40,7 +40,7 @@ int walsender_fd(const struct walsender *sender);
 /* Nothing above `limit` is confirmed from now on. It starts as LSN_NONE; see synchronous.h. */
 void walsender_limit_confirms(struct walsender *sender, lsn_t limit);
 
-/* Confirms the feed's durable LSN now. */
+/* Confirms the consumer's durable LSN now. */
 bool walsender_confirm(struct walsender *sender, struct error *err);
 
 /* Asks the server for a keepalive. */

@@ -37,25 +37,25 @@ static inline int64_t changelog_seq(lsn_t lsn)
     return lsn >> LOG_TAG_BITS;
 }
 
-bool changelog_end(struct sqlite_source *lite, lsn_t *lsn, struct error *err);
+bool changelog_end(struct sqlite_source *sqlite, lsn_t *lsn, struct error *err);
 
 /* When the entry that `lsn` names was written; 0 if the log has no such entry. */
-bool changelog_time(struct sqlite_source *lite, lsn_t lsn, int64_t *time_us, struct error *err);
+bool changelog_time(struct sqlite_source *sqlite, lsn_t lsn, int64_t *time_us, struct error *err);
 
 /* The first recorded cut above `after`, or LSN_NONE. */
-bool changelog_next_cut(struct sqlite_source *lite, lsn_t after, lsn_t *cut, struct error *err);
+bool changelog_next_cut(struct sqlite_source *sqlite, lsn_t after, lsn_t *cut, struct error *err);
 
 /* In a write transaction: */
 
 /* Makes every stream end a transaction at `lsn`, or at the end of the log. */
-bool changelog_record_cut(struct sqlite_source *lite, lsn_t lsn, struct error *err);
-bool changelog_cut_at_end(struct sqlite_source *lite, lsn_t *lsn, struct error *err);
+bool changelog_record_cut(struct sqlite_source *sqlite, lsn_t lsn, struct error *err);
+bool changelog_cut_at_end(struct sqlite_source *sqlite, lsn_t *lsn, struct error *err);
 
 /* Gives entries room for `count` values. */
-bool changelog_widen(struct sqlite_source *lite, size_t count, struct error *err);
+bool changelog_widen(struct sqlite_source *sqlite, size_t count, struct error *err);
 
 /* Moves a slot up to `lsn` and deletes a bounded number of the entries that no slot needs. */
-bool changelog_confirm(struct sqlite_source *lite, const char *slot, lsn_t lsn, bool *more,
+bool changelog_confirm(struct sqlite_source *sqlite, const char *slot, lsn_t lsn, bool *more,
                        struct error *err);
 
 /* Operations of source.h. */

@@ -14,15 +14,15 @@ void sqlite_source_check(struct source *source, const struct definitions *tables
                          struct checklist *list)
 {
     (void)will_load;
-    struct sqlite_source *lite = sqlite_source_of(source);
+    struct sqlite_source *sqlite = sqlite_source_of(source);
     struct error err;
-    checklist_note(list, "right to write", path_check_writable(sql_name(lite->db), &err), &err);
-    checklist_ask(list, "journal", CHECKLIST_WARNING, lite->db, journal_query, NULL);
+    checklist_note(list, "right to write", path_check_writable(sql_name(sqlite->db), &err), &err);
+    checklist_ask(list, "journal", CHECKLIST_WARNING, sqlite->db, journal_query, NULL);
     checklist_conclude(list, "journal");
     for (size_t i = 0; i < tables->count; i++) {
         struct arena arena = {0};
         struct relation relation;
-        if (!relation_read(lite, tables->items[i].table.name, &arena, &relation, &err)) {
+        if (!relation_read(sqlite, tables->items[i].table.name, &arena, &relation, &err)) {
             checklist_note(list, "tables are logged", false, &err);
         }
         arena_free(&arena);

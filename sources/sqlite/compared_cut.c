@@ -18,12 +18,12 @@ struct moment {
     int64_t schema;
 };
 
-static bool read_moment(struct sqlite_source *lite, struct sql *db, struct moment *moment,
+static bool read_moment(struct sqlite_source *sqlite, struct sql *db, struct moment *moment,
                         struct error *err)
 {
     char *text = mem_format("SELECT " LOG_LSN_SQL ", (SELECT max(lsn) FROM %scuts), schema_version"
                             " FROM %slog, pragma_schema_version ORDER BY seq DESC LIMIT 1",
-                            lite->prefix, lite->prefix);
+                            sqlite->prefix, sqlite->prefix);
     struct sql_rows *rows = sql_query(db, text, NULL, err);
     free(text);
     if (rows == NULL) {
@@ -44,54 +44,54 @@ static bool agree(const struct moment *a, const struct moment *b)
 }
 
 /* Sets *valid unless the schema or the cuts have changed since the schema was checked. */
-static bool compare(struct sqlite_source *lite, struct sql *view, struct moment *seen,
+static bool compare(struct sqlite_source *sqlite, struct sql *view, struct moment *seen,
                     struct digests_findings *findings, bool *valid, struct error *err)
 {
-    struct sql *reader = view != NULL ? view : lite->db;
+    struct sql *reader = view != NULL ? view : sqlite->db;
     struct moment own;
-    if (!sql_begin(lite->db, SQL_READ, err)) {
+    if (!sql_begin(sqlite->db, SQL_READ, err)) {
         return false;
     }
     bool ok = (view == NULL || sql_begin(view, SQL_READ, err)) &&
-              read_moment(lite, lite->db, &own, err) && read_moment(lite, reader, seen, err);
-    *valid = ok && agree(&own, seen) && seen->schema == lite->checked_schema;
-    ok = ok && (!*valid || digests_compare(lite, reader, true, findings, err));
-    return sql_finish(lite->db, ok, err);
+              read_moment(sqlite, sqlite->db, &own, err) && read_moment(sqlite, reader, seen, err);
+    *valid = ok && agree(&own, seen) && seen->schema == sqlite->checked_schema;
+    ok = ok && (!*valid || digests_compare(sqlite, reader, true, findings, err));
+    return sql_finish(sqlite->db, ok, err);
 }
 
 /* The entry of no table sees to it that the cut is a new one, which rival comparisons notice. */
-static bool log_at_end(struct sqlite_source *lite, bool with_new_tables, lsn_t *cut,
+static bool log_at_end(struct sqlite_source *sqlite, bool with_new_tables, lsn_t *cut,
                        struct error *err)
 {
-    return sqlite_source_exec(lite, "INSERT INTO @log DEFAULT VALUES", NULL, err) &&
-           changelog_end(lite, cut, err) &&
-           digests_log(lite, with_new_tables, changelog_seq(*cut), err) &&
-           changelog_cut_at_end(lite, cut, err);
+    return sqlite_source_exec(sqlite, "INSERT INTO @log DEFAULT VALUES", NULL, err) &&
+           changelog_end(sqlite, cut, err) &&
+           digests_log(sqlite, with_new_tables, changelog_seq(*cut), err) &&
+           changelog_cut_at_end(sqlite, cut, err);
 }
 
 /* In a write transaction. Leaves *cut alone if the comparison has come too late. */
-static bool record(struct sqlite_source *lite, const struct moment *seen, bool has_findings,
+static bool record(struct sqlite_source *sqlite, const struct moment *seen, bool has_findings,
                    lsn_t *cut, struct error *err)
 {
     struct moment now;
-    if (!read_moment(lite, lite->db, &now, err)) {
+    if (!read_moment(sqlite, sqlite->db, &now, err)) {
         return false;
     }
     if (!agree(seen, &now)) {
         return true;
     }
     if (has_findings && now.end == seen->end) {
-        return log_at_end(lite, true, cut, err);
+        return log_at_end(sqlite, true, cut, err);
     }
     if (seen->end == seen->last_cut) {
         return true;
     }
     *cut = seen->end;
-    return digests_log(lite, true, changelog_seq(*cut), err) &&
-           changelog_record_cut(lite, *cut, err);
+    return digests_log(sqlite, true, changelog_seq(*cut), err) &&
+           changelog_record_cut(sqlite, *cut, err);
 }
 
-static bool attempt(struct sqlite_source *lite, struct sql *view, lsn_t sound_lsn, lsn_t *cut,
+static bool attempt(struct sqlite_source *sqlite, struct sql *view, lsn_t sound_lsn, lsn_t *cut,
                     struct error *err)
 {
     struct moment seen;
@@ -100,8 +100,8 @@ static bool attempt(struct sqlite_source *lite, struct sql *view, lsn_t sound_ls
     if (view != NULL) {
         sql_rollback(view);
     }
-    if (!tracking_refresh(lite, sound_lsn, err) ||
-        !compare(lite, view, &seen, &findings, &valid, err)) {
+    if (!tracking_refresh(sqlite, sound_lsn, err) ||
+        !compare(sqlite, view, &seen, &findings, &valid, err)) {
         return false;
     }
     if (!valid) {
@@ -112,38 +112,38 @@ static bool attempt(struct sqlite_source *lite, struct sql *view, lsn_t sound_ls
         *cut = seen.end;
         return true;
     }
-    return sql_begin(lite->db, SQL_WRITE_LAZY, err) &&
-           sql_finish(lite->db, record(lite, &seen, has_findings, cut, err), err);
+    return sql_begin(sqlite->db, SQL_WRITE_LAZY, err) &&
+           sql_finish(sqlite->db, record(sqlite, &seen, has_findings, cut, err), err);
 }
 
-bool compared_cut_make(struct sqlite_source *lite, struct sql *view, lsn_t sound_lsn, lsn_t *cut,
+bool compared_cut_make(struct sqlite_source *sqlite, struct sql *view, lsn_t sound_lsn, lsn_t *cut,
                        struct error *err)
 {
     *cut = LSN_NONE;
     for (int i = 0; i < MAX_ATTEMPTS && *cut == LSN_NONE; i++) {
-        if (!attempt(lite, view, sound_lsn, cut, err)) {
+        if (!attempt(sqlite, view, sound_lsn, cut, err)) {
             return false;
         }
     }
     return *cut != LSN_NONE ||
            error_set(err, ERROR_HELD, "%s kept changing while its virtual tables were compared",
-                     sql_name(lite->db));
+                     sql_name(sqlite->db));
 }
 
-bool compared_cut_if_needed(struct sqlite_source *lite, lsn_t *cut, struct error *err)
+bool compared_cut_if_needed(struct sqlite_source *sqlite, lsn_t *cut, struct error *err)
 {
     bool kept = false;
     *cut = LSN_NONE;
-    return digests_are_kept(lite, &kept, err) &&
+    return digests_are_kept(sqlite, &kept, err) &&
            (!kept ||
-            (compared_cut_make(lite, NULL, LSN_NONE, cut, err) && sqlite_sync(lite->db, err)));
+            (compared_cut_make(sqlite, NULL, LSN_NONE, cut, err) && sqlite_sync(sqlite->db, err)));
 }
 
 /* A new table can wait: nothing of it counts until it has been copied. */
-bool compared_cut_under_lock(struct sqlite_source *lite, lsn_t *cut, struct error *err)
+bool compared_cut_under_lock(struct sqlite_source *sqlite, lsn_t *cut, struct error *err)
 {
     struct digests_findings findings;
-    return digests_compare(lite, lite->db, false, &findings, err) &&
-           (findings.changed_rows > 0 ? log_at_end(lite, false, cut, err)
-                                      : changelog_cut_at_end(lite, cut, err));
+    return digests_compare(sqlite, sqlite->db, false, &findings, err) &&
+           (findings.changed_rows > 0 ? log_at_end(sqlite, false, cut, err)
+                                      : changelog_cut_at_end(sqlite, cut, err));
 }

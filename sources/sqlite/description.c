@@ -1,35 +1,35 @@
 #include "sources/sqlite/description.h"
 
 /* A table and not a value, so that running captures notice it as a change of schema. */
-bool description_note_target(struct sqlite_source *lite, struct error *err)
+bool description_note_target(struct sqlite_source *sqlite, struct error *err)
 {
-    return lite->target == SOURCE_TARGET_UNKNOWN ||
-           sqlite_source_exec(lite,
-                              lite->target == SOURCE_TARGET_ALIKE
+    return sqlite->target == SOURCE_TARGET_UNKNOWN ||
+           sqlite_source_exec(sqlite,
+                              sqlite->target == SOURCE_TARGET_ALIKE
                                   ? "CREATE TABLE IF NOT EXISTS @to_sqlite (unused)"
                                   : "DROP TABLE IF EXISTS @to_sqlite",
                               NULL, err);
 }
 
-bool description_read(struct sqlite_source *lite, int64_t shape, struct table_set *tables,
+bool description_read(struct sqlite_source *sqlite, int64_t shape, struct table_set *tables,
                       struct arena *arena, struct description *description, struct error *err)
 {
     static const struct column counter = {TABLE_COUNTER_COLUMN, "INTEGER"};
     int64_t to_sqlite = 0;
     *description = (struct description){0};
-    if (!shape_read(lite, shape, arena, &description->shape, err) ||
-        !sqlite_source_query_int(lite, "SELECT 1 FROM sqlite_schema WHERE name = '@to_sqlite'",
+    if (!shape_read(sqlite, shape, arena, &description->shape, err) ||
+        !sqlite_source_query_int(sqlite, "SELECT 1 FROM sqlite_schema WHERE name = '@to_sqlite'",
                                  NULL, &to_sqlite, err)) {
         return false;
     }
     struct table table = description->shape.table;
     struct relation relation;
-    bool has_extras = to_sqlite != 0 && relation_read(lite, table.name, arena, &relation, err);
+    bool has_extras = to_sqlite != 0 && relation_read(sqlite, table.name, arena, &relation, err);
     /* A table that can no longer be read has diverged, and needs none. */
     if (to_sqlite != 0 && !has_extras && err->kind != ERROR_INPUT) {
         return false;
     }
-    if (has_extras && sqlite_has_autoincrement(lite->db, table.name)) {
+    if (has_extras && sqlite_has_autoincrement(sqlite->db, table.name)) {
         description->counter_table =
             table_set_intern(tables, &(struct table){table.name, &counter, 1, 0});
     }
@@ -41,13 +41,14 @@ bool description_read(struct sqlite_source *lite, int64_t shape, struct table_se
 }
 
 /* It is read as of now, and so may be ahead of the transaction, which does no harm. */
-bool description_send_counter(struct sqlite_source *lite, struct description *description,
+bool description_send_counter(struct sqlite_source *sqlite, struct description *description,
                               const struct change_sink *sink, struct error *err)
 {
     const struct table *table = description->counter_table;
     struct value value = {.kind = VALUE_INT};
-    if (table != NULL && !sql_query_int(lite->db, "SELECT seq FROM sqlite_sequence WHERE name = $1",
-                                        SQL_ARGS(sql_text(table->name)), &value.integer, err)) {
+    if (table != NULL &&
+        !sql_query_int(sqlite->db, "SELECT seq FROM sqlite_sequence WHERE name = $1",
+                       SQL_ARGS(sql_text(table->name)), &value.integer, err)) {
         return false;
     }
     if (table == NULL || value.integer <= description->counter) {

@@ -13,15 +13,15 @@ struct description {
 };
 
 /* In a write transaction: records the kind of target, for captures that cannot know it. */
-bool description_note_target(struct sqlite_source *lite, struct error *err);
+bool description_note_target(struct sqlite_source *sqlite, struct error *err);
 
 /* It holds until the file's schema changes. */
-bool description_read(struct sqlite_source *lite, int64_t shape, struct table_set *tables,
+bool description_read(struct sqlite_source *sqlite, int64_t shape, struct table_set *tables,
                       struct arena *arena, struct description *description, struct error *err);
 
 /* Sends the table's counter if it is further than the inserts show, as when a row was inserted and
  * deleted again within one transaction. */
-bool description_send_counter(struct sqlite_source *lite, struct description *description,
+bool description_send_counter(struct sqlite_source *sqlite, struct description *description,
                               const struct change_sink *sink, struct error *err);
 
 #endif

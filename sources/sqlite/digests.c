@@ -11,7 +11,7 @@
 
 /* One virtual table. Its first column is its rowid. */
 struct subject {
-    struct sqlite_source *lite;
+    struct sqlite_source *sqlite;
     int64_t shape;
     struct table table;
     const char *stem;  /* Of its bookkeeping, with the prefix. */
@@ -32,32 +32,32 @@ void digests_write_tables(const char *prefix, const char *stem, struct buf *out)
                    prefix, stem, prefix, stem);
 }
 
-bool digests_are_kept(struct sqlite_source *lite, bool *kept, struct error *err)
+bool digests_are_kept(struct sqlite_source *sqlite, bool *kept, struct error *err)
 {
     int64_t count = 0;
-    bool ok = sqlite_source_query_int(lite, "SELECT count(*)" FROM_VIRTUAL, NULL, &count, err);
+    bool ok = sqlite_source_query_int(sqlite, "SELECT count(*)" FROM_VIRTUAL, NULL, &count, err);
     *kept = count > 0;
     return ok;
 }
 
-static bool each_subject(struct sqlite_source *lite, bool with_new_tables,
+static bool each_subject(struct sqlite_source *sqlite, bool with_new_tables,
                          bool (*visit)(const struct subject *, void *, struct error *),
                          void *context, struct error *err)
 {
-    struct sql_rows *rows = sqlite_source_query(lite, "SELECT id, shape" FROM_VIRTUAL, NULL, err);
+    struct sql_rows *rows = sqlite_source_query(sqlite, "SELECT id, shape" FROM_VIRTUAL, NULL, err);
     struct arena arena = {0};
     bool ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
         struct subject subject = {
-            .lite = lite,
+            .sqlite = sqlite,
             .shape = sql_rows_int(rows, 1),
-            .stem = arena_format(&arena, "%st%" PRId64 "_", lite->prefix, sql_rows_int(rows, 0)),
+            .stem = arena_format(&arena, "%st%" PRId64 "_", sqlite->prefix, sql_rows_int(rows, 0)),
             .found = arena_format(&arena, "temp.lockstep_found_%" PRId64, sql_rows_int(rows, 1)),
         };
         struct shape shape;
         int64_t compared = 0;
-        ok = shape_read(lite, subject.shape, &arena, &shape, err) &&
-             sql_query_int(lite->db,
+        ok = shape_read(sqlite, subject.shape, &arena, &shape, err) &&
+             sql_query_int(sqlite->db,
                            arena_format(&arena, "SELECT count(*) FROM %scompared", subject.stem),
                            NULL, &compared, err);
         if (ok && (compared > 0 || with_new_tables)) {
@@ -84,7 +84,7 @@ static bool clear_found(const struct subject *subject, struct error *err)
     buf_add_format(&text, "CREATE TABLE IF NOT EXISTS %s (row, digest, existed", subject->found);
     add_value_names(&text, subject);
     buf_add_format(&text, "); DELETE FROM %s", subject->found);
-    bool ok = sql_script(subject->lite->db, buf_text(&text), err);
+    bool ok = sql_script(subject->sqlite->db, buf_text(&text), err);
     buf_free(&text);
     return ok;
 }
@@ -108,7 +108,7 @@ static sqlite3_stmt *prepare_keep(const struct subject *subject, struct error *e
         buf_add_text(&text, ", ?");
     }
     buf_add_char(&text, ')');
-    return prepare(subject->lite->db, &text, err);
+    return prepare(subject->sqlite->db, &text, err);
 }
 
 enum {
@@ -193,7 +193,7 @@ static bool keep_if_changed(const struct subject *subject, sqlite3_stmt *read, s
     }
     findings->changed_rows += !subject->is_new;
     bool ok = (code == SQLITE_OK && sqlite3_step(keep) == SQLITE_DONE) ||
-              sqlite_fail(subject->lite->db, err);
+              sqlite_fail(subject->sqlite->db, err);
     sqlite3_reset(keep);
     return ok;
 }
@@ -229,12 +229,12 @@ static bool compare(const struct subject *subject, void *context, struct error *
     return ok;
 }
 
-bool digests_compare(struct sqlite_source *lite, struct sql *reader, bool with_new_tables,
+bool digests_compare(struct sqlite_source *sqlite, struct sql *reader, bool with_new_tables,
                      struct digests_findings *findings, struct error *err)
 {
     *findings = (struct digests_findings){0};
     struct comparison comparison = {reader, findings};
-    return each_subject(lite, with_new_tables, compare, &comparison, err);
+    return each_subject(sqlite, with_new_tables, compare, &comparison, err);
 }
 
 /* A row's earlier values are not known, and its entry from before has only its key. */
@@ -243,7 +243,7 @@ static void add_entries(struct buf *out, const struct subject *subject, enum log
 {
     struct subject logged = *subject;
     logged.table.column_count = kind == LOG_AFTER ? subject->table.column_count : 1;
-    buf_add_format(out, "INSERT INTO %slog (shape, kind, rival, v0", subject->lite->prefix);
+    buf_add_format(out, "INSERT INTO %slog (shape, kind, rival, v0", subject->sqlite->prefix);
     add_value_names(out, &logged);
     buf_add_format(out, ") SELECT %" PRId64 ", %d, %" PRId64 ", row", subject->shape, kind, seq);
     add_value_names(out, &logged);
@@ -265,12 +265,12 @@ static bool log_found(const struct subject *subject, void *context, struct error
                    "DELETE FROM %sdigests WHERE row IN (SELECT row FROM %s WHERE existed);\n"
                    "INSERT INTO %sdigests SELECT row, digest FROM %s WHERE digest IS NOT NULL",
                    subject->stem, subject->found, subject->stem, subject->found);
-    bool ok = sql_script(subject->lite->db, buf_text(&script), err);
+    bool ok = sql_script(subject->sqlite->db, buf_text(&script), err);
     buf_free(&script);
     return ok;
 }
 
-bool digests_log(struct sqlite_source *lite, bool with_new_tables, int64_t seq, struct error *err)
+bool digests_log(struct sqlite_source *sqlite, bool with_new_tables, int64_t seq, struct error *err)
 {
-    return each_subject(lite, with_new_tables, log_found, &seq, err);
+    return each_subject(sqlite, with_new_tables, log_found, &seq, err);
 }

@@ -14,7 +14,7 @@
 void digests_write_tables(const char *prefix, const char *stem, struct buf *out);
 
 /* Whether any tracked table is virtual. */
-bool digests_are_kept(struct sqlite_source *lite, bool *kept, struct error *err);
+bool digests_are_kept(struct sqlite_source *sqlite, bool *kept, struct error *err);
 
 struct digests_findings {
     int64_t changed_rows;
@@ -22,13 +22,14 @@ struct digests_findings {
 };
 
 /* Compares the tables as the open transaction of `reader` sees them, and keeps what differs in
- * temporary tables of `lite`, which must have a transaction open too. They may be one connection.
+ * temporary tables of `sqlite`, which must have a transaction open too. They may be one connection.
  */
-bool digests_compare(struct sqlite_source *lite, struct sql *reader, bool with_new_tables,
+bool digests_compare(struct sqlite_source *sqlite, struct sql *reader, bool with_new_tables,
                      struct digests_findings *findings, struct error *err);
 
 /* In a write transaction, with no cut made since that comparison: logs what it found as part of
  * the transaction that has entry `seq`. */
-bool digests_log(struct sqlite_source *lite, bool with_new_tables, int64_t seq, struct error *err);
+bool digests_log(struct sqlite_source *sqlite, bool with_new_tables, int64_t seq,
+                 struct error *err);
 
 #endif

@@ -28,11 +28,11 @@ const char *drift_describe_indexes(const struct relation *relation, struct arena
 }
 
 /* A checksum (FNV-1a), as the statements of a wide table run to hundreds of kilobytes. */
-bool drift_describe_triggers(struct sqlite_source *lite, const char *stem, struct arena *arena,
+bool drift_describe_triggers(struct sqlite_source *sqlite, const char *stem, struct arena *arena,
                              const char **text, struct error *err)
 {
     struct sql_rows *rows = sqlite_source_query(
-        lite, "SELECT sql FROM sqlite_schema WHERE name GLOB '@' || $1 || '*' ORDER BY name",
+        sqlite, "SELECT sql FROM sqlite_schema WHERE name GLOB '@' || $1 || '*' ORDER BY name",
         SQL_ARGS(sql_text(stem)), err);
     if (rows == NULL) {
         return false;
@@ -73,12 +73,12 @@ static bool has_new_index(const struct tracked *tracked, const struct relation *
 }
 
 /* A gap in the triggers is a loss if the table may have been written to since it opened. */
-static bool judge_gap(struct sqlite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
+static bool judge_gap(struct sqlite_source *sqlite, const struct tracked *tracked, lsn_t sound_lsn,
                       const char *loss, struct drift *drift, struct error *err)
 {
     int64_t written = 0;
     bool ok = sqlite_source_query_int(
-        lite,
+        sqlite,
         "SELECT 1 FROM @log WHERE shape = $1 AND seq >"
         " max($2, (SELECT ifnull(max(lsn), 0) FROM @slots) >> $3) LIMIT 1",
         SQL_ARGS(sql_int(tracked->shape), sql_int(changelog_seq(sound_lsn)), sql_int(LOG_TAG_BITS)),
@@ -89,34 +89,34 @@ static bool judge_gap(struct sqlite_source *lite, const struct tracked *tracked,
     return ok;
 }
 
-static bool judge_indexes(struct sqlite_source *lite, const struct tracked *tracked,
+static bool judge_indexes(struct sqlite_source *sqlite, const struct tracked *tracked,
                           lsn_t sound_lsn, struct drift *drift, struct error *err)
 {
     return !has_new_index(tracked, &drift->relation) ||
-           judge_gap(lite, tracked, sound_lsn,
+           judge_gap(sqlite, tracked, sound_lsn,
                      "it was written to while it gained a unique index, through which REPLACE"
                      " could delete a row without logging it",
                      drift, err);
 }
 
-static bool any_row(struct sqlite_source *lite, const struct drift *drift, const char *also,
+static bool any_row(struct sqlite_source *sqlite, const struct drift *drift, const char *also,
                     bool *found, struct error *err)
 {
     struct buf text = {0};
     buf_add_format(&text, "SELECT 1 FROM main.%s WHERE ", drift->relation.quoted);
     triggers_write_unlogged(&drift->relation, drift->known_columns, &text);
     buf_add_format(&text, " AND (%s) LIMIT 1", also);
-    bool ok = sql_query_bool(lite->db, buf_text(&text), NULL, found, err);
+    bool ok = sql_query_bool(sqlite->db, buf_text(&text), NULL, found, err);
     buf_free(&text);
     return ok;
 }
 
 /* An update can bring the values across only to a row that the old columns single out. */
-static bool judge_new_columns(struct sqlite_source *lite, const struct tracked *tracked,
+static bool judge_new_columns(struct sqlite_source *sqlite, const struct tracked *tracked,
                               struct arena *arena, struct drift *drift, struct error *err)
 {
     struct shape shape;
-    if (!shape_read(lite, tracked->shape, arena, &shape, err)) {
+    if (!shape_read(sqlite, tracked->shape, arena, &shape, err)) {
         return false;
     }
     drift->known_columns = shape.table.column_count;
@@ -128,8 +128,8 @@ static bool judge_new_columns(struct sqlite_source *lite, const struct tracked *
         }
     }
     bool lost = false;
-    if (!any_row(lite, drift, "1", &drift->needs_backfill, err) ||
-        (drift->needs_backfill && !any_row(lite, drift, keyless ? keyless : "1", &lost, err))) {
+    if (!any_row(sqlite, drift, "1", &drift->needs_backfill, err) ||
+        (drift->needs_backfill && !any_row(sqlite, drift, keyless ? keyless : "1", &lost, err))) {
         return false;
     }
     if (lost) {
@@ -139,11 +139,11 @@ static bool judge_new_columns(struct sqlite_source *lite, const struct tracked *
 }
 
 /* SQLite runs the newest trigger first. Ours should be: RAISE(IGNORE) skips those that follow. */
-static bool judge_order(struct sqlite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
-                        struct drift *drift, struct error *err)
+static bool judge_order(struct sqlite_source *sqlite, const struct tracked *tracked,
+                        lsn_t sound_lsn, struct drift *drift, struct error *err)
 {
     struct sql_rows *rows = sqlite_source_query(
-        lite,
+        sqlite,
         "SELECT count(*), max(sql LIKE '%after%raise%ignore%' OR sql LIKE '%after%raise%fail%')"
         " FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE"
         " AND name NOT GLOB 'lockstep_*' AND rowid > (SELECT min(rowid) FROM sqlite_schema"
@@ -157,18 +157,18 @@ static bool judge_order(struct sqlite_source *lite, const struct tracked *tracke
     bool can_skip_ours = sql_rows_int(rows, 1) != 0;
     sql_rows_free(rows);
     return !can_skip_ours ||
-           judge_gap(lite, tracked, sound_lsn,
+           judge_gap(sqlite, tracked, sound_lsn,
                      "it was written to while it gained a trigger whose RAISE could skip the log",
                      drift, err);
 }
 
-static bool judge_existing(struct sqlite_source *lite, const struct tracked *tracked,
+static bool judge_existing(struct sqlite_source *sqlite, const struct tracked *tracked,
                            lsn_t sound_lsn, struct arena *arena, struct drift *drift,
                            struct error *err)
 {
     const char *triggers = NULL;
-    if (!drift_describe_triggers(lite, tracked->stem, arena, &triggers, err) ||
-        !judge_order(lite, tracked, sound_lsn, drift, err)) {
+    if (!drift_describe_triggers(sqlite, tracked->stem, arena, &triggers, err) ||
+        !judge_order(sqlite, tracked, sound_lsn, drift, err)) {
         return false;
     }
     bool altered = !text_equal(tracked->definition, drift->relation.definition);
@@ -178,8 +178,8 @@ static bool judge_existing(struct sqlite_source *lite, const struct tracked *tra
         drift->loss = "it was rebuilt, or a column was renamed or dropped";
     } else if (!text_equal(tracked->triggers, triggers)) {
         drift->loss = "its triggers were dropped or changed, as happens when a table is rebuilt";
-    } else if (!judge_indexes(lite, tracked, sound_lsn, drift, err) ||
-               (altered && !judge_new_columns(lite, tracked, arena, drift, err))) {
+    } else if (!judge_indexes(sqlite, tracked, sound_lsn, drift, err) ||
+               (altered && !judge_new_columns(sqlite, tracked, arena, drift, err))) {
         return false;
     }
     drift->stale = drift->stale || drift->loss != NULL || altered ||
@@ -187,13 +187,13 @@ static bool judge_existing(struct sqlite_source *lite, const struct tracked *tra
     return true;
 }
 
-bool drift_judge(struct sqlite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
+bool drift_judge(struct sqlite_source *sqlite, const struct tracked *tracked, lsn_t sound_lsn,
                  struct arena *arena, struct drift *drift, struct error *err)
 {
     *drift = (struct drift){0};
-    drift->exists = relation_read(lite, tracked->name, arena, &drift->relation, err);
+    drift->exists = relation_read(sqlite, tracked->name, arena, &drift->relation, err);
     if (drift->exists) {
-        return judge_existing(lite, tracked, sound_lsn, arena, drift, err);
+        return judge_existing(sqlite, tracked, sound_lsn, arena, drift, err);
     }
     if (tracked->definition != NULL) {
         drift->stale = true;

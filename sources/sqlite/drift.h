@@ -25,12 +25,12 @@ struct drift {
 };
 
 /* Up to `sound_lsn` the triggers are known to have fitted. Allocates from `arena`. */
-bool drift_judge(struct sqlite_source *lite, const struct tracked *tracked, lsn_t sound_lsn,
+bool drift_judge(struct sqlite_source *sqlite, const struct tracked *tracked, lsn_t sound_lsn,
                  struct arena *arena, struct drift *drift, struct error *err);
 
 /* The present `indexes` and `triggers` of a table, to be stored. */
 const char *drift_describe_indexes(const struct relation *relation, struct arena *arena);
-bool drift_describe_triggers(struct sqlite_source *lite, const char *stem, struct arena *arena,
+bool drift_describe_triggers(struct sqlite_source *sqlite, const char *stem, struct arena *arena,
                              const char **text, struct error *err);
 
 #endif

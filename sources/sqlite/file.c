@@ -23,78 +23,79 @@ static const char *const layout[] = {
     "INSERT INTO @log DEFAULT VALUES",
 };
 
-static const char *expand(struct sqlite_source *lite, const char *text)
+static const char *expand(struct sqlite_source *sqlite, const char *text)
 {
-    lite->text.size = 0;
+    sqlite->text.size = 0;
     for (; *text != '\0'; text++) {
         if (*text == '@') {
-            buf_add_text(&lite->text, lite->prefix);
+            buf_add_text(&sqlite->text, sqlite->prefix);
         } else {
-            buf_add_char(&lite->text, *text);
+            buf_add_char(&sqlite->text, *text);
         }
     }
-    return buf_text(&lite->text);
+    return buf_text(&sqlite->text);
 }
 
-bool sqlite_source_exec(struct sqlite_source *lite, const char *text, const struct sql_arg *args,
+bool sqlite_source_exec(struct sqlite_source *sqlite, const char *text, const struct sql_arg *args,
                         struct error *err)
 {
-    return sql_exec(lite->db, expand(lite, text), args, err);
+    return sql_exec(sqlite->db, expand(sqlite, text), args, err);
 }
 
-struct sql_rows *sqlite_source_query(struct sqlite_source *lite, const char *text,
+struct sql_rows *sqlite_source_query(struct sqlite_source *sqlite, const char *text,
                                      const struct sql_arg *args, struct error *err)
 {
-    return sql_query(lite->db, expand(lite, text), args, err);
+    return sql_query(sqlite->db, expand(sqlite, text), args, err);
 }
 
-bool sqlite_source_query_int(struct sqlite_source *lite, const char *text,
+bool sqlite_source_query_int(struct sqlite_source *sqlite, const char *text,
                              const struct sql_arg *args, int64_t *result, struct error *err)
 {
-    return sql_query_int(lite->db, expand(lite, text), args, result, err);
+    return sql_query_int(sqlite->db, expand(sqlite, text), args, result, err);
 }
 
-sqlite3_stmt *sqlite_source_prepare(struct sqlite_source *lite, const char *text, struct error *err)
+sqlite3_stmt *sqlite_source_prepare(struct sqlite_source *sqlite, const char *text,
+                                    struct error *err)
 {
     sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(sqlite_handle(lite->db), expand(lite, text), -1, &statement, NULL) !=
+    if (sqlite3_prepare_v2(sqlite_handle(sqlite->db), expand(sqlite, text), -1, &statement, NULL) !=
         SQLITE_OK) {
-        sqlite_fail(lite->db, err);
+        sqlite_fail(sqlite->db, err);
     }
     return statement;
 }
 
-bool sqlite_source_is_installed(struct sqlite_source *lite, bool *installed, struct error *err)
+bool sqlite_source_is_installed(struct sqlite_source *sqlite, bool *installed, struct error *err)
 {
     int64_t count = 0;
     int64_t version = 0;
-    if (!sqlite_source_query_int(lite, "SELECT count(*) FROM sqlite_schema WHERE name = '@state'",
+    if (!sqlite_source_query_int(sqlite, "SELECT count(*) FROM sqlite_schema WHERE name = '@state'",
                                  NULL, &count, err) ||
         (count > 0 &&
-         !sqlite_source_query_int(lite, "SELECT version FROM @state", NULL, &version, err))) {
+         !sqlite_source_query_int(sqlite, "SELECT version FROM @state", NULL, &version, err))) {
         return false;
     }
     *installed = count > 0;
     if (version > FORMAT_VERSION) {
         error_record(err, ERROR_INPUT,
                      "%s has change log format %" PRId64 ", newer than this program's %d",
-                     sql_name(lite->db), version, FORMAT_VERSION);
+                     sql_name(sqlite->db), version, FORMAT_VERSION);
         return error_hint(err, "upgrade lockstep; nothing was changed");
     }
     return true;
 }
 
-bool sqlite_source_require_installed(struct sqlite_source *lite, struct error *err)
+bool sqlite_source_require_installed(struct sqlite_source *sqlite, struct error *err)
 {
     bool installed = false;
-    if (!sqlite_source_is_installed(lite, &installed, err)) {
+    if (!sqlite_source_is_installed(sqlite, &installed, err)) {
         return false;
     }
     if (!installed) {
         error_record(err, ERROR_INCONSISTENT,
                      "%s has no change log for group %s: it was removed, or this is another file",
-                     sql_name(lite->db), lite->group);
-        return error_hint(err, LOG_START_AFRESH_HINT, lite->group);
+                     sql_name(sqlite->db), sqlite->group);
+        return error_hint(err, LOG_START_AFRESH_HINT, sqlite->group);
     }
     return true;
 }
@@ -102,7 +103,7 @@ bool sqlite_source_require_installed(struct sqlite_source *lite, struct error *e
 /* The log has no constraint that a trigger could break, so the application's conflict clause,
  * which overrides a trigger's own, has nothing to act on. Its newest entry is never pruned, so its
  * sequence only rises without AUTOINCREMENT, whose table could not be dropped again. */
-static bool create_log(struct sqlite_source *lite, size_t width, struct error *err)
+static bool create_log(struct sqlite_source *sqlite, size_t width, struct error *err)
 {
     struct buf text = {0};
     buf_add_text(&text, "CREATE TABLE @log (seq INTEGER PRIMARY KEY,"
@@ -112,46 +113,47 @@ static bool create_log(struct sqlite_source *lite, size_t width, struct error *e
         buf_add_format(&text, ", v%zu", i);
     }
     buf_add_char(&text, ')');
-    bool ok = sqlite_source_exec(lite, buf_text(&text), NULL, err);
+    bool ok = sqlite_source_exec(sqlite, buf_text(&text), NULL, err);
     buf_free(&text);
     return ok;
 }
 
-bool sqlite_source_install(struct sqlite_source *lite, size_t width, struct error *err)
+bool sqlite_source_install(struct sqlite_source *sqlite, size_t width, struct error *err)
 {
     bool installed = false;
-    if (!sqlite_source_is_installed(lite, &installed, err)) {
+    if (!sqlite_source_is_installed(sqlite, &installed, err)) {
         return false;
     }
     if (installed) {
         return true;
     }
-    bool ok = sqlite_source_drop_objects(lite, "", err) && create_log(lite, width, err);
+    bool ok = sqlite_source_drop_objects(sqlite, "", err) && create_log(sqlite, width, err);
     for (size_t i = 0; ok && i < COUNT_OF(layout); i++) {
-        ok = sqlite_source_exec(lite, layout[i], NULL, err);
+        ok = sqlite_source_exec(sqlite, layout[i], NULL, err);
     }
     return ok && sqlite_source_exec(
-                     lite, "INSERT INTO @state VALUES ($1, $2, lower(hex(randomblob(12))), 0)",
-                     SQL_ARGS(sql_int(FORMAT_VERSION), sql_text(lite->group)), err);
+                     sqlite, "INSERT INTO @state VALUES ($1, $2, lower(hex(randomblob(12))), 0)",
+                     SQL_ARGS(sql_int(FORMAT_VERSION), sql_text(sqlite->group)), err);
 }
 
-bool sqlite_source_drop_objects(struct sqlite_source *lite, const char *stem, struct error *err)
+bool sqlite_source_drop_objects(struct sqlite_source *sqlite, const char *stem, struct error *err)
 {
     struct sql_rows *rows =
-        sqlite_source_query(lite,
+        sqlite_source_query(sqlite,
                             "SELECT printf('DROP %s \"%w\"', type, name) FROM sqlite_schema"
                             " WHERE name GLOB '@' || $1 || '*' ORDER BY type = 'table'",
                             SQL_ARGS(sql_text(stem)), err);
-    return sql_run_rows(lite->db, rows, err);
+    return sql_run_rows(sqlite->db, rows, err);
 }
 
-bool sqlite_source_check_in_place(struct sqlite_source *lite, struct error *err)
+bool sqlite_source_check_in_place(struct sqlite_source *sqlite, struct error *err)
 {
     int moved = 0;
-    sqlite3_file_control(sqlite_handle(lite->db), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    sqlite3_file_control(sqlite_handle(sqlite->db), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
     if (moved) {
-        error_record(err, ERROR_UNAVAILABLE, "%s was removed or replaced", sql_name(lite->db));
-        return error_hint(err, "if it has moved, run: lockstep modify %s source=PATH", lite->group);
+        error_record(err, ERROR_UNAVAILABLE, "%s was removed or replaced", sql_name(sqlite->db));
+        return error_hint(err, "if it has moved, run: lockstep modify %s source=PATH",
+                          sqlite->group);
     }
     return true;
 }
@@ -180,8 +182,8 @@ struct source *sqlite_source_open(const struct url *url, const struct source_opt
         return NULL;
     }
     sqlite_checkpoint_after_commits(db, false);
-    struct sqlite_source *lite = mem_alloc(sizeof *lite);
-    *lite = (struct sqlite_source){
+    struct sqlite_source *sqlite = mem_alloc(sizeof *sqlite);
+    *sqlite = (struct sqlite_source){
         .base.catalog = db,
         .db = db,
         .group = mem_strdup(options->group),
@@ -193,33 +195,33 @@ struct source *sqlite_source_open(const struct url *url, const struct source_opt
     bool installed = false;
     /* Sorting a huge transaction must spill to disk. */
     if (!sql_script(db, "PRAGMA temp_store = FILE", err) ||
-        !sqlite_source_is_installed(lite, &installed, err)) {
-        sqlite_source_close(&lite->base);
+        !sqlite_source_is_installed(sqlite, &installed, err)) {
+        sqlite_source_close(&sqlite->base);
         return NULL;
     }
-    return &lite->base;
+    return &sqlite->base;
 }
 
 void sqlite_source_close(struct source *source)
 {
-    struct sqlite_source *lite = sqlite_source_of(source);
-    sql_close(lite->db);
-    buf_free(&lite->text);
-    free(lite->group);
-    free(lite->prefix);
-    free(lite);
+    struct sqlite_source *sqlite = sqlite_source_of(source);
+    sql_close(sqlite->db);
+    buf_free(&sqlite->text);
+    free(sqlite->group);
+    free(sqlite->prefix);
+    free(sqlite);
 }
 
 bool sqlite_source_identify(struct source *source, char **identity, struct error *err)
 {
-    struct sqlite_source *lite = sqlite_source_of(source);
+    struct sqlite_source *sqlite = sqlite_source_of(source);
     bool installed = false;
-    if (!sqlite_source_check_in_place(lite, err) ||
-        !sqlite_source_is_installed(lite, &installed, err)) {
+    if (!sqlite_source_check_in_place(sqlite, err) ||
+        !sqlite_source_is_installed(sqlite, &installed, err)) {
         return false;
     }
     struct sql_rows *rows =
-        sqlite_source_query(lite,
+        sqlite_source_query(sqlite,
                             installed ? "SELECT 'SQLite change log ' || max(identity) FROM @state"
                                       : "SELECT 'SQLite file with no change log'",
                             NULL, err);
@@ -234,12 +236,12 @@ bool sqlite_source_identify(struct source *source, char **identity, struct error
 
 bool sqlite_source_remove(struct source *source, struct error *err)
 {
-    struct sqlite_source *lite = sqlite_source_of(source);
+    struct sqlite_source *sqlite = sqlite_source_of(source);
     int64_t count = 0;
-    if (!sqlite_source_query_int(lite, "SELECT count(*) FROM sqlite_schema WHERE name GLOB '@*'",
+    if (!sqlite_source_query_int(sqlite, "SELECT count(*) FROM sqlite_schema WHERE name GLOB '@*'",
                                  NULL, &count, err)) {
         return false;
     }
-    return count == 0 || (sql_begin(lite->db, SQL_WRITE, err) &&
-                          sql_finish(lite->db, sqlite_source_drop_objects(lite, "", err), err));
+    return count == 0 || (sql_begin(sqlite->db, SQL_WRITE, err) &&
+                          sql_finish(sqlite->db, sqlite_source_drop_objects(sqlite, "", err), err));
 }

@@ -27,32 +27,32 @@ static inline struct sqlite_source *sqlite_source_of(struct source *source)
 char *sqlite_source_prefix(const char *token);
 
 /* Like their sql_ namesakes, with the prefix in place of each @. */
-bool sqlite_source_exec(struct sqlite_source *lite, const char *text, const struct sql_arg *args,
+bool sqlite_source_exec(struct sqlite_source *sqlite, const char *text, const struct sql_arg *args,
                         struct error *err);
-struct sql_rows *sqlite_source_query(struct sqlite_source *lite, const char *text,
+struct sql_rows *sqlite_source_query(struct sqlite_source *sqlite, const char *text,
                                      const struct sql_arg *args, struct error *err);
-bool sqlite_source_query_int(struct sqlite_source *lite, const char *text,
+bool sqlite_source_query_int(struct sqlite_source *sqlite, const char *text,
                              const struct sql_arg *args, int64_t *result, struct error *err);
 
 /* For rows that must not all be held at once. The caller finalizes it. */
-sqlite3_stmt *sqlite_source_prepare(struct sqlite_source *lite, const char *text,
+sqlite3_stmt *sqlite_source_prepare(struct sqlite_source *sqlite, const char *text,
                                     struct error *err);
 
 /* Whether the group's tables are in the file. A newer format is ERROR_INPUT. */
-bool sqlite_source_is_installed(struct sqlite_source *lite, bool *installed, struct error *err);
+bool sqlite_source_is_installed(struct sqlite_source *sqlite, bool *installed, struct error *err);
 
 /* Their absence is ERROR_INCONSISTENT. */
-bool sqlite_source_require_installed(struct sqlite_source *lite, struct error *err);
+bool sqlite_source_require_installed(struct sqlite_source *sqlite, struct error *err);
 
 /* In a write transaction: makes them if they are missing, with room for `width` values in a log
  * entry. Widening later costs a reading of the schema for each column. */
-bool sqlite_source_install(struct sqlite_source *lite, size_t width, struct error *err);
+bool sqlite_source_install(struct sqlite_source *sqlite, size_t width, struct error *err);
 
 /* In a write transaction: drops the group's objects whose names go on with `stem`. */
-bool sqlite_source_drop_objects(struct sqlite_source *lite, const char *stem, struct error *err);
+bool sqlite_source_drop_objects(struct sqlite_source *sqlite, const char *stem, struct error *err);
 
 /* ERROR_UNAVAILABLE if the path no longer leads to the file that is open. */
-bool sqlite_source_check_in_place(struct sqlite_source *lite, struct error *err);
+bool sqlite_source_check_in_place(struct sqlite_source *sqlite, struct error *err);
 
 struct source *sqlite_source_open(const struct url *url, const struct source_options *options,
                                   struct error *err);

@@ -33,8 +33,8 @@ struct entry {
 };
 
 struct fold {
-    struct sqlite_source *lite;
-    const struct source_feed *feed;
+    struct sqlite_source *sqlite;
+    const struct source_consumer *consumer;
     struct arena arena;
     struct map shapes;
     struct known_shape *seen; /* In this transaction. */
@@ -47,11 +47,12 @@ struct fold {
     lsn_t through;
 };
 
-struct fold *fold_new(struct sqlite_source *lite, const struct source_feed *feed, struct error *err)
+struct fold *fold_new(struct sqlite_source *sqlite, const struct source_consumer *consumer,
+                      struct error *err)
 {
     struct fold *fold = mem_zeroed(1, sizeof *fold);
-    fold->lite = lite;
-    fold->feed = feed;
+    fold->sqlite = sqlite;
+    fold->consumer = consumer;
     const struct {
         sqlite3_stmt **statement;
         const char *text;
@@ -62,10 +63,10 @@ struct fold *fold_new(struct sqlite_source *lite, const struct source_feed *feed
         {&fold->deferred, "SELECT first, last FROM temp.@deferred WHERE first <> 0 UNION ALL"
                           " SELECT first, last FROM temp.@deferred WHERE first = 0"},
     };
-    bool ok = sqlite_source_exec(lite, "CREATE TEMP TABLE IF NOT EXISTS @deferred (first, last)",
+    bool ok = sqlite_source_exec(sqlite, "CREATE TEMP TABLE IF NOT EXISTS @deferred (first, last)",
                                  NULL, err);
     for (size_t i = 0; ok && i < COUNT_OF(statements); i++) {
-        *statements[i].statement = sqlite_source_prepare(lite, statements[i].text, err);
+        *statements[i].statement = sqlite_source_prepare(sqlite, statements[i].text, err);
         ok = *statements[i].statement != NULL;
     }
     if (!ok) {
@@ -94,10 +95,10 @@ void fold_free(struct fold *fold)
 static bool prepare_rows(struct fold *fold, struct error *err)
 {
     int64_t id_count = 0;
-    if (fold->rows != NULL && fold->prepared_for == fold->lite->checked_schema) {
+    if (fold->rows != NULL && fold->prepared_for == fold->sqlite->checked_schema) {
         return true;
     }
-    if (!sqlite_source_query_int(fold->lite, "SELECT max(id_count) FROM @shapes", NULL, &id_count,
+    if (!sqlite_source_query_int(fold->sqlite, "SELECT max(id_count) FROM @shapes", NULL, &id_count,
                                  err)) {
         return false;
     }
@@ -114,8 +115,8 @@ static bool prepare_rows(struct fold *fold, struct error *err)
     }
     buf_add_text(&text, " ORDER BY 1");
     sqlite3_finalize(fold->rows);
-    fold->rows = sqlite_source_prepare(fold->lite, buf_text(&text), err);
-    fold->prepared_for = fold->lite->checked_schema;
+    fold->rows = sqlite_source_prepare(fold->sqlite, buf_text(&text), err);
+    fold->prepared_for = fold->sqlite->checked_schema;
     buf_free(&text);
     return fold->rows != NULL;
 }
@@ -125,7 +126,7 @@ static struct known_shape *find_shape(struct fold *fold, int64_t number, struct 
     struct known_shape *known = map_get(&fold->shapes, &number, sizeof number);
     if (known == NULL) {
         known = arena_alloc(&fold->arena, 1, sizeof *known);
-        if (!description_read(fold->lite, number, fold->feed->tables, &fold->arena,
+        if (!description_read(fold->sqlite, number, fold->consumer->tables, &fold->arena,
                               &known->described, err)) {
             return NULL;
         }
@@ -146,7 +147,7 @@ static bool read_entry(struct fold *fold, struct entry *entry, int64_t seq, stru
     sqlite3_reset(entry->statement);
     sqlite3_bind_int64(entry->statement, 1, seq);
     if (sqlite3_step(entry->statement) != SQLITE_ROW) {
-        return sqlite_fail(fold->lite->db, err);
+        return sqlite_fail(fold->sqlite->db, err);
     }
     entry->kind = (enum log_kind)sqlite3_column_int(entry->statement, COLUMN_KIND);
     entry->known = find_shape(fold, sqlite3_column_int64(entry->statement, COLUMN_SHAPE), err);
@@ -215,7 +216,7 @@ static bool send_change(struct fold *fold, enum change_op op, struct error *err)
         .key = op != CHANGE_INSERT ? fold->first.values : NULL,
         .row = op != CHANGE_DELETE ? fold->last.values : NULL,
     };
-    return fold->feed->sink.change(fold->feed->sink.context, &change, err);
+    return fold->consumer->sink.change(fold->consumer->sink.context, &change, err);
 }
 
 /* `first` is 0 for an insert. */
@@ -223,7 +224,7 @@ static bool defer(struct fold *fold, int64_t first, int64_t last, struct error *
 {
     sqlite3_bind_int64(fold->defer, 1, first);
     sqlite3_bind_int64(fold->defer, 2, last);
-    bool ok = sqlite3_step(fold->defer) == SQLITE_DONE || sqlite_fail(fold->lite->db, err);
+    bool ok = sqlite3_step(fold->defer) == SQLITE_DONE || sqlite_fail(fold->sqlite->db, err);
     sqlite3_reset(fold->defer);
     return ok;
 }
@@ -291,7 +292,7 @@ static bool each_pair(struct fold *fold, sqlite3_stmt *pairs,
     while (ok && (code = sqlite3_step(pairs)) == SQLITE_ROW) {
         ok = take(fold, sqlite3_column_int64(pairs, 0), sqlite3_column_int64(pairs, 1), err);
     }
-    ok = ok && (code == SQLITE_DONE || sqlite_fail(fold->lite->db, err));
+    ok = ok && (code == SQLITE_DONE || sqlite_fail(fold->sqlite->db, err));
     sqlite3_reset(pairs);
     sqlite3_reset(fold->first.statement);
     sqlite3_reset(fold->last.statement);
@@ -302,7 +303,7 @@ static bool send_counters(struct fold *fold, struct error *err)
 {
     bool ok = true;
     for (struct known_shape *known = fold->seen; ok && known != NULL; known = known->next_seen) {
-        ok = description_send_counter(fold->lite, &known->described, &fold->feed->sink, err);
+        ok = description_send_counter(fold->sqlite, &known->described, &fold->consumer->sink, err);
     }
     return ok;
 }
@@ -318,5 +319,5 @@ bool fold_send(struct fold *fold, lsn_t after, lsn_t through, struct error *err)
     sqlite3_bind_int64(fold->rows, 2, changelog_seq(through));
     return each_pair(fold, fold->rows, fold_row, err) &&
            each_pair(fold, fold->deferred, send_deferred, err) && send_counters(fold, err) &&
-           sqlite_source_exec(fold->lite, "DELETE FROM temp.@deferred", NULL, err);
+           sqlite_source_exec(fold->sqlite, "DELETE FROM temp.@deferred", NULL, err);
 }

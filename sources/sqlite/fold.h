@@ -12,7 +12,7 @@
 
 struct fold;
 
-struct fold *fold_new(struct sqlite_source *lite, const struct source_feed *feed,
+struct fold *fold_new(struct sqlite_source *sqlite, const struct source_consumer *consumer,
                       struct error *err);
 void fold_free(struct fold *fold);
 

@@ -8,15 +8,15 @@
 bool sqlite_source_find_writes(struct source *source, lsn_t after_lsn, char **found,
                                struct error *err)
 {
-    struct sqlite_source *lite = sqlite_source_of(source);
-    if (!sql_begin(lite->db, SQL_WRITE, err)) {
+    struct sqlite_source *sqlite = sqlite_source_of(source);
+    if (!sql_begin(sqlite->db, SQL_WRITE, err)) {
         if (err->kind != ERROR_HELD) {
             return false;
         }
-        *found = mem_format("an open transaction has the write lock of %s", sql_name(lite->db));
+        *found = mem_format("an open transaction has the write lock of %s", sql_name(sqlite->db));
         return true;
     }
-    sql_rollback(lite->db);
+    sql_rollback(sqlite->db);
     lsn_t end = LSN_NONE;
     bool ok = changelog_current_lsn(source, &end, err);
     if (ok && end != after_lsn) {

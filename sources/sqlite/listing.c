@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Counting would read the whole table. A table with no rowid has no estimate. */
-static void estimate(struct sqlite_source *lite, const struct relation *relation,
+static void estimate(struct sqlite_source *sqlite, const struct relation *relation,
                      struct definition *definition)
 {
     struct error ignored;
@@ -19,7 +19,7 @@ static void estimate(struct sqlite_source *lite, const struct relation *relation
         mem_format("SELECT min((SELECT max(%s) FROM %s) - (SELECT min(%s) FROM %s) + 1,"
                    " page_count * page_size / 16) FROM pragma_page_count, pragma_page_size",
                    rowid, relation->quoted, rowid, relation->quoted);
-    if (sql_query_int(lite->db, text, NULL, &most, &ignored)) {
+    if (sql_query_int(sqlite->db, text, NULL, &most, &ignored)) {
         definition->estimated_rows = most;
         definition->estimated_bytes = most * (int64_t)(relation->stored_count + 1) * 8;
     }
@@ -53,7 +53,7 @@ static void define(const struct relation *relation, struct arena *arena,
 }
 
 /* A virtual table that we cannot read is listed with no columns, so that it is refused by name. */
-static bool list_table(struct sqlite_source *lite, const char *name, const char *statement,
+static bool list_table(struct sqlite_source *sqlite, const char *name, const char *statement,
                        struct definitions *tables, struct error *err)
 {
     enum virtual_table_kind kind = virtual_table_kind(statement);
@@ -62,25 +62,25 @@ static bool list_table(struct sqlite_source *lite, const char *name, const char 
     }
     struct relation relation;
     struct definition *definition = &tables->items[tables->count++];
-    if (!relation_read_columns(lite, name, statement, &tables->arena, &relation, err) &&
+    if (!relation_read_columns(sqlite, name, statement, &tables->arena, &relation, err) &&
         (kind == VIRTUAL_NONE || err->kind != ERROR_INPUT)) {
         return false;
     }
     define(&relation, &tables->arena, definition);
     if (kind == VIRTUAL_NONE) {
-        estimate(lite, &relation, definition);
+        estimate(sqlite, &relation, definition);
     }
     return true;
 }
 
 bool sqlite_source_list_tables(struct source *source, struct definitions *tables, struct error *err)
 {
-    struct sqlite_source *lite = sqlite_source_of(source);
-    if (!sqlite_source_check_in_place(lite, err) || !sql_begin(lite->db, SQL_READ, err)) {
+    struct sqlite_source *sqlite = sqlite_source_of(source);
+    if (!sqlite_source_check_in_place(sqlite, err) || !sql_begin(sqlite->db, SQL_READ, err)) {
         return false;
     }
     struct sql_rows *rows =
-        sql_query(lite->db,
+        sql_query(sqlite->db,
                   "SELECT s.name, s.sql FROM sqlite_schema s JOIN pragma_table_list t USING (name)"
                   " WHERE s.type = 'table' AND t.schema = 'main' AND t.type <> 'shadow'"
                   " AND lower(s.name) NOT GLOB 'sqlite_*' AND lower(s.name) NOT GLOB 'lockstep_*'"
@@ -92,8 +92,8 @@ bool sqlite_source_list_tables(struct source *source, struct definitions *tables
         tables->items = arena_alloc(&tables->arena, sql_rows_count(rows), sizeof *tables->items);
     }
     while (ok && sql_rows_next(rows)) {
-        ok = list_table(lite, sql_rows_text(rows, 0), sql_rows_text(rows, 1), tables, err);
+        ok = list_table(sqlite, sql_rows_text(rows, 0), sql_rows_text(rows, 1), tables, err);
     }
     sql_rows_free(rows);
-    return sql_finish(lite->db, ok, err);
+    return sql_finish(sqlite->db, ok, err);
 }

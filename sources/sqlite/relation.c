@@ -35,11 +35,12 @@ static bool check_module(const struct relation *relation, const char *statement,
 }
 
 /* A virtual table's rowid is its key and its first column; a full-text table does not list it. */
-static bool read_columns(struct sqlite_source *lite, const char *name, enum virtual_table_kind kind,
-                         struct arena *arena, struct relation *relation, struct error *err)
+static bool read_columns(struct sqlite_source *sqlite, const char *name,
+                         enum virtual_table_kind kind, struct arena *arena,
+                         struct relation *relation, struct error *err)
 {
     struct sql_rows *rows = sql_query(
-        lite->db,
+        sqlite->db,
         "SELECT 'rowid', 'INTEGER', NULL, 1, 1, 0 WHERE $2 UNION ALL"
         " SELECT name, type, dflt_value, pk + ($3 AND cid = 0), \"notnull\", hidden"
         " FROM pragma_table_xinfo($1, 'main') WHERE hidden <> 1",
@@ -75,22 +76,22 @@ static bool read_columns(struct sqlite_source *lite, const char *name, enum virt
     return true;
 }
 
-bool relation_read_columns(struct sqlite_source *lite, const char *name, const char *statement,
+bool relation_read_columns(struct sqlite_source *sqlite, const char *name, const char *statement,
                            struct arena *arena, struct relation *relation, struct error *err)
 {
     *relation = (struct relation){.name = arena_strdup(arena, name)};
     return check_module(relation, statement, err) &&
-           read_columns(lite, name, virtual_table_kind(statement), arena, relation, err);
+           read_columns(sqlite, name, virtual_table_kind(statement), arena, relation, err);
 }
 
 /* `entry` has the index's name and its statement, which a constraint's own index lacks. */
-static bool read_index(struct sqlite_source *lite, const struct sql_rows *entry,
+static bool read_index(struct sqlite_source *sqlite, const struct sql_rows *entry,
                        struct arena *arena, struct relation *relation, struct relation_index *index,
                        struct error *err)
 {
-    struct sql_rows *rows =
-        sql_query(lite->db, "SELECT cid, upper(coll) FROM pragma_index_xinfo($1, 'main') WHERE key",
-                  SQL_ARGS(sql_text(sql_rows_text(entry, 0))), err);
+    struct sql_rows *rows = sql_query(
+        sqlite->db, "SELECT cid, upper(coll) FROM pragma_index_xinfo($1, 'main') WHERE key",
+        SQL_ARGS(sql_text(sql_rows_text(entry, 0))), err);
     if (rows == NULL) {
         return false;
     }
@@ -131,11 +132,11 @@ static bool is_bytewise(const struct relation_index *index)
     return true;
 }
 
-static bool read_indexes(struct sqlite_source *lite, struct arena *arena, struct relation *relation,
-                         bool *has_key_index, struct error *err)
+static bool read_indexes(struct sqlite_source *sqlite, struct arena *arena,
+                         struct relation *relation, bool *has_key_index, struct error *err)
 {
     struct sql_rows *rows =
-        sql_query(lite->db,
+        sql_query(sqlite->db,
                   "SELECT name, (SELECT sql FROM sqlite_schema s WHERE s.name = i.name"
                   " AND s.type = 'index'), origin = 'pk' FROM pragma_index_list($1, 'main') i"
                   " WHERE \"unique\" ORDER BY name",
@@ -150,7 +151,7 @@ static bool read_indexes(struct sqlite_source *lite, struct arena *arena, struct
         bool is_key = sql_rows_int(rows, 2) != 0;
         bool is_identity = is_key && !relation->has_rowid;
         *has_key_index = *has_key_index || is_key;
-        ok = read_index(lite, rows, arena, relation, index, err);
+        ok = read_index(sqlite, rows, arena, relation, index, err);
         if (ok && is_identity) {
             relation->identity = *index;
         }
@@ -194,11 +195,11 @@ static bool find_rowid(struct arena *arena, struct relation *relation, bool has_
            refuse(relation, "its columns rowid, _rowid_ and oid hide its rowid", err);
 }
 
-bool relation_read(struct sqlite_source *lite, const char *name, struct arena *arena,
+bool relation_read(struct sqlite_source *sqlite, const char *name, struct arena *arena,
                    struct relation *relation, struct error *err)
 {
     struct sql_rows *rows = sql_query(
-        lite->db,
+        sqlite->db,
         "SELECT s.sql, t.wr, t.type, EXISTS (SELECT 1 FROM sqlite_schema WHERE"
         " type = 'trigger' AND tbl_name = $1 COLLATE NOCASE AND name NOT GLOB 'lockstep_*')"
         " FROM sqlite_schema s, pragma_table_list($1) t"
@@ -210,15 +211,15 @@ bool relation_read(struct sqlite_source *lite, const char *name, struct arena *a
     *relation = (struct relation){.name = name};
     bool ok = false;
     if (!sql_rows_next(rows)) {
-        error_record(err, ERROR_INPUT, "%s has no table %s", sql_name(lite->db), name);
+        error_record(err, ERROR_INPUT, "%s has no table %s", sql_name(sqlite->db), name);
     } else if (text_equal(sql_rows_text(rows, 2), "shadow")) {
         refuse(relation, "it is part of a virtual table", err);
-    } else if (relation_read_columns(lite, name, sql_rows_text(rows, 0), arena, relation, err)) {
+    } else if (relation_read_columns(sqlite, name, sql_rows_text(rows, 0), arena, relation, err)) {
         bool has_key_index = false;
         relation->definition = arena_strdup(arena, sql_rows_text(rows, 0));
         relation->has_triggers = sql_rows_int(rows, 3) != 0;
         relation->has_rowid = sql_rows_int(rows, 1) == 0;
-        ok = read_indexes(lite, arena, relation, &has_key_index, err) &&
+        ok = read_indexes(sqlite, arena, relation, &has_key_index, err) &&
              (!relation->has_rowid || find_rowid(arena, relation, has_key_index, err));
     }
     sql_rows_free(rows);

@@ -48,7 +48,7 @@ struct relation {
 };
 
 /* Allocates from `arena`. A table that is missing or cannot be logged is ERROR_INPUT. */
-bool relation_read(struct sqlite_source *lite, const char *name, struct arena *arena,
+bool relation_read(struct sqlite_source *sqlite, const char *name, struct arena *arena,
                    struct relation *relation, struct error *err);
 
 /* The name, as SQL, of a rowid that no column stands for; NULL if the table has no such rowid. */
@@ -60,7 +60,7 @@ static inline const char *relation_bare_rowid(const struct relation *relation)
 
 /* Only the names and the columns, of the table that `statement` created. If it refuses a virtual
  * table, that is left with its name and no columns. */
-bool relation_read_columns(struct sqlite_source *lite, const char *name, const char *statement,
+bool relation_read_columns(struct sqlite_source *sqlite, const char *name, const char *statement,
                            struct arena *arena, struct relation *relation, struct error *err);
 
 /* A name of the rowid that no column has taken; NULL if there is none. */

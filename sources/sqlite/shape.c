@@ -2,15 +2,15 @@
 
 #include "sources/sqlite/changelog.h"
 
-bool shape_store(struct sqlite_source *lite, const struct relation *relation, int64_t parent,
+bool shape_store(struct sqlite_source *sqlite, const struct relation *relation, int64_t parent,
                  int64_t *number, struct error *err)
 {
     size_t id_count = relation->identity.term_count;
     bool ok =
-        changelog_widen(lite, id_count + relation->stored_count, err) &&
-        sqlite_source_query_int(lite, "SELECT ifnull(max(shape), 0) + 1 FROM @shapes", NULL, number,
-                                err) &&
-        sqlite_source_exec(lite,
+        changelog_widen(sqlite, id_count + relation->stored_count, err) &&
+        sqlite_source_query_int(sqlite, "SELECT ifnull(max(shape), 0) + 1 FROM @shapes", NULL,
+                                number, err) &&
+        sqlite_source_exec(sqlite,
                            "INSERT INTO @shapes VALUES ($1,"
                            " ifnull((SELECT lineage FROM @shapes WHERE shape = $2), $1), $3, $4)",
                            SQL_ARGS(sql_int(*number), sql_int(parent), sql_text(relation->name),
@@ -19,7 +19,7 @@ bool shape_store(struct sqlite_source *lite, const struct relation *relation, in
     for (size_t i = 0; ok && i < relation->column_count; i++) {
         const struct relation_column *column = &relation->columns[i];
         ok = column->generated ||
-             sqlite_source_exec(lite, "INSERT INTO @columns VALUES ($1, $2, $3, $4, $5, $6)",
+             sqlite_source_exec(sqlite, "INSERT INTO @columns VALUES ($1, $2, $3, $4, $5, $6)",
                                 SQL_ARGS(sql_int(*number), sql_int((int64_t)i),
                                          sql_text(column->name), sql_text(column->type),
                                          sql_int(column->key_position != 0),
@@ -29,11 +29,11 @@ bool shape_store(struct sqlite_source *lite, const struct relation *relation, in
     return ok;
 }
 
-bool shape_read(struct sqlite_source *lite, int64_t number, struct arena *arena,
+bool shape_read(struct sqlite_source *sqlite, int64_t number, struct arena *arena,
                 struct shape *shape, struct error *err)
 {
     struct sql_rows *rows = sqlite_source_query(
-        lite,
+        sqlite,
         "SELECT s.name, s.id_count, c.name, c.type, c.in_key, c.in_unique FROM @shapes s"
         " JOIN @columns c USING (shape) WHERE shape = $1 ORDER BY c.position",
         SQL_ARGS(sql_int(number)), err);
@@ -60,9 +60,9 @@ bool shape_read(struct sqlite_source *lite, int64_t number, struct arena *arena,
     sql_rows_free(rows);
     if (count == 0) {
         error_record(err, ERROR_INCONSISTENT,
-                     "the change log in %s has lost table definition %" PRId64, sql_name(lite->db),
-                     number);
-        return error_hint(err, LOG_START_AFRESH_HINT, lite->group);
+                     "the change log in %s has lost table definition %" PRId64,
+                     sql_name(sqlite->db), number);
+        return error_hint(err, LOG_START_AFRESH_HINT, sqlite->group);
     }
     return true;
 }

@@ -14,10 +14,10 @@ struct shape {
 
 /* Stores the table's present shape and gives the log room for it. Entries are followed from one
  * shape to the next only if it is named as the `parent`; else pass 0. */
-bool shape_store(struct sqlite_source *lite, const struct relation *relation, int64_t parent,
+bool shape_store(struct sqlite_source *sqlite, const struct relation *relation, int64_t parent,
                  int64_t *number, struct error *err);
 
-bool shape_read(struct sqlite_source *lite, int64_t number, struct arena *arena,
+bool shape_read(struct sqlite_source *sqlite, int64_t number, struct arena *arena,
                 struct shape *shape, struct error *err);
 
 #endif

@@ -18,39 +18,39 @@ struct sqlite_source_snapshot {
 };
 
 /* Under the write lock, so that nothing commits between the cut and the start of the view. */
-static bool begin_view(struct sqlite_source *lite, struct sqlite_source_snapshot *snapshot,
+static bool begin_view(struct sqlite_source *sqlite, struct sqlite_source_snapshot *snapshot,
                        struct error *err)
 {
     int64_t ignored = 0;
     bool has_virtual = false;
-    if (!digests_are_kept(lite, &has_virtual, err)) {
+    if (!digests_are_kept(sqlite, &has_virtual, err)) {
         return false;
     }
     if (has_virtual) {
-        return compared_cut_make(lite, snapshot->db, LSN_NONE, &snapshot->base.lsn, err) &&
-               sqlite_sync(lite->db, err);
+        return compared_cut_make(sqlite, snapshot->db, LSN_NONE, &snapshot->base.lsn, err) &&
+               sqlite_sync(sqlite->db, err);
     }
-    if (!sql_begin(lite->db, SQL_WRITE, err)) {
+    if (!sql_begin(sqlite->db, SQL_WRITE, err)) {
         return false;
     }
     bool ok =
-        tracking_repair(lite, LSN_NONE, err) &&
-        changelog_cut_at_end(lite, &snapshot->base.lsn, err) &&
+        tracking_repair(sqlite, LSN_NONE, err) &&
+        changelog_cut_at_end(sqlite, &snapshot->base.lsn, err) &&
         sql_begin(snapshot->db, SQL_READ, err) &&
         sql_query_int(snapshot->db, "SELECT count(*) FROM sqlite_schema", NULL, &ignored, err);
-    return sql_finish(lite->db, ok, err) && sqlite_sync(lite->db, err);
+    return sql_finish(sqlite->db, ok, err) && sqlite_sync(sqlite->db, err);
 }
 
 struct source_snapshot *sqlite_source_snapshot_new(struct source *source, struct error *err)
 {
-    struct sqlite_source *lite = sqlite_source_of(source);
-    if (!tracking_refresh(lite, LSN_NONE, err) || !sqlite_use_wal(lite->db, err)) {
+    struct sqlite_source *sqlite = sqlite_source_of(source);
+    if (!tracking_refresh(sqlite, LSN_NONE, err) || !sqlite_use_wal(sqlite->db, err)) {
         return NULL;
     }
     struct sqlite_source_snapshot *snapshot = mem_zeroed(1, sizeof *snapshot);
     pthread_mutex_init(&snapshot->mutex, NULL);
-    snapshot->db = sqlite_open(sql_name(lite->db), SQLITE_MODE_READ, lite->timeout_ms, err);
-    if (snapshot->db == NULL || !begin_view(lite, snapshot, err)) {
+    snapshot->db = sqlite_open(sql_name(sqlite->db), SQLITE_MODE_READ, sqlite->timeout_ms, err);
+    if (snapshot->db == NULL || !begin_view(sqlite, snapshot, err)) {
         sqlite_source_snapshot_free(&snapshot->base);
         return NULL;
     }

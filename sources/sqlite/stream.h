@@ -5,7 +5,7 @@
 #include "sources/source.h"
 
 /* source_stream. */
-bool sqlite_source_stream(struct source *source, const char *slot, const struct source_feed *feed,
-                          struct error *err);
+bool sqlite_source_stream(struct source *source, const char *slot,
+                          const struct source_consumer *consumer, struct error *err);
 
 #endif

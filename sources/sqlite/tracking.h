@@ -9,17 +9,17 @@
 #include "sources/sqlite/file.h"
 
 /* In a transaction: whether the schema is the one last checked. */
-bool tracking_is_checked(struct sqlite_source *lite, bool *checked, struct error *err);
+bool tracking_is_checked(struct sqlite_source *sqlite, bool *checked, struct error *err);
 
 /* In a write transaction: rewrites the triggers that need it. `sound_lsn` is where they were last
  * known to fit, if the caller knows better than the slots do. */
-bool tracking_repair(struct sqlite_source *lite, lsn_t sound_lsn, struct error *err);
+bool tracking_repair(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err);
 
 /* The same in transactions of its own, taking the write lock only if there is work. */
-bool tracking_refresh(struct sqlite_source *lite, lsn_t sound_lsn, struct error *err);
+bool tracking_refresh(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err);
 
 /* How many losses have been recorded so far. */
-bool tracking_count_losses(struct sqlite_source *lite, int64_t *count, struct error *err);
+bool tracking_count_losses(struct sqlite_source *sqlite, int64_t *count, struct error *err);
 
 /* Operations of source.h. */
 bool tracking_track(struct source *source, const struct definitions *tables, struct error *err);

@@ -10,7 +10,7 @@
 #define QUIET_BYTES (INT64_C(4) << 20) /* This much ends the rest. */
 #define MOST_BYTES (INT64_C(64) << 20)
 
-bool trim_is_due(struct trim *trim, struct sqlite_source *lite, lsn_t durable, bool *is_due,
+bool trim_is_due(struct trim *trim, struct sqlite_source *sqlite, lsn_t durable, bool *is_due,
                  struct error *err)
 {
     int64_t now_us = clock_monotonic_us();
@@ -20,8 +20,8 @@ bool trim_is_due(struct trim *trim, struct sqlite_source *lite, lsn_t durable, b
     }
     int64_t earlier = trim->version;
     struct source_slot slot;
-    if (!sql_query_int(lite->db, "PRAGMA data_version", NULL, &trim->version, err) ||
-        !changelog_read_slot(&lite->base, trim->slot, &slot, err)) {
+    if (!sql_query_int(sqlite->db, "PRAGMA data_version", NULL, &trim->version, err) ||
+        !changelog_read_slot(&sqlite->base, trim->slot, &slot, err)) {
         return false;
     }
     bool is_wanted =
@@ -32,10 +32,10 @@ bool trim_is_due(struct trim *trim, struct sqlite_source *lite, lsn_t durable, b
     return true;
 }
 
-bool trim_write(struct trim *trim, struct sqlite_source *lite, lsn_t durable, struct error *err)
+bool trim_write(struct trim *trim, struct sqlite_source *sqlite, lsn_t durable, struct error *err)
 {
     trim->confirmed = lsn_max(trim->confirmed, durable);
-    bool ok = changelog_confirm(lite, trim->slot, trim->confirmed, &trim->has_more, err);
+    bool ok = changelog_confirm(sqlite, trim->slot, trim->confirmed, &trim->has_more, err);
     int64_t now_us = clock_monotonic_us();
     trim->is_forced = trim->is_forced && trim->has_more;
     trim->look_at_us = now_us + (trim->has_more ? PAUSE_US : QUIET_US);

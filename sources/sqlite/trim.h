@@ -20,10 +20,10 @@ struct trim {
 };
 
 /* Whether to call trim_write now, for a stream whose queues hold all through `durable`. */
-bool trim_is_due(struct trim *trim, struct sqlite_source *lite, lsn_t durable, bool *is_due,
+bool trim_is_due(struct trim *trim, struct sqlite_source *sqlite, lsn_t durable, bool *is_due,
                  struct error *err);
 
 /* In a write transaction. It deletes a bounded number of entries. */
-bool trim_write(struct trim *trim, struct sqlite_source *lite, lsn_t durable, struct error *err);
+bool trim_write(struct trim *trim, struct sqlite_source *sqlite, lsn_t durable, struct error *err);
 
 #endif

@@ -20,7 +20,7 @@
 
 /* How long a claim lets transactions end by themselves, and how long ended ones get to go. */
 #define GRACE_MS 200
-#define MIN_PATIENCE_MS 1000
+#define MIN_TIMEOUT_MS 1000
 #define RETRY_MS 5
 
 /* A commit only appends its ranges, unless it is this long since one merged them. A merge leaves a
@@ -159,8 +159,8 @@ static bool end_holders(struct target *target, const char *queue, struct error *
  */
 bool pg_target_exclude(struct target *target, const char *queue, struct error *err)
 {
-    int patience_ms = pg_target_of(target)->lock_timeout_ms;
-    patience_ms = patience_ms > MIN_PATIENCE_MS ? patience_ms : MIN_PATIENCE_MS;
+    int retry_for_ms = pg_target_of(target)->lock_timeout_ms;
+    retry_for_ms = retry_for_ms > MIN_TIMEOUT_MS ? retry_for_ms : MIN_TIMEOUT_MS;
     int64_t grace_end_us = clock_monotonic_us() + GRACE_MS * US_PER_MS;
     for (;;) {
         int64_t locked = 0;
@@ -173,7 +173,7 @@ bool pg_target_exclude(struct target *target, const char *queue, struct error *e
             return true;
         }
         int64_t overdue_us = clock_monotonic_us() - grace_end_us;
-        if (overdue_us > patience_ms * US_PER_MS) {
+        if (overdue_us > retry_for_ms * US_PER_MS) {
             error_record(err, ERROR_HELD, "%s: a transaction of queue %s does not end",
                          sql_name(target->db), queue);
             return error_hint(err, "look for its server process in pg_stat_activity");

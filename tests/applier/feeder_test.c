@@ -1,4 +1,4 @@
-#include "applier/read/feeder.h"
+#include "applier/read/batch_reader.h"
 #include "message/encode.h"
 #include "tests/support/scene.h"
 
@@ -6,7 +6,7 @@
 
 static struct error err;
 
-TestSuite(feeder, .init = scene_enter, .fini = scene_leave);
+TestSuite(reader, .init = scene_enter, .fini = scene_leave);
 
 static void append(void *queue, struct frame *frame)
 {
@@ -30,7 +30,7 @@ static void put(struct queue *queue, const struct table *table, int64_t sequence
     encoder_free(encoder);
 }
 
-Test(feeder, a_frame_that_goes_back_behind_a_sound_header_is_an_error)
+Test(reader, a_frame_that_goes_back_behind_a_sound_header_is_an_error)
 {
     struct url url = {0};
     ASSERT_OK(url_resolve("q.db", NULL, &url, &err) && queue_create(&url, "g", "q", 0, &err), err);
@@ -46,15 +46,15 @@ Test(feeder, a_frame_that_goes_back_behind_a_sound_header_is_an_error)
     struct read_ahead *read_ahead = read_ahead_new(queue, &info);
     struct latency *latency = latency_new();
     struct scheduler *scheduler = scheduler_new(latency);
-    struct feeder *feeder = feeder_new(queue, read_ahead, tables, scheduler, LSN_NONE);
+    struct batch_reader *reader = batch_reader_new(queue, read_ahead, tables, scheduler, LSN_NONE);
     const struct schedule_rules rules = {.limit = LSN_MAX, .agents = 1, .batch_transactions = 10};
     struct browsed browsed;
     cr_assert_not(read_ahead_advance(read_ahead, SIZE_MAX, &browsed, &err) &&
-                  feeder_advance(feeder, &rules, SIZE_MAX, &err));
+                  batch_reader_advance(reader, &rules, SIZE_MAX, &err));
     cr_assert_eq(err.kind, ERROR_INCONSISTENT);
     ASSERT_CONTAINS(err.message, "frame 2 is damaged");
 
-    feeder_free(feeder);
+    batch_reader_free(reader);
     scheduler_free(scheduler);
     latency_free(latency);
     read_ahead_free(read_ahead);

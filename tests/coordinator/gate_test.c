@@ -117,9 +117,9 @@ Test(gate, a_round_begins_only_when_every_synchronized_queue_has_finished_the_la
 
 Test(gate, a_cut_is_final_only_when_no_queue_can_hold_an_earlier_late_transaction)
 {
-    const struct gate_reach late = {.through = 29, .last_lsn = 10, .late_lsn = 30};
+    const struct gate_time_bound late = {.through = 29, .last_lsn = 10, .late_lsn = 30};
     const struct {
-        struct gate_reach other;
+        struct gate_time_bound other;
         struct gate_cut cut;
     } cases[] = {
         {{.through = 25, .last_lsn = 20}, {25, false}},
@@ -128,9 +128,9 @@ Test(gate, a_cut_is_final_only_when_no_queue_can_hold_an_earlier_late_transactio
         {{.through = 14, .late_lsn = 15}, {10, true}},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        struct gate_reach reach = late;
-        gate_merge_reach(&reach, &cases[i].other);
-        struct gate_cut cut = gate_cut_at(&reach, 5);
+        struct gate_time_bound time_bound = late;
+        gate_merge_bounds(&time_bound, &cases[i].other);
+        struct gate_cut cut = gate_cut_at(&time_bound, 5);
         cr_assert(cut.lsn == cases[i].cut.lsn && cut.is_final == cases[i].cut.is_final, "%zu", i);
     }
 }

@@ -39,11 +39,11 @@ static bool settle(void)
     return names[0] != '\0';
 }
 
-static struct drill drill_new(void)
+static struct fault_run fault_run_new(void)
 {
     scene_seed(20260501);
     crashes_again = scene_setting("TEST_FAULT_ROUNDS", 1) > 1;
-    return (struct drill){.hazard = {arm, settle, 128 + SIGKILL}};
+    return (struct fault_run){.hazard = {arm, settle, 128 + SIGKILL}};
 }
 
 /* Of the points in the source, those whose names do, or do not, match `names`; without those in
@@ -67,26 +67,26 @@ static void assert_reached(const char *grep, const char *skipped)
 
 Test(crash, in_put_apply_prune_modify_and_failover)
 {
-    struct drill drill = drill_new();
-    story_fed(&drill);
+    struct fault_run fault_run = fault_run_new();
+    story_fed(&fault_run);
     assert_reached("-Ev", "postgres");
 }
 
 Test(crash, in_capture_and_load_from_sqlite)
 {
-    struct drill drill = drill_new();
-    drill.source = "source.db";
-    drill.awaits_trim = true;
-    story_captured(&drill);
+    struct fault_run fault_run = fault_run_new();
+    fault_run.source = "source.db";
+    fault_run.awaits_trim = true;
+    story_captured(&fault_run);
     assert_reached("-E", "postgres");
 }
 
 Test(crash, in_capture_load_apply_and_failover_on_postgresql)
 {
-    struct drill drill = drill_new();
+    struct fault_run fault_run = fault_run_new();
     struct pg_server *server = pg_server_new(NULL);
-    drill.source = pg_server_url(server, "source");
-    drill.target = pg_server_url(server, "target");
-    story_captured(&drill);
+    fault_run.source = pg_server_url(server, "source");
+    fault_run.target = pg_server_url(server, "target");
+    story_captured(&fault_run);
     assert_reached("-E", "sqlite");
 }

@@ -2,15 +2,15 @@
  * or a wrong value, and a failover is right or says that it is not. */
 #include "base/mem.h"
 #include "tests/support/disk.h"
-#include "tests/support/drill.h"
+#include "tests/support/fault_run.h"
 
 #include <string.h>
 #include <unistd.h>
 
-#define STORE DRILL_SITE "/history.db"
+#define STORE FAULT_RUN_SITE "/history.db"
 #define LAST 30
 
-static struct drill drill;
+static struct fault_run fault_run;
 static int noticed;
 
 static void shell(const char *script)
@@ -24,24 +24,24 @@ static void arrange(void)
 {
     scene_enter();
     scene_seed(20260507);
-    drill_begin(&drill);
+    fault_run_begin(&fault_run);
     disk_share(true);
-    ledger_set_long_share(drill.ledger, INT_MAX);
+    ledger_set_long_share(fault_run.ledger, INT_MAX);
     for (lsn_t lsn = 5; lsn <= 20; lsn += 5) {
-        drill_write(&drill, lsn - 5, lsn);
-        drill_put(&drill, "g", lsn);
+        fault_run_write(&fault_run, lsn - 5, lsn);
+        fault_run_put(&fault_run, "g", lsn);
         for (int i = 0; lsn == 5 && i < 3; i++) {
             LOCKSTEP_OK("apply", i % 2 == 0 ? "history" : "books", "--once");
         }
     }
-    drill_write(&drill, 0, LAST);
-    drill.may_refuse = true;
-    shell("cp -a " DRILL_SITE " sound");
+    fault_run_write(&fault_run, 0, LAST);
+    fault_run.may_refuse = true;
+    shell("cp -a " FAULT_RUN_SITE " sound");
 }
 
 static void leave(void)
 {
-    ledger_free(drill.ledger);
+    ledger_free(fault_run.ledger);
     scene_leave();
 }
 
@@ -49,7 +49,7 @@ TestSuite(damage, .init = arrange, .fini = leave);
 
 static void restore(void)
 {
-    shell("rm -r " DRILL_SITE "; cp -a sound " DRILL_SITE);
+    shell("rm -r " FAULT_RUN_SITE "; cp -a sound " FAULT_RUN_SITE);
 }
 
 static void checkpoint(void)
@@ -68,15 +68,15 @@ static int carry_on(bool feeds)
 {
     int codes = 0;
     if (feeds) {
-        codes += attempt(LOCKSTEP("put", "books", DRILL_INPUT));
-        codes += attempt(LOCKSTEP("put", "history", DRILL_INPUT));
+        codes += attempt(LOCKSTEP("put", "books", FAULT_RUN_INPUT));
+        codes += attempt(LOCKSTEP("put", "history", FAULT_RUN_INPUT));
         codes += attempt(LOCKSTEP("apply", "history", "--once"));
         codes += attempt(LOCKSTEP("apply", "books", "--once"));
     }
     struct outcome outcome = LOCKSTEP("failover", "g", "--json");
     codes += attempt(outcome);
-    drill_assert_failed_over(&drill, outcome);
-    lsn_t applied = drill_assert_whole(&drill);
+    fault_run_assert_failed_over(&fault_run, outcome);
+    lsn_t applied = fault_run_assert_whole(&fault_run);
     cr_assert(!feeds || codes > 0 || applied == LAST, "it stopped at %" PRI_LSN " without a word",
               applied);
     noticed += codes > 0 || applied < 20;

@@ -61,9 +61,10 @@ static void endure(struct hazard hazard, uint64_t seed)
     scene_seed(seed);
     int blows = 0;
     for (long round = 0; round < scene_setting("TEST_FAULT_ROUNDS", 1); round++) {
-        struct drill fed = {.hazard = hazard};
+        struct fault_run fed = {.hazard = hazard};
         story_fed(&fed);
-        struct drill captured = {.hazard = hazard, .source = scene_format("source%ld.db", round)};
+        struct fault_run captured = {.hazard = hazard,
+                                     .source = scene_format("source%ld.db", round)};
         story_captured(&captured);
         cr_assert(fed.blows > 0 && captured.blows > 0);
         blows += fed.blows + captured.blows;
@@ -88,13 +89,13 @@ static bool is_killed_at_sync(long spared, const char *const *argv)
     return killed;
 }
 
-static void begin_with_books_fed(struct drill *drill)
+static void begin_with_books_fed(struct fault_run *fault_run)
 {
-    drill_begin(drill);
+    fault_run_begin(fault_run);
     disk_share(true);
-    ledger_set_long_share(drill->ledger, INT_MAX);
-    drill_write(drill, 0, 3);
-    drill_put(drill, "books", 3);
+    ledger_set_long_share(fault_run->ledger, INT_MAX);
+    fault_run_write(fault_run, 0, 3);
+    fault_run_put(fault_run, "books", 3);
 }
 
 /* The next process to open the queue finds the dead producer's commit in the log, unsynced. */
@@ -104,18 +105,18 @@ Test(disk_fault, rule_1_what_a_killed_producer_left_is_synced_before_it_is_publi
     int published = 0;
     bool killed = true;
     for (long spared = 0; killed; spared++) {
-        struct drill drill = {0};
-        begin_with_books_fed(&drill);
-        killed =
-            is_killed_at_sync(spared, ARGV(process_lockstep_path(), "put", "history", DRILL_INPUT));
+        struct fault_run fault_run = {0};
+        begin_with_books_fed(&fault_run);
+        killed = is_killed_at_sync(
+            spared, ARGV(process_lockstep_path(), "put", "history", FAULT_RUN_INPUT));
         LOCKSTEP_OK("modify", "history", "pause");
         LOCKSTEP_OK("apply", "history", "--once");
         LOCKSTEP_OK("apply", "books", "--once");
         disk_lose_power_at("*/history.db*");
-        lsn_t applied = drill_assert_whole(&drill);
-        cr_assert_leq(applied, drill_held_lsn("history"), "promise 1");
+        lsn_t applied = fault_run_assert_whole(&fault_run);
+        cr_assert_leq(applied, fault_run_held_lsn("history"), "promise 1");
         published += killed && applied > 0;
-        drill_end(&drill);
+        fault_run_end(&fault_run);
     }
     cr_assert_gt(published, 0);
 }
@@ -126,16 +127,16 @@ Test(disk_fault, rule_5_rows_and_progress_are_synced_together_before_a_drop)
     scene_seed(20260509);
     bool killed = true;
     for (long spared = 0; killed; spared++) {
-        struct drill drill = {0};
-        begin_with_books_fed(&drill);
-        drill_put(&drill, "history", 3);
+        struct fault_run fault_run = {0};
+        begin_with_books_fed(&fault_run);
+        fault_run_put(&fault_run, "history", 3);
         LOCKSTEP_OK("apply", "books", "--once");
         killed =
             is_killed_at_sync(spared, ARGV(process_lockstep_path(), "apply", "history", "--once"));
         disk_lose_power_at("*/target.db*");
         LOCKSTEP_OK("failover", "g");
-        ledger_assert_at(drill.ledger, 3);
-        drill_end(&drill);
+        ledger_assert_at(fault_run.ledger, 3);
+        fault_run_end(&fault_run);
     }
 }
 
@@ -146,18 +147,18 @@ Test(disk_fault, a_killed_modify_that_a_producer_has_followed_is_not_undone)
     int followed = 0;
     bool killed = true;
     for (long spared = 0; killed; spared++) {
-        struct drill drill = {0};
-        drill_begin(&drill);
+        struct fault_run fault_run = {0};
+        fault_run_begin(&fault_run);
         disk_share(true);
         LOCKSTEP_OK("modify", "books", "tables-=branches");
         killed = is_killed_at_sync(
             spared, ARGV(process_lockstep_path(), "modify", "history", "tables+=branches"));
-        drill_write(&drill, 0, 3);
-        bool routed = LOCKSTEP("put", "g", DRILL_INPUT).code == 0;
+        fault_run_write(&fault_run, 0, 3);
+        bool routed = LOCKSTEP("put", "g", FAULT_RUN_INPUT).code == 0;
         disk_lose_power_at("*/lockstep.db*");
-        cr_assert_eq(scene_query_int(drill.control, query), routed ? 2 : 1);
+        cr_assert_eq(scene_query_int(fault_run.control, query), routed ? 2 : 1);
         followed += killed && routed;
-        drill_end(&drill);
+        fault_run_end(&fault_run);
     }
     cr_assert_gt(followed, 0);
 }

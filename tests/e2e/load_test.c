@@ -15,7 +15,7 @@
 enum {
     ACCOUNTS = 20000,
     TELLERS = 10,
-    PATIENCE_MS = 60000,
+    TIMEOUT_MS = 60000,
 };
 
 static const char *source;
@@ -37,12 +37,12 @@ static struct sql *connect_to(const char *location)
     ASSERT_OK(url_resolve(location, NULL, &url, &err), err);
     struct postgres_options options = {
         .application = "test",
-        .connect_timeout_ms = PATIENCE_MS,
+        .connect_timeout_ms = TIMEOUT_MS,
         .settings = "SET search_path = public",
     };
     struct sql *db = url.scheme == &url_postgres
                          ? postgres_open(&url, &options, &err)
-                         : sqlite_open(url.location, SQLITE_MODE_WRITE, PATIENCE_MS, &err);
+                         : sqlite_open(url.location, SQLITE_MODE_WRITE, TIMEOUT_MS, &err);
     url_free(&url);
     ASSERT_OK(db != NULL, err);
     return db;

@@ -50,20 +50,21 @@ Test(pg_power_loss, at_the_target_and_the_control_store)
 {
     scene_seed(20260505);
     crash_one_in = 4;
-    struct drill drill = {.hazard.settle = lose_power};
-    drill.target = start_server("target");
-    drill.control = start_server("control");
-    story_fed(&drill);
+    struct fault_run fault_run = {.hazard.settle = lose_power};
+    fault_run.target = start_server("target");
+    fault_run.control = start_server("control");
+    story_fed(&fault_run);
     cr_assert_gt(lossy_crashes, 0);
     cr_log_info("%d crashes lost commits", lossy_crashes);
 }
 
 /* Returns the last transaction that survived. */
-static lsn_t crash_source(struct drill *drill)
+static lsn_t crash_source(struct fault_run *fault_run)
 {
     crash(servers[0]);
-    lsn_t kept = scene_query_int(drill->source, "SELECT max(lsn) FROM history");
-    cr_assert_leq(drill_assert_whole(drill), kept, "the target has what the source has lost");
+    lsn_t kept = scene_query_int(fault_run->source, "SELECT max(lsn) FROM history");
+    cr_assert_leq(fault_run_assert_whole(fault_run), kept,
+                  "the target has what the source has lost");
     return kept;
 }
 
@@ -81,26 +82,26 @@ Test(pg_power_loss, the_target_never_gets_what_the_source_can_lose)
 {
     scene_seed(20260506);
     const char *unflushed = "SET synchronous_commit = off;";
-    struct drill drill = {.source = start_server("source")};
-    drill_begin(&drill);
-    ledger_set_long_share(drill.ledger, INT_MAX);
-    ledger_commit(drill.ledger, drill.source, unflushed, 0, 5);
+    struct fault_run fault_run = {.source = start_server("source")};
+    fault_run_begin(&fault_run);
+    ledger_set_long_share(fault_run.ledger, INT_MAX);
+    ledger_commit(fault_run.ledger, fault_run.source, unflushed, 0, 5);
     LOCKSTEP_OK("load", "g");
-    cr_assert_eq(crash_source(&drill), 5);
+    cr_assert_eq(crash_source(&fault_run), 5);
 
     LOCKSTEP_START("run", "g");
     lsn_t kept = 5;
-    for (lsn_t written = 5; kept == written; kept = crash_source(&drill)) {
+    for (lsn_t written = 5; kept == written; kept = crash_source(&fault_run)) {
         cr_assert_lt(kept, 200, "no commit is ever lost");
-        drill_write(&drill, kept, kept + 3);
-        AWAIT(ledger_position(drill.ledger, LEDGER_HISTORY) == kept + 3);
+        fault_run_write(&fault_run, kept, kept + 3);
+        AWAIT(ledger_position(fault_run.ledger, LEDGER_HISTORY) == kept + 3);
         written = kept + 6;
-        ledger_commit(drill.ledger, drill.source, unflushed, kept + 3, written);
-        await_polls(drill.source);
+        ledger_commit(fault_run.ledger, fault_run.source, unflushed, kept + 3, written);
+        await_polls(fault_run.source);
     }
-    drill_write(&drill, kept, kept + 10);
+    fault_run_write(&fault_run, kept, kept + 10);
     LOCKSTEP_OK("wait", "g", "--timeout", "50");
-    ledger_assert_at(drill.ledger, kept + 10);
-    drill_assert_failed_over(&drill, LOCKSTEP("failover", "g", "--json"));
-    ledger_free(drill.ledger);
+    ledger_assert_at(fault_run.ledger, kept + 10);
+    fault_run_assert_failed_over(&fault_run, LOCKSTEP("failover", "g", "--json"));
+    ledger_free(fault_run.ledger);
 }

@@ -12,7 +12,7 @@ struct posting {
     int64_t generation;
     lsn_t after;
     int64_t until_us;
-    struct gate_reach reach;
+    struct gate_time_bound time_bound;
 };
 
 struct stored {

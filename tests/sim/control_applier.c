@@ -101,28 +101,29 @@ bool sim_monitor_write(struct control *control, const struct publisher *publishe
 STAND_IN(time_postings_post);
 bool sim_time_postings_post(struct control *control, const struct group_state *view,
                             const char *queue, const struct time_to_lsn_question *question,
-                            const struct gate_reach *reach, struct error *err)
+                            const struct gate_time_bound *time_bound, struct error *err)
 {
     (void)control;
     if (!control_write_begin(SQL_WRITE_LAZY, err)) {
         return false;
     }
     stored.postings[control_index(queue)][question->topic] =
-        (struct posting){view->generation, question->after, question->until_us, *reach};
+        (struct posting){view->generation, question->after, question->until_us, *time_bound};
     return control_write_end(true, true, err);
 }
 
 STAND_IN(time_postings_read);
 bool sim_time_postings_read(struct control *control, const struct group_state *view,
-                            const struct time_to_lsn_question *question, struct gate_reach *reaches,
-                            struct error *err)
+                            const struct time_to_lsn_question *question,
+                            struct gate_time_bound *time_bounds, struct error *err)
 {
     (void)control;
     for (size_t i = 0; i < view->queue_count; i++) {
         const struct posting *posted = &stored.postings[i][question->topic];
         bool answers = posted->generation == view->generation && posted->after == question->after &&
                        posted->until_us == question->until_us;
-        reaches[i] = answers ? posted->reach : (struct gate_reach){.through = question->after};
+        time_bounds[i] =
+            answers ? posted->time_bound : (struct gate_time_bound){.through = question->after};
     }
     return control_call(err);
 }

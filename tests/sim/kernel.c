@@ -8,7 +8,7 @@
 #define MOST_THREADS 96
 #define MOST_THREADS_FOR_A_KILL 40
 #define STACK_BYTES ((size_t)128 * 1024)
-#define PATIENCE_US (120 * US_PER_SECOND)
+#define TIMEOUT_US (120 * US_PER_SECOND)
 
 struct thread {
     ucontext_t context;
@@ -63,7 +63,7 @@ static struct thread *choose(void)
     if (next != NULL) {
         current = next;
         now_us = runs_at_us(next) > now_us ? runs_at_us(next) : now_us;
-        if (now_us > PATIENCE_US) {
+        if (now_us > TIMEOUT_US) {
             sim_fail("the schedule is stuck");
         }
     }

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_MS = 60000
+    TIMEOUT_MS = 60000
 };
 
 static struct {
@@ -41,7 +41,7 @@ static const char *receive(void)
     struct buf message = {0};
     for (char c = ' '; c != '\0'; buf_add_char(&message, c)) {
         struct pollfd ready = {.fd = browser.replies, .events = POLLIN};
-        if (poll(&ready, 1, PATIENCE_MS) != 1 || read(browser.replies, &c, 1) != 1) {
+        if (poll(&ready, 1, TIMEOUT_MS) != 1 || read(browser.replies, &c, 1) != 1) {
             cr_assert_fail("chromium does not answer: %s", process_err(browser.process));
         }
     }

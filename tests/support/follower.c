@@ -149,7 +149,7 @@ bool follower_run(struct follower *follower, struct error *err)
         return false;
     }
     run.target = follower->target != NULL ? open_target(follower->target, &run.epoch) : NULL;
-    const struct source_feed feed = {
+    const struct source_consumer consumer = {
         .sink = {&run, on_change, on_commit},
         .tables = table_set_new(),
         .idle = on_idle,
@@ -162,11 +162,11 @@ bool follower_run(struct follower *follower, struct error *err)
         .queue_count = follower->queue_count,
         .is_shared = follower->is_shared,
     };
-    cr_assert(!source_stream(follower->source, follower->slot, &feed, err));
+    cr_assert(!source_stream(follower->source, follower->slot, &consumer, err));
     follower->story = scene_format("%s", buf_text(&run.story));
     buf_free(&run.story);
     target_free(run.target);
-    table_set_free(feed.tables);
+    table_set_free(consumer.tables);
     return run.done;
 }
 

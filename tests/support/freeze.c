@@ -8,13 +8,13 @@
 #include <string.h>
 
 enum {
-    PATIENCE_MS = 200,
+    TIMEOUT_MS = 200,
 };
 
 static bool can_write(const char *path)
 {
     struct error err;
-    struct sql *db = sqlite_open(path, SQLITE_MODE_WRITE, PATIENCE_MS, &err);
+    struct sql *db = sqlite_open(path, SQLITE_MODE_WRITE, TIMEOUT_MS, &err);
     bool ok = db != NULL && sql_begin(db, SQL_WRITE, &err) && sql_commit(db, &err);
     sql_close(db);
     return ok;

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_SECONDS = 240,
+    TIMEOUT_SECONDS = 240,
     SHOWN_BYTES = 2000,
 };
 
@@ -177,7 +177,7 @@ static bool settle(struct process *process)
 
 static struct outcome await_end(struct process *process)
 {
-    int64_t deadline_us = clock_monotonic_us() + PATIENCE_SECONDS * US_PER_SECOND;
+    int64_t deadline_us = clock_monotonic_us() + TIMEOUT_SECONDS * US_PER_SECOND;
     while (process_running(process)) {
         if (clock_monotonic_us() > deadline_us) {
             cr_assert_fail("%s did not end:\n%s", process->command, process_err(process));

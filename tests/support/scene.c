@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_MS = 60000,
+    TIMEOUT_MS = 60000,
     SHORTEST_PAUSE_US = 3000,
     LONGEST_PAUSE_US = 100000,
 };
@@ -152,13 +152,12 @@ static struct sql *connect_to(const char *location, enum sqlite_mode mode, struc
     }
     struct postgres_options options = {
         .application = "test",
-        .connect_timeout_ms = PATIENCE_MS,
-        .lock_timeout_ms = PATIENCE_MS,
+        .connect_timeout_ms = TIMEOUT_MS,
+        .lock_timeout_ms = TIMEOUT_MS,
         .settings = "SET search_path = public, lockstep; RESET row_security",
     };
-    struct sql *db = url.scheme == &url_postgres
-                         ? postgres_open(&url, &options, err)
-                         : sqlite_open(url.location, mode, PATIENCE_MS, err);
+    struct sql *db = url.scheme == &url_postgres ? postgres_open(&url, &options, err)
+                                                 : sqlite_open(url.location, mode, TIMEOUT_MS, err);
     url_free(&url);
     return db;
 }
@@ -238,7 +237,7 @@ void scene_pause(int64_t *since_us, const char *condition, const char *file, int
     if (*since_us == 0) {
         *since_us = now_us;
     }
-    if (now_us - *since_us > PATIENCE_MS * US_PER_MS) {
+    if (now_us - *since_us > TIMEOUT_MS * US_PER_MS) {
         process_show_logs();
         cr_assert_fail("%s:%d: waited in vain for %s", file, line, condition);
     }

@@ -1,4 +1,4 @@
-#include "applier/read/feeder.h"
+#include "applier/read/batch_reader.h"
 
 #include "applier/common/lsn_marks.h"
 #include "base/invariant.h"
@@ -30,7 +30,7 @@ struct span {
     size_t bytes;
 };
 
-struct feeder {
+struct batch_reader {
     struct queue *queue;
     struct read_ahead *read_ahead;
     struct table_set *tables;
@@ -49,12 +49,13 @@ struct feeder {
     int64_t dropped_sequence;
 };
 
-struct feeder *feeder_new(struct queue *queue, struct read_ahead *read_ahead,
-                          struct table_set *tables, struct scheduler *scheduler, lsn_t start_lsn)
+struct batch_reader *batch_reader_new(struct queue *queue, struct read_ahead *read_ahead,
+                                      struct table_set *tables, struct scheduler *scheduler,
+                                      lsn_t start_lsn)
 {
     const struct cursor *start = read_ahead_cursor(read_ahead);
-    struct feeder *feeder = mem_alloc(sizeof *feeder);
-    *feeder = (struct feeder){
+    struct batch_reader *reader = mem_alloc(sizeof *reader);
+    *reader = (struct batch_reader){
         .queue = queue,
         .read_ahead = read_ahead,
         .tables = tables,
@@ -66,7 +67,7 @@ struct feeder *feeder_new(struct queue *queue, struct read_ahead *read_ahead,
         .dropped_sequence = start->sequence - 1,
     };
     scheduler_fed_through(scheduler, start->complete_lsn);
-    return feeder;
+    return reader;
 }
 
 static void span_let_go(struct span *span)
@@ -78,56 +79,56 @@ static void span_let_go(struct span *span)
     span->bytes = 0;
 }
 
-static void free_held(struct feeder *feeder, lsn_t through)
+static void free_held(struct batch_reader *reader, lsn_t through)
 {
-    while (feeder->oldest != NULL && feeder->oldest->last_lsn <= through) {
-        struct held *held = feeder->oldest;
-        feeder->oldest = held->next;
-        feeder->held_bytes -= held->set->memory;
+    while (reader->oldest != NULL && reader->oldest->last_lsn <= through) {
+        struct held *held = reader->oldest;
+        reader->oldest = held->next;
+        reader->held_bytes -= held->set->memory;
         transaction_set_free(held->set);
         free(held);
     }
-    if (feeder->oldest == NULL) {
-        feeder->newest = NULL;
+    if (reader->oldest == NULL) {
+        reader->newest = NULL;
     }
 }
 
-void feeder_free(struct feeder *feeder)
+void batch_reader_free(struct batch_reader *reader)
 {
-    if (feeder == NULL) {
+    if (reader == NULL) {
         return;
     }
-    free_held(feeder, LSN_MAX);
-    span_let_go(&feeder->span);
-    free(feeder->span.frames);
-    lsn_marks_free(&feeder->ends);
-    free(feeder);
+    free_held(reader, LSN_MAX);
+    span_let_go(&reader->span);
+    free(reader->span.frames);
+    lsn_marks_free(&reader->ends);
+    free(reader);
 }
 
-static void feed(struct feeder *feeder, struct work work)
+static void feed(struct batch_reader *reader, struct work work)
 {
-    work.after = feeder->last_lsn;
-    feeder->last_lsn = work.lsn;
-    scheduler_add(feeder->scheduler, &work);
+    work.after = reader->last_lsn;
+    reader->last_lsn = work.lsn;
+    scheduler_add(reader->scheduler, &work);
 }
 
-static bool feed_parcel(struct feeder *feeder, struct frame *const *frames, size_t count,
-                        struct error *err)
+static bool read_transaction_set(struct batch_reader *reader, struct frame *const *frames,
+                                 size_t count, struct error *err)
 {
-    struct transaction_set *set = transaction_set_new(frames, count, feeder->tables, err);
+    struct transaction_set *set = transaction_set_new(frames, count, reader->tables, err);
     if (set == NULL) {
         return false;
     }
     /* A frame's header vouches only for its last LSN. */
-    if (set->transaction_count > 0 && set->transactions[0].lsn <= feeder->last_lsn) {
+    if (set->transaction_count > 0 && set->transactions[0].lsn <= reader->last_lsn) {
         transaction_set_free(set);
         return error_set(err, ERROR_INCONSISTENT,
                          "frame %" PRId64 " is damaged: it goes back to an earlier transaction",
-                         feeder->sequence - 1);
+                         reader->sequence - 1);
     }
     for (size_t i = 0; i < set->transaction_count; i++) {
         const struct transaction *transaction = &set->transactions[i];
-        feed(feeder, (struct work){
+        feed(reader, (struct work){
                          .lsn = transaction->lsn,
                          .time_us = transaction->time_us,
                          .put_time_us = set->put_time_us,
@@ -137,10 +138,10 @@ static bool feed_parcel(struct feeder *feeder, struct frame *const *frames, size
                      });
     }
     struct held *held = mem_alloc(sizeof *held);
-    *held = (struct held){.set = set, .last_lsn = feeder->last_lsn};
-    *(feeder->newest != NULL ? &feeder->newest->next : &feeder->oldest) = held;
-    feeder->newest = held;
-    feeder->held_bytes += set->memory;
+    *held = (struct held){.set = set, .last_lsn = reader->last_lsn};
+    *(reader->newest != NULL ? &reader->newest->next : &reader->oldest) = held;
+    reader->newest = held;
+    reader->held_bytes += set->memory;
     return true;
 }
 
@@ -161,17 +162,18 @@ static void span_add(struct span *span, struct frame *frame, size_t memory_limit
     }
 }
 
-static bool span_commit(struct feeder *feeder, const struct frame_header *last, struct error *err)
+static bool span_commit(struct batch_reader *reader, const struct frame_header *last,
+                        struct error *err)
 {
-    struct span *span = &feeder->span;
+    struct span *span = &reader->span;
     struct span ended = *span;
     span->first_sequence = 0;
     span->count = 0;
     span->bytes = 0;
     if (!ended.streamed) {
-        return feed_parcel(feeder, ended.frames, ended.count, err);
+        return read_transaction_set(reader, ended.frames, ended.count, err);
     }
-    feed(feeder, (struct work){
+    feed(reader, (struct work){
                      .lsn = last->through_lsn,
                      .time_us = last->through_time_us,
                      .put_time_us = last->put_time_us,
@@ -182,94 +184,94 @@ static bool span_commit(struct feeder *feeder, const struct frame_header *last, 
     return true;
 }
 
-static bool pass_frame(struct feeder *feeder, struct frame *frame, size_t memory_limit,
+static bool pass_frame(struct batch_reader *reader, struct frame *frame, size_t memory_limit,
                        struct error *err)
 {
     const struct frame_header header = frame->header;
     bool continues = header.kind == FRAME_MIDDLE || header.kind == FRAME_LAST;
-    if (!continues || header.epoch != feeder->span.epoch) {
-        span_let_go(&feeder->span);
-        feeder->span.first_sequence = 0;
+    if (!continues || header.epoch != reader->span.epoch) {
+        span_let_go(&reader->span);
+        reader->span.first_sequence = 0;
     }
     if (header.kind == FRAME_FIRST) {
         /* What came before may be a void span, which no LSN will ever account for. */
-        lsn_marks_add(&feeder->ends, header.through_lsn, header.sequence - 1);
+        lsn_marks_add(&reader->ends, header.through_lsn, header.sequence - 1);
     }
     if (header.kind == FRAME_FIRST || continues) {
-        span_add(&feeder->span, frame, memory_limit);
+        span_add(&reader->span, frame, memory_limit);
         if (header.kind != FRAME_LAST) {
-            scheduler_fed_through(feeder->scheduler, header.through_lsn);
+            scheduler_fed_through(reader->scheduler, header.through_lsn);
             return true;
         }
-        if (!span_commit(feeder, &header, err)) {
+        if (!span_commit(reader, &header, err)) {
             return false;
         }
     } else if (header.transaction_count == 0) {
         free(frame);
-    } else if (!feed_parcel(feeder, &frame, 1, err)) {
+    } else if (!read_transaction_set(reader, &frame, 1, err)) {
         return false;
     }
-    scheduler_fed_through(feeder->scheduler, header.through_lsn);
-    lsn_marks_add(&feeder->ends, header.through_lsn, header.sequence);
+    scheduler_fed_through(reader->scheduler, header.through_lsn);
+    lsn_marks_add(&reader->ends, header.through_lsn, header.sequence);
     return true;
 }
 
-bool feeder_has_more(const struct feeder *feeder, const struct schedule_rules *rules,
-                     size_t memory_limit)
+bool batch_reader_has_more(const struct batch_reader *reader, const struct schedule_rules *rules,
+                           size_t memory_limit)
 {
-    return feeder->sequence < read_ahead_cursor(feeder->read_ahead)->sequence &&
-           scheduler_wants_more(feeder->scheduler, rules) &&
-           (feeder_memory(feeder) < memory_limit || feeder->oldest == NULL ||
-            read_ahead_has(feeder->read_ahead, feeder->sequence));
+    return reader->sequence < read_ahead_cursor(reader->read_ahead)->sequence &&
+           scheduler_wants_more(reader->scheduler, rules) &&
+           (batch_reader_memory(reader) < memory_limit || reader->oldest == NULL ||
+            read_ahead_has(reader->read_ahead, reader->sequence));
 }
 
-bool feeder_advance(struct feeder *feeder, const struct schedule_rules *rules, size_t memory_limit,
-                    struct error *err)
+bool batch_reader_advance(struct batch_reader *reader, const struct schedule_rules *rules,
+                          size_t memory_limit, struct error *err)
 {
     size_t bytes = 0;
-    for (int frames = 0; feeder_has_more(feeder, rules, memory_limit); frames++) {
+    for (int frames = 0; batch_reader_has_more(reader, rules, memory_limit); frames++) {
         if (frames == SLICE_FRAMES || bytes >= SLICE_BYTES) {
             break;
         }
-        struct frame *frame = read_ahead_take(feeder->read_ahead, feeder->sequence, err);
+        struct frame *frame = read_ahead_take(reader->read_ahead, reader->sequence, err);
         if (frame == NULL) {
             return false;
         }
-        feeder->sequence++;
+        reader->sequence++;
         bytes += frame->size;
-        if (!pass_frame(feeder, frame, memory_limit, err)) {
+        if (!pass_frame(reader, frame, memory_limit, err)) {
             return false;
         }
     }
     return true;
 }
 
-size_t feeder_memory(const struct feeder *feeder)
+size_t batch_reader_memory(const struct batch_reader *reader)
 {
-    return feeder->held_bytes + feeder->span.bytes;
+    return reader->held_bytes + reader->span.bytes;
 }
 
-void feeder_release(struct feeder *feeder, lsn_t lsn)
+void batch_reader_release(struct batch_reader *reader, lsn_t lsn)
 {
-    const struct work *oldest = scheduler_oldest(feeder->scheduler);
-    INVARIANT(lsn <= scheduler_progress(feeder->scheduler)->watermark);
+    const struct work *oldest = scheduler_oldest(reader->scheduler);
+    INVARIANT(lsn <= scheduler_progress(reader->scheduler)->watermark);
     INVARIANT(oldest == NULL || oldest->lsn > lsn);
-    free_held(feeder, lsn);
-    feeder->released_sequence = lsn_marks_forget(&feeder->ends, lsn, feeder->released_sequence);
+    free_held(reader, lsn);
+    reader->released_sequence = lsn_marks_forget(&reader->ends, lsn, reader->released_sequence);
 }
 
-bool feeder_can_drop(const struct feeder *feeder)
+bool batch_reader_can_drop(const struct batch_reader *reader)
 {
-    return feeder->dropped_sequence < feeder->released_sequence;
+    return reader->dropped_sequence < reader->released_sequence;
 }
 
-bool feeder_drop(struct feeder *feeder, struct error *err)
+bool batch_reader_drop(struct batch_reader *reader, struct error *err)
 {
     /* Frames that are unread, in an open span or yet to be streamed have no other copy. */
-    const struct work *oldest = scheduler_oldest(feeder->scheduler);
-    int64_t last = feeder->released_sequence;
-    INVARIANT(last < feeder->sequence);
-    INVARIANT(feeder->span.first_sequence == 0 || last < feeder->span.first_sequence);
+    const struct work *oldest = scheduler_oldest(reader->scheduler);
+    int64_t last = reader->released_sequence;
+    INVARIANT(last < reader->sequence);
+    INVARIANT(reader->span.first_sequence == 0 || last < reader->span.first_sequence);
     INVARIANT(oldest == NULL || oldest->set != NULL || last < oldest->first_sequence);
-    return queue_drop(feeder->queue, last, &feeder->dropped_sequence, err);
+    return queue_drop(reader->queue, last, &reader->dropped_sequence, err);
 }

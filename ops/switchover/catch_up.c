@@ -19,10 +19,10 @@ enum {
     LOOK_INTERVAL_MS = 250
 };
 
-bool quiet_check_group(const struct group_state *view, struct error *err)
+bool catch_up_check_group(const struct group_state *group, struct error *err)
 {
     struct obstacle obstacle;
-    if (!obstacle_find_for_switchover(view, &obstacle)) {
+    if (!obstacle_find_for_switchover(group, &obstacle)) {
         return true;
     }
     *err = obstacle.why;
@@ -49,28 +49,28 @@ static const char *find_last_slot(struct switchover *run, const struct source_st
     }
     if (last == NULL) {
         error_record(err, ERROR_INCONSISTENT, "it has no slot at the source");
-        error_record_hint(err, "run: lockstep load %s --truncate", run->view->name);
+        error_record_hint(err, "run: lockstep load %s --truncate", run->group_state->name);
     }
     return last;
 }
 
-bool quiet_copy_large_objects(struct switchover *run, bool is_caught_up, struct error *err)
+bool catch_up_copy_large_objects(struct switchover *run, bool is_caught_up, struct error *err)
 {
     /* A session reports its writes late, so the last look does not go by those reports. */
-    bool is_closed = run->view->phase != GROUP_OPEN;
+    bool is_closed = run->group_state->phase != GROUP_OPEN;
     const struct large_objects_options options = {
         .timeout_ms = run->options->timeout_ms,
         .compare_anyway = is_closed,
         .is_switchover = true,
         .is_quiet = is_caught_up || is_closed,
     };
-    return large_objects_copy(run->control, run->view, run->source, &options, err);
+    return large_objects_copy(run->control, run->group_state, run->source, &options, err);
 }
 
 static bool check_schema(struct switchover *run, struct error *err)
 {
     struct facts differences = {0};
-    bool ok = live_audit(run->control, run->view, run->source, run->options->timeout_ms,
+    bool ok = live_audit(run->control, run->group_state, run->source, run->options->timeout_ms,
                          &differences, err);
     char *named = differences_summary(&differences);
     if (ok && named != NULL) {
@@ -89,18 +89,19 @@ static bool audit(struct switchover *run, const char *slot, struct error *err)
                                                 slot};
     struct drift_watch *watch = drift_watch_start(&options, err);
     drift_watch_stop(watch);
-    return watch != NULL && group_state_refresh(run->control, &run->view, err) &&
-           (run->view->diverged != NULL ||
-            (quiet_copy_large_objects(run, false, err) && check_schema(run, err)));
+    return watch != NULL && group_state_refresh(run->control, &run->group_state, err) &&
+           (run->group_state->diverged != NULL ||
+            (catch_up_copy_large_objects(run, false, err) && check_schema(run, err)));
 }
 
-bool quiet_open_source(struct switchover *run, struct error *err)
+bool catch_up_open_source(struct switchover *run, struct error *err)
 {
     struct source_state state = {0};
-    run->source = source_setup_open(run->control, run->view, err);
-    bool ok = run->source != NULL && source_setup_check_identity(run->source, run->view, err) &&
-              source_setup_check_slots(run->control, run->source, run->view->name, err) &&
-              source_state_read(run->control, run->view->name, &state, err);
+    run->source = source_setup_open(run->control, run->group_state, err);
+    bool ok = run->source != NULL &&
+              source_setup_check_identity(run->source, run->group_state, err) &&
+              source_setup_check_slots(run->control, run->source, run->group_state->name, err) &&
+              source_state_read(run->control, run->group_state->name, &state, err);
     const char *slot = ok ? find_last_slot(run, &state, err) : NULL;
     ok = slot != NULL && source_pin_log(run->source, slot, err) && audit(run, slot, err);
     source_state_free(&state);
@@ -128,13 +129,13 @@ struct crew {
 
 static bool recruit(struct switchover *run, struct crew *crew, struct error *err)
 {
-    const struct group_state *view = run->view;
-    bool *fed = mem_zeroed(view->queue_count, sizeof *fed);
+    const struct group_state *group = run->group_state;
+    bool *fed = mem_zeroed(group->queue_count, sizeof *fed);
     bool any_fed = false;
     bool ok = true;
-    crew->children = (struct child **)mem_zeroed(2 * view->queue_count + 1, sizeof(void *));
-    for (size_t i = 0; ok && i < view->queue_count; i++) {
-        const char *name = view->queues[i].name;
+    crew->children = (struct child **)mem_zeroed(2 * group->queue_count + 1, sizeof(void *));
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        const char *name = group->queues[i].name;
         bool applied = false;
         ok = control_is_locked(run->control, ROLE_PRODUCER, name, &fed[i], err) &&
              control_is_locked(run->control, ROLE_APPLIER, name, &applied, err);
@@ -144,11 +145,11 @@ static bool recruit(struct switchover *run, struct crew *crew, struct error *err
         }
     }
     if (ok && !any_fed) {
-        crew->children[crew->count++] = child_new("capture", view->name);
+        crew->children[crew->count++] = child_new("capture", group->name);
     }
-    for (size_t i = 0; ok && any_fed && i < view->queue_count; i++) {
+    for (size_t i = 0; ok && any_fed && i < group->queue_count; i++) {
         if (!fed[i]) {
-            crew->children[crew->count++] = child_new("capture", view->queues[i].name);
+            crew->children[crew->count++] = child_new("capture", group->queues[i].name);
         }
     }
     free(fed);
@@ -179,14 +180,14 @@ static bool catch_up(struct switchover *run, const struct crew *crew, lsn_t lsn,
             return true;
         }
         if (err->kind != ERROR_TIMEOUT || deadline_has_passed(&deadline) ||
-            !group_state_refresh(run->control, &run->view, err) ||
-            !quiet_check_group(run->view, err) || !check_quiet(run, lsn, err)) {
+            !group_state_refresh(run->control, &run->group_state, err) ||
+            !catch_up_check_group(run->group_state, err) || !check_quiet(run, lsn, err)) {
             return false;
         }
     }
 }
 
-bool quiet_await(struct switchover *run, struct error *err)
+bool catch_up_await(struct switchover *run, struct error *err)
 {
     lsn_t lsn = LSN_NONE;
     if (!source_current_lsn(run->source, &lsn, err) || !check_quiet(run, lsn, err)) {
@@ -197,7 +198,8 @@ bool quiet_await(struct switchover *run, struct error *err)
     bool ok =
         check_quiet(run, lsn, err) && recruit(run, &crew, err) && catch_up(run, &crew, lsn, err);
     dismiss(&crew);
-    return ok && group_state_refresh(run->control, &run->view, err) &&
-           quiet_check_group(run->view, err) && quiet_copy_large_objects(run, true, err) &&
-           check_schema(run, err) && check_quiet(run, lsn, err);
+    return ok && group_state_refresh(run->control, &run->group_state, err) &&
+           catch_up_check_group(run->group_state, err) &&
+           catch_up_copy_large_objects(run, true, err) && check_schema(run, err) &&
+           check_quiet(run, lsn, err);
 }
