@@ -40,7 +40,7 @@ _Static_assert(sizeof(enum conflict_policy) == sizeof(unsigned) &&
                "choices are stored as unsigned");
 
 static const char *const switches[] = {"off", "on", NULL};
-static const char *const modes[] = {"received", "step", NULL};
+static const char *const modes[] = {"received", "step", "atomic", NULL};
 static const char *const policies[] = {"stop", "force", "ignore", NULL};
 static const char *const orders[] = {"any", "source", NULL};
 static const char *const keeping[] = {"resident", "demand", "idle", NULL};

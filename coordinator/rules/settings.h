@@ -16,6 +16,7 @@ enum conflict_policy {
 enum apply_mode {
     MODE_RECEIVED,
     MODE_STEP,
+    MODE_ATOMIC,
 };
 
 enum commit_order {
