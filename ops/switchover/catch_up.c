@@ -122,18 +122,19 @@ static bool check_quiet(struct switchover *run, lsn_t since_lsn, struct error *e
     return ok;
 }
 
-struct crew {
+struct child_set {
     struct child **children;
     size_t count;
 };
 
-static bool recruit(struct switchover *run, struct crew *crew, struct error *err)
+static bool add_missing_processes(struct switchover *run, struct child_set *started,
+                                  struct error *err)
 {
     const struct group_state *group = run->group_state;
     bool *fed = mem_zeroed(group->queue_count, sizeof *fed);
     bool any_fed = false;
     bool ok = true;
-    crew->children = (struct child **)mem_zeroed(2 * group->queue_count + 1, sizeof(void *));
+    started->children = (struct child **)mem_zeroed(2 * group->queue_count + 1, sizeof(void *));
     for (size_t i = 0; ok && i < group->queue_count; i++) {
         const char *name = group->queues[i].name;
         bool applied = false;
@@ -141,39 +142,40 @@ static bool recruit(struct switchover *run, struct crew *crew, struct error *err
              control_is_locked(run->control, ROLE_APPLIER, name, &applied, err);
         any_fed |= fed[i];
         if (ok && !applied) {
-            crew->children[crew->count++] = child_new("apply", name);
+            started->children[started->count++] = child_new("apply", name);
         }
     }
     if (ok && !any_fed) {
-        crew->children[crew->count++] = child_new("capture", group->name);
+        started->children[started->count++] = child_new("capture", group->name);
     }
     for (size_t i = 0; ok && any_fed && i < group->queue_count; i++) {
         if (!fed[i]) {
-            crew->children[crew->count++] = child_new("capture", group->queues[i].name);
+            started->children[started->count++] = child_new("capture", group->queues[i].name);
         }
     }
     free(fed);
     return ok;
 }
 
-static void dismiss(struct crew *crew)
+static void stop_children(struct child_set *started)
 {
-    for (size_t i = 0; i < crew->count; i++) {
-        child_ask_to_stop(crew->children[i]);
+    for (size_t i = 0; i < started->count; i++) {
+        child_ask_to_stop(started->children[i]);
     }
-    for (size_t i = 0; i < crew->count; i++) {
-        child_free(crew->children[i]);
+    for (size_t i = 0; i < started->count; i++) {
+        child_free(started->children[i]);
     }
-    free((void *)crew->children);
+    free((void *)started->children);
 }
 
-static bool catch_up(struct switchover *run, const struct crew *crew, lsn_t lsn, struct error *err)
+static bool catch_up(struct switchover *run, const struct child_set *started, lsn_t lsn,
+                     struct error *err)
 {
     struct deadline deadline = deadline_in(run->options->timeout_ms);
     for (;;) {
-        for (size_t i = 0; i < crew->count; i++) {
-            if (child_is_due(crew->children[i])) {
-                child_start(crew->children[i], control_url(run->control)->location);
+        for (size_t i = 0; i < started->count; i++) {
+            if (child_is_due(started->children[i])) {
+                child_start(started->children[i], control_url(run->control)->location);
             }
         }
         if (wait_applied(run->control, run->options->group, &lsn, LOOK_INTERVAL_MS, err)) {
@@ -194,10 +196,10 @@ bool catch_up_await(struct switchover *run, struct error *err)
         return false;
     }
     (void)stop_wait(-1, run->options->quiet_ms);
-    struct crew crew = {0};
-    bool ok =
-        check_quiet(run, lsn, err) && recruit(run, &crew, err) && catch_up(run, &crew, lsn, err);
-    dismiss(&crew);
+    struct child_set started = {0};
+    bool ok = check_quiet(run, lsn, err) && add_missing_processes(run, &started, err) &&
+              catch_up(run, &started, lsn, err);
+    stop_children(&started);
     return ok && group_state_refresh(run->control, &run->group_state, err) &&
            catch_up_check_group(run->group_state, err) &&
            catch_up_copy_large_objects(run, true, err) && check_schema(run, err) &&

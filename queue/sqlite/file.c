@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define ADMIN_TIMEOUT_MS 10000
-#define BELL_SUFFIX "-bell"
+#define WAKEUP_SUFFIX "-bell"
 
 /* Frames are written once and read in order, so a cache gains little. Some builds of SQLite zero
  * deleted pages by default, which would write every frame twice. */
@@ -93,7 +93,7 @@ bool sqlite_queue_create(const struct url *url, const char *group, const char *n
 static bool remove_files(const char *path, struct error *err)
 {
     /* The database goes first: without its log it would pass for an older state of the queue. */
-    static const char *const suffixes[] = {"", "-wal", "-shm", "-lock", BELL_SUFFIX};
+    static const char *const suffixes[] = {"", "-wal", "-shm", "-lock", WAKEUP_SUFFIX};
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(suffixes); i++) {
         char *file = mem_format("%s%s", path, suffixes[i]);
@@ -159,7 +159,7 @@ struct queue *sqlite_queue_open(const struct url *url, const char *group, const 
         sqlite_queue_close(&store->base);
         return NULL;
     }
-    char *bell_path = mem_format("%s" BELL_SUFFIX, store->path);
+    char *bell_path = mem_format("%s" WAKEUP_SUFFIX, store->path);
     store->wakeup = file_wakeup_open(bell_path);
     free(bell_path);
     return &store->base;

@@ -119,20 +119,20 @@ bool session_sql_commit_after(struct session *session, const char *statements, s
 static const struct sql_arg *with_valid_text(const struct sql_arg *args, size_t count,
                                              struct arena *arena)
 {
-    struct sql_arg *mended = NULL;
+    struct sql_arg *repaired = NULL;
     for (size_t i = 0; i < count; i++) {
         if (args[i].type != SQL_TEXT || text_is_utf8(args[i].data, args[i].size)) {
             continue;
         }
-        if (mended == NULL) {
-            mended = memcpy(arena_alloc(arena, count, sizeof *args), args, count * sizeof *args);
+        if (repaired == NULL) {
+            repaired = memcpy(arena_alloc(arena, count, sizeof *args), args, count * sizeof *args);
         }
         struct buf text = {0};
         text_add_printable(&text, args[i].data);
-        mended[i] = sql_text(arena_strdup(arena, buf_text(&text)));
+        repaired[i] = sql_text(arena_strdup(arena, buf_text(&text)));
         buf_free(&text);
     }
-    return mended != NULL ? mended : args;
+    return repaired != NULL ? repaired : args;
 }
 
 static bool run(struct sql *outer, const char *text, const struct sql_arg *args, size_t arg_count,
