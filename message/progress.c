@@ -87,6 +87,9 @@ void progress_merge(struct progress *progress, const struct progress *other)
         progress_add(progress, other->ranges[i]);
     }
     progress->highest_lsn = lsn_max(progress->highest_lsn, other->highest_lsn);
+    if (other->source_time_us > progress->source_time_us) {
+        progress->source_time_us = other->source_time_us;
+    }
     if (progress->diverged == NULL) {
         progress->diverged = mem_strdup(other->diverged);
     }

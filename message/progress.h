@@ -19,6 +19,8 @@ struct progress {
     size_t range_count;
     lsn_t highest_lsn; /* Of any transaction applied or skipped; heartbeats do not raise it. */
     char *diverged;    /* Why the target may differ from the source; NULL if it does not. */
+    /* The latest time at the source that it accounts for; 0 if that is not known. */
+    int64_t source_time_us;
     size_t range_capacity;
 };
 

@@ -19,7 +19,9 @@ struct target {
     const struct target_ops *ops;
     struct sql *db; /* NULL unless the target is a SQL database. */
     char *group;
-    char *queue;    /* Of the open transaction; NULL between transactions. */
+    struct round_queue *queues; /* Of the open round, in `round_arena`; NULL between rounds. */
+    size_t queue_count;
+    struct arena round_arena;
     char *copying;  /* The table whose copy is open; NULL if none is. */
     char *diverged; /* What the open transaction could not apply; NULL if nothing. */
     bool read_only;
@@ -125,7 +127,7 @@ struct target_ops {
     void (*check)(struct target *target, const struct target_demands *demands,
                   struct checklist *list);
 
-    bool (*begin)(struct target *target, int64_t epoch, struct error *err);
+    bool (*begin)(struct target *target, struct error *err);
     bool (*apply_all)(struct target *target, const struct change *changes, size_t count,
                       struct error *err);
     bool (*apply)(struct target *target, const struct change *change,
@@ -135,7 +137,7 @@ struct target_ops {
     /* Applies a truncate of one partition, or clears *is_done if its rows cannot be told. */
     bool (*empty_partition)(struct target *target, const struct change *change, bool *is_done,
                             struct error *err);
-    bool (*commit)(struct target *target, const struct progress *step, struct error *err);
+    bool (*commit)(struct target *target, const struct round_step *steps, struct error *err);
     /* Also ends an open copy. */
     void (*rollback)(struct target *target);
     /* NULL unless `parallel`. */
@@ -161,7 +163,8 @@ bool target_supports(const struct target *target, const void *group, const char 
 
 bool target_restore_objects(struct target *target, struct error *err);
 
-/* Sets ERROR_FENCED, for `target->queue`. */
-bool target_fail_fenced(const struct target *target, struct error *err);
+/* Each sets ERROR_FENCED: the queue's epoch is over, or it lacks the round before this one. */
+bool target_fail_fenced(const char *queue, struct error *err);
+bool target_fail_out_of_order(const char *queue, struct error *err);
 
 #endif

@@ -21,7 +21,7 @@ struct target *target_create(const struct url *url, const struct target_options 
 
 static bool check_can_load(const struct target *target, struct error *err)
 {
-    if (target->read_only || target->queue != NULL || target->copying != NULL) {
+    if (target->read_only || target->queues != NULL || target->copying != NULL) {
         return error_set(err, ERROR_FAILED, "the target connection is %s",
                          target->read_only ? "read-only" : "already in a transaction");
     }

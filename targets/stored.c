@@ -8,21 +8,28 @@
 #define OF_QUEUE " WHERE mcgname = $1 AND recvq = $2"
 
 /* Leaves `progress` empty if it fails. */
-static bool load(struct target *target, const char *queue, struct progress *progress,
-                 struct error *err)
+static bool load_with(struct target *target, const char *query, const char *queue,
+                      struct progress *progress, struct error *err)
 {
     *progress = (struct progress){0};
-    struct sql_rows *rows = sql_query(target->db, target->ops->stored->progress_query,
-                                      SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
+    struct sql_rows *rows =
+        sql_query(target->db, query, SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
     for (bool first = true; sql_rows_next(rows); first = false) {
         if (first) {
             progress->watermark = sql_rows_int(rows, 0);
             progress->diverged = mem_strdup(sql_rows_text(rows, 2));
         }
         progress->highest_lsn = lsn_max(progress->highest_lsn, sql_rows_int(rows, 1));
+        progress_merge(progress, &(struct progress){.source_time_us = sql_rows_int(rows, 5)});
         progress_add(progress, (struct lsn_range){sql_rows_int(rows, 3), sql_rows_int(rows, 4)});
     }
     return sql_rows_end(rows);
+}
+
+static bool load(struct target *target, const char *queue, struct progress *progress,
+                 struct error *err)
+{
+    return load_with(target, target->ops->stored->progress_query, queue, progress, err);
 }
 
 static bool save(struct target *target, const char *queue, const struct progress *progress,
@@ -30,12 +37,13 @@ static bool save(struct target *target, const char *queue, const struct progress
 {
     struct sql_arg group = sql_text(target->group);
     struct sql_arg name = sql_text(queue);
-    bool ok = sql_exec(
-        target->db,
-        "UPDATE lockstep_progress SET watermark = $3, highest_lsn = $4, diverged = $5" OF_QUEUE,
-        SQL_ARGS(group, name, sql_int(progress->watermark), sql_int(progress->highest_lsn),
-                 sql_text(progress->diverged)),
-        err);
+    bool ok =
+        sql_exec(target->db,
+                 "UPDATE lockstep_progress SET watermark = $3, highest_lsn = $4, diverged = $5,"
+                 " source_time_us = $6" OF_QUEUE,
+                 SQL_ARGS(group, name, sql_int(progress->watermark), sql_int(progress->highest_lsn),
+                          sql_text(progress->diverged), sql_int(progress->source_time_us)),
+                 err);
     if (ok && had_ranges) {
         ok = sql_exec(target->db, "DELETE FROM lockstep_ranges" OF_QUEUE, SQL_ARGS(group, name),
                       err);
@@ -56,37 +64,57 @@ static bool read_epoch(struct target *target, const char *queue, int64_t *epoch,
                          SQL_ARGS(sql_text(target->group), sql_text(queue)), epoch, err);
 }
 
-bool target_check_epoch(struct target *target, int64_t epoch, struct error *err)
+bool target_check_epochs(struct target *target, struct error *err)
 {
-    int64_t current;
-    if (!read_epoch(target, target->queue, &current, err)) {
-        return false;
-    }
-    return (current != 0 && current == epoch) || target_fail_fenced(target, err);
-}
-
-bool target_store_step(struct target *target, const struct progress *step, struct error *err)
-{
-    struct progress progress;
-    if (!load(target, target->queue, &progress, err)) {
-        return false;
-    }
-    bool had_ranges = progress.range_count > 0;
-    progress_merge(&progress, step);
-    bool ok = save(target, target->queue, &progress, had_ranges, err);
-    progress_free(&progress);
-    if (ok && step->diverged != NULL) {
-        ok = sql_exec(target->db,
-                      "UPDATE lockstep_progress SET divergences = divergences + 1" OF_QUEUE,
-                      SQL_ARGS(sql_text(target->group), sql_text(target->queue)), err);
+    bool ok = true;
+    for (size_t i = 0; ok && i < target->queue_count; i++) {
+        const struct round_queue *queue = &target->queues[i];
+        int64_t current = 0;
+        ok = read_epoch(target, queue->name, &current, err) &&
+             ((current != 0 && current == queue->epoch) || target_fail_fenced(queue->name, err));
     }
     return ok;
 }
 
+static bool store_step(struct target *target, const char *queue, const struct round_step *step,
+                       struct error *err)
+{
+    struct progress progress;
+    if (!load(target, queue, &progress, err)) {
+        return false;
+    }
+    bool had_ranges = progress.range_count > 0;
+    bool ok = progress_contains(&progress, step->follows) || target_fail_out_of_order(queue, err);
+    progress_merge(&progress, &step->progress);
+    ok = ok && save(target, queue, &progress, had_ranges, err);
+    progress_free(&progress);
+    if (ok && step->progress.diverged != NULL) {
+        ok = sql_exec(target->db,
+                      "UPDATE lockstep_progress SET divergences = divergences + 1" OF_QUEUE,
+                      SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
+    }
+    return ok;
+}
+
+bool target_store_steps(struct target *target, const struct round_step *steps, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < target->queue_count; i++) {
+        ok = store_step(target, target->queues[i].name, &steps[i], err);
+    }
+    return ok;
+}
+
+static bool inspect(struct target *target, enum schema_state *schema, struct error *err)
+{
+    *schema = SCHEMA_CURRENT;
+    return !target->read_only || schema_inspect(target->db, SCHEMA_TARGET, schema, err);
+}
+
 bool stored_tables_exist(struct target *target, bool *exist, struct error *err)
 {
-    enum schema_state schema = SCHEMA_CURRENT;
-    bool ok = !target->read_only || schema_inspect(target->db, SCHEMA_TARGET, &schema, err);
+    enum schema_state schema;
+    bool ok = inspect(target, &schema, err);
     *exist = schema != SCHEMA_ABSENT;
     return ok;
 }
@@ -94,9 +122,14 @@ bool stored_tables_exist(struct target *target, bool *exist, struct error *err)
 static bool read_progress(struct target *target, const char *queue, struct progress *progress,
                           struct error *err)
 {
-    bool exist = false;
-    return stored_tables_exist(target, &exist, err) &&
-           (!exist || load(target, queue, progress, err));
+    enum schema_state schema;
+    if (!inspect(target, &schema, err)) {
+        return false;
+    }
+    if (schema == SCHEMA_OLDER) {
+        return load_with(target, target->ops->stored->older_progress_query, queue, progress, err);
+    }
+    return schema == SCHEMA_ABSENT || load(target, queue, progress, err);
 }
 
 static bool begin_write(struct target *target, struct error *err)
@@ -152,6 +185,9 @@ static bool claim(struct target *target, const char *queue, int64_t *epoch,
 static void cut_back(struct progress *progress, lsn_t lsn)
 {
     lsn_t end = lsn_max(lsn, progress->highest_lsn);
+    if (end < progress_top(progress)) {
+        progress->source_time_us = 0;
+    }
     progress->watermark = lsn_min(progress->watermark, end);
     while (progress->range_count > 0) {
         struct lsn_range *last = &progress->ranges[progress->range_count - 1];

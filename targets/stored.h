@@ -10,9 +10,10 @@ extern const struct progress_ops stored_progress_ops;
 #define TARGET_COPIES "(load)"
 
 struct stored_dialect {
-    /* Rows of watermark, highest LSN, diverged, after LSN and through LSN that together are the
-     * progress of group $1's queue $2. */
+    /* Rows of watermark, highest LSN, diverged, after LSN, through LSN and source time that
+     * together are the progress of group $1's queue $2. */
     const char *progress_query;
+    const char *older_progress_query; /* The same, from tables that no writer has yet migrated. */
     /* Inside a write transaction: sees to it that no transaction of the queue is open until this
      * one ends. NULL if beginning it has. */
     bool (*exclude)(struct target *target, const char *queue, struct error *err);
@@ -24,12 +25,11 @@ struct stored_dialect {
 /* Inside the transaction of a copy: records that `target->copying` is as it was at `lsn`. */
 bool target_store_copy(struct target *target, lsn_t lsn, struct error *err);
 
-/* For use inside the transaction of `target->queue`, which must keep other writers from that
- * queue's progress until it ends. */
+/* For use inside a round that keeps other writers from its queues' progress until it ends. */
 
-/* ERROR_FENCED unless `epoch` is the queue's. */
-bool target_check_epoch(struct target *target, int64_t epoch, struct error *err);
-bool target_store_step(struct target *target, const struct progress *step, struct error *err);
+/* ERROR_FENCED unless each epoch is its queue's. */
+bool target_check_epochs(struct target *target, struct error *err);
+bool target_store_steps(struct target *target, const struct round_step *steps, struct error *err);
 
 /* Shared with stored_copies.c. A read-only connection may be open before anyone has made ours. */
 bool stored_tables_exist(struct target *target, bool *exist, struct error *err);

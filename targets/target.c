@@ -55,11 +55,17 @@ bool target_supports(const struct target *target, const void *group, const char 
            error_set(err, ERROR_INPUT, "a %s target cannot be %s", target->ops->traits.name, verb);
 }
 
-bool target_fail_fenced(const struct target *target, struct error *err)
+bool target_fail_fenced(const char *queue, struct error *err)
 {
     return error_set(err, ERROR_FENCED,
-                     "another applier or a failover has taken over queue %s at the target",
-                     target->queue);
+                     "another applier or a failover has taken over queue %s at the target", queue);
+}
+
+bool target_fail_out_of_order(const char *queue, struct error *err)
+{
+    return error_set(err, ERROR_FENCED,
+                     "the target lacks earlier transactions of queue %s, and refuses later ones",
+                     queue);
 }
 
 void target_admit_old_rows(struct target *target)
@@ -69,8 +75,9 @@ void target_admit_old_rows(struct target *target)
 
 static void end_transaction(struct target *target)
 {
-    free(target->queue);
-    target->queue = NULL;
+    arena_free(&target->round_arena);
+    target->queues = NULL;
+    target->queue_count = 0;
     free(target->copying);
     target->copying = NULL;
     free(target->diverged);
@@ -80,21 +87,32 @@ static void end_transaction(struct target *target)
 /* Outside a transaction a change would commit alone, with no progress to account for it. */
 static bool is_begun(const struct target *target)
 {
-    return target->queue != NULL;
+    return target->queues != NULL;
 }
 
-bool target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err)
+bool target_begin_round(struct target *target, const struct round_queue *queues, size_t count,
+                        struct error *err)
 {
-    INVARIANT(!is_begun(target));
+    INVARIANT(!is_begun(target) && count > 0);
     if (target->read_only) {
         return error_set(err, ERROR_FAILED, "the target connection is read-only");
     }
-    target->queue = mem_strdup(queue);
-    if (!target->ops->begin(target, epoch, err)) {
+    target->queues = arena_alloc(&target->round_arena, count, sizeof *queues);
+    target->queue_count = count;
+    for (size_t i = 0; i < count; i++) {
+        target->queues[i] = (struct round_queue){arena_strdup(&target->round_arena, queues[i].name),
+                                                 queues[i].epoch};
+    }
+    if (!target->ops->begin(target, err)) {
         target_rollback(target);
         return false;
     }
     return true;
+}
+
+bool target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err)
+{
+    return target_begin_round(target, &(struct round_queue){queue, epoch}, 1, err);
 }
 
 /* A target that cannot tell the partition's rows from the rest keeps them, and has diverged. */
@@ -145,16 +163,29 @@ bool target_force(struct target *target, const struct change *change, enum targe
     return target->ops->force(target, change, conflict, whole, err);
 }
 
-bool target_commit(struct target *target, const struct progress *step, struct error *err)
+/* A change does not name its queue, so one that could not be applied marks all of the round's. */
+bool target_commit_round(struct target *target, const struct round_step *steps, struct error *err)
 {
-    struct progress marked = *step;
-    marked.diverged = step->diverged != NULL ? step->diverged : target->diverged;
     INVARIANT(is_begun(target));
-    if (!target->ops->commit(target, &marked, err)) {
+    struct round_step *marked =
+        arena_alloc(&target->round_arena, target->queue_count, sizeof *marked);
+    for (size_t i = 0; i < target->queue_count; i++) {
+        marked[i] = steps[i];
+        if (marked[i].progress.diverged == NULL) {
+            marked[i].progress.diverged = target->diverged;
+        }
+    }
+    if (!target->ops->commit(target, marked, err)) {
         return false;
     }
     end_transaction(target);
     return true;
+}
+
+bool target_commit(struct target *target, const struct progress *step, struct error *err)
+{
+    INVARIANT(target->queue_count == 1);
+    return target_commit_round(target, &(struct round_step){.progress = *step}, err);
 }
 
 void target_rollback(struct target *target)

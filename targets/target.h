@@ -99,8 +99,18 @@ enum target_conflict {
 /* For a repair: the rows to come may be older than a constraint that was never validated. */
 void target_admit_old_rows(struct target *target);
 
-/* Starts a transaction that commits only while `epoch` is still the queue's. A back end may defer
+/* A round is one target transaction, which carries the changes and the progress of its queues. */
+struct round_queue {
+    const char *name;
+    int64_t epoch;
+};
+
+/* Starts a round that commits only while each epoch is still its queue's. A back end may defer
  * work, so a failure here can be reported by a later call. */
+bool target_begin_round(struct target *target, const struct round_queue *queues, size_t count,
+                        struct error *err);
+
+/* The same, for one queue. */
 bool target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err);
 
 /* Applies changes with the effect of applying them in order, by the fastest means there is. It
@@ -119,8 +129,18 @@ bool target_apply(struct target *target, const struct change *change,
 bool target_force(struct target *target, const struct change *change, enum target_conflict conflict,
                   bool *whole, struct error *err);
 
-/* Merges `step` into the queue's stored progress and commits both it and the rows, durably. After
- * ERROR_UNAVAILABLE the outcome is unknown: read the progress. */
+/* What a round adds to one queue's progress. */
+struct round_step {
+    struct progress progress;
+    lsn_t follows; /* Where the round before it ended; LSN_NONE if it may commit in any order. */
+};
+
+/* Merges a step for each of the round's queues, in their order, into the stored progress, and
+ * commits that and the rows, durably. It is ERROR_FENCED if a queue's stored progress lacks the LSN
+ * that its step follows. After ERROR_UNAVAILABLE the outcome is unknown: read the progress. */
+bool target_commit_round(struct target *target, const struct round_step *steps, struct error *err);
+
+/* The same, for one queue and in any order. */
 bool target_commit(struct target *target, const struct progress *step, struct error *err);
 
 /* Also forgets what it knew of the target's tables, so that the next try sees a repaired schema. */

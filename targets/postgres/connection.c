@@ -122,13 +122,17 @@ static void rollback(struct target *target)
 /* A group that captures from here keeps objects in the same schema, named like its slot. */
 #define CAPTURES "'_[0-9a-f]{12}_[0-9a-f]{8}$'"
 
+/* OFFSET keeps the join a look-up from the watermark on. */
+#define PROGRESS_QUERY(time)                                                                       \
+    "SELECT watermark, greatest(p.highest_lsn, r.highest_lsn), diverged,"                          \
+    " after_lsn, through_lsn, " time " FROM lockstep_progress p LEFT JOIN LATERAL ("               \
+    "SELECT * FROM lockstep_ranges WHERE mcgname = $1 AND recvq = $2"                              \
+    " AND through_lsn >= p.watermark OFFSET 0) r ON true"                                          \
+    " WHERE p.mcgname = $1 AND p.recvq = $2 ORDER BY after_lsn"
+
 static const struct stored_dialect stored = {
-    /* OFFSET keeps the join a look-up from the watermark on. */
-    .progress_query = "SELECT watermark, greatest(p.highest_lsn, r.highest_lsn), diverged,"
-                      " after_lsn, through_lsn FROM lockstep_progress p LEFT JOIN LATERAL ("
-                      "SELECT * FROM lockstep_ranges WHERE mcgname = $1 AND recvq = $2"
-                      " AND through_lsn >= p.watermark OFFSET 0) r ON true"
-                      " WHERE p.mcgname = $1 AND p.recvq = $2 ORDER BY after_lsn",
+    .progress_query = PROGRESS_QUERY("greatest(p.source_time_us, r.source_time_us)"),
+    .older_progress_query = PROGRESS_QUERY("0"),
     .exclude = pg_target_exclude,
     .lock_tables = "LOCK lockstep_progress, lockstep_copies",
     /* A schema that our role could not make again was made for it, and stays. */

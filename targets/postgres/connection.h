@@ -47,8 +47,8 @@ bool pg_target_force(struct target *target, const struct change *change,
 /* transaction.c */
 /* Once for each connection that writes. */
 bool pg_target_prepare_transactions(struct sql *db, struct error *err);
-bool pg_target_begin(struct target *target, int64_t epoch, struct error *err);
-bool pg_target_commit(struct target *target, const struct progress *step, struct error *err);
+bool pg_target_begin(struct target *target, struct error *err);
+bool pg_target_commit(struct target *target, const struct round_step *steps, struct error *err);
 bool pg_target_exclude(struct target *target, const char *queue, struct error *err);
 
 /* view.c */

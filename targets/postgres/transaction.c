@@ -1,6 +1,6 @@
-/* Begins and commits a queue's transactions, and fences them.
+/* Begins and commits rounds, and fences them.
  *
- * Each transaction takes the queue's advisory lock shared, then checks the epoch, and keeps the
+ * A round takes each queue's advisory lock shared, then checks the epoch, and keeps the
  * lock to its end. A claim raises the epoch under the exclusive lock. So a transaction of the old
  * epoch has either ended before the claim reads progress, or will find the new epoch and fail. That
  * holds too for the backend of a killed applier, still working through what it was sent.
@@ -13,10 +13,10 @@
 #include "targets/postgres/prepare.h"
 
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 
 #define FENCED_SQLSTATE "LS001"
+#define OUT_OF_ORDER_SQLSTATE "LS002"
 
 /* How long a claim lets transactions end by themselves, and how long ended ones get to go. */
 #define GRACE_MS 200
@@ -30,8 +30,12 @@
 
 static void sort_refusal(void *context, const PGresult *result, struct error *err)
 {
-    if (text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), FENCED_SQLSTATE)) {
-        target_fail_fenced(context, err);
+    const struct round_queue *queue = context;
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    if (text_equal(state, FENCED_SQLSTATE)) {
+        target_fail_fenced(queue->name, err);
+    } else if (text_equal(state, OUT_OF_ORDER_SQLSTATE)) {
+        target_fail_out_of_order(queue->name, err);
     }
 }
 
@@ -40,43 +44,52 @@ bool pg_target_prepare_transactions(struct sql *db, struct error *err)
     return sql_script(
         db,
         "PREPARE lockstep_enter AS SELECT lockstep.enter_epoch($1, $2, $3);"
+        "PREPARE lockstep_follow (text, text, bigint) AS"
+        " SELECT lockstep.refuse('" OUT_OF_ORDER_SQLSTATE "', 'the round before is not committed')"
+        " FROM lockstep.lockstep_progress WHERE mcgname = $1 AND recvq = $2 AND watermark < $3"
+        " AND NOT EXISTS (SELECT FROM lockstep.lockstep_ranges"
+        " WHERE mcgname = $1 AND recvq = $2 AND through_lsn >= $3 AND after_lsn < $3);"
         /* The subqueries hide the arrays' length, so that one plan is kept. */
-        "PREPARE lockstep_append (text, text, bigint[], bigint[], bigint, text) AS"
+        "PREPARE lockstep_append (text, text, bigint[], bigint[], bigint, bigint, text) AS"
         " INSERT INTO lockstep.lockstep_ranges"
-        " SELECT $1, $2, unnest((SELECT $3)), unnest((SELECT $4)), $5;"
-        "PREPARE lockstep_step AS SELECT lockstep.record_step($1, $2, $3, $4, $5, $6)",
+        " SELECT $1, $2, unnest((SELECT $3)), unnest((SELECT $4)), $5, $6;"
+        "PREPARE lockstep_step AS SELECT lockstep.record_step($1, $2, $3, $4, $5, $6, $7)",
         err);
 }
 
-bool pg_target_begin(struct target *target, int64_t epoch, struct error *err)
+static const char *number_text(struct target *target, int64_t number)
 {
-    struct pg_pipeline *pipeline = pg_target_of(target)->pipeline;
-    char number[24];
-    (void)snprintf(number, sizeof number, "%" PRId64, epoch);
-    const char *const values[] = {target->group, target->queue, number};
-    return pg_pipeline_query(pipeline, "BEGIN", (struct pg_params){0}, (struct pg_judge){0}, err) &&
-           pg_pipeline_execute(pipeline, "lockstep_enter",
-                               (struct pg_params){.count = COUNT_OF(values), .values = values},
-                               (struct pg_judge){.failure = sort_refusal, .context = target}, err);
+    return arena_format(&target->round_arena, "%" PRId64, number);
 }
 
-static const char *step_statement(struct pg_target *connection, const struct progress *step)
+/* Sends a statement that refuses the round unless `number` is right for the queue. */
+static bool send_check(struct target *target, const char *statement, struct round_queue *queue,
+                       int64_t number, struct error *err)
 {
-    int64_t now_us = clock_monotonic_us();
-    if (step->diverged == NULL && step->watermark == LSN_NONE && step->range_count > 0 &&
-        now_us - connection->merged_us < MERGE_INTERVAL_US) {
-        return "lockstep_append";
+    const char *const values[] = {target->group, queue->name, number_text(target, number)};
+    return pg_pipeline_execute(pg_target_of(target)->pipeline, statement,
+                               (struct pg_params){.count = COUNT_OF(values), .values = values},
+                               (struct pg_judge){.failure = sort_refusal, .context = queue}, err);
+}
+
+bool pg_target_begin(struct target *target, struct error *err)
+{
+    bool ok = pg_pipeline_query(pg_target_of(target)->pipeline, "BEGIN", (struct pg_params){0},
+                                (struct pg_judge){0}, err);
+    for (size_t i = 0; ok && i < target->queue_count; i++) {
+        ok = send_check(target, "lockstep_enter", &target->queues[i], target->queues[i].epoch, err);
     }
-    connection->merged_us = now_us;
-    return "lockstep_step";
+    return ok;
 }
 
 /* The watermark goes as a range from 0, which is also the empty one that stands for no progress. */
-static bool send_step(struct target *target, const struct progress *step, struct error *err)
+static bool send_step(struct target *target, const char *queue, const struct progress *step,
+                      bool merges, struct error *err)
 {
     struct buf afters = {0};
     struct buf throughs = {0};
-    if (step->watermark > LSN_NONE || step->range_count == 0) {
+    bool has_watermark = step->watermark > LSN_NONE || step->range_count == 0;
+    if (has_watermark) {
         buf_add_text(&afters, ",0");
         buf_add_format(&throughs, ",%" PRI_LSN, step->watermark);
     }
@@ -87,16 +100,38 @@ static bool send_step(struct target *target, const struct progress *step, struct
     buf_add_char(&afters, '}');
     buf_add_char(&throughs, '}');
     afters.data[0] = throughs.data[0] = '{';
-    char highest[24];
-    (void)snprintf(highest, sizeof highest, "%" PRI_LSN, step->highest_lsn);
-    const char *const values[] = {target->group,       target->queue, buf_text(&afters),
-                                  buf_text(&throughs), highest,       step->diverged};
+    const char *const values[] = {target->group,
+                                  queue,
+                                  buf_text(&afters),
+                                  buf_text(&throughs),
+                                  number_text(target, step->highest_lsn),
+                                  number_text(target, step->source_time_us),
+                                  step->diverged};
+    bool appends = !merges && !has_watermark && step->diverged == NULL;
     bool ok = pg_pipeline_execute(
-        pg_target_of(target)->pipeline, step_statement(pg_target_of(target), step),
+        pg_target_of(target)->pipeline, appends ? "lockstep_append" : "lockstep_step",
         (struct pg_params){.count = COUNT_OF(values), .values = values, .bytes = 2 * afters.size},
         (struct pg_judge){0}, err);
     buf_free(&afters);
     buf_free(&throughs);
+    return ok;
+}
+
+static bool send_steps(struct target *target, const struct round_step *steps, struct error *err)
+{
+    struct pg_target *connection = pg_target_of(target);
+    int64_t now_us = clock_monotonic_us();
+    bool merges = now_us - connection->merged_us >= MERGE_INTERVAL_US;
+    if (merges) {
+        connection->merged_us = now_us;
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < target->queue_count; i++) {
+        struct round_queue *queue = &target->queues[i];
+        ok = (steps[i].follows == LSN_NONE ||
+              send_check(target, "lockstep_follow", queue, steps[i].follows, err)) &&
+             send_step(target, queue->name, &steps[i].progress, merges, err);
+    }
     return ok;
 }
 
@@ -116,7 +151,7 @@ static bool await_verdicts(struct pg_pipeline *pipeline, struct error *err)
     return !pg_pipeline_is_judging(pipeline) || pg_pipeline_finish(pipeline, err);
 }
 
-bool pg_target_commit(struct target *target, const struct progress *step, struct error *err)
+bool pg_target_commit(struct target *target, const struct round_step *steps, struct error *err)
 {
     struct pg_target *connection = pg_target_of(target);
     struct pg_pipeline *pipeline = connection->pipeline;
@@ -124,7 +159,7 @@ bool pg_target_commit(struct target *target, const struct progress *step, struct
     bool ok =
         pg_plans_confirm(connection, err) && await_verdicts(pipeline, err) &&
         pg_deferred_check(connection, err) && await_verdicts(pipeline, err) &&
-        pg_prepare_finish(connection, err) && send_step(target, step, err) &&
+        pg_prepare_finish(connection, err) && send_steps(target, steps, err) &&
         pg_pipeline_query(pipeline, "COMMIT", (struct pg_params){0},
                           (struct pg_judge){.result = judge_commit, .context = target}, err) &&
         pg_pipeline_finish(pipeline, err);

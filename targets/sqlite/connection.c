@@ -60,11 +60,11 @@ static void close_target(struct target *target)
     free(connection);
 }
 
-static bool begin(struct target *target, int64_t epoch, struct error *err)
+static bool begin(struct target *target, struct error *err)
 {
     struct sqlite_target *connection = sqlite_target_of(target);
     int64_t schema_version;
-    if (!sql_begin(target->db, SQL_WRITE, err) || !target_check_epoch(target, epoch, err) ||
+    if (!sql_begin(target->db, SQL_WRITE, err) || !target_check_epochs(target, err) ||
         !sql_query_int(target->db, "PRAGMA schema_version", NULL, &schema_version, err)) {
         return false;
     }
@@ -85,10 +85,10 @@ static void rollback(struct target *target)
 
 /* Only this commit checkpoints. Its epoch shows that no failover has given the application the
  * file, which other writes of ours cannot know. */
-static bool commit(struct target *target, const struct progress *step, struct error *err)
+static bool commit(struct target *target, const struct round_step *steps, struct error *err)
 {
     sqlite_checkpoint_after_commits(target->db, true);
-    bool ok = sql_finish(target->db, target_store_step(target, step, err), err);
+    bool ok = sql_finish(target->db, target_store_steps(target, steps, err), err);
     if (!ok) {
         rollback(target);
     }
@@ -103,10 +103,14 @@ static bool check_promotion(struct target *target, const struct routes *routes,
     return path_check_writable(sql_name(target->db), err);
 }
 
+#define PROGRESS_QUERY(time)                                                                       \
+    "SELECT watermark, highest_lsn, diverged, after_lsn, through_lsn, " time                       \
+    " FROM lockstep_progress LEFT JOIN lockstep_ranges USING (mcgname, recvq)"                     \
+    " WHERE mcgname = $1 AND recvq = $2"
+
 static const struct stored_dialect stored = {
-    .progress_query = "SELECT watermark, highest_lsn, diverged, after_lsn, through_lsn"
-                      " FROM lockstep_progress LEFT JOIN lockstep_ranges USING (mcgname, recvq)"
-                      " WHERE mcgname = $1 AND recvq = $2",
+    .progress_query = PROGRESS_QUERY("source_time_us"),
+    .older_progress_query = PROGRESS_QUERY("0"),
     .drops_query = "VALUES ('DROP TABLE lockstep_progress; DROP TABLE lockstep_ranges;"
                    "DROP TABLE lockstep_copies; DROP TABLE lockstep_format;')",
 };

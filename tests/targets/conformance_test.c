@@ -200,3 +200,74 @@ CONFORMANCE(rule_5_a_target_that_has_gone_back_repeats_no_epoch)
     cr_assert_eq(err.kind, ERROR_FENCED);
     target_rollback(on.target);
 }
+
+static struct round_queue pair[2];
+
+static void claim_pair(void)
+{
+    struct progress progress;
+    pair[0] = (struct round_queue){"q", on.epoch};
+    pair[1].name = "r";
+    ASSERT_OK(target_claim(on.target, "r", &pair[1].epoch, &progress, &err), err);
+    progress_free(&progress);
+}
+
+/* A round of both queues that inserts row `through`, at a source time of 1000 times that. */
+static bool try_round(lsn_t after, lsn_t through)
+{
+    struct change change = {CHANGE_INSERT, &on.table, NULL, ROW(INT(through)), NULL};
+    struct round_step step = {.progress = {.ranges = &(struct lsn_range){after, through},
+                                           .range_count = 1,
+                                           .source_time_us = 1000 * through},
+                              .follows = after};
+    struct round_step steps[] = {step, step};
+    steps[1].progress.highest_lsn = through;
+    bool ok = target_begin_round(on.target, pair, 2, &err) &&
+              target_apply_all(on.target, &change, 1, &err) &&
+              target_commit_round(on.target, steps, &err);
+    if (!ok) {
+        target_rollback(on.target);
+    }
+    return ok;
+}
+
+static void assert_pair_at(lsn_t lsn)
+{
+    for (size_t i = 0; i < COUNT_OF(pair); i++) {
+        struct progress now;
+        ASSERT_OK(target_read_progress(on.target, pair[i].name, &now, &err), err);
+        cr_assert(now.watermark == lsn && now.range_count == 0);
+        cr_assert_eq(now.highest_lsn, i == 1 ? lsn : LSN_NONE);
+        cr_assert_eq(now.source_time_us, 1000 * lsn);
+        progress_free(&now);
+    }
+    cr_assert_eq(scene_query_int(on.url.location, "SELECT max(a) FROM t"), lsn);
+}
+
+CONFORMANCE(a_round_commits_for_all_its_queues_or_for_none)
+{
+    claim_pair();
+    for (lsn_t lsn = 10; lsn <= 30; lsn += 10) {
+        ASSERT_OK(try_round(lsn - 10, lsn), err);
+        assert_pair_at(lsn);
+    }
+    commit((struct progress){0}); /* Merges the ranges. */
+    pair[1].epoch--;
+    cr_assert(!try_round(30, 40) && err.kind == ERROR_FENCED);
+    ASSERT_CONTAINS(err.message, "taken over queue r");
+    assert_pair_at(30);
+}
+
+CONFORMANCE(a_round_is_refused_before_its_predecessor)
+{
+    claim_pair();
+    ASSERT_OK(try_round(0, 10) && try_round(10, 20), err);
+    cr_assert(!try_round(30, 40) && err.kind == ERROR_FENCED);
+    ASSERT_CONTAINS(err.message, "lacks earlier transactions of queue q");
+    assert_pair_at(20);
+    ASSERT_OK(try_round(20, 30) && try_round(30, 40), err);
+    assert_pair_at(40);
+    commit((struct progress){.watermark = 50});
+    cr_assert_not(try_round(50, 60));
+    ASSERT_CONTAINS(err.message, "lacks earlier transactions of queue r");
+}

@@ -334,7 +334,7 @@ Test(postgres, a_commit_waits_for_no_other)
     ASSERT_OK(other != NULL &&
                   sql_script(other,
                              scene_format("BEGIN; SELECT enter_epoch('g', 'q', %" PRId64 "),"
-                                          " record_step('g', 'q', '{0}', '{10}', 10, NULL)",
+                                          " record_step('g', 'q', '{0}', '{10}', 10, 0, NULL)",
                                           on.epoch),
                              &err),
               err);

@@ -26,3 +26,76 @@ CREATE TABLE lockstep.lockstep_restores (
     made bigint[] NOT NULL, -- Hashes of the objects that one transaction made.
     tables text[] NOT NULL  -- Those that were missing. Empty but for a load's first transaction.
 );
+
+-- The latest time at the source that a row accounts for, in microseconds since 1970; 0 if unknown.
+ALTER TABLE lockstep.lockstep_progress ADD COLUMN source_time_us bigint NOT NULL DEFAULT 0;
+ALTER TABLE lockstep.lockstep_ranges ADD COLUMN source_time_us bigint NOT NULL DEFAULT 0;
+
+-- As in the first step, and keeps the source's time too.
+DROP FUNCTION lockstep.record_step;
+CREATE FUNCTION lockstep.record_step(of_group text, of_queue text, afters bigint[],
+                                     throughs bigint[], highest bigint, source_time bigint,
+                                     reason text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    mark bigint;
+BEGIN
+    -- The one write that can wait, and only for a transaction that is committing.
+    IF reason IS NOT NULL THEN
+        UPDATE lockstep.lockstep_progress
+        SET diverged = coalesce(diverged, reason), divergences = divergences + 1
+        WHERE mcgname = of_group AND recvq = of_queue;
+    END IF;
+
+    SELECT watermark INTO mark FROM lockstep.lockstep_progress
+    WHERE mcgname = of_group AND recvq = of_queue FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        INSERT INTO lockstep.lockstep_ranges
+        SELECT of_group, of_queue, a, t, highest, source_time
+        FROM unnest(afters, throughs) AS step (a, t) WHERE t > a;
+        RETURN;
+    END IF;
+
+    IF cardinality(afters) = 1 AND afters[1] <= mark AND NOT EXISTS (
+        SELECT FROM lockstep.lockstep_ranges
+        WHERE mcgname = of_group AND recvq = of_queue AND through_lsn >= mark)
+    THEN
+        UPDATE lockstep.lockstep_progress
+        SET watermark = greatest(mark, throughs[1]), highest_lsn = greatest(highest_lsn, highest),
+            source_time_us = greatest(source_time_us, source_time)
+        WHERE mcgname = of_group AND recvq = of_queue;
+        RETURN;
+    END IF;
+
+    -- Ranges that touch form a run. A stored one that touches nothing is not written again.
+    WITH pieces (a, t, h, s, stored) AS (
+        SELECT after_lsn, through_lsn, highest_lsn, source_time_us, ctid
+        FROM lockstep.lockstep_ranges
+        WHERE mcgname = of_group AND recvq = of_queue AND through_lsn >= mark
+        UNION ALL
+        SELECT a, t, highest, source_time, NULL
+        FROM unnest(afters || 0::bigint, throughs || mark) AS step (a, t)
+    ), edges AS (
+        SELECT *, a > max(t) OVER (ORDER BY a, t ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+                  AS starts_run
+        FROM pieces
+    ), numbered AS (
+        SELECT *, count(*) FILTER (WHERE starts_run) OVER (ORDER BY a, t) AS run FROM edges
+    ), runs AS (
+        SELECT run, min(a) AS a, max(t) AS t, max(h) AS h, max(s) AS s, array_agg(stored) AS stored,
+               count(*) > 1 OR count(stored) = 0 AS is_new
+        FROM numbered GROUP BY run
+    ), deleted AS (
+        DELETE FROM lockstep.lockstep_ranges
+        WHERE ctid = ANY (ARRAY(SELECT unnest(stored) FROM runs WHERE is_new))
+    ), inserted AS (
+        INSERT INTO lockstep.lockstep_ranges
+        SELECT of_group, of_queue, a, t, h, s FROM runs WHERE is_new AND run > 0
+    )
+    UPDATE lockstep.lockstep_progress
+    SET watermark = (SELECT t FROM runs WHERE run = 0),
+        highest_lsn = greatest(highest_lsn, (SELECT max(h) FROM runs)),
+        source_time_us = greatest(source_time_us, (SELECT max(s) FROM runs))
+    WHERE mcgname = of_group AND recvq = of_queue;
+END
+$$;
