@@ -124,6 +124,6 @@ Test(run, an_applier_that_is_refused_is_reported_by_wait_and_left_alone)
     const char *refused = strstr(process_err(run), "apply history was refused");
     cr_assert(refused != NULL && strstr(refused, "started apply history") == NULL);
     setenv("UNSET_TARGET", scene_path(BANK_TARGET), 1);
-    LOCKSTEP_OK("modify", "bank", "target=" BANK_TARGET);
+    LOCKSTEP_OK("modify", "bank", scene_format("target=%s", BANK_TARGET));
     await_applied(20);
 }

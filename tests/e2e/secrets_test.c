@@ -109,7 +109,7 @@ Test(secrets, a_shared_file_is_closed_to_others_when_it_gets_one)
     LOCKSTEP_OK("modify", "g", "agents=2");
     cr_assert_eq(mode_of("lockstep.db"), 0664);
 
-    LOCKSTEP_OK("modify", "g", "source=postgresql://app:" PASSWORD "@127.0.0.1:1/db");
+    LOCKSTEP_OK("modify", "g", scene_format("source=postgresql://app:%s@127.0.0.1:1/db", PASSWORD));
     cr_assert_eq(mode_of("lockstep.db"), 0600);
     cr_assert_eq(mode_of("lockstep.db-wal"), 0600);
 }
