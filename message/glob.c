@@ -69,7 +69,7 @@ static struct element *split(const char *glob, int flags, size_t *count)
         element->is_star = *at == '*';
         for (unsigned c = 1; c <= UCHAR_MAX; c++) {
             if (fnmatch(text, (const char[]){(char)c, '\0'}, flags) == 0) {
-                element->takes[c / CHAR_BIT] |= 1U << (c % CHAR_BIT);
+                element->takes[c / CHAR_BIT] |= (unsigned char)(1U << (c % CHAR_BIT));
             }
         }
         free(text);
