@@ -26,6 +26,15 @@ def parse_arguments() -> argparse.Namespace:
         "--quick", action="store_true", help="tiny sizes: checks the targets, judges no goal"
     )
     parser.add_argument(
+        "--shrink", type=int, default=1, metavar="N", help="1/N of each size; judges no goal"
+    )
+    parser.add_argument(
+        "--mode",
+        choices=("received", "atomic"),
+        default="received",
+        help="of the scenarios that do not compare the two; default: received",
+    )
+    parser.add_argument(
         "--scratch", type=Path, metavar="DIR", help="where the databases go; default: the build"
     )
     parser.add_argument("--runs", type=int, metavar="N", help="how often each side runs")
@@ -43,6 +52,8 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"no scenario {name!r}; choose from {', '.join(SCENARIOS)}")
     if arguments.runs is not None and arguments.runs < 1:
         parser.error("--runs: give a number above zero")
+    if arguments.shrink < 1:
+        parser.error("--shrink: give a number above zero")
     if arguments.scratch and not arguments.scratch.is_dir():
         parser.error(f"--scratch: {arguments.scratch} is not a folder")
     return arguments
@@ -58,6 +69,8 @@ def main() -> int:
         quick=arguments.quick,
         run_count=arguments.runs,
         settings=arguments.set,
+        mode=arguments.mode,
+        shrink=arguments.shrink,
     )
     figures: list[Figure] = []
     failed = False
@@ -72,9 +85,10 @@ def main() -> int:
             return 128 + signal.SIGINT
 
     cores = len(os.sched_getaffinity(0))
-    print(f"{platform.machine()}, {cores} cores, SQLite {sqlite3.sqlite_version}\n")
-    print(format_table(figures, judged=not context.quick))
-    missed = not context.quick and any(figure.missed for figure in figures)
+    print(f"{platform.machine()}, {cores} cores, SQLite {sqlite3.sqlite_version}")
+    print(f"mode={context.mode}, unless a figure names another\n")
+    print(format_table(figures, judged=context.judged))
+    missed = context.judged and any(figure.missed for figure in figures)
     return 1 if failed or missed else 0
 
 

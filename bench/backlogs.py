@@ -112,3 +112,32 @@ def insert(context: Context) -> Workload:
             for table in tables
         ),
     )
+
+
+def orders(context: Context) -> Workload:
+    """Tables as an application has them: each with a second unique index, tied by foreign keys."""
+    customers = context.size(100_000, quick=2_000)
+    products = context.size(10_000, quick=200)
+    return Workload(
+        "orders",
+        context.size(50_000, quick=500),
+        6,
+        dict.fromkeys(("customers", "products", "orders", "order_lines"), "id"),
+        [
+            "CREATE TABLE customers(id int PRIMARY KEY, email text UNIQUE, balance int)",
+            "CREATE TABLE products(id int PRIMARY KEY, sku text UNIQUE, stock int)",
+            "CREATE TABLE orders(id int PRIMARY KEY, reference uuid UNIQUE,"
+            " customer_id int REFERENCES customers, status text)",
+            "CREATE TABLE order_lines(id int PRIMARY KEY, order_id int REFERENCES orders,"
+            " line int, product_id int REFERENCES products, UNIQUE (order_id, line))",
+            "INSERT INTO customers SELECT i, md5(i::text) || '@example.com', 0"
+            f" FROM generate_series(1, {customers}) i",
+            f"INSERT INTO products SELECT i, 'sku-' || i, 0 FROM generate_series(1, {products}) i",
+        ],
+        f"a := {pick(customers)}; b := {pick(products)}; t := floor(random() * n);"
+        " UPDATE customers SET balance = balance + 1 WHERE id = a;"
+        " UPDATE products SET stock = stock - 1 WHERE id = b;"
+        " INSERT INTO orders VALUES (n, gen_random_uuid(), a, 'new');"
+        " INSERT INTO order_lines VALUES (2 * n, n, 1, b), (2 * n + 1, n, 2, b);"
+        " UPDATE orders SET status = 'step ' || n WHERE id = t;",
+    )

@@ -79,7 +79,7 @@ def open_group(
     stores: Mapping[str, str] | None = None,
 ) -> Iterator[Group]:
     with open_target(context, schema) as (scene, target):
-        scene.lockstep("group", "create", GROUP, "--target", TARGET, *settings).finish()
+        scene.create_group(GROUP, "--target", TARGET, *settings)
         for queue in queues:
             options = ["--group", GROUP, "--tables", queue]
             if stores:

@@ -33,12 +33,18 @@ class Context:
     quick: bool
     run_count: int | None = None  # In place of each scenario's own.
     settings: Sequence[str] = ()  # KEY=VALUE, for the groups that catch up on a backlog.
+    mode: str = "atomic"  # Of the groups whose scenario does not choose one.
+    shrink: int = 1  # Divides the full sizes.
+
+    @property
+    def judged(self) -> bool:
+        return not self.quick and self.shrink == 1
 
     def size(self, full: int, quick: int) -> int:
-        return quick if self.quick else full
+        return quick if self.quick else max(full // self.shrink, min(quick, full))
 
     def runs(self, full: int) -> int:
-        return self.run_count or self.size(full, quick=1)
+        return self.run_count or (1 if self.quick else full)
 
     def program(self, name: str) -> Path:
         return self.build / "bench" / name
@@ -142,6 +148,12 @@ class Scene:
 
     def lockstep(self, *argv: Argument, stdin: IO[bytes] | None = None) -> Process:
         return self.start(self.context.build / "lockstep", *argv, stdin=stdin)
+
+    def create_group(self, name: str, *arguments: str) -> None:
+        """In the run's mode, unless the arguments name one."""
+        if not any(argument.startswith("mode=") for argument in arguments):
+            arguments += (f"mode={self.context.mode}",)
+        self.lockstep("group", "create", name, *arguments).finish()
 
     def wait_until(self, condition: Callable[[], bool], what: str) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS

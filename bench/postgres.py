@@ -198,7 +198,7 @@ def create_group(
 ) -> None:
     """Between two URLs, with a queue for each table, which has the table's name."""
     ends = ("--source", source, "--target", target)
-    scene.lockstep("group", "create", name, *ends, *settings).finish()
+    scene.create_group(name, *ends, *settings)
     for table in tables:
         scene.lockstep("queue", "add", table, "--group", name, "--tables", table).finish()
 

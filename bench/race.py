@@ -87,7 +87,7 @@ class Race:
         self.target.psql(f"CREATE DATABASE {DATABASE}")
         with open_scene(self.context) as scene, open_scene(self.context) as saved:
             ends = ("--source", self.source.url(), "--target", self.target.url(DATABASE))
-            scene.lockstep("group", "create", GROUP, *ends).finish()
+            scene.create_group(GROUP, *ends)
             for number in range(queue_count):
                 tables = ",".join(self.workload.tables[number::queue_count])
                 options = ("--group", GROUP, "--tables", tables)
@@ -184,7 +184,7 @@ class Race:
             began = time.monotonic()
             processes = start(scene)
             self._await_marks(scene, session)
-            # Agents commit out of order, so the marks alone do not show that all is there.
+            # Agents may commit out of order, so the marks alone do not show that all is there.
             limits = ("--lsn", self._last_lsn, "--timeout", PATIENCE_SECONDS)
             scene.lockstep("wait", GROUP, *limits).finish()
             seconds = self._stop_clock(session, began)
@@ -193,7 +193,8 @@ class Race:
             peak_mb = sum(peak_rss_mb(each) for pid in pids for each in (pid, *children_of(pid)))
             for process in processes:
                 process.stop()
-            result = self._check(session, "Lockstep", Result(seconds, *cpu, peak_mb))
+            who = " ".join(("Lockstep", *settings))
+            result = self._check(session, who, Result(seconds, *cpu, peak_mb))
         self._drop_slot(scene, group.slot)
         return result
 

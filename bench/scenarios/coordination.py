@@ -38,7 +38,8 @@ class Trial:
 
     def create(self) -> None:
         self.target.psql("".join(f"CREATE TABLE {t}(id int PRIMARY KEY);" for t in self.tables))
-        self.lockstep("group", "create", GROUP, "--target", self.target.url(), "agents=1").finish()
+        settings = ("agents=1", f"mode={self.scene.context.mode}")
+        self.lockstep("group", "create", GROUP, "--target", self.target.url(), *settings).finish()
         for table in self.tables:
             where = ("--group", GROUP, "--store", f"{table}.db")
             self.lockstep("queue", "add", table, "--tables", table, *where).finish()
