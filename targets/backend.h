@@ -140,7 +140,8 @@ struct target_ops {
     bool (*commit)(struct target *target, const struct round_step *steps, struct error *err);
     /* Also ends an open copy. */
     void (*rollback)(struct target *target);
-    /* NULL unless `parallel`. */
+    /* Both are NULL unless `parallel`. */
+    bool (*flush)(struct target *target, struct error *err);
     bool (*ordering)(struct target *target, const struct table *table, struct ordering *ordering,
                      struct error *err);
 

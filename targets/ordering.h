@@ -6,6 +6,8 @@
 #include "targets/target.h"
 
 #define ORDERING_MAX_PARTS 32
+#define ORDERING_MAX_INDEXES 8
+#define ORDERING_MAX_HASHES (ORDERING_MAX_INDEXES + 1)
 
 struct key_part {
     size_t column; /* In the source's description. */
@@ -20,6 +22,11 @@ struct ordering {
      * is not bytewise, or anything else by which one row's change can bear on another's. */
     size_t part_count;
     struct key_part parts[ORDERING_MAX_PARTS];
+    /* If only further unique indexes make `part_count` 0, and all can be compared: `parts` has the
+     * columns of each in turn, beginning with the one that finds a row. Otherwise 0. */
+    size_t index_count;
+    uint8_t index_sizes[ORDERING_MAX_INDEXES];
+    bool reacts; /* A change fires a trigger or a rule. */
 };
 
 /* For a target that is parallel, outside a transaction. It takes no lock on the table. One that is
@@ -31,5 +38,10 @@ bool target_ordering(struct target *target, const struct table *table, struct or
  * NULL. False if they do not hold a whole key in a form that can be compared. */
 bool ordering_hash(const struct ordering *ordering, const struct value *values,
                    const struct value *before, uint64_t *hash);
+
+/* Hashes the key of a change's row, before and after, and each other unique value that it writes.
+ * Returns how many hashes that makes, or 0 if any of them cannot be told. */
+size_t ordering_hash_change(const struct ordering *ordering, const struct change *change,
+                            uint64_t hashes[ORDERING_MAX_HASHES]);
 
 #endif

@@ -146,6 +146,12 @@ bool target_apply_all(struct target *target, const struct change *changes, size_
     return ok && target->ops->apply_all(target, changes + start, count - start, err);
 }
 
+bool target_flush(struct target *target, struct error *err)
+{
+    INVARIANT(is_begun(target));
+    return target->ops->flush(target, err);
+}
+
 bool target_apply(struct target *target, const struct change *change,
                   enum target_conflict *conflict, struct error *err)
 {

@@ -119,6 +119,9 @@ bool target_begin(struct target *target, const char *queue, int64_t epoch, struc
 bool target_apply_all(struct target *target, const struct change *changes, size_t count,
                       struct error *err);
 
+/* For a target that is parallel: returns once it has carried out all that it was given so far. */
+bool target_flush(struct target *target, struct error *err);
+
 /* Applies one change. A conflict is no error: it changes nothing, and the transaction goes on. */
 bool target_apply(struct target *target, const struct change *change,
                   enum target_conflict *conflict, struct error *err);

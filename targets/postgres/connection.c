@@ -97,6 +97,11 @@ static void cancel(struct target *target)
     postgres_cancel_request(pg_target_of(target)->cancel);
 }
 
+static bool flush(struct target *target, struct error *err)
+{
+    return pg_pipeline_finish(pg_target_of(target)->pipeline, err);
+}
+
 static void close_target(struct target *target)
 {
     struct pg_target *connection = pg_target_of(target);
@@ -189,6 +194,7 @@ const struct target_ops postgres_target_ops = {
     .empty_partition = pg_target_empty_partition,
     .commit = pg_target_commit,
     .rollback = rollback,
+    .flush = flush,
     .ordering = pg_ordering,
     .progress = &stored_progress_ops,
     .stored = &stored,

@@ -7,10 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Only catalogs are read, by functions that lock no table, so a table that is blocked can still be
+#define FAMILY PG_FAMILY("$1::bigint::oid")
+
+/* A row for each column of each unique index or exclusion constraint, the replica identity first.
+ * Only catalogs are read, by functions that lock no table, so a table that is blocked can still be
  * described. */
 static const char key_query[] =
-    "SELECT a.attname::text, format_type(a.atttypid, a.atttypmod),"
+    "SELECT coalesce(a.attname::text, ''), format_type(a.atttypid, a.atttypmod),"
     "  a.atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype),"
     /* Equal only if spelled alike, whoever spells them. */
     "  a.atttypid IN ('text'::regtype, 'varchar'::regtype),"
@@ -19,18 +22,18 @@ static const char key_query[] =
     "   'timestamp'::regtype, 'timestamptz'::regtype, 'bytea'::regtype)"
     "   OR (a.atttypid = 'bpchar'::regtype AND a.atttypmod > 0),"
     "  o.opcdefault AND coalesce(l.collisdeterministic, true) AND a.attgenerated = ''"
-    " FROM pg_index i CROSS JOIN generate_series(0, i.indnkeyatts - 1) k"
-    " JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[k]"
-    " JOIN pg_type t ON t.oid = a.atttypid JOIN pg_opclass o ON o.oid = i.indclass[k]"
+    "   AND i.indrelid = $1::bigint::oid AND i.indisvalid AND i.indimmediate"
+    "   AND NOT i.indisexclusion AND i.indexprs IS NULL,"
+    /* Before PostgreSQL 15 there is no such column. */
+    "  k = 0, i.indpred IS NOT NULL, to_jsonb(i) @> '{\"indnullsnotdistinct\": true}'"
+    " FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid"
+    " CROSS JOIN generate_series(0, i.indnkeyatts - 1) k"
+    " LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[k]"
+    " LEFT JOIN pg_type t ON t.oid = a.atttypid JOIN pg_opclass o ON o.oid = i.indclass[k]"
     " LEFT JOIN pg_collation l ON l.oid = i.indcollation[k]"
-    " WHERE i.indrelid = $1::bigint::oid AND i.indisunique AND i.indisvalid AND i.indimmediate"
-    "  AND NOT i.indisexclusion AND i.indpred IS NULL AND i.indexprs IS NULL"
-    "  AND NOT EXISTS (SELECT FROM pg_index x JOIN pg_class c ON c.oid = x.indexrelid"
-    "   WHERE x.indrelid = ANY (" PG_FAMILY(
-        "$1::bigint::oid") ")"
-                           "   AND (x.indisunique OR x.indisexclusion)"
-                           "   AND x.indexrelid <> i.indexrelid AND NOT c.relispartition)"
-                           " ORDER BY k";
+    " WHERE i.indrelid = ANY (" FAMILY ") AND (i.indisunique OR i.indisexclusion)"
+    "  AND NOT c.relispartition"
+    " ORDER BY i.indisreplident DESC, i.indisprimary DESC, i.indexrelid, k";
 
 enum {
     KEY_NAME,
@@ -39,6 +42,9 @@ enum {
     KEY_IS_TEXT,
     KEY_IS_CANONICAL,
     KEY_COMPARES_PLAINLY,
+    KEY_BEGINS_INDEX,
+    KEY_IS_PARTIAL,
+    KEY_NULLS_ARE_EQUAL,
 };
 
 static bool read_part(const struct sql_rows *rows, const struct table *table, struct key_part *part)
@@ -57,6 +63,17 @@ static bool read_part(const struct sql_rows *rows, const struct table *table, st
             strcmp(table->columns[at].type, sql_rows_text(rows, KEY_TYPE)) == 0);
 }
 
+/* The first index has to find every row. In the others, ordering_hash_change passes over NULLs. */
+static bool count_part(const struct sql_rows *rows, struct ordering *ordering)
+{
+    ordering->index_count += sql_rows_int(rows, KEY_BEGINS_INDEX) != 0;
+    if (ordering->index_count > ORDERING_MAX_INDEXES) {
+        return false;
+    }
+    ordering->index_sizes[ordering->index_count - 1]++;
+    return !sql_rows_int(rows, ordering->index_count == 1 ? KEY_IS_PARTIAL : KEY_NULLS_ARE_EQUAL);
+}
+
 static bool read_key(struct sql *db, const struct table *table, struct ordering *ordering,
                      struct error *err)
 {
@@ -66,9 +83,12 @@ static bool read_key(struct sql *db, const struct table *table, struct ordering 
     }
     bool usable = sql_rows_count(rows) <= ORDERING_MAX_PARTS;
     for (size_t i = 0; usable && sql_rows_next(rows); i++) {
-        usable = read_part(rows, table, &ordering->parts[i]);
+        usable = read_part(rows, table, &ordering->parts[i]) && count_part(rows, ordering);
     }
-    ordering->part_count = usable ? sql_rows_count(rows) : 0;
+    ordering->part_count = usable && ordering->index_count == 1 ? sql_rows_count(rows) : 0;
+    if (!usable || ordering->index_count == 1) {
+        ordering->index_count = 0;
+    }
     sql_rows_free(rows);
     return true;
 }
@@ -78,13 +98,13 @@ static bool describe(struct target *target, const struct table *table, struct or
                      struct error *err)
 {
     int64_t indexes = 0;
-    bool fire = false;
     /* Triggers and rules that fire on a replica can do anything. */
-    bool ok = sql_query_int(target->db, "SELECT " PG_UNIQUE_INDEXES("$1::bigint::oid"),
-                            SQL_ARGS(sql_int(ordering->identity)), &indexes, err) &&
-              pg_triggers_will_fire(target, table->name, ordering->identity, &fire, err) &&
-              (fire || read_key(target->db, table, ordering, err));
-    if (ok && ordering->part_count > 0) {
+    bool ok =
+        sql_query_int(target->db, "SELECT " PG_UNIQUE_INDEXES("$1::bigint::oid"),
+                      SQL_ARGS(sql_int(ordering->identity)), &indexes, err) &&
+        pg_triggers_will_fire(target, table->name, ordering->identity, &ordering->reacts, err) &&
+        (ordering->reacts || read_key(target->db, table, ordering, err));
+    if (ok && !ordering->reacts) {
         ordering_basis_note(target->orderings, table->name, indexes);
     }
     return ok;
@@ -100,6 +120,10 @@ bool pg_ordering(struct target *target, const struct table *table, struct orderi
                             "SELECT coalesce(pg_partition_root($1::bigint::oid)::oid::bigint, $1)",
                             SQL_ARGS(sql_int(oid)), &ordering->identity, err);
     free(quoted);
-    /* A partition that is changed under its own name has its root's identity, and no key. */
-    return ok && (ordering->identity != oid || describe(target, table, ordering, err));
+    /* A partition that is changed under its own name has its root's identity and no key, and may
+     * have triggers of its own. */
+    if (ok && ordering->identity != oid) {
+        return pg_triggers_will_fire(target, table->name, oid, &ordering->reacts, err);
+    }
+    return ok && describe(target, table, ordering, err);
 }

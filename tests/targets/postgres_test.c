@@ -1,5 +1,6 @@
 #include "base/mem.h"
 #include "db/postgres.h"
+#include "targets/ordering.h"
 #include "tests/support/applying.h"
 #include "tests/support/pg_server.h"
 
@@ -416,4 +417,45 @@ Test(postgres, a_restart_is_a_passing_failure)
         ASSERT_QUERY("SELECT a FROM t", "1");
         applying_stop(&on);
     }
+}
+
+/* The size of the one key, then a digit for each of several indexes, then "!" for a trigger. */
+static const char *ordering_of(const char *definition)
+{
+    scene_sql(url, scene_format("DROP TABLE t; CREATE TABLE t %s", definition));
+    struct ordering ordering;
+    ASSERT_OK(target_ordering(on.target, &on.table, &ordering, &err), err);
+    const char *text = scene_format("%zu:", ordering.part_count);
+    for (size_t i = 0; i < ordering.index_count; i++) {
+        text = scene_format("%s%d", text, ordering.index_sizes[i]);
+    }
+    return ordering.reacts ? scene_format("%s!", text) : text;
+}
+
+Test(postgres, says_which_unique_indexes_can_order_changes)
+{
+    applying_start(&on, url, "CREATE TABLE t ()");
+    ASSERT_TEXT(ordering_of("(a int, b int, PRIMARY KEY (a, b))"), "2:");
+    ASSERT_TEXT(
+        ordering_of("(a int, b text, c int, UNIQUE (b, c)); ALTER TABLE t ADD PRIMARY KEY (a)"),
+        "0:12");
+    ASSERT_TEXT(ordering_of("(a int PRIMARY KEY, b int); CREATE UNIQUE INDEX ON t (b) WHERE a > 0"),
+                "0:11");
+    ASSERT_TEXT(ordering_of("(a int); CREATE UNIQUE INDEX ON t (a) WHERE a > 0"), "0:");
+    ASSERT_TEXT(ordering_of("(a int PRIMARY KEY, b text); CREATE UNIQUE INDEX ON t (lower(b))"),
+                "0:");
+    ASSERT_TEXT(ordering_of("(a int PRIMARY KEY, b numeric UNIQUE)"), "0:");
+    ASSERT_TEXT(ordering_of("(a int PRIMARY KEY, b int UNIQUE DEFERRABLE)"), "0:");
+    ASSERT_TEXT(ordering_of("(a int PRIMARY KEY, b int, EXCLUDE (b WITH =))"), "0:");
+    ASSERT_TEXT(
+        ordering_of(
+            "(a int PRIMARY KEY) PARTITION BY RANGE (a); CREATE TABLE p PARTITION OF t DEFAULT"),
+        "1:");
+    ASSERT_TEXT(ordering_of("(a int PRIMARY KEY, b int) PARTITION BY RANGE (a); CREATE TABLE p "
+                            "PARTITION OF t (UNIQUE (b)) DEFAULT"),
+                "0:");
+    ASSERT_TEXT(ordering_of("(a int PRIMARY KEY); CREATE RULE r AS ON INSERT TO t DO NOTIFY t; "
+                            "ALTER TABLE t ENABLE ALWAYS RULE r"),
+                "0:!");
+    applying_stop(&on);
 }
