@@ -31,6 +31,8 @@ TestSuite(money, .init = enter, .fini = scene_leave);
 
 static void define(const char *group, const char *source, const char *target)
 {
+    /* The servers have started. With it set, the C library leaks as it loads a locale. */
+    unsetenv("LOCPATH");
     LOCKSTEP_OK("group", "create", group, "--source", source, "--target", target,
                 "heartbeat_ms=100");
     LOCKSTEP_OK("queue", "add", scene_format("%s_all", group), "--group", group, "--tables", "*");
