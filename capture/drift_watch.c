@@ -75,6 +75,7 @@ static bool store_finding(struct drift_watch *watch, const char *stored,
         return false;
     }
     if (finding->reason != NULL) {
+        drift_watch_schema_hasten(&watch->schema, true);
         log_warning("group %s has diverged: %s; make the same change to the target's schema, then "
                     "run: lockstep verify %s --repair",
                     watch->group, finding->reason, watch->group);
@@ -138,6 +139,15 @@ static bool connect_source(struct drift_watch *watch, struct error *err)
            source_setup_check_identity(watch->source, watch->group_state, err);
 }
 
+static bool sample(struct drift_watch *watch, struct error *err)
+{
+    bool ok = sampler_run(&watch->sampler, watch->site, watch->source, watch->group, err);
+    if (watch->sampler.has_changes) {
+        drift_watch_schema_hasten(&watch->schema, watch->sampler.has_news);
+    }
+    return ok;
+}
+
 static bool look(struct drift_watch *watch, struct error *err)
 {
     struct source_state state = {0};
@@ -151,8 +161,7 @@ static bool look(struct drift_watch *watch, struct error *err)
     ok = watch->source != NULL || connect_source(watch, err);
     if (ok) {
         list_loaded(watch, &state, &audit);
-        ok = sampler_run(&watch->sampler, watch->site, watch->source, watch->group, err) &&
-             source_audit(watch->source, &audit, err) &&
+        ok = sample(watch, err) && source_audit(watch->source, &audit, err) &&
              store_findings(watch, &state, &audit, err) &&
              drift_watch_schema_store(&watch->schema, watch->site, watch->source,
                                       watch->group_state, err) &&
@@ -175,11 +184,13 @@ static void tick(void *context)
     struct error err = {0};
     if (look(watch, &err)) {
         err.message[0] = '\0';
-        drift_watch_schema_compare(&watch->schema, watch->site, watch->group);
     } else if (strcmp(err.message, watch->logged.message) != 0) {
         log_error(&err);
     }
     watch->logged = err;
+    /* Also once the source is lost: the last look may have stored something that the target lacks.
+     */
+    drift_watch_schema_compare(&watch->schema, watch->site, watch->group);
 }
 
 void drift_watch_stop(struct drift_watch *watch)

@@ -4,6 +4,7 @@
 #include "base/log.h"
 
 #define COMPARE_INTERVAL_US (30 * US_PER_SECOND)
+#define SOON_US (4 * US_PER_SECOND)
 
 enum {
     MOST_QUIET_FAILURES = 2, /* A migration's locks are usually gone by then. */
@@ -37,9 +38,15 @@ bool drift_watch_schema_store(struct drift_watch_schema *schema, struct site_cli
             return false;
         }
         log_error(&cause);
+        schema->compare_at_us = 0;
     }
     schema->failures++;
     return true;
+}
+
+void drift_watch_schema_hasten(struct drift_watch_schema *schema, bool is_urgent)
+{
+    clock_wake_by(&schema->compare_at_us, is_urgent ? 0 : clock_monotonic_us() + SOON_US);
 }
 
 /* A target that cannot be reached is the appliers' to report. */
@@ -48,7 +55,7 @@ void drift_watch_schema_compare(struct drift_watch_schema *schema, struct site_c
 {
     if (clock_monotonic_us() >= schema->compare_at_us) {
         struct error ignored;
-        (void)site_client_note(site, &(struct note){NOTE_AUDIT, .group = group}, &ignored);
-        schema->compare_at_us = clock_monotonic_us() + COMPARE_INTERVAL_US;
+        bool ok = site_client_note(site, &(struct note){NOTE_AUDIT, .group = group}, &ignored);
+        schema->compare_at_us = clock_monotonic_us() + (ok ? COMPARE_INTERVAL_US : SOON_US);
     }
 }

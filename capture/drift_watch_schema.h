@@ -18,7 +18,11 @@ bool drift_watch_schema_store(struct drift_watch_schema *schema, struct site_cli
                               struct source *source, const struct group_state *group,
                               struct error *err);
 
-/* After a change, and now and then for changes at the target. */
+/* Brings the next comparison forward: to now if `is_urgent`, and otherwise to within seconds. */
+void drift_watch_schema_hasten(struct drift_watch_schema *schema, bool is_urgent);
+
+/* After a change, and now and then for changes at the target. The site also refreshes the target's
+ * record of the group. */
 void drift_watch_schema_compare(struct drift_watch_schema *schema, struct site_client site,
                                 const char *group);
 

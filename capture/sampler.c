@@ -69,11 +69,24 @@ static void list_changes(const struct facts *before, const struct facts *now, st
     }
 }
 
+static bool is_news(const struct facts *before, const struct facts *now, const struct fact *change)
+{
+    struct sampled_sequence old;
+    struct sampled_sequence sampled;
+    return !text_equal(change->kind, FACT_SEQUENCE) ||
+           !sample_find_sequence(before, change->name, &old) ||
+           !sample_find_sequence(now, change->name, &sampled) || sampled.rate > old.rate;
+}
+
 static bool store(struct sampler *sampler, struct site_client site, const char *group,
                   const struct sample *sample, int64_t time_us, struct error *err)
 {
     struct facts changes = {0};
     list_changes(&sampler->sent, &sample->facts, &changes);
+    sampler->has_changes = changes.count > 0;
+    for (size_t i = 0; i < changes.count && !sampler->has_news; i++) {
+        sampler->has_news = is_news(&sampler->sent, &sample->facts, &changes.items[i]);
+    }
     bool is_first = sampler->sent.count == 0;
     bool ok = true;
     if (changes.count > 0 || sample->lsn - sampler->sent_lsn > QUIET_BYTES) {
@@ -95,6 +108,7 @@ bool sampler_run(struct sampler *sampler, struct site_client site, struct source
 {
     int64_t start_us = clock_monotonic_us();
     int64_t time_us = clock_wall_us();
+    sampler->has_changes = sampler->has_news = false;
     if (start_us < sampler->due_us) {
         return true;
     }

@@ -10,6 +10,10 @@ struct sampler {
     lsn_t sent_lsn;
     int64_t read_us; /* By the monotonic clock, as is the next. */
     int64_t due_us;
+
+    /* Of what the last run stored. */
+    bool has_changes;
+    bool has_news; /* More than that sequences have moved on, at no more than their known rates. */
 };
 
 /* Reads the source and stores what has changed. It does nothing until ten times as long has passed

@@ -1,6 +1,7 @@
 /* The standby site as a process that reaches the control store sees it. `self` is the control. */
 #include "capture/empty.h"
 #include "capture/site_client_backend.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/feeds.h"
 #include "coordinator/store/generation.h"
@@ -127,6 +128,14 @@ static bool write_setup(struct control *control, const struct note *note, struct
            write_tables(control, note, err);
 }
 
+/* The target's record is written even if the audit fails, and then says so. */
+static bool audit(struct control *control, const char *group, struct error *err)
+{
+    bool is_audited = schema_audit_refresh(control, group, err);
+    return (is_audited || err->kind != ERROR_UNAVAILABLE) &&
+           failover_record_refresh(control, group, err) && is_audited;
+}
+
 static bool write_note(void *control, const struct note *note, struct error *err)
 {
     const char *group = note->group;
@@ -143,7 +152,7 @@ static bool write_note(void *control, const struct note *note, struct error *err
     case NOTE_HEARD:
         return feeds_report(control, group, note->name, note->time_us, err);
     case NOTE_AUDIT:
-        return schema_audit_refresh(control, group, err);
+        return audit(control, group, err);
     case NOTE_FACTS:
         return schema_audit_store(control, group, &note->facts, err);
     default:

@@ -68,7 +68,8 @@ static void print_json(const struct failover_report *report)
     json_t *queues = json_array();
     for (size_t i = 0; i < report->queue_count; i++) {
         const struct failover_queue *queue = &report->queues[i];
-        json_object_set_new(stranded, queue->name, json_integer(queue->stranded));
+        json_object_set_new(stranded, queue->name,
+                            report->is_target_alone ? json_null() : json_integer(queue->stranded));
         json_array_append_new(queues, json_pack("{so so so}", "name", document_text(queue->name),
                                                 "applied_lsn", document_lsn(queue->applied_lsn),
                                                 "store_error", document_text(queue->fault)));
@@ -118,8 +119,12 @@ static void print_text(const struct failover_report *report)
     printf("  %-*s  %12s  %8s\n", width, "QUEUE", "APPLIED", "STRANDED");
     for (size_t i = 0; i < report->queue_count; i++) {
         const struct failover_queue *queue = &report->queues[i];
-        printf("  %-*s  %12s  %8" PRId64 "\n", width, queue->name,
-               lsn_text(queue->applied_lsn).text, queue->stranded);
+        char stranded[24] = "unknown";
+        if (!report->is_target_alone) {
+            (void)snprintf(stranded, sizeof stranded, "%" PRId64, queue->stranded);
+        }
+        printf("  %-*s  %12s  %8s\n", width, queue->name, lsn_text(queue->applied_lsn).text,
+               stranded);
     }
     print_promotion(&report->promotion);
 }
@@ -151,8 +156,29 @@ static bool conclude(const struct failover_report *report, struct error *err)
     if (report->outcome == FAILOVER_DONE) {
         return error_hint(err, "check the target's tables before relying on them");
     }
+    if (report->is_target_alone) {
+        return error_hint(
+            err, "nothing was changed; if the control store and the queues survive, fail over "
+                 "without --target, or else accept an inconsistent target with --force");
+    }
     return error_hint(err, "nothing was applied; supply what is missing and try again, or accept "
                            "an inconsistent target with --force or --without QUEUE");
+}
+
+static bool fail_over(struct invocation *call, const struct failover_options *options,
+                      struct failover_report *report, struct error *err)
+{
+    const char *target = invocation_option(call, "target");
+    if (target != NULL && options->without_count > 0) {
+        error_record(err, ERROR_INPUT, "--target applies nothing, so it cannot leave a queue out");
+        return error_hint(err, "to accept queues that stand at different LSNs, use --force");
+    }
+    if (target != NULL) {
+        return failover_target_alone(target, options, report, err);
+    }
+    struct control *control =
+        invocation_control(call, options->dry_run ? CONTROL_READ : CONTROL_WRITE, err);
+    return control != NULL && failover_run(control, options, report, err);
 }
 
 static bool run(struct invocation *call, struct error *err)
@@ -166,16 +192,13 @@ static bool run(struct invocation *call, struct error *err)
     struct arena arena = {0};
     struct table_list without = {0};
     struct failover_report report = {0};
-    struct control *control = NULL;
     const char *names = invocation_option(call, "without");
-    if (names != NULL && !table_list_parse(names, &arena, &without, err)) {
-        error_record_context(err, "--without");
-    } else if (invocation_seconds(call, "timeout", &options.timeout_ms, err)) {
-        control = invocation_control(call, options.dry_run ? CONTROL_READ : CONTROL_WRITE, err);
-    }
+    bool ok = names == NULL || table_list_parse(names, &arena, &without, err) ||
+              error_wrap(err, "--without");
     options.without = without.names;
     options.without_count = without.count;
-    bool ok = control != NULL && failover_run(control, &options, &report, err);
+    ok = ok && invocation_seconds(call, "timeout", &options.timeout_ms, err) &&
+         fail_over(call, &options, &report, err);
     if (ok) {
         (invocation_flag(call, "json") ? print_json : print_text)(&report);
         ok = conclude(&report, err);
@@ -193,7 +216,8 @@ const struct command command_failover = {
     .summary = "Close a group and bring every queue to one consistent LSN",
     .details = "Needs neither the source nor running appliers, and is safe to repeat. If there "
                "is no consistent LSN it applies nothing and exits 3. --force and --without "
-               "fail over to the best LSN available, and still exit 3.",
+               "fail over to the best LSN available, and still exit 3. With --target it needs no "
+               "control store and no queues either, and takes the target as it stands.",
     .example = "lockstep failover bank --dry-run",
     .options =
         (const struct command_option[]){
@@ -202,6 +226,7 @@ const struct command command_failover = {
             {"timeout", "SECONDS", "How long to wait for each lock or a busy target (default: 60)"},
             {"force", NULL, "Fail over even if the result is not consistent"},
             {"without", "QUEUE,...", "Choose the failover LSN without these queues"},
+            {"target", "URL", "Fail over with nothing but this target"},
             {0},
         },
     .run = run,

@@ -152,6 +152,8 @@ static void print_group(const struct group_status *group)
     }
     print_note("NOT recoverable", group->reason);
     print_note("  hint", group->hint);
+    print_note("plain reads", group->reads_reason == NULL ? "consistent" : NULL);
+    print_note("plain reads can be torn", group->reads_reason);
     print_limits(group);
     print_note("failover", group->failover);
     print_note("schema", group->schema_warning);

@@ -77,7 +77,8 @@ lockstep_folder(ops/common
 # One folder for each command. Of another, it may include only ops/NAME/NAME.h.
 lockstep_folder(ops/browse USES base message queue coordinator/store coordinator)
 lockstep_folder(ops/check USES base db targets coordinator/store coordinator capture ops/common)
-lockstep_folder(ops/create USES base queue coordinator/rules coordinator/store ops/common)
+lockstep_folder(ops/create
+    USES base queue coordinator/rules coordinator/store coordinator ops/common)
 lockstep_folder(ops/load
     USES base targets coordinator/rules coordinator/store coordinator capture ops/common)
 lockstep_folder(ops/snapshot USES base coordinator/store ops/common)
@@ -86,11 +87,11 @@ lockstep_folder(ops/verify
         ops/common)
 lockstep_folder(ops/wait
     USES base coordinator/rules coordinator/store coordinator capture ops/common)
-lockstep_folder(ops/reopen USES base coordinator/store coordinator ops/common)
+lockstep_folder(ops/reopen USES base targets coordinator/store coordinator ops/common)
 lockstep_folder(ops/failover
-    USES base targets coordinator/store coordinator applier ops/common ops/reopen)
+    USES base targets coordinator/rules coordinator/store coordinator applier ops/common ops/reopen)
 lockstep_folder(ops/remove
-    USES base queue coordinator/rules coordinator/store coordinator ops/common ops/wait)
+    USES base queue targets coordinator/rules coordinator/store coordinator ops/common ops/wait)
 lockstep_folder(ops/modify
     USES base coordinator/rules coordinator/store coordinator ops/common ops/reopen)
 lockstep_folder(ops/config

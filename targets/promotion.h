@@ -15,8 +15,9 @@ struct promotion_request {
     const struct facts *samples; /* Sorted. The sequences among them are moved too. */
     lsn_t received_lsn;          /* The highest that any queue has. */
     int64_t now_us;
-    bool is_finished; /* This repeats a finished failover: the application may be writing. */
-    bool is_planned;  /* Exact values follow, so the samples of sequences are not used. */
+    bool is_finished;     /* This repeats a finished failover: the application may be writing. */
+    bool is_planned;      /* Exact values follow, so the samples of sequences are not used. */
+    bool has_old_samples; /* They are the target's copy, and `now_us` is the same in a repeat. */
 };
 
 struct promoted_sequence {

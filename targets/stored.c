@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "schema/migrate.h"
+#include "targets/record.h"
 
 #define OF_QUEUE " WHERE mcgname = $1 AND recvq = $2"
 
@@ -119,6 +120,14 @@ bool stored_tables_exist(struct target *target, bool *exist, struct error *err)
     return ok;
 }
 
+bool stored_tables_are_current(struct target *target, bool *are_current, struct error *err)
+{
+    enum schema_state schema;
+    bool ok = inspect(target, &schema, err);
+    *are_current = schema == SCHEMA_CURRENT;
+    return ok;
+}
+
 static bool read_progress(struct target *target, const char *queue, struct progress *progress,
                           struct error *err)
 {
@@ -140,8 +149,7 @@ static bool begin_write(struct target *target, struct error *err)
     return sql_begin(target->db, SQL_WRITE, err);
 }
 
-/* Begins a transaction during which none of the queue's own is open. */
-static bool begin_alone(struct target *target, const char *queue, struct error *err)
+bool stored_begin_alone(struct target *target, const char *queue, struct error *err)
 {
     if (!begin_write(target, err)) {
         return false;
@@ -155,18 +163,19 @@ static bool begin_alone(struct target *target, const char *queue, struct error *
 
 static bool end_copies(struct target *target, struct error *err)
 {
-    return begin_alone(target, TARGET_COPIES, err) && sql_commit(target->db, err);
+    return stored_begin_alone(target, TARGET_COPIES, err) && sql_commit(target->db, err);
 }
 
 static bool claim(struct target *target, const char *queue, int64_t *epoch,
                   struct progress *progress, struct error *err)
 {
-    if (!begin_alone(target, queue, err)) {
+    if (!stored_begin_alone(target, queue, err)) {
         return false;
     }
     /* A target restored from a backup must not give out again an epoch that a frozen process still
      * has. The time of day serves only as a number that does not come twice. */
     bool ok =
+        target_check_following(target, err) &&
         sql_exec(target->db,
                  "INSERT INTO lockstep_progress (mcgname, recvq, epoch) VALUES ($1, $2, $3)"
                  " ON CONFLICT (mcgname, recvq) DO UPDATE SET epoch = CASE"
@@ -201,7 +210,7 @@ static void cut_back(struct progress *progress, lsn_t lsn)
 
 static bool rewind_queue(struct target *target, const char *queue, lsn_t lsn, struct error *err)
 {
-    if (!begin_alone(target, queue, err)) {
+    if (!stored_begin_alone(target, queue, err)) {
         return false;
     }
     struct progress progress;
@@ -240,6 +249,8 @@ static bool forget(struct target *target, const char *queue, struct error *err)
         "DELETE FROM lockstep_progress WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
         "DELETE FROM lockstep_ranges WHERE mcgname = $1 AND recvq = coalesce($2, recvq)",
         "DELETE FROM lockstep_copies WHERE mcgname = $1 AND CAST($2 AS TEXT) IS NULL",
+        "DELETE FROM lockstep_facts WHERE mcgname = $1 AND CAST($2 AS TEXT) IS NULL",
+        "DELETE FROM lockstep_groups WHERE mcgname = $1 AND CAST($2 AS TEXT) IS NULL",
     };
     if (!begin_write(target, err)) {
         return false;

@@ -31,10 +31,15 @@ bool target_store_copy(struct target *target, lsn_t lsn, struct error *err);
 bool target_check_epochs(struct target *target, struct error *err);
 bool target_store_steps(struct target *target, const struct round_step *steps, struct error *err);
 
-/* Shared with stored_copies.c. A read-only connection may be open before anyone has made ours. */
+/* Shared with stored_copies.c and record.c. A read-only connection may be open before anyone has
+ * made ours. */
 bool stored_tables_exist(struct target *target, bool *exist, struct error *err);
+bool stored_tables_are_current(struct target *target, bool *are_current, struct error *err);
 bool stored_read_copies(struct target *target, struct table_copies *copies, struct error *err);
 bool stored_record_copy(struct target *target, const char *table, lsn_t lsn, struct error *err);
 bool stored_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err);
+
+/* Begins a write during which no transaction of the queue is open. */
+bool stored_begin_alone(struct target *target, const char *queue, struct error *err);
 
 #endif

@@ -1,4 +1,5 @@
 #include "base/mem.h"
+#include "targets/record.h"
 #include "targets/stored.h"
 
 #include <stdlib.h>
@@ -36,7 +37,8 @@ bool stored_read_copies(struct target *target, struct table_copies *copies, stru
 
 static bool store(struct target *target, const char *table, lsn_t lsn, struct error *err)
 {
-    return sql_exec(target->db,
+    return target_check_following(target, err) &&
+           sql_exec(target->db,
                     "INSERT INTO lockstep_copies (mcgname, table_name, copied_lsn)"
                     " VALUES ($1, $2, $3) ON CONFLICT (mcgname, table_name)"
                     " DO UPDATE SET copied_lsn = excluded.copied_lsn",

@@ -1,6 +1,7 @@
 #include "audit/describe.h"
 #include "base/text.h"
 #include "targets/backend.h"
+#include "targets/sequence_margin.h"
 #include "targets/translation.h"
 
 static bool is_from_other_kind(const struct target *target, const struct facts *facts)
@@ -21,7 +22,9 @@ static void add_value(const struct promotion_request *request, const struct fact
         int64_t used = sampled.last - (sampled.is_used == 0 && sampled.last > INT64_MIN);
         /* Near the end, the gap takes half of what is left. */
         int64_t room = (INT64_MAX - (used > 0 ? used : 0)) / 2;
-        used += request->sequence_gap < room ? request->sequence_gap : room;
+        int64_t gap = request->has_old_samples ? sequence_margin(request, &sampled, 0)
+                                               : request->sequence_gap;
+        used += gap < room ? gap : room;
         values->items[values->count] =
             (struct sequence_value){.name = column->sequence, .last = used, .is_used = true};
         values->count += used > 0;

@@ -1,14 +1,12 @@
 #include "ops/common/group_scan.h"
 
 #include "base/mem.h"
-#include "base/text.h"
-#include "coordinator/schema_audit.h"
-#include "coordinator/store/differences.h"
 #include "coordinator/stores.h"
 #include "coordinator/time_to_lsn.h"
+#include "coordinator/verdict_facts.h"
 #include "message/decode.h"
 #include "queue/walk.h"
-#include "targets/large_objects.h"
+#include "targets/record.h"
 
 #include <stdlib.h>
 
@@ -57,77 +55,58 @@ void group_scan_free(struct group_scan *scan)
     free(scan);
 }
 
-static void find_lost_copies(struct group_scan *scan)
-{
-    for (size_t i = 0; i < scan->source_state.table_count; i++) {
-        const struct source_state_table *table = &scan->source_state.tables[i];
-        const struct queue_state *queue = source_state_queue_of(scan->group_state, table->name);
-        if (queue != NULL && table->copied &&
-            table_copies_find(&scan->copies, table->name) == NULL) {
-            scan->facts[queue - scan->group_state->queues].lost_copy = table->name;
-        }
-    }
-}
-
-/* A load records a copy in the target first, so the control store is read first. */
 static bool read_copies(struct group_scan *scan, struct control *control, struct target *target,
                         struct error *err)
 {
-    for (size_t i = 0; i < scan->group_state->queue_count; i++) {
-        scan->facts[i].latest_copy = NULL;
-        scan->facts[i].lost_copy = NULL;
-    }
+    const struct group_state *group = scan->group_state;
     table_copies_free(&scan->copies);
     source_state_free(&scan->source_state);
     scan->source_state = (struct source_state){0};
-    if (!source_state_read(control, scan->group_state->name, &scan->source_state, err) ||
-        !target_read_copies(target, &scan->copies, err)) {
-        return false;
+    bool ok = source_state_read(control, group->name, &scan->source_state, err) &&
+              target_read_copies(target, &scan->copies, err);
+    verdict_facts_place_copies(group, &scan->copies, scan->facts);
+    const char *lost =
+        ok ? verdict_facts_lost_copy(group, &scan->source_state, &scan->copies) : NULL;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        scan->facts[i].lost_copy = lost;
     }
-    find_lost_copies(scan);
-    for (size_t i = 0; i < scan->copies.count; i++) {
-        const struct table_copy *copy = &scan->copies.items[i];
-        size_t queue = ROUTE_IGNORED;
-        struct error unclaimed;
-        if (text_equal(copy->table, LARGE_OBJECTS_COPY) && scan->group_state->queue_count > 0) {
-            queue = 0; /* They belong to none, and any one holds the group back. */
-        } else if (!routes_find(&scan->group_state->routes, copy->table, &queue, &unclaimed)) {
-            continue;
-        }
-        if (queue != ROUTE_IGNORED) {
-            const struct table_copy **latest = &scan->facts[queue].latest_copy;
-            *latest = *latest == NULL || copy->lsn > (*latest)->lsn ? copy : *latest;
-        }
-    }
-    return true;
+    return ok;
 }
 
-/* Once for a scan. A difference in the schema comes first, since it can be the others' cause. */
+/* Once for a scan. */
 static bool read_differences(struct group_scan *scan, const struct schema_audit *audit,
-                             struct error *err)
+                             enum target_stage stage, struct error *err)
 {
     const struct group_state *group = scan->group_state;
-    if (group->source == NULL || scan->has_read_differences) {
+    if (scan->has_read_differences) {
         return true;
     }
     struct schema_outcome outcome = {.is_audited = true};
-    struct facts marks = {0};
-    bool ok = (group->load_due || group->phase == GROUP_FAILED_OVER ||
-               schema_audit_read(audit, scan->audits_afresh, &outcome, err)) &&
-              differences_read_marked(audit->control, group, &marks, err);
-    char *marked = differences_summary(&marks);
+    bool ok = true;
+    if (stage != TARGET_FOLLOWING && group->phase != GROUP_FAILED_OVER) {
+        struct error fenced;
+        target_fail_not_following(audit->target, &fenced);
+        outcome.sentence = mem_format("%s; %s", fenced.message, fenced.hint);
+    } else {
+        ok = verdict_facts_read_differences(audit, scan->audits_afresh, &outcome, err);
+    }
     free(scan->difference);
-    scan->difference = outcome.sentence != NULL && marked != NULL
-                           ? mem_format("%s; also, %s", outcome.sentence, marked)
-                           : mem_strdup(marked != NULL ? marked : outcome.sentence);
+    scan->difference = outcome.sentence;
     for (size_t i = 0; i < group->queue_count; i++) {
         scan->facts[i].difference = scan->difference;
     }
     scan->has_read_differences = ok;
     scan->is_unaudited = ok && !outcome.is_audited;
-    free(marked);
-    free(outcome.sentence);
-    facts_free(&marks);
+    return ok;
+}
+
+/* In one snapshot, or a round that commits meanwhile would look like half of one. */
+static bool read_progress(struct group_scan *scan, struct target *target, enum target_stage *stage,
+                          struct error *err)
+{
+    bool ok = target_read_begin(target, err) && target_read_stage(target, stage, err) &&
+              verdict_facts_read_progress(target, scan->group_state, scan->facts, err);
+    target_rollback(target);
     return ok;
 }
 
@@ -136,15 +115,10 @@ bool group_scan_read_target(struct group_scan *scan, struct control *control, in
 {
     const struct group_state *group = scan->group_state;
     struct target *target = stores_open_target_briefly(control, group, timeout_ms, err);
-    bool ok = target != NULL;
-    for (size_t i = 0; ok && i < group->queue_count; i++) {
-        struct progress *progress = &scan->facts[i].progress;
-        progress_free(progress);
-        *progress = (struct progress){0};
-        ok = target_read_progress(target, group->queues[i].name, progress, err);
-    }
     const struct schema_audit audit = {control, group, target, timeout_ms};
-    ok = ok && read_copies(scan, control, target, err) && read_differences(scan, &audit, err);
+    enum target_stage stage = TARGET_FOLLOWING;
+    bool ok = target != NULL && read_progress(scan, target, &stage, err) &&
+              read_copies(scan, control, target, err) && read_differences(scan, &audit, stage, err);
     target_free(target);
     return ok;
 }

@@ -9,4 +9,7 @@
 bool write_fence(const struct control *control, const char *database,
                  enum write_fence_action action, int timeout_ms, struct error *err);
 
+bool write_fence_at(const struct url *database, enum write_fence_action action, int timeout_ms,
+                    struct error *err);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/rules/table_list.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_update.h"
@@ -186,6 +187,9 @@ bool create_queue(struct control *control, const struct queue_request *request, 
     struct addition add = {.control = control, .request = request};
     struct group_state *group = group_state_load(control, request->group, err);
     bool ok = group != NULL && add_to(&add, group, start_lsn, err);
+    if (ok) {
+        failover_record_report(control, group->name);
+    }
     group_state_free(group);
     url_free(&add.url);
     free(add.store);

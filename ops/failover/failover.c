@@ -14,6 +14,7 @@
 #include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/samples.h"
 #include "coordinator/store/switchover_state.h"
@@ -355,7 +356,8 @@ static bool promote(const struct failover *run, struct failover_report *report, 
     if (ok) {
         CRASH_POINT("failover.promoted");
         return phase_finish(run->control, run->group_state->name, err) &&
-               CRASH_POINT("failover.finished");
+               CRASH_POINT("failover.finished") &&
+               failover_record_refresh(run->control, run->group_state->name, err);
     }
     error_record_context(err, "group %s has reached LSN %s, but is not ready for writes",
                          run->group_state->name, lsn_text(run->point.lsn).text);

@@ -35,8 +35,9 @@ struct failover_report {
     const char *group;
     enum failover_outcome outcome;
     bool consistent;
-    const char *reason; /* NULL if consistent. */
-    bool is_blocked;    /* A dry run has found that the real one would fail, by `obstacle`. */
+    bool is_target_alone; /* Nothing is known of the queues, so nothing counts as stranded. */
+    const char *reason;   /* NULL if consistent. */
+    bool is_blocked;      /* A dry run has found that the real one would fail, by `obstacle`. */
     struct error obstacle;
     lsn_t lsn;
     int64_t time_us; /* The latest source time known at or below `lsn`; 0 if there is none. */
@@ -50,6 +51,11 @@ struct failover_report {
  * finishes the job, at the same point if one was stored. Always free the report afterwards. */
 bool failover_run(struct control *control, const struct failover_options *options,
                   struct failover_report *report, struct error *err);
+
+/* The same with nothing but the target at `url`, and so without `without` and `is_planned`. */
+bool failover_target_alone(const char *url, const struct failover_options *options,
+                           struct failover_report *report, struct error *err);
+
 void failover_report_free(struct failover_report *report);
 
 #endif

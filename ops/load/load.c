@@ -10,6 +10,7 @@
 #include "base/lsn_text.h"
 #include "base/text.h"
 #include "capture/schema_facts.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/group_update.h"
 #include "coordinator/store/phase.h"
@@ -302,6 +303,9 @@ bool load_run(struct control *control, const struct load_options *options,
     int64_t start_us = clock_monotonic_us();
     bool ok = lock != NULL && carry_out(&load, report, err);
     report->seconds = (double)(clock_monotonic_us() - start_us) / (double)US_PER_SECOND;
+    if (ok) {
+        failover_record_report(control, load.group);
+    }
     if (lock != NULL) {
         leave_word(control, load.group, ok ? NULL : err);
         ok = ok || error_wrap(err, "cannot load %s", load.group);

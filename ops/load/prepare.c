@@ -7,6 +7,7 @@
 
 #include "base/crash.h"
 #include "base/text.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
 #include "coordinator/store/phase.h"
@@ -161,6 +162,7 @@ static bool clear_target(struct load *load, struct error *err)
 bool load_prepare(struct load *load, struct error *err)
 {
     return gate_queues(load, err) && CRASH_POINT("load.gated") &&
+           failover_record_write(load->control, load->target, load->group, err) &&
            store_request(load, LOAD_REQUEST_NOT_ARMED, err) && CRASH_POINT("load.ordered") &&
            (load->start_over
                 ? source_setup_start_over(load->control, load->source, load->group, err)

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
@@ -72,10 +73,10 @@ static bool write_routes(const struct job *job, struct error *err)
     return ok;
 }
 
-static bool sets_ignore_tables(const struct modification *change)
+static bool sets(const struct modification *change, const char *key)
 {
     for (size_t i = 0; i < change->setting_count; i++) {
-        if (text_equal(change->settings[i].key, "ignore_tables")) {
+        if (text_equal(change->settings[i].key, key)) {
             return true;
         }
     }
@@ -85,7 +86,7 @@ static bool sets_ignore_tables(const struct modification *change)
 /* A new URL for a source that the group already has brings no new tables. */
 static bool may_add_tables(const struct job *job)
 {
-    bool adds = sets_ignore_tables(&job->change) || (job->source != NULL && !job->had_source);
+    bool adds = sets(&job->change, "ignore_tables") || (job->source != NULL && !job->had_source);
     for (size_t i = 0; i < job->change.route_count; i++) {
         adds |= job->change.routes[i].add;
     }
@@ -238,13 +239,19 @@ static bool carry_out(struct job *job, struct error *err)
     return commit(job, err);
 }
 
+static bool concerns_failover(const struct modification *change)
+{
+    return change->route_count > 0 || change->source != NULL || sets(change, "ignore_tables") ||
+           sets(change, "ignore_objects") || sets(change, "sequence_gap");
+}
+
 static bool await_processes(const struct job *job, struct error *err)
 {
     struct group_state *group = group_state_load(job->control, job->group, err);
     bool ok = group != NULL && generation_await(job->control, job->group, ROLE_APPLIER,
                                                 group->generation, job->timeout_ms, err);
     /* Changes to a queue's tables need no such wait: producers are held until those are stored. */
-    if (ok && sets_ignore_tables(&job->change)) {
+    if (ok && sets(&job->change, "ignore_tables")) {
         ok = generation_await(job->control, job->group, ROLE_PRODUCER, group->generation,
                               job->timeout_ms, err);
     }
@@ -337,6 +344,9 @@ bool modify(struct control *control, const char *name, const char *const *words,
     };
     bool ok =
         modification_parse(&job.change, job.group, name, words, count, err) && carry_out(&job, err);
+    if (ok && concerns_failover(&job.change)) {
+        failover_record_report(control, job.group);
+    }
     ok = ok ? await_processes(&job, err) : error_wrap(err, "cannot modify %s", name);
     if (ok) {
         summarize(&job, summary);

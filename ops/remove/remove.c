@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
 #include "coordinator/store/group_update.h"
@@ -18,6 +19,7 @@
 #include "ops/common/target_progress.h"
 #include "ops/remove/backlog.h"
 #include "ops/wait/wait.h"
+#include "targets/record.h"
 
 #include <stdlib.h>
 
@@ -168,7 +170,12 @@ static bool reach_target(struct removal *removal, struct error *err)
         stores_open_target(removal->control, removal->group_state, false, TIMEOUT_MS, err);
     struct progress progress = {0};
     int64_t epoch = 0;
-    bool ok = target != NULL && target_claim(target, used->name, &epoch, &progress, err);
+    enum target_stage stage = TARGET_FOLLOWING;
+    bool is_group = text_equal(removal->name, removal->group_state->name);
+    /* A fenced target refuses a claim, but can still forget the whole group. */
+    bool ok =
+        target != NULL && (!is_group || target_read_stage(target, &stage, err)) &&
+        (stage != TARGET_FOLLOWING || target_claim(target, used->name, &epoch, &progress, err));
     progress_free(&progress);
     if (!ok) {
         target_free(target);
@@ -258,6 +265,9 @@ bool remove_queue(struct control *control, const char *queue, bool force, struct
               reach_target(&removal, err) && record_divergence(&removal, &backlog, err) &&
               remove_queue_slot(control, removal.group_state, queue, force, err) &&
               erase(&removal, queue, err);
+    if (ok) {
+        failover_record_report(control, removal.group_state->name);
+    }
     if (!ok && removal.group_state != NULL) {
         error_wrap(err, "cannot remove queue %s", queue);
     }

@@ -4,9 +4,11 @@
 #include "base/log.h"
 #include "base/lsn_text.h"
 #include "base/mem.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
 #include "ops/common/group_scan.h"
+#include "targets/record.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -174,11 +176,25 @@ bool reopen_locked(struct control *control, const struct group_state *group, int
     return ok;
 }
 
+/* A failover must be easy to abandon even while the target is out of reach. */
+static void lift_fence(struct control *control, const char *group)
+{
+    struct error err = {0};
+    if (!failover_record_reopen(control, group, &err)) {
+        log_warning("the target was not reopened: %s; if failover --target has fenced it, run "
+                    "again: lockstep modify %s reopen",
+                    err.message, group);
+    }
+}
+
 bool reopen_group(struct control *control, const char *group, struct error *err)
 {
     struct group_state *state = group_state_load_group(control, group, err);
     struct control_lock *lock = state != NULL ? lock_group(control, &state, err) : NULL;
     bool ok = lock != NULL && reopen_locked(control, state, timeout_ms_of(state), err);
+    if (ok) {
+        lift_fence(control, state->name);
+    }
     control_unlock(lock);
     group_state_free(state);
     return ok;
@@ -195,8 +211,9 @@ bool reopen_trust(struct control *control, const char *group, struct error *err)
         control_lock(control, ROLE_LOADER, group, timeout_ms_of(state), err);
     struct target *target =
         lock != NULL ? stores_open_target(control, state, false, timeout_ms_of(state), err) : NULL;
-    bool ok = target != NULL && target_trust(target, err) && CRASH_POINT("modify.target_trusted") &&
-              phase_trust(control, state->name, err);
+    bool ok = target != NULL && target_check_following(target, err) && target_trust(target, err) &&
+              CRASH_POINT("modify.target_trusted") && phase_trust(control, state->name, err) &&
+              failover_record_write(control, target, state->name, err);
     target_free(target);
     control_unlock(lock);
     group_state_free(state);

@@ -89,6 +89,8 @@ struct group_status {
     const char *hint;     /* For a failover that is blocked. */
     bool awaits_load;     /* A load is due, or the group has yet to catch up with its copies. */
     const char *failover; /* "running", "unfinished" or "finished". */
+    const char *reads;    /* "consistent", or the cause why plain reads are not. */
+    const char *reads_reason;
     const char *schema_warning; /* That it is not audited yet. */
     const char *alert_error;    /* Why alerts are waiting to be sent. */
     const char *waiting_for;

@@ -98,6 +98,9 @@ static json_t *group_to_json(const struct group_status *group)
                         group->recoverable ? document_lsn(group->recovery_lsn) : json_null());
     json_object_set_new(object, "reason", document_text(group->reason));
     json_object_set_new(object, "hint", document_text(group->hint));
+    json_object_set_new(object, "reads", document_text(group->reads));
+    json_object_set_new(object, "reads_consistent", json_boolean(group->reads_reason == NULL));
+    json_object_set_new(object, "reads_reason", document_text(group->reads_reason));
     json_object_set_new(object, "waiting_for", document_text(group->waiting_for));
     json_object_set_new(object, "waiting_seconds", document_seconds(group->waiting_seconds));
     json_object_set_new(object, "waiting_reason", document_text(group->waiting_reason));

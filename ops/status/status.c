@@ -8,6 +8,7 @@
 #include "coordinator/store/registry.h"
 #include "coordinator/stores.h"
 #include "ops/status/explain.h"
+#include "ops/status/reads.h"
 #include "ops/status/source.h"
 
 #include <stdlib.h>
@@ -110,6 +111,8 @@ static bool inspect_group(struct control *control, const struct group_state *gro
             .forced_reason = forced_reason,
         };
         judge_group(control, scan, activity, &findings, status);
+        ok = status_reads_explain(control, &findings, &status->arena,
+                                  &status->groups[status->group_count - 1], err);
     }
     if (scan->is_unaudited) {
         status->groups[status->group_count - 1].schema_warning =

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "capture/schema_facts.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/differences.h"
 #include "coordinator/store/source_facts.h"
@@ -67,7 +68,12 @@ bool verify_mark_tables(struct verify *verify, struct error *err)
                 (struct fact){FACT_DIFFERENCE, MARK_ROWS, table->name, mark_for(verify, table)};
         }
     }
-    return count == 0 ||
-           source_facts_write(verify->control, verify->group_state->name,
-                              &(struct facts_change){.items = marks, .count = count}, err);
+    const char *group = verify->group_state->name;
+    bool ok = count == 0 ||
+              source_facts_write(verify->control, group,
+                                 &(struct facts_change){.items = marks, .count = count}, err);
+    if (ok && verify->group_state->phase == GROUP_OPEN) {
+        failover_record_report(verify->control, group);
+    }
+    return ok;
 }

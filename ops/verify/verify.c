@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/lsn_text.h"
 #include "capture/schema_facts.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
@@ -91,6 +92,9 @@ static bool conclude(struct verify *verify, const struct divergences *seen, stru
     if ((clears && !clear_diverged(verify, seen, err)) ||
         !group_state_refresh(verify->control, &verify->group_state, err)) {
         return false;
+    }
+    if (clears) {
+        failover_record_report(verify->control, verify->group_state->name);
     }
     report->diverged = arena_strdup(&report->arena, verify->group_state->diverged);
     bool ok = read_diverged(verify, verify->helper, NULL, &report->diverged, err);

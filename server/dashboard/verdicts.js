@@ -131,6 +131,20 @@ function failover(group) {
     return ["good", "Consistent", `${point}${outcome} ${loss}`];
 }
 
+const TORN_READS = {
+    target_unreachable: ["plain", "Unknown"],
+    diverged: ["bad", "Diverged"],
+    mode: ["plain", "Can be torn"],
+    commit_order: ["plain", "Can be torn"],
+};
+
+function reads(group) {
+    if (group.reads_consistent) {
+        return ["good", "Consistent", "A query sees the source at one commit"];
+    }
+    return [...TORN_READS[group.reads] || ["warn", "Can be torn"], sentence(group.reads_reason)];
+}
+
 function verdict(name, title, [tone, headline, explanation]) {
     return h(`section.card.verdict.${name}.${tone}`,
         h("h2", title), h("strong", tone !== "plain" && h("i.dot"), headline), h("p", explanation));
@@ -144,6 +158,7 @@ export function verdicts(group, lately) {
         verdict("replication", "Replication", replication(group)),
         verdict("failover", group.state === "failed_over" ? "Failover" : "Failover now",
             failover(group)),
+        verdict("reads", "Plain reads", reads(group)),
         verdict("lag", "Lag", [lagTone(group), sentence(lag(group.lag_seconds)), queued]),
         verdict("rate", "Rows a second", ["plain", number(lately.rowRate), latency]));
 }

@@ -147,7 +147,8 @@ static const struct stored_dialect stored = {
         " UNION ALL SELECT 'TABLE', relname, oid::regclass::text FROM pg_class"
         "  WHERE relnamespace = 'lockstep'::regnamespace AND relkind = 'r'"
         "  AND starts_with(relname, 'lockstep_'))"
-        " SELECT concat(string_agg(format('DROP %s %s;', kind, sql), '' ORDER BY kind)"
+        " SELECT concat('DROP VIEW lockstep.lockstep_position;',"
+        " string_agg(format('DROP %s %s;', kind, sql), '' ORDER BY kind)"
         "  FILTER (WHERE name !~ " CAPTURES "),"
         " CASE WHEN has_database_privilege(current_database(), 'CREATE')"
         "  AND bool_and(name !~ " CAPTURES ") THEN 'DROP SCHEMA lockstep' END) FROM objects",

@@ -111,7 +111,9 @@ static bool check_promotion(struct target *target, const struct routes *routes,
 static const struct stored_dialect stored = {
     .progress_query = PROGRESS_QUERY("source_time_us"),
     .older_progress_query = PROGRESS_QUERY("0"),
-    .drops_query = "VALUES ('DROP TABLE lockstep_progress; DROP TABLE lockstep_ranges;"
+    .drops_query = "VALUES ('DROP VIEW lockstep_position; DROP TABLE lockstep_facts;"
+                   "DROP TABLE lockstep_groups; DROP TABLE lockstep_progress;"
+                   " DROP TABLE lockstep_ranges;"
                    "DROP TABLE lockstep_copies; DROP TABLE lockstep_format;')",
 };
 

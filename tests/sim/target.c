@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/stores.h"
 #include "ops/common/target_progress.h"
 #include "ops/common/write_fence.h"
@@ -10,6 +11,7 @@
 #include "targets/ordering.h"
 #include "targets/promotion.h"
 #include "targets/reading.h"
+#include "targets/record.h"
 #include "tests/sim/control.h"
 #include "tests/sim/promises.h"
 #include "tests/sim/source.h"
@@ -172,6 +174,40 @@ bool sim_target_read_copies(struct target *target, struct table_copies *copies, 
 {
     *copies = (struct table_copies){0};
     return is_connected(target, err);
+}
+
+STAND_IN(target_read_begin);
+bool sim_target_read_begin(struct target *target, struct error *err)
+{
+    return is_connected(target, err);
+}
+
+STAND_IN(target_read_stage);
+bool sim_target_read_stage(struct target *target, enum target_stage *stage, struct error *err)
+{
+    *stage = TARGET_FOLLOWING;
+    return is_connected(target, err);
+}
+
+STAND_IN(failover_record_after_claim);
+bool sim_failover_record_after_claim(const struct control *control, struct target *target,
+                                     const char *group, struct error *err)
+{
+    (void)control, (void)group;
+    return is_connected(target, err);
+}
+
+STAND_IN(failover_record_refresh);
+bool sim_failover_record_refresh(struct control *control, const char *group, struct error *err)
+{
+    (void)control, (void)group, (void)err;
+    return true;
+}
+
+STAND_IN(failover_record_reopen);
+bool sim_failover_record_reopen(struct control *control, const char *group, struct error *err)
+{
+    return sim_failover_record_refresh(control, group, err);
 }
 
 STAND_IN(target_ordering);

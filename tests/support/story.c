@@ -71,6 +71,22 @@ static void fail_over_at(struct fault_run *fault_run, lsn_t lsn)
     cr_assert(scene_query_int(fault_run->control, "SELECT failover_lsn FROM mcgparms") > 0);
 }
 
+static void fail_over_target_alone(struct fault_run *fault_run, lsn_t lsn)
+{
+    fault_run->may_refuse = true;
+    struct outcome outcome =
+        FAULT_RUN_OK(fault_run, "failover", "g", "--target", fault_run->target, "--json");
+    fault_run_assert_failed_over(fault_run, outcome);
+    ledger_assert_at(fault_run->ledger, lsn);
+    /* A reopen only warns of a target that fails. */
+    while (scene_query_int(fault_run->target,
+                           "SELECT count(*) FROM lockstep_groups WHERE stage <> 'following'") > 0) {
+        FAULT_RUN_OK(fault_run, "modify", "g", "reopen");
+    }
+    ASSERT_CONTAINS(scene_query(fault_run->target, "SELECT diverged FROM lockstep_position"),
+                    "reopened");
+}
+
 void story_fed(struct fault_run *fault_run)
 {
     fault_run_begin(fault_run);
@@ -94,6 +110,7 @@ void story_fed(struct fault_run *fault_run)
     put(fault_run, "g", 35, 45);
     apply_through(fault_run, 45);
     cr_assert(scene_query_int(fault_run->control, "SELECT count(apply_latency) FROM applymon") > 0);
+    fail_over_target_alone(fault_run, 45);
     fault_run_end(fault_run);
 }
 

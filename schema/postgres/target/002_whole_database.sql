@@ -99,3 +99,62 @@ BEGIN
     WHERE mcgname = of_group AND recvq = of_queue;
 END
 $$;
+
+-- What a failover needs when only the target is left: see targets/record.h.
+CREATE TABLE lockstep.lockstep_groups (
+    mcgname text NOT NULL PRIMARY KEY,
+    revision bigint NOT NULL, -- Rises with every write of this row or of the group's facts.
+    stage text NOT NULL CHECK (stage IN ('following', 'fenced', 'promoting', 'promoted')),
+    fenced_us bigint NOT NULL DEFAULT 0
+) WITH (fillfactor = 20, vacuum_truncate = false);
+
+-- Copied from the control store: see coordinator/rules/recorded_group.c.
+CREATE TABLE lockstep.lockstep_facts (
+    mcgname text NOT NULL,
+    kind text NOT NULL,
+    parent text NOT NULL,
+    name text NOT NULL,
+    value text NOT NULL,
+    PRIMARY KEY (mcgname, kind, parent, name)
+) WITH (fillfactor = 50, vacuum_truncate = false);
+
+-- For users: where each group stands, in the reader's own snapshot. A queue has applied up to the
+-- first gap among its watermark and its ranges.
+CREATE VIEW lockstep.lockstep_position AS
+SELECT g.mcgname, q.lsn,
+       CASE WHEN q.time_us > 0 THEN timestamptz 'epoch' + q.time_us * interval '1 microsecond' END
+           AS source_time,
+       q.lsn >= greatest(q.highest_lsn, c.copied_lsn) AND NOT f.lacks_rows AS at_one_point,
+       coalesce(f.diverged, q.diverged) AS diverged,
+       g.stage = 'promoted' OR f.failed_over AS failed_over
+FROM lockstep.lockstep_groups g,
+LATERAL (
+    SELECT min(lsn) AS lsn, max(highest_lsn) AS highest_lsn, min(diverged) AS diverged,
+           (array_agg(CASE WHEN top = lsn THEN time_us END ORDER BY lsn, time_us DESC))[1] AS time_us
+    FROM lockstep.lockstep_facts member
+    LEFT JOIN (SELECT mcgname, recvq, watermark, highest_lsn AS h, source_time_us AS s, diverged
+               FROM lockstep.lockstep_progress) p ON p.mcgname = g.mcgname AND recvq = member.name,
+    LATERAL (
+        SELECT min(reach) FILTER (WHERE following IS NULL OR following > reach) AS lsn,
+               max(reach) AS top, max(h) AS highest_lsn, max(s) AS time_us
+        FROM (SELECT h, s, max(t) OVER w AS reach, lead(a) OVER w AS following
+              FROM (SELECT 0::bigint, greatest(p.watermark, member.value::bigint), p.h, p.s
+                    UNION ALL
+                    SELECT after_lsn, through_lsn, highest_lsn, source_time_us
+                    FROM lockstep.lockstep_ranges r
+                    WHERE r.mcgname = p.mcgname AND r.recvq = p.recvq
+                      AND through_lsn >= p.watermark) AS pieces (a, t, h, s)
+              WINDOW w AS (ORDER BY a, t)) edges
+    ) applied
+    WHERE member.mcgname = g.mcgname AND member.kind = 'queue'
+) q,
+LATERAL (
+    SELECT coalesce(max(copied_lsn), 0) AS copied_lsn FROM lockstep.lockstep_copies
+    WHERE mcgname = g.mcgname
+) c,
+LATERAL (
+    SELECT bool_or(name IN ('load_due', 'lost_copy')) AS lacks_rows,
+           bool_or(name = 'failover_lsn') AS failed_over,
+           min(value) FILTER (WHERE name = 'diverged') AS diverged
+    FROM lockstep.lockstep_facts WHERE mcgname = g.mcgname AND kind = 'group'
+) f;

@@ -1,0 +1,235 @@
+/* Several processes write the record. Each reads it before it reads the control store, and writes
+ * only if it is still the same, so older knowledge never replaces newer. */
+#include "coordinator/failover_record.h"
+
+#include "base/crash.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "coordinator/rules/recorded_group.h"
+#include "coordinator/store/generation.h"
+#include "coordinator/store/group_update.h"
+#include "coordinator/store/phase.h"
+#include "coordinator/store/samples.h"
+#include "coordinator/stores.h"
+#include "coordinator/verdict_facts.h"
+#include "targets/copies.h"
+#include "targets/record.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_PASSES = 20,
+    TIMEOUT_MS = 2000,
+};
+
+enum purpose {
+    TO_WRITE,
+    TO_REFRESH,
+    TO_REOPEN,
+};
+
+struct keeper {
+    struct control *control;
+    const char *group;
+    enum purpose purpose;
+    struct target *reader;
+    struct target *writer; /* NULL until there is something to write, unless it is the reader. */
+    struct target_record stored;
+    int writes;
+};
+
+/* A schema that cannot be compared must not hold up apply, nor pass for one that agrees. */
+static char *describe_differences(const struct schema_audit *audit)
+{
+    struct schema_outcome outcome;
+    struct error cause;
+    if (verdict_facts_read_differences(audit, false, &outcome, &cause)) {
+        return outcome.sentence;
+    }
+    free(outcome.sentence);
+    return mem_format("the schemas could not be compared: %s", cause.message);
+}
+
+static bool gather(const struct keeper *keeper, const struct group_state *group,
+                   struct facts *facts, struct error *err)
+{
+    struct control *control = keeper->control;
+    struct phase_point point = {0};
+    struct source_state source = {0};
+    struct table_copies copies = {0};
+    bool ok =
+        (group->phase != GROUP_FAILED_OVER || phase_load_point(control, group, &point, err)) &&
+        source_state_read(control, group->name, &source, err) &&
+        target_read_copies(keeper->reader, &copies, err) &&
+        samples_read(control, group, facts, err);
+    if (ok) {
+        char *difference =
+            describe_differences(&(struct schema_audit){control, group, keeper->reader, 0});
+        struct recorded_group recorded = {
+            .state = *group,
+            .lsn_format = lsn_format_in_use(),
+            .forced_reason = point.forced_reason,
+            .lost_copy = verdict_facts_lost_copy(group, &source, &copies),
+            .difference = difference,
+        };
+        recorded.state.phase = point.finished ? GROUP_FAILED_OVER : GROUP_OPEN;
+        recorded_group_to_facts(&recorded, facts);
+        free(difference);
+    }
+    table_copies_free(&copies);
+    source_state_free(&source);
+    phase_point_free(&point);
+    return ok;
+}
+
+static bool is_stored(const struct target_record *stored, const struct facts *wanted)
+{
+    bool same = stored->stage == TARGET_FOLLOWING && stored->facts.count == wanted->count;
+    for (size_t i = 0; same && i < wanted->count; i++) {
+        const struct fact *fact = &wanted->items[i];
+        const struct fact *old = facts_find(&stored->facts, fact->kind, fact->parent, fact->name);
+        same = old != NULL && text_equal(old->value, fact->value);
+    }
+    return same;
+}
+
+static bool store(struct keeper *keeper, const struct group_state *group,
+                  const struct facts *wanted, struct error *err)
+{
+    if (keeper->writer == NULL) {
+        keeper->writer = stores_open_target(keeper->control, group, false, TIMEOUT_MS, err);
+    }
+    bool is_written = false;
+    bool ok = keeper->writer != NULL &&
+              target_write_record(keeper->writer, &keeper->stored, wanted, &is_written, err) &&
+              CRASH_POINT("record.written");
+    keeper->writes += is_written;
+    return ok;
+}
+
+static bool mark_diverged(struct control *control, const char *group, struct error *err)
+{
+    const char *reason = "it was reopened after a failover of its target alone, and the target may "
+                         "have been written to since";
+    int64_t generation = 0;
+    return control_begin(control, group, SQL_WRITE, err) &&
+           control_finish(control,
+                          group_update_diverged(control, group, reason, err) &&
+                              generation_raise(control, group, &generation, err),
+                          true, err) &&
+           CRASH_POINT("reopen.marked_diverged");
+}
+
+static bool pass(struct keeper *keeper, bool *is_done, struct error *err)
+{
+    const struct target_record *stored = &keeper->stored;
+    *is_done = true;
+    if (!target_read_record(keeper->reader, &keeper->stored, err)) {
+        return false;
+    }
+    if (stored->stage != TARGET_FOLLOWING && (keeper->purpose != TO_REOPEN || keeper->writes > 0)) {
+        return keeper->purpose != TO_WRITE || target_fail_not_following(keeper->reader, err);
+    }
+    if (stored->revision == 0 && keeper->purpose != TO_WRITE) {
+        return true;
+    }
+    if (stored->stage > TARGET_FENCED && !mark_diverged(keeper->control, keeper->group, err)) {
+        return false;
+    }
+    struct facts wanted = {0};
+    struct group_state *group = group_state_load(keeper->control, keeper->group, err);
+    bool ok = group != NULL && gather(keeper, group, &wanted, err);
+    if (ok && !is_stored(stored, &wanted)) {
+        ok = store(keeper, group, &wanted, err);
+        *is_done = keeper->writes > 1;
+    }
+    group_state_free(group);
+    facts_free(&wanted);
+    return ok;
+}
+
+/* A write is checked once more, since another process may have found the record right just before
+ * it, and so have written nothing. */
+static bool keep(struct keeper *keeper, struct error *err)
+{
+    bool ok = true;
+    bool is_done = false;
+    for (int i = 0; ok && !is_done && i < MOST_PASSES; i++) {
+        ok = pass(keeper, &is_done, err);
+    }
+    facts_free(&keeper->stored.facts);
+    return ok &&
+           (is_done || error_set(err, ERROR_HELD, "the target's record of group %s keeps changing",
+                                 keeper->group));
+}
+
+bool failover_record_write(struct control *control, struct target *target, const char *group,
+                           struct error *err)
+{
+    return keep(&(struct keeper){control, group, TO_WRITE, target, .writer = target}, err);
+}
+
+bool failover_record_after_claim(const struct control *control, struct target *target,
+                                 const char *group, struct error *err)
+{
+    struct control *own = control_open_again(control, err);
+    bool ok = own != NULL && failover_record_write(own, target, group, err);
+    control_free(own);
+    /* No change is to blame, so the queue is not to stop. */
+    if (!ok && !error_is_transient(err) && err->kind != ERROR_FENCED) {
+        err->kind = ERROR_UNAVAILABLE;
+    }
+    return ok;
+}
+
+static bool may_have_record(const struct control *control, const struct group_state *group,
+                            enum purpose purpose)
+{
+    bool was_used = purpose == TO_REOPEN || group->source_identity != NULL;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        was_used = was_used || group->queues[i].epoch > 0;
+    }
+    struct url url = {0};
+    struct error unknown; /* Opening the target will report it. */
+    bool is_absent =
+        control_resolve(control, group->target, &url, &unknown) && url_is_missing_file(&url);
+    url_free(&url);
+    return was_used && !is_absent;
+}
+
+static bool visit(struct control *control, const char *name, enum purpose purpose,
+                  struct error *err)
+{
+    struct keeper keeper = {control, name, .purpose = purpose};
+    struct group_state *group = group_state_load(control, name, err);
+    bool ok = group != NULL;
+    if (ok && may_have_record(control, group, purpose)) {
+        keeper.reader = stores_open_target_briefly(control, group, TIMEOUT_MS, err);
+        ok = keeper.reader != NULL && keep(&keeper, err);
+    }
+    target_free(keeper.writer);
+    target_free(keeper.reader);
+    group_state_free(group);
+    return ok;
+}
+
+bool failover_record_refresh(struct control *control, const char *group, struct error *err)
+{
+    return visit(control, group, TO_REFRESH, err);
+}
+
+void failover_record_report(struct control *control, const char *group)
+{
+    struct error err = {0};
+    if (!failover_record_refresh(control, group, &err)) {
+        log_warning("the target has not been told of this yet, so failover --target would not know "
+                    "it: %s",
+                    err.message);
+    }
+}
+
+bool failover_record_reopen(struct control *control, const char *group, struct error *err)
+{
+    return visit(control, group, TO_REOPEN, err);
+}

@@ -1,0 +1,30 @@
+/* Keeps the target's record of its group in step with the control store, so that a failover needs
+ * nothing but the target.
+ *
+ * Whoever changes the target's rows writes the record first: an applier after each claim, and a
+ * load before it copies. Whoever learns something new refreshes it. */
+#ifndef COORDINATOR_FAILOVER_RECORD_H
+#define COORDINATOR_FAILOVER_RECORD_H
+
+#include "coordinator/store/control.h"
+#include "targets/target.h"
+
+/* Makes the record, or brings it up to date. ERROR_HELD if the target is fenced. */
+bool failover_record_write(struct control *control, struct target *target, const char *group,
+                           struct error *err);
+
+/* The same from an agent's thread, over a connection of its own to the control store. */
+bool failover_record_after_claim(const struct control *control, struct target *target,
+                                 const char *group, struct error *err);
+
+/* Opens the target briefly. One that has no record, or is fenced, is left alone. */
+bool failover_record_refresh(struct control *control, const char *group, struct error *err);
+
+/* The same for a command whose work is done, so that a failure is only a warning. */
+void failover_record_report(struct control *control, const char *group);
+
+/* Lifts the fence of `failover --target`. If that had begun to promote the target, the group has
+ * diverged. */
+bool failover_record_reopen(struct control *control, const char *group, struct error *err);
+
+#endif
