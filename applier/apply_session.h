@@ -1,5 +1,5 @@
 /* One session with a queue: from claiming it until a stop is requested, the work is done, or the
- * ground shifts, as when a failover begins or another applier takes over. */
+ * ground shifts, as when a failover begins, another applier takes over, or the mode changes. */
 #ifndef APPLIER_APPLY_SESSION_H
 #define APPLIER_APPLY_SESSION_H
 

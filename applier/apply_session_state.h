@@ -1,40 +1,39 @@
-/* The parts of a session, shared by the file that assembles them and those that drive them. */
+/* The parts of a session, shared by the file that assembles them and those that drive them.
+ *
+ * A session receives its own queue: it reads ahead, publishes and prunes. What it applies depends
+ * on its role. The same parts apply one queue or several. */
 #ifndef APPLIER_APPLY_SESSION_STATE_H
 #define APPLIER_APPLY_SESSION_STATE_H
 
 #include "applier/dispatcher.h"
+#include "applier/leadership.h"
 #include "applier/options.h"
-#include "applier/read/batch_reader.h"
+#include "applier/read/merger.h"
 #include "applier/reporter.h"
+#include "base/mem.h"
 #include "coordinator/time_limits.h"
 
-struct apply_session {
-    struct control *control;
-    const struct applier_options *options;
-    struct group_state **group_state;
-    const struct queue_state *row; /* Ours, in the group state. */
-    char *group;
-    char *target; /* As stored when the session began. */
+enum session_role {
+    SESSION_ALONE,    /* It applies its own queue. */
+    SESSION_LEADER,   /* It applies every queue of the group's rounds. */
+    SESSION_FOLLOWER, /* It applies nothing. */
+    SESSION_DRAIN,    /* It claims, applies and prunes the queues that a failover names. */
+};
 
-    struct arena arena;
-    struct agent_context context;
-    struct queue *queue;
-    struct latency *latency;
-    struct scheduler *scheduler;
+struct session_queue {
+    const char *name;
+    const struct queue_state *row; /* In the group state; NULL once the queue is gone. */
+    bool is_claimed;               /* This session publishes and prunes it. */
+    struct publisher publisher;
+    struct queue *store;
     struct read_ahead *read_ahead;
-    struct batch_reader *reader;
-    struct dispatcher *dispatcher;
     struct reporter *reporter;
-    struct time_limits *time_limits;
 
     struct queue_position position;
-    struct gate_limit gate;
-    lsn_t last_read_lsn; /* Of a transaction, not of a heartbeat. */
-    bool read_to_end;
-    bool had_claim;
-    bool was_rerouting;
-    bool cut_off; /* From a store with leases: whoever changes the group does not wait for us. */
-    bool time_limits_failed; /* And that has been logged. */
+    struct queue_position shown; /* What mcgsync has of it, if the queue is not claimed. */
+    lsn_t last_read_lsn; /* Of a transaction; if another process checked it, of a heartbeat too. */
+    lsn_t prunable_lsn;  /* The target durably has everything up to here. */
+    int64_t dropped_sequence;
     bool drop_failed;
     int64_t drop_due_us;
 
@@ -44,17 +43,83 @@ struct apply_session {
     bool damage_stored;
 };
 
+struct apply_session {
+    struct control *control;
+    const struct applier_options *options;
+    struct leadership *leadership;
+    struct group_state **group_state;
+    enum session_role role;
+    const char *group;
+    const char *target; /* As stored when the session began. */
+    struct arena arena;
+
+    /* By name. The arrays of the parts below match it. */
+    struct session_queue *queues;
+    size_t queue_count;
+    struct session_queue *own;
+    const struct queue_state **rows;
+    struct latency **latencies;
+    struct time_limits *time_limits;
+
+    /* A follower has none of these. */
+    struct agent_context context;
+    struct scheduler *scheduler;
+    struct merger merger;
+    struct dispatcher *dispatcher;
+
+    struct gate_limit gate;
+    int64_t generation; /* The latest under which its role and queues were found to stand. */
+    bool read_to_end;
+    bool had_claim;
+    bool was_rerouting;
+    bool cut_off; /* From a store with leases: whoever changes the group does not wait for us. */
+    bool time_limits_failed; /* And that has been logged. */
+    bool is_promoted;        /* A follower has become the leader, and must start again. */
+    int64_t moved_us;        /* When a follower last saw its queue's applied LSN change. */
+};
+
+/* One pass of the session's loop. */
+struct session_pass {
+    int64_t wake_us; /* When the next is due if no descriptor speaks first. */
+    bool more;       /* At once. */
+    bool caught_up;  /* All that the gate allows is applied. */
+    struct browsed browsed;
+};
+
 static inline bool apply_session_is_finite(const struct apply_session *session)
 {
     return session->options->mode != APPLIER_FOLLOW;
 }
 
-static inline bool apply_session_is_loading(const struct apply_session *session)
+static inline size_t apply_session_memory_limit(const struct session_queue *queue)
 {
-    return session->row->loading && session->options->mode != APPLIER_DRAIN;
+    return (size_t)queue->row->settings.memory_limit_mb * MEBIBYTE;
 }
+
+/* Whether a session in this role has the queue, by the group state as it is now. */
+bool apply_session_includes(const struct apply_session *session, const struct queue_state *row);
 
 /* Drives the parts until the session is over. */
 bool apply_session_loop(struct apply_session *session, struct error *err);
+
+/* The steps of a pass. */
+
+/* apply_session_receive.c */
+bool apply_session_read_ahead(struct apply_session *session, struct session_pass *pass,
+                              struct error *err);
+bool apply_session_prune(struct apply_session *session, struct session_pass *pass,
+                         struct error *err);
+
+/* apply_session_report.c */
+void apply_session_report(struct apply_session *session);
+void apply_session_account_gate(struct apply_session *session, const struct session_pass *pass,
+                                lsn_t limit);
+int64_t apply_session_monitor(struct apply_session *session, bool final);
+
+/* apply_session_dispatch.c */
+bool apply_session_dispatch(struct apply_session *session, struct session_pass *pass,
+                            struct error *err);
+bool apply_session_follow(struct apply_session *session, struct session_pass *pass,
+                          struct error *err);
 
 #endif

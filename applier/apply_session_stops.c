@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-static void word_stop(const struct apply_session *session, lsn_t lsn, struct error *cause)
+static void word_stop(const struct apply_session *session, const char *queue, lsn_t lsn,
+                      struct error *cause)
 {
-    const char *queue = session->options->queue;
     if (lsn != LSN_NONE) {
         error_record_context(cause, "queue %s stopped at LSN %s", queue, lsn_text(lsn).text);
     } else {
@@ -21,19 +21,20 @@ static void word_stop(const struct apply_session *session, lsn_t lsn, struct err
     }
 }
 
-void apply_session_note_damage(struct apply_session *session, const struct error *cause,
-                               lsn_t sound_lsn)
+void apply_session_note_damage(struct apply_session *session, struct session_queue *queue,
+                               const struct error *cause, lsn_t sound_lsn)
 {
-    session->damage = *cause;
-    session->damage_stored = false;
-    error_record_context(&session->damage, "its store is damaged after LSN %s",
+    queue->damage = *cause;
+    queue->damage_stored = false;
+    error_record_context(&queue->damage, "its store is damaged after LSN %s",
                          lsn_text(sound_lsn).text);
-    word_stop(session, LSN_NONE, &session->damage);
+    word_stop(session, queue->name, LSN_NONE, &queue->damage);
 }
 
-static bool store_stop(struct apply_session *session, lsn_t lsn, const struct error *cause)
+static bool store_stop(const struct apply_session *session, struct session_queue *queue, lsn_t lsn,
+                       const struct error *cause)
 {
-    bool stored = reporter_stop(session->reporter, lsn, cause) && CRASH_POINT("apply.stopped");
+    bool stored = reporter_stop(queue->reporter, lsn, cause) && CRASH_POINT("apply.stopped");
     if (stored && !apply_session_is_finite(session)) {
         log_error(cause);
     }
@@ -42,14 +43,21 @@ static bool store_stop(struct apply_session *session, lsn_t lsn, const struct er
 
 void apply_session_store_stops(struct apply_session *session)
 {
-    if (session->damage.kind != ERROR_NONE && !session->damage_stored) {
-        session->damage_stored = store_stop(session, LSN_NONE, &session->damage);
+    for (size_t i = 0; i < session->queue_count; i++) {
+        struct session_queue *queue = &session->queues[i];
+        if (queue->damage.kind != ERROR_NONE && !queue->damage_stored) {
+            queue->damage_stored = store_stop(session, queue, LSN_NONE, &queue->damage);
+        }
+    }
+    if (session->role == SESSION_FOLLOWER) {
+        return;
     }
     const struct dispatch_state *state = dispatcher_state(session->dispatcher);
     if (state->stop.kind != ERROR_NONE) {
-        session->refusal = state->stop;
-        word_stop(session, state->stop_lsn, &session->refusal);
-        if (store_stop(session, state->stop_lsn, &session->refusal)) {
+        struct session_queue *queue = &session->queues[state->stop_queue];
+        queue->refusal = state->stop;
+        word_stop(session, queue->name, state->stop_lsn, &queue->refusal);
+        if (store_stop(session, queue, state->stop_lsn, &queue->refusal)) {
             dispatcher_clear_stop(session->dispatcher);
         }
     }
@@ -57,37 +65,66 @@ void apply_session_store_stops(struct apply_session *session)
 
 void apply_session_note_resume(struct apply_session *session)
 {
-    if (!session->row->stopped && !apply_session_is_finite(session)) {
-        session->refusal.kind = ERROR_NONE;
-        session->damage.kind = session->damage_stored ? ERROR_NONE : session->damage.kind;
+    for (size_t i = 0; !apply_session_is_finite(session) && i < session->queue_count; i++) {
+        struct session_queue *queue = &session->queues[i];
+        if (!queue->row->stopped) {
+            queue->refusal.kind = ERROR_NONE;
+            queue->damage.kind = queue->damage_stored ? ERROR_NONE : queue->damage.kind;
+        }
     }
 }
 
-/* A damaged queue is stopped too, but what lies before the damage is still applied. */
+bool apply_session_is_loading(const struct apply_session *session)
+{
+    for (size_t i = 0; session->role != SESSION_DRAIN && i < session->queue_count; i++) {
+        if (session->queues[i].row->loading) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const struct error *find_refusal(const struct apply_session *session)
+{
+    for (size_t i = 0; i < session->queue_count; i++) {
+        if (session->queues[i].refusal.kind != ERROR_NONE) {
+            return &session->queues[i].refusal;
+        }
+    }
+    return NULL;
+}
+
+/* A damaged queue is stopped too, but its own applier still applies what lies before the damage. */
 bool apply_session_is_halted(const struct apply_session *session)
 {
-    return session->refusal.kind != ERROR_NONE || apply_session_is_loading(session) ||
-           (session->row->stopped && session->damage.kind == ERROR_NONE &&
-            session->options->mode != APPLIER_DRAIN);
+    for (size_t i = 0; session->role != SESSION_DRAIN && i < session->queue_count; i++) {
+        const struct session_queue *queue = &session->queues[i];
+        bool goes_on = queue->damage.kind != ERROR_NONE && session->role != SESSION_FOLLOWER;
+        if (queue->row->stopped && !goes_on) {
+            return true;
+        }
+    }
+    return find_refusal(session) != NULL || apply_session_is_loading(session);
 }
 
 bool apply_session_check_stops(const struct apply_session *session, struct error *err)
 {
-    if (session->refusal.kind != ERROR_NONE) {
-        *err = session->refusal;
+    const struct session_queue *own = session->own;
+    const struct error *refusal = find_refusal(session);
+    if (refusal != NULL) {
+        *err = *refusal;
         return false;
     }
-    if (session->options->mode == APPLIER_DRAIN) {
-        return true; /* Failover has already counted the damage, and checks where this ended. */
+    if (session->role == SESSION_DRAIN) {
+        return true; /* Failover checks where this ended. */
     }
-    if (session->damage.kind != ERROR_NONE) {
-        *err = session->damage;
+    if (own->damage.kind != ERROR_NONE) {
+        *err = own->damage;
         return false;
     }
-    if (session->row->stopped) {
-        error_record(err, ERROR_FAILED, "%s", session->row->last_error);
-        return error_hint(err, "%s",
-                          session->row->last_hint != NULL ? session->row->last_hint : "");
+    if (own->row->stopped) {
+        error_record(err, ERROR_FAILED, "%s", own->row->last_error);
+        return error_hint(err, "%s", own->row->last_hint != NULL ? own->row->last_hint : "");
     }
     return true;
 }

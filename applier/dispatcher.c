@@ -13,10 +13,9 @@
 #define CANCEL_AFTER_MS 200
 
 struct dispatcher {
+    const struct agent_context *context;
     struct scheduler *scheduler;
-    struct latency *latency;
-    lsn_t start_lsn;
-    lsn_t deleted_lsn;
+    struct latency *const *latencies;
 
     struct pool *pool;
     struct analyser *analyser;
@@ -24,7 +23,6 @@ struct dispatcher {
     bool cancelled;
 
     struct dispatch_state state;
-    int64_t epoch;
     lsn_t doubtful_lsn;  /* The highest of any batch whose commit went unanswered. */
     bool claim_is_stale; /* The claim that is being made was given up meanwhile. */
     bool was_fenced;     /* Since a batch last committed. */
@@ -34,8 +32,7 @@ struct dispatcher {
 };
 
 struct dispatcher *dispatcher_new(struct agent_context *context, struct scheduler *scheduler,
-                                  struct latency *latency, lsn_t start_lsn, lsn_t deleted_lsn,
-                                  struct error *err)
+                                  struct latency *const *latencies, struct error *err)
 {
     struct pool *pool = pool_new(context, err);
     if (pool == NULL) {
@@ -43,10 +40,9 @@ struct dispatcher *dispatcher_new(struct agent_context *context, struct schedule
     }
     struct dispatcher *dispatcher = mem_alloc(sizeof *dispatcher);
     *dispatcher = (struct dispatcher){
+        .context = context,
         .scheduler = scheduler,
-        .latency = latency,
-        .start_lsn = start_lsn,
-        .deleted_lsn = deleted_lsn,
+        .latencies = latencies,
         .pool = pool,
         .analyser = analyser_new(),
     };
@@ -90,7 +86,8 @@ static void note_lock_wait(struct dispatch_state *state, const struct job *job)
     }
 }
 
-static void note_failure(struct dispatcher *dispatcher, const struct job *job, lsn_t lsn)
+static void note_failure(struct dispatcher *dispatcher, const struct job *job, size_t queue,
+                         lsn_t lsn)
 {
     struct dispatch_state *state = &dispatcher->state;
     if (conflict_is_final(&job->error)) {
@@ -99,6 +96,7 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, l
         state->trouble.kind = ERROR_NONE;
         state->locked_since_us = 0;
         state->stop = job->error;
+        state->stop_queue = queue;
         state->stop_lsn = lsn;
         return;
     }
@@ -125,30 +123,38 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, l
     dispatcher->retry_us = now_us + backoff_us(dispatcher->failures++);
 }
 
+static bool check_not_lost(const struct agent_queue *queue, lsn_t watermark, struct error *err)
+{
+    if (lsn_max(watermark, queue->start_lsn) >= queue->deleted_lsn) {
+        return true;
+    }
+    error_record(err, ERROR_INCONSISTENT,
+                 "the target is applied through LSN %s but the queue has deleted through LSN "
+                 "%s, so the target has been restored from a backup or replaced",
+                 lsn_text(watermark).text, lsn_text(queue->deleted_lsn).text);
+    return error_hint(err,
+                      "put back the target that had those transactions, or copy the source again");
+}
+
 static void finish_claim(struct dispatcher *dispatcher, struct job *job)
 {
     struct dispatch_state *state = &dispatcher->state;
-    lsn_t watermark = job->progress.watermark;
-    if (job->ok && lsn_max(watermark, dispatcher->start_lsn) < dispatcher->deleted_lsn) {
-        job->ok =
-            error_set(&job->error, ERROR_INCONSISTENT,
-                      "the target is applied through LSN %s but the queue has deleted through LSN "
-                      "%s, so the target has been restored from a backup or replaced",
-                      lsn_text(watermark).text, lsn_text(dispatcher->deleted_lsn).text);
-        error_record_hint(&job->error, "put back the target that had those transactions, or copy "
-                                       "the source again");
+    const struct agent_context *context = dispatcher->context;
+    size_t blamed = context->own_queue;
+    for (size_t i = 0; job->ok && i < context->queue_count; i++) {
+        job->ok = check_not_lost(&context->queues[i], job->progress[i].watermark, &job->error);
+        blamed = i;
     }
     if (!job->ok) {
-        note_failure(dispatcher, job, LSN_NONE);
-    } else if (!scheduler_sync(dispatcher->scheduler, &job->progress, clock_monotonic_us())) {
+        note_failure(dispatcher, job, blamed, LSN_NONE);
+    } else if (!scheduler_sync(dispatcher->scheduler, job->progress, clock_monotonic_us())) {
         state->went_back = true;
     } else {
         analyser_forget(dispatcher->analyser);
-        dispatcher->epoch = job->epoch;
         dispatcher->doubtful_lsn = LSN_NONE;
         state->claimed = !dispatcher->claim_is_stale;
         /* With work waiting, the trouble is over only once some of it commits. */
-        if (scheduler_oldest(dispatcher->scheduler) == NULL) {
+        if (scheduler_is_empty(dispatcher->scheduler)) {
             note_success(dispatcher);
         }
     }
@@ -160,7 +166,7 @@ static void finish_description(struct dispatcher *dispatcher, const struct job *
     if (job->ok) {
         analyser_learn(dispatcher->analyser, job->table, &job->ordering);
     } else {
-        note_failure(dispatcher, job, LSN_NONE);
+        note_failure(dispatcher, job, dispatcher->context->own_queue, LSN_NONE);
     }
 }
 
@@ -175,19 +181,30 @@ static enum batch_outcome outcome_of(const struct job *job)
     return job->connected && job->error.kind == ERROR_HELD ? BATCH_BLOCKED : BATCH_RETURNED;
 }
 
-static void finish_batch(struct dispatcher *dispatcher, const struct job *job)
+static void count_committed(struct dispatcher *dispatcher, const struct job *job, int64_t now_us)
 {
     struct dispatch_state *state = &dispatcher->state;
-    const struct batch *batch = &job->batch;
-    int64_t now_us = clock_monotonic_us();
-    latency_commit(dispatcher->latency, batch, job->committed, job->attempt_us, job->commit_us,
-                   clock_wall_us() - (now_us - job->commit_us));
+    int64_t commit_wall_us = clock_wall_us() - (now_us - job->commit_us);
+    for (size_t i = 0; i < dispatcher->context->queue_count; i++) {
+        latency_commit(dispatcher->latencies[i], i, &job->batch, job->committed, job->attempt_us,
+                       job->commit_us, commit_wall_us);
+    }
     for (size_t i = 0; i < job->committed; i++) {
-        if (!batch->items[i].skip) {
+        const struct batch_item *item = &job->batch.items[i];
+        if (item->work.queue != dispatcher->context->own_queue) {
+            state->sibling_transactions += !item->skip;
+        } else if (!item->skip) {
             state->transactions++;
-            state->rows += batch->items[i].work.change_count;
+            state->rows += item->work.change_count;
         }
     }
+}
+
+static void finish_batch(struct dispatcher *dispatcher, const struct job *job)
+{
+    const struct batch *batch = &job->batch;
+    int64_t now_us = clock_monotonic_us();
+    count_committed(dispatcher, job, now_us);
     scheduler_finish(dispatcher->scheduler, batch, job->committed, outcome_of(job),
                      job->ok ? job->commit_us : now_us);
     if (job->ok || job->committed > 0) {
@@ -199,8 +216,12 @@ static void finish_batch(struct dispatcher *dispatcher, const struct job *job)
     if (job->connected && job->error.kind == ERROR_UNAVAILABLE) {
         dispatcher->doubtful_lsn = lsn_max(dispatcher->doubtful_lsn, batch_highest_lsn(batch));
     }
-    bool has_culprit = job->connected && batch->count > 0;
-    note_failure(dispatcher, job, has_culprit ? batch->items[job->committed].work.lsn : LSN_NONE);
+    if (job->connected && batch->count > 0) {
+        const struct work *culprit = &batch->items[job->culprit].work;
+        note_failure(dispatcher, job, culprit->queue, culprit->lsn);
+    } else {
+        note_failure(dispatcher, job, dispatcher->context->own_queue, LSN_NONE);
+    }
 }
 
 static void update_state(struct dispatcher *dispatcher)
@@ -209,8 +230,26 @@ static void update_state(struct dispatcher *dispatcher)
     lsn_t in_flight = pool_highest_lsn(dispatcher->pool);
     state->busy = pool_job_count(dispatcher->pool) > 0;
     state->applying = in_flight != LSN_NONE;
-    state->dispatched_lsn = lsn_max(progress_top(scheduler_progress(dispatcher->scheduler)),
-                                    lsn_max(in_flight, dispatcher->doubtful_lsn));
+    state->dispatched_lsn = lsn_max(in_flight, dispatcher->doubtful_lsn);
+}
+
+/* What the target is known to have, for a job to check a new connection against. */
+static struct progress *copy_progress(const struct dispatcher *dispatcher)
+{
+    struct progress *copy = mem_zeroed(dispatcher->context->queue_count, sizeof *copy);
+    for (size_t i = 0; i < dispatcher->context->queue_count; i++) {
+        progress_merge(&copy[i], scheduler_progress(dispatcher->scheduler, i));
+    }
+    return copy;
+}
+
+static void free_job(const struct dispatcher *dispatcher, struct job *job)
+{
+    batch_free(&job->batch);
+    for (size_t i = 0; i < dispatcher->context->queue_count; i++) {
+        progress_free(&job->progress[i]);
+    }
+    free(job->progress);
 }
 
 void dispatcher_collect(struct dispatcher *dispatcher)
@@ -223,8 +262,7 @@ void dispatcher_collect(struct dispatcher *dispatcher)
         } else {
             finish_batch(dispatcher, job);
         }
-        batch_free(&job->batch);
-        progress_free(&job->progress);
+        free_job(dispatcher, job);
     }
     update_state(dispatcher);
 }
@@ -295,23 +333,40 @@ static bool next_job(struct dispatcher *dispatcher, const struct schedule_rules 
     return false;
 }
 
+static bool is_skipped(const struct queue_state *row, lsn_t lsn)
+{
+    for (size_t i = 0; i < row->skip_count && row->skips[i] <= lsn; i++) {
+        if (row->skips[i] == lsn) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void set_policies(struct batch *batch, const struct queue_state *const *rows)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        struct batch_item *item = &batch->items[i];
+        item->skip = is_skipped(rows[item->work.queue], item->work.lsn);
+        item->conflict = rows[item->work.queue]->settings.conflict;
+    }
+}
+
 void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *settings,
-                         const struct schedule_rules *rules, int64_t now_us, int64_t *wake_us)
+                         const struct queue_state *const *rows, const struct schedule_rules *rules,
+                         int64_t now_us, int64_t *wake_us)
 {
     struct dispatch_state *state = &dispatcher->state;
     if (state->stop.kind != ERROR_NONE || state->went_back) {
         return;
     }
     while (pool_has_room(dispatcher->pool, now_us, wake_us)) {
-        struct job job = {
-            .settings = *settings,
-            .epoch = dispatcher->epoch,
-            .watermark = scheduler_progress(dispatcher->scheduler)->watermark,
-            .attempt_us = now_us,
-        };
+        struct job job = {.settings = *settings, .attempt_us = now_us};
         if (!next_job(dispatcher, rules, &job, wake_us)) {
             break;
         }
+        set_policies(&job.batch, rows);
+        job.progress = copy_progress(dispatcher);
         pool_start(dispatcher->pool, &job, now_us);
     }
     /* While the agents work, and so that what follows a batch is seen to wait for it. */

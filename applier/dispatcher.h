@@ -9,6 +9,7 @@
 
 #include "applier/common/job.h"
 #include "applier/schedule/scheduler.h"
+#include "coordinator/rules/group_state.h"
 
 struct dispatcher;
 
@@ -16,27 +17,27 @@ struct dispatch_state {
     bool claimed;
     bool busy;            /* An agent has a job. */
     bool applying;        /* An agent has a batch. */
-    lsn_t dispatched_lsn; /* Nothing above it is, or may turn out to be, in the target. */
-    int64_t transactions; /* Applied so far. */
+    lsn_t dispatched_lsn; /* The highest in flight, or of a commit that went unanswered. */
+    int64_t transactions; /* Of the applier's own queue, applied so far. */
     int64_t rows;
+    int64_t sibling_transactions;
 
     struct error trouble;    /* What is being retried; ERROR_NONE if nothing is. */
     int64_t fruitless_us;    /* How long every attempt has failed; 0 if the last did not. */
     int64_t locked_since_us; /* If the trouble is a lock that is waited for in vain; else 0. */
 
-    /* The queue must stop; ERROR_NONE if it need not. Nothing is dispatched until the caller has
+    /* A queue must stop; ERROR_NONE if none need. Nothing is dispatched until the caller has
      * taken it over with dispatcher_clear_stop. */
     struct error stop;
+    size_t stop_queue;
     lsn_t stop_lsn; /* The transaction to blame, or LSN_NONE. */
 
     bool went_back; /* The target has lost work that it had committed: start again. */
 };
 
-/* Borrows the pointers. A target that is not applied through `deleted_lsn` is refused, unless that
- * is only where the queue joined its group, at `start_lsn`. */
+/* Borrows the pointers. There is a latency for each of the context's queues. */
 struct dispatcher *dispatcher_new(struct agent_context *context, struct scheduler *scheduler,
-                                  struct latency *latency, lsn_t start_lsn, lsn_t deleted_lsn,
-                                  struct error *err);
+                                  struct latency *const *latencies, struct error *err);
 void dispatcher_free(struct dispatcher *dispatcher);
 
 /* Readable when there is something to collect. */
@@ -52,9 +53,11 @@ void dispatcher_wind_down(struct dispatcher *dispatcher);
 void dispatcher_configure(struct dispatcher *dispatcher, const struct settings *settings,
                           size_t agents);
 
-/* Starts what can be started. Lowers *wake_us if time alone will allow more. */
+/* Starts what can be started. `rows` has each queue's skips and conflict policy. Lowers *wake_us if
+ * time alone will allow more. */
 void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *settings,
-                         const struct schedule_rules *rules, int64_t now_us, int64_t *wake_us);
+                         const struct queue_state *const *rows, const struct schedule_rules *rules,
+                         int64_t now_us, int64_t *wake_us);
 
 const struct dispatch_state *dispatcher_state(const struct dispatcher *dispatcher);
 void dispatcher_clear_stop(struct dispatcher *dispatcher);

@@ -18,6 +18,7 @@ struct reporter {
     struct control *control;
     const struct publisher *publisher;
     struct latency *latency;
+    enum monitor_rows rows;
     struct error error;
 
     struct queue_position published;
@@ -35,12 +36,13 @@ struct reporter {
 };
 
 struct reporter *reporter_new(struct control *control, const struct publisher *publisher,
-                              struct latency *latency)
+                              struct latency *latency, enum monitor_rows rows)
 {
     struct reporter *reporter = mem_zeroed(1, sizeof *reporter);
     reporter->control = control;
     reporter->publisher = publisher;
     reporter->latency = latency;
+    reporter->rows = rows;
     reporter->interval_start_us = clock_monotonic_us();
     return reporter;
 }
@@ -106,10 +108,19 @@ void reporter_position(struct reporter *reporter, const struct queue_position *p
     }
 }
 
+bool reporter_round(struct reporter *reporter, const struct round_position *position)
+{
+    struct error err;
+    return note(reporter, publish_round(reporter->control, reporter->publisher, position, &err),
+                &err) &&
+           CRASH_POINT("apply.published_round");
+}
+
 void reporter_compare(struct reporter *reporter, const struct queue_state *row)
 {
     const struct queue_position *old = &reporter->published;
-    if (row->max_cmt_lsn != old->max_cmt_lsn || row->applied_lsn != old->applied_lsn ||
+    if (row->max_cmt_lsn != old->max_cmt_lsn ||
+        (!old->is_follower && row->applied_lsn != old->applied_lsn) ||
         row->applier_generation != old->generation) {
         reporter->is_fresh = false;
     }
@@ -203,6 +214,7 @@ int64_t reporter_monitor(struct reporter *reporter, const struct group_state *gr
     const struct queue_state *behind = gate_most_behind(group);
     lsn_t safe_lsn = behind != NULL ? behind->max_cmt_lsn : LSN_NONE;
     struct monitor_sample sample = {
+        .rows = reporter->rows,
         .interval_ms = (now_us - reporter->interval_start_us) / US_PER_MS,
         .frames_swept = reporter->frames_swept,
         .max_cmt_lsn = reporter->published.max_cmt_lsn,

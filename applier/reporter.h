@@ -11,13 +11,16 @@
 
 struct reporter;
 
-/* Borrows the pointers. */
+/* For one queue. Borrows the pointers. */
 struct reporter *reporter_new(struct control *control, const struct publisher *publisher,
-                              struct latency *latency);
+                              struct latency *latency, enum monitor_rows rows);
 void reporter_free(struct reporter *reporter);
 
 /* Writes mcgsync, unless it already says the same. */
 void reporter_position(struct reporter *reporter, const struct queue_position *position);
+
+/* Writes what the rounds have applied of the other queues. False if that could not be stored. */
+bool reporter_round(struct reporter *reporter, const struct round_position *position);
 
 /* A server that crashes forgets what was not flushed. If `row` shows that, it is written again. */
 void reporter_compare(struct reporter *reporter, const struct queue_state *row);

@@ -17,6 +17,7 @@ static void print_hold(const struct applier_report *report)
     static const char *const causes[] = {
         [GATE_PAUSED] = "it is paused",
         [GATE_LOADING] = "its tables are yet to be loaded",
+        [GATE_HALTED_SIBLING] = "a queue that it commits with is paused, stopped or loading",
         [GATE_APPLYUPTO] = "applyupto is set",
         [GATE_CLEARING] = "its next transaction may be later than applyupto",
         [GATE_STEP] = "the next round of step mode has not begun",
@@ -73,6 +74,10 @@ static bool run(struct invocation *call, struct error *err)
         printf("queue %s: applied %" PRId64 " transactions, %" PRId64 " rows; now at LSN %s"
                "\n",
                options.queue, report.transactions, report.rows, lsn_text(report.applied_lsn).text);
+        if (report.sibling_transactions > 0) {
+            printf("in the same commits: %" PRId64 " transactions of the other queues\n",
+                   report.sibling_transactions);
+        }
         print_hold(&report);
     }
     return true;
@@ -85,7 +90,8 @@ const struct command command_apply = {
     .max_operands = 1,
     .summary = "Apply one queue to the target, in step with its group",
     .details = "Reads ahead, publishes how far the queue is complete, and applies up to the lowest "
-               "LSN that the group's synchronized queues have published. Runs until SIGINT or "
+               "LSN that the group's synchronized queues have published. In mode=atomic, one "
+               "of the group's appliers commits for them all. Runs until SIGINT or "
                "SIGTERM. To run one for each queue, use `lockstep run`.",
     .example = "lockstep apply accounts --once",
     .options =

@@ -62,7 +62,8 @@ lockstep_folder(applier/schedule
 lockstep_folder(applier/read USES base message queue applier/common applier/schedule)
 
 # Writing batches to the target.
-lockstep_folder(applier/agent USES base message queue targets coordinator/store applier/common)
+lockstep_folder(applier/agent
+    USES base message queue targets coordinator/store coordinator applier/common)
 
 # The loop that applies one queue.
 lockstep_folder(applier

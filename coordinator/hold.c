@@ -156,7 +156,8 @@ bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err)
     }
     bool fences = false;
     struct target *target = NULL;
-    if (group->phase != GROUP_OPEN || may_commit_unseen(hold->control, group, &fences, err)) {
+    if (group->phase == GROUP_FAILED_OVER ||
+        may_commit_unseen(hold->control, group, &fences, err)) {
         target = stores_open_target(hold->control, group, !fences, hold->timeout_ms, err);
     }
     bool ok = target != NULL;

@@ -82,8 +82,9 @@ static bool stream(struct change_reader *reader, const struct work *work, change
                    void *context, struct error *err)
 {
     struct agent_context *shared = reader->context;
-    struct queue *queue = queue_open(&shared->store, shared->publisher.group,
-                                     shared->publisher.queue, QUEUE_TIMEOUT_MS, err);
+    const struct agent_queue *from = &shared->queues[work->queue];
+    struct queue *queue =
+        queue_open(&from->store, shared->publisher.group, from->name, QUEUE_TIMEOUT_MS, err);
     if (queue == NULL) {
         return false;
     }

@@ -11,6 +11,8 @@
 
 struct position {
     const struct careful_pass *pass;
+    size_t queue;
+    enum conflict_policy policy;
     lsn_t lsn;
     int64_t change_number;
     const char *diverges; /* For the next exception. */
@@ -24,7 +26,7 @@ bool conflict_is_final(const struct error *err)
 
 static void diverge(struct position *at, const char *what)
 {
-    struct progress *step = at->pass->step;
+    struct progress *step = &at->pass->steps[at->queue].progress;
     at->diverges = what;
     if (step->diverged == NULL) {
         step->diverged = mem_format("%s at LSN %s", what, lsn_text(at->lsn).text);
@@ -35,6 +37,7 @@ static bool record(struct position *at, const struct change *change, const char 
                    const char *detail, bool is_applied, struct error *err)
 {
     struct exception exception = {
+        .queue = at->pass->queues[at->queue].name,
         .lsn = at->lsn,
         .change_number = at->change_number,
         .reason = reason,
@@ -75,7 +78,7 @@ static bool resolve(struct position *at, const struct change *change, enum targe
     const char *reason = conflict == CONFLICT_MISSING ? "missing" : "duplicate";
     struct error found;
     describe(change, conflict, &found);
-    if (at->pass->policy == CONFLICT_STOP) {
+    if (at->policy == CONFLICT_STOP) {
         *err = found;
         error_record_hint(err,
                           "repair the row (with a live source, verify --repair does), or set "
@@ -83,7 +86,7 @@ static bool resolve(struct position *at, const struct change *change, enum targe
                           lsn_text(at->lsn).text);
         return record_failure(at, change, reason, err);
     }
-    if (at->pass->policy == CONFLICT_IGNORE) {
+    if (at->policy == CONFLICT_IGNORE) {
         diverge(at, "a conflict was ignored");
         return record(at, change, reason, found.message, false, err);
     }
@@ -130,7 +133,8 @@ static bool skip_changes(void *context, const struct change *changes, size_t cou
 bool conflict_apply(const struct careful_pass *pass, const struct batch_item *item,
                     struct error *err)
 {
-    struct position at = {.pass = pass, .lsn = item->work.lsn};
+    struct position at = {
+        .pass = pass, .queue = item->work.queue, .policy = item->conflict, .lsn = item->work.lsn};
     if (item->skip) {
         diverge(&at, "a transaction was skipped");
     }

@@ -12,8 +12,9 @@ struct careful_pass {
     struct target *target;
     struct change_reader *reader;
     struct exception_buffer *exceptions;
-    enum conflict_policy policy;
-    struct progress *step; /* Is told why, if the target now differs from the source. */
+    const struct agent_queue *queues;
+    /* For each queue. It is told why, if the target now differs from the source. */
+    struct round_step *steps;
 };
 
 /* Applies the item or, if it is to be skipped, records its changes. After a failure that is the

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/mem.h"
+#include "coordinator/failover_record.h"
 
 #include <stdlib.h>
 
@@ -42,14 +43,14 @@ static bool apply_run(void *context, const struct change *changes, size_t count,
 }
 
 static bool apply_carefully(struct writer *writer, const struct job *job, size_t count,
-                            struct progress *step, size_t *culprit, struct error *err)
+                            struct round_step *steps, size_t *culprit, struct error *err)
 {
     struct careful_pass pass = {
         .target = writer->target,
         .reader = writer->reader,
         .exceptions = writer->exceptions,
-        .policy = job->settings.conflict,
-        .step = step,
+        .queues = writer->context->queues,
+        .steps = steps,
     };
     for (size_t i = 0; i < count; i++) {
         if (!conflict_apply(&pass, &job->batch.items[i], err)) {
@@ -68,16 +69,20 @@ static bool apply_carefully(struct writer *writer, const struct job *job, size_t
 static bool attempt(struct writer *writer, struct job *job, size_t count, size_t *culprit,
                     struct error *err)
 {
-    struct progress step = {0};
-    batch_progress(&job->batch, count, &step);
+    const struct agent_context *context = writer->context;
+    struct round_step *steps = mem_zeroed(context->queue_count, sizeof *steps);
+    for (size_t i = 0; i < context->queue_count; i++) {
+        batch_progress(&job->batch, count, i, &steps[i].progress);
+        steps[i].follows = job->batch.in_order ? job->batch.after : LSN_NONE;
+    }
     exception_buffer_discard(writer->exceptions);
-    bool ok = target_begin(writer->target, writer->context->publisher.queue, job->epoch, err) &&
-              (culprit != NULL ? apply_carefully(writer, job, count, &step, culprit, err)
+    bool ok = target_begin_round(writer->target, context->claims, context->queue_count, err) &&
+              (culprit != NULL ? apply_carefully(writer, job, count, steps, culprit, err)
                                : change_reader_visit(writer->reader, job->batch.items, count,
                                                      apply_run, writer->target, err)) &&
               CRASH_POINT("apply.rows_written") &&
               /* Rows and progress commit together, so no crash can part them. */
-              target_commit(writer->target, &step, err);
+              target_commit_round(writer->target, steps, err);
     if (ok) {
         CRASH_POINT("apply.committed");
         job->committed = count;
@@ -85,11 +90,14 @@ static bool attempt(struct writer *writer, struct job *job, size_t count, size_t
     } else {
         target_rollback(writer->target);
     }
-    progress_free(&step);
+    for (size_t i = 0; i < context->queue_count; i++) {
+        progress_free(&steps[i].progress);
+    }
+    free(steps);
     return ok;
 }
 
-/* Commits the longest prefix that it can. What stops the rest is left in the job's error. */
+/* Commits as many whole transactions as it can. What stops the rest is left in the job's error. */
 static bool salvage(struct writer *writer, struct job *job)
 {
     job->error = (struct error){0};
@@ -105,9 +113,16 @@ static bool salvage(struct writer *writer, struct job *job)
             return false;
         }
         /* A commit that is refused names no transaction, so halve until one is left. */
-        bool is_pinned = culprit != NOBODY || count == 1;
-        job->error = is_pinned ? err : (struct error){0};
-        count = culprit != NOBODY ? culprit : count / 2;
+        size_t first_end = batch_transaction_end(&job->batch, 0);
+        if (culprit == NOBODY && count > first_end) {
+            job->error = (struct error){0};
+            count =
+                count / 2 > first_end ? batch_transaction_start(&job->batch, count / 2) : first_end;
+        } else {
+            job->error = err;
+            job->culprit = culprit != NOBODY ? culprit : 0;
+            count = batch_transaction_start(&job->batch, job->culprit);
+        }
     }
     return false;
 }
@@ -140,24 +155,39 @@ static bool apply_batch(struct writer *writer, struct job *job)
     return salvage(writer, job);
 }
 
+/* From the first queue's claim on, no earlier round that has it can commit. */
 static bool claim(struct writer *writer, struct job *job)
 {
     struct agent_context *context = writer->context;
     table_copies_free(&context->copies);
     ordering_basis_clear(context->orderings);
-    return target_claim(writer->target, context->publisher.queue, &job->epoch, &job->progress,
-                        &job->error) &&
-           CRASH_POINT("apply.claimed_target") &&
+    bool ok = true;
+    for (size_t i = 0; ok && i < context->queue_count; i++) {
+        struct round_queue *queue = &context->claims[i];
+        progress_free(&job->progress[i]);
+        ok = target_claim(writer->target, queue->name, &queue->epoch, &job->progress[i],
+                          &job->error) &&
+             CRASH_POINT("apply.claimed_target");
+    }
+    return ok &&
+           failover_record_after_claim(context->control, writer->target, context->publisher.group,
+                                       &job->error) &&
            target_read_copies(writer->target, &context->copies, &job->error);
 }
 
 /* A backup has our epoch too, so the epoch alone does not show that this is the same target. */
 static bool check_same_target(struct writer *writer, struct job *job)
 {
-    return target_read_progress(writer->target, writer->context->publisher.queue, &job->progress,
-                                &job->error) &&
-           (job->progress.watermark >= job->watermark ||
-            error_set(&job->error, ERROR_FENCED, "the target has lost commits"));
+    bool ok = true;
+    for (size_t i = 0; ok && i < writer->context->queue_count; i++) {
+        struct progress stored = {0};
+        ok = target_read_progress(writer->target, writer->context->queues[i].name, &stored,
+                                  &job->error) &&
+             (progress_covers(&stored, &job->progress[i]) ||
+              error_set(&job->error, ERROR_FENCED, "the target has lost commits"));
+        progress_free(&stored);
+    }
+    return ok;
 }
 
 void writer_run(struct writer *writer, struct job *job)

@@ -2,11 +2,13 @@
 #ifndef APPLIER_COMMON_BATCH_H
 #define APPLIER_COMMON_BATCH_H
 
+#include "coordinator/rules/settings.h"
 #include "message/decode.h"
 #include "message/progress.h"
 
 /* One queue's part of a source transaction. */
 struct work {
+    size_t queue; /* Its place among the queues that are applied together. */
     lsn_t lsn;
     lsn_t after; /* The queue has no transaction between this LSN and `lsn`. */
     int64_t time_us;
@@ -33,17 +35,20 @@ struct batch_item {
     struct work work;
     lsn_t through; /* Committing it accounts for the LSNs above `work.after`, up to this one. */
     bool skip;
+    enum conflict_policy conflict;
     uint64_t ordinal; /* The scheduler's name for it. */
     struct stamps stamps;
 };
 
-/* Transactions for one target transaction, in source order. */
+/* Transactions for one target transaction, in source order. The parts that several queues have of
+ * one transaction lie side by side, and are never split between batches. */
 struct batch {
     struct batch_item *items;
     size_t count;
-    /* With no items: LSNs at which the queue has nothing, to be recorded as passed. */
-    struct lsn_range quiet;
-    bool in_order; /* Every earlier transaction is applied, or is in this batch. */
+    bool in_order; /* Every transaction above `after`, up to its last, is applied or is in it. */
+    lsn_t after;
+    /* With no items: the queues have nothing up to here, which is to be recorded as passed. */
+    lsn_t quiet_through;
 
     /* The scheduler's. */
     uint64_t tables;
@@ -52,8 +57,12 @@ struct batch {
 
 void batch_free(struct batch *batch);
 
-/* Adds to `step` what committing the first `count` items accounts for. */
-void batch_progress(const struct batch *batch, size_t count, struct progress *step);
+/* Adds to `step` what committing the first `count` items accounts for in one queue. */
+void batch_progress(const struct batch *batch, size_t count, size_t queue, struct progress *step);
+
+/* The first item of the source transaction that has this one, and the item after its last. */
+size_t batch_transaction_start(const struct batch *batch, size_t item);
+size_t batch_transaction_end(const struct batch *batch, size_t item);
 
 /* The highest LSN that the batch accounts for. */
 lsn_t batch_highest_lsn(const struct batch *batch);

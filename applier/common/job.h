@@ -7,22 +7,35 @@
 #include "coordinator/store/publish.h"
 #include "targets/copies.h"
 #include "targets/ordering.h"
+#include "targets/target.h"
 
 #include <stdatomic.h>
+
+/* One of the queues that are applied together. */
+struct agent_queue {
+    const char *name;
+    struct url store;  /* From which an agent streams what is too large for memory. */
+    lsn_t start_lsn;   /* Where it joined its group. */
+    lsn_t deleted_lsn; /* The target must be applied through it, if it is above that. */
+};
 
 /* What an applier's agents share. Only `cancelled` and `orderings` change while they apply. */
 struct agent_context {
     const struct control *control; /* To open connections of their own from. */
     struct publisher publisher;
+    struct agent_queue *queues;
+    size_t queue_count;
+    size_t own_queue; /* The publisher's. */
     struct url target;
-    struct url store;
     struct table_set *tables;
     /* For target_options. The session ends if either of the first two changes. */
     bool mirrors_source;
     struct object_list ignored;
     struct ordering_basis *orderings;
-    struct table_copies copies; /* Read by each claim, which runs alone. */
-    atomic_bool cancelled;      /* Long work gives up. */
+    /* Set by each claim, which runs alone. */
+    struct round_queue *claims; /* For each queue. */
+    struct table_copies copies;
+    atomic_bool cancelled; /* Long work gives up. */
 };
 
 enum job_kind {
@@ -36,8 +49,8 @@ struct job {
     struct settings settings;
     struct batch batch;
     const struct table *table; /* To describe. */
-    int64_t epoch;             /* At the target. A claim sets it. */
-    lsn_t watermark;           /* The target is known to have reached it. */
+    /* For each queue, what the target is known to have. A claim puts there what it reads. */
+    struct progress *progress;
 
     bool ok;
     bool connected; /* If not, the target has seen nothing of the job. */
@@ -45,13 +58,12 @@ struct job {
      * like a conflict might otherwise be one only because an earlier change is still to come. */
     bool needs_order;
     struct ordering ordering; /* From a description. */
-    struct progress progress; /* From a claim. */
     size_t committed;         /* How many items, from the first, are in the target. */
     int64_t attempt_us;       /* When the attempt that committed them began... */
     int64_t commit_us;        /* ...and ended. */
-    /* Unless ok. If it is neither transient nor a fence, the item after those committed is to
-     * blame. ERROR_NONE leaves the rest simply to be tried again. */
+    /* Unless ok. ERROR_NONE leaves the rest simply to be tried again. */
     struct error error;
+    size_t culprit; /* The item to blame for an error that is neither transient nor a fence. */
 };
 
 #endif

@@ -1,13 +1,8 @@
 #include "applier/read/batch_reader.h"
 
-#include "applier/common/lsn_marks.h"
-#include "base/invariant.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
-
-#define SLICE_BYTES (4 * MEBIBYTE)
-#define SLICE_FRAMES 4096
 
 /* A span is gathered in memory up to this size, or a quarter of the limit; beyond, it is streamed.
  */
@@ -31,42 +26,39 @@ struct span {
 };
 
 struct batch_reader {
-    struct queue *queue;
     struct read_ahead *read_ahead;
     struct table_set *tables;
-    struct scheduler *scheduler;
+    size_t queue;
 
     int64_t sequence; /* Of the next frame. */
-    lsn_t last_lsn;   /* Of the last transaction fed. */
+    lsn_t through_lsn;
+    lsn_t last_lsn; /* Of the last transaction read. */
     struct span span;
+
+    struct work *works; /* Those from `taken` on are still to be taken. */
+    size_t taken;
+    size_t work_count;
+    size_t work_capacity;
 
     struct held *oldest;
     struct held *newest;
     size_t held_bytes;
-
-    struct lsn_marks ends; /* For each LSN, the last frame that nothing above it needs. */
-    int64_t released_sequence;
-    int64_t dropped_sequence;
 };
 
-struct batch_reader *batch_reader_new(struct queue *queue, struct read_ahead *read_ahead,
-                                      struct table_set *tables, struct scheduler *scheduler,
-                                      lsn_t start_lsn)
+struct batch_reader *batch_reader_new(struct read_ahead *read_ahead, struct table_set *tables,
+                                      size_t queue, lsn_t start_lsn)
 {
     const struct cursor *start = read_ahead_cursor(read_ahead);
     struct batch_reader *reader = mem_alloc(sizeof *reader);
     *reader = (struct batch_reader){
-        .queue = queue,
         .read_ahead = read_ahead,
         .tables = tables,
-        .scheduler = scheduler,
+        .queue = queue,
         .sequence = start->sequence,
+        .through_lsn = start->complete_lsn,
         /* A queue that has dropped nothing has no transaction below its first one. */
         .last_lsn = start->complete_lsn > start_lsn ? start->complete_lsn : LSN_NONE,
-        .released_sequence = start->sequence - 1,
-        .dropped_sequence = start->sequence - 1,
     };
-    scheduler_fed_through(scheduler, start->complete_lsn);
     return reader;
 }
 
@@ -101,15 +93,18 @@ void batch_reader_free(struct batch_reader *reader)
     free_held(reader, LSN_MAX);
     span_let_go(&reader->span);
     free(reader->span.frames);
-    lsn_marks_free(&reader->ends);
+    free(reader->works);
     free(reader);
 }
 
 static void feed(struct batch_reader *reader, struct work work)
 {
     work.after = reader->last_lsn;
+    work.queue = reader->queue;
     reader->last_lsn = work.lsn;
-    scheduler_add(reader->scheduler, &work);
+    reader->works = mem_grow(reader->works, &reader->work_capacity, reader->work_count + 1,
+                             sizeof *reader->works);
+    reader->works[reader->work_count++] = work;
 }
 
 static bool read_transaction_set(struct batch_reader *reader, struct frame *const *frames,
@@ -120,7 +115,7 @@ static bool read_transaction_set(struct batch_reader *reader, struct frame *cons
         return false;
     }
     /* A frame's header vouches only for its last LSN. */
-    if (set->transaction_count > 0 && set->transactions[0].lsn <= reader->last_lsn) {
+    if (set->transaction_count > 0 && set->transactions[0].lsn <= reader->through_lsn) {
         transaction_set_free(set);
         return error_set(err, ERROR_INCONSISTENT,
                          "frame %" PRId64 " is damaged: it goes back to an earlier transaction",
@@ -193,17 +188,9 @@ static bool pass_frame(struct batch_reader *reader, struct frame *frame, size_t 
         span_let_go(&reader->span);
         reader->span.first_sequence = 0;
     }
-    if (header.kind == FRAME_FIRST) {
-        /* What came before may be a void span, which no LSN will ever account for. */
-        lsn_marks_add(&reader->ends, header.through_lsn, header.sequence - 1);
-    }
     if (header.kind == FRAME_FIRST || continues) {
         span_add(&reader->span, frame, memory_limit);
-        if (header.kind != FRAME_LAST) {
-            scheduler_fed_through(reader->scheduler, header.through_lsn);
-            return true;
-        }
-        if (!span_commit(reader, &header, err)) {
+        if (header.kind == FRAME_LAST && !span_commit(reader, &header, err)) {
             return false;
         }
     } else if (header.transaction_count == 0) {
@@ -211,39 +198,59 @@ static bool pass_frame(struct batch_reader *reader, struct frame *frame, size_t 
     } else if (!read_transaction_set(reader, &frame, 1, err)) {
         return false;
     }
-    scheduler_fed_through(reader->scheduler, header.through_lsn);
-    lsn_marks_add(&reader->ends, header.through_lsn, header.sequence);
+    reader->through_lsn = header.through_lsn;
     return true;
 }
 
-bool batch_reader_has_more(const struct batch_reader *reader, const struct schedule_rules *rules,
-                           size_t memory_limit)
+bool batch_reader_can_read(const struct batch_reader *reader, lsn_t sound_lsn, size_t memory_limit)
 {
-    return reader->sequence < read_ahead_cursor(reader->read_ahead)->sequence &&
-           scheduler_wants_more(reader->scheduler, rules) &&
+    const struct cursor *checked = read_ahead_cursor(reader->read_ahead);
+    return (reader->sequence < checked->sequence || checked->complete_lsn < sound_lsn) &&
            (batch_reader_memory(reader) < memory_limit || reader->oldest == NULL ||
             read_ahead_has(reader->read_ahead, reader->sequence));
 }
 
-bool batch_reader_advance(struct batch_reader *reader, const struct schedule_rules *rules,
-                          size_t memory_limit, struct error *err)
+bool batch_reader_read(struct batch_reader *reader, size_t memory_limit, size_t *size,
+                       struct error *err)
 {
-    size_t bytes = 0;
-    for (int frames = 0; batch_reader_has_more(reader, rules, memory_limit); frames++) {
-        if (frames == SLICE_FRAMES || bytes >= SLICE_BYTES) {
-            break;
-        }
-        struct frame *frame = read_ahead_take(reader->read_ahead, reader->sequence, err);
-        if (frame == NULL) {
-            return false;
-        }
-        reader->sequence++;
-        bytes += frame->size;
-        if (!pass_frame(reader, frame, memory_limit, err)) {
-            return false;
-        }
+    struct frame *frame = NULL;
+    if (!read_ahead_take(reader->read_ahead, reader->sequence, &frame, err)) {
+        return false;
     }
-    return true;
+    *size = frame != NULL ? frame->size : 0;
+    reader->sequence += frame != NULL;
+    return frame == NULL || pass_frame(reader, frame, memory_limit, err);
+}
+
+void batch_reader_restart(struct batch_reader *reader, const struct queue_info *info)
+{
+    read_ahead_restart(reader->read_ahead, info);
+    span_let_go(&reader->span);
+    reader->span.first_sequence = 0;
+    reader->sequence = info->first_sequence;
+    reader->through_lsn = info->deleted_lsn;
+}
+
+int64_t batch_reader_sequence(const struct batch_reader *reader)
+{
+    return reader->sequence;
+}
+
+lsn_t batch_reader_through(const struct batch_reader *reader)
+{
+    return reader->through_lsn;
+}
+
+const struct work *batch_reader_peek(const struct batch_reader *reader)
+{
+    return reader->taken < reader->work_count ? &reader->works[reader->taken] : NULL;
+}
+
+void batch_reader_take(struct batch_reader *reader)
+{
+    if (++reader->taken == reader->work_count) {
+        reader->taken = reader->work_count = 0;
+    }
 }
 
 size_t batch_reader_memory(const struct batch_reader *reader)
@@ -253,25 +260,8 @@ size_t batch_reader_memory(const struct batch_reader *reader)
 
 void batch_reader_release(struct batch_reader *reader, lsn_t lsn)
 {
-    const struct work *oldest = scheduler_oldest(reader->scheduler);
-    INVARIANT(lsn <= scheduler_progress(reader->scheduler)->watermark);
-    INVARIANT(oldest == NULL || oldest->lsn > lsn);
+    while (batch_reader_peek(reader) != NULL && batch_reader_peek(reader)->lsn <= lsn) {
+        batch_reader_take(reader);
+    }
     free_held(reader, lsn);
-    reader->released_sequence = lsn_marks_forget(&reader->ends, lsn, reader->released_sequence);
-}
-
-bool batch_reader_can_drop(const struct batch_reader *reader)
-{
-    return reader->dropped_sequence < reader->released_sequence;
-}
-
-bool batch_reader_drop(struct batch_reader *reader, struct error *err)
-{
-    /* Frames that are unread, in an open span or yet to be streamed have no other copy. */
-    const struct work *oldest = scheduler_oldest(reader->scheduler);
-    int64_t last = reader->released_sequence;
-    INVARIANT(last < reader->sequence);
-    INVARIANT(reader->span.first_sequence == 0 || last < reader->span.first_sequence);
-    INVARIANT(oldest == NULL || oldest->set != NULL || last < oldest->first_sequence);
-    return queue_drop(reader->queue, last, &reader->dropped_sequence, err);
 }

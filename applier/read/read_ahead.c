@@ -1,5 +1,7 @@
 #include "applier/read/read_ahead.h"
 
+#include "applier/common/lsn_marks.h"
+#include "base/invariant.h"
 #include "base/mem.h"
 #include "message/decode.h"
 
@@ -28,6 +30,9 @@ struct read_ahead {
     struct kept *newest;
     size_t kept_bytes;
 
+    struct lsn_marks ends; /* For each LSN, the last frame that nothing above it needs. */
+    int64_t released_sequence;
+
     lsn_t *commits;
     size_t commit_count;
     size_t commit_capacity;
@@ -37,9 +42,15 @@ struct read_ahead *read_ahead_new(struct queue *queue, const struct queue_info *
 {
     struct read_ahead *read_ahead = mem_zeroed(1, sizeof *read_ahead);
     read_ahead->queue = queue;
-    read_ahead->cursor = cursor_at_start(info);
-    read_ahead->taken_sequence = read_ahead->cursor.sequence - 1;
+    read_ahead_restart(read_ahead, info);
     return read_ahead;
+}
+
+void read_ahead_restart(struct read_ahead *read_ahead, const struct queue_info *info)
+{
+    INVARIANT(read_ahead->oldest == NULL);
+    read_ahead->cursor = cursor_at_start(info);
+    read_ahead->taken_sequence = read_ahead->released_sequence = read_ahead->cursor.sequence - 1;
 }
 
 static struct frame *pop_oldest(struct read_ahead *read_ahead)
@@ -63,6 +74,7 @@ void read_ahead_free(struct read_ahead *read_ahead)
     while (read_ahead->oldest != NULL) {
         free(pop_oldest(read_ahead));
     }
+    lsn_marks_free(&read_ahead->ends);
     free(read_ahead->commits);
     free(read_ahead);
 }
@@ -92,6 +104,17 @@ static void note_commit(void *context, lsn_t lsn, int64_t time_us)
     read_ahead->commits[read_ahead->commit_count++] = lsn;
 }
 
+static void note_end(struct read_ahead *read_ahead, const struct frame *frame)
+{
+    if (frame == NULL || frame->header.kind == FRAME_MIDDLE) {
+        return;
+    }
+    /* What came before a span's first frame may be a void span, which no LSN will account for. */
+    const struct frame_header *header = &frame->header;
+    lsn_marks_add(&read_ahead->ends, header->through_lsn,
+                  header->kind == FRAME_FIRST ? header->sequence - 1 : header->sequence);
+}
+
 /* The cursor moves, and so a frame is published, only once all of it has been found sound. */
 static bool check_next(struct read_ahead *read_ahead, struct frame **frame, struct error *err)
 {
@@ -106,6 +129,7 @@ static bool check_next(struct read_ahead *read_ahead, struct frame **frame, stru
         return false;
     }
     read_ahead->cursor = cursor;
+    note_end(read_ahead, *frame);
     return true;
 }
 
@@ -144,14 +168,28 @@ bool read_ahead_has(const struct read_ahead *read_ahead, int64_t sequence)
     return read_ahead->oldest != NULL && read_ahead->oldest->frame->header.sequence == sequence;
 }
 
-struct frame *read_ahead_take(struct read_ahead *read_ahead, int64_t sequence, struct error *err)
+bool read_ahead_take(struct read_ahead *read_ahead, int64_t sequence, struct frame **frame,
+                     struct error *err)
 {
-    struct frame *frame = NULL;
+    *frame = NULL;
     if (read_ahead_has(read_ahead, sequence)) {
-        frame = pop_oldest(read_ahead);
-    } else if (!cursor_reread(read_ahead->queue, sequence, &frame, err)) {
-        return NULL;
+        *frame = pop_oldest(read_ahead);
+    } else if (sequence < read_ahead->cursor.sequence) {
+        if (!cursor_reread(read_ahead->queue, sequence, frame, err)) {
+            return false;
+        }
+    } else if (cursor_next(&read_ahead->cursor, read_ahead->queue, frame, err)) {
+        note_end(read_ahead, *frame);
+    } else {
+        return false;
     }
-    read_ahead->taken_sequence = sequence;
-    return frame;
+    read_ahead->taken_sequence = *frame != NULL ? sequence : read_ahead->taken_sequence;
+    return true;
+}
+
+int64_t read_ahead_release(struct read_ahead *read_ahead, lsn_t lsn)
+{
+    read_ahead->released_sequence =
+        lsn_marks_forget(&read_ahead->ends, lsn, read_ahead->released_sequence);
+    return read_ahead->released_sequence;
 }

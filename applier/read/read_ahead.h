@@ -2,7 +2,8 @@
  * that is ahead of apply, and so learns what may be published.
  *
  * Frames stay in memory for the second cursor while they fit. The rest are swept: let go, to be
- * read again when they are due. */
+ * read again when they are due. Where another process has checked the queue, it is never advanced,
+ * and checks each frame as the second cursor takes it. */
 #ifndef APPLIER_READ_READ_AHEAD_H
 #define APPLIER_READ_READ_AHEAD_H
 
@@ -33,7 +34,15 @@ const struct cursor *read_ahead_cursor(const struct read_ahead *read_ahead);
 /* Whether a checked frame is still in memory. */
 bool read_ahead_has(const struct read_ahead *read_ahead, int64_t sequence);
 
-/* Hands over a checked frame, from memory or by reading it again. Ask for each in turn. */
-struct frame *read_ahead_take(struct read_ahead *read_ahead, int64_t sequence, struct error *err);
+/* Hands over a checked frame, from memory or from the queue. Ask for each in turn. *frame is NULL
+ * at the end of the queue. */
+bool read_ahead_take(struct read_ahead *read_ahead, int64_t sequence, struct frame **frame,
+                     struct error *err);
+
+/* Goes on from the oldest frame that is left, after another process has dropped the next one. */
+void read_ahead_restart(struct read_ahead *read_ahead, const struct queue_info *info);
+
+/* The last frame that nothing above `lsn` needs, of those checked. `lsn` never falls. */
+int64_t read_ahead_release(struct read_ahead *read_ahead, lsn_t lsn);
 
 #endif

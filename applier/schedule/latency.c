@@ -109,7 +109,7 @@ static int64_t bucket_top_us(size_t bucket)
     return (int64_t)(((bucket - (shift << SUB_BITS) + 1) << shift) - 1);
 }
 
-void latency_commit(struct latency *latency, const struct batch *batch, size_t count,
+void latency_commit(struct latency *latency, size_t queue, const struct batch *batch, size_t count,
                     int64_t attempt_us, int64_t commit_us, int64_t commit_wall_us)
 {
     struct interval *interval = &latency->interval;
@@ -117,7 +117,7 @@ void latency_commit(struct latency *latency, const struct batch *batch, size_t c
     for (size_t i = 0; i < count; i++) {
         const struct batch_item *item = &batch->items[i];
         const struct stamps *at = &item->stamps;
-        if (item->skip) {
+        if (item->skip || item->work.queue != queue) {
             continue;
         }
         sums->mcgsync_delay += (double)unsuspended_us(latency, at->read_us, at->allowed_us);

@@ -1,5 +1,6 @@
 #include "applier/schedule/picker.h"
 
+#include "base/invariant.h"
 #include "base/mem.h"
 
 /* A batch also ends at this much encoded data, which bounds an agent's time between commits. */
@@ -127,6 +128,21 @@ static bool take(struct pick *pick, uint64_t ordinal, struct entry *entry)
     return batch->count < pick->size && pick->bytes < BATCH_MAX_BYTES;
 }
 
+/* Takes the other queues' parts of the transaction that the batch ends with, however full it is. */
+static void take_remaining_parts(struct pick *pick)
+{
+    const struct batch *batch = pick->batch;
+    uint64_t ordinal = batch->count > 0 ? batch->items[batch->count - 1].ordinal + 1 : 0;
+    for (; window_continues(pick->window, ordinal); ordinal++) {
+        struct entry *entry = window_at(pick->window, ordinal);
+        INVARIANT(pick->rules->in_order && ordinal < pick->window->placed);
+        if (entry->state == ENTRY_WAITING) {
+            pick->clear = ordinal;
+            take(pick, ordinal, entry);
+        }
+    }
+}
+
 void picker_pick(struct window *window, const struct pick_rules *rules, struct pick_memo *memo,
                  struct batch *batch)
 {
@@ -162,5 +178,6 @@ void picker_pick(struct window *window, const struct pick_rules *rules, struct p
             pick.clear++;
         }
     }
+    take_remaining_parts(&pick);
     memo->from = passed_over < ordinal ? passed_over : ordinal;
 }

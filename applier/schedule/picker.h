@@ -1,6 +1,7 @@
 /* Chooses the transactions of one batch. No I/O.
  *
- * Invariant: whatever a picked transaction waits for is done, or is picked before it. */
+ * Invariant: whatever a picked transaction waits for is done, or is picked before it. The parts
+ * that several queues have of one transaction are picked together. */
 #ifndef APPLIER_SCHEDULE_PICKER_H
 #define APPLIER_SCHEDULE_PICKER_H
 

@@ -18,9 +18,16 @@
 #define TABLE_BITS 64
 #define RETRY_PARTS 4
 
-struct scheduler {
+struct scheduled_queue {
     struct latency *latency;
     struct progress applied;
+    lsn_t added_lsn;
+    uint64_t oldest_from; /* It has nothing unapplied before this. */
+};
+
+struct scheduler {
+    struct scheduled_queue *queues;
+    size_t queue_count;
     lsn_t added_lsn;
     lsn_t fed_lsn;
 
@@ -43,10 +50,14 @@ struct scheduler {
     int64_t quiet_retry_us;
 };
 
-struct scheduler *scheduler_new(struct latency *latency)
+struct scheduler *scheduler_new(struct latency *const *latencies, size_t queue_count)
 {
     struct scheduler *scheduler = mem_zeroed(1, sizeof *scheduler);
-    scheduler->latency = latency;
+    scheduler->queues = mem_zeroed(queue_count, sizeof *scheduler->queues);
+    scheduler->queue_count = queue_count;
+    for (size_t i = 0; i < queue_count; i++) {
+        scheduler->queues[i].latency = latencies[i];
+    }
     scheduler->dependencies = dependencies_new();
     window_init(&scheduler->window);
     return scheduler;
@@ -55,7 +66,10 @@ struct scheduler *scheduler_new(struct latency *latency)
 void scheduler_free(struct scheduler *scheduler)
 {
     if (scheduler != NULL) {
-        progress_free(&scheduler->applied);
+        for (size_t i = 0; i < scheduler->queue_count; i++) {
+            progress_free(&scheduler->queues[i].applied);
+        }
+        free(scheduler->queues);
         dependencies_free(scheduler->dependencies);
         window_free(&scheduler->window);
         free(scheduler);
@@ -83,11 +97,12 @@ bool scheduler_wants_more(const struct scheduler *scheduler, const struct schedu
 
 void scheduler_add(struct scheduler *scheduler, const struct work *work)
 {
-    INVARIANT(work->lsn > scheduler->added_lsn);
+    struct scheduled_queue *queue = &scheduler->queues[work->queue];
+    INVARIANT(work->lsn > queue->added_lsn && work->lsn >= scheduler->added_lsn);
     /* Committing it records everything above `after` as applied. */
-    INVARIANT(work->after >= scheduler->added_lsn);
-    scheduler->added_lsn = work->lsn;
-    if (!progress_contains(&scheduler->applied, work->lsn)) {
+    INVARIANT(work->after >= queue->added_lsn);
+    scheduler->added_lsn = queue->added_lsn = work->lsn;
+    if (!progress_contains(&queue->applied, work->lsn)) {
         window_push(&scheduler->window, work);
     }
 }
@@ -116,7 +131,8 @@ const struct work *scheduler_unplaced(struct scheduler *scheduler,
         place_unseen_again(scheduler);
     }
     const struct window *window = &scheduler->window;
-    if (window->placed == window->tail || !has_room(scheduler, rules, window->placed)) {
+    if (window->placed == window->tail || (!has_room(scheduler, rules, window->placed) &&
+                                           !window_continues(window, window->placed))) {
         return NULL;
     }
     const struct work *work = &window_at(window, window->placed)->work;
@@ -168,15 +184,20 @@ static void place_all_again(struct scheduler *scheduler)
 
 bool scheduler_sync(struct scheduler *scheduler, const struct progress *progress, int64_t now_us)
 {
-    if (!progress_covers(progress, &scheduler->applied)) {
-        return false;
+    for (size_t i = 0; i < scheduler->queue_count; i++) {
+        if (!progress_covers(&progress[i], &scheduler->queues[i].applied)) {
+            return false;
+        }
     }
-    progress_merge(&scheduler->applied, progress);
+    for (size_t i = 0; i < scheduler->queue_count; i++) {
+        progress_merge(&scheduler->queues[i].applied, &progress[i]);
+    }
     struct window *window = &scheduler->window;
     uint64_t first_done = window->tail;
     for (uint64_t i = window->tail; i-- > window->head;) {
         struct entry *entry = window_at(window, i);
-        if (entry->state != ENTRY_DONE && progress_contains(progress, entry->work.lsn)) {
+        if (entry->state != ENTRY_DONE &&
+            progress_contains(&progress[entry->work.queue], entry->work.lsn)) {
             mark_done(scheduler, entry);
             first_done = i;
         }
@@ -194,16 +215,6 @@ static lsn_t quiet_through(const struct scheduler *scheduler, uint64_t ordinal, 
         return lsn_min(limit, scheduler->fed_lsn);
     }
     return window_at(&scheduler->window, ordinal)->work.lsn > limit ? limit : LSN_NONE;
-}
-
-static bool is_skipped(const struct schedule_rules *rules, lsn_t lsn)
-{
-    for (size_t i = 0; i < rules->skip_count && rules->skips[i] <= lsn; i++) {
-        if (rules->skips[i] == lsn) {
-            return true;
-        }
-    }
-    return false;
 }
 
 /* Work that has been blocked before never takes the last agent from work that has not. */
@@ -254,15 +265,15 @@ static void fill_items(struct scheduler *scheduler, const struct schedule_rules 
         uint64_t ordinal = batch->items[i].ordinal;
         struct entry *entry = window_at(&scheduler->window, ordinal);
         lsn_t lsn = entry->work.lsn;
-        INVARIANT(lsn <= rules->limit && !progress_contains(&scheduler->applied, lsn));
+        const struct scheduled_queue *queue = &scheduler->queues[entry->work.queue];
+        INVARIANT(lsn <= rules->limit && !progress_contains(&queue->applied, lsn));
         entry->state = ENTRY_RUNNING;
         if (entry->stamps.taken_us == 0) {
-            latency_take(scheduler->latency, lsn, now_us, &entry->stamps);
+            latency_take(queue->latency, lsn, now_us, &entry->stamps);
         }
         batch->items[i] = (struct batch_item){
             .work = entry->work,
             .through = lsn_max(lsn, quiet_through(scheduler, ordinal + 1, rules->limit)),
-            .skip = is_skipped(rules, lsn),
             .ordinal = ordinal,
             .stamps = entry->stamps,
         };
@@ -272,9 +283,9 @@ static void fill_items(struct scheduler *scheduler, const struct schedule_rules 
 static bool take_quiet(const struct scheduler *scheduler, const struct schedule_rules *rules,
                        int64_t now_us, struct batch *batch, int64_t *wake_us)
 {
-    batch->quiet.after = scheduler->applied.watermark;
-    batch->quiet.through = quiet_through(scheduler, scheduler->window.head, rules->limit);
-    if (scheduler->batches_out > 0 || batch->quiet.through <= batch->quiet.after) {
+    batch->in_order = true;
+    batch->quiet_through = quiet_through(scheduler, scheduler->window.head, rules->limit);
+    if (scheduler->batches_out > 0 || batch->quiet_through <= batch->after) {
         return false;
     }
     int64_t due_us = rules->eager ? scheduler->quiet_retry_us : scheduler->quiet_due_us;
@@ -312,7 +323,9 @@ bool scheduler_take(struct scheduler *scheduler, const struct schedule_rules *ru
         is_gathering(scheduler, rules, now_us, wake_us)) {
         return false;
     }
+    INVARIANT(rules->in_order || scheduler->queue_count == 1);
     pick(scheduler, rules, now_us, batch);
+    batch->after = scheduler_watermark(scheduler);
     if (batch->count == 0 && !take_quiet(scheduler, rules, now_us, batch, wake_us)) {
         if (scheduler->memo.due_us > now_us) {
             clock_wake_by(wake_us, scheduler->memo.due_us);
@@ -355,8 +368,9 @@ void scheduler_finish(struct scheduler *scheduler, const struct batch *batch, si
     }
     count_out(scheduler, batch, SIZE_MAX);
     scheduler->memo = (struct pick_memo){0};
-    if (outcome == BATCH_COMMITTED || committed > 0) {
-        batch_progress(batch, committed, &scheduler->applied);
+    for (size_t i = 0; (outcome == BATCH_COMMITTED || committed > 0) && i < scheduler->queue_count;
+         i++) {
+        batch_progress(batch, committed, i, &scheduler->queues[i].applied);
     }
     if (batch->count == 0) {
         if (outcome == BATCH_BLOCKED) {
@@ -379,15 +393,35 @@ void scheduler_finish(struct scheduler *scheduler, const struct batch *batch, si
     }
 }
 
-const struct progress *scheduler_progress(const struct scheduler *scheduler)
+const struct progress *scheduler_progress(const struct scheduler *scheduler, size_t queue)
 {
-    return &scheduler->applied;
+    return &scheduler->queues[queue].applied;
 }
 
-const struct work *scheduler_oldest(const struct scheduler *scheduler)
+lsn_t scheduler_watermark(const struct scheduler *scheduler)
+{
+    lsn_t lowest = LSN_MAX;
+    for (size_t i = 0; i < scheduler->queue_count; i++) {
+        lowest = lsn_min(lowest, scheduler->queues[i].applied.watermark);
+    }
+    return lowest;
+}
+
+bool scheduler_is_empty(const struct scheduler *scheduler)
+{
+    return scheduler->window.head == scheduler->window.tail;
+}
+
+const struct work *scheduler_oldest(struct scheduler *scheduler, size_t queue)
 {
     const struct window *window = &scheduler->window;
-    return window->head < window->tail ? &window_at(window, window->head)->work : NULL;
+    uint64_t *at = &scheduler->queues[queue].oldest_from;
+    *at = *at > window->head ? *at : window->head;
+    while (*at < window->tail &&
+           (window_at(window, *at)->work.queue != queue || window_is_done(window, *at))) {
+        ++*at;
+    }
+    return *at < window->tail ? &window_at(window, *at)->work : NULL;
 }
 
 lsn_t scheduler_next_lsn(struct scheduler *scheduler)

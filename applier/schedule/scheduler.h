@@ -2,7 +2,10 @@
  *
  * Invariants: nothing above the limit is dispatched or recorded as passed; no transaction that the
  * target's progress contains is dispatched again; and transactions that conflict commit in source
- * order, or together. */
+ * order, or together.
+ *
+ * It serves one queue, or several whose transactions come merged by LSN. Several need `in_order`,
+ * and each batch is then a round: it takes them all from one LSN to another. */
 #ifndef APPLIER_SCHEDULE_SCHEDULER_H
 #define APPLIER_SCHEDULE_SCHEDULER_H
 
@@ -21,8 +24,6 @@ struct schedule_rules {
      * then its transactions gather, so that they share a commit instead of competing for it. */
     int64_t gather_us;
     size_t agents_per_table; /* 0 for no limit. */
-    const lsn_t *skips;      /* Ascending. */
-    size_t skip_count;
     /* Record quiet LSNs at once. Otherwise it is done a few times a second, so that heartbeats do
      * not cost the target a flush each. */
     bool eager;
@@ -36,11 +37,11 @@ enum batch_outcome {
     BATCH_REDO_IN_ORDER,
 };
 
-/* Borrows `latency`, in which it stamps what it dispatches. */
-struct scheduler *scheduler_new(struct latency *latency);
+/* Borrows each queue's latency, in which it stamps what it dispatches. */
+struct scheduler *scheduler_new(struct latency *const *latencies, size_t queue_count);
 void scheduler_free(struct scheduler *scheduler);
 
-/* Taking work in, in source order. */
+/* Taking work in, in source order. Add all the parts of a transaction before any other call. */
 bool scheduler_wants_more(const struct scheduler *scheduler, const struct schedule_rules *rules);
 void scheduler_add(struct scheduler *scheduler, const struct work *work);
 
@@ -54,8 +55,8 @@ const struct work *scheduler_unplaced(struct scheduler *scheduler,
                                       const struct schedule_rules *rules);
 void scheduler_place(struct scheduler *scheduler, const struct write_set *writes);
 
-/* Takes up the target's progress, while no batch is out. All that is left has to be placed
- * again. False, changing nothing, if the target has lost something that it had committed.
+/* Takes up the target's progress for each queue, while no batch is out. All that is left has to be
+ * placed again. False, changing nothing, if the target has lost something that it had committed.
  */
 bool scheduler_sync(struct scheduler *scheduler, const struct progress *progress, int64_t now_us);
 
@@ -69,10 +70,16 @@ void scheduler_finish(struct scheduler *scheduler, const struct batch *batch, si
                       enum batch_outcome outcome, int64_t now_us);
 
 /* What the target durably has, as far as is known. */
-const struct progress *scheduler_progress(const struct scheduler *scheduler);
+const struct progress *scheduler_progress(const struct scheduler *scheduler, size_t queue);
 
-/* The oldest transaction that is not applied, or NULL. */
-const struct work *scheduler_oldest(const struct scheduler *scheduler);
+/* The lowest watermark of the queues. */
+lsn_t scheduler_watermark(const struct scheduler *scheduler);
+
+/* Whether everything that was added is applied. */
+bool scheduler_is_empty(const struct scheduler *scheduler);
+
+/* A queue's oldest transaction that is not applied, or NULL. */
+const struct work *scheduler_oldest(struct scheduler *scheduler, size_t queue);
 
 /* The LSN of the oldest that is not with an agent either, or LSN_MAX. */
 lsn_t scheduler_next_lsn(struct scheduler *scheduler);

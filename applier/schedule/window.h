@@ -53,6 +53,13 @@ static inline struct entry *window_at(const struct window *window, uint64_t ordi
     return &window->ring[ordinal & (window->size - 1)];
 }
 
+/* Whether it is a further queue's part of the source transaction before it. */
+static inline bool window_continues(const struct window *window, uint64_t ordinal)
+{
+    return ordinal > window->head && ordinal < window->tail &&
+           window_at(window, ordinal)->work.lsn == window_at(window, ordinal - 1)->work.lsn;
+}
+
 static inline bool window_is_done(const struct window *window, uint64_t ordinal)
 {
     return ordinal < window->head || window_at(window, ordinal)->state == ENTRY_DONE;

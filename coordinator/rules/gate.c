@@ -1,6 +1,7 @@
 #include "coordinator/rules/gate.h"
 
 #include "base/invariant.h"
+#include "coordinator/rules/rounds.h"
 
 const struct queue_state *gate_most_behind(const struct group_state *group)
 {
@@ -84,6 +85,10 @@ struct gate_limit gate_limit_for(const struct group_state *group, const struct q
     }
     if (group->hold == HOLD_FROZEN) {
         return (struct gate_limit){LSN_NONE, GATE_HOLD, NULL};
+    }
+    const struct queue_state *halted = rounds_halted_sibling(group, queue);
+    if (halted) {
+        return (struct gate_limit){LSN_NONE, GATE_HALTED_SIBLING, halted->name};
     }
 
     /* Of equal bounds the earliest is named, so a sibling is blamed only when its progress would

@@ -2,6 +2,7 @@
 #include "coordinator/rules/obstacle.h"
 
 #include "base/lsn_text.h"
+#include "coordinator/rules/rounds.h"
 
 static void explain_silence(const struct queue_state *queue, const struct obstacle_facts *own,
                             struct error *why)
@@ -78,12 +79,42 @@ static bool blame_round(const struct group_state *group, const struct obstacle_f
     return true;
 }
 
+/* The hint is the sibling's, since that is where somebody has to act. */
+static bool blame_halted(const struct group_state *group, struct gate_limit limit,
+                         struct obstacle *obstacle)
+{
+    const struct queue_state *other = group_state_queue(group, limit.waiting_for);
+    obstacle_find_halt(group, other, true, LSN_NONE, obstacle);
+    error_record_context(&obstacle->why, "it commits together with queue %s", other->name);
+    obstacle->cause = OBSTACLE_HALTED_SIBLING;
+    obstacle->waiting_for = other->name;
+    obstacle->is_stalled = other->stopped;
+    return true;
+}
+
+/* The trouble of a round is shown by the queue whose applier leads it. */
+static const struct queue_state *find_retrying(const struct group_state *group,
+                                               const struct queue_state *queue)
+{
+    for (size_t i = 0; queue->last_error == NULL && i < group->queue_count; i++) {
+        const struct queue_state *other = &group->queues[i];
+        if (other->last_error != NULL && !other->stopped &&
+            rounds_are_shared(group, queue, other)) {
+            return other;
+        }
+    }
+    return queue->last_error != NULL ? queue : NULL;
+}
+
 bool obstacle_find_gate(const struct group_state *group, const struct obstacle_facts *facts,
                         const struct queue_state *queue, lsn_t lsn, struct obstacle *obstacle)
 {
     struct gate_limit limit = gate_limit_for(group, queue);
     if (lsn <= limit.lsn) {
         return false;
+    }
+    if (limit.cause == GATE_HALTED_SIBLING) {
+        return blame_halted(group, limit, obstacle);
     }
     if (limit.waiting_for != NULL) {
         return limit.cause == GATE_STEP ? blame_round(group, facts, limit, obstacle)
@@ -116,6 +147,7 @@ struct obstacle obstacle_find(const struct group_state *group, const struct obst
     lsn_t applied = applied_as_published(queue);
     struct queue_state judged = *queue;
     judged.stopped = queue->stopped && !own->ignores_stop;
+    const struct queue_state *retrying = find_retrying(group, queue);
     struct obstacle found;
     if (obstacle_find_halt(group, &judged, own->applier_running, lsn, &found)) {
         if (found.cause == OBSTACLE_NO_APPLIER && own->supervised) {
@@ -125,9 +157,9 @@ struct obstacle obstacle_find(const struct group_state *group, const struct obst
         obstacle_set(&found, OBSTACLE_NO_PRODUCER, group->name,
                      "it has received only through LSN %s, and nothing is feeding it",
                      lsn_text(own->received_lsn).text);
-    } else if (queue->last_error != NULL) {
+    } else if (retrying != NULL) {
         obstacle_set(&found, OBSTACLE_RETRYING, group->name, "it is retrying: %s",
-                     queue->last_error);
+                     retrying->last_error);
     } else if (is_short && applied >= own->received_lsn) {
         obstacle_set(&found, OBSTACLE_NOT_RECEIVED, group->name,
                      "it has received only through LSN %s", lsn_text(own->received_lsn).text);

@@ -43,6 +43,8 @@ struct control_ops {
     /* publish_position by a faster way than the shared queries; NULL if there is none. */
     bool (*publish)(struct control *control, const struct publisher *publisher,
                     const struct queue_position *position, bool *claimed, struct error *err);
+    bool (*publish_round)(struct control *control, const struct publisher *leader,
+                          const struct round_position *position, bool *claimed, struct error *err);
     int (*wake_fd)(struct control *control, const char *group);
     void (*clear_wake)(struct control *control);
 

@@ -16,6 +16,7 @@ static const struct {
 } roles[] = {
     [ROLE_APPLIER] = {"applier", "queue", "an applier",
                       "stop that process, or use apply --spare to take over when it ends"},
+    [ROLE_LEADER] = {"leader", "group", "a leader", "stop that process"},
     [ROLE_PRODUCER] = {"producer", "queue", "a producer",
                        "a queue takes one producer at a time: wait for that process, or stop it"},
     [ROLE_HOLDER] = {"holder", "group", "a command holding it",
@@ -217,8 +218,9 @@ void control_clear_wake(struct control *control)
 /* The other roles guard a procedure, which cannot know what was done while it had no lock. */
 static bool is_resumable(enum control_role role)
 {
-    return role == ROLE_APPLIER || role == ROLE_PRODUCER || role == ROLE_SUPERVISOR ||
-           role == ROLE_ALERTER || role == ROLE_CONNECTION || role == ROLE_CONNECTING;
+    return role == ROLE_APPLIER || role == ROLE_LEADER || role == ROLE_PRODUCER ||
+           role == ROLE_SUPERVISOR || role == ROLE_ALERTER || role == ROLE_CONNECTION ||
+           role == ROLE_CONNECTING;
 }
 
 struct control_lock *control_lock(struct control *control, enum control_role role, const char *name,

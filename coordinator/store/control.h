@@ -58,6 +58,7 @@ void control_clear_wake(struct control *control);
 /* Each role has one holder for each name. */
 enum control_role {
     ROLE_APPLIER,    /* Of a queue. */
+    ROLE_LEADER,     /* Of a group: the applier that writes its rounds. */
     ROLE_PRODUCER,   /* Of a queue. */
     ROLE_HOLDER,     /* Of a group: the command behind its hold. */
     ROLE_FAILOVER,   /* Of a group: failover, purgeq or reopen. */
@@ -79,7 +80,7 @@ void control_unlock(struct control_lock *lock);
 
 /* Whether a process can lose its locks and live: by freezing, or being cut off from the store.
  *
- * Then, once the store answers again, a standing role (applier, producer, supervisor) has its lock
+ * Then, once the store answers again, a standing role (such as applier or producer) has its lock
  * back unless another has taken it. While a lock is lost for good and not yet unlocked, every use
  * of its connection fails: with ERROR_FENCED for a standing role, else ERROR_UNAVAILABLE. A
  * store that has been replaced is ERROR_FENCED too. */

@@ -30,12 +30,15 @@ bool exceptions_write(struct control *control, const struct publisher *publisher
     if (!publish_begin(control, publisher, SQL_WRITE, err)) {
         return false;
     }
-    const struct event event = {.name = publisher->queue, .kind = "diverged", .recurs = true};
+    struct event event = {.kind = "diverged", .recurs = true};
     const char *recorded = NULL;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        ok = exceptions_add(control, publisher->queue, &exceptions[i], err);
-        if (ok && exceptions[i].diverges != NULL && exceptions[i].diverges != recorded) {
+        const char *queue = exceptions[i].queue != NULL ? exceptions[i].queue : publisher->queue;
+        ok = exceptions_add(control, queue, &exceptions[i], err);
+        if (ok && exceptions[i].diverges != NULL &&
+            (exceptions[i].diverges != recorded || queue != event.name)) {
+            event.name = queue;
             recorded = exceptions[i].diverges;
             ok = event_add(control, &event, err, "%s; see the exceptions table", recorded);
         }

@@ -5,6 +5,7 @@
 #include "coordinator/store/publish.h"
 
 struct exception {
+    const char *queue; /* For exceptions_write, if it is not the publisher's; else NULL. */
     lsn_t lsn;
     int64_t change_number; /* Within the queue's part of the transaction, from 1; 0 for none. */
     const char *table;     /* NULL if no one change is to blame. */

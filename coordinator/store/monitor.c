@@ -91,9 +91,11 @@ bool monitor_write(struct control *control, const struct publisher *publisher,
     }
     struct sql *db = control_sql(control);
     int64_t now_us = control_now_us(control);
-    bool ok = write_work(db, publisher->queue, now_us, sample, err) &&
-              write_standing(db, publisher, now_us, sample, err) &&
-              write_waits(db, publisher->queue, now_us, sample, err) &&
+    bool ok = (sample->rows == MONITOR_STANDING ||
+               write_work(db, publisher->queue, now_us, sample, err)) &&
+              (sample->rows == MONITOR_WORK ||
+               (write_standing(db, publisher, now_us, sample, err) &&
+                write_waits(db, publisher->queue, now_us, sample, err))) &&
               exceptions_resolve(control, publisher->queue, err) &&
               delete_expired(db, publisher->queue, now_us, keep_days, err);
     return control_finish(control, ok, false, err);

@@ -24,7 +24,15 @@ struct monitor_wait {
     double wait_ms;
 };
 
+/* In a round, the leader knows a queue's work, and the queue's own applier where it stands. */
+enum monitor_rows {
+    MONITOR_ALL,
+    MONITOR_WORK,     /* applymon. */
+    MONITOR_STANDING, /* mcgmon and mcgwait. */
+};
+
 struct monitor_sample {
+    enum monitor_rows rows;
     int64_t interval_ms;
     int64_t trans_applied;
     int64_t rows_applied;

@@ -45,10 +45,10 @@ bool publish_begin(struct control *control, const struct publisher *publisher,
         return false;
     }
     struct sql *db = control_sql(control);
+    const char *holder = publisher->leader != NULL ? publisher->leader : publisher->queue;
     int64_t claimed = 0;
     if (sql_query_int(db, "SELECT 1 FROM mcgsync WHERE recvq = $1 AND epoch = $2",
-                      SQL_ARGS(sql_text(publisher->queue), sql_int(publisher->epoch)), &claimed,
-                      err) &&
+                      SQL_ARGS(sql_text(holder), sql_int(publisher->epoch)), &claimed, err) &&
         (claimed || fenced(publisher, err))) {
         return true;
     }
@@ -75,9 +75,11 @@ static bool write_position(struct control *control, const struct publisher *publ
 {
     struct sql *db = control_sql(control);
     if (!sql_exec(db,
-                  "UPDATE mcgsync SET max_cmt_lsn = $3, max_cmt_time = $4, applied_lsn = $5,"
-                  " dispatched_lsn = $6, applier_generation = $7, pending_time = $8,"
-                  " update_time = $9,"
+                  "UPDATE mcgsync SET max_cmt_lsn = $3, max_cmt_time = $4,"
+                  " applied_lsn = CASE WHEN $10 = 1 THEN applied_lsn ELSE $5 END,"
+                  " dispatched_lsn = CASE WHEN $10 = 1 THEN dispatched_lsn ELSE $6 END,"
+                  " pending_time = CASE WHEN $10 = 1 THEN pending_time ELSE $8 END,"
+                  " applier_generation = $7, update_time = $9,"
                   " advance_time = CASE WHEN $3 > max_cmt_lsn THEN $9 ELSE advance_time END,"
                   " state = CASE WHEN state <> 'N' THEN state"
                   " WHEN $3 > (SELECT start_lsn FROM recvqueues WHERE recvq = $1) THEN 'A'"
@@ -86,7 +88,7 @@ static bool write_position(struct control *control, const struct publisher *publ
                            sql_int(position->max_cmt_lsn), sql_time(position->max_cmt_time_us),
                            sql_int(position->applied_lsn), sql_int(position->dispatched_lsn),
                            sql_int(position->generation), sql_time(position->pending_time_us),
-                           sql_time(control_now_us(control))),
+                           sql_time(control_now_us(control)), sql_int(position->is_follower)),
                   err)) {
         return false;
     }
@@ -110,6 +112,32 @@ bool publish_position(struct control *control, const struct publisher *publisher
     bool ok = moves_siblings(db, publisher, position->max_cmt_lsn, &moves, err) &&
               write_position(control, publisher, position, err);
     return control_finish(control, ok, moves != 0, err);
+}
+
+bool publish_round(struct control *control, const struct publisher *leader,
+                   const struct round_position *position, struct error *err)
+{
+    if (control->ops->publish_round) {
+        bool claimed = false;
+        return (control->ops->publish_round(control, leader, position, &claimed, err) ||
+                error_wrap(err, "control store")) &&
+               (claimed || fenced(leader, err));
+    }
+    if (!publish_begin(control, leader, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < position->queue_count; i++) {
+        const struct queue_applied *queue = &position->queues[i];
+        ok = sql_exec(control_sql(control),
+                      "UPDATE mcgsync SET applied_lsn = $3, dispatched_lsn = $4, pending_time = $5"
+                      " WHERE recvq = $1 AND applier_generation <= $2",
+                      SQL_ARGS(sql_text(queue->queue), sql_int(position->generation),
+                               sql_int(queue->applied_lsn), sql_int(position->dispatched_lsn),
+                               sql_time(queue->pending_time_us)),
+                      err);
+    }
+    return control_finish(control, ok, false, err);
 }
 
 bool publish_stop(struct control *control, const struct publisher *publisher, lsn_t lsn,

@@ -10,6 +10,9 @@ struct publisher {
     const char *group;
     const char *queue;
     int64_t epoch;
+    /* Unless it is NULL, the epoch is this queue's, whose applier writes for `queue` as its leader.
+     */
+    const char *leader;
 };
 
 struct queue_position {
@@ -20,6 +23,24 @@ struct queue_position {
     lsn_t dispatched_lsn;
     int64_t generation;
     int64_t pending_time_us;
+    bool is_follower; /* Leaves the applied and dispatched LSNs and the pending time to the leader.
+                       */
+};
+
+/* What a leader has applied of another queue. */
+struct queue_applied {
+    const char *queue;
+    lsn_t applied_lsn;
+    int64_t pending_time_us;
+};
+
+struct round_position {
+    const struct queue_applied *queues;
+    size_t queue_count;
+    lsn_t dispatched_lsn;
+    /* Under which they share the leader's rounds. A queue that has taken up a later one may be
+     * applying for itself by now, and is left alone. */
+    int64_t generation;
 };
 
 /* Raises the row's epoch into `publisher`, durably, and clears an error that is not a stop. */
@@ -29,6 +50,10 @@ bool publish_claim(struct control *control, struct publisher *publisher, struct 
  * limit. A lost claim is ERROR_FENCED, here and below. */
 bool publish_position(struct control *control, const struct publisher *publisher,
                       const struct queue_position *position, struct error *err);
+
+/* Not flushed either. */
+bool publish_round(struct control *control, const struct publisher *leader,
+                   const struct round_position *position, struct error *err);
 
 /* Stops the queue at the transaction `lsn`, or at none in particular, until resume. Durable. */
 bool publish_stop(struct control *control, const struct publisher *publisher, lsn_t lsn,

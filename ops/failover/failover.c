@@ -208,23 +208,57 @@ static bool is_drained(const struct failover *run, size_t index)
                               run->point.lsn);
 }
 
-/* The target, not the applier, says whether a drain succeeded: an applier also fails on damage
- * that lies beyond the point. */
-static bool drain_queue(struct failover *run, size_t index, struct error *err)
+/* The queues that are to be drained together, and the LSN that they can all reach. In mode=atomic
+ * that is all that are short of the point, so the target stays whole unless one of them ends
+ * sooner.
+ */
+static void plan_drain(const struct failover *run, const char **names,
+                       struct applier_options *options)
 {
-    const char *name = run->group_state->queues[index].name;
-    struct applier_options options = {
-        .queue = name,
+    const struct group_state *group = run->group_state;
+    *options = (struct applier_options){
         .mode = APPLIER_DRAIN,
+        .drained = names,
+        .drain_lsn = run->point.lsn,
         .retry_for_ms = run->options->timeout_ms,
     };
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
+        if (!is_drained(run, i) &&
+            (options->drained_count == 0 || group->settings.mode == MODE_ATOMIC)) {
+            names[options->drained_count++] = queue->name;
+            options->queue = names[0];
+            options->drain_lsn =
+                lsn_min(options->drain_lsn, verdict_complete_lsn(queue, &run->scan->facts[i]));
+        }
+    }
+}
+
+/* A queue that the drain has left short of its LSN; or NULL. */
+static const char *find_short(const struct failover *run, const struct applier_options *options)
+{
+    for (size_t i = 0; i < run->group_state->queue_count; i++) {
+        const struct queue_state *queue = &run->group_state->queues[i];
+        if (text_is_among(queue->name, options->drained, options->drained_count) &&
+            !verdict_is_drained(queue, &run->scan->facts[i], options->drain_lsn)) {
+            return queue->name;
+        }
+    }
+    return NULL;
+}
+
+/* The target, not the applier, says whether a drain succeeded. */
+static bool run_drain(struct failover *run, const struct applier_options *options,
+                      struct error *err)
+{
     struct applier_report report = {0};
     struct error cause = {0};
-    bool ran = applier_run(run->control, &options, &report, &cause);
+    bool ran = applier_run(run->control, options, &report, &cause);
     if (!group_scan_read_target(run->scan, run->control, run->options->timeout_ms, err)) {
         return false;
     }
-    if (is_drained(run, index)) {
+    const char *name = find_short(run, options);
+    if (name == NULL) {
         CRASH_POINT("failover.queue_drained");
         return true;
     }
@@ -237,6 +271,18 @@ static bool drain_queue(struct failover *run, size_t index, struct error *err)
     return error_hint(err, "fix the cause, then run again: lockstep failover %s%s%s",
                       run->group_state->name, cause.hint[0] != '\0' ? "; the queue's hint: " : "",
                       cause.hint);
+}
+
+/* Each drain finishes at least one queue. */
+static bool drain_queues(struct failover *run, struct error *err)
+{
+    const char **names = (const char **)mem_zeroed(run->group_state->queue_count, sizeof *names);
+    struct applier_options options;
+    do {
+        plan_drain(run, names, &options);
+    } while (options.drained_count > 0 && run_drain(run, &options, err));
+    free((void *)names);
+    return options.drained_count == 0;
 }
 
 /* mcgsync may remember more than a lost queue still has, and must not open the gate with that
@@ -275,14 +321,9 @@ static bool check_drained(const struct failover *run, struct error *err)
 
 static bool drain(struct failover *run, struct error *err)
 {
-    for (size_t i = 0; i < run->group_state->queue_count; i++) {
-        if (!is_drained(run, i) && !drain_queue(run, i, err)) {
-            return false;
-        }
-    }
     /* The drain itself can skip a transaction or ignore a conflict. */
-    return assess(run, ALL_FRAMES, err) && check_drained(run, err) && correct_positions(run, err) &&
-           CRASH_POINT("failover.positions_corrected") &&
+    return drain_queues(run, err) && assess(run, NEW_FRAMES, err) && check_drained(run, err) &&
+           correct_positions(run, err) && CRASH_POINT("failover.positions_corrected") &&
            phase_store_verdict(run->control, run->group_state->name, &run->verdict, err) &&
            CRASH_POINT("failover.verdict_stored");
 }

@@ -161,13 +161,14 @@ static bool bridge_gap(struct load *load, const struct queue_state *queue, lsn_t
     bool ok =
         stores_queue_info(load->control, load->group_state, queue, load->timeout_ms, &info, err) &&
         target_read_progress(load->target, queue->name, &progress, err);
-    if (ok && lsn_max(progress.watermark, queue->start_lsn) < info.deleted_lsn &&
-        info.deleted_lsn <= covered) {
+    /* A follower goes on to delete what mcgsync says that the earlier target had. */
+    lsn_t gone = ok ? lsn_max(info.deleted_lsn, lsn_min(queue->applied_lsn, covered)) : LSN_NONE;
+    if (ok && lsn_max(progress.watermark, queue->start_lsn) < gone && gone <= covered) {
         int64_t epoch = 0;
         progress_free(&progress);
         ok = target_claim(load->target, queue->name, &epoch, &progress, err) &&
              target_begin(load->target, queue->name, epoch, err) &&
-             target_commit(load->target, &(struct progress){.watermark = info.deleted_lsn}, err);
+             target_commit(load->target, &(struct progress){.watermark = gone}, err);
     }
     progress_free(&progress);
     return ok;

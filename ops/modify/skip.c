@@ -3,7 +3,20 @@
 #include "base/deadline.h"
 #include "base/lsn_text.h"
 #include "coordinator/rules/applied.h"
+#include "coordinator/rules/rounds.h"
 #include "ops/common/target_progress.h"
+
+/* Whether an applier that could be applying the queue runs: its own, or a leader. */
+static bool is_served(struct control *control, const struct group_state *group,
+                      const struct queue_state *queue, bool *running, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && !*running && i < group->queue_count; i++) {
+        ok = !rounds_are_shared(group, queue, &group->queues[i]) ||
+             control_is_locked(control, ROLE_APPLIER, group->queues[i].name, running, err);
+    }
+    return ok;
+}
 
 /* The target is read last, so it shows all that an applier found idle or dead had done. */
 static bool look(struct control *control, const char *name, lsn_t lsn, int timeout_ms,
@@ -16,7 +29,7 @@ static bool look(struct control *control, const char *name, lsn_t lsn, int timeo
     const struct queue_state *queue = group_state_queue(group, name);
     struct progress progress = {0};
     bool running = false;
-    bool ok = control_is_locked(control, ROLE_APPLIER, name, &running, err) &&
+    bool ok = is_served(control, group, queue, &running, err) &&
               target_progress_read(control, group, queue, timeout_ms, &progress, err);
     *applied = applied_as_published(queue) >= lsn || applied_contains(queue, &progress, lsn);
     *in_flight = applied_in_flight(queue, &progress, running) >= lsn;

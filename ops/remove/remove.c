@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/failover_record.h"
+#include "coordinator/rules/rounds.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
 #include "coordinator/store/group_update.h"
@@ -257,6 +258,25 @@ static bool record_divergence(const struct removal *removal, const struct backlo
     return ok;
 }
 
+/* Until it learns of the removal, a leader claims the queue at the target again. */
+static void forget_after_leader(const struct removal *removal)
+{
+    const struct group_state *group = removal->group_state;
+    if (!rounds_include(group, removal->queues) || removal->target == NULL) {
+        return;
+    }
+    struct error err;
+    struct group_state *now = group_state_load(removal->control, group->name, &err);
+    if (now == NULL ||
+        !generation_await(removal->control, group->name, ROLE_APPLIER, now->generation, TIMEOUT_MS,
+                          &err) ||
+        !target_forget(removal->target, removal->name, &err)) {
+        log_warning("the target may still have the progress of queue %s: %s", removal->name,
+                    err.message);
+    }
+    group_state_free(now);
+}
+
 bool remove_queue(struct control *control, const char *queue, bool force, struct error *err)
 {
     struct removal removal = {.control = control, .name = queue, .force = force};
@@ -266,6 +286,7 @@ bool remove_queue(struct control *control, const char *queue, bool force, struct
               remove_queue_slot(control, removal.group_state, queue, force, err) &&
               erase(&removal, queue, err);
     if (ok) {
+        forget_after_leader(&removal);
         failover_record_report(control, removal.group_state->name);
     }
     if (!ok && removal.group_state != NULL) {

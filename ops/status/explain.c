@@ -65,11 +65,17 @@ static void say_obstacle(const struct subject *queue, const struct obstacle *obs
                          struct queue_status *status)
 {
     static const char *const states[] = {
-        [OBSTACLE_FAILED_OVER] = "closed", [OBSTACLE_FAILOVER_UNFINISHED] = "closed",
-        [OBSTACLE_PAUSED] = "paused",      [OBSTACLE_LOADING] = "loading",
-        [OBSTACLE_APPLYUPTO] = "held",     [OBSTACLE_NO_APPLIER] = "down",
-        [OBSTACLE_HOLD] = "held",          [OBSTACLE_SIBLING] = "waiting",
-        [OBSTACLE_STEP] = "waiting",       [OBSTACLE_CLEARING] = "waiting",
+        [OBSTACLE_FAILED_OVER] = "closed",
+        [OBSTACLE_FAILOVER_UNFINISHED] = "closed",
+        [OBSTACLE_PAUSED] = "paused",
+        [OBSTACLE_LOADING] = "loading",
+        [OBSTACLE_APPLYUPTO] = "held",
+        [OBSTACLE_NO_APPLIER] = "down",
+        [OBSTACLE_HOLD] = "held",
+        [OBSTACLE_SIBLING] = "waiting",
+        [OBSTACLE_HALTED_SIBLING] = "waiting",
+        [OBSTACLE_STEP] = "waiting",
+        [OBSTACLE_CLEARING] = "waiting",
     };
     const char *rest = "";
     if (queue->group->phase == GROUP_FAILED_OVER) {

@@ -2,12 +2,14 @@
  * and the target can then be brought up to exactly that LSN. */
 #include "ops/verify/state.h"
 
+#include "coordinator/rules/rounds.h"
 #include "targets/loading.h"
 
 bool round_open(struct verify *verify, struct round *round, struct error *err)
 {
     const struct verify_options *options = verify->options;
-    round->consistent = consistent_snapshot_freeze(verify->control, options->group, "verify",
+    round->consistent = consistent_snapshot_freeze(verify->control, options->group,
+                                                   options->repair ? HOLD_FOR_REPAIR : "verify",
                                                    options->timeout_ms, err);
     if (round->consistent == NULL) {
         return false;
@@ -17,9 +19,10 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
         return false;
     }
     round->lsn = source_snapshot_lsn(round->snapshot);
-    /* In step mode no queue may leave a stopped one behind, unless a repair brings that along. */
+    /* In the other modes no queue may leave a stopped one behind, unless a repair brings that
+     * along. */
     if (options->repair ||
-        consistent_snapshot_group(round->consistent)->settings.mode != MODE_STEP) {
+        consistent_snapshot_group(round->consistent)->settings.mode == MODE_RECEIVED) {
         consistent_snapshot_pass_stopped(round->consistent);
     }
     /* A target that has failed over goes no further. It is compared with the source as that is. */

@@ -1,4 +1,4 @@
-#include "applier/read/batch_reader.h"
+#include "applier/read/merger.h"
 #include "message/encode.h"
 #include "tests/support/scene.h"
 
@@ -45,12 +45,14 @@ Test(reader, a_frame_that_goes_back_behind_a_sound_header_is_an_error)
 
     struct read_ahead *read_ahead = read_ahead_new(queue, &info);
     struct latency *latency = latency_new();
-    struct scheduler *scheduler = scheduler_new(latency);
-    struct batch_reader *reader = batch_reader_new(queue, read_ahead, tables, scheduler, LSN_NONE);
+    struct scheduler *scheduler = scheduler_new(&latency, 1);
+    struct batch_reader *reader = batch_reader_new(read_ahead, tables, 0, LSN_NONE);
+    struct merger merger = {scheduler, &(struct merge_input){reader, .memory_limit = SIZE_MAX}, 1};
+    size_t failed = 0;
     const struct schedule_rules rules = {.limit = LSN_MAX, .agents = 1, .batch_transactions = 10};
     struct browsed browsed;
     cr_assert_not(read_ahead_advance(read_ahead, SIZE_MAX, &browsed, &err) &&
-                  batch_reader_advance(reader, &rules, SIZE_MAX, &err));
+                  merger_advance(&merger, &rules, &failed, &err));
     cr_assert_eq(err.kind, ERROR_INCONSISTENT);
     ASSERT_CONTAINS(err.message, "frame 2 is damaged");
 

@@ -134,7 +134,7 @@ static void finish(struct world *world, bool faults)
         committed = batch.count > 0 && batch.in_order ? scene_random(batch.count) : 0;
     }
     if (outcome == BATCH_COMMITTED || committed > 0) {
-        batch_progress(&batch, committed, &world->target);
+        batch_progress(&batch, committed, 0, &world->target);
     }
     for (size_t i = 0; i < batch.count; i++) {
         world->plan[index_of(&batch.items[i])].committed = i < committed;
@@ -203,7 +203,7 @@ Test(scheduler, conflicts_keep_their_order_and_everything_commits_once)
     size_t overtakes = 0;
     for (int run = 0; run < 1500; run++) {
         struct world world = {.latency = latency_new()};
-        world.scheduler = scheduler_new(world.latency);
+        world.scheduler = scheduler_new(&world.latency, 1);
         for (size_t i = 0; i < TRANSACTIONS; i++) {
             plan(&world.plan[i]);
         }
@@ -257,7 +257,7 @@ Test(scheduler, a_further_agent_starts_for_a_full_batch_or_after_a_while)
         .rules = {.limit = LSN_MAX, .agents = 4, .batch_transactions = 5, .gather_us = 100},
         .now_us = 1,
     };
-    world.scheduler = scheduler_new(world.latency);
+    world.scheduler = scheduler_new(&world.latency, 1);
     int64_t wake_us = 0;
     cr_assert_eq(offer(&world, 1, &wake_us), 1);
     cr_assert_eq(offer(&world, 2, &wake_us), 0);

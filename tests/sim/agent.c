@@ -60,9 +60,9 @@ void sim_agent_free(struct agent *agent)
 STAND_IN(agent_start);
 void sim_agent_start(struct agent *agent, struct job *job)
 {
-    if (job->batch.count > 0 && !kernel_process()->dead) {
-        promises_check_dispatch(control_index(agent->context->publisher.queue),
-                                job->batch.items[job->batch.count - 1].work.lsn);
+    for (size_t i = 0; i < job->batch.count && !kernel_process()->dead; i++) {
+        const struct work *work = &job->batch.items[i].work;
+        promises_check_dispatch(control_index(agent->context->queues[work->queue].name), work->lsn);
     }
     agent->job = job;
     kernel_resume(agent->thread);

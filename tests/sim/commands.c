@@ -55,8 +55,9 @@ static void hold_at_random(void)
 
 void command_modify_at_random(void)
 {
-    static const char *const for_group[] = {"applyupto=none", "mode=step", "mode=received",
-                                            "step_ms=300", "resume"};
+    static const char *const for_group[] = {"applyupto=none", "mode=step",   "mode=received",
+                                            "mode=atomic",    "mode=atomic", "step_ms=300",
+                                            "resume"};
     static const char *const for_either[] = {"sync=off",
                                              "sync=on",
                                              "sync=on",

@@ -26,6 +26,8 @@ void control_reset(size_t queue_count)
     struct settings settings = settings_default();
     settings.agents = 1 + sim_random(3);
     settings.batch_transactions = 1 + sim_random(4);
+    settings.mode = sim_one_in(2) ? MODE_ATOMIC : MODE_RECEIVED;
+    settings.commit_order = sim_one_in(4) ? COMMIT_SOURCE : COMMIT_ANY;
     stored = (struct stored){
         .group = {.name = GROUP,
                   .target = sim_one_in(4) ? "serial" : "parallel",

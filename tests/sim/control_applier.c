@@ -13,8 +13,9 @@ static struct queue_state *row_of(const char *queue)
 static bool begin_claimed(const struct publisher *publisher, enum sql_access access,
                           struct error *err)
 {
+    const char *holder = publisher->leader != NULL ? publisher->leader : publisher->queue;
     return control_write_begin(access, err) &&
-           (row_of(publisher->queue)->epoch == publisher->epoch ||
+           (row_of(holder)->epoch == publisher->epoch ||
             error_set(err, ERROR_FENCED, "the queue was taken over"));
 }
 
@@ -46,10 +47,32 @@ bool sim_publish_position(struct control *control, const struct publisher *publi
     bool moves = row->max_cmt_lsn != position->max_cmt_lsn;
     row->max_cmt_lsn = position->max_cmt_lsn;
     row->max_cmt_time_us = position->max_cmt_time_us;
-    row->applied_lsn = position->applied_lsn;
-    row->dispatched_lsn = position->dispatched_lsn;
+    if (!position->is_follower) {
+        row->applied_lsn = position->applied_lsn;
+        row->dispatched_lsn = position->dispatched_lsn;
+    }
     row->applier_generation = position->generation;
     return control_write_end(true, moves, err);
+}
+
+STAND_IN(publish_round);
+bool sim_publish_round(struct control *control, const struct publisher *leader,
+                       const struct round_position *position, struct error *err)
+{
+    (void)control;
+    if (!begin_claimed(leader, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < position->queue_count; i++) {
+        const struct queue_applied *queue = &position->queues[i];
+        struct queue_state *row = row_of(queue->queue);
+        sim_trace("publishes queue %s applied %" PRI_LSN, queue->queue, queue->applied_lsn);
+        if (row->applier_generation <= position->generation) {
+            row->applied_lsn = queue->applied_lsn;
+            row->dispatched_lsn = position->dispatched_lsn;
+        }
+    }
+    return control_write_end(true, false, err);
 }
 
 STAND_IN(publish_stop);

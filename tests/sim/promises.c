@@ -10,6 +10,9 @@
 static struct {
     bool synchronized[MOST_QUEUES];
     bool paused[MOST_QUEUES];
+    bool atomic;
+    bool has_switched; /* A queue has joined the rounds since the start. */
+    int leader;        /* The queue whose applier made the last round; -1 if none has. */
     lsn_t upto_lsn;
     lsn_t last_upto_lsn;
     lsn_t lowest_upto_lsn; /* Of all that were ever stored. */
@@ -21,7 +24,9 @@ static struct {
 void promises_reset(void)
 {
     binding.upto_lsn = binding.last_upto_lsn = binding.lowest_upto_lsn = LSN_MAX;
-    binding.excused = binding.failed_over = false;
+    binding.excused = binding.failed_over = binding.has_switched = false;
+    binding.atomic = stored.group.settings.mode == MODE_ATOMIC;
+    binding.leader = -1;
     for (size_t i = 0; i < MOST_QUEUES; i++) {
         binding.synchronized[i] = i < stored.group.queue_count;
         binding.paused[i] = false;
@@ -78,6 +83,7 @@ void promises_note_change(void)
     /* A failover that has read the old one may find the group past it, and refuse. */
     binding.excused |= upto.least != binding.last_upto_lsn && kernel_is_running(command_failover);
     binding.last_upto_lsn = upto.least;
+    binding.atomic &= stored.group.settings.mode == MODE_ATOMIC;
     binding.upto_lsn = lsn_max(binding.upto_lsn, upto.most);
     binding.lowest_upto_lsn = lsn_min(binding.lowest_upto_lsn, upto.least);
     for (size_t i = 0; i < stored.group.queue_count; i++) {
@@ -103,7 +109,10 @@ static void check_upto(changes_t rows)
 void promises_note_modified(void)
 {
     binding.upto_lsn = stored_upto().most;
+    binding.has_switched |= !binding.atomic;
+    binding.atomic = stored.group.settings.mode == MODE_ATOMIC;
     for (size_t i = 0; i < stored.group.queue_count; i++) {
+        binding.has_switched |= !binding.synchronized[i];
         binding.synchronized[i] = stored.queues[i].settings.sync;
         binding.paused[i] = stored.queues[i].paused;
     }
@@ -165,14 +174,55 @@ static void check_whole(changes_t rows, int change)
     }
 }
 
+/* A switch waits neither for a process that has died or lost its lease, nor for a drain. And a
+ * drain goes on without a queue that it cannot read. */
+static bool must_be_round(void)
+{
+    const struct process *process = kernel_process();
+    if (!is_gated()) {
+        return binding.atomic && !binding.has_switched && !binding.excused && !stored.forced;
+    }
+    return binding.atomic && !(binding.has_switched && (process->dead || process->lapsed));
+}
+
+/* A commit that changes a synchronized queue leaves none of them without anything up to its highest
+ * LSN. So it takes one state of the source to another, and closes the gaps of any other state. */
+static void check_round(changes_t before, changes_t rows)
+{
+    changes_t synchronized = 0;
+    lsn_t highest = LSN_NONE;
+    for (int i = 0; i < history.change_count; i++) {
+        synchronized |= binding.synchronized[history.changes[i].queue] ? bit(i) : 0;
+        highest = (rows & ~before & synchronized & bit(i)) != 0 ? lsn_of(i) : highest;
+    }
+    changes_t expected = promises_rows_at(highest) & synchronized;
+    if (highest == LSN_NONE) {
+        return;
+    }
+    if ((rows & (binding.has_switched ? expected : synchronized)) != expected) {
+        sim_fail("promise 4: a commit leaves the target unlike the source at LSN %" PRI_LSN,
+                 highest);
+    }
+    sim_count(binding.has_switched ? EVENT_round_after_switch : EVENT_round_checked);
+    int leader = kernel_process()->queue;
+    if (leader >= 0 && binding.leader >= 0 && leader != binding.leader) {
+        sim_count(EVENT_leader_changed);
+    }
+    binding.leader = leader;
+}
+
 changes_t promises_check_commit(changes_t rows, const int *changes, size_t count)
 {
+    changes_t before = rows;
     for (size_t i = 0; i < count; i++) {
         check_change(rows, changes[i]);
         rows |= bit(changes[i]);
     }
     for (size_t i = 0; i < count; i++) {
         check_whole(rows, changes[i]);
+    }
+    if (must_be_round()) {
+        check_round(before, rows);
     }
     if (count > 0 && binding.failed_over) {
         sim_fail("promise 2: the target changes after a consistent failover");

@@ -83,6 +83,10 @@ static void catch_up(void)
     await_end(command_modify_at_random);
     while (!command_modify(GROUP, "applyupto=none")) {
     }
+    /* No applier can read every queue there. */
+    while (stored.is_spread && stored.group.settings.mode == MODE_ATOMIC) {
+        command_modify(GROUP, "mode=received");
+    }
     /* A refusal that was on its way can stop a queue again. */
     while (target_rows() != promises_rows_at(LSN_MAX)) {
         command_modify(GROUP, "resume");

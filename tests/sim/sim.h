@@ -29,6 +29,9 @@
     X(commit_after_death)                                                                          \
     X(commit_fenced)                                                                               \
     X(commit_out_of_order)                                                                         \
+    X(round_checked)                                                                               \
+    X(round_after_switch)                                                                          \
+    X(leader_changed)                                                                              \
     X(queue_stopped)                                                                               \
     X(setting_changed)                                                                             \
     X(applyupto_held)                                                                              \

@@ -30,8 +30,9 @@ struct target {
     struct contents view;
 
     /* The open transaction. */
-    int queue;
-    int64_t epoch;
+    int queues[MOST_QUEUES];
+    int64_t epochs[MOST_QUEUES];
+    size_t queue_count;
     int changes[MOST_CHANGES];
     size_t change_count;
 };
@@ -244,12 +245,16 @@ bool sim_write_fence(const struct control *control, const char *database,
     return true;
 }
 
-STAND_IN(target_begin);
-bool sim_target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err)
+STAND_IN(target_begin_round);
+bool sim_target_begin_round(struct target *target, const struct round_queue *queues, size_t count,
+                            struct error *err)
 {
     (void)err;
-    target->queue = control_index(queue);
-    target->epoch = epoch;
+    for (size_t i = 0; i < count; i++) {
+        target->queues[i] = control_index(queues[i].name);
+        target->epochs[i] = queues[i].epoch;
+    }
+    target->queue_count = count;
     target->change_count = 0;
     return true;
 }
@@ -284,9 +289,26 @@ bool sim_target_apply(struct target *target, const struct change *change,
     return sim_target_apply_all(target, change, 1, err);
 }
 
+static bool may_commit(const struct target *target, const struct round_step *steps,
+                       struct error *err)
+{
+    for (size_t i = 0; i < target->queue_count; i++) {
+        int queue = target->queues[i];
+        if (target->epochs[i] != contents.epochs[queue]) {
+            sim_count(EVENT_commit_fenced);
+            return error_set(err, ERROR_FENCED, "a later epoch has the queue");
+        }
+        if (!progress_contains(&contents.progress[queue], steps[i].follows)) {
+            return error_set(err, ERROR_FENCED, "the round before it is missing");
+        }
+    }
+    return true;
+}
+
 /* Once it is sent, a server carries it out whatever becomes of the client. */
-STAND_IN(target_commit);
-bool sim_target_commit(struct target *target, const struct progress *step, struct error *err)
+STAND_IN(target_commit_round);
+bool sim_target_commit_round(struct target *target, const struct round_step *steps,
+                             struct error *err)
 {
     if (kernel_process()->dead) {
         return kernel_call(err);
@@ -296,22 +318,22 @@ bool sim_target_commit(struct target *target, const struct progress *step, struc
     if (kernel_process()->dead && !text_equal(stored.group.target, "parallel")) {
         return kernel_call(err);
     }
-    if (!is_connected(target, err)) {
+    if (!is_connected(target, err) || !may_commit(target, steps, err)) {
         return false;
-    }
-    if (target->epoch != contents.epochs[target->queue]) {
-        sim_count(EVENT_commit_fenced);
-        return error_set(err, ERROR_FENCED, "a later epoch has the queue");
     }
     if (kernel_process()->dead) {
         sim_count(EVENT_commit_after_death);
     }
     contents.rows = promises_check_commit(contents.rows, target->changes, target->change_count);
-    progress_merge(&contents.progress[target->queue], step);
-    if (contents.progress[target->queue].range_count > 0) {
-        sim_count(EVENT_commit_out_of_order);
+    for (size_t i = 0; i < target->queue_count; i++) {
+        struct progress *progress = &contents.progress[target->queues[i]];
+        progress_merge(progress, &steps[i].progress);
+        if (progress->range_count > 0) {
+            sim_count(EVENT_commit_out_of_order);
+        }
+        sim_trace("commits queue %d through %" PRI_LSN, target->queues[i],
+                  progress_top(&steps[i].progress));
     }
-    sim_trace("commits through %" PRI_LSN, progress_top(step));
     if (!kernel_call(err)) {
         sim_count(EVENT_commit_unanswered);
         return false;

@@ -73,27 +73,53 @@ static bool commit_and_wake(struct control *control, const char *group, struct e
     return ok;
 }
 
-static bool publish(struct control *control, const struct publisher *publisher,
-                    const struct queue_position *position, bool *claimed, struct error *err)
+/* Calls a function that waits a while for the group's write lock, and says if the claim stands. */
+static bool call_publisher(struct control *control, const char *call, const struct sql_arg *args,
+                           bool *claimed, struct error *err)
 {
-    struct channel_name channel = channel_of(publisher->group);
-    const struct sql_arg *args =
-        SQL_ARGS(sql_int(session_key("write", publisher->group)), sql_int(SESSION_WAIT_MS),
-                 sql_text(channel.text), sql_text(publisher->queue), sql_int(publisher->epoch),
-                 sql_int(position->max_cmt_lsn), sql_time(position->max_cmt_time_us),
-                 sql_int(position->applied_lsn), sql_int(position->dispatched_lsn),
-                 sql_int(position->generation), sql_time(position->pending_time_us));
     int64_t deadline_us = clock_monotonic_us() + SESSION_WRITE_TIMEOUT_MS * US_PER_MS;
-    int64_t written = 0;
-    while (!sql_query_int(control->db,
-                          "SELECT control_publish($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-                          args, &written, err)) {
+    while (!sql_query_bool(control->db, call, args, claimed, err)) {
         if (err->kind != ERROR_HELD || clock_ms_until(deadline_us) == 0) {
             return false;
         }
     }
-    *claimed = written != 0;
     return true;
+}
+
+static bool publish(struct control *control, const struct publisher *publisher,
+                    const struct queue_position *position, bool *claimed, struct error *err)
+{
+    struct channel_name channel = channel_of(publisher->group);
+    return call_publisher(
+        control, "SELECT control_publish($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+        SQL_ARGS(sql_int(session_key("write", publisher->group)), sql_int(SESSION_WAIT_MS),
+                 sql_text(channel.text), sql_text(publisher->queue), sql_int(publisher->epoch),
+                 sql_int(position->max_cmt_lsn), sql_time(position->max_cmt_time_us),
+                 position->is_follower ? sql_null() : sql_int(position->applied_lsn),
+                 sql_int(position->dispatched_lsn), sql_int(position->generation),
+                 sql_time(position->pending_time_us)),
+        claimed, err);
+}
+
+/* A queue's name has no space or comma. */
+static bool publish_siblings(struct control *control, const struct publisher *leader,
+                             const struct round_position *position, bool *claimed,
+                             struct error *err)
+{
+    struct buf queues = {0};
+    for (size_t i = 0; i < position->queue_count; i++) {
+        const struct queue_applied *queue = &position->queues[i];
+        buf_add_format(&queues, "%s%s %" PRI_LSN " %" PRId64, i > 0 ? "," : "", queue->queue,
+                       queue->applied_lsn, queue->pending_time_us);
+    }
+    bool ok = call_publisher(
+        control, "SELECT control_publish_round($1, $2, $3, $4, $5, $6, $7)",
+        SQL_ARGS(sql_int(session_key("write", leader->group)), sql_int(SESSION_WAIT_MS),
+                 sql_text(leader->queue), sql_int(leader->epoch), sql_text(buf_text(&queues)),
+                 sql_int(position->dispatched_lsn), sql_int(position->generation)),
+        claimed, err);
+    buf_free(&queues);
+    return ok;
 }
 
 /* If the session is lost meanwhile, the next one listens. */
@@ -178,6 +204,7 @@ const struct control_ops control_postgres_ops = {
     .exclude_naming = exclude_naming,
     .commit_and_wake = commit_and_wake,
     .publish = publish,
+    .publish_round = publish_siblings,
     .wake_fd = wake_fd,
     .clear_wake = clear_wake,
     .lock = lock_role,

@@ -31,3 +31,66 @@ WHERE source IS NOT NULL;
 
 -- Whether load_error is one that trying again will not cure.
 ALTER TABLE mcgparms ADD COLUMN load_stopped integer NOT NULL DEFAULT 0;
+
+-- A follower gives no `applied`, and leaves that and what goes with it to its leader.
+CREATE OR REPLACE FUNCTION control_publish(write_lock bigint, wait_ms bigint, channel text, of_queue text,
+                                claimed bigint, received bigint, received_time timestamptz,
+                                applied bigint, dispatched bigint, taken_up bigint,
+                                pending timestamptz) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    moves_siblings boolean;
+BEGIN
+    PERFORM set_config('synchronous_commit', 'off', true),
+            set_config('lock_timeout', wait_ms::text, true), pg_advisory_xact_lock(write_lock);
+    UPDATE lockstep.mcgsync s
+    SET max_cmt_lsn = received, max_cmt_time = received_time, applier_generation = taken_up,
+        applied_lsn = coalesce(applied, s.applied_lsn),
+        dispatched_lsn = CASE WHEN applied IS NULL THEN s.dispatched_lsn ELSE dispatched END,
+        pending_time = CASE WHEN applied IS NULL THEN s.pending_time ELSE pending END,
+        update_time = clock_timestamp(),
+        advance_time = CASE WHEN received > s.max_cmt_lsn THEN clock_timestamp()
+                            ELSE s.advance_time END,
+        state = CASE WHEN s.state <> 'N' THEN s.state
+                     WHEN received > (SELECT start_lsn FROM lockstep.recvqueues
+                                      WHERE recvq = of_queue) THEN 'A'
+                     ELSE 'N' END
+    FROM lockstep.mcgsync was
+    WHERE s.recvq = of_queue AND s.epoch = claimed AND was.recvq = of_queue
+    RETURNING was.state <> 'I' AND was.max_cmt_lsn <> received
+              AND least(was.max_cmt_lsn, received) <
+                  (SELECT min(max_cmt_lsn) FROM lockstep.mcgsync
+                   WHERE mcgname = was.mcgname AND recvq <> of_queue AND state <> 'I')
+    INTO moves_siblings;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    IF moves_siblings THEN
+        PERFORM pg_notify(channel, '');
+    END IF;
+    RETURN true;
+END
+$$;
+
+-- publish_round of coordinator/store/publish.c as one call. `queues` lists, with commas between
+-- them, each queue's name, applied LSN and pending time in microseconds.
+CREATE FUNCTION control_publish_round(write_lock bigint, wait_ms bigint, leader text,
+                                      claimed bigint, queues text, dispatched bigint,
+                                      taken_up bigint) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('synchronous_commit', 'off', true),
+            set_config('lock_timeout', wait_ms::text, true), pg_advisory_xact_lock(write_lock);
+    PERFORM FROM lockstep.mcgsync WHERE recvq = leader AND epoch = claimed;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    UPDATE lockstep.mcgsync
+    SET applied_lsn = split_part(queue, ' ', 2)::bigint, dispatched_lsn = dispatched,
+        pending_time = timestamptz 'epoch' +
+                       nullif(split_part(queue, ' ', 3)::bigint, 0) * interval '1 microsecond'
+    FROM unnest(string_to_array(queues, ',')) AS queue
+    WHERE recvq = split_part(queue, ' ', 1) AND applier_generation <= taken_up;
+    RETURN true;
+END
+$$;

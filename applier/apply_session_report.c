@@ -1,0 +1,149 @@
+/* What a session tells the control store of its queues. */
+#include "applier/apply_session_stops.h"
+
+#include "base/clock.h"
+
+#include <stdlib.h>
+
+static void take_progress(struct apply_session *session, size_t index)
+{
+    struct session_queue *queue = &session->queues[index];
+    struct batch_reader *reader = session->merger.inputs[index].reader;
+    if (session->had_claim) {
+        const struct progress *progress = scheduler_progress(session->scheduler, index);
+        lsn_t top =
+            queue->is_claimed ? progress_top(progress) : scheduler_watermark(session->scheduler);
+        queue->position.applied_lsn = applied_through(queue->row, progress);
+        queue->position.dispatched_lsn =
+            lsn_max(top, dispatcher_state(session->dispatcher)->dispatched_lsn);
+        queue->prunable_lsn = progress->watermark;
+        batch_reader_release(reader, progress->watermark);
+        latency_forget(session->latencies[index], progress->watermark);
+    }
+    const struct work *oldest = merger_oldest(&session->merger, index);
+    if (oldest != NULL) {
+        queue->position.pending_time_us = oldest->time_us;
+    } else if (batch_reader_through(reader) >= queue->last_read_lsn &&
+               (queue->is_claimed || session->had_claim)) {
+        queue->position.pending_time_us = 0;
+    }
+}
+
+/* A rising `dispatched_lsn` alone is no news: it counts only beside a new generation. */
+static bool has_news(const struct apply_session *session, const struct session_queue *queue)
+{
+    const struct queue_position *now = &queue->position;
+    bool acknowledges = session->own->position.generation != session->own->row->applier_generation;
+    return acknowledges || now->applied_lsn != queue->shown.applied_lsn ||
+           now->pending_time_us != queue->shown.pending_time_us ||
+           now->dispatched_lsn < queue->shown.dispatched_lsn;
+}
+
+static bool report_siblings(struct apply_session *session)
+{
+    struct queue_applied *rows = mem_zeroed(session->queue_count, sizeof *rows);
+    struct round_position round = {.queues = rows, .generation = session->generation};
+    bool is_due = false;
+    for (size_t i = 0; i < session->queue_count; i++) {
+        const struct session_queue *queue = &session->queues[i];
+        if (!queue->is_claimed && queue->row != NULL) {
+            rows[round.queue_count++] = (struct queue_applied){
+                queue->name, queue->position.applied_lsn, queue->position.pending_time_us};
+            round.dispatched_lsn = queue->position.dispatched_lsn;
+            is_due |= has_news(session, queue);
+        }
+    }
+    bool ok = !is_due || reporter_round(session->own->reporter, &round);
+    for (size_t i = 0; ok && is_due && i < session->queue_count; i++) {
+        session->queues[i].shown = session->queues[i].position;
+    }
+    free(rows);
+    return ok;
+}
+
+void apply_session_report(struct apply_session *session)
+{
+    const struct error *trouble = &session->leadership->obstacle;
+    if (session->role != SESSION_FOLLOWER) {
+        const struct dispatch_state *state = dispatcher_state(session->dispatcher);
+        trouble = &state->trouble;
+        session->had_claim |= state->claimed;
+        for (size_t i = 0; i < session->queue_count; i++) {
+            if (session->queues[i].row != NULL) {
+                take_progress(session, i);
+            }
+        }
+    }
+    /* The stop first: once the siblings see this position, status must be able to explain it. */
+    apply_session_store_stops(session);
+    /* The leader's acknowledgement is for the other queues' rows too, so it comes after them. */
+    if (session->role == SESSION_LEADER && session->had_claim && !report_siblings(session)) {
+        return;
+    }
+    for (size_t i = 0; i < session->queue_count; i++) {
+        if (session->queues[i].is_claimed) {
+            reporter_position(session->queues[i].reporter, &session->queues[i].position);
+        }
+    }
+    reporter_trouble(session->own->reporter, trouble);
+}
+
+static bool is_operators_limit(enum gate_cause cause)
+{
+    return cause != GATE_OPEN && cause != GATE_SIBLING && cause != GATE_STEP &&
+           cause != GATE_CLEARING;
+}
+
+/* As far as the other queues allow this one to go. */
+static lsn_t sync_limit(const struct apply_session *session, const struct session_queue *queue,
+                        lsn_t limit)
+{
+    return is_operators_limit(session->gate.cause) ? lsn_max(limit, queue->last_read_lsn) : limit;
+}
+
+static void account_latency(struct apply_session *session, lsn_t limit, int64_t now_us)
+{
+    const struct dispatch_state *state = dispatcher_state(session->dispatcher);
+    struct latency_limits limits = {
+        .next_lsn = scheduler_next_lsn(session->scheduler),
+        .locked_since_us = state->locked_since_us,
+    };
+    limits.suspended =
+        !state->applying && (apply_session_is_halted(session) ||
+                             (is_operators_limit(session->gate.cause) && limits.next_lsn > limit));
+    for (size_t i = 0; i < session->queue_count; i++) {
+        limits.sync_lsn = sync_limit(session, &session->queues[i], limit);
+        latency_limit(session->latencies[i], &limits, now_us);
+    }
+}
+
+void apply_session_account_gate(struct apply_session *session, const struct session_pass *pass,
+                                lsn_t limit)
+{
+    int64_t now_us = clock_monotonic_us();
+    const struct session_queue *own = session->own;
+    if (session->role != SESSION_FOLLOWER) {
+        account_latency(session, limit, now_us);
+    }
+    const struct browsed *browsed = &pass->browsed;
+    lsn_t sync_lsn = sync_limit(session, own, limit);
+    size_t allowed = browsed->commit_count;
+    while (allowed > 0 && browsed->commits[allowed - 1] > sync_lsn) {
+        allowed--;
+    }
+    reporter_gate(own->reporter, (int64_t)(browsed->commit_count - allowed), browsed->frames_swept,
+                  own->last_read_lsn > sync_lsn ? session->gate.waiting_for : NULL, now_us);
+}
+
+int64_t apply_session_monitor(struct apply_session *session, bool final)
+{
+    int64_t due_us = INT64_MAX;
+    for (size_t i = 0; i < session->queue_count; i++) {
+        const struct session_queue *queue = &session->queues[i];
+        if (queue->row != NULL) {
+            clock_wake_by(&due_us, reporter_monitor(queue->reporter, *session->group_state,
+                                                    queue->row, final, clock_monotonic_us()));
+        }
+    }
+    return due_us;
+}
