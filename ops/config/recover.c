@@ -4,12 +4,14 @@
 
 #include "base/mem.h"
 #include "capture/source_setup.h"
+#include "coordinator/rules/recorded_group.h"
 #include "coordinator/store/group_update.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/registry.h"
 #include "ops/common/location_check.h"
 #include "queue/queue.h"
 #include "targets/copies.h"
+#include "targets/record.h"
 
 #include <stdlib.h>
 
@@ -214,6 +216,18 @@ static bool note_omitted_queues(struct remains *remains, struct error *err)
     return ok;
 }
 
+/* Otherwise the first applier would wipe it from the target's record too. */
+static bool adopt_divergence(struct remains *remains, struct error *err)
+{
+    const char *group = remains->group_state->name;
+    struct target_record record = {0};
+    bool ok = remains->target == NULL || target_read_record(remains->target, &record, err);
+    const char *reason = recorded_group_from_facts(group, &record.facts).state.diverged;
+    ok = ok && (reason == NULL || group_update_diverged(remains->control, group, reason, err));
+    facts_free(&record.facts);
+    return ok;
+}
+
 static bool recover(struct remains *remains, enum recovery *recovery, struct error *err)
 {
     const struct group_state *group = remains->group_state;
@@ -223,6 +237,7 @@ static bool recover(struct remains *remains, enum recovery *recovery, struct err
         return true;
     }
     if (!read_target(remains, err) || !note_omitted_queues(remains, err) ||
+        !adopt_divergence(remains, err) ||
         (remains->token != NULL &&
          !registry_set_token(remains->control, group->name, remains->token, err))) {
         return false;

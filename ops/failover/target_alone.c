@@ -167,7 +167,7 @@ static void fill_report(const struct lone_failover *run, struct failover_report 
             .name = arena_strdup(arena, state->queues[i].name),
             .applied_lsn = lsn_max(lsn_min(through, report->lsn), progress->highest_lsn),
         };
-        if (progress_top(progress) <= report->lsn && progress->source_time_us > report->time_us) {
+        if (progress->highest_lsn <= report->lsn && progress->source_time_us > report->time_us) {
             report->time_us = progress->source_time_us;
         }
     }

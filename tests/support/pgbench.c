@@ -36,7 +36,8 @@ const char *pgbench_store(const char *queue)
 void pgbench_create(struct pgbench *bench, const char *database)
 {
     bench->source = pg_server_url(bench->source_server, database);
-    bench->target = pg_server_url(bench->target_server, database);
+    bench->target = bench->targets_sqlite ? scene_format("%s.db", database)
+                                          : pg_server_url(bench->target_server, database);
     struct process *init =
         process_start(ARGV(pg_server_program("pgbench"), "-i", "-I", "tp", bench->source));
     process_expect(process_wait(init), 0, __FILE__, __LINE__);
@@ -92,11 +93,11 @@ void pgbench_await_loaded(void)
 
 struct pgbench_sums pgbench_sums(const char *url)
 {
-    const char *row = scene_query(url, "SELECT (SELECT sum(abalance) FROM public.pgbench_accounts),"
-                                       " (SELECT sum(tbalance) FROM public.pgbench_tellers),"
-                                       " (SELECT sum(bbalance) FROM public.pgbench_branches),"
+    const char *row = scene_query(url, "SELECT (SELECT sum(abalance) FROM pgbench_accounts),"
+                                       " (SELECT sum(tbalance) FROM pgbench_tellers),"
+                                       " (SELECT sum(bbalance) FROM pgbench_branches),"
                                        " coalesce(sum(delta), 0), count(*)"
-                                       " FROM public.pgbench_history");
+                                       " FROM pgbench_history");
     int64_t values[5];
     for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
         char *end = NULL;

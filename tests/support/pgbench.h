@@ -16,6 +16,7 @@ struct pgbench {
     struct pg_server *target_server;
     const char *source; /* URLs. */
     const char *target;
+    bool targets_sqlite;    /* If set, the target is the file DATABASE.db. */
     const char *brokers;    /* If set, queues are in Kafka topics named DATABASE.QUEUE. */
     struct process *writer; /* NULL unless it has been started. */
 };

@@ -162,6 +162,14 @@ static struct sql *connect_to(const char *location, enum sqlite_mode mode, struc
     return db;
 }
 
+struct sql *scene_connect(const char *url)
+{
+    struct error err;
+    struct sql *db = connect_to(url, SQLITE_MODE_READ, &err);
+    ASSERT_OK(db != NULL, err);
+    return db;
+}
+
 void scene_sql(const char *url, const char *statements)
 {
     struct error err;

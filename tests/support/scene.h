@@ -36,6 +36,9 @@ struct buf scene_read_bytes(const char *path);
 /* Runs statements on the database at `url`, as an outside client would. Creates a SQLite file. */
 void scene_sql(const char *url, const char *statements);
 
+/* A connection like that of scene_query, for the caller to close. */
+struct sql *scene_connect(const char *url);
+
 /* Rows joined by newlines and columns by "|", with NULL spelled out and booleans as 1 or 0. */
 const char *scene_query(const char *url, const char *query);
 int64_t scene_query_int(const char *url, const char *query);

@@ -122,21 +122,21 @@ CREATE TABLE lockstep.lockstep_facts (
 -- first gap among its watermark and its ranges.
 CREATE VIEW lockstep.lockstep_position AS
 SELECT g.mcgname, q.lsn,
-       CASE WHEN q.time_us > 0 THEN timestamptz 'epoch' + q.time_us * interval '1 microsecond' END
-           AS source_time,
+       CASE WHEN q.time_us > 0 AND q.lsn >= coalesce(q.highest_lsn, 0)
+            THEN timestamptz 'epoch' + q.time_us * interval '1 microsecond' END AS source_time,
        q.lsn >= greatest(q.highest_lsn, c.copied_lsn) AND NOT f.lacks_rows AS at_one_point,
        coalesce(f.diverged, q.diverged) AS diverged,
        g.stage = 'promoted' OR f.failed_over AS failed_over
 FROM lockstep.lockstep_groups g,
 LATERAL (
     SELECT min(lsn) AS lsn, max(highest_lsn) AS highest_lsn, min(diverged) AS diverged,
-           (array_agg(CASE WHEN top = lsn THEN time_us END ORDER BY lsn, time_us DESC))[1] AS time_us
+           max(time_us) AS time_us
     FROM lockstep.lockstep_facts member
     LEFT JOIN (SELECT mcgname, recvq, watermark, highest_lsn AS h, source_time_us AS s, diverged
                FROM lockstep.lockstep_progress) p ON p.mcgname = g.mcgname AND recvq = member.name,
     LATERAL (
         SELECT min(reach) FILTER (WHERE following IS NULL OR following > reach) AS lsn,
-               max(reach) AS top, max(h) AS highest_lsn, max(s) AS time_us
+               max(h) AS highest_lsn, max(s) AS time_us
         FROM (SELECT h, s, max(t) OVER w AS reach, lead(a) OVER w AS following
               FROM (SELECT 0::bigint, greatest(p.watermark, member.value::bigint), p.h, p.s
                     UNION ALL

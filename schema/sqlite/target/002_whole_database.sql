@@ -28,9 +28,8 @@ WITH queues AS (
     WHERE kind = 'queue'
 ), positions AS (
     SELECT mcgname, min(lsn) AS lsn, max(highest_lsn) AS highest_lsn, min(diverged) AS diverged,
-           (SELECT nullif(source_time_us, 0) FROM queues WHERE mcgname = q.mcgname
-            ORDER BY lsn, source_time_us DESC LIMIT 1) AS time_us
-    FROM queues q GROUP BY mcgname
+           CASE WHEN min(lsn) >= max(highest_lsn) THEN nullif(max(source_time_us), 0) END AS time_us
+    FROM queues GROUP BY mcgname
 ), properties AS (
     SELECT mcgname, max(name IN ('load_due', 'lost_copy')) AS lacks_rows,
            max(name = 'failover_lsn') AS failed_over,
