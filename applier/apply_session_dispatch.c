@@ -36,8 +36,13 @@ static struct schedule_rules rules_of(const struct apply_session *session)
     bool in_order = settings->commit_order == COMMIT_SOURCE || session->queue_count > 1 ||
                     rounds_include(group, session->own->row) ||
                     !target_traits(&session->context.target).parallel;
+    /* A round that waits keeps its connection, which under max_connections an earlier one may need.
+     */
+    bool overlaps = in_order && target_traits(&session->context.target).parallel &&
+                    settings->agents > 1 && settings->max_connections == 0;
     return (struct schedule_rules){
-        .agents = in_order ? 1 : agent_count(session),
+        .agents = in_order && !overlaps ? 1 : agent_count(session),
+        .overlaps = overlaps,
         .in_order = in_order,
         .gather_us = GATHER_US,
         .agents_per_table = (size_t)settings->agents_per_table,

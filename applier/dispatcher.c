@@ -2,6 +2,7 @@
 
 #include "applier/agent/conflict.h"
 #include "applier/agent/pool.h"
+#include "applier/overlap.h"
 #include "base/backoff.h"
 #include "base/lsn_text.h"
 #include "base/mem.h"
@@ -19,6 +20,7 @@ struct dispatcher {
 
     struct pool *pool;
     struct analyser *analyser;
+    struct overlap *overlap;
     bool describing;
     bool cancelled;
 
@@ -46,6 +48,7 @@ struct dispatcher *dispatcher_new(struct agent_context *context, struct schedule
         .pool = pool,
         .analyser = analyser_new(),
     };
+    dispatcher->overlap = overlap_new(pool, dispatcher->analyser);
     return dispatcher;
 }
 
@@ -53,6 +56,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
 {
     if (dispatcher != NULL) {
         dispatcher_wind_down(dispatcher);
+        overlap_free(dispatcher->overlap);
         pool_free(dispatcher->pool);
         analyser_free(dispatcher->analyser);
         free(dispatcher);
@@ -255,6 +259,9 @@ static void free_job(const struct dispatcher *dispatcher, struct job *job)
 void dispatcher_collect(struct dispatcher *dispatcher)
 {
     for (struct job *job; (job = pool_collect(dispatcher->pool)) != NULL;) {
+        if (job->batch.overlaps) {
+            overlap_finish(dispatcher->overlap, job);
+        }
         if (job->kind == JOB_CLAIM) {
             finish_claim(dispatcher, job);
         } else if (job->kind == JOB_DESCRIBE) {
@@ -264,6 +271,7 @@ void dispatcher_collect(struct dispatcher *dispatcher)
         }
         free_job(dispatcher, job);
     }
+    overlap_resume(dispatcher->overlap, clock_monotonic_us());
     update_state(dispatcher);
 }
 
@@ -320,10 +328,17 @@ static bool next_job(struct dispatcher *dispatcher, const struct schedule_rules 
     /* Finding only blocked transactions makes room to place more, and no event will say so. */
     do {
         job->table = place(dispatcher, &job->settings, rules);
+        if (job->table == NULL) {
+            job->table = overlap_unknown_table(dispatcher->overlap);
+        }
         if (job->table != NULL && !dispatcher->describing && is_due(dispatcher, now_us, wake_us)) {
             job->kind = JOB_DESCRIBE;
             dispatcher->describing = true;
             return true;
+        }
+        /* A round that is planned a moment later can overlap. */
+        if (rules->overlaps && dispatcher->describing) {
+            return false;
         }
         if (scheduler_take(dispatcher->scheduler, rules, now_us, &job->batch, wake_us)) {
             job->kind = JOB_APPLY;
@@ -367,7 +382,11 @@ void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *s
         }
         set_policies(&job.batch, rows);
         job.progress = copy_progress(dispatcher);
-        pool_start(dispatcher->pool, &job, now_us);
+        if (job.batch.overlaps) {
+            overlap_start(dispatcher->overlap, &job, now_us);
+        } else {
+            pool_start(dispatcher->pool, &job, now_us);
+        }
     }
     /* While the agents work, and so that what follows a batch is seen to wait for it. */
     if (state->claimed) {

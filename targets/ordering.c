@@ -39,7 +39,8 @@ static const struct value *value_of(const struct key_part *part, const struct va
 static bool hash_parts(const struct ordering *ordering, size_t first, size_t count,
                        const struct value *values, const struct value *before, uint64_t *hash)
 {
-    *hash = (uint64_t)ordering->identity + ((uint64_t)first << 32);
+    /* Seeds that are close would give close numbers in different indexes the same hash. */
+    *hash = (uint64_t)ordering->identity + first * UINT64_C(0x9E3779B97F4A7C15);
     for (size_t i = first; i < first + count; i++) {
         if (!hash_part(&ordering->parts[i], value_of(&ordering->parts[i], values, before), hash)) {
             return false;

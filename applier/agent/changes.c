@@ -105,9 +105,22 @@ static bool stream(struct change_reader *reader, const struct work *work, change
     return ok;
 }
 
+/* Closes up an item's changes over those that are not in the head, or over those that are. */
+static size_t keep_part(const struct batch_item *item, bool head, struct change *changes,
+                        size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if ((item->head_count > 0 && item->in_head[i]) == head) {
+            changes[kept++] = changes[i];
+        }
+    }
+    return kept;
+}
+
 /* Decodes items from *next on into the reader, until the run is full. */
 static bool decode_run(struct change_reader *reader, const struct batch_item *items, size_t count,
-                       size_t *next, size_t *change_count, struct error *err)
+                       bool head, size_t *next, size_t *change_count, struct error *err)
 {
     arena_reset(&reader->arena);
     const struct table_copies *copies = &reader->context->copies;
@@ -116,6 +129,9 @@ static bool decode_run(struct change_reader *reader, const struct batch_item *it
     for (; *next < count && items[*next].work.set != NULL && bytes < RUN_MAX_BYTES; ++*next) {
         const struct work *work = &items[*next].work;
         size_t added = work->transaction->change_count;
+        if (items[*next].head_count == (head ? 0 : added)) {
+            continue;
+        }
         make_room(reader, *change_count + added);
         struct change *changes = reader->changes + *change_count;
         if (!transaction_set_decode(work->set, work->transaction, &reader->arena, changes, err)) {
@@ -124,6 +140,7 @@ static bool decode_run(struct change_reader *reader, const struct batch_item *it
         for (size_t i = 0; i < added; i++) {
             bytes += 2 * sizeof(struct value) * changes[i].table->column_count;
         }
+        added = keep_part(&items[*next], head, changes, added);
         if (latest != NULL && latest->lsn >= work->lsn) {
             added = drop_copied(copies, work->lsn, changes, added);
         }
@@ -132,18 +149,31 @@ static bool decode_run(struct change_reader *reader, const struct batch_item *it
     return true;
 }
 
-bool change_reader_visit(struct change_reader *reader, const struct batch_item *items, size_t count,
-                         change_visitor *visit, void *context, struct error *err)
+static bool visit_part(struct change_reader *reader, const struct batch_item *items, size_t count,
+                       bool head, change_visitor *visit, void *context, struct error *err)
 {
     bool ok = true;
     for (size_t next = 0; ok && next < count;) {
         if (items[next].work.set == NULL) {
-            ok = stream(reader, &items[next++].work, visit, context, err);
+            ok = head || stream(reader, &items[next].work, visit, context, err);
+            next++;
         } else {
             size_t change_count = 0;
-            ok = decode_run(reader, items, count, &next, &change_count, err) &&
+            ok = decode_run(reader, items, count, head, &next, &change_count, err) &&
                  (change_count == 0 || visit(context, reader->changes, change_count, err));
         }
     }
     return ok;
+}
+
+bool change_reader_visit(struct change_reader *reader, const struct batch_item *items, size_t count,
+                         change_visitor *visit, void *context, struct error *err)
+{
+    return visit_part(reader, items, count, false, visit, context, err);
+}
+
+bool change_reader_visit_head(struct change_reader *reader, const struct batch *batch,
+                              change_visitor *visit, void *context, struct error *err)
+{
+    return visit_part(reader, batch->items, batch->count, true, visit, context, err);
 }

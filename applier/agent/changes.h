@@ -14,8 +14,13 @@ typedef bool change_visitor(void *context, const struct change *changes, size_t 
 struct change_reader *change_reader_new(struct agent_context *context);
 void change_reader_free(struct change_reader *reader);
 
-/* Visits the changes of `count` items in order, many transactions to a call where it can. */
+/* Visits the changes of `count` items in order, many transactions to a call where it can. It leaves
+ * out those in the head of their round. */
 bool change_reader_visit(struct change_reader *reader, const struct batch_item *items, size_t count,
                          change_visitor *visit, void *context, struct error *err);
+
+/* The same, for those in the head. */
+bool change_reader_visit_head(struct change_reader *reader, const struct batch *batch,
+                              change_visitor *visit, void *context, struct error *err);
 
 #endif

@@ -12,6 +12,7 @@ struct member {
     struct agent *agent; /* NULL until it is needed. */
     struct job job;
     bool busy;
+    bool waiting; /* Busy with a round whose head is written. */
     lsn_t highest_lsn;
     unsigned failures; /* To connect, in a row. */
     int64_t rested_us;
@@ -99,7 +100,7 @@ bool pool_has_room(const struct pool *pool, int64_t now_us, int64_t *wake_us)
     return find_free(pool, now_us, wake_us) != NULL;
 }
 
-void pool_start(struct pool *pool, const struct job *job, int64_t now_us)
+struct job *pool_start(struct pool *pool, const struct job *job, int64_t now_us)
 {
     int64_t ignored_us = 0;
     struct member *member = find_free(pool, now_us, &ignored_us);
@@ -116,6 +117,28 @@ void pool_start(struct pool *pool, const struct job *job, int64_t now_us)
         member->job.error.kind = ERROR_UNAVAILABLE;
         eventfd_write(pool->done_fd, 1);
     }
+    return &member->job;
+}
+
+static struct member *member_with(const struct pool *pool, const struct job *job)
+{
+    size_t at = 0;
+    while (&pool->members[at]->job != job) {
+        at++;
+    }
+    return pool->members[at];
+}
+
+bool pool_is_waiting(const struct pool *pool, const struct job *job)
+{
+    return member_with(pool, job)->waiting;
+}
+
+void pool_resume(struct pool *pool, struct job *job)
+{
+    struct member *member = member_with(pool, job);
+    member->waiting = false;
+    agent_start(member->agent, job);
 }
 
 struct job *pool_collect(struct pool *pool)
@@ -125,6 +148,10 @@ struct job *pool_collect(struct pool *pool)
     for (size_t i = 0; i < pool->member_count; i++) {
         struct member *member = pool->members[i];
         if (!member->busy || (member->agent != NULL && !agent_collect(member->agent))) {
+            continue;
+        }
+        if (member->job.kind == JOB_HEAD && member->job.ok) {
+            member->waiting = true;
             continue;
         }
         member->busy = false;

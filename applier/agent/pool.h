@@ -23,7 +23,12 @@ bool pool_has_room(const struct pool *pool, int64_t now_us, int64_t *wake_us);
 
 /* Gives a copy of the job to the first free agent, so that a light load keeps to one connection.
  * Every job comes back from pool_collect, if only as a failure. */
-void pool_start(struct pool *pool, const struct job *job, int64_t now_us);
+struct job *pool_start(struct pool *pool, const struct job *job, int64_t now_us);
+
+/* A JOB_HEAD that succeeds is not yet finished: its agent waits, and the caller may change the copy
+ * that pool_start returned. pool_resume has the same agent run it again. */
+bool pool_is_waiting(const struct pool *pool, const struct job *job);
+void pool_resume(struct pool *pool, struct job *job);
 
 /* A finished job, valid until the next pool_start; or NULL. */
 struct job *pool_collect(struct pool *pool);

@@ -21,6 +21,7 @@ struct target_connection {
     int64_t lock_timeout_ms;
     int64_t max_connections;
     int64_t used_us;
+    bool is_kept;
 };
 
 struct target_connection *target_connection_new(struct agent_context *context)
@@ -175,9 +176,17 @@ void target_connection_note_use(struct target_connection *connection)
     connection->used_us = clock_monotonic_us();
 }
 
+void target_connection_keep(struct target_connection *connection, bool keeps)
+{
+    connection->is_kept = keeps;
+}
+
 int64_t target_connection_tend(struct target_connection *connection,
                                const struct settings *settings)
 {
+    if (connection->is_kept) {
+        return INT64_MAX;
+    }
     int64_t now_us = clock_monotonic_us();
     int64_t until_us = INT64_MAX;
     if (settings->connections == CONNECTIONS_DEMAND) {

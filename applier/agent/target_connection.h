@@ -22,6 +22,9 @@ struct target *target_connection_get(struct target_connection *connection,
 /* The connection has just carried transactions, which bookkeeping alone does not count as. */
 void target_connection_note_use(struct target_connection *connection);
 
+/* While it is kept, a transaction stays open between jobs, and tending leaves it alone. */
+void target_connection_keep(struct target_connection *connection, bool keeps);
+
 /* Between jobs: lets the connection go if the settings say so. Returns the monotonic time at which
  * to call again, or INT64_MAX. */
 int64_t target_connection_tend(struct target_connection *connection,

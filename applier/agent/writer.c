@@ -64,6 +64,37 @@ static bool apply_carefully(struct writer *writer, const struct job *job, size_t
            CRASH_POINT("apply.exceptions_recorded");
 }
 
+static bool has_head(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        if (batch->items[i].head_count > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool begin_round(struct writer *writer, struct error *err)
+{
+    const struct agent_context *context = writer->context;
+    return target_begin_round(writer->target, context->claims, context->queue_count, err);
+}
+
+/* Leaves the transaction open for the tail, unless there is nothing to write. */
+static bool write_head(struct writer *writer, struct job *job)
+{
+    struct error *err = &job->error;
+    bool ok = !has_head(&job->batch) || (begin_round(writer, err) &&
+                                         change_reader_visit_head(writer->reader, &job->batch,
+                                                                  apply_run, writer->target, err) &&
+                                         target_flush(writer->target, err));
+    if (!ok) {
+        target_rollback(writer->target);
+    }
+    job->head_us = clock_monotonic_us();
+    return ok;
+}
+
 /* One target transaction for the first `count` items. With `culprit` it goes a change at a time,
  * and names there the item that failed, if one did. */
 static bool attempt(struct writer *writer, struct job *job, size_t count, size_t *culprit,
@@ -76,7 +107,7 @@ static bool attempt(struct writer *writer, struct job *job, size_t count, size_t
         steps[i].follows = job->batch.in_order ? job->batch.after : LSN_NONE;
     }
     exception_buffer_discard(writer->exceptions);
-    bool ok = target_begin_round(writer->target, context->claims, context->queue_count, err) &&
+    bool ok = (has_head(&job->batch) || begin_round(writer, err)) &&
               (culprit != NULL ? apply_carefully(writer, job, count, steps, culprit, err)
                                : change_reader_visit(writer->reader, job->batch.items, count,
                                                      apply_run, writer->target, err)) &&
@@ -140,14 +171,15 @@ static bool has_skip(const struct batch *batch)
 static bool apply_batch(struct writer *writer, struct job *job)
 {
     if (!has_skip(&job->batch)) {
-        if (attempt(writer, job, job->batch.count, NULL, &job->error)) {
+        if (job->kind == JOB_HEAD ? write_head(writer, job)
+                                  : attempt(writer, job, job->batch.count, NULL, &job->error)) {
             return true;
         }
         if (!conflict_is_final(&job->error) || job->batch.count == 0) {
             return false;
         }
     }
-    if (!job->batch.in_order) {
+    if (!job->batch.in_order || job->batch.overlaps) {
         job->error.kind = ERROR_NONE;
         job->needs_order = true;
         return false;
@@ -205,9 +237,13 @@ void writer_run(struct writer *writer, struct job *job)
         job->ok = false;
     } else if (job->kind == JOB_DESCRIBE) {
         job->ok = target_ordering(writer->target, job->table, &job->ordering, &job->error);
+    } else if (job->kind == JOB_ROLLBACK) {
+        target_rollback(writer->target);
+        job->ok = false;
     } else {
         job->ok = apply_batch(writer, job);
     }
+    target_connection_keep(writer->connection, job->kind == JOB_HEAD && job->ok);
     if (job->batch.count > 0) {
         target_connection_note_use(writer->connection);
     }

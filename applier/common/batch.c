@@ -5,6 +5,7 @@
 void batch_free(struct batch *batch)
 {
     free(batch->items);
+    free(batch->head_marks);
     *batch = (struct batch){0};
 }
 

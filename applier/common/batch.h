@@ -38,6 +38,8 @@ struct batch_item {
     enum conflict_policy conflict;
     uint64_t ordinal; /* The scheduler's name for it. */
     struct stamps stamps;
+    size_t head_count;   /* How many of its changes are in its round's head... */
+    const bool *in_head; /* ...and, unless that is 0, whether each is. */
 };
 
 /* Transactions for one target transaction, in source order. The parts that several queues have of
@@ -49,6 +51,10 @@ struct batch {
     lsn_t after;
     /* With no items: the queues have nothing up to here, which is to be recorded as passed. */
     lsn_t quiet_through;
+    /* It is a round that others may be open beside. `after` is where the one before it ends. */
+    bool overlaps;
+    bool *head_marks;  /* Owns each item's `in_head`. */
+    int64_t waited_us; /* Between its head and its tail. */
 
     /* The scheduler's. */
     uint64_t tables;

@@ -42,6 +42,10 @@ enum job_kind {
     JOB_CLAIM,    /* Fence earlier epochs at the target, and read its progress. */
     JOB_DESCRIBE, /* Find out how changes to a table can be ordered. */
     JOB_APPLY,
+    /* A round that overlaps earlier ones. If this succeeds, one of the next two follows it. */
+    JOB_HEAD,
+    JOB_TAIL,
+    JOB_ROLLBACK,
 };
 
 struct job {
@@ -61,7 +65,8 @@ struct job {
     size_t committed;         /* How many items, from the first, are in the target. */
     int64_t attempt_us;       /* When the attempt that committed them began... */
     int64_t commit_us;        /* ...and ended. */
-    /* Unless ok. ERROR_NONE leaves the rest simply to be tried again. */
+    int64_t head_us;          /* When its head was written. */
+                              /* Unless ok. ERROR_NONE leaves the rest simply to be tried again. */
     struct error error;
     size_t culprit; /* The item to blame for an error that is neither transient nor a fence. */
 };

@@ -113,10 +113,22 @@ static bool add_keys(uint64_t *keys, size_t *count, const struct ordering *order
     return true;
 }
 
-static bool decode(struct analyser *analyser, const struct work *work)
+const struct ordering *analyser_find(const struct analyser *analyser, const struct table *table,
+                                     size_t *number)
+{
+    const struct known *known =
+        table->id < analyser->known_capacity ? analyser->known[table->id] : NULL;
+    if (known == NULL) {
+        return NULL;
+    }
+    *number = known->table;
+    return &known->ordering;
+}
+
+const struct change *analyser_decode(struct analyser *analyser, const struct work *work)
 {
     if (work->set == NULL) {
-        return false;
+        return NULL;
     }
     size_t count = work->transaction->change_count;
     arena_reset(&analyser->arena);
@@ -125,23 +137,25 @@ static bool decode(struct analyser *analyser, const struct work *work)
     analyser->keys = mem_grow(analyser->keys, &analyser->key_capacity, 2 * count, sizeof(uint64_t));
     struct error err; /* The agent will meet it too, and report it. */
     return transaction_set_decode(work->set, work->transaction, &analyser->arena, analyser->changes,
-                                  &err);
+                                  &err)
+               ? analyser->changes
+               : NULL;
 }
 
 const struct table *analyser_run(struct analyser *analyser, const struct work *work,
                                  const struct settings *settings, struct write_set *writes)
 {
-    *writes = (struct write_set){.alone = !decode(analyser, work)};
+    *writes = (struct write_set){.alone = analyser_decode(analyser, work) == NULL};
     for (size_t i = 0; !writes->alone && i < work->transaction->change_count; i++) {
         const struct change *change = &analyser->changes[i];
-        size_t id = change->table->id;
-        const struct known *known = id < analyser->known_capacity ? analyser->known[id] : NULL;
-        if (known == NULL) {
+        size_t table = 0;
+        const struct ordering *ordering = analyser_find(analyser, change->table, &table);
+        if (ordering == NULL) {
             return change->table;
         }
-        struct touch *touch = touch_of(analyser, writes, known->table);
+        struct touch *touch = touch_of(analyser, writes, table);
         touch->whole =
-            touch->whole || !add_keys(analyser->keys, &writes->key_count, &known->ordering, change);
+            touch->whole || !add_keys(analyser->keys, &writes->key_count, ordering, change);
         if (writes->table_count > (size_t)settings->dependency_tables) {
             *writes = (struct write_set){.alone = true};
         }

@@ -25,9 +25,16 @@ struct analyser;
 struct analyser *analyser_new(void);
 void analyser_free(struct analyser *analyser);
 
-/* Fills in `time_bound` and returns NULL, or returns a table that it must be told of first. */
+/* Fills in `writes` and returns NULL, or returns a table that it must be told of first. */
 const struct table *analyser_run(struct analyser *analyser, const struct work *work,
                                  const struct settings *settings, struct write_set *writes);
+
+/* The work's changes, until the next call; or NULL if they are not in memory or are damaged. */
+const struct change *analyser_decode(struct analyser *analyser, const struct work *work);
+
+/* What it has learned of a table, with the table's number in a touch; or NULL. */
+const struct ordering *analyser_find(const struct analyser *analyser, const struct table *table,
+                                     size_t *number);
 
 void analyser_learn(struct analyser *analyser, const struct table *table,
                     const struct ordering *ordering);

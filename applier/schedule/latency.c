@@ -124,7 +124,8 @@ void latency_commit(struct latency *latency, size_t queue, const struct batch *b
         add_wait(latency, &sums->dependency_delay, at->allowed_us, at->ready_us);
         add_wait(latency, &sums->workq_wait, at->ready_us, at->taken_us);
         add_wait(latency, &sums->retry, at->taken_us, attempt_us);
-        sums->dbms += (double)(commit_us - attempt_us);
+        sums->dependency_delay += (double)batch->waited_us;
+        sums->dbms += (double)(commit_us - attempt_us - batch->waited_us);
 
         int64_t whole_us =
             unsuspended_us(latency, at->read_us, attempt_us) + commit_us - attempt_us;

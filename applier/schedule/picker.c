@@ -19,6 +19,7 @@ struct pick {
     struct batch *batch;
     size_t capacity;
     size_t size; /* The most transactions. */
+    size_t transactions;
     size_t bytes;
     unsigned most_failures;
     uint64_t clear;   /* Everything before this is done or picked. */
@@ -119,13 +120,14 @@ static bool take(struct pick *pick, uint64_t ordinal, struct entry *entry)
     }
     batch->in_order = ordinal == pick->clear;
     batch->tables |= entry->tables;
+    pick->transactions += batch->count == 0 || !window_continues(pick->window, ordinal);
     batch->items = mem_grow(batch->items, &pick->capacity, batch->count + 1, sizeof *batch->items);
     batch->items[batch->count++].ordinal = ordinal;
     if (entry->work.set == NULL) {
         return false; /* One that is streamed has a batch to itself. */
     }
     pick->bytes += entry->work.transaction->size;
-    return batch->count < pick->size && pick->bytes < BATCH_MAX_BYTES;
+    return pick->transactions < pick->size && pick->bytes < BATCH_MAX_BYTES;
 }
 
 /* Takes the other queues' parts of the transaction that the batch ends with, however full it is. */
@@ -147,7 +149,7 @@ void picker_pick(struct window *window, const struct pick_rules *rules, struct p
                  struct batch *batch)
 {
     if (rules->in_order || (memo->due_us != 0 && memo->due_us <= rules->now_us)) {
-        *memo = (struct pick_memo){0};
+        *memo = (struct pick_memo){.from = rules->from};
     }
     *batch = (struct batch){0};
     struct pick pick = {window,

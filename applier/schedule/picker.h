@@ -23,6 +23,8 @@ struct pick_rules {
 
     bool in_order; /* An unbroken run from the oldest; then the rest does not matter. */
 
+    uint64_t from; /* With `in_order`: what lies before this is in open rounds. */
+
     uint64_t full_tables; /* These have all the agents that they may have. */
     bool by_table;        /* Do not tie transactions of other tables to a table that may block. */
     enum retry_policy retries;

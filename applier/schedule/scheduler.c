@@ -44,6 +44,12 @@ struct scheduler {
     size_t retries_out;
     size_t out_on_table[TABLE_BITS];
 
+    /* Batches that overlap. While there is one, all that are out are such, and form one run. */
+    size_t rounds_out;
+    uint64_t rounds_end; /* The ordinal after that run; 0 if there is none. */
+    lsn_t rounds_through;
+    bool round_failed;
+
     size_t failed_count;
     uint64_t in_order_end;
     int64_t quiet_due_us;
@@ -82,10 +88,11 @@ static bool has_room(const struct scheduler *scheduler, const struct schedule_ru
 {
     const struct window *window = &scheduler->window;
     uint64_t from = scheduler->memo.from > window->head ? scheduler->memo.from : window->head;
-    size_t most = 2 * (rules->agents + 1) * rules->batch_transactions;
+    size_t batch = rules->batch_transactions * scheduler->queue_count; /* Each may have a part. */
+    size_t most = 2 * (rules->agents + 1) * batch;
     most = most < WINDOW_MIN ? WINDOW_MIN : most;
-    return end - from < rules->batch_transactions && end - window->head < most &&
-           end - window->head < WINDOW_MAX && window->key_count < WINDOW_MAX_KEYS;
+    return end - from < batch && end - window->head < most && end - window->head < WINDOW_MAX &&
+           window->key_count < WINDOW_MAX_KEYS;
 }
 
 bool scheduler_wants_more(const struct scheduler *scheduler, const struct schedule_rules *rules)
@@ -241,6 +248,7 @@ static void pick(struct scheduler *scheduler, const struct schedule_rules *rules
         .in_order = rules->in_order || redoing,
         .by_table = rules->agents_per_table > 0,
         .retries = retry_policy(scheduler, rules),
+        .from = scheduler->rounds_end,
     };
     for (size_t bit = 0; picking.by_table && bit < TABLE_BITS; bit++) {
         picking.full_tables |= (uint64_t)(scheduler->out_on_table[bit] >= rules->agents_per_table)
@@ -253,9 +261,15 @@ static void pick(struct scheduler *scheduler, const struct schedule_rules *rules
         scheduler->memo_rules = *rules;
     }
     *batch = (struct batch){0};
-    if (!picking.in_order || scheduler->batches_out == 0) {
+    /* What has failed goes alone, so that no later round's locks can be in its way. */
+    bool overlaps = rules->overlaps && !redoing && scheduler->failed_count == 0;
+    bool may_join =
+        scheduler->rounds_out > 0 ? overlaps && !scheduler->round_failed : !picking.in_order;
+    if (scheduler->batches_out == 0 || may_join) {
         picker_pick(&scheduler->window, &picking, &scheduler->memo, batch);
     }
+    batch->overlaps = overlaps && batch->count > 0;
+    batch->in_order |= batch->overlaps;
 }
 
 static void fill_items(struct scheduler *scheduler, const struct schedule_rules *rules,
@@ -298,6 +312,7 @@ static bool take_quiet(const struct scheduler *scheduler, const struct schedule_
 static void count_out(struct scheduler *scheduler, const struct batch *batch, size_t step)
 {
     scheduler->batches_out += step;
+    scheduler->rounds_out += batch->overlaps ? step : 0;
     scheduler->retries_out += batch->is_retry ? step : 0;
     for (uint64_t tables = batch->tables; tables != 0; tables &= tables - 1) {
         scheduler->out_on_table[__builtin_ctzll(tables)] += step;
@@ -325,7 +340,8 @@ bool scheduler_take(struct scheduler *scheduler, const struct schedule_rules *ru
     }
     INVARIANT(rules->in_order || scheduler->queue_count == 1);
     pick(scheduler, rules, now_us, batch);
-    batch->after = scheduler_watermark(scheduler);
+    batch->after =
+        scheduler->rounds_out > 0 ? scheduler->rounds_through : scheduler_watermark(scheduler);
     if (batch->count == 0 && !take_quiet(scheduler, rules, now_us, batch, wake_us)) {
         if (scheduler->memo.due_us > now_us) {
             clock_wake_by(wake_us, scheduler->memo.due_us);
@@ -337,6 +353,10 @@ bool scheduler_take(struct scheduler *scheduler, const struct schedule_rules *ru
     scheduler->taken_us = now_us;
     scheduler->quiet_due_us = now_us + QUIET_INTERVAL_US;
     count_out(scheduler, batch, 1);
+    if (batch->overlaps) {
+        scheduler->rounds_end = batch->items[batch->count - 1].ordinal + 1;
+        scheduler->rounds_through = batch_highest_lsn(batch);
+    }
     return true;
 }
 
@@ -367,7 +387,12 @@ void scheduler_finish(struct scheduler *scheduler, const struct batch *batch, si
         INVARIANT(window_at(&scheduler->window, batch->items[i].ordinal)->state == ENTRY_RUNNING);
     }
     count_out(scheduler, batch, SIZE_MAX);
-    scheduler->memo = (struct pick_memo){0};
+    scheduler->round_failed |= outcome != BATCH_COMMITTED;
+    if (scheduler->rounds_out == 0) {
+        scheduler->round_failed = false;
+        scheduler->rounds_end = 0;
+    }
+    scheduler->memo = (struct pick_memo){.from = scheduler->rounds_end};
     for (size_t i = 0; (outcome == BATCH_COMMITTED || committed > 0) && i < scheduler->queue_count;
          i++) {
         batch_progress(batch, committed, i, &scheduler->queues[i].applied);

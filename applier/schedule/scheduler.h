@@ -19,6 +19,8 @@ struct schedule_rules {
     lsn_t limit;   /* The gate's. */
     size_t agents; /* How many batches may be out. */
     bool in_order; /* One batch at a time, each an unbroken run of the source's order. */
+    bool overlaps; /* With `in_order`: the next run may go out early, for the caller to commit in
+                      turn. */
     size_t batch_transactions;
     /* While a batch is out, a less than full one starts no sooner than this after the last. Until
      * then its transactions gather, so that they share a commit instead of competing for it. */

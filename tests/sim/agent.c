@@ -60,7 +60,11 @@ void sim_agent_free(struct agent *agent)
 STAND_IN(agent_start);
 void sim_agent_start(struct agent *agent, struct job *job)
 {
-    for (size_t i = 0; i < job->batch.count && !kernel_process()->dead; i++) {
+    bool is_dispatch = job->kind == JOB_APPLY || job->kind == JOB_HEAD;
+    if (job->kind == JOB_ROLLBACK) {
+        sim_count(EVENT_round_abandoned);
+    }
+    for (size_t i = 0; is_dispatch && i < job->batch.count && !kernel_process()->dead; i++) {
         const struct work *work = &job->batch.items[i].work;
         promises_check_dispatch(control_index(agent->context->queues[work->queue].name), work->lsn);
     }

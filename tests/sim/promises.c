@@ -162,6 +162,16 @@ static void check_change(changes_t rows, int change)
     }
 }
 
+/* A successor may have committed the same changes meanwhile, and the round is then fenced. */
+void promises_check_head(changes_t rows, const int *changes, size_t count)
+{
+    sim_count(EVENT_head_written);
+    for (size_t i = 0; i < count; i++) {
+        check_change(rows & ~bit(changes[i]), changes[i]);
+        rows |= bit(changes[i]);
+    }
+}
+
 static void check_whole(changes_t rows, int change)
 {
     const struct planned_change *planned = &history.changes[change];

@@ -29,4 +29,7 @@ void promises_check_snapshot(changes_t rows, lsn_t lsn);
 void promises_check_failover(const struct failover_report *report);
 void promises_check_latency(const struct monitor_sample *sample);
 
+/* A round has written `changes` to a target with `rows`, while earlier rounds may be open. */
+void promises_check_head(changes_t rows, const int *changes, size_t count);
+
 #endif

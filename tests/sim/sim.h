@@ -32,6 +32,8 @@
     X(round_checked)                                                                               \
     X(round_after_switch)                                                                          \
     X(leader_changed)                                                                              \
+    X(head_written)                                                                                \
+    X(round_abandoned)                                                                             \
     X(queue_stopped)                                                                               \
     X(setting_changed)                                                                             \
     X(applyupto_held)                                                                              \

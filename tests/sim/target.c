@@ -40,6 +40,7 @@ struct target {
 static struct contents contents;
 static struct contents backup;
 static int incarnation;
+static bool was_restored;
 static int refused;
 
 static void copy_contents(struct contents *to, const struct contents *from)
@@ -61,6 +62,7 @@ void target_reset(void)
 {
     clear_contents(&contents);
     clear_contents(&backup);
+    was_restored = false;
     refused = -1;
 }
 
@@ -88,6 +90,7 @@ void target_restore(void)
 {
     sim_count(EVENT_restored_target);
     copy_contents(&contents, &backup);
+    was_restored = true;
     incarnation++;
 }
 
@@ -289,6 +292,18 @@ bool sim_target_apply(struct target *target, const struct change *change,
     return sim_target_apply_all(target, change, 1, err);
 }
 
+STAND_IN(target_flush);
+bool sim_target_flush(struct target *target, struct error *err)
+{
+    if (!call(target, err)) {
+        return false;
+    }
+    if (!was_restored) {
+        promises_check_head(contents.rows, target->changes, target->change_count);
+    }
+    return true;
+}
+
 static bool may_commit(const struct target *target, const struct round_step *steps,
                        struct error *err)
 {
@@ -299,6 +314,9 @@ static bool may_commit(const struct target *target, const struct round_step *ste
             return error_set(err, ERROR_FENCED, "a later epoch has the queue");
         }
         if (!progress_contains(&contents.progress[queue], steps[i].follows)) {
+            if (!was_restored) {
+                sim_fail("promise 4: a round tries to commit before the one that it follows");
+            }
             return error_set(err, ERROR_FENCED, "the round before it is missing");
         }
     }
