@@ -51,7 +51,7 @@ static const char *const keeping[] = {"resident", "demand", "idle", NULL};
 
 static const struct setting table[] = {
     {FIELD(sync, SETTING_SWITCH), .choices = switches, .initial = 1},
-    {FIELD(mode, SETTING_CHOICE), .choices = modes, .group_only = true},
+    {FIELD(mode, SETTING_CHOICE), .choices = modes, .initial = MODE_ATOMIC, .group_only = true},
     {NUMBER(step_ms, 1000, 1, DAY_MS), .group_only = true},
     {FIELD(conflict, SETTING_CHOICE), .choices = policies},
     {FIELD(ignore_tables, SETTING_TABLES), .group_only = true},
@@ -71,7 +71,7 @@ static const struct setting table[] = {
     {NUMBER(batch_transactions, 5000, 1, 1000000)},
     {NUMBER(dependency_keys, 1000, 0, 1000000)},
     {NUMBER(dependency_tables, 32, 0, 10000)},
-    {FIELD(commit_order, SETTING_CHOICE), .choices = orders},
+    {FIELD(commit_order, SETTING_CHOICE), .choices = orders, .initial = COMMIT_SOURCE},
     {FIELD(connections, SETTING_CHOICE), .choices = keeping},
     {NUMBER(idle_timeout_ms, 30000, 1, DAY_MS)},
     {NUMBER(max_connections, 0, 0, 10000), .group_only = true},

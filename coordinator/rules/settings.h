@@ -19,6 +19,9 @@ enum apply_mode {
     MODE_ATOMIC,
 };
 
+/* As it is stored: each group has its mode written out, and keeps it if this changes. */
+#define SETTINGS_DEFAULT_MODE "atomic"
+
 enum commit_order {
     COMMIT_ANY,
     COMMIT_SOURCE,

@@ -124,10 +124,9 @@ static bool update_setting(struct sql *db, const char *name, const struct assign
         return update_sync(db, name, value, err);
     }
     if (text_equal(key, "mode")) {
-        return sql_exec(db,
-                        "UPDATE mcgparms SET mode = coalesce($1, 'received') WHERE mcgname = $2 "
-                        "AND mode <> coalesce($1, 'received')",
-                        SQL_ARGS(sql_text(value), sql_text(name)), err);
+        return sql_exec(
+            db, "UPDATE mcgparms SET mode = $1 WHERE mcgname = $2 AND mode <> $1",
+            SQL_ARGS(sql_text(value != NULL ? value : SETTINGS_DEFAULT_MODE), sql_text(name)), err);
     }
     if (value == NULL) {
         return sql_exec(db, "DELETE FROM settings WHERE name = $1 AND key = $2",

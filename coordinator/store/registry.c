@@ -97,7 +97,8 @@ bool registry_add_group(struct control *control, const char *group, const char *
     snprintf(token, sizeof token, "%08" PRIx32, random);
     return check_unused(control, group, err) &&
            sql_exec(control_sql(control),
-                    "INSERT INTO mcgparms (mcgname, target, source_token) VALUES ($1, '', $2)",
+                    "INSERT INTO mcgparms (mcgname, target, source_token, mode)"
+                    " VALUES ($1, '', $2, '" SETTINGS_DEFAULT_MODE "')",
                     SQL_ARGS(sql_text(group), sql_text(token)), err) &&
            secrets_set_url(control, STORED_TARGET, group, target, err) &&
            secrets_set_url(control, STORED_SOURCE, group, source, err) &&

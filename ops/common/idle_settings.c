@@ -1,7 +1,12 @@
 #include "ops/common/idle_settings.h"
 
+#include "base/mem.h"
+#include "base/text.h"
+#include "coordinator/rules/rounds.h"
 #include "sources/source.h"
 #include "targets/target.h"
+
+#include <stdlib.h>
 
 /* Its traits are all zero if it cannot be followed from here. */
 static struct url locate(const struct control *control, const char *stored)
@@ -33,6 +38,32 @@ static void check_queue(const struct settings *set, bool is_serial, const char *
          "unless it is below the number of agents");
 }
 
+/* Rounds that several queues share go by the group's settings. */
+static void check_rounds(const struct group_state *group, const struct queue_state *queue,
+                         struct checklist *list)
+{
+    static const char *const keys[] = {
+        "agents",      "batch_transactions", "lock_timeout_ms",
+        "connections", "idle_timeout_ms",    "connect_timeout_ms",
+    };
+    size_t sharing = 0;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        sharing += rounds_are_shared(group, queue, &group->queues[i]);
+    }
+    for (size_t i = 0; sharing > 1 && i < COUNT_OF(keys); i++) {
+        char *own = settings_get(&queue->settings, keys[i]);
+        char *shared = settings_get(&group->settings, keys[i]);
+        warn(list, !text_equal(own, shared), keys[i], "on one queue in mode=atomic");
+        free(shared);
+        free(own);
+    }
+    bool is_any = queue->settings.commit_order == COMMIT_ANY;
+    bool is_in_rounds = rounds_include(group, queue);
+    warn(list, is_any && is_in_rounds, "commit_order", "in mode=atomic");
+    warn(list, queue->settings.agents_per_table > 0 && (is_in_rounds || !is_any),
+         "agents_per_table", "without mode=received and commit_order=any");
+}
+
 void idle_settings_check(const struct control *control, const struct group_state *group,
                          struct checklist *list)
 {
@@ -61,5 +92,6 @@ void idle_settings_check(const struct control *control, const struct group_state
     for (size_t i = 0; i < group->queue_count; i++) {
         list->subject = arena_format(&list->arena, "queue %s", group->queues[i].name);
         check_queue(&group->queues[i].settings, is_known && !target.parallel, on_target, list);
+        check_rounds(group, &group->queues[i], list);
     }
 }

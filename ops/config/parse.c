@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define TOKEN_DIGITS "0123456789abcdef"
@@ -179,6 +180,21 @@ static bool parse_group(json_t *object, struct arena *arena, struct config_group
                         arena, group, err);
 }
 
+/* In version 1 a group that gives no mode has mode=received. */
+static void spell_out_mode(json_t *group)
+{
+    if (json_is_object(group) && json_object_get(group, "settings") == NULL) {
+        json_object_set_new(group, "settings", json_object());
+    }
+    json_t *settings = json_object_get(group, "settings");
+    json_t *mode = json_object_get(settings, "mode");
+    if (json_is_object(settings) &&
+        (mode == NULL ||
+         (json_is_string(mode) && strcasecmp(json_string_value(mode), "default") == 0))) {
+        json_object_set_new(settings, "mode", json_string("received"));
+    }
+}
+
 static bool parse_root(json_t *root, struct config *config, struct error *err)
 {
     json_t *version = json_object_get(root, "version");
@@ -190,7 +206,7 @@ static bool parse_root(json_t *root, struct config *config, struct error *err)
         return error_hint(err, "upgrade lockstep");
     }
     if (!check_object(root, "the top level", " groups version ", &config->arena, err) ||
-        !expect(json_integer_value(version) == CONFIG_VERSION, "version", "the number 1", err) ||
+        !expect(json_integer_value(version) >= 1, "version", "the number 1 or 2", err) ||
         !expect(json_is_object(groups), "groups", "an object", err)) {
         return false;
     }
@@ -200,6 +216,9 @@ static bool parse_root(json_t *root, struct config *config, struct error *err)
         group->name = arena_strdup(&config->arena, json_object_iter_key(at));
         if (!registry_check_name(group->name, err)) {
             return error_wrap(err, "groups");
+        }
+        if (json_integer_value(version) == 1) {
+            spell_out_mode(json_object_iter_value(at));
         }
         if (!parse_group(json_object_iter_value(at), &config->arena, group, err)) {
             return false;

@@ -4,7 +4,7 @@
 
 #include "ops/config/config.h"
 
-#define CONFIG_VERSION 1
+#define CONFIG_VERSION 2
 #define CONFIG_COLUMN_COUNT 2
 
 /* The settings that always have a stored value, and count as set if it is not the inherited one. */

@@ -5,6 +5,23 @@
 #include "coordinator/rules/rounds.h"
 #include "targets/loading.h"
 
+/* A queue that the target has stopped holds its siblings, so only a repair can go on from here. */
+static bool advise_repair(const struct round *round, struct error *err)
+{
+    const struct group_state *group = consistent_snapshot_group(round->consistent);
+    for (size_t i = 0; err->kind == ERROR_INCONSISTENT && i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
+        if (queue->stopped && queue->stopped_lsn != LSN_NONE &&
+            !consistent_snapshot_has_passed(round->consistent, queue)) {
+            return error_hint(err,
+                              "fix that and resume the queue, or repair its tables with: lockstep "
+                              "verify %s --repair",
+                              group->name);
+        }
+    }
+    return false;
+}
+
 bool round_open(struct verify *verify, struct round *round, struct error *err)
 {
     const struct verify_options *options = verify->options;
@@ -21,17 +38,17 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
     round->lsn = source_snapshot_lsn(round->snapshot);
     /* In the other modes no queue may leave a stopped one behind, unless a repair brings that
      * along. */
-    if (options->repair ||
-        consistent_snapshot_group(round->consistent)->settings.mode == MODE_RECEIVED) {
+    const struct group_state *group = consistent_snapshot_group(round->consistent);
+    if (options->repair || group->settings.mode == MODE_RECEIVED || group->queue_count == 1) {
         consistent_snapshot_pass_stopped(round->consistent);
     }
     /* A target that has failed over goes no further. It is compared with the source as that is. */
-    const struct group_state *group = consistent_snapshot_group(round->consistent);
     if (group->phase == GROUP_FAILED_OVER) {
         verify->report->failover_lsn = group->failover_lsn;
         return consistent_snapshot_settle(round->consistent, group->failover_lsn, err);
     }
-    return consistent_snapshot_settle(round->consistent, round->lsn, err);
+    return consistent_snapshot_settle(round->consistent, round->lsn, err) ||
+           advise_repair(round, err);
 }
 
 void round_close(struct round *round)

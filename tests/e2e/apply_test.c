@@ -61,6 +61,7 @@ Test(apply, rule_1_an_unfinished_transaction_is_never_published)
 
 Test(apply, rule_1_publishing_stops_at_damage_and_says_so)
 {
+    LOCKSTEP_OK("modify", "bank", "mode=received");
     bank_put(stream, "bank", 1, 10);
     bank_put(stream, "bank", 11, 20);
     mishap_damage_queue("history", 100);
@@ -171,6 +172,7 @@ Test(apply, rule_5_a_target_restored_from_a_backup_is_refused)
 
 Test(apply, rule_9_reads_to_the_end_past_its_memory_and_reads_again_when_due)
 {
+    LOCKSTEP_OK("modify", "bank", "mode=received");
     LOCKSTEP_OK("modify", "bank", "memory_limit_mb=1");
     struct buf input = {0};
     for (int lsn = 1; lsn <= 40; lsn++) {
@@ -208,6 +210,7 @@ Test(apply, rule_11_a_second_applier_is_refused_and_a_spare_takes_over)
 
 Test(apply, a_busy_target_is_retried_while_publishing_goes_on)
 {
+    LOCKSTEP_OK("modify", "bank", "mode=received");
     bank_start_appliers(appliers);
     sqlite3 *lock = mishap_lock(BANK_TARGET);
     bank_put(stream, "bank", 1, 10);

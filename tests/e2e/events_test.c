@@ -46,7 +46,7 @@ Test(events, what_changes_nothing_leaves_none)
     LOCKSTEP_OK("modify", "bank", "agents=8");
     const char *before = events("*", "1");
     LOCKSTEP_OK("modify", "bank", "agents=8", "resume", "mcgsyncon", "applyupto=none",
-                "mode=received");
+                "mode=atomic");
     LOCKSTEP_EXITS(2, "modify", "history", "agents=3", "tables-=absent");
     ASSERT_TEXT(events("*", "1"), before);
 }

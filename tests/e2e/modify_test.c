@@ -115,6 +115,7 @@ Test(modify, rule_6_applyupto_is_refused_below_what_is_applied)
 
 Test(modify, skiptrans_clears_its_stop_and_spares_what_is_applied)
 {
+    LOCKSTEP_OK("modify", "bank", "mode=received");
     scene_sql(BANK_TARGET, "CREATE UNIQUE INDEX one_a_teller ON history (teller)");
     scene_write("in.jsonl", "{\"lsn\":1,\"changes\":[{\"op\":\"insert\",\"table\":\"history\","
                             "\"row\":{\"teller\":1}}]}\n"

@@ -67,6 +67,7 @@ Test(routing, rule_10_a_new_queue_starts_where_the_group_is_drained)
 
 Test(routing, rule_10_a_table_moves_under_a_running_producer)
 {
+    LOCKSTEP_OK("modify", "bank", "mode=received");
     start_appliers();
     struct process *producer = LOCKSTEP_START("put", "bank");
     process_send(producer, bank_lines(stream, 1, 20));

@@ -82,6 +82,7 @@ Test(status, rule_7_is_not_recoverable_until_the_rest_catch_up_with_what_ran_ahe
 
 Test(status, rule_7_counts_a_batch_that_is_still_in_flight)
 {
+    LOCKSTEP_OK("modify", "bank", "mode=received");
     mishap_cut_feeds(stream, 10, 10, 10);
     bank_apply_all();
     LOCKSTEP_OK("modify", "accounts", "mcgsyncoff");
@@ -104,6 +105,7 @@ Test(status, rule_7_counts_a_batch_that_is_still_in_flight)
 
 Test(status, explains_a_stop_a_pause_and_applyupto)
 {
+    LOCKSTEP_OK("modify", "bank", "mode=received");
     LOCKSTEP_OK("modify", "bank", "applyupto=100");
     LOCKSTEP_OK("modify", "tellers", "pause");
     scene_sql(BANK_TARGET, "DROP TABLE history");

@@ -41,7 +41,7 @@ int64_t stage_number(const char *query)
 
 void stage_create(const char *url, const char *const *table_lists)
 {
-    LOCKSTEP_OK("group", "create", "g", "--target", url);
+    LOCKSTEP_OK("group", "create", "g", "--target", url, "mode=received", "commit_order=any");
     for (int i = 0; table_lists[i] != NULL; i++) {
         LOCKSTEP_OK("queue", "add", scene_format("q%d", i), "--group", "g", "--tables",
                     table_lists[i]);
