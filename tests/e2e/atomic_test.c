@@ -200,3 +200,36 @@ Test(atomic, a_failover_that_cannot_finish_leaves_the_target_whole)
     LOCKSTEP_OK("failover", "bank");
     await_applied(40);
 }
+
+Test(atomic, a_removed_queue_leaves_the_rounds_and_the_target)
+{
+    LOCKSTEP_OK("queue", "add", "spare", "--group", "bank", "--tables", "nothing");
+    bank_put(stream, "bank", 1, 10);
+    LOCKSTEP_OK("apply", "spare", "--once");
+    bank_start_appliers(appliers);
+    await_applied(10);
+    LOCKSTEP_OK("queue", "remove", "spare");
+    bank_put(stream, "bank", 11, 20);
+    await_applied(20);
+    ASSERT_TEXT(scene_query(BANK_TARGET, "SELECT count(*) FROM lockstep_progress"), "3");
+}
+
+Test(atomic, is_the_default_except_in_a_configuration_of_version_1)
+{
+    for (int version = 1; version <= 2; version++) {
+        scene_write("new.json",
+                    scene_format("{\"version\":%d,\"groups\":{\"v%d\":{\"target\":\"v%d.db\"}}}",
+                                 version, version, version));
+        LOCKSTEP_OK("config", "import", "new.json");
+    }
+    LOCKSTEP_OK("group", "create", "new", "--target", "new.db");
+    scene_write("all.json", LOCKSTEP_OK("config", "export").out);
+    LOCKSTEP_OK("config", "import", "all.json");
+    ASSERT_TEXT(control("SELECT mcgname, mode FROM mcgparms ORDER BY 1"),
+                "bank|atomic\nnew|atomic\nv1|received\nv2|atomic");
+
+    LOCKSTEP_OK("modify", "history", "agents=1", "commit_order=any");
+    const char *out = LOCKSTEP("check", "bank").out;
+    ASSERT_CONTAINS(out, "agents has no effect on one queue in mode=atomic");
+    ASSERT_CONTAINS(out, "commit_order has no effect in mode=atomic");
+}
