@@ -76,9 +76,11 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
 {
     struct process *capture = LOCKSTEP_START("capture", "bench");
     struct process *appliers[PGBENCH_QUEUE_COUNT];
+    /* The first to start leads, so a leader and a follower will freeze. */
+    appliers[2] = LOCKSTEP_START("apply", pgbench_queues[2]);
+    AWAIT(scene_query_int(control, "SELECT max(applier_generation) FROM mcgsync") > 0);
     for (size_t i = 0; i < PGBENCH_QUEUE_COUNT; i++) {
-        appliers[i] = i == 2 ? LOCKSTEP_START("apply", pgbench_queues[i])
-                             : LOCKSTEP_START("apply", pgbench_queues[i], "--spare");
+        appliers[i] = i == 2 ? appliers[i] : LOCKSTEP_START("apply", pgbench_queues[i], "--spare");
     }
     await_progress();
     struct process *spares[] = {LOCKSTEP_START("capture", "bench", "--spare"),
