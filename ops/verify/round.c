@@ -6,7 +6,7 @@
 #include "targets/loading.h"
 
 /* A queue that the target has stopped holds its siblings, so only a repair can go on from here. */
-static bool advise_repair(const struct round *round, struct error *err)
+static bool advise_repair(const struct verify *verify, const struct round *round, struct error *err)
 {
     const struct group_state *group = consistent_snapshot_group(round->consistent);
     for (size_t i = 0; err->kind == ERROR_INCONSISTENT && i < group->queue_count; i++) {
@@ -14,20 +14,34 @@ static bool advise_repair(const struct round *round, struct error *err)
         if (queue->stopped && queue->stopped_lsn != LSN_NONE &&
             !consistent_snapshot_has_passed(round->consistent, queue)) {
             return error_hint(err,
-                              "fix that and resume the queue, or repair its tables with: lockstep "
-                              "verify %s --repair",
+                              "fix that and resume the queue, or %srepair its tables with: "
+                              "lockstep verify %s --repair",
+                              verify->options->repair ? "leave out --tables and " : "",
                               group->name);
         }
     }
     return false;
 }
 
+/* Whether the other queues may leave a stopped one behind. In mode=atomic that tears the target
+ * until the repair has brought that one along, which it cannot do with some tables left out. */
+static bool repairs_stopped(const struct verify *verify)
+{
+    const struct group_state *group = verify->group_state;
+    for (size_t i = 0; group->queue_count > 1 && i < group->queue_count; i++) {
+        if (!verify->is_whole[i] && rounds_include(group, &group->queues[i])) {
+            return false;
+        }
+    }
+    return verify->options->repair;
+}
+
 bool round_open(struct verify *verify, struct round *round, struct error *err)
 {
     const struct verify_options *options = verify->options;
-    round->consistent = consistent_snapshot_freeze(verify->control, options->group,
-                                                   options->repair ? HOLD_FOR_REPAIR : "verify",
-                                                   options->timeout_ms, err);
+    round->consistent = consistent_snapshot_freeze(
+        verify->control, options->group, repairs_stopped(verify) ? HOLD_FOR_REPAIR : "verify",
+        options->timeout_ms, err);
     if (round->consistent == NULL) {
         return false;
     }
@@ -39,7 +53,8 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
     /* In the other modes no queue may leave a stopped one behind, unless a repair brings that
      * along. */
     const struct group_state *group = consistent_snapshot_group(round->consistent);
-    if (options->repair || group->settings.mode == MODE_RECEIVED || group->queue_count == 1) {
+    if (repairs_stopped(verify) || group->settings.mode == MODE_RECEIVED ||
+        group->queue_count == 1) {
         consistent_snapshot_pass_stopped(round->consistent);
     }
     /* A target that has failed over goes no further. It is compared with the source as that is. */
@@ -48,7 +63,7 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
         return consistent_snapshot_settle(round->consistent, group->failover_lsn, err);
     }
     return consistent_snapshot_settle(round->consistent, round->lsn, err) ||
-           advise_repair(round, err);
+           advise_repair(verify, round, err);
 }
 
 void round_close(struct round *round)

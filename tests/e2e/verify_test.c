@@ -115,6 +115,8 @@ static void frees_a_stopped_queue(void)
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "g").err, "lockstep verify g --repair");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "g", "--repair", "--tables", "people").err,
                     "leave out --tables");
+    LOCKSTEP_EXITS(3, "verify", "g", "--repair", "--tables", "pets");
+    ASSERT_TEXT(scene_query(target, "SELECT count(*) FROM pets WHERE id = 3"), "0");
     ASSERT_FIELD(LOCKSTEP_OK("verify", "g", "--repair", "--json").out, "resumed.0", "main");
     at_source("UPDATE people SET score = 70 WHERE id = 7");
     assert_equal();
