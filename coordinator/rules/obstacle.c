@@ -144,7 +144,7 @@ bool obstacle_find_for_switchover(const struct group_state *state, struct obstac
 }
 
 bool obstacle_find_for_failover(const struct queue_state *queue, const struct verdict_queue *facts,
-                                bool applier_running, int64_t now_us, lsn_t point,
+                                const struct queue_state *retrying, int64_t now_us, lsn_t point,
                                 struct obstacle *obstacle)
 {
     /* A stop at no transaction is for damage, which the point allows for. */
@@ -152,15 +152,15 @@ bool obstacle_find_for_failover(const struct queue_state *queue, const struct ve
                  !progress_contains(&facts->progress, queue->stopped_lsn);
     /* A short wait for a lock is no obstacle, and neither is what a dead applier last reported. */
     bool keeps_failing =
-        applier_running && !queue->stopped && queue->last_error != NULL &&
-        queue->pending_time_us != 0 &&
+        retrying != NULL && !queue->stopped && queue->pending_time_us != 0 &&
         now_us - queue->pending_time_us > queue->settings.stall_alert_ms * US_PER_MS;
     if (verdict_is_drained(queue, facts, point) || !(stops || keeps_failing)) {
         return false;
     }
+    const struct queue_state *told = stops ? queue : retrying;
     obstacle_set(obstacle, stops ? OBSTACLE_STOPPED : OBSTACLE_RETRYING, queue->name,
                  "queue %s %s short of LSN %s: %s", queue->name,
-                 stops ? "is stopped" : "keeps failing", lsn_text(point).text, last_error(queue));
-    error_record_hint(&obstacle->why, "%s", queue->last_hint != NULL ? queue->last_hint : "");
+                 stops ? "is stopped" : "keeps failing", lsn_text(point).text, last_error(told));
+    error_record_hint(&obstacle->why, "%s", told->last_hint != NULL ? told->last_hint : "");
     return true;
 }

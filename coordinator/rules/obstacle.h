@@ -69,10 +69,15 @@ bool obstacle_find_for_snapshot(const struct group_state *group, struct obstacle
 /* What would keep a group from catching up with its source. "It" is the group. */
 bool obstacle_find_for_switchover(const struct group_state *state, struct obstacle *obstacle);
 
-/* What would fail a failover's own applier on its way to `point`. That one heeds no pause or hold.
+/* The queue whose applier reports trouble with this one's rounds: itself or their leader; or NULL.
  */
+const struct queue_state *obstacle_retrying(const struct group_state *group,
+                                            const struct queue_state *queue);
+
+/* What would fail a failover's own applier on its way to `point`. That one heeds no pause or hold.
+ * `retrying` is from obstacle_retrying, or NULL if that queue's applier does not run. */
 bool obstacle_find_for_failover(const struct queue_state *queue, const struct verdict_queue *facts,
-                                bool applier_running, int64_t now_us, lsn_t point,
+                                const struct queue_state *retrying, int64_t now_us, lsn_t point,
                                 struct obstacle *obstacle);
 
 /* The queue that holds the safe LSN down, with why it publishes no more in `why`. Of several at

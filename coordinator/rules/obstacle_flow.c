@@ -92,9 +92,8 @@ static bool blame_halted(const struct group_state *group, struct gate_limit limi
     return true;
 }
 
-/* The trouble of a round is shown by the queue whose applier leads it. */
-static const struct queue_state *find_retrying(const struct group_state *group,
-                                               const struct queue_state *queue)
+const struct queue_state *obstacle_retrying(const struct group_state *group,
+                                            const struct queue_state *queue)
 {
     for (size_t i = 0; queue->last_error == NULL && i < group->queue_count; i++) {
         const struct queue_state *other = &group->queues[i];
@@ -147,7 +146,7 @@ struct obstacle obstacle_find(const struct group_state *group, const struct obst
     lsn_t applied = applied_as_published(queue);
     struct queue_state judged = *queue;
     judged.stopped = queue->stopped && !own->ignores_stop;
-    const struct queue_state *retrying = find_retrying(group, queue);
+    const struct queue_state *retrying = obstacle_retrying(group, queue);
     struct obstacle found;
     if (obstacle_find_halt(group, &judged, own->applier_running, lsn, &found)) {
         if (found.cause == OBSTACLE_NO_APPLIER && own->supervised) {

@@ -27,11 +27,13 @@ static bool can_drain(struct control *control, const struct group_scan *scan, si
     }
     bool running = false;
     struct error unknown;
-    running = queue->last_error != NULL &&
-              control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
+    const struct queue_state *retrying = obstacle_retrying(scan->group_state, queue);
+    running = retrying != NULL &&
+              control_is_locked(control, ROLE_APPLIER, retrying->name, &running, &unknown) &&
+              running;
     struct obstacle found;
-    if (!obstacle_find_for_failover(queue, facts, running, control_now_us(control), point,
-                                    &found)) {
+    if (!obstacle_find_for_failover(queue, facts, running ? retrying : NULL,
+                                    control_now_us(control), point, &found)) {
         return true;
     }
     *obstacle = found.why;

@@ -125,12 +125,27 @@ Test(obstacle, a_failover_minds_a_stop_below_its_point_and_a_long_failure)
 {
     const struct verdict_queue known = {.readable_lsn = 100, .progress.watermark = 50};
     struct queue_state queue = {.name = "a", .paused = true, .stopped = true, .stopped_lsn = 70};
-    cr_assert_not(obstacle_find_for_failover(&queue, &known, true, 0, 69, &found));
-    cr_assert(obstacle_find_for_failover(&queue, &known, false, 0, 70, &found));
+    cr_assert_not(obstacle_find_for_failover(&queue, &known, &queue, 0, 69, &found));
+    cr_assert(obstacle_find_for_failover(&queue, &known, NULL, 0, 70, &found));
     queue = (struct queue_state){
         .name = "a", .last_error = "locked", .pending_time_us = 1, .settings.stall_alert_ms = 1};
-    cr_assert_not(obstacle_find_for_failover(&queue, &known, true, 1001, 70, &found));
-    cr_assert_not(obstacle_find_for_failover(&queue, &known, false, 1002, 70, &found));
-    cr_assert(obstacle_find_for_failover(&queue, &known, true, 1002, 70, &found));
+    cr_assert_not(obstacle_find_for_failover(&queue, &known, &queue, 1001, 70, &found));
+    cr_assert_not(obstacle_find_for_failover(&queue, &known, NULL, 1002, 70, &found));
+    cr_assert(obstacle_find_for_failover(&queue, &known, &queue, 1002, 70, &found));
     ASSERT_TEXT(found.why.message, "queue a keeps failing short of LSN 70: locked");
+}
+
+Test(obstacle, a_failover_minds_the_leaders_failure_to_apply_another_queue)
+{
+    const struct verdict_queue known = {.readable_lsn = 100, .progress.watermark = 50};
+    struct queue_state pair[] = {
+        {.name = "leader", .last_error = "locked", .settings.sync = true},
+        {.name = "b", .pending_time_us = 1, .settings = {.sync = true, .stall_alert_ms = 1}},
+    };
+    struct group_state both = {.queues = pair, .queue_count = 2, .settings.mode = MODE_ATOMIC};
+    const struct queue_state *retrying = obstacle_retrying(&both, &pair[1]);
+    cr_assert(obstacle_find_for_failover(&pair[1], &known, retrying, 1002, 70, &found));
+    ASSERT_TEXT(found.why.message, "queue b keeps failing short of LSN 70: locked");
+    both.settings.mode = MODE_RECEIVED;
+    cr_assert_null(obstacle_retrying(&both, &pair[1]));
 }
