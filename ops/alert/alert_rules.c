@@ -73,6 +73,18 @@ static void fire(struct decision *decision, enum kind kind, const char *subject,
     }
 }
 
+/* A stop or a load holds every queue that shares its rounds, which is no stall of theirs. */
+static bool waits_for_halted(const struct group_status *group, const struct queue_status *queue)
+{
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_status *other = &group->queues[i];
+        if (text_equal(other->name, queue->waiting_for)) {
+            return text_equal(other->state, "stopped") || text_equal(other->state, "loading");
+        }
+    }
+    return false;
+}
+
 /* A stopped queue has an alert of its own, and what a failover strands is not waiting. */
 static void judge_queues(struct decision *decision)
 {
@@ -87,7 +99,8 @@ static void judge_queues(struct decision *decision)
                               queue->detail),
                  queue->last_hint, LSN_NONE);
         } else if (stalled == NULL && queue->stalled && queue->overdue &&
-                   !text_equal(queue->state, "closed") && !text_equal(queue->state, "loading")) {
+                   !waits_for_halted(group, queue) && !text_equal(queue->state, "closed") &&
+                   !text_equal(queue->state, "loading")) {
             stalled = queue;
         }
     }
