@@ -115,6 +115,7 @@ static void explain_activity(const struct subject *queue, struct queue_status *s
     int64_t pending_us = pending.time_us != 0 ? pending.time_us : pending.put_time_us;
     status_measure_lag(queue->findings, (size_t)(queue->state - queue->group->queues),
                        has_pending ? pending_us : 0, status);
+    const struct queue_state *retrying = obstacle_retrying(queue->group, queue->state);
     struct obstacle obstacle;
     if (queue->fault != NULL) {
         say(status, "unreadable", status->store_error);
@@ -133,6 +134,10 @@ static void explain_activity(const struct subject *queue, struct queue_status *s
         status->stalled = obstacle.is_stalled || overdue;
     } else if (status->last_error != NULL) {
         say(status, "retrying", status->last_error);
+        status->stalled = overdue;
+    } else if (has_pending && retrying != NULL &&
+               queue->facts[retrying - queue->group->queues].applier_running) {
+        say(status, "retrying", arena_strdup(queue->arena, retrying->last_error));
         status->stalled = overdue;
     } else if (has_pending) {
         /* An old backlog that is being worked off is late, not stalled. */

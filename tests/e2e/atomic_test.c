@@ -1,10 +1,12 @@
 /* mode=atomic: whenever the target is read, it is the source at one LSN. */
 #include "base/buf.h"
 #include "tests/support/bank.h"
+#include "tests/support/mishap.h"
 #include "tests/support/scene.h"
 
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 
 #define TRANSACTIONS 600
 
@@ -232,4 +234,23 @@ Test(atomic, is_the_default_except_in_a_configuration_of_version_1)
     const char *out = LOCKSTEP("check", "bank").out;
     ASSERT_CONTAINS(out, "agents has no effect on one queue in mode=atomic");
     ASSERT_CONTAINS(out, "commit_order has no effect in mode=atomic");
+}
+
+Test(atomic, status_gives_the_leaders_trouble_for_a_queue_that_waits_on_it)
+{
+    LOCKSTEP_OK("modify", "bank", "stall_alert_ms=100", "lock_timeout_ms=50");
+    LOCKSTEP_START("apply", "accounts");
+    bank_await("accounts", "applier_generation > 0");
+    LOCKSTEP_START("apply", "tellers");
+    LOCKSTEP_START("apply", "history");
+    bank_put(stream, "bank", 1, 1);
+    await_applied(1);
+    sqlite3 *lock = mishap_lock(BANK_TARGET);
+    scene_write("one.jsonl", "{\"lsn\":15,\"changes\":[{\"op\":\"insert\",\"table\":\"history\","
+                             "\"row\":{\"account\":1,\"teller\":1,\"delta\":0}}]}\n");
+    LOCKSTEP_OK("put", "bank", "one.jsonl");
+    AWAIT(strstr(LOCKSTEP("status", "bank").out, "queue history keeps failing") != NULL);
+    ASSERT_CONTAINS(LOCKSTEP("status", "bank").out, "history   retrying");
+    sqlite3_close(lock);
+    bank_await("history", "applied_lsn = 15");
 }
