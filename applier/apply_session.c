@@ -1,12 +1,13 @@
 #include "applier/apply_session.h"
 
 #include "applier/apply_session_stops.h"
+#include "applier/sibling.h"
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/lsn_text.h"
 #include "base/text.h"
 #include "coordinator/rules/rounds.h"
-#include "coordinator/stores.h"
+#include "coordinator/store/forwarding.h"
 
 #include <stdio.h>
 
@@ -73,22 +74,35 @@ static void list_queues(struct apply_session *session)
     session->context.queue_count = session->queue_count;
 }
 
-/* The leader reads another queue through nothing but the URL that is resolved here. */
+static bool open_claimed(struct apply_session *session, struct session_queue *queue,
+                         struct queue_info *info, struct error *err)
+{
+    struct control *control = session->control;
+    queue->store = stores_open_queue(control, *session->group_state, queue->row,
+                                     APPLIER_QUEUE_TIMEOUT_MS, err);
+    return queue->store != NULL && queue_claim_reader(queue->store, err) &&
+           CRASH_POINT("apply.claimed_queue") && queue_info(queue->store, info, err) &&
+           (session->role == SESSION_DRAIN || !control_has_leases(control) ||
+            forwarding_offer(control, queue->name, info->file_identity, err));
+}
+
 static bool open_store(struct apply_session *session, size_t index, struct queue_info *info,
                        struct error *err)
 {
     struct session_queue *queue = &session->queues[index];
     struct agent_queue *shared = &session->context.queues[index];
-    queue->store = stores_open_queue(session->control, *session->group_state, queue->row,
-                                     APPLIER_QUEUE_TIMEOUT_MS, err);
-    if (queue->store == NULL ||
-        (queue->is_claimed &&
-         !(queue_claim_reader(queue->store, err) && CRASH_POINT("apply.claimed_queue"))) ||
-        !queue_info(queue->store, info, err) ||
-        !control_resolve(session->control, queue->row->store, &shared->store, err)) {
+    if (!queue->is_claimed) {
+        queue->store = sibling_open(session->control, *session->group_state, queue->name, info,
+                                    &shared->is_forwarded, err);
+    }
+    if (!(queue->is_claimed ? open_claimed(session, queue, info, err) : queue->store != NULL) ||
+        (!shared->is_forwarded &&
+         !control_resolve(session->control, queue->row->store, &shared->store, err))) {
         return false;
     }
     shared->deleted_lsn = info->deleted_lsn;
+    queue->file_identity = queue->row->file_identity;
+    queue->is_file = info->file_identity != 0;
     queue->dropped_sequence = info->first_sequence - 1;
     queue->read_ahead = read_ahead_new(queue->store, info);
     return true;

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "coordinator/forwarder.h"
 
 #include <poll.h>
 
@@ -35,7 +36,8 @@ static bool find_rows(struct apply_session *session)
         queue->row = session->rows[i] = group_state_queue(group, queue->name);
         stands = stands && queue->row != NULL && apply_session_includes(session, queue->row) &&
                  queue->row->start_lsn == session->context.queues[i].start_lsn &&
-                 (!queue->is_claimed || queue->row->epoch == queue->publisher.epoch);
+                 (queue->is_claimed ? queue->row->epoch == queue->publisher.epoch
+                                    : queue->row->file_identity == queue->file_identity);
     }
     return stands;
 }
@@ -140,6 +142,31 @@ static bool is_busy(const struct apply_session *session)
     return session->role != SESSION_FOLLOWER && dispatcher_state(session->dispatcher)->busy;
 }
 
+static void forward_frames(struct apply_session *session)
+{
+    struct session_queue *own = session->own;
+    struct error err;
+    if (own->row->is_forwarded && session->role == SESSION_FOLLOWER && !session->cut_off &&
+        !forwarder_serve(session->control, own->name, own->store,
+                         read_ahead_cursor(own->read_ahead)->sequence, &err)) {
+        reporter_failed(own->reporter, &err);
+    }
+}
+
+/* After a dispatch. A file that has ended short of what is published is a copy, and the next
+ * session has that queue forwarded. */
+static bool check_sibling_files(const struct apply_session *session, struct error *err)
+{
+    for (size_t i = 0; session->had_claim && i < session->queue_count; i++) {
+        const struct session_queue *queue = &session->queues[i];
+        if (!queue->is_claimed && queue->is_file && control_has_leases(session->control) &&
+            !queue->row->stopped && session->merger.inputs[i].sound_lsn < queue->row->max_cmt_lsn) {
+            return error_set(err, ERROR_FENCED, "the file of queue %s here is a copy", queue->name);
+        }
+    }
+    return true;
+}
+
 static bool run_pass(struct apply_session *session, struct session_pass *pass, struct error *err)
 {
     bool applies = session->role != SESSION_FOLLOWER;
@@ -150,9 +177,12 @@ static bool run_pass(struct apply_session *session, struct session_pass *pass, s
         return false;
     }
     apply_session_report(session);
-    if (!refresh_group(session, err) ||
-        !(applies ? apply_session_dispatch : apply_session_follow)(session, pass, err) ||
-        !advance_time_limits(session, pass, err)) {
+    if (!refresh_group(session, err)) {
+        return false;
+    }
+    forward_frames(session);
+    if (!(applies ? apply_session_dispatch : apply_session_follow)(session, pass, err) ||
+        !check_sibling_files(session, err) || !advance_time_limits(session, pass, err)) {
         return false;
     }
     if (session->own->position.generation != session->own->row->applier_generation ||

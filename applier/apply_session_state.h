@@ -26,6 +26,8 @@ struct session_queue {
     bool is_claimed;               /* This session publishes and prunes it. */
     struct publisher publisher;
     struct queue *store;
+    int64_t file_identity; /* If it is not claimed, what its row said when it was opened. */
+    bool is_file;
     struct read_ahead *read_ahead;
     struct reporter *reporter;
 

@@ -1,8 +1,8 @@
 #include "applier/leadership.h"
 
+#include "applier/sibling.h"
 #include "base/clock.h"
 #include "coordinator/rules/rounds.h"
-#include "coordinator/stores.h"
 
 #define POLL_US (50 * US_PER_MS)
 #define RETRY_US US_PER_SECOND
@@ -13,15 +13,16 @@ static bool can_read_siblings(struct control *control, const struct group_state 
 {
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_state *other = &group->queues[i];
-        struct queue_info info;
-        if (other != own && rounds_include(group, other) &&
-            !stores_queue_info(control, group, other, APPLIER_QUEUE_TIMEOUT_MS, &info, err)) {
-            error_record_context(err, "mode=atomic needs an applier that can read every queue");
-            return error_hint(err,
-                              "make that store readable where an applier runs, or let each queue "
-                              "commit for itself with: lockstep modify %s mode=received",
-                              group->name);
+        if (other == own || !rounds_include(group, other) ||
+            sibling_is_readable(control, group, other, err)) {
+            continue;
         }
+        /* Until that queue's applier has first published, there is no round to lead. */
+        if (control_has_leases(control) && other->applier_generation == 0) {
+            err->kind = ERROR_NONE;
+            return false;
+        }
+        return error_wrap(err, STORES_SIBLING_UNREADABLE);
     }
     return true;
 }

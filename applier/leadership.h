@@ -6,8 +6,6 @@
 
 #include "coordinator/store/group_state.h"
 
-#define APPLIER_QUEUE_TIMEOUT_MS 5000
-
 /* Start from {0}. */
 struct leadership {
     struct control_lock *lock;

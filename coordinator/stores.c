@@ -31,13 +31,29 @@ bool stores_queue_info(const struct control *control, const struct group_state *
     return ok;
 }
 
-bool stores_is_elsewhere(struct control *control, const struct queue_state *queue)
+static bool has_applier(struct control *control, const struct queue_state *queue)
 {
     bool running = false;
     struct error unknown;
+    return control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
+}
+
+bool stores_check_same_file(struct control *control, const struct queue_state *queue,
+                            const struct queue_info *info, struct error *err)
+{
+    return queue->file_identity == 0 || queue->file_identity == info->file_identity ||
+           !has_applier(control, queue) ||
+           error_set(err, ERROR_FAILED,
+                     "queue %s: the file here is not the one that its applier reads", queue->name);
+}
+
+bool stores_is_elsewhere(struct control *control, const struct queue_state *queue)
+{
     bool stopped_by_target = queue->stopped && queue->stopped_lsn != LSN_NONE;
-    return control_has_leases(control) && (queue->last_error == NULL || stopped_by_target) &&
-           control_is_locked(control, ROLE_APPLIER, queue->name, &running, &unknown) && running;
+    return control_has_leases(control) &&
+           (queue->last_error == NULL || stopped_by_target ||
+            text_starts_with(queue->last_error, STORES_SIBLING_UNREADABLE)) &&
+           has_applier(control, queue);
 }
 
 static struct target *open_target(const struct control *control, const struct group_state *group,

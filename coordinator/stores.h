@@ -14,8 +14,15 @@ bool stores_queue_info(const struct control *control, const struct group_state *
                        const struct queue_state *queue, int timeout_ms, struct queue_info *info,
                        struct error *err);
 
+/* Fails if `info` is of another file than the one that the queue's running applier has. */
+bool stores_check_same_file(struct control *control, const struct queue_state *queue,
+                            const struct queue_info *info, struct error *err);
+
+/* Begins an applier's complaint about another queue than its own. */
+#define STORES_SIBLING_UNREADABLE "mode=atomic needs an applier that can read every queue"
+
 /* For a queue that could not be opened: whether its applier, which may be on another host, is
- * running and has no complaint. What it has published then stands in for the store. */
+ * running and has no complaint about it. What it has published then stands in for the store. */
 bool stores_is_elsewhere(struct control *control, const struct queue_state *queue);
 
 struct target *stores_open_target(const struct control *control, const struct group_state *group,

@@ -18,6 +18,7 @@ struct queue_info {
     int64_t deleted_time_us;
     int64_t bytes; /* Of the frames kept. */
     bool closed;
+    int64_t file_identity; /* Tells a file from its copies; 0 if the store is not one. */
 };
 
 struct queue_traits {

@@ -1,6 +1,7 @@
 #include "applier/agent/changes.h"
 
 #include "base/mem.h"
+#include "coordinator/forwarded_queue.h"
 #include "queue/cursor.h"
 
 #include <stdlib.h>
@@ -84,7 +85,9 @@ static bool stream(struct change_reader *reader, const struct work *work, change
     struct agent_context *shared = reader->context;
     const struct agent_queue *from = &shared->queues[work->queue];
     struct queue *queue =
-        queue_open(&from->store, shared->publisher.group, from->name, QUEUE_TIMEOUT_MS, err);
+        from->is_forwarded
+            ? forwarded_queue_connect(shared->control, from->name, QUEUE_TIMEOUT_MS, err)
+            : queue_open(&from->store, shared->publisher.group, from->name, QUEUE_TIMEOUT_MS, err);
     if (queue == NULL) {
         return false;
     }

@@ -15,6 +15,7 @@
 struct agent_queue {
     const char *name;
     struct url store;  /* From which an agent streams what is too large for memory. */
+    bool is_forwarded; /* Then it asks the queue's applier instead. */
     lsn_t start_lsn;   /* Where it joined its group. */
     lsn_t deleted_lsn; /* The target must be applied through it, if it is above that. */
 };

@@ -40,7 +40,9 @@ struct queue_state {
     int64_t pending_time_us; /* The source time of its oldest unapplied transaction; 0 if none. */
     int64_t applier_generation; /* The latest that its applier has taken up. */
     int64_t producer_generation;
-    bool stopped; /* By `last_error`, until resume. */
+    int64_t file_identity; /* As in queue_info, of what its applier last opened; or 0. */
+    bool is_forwarded;     /* A leader has asked its applier for frames. */
+    bool stopped;          /* By `last_error`, until resume. */
     lsn_t stopped_lsn;
     const char *last_error; /* Why it is stopped, or what it is retrying; NULL if all is well. */
     const char *last_hint;

@@ -15,7 +15,7 @@ enum {
     COUNT_MAX_BYTES = 16 << 20,
 };
 
-struct group_scan *group_scan_new(const struct control *control, const struct group_state *group,
+struct group_scan *group_scan_new(struct control *control, const struct group_state *group,
                                   int timeout_ms)
 {
     struct group_scan *scan = mem_alloc(sizeof *scan);
@@ -28,7 +28,8 @@ struct group_scan *group_scan_new(const struct control *control, const struct gr
         struct group_scan_store *store = &scan->stores[i];
         struct error err = {0};
         store->queue = stores_open_queue(control, group, &group->queues[i], timeout_ms, &err);
-        if (store->queue != NULL && queue_info(store->queue, &store->info, &err)) {
+        if (store->queue != NULL && queue_info(store->queue, &store->info, &err) &&
+            stores_check_same_file(control, &group->queues[i], &store->info, &err)) {
             scan->facts[i].deleted_lsn = store->info.deleted_lsn;
             continue;
         }

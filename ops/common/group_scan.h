@@ -30,7 +30,7 @@ struct group_scan {
 };
 
 /* Opens the queues. One that cannot be opened gets a fault. */
-struct group_scan *group_scan_new(const struct control *control, const struct group_state *group,
+struct group_scan *group_scan_new(struct control *control, const struct group_state *group,
                                   int timeout_ms);
 void group_scan_free(struct group_scan *scan);
 

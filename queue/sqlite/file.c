@@ -7,8 +7,11 @@
 #include "schema/migrate.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define ADMIN_TIMEOUT_MS 10000
 #define WAKEUP_SUFFIX "-bell"
@@ -132,6 +135,19 @@ static bool report_lost(const char *path, const char *how, struct error *err)
     return error_hint(err, "put the file back; if it is lost, see: lockstep failover --help");
 }
 
+/* Nothing inside the file would do, since a copy has that too. Device numbers change at a boot. */
+static bool identify(struct sqlite_queue *store, struct error *err)
+{
+    struct statx file = {0};
+    if (statx(AT_FDCWD, store->path, 0, STATX_INO | STATX_BTIME, &file) != 0) {
+        return error_errno(err, "cannot inspect %s", store->path);
+    }
+    const uint64_t words[] = {file.stx_ino, (uint64_t)file.stx_btime.tv_sec,
+                              file.stx_btime.tv_nsec};
+    store->file_identity = (int64_t)(XXH3_64bits(words, sizeof words) >> 1 | 1);
+    return true;
+}
+
 static bool connect_store(struct sqlite_queue *store, const char *group, const char *name,
                           int timeout_ms, struct error *err)
 {
@@ -146,7 +162,7 @@ static bool connect_store(struct sqlite_queue *store, const char *group, const c
     if (!owned) {
         return report_lost(store->path, "an empty file", err);
     }
-    return schema_migrate(store->db, SCHEMA_QUEUE, err) &&
+    return identify(store, err) && schema_migrate(store->db, SCHEMA_QUEUE, err) &&
            sql_script(store->db, connection_pragmas, err);
 }
 

@@ -39,6 +39,7 @@ static bool take_state(const struct sqlite_queue *store, const struct sql_rows *
         .next_sequence = end.sequence + 1,
         .complete_lsn = end.lsn,
         .complete_time_us = end.time_us,
+        .file_identity = store->file_identity,
     };
     return true;
 }

@@ -11,6 +11,7 @@ struct sqlite_queue {
     struct sql *db;
     struct file_wakeup *wakeup;
     char *path;
+    int64_t file_identity;
     sqlite3_stmt *read;   /* Prepared at the first read. */
     int64_t reader_epoch; /* 0 until claimed. */
 };

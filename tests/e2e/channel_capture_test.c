@@ -55,7 +55,7 @@ Test(channel_capture, cuts_under_pgbench_end_with_the_target_equal_to_the_source
             cable_point(cable, serving.url);
         }
         cable_set(cable, CABLE_WHOLE);
-        await_past_the_present(&bench, "history");
+        pgbench_await_progress(&bench);
     }
     cable_set(cable, CABLE_CUT);
     AWAIT(text_equal(serving_channel("history", "state"), "broken"));

@@ -1,5 +1,6 @@
 /* Under pgbench, with the control store on a server: processes freeze or die, and so does it. */
 #include "base/clock.h"
+#include "coordinator/store/control.h"
 #include "db/postgres.h"
 #include "tests/support/freeze.h"
 #include "tests/support/pgbench.h"
@@ -26,13 +27,6 @@ static void enter(void)
 }
 
 TestSuite(spare, .init = enter, .fini = scene_leave);
-
-/* Until the target has a transaction that the source has yet to commit. */
-static void await_progress(void)
-{
-    int64_t rows = pgbench_sums(bench.source).history_rows;
-    AWAIT(pgbench_sums(bench.target).history_rows > rows);
-}
 
 static void await_words(struct process *process, const char *words)
 {
@@ -76,13 +70,11 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
 {
     struct process *capture = LOCKSTEP_START("capture", "bench");
     struct process *appliers[PGBENCH_QUEUE_COUNT];
-    /* The first to start leads, so a leader and a follower will freeze. */
-    appliers[2] = LOCKSTEP_START("apply", pgbench_queues[2]);
-    AWAIT(scene_query_int(control, "SELECT max(applier_generation) FROM mcgsync") > 0);
     for (size_t i = 0; i < PGBENCH_QUEUE_COUNT; i++) {
-        appliers[i] = i == 2 ? appliers[i] : LOCKSTEP_START("apply", pgbench_queues[i], "--spare");
+        appliers[i] = i == 2 ? LOCKSTEP_START("apply", pgbench_queues[i])
+                             : LOCKSTEP_START("apply", pgbench_queues[i], "--spare");
     }
-    await_progress();
+    pgbench_await_progress(&bench);
     struct process *spares[] = {LOCKSTEP_START("capture", "bench", "--spare"),
                                 LOCKSTEP_START("apply", "accounts", "--spare"),
                                 LOCKSTEP_START("apply", "history", "--spare")};
@@ -96,7 +88,7 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
     freeze(process_pid(appliers[0]));
     freeze(process_pid(capture));
     int64_t frozen_us = clock_monotonic_us();
-    await_progress();
+    pgbench_await_progress(&bench);
     log_takeover("capture and two appliers froze", frozen_us);
 
     const char *claimed_since =
@@ -114,15 +106,49 @@ Test(spare, takes_over_from_an_applier_and_a_capture_that_freeze)
 
     process_kill(spares[1], SIGKILL);
     int64_t killed_us = clock_monotonic_us();
-    await_progress();
+    pgbench_await_progress(&bench);
     log_takeover("an applier was killed", killed_us);
+    pgbench_assert_equal(&bench);
+}
+
+static pid_t leader_pid(void)
+{
+    static const char words[] = "held by process ";
+    struct error err = {0};
+    struct control *store = control_open(control, CONTROL_WRITE, &err);
+    ASSERT_OK(store, err);
+    cr_assert_null(control_lock(store, ROLE_LEADER, "bench", 0, &err));
+    control_free(store);
+    ASSERT_CONTAINS(err.message, words);
+    return (pid_t)strtol(strstr(err.message, words) + strlen(words), NULL, 10);
+}
+
+Test(spare, no_read_is_torn_when_the_leader_freezes_or_dies_inside_a_round)
+{
+    LOCKSTEP_START("capture", "bench");
+    for (size_t i = 0; i < (size_t)2 * PGBENCH_QUEUE_COUNT; i++) {
+        LOCKSTEP_START("apply", pgbench_queues[i / 2], "--spare");
+    }
+    pgbench_await_progress(&bench);
+    struct sql *blocker = block_history();
+    pid_t frozen = leader_pid();
+    freeze(frozen);
+    sql_close(blocker);
+    pgbench_await_progress(&bench);
+    cr_assert_eq(kill(frozen, SIGCONT), 0);
+    pgbench_await_progress(&bench);
+
+    blocker = block_history();
+    cr_assert_eq(kill(leader_pid(), SIGKILL), 0);
+    sql_close(blocker);
+    pgbench_await_progress(&bench);
     pgbench_assert_equal(&bench);
 }
 
 Test(spare, takes_over_from_a_frozen_run_which_also_replaces_a_frozen_child)
 {
     struct process *run = LOCKSTEP_START("run", "bench", "--spare");
-    await_progress();
+    pgbench_await_progress(&bench);
     struct process *spare = LOCKSTEP_START("run", "bench", "--spare");
     await_words(spare, "waiting to take over");
     const pid_t host[] = {process_pid(run),
@@ -135,7 +161,7 @@ Test(spare, takes_over_from_a_frozen_run_which_also_replaces_a_frozen_child)
         freeze(host[i]);
     }
     int64_t frozen_us = clock_monotonic_us();
-    await_progress();
+    pgbench_await_progress(&bench);
     log_takeover("run froze with its children", frozen_us);
     for (size_t i = 0; i < sizeof host / sizeof *host; i++) {
         kill(host[i], SIGCONT);
@@ -145,7 +171,7 @@ Test(spare, takes_over_from_a_frozen_run_which_also_replaces_a_frozen_child)
     freeze(child_of(spare, "apply tellers"));
     frozen_us = clock_monotonic_us();
     await_words(spare, "apply tellers has lost its lock");
-    await_progress();
+    pgbench_await_progress(&bench);
     log_takeover("a child of run froze", frozen_us);
     pgbench_assert_equal(&bench);
 }
@@ -153,7 +179,7 @@ Test(spare, takes_over_from_a_frozen_run_which_also_replaces_a_frozen_child)
 Test(spare, apply_waits_out_a_crash_of_the_control_store_and_import_rebuilds_a_lost_one)
 {
     struct process *run = LOCKSTEP_START("run", "bench");
-    await_progress();
+    pgbench_await_progress(&bench);
     struct process *spare = LOCKSTEP_START("apply", "history", "--spare");
     await_words(spare, "waiting to take over");
     pg_server_crash(control_server);
@@ -165,7 +191,7 @@ Test(spare, apply_waits_out_a_crash_of_the_control_store_and_import_rebuilds_a_l
     AWAIT(scene_query_int(pgbench_store("history"), fed) > lsn);
     cr_assert_leq(pgbench_sums(bench.target).history_rows, rows);
     pg_server_start(control_server);
-    await_progress();
+    pgbench_await_progress(&bench);
     cr_assert(process_running(run) && process_running(spare));
     cr_assert_null(strstr(process_err(run), "starting it again"), "%s", process_err(run));
 
@@ -178,7 +204,7 @@ Test(spare, apply_waits_out_a_crash_of_the_control_store_and_import_rebuilds_a_l
     LOCKSTEP_EXITS(2, "status");
     ASSERT_CONTAINS(LOCKSTEP_OK("config", "import", "config.json").out, "surviving queues");
     LOCKSTEP_START("run", "bench");
-    await_progress();
+    pgbench_await_progress(&bench);
     pgbench_assert_equal(&bench);
     LOCKSTEP_OK("verify", "bench");
     LOCKSTEP_OK("switchover", "bench", "--reverse", "back");

@@ -47,6 +47,7 @@ static void await_progress(void)
 {
     pgbench_await_writes(&bench, 20);
     lsn_t now = scene_query_int(bench.source, "SELECT pg_current_wal_lsn() - '0/0'::pg_lsn");
+    pgbench_await_progress(&bench);
     AWAIT(scene_query_int(control, "SELECT min(applied_lsn) FROM lockstep.mcgsync") > now);
 }
 

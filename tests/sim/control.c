@@ -42,6 +42,7 @@ void control_reset(size_t queue_count)
     }
     stored.has_leases = sim_one_in(2);
     stored.is_spread = stored.has_leases && sim_one_in(2);
+    stored.has_namesakes = stored.is_spread && sim_one_in(2);
     flushed = stored;
 }
 

@@ -21,7 +21,8 @@ struct stored {
     struct posting postings[MOST_QUEUES][TOPICS];
     bool forced;
     bool has_leases;
-    bool is_spread; /* Each applier is on a host where only its own queue can be opened. */
+    bool is_spread;     /* Each applier is on a host where only its own queue can be opened. */
+    bool has_namesakes; /* There, the path of another queue holds a file with other frames. */
 };
 
 /* What the store holds now. Change it only inside a write. */

@@ -5,6 +5,7 @@
 #include "capture/queue_appender.h"
 #include "coordinator/stores.h"
 #include "queue/backend.h"
+#include "tests/sim/commands.h"
 #include "tests/sim/control.h"
 
 #include <stdlib.h>
@@ -103,6 +104,7 @@ static struct queue_info describe(const struct store *store)
         .deleted_lsn = deleted.through_lsn,
         .deleted_time_us = deleted.through_time_us,
         .closed = store->closed,
+        .file_identity = store - stores + 1,
     };
 }
 
@@ -209,12 +211,14 @@ struct queue *sim_queue_open(const struct url *url, const char *group, const cha
 {
     (void)url, (void)group, (void)timeout_ms;
     int host = kernel_process()->queue;
-    if (stored.is_spread && host >= 0 && host != control_index(name)) {
+    bool is_elsewhere = stored.is_spread && host >= 0 && host != control_index(name);
+    bool is_applier = kernel_process()->main == command_apply;
+    if (is_elsewhere && !(stored.has_namesakes && is_applier)) {
         error_record(err, ERROR_FAILED, "the store is on another host");
         return NULL;
     }
     struct handle *handle = mem_alloc(sizeof *handle);
-    *handle = (struct handle){{&ops}, &stores[control_index(name)], 0};
+    *handle = (struct handle){{&ops}, &stores[is_elsewhere ? host : control_index(name)], 0};
     if (time_bound(&handle->base, err) == NULL) {
         free(handle);
         return NULL;

@@ -2,6 +2,7 @@
  * up, or a failover that must reach a verdict. */
 #include "tests/sim/commands.h"
 #include "tests/sim/control.h"
+#include "tests/sim/forwarding.h"
 #include "tests/sim/promises.h"
 #include "tests/sim/queues.h"
 #include "tests/sim/source.h"
@@ -83,10 +84,6 @@ static void catch_up(void)
     await_end(command_modify_at_random);
     while (!command_modify(GROUP, "applyupto=none")) {
     }
-    /* No applier can read every queue there. */
-    while (stored.is_spread && stored.group.settings.mode == MODE_ATOMIC) {
-        command_modify(GROUP, "mode=received");
-    }
     /* A refusal that was on its way can stop a queue again. */
     while (target_rows() != promises_rows_at(LSN_MAX)) {
         command_modify(GROUP, "resume");
@@ -136,6 +133,7 @@ void schedule_run(void)
     control_reset(2 + (size_t)sim_random(MOST_QUEUES - 1));
     source_reset();
     queues_reset();
+    forwarding_empty();
     target_reset();
     promises_reset();
     is_beyond_repair = false;

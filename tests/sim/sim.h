@@ -32,6 +32,7 @@
     X(round_checked)                                                                               \
     X(round_after_switch)                                                                          \
     X(leader_changed)                                                                              \
+    X(frames_forwarded)                                                                            \
     X(head_written)                                                                                \
     X(round_abandoned)                                                                             \
     X(queue_stopped)                                                                               \

@@ -108,7 +108,7 @@ struct pgbench_sums pgbench_sums(const char *url)
     return (struct pgbench_sums){values[0], values[1], values[2], values[3], values[4]};
 }
 
-void pgbench_assert_balanced(const char *url)
+static struct pgbench_sums read_balanced(const char *url)
 {
     struct pgbench_sums sums = pgbench_sums(url);
     cr_assert(sums.accounts == sums.history && sums.tellers == sums.history &&
@@ -116,6 +116,18 @@ void pgbench_assert_balanced(const char *url)
               "the sums differ: accounts %lld, tellers %lld, branches %lld, history %lld",
               (long long)sums.accounts, (long long)sums.tellers, (long long)sums.branches,
               (long long)sums.history);
+    return sums;
+}
+
+void pgbench_assert_balanced(const char *url)
+{
+    read_balanced(url);
+}
+
+void pgbench_await_progress(const struct pgbench *bench)
+{
+    int64_t rows = pgbench_sums(bench->source).history_rows;
+    AWAIT(read_balanced(bench->target).history_rows > rows);
 }
 
 void pgbench_assert_equal(struct pgbench *bench)

@@ -53,6 +53,9 @@ void pgbench_await_loaded(void);
 struct pgbench_sums pgbench_sums(const char *url);
 void pgbench_assert_balanced(const char *url);
 
+/* Until the target has a transaction that the source has yet to commit. No read may be torn. */
+void pgbench_await_progress(const struct pgbench *bench);
+
 /* Stops writing, waits for the running group to catch up, and compares every table. */
 void pgbench_assert_equal(struct pgbench *bench);
 

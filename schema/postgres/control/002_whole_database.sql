@@ -94,3 +94,37 @@ BEGIN
     RETURN true;
 END
 $$;
+
+-- See coordinator/store/forwarding.h.
+ALTER TABLE mcgsync ADD COLUMN file_identity bigint NOT NULL DEFAULT 0,
+                    ADD COLUMN is_forwarded smallint NOT NULL DEFAULT 0;
+CREATE UNLOGGED TABLE forwarded_frames (
+    recvq text COLLATE "C" NOT NULL REFERENCES recvqueues ON DELETE CASCADE,
+    reader bigint NOT NULL,
+    sequence bigint NOT NULL,
+    answer bytea,
+    PRIMARY KEY (recvq, reader)
+) WITH (vacuum_truncate = false, toast.vacuum_truncate = false);
+ALTER TABLE forwarded_frames ALTER answer SET STORAGE EXTERNAL, ALTER answer SET STATISTICS 0;
+
+-- Vacuum comes too seldom for old answers, and any long snapshot stops it. So the table is emptied
+-- when it has grown, and the other readers ask again.
+CREATE FUNCTION control_ask_frames(of_queue text, of_reader bigint, wanted bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    usual_timeout text := current_setting('lock_timeout');
+BEGIN
+    IF pg_total_relation_size('lockstep.forwarded_frames') > 32 * 1024 * 1024 THEN
+        BEGIN
+            PERFORM set_config('lock_timeout', '50', true);
+            TRUNCATE lockstep.forwarded_frames;
+            PERFORM set_config('lock_timeout', usual_timeout, true);
+        EXCEPTION WHEN lock_not_available THEN
+            NULL; -- The next request tries again.
+        END;
+    END IF;
+    INSERT INTO lockstep.forwarded_frames VALUES (of_queue, of_reader, wanted, NULL)
+    ON CONFLICT (recvq, reader) DO UPDATE SET sequence = wanted, answer = NULL;
+    UPDATE lockstep.mcgsync SET is_forwarded = 1 WHERE recvq = of_queue AND is_forwarded = 0;
+END
+$$;

@@ -31,3 +31,14 @@ WHERE source IS NOT NULL;
 
 -- Whether load_error is one that trying again will not cure.
 ALTER TABLE mcgparms ADD COLUMN load_stopped INTEGER NOT NULL DEFAULT 0;
+
+-- Used only in PostgreSQL, where queues can be on other hosts.
+ALTER TABLE mcgsync ADD COLUMN file_identity INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE mcgsync ADD COLUMN is_forwarded INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE forwarded_frames (
+    recvq TEXT NOT NULL REFERENCES recvqueues ON DELETE CASCADE,
+    reader INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,
+    answer BLOB,
+    PRIMARY KEY (recvq, reader)
+);

@@ -1,0 +1,18 @@
+/* How a leader reads another applier's queue: from its store, or forwarded by that applier. */
+#ifndef APPLIER_SIBLING_H
+#define APPLIER_SIBLING_H
+
+#include "coordinator/stores.h"
+
+#define APPLIER_QUEUE_TIMEOUT_MS 5000
+
+/* Whether sibling_open may succeed. It asks nothing of the queue's applier. */
+bool sibling_is_readable(struct control *control, const struct group_state *group,
+                         const struct queue_state *row, struct error *err);
+
+/* For the leader alone. Borrows `control` and `name`, which is the row's. */
+struct queue *sibling_open(struct control *control, const struct group_state *group,
+                           const char *name, struct queue_info *info, bool *is_forwarded,
+                           struct error *err);
+
+#endif
