@@ -98,7 +98,7 @@ static int find_leader(void)
     const char *names = NULL;
     AWAIT(strlen(names = forwarded()) == HOSTS - 1);
     int host = 0;
-    while (strstr(names, queues[host]) != NULL) {
+    while (host < HOSTS - 1 && strstr(names, queues[host]) != NULL) {
         host++;
     }
     return host;
