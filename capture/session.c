@@ -28,7 +28,9 @@ static bool is_outdated(const struct session *session, const struct group_state 
                         const struct source_state *state)
 {
     const struct source_state_slot *slot = source_state_slot(state, session->name);
-    return !text_equal(group->source, session->group_state->source) || !slot || !slot->made ||
+    const struct settings *began = &session->group_state->settings;
+    return group->settings.ddl != began->ddl || group->settings.ddl_rows_mb != began->ddl_rows_mb ||
+           !text_equal(group->source, session->group_state->source) || !slot || !slot->made ||
            slot->floor_lsn != session->floor_lsn || source_setup_has_unclaimed(group, state);
 }
 

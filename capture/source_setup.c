@@ -46,6 +46,8 @@ static struct source *open_source(struct site_client site, const struct group_st
             .timeout_ms = timeout_ms,
             .answer_timeout_ms = answer_timeout_ms,
             .target = target_of(group, &url),
+            .ddl = group->settings.ddl,
+            .ddl_rows_bytes = group->settings.ddl_rows_mb * (int64_t)MEBIBYTE,
         };
         source = source_open(&url, &options, err);
         url_free(&url);

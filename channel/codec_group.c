@@ -9,8 +9,9 @@
 #include <xxhash.h>
 
 /* Those that producers heed. All are numbers, so none borrows its text. */
-static const char *const setting_keys[] = {"heartbeat_ms", "queue_limit_mb", "lock_timeout_ms",
-                                           "bulk_threshold_kb", "slot_warn_mb"};
+static const char *const setting_keys[] = {"heartbeat_ms",      "queue_limit_mb", "lock_timeout_ms",
+                                           "bulk_threshold_kb", "slot_warn_mb",   "ddl",
+                                           "ddl_rows_mb"};
 
 static json_t *from_settings(const struct settings *settings)
 {

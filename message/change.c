@@ -1,5 +1,11 @@
 #include "message/change.h"
 
+struct change change_of_schema(const struct schema_change *schema, struct table_set *tables)
+{
+    const struct table *none = table_set_intern(tables, &(struct table){.name = ""});
+    return (struct change){.op = CHANGE_SCHEMA, .table = none, .schema = schema};
+}
+
 const char *change_op_name(enum change_op op)
 {
     switch (op) {
@@ -11,6 +17,8 @@ const char *change_op_name(enum change_op op)
         return "delete";
     case CHANGE_TRUNCATE:
         return "truncate";
+    case CHANGE_SCHEMA:
+        return "ddl";
     }
     return "unknown";
 }

@@ -1,9 +1,10 @@
-/* A change to one row, and the way that sources hand changes on. */
+/* A change to one row or to the schema, and the way that sources hand changes on. */
 #ifndef MESSAGE_CHANGE_H
 #define MESSAGE_CHANGE_H
 
 #include "base/error.h"
 #include "base/lsn.h"
+#include "message/schema_change.h"
 #include "message/table.h"
 #include "message/value.h"
 
@@ -13,6 +14,7 @@ enum change_op {
     CHANGE_UPDATE = 2,
     CHANGE_DELETE = 3,
     CHANGE_TRUNCATE = 4,
+    CHANGE_SCHEMA = 6,
 };
 
 /* One partition of a PostgreSQL table, as it was when it was truncated. */
@@ -28,11 +30,15 @@ struct change {
     /* Update and delete: the row as it was, by the values that are not absent; there is at least
      * one. If several rows match, as in a table with no key, it means one of them. */
     const struct value *key;
-    const struct value *row;           /* Insert and update. */
-    const struct partition *partition; /* Truncate: the only rows to go; NULL for all. */
+    const struct value *row;            /* Insert and update. */
+    const struct partition *partition;  /* Truncate: the only rows to go; NULL for all. */
+    const struct schema_change *schema; /* CHANGE_SCHEMA, whose table has no name or columns. */
 };
 
-/* "insert", "update", "delete" or "truncate". */
+/* A schema change in the form that a sink takes. It borrows `schema`. */
+struct change change_of_schema(const struct schema_change *schema, struct table_set *tables);
+
+/* "insert", "update", "delete", "truncate" or "ddl". */
 const char *change_op_name(enum change_op op);
 
 /* Receives a source's transactions in commit order. Values are borrowed for the call; tables are

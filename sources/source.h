@@ -45,6 +45,10 @@ struct source_options {
     int answer_timeout_ms; /* For each answer of a server; 0 for none. Not for streams or snapshots.
                             */
     enum source_target target;
+    /* Unless it is DDL_OFF, a stream also gives schema changes, and the rows of every table that
+     * they create. */
+    enum ddl_policy ddl;
+    int64_t ddl_rows_bytes; /* The most rewritten rows that travel with one statement. */
 };
 
 /* Changes nothing at the source. */

@@ -137,6 +137,10 @@ struct target_ops {
     /* Applies a truncate of one partition, or clears *is_done if its rows cannot be told. */
     bool (*empty_partition)(struct target *target, const struct change *change, bool *is_done,
                             struct error *err);
+    /* Carries out a schema change inside the round, after every change given so far, and forgets
+     * what it knew of tables. It may take any time, but a wait for a lock is ERROR_HELD as usual.
+     * The connection is closed after the round. NULL if the back end cannot. */
+    bool (*replay)(struct target *target, const struct schema_change *change, struct error *err);
     bool (*commit)(struct target *target, const struct round_step *steps, struct error *err);
     /* Also ends an open copy. */
     void (*rollback)(struct target *target);

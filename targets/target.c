@@ -130,6 +130,29 @@ static bool empty_partition(struct target *target, const struct change *change, 
     return true;
 }
 
+static bool replay(struct target *target, const struct schema_change *change, struct error *err)
+{
+    if (change->refusal != NULL && change->refusal[0] != '\0') {
+        return error_set(err, ERROR_INPUT, "%s", change->refusal);
+    }
+    if (target->ops->replay == NULL) {
+        return error_set(err, ERROR_INPUT, "a %s target cannot replay schema changes",
+                         target->ops->traits.name);
+    }
+    return target->ops->replay(target, change, err);
+}
+
+static bool is_about_rows(const struct change *change)
+{
+    return change->partition == NULL && change->schema == NULL;
+}
+
+static bool apply_other(struct target *target, const struct change *change, struct error *err)
+{
+    return change->schema != NULL ? replay(target, change->schema, err)
+                                  : empty_partition(target, change, err);
+}
+
 bool target_apply_all(struct target *target, const struct change *changes, size_t count,
                       struct error *err)
 {
@@ -137,9 +160,9 @@ bool target_apply_all(struct target *target, const struct change *changes, size_
     bool ok = true;
     size_t start = 0;
     for (size_t i = 0; ok && i < count; i++) {
-        if (changes[i].partition != NULL) {
+        if (!is_about_rows(&changes[i])) {
             ok = target->ops->apply_all(target, changes + start, i - start, err) &&
-                 empty_partition(target, &changes[i], err);
+                 apply_other(target, &changes[i], err);
             start = i + 1;
         }
     }
@@ -157,8 +180,8 @@ bool target_apply(struct target *target, const struct change *change,
 {
     *conflict = CONFLICT_NONE;
     INVARIANT(is_begun(target));
-    return change->partition != NULL ? empty_partition(target, change, err)
-                                     : target->ops->apply(target, change, conflict, err);
+    return is_about_rows(change) ? target->ops->apply(target, change, conflict, err)
+                                 : apply_other(target, change, err);
 }
 
 bool target_force(struct target *target, const struct change *change, enum target_conflict conflict,

@@ -36,12 +36,14 @@ struct setting {
 _Static_assert(sizeof(enum conflict_policy) == sizeof(unsigned) &&
                    sizeof(enum commit_order) == sizeof(unsigned) &&
                    sizeof(enum connection_policy) == sizeof(unsigned) &&
+                   sizeof(enum ddl_policy) == sizeof(unsigned) &&
                    sizeof(enum apply_mode) == sizeof(unsigned),
                "choices are stored as unsigned");
 
 static const char *const switches[] = {"off", "on", NULL};
 static const char *const modes[] = {"received", "step", "atomic", NULL};
 static const char *const policies[] = {"stop", "force", "ignore", NULL};
+static const char *const ddl_policies[] = {"off", "auto", "on", NULL};
 static const char *const orders[] = {"any", "source", NULL};
 static const char *const keeping[] = {"resident", "demand", "idle", NULL};
 
@@ -56,6 +58,8 @@ static const struct setting table[] = {
     {FIELD(conflict, SETTING_CHOICE), .choices = policies},
     {FIELD(ignore_tables, SETTING_TABLES), .group_only = true},
     {FIELD(ignore_objects, SETTING_OBJECTS), .group_only = true},
+    {FIELD(ddl, SETTING_CHOICE), .choices = ddl_policies, .group_only = true},
+    {NUMBER(ddl_rows_mb, 64, 0, 1048576), .group_only = true},
     {NUMBER(heartbeat_ms, 1000, 1, HOUR_MS)},
     {NUMBER(monitor_interval_ms, 5000, 10, DAY_MS)},
     {NUMBER(monitor_days, 7, 1, 36500)},

@@ -3,6 +3,7 @@
 #define COORDINATOR_RULES_SETTINGS_H
 
 #include "base/error.h"
+#include "message/schema_change.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -42,6 +43,8 @@ struct settings {
     enum conflict_policy conflict;
     const char *ignore_tables;  /* For table_list_parse; NULL for none. Borrowed. */
     const char *ignore_objects; /* The same. A group state has it parsed. */
+    enum ddl_policy ddl;
+    int64_t ddl_rows_mb;
     int64_t step_ms;
     const char *alert_url; /* env:NAME, file:PATH or a mask, never the URL; NULL for none. */
     int64_t heartbeat_ms;

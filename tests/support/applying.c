@@ -29,7 +29,7 @@ const char *applying_try(struct applying *applying, enum change_op op, const str
     static const char *const names[] = {"ok", "duplicate", "missing"};
     struct target *target = applying->target;
     struct error *err = &applying->err;
-    struct change change = {op, &applying->table, key, row, NULL};
+    struct change change = {op, &applying->table, .key = key, .row = row};
     enum target_conflict conflict = CONFLICT_NONE;
     bool whole = true;
     if (!target_begin(target, "q", applying->epoch, err) ||
