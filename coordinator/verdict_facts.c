@@ -30,7 +30,8 @@ void verdict_facts_place_copies(const struct group_state *group, const struct ta
         struct error unclaimed;
         if (text_equal(copy->table, LARGE_OBJECTS_COPY) && group->queue_count > 0) {
             queue = 0; /* They belong to none, and any one holds the group back. */
-        } else if (!routes_find(&group->routes, copy->table, &queue, &unclaimed)) {
+        } else if (text_equal(copy->table, SCHEMA_COPY) ||
+                   !routes_find(&group->routes, copy->table, &queue, &unclaimed)) {
             continue;
         }
         if (queue != ROUTE_IGNORED) {

@@ -25,6 +25,12 @@ const struct table_copy *table_copies_find(const struct table_copies *copies, co
     return bsearch(table, copies->items, copies->count, sizeof *copies->items, compare_name);
 }
 
+lsn_t table_copies_schema_lsn(const struct table_copies *copies)
+{
+    const struct table_copy *copy = table_copies_find(copies, SCHEMA_COPY);
+    return copy != NULL ? copy->lsn : LSN_NONE;
+}
+
 const struct table_copy *table_copies_latest(const struct table_copies *copies)
 {
     const struct table_copy *latest = NULL;

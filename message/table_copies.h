@@ -6,6 +6,13 @@
 
 #include <stddef.h>
 
+/* Among the copies, the name under which the schema's LSN is recorded: that of the first load's
+ * snapshot, and then that of each barrier. The target needs nothing from at or below it. */
+#define SCHEMA_COPY "pg_catalog.pg_class"
+
+/* The LSN of a table that has been emptied, and takes no changes until a load has copied it. */
+#define COPY_PENDING LSN_MAX
+
 struct table_copy {
     char *table;
     lsn_t lsn; /* The table holds every change at or below it. */
@@ -21,6 +28,9 @@ void table_copies_free(struct table_copies *copies);
 
 /* NULL if the table has none. */
 const struct table_copy *table_copies_find(const struct table_copies *copies, const char *table);
+
+/* That of SCHEMA_COPY; LSN_NONE if none is recorded. */
+lsn_t table_copies_schema_lsn(const struct table_copies *copies);
 
 /* The one with the highest LSN; NULL if there are none. */
 const struct table_copy *table_copies_latest(const struct table_copies *copies);

@@ -9,6 +9,9 @@
 /* Leaves `copies` empty if it fails. */
 bool target_read_copies(struct target *target, struct table_copies *copies, struct error *err);
 
+/* Durably records a copy that is not of a table's rows, such as SCHEMA_COPY. */
+bool target_record_copy(struct target *target, const char *name, lsn_t lsn, struct error *err);
+
 /* Durably forgets that a table was copied. Its rows stay. */
 bool target_forget_copy(struct target *target, const char *table, struct error *err);
 

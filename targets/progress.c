@@ -59,6 +59,11 @@ bool target_read_copies(struct target *target, struct table_copies *copies, stru
     return target->ops->progress->read_copies(target, copies, err);
 }
 
+bool target_record_copy(struct target *target, const char *name, lsn_t lsn, struct error *err)
+{
+    return target->ops->progress->record_copy(target, name, lsn, err);
+}
+
 bool target_forget_copy(struct target *target, const char *table, struct error *err)
 {
     return target->ops->progress->record_copy(target, table, LSN_NONE, err);
