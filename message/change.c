@@ -2,7 +2,8 @@
 
 struct change change_of_schema(const struct schema_change *schema, struct table_set *tables)
 {
-    const struct table *none = table_set_intern(tables, &(struct table){.name = ""});
+    const struct table *none =
+        table_set_intern(tables, &(struct table){.name = SCHEMA_CHANGE_TABLE});
     return (struct change){.op = CHANGE_SCHEMA, .table = none, .schema = schema};
 }
 

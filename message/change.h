@@ -32,7 +32,7 @@ struct change {
     const struct value *key;
     const struct value *row;            /* Insert and update. */
     const struct partition *partition;  /* Truncate: the only rows to go; NULL for all. */
-    const struct schema_change *schema; /* CHANGE_SCHEMA, whose table has no name or columns. */
+    const struct schema_change *schema; /* CHANGE_SCHEMA, whose table is SCHEMA_CHANGE_TABLE. */
 };
 
 /* A schema change in the form that a sink takes. It borrows `schema`. */

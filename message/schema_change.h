@@ -10,6 +10,10 @@
 
 #include <stddef.h>
 
+/* The name, with no columns, that stands for a table in a schema change. A copy that is recorded
+ * under it holds every schema change up to its LSN, so those are not replayed. */
+#define SCHEMA_CHANGE_TABLE "(schema)"
+
 /* The setting `ddl`. */
 enum ddl_policy {
     DDL_OFF,

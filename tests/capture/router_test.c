@@ -72,7 +72,8 @@ static bool change(const char *name, int count)
     struct value row = {.kind = VALUE_INT, .integer = 1};
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
-        ok = router_change(router, &(struct change){CHANGE_INSERT, table, NULL, &row, NULL}, &err);
+        ok = router_change(
+            router, &(struct change){CHANGE_INSERT, table, NULL, &row, .schema = NULL}, &err);
     }
     return ok;
 }

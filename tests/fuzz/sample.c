@@ -29,10 +29,10 @@ void sample_add_frames(struct buf *out, size_t body_limit)
     const struct table *wide = table_set_intern(tables, &(struct table){"t", columns, 4, 0});
     const struct table *narrow = table_set_intern(tables, &(struct table){"s.u", columns, 1, 0});
     const struct change changes[] = {
-        {CHANGE_INSERT, wide, NULL, rows[0], NULL},
-        {CHANGE_UPDATE, wide, key, rows[1], NULL},
-        {CHANGE_DELETE, narrow, key, NULL, NULL},
-        {CHANGE_TRUNCATE, narrow, NULL, NULL, NULL},
+        {CHANGE_INSERT, wide, NULL, rows[0], .schema = NULL},
+        {CHANGE_UPDATE, wide, key, rows[1], .schema = NULL},
+        {CHANGE_DELETE, narrow, key, NULL, .schema = NULL},
+        {CHANGE_TRUNCATE, narrow, NULL, NULL, .schema = NULL},
     };
     struct encoder *encoder = encoder_new(&(struct encoder_options){
         .epoch = 1,

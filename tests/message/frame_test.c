@@ -262,7 +262,7 @@ Test(frame, the_bytes_are_those_documented)
                                "\x02\x0a\xac\x02\x02\x01\x03\x04\x01\x00\x03\x03";
     struct encoder *encoder = new_encoder(FRAME_MAX_SIZE);
     struct value row = {.kind = VALUE_INT, .integer = -2};
-    encoder_change(encoder, &(struct change){CHANGE_INSERT, shapes[0], NULL, &row, NULL});
+    encoder_change(encoder, &(struct change){CHANGE_INSERT, shapes[0], NULL, &row, .schema = NULL});
     encoder_commit(encoder, 300, 1);
     encoder_cut(encoder);
     encoder_free(encoder);

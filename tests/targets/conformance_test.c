@@ -60,8 +60,8 @@ CONFORMANCE(reports_and_forces_conflicts)
 
 CONFORMANCE(a_failed_batch_leaves_nothing)
 {
-    struct change changes[] = {{CHANGE_DELETE, &on.table, ROW(INT(1)), NULL, NULL},
-                               {CHANGE_DELETE, &on.table, ROW(INT(1)), NULL, NULL}};
+    struct change changes[] = {{CHANGE_DELETE, &on.table, ROW(INT(1)), NULL, .schema = NULL},
+                               {CHANGE_DELETE, &on.table, ROW(INT(1)), NULL, .schema = NULL}};
     ASSERT_OK(target_begin(on.target, "q", on.epoch, &err), err);
     cr_assert(!target_apply_all(on.target, changes, 2, &err) ||
               !target_commit(on.target, &(struct progress){0}, &err));
@@ -142,7 +142,7 @@ static void *write_share(void *first)
     bool ok = target != NULL;
     for (lsn_t i = COMMITS - 1; ok && i >= 0; i--) {
         lsn_t lsn = *(const lsn_t *)first + i * WRITERS;
-        struct change change = {CHANGE_INSERT, &on.table, NULL, ROW(INT(lsn + 2)), NULL};
+        struct change change = {CHANGE_INSERT, &on.table, NULL, ROW(INT(lsn + 2)), .schema = NULL};
         struct progress step = {
             .ranges = &(struct lsn_range){lsn - 1, lsn}, .range_count = 1, .highest_lsn = lsn};
         ok = target_begin(target, "q", on.epoch, &failure) &&
@@ -215,7 +215,7 @@ static void claim_pair(void)
 /* A round of both queues that inserts row `through`, at a source time of 1000 times that. */
 static bool try_round(lsn_t after, lsn_t through)
 {
-    struct change change = {CHANGE_INSERT, &on.table, NULL, ROW(INT(through)), NULL};
+    struct change change = {CHANGE_INSERT, &on.table, NULL, ROW(INT(through)), .schema = NULL};
     struct round_step step = {.progress = {.ranges = &(struct lsn_range){after, through},
                                            .range_count = 1,
                                            .source_time_us = 1000 * through},

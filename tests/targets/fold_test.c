@@ -170,7 +170,8 @@ Test(fold, leaves_one_sorted_step_for_each_hot_row)
     for (size_t i = 0; i < MOST; i++) {
         values[i][0][0] = integer(3 - i % 4);
         values[i][1][2] = integer(i);
-        changes[i] = (struct change){CHANGE_UPDATE, &table, values[i][0], values[i][1], NULL};
+        changes[i] =
+            (struct change){CHANGE_UPDATE, &table, values[i][0], values[i][1], .schema = NULL};
         list[i] = &changes[i];
     }
     struct fold_rules rules = {.key = {.part_count = 1, .parts = {{0, true}}},

@@ -262,12 +262,14 @@ Test(postgres_fold, changes_that_cancel_out_still_conflict)
     scene_sql(url, "CREATE TABLE u (a int PRIMARY KEY, b int NOT NULL, c short);"
                    "INSERT INTO u VALUES (1, 1)");
     const struct table *u = describe("public", "u", false);
-    const struct change insert_1 = {CHANGE_INSERT, u, NULL, ROW(INT(1), INT(5)), NULL};
-    const struct change insert_2 = {CHANGE_INSERT, u, NULL, ROW(INT(2), INT(5)), NULL};
-    const struct change update_1 = {CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(6), NIL), NULL};
-    const struct change update_2 = {CHANGE_UPDATE, u, ROW(INT(2)), ROW(INT(2), INT(6)), NULL};
-    const struct change delete_1 = {CHANGE_DELETE, u, ROW(INT(1)), NULL, NULL};
-    const struct change delete_2 = {CHANGE_DELETE, u, ROW(INT(2)), NULL, NULL};
+    const struct change insert_1 = {CHANGE_INSERT, u, NULL, ROW(INT(1), INT(5)), .schema = NULL};
+    const struct change insert_2 = {CHANGE_INSERT, u, NULL, ROW(INT(2), INT(5)), .schema = NULL};
+    const struct change update_1 = {CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(6), NIL),
+                                    .schema = NULL};
+    const struct change update_2 = {CHANGE_UPDATE, u, ROW(INT(2)), ROW(INT(2), INT(6)),
+                                    .schema = NULL};
+    const struct change delete_1 = {CHANGE_DELETE, u, ROW(INT(1)), NULL, .schema = NULL};
+    const struct change delete_2 = {CHANGE_DELETE, u, ROW(INT(2)), NULL, .schema = NULL};
     const struct change pairs[][2] = {
         {insert_1, delete_1},
         {update_2, delete_2},
@@ -275,11 +277,13 @@ Test(postgres_fold, changes_that_cancel_out_still_conflict)
         {delete_1, update_1},
         {delete_1, delete_1},
         {delete_2, insert_2},
-        {{CHANGE_INSERT, u, NULL, ROW(INT(2)), NULL}, update_2},
-        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), NIL), NULL}, update_1},
-        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(3000000000)), NULL}, delete_1},
-        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(1), TEXT("bad")), NULL}, update_1},
-        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(1), TEXT("long")), NULL}, update_1},
+        {{CHANGE_INSERT, u, NULL, ROW(INT(2)), .schema = NULL}, update_2},
+        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), NIL), .schema = NULL}, update_1},
+        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(3000000000)), .schema = NULL}, delete_1},
+        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(1), TEXT("bad")), .schema = NULL},
+         update_1},
+        {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(1), TEXT("long")), .schema = NULL},
+         update_1},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         cr_assert(!apply_fast(pairs[i], 2) && !error_is_transient(&err), "pair %zu", i);
@@ -287,8 +291,8 @@ Test(postgres_fold, changes_that_cancel_out_still_conflict)
     ASSERT_TEXT(scene_query(url, "SELECT * FROM u"), "1|1|NULL");
 
     /* A check that is added later is a reason to write every state. */
-    const struct change passing[] = {{CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(7)), NULL},
-                                     update_1};
+    const struct change passing[] = {
+        {CHANGE_UPDATE, u, ROW(INT(1)), ROW(INT(1), INT(7)), .schema = NULL}, update_1};
     ASSERT_OK(apply_fast(passing, 2), err);
     scene_sql(url, "ALTER TABLE u ADD CHECK (b <> 7)");
     cr_assert(!apply_fast(passing, 2) && error_is_transient(&err));
@@ -333,11 +337,11 @@ Test(postgres_fold, a_plan_made_for_one_row_still_probes_a_large_table)
         rows[i][0] = (struct value)INT(i);
         rows[i][1] = (struct value)NIL;
         rows[i][2] = text("\\N\t\r\n\\.");
-        inserts[i] = (struct change){CHANGE_INSERT, u, NULL, rows[i], NULL};
+        inserts[i] = (struct change){CHANGE_INSERT, u, NULL, rows[i], .schema = NULL};
     }
     for (int i = 0; i < FEW; i++) {
         keys[i][0] = rows[i][0];
-        updates[i] = (struct change){CHANGE_UPDATE, u, keys[i], rows[i], NULL};
+        updates[i] = (struct change){CHANGE_UPDATE, u, keys[i], rows[i], .schema = NULL};
     }
     ASSERT_OK(apply_fast(inserts, FEW), err);
     scene_sql(url, "ANALYZE u");

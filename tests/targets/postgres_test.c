@@ -44,7 +44,8 @@ static const char *try_all(const struct change *changes, size_t count)
     return err.message;
 }
 
-#define TRY_FAST(op, key, row) try_all(&(struct change){CHANGE_##op, &on.table, key, row, NULL}, 1)
+#define TRY_FAST(op, key, row)                                                                     \
+    try_all(&(struct change){CHANGE_##op, &on.table, key, row, .schema = NULL}, 1)
 
 static void recreate(const char *statements)
 {
@@ -236,8 +237,8 @@ Test(postgres, checks_deferrable_constraints_at_the_commit)
                    "CREATE TABLE t (a int PRIMARY KEY DEFERRABLE, b text UNIQUE);"
                    "INSERT INTO t VALUES (1, NULL), (2, 'y')");
     const struct change swap[] = {
-        {CHANGE_UPDATE, &on.table, ROW(INT(1), NIL), ROW(INT(2)), NULL},
-        {CHANGE_UPDATE, &on.table, ROW(INT(2), TEXT("y")), ROW(INT(1)), NULL}};
+        {CHANGE_UPDATE, &on.table, ROW(INT(1), NIL), ROW(INT(2)), .schema = NULL},
+        {CHANGE_UPDATE, &on.table, ROW(INT(2), TEXT("y")), ROW(INT(1)), .schema = NULL}};
     ASSERT_CONTAINS(try_all(swap, 1), "deferrable constraint \"t_pkey\" at 2");
     ASSERT_TEXT(try_all(swap, 2), "ok");
     ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(1), TEXT("z"))), "deferrable constraint");
@@ -286,14 +287,14 @@ Test(postgres, pipelines_more_than_its_buffers_hold)
     applying_start(&on, url, "CREATE TABLE t (a int PRIMARY KEY, b text)");
     for (int i = 0; i < COUNT; i++) {
         rows[i][0] = (struct value)INT(i);
-        changes[i] = (struct change){CHANGE_INSERT, &on.table, NULL, rows[i], NULL};
+        changes[i] = (struct change){CHANGE_INSERT, &on.table, NULL, rows[i], .schema = NULL};
     }
     rows[1][1] =
         (struct value){.kind = VALUE_TEXT, .size = 4000000, .data = scene_format("%4000000s", "")};
     ASSERT_TEXT(try_all(changes, COUNT), "ok");
     ASSERT_CONTAINS(try_all(changes, COUNT), "duplicate key");
     for (int i = 0; i < COUNT; i++) {
-        changes[i] = (struct change){CHANGE_DELETE, &on.table, rows[i], NULL, NULL};
+        changes[i] = (struct change){CHANGE_DELETE, &on.table, rows[i], NULL, .schema = NULL};
     }
     rows[COUNT - 1][0].integer = -1;
     ASSERT_CONTAINS(try_all(changes, COUNT), "changes met");
@@ -318,7 +319,7 @@ Test(postgres, bounds_its_prepared_statements)
         scene_sql(url, scene_format("ALTER TABLE t ADD c%d int", k));
         for (int i = 0; i < COUNT; i++) {
             rows[i][k] = (i >> k & 1) != 0 ? (struct value)INT(1) : (struct value){0};
-            changes[i] = (struct change){CHANGE_INSERT, &table, NULL, rows[i], NULL};
+            changes[i] = (struct change){CHANGE_INSERT, &table, NULL, rows[i], .schema = NULL};
         }
     }
     ASSERT_TEXT(try_all(changes, COUNT), "ok");
@@ -381,7 +382,7 @@ Test(postgres, a_claim_ends_a_frozen_transaction)
 {
     applying_start(&on, url, "CREATE TABLE t (a int PRIMARY KEY)");
     enum target_conflict conflict;
-    struct change insert = {CHANGE_INSERT, &on.table, NULL, ROW(INT(1)), NULL};
+    struct change insert = {CHANGE_INSERT, &on.table, NULL, ROW(INT(1)), .schema = NULL};
     ASSERT_OK(target_begin(on.target, "q", on.epoch, &err) &&
                   target_apply(on.target, &insert, &conflict, &err) &&
                   target_apply(on.target, &insert, &conflict, &err),
