@@ -109,6 +109,8 @@ Test(disk_fault, rule_1_what_a_killed_producer_left_is_synced_before_it_is_publi
         begin_with_books_fed(&fault_run);
         killed = is_killed_at_sync(
             spared, ARGV(process_lockstep_path(), "put", "history", FAULT_RUN_INPUT));
+        /* Only so does one queue apply what its paused sibling has published. */
+        LOCKSTEP_OK("modify", "g", "mode=received");
         LOCKSTEP_OK("modify", "history", "pause");
         LOCKSTEP_OK("apply", "history", "--once");
         LOCKSTEP_OK("apply", "books", "--once");

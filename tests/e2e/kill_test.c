@@ -189,7 +189,10 @@ static void begin_episode(struct episode *episode, int number)
     episode->ledger = ledger_new(target);
     /* Small batches make many commits to die between. With one megabyte, long transactions are
      * streamed rather than held. */
-    LOCKSTEP_OK("group", "create", episode->group, "--target", target, "batch_transactions=2",
+    bool atomic = number % 4 < 2;
+    LOCKSTEP_OK("group", "create", episode->group, "--target", target,
+                atomic ? "mode=atomic" : "mode=received",
+                atomic ? "batch_transactions=1" : "batch_transactions=2",
                 number % 2 ? "memory_limit_mb=1" : "memory_limit_mb=64");
 
     for (enum ledger_table table = 0; table < LEDGER_TABLES; table++) {

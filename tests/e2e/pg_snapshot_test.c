@@ -85,6 +85,7 @@ Test(pg_snapshot, every_snapshot_balances_while_plain_reads_do_not)
     long count = scene_setting("TEST_SNAPSHOTS", DEFAULT_SNAPSHOTS);
     struct pgbench bench = pgbench_new();
     pgbench_create(&bench, "snap");
+    LOCKSTEP_OK("modify", "bench", "mode=received");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "snapshot", "bench", "--", "true").err, "load");
     pgbench_await_writes(&bench, 1);
     LOCKSTEP_OK("load", "bench");

@@ -213,6 +213,8 @@ static void await_lock_wait(void)
 Test(verify, a_killed_repair_holds_nothing_and_can_be_repeated)
 {
     start(true, true);
+    /* So that the other queue goes on beside the stopped one. */
+    LOCKSTEP_OK("modify", "g", "mode=received");
     at_target("DELETE FROM notes");
     stop_main_queue();
     struct process *client = lock_table(target, "people", "SHARE");

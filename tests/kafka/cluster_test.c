@@ -136,7 +136,9 @@ static void lose_the_source_site(int round)
     process_kill(captures[behind], SIGKILL);
     pgbench_await_writes(&bench, 5 + (int64_t)scene_random(100));
     lsn_t now = scene_query_int(bench.source, "SELECT pg_current_wal_lsn() - '0/0'::pg_lsn");
-    AWAIT(published(ahead) > now);
+    for (size_t i = 0; i < PGBENCH_QUEUE_COUNT; i++) {
+        AWAIT(i == behind || published(i) > now);
+    }
     pg_server_crash(bench.source_server);
     for (size_t i = 0; i < PGBENCH_QUEUE_COUNT; i++) {
         process_kill(captures[i], SIGKILL);
