@@ -152,8 +152,7 @@ Test(channel_put, routes_are_followed_and_frames_of_older_routes_are_refused)
     LOCKSTEP_OK("wait", "bank", "--lsn", "100");
     move_branches("tellers", "history");
     LOCKSTEP_OK("modify", "history", "pause");
-    process_send(put, bank_lines(stream, 11, 20));
-    LOCKSTEP_OK("wait", "tellers", "--lsn", "200");
+    feed(put, 11, 20);
     ASSERT_CONTAINS(LOCKSTEP_OK("browse", "history").out, "\"branches\"");
     LOCKSTEP_OK("modify", "history", "resume");
 
