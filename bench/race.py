@@ -117,7 +117,8 @@ class Race:
                 "CHECKPOINT",
             )
         script = workload.script(self._written, transactions)
-        self.source.psql("SET synchronous_commit = off", script)
+        # A plan made while a table is empty would scan it for every transaction.
+        self.source.psql("SET synchronous_commit = off", "SET enable_seqscan = off", script)
         self._written += transactions
         marks = "".join(
             f"INSERT INTO {table}({column}) VALUES ({-self._written});"
