@@ -87,6 +87,16 @@ add_custom_command(OUTPUT schema_steps.c
     VERBATIM)
 target_sources(schema PRIVATE ${PROJECT_BINARY_DIR}/schema_steps.c)
 
+if(LOCKSTEP_WITH_POSTGRES)
+    file(GLOB ddl_scripts CONFIGURE_DEPENDS sources/postgres/ddl/*.sql)
+    add_custom_command(OUTPUT ddl_script.c
+        COMMAND ${CMAKE_COMMAND} -DDDL_DIR=${PROJECT_SOURCE_DIR}/sources/postgres/ddl
+            -DOUTPUT=ddl_script.c -P ${PROJECT_SOURCE_DIR}/cmake/embed_ddl.cmake
+        DEPENDS cmake/embed.cmake cmake/embed_ddl.cmake ${ddl_scripts}
+        VERBATIM)
+    target_sources(sources PRIVATE ${PROJECT_BINARY_DIR}/ddl_script.c)
+endif()
+
 if(LOCKSTEP_WITH_SERVER)
     file(GLOB assets CONFIGURE_DEPENDS server/dashboard/*)
     file(CONFIGURE OUTPUT assets.list CONTENT "${assets}")

@@ -55,8 +55,17 @@ bool drift_watch_warning_update(struct drift_watch_warning *warning, struct sour
         }
         warning->stamp = audit->stamp;
     }
+    struct source_ddl ddl;
+    if (!source_read_ddl(source, &ddl, err)) {
+        return false;
+    }
     struct round round = {.warning = warning, .group_state = group};
     warning->text.size = 0;
+    if (ddl.obstacle.kind != ERROR_NONE) {
+        say(&round, mem_format("%s (%s)", ddl.obstacle.message, ddl.obstacle.hint));
+    } else if (ddl.is_due && !ddl.is_on) {
+        say(&round, mem_format("schema changes are not replicated until capture starts again"));
+    }
     for (size_t i = 0; i < warning->tables.count; i++) {
         const char *name = warning->tables.items[i].table.name;
         if (source_state_table(state, name) == NULL) {

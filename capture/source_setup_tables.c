@@ -74,17 +74,6 @@ static bool set_up(struct source_setup_step *step, struct error *err)
     return ok;
 }
 
-bool source_setup_set_up(struct site_client site, struct source *source, const char *group,
-                         struct error *err)
-{
-    struct source_setup_step step;
-    bool ok = source_setup_step_begin(&step, site, source, group, err) &&
-              (step.group_state->source_identity
-                   ? source_setup_step_check_identity(source, step.group_state, err)
-                   : set_up(&step, err));
-    return source_setup_step_end(&step, ok, err);
-}
-
 /* A claimed table that is tracked but no longer at the source keeps its row, for the watcher to
  * report. */
 static void add_vanished(const struct source_setup_step *step, struct definitions *tables)
@@ -130,6 +119,24 @@ static bool retrack(struct source_setup_step *step, const struct definitions *ad
     ok = noted && source_setup_step_note(step, note, err);
     arena_free(&tables.arena);
     return ok;
+}
+
+/* The setting `ddl`, or what the source allows, may have changed since the last time. */
+static bool resume(struct source_setup_step *step, struct error *err)
+{
+    const struct definitions none = {0};
+    struct source_ddl ddl;
+    return source_setup_step_check_identity(step->source, step->group_state, err) &&
+           source_read_ddl(step->source, &ddl, err) && (!ddl.is_due || retrack(step, &none, err));
+}
+
+bool source_setup_set_up(struct site_client site, struct source *source, const char *group,
+                         struct error *err)
+{
+    struct source_setup_step step;
+    bool ok = source_setup_step_begin(&step, site, source, group, err) &&
+              (step.group_state->source_identity ? resume(&step, err) : set_up(&step, err));
+    return source_setup_step_end(&step, ok, err);
 }
 
 bool source_setup_track(struct control *control, struct source *source, const char *group,

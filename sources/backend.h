@@ -37,6 +37,9 @@ struct source_catalog_ops {
     bool (*track)(struct source *source, const struct definitions *tables, struct error *err);
     bool (*audit)(struct source *source, struct source_audit *audit, struct error *err);
     bool (*sample)(struct source *source, struct sample *sample, struct error *err);
+    /* Each of these may be NULL. */
+    bool (*read_ddl)(struct source *source, struct source_ddl *ddl, struct error *err);
+    char *(*ddl_script)(struct source *source);
 };
 
 struct source_snapshot_ops {

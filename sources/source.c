@@ -66,6 +66,19 @@ bool source_track(struct source *source, const struct definitions *tables, struc
     return source->ops->catalog == NULL || source->ops->catalog->track(source, tables, err);
 }
 
+bool source_read_ddl(struct source *source, struct source_ddl *ddl, struct error *err)
+{
+    const struct source_catalog_ops *ops = source->ops->catalog;
+    *ddl = (struct source_ddl){0};
+    return ops == NULL || ops->read_ddl == NULL || ops->read_ddl(source, ddl, err);
+}
+
+char *source_ddl_script(struct source *source)
+{
+    const struct source_catalog_ops *ops = source->ops->catalog;
+    return ops != NULL && ops->ddl_script != NULL ? ops->ddl_script(source) : NULL;
+}
+
 bool source_audit(struct source *source, struct source_audit *audit, struct error *err)
 {
     return source->ops->catalog == NULL || source->ops->catalog->audit(source, audit, err);

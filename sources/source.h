@@ -71,6 +71,19 @@ bool source_list_tables(struct source *source, struct definitions *tables, struc
  * and nothing is changed. Safe to repeat. */
 bool source_track(struct source *source, const struct definitions *tables, struct error *err);
 
+/* How the logging of schema changes stands, against what the options ask for. */
+struct source_ddl {
+    bool is_on;            /* Then every table is tracked, also one that is made later. */
+    bool is_due;           /* source_track would change something about it, or refuse. */
+    struct error obstacle; /* Why it is off though asked for, with the fix; else ERROR_NONE. */
+};
+
+bool source_read_ddl(struct source *source, struct source_ddl *ddl, struct error *err);
+
+/* What an administrator can run so that this role may turn it on, for the caller to free. NULL for
+ * a source that needs nothing. */
+char *source_ddl_script(struct source *source);
+
 /* One column: the name of each table that is tracked. */
 struct sql_rows *source_list_tracked(struct source *source, struct error *err);
 

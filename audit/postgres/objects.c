@@ -64,7 +64,7 @@ static const char event_triggers[] =
     "SELECT 'trigger', '', e.evtname::text,"
     "  concat_ws(' ', " FIRING("e.evtenabled") ", e.evtevent, e.evttags, e.evtfoid::regproc)"
     " FROM pg_event_trigger e JOIN pg_proc p ON p.oid = e.evtfoid"
-    " JOIN pg_namespace n ON n.oid = p.pronamespace WHERE n.nspname <> 'lockstep'"
+    " JOIN pg_namespace n ON n.oid = p.pronamespace WHERE n.nspname !~ '^lockstep(_source)?$'"
     " AND " IS_SEPARATE("pg_event_trigger", "e.oid", "'e'");
 
 /* The two that are left out are how a switchover fences a database, and how an applier works. */

@@ -24,7 +24,7 @@ extern const char *const pg_rule_queries[];
     "NOT EXISTS (SELECT FROM pg_depend WHERE classid = '" catalog "'::regclass AND objid = " oid   \
     " AND objsubid = 0 AND deptype IN (" links "))"
 
-#define IS_USER_SCHEMA "n.nspname !~ '^(pg_|information_schema$|lockstep$)'"
+#define IS_USER_SCHEMA "n.nspname !~ '^(pg_|information_schema$|lockstep(_source)?$)'"
 
 /* For WITH: the application's relations, functions and types, with our `name` of each. */
 /* clang-format off */

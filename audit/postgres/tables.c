@@ -71,7 +71,7 @@ static const char triggers[] =
     " FROM relations c JOIN pg_trigger t ON t.tgrelid = c.oid"
     " JOIN pg_proc p ON p.oid = t.tgfoid JOIN pg_namespace n ON n.oid = p.pronamespace"
     " WHERE (NOT t.tgisinternal OR t.tgparentid <> 0 AND t.tgconstraint = 0)"
-    " AND (t.tgparentid = 0 OR t.tgconstraint = 0) AND n.nspname <> 'lockstep'";
+    " AND (t.tgparentid = 0 OR t.tgconstraint = 0) AND n.nspname !~ '^lockstep(_source)?$'";
 
 static const char policies[] =
     "WITH " RELATIONS

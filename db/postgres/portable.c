@@ -7,7 +7,8 @@
 #include "message/money.h"
 
 #define IN_USERS_SCHEMA                                                                            \
-    "n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'lockstep')"
+    "n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'lockstep', "                 \
+    "'lockstep_source')"
 
 #define WITH_TABLES                                                                                \
     "WITH RECURSIVE t AS MATERIALIZED (SELECT c.oid, " POSTGRES_TABLE_NAME " AS name,"             \
@@ -90,7 +91,7 @@ static const char omissions_query[] = WITH_INDEXES
     "  FROM t JOIN pg_constraint ON conrelid = t.oid AND contype IN ('c', 'f') AND conparentid = 0"
     " UNION SELECT coalesce(name, ''), 'trigger ' || tgname FROM pg_trigger"
     "  LEFT JOIN t ON t.oid = coalesce(pg_partition_root(tgrelid), tgrelid)"
-    "  WHERE NOT tgisinternal AND tgname !~ '^lockstep_'"
+    "  WHERE NOT tgisinternal AND tgname !~ '^_?lockstep_'"
     " UNION SELECT name, 'rule ' || rulename FROM t JOIN pg_rewrite ON ev_class = t.oid"
     " UNION SELECT name, 'policy ' || polname FROM t JOIN pg_policy ON polrelid = t.oid"
     " UNION SELECT '', CASE c.relkind WHEN 'v' THEN 'view ' WHEN 'm' THEN 'materialized view '"

@@ -19,7 +19,7 @@ bool pg_source_remove(struct source *base, struct error *err);
 /* Whether the pg_class row `c` in the pg_namespace row `n` belongs to the application. */
 #define PG_IS_USERS                                                                                \
     "(c.relpersistence <> 't' AND n.nspname !~ '^pg_'"                                             \
-    " AND n.nspname NOT IN ('information_schema', 'lockstep')"                                     \
+    " AND n.nspname NOT IN ('information_schema', 'lockstep', 'lockstep_source')"                  \
     " AND c.oid NOT IN (SELECT objid FROM pg_depend"                                               \
     "                   WHERE classid = 'pg_class'::regclass AND deptype = 'e'"                    \
     "                   AND objid NOT IN " PG_CONFIGURATION "))"
@@ -62,6 +62,12 @@ bool pg_source_remove(struct source *base, struct error *err);
     "  WHERE x.indrelid = c.oid AND x.indisvalid AND x.indimmediate"                               \
     "    AND CASE c.relreplident WHEN 'd' THEN x.indisprimary"                                     \
     "                            WHEN 'i' THEN x.indisreplident END), '') END)"
+
+/* Whether the publication $1 has a table. */
+#define PG_IS_PUBLISHED(oid)                                                                       \
+    "(EXISTS (SELECT FROM pg_publication WHERE pubname = $1 AND puballtables) OR " oid             \
+    " IN (SELECT prrelid FROM pg_publication_rel m JOIN pg_publication p ON p.oid = m.prpubid "    \
+    "AND p.pubname = $1))"
 
 /* Among rows with the columns `root`, `oid` and `key`: the key of each one's root. */
 #define PG_ROOT_KEY "min(key) FILTER (WHERE oid = root) OVER (PARTITION BY root)"

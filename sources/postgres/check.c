@@ -2,6 +2,7 @@
 #include "base/buf.h"
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/connection.h"
+#include "sources/postgres/ddl/install.h"
 
 #include <stdlib.h>
 
@@ -137,16 +138,38 @@ static char *names_as_json(const struct definitions *tables)
     return buf_take(&out);
 }
 
-static void check_tables(struct pg_source *source, const struct definitions *tables,
+static void check_ddl(struct pg_source *source, struct source_ddl *ddl, struct checklist *list)
+{
+    static const char name[] = "schema changes";
+    struct error err;
+    if (source->ddl == DDL_OFF) {
+        return;
+    }
+    bool ok = pg_source_read_ddl(&source->base, ddl, &err);
+    if (ok && ddl->obstacle.kind != ERROR_NONE) {
+        checklist_add(list, name, source->ddl == DDL_ON ? CHECKLIST_FAILED : CHECKLIST_WARNING,
+                      ddl->obstacle.message, ddl->obstacle.hint);
+    } else {
+        checklist_note(list, name, ok, &err);
+    }
+}
+
+/* Once schema changes are logged, no table needs to be published, and an unlogged one has only its
+ * shape replicated. */
+static void check_tables(struct pg_source *source, const struct definitions *tables, bool logs_ddl,
                          struct checklist *list)
 {
     struct sql *db = source->db;
     char *json = names_as_json(tables);
     struct sql_arg names = sql_text(json);
     struct sql_arg publication = sql_text(source->publication.text);
-    checklist_require(list, "table ownership", db, owner_query, SQL_ARGS(names));
+    if (!logs_ddl) {
+        checklist_require(list, "table ownership", db, owner_query, SQL_ARGS(names));
+    }
     checklist_require(list, "right to read", db, read_query, SQL_ARGS(names));
-    checklist_require(list, "tables are logged", db, logged_query, SQL_ARGS(names));
+    checklist_ask(list, "tables are logged", logs_ddl ? CHECKLIST_WARNING : CHECKLIST_FAILED, db,
+                  logged_query, SQL_ARGS(names));
+    checklist_conclude(list, "tables are logged");
     checklist_ask(list, "replica identity", CHECKLIST_WARNING, db, no_identity_query,
                   SQL_ARGS(names, publication));
     checklist_require(list, "replica identity", db, lost_identity_query,
@@ -170,5 +193,7 @@ void pg_source_check(struct source *base, const struct definitions *tables, bool
     check_replication(source, list);
     checklist_require(list, "right to publish", db, publication_query,
                       SQL_ARGS(sql_text(source->publication.text)));
-    check_tables(source, tables, list);
+    struct source_ddl ddl = {0};
+    check_ddl(source, &ddl, list);
+    check_tables(source, tables, ddl.is_on, list);
 }

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "sources/postgres/catalog.h"
+#include "sources/postgres/ddl/install.h"
 #include "sources/postgres/sample.h"
 #include "sources/postgres/slots.h"
 
@@ -83,6 +84,9 @@ static struct source *open_source(const struct url *url, const struct source_opt
     source->token = mem_strdup(options->token);
     source->timeout_ms = options->timeout_ms;
     source->answer_timeout_ms = options->answer_timeout_ms;
+    source->target = options->target;
+    source->ddl = options->ddl;
+    source->ddl_rows_bytes = options->ddl_rows_bytes;
     source->publication = pg_source_slot_name(source, options->group);
     source->db = pg_source_connect(source, false, err);
     if (source->db == NULL) {
@@ -100,8 +104,10 @@ static char *removal_steps(const struct source_options *options)
     char *steps = mem_format(
         "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
         " WHERE slot_name ~ '%s'; DROP PUBLICATION IF EXISTS %s;"
-        " DROP FUNCTION IF EXISTS lockstep.%s() CASCADE; DROP TABLE IF EXISTS lockstep.%s;",
-        pg_source_slot_pattern(&named).text, name.text, name.text, name.text);
+        " DROP FUNCTION IF EXISTS lockstep.%s() CASCADE; DROP TABLE IF EXISTS lockstep.%s;"
+        " DO $$ BEGIN IF to_regnamespace('lockstep_source') IS NOT NULL THEN"
+        " WHILE NOT lockstep_source.remove_group('%s') LOOP END LOOP; END IF; END $$;",
+        pg_source_slot_pattern(&named).text, name.text, name.text, name.text, name.text);
     free(named.token);
     return steps;
 }
@@ -121,6 +127,8 @@ static const struct source_catalog_ops catalog = {
     .track = pg_source_track,
     .audit = pg_source_audit,
     .sample = pg_source_sample,
+    .read_ddl = pg_source_read_ddl,
+    .ddl_script = pg_source_ddl_script,
 };
 
 static const struct source_snapshot_ops snapshot = {pg_snapshot_new, pg_snapshot_free,

@@ -18,6 +18,9 @@ struct pg_source {
     char *token;
     int answer_timeout_ms;
     int timeout_ms;
+    enum source_target target;
+    enum ddl_policy ddl;
+    int64_t ddl_rows_bytes;
     struct sql *db; /* An ordinary connection, whose lock timeout is `timeout_ms`. */
     struct pg_source_name publication;
     int64_t settled_stamp; /* Of the catalog when truncate_log_install last had nothing to do. */

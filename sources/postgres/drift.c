@@ -1,9 +1,13 @@
+#include "base/log.h"
+#include "base/text.h"
 #include "sources/postgres/catalog.h"
+#include "sources/postgres/ddl/install.h"
 #include "sources/postgres/fingerprint.h"
 #include "sources/postgres/replica_identity.h"
 #include "sources/postgres/table_drift.h"
 #include "sources/postgres/truncate_log.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* A new partition does not inherit REPLICA IDENTITY FULL, and until it has it the server refuses
@@ -48,9 +52,36 @@ static bool read_moment(struct pg_source *source, struct fingerprint *now, struc
     return ok;
 }
 
-bool pg_source_audit(struct source *base, struct source_audit *audit, struct error *err)
+/* While schema changes are logged, nothing is missed unless the logging itself is tampered with. */
+static bool audit_logging(struct pg_source *source, struct source_audit *audit, const char *facts,
+                          struct error *err)
 {
-    struct pg_source *source = pg_source_of(base);
+    struct fingerprint now = {.facts = facts};
+    if (!fingerprint_read_moment(source, &now, err)) {
+        return false;
+    }
+    audit->stamp = now.stamp;
+    const char *current = fingerprint_format(&now, &audit->arena);
+    for (size_t i = 0; i < audit->count; i++) {
+        struct source_finding *finding = &audit->findings[i];
+        struct fingerprint before = {0};
+        bool has_earlier = finding->earlier != NULL && fingerprint_parse(finding->earlier, &before);
+        finding->current = current;
+        finding->is_changed = has_earlier && strcmp(facts, before.facts) != 0;
+        if (finding->is_changed && fingerprint_is_ddl(before.facts) &&
+            strcmp(before.facts, FINGERPRINT_BROKEN) != 0) {
+            finding->reason = arena_format(
+                &audit->arena,
+                "table %s: Lockstep's event triggers or publication %s were disabled, altered or"
+                " dropped at the source, so changes may be missing",
+                finding->table, source->publication.text);
+        }
+    }
+    return true;
+}
+
+static bool audit_tables(struct pg_source *source, struct source_audit *audit, struct error *err)
+{
     struct fingerprint now = {0};
     struct map facts = {0};
     bool has_facts = false;
@@ -72,12 +103,33 @@ bool pg_source_audit(struct source *base, struct source_audit *audit, struct err
             finding->is_changed = finding->earlier != NULL && strcmp(now.facts, before.facts) != 0;
         }
         finding->current = fingerprint_format(&now, &audit->arena);
-        if (ok && finding->is_changed) {
+        /* Schema changes were logged until now, and the group has been set to do without. */
+        bool is_first =
+            fingerprint_is_ddl(before.facts) && strstr(now.facts, "\"published\"") != NULL;
+        if (ok && finding->is_changed && !is_first) {
             struct table_drift drift = {
                 .source = source, .arena = &audit->arena, .finding = finding, .err = err};
             ok = examine(&drift, &before, now.facts);
         }
     }
     map_free(&facts, NULL);
+    return ok;
+}
+
+/* What is found broken is reported, and mended for the next time. */
+bool pg_source_audit(struct source *base, struct source_audit *audit, struct error *err)
+{
+    struct pg_source *source = pg_source_of(base);
+    char *facts = NULL;
+    bool ok = fingerprint_read_ddl(source, &facts, err);
+    if (ok && text_equal(facts, FINGERPRINT_BROKEN) && source->ddl != DDL_OFF) {
+        struct error trouble;
+        if (!ddl_install(source, &trouble)) {
+            log_error(&trouble);
+        }
+    }
+    ok = ok && (facts != NULL ? audit_logging(source, audit, facts, err)
+                              : audit_tables(source, audit, err));
+    free(facts);
     return ok;
 }

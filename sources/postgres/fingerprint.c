@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sources/postgres/catalog.h"
+#include "sources/postgres/ddl/install.h"
 #include "sources/postgres/truncate_log.h"
 
 #include <inttypes.h>
@@ -109,6 +110,24 @@ bool fingerprint_read_moment(struct pg_source *source, struct fingerprint *print
     print->stamp = sql_rows_int(rows, 1);
     sql_rows_free(rows);
     return true;
+}
+
+bool fingerprint_read_ddl(struct pg_source *source, char **facts, struct error *err)
+{
+    return sql_query_text(
+               source->db,
+               "SELECT CASE WHEN " PG_DDL_IS_INTACT " THEN jsonb_build_object('ddl', oid || ' ' ||"
+               " (SELECT string_agg(xmin::text, ' ' ORDER BY evtname) FROM pg_event_trigger"
+               "  WHERE starts_with(evtname, '_lockstep_')))::text ELSE '" FINGERPRINT_BROKEN
+               "' END"
+               " FROM pg_publication WHERE pubname = $1 AND puballtables",
+               SQL_ARGS(sql_text(source->publication.text)), facts, err) ||
+           error_wrap(err, "reading the source's catalog");
+}
+
+bool fingerprint_is_ddl(const char *facts)
+{
+    return text_starts_with(facts, "{\"ddl\"");
 }
 
 bool fingerprint_read_facts(struct pg_source *source, struct arena *arena, struct map *facts,

@@ -13,7 +13,12 @@
  *   columns    all but generated ones, by name:
  *     number, type, xid (of its last change), default (OID), labels (digest of the enums in it),
  *     each_label (a hash of each, by OID)
- *   generated  the numbers of the generated columns, as keys */
+ *   generated  the numbers of the generated columns, as keys
+ *
+ * While schema changes are logged, FACTS is the same for every table, and has one member:
+ *
+ *   ddl        the publication's OID, and the last change to each event trigger; "broken" if any of
+ *              them is not as it should be */
 #ifndef SOURCES_POSTGRES_FINGERPRINT_H
 #define SOURCES_POSTGRES_FINGERPRINT_H
 
@@ -21,6 +26,7 @@
 #include "sources/postgres/connection.h"
 
 #define FINGERPRINT_NO_TABLE "{}"
+#define FINGERPRINT_BROKEN "{\"ddl\": \"broken\"}"
 
 struct fingerprint {
     int64_t horizon;
@@ -35,6 +41,10 @@ char *fingerprint_format(const struct fingerprint *print, struct arena *arena);
 /* Fills the horizon and the stamp. Call it before reading the facts that go with them. */
 bool fingerprint_read_moment(struct pg_source *source, struct fingerprint *print,
                              struct error *err);
+
+/* *facts is NULL for a publication that lists its tables. The caller frees it. */
+bool fingerprint_read_ddl(struct pg_source *source, char **facts, struct error *err);
+bool fingerprint_is_ddl(const char *facts);
 
 /* Maps the name of every table to its facts, which are in `arena`. */
 bool fingerprint_read_facts(struct pg_source *source, struct arena *arena, struct map *facts,

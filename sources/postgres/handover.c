@@ -18,12 +18,12 @@ static const char writers_query[] =
     "   FROM pg_prepared_xacts JOIN locks x ON x.transactionid = transaction"
     "   WHERE x.virtualtransaction = l.virtualtransaction), r.name) END"
     " FROM locks l JOIN tree t ON t.oid = l.relation JOIN roots r ON r.oid = t.root"
-    " JOIN pg_publication_rel m ON m.prrelid = r.oid"
-    " JOIN pg_publication p ON p.oid = m.prpubid AND p.pubname = $1"
-    " WHERE l.database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-    " AND l.mode IN ('RowExclusiveLock', 'AccessExclusiveLock')"
-    " AND NOT EXISTS (SELECT FROM pg_stat_activity a WHERE a.pid = l.pid AND a.usesysid IS NULL)"
-    " LIMIT 1";
+    " AND " PG_IS_PUBLISHED("r.oid") " WHERE l.database = (SELECT oid FROM pg_database WHERE "
+                                     "datname = current_database())"
+                                     " AND l.mode IN ('RowExclusiveLock', 'AccessExclusiveLock')"
+                                     " AND NOT EXISTS (SELECT FROM pg_stat_activity a WHERE a.pid "
+                                     "= l.pid AND a.usesysid IS NULL)"
+                                     " LIMIT 1";
 
 static const char skip_query[] =
     "SELECT pg_replication_slot_advance(slot_name, "
@@ -31,12 +31,15 @@ static const char skip_query[] =
     " FROM pg_replication_slots WHERE slot_name = " PIN_SLOT
     " AND confirmed_flush_lsn - '0/0' < $1::int8";
 
-/* The messages are insert, update, delete and truncate. */
+/* The messages are insert, update, delete and truncate. The first three start with their table's
+ * OID. A publication of all tables also has the stores that Lockstep may keep in this database. */
 static const char commits_query[] =
     "SELECT format('transaction %s has committed changes to them', xid)"
     " FROM pg_logical_slot_peek_binary_changes(" PIN_SLOT ", NULL, NULL, 'proto_version', '1',"
     "  'publication_names', $1::text)"
-    " WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T') LIMIT 1";
+    " WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T')"
+    " AND substr(data, 2, 4) NOT IN (SELECT oidsend(oid) FROM pg_class"
+    "  WHERE relnamespace = to_regnamespace('lockstep') AND relname <> $1::text) LIMIT 1";
 
 bool pg_source_pin_log(struct source *base, const char *from, struct error *err)
 {

@@ -34,23 +34,48 @@ bool intake_send_heartbeat(struct intake *intake, struct error *err)
     return deliver_commit(intake, intake->heartbeat_lsn, intake->heartbeat_time_us, err);
 }
 
-static bool take_change(void *context, const struct change *change, struct error *err)
+static bool deliver_change(void *context, const struct change *change, struct error *err)
 {
     struct intake *intake = context;
-    /* Only history_check_commit has a use for a transaction that the queues already hold. */
-    if (pgoutput_commit_start(intake->parser) < intake->resumed_lsn) {
-        return true;
-    }
     intake->has_changes = true;
     struct change converted = *change;
     return money_read_change(&intake->money, intake->source->db, &converted, err) &&
            intake->consumer->sink.change(intake->consumer->sink.context, &converted, err);
 }
 
+/* Only history_check_commit has a use for a transaction that the queues already hold. */
+static bool is_repeated(const struct intake *intake)
+{
+    return pgoutput_commit_start(intake->parser) < intake->resumed_lsn;
+}
+
+static bool take_change(void *context, const struct change *change, struct error *err)
+{
+    struct intake *intake = context;
+    return is_repeated(intake) || log_reader_take_change(&intake->ddl, change, err);
+}
+
+static bool take_record(void *context, const struct value *row, size_t count, struct error *err)
+{
+    struct intake *intake = context;
+    intake->omissions.is_current &= intake->omissions_lsn == pgoutput_commit_start(intake->parser);
+    intake->omissions_lsn = pgoutput_commit_start(intake->parser);
+    return is_repeated(intake) || log_reader_take_record(&intake->ddl, row, count, err);
+}
+
+static bool omits(void *context, uint32_t oid, const char *column, bool *omitted, struct error *err)
+{
+    struct intake *intake = context;
+    bool ok = omissions_read(&intake->omissions, intake->source, err);
+    *omitted = ok && omissions_have(&intake->omissions, oid, column);
+    return ok;
+}
+
 static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct intake *intake = context;
-    if (!history_check_commit(&intake->history, pgoutput_commit_start(intake->parser), time_us,
+    if (!log_reader_finish(&intake->ddl, err) ||
+        !history_check_commit(&intake->history, pgoutput_commit_start(intake->parser), time_us,
                               err)) {
         return false;
     }
@@ -106,13 +131,19 @@ bool intake_begin(struct intake *intake, struct pg_source *source, const char *n
         .slot = pg_source_slot_name(source, name),
         .consumer = consumer,
         .parser = pgoutput_new(&sink, consumer->tables, &types),
+        .ddl = {.sink = {.context = intake, .change = deliver_change}, .tables = consumer->tables},
         .fed_lsn = consumer->after_lsn,
     };
-    return history_read(source, consumer, &intake->history, err);
+    pgoutput_set_filter(intake->parser, &(struct pgoutput_filter){intake, source->publication.text,
+                                                                  omits, take_record});
+    return history_read(source, consumer, &intake->history, err) &&
+           omissions_read(&intake->omissions, source, err);
 }
 
 void intake_end(struct intake *intake)
 {
     pgoutput_free(intake->parser);
+    log_reader_free(&intake->ddl);
+    omissions_free(&intake->omissions);
     arena_free(&intake->money.arena);
 }

@@ -5,6 +5,8 @@
 #ifndef SOURCES_POSTGRES_INTAKE_H
 #define SOURCES_POSTGRES_INTAKE_H
 
+#include "sources/postgres/ddl/log_reader.h"
+#include "sources/postgres/ddl/omissions.h"
 #include "sources/postgres/history.h"
 #include "sources/postgres/money.h"
 #include "sources/postgres/pgoutput.h"
@@ -17,6 +19,9 @@ struct intake {
     struct pgoutput *parser;
     struct history history;
     struct money_reader money;
+    struct log_reader ddl;
+    struct omissions omissions;
+    lsn_t omissions_lsn; /* They are read anew once for each transaction with a schema change. */
 
     lsn_t fed_lsn;
     lsn_t resumed_lsn;   /* What `fed_lsn` was when the present reader started. */

@@ -33,6 +33,11 @@ void pgoutput_free(struct pgoutput *parser)
     }
 }
 
+void pgoutput_set_filter(struct pgoutput *parser, const struct pgoutput_filter *filter)
+{
+    parser->relations.filter = *filter;
+}
+
 bool pgoutput_in_transaction(const struct pgoutput *parser)
 {
     return parser->in_transaction;
@@ -103,26 +108,27 @@ static const struct relation *read_relation(const struct pgoutput *parser, struc
 }
 
 /* Returns how many values were left out for being TOASTed and unchanged. */
-static size_t read_tuple(struct wire *in, size_t count, struct value *values)
+static size_t read_tuple(struct wire *in, const struct relation *relation, struct value *values)
 {
     size_t unchanged = 0;
-    if (protocol_uint16(in) != count) {
+    if (protocol_uint16(in) != relation->width) {
         wire_fail(in);
     }
-    for (size_t i = 0; i < count && !in->failed; i++) {
+    for (size_t i = 0; i < relation->width && !in->failed; i++) {
         uint8_t form = wire_byte(in);
         if (form == 't') {
             uint32_t size = protocol_uint32(in);
             const char *data = wire_take(in, size);
-            values[i] = (struct value){.kind = VALUE_TEXT, .size = size, .data = data};
+            *values = (struct value){.kind = VALUE_TEXT, .size = size, .data = data};
         } else if (form == 'n') {
-            values[i] = (struct value){.kind = VALUE_NULL};
+            *values = (struct value){.kind = VALUE_NULL};
         } else if (form == 'u') {
-            values[i] = (struct value){.kind = VALUE_ABSENT};
+            *values = (struct value){.kind = VALUE_ABSENT};
             unchanged++;
         } else {
             wire_fail(in);
         }
+        values += relation->is_kept[i];
     }
     return unchanged;
 }
@@ -179,6 +185,17 @@ static bool send_truncated_partition(struct pgoutput *parser, size_t count, stru
     return ok;
 }
 
+static bool take_own_row(struct pgoutput *parser, const struct relation *relation,
+                         struct error *err)
+{
+    const struct pgoutput_filter *filter = &parser->relations.filter;
+    size_t count = relation->table->column_count;
+    if (relation->use == RELATION_DDL_LOG) {
+        return filter->take_record(filter->context, parser->row, count, err);
+    }
+    return relation->use != RELATION_TRUNCATE_LOG || send_truncated_partition(parser, count, err);
+}
+
 static bool read_row_change(struct pgoutput *parser, enum change_op op, struct wire *in,
                             struct error *err)
 {
@@ -191,11 +208,11 @@ static bool read_row_change(struct pgoutput *parser, enum change_op op, struct w
     bool has_old = op != CHANGE_INSERT && in->left > 0 && (*in->at == 'K' || *in->at == 'O');
     if (has_old) {
         (void)wire_byte(in);
-        (void)read_tuple(in, count, parser->key);
+        (void)read_tuple(in, relation, parser->key);
     }
     size_t unchanged = 0;
     if (op != CHANGE_DELETE && wire_byte(in) == 'N') {
-        unchanged = read_tuple(in, count, parser->row);
+        unchanged = read_tuple(in, relation, parser->row);
         change.row = parser->row;
     }
     bool whole = op == CHANGE_DELETE ? has_old : change.row != NULL;
@@ -205,8 +222,8 @@ static bool read_row_change(struct pgoutput *parser, enum change_op op, struct w
     if (!check_ended(in, err)) {
         return false;
     }
-    if (relation->is_truncate_log) {
-        return op != CHANGE_INSERT || send_truncated_partition(parser, count, err);
+    if (relation->use != RELATION_REPLICATED) {
+        return op != CHANGE_INSERT || take_own_row(parser, relation, err);
     }
     if (has_old && unchanged > 0) {
         fill_unchanged(parser->row, parser->key, count);
@@ -236,7 +253,7 @@ static bool read_truncate(struct pgoutput *parser, struct wire *in, struct error
             return false;
         }
         struct change change = {.op = CHANGE_TRUNCATE, .table = relation->table};
-        if (!relation->is_truncate_log &&
+        if (relation->use == RELATION_REPLICATED &&
             !parser->sink.change(parser->sink.context, &change, err)) {
             return false;
         }

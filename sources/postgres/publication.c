@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/mem.h"
 #include "sources/postgres/catalog.h"
+#include "sources/postgres/ddl/install.h"
 #include "sources/postgres/replica_identity.h"
 #include "sources/postgres/table_lock.h"
 #include "sources/postgres/truncate_log.h"
@@ -96,7 +97,7 @@ static bool ensure_publication(struct pg_source *source, struct error *err)
     return false;
 }
 
-static bool check_table(const struct sql_rows *row, struct error *err)
+static bool check_logged(const struct sql_rows *row, struct error *err)
 {
     const char *name = sql_rows_text(row, AT_NAME);
     const char *unlogged = sql_rows_text(row, AT_UNLOGGED);
@@ -113,6 +114,12 @@ static bool check_table(const struct sql_rows *row, struct error *err)
                      foreign);
         return error_hint(err, "detach that partition, or add %s to ignore_tables", name);
     }
+    return true;
+}
+
+static bool check_owned(const struct sql_rows *row, struct error *err)
+{
+    const char *name = sql_rows_text(row, AT_NAME);
     if (sql_rows_int(row, AT_IS_MEMBER) == 0 && sql_rows_int(row, AT_IS_OURS) == 0) {
         error_record(err, ERROR_INPUT, "table %s can be published only by its owner", name);
         /* An extension's owner is often a superuser. */
@@ -180,7 +187,7 @@ static bool change_members(struct pg_source *source, const struct definitions *t
         }
         if (is_found != NULL) {
             *is_found = true;
-            ok = check_table(rows, err);
+            ok = check_logged(rows, err) && check_owned(rows, err);
             if (!is_member || is_filtered) {
                 add_to_clause(&add, "ADD TABLE", rows);
                 buf_add_format(&lock, "%s%s", lock.size == 0 ? "" : ", ",
@@ -210,21 +217,56 @@ static bool track(struct pg_source *source, const struct definitions *tables, st
         return false;
     }
     /* One transaction, so the application never meets a published table without an identity. */
-    bool ok = ensure_publication(source, err) && change_members(source, tables, err) &&
-              replica_identity_settle(source, err);
+    bool ok = ddl_unpublish(source, err) && ensure_publication(source, err) &&
+              change_members(source, tables, err) && replica_identity_settle(source, err);
     return sql_finish(source->db, ok, err);
 }
 
-bool pg_source_track(struct source *base, const struct definitions *tables, struct error *err)
+static bool publish_listed(struct pg_source *source, const struct definitions *tables,
+                           struct error *err)
 {
-    struct pg_source *source = pg_source_of(base);
     int64_t began_us = clock_monotonic_us();
     while (!track(source, tables, err)) {
         if (!table_lock_may_retry(source, began_us, err)) {
             return false;
         }
     }
-    return true;
+    return ddl_remove(source, err);
+}
+
+static bool check_all_logged(struct pg_source *source, const struct definitions *tables,
+                             struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(source->db, tables_query, SQL_ARGS(sql_text(source->publication.text)), err);
+    bool ok = rows != NULL;
+    while (ok && sql_rows_next(rows)) {
+        const char *name = sql_rows_text(rows, AT_NAME);
+        bool is_unsent =
+            sql_rows_text(rows, AT_UNLOGGED) != NULL || sql_rows_text(rows, AT_FOREIGN) != NULL;
+        ok = !is_unsent || name == NULL || definitions_find(tables, name) == NULL ||
+             check_logged(rows, err);
+    }
+    sql_rows_free(rows);
+    return ok;
+}
+
+bool pg_source_track(struct source *base, const struct definitions *tables, struct error *err)
+{
+    struct pg_source *source = pg_source_of(base);
+    struct source_ddl ddl;
+    if (!pg_source_read_ddl(base, &ddl, err)) {
+        return false;
+    }
+    if (source->ddl == DDL_ON && ddl.obstacle.kind != ERROR_NONE) {
+        *err = ddl.obstacle;
+        return false;
+    }
+    if (source->ddl == DDL_OFF || ddl.obstacle.kind != ERROR_NONE) {
+        return publish_listed(source, tables, err);
+    }
+    return (ddl.is_on || check_all_logged(source, tables, err)) &&
+           (!ddl.is_due || ddl_install(source, err));
 }
 
 /* A slot in use cannot be dropped, and a capture whose walsender is ended may connect again. */
@@ -295,7 +337,7 @@ bool pg_source_remove(struct source *base, struct error *err)
 {
     /* Slots first: they are what can fill the source's disk. */
     struct pg_source *source = pg_source_of(base);
-    bool ok = drop_slots(source, err);
+    bool ok = drop_slots(source, err) && ddl_remove(source, err);
     int64_t began_us = clock_monotonic_us();
     while (ok && !drop_publication(source, err)) {
         ok = table_lock_may_retry(source, began_us, err);
@@ -308,7 +350,6 @@ struct sql_rows *pg_source_list_tracked(struct source *base, struct error *err)
     struct pg_source *source = pg_source_of(base);
     return sql_query(source->db,
                      "WITH RECURSIVE " PG_TABLE_TREE " SELECT name FROM roots r"
-                     " JOIN pg_publication_rel m ON m.prrelid = r.oid"
-                     " JOIN pg_publication p ON p.oid = m.prpubid AND p.pubname = $1",
+                     " WHERE " PG_IS_PUBLISHED("r.oid"),
                      SQL_ARGS(sql_text(source->publication.text)), err);
 }

@@ -71,19 +71,52 @@ static struct sent_column read_column(struct wire *in)
     return column;
 }
 
-/* `in` holds `count` columns that are known to be whole. */
-static struct relation *describe(struct relations *relations, const char *name, struct wire in,
-                                 size_t count, struct error *err)
+static bool omits(const struct relations *relations, uint32_t oid, const char *column,
+                  bool *omitted, struct error *err)
 {
-    struct relation *relation = mem_zeroed(1, sizeof *relation + count * sizeof(bool));
-    struct column *columns = mem_zeroed(count + 1, sizeof *columns);
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
+    const struct pgoutput_filter *filter = &relations->filter;
+    *omitted = false;
+    return filter->omits == NULL || filter->omits(filter->context, oid, column, omitted, err);
+}
+
+static enum relation_use use_of(const struct relations *relations, const char *schema,
+                                const char *name)
+{
+    const struct pgoutput_filter *filter = &relations->filter;
+    if (strcmp(schema, "lockstep") == 0) {
+        bool is_own = filter->truncate_log == NULL || strcmp(name, filter->truncate_log) == 0;
+        return is_own ? RELATION_TRUNCATE_LOG : RELATION_OMITTED;
+    }
+    if (strcmp(schema, "lockstep_source") == 0) {
+        bool is_log = filter->take_record != NULL && strcmp(name, "log") == 0;
+        return is_log ? RELATION_DDL_LOG : RELATION_OMITTED;
+    }
+    return RELATION_REPLICATED;
+}
+
+/* `in` holds `width` columns that are known to be whole. Part of a key is never left out. */
+static struct relation *describe(struct relations *relations, uint32_t oid, const char *name,
+                                 bool is_full, struct wire in, size_t width, struct error *err)
+{
+    struct relation *relation = mem_zeroed(1, sizeof *relation + 2 * width * sizeof(bool));
+    struct column *columns = mem_zeroed(width + 1, sizeof *columns);
+    relation->width = width;
+    relation->is_kept = relation->is_key + width;
+    size_t count = 0;
+    bool omitted = false;
+    bool ok = omits(relations, oid, NULL, &omitted, err);
+    relation->use = omitted ? RELATION_OMITTED : RELATION_REPLICATED;
+    for (size_t i = 0; ok && i < width; i++) {
         struct sent_column sent = read_column(&in);
-        columns[i] = (struct column){sent.name, spell_type(relations, sent.type, err)};
-        relation->is_key[i] = sent.is_key;
-        relation->has_key |= sent.is_key;
-        ok = columns[i].type != NULL;
+        bool is_key = sent.is_key && !is_full;
+        ok = omits(relations, oid, sent.name, &omitted, err);
+        if (ok && (is_key || !omitted)) {
+            columns[count] = (struct column){sent.name, spell_type(relations, sent.type, err)};
+            relation->is_kept[i] = true;
+            relation->is_key[count] = is_key;
+            relation->has_key |= is_key;
+            ok = columns[count++].type != NULL;
+        }
     }
     if (ok) {
         struct table table = {.name = name, .columns = columns, .column_count = count};
@@ -116,13 +149,15 @@ bool relations_read_table(struct relations *relations, struct wire *in, struct e
     }
     char *name = strcmp(schema, "public") == 0 ? mem_strdup(own_name)
                                                : mem_format("%s.%s", schema, own_name);
-    struct relation *relation = describe(relations, name, columns, count, err);
+    struct relation *relation =
+        describe(relations, oid, name, identity == IDENTITY_FULL, columns, count, err);
     free(name);
     if (!relation) {
         return false;
     }
-    relation->is_truncate_log = strcmp(schema, "lockstep") == 0;
-    relation->has_key &= identity != IDENTITY_FULL;
+    if (relation->use == RELATION_REPLICATED) {
+        relation->use = use_of(relations, schema, own_name);
+    }
     free(map_put(&relations->by_oid, &oid, sizeof oid, relation));
     return true;
 }

@@ -65,9 +65,9 @@ bool replica_identity_begin(struct pg_source *source, struct error *err)
     if (!sql_begin(source->db, SQL_WRITE, err)) {
         return false;
     }
-    /* The source may be fenced against the application. */
+    /* The source may be fenced against the application. What we do is no schema change. */
     if (!sql_script(source->db,
-                    "SET TRANSACTION READ WRITE;"
+                    "SET TRANSACTION READ WRITE; SET LOCAL lockstep.quiet = on;"
                     "SELECT pg_advisory_xact_lock(hashtext('lockstep publications'))",
                     err)) {
         sql_rollback(source->db);

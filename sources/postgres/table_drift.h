@@ -8,8 +8,7 @@
 #define SOURCES_POSTGRES_TABLE_DRIFT_H
 
 #include "sources/postgres/connection.h"
-
-#include <jansson.h>
+#include "sources/postgres/json_facts.h"
 
 struct table_drift {
     struct pg_source *source;
@@ -46,20 +45,5 @@ const json_t *table_drift_refiled(const struct table_drift *drift, const char *o
                                   const json_t *part);
 
 void table_drift_add_notice(struct table_drift *drift, const char *notice);
-
-static inline int64_t fact_int(const json_t *facts, const char *key)
-{
-    return json_integer_value(json_object_get(facts, key));
-}
-
-static inline bool fact_is(const json_t *facts, const char *key)
-{
-    return json_is_true(json_object_get(facts, key));
-}
-
-static inline const char *fact_text(const json_t *facts, const char *key)
-{
-    return json_string_value(json_object_get(facts, key));
-}
 
 #endif

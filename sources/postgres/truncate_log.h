@@ -3,8 +3,8 @@
  * truncation in the log in its place among the changes.
  *
  * The table and the function are in schema lockstep, named as the publication is. They exist only
- * for a group that has a partitioned table. Where they cannot be had, the audit notices a
- * truncation afterwards, and the group diverges. */
+ * for a group that has a partitioned table, and does not replicate schema changes. Where they
+ * cannot be had, the audit notices a truncation afterwards, and the group diverges. */
 #ifndef SOURCES_POSTGRES_TRUNCATE_LOG_H
 #define SOURCES_POSTGRES_TRUNCATE_LOG_H
 
@@ -30,6 +30,8 @@ bool truncate_log_remove(struct pg_source *source, struct error *err);
     " AND g.tgenabled = 'A' AND " PG_TRUNCATE_LOG " IS NOT NULL)"
 
 /* Subscribers to a publication of all tables would stop at a row of ours, so none is written. */
-#define PG_PUBLISHES_ALL "EXISTS (SELECT FROM pg_publication WHERE puballtables)"
+#define PG_PUBLISHES_ALL                                                                           \
+    "EXISTS (SELECT FROM pg_publication WHERE puballtables AND NOT starts_with(pubname, "          \
+    "'lockstep_'))"
 
 #endif

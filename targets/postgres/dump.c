@@ -303,7 +303,8 @@ static bool exclude_unreadable(struct command *command, struct sql *db, struct e
         "SELECT '\"' || replace(n.nspname, '\"', '\"\"') || '\".\"'"
         " || replace(c.relname, '\"', '\"\"') || '\"', " POSTGRES_TABLE_NAME
         " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-        " WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^(pg_|information_schema$|lockstep$)'"
+        " WHERE c.relkind IN ('r', 'p') AND n.nspname !~ "
+        "'^(pg_|information_schema$|lockstep(_source)?$)'"
         " AND NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'))",
         NULL, err);
     while (sql_rows_next(rows)) {
@@ -325,9 +326,14 @@ bool pg_dump_check(struct sql *db, struct error *err)
 char *pg_dump_schema(struct sql *db, const struct url *url, bool pins_money, struct error *err)
 {
     static const char *const options[] = {
-        "--schema-only",      "--format=custom",           "--no-publications",
-        "--no-subscriptions", "--exclude-schema=lockstep", "--quote-all-identifiers",
-        "--no-password",      "--lock-wait-timeout=60000",
+        "--schema-only",
+        "--format=custom",
+        "--no-publications",
+        "--no-subscriptions",
+        "--exclude-schema=lockstep|lockstep_source",
+        "--quote-all-identifiers",
+        "--no-password",
+        "--lock-wait-timeout=60000",
     };
     char *folder = find_folder(PQserverVersion(postgres_handle(db)) / VERSION_PER_MAJOR, err);
     if (folder == NULL) {

@@ -166,7 +166,8 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
 /* The triggers of a group that replicates the source belong to that source alone. */
 static bool is_ours(const struct pg_object *object)
 {
-    return is_type(object, "TRIGGER") && strstr(object->name, " _lockstep_") != NULL;
+    return (is_type(object, "TRIGGER") && strstr(object->name, " _lockstep_") != NULL) ||
+           (is_type(object, "EVENT TRIGGER") && text_starts_with(object->name, "_lockstep_"));
 }
 
 static bool run_object(struct restore *restore, size_t index, struct error *err)

@@ -12,7 +12,7 @@ static const char tables_query[] =
     "SELECT " POSTGRES_TABLE_NAME ", format('%I.%I', n.nspname, c.relname)"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't'"
-    " AND n.nspname NOT IN ('pg_catalog', 'information_schema', 'lockstep')"
+    " AND n.nspname NOT IN ('pg_catalog', 'information_schema', 'lockstep', 'lockstep_source')"
     " AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')"
     " ORDER BY c.oid";
 

@@ -1,0 +1,153 @@
+-- Keeping each table fit to be published, in the transaction that makes or changes it.
+
+-- The columns by which the log would identify a row: '*' for all, '' if it could not. `identity` is
+-- a relreplident, or the OID of an index.
+CREATE FUNCTION lockstep_source.key_of(rel oid, identity text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    IF identity = 'f' THEN
+        RETURN '*';
+    END IF;
+    RETURN coalesce((SELECT string_agg(quote_ident(attname), ',' ORDER BY attname)
+        FROM pg_attribute WHERE attrelid = rel AND attnum = ANY ((
+            SELECT indkey[0:indnkeyatts - 1] FROM pg_index
+            WHERE indrelid = rel AND indisvalid AND indimmediate
+                AND CASE identity WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident
+                    ELSE indexrelid::text = identity END LIMIT 1)::int2[])), '');
+END $$;
+
+CREATE FUNCTION lockstep_source.set_identity(rel oid, identity text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('ALTER TABLE ONLY %s REPLICA IDENTITY %s', rel::regclass, coalesce(
+        CASE identity WHEN 'f' THEN 'FULL' WHEN 'n' THEN 'NOTHING' END,
+        (SELECT 'USING INDEX ' || quote_ident(relname) FROM pg_index
+         JOIN pg_class c ON c.oid = indexrelid
+         WHERE indrelid = rel AND indexrelid::text = identity), 'DEFAULT'));
+END $$;
+
+-- The server refuses UPDATE and DELETE on a published table whose rows it cannot identify, and a
+-- partition's changes travel with the key of its root. Takes and returns `own_identity`.
+CREATE FUNCTION lockstep_source.settle_identity(c pg_class, own text) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    root oid := coalesce(pg_partition_root(c.oid), c.oid);
+    key text;
+    lacks bool;
+BEGIN
+    own := CASE WHEN c.relreplident = 'f' THEN own END;
+    key := lockstep_source.key_of(c.oid, coalesce(own, c.relreplident::text));
+    lacks := key = '';
+    IF root <> c.oid THEN
+        lacks := c.relkind = 'r' AND key <> '*' AND (lacks OR key <> lockstep_source.key_of(
+            root, (SELECT relreplident::text FROM pg_class WHERE oid = root)));
+    END IF;
+    IF lacks AND own IS NULL AND c.relpersistence = 'p' THEN
+        own := CASE c.relreplident WHEN 'n' THEN 'n' ELSE 'd' END;
+        IF c.relreplident = 'i' THEN
+            own := coalesce((SELECT indexrelid::text FROM pg_index
+                             WHERE indrelid = c.oid AND indisreplident), own);
+        END IF;
+        PERFORM lockstep_source.set_identity(c.oid, 'f');
+    ELSIF NOT lacks AND own IS NOT NULL THEN
+        PERFORM lockstep_source.set_identity(c.oid, own);
+        own := NULL;
+    END IF;
+    IF own IS NOT NULL OR key = '*' THEN
+        PERFORM FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v';
+        IF FOUND THEN
+            RAISE WARNING 'table % has a virtual generated column and no key', c.oid::regclass
+                USING DETAIL = 'While Lockstep publishes it, UPDATE and DELETE are refused there.',
+                      HINT = 'Give it a primary key, or make the column STORED.';
+        END IF;
+    END IF;
+    RETURN own;
+END $$;
+
+-- The publication leaves out TRUNCATE of a partition.
+CREATE FUNCTION lockstep_source.settle_trigger(rel oid) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    firing "char" := (SELECT tgenabled FROM pg_trigger
+                      WHERE tgrelid = rel AND tgname = '_lockstep_truncate');
+BEGIN
+    IF firing IS NULL THEN
+        EXECUTE format('CREATE TRIGGER _lockstep_truncate AFTER TRUNCATE ON %s'
+                       ' EXECUTE FUNCTION lockstep_source.log_truncate()', rel::regclass);
+    END IF;
+    IF firing IS DISTINCT FROM 'A' THEN
+        EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER _lockstep_truncate',
+                       rel::regclass);
+    END IF;
+END $$;
+
+-- NULL for what is no lasting table. `root` names the table that its rows travel under, if any.
+CREATE FUNCTION lockstep_source.settle_table(rel oid, own text) RETURNS lockstep_source.tables
+LANGUAGE plpgsql AS $$
+DECLARE
+    c pg_class;
+    root pg_class;
+    result lockstep_source.tables;
+    name text;
+BEGIN
+    SELECT * INTO c FROM pg_class WHERE oid = rel AND relkind IN ('r', 'p')
+        AND relpersistence <> 't' AND oid >= 16384;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+    root := c;
+    IF c.relispartition THEN
+        SELECT * INTO root FROM pg_class WHERE oid = coalesce(pg_partition_root(rel), rel);
+        result.parent := (SELECT inhparent FROM pg_inherits WHERE inhrelid = rel);
+        IF c.relkind = 'r' THEN
+            PERFORM lockstep_source.settle_trigger(rel);
+        END IF;
+    END IF;
+    name := lockstep_source.name_of(rel);
+    result.relation := rel;
+    result.own_identity := lockstep_source.settle_identity(c, own);
+    result.indexes := ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = rel);
+    result.shape := jsonb_build_object('name', name, 'sql', rel::regclass::text,
+        'is_partition', c.relispartition, 'has_rows', c.relkind = 'r',
+        'identity', concat(c.relreplident, result.own_identity),
+        'root', CASE WHEN lockstep_source.is_applications(root.oid, root.relnamespace)
+                     THEN lockstep_source.name_of(root.oid) END,
+        'columns', lockstep_source.columns_of(rel),
+        'indexes', lockstep_source.indexes_of(rel, left(name, -length(c.relname))));
+    INSERT INTO lockstep_source.tables VALUES (result.*) ON CONFLICT (relation) DO UPDATE
+        SET parent = excluded.parent, indexes = excluded.indexes, shape = excluded.shape,
+            own_identity = excluded.own_identity;
+    RETURN result;
+END $$;
+
+-- Settles a table, and those beneath it that the statement may have reached. Returns the shape of
+-- each before and after.
+CREATE FUNCTION lockstep_source.settle(rel oid) RETURNS SETOF jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    before lockstep_source.tables;
+    after lockstep_source.tables;
+    missing jsonb;
+    child oid;
+BEGIN
+    SELECT * INTO before FROM lockstep_source.tables WHERE relation = rel;
+    after := lockstep_source.settle_table(rel, before.own_identity);
+    IF before.shape IS NULL AND after.shape IS NULL THEN
+        RETURN;
+    ELSIF after.shape IS NULL THEN
+        DELETE FROM lockstep_source.tables WHERE relation = rel;
+    ELSIF before.shape->'columns' <> after.shape->'columns' THEN
+        missing := lockstep_source.missing_values(rel, before.shape);
+    END IF;
+    RETURN NEXT jsonb_build_object('before', before.shape, 'after', after.shape,
+                                   'missing', missing);
+    IF before.shape IS NULL OR after.shape IS NULL THEN
+        RETURN;
+    END IF;
+    FOR child IN
+        SELECT id FROM (SELECT inhrelid FROM pg_inherits WHERE inhparent = rel UNION ALL
+            SELECT relation::oid FROM lockstep_source.tables WHERE parent = rel) AS children(id)
+        GROUP BY id HAVING count(*) = 1 OR before.shape <> after.shape
+            OR before.indexes <> after.indexes
+    LOOP
+        RETURN QUERY SELECT lockstep_source.settle(child);
+    END LOOP;
+END $$;
+

@@ -1,0 +1,38 @@
+/* Puts the logging of schema changes at the source, and takes it away again.
+ *
+ * The groups of a database share schema lockstep_source and its event triggers. A group has them
+ * while its publication is one of all tables. Invariant: whenever there is such a publication, the
+ * triggers are there, and every table has a replica identity. */
+#ifndef SOURCES_POSTGRES_DDL_INSTALL_H
+#define SOURCES_POSTGRES_DDL_INSTALL_H
+
+#include "sources/postgres/connection.h"
+
+/* As in source.h. */
+bool pg_source_read_ddl(struct source *base, struct source_ddl *ddl, struct error *err);
+char *pg_source_ddl_script(struct source *base);
+
+/* Each may be killed anywhere and called again. */
+bool ddl_install(struct pg_source *source, struct error *err);
+bool ddl_remove(struct pg_source *source, struct error *err);
+
+/* Inside a transaction that puts another publication in its place. Then call ddl_remove. */
+bool ddl_unpublish(struct pg_source *source, struct error *err);
+
+/* SQL, given the publication as $1: whether it is one of all tables. */
+#define PG_DDL_IS_ON "EXISTS (SELECT FROM pg_publication WHERE pubname = $1 AND puballtables)"
+
+/* The same: whether it and the triggers are as ddl_install left them. */
+#define PG_DDL_IS_INTACT                                                                           \
+    "(EXISTS (SELECT FROM pg_publication WHERE pubname = $1 AND puballtables AND pubinsert"        \
+    " AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot) AND (SELECT count(*) = 6"        \
+    " FROM pg_event_trigger WHERE starts_with(evtname, '_lockstep_') AND evtenabled = 'A'))"
+
+/* The same: whether the role may call the functions in the schema, and may trust them. */
+#define PG_DDL_IS_CALLABLE                                                                         \
+    "EXISTS (SELECT FROM pg_namespace n JOIN pg_roles r ON r.oid = nspowner AND rolsuper"          \
+    " JOIN pg_proc p ON pronamespace = n.oid AND proname = 'add_group'"                            \
+    " WHERE nspname = 'lockstep_source' AND has_schema_privilege(n.oid, 'USAGE')"                  \
+    " AND has_function_privilege(p.oid, 'EXECUTE'))"
+
+#endif

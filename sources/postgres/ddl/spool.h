@@ -1,0 +1,20 @@
+/* Changes to rows that must wait for a later record, in a temporary file. Start from {0}. */
+#ifndef SOURCES_POSTGRES_DDL_SPOOL_H
+#define SOURCES_POSTGRES_DDL_SPOOL_H
+
+#include "message/change.h"
+
+#include <stdio.h>
+
+struct spool {
+    FILE *file;
+    size_t count;
+};
+
+bool spool_add(struct spool *spool, const struct change *change, struct error *err);
+
+/* Gives them to the sink in order, and empties the spool. */
+bool spool_drain(struct spool *spool, const struct change_sink *sink, struct error *err);
+void spool_free(struct spool *spool);
+
+#endif

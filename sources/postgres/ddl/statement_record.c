@@ -1,0 +1,164 @@
+#include "sources/postgres/ddl/statement_record.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "sources/postgres/ddl/effects.h"
+#include "sources/postgres/ddl/replay_text.h"
+#include "sources/postgres/json_facts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define CONTEXT_START "SQL statement \""
+
+static void forget_text(struct statement_reader *reader)
+{
+    split_free(&reader->statements);
+    free(reader->text);
+    free(reader->text_id);
+    reader->text = reader->text_id = NULL;
+}
+
+void statement_reader_reset(struct statement_reader *reader)
+{
+    forget_text(reader);
+    json_decref(reader->dropped);
+    reader->dropped = NULL;
+}
+
+static void learn_text(struct statement_reader *reader, const json_t *record,
+                       const struct value *text)
+{
+    struct buf copy = {0};
+    buf_add(&copy, text->data, text->size);
+    forget_text(reader);
+    reader->text = buf_take(&copy);
+    reader->text_id = mem_strdup(fact_text(record, "text_id"));
+    const json_t *settings = json_object_get(record, "settings");
+    struct lexer lexer = {
+        .at = reader->text,
+        .has_escapes = text_equal(fact_text(settings, "standard_conforming_strings"), "off"),
+        .is_in_context = fact_is(record, "is_nested"),
+    };
+    if (lexer.is_in_context) {
+        bool is_quoted = text_starts_with(lexer.at, CONTEXT_START);
+        lexer.at = is_quoted ? lexer.at + strlen(CONTEXT_START) : "";
+    }
+    split_text(lexer, &reader->statements);
+}
+
+/* A function may run its text many times over, and the count goes on. */
+static const struct statement *find_statement(const struct statement_reader *reader,
+                                              const json_t *record)
+{
+    const struct statements *all = &reader->statements;
+    int64_t ordinal = fact_int(record, "ordinal");
+    if (all->count == 0 || ordinal < 1 || (all->discards_sequences && all->count > 1) ||
+        !text_equal(reader->text_id, fact_text(record, "text_id"))) {
+        return NULL;
+    }
+    size_t index = (size_t)ordinal - 1;
+    index %= fact_is(record, "is_nested") || all->count == 1 ? all->count : SIZE_MAX;
+    if (index >= all->count) {
+        return NULL;
+    }
+    const char *tag = fact_text_or_empty(record, "tag");
+    char *verb = mem_format("%.*s", (int)strcspn(tag, " "), tag);
+    bool fits = statement_has(&all->items[index], 0, verb);
+    free(verb);
+    return fits ? &all->items[index] : NULL;
+}
+
+static const char *explain_unknown(const struct statement_reader *reader, const json_t *record,
+                                   struct arena *arena)
+{
+    const char *failure = fact_text(record, "failure");
+    if (failure != NULL) {
+        return arena_format(arena, "unknown change: Lockstep's trigger at the source failed: %s",
+                            failure);
+    }
+    if (fact_is(record, "is_nested") && reader->text != NULL &&
+        !text_starts_with(reader->text, CONTEXT_START)) {
+        return arena_format(arena, "unknown change: the source does not give the text of %.*s",
+                            (int)strcspn(reader->text, "\n"), reader->text);
+    }
+    return "unknown change: the statement could not be found in what its session had sent";
+}
+
+/* A statement that the trigger has written names everything in full. */
+static void read_settings(struct schema_change *change, const json_t *record, bool is_written,
+                          struct arena *arena)
+{
+    json_t *all = json_object_get(record, "settings");
+    struct schema_setting *settings =
+        arena_alloc(arena, json_object_size(all) + 1, sizeof *settings);
+    const char *name = NULL;
+    json_t *value = NULL;
+    change->settings = settings;
+    change->setting_count = 0;
+    json_object_foreach(all, name, value)
+    {
+        const char *text = json_string_value(value);
+        if (is_written && text_equal(name, "search_path")) {
+            text = "pg_catalog";
+        } else if (is_written && text_equal(name, "standard_conforming_strings")) {
+            text = "on";
+        }
+        if (text != NULL) {
+            settings[change->setting_count++] = (struct schema_setting){name, text};
+        }
+    }
+}
+
+static bool send(const struct schema_change *schema, const struct change_sink *sink,
+                 struct table_set *tables, struct error *err)
+{
+    struct change change = change_of_schema(schema, tables);
+    return sink->change(sink->context, &change, err);
+}
+
+bool statement_record_send(struct statement_reader *reader, const json_t *record,
+                           const struct value *text, const struct change_sink *sink,
+                           struct table_set *tables, struct error *err)
+{
+    if (text != NULL) {
+        learn_text(reader, record, text);
+    }
+    struct arena arena = {0};
+    struct buf replay = {0};
+    struct effects effects = {0};
+    struct schema_change change = {.dialect = "PostgreSQL", .role = fact_text(record, "role")};
+    const char *written = fact_text(record, "statement");
+    const struct statement *statement = written == NULL ? find_statement(reader, record) : NULL;
+    if (statement != NULL) {
+        replay_text_add(&replay, statement, record, reader->dropped);
+    } else if (written != NULL) {
+        buf_add_text(&replay, written);
+    } else {
+        const char *tag = fact_text(record, "tag");
+        buf_add_text(&replay, tag != NULL ? tag : "unknown");
+        change.refusal = explain_unknown(reader, record, &arena);
+    }
+    effects_read(&effects, record, reader->dropped,
+                 statement != NULL && replay_text_only_casts(statement));
+    read_settings(&change, record, written != NULL, &arena);
+    change.statement = buf_text(&replay);
+    change.effects = effects.items;
+    change.effect_count = effects.count;
+    change.facts = effects.facts.items;
+    change.fact_count = effects.facts.count;
+    bool ok = replay.size == 0 || send(&change, sink, tables, err);
+
+    const char *checks = fact_text(record, "checks");
+    if (ok && checks != NULL && statement != NULL && replay_text_detaches_concurrently(statement)) {
+        change = (struct schema_change){change.dialect, checks, .role = change.role};
+        read_settings(&change, record, true, &arena);
+        ok = send(&change, sink, tables, err);
+    }
+    json_decref(reader->dropped);
+    reader->dropped = NULL;
+    effects_free(&effects);
+    buf_free(&replay);
+    arena_free(&arena);
+    return ok;
+}
