@@ -9,6 +9,7 @@
 #include "targets/postgres/copy_run.h"
 #include "targets/postgres/deferred.h"
 #include "targets/postgres/sets.h"
+#include "targets/postgres/statement.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,7 +79,8 @@ static size_t count_alike(const struct pg_plan *plan, const struct fold_step *st
 static bool send_alike(struct pass *pass, struct pg_plan *plan, const struct fold_step *steps,
                        size_t count, struct error *err)
 {
-    if (steps[0].change.op == CHANGE_INSERT && pg_copy_run_pays(pass->connection, count)) {
+    if (steps[0].change.op == CHANGE_INSERT && pg_statement_role(plan, CHANGE_INSERT) == NULL &&
+        pg_copy_run_pays(pass->connection, count)) {
         return pg_copy_run(pass->connection, plan, steps, count, err);
     }
     for (size_t at = 0; at < count;) {

@@ -108,6 +108,7 @@ static void close_target(struct target *target)
     pg_plans_free(connection->plans);
     pg_pipeline_free(connection->pipeline);
     buf_free(&connection->suspended);
+    buf_free(&connection->unchecked);
     url_free(&connection->url);
     postgres_cancel_free(connection->cancel);
     close_and_await(target->db);
@@ -122,6 +123,8 @@ static void rollback(struct target *target)
     sql_rollback(target->db);
     pg_plans_clear(connection->plans);
     connection->suspended.size = 0;
+    connection->unchecked.size = 0;
+    connection->has_replayed = connection->has_made_type = false;
 }
 
 /* A group that captures from here keeps objects in the same schema, named like its slot. */
@@ -193,6 +196,7 @@ const struct target_ops postgres_target_ops = {
     .apply = pg_target_apply,
     .force = pg_target_force,
     .empty_partition = pg_target_empty_partition,
+    .replay = pg_target_replay,
     .commit = pg_target_commit,
     .rollback = rollback,
     .flush = flush,

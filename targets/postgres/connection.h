@@ -8,6 +8,7 @@
 #define TARGETS_POSTGRES_CONNECTION_H
 
 #include "base/buf.h"
+#include "message/schema_change.h"
 #include "targets/postgres/pipeline.h"
 #include "targets/stored.h"
 
@@ -20,8 +21,11 @@ struct pg_target {
     struct postgres_cancel *cancel; /* Unlike the connection, it may be used from any thread. */
     struct pg_pipeline *pipeline;
     struct pg_plans *plans;
-    struct pg_load *load;  /* The open copy of a table; or NULL. */
-    struct buf suspended;  /* Adds the constraints that the open transaction has dropped. */
+    struct pg_load *load; /* The open copy of a table; or NULL. */
+    struct buf suspended; /* Adds the constraints that the open transaction has dropped. */
+    bool has_replayed;    /* The open transaction has changed the schema. */
+    bool has_made_type;
+    struct buf unchecked;  /* See pg_deferred_postpone. */
     int64_t round_trip_us; /* The shortest that COPY has seen; 0 until then. */
     int64_t merged_us;     /* When a commit of this connection last merged the progress. */
     uint64_t copy_chances; /* Runs of inserts that were long enough for it. */
@@ -43,6 +47,9 @@ bool pg_target_apply(struct target *target, const struct change *change,
                      enum target_conflict *conflict, struct error *err);
 bool pg_target_force(struct target *target, const struct change *change,
                      enum target_conflict conflict, bool *whole, struct error *err);
+
+/* replay.c */
+bool pg_target_replay(struct target *target, const struct schema_change *change, struct error *err);
 
 /* transaction.c */
 /* Once for each connection that writes. */

@@ -5,6 +5,8 @@
 #include "message/json_write.h"
 #include "targets/postgres/convert.h"
 #include "targets/postgres/copy_form.h"
+#include "targets/postgres/sandbox.h"
+#include "targets/postgres/staging.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +22,9 @@ struct pg_copy_in {
     const struct pg_column **columns; /* For each of the source's. */
     enum rows_form form;
     char *statement; /* NULL if no column is written. */
-    const char *quoted;
+    const struct pg_layout *layout;
+    const char *role; /* As whom the rows are written in the sandbox; or NULL. */
+    char *unstage;    /* Then this follows each COPY. */
     bool open;
     size_t sent_bytes; /* In the open COPY. */
 
@@ -89,7 +93,7 @@ static bool end_copy(struct pg_copy_in *copy, const char *reason, struct error *
             explain(copy, result, err);
         }
     }
-    return ok;
+    return ok && (copy->unstage == NULL || sql_script(copy->db, copy->unstage, err));
 }
 
 static bool pass_data(void *context, const char *data, size_t size, int64_t row_count,
@@ -116,8 +120,8 @@ static bool send_lines(struct pg_copy_in *copy, struct error *err)
     if (copy->statement == NULL) {
         /* COPY cannot be told to write no column. Each line is then one byte. */
         char *insert = mem_format("INSERT INTO %s SELECT FROM generate_series(1, %zu)",
-                                  copy->quoted, copy->lines.size);
-        ok = sql_script(copy->db, insert, err);
+                                  copy->layout->quoted, copy->lines.size);
+        ok = pg_sandbox_script(copy->db, copy->role, copy->layout->oid, insert, err);
         free(insert);
     } else if (copy->lines.size > 0) {
         ok = begin_copy(copy, err) && send_data(copy, copy->lines.data, copy->lines.size, err) &&
@@ -221,11 +225,25 @@ static char *write_statement(const struct pg_copy_in *copy, bool freeze)
     char *statement =
         names.size == 0
             ? NULL
-            : mem_format("COPY %s (%s) FROM STDIN (FORMAT %s, FREEZE %s)", copy->quoted,
+            : mem_format("COPY %s (%s) FROM STDIN (FORMAT %s, FREEZE %s)", copy->layout->quoted,
                          buf_text(&names), copy->form == ROWS_COPY_BINARY ? "binary" : "text",
                          freeze ? "on" : "off");
     buf_free(&names);
     return statement;
+}
+
+static bool stage_if_due(struct pg_copy_in *copy, struct error *err)
+{
+    size_t count = copy->definition->table.column_count;
+    copy->role = pg_staging_role(copy->layout, copy->columns, count);
+    if (copy->role == NULL || copy->statement == NULL) {
+        return true;
+    }
+    copy->form = copy->form == ROWS_COPY_BINARY ? ROWS_COPY_TEXT : copy->form;
+    free(copy->statement);
+    copy->statement = mem_strdup(PG_STAGING_COPY);
+    copy->unstage = pg_staging_begin(copy->db, copy->layout, copy->columns, count, err);
+    return copy->unstage != NULL;
 }
 
 struct pg_copy_in *pg_copy_in_new(struct sql *db, const struct pg_layout *layout,
@@ -237,14 +255,14 @@ struct pg_copy_in *pg_copy_in_new(struct sql *db, const struct pg_layout *layout
     struct pg_copy_in *copy = mem_zeroed(1, sizeof *copy);
     copy->db = db;
     copy->definition = table;
-    copy->quoted = layout->quoted;
+    copy->layout = layout;
     copy->columns = (const struct pg_column **)mem_zeroed(room, sizeof(void *));
     copy->key = mem_zeroed(room, sizeof *copy->key);
     bool ok = find_columns(copy, layout, err);
     if (ok) {
         copy->form = pg_copy_form(&table->table, copy->columns, source_scheme);
         copy->statement = write_statement(copy, freeze);
-        ok = copy->form == ROWS_VALUES || begin_copy(copy, err);
+        ok = stage_if_due(copy, err) && (copy->form == ROWS_VALUES || begin_copy(copy, err));
     }
     if (!ok) {
         pg_copy_in_free(copy);
@@ -275,5 +293,6 @@ void pg_copy_in_free(struct pg_copy_in *copy)
     free(copy->key);
     free((void *)copy->columns);
     free(copy->statement);
+    free(copy->unstage);
     free(copy);
 }

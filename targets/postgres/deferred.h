@@ -11,6 +11,10 @@
  * whole table must be checked. */
 void pg_deferred_note(struct pg_plan *plan, const PGresult *result);
 
+/* Before a schema change, which may move the rows and rename their tables: notes that those tables
+ * must be checked whole. */
+void pg_deferred_postpone(struct pg_target *connection);
+
 /* Sends the checks for every row noted. Their results must be in before a COMMIT is sent. */
 bool pg_deferred_check(struct pg_target *connection, struct error *err);
 

@@ -9,14 +9,20 @@
 void pg_guard_write(struct buf *out, const struct pg_layout *layout)
 {
     struct buf query = {0};
+    /* Planning a query of the table would run its code with our rights. */
+    bool has_code = layout->code.role != NULL;
+    if (has_code) {
+        buf_add_format(&query, "LOCK ONLY %s IN ACCESS SHARE MODE;", layout->quoted);
+    }
     buf_add_text(&query, "SELECT " PG_LAYOUT_FINGERPRINT " FROM pg_class c WHERE c.oid = ");
     buf_add_quoted(&query, layout->quoted, '\'');
     buf_add_text(&query, "::regclass");
-    buf_add_text(out, REFUSE " WHERE lockstep.ask_when_planning(");
+    buf_add_format(out, REFUSE " WHERE lockstep.%s(", has_code ? "ask" : "ask_when_planning");
     buf_add_quoted(out, buf_text(&query), '\'');
-    buf_add_format(out,
-                   ") IS DISTINCT FROM %" PRId64 " OR EXISTS (SELECT FROM ONLY %s WHERE false)",
-                   layout->fingerprint, layout->quoted);
+    buf_add_format(out, ") IS DISTINCT FROM %" PRId64, layout->fingerprint);
+    if (!has_code) {
+        buf_add_format(out, " OR EXISTS (SELECT FROM ONLY %s WHERE false)", layout->quoted);
+    }
     buf_free(&query);
 }
 

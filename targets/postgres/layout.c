@@ -66,12 +66,13 @@ static const char column_query[] =
     " JOIN pg_type t ON t.oid = leaf.type WHERE attrelid = $1::bigint::oid ORDER BY attnum";
 
 /* A row for each part of each index, the primary key last. indnullsnotdistinct is read through JSON
- * because servers before 15 lack it. */
+ * because servers before 15 lack it. Describing a partition runs the code of its key, so with $2 an
+ * index that only a partition has finds no row in the way, and a duplicate in it is an error. */
 static const char index_query[] =
     "SELECT k, indnkeyatts, c.relname::text,"
     " nullif(concat_ws(' AND ', '(' || pg_get_expr(indpred, indrelid) || ')',"
-    "  CASE WHEN indrelid <> $1::bigint::oid"
-    "  THEN coalesce(pg_get_partition_constraintdef(indrelid), 'true') END), ''),"
+    "  CASE WHEN indrelid = $1::bigint::oid THEN NULL WHEN $2::bigint <> 0 THEN 'false'"
+    "  ELSE coalesce(pg_get_partition_constraintdef(indrelid), 'true') END), ''),"
     " indisprimary::int, indisexclusion::int, (NOT indimmediate)::int,"
     " (to_jsonb(i) ->> 'indnullsnotdistinct' = 'true')::int,"
     " (SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[k]),"
@@ -190,7 +191,9 @@ static bool read_money_scales(struct sql *db, struct pg_layout *layout, struct e
 static bool read_indexes(struct sql *db, struct arena *arena, struct pg_layout *layout,
                          struct error *err)
 {
-    struct sql_rows *rows = sql_query(db, index_query, SQL_ARGS(sql_int(layout->oid)), err);
+    struct sql_rows *rows =
+        sql_query(db, index_query,
+                  SQL_ARGS(sql_int(layout->oid), sql_int(layout->code.in_partition_key)), err);
     if (rows == NULL) {
         return false;
     }
@@ -242,8 +245,14 @@ bool pg_layout_read(struct sql *db, const char *name, struct arena *arena, struc
         return false;
     }
     layout->rows = arena_format(arena, "%s%s", layout->partitioned ? "" : "ONLY ", layout->quoted);
-    return read_columns(db, arena, layout, err) && read_money_scales(db, layout, err) &&
+    return pg_table_code_read(db, layout->oid, arena, &layout->code, err) &&
+           read_columns(db, arena, layout, err) && read_money_scales(db, layout, err) &&
            read_indexes(db, arena, layout, err);
+}
+
+bool pg_column_has_default(const struct pg_column *column)
+{
+    return !column->generated && (column->expression != NULL || column->is_domain);
 }
 
 const struct pg_column *pg_layout_find(const struct pg_layout *layout, const char *name)

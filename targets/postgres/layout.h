@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "db/postgres.h"
 #include "targets/postgres/catalog.h"
+#include "targets/postgres/table_code.h"
 
 /* The families of types that pg_convert treats differently. */
 enum pg_family {
@@ -86,6 +87,7 @@ struct pg_layout {
     /* A row whose values each fit their column may yet be refused: by a check, a partition or an
      * expression. */
     bool judges_rows;
+    struct pg_table_code code;
     struct pg_column *columns;
     size_t column_count;
     const struct pg_index *indexes; /* The primary key comes first. */
@@ -95,6 +97,9 @@ struct pg_layout {
  * our own is an error that says so. */
 bool pg_layout_read(struct sql *db, const char *name, struct arena *arena, struct pg_layout *layout,
                     struct error *err);
+
+/* Whether an insert that leaves the column out can evaluate a default. */
+bool pg_column_has_default(const struct pg_column *column);
 
 /* NULL if there is none. */
 const struct pg_column *pg_layout_find(const struct pg_layout *layout, const char *name);

@@ -7,7 +7,9 @@
 #include "targets/postgres/attempt.h"
 #include "targets/postgres/connection.h"
 #include "targets/postgres/copy_in.h"
+#include "targets/postgres/plain_read.h"
 #include "targets/postgres/prepare.h"
+#include "targets/postgres/sandbox.h"
 
 #include <stdlib.h>
 
@@ -46,6 +48,9 @@ static const char index_query[] =
 
 static bool any_row(struct sql *db, const struct pg_layout *layout, bool *found, struct error *err)
 {
+    if (layout->code.in_reads) {
+        return pg_plain_has_rows(db, layout, found, err);
+    }
     char *query = mem_format("SELECT 1 FROM %s LIMIT 1", layout->rows);
     bool ok = sql_query_bool(db, query, NULL, found, err);
     free(query);
@@ -111,7 +116,10 @@ static bool try_on_table(struct sql *db, struct pg_load *load, const char *verb,
 {
     struct pg_refusal refusal;
     const char *statement = arena_format(&load->arena, "%s %s%s", verb, load->layout.rows, rest);
-    bool ok = pg_attempt(db, statement, &refusal, err);
+    struct buf script = {0};
+    pg_sandbox_add_script(&script, load->layout.code.role, 0, statement);
+    bool ok = pg_attempt(db, buf_text(&script), &refusal, err);
+    buf_free(&script);
     *done = ok && !refusal.refused;
     return ok;
 }
@@ -139,9 +147,11 @@ static bool make_room(struct sql *db, struct pg_load *load, const struct definit
     bool ok = try_on_table(db, load, "LOCK", " IN ACCESS EXCLUSIVE MODE NOWAIT", &alone, err) &&
               (!alone || try_on_table(db, load, "TRUNCATE", "", truncated, err));
     if (ok && has_rows && !*truncated) {
-        ok = sql_script(db, arena_format(&load->arena, "DELETE FROM %s", layout->rows), err);
+        ok = pg_sandbox_script(db, layout->code.role, layout->oid,
+                               arena_format(&load->arena, "DELETE FROM %s", layout->rows), err);
     }
-    bool rebuild = alone && table->estimated_bytes >= REBUILD_FROM_BYTES;
+    bool rebuild =
+        alone && layout->code.role == NULL && table->estimated_bytes >= REBUILD_FROM_BYTES;
     return ok && (!rebuild || drop_indexes(db, load, err));
 }
 

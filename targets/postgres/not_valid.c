@@ -1,33 +1,36 @@
 #include "targets/postgres/not_valid.h"
 
 #include "targets/postgres/layout.h"
+#include "targets/postgres/sandbox.h"
+
+#define WITH_USED PG_WITH_USED("$1::bigint::oid")
+#define FAMILY PG_FAMILY("$1::bigint::oid")
+#define IS_LESSER PG_IS_LESSER("role")
 
 /* An inherited constraint can be dropped only where it was declared. */
 #define SUSPENDED                                                                                  \
-    PG_WITH_USED("$1::bigint::oid")                                                                \
+    WITH_USED                                                                                      \
     ", ancestors (oid) AS (SELECT inhparent FROM pg_inherits WHERE inhrelid = $1::bigint::oid"     \
     "  UNION SELECT inhparent FROM pg_inherits JOIN ancestors ON inhrelid = ancestors.oid),"       \
-    " suspended AS (SELECT k.oid, conname, 'TABLE' AS kind, c.oid::regclass::text AS owner"        \
-    "  FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid"                                   \
-    "  WHERE conrelid = ANY (" PG_FAMILY(                                                          \
-        "$1::bigint::oid") " || ARRAY(TABLE ancestors))"                                           \
-                           "   AND NOT (connoinherit AND conrelid IN (TABLE ancestors)) AND "      \
-                           "contype IN ('c', 'n')"                                                 \
-                           "   AND NOT convalidated AND coninhcount = 0 AND "                      \
-                           "pg_has_role(relowner, 'USAGE')"                                        \
-                           " UNION ALL SELECT k.oid, conname, 'DOMAIN', t.oid::regtype::text"      \
-                           "  FROM pg_constraint k JOIN pg_type t ON t.oid = contypid"             \
-                           "  WHERE contypid = ANY (ARRAY(SELECT id FROM used WHERE catalog = "    \
-                           "'pg_type'::regclass))"                                                 \
-                           "   AND NOT convalidated AND pg_has_role(typowner, 'USAGE'))"
+    " suspended AS (SELECT k.oid, conname, 'TABLE' AS kind, c.oid::regclass::text AS owner,"       \
+    "  relowner AS role FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid"                  \
+    "  WHERE conrelid = ANY (" FAMILY " || ARRAY(TABLE ancestors))"                                \
+    "   AND NOT (connoinherit AND conrelid IN (TABLE ancestors)) AND contype IN ('c', 'n')"        \
+    "   AND NOT convalidated AND coninhcount = 0 AND pg_has_role(relowner, 'USAGE')"               \
+    " UNION ALL SELECT k.oid, conname, 'DOMAIN', t.oid::regtype::text, typowner"                   \
+    "  FROM pg_constraint k JOIN pg_type t ON t.oid = contypid"                                    \
+    "  WHERE contypid = ANY (ARRAY(SELECT id FROM used WHERE catalog = 'pg_type'::regclass))"      \
+    "   AND NOT convalidated AND pg_has_role(typowner, 'USAGE'))"
 
 /* ALTER DOMAIN takes no lock of its own, and of two at once the second would fail. */
 static const char lock_query[] =
     SUSPENDED " SELECT count(pg_advisory_xact_lock(hashtext('lockstep not valid'), key))"
               " FROM (SELECT DISTINCT hashtext(owner) AS key FROM suspended ORDER BY 1) keys";
 
+/* Reading the text of a constant can run the checks of a domain. */
 static const char statements_query[] = SUSPENDED
     " SELECT format('ALTER %s %s DROP CONSTRAINT %I', kind, owner, conname),"
+    "  CASE WHEN " IS_LESSER " THEN pg_get_userbyid(role)::text END,"
     "  format('ALTER %s %s ADD CONSTRAINT %I %s;', kind, owner, conname,"
     "   pg_get_constraintdef(oid)) ||"
     "  format('COMMENT ON CONSTRAINT %I ON %s %s IS %L;', conname, nullif(kind, 'TABLE'), owner,"
@@ -63,7 +66,7 @@ bool pg_not_valid_suspend(struct sql *db, int64_t table_oid, bool patient, struc
     bool ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
         ok = sql_script(db, sql_rows_text(rows, 0), err);
-        buf_add_text(restore, sql_rows_text(rows, 1));
+        pg_sandbox_add_script(restore, sql_rows_text(rows, 1), 0, sql_rows_text(rows, 2));
     }
     sql_rows_free(rows);
     return ok;

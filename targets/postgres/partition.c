@@ -1,6 +1,7 @@
 /* Empties the target's namesake of a partition that was truncated at the source. */
 #include "base/mem.h"
-#include "targets/postgres/connection.h"
+#include "targets/postgres/prepare.h"
+#include "targets/postgres/sandbox.h"
 
 #include <stdlib.h>
 
@@ -13,10 +14,11 @@ bool pg_target_empty_partition(struct target *target, const struct change *chang
     struct sql_rows *found = NULL;
     if (pg_pipeline_finish(pg_target_of(target)->pipeline, err) &&
         postgres_find_table(db, change->table->name, &root, &quoted, err)) {
-        found = sql_query(db,
-                          "SELECT relid::text FROM pg_partition_tree($1::int8::oid)"
-                          " WHERE level > 0 AND relid::text = $2",
-                          SQL_ARGS(sql_int(root), sql_text(change->partition->name)), err);
+        found =
+            sql_query(db,
+                      "SELECT relid::text, relid::oid::int8 FROM pg_partition_tree($1::int8::oid)"
+                      " WHERE level > 0 AND relid::text = $2",
+                      SQL_ARGS(sql_int(root), sql_text(change->partition->name)), err);
     }
     free(quoted);
     bool ok = found != NULL;
@@ -24,7 +26,12 @@ bool pg_target_empty_partition(struct target *target, const struct change *chang
     if (*is_done) {
         /* Not TRUNCATE, for the reasons that hold for a whole table. */
         char *statement = mem_format("DELETE FROM %s", sql_rows_text(found, 0));
-        ok = sql_script(db, statement, err);
+        struct arena arena = {0};
+        struct pg_layout layout;
+        ok = pg_prepare_to_apply(pg_target_of(target), change->table->name, false, &arena, &layout,
+                                 err) &&
+             pg_sandbox_script(db, layout.code.role, sql_rows_int(found, 1), statement, err);
+        arena_free(&arena);
         free(statement);
     }
     sql_rows_free(found);

@@ -6,6 +6,7 @@
 #include "targets/postgres/missing.h"
 #include "targets/postgres/prepare.h"
 #include "targets/postgres/rules.h"
+#include "targets/postgres/sandboxed_statement.h"
 #include "targets/postgres/set_statement.h"
 #include "targets/postgres/statement.h"
 
@@ -172,12 +173,14 @@ static bool send_guard(struct pg_target *connection, struct pg_plan *plan, char 
 
 bool pg_plans_confirm(struct pg_target *connection, struct error *err)
 {
+    /* A round that changes the schema runs alone. */
+    struct ordering_basis *basis = connection->has_replayed ? NULL : connection->base.orderings;
     bool ok = true;
     for (struct pg_plan *plan = connection->plans->in_use; ok && plan != NULL;
          plan = plan->next_in_use) {
         const struct pg_layout *layout = &plan->layout;
-        ok = ordering_basis_check(connection->base.orderings, layout->name, layout->unique_indexes,
-                                  layout->reacts, err) &&
+        ok = ordering_basis_check(basis, layout->name, layout->unique_indexes, layout->reacts,
+                                  err) &&
              send_guard(connection, plan, plan->guard, pg_guard_write, err) &&
              (!layout->partitioned || send_guard(connection, plan, plan->partition_guard,
                                                  pg_guard_write_for_partitions, err));
@@ -274,11 +277,15 @@ static struct pg_statement *prepare(struct pg_target *connection, struct pg_plan
         mem_zeroed(1, sizeof *statement + most * sizeof *statement->slots);
     statement->plan = plan;
     statement->op = op;
+    statement->role = pg_statement_role(plan, op);
     struct buf text = {0};
     if (purpose == PG_WRITE_SET || purpose == PG_VET_SET) {
         pg_set_statement_write(statement, purpose, &text);
     } else {
         pg_statement_write(statement, purpose, &text);
+    }
+    if (statement->role != NULL) {
+        pg_sandboxed_statement_wrap(statement, purpose, &text);
     }
     Oid *types = mem_zeroed(most + 1, sizeof *types);
     for (int i = 0; i < statement->slot_count; i++) {

@@ -70,6 +70,8 @@ struct pg_slot {
 struct pg_statement {
     struct pg_plan *plan;
     enum change_op op;
+    const char *role; /* As whom it runs in the sandbox; or NULL. */
+    bool returns_ctid;
     char name[32];
     int slot_count;
     struct pg_slot slots[];

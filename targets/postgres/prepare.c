@@ -1,8 +1,25 @@
 #include "targets/postgres/prepare.h"
 
 #include "targets/postgres/not_valid.h"
+#include "targets/postgres/sandbox.h"
 #include "targets/postgres/search_path.h"
 #include "targets/postgres/triggers.h"
+
+/* In a group that has no source, all of a table's code is the target's own. */
+static bool read_layout(struct target *target, const char *table, struct arena *arena,
+                        struct pg_layout *layout, struct error *err)
+{
+    if (!pg_layout_read(target->db, table, arena, layout, err)) {
+        return false;
+    }
+    if (!target->mirrors_source) {
+        layout->code = (struct pg_table_code){0};
+    }
+    bool is_lesser = false;
+    return layout->code.role == NULL ||
+           pg_sandbox_check_role(target->db, layout->code.role, &is_lesser, err) ||
+           error_wrap(err, "table %s", table);
+}
 
 bool pg_prepare_to_apply(struct pg_target *connection, const char *table, bool careful,
                          struct arena *arena, struct pg_layout *layout, struct error *err)
@@ -11,7 +28,7 @@ bool pg_prepare_to_apply(struct pg_target *connection, const char *table, bool c
     bool suspend = target->mirrors_source && (careful || target->writes_old_rows);
     size_t suspended_before = connection->suspended.size;
     bool changed = false;
-    bool ok = pg_layout_read(target->db, table, arena, layout, err) &&
+    bool ok = read_layout(target, table, arena, layout, err) &&
               pg_search_path_pin(target, layout->oid, err) &&
               pg_triggers_hold(target, table, layout->oid, &changed, err) &&
               (!suspend ||
@@ -20,7 +37,7 @@ bool pg_prepare_to_apply(struct pg_target *connection, const char *table, bool c
     /* Read after the hold, a layout could have a trigger that came just too late for it. */
     while (ok && changed) {
         changed = false;
-        ok = pg_layout_read(target->db, table, arena, layout, err) &&
+        ok = read_layout(target, table, arena, layout, err) &&
              pg_triggers_hold(target, table, layout->oid, &changed, err);
     }
     return ok;
@@ -44,7 +61,7 @@ bool pg_prepare_to_load(struct pg_target *connection, const char *table, struct 
     struct sql *db = target->db;
     bool changed = false;
     return begin_copying(target, SQL_WRITE_LAZY, err) &&
-           pg_layout_read(db, table, arena, layout, err) &&
+           read_layout(target, table, arena, layout, err) &&
            pg_search_path_pin(target, layout->oid, err) && sql_commit(db, err) &&
            begin_copying(target, SQL_WRITE, err) &&
            (!target->mirrors_source ||
@@ -53,7 +70,7 @@ bool pg_prepare_to_load(struct pg_target *connection, const char *table, struct 
            pg_triggers_hold(target, table, layout->oid, &changed, err);
 }
 
-bool pg_prepare_finish(struct pg_target *connection, struct error *err)
+static bool restore_constraints(struct pg_target *connection, struct error *err)
 {
     bool ok = connection->suspended.size == 0 ||
               (pg_pipeline_finish(connection->pipeline, err) &&
@@ -62,7 +79,21 @@ bool pg_prepare_finish(struct pg_target *connection, struct error *err)
     return ok;
 }
 
+bool pg_prepare_to_replay(struct pg_target *connection, struct error *err)
+{
+    return restore_constraints(connection, err) &&
+           pg_triggers_release(&connection->base, true, err) &&
+           pg_search_path_release(&connection->base, err);
+}
+
+bool pg_prepare_finish(struct pg_target *connection, struct error *err)
+{
+    return restore_constraints(connection, err) &&
+           (!connection->has_replayed || (pg_pipeline_finish(connection->pipeline, err) &&
+                                          pg_search_path_pin_planned(&connection->base, err)));
+}
+
 bool pg_prepare_undo(struct target *target, struct error *err)
 {
-    return pg_triggers_release(target, err) && pg_search_path_release(target, err);
+    return pg_triggers_release(target, false, err) && pg_search_path_release(target, err);
 }

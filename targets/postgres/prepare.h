@@ -14,7 +14,11 @@ bool pg_prepare_to_apply(struct pg_target *connection, const char *table, bool c
 bool pg_prepare_to_load(struct pg_target *connection, const char *table, struct arena *arena,
                         struct pg_layout *layout, struct error *err);
 
-/* Before the commit of either: adds the suspended constraints again. */
+/* Before a statement of the source, with the pipeline closed: undoes all of that for every table,
+ * since the statement may name, copy or rename anything. Later writes ready their tables again. */
+bool pg_prepare_to_replay(struct pg_target *connection, struct error *err);
+
+/* Before the commit of any of them: adds the suspended constraints again. */
 bool pg_prepare_finish(struct pg_target *connection, struct error *err);
 
 /* Undoes what outlasts those transactions. */

@@ -8,13 +8,17 @@
 #include "targets/backend.h"
 #include "targets/missing_column.h"
 #include "targets/postgres/convert.h"
+#include "targets/postgres/plain_read.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#define FIRST_USER_OID 16384
+
 struct details {
     struct pg_layout layout;
     const struct pg_column **columns; /* For each of the scan's. */
+    bool reads_plainly;               /* See plain_read.h. */
     bool *converted;                  /* For each of the source's. */
 };
 
@@ -47,15 +51,27 @@ static bool describe(struct scan *scan, const struct url_scheme *source_scheme, 
     details->converted = arena_alloc(arena, source->column_count, sizeof *details->converted);
     scan->columns = arena_alloc(arena, room, sizeof *scan->columns);
     scan->details = details;
+    bool has_code = layout->code.role != NULL && source_scheme == &url_postgres;
+    details->reads_plainly = has_code && layout->code.in_reads;
     for (size_t i = 0; i < source->column_count; i++) {
         const struct column *given = &source->columns[i];
         const struct pg_column *column = pg_layout_find(layout, given->name);
         if (column == NULL) {
             return target_fail_missing_column(layout->name, given->name, given->type, err);
         }
+        if (column->generated && details->reads_plainly) {
+            return error_set(err, ERROR_INCONSISTENT,
+                             "table %s: generated column \"%s\" cannot be read without running the "
+                             "code of role %s",
+                             layout->name, column->name, layout->code.role);
+        }
         is_source[column - layout->columns] = true;
         details->converted[i] = source_scheme != &url_postgres || money_is_type(given->type) ||
                                 !text_equal(column->type, given->type);
+        /* A cast to a user's type can run its owner's code. */
+        if (has_code && column->type_oid >= FIRST_USER_OID) {
+            details->converted[i] = false;
+        }
         add_column(scan, details, column);
     }
     for (size_t i = 0; i < layout->column_count; i++) {
@@ -80,7 +96,9 @@ static bool read_rows(const struct scan *scan, size_t column_count, const struct
      * tables would gather more than the server has room for. */
     struct sql *db = scan->target->db;
     bool ok = sql_script(db, "SAVEPOINT scan; SET LOCAL enable_seqscan = on", err) &&
-              pg_copy_out(db, buf_text(&text), column_count, sink, err) &&
+              (details->reads_plainly
+                   ? pg_plain_read(db, &details->layout, details->columns, column_count, sink, err)
+                   : pg_copy_out(db, buf_text(&text), column_count, sink, err)) &&
               sql_script(db, "ROLLBACK TO scan; RELEASE scan", err);
     buf_free(&text);
     return ok;

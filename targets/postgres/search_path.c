@@ -37,6 +37,11 @@ static const char table_query[] = PINNABLE " AND p.oid = ANY (ARRAY(" PG_WITH_US
 static const char inlined_query[] =
     PINNABLE " AND l.lanname = 'sql' AND p.provolatile = 'i' ORDER BY 1";
 
+static const char planned_query[] =
+    PINNABLE " AND p.oid IN (SELECT refobjid FROM pg_depend WHERE refclassid = 'pg_proc'::regclass"
+             " AND classid = ANY ('{pg_class,pg_constraint,pg_statistic_ext}'::regclass[]))"
+             " ORDER BY 1";
+
 /* The row comes first, for others to wait on: two that alter a function at once would fail. */
 static bool pin(struct target *target, const char *signature, const char *path, struct error *err)
 {
@@ -76,6 +81,11 @@ bool pg_search_path_pin(struct target *target, int64_t table_oid, struct error *
 bool pg_search_path_pin_inlined(struct target *target, struct error *err)
 {
     return pin_all(target, inlined_query, NULL, err);
+}
+
+bool pg_search_path_pin_planned(struct target *target, struct error *err)
+{
+    return pin_all(target, planned_query, NULL, err);
 }
 
 /* A function that has since been replaced, or given another path, keeps what it has. A kill leaves

@@ -21,7 +21,10 @@ bool pg_search_path_pin(struct target *target, int64_t table_oid, struct error *
  * a generated column, before anything is known to depend on them. */
 bool pg_search_path_pin_inlined(struct target *target, struct error *err);
 
-/* Undoes the group's pins, each in a transaction of its own. */
+/* The same for those in any table's indexes, checks and statistics, which even a read may call. */
+bool pg_search_path_pin_planned(struct target *target, struct error *err);
+
+/* Undoes the group's pins: inside the open write, or else each in a transaction of its own. */
 bool pg_search_path_release(struct target *target, struct error *err);
 
 #endif

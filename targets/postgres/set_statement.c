@@ -79,7 +79,7 @@ static void add_update_or_delete(struct buf *out, struct pg_statement *statement
     }
     buf_add_text(out, is_update ? " FROM " : " USING ");
     add_join(out, statement, written);
-    pg_statement_add_count_check(out, "cardinality($1)");
+    pg_statement_add_count_check(out, statement, "cardinality($1)");
 }
 
 void pg_set_statement_write(struct pg_statement *statement, enum pg_purpose purpose,

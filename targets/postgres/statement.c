@@ -291,13 +291,27 @@ static void add_in_way(struct buf *out, struct pg_statement *statement, const ch
     }
 }
 
-void pg_statement_add_count_check(struct buf *out, const char *expected)
+const char *pg_statement_role(const struct pg_plan *plan, enum change_op op)
+{
+    const struct pg_layout *layout = &plan->layout;
+    bool may_default = op == CHANGE_INSERT && layout->code.default_role != NULL;
+    for (size_t i = 0; may_default && i < layout->column_count; i++) {
+        if (pg_column_has_default(&layout->columns[i]) &&
+            find_use(plan, &layout->columns[i], PG_USE_WRITE) == NOWHERE) {
+            return layout->code.default_role;
+        }
+    }
+    return layout->code.role;
+}
+
+void pg_statement_add_count_check(struct buf *out, const struct pg_statement *statement,
+                                  const char *expected)
 {
     buf_add_format(
         out,
-        " RETURNING 1) SELECT lockstep.refuse('no_data_found',"
+        " RETURNING 1) SELECT %s.refuse('no_data_found',"
         " format('%%s changes met %%s rows', %s, count(*))) FROM met HAVING count(*) <> %s",
-        expected, expected);
+        statement->role != NULL ? "pg_temp" : "lockstep", expected, expected);
 }
 
 void pg_statement_write(struct pg_statement *statement, enum pg_purpose purpose, struct buf *out)
@@ -321,8 +335,9 @@ void pg_statement_write(struct pg_statement *statement, enum pg_purpose purpose,
         }
     }
     if (purpose == PG_WRITE_OR_FAIL) {
-        pg_statement_add_count_check(out, "1");
+        pg_statement_add_count_check(out, statement, "1");
     } else if (writes_row && statement->plan->has_deferrable) {
         buf_add_text(out, " RETURNING ctid");
+        statement->returns_ctid = true;
     }
 }

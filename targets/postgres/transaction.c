@@ -155,7 +155,7 @@ bool pg_target_commit(struct target *target, const struct round_step *steps, str
 {
     struct pg_target *connection = pg_target_of(target);
     struct pg_pipeline *pipeline = connection->pipeline;
-    bool was_altered = connection->suspended.size > 0;
+    bool was_altered = connection->suspended.size > 0 || connection->has_replayed;
     bool ok =
         pg_plans_confirm(connection, err) && await_verdicts(pipeline, err) &&
         pg_deferred_check(connection, err) && await_verdicts(pipeline, err) &&
@@ -168,6 +168,7 @@ bool pg_target_commit(struct target *target, const struct round_step *steps, str
     }
     if (ok && was_altered) {
         pg_plans_clear(connection->plans);
+        connection->has_replayed = connection->has_made_type = false;
     }
     return ok;
 }

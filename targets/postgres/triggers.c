@@ -169,14 +169,16 @@ bool pg_triggers_check(struct target *target, const char *table, int64_t oid, st
 }
 
 /* Killed part way, it leaves the rest recorded for a repeat. */
-bool pg_triggers_release(struct target *target, struct error *err)
+bool pg_triggers_release(struct target *target, bool in_write, struct error *err)
 {
     struct sql *db = target->db;
     const struct sql_arg *group = SQL_ARGS(sql_text(target->group));
     struct sql_rows *rows = sql_query(db, held_query, group, err);
     bool ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
-        ok = sql_begin(db, SQL_WRITE, err) && sql_finish(db, release(db, rows, err), err);
+        ok = in_write
+                 ? release(db, rows, err)
+                 : sql_begin(db, SQL_WRITE, err) && sql_finish(db, release(db, rows, err), err);
     }
     sql_rows_free(rows);
     return ok && sql_exec(db, "DELETE FROM lockstep.lockstep_held_triggers WHERE mcgname = $1",

@@ -24,7 +24,8 @@ bool pg_triggers_will_fire(struct target *target, const char *table, int64_t oid
 /* Fails, with the grant as its hint, if one would have to be held and cannot be. It only reads. */
 bool pg_triggers_check(struct target *target, const char *table, int64_t oid, struct error *err);
 
-/* Gives all that the group holds their modes back, each in a transaction of its own. */
-bool pg_triggers_release(struct target *target, struct error *err);
+/* Gives all that the group holds their modes back: inside the open write, or else each in a
+ * transaction of its own. */
+bool pg_triggers_release(struct target *target, bool in_write, struct error *err);
 
 #endif

@@ -158,3 +158,129 @@ LATERAL (
            min(value) FILTER (WHERE name = 'diverged') AS diverged
     FROM lockstep.lockstep_facts WHERE mcgname = g.mcgname AND kind = 'group'
 ) f;
+
+-- The sandbox in which statements and code from the source run: see targets/postgres/sandbox.h.
+
+-- Makes the session's temporary objects for a role, and returns the name of its table. They are
+-- temporary because the role may not use this schema.
+CREATE FUNCTION lockstep.open_sandbox(role_name text) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    sandbox text := 'pg_temp.lockstep_sandbox_' || quote_ident(role_name)::regrole::oid;
+BEGIN
+    IF to_regclass('pg_temp.lockstep_answer') IS NULL THEN
+        CREATE TABLE pg_temp.lockstep_answer (row_count bigint, answer text);
+        GRANT INSERT ON pg_temp.lockstep_answer TO PUBLIC;
+
+        CREATE FUNCTION pg_temp.lockstep_call() RETURNS boolean LANGUAGE plpgsql AS $call$
+        DECLARE
+            command text := current_setting('lockstep_call.statement', true);
+            arguments text[];
+            asks boolean;
+            met bigint;
+            answer text;
+        BEGIN
+            IF coalesce(command, '') = '' THEN
+                RETURN false;
+            END IF;
+            PERFORM set_config('lockstep_call.statement', '', true);
+            arguments := current_setting('lockstep_call.arguments');
+            asks := current_setting('lockstep_call.asks');
+            PERFORM pg_catalog.set_config(key, value, true)
+            FROM json_each_text(current_setting('lockstep_call.settings')::json);
+            IF asks THEN
+                EXECUTE command INTO answer USING arguments;
+            ELSE
+                EXECUTE command USING arguments;
+            END IF;
+            GET DIAGNOSTICS met = ROW_COUNT;
+            INSERT INTO pg_temp.lockstep_answer VALUES (met, answer);
+            RETURN false;
+        END
+        $call$;
+
+        -- Only an immutable function may be the predicate of an index.
+        CREATE FUNCTION pg_temp.lockstep_enter(integer) RETURNS boolean LANGUAGE plpgsql IMMUTABLE
+        AS 'BEGIN RETURN pg_temp.lockstep_call(); END';
+        CREATE FUNCTION pg_temp.refuse(condition text, reason text) RETURNS void LANGUAGE plpgsql
+        AS 'BEGIN RAISE USING ERRCODE = condition, MESSAGE = reason; END';
+        GRANT EXECUTE ON FUNCTION pg_temp.lockstep_call, pg_temp.lockstep_enter, pg_temp.refuse
+        TO PUBLIC;
+    END IF;
+    IF to_regclass(sandbox) IS NULL THEN
+        EXECUTE format('CREATE TABLE %1$s (one integer);'
+                       'CREATE INDEX ON %1$s (one) WHERE pg_temp.lockstep_enter(one);'
+                       'INSERT INTO %1$s VALUES (1);'
+                       'ALTER TABLE %1$s ALTER one SET STATISTICS 0, OWNER TO %2$I',
+                       sandbox, role_name);
+    END IF;
+    RETURN sandbox;
+END
+$$;
+
+-- Runs `command` as a role, with `arguments` as $1 and under the object `settings`. With
+-- `asks`, `answer` is the first value that it returns. `relation` is the table whose rows it is
+-- about: Lockstep sees every row, so row security must not hold its owner to the policies.
+CREATE FUNCTION lockstep.run_as(role_name text, command text, relation oid DEFAULT 0,
+                                asks boolean DEFAULT false, arguments text[] DEFAULT '{}',
+                                settings json DEFAULT '{}', OUT row_count bigint, OUT answer text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    sandbox text := lockstep.open_sandbox(role_name);
+    is_forced boolean := EXISTS (SELECT FROM pg_class WHERE oid = relation
+                                 AND relrowsecurity AND relforcerowsecurity);
+    temporary_objects text := lockstep.temporary_objects();
+BEGIN
+    IF is_forced THEN
+        EXECUTE format('ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', relation::regclass);
+    END IF;
+    PERFORM set_config('lockstep_call.statement', command, true),
+            set_config('lockstep_call.arguments', arguments::text, true),
+            set_config('lockstep_call.settings', settings::text, true),
+            set_config('lockstep_call.asks', asks::text, true);
+    EXECUTE 'ANALYZE ' || sandbox;
+    PERFORM set_config('lockstep_call.statement', '', true);
+
+    -- A temporary type would take the place of any other of its name in the session's statements.
+    IF lockstep.temporary_objects() <> temporary_objects THEN
+        RAISE 'code that ran as role % has created or renamed a temporary object', role_name;
+    END IF;
+    DELETE FROM pg_temp.lockstep_answer a RETURNING a.row_count, a.answer INTO row_count, answer;
+    IF NOT FOUND THEN
+        RAISE 'role % may not act as role %', current_user, role_name
+        USING ERRCODE = 'insufficient_privilege';
+    END IF;
+    -- Nothing vacuums a temporary table.
+    IF pg_relation_size('pg_temp.lockstep_answer'::text::regclass) > 32768 THEN
+        TRUNCATE pg_temp.lockstep_answer;
+    END IF;
+    IF is_forced THEN
+        EXECUTE format('ALTER TABLE %s FORCE ROW LEVEL SECURITY', relation::regclass);
+    END IF;
+END
+$$;
+
+CREATE FUNCTION lockstep.temporary_objects() RETURNS text
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (SELECT string_agg(concat(objid, ' ', (SELECT relname FROM pg_class WHERE oid = objid)),
+                              ',' ORDER BY objid)
+            FROM pg_depend
+            WHERE refclassid = 'pg_namespace'::regclass AND refobjid = pg_my_temp_schema());
+END
+$$;
+
+-- Whether the object that pg_get_object_address is given exists; NULL if it cannot tell.
+CREATE FUNCTION lockstep.has_object(kind text, names text[], arguments text[]) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_get_object_address(kind, names, arguments);
+    RETURN true;
+EXCEPTION
+    WHEN undefined_object OR undefined_table OR undefined_column OR undefined_function
+        OR invalid_schema_name OR wrong_object_type THEN
+        RETURN false;
+    WHEN invalid_parameter_value OR insufficient_privilege THEN
+        RETURN NULL;
+END
+$$;

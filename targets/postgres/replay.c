@@ -1,0 +1,163 @@
+/* Replays a PostgreSQL source's schema change inside the round's transaction, so that a crash or an
+ * error at any line leaves the target as it was before the round. */
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "targets/postgres/deferred.h"
+#include "targets/postgres/prepare.h"
+#include "targets/postgres/replay_facts.h"
+#include "targets/postgres/replay_statement.h"
+#include "targets/postgres/sandbox.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Ends the work on the rows so far, and leaves the statement the schema that the source had. */
+static bool settle(struct pg_target *connection, struct error *err)
+{
+    bool ok = pg_plans_confirm(connection, err) && pg_pipeline_finish(connection->pipeline, err) &&
+              pg_prepare_to_replay(connection, err);
+    if (ok) {
+        pg_deferred_postpone(connection);
+        pg_plans_clear(connection->plans);
+        connection->has_replayed = true;
+    }
+    return ok;
+}
+
+static bool renames(const struct schema_change *change)
+{
+    for (size_t i = 0; i < change->effect_count; i++) {
+        enum effect_kind kind = change->effects[i].kind;
+        if (kind == EFFECT_TABLE_RENAMED || kind == EFFECT_COLUMN_RENAMED) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool drops(const struct schema_change *change)
+{
+    for (size_t i = 0; i < change->fact_count; i++) {
+        if (text_equal(change->facts[i].kind, "dropped")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the statement failed as it would when run twice: what it makes is there, or what it drops
+ * or renames is not. */
+static bool looks_repeated(const struct schema_change *change, const char *sqlstate)
+{
+    static const char *const duplicate[] = {"42701", "42710", "42723", "42P06", "42P07"};
+    static const char *const undefined[] = {"3F000", "42703", "42704", "42883", "42P01"};
+    if (text_is_among(sqlstate, duplicate, COUNT_OF(duplicate))) {
+        return !renames(change);
+    }
+    return text_is_among(sqlstate, undefined, COUNT_OF(undefined)) &&
+           (renames(change) || drops(change));
+}
+
+/* The server names a missing role only in its message. */
+static bool hint_at_role(struct error *err)
+{
+    static const char before[] = ": role \"";
+    const char *start = strstr(err->message, before);
+    const char *end = start != NULL ? strstr(start, "\" does not exist") : NULL;
+    if (end != NULL) {
+        start += strlen(before);
+        char *role = mem_format("%.*s", (int)(end - start), start);
+        (void)pg_hint_create_role(role, err);
+        free(role);
+    }
+    return end != NULL;
+}
+
+/* After the failure in `err`: succeeds if someone has made the change at the target already. */
+static bool accept_if_made(struct target *target, const struct schema_change *change,
+                           struct error *err)
+{
+    struct error failure = *err;
+    char *difference = NULL;
+    if (!pg_replay_compare(target, change, true, &difference, err)) {
+        return false;
+    }
+    if (difference == NULL) {
+        log_warning("the target already has the result of this statement, which is not run: %.200s",
+                    change->statement);
+        return true;
+    }
+    error_record(err, failure.kind, "%s; and %s", failure.message, difference);
+    free(difference);
+    return error_hint(err, "%s", failure.hint);
+}
+
+/* An object in another place than the source's would take no rows, or the wrong ones. */
+static bool check_result(struct target *target, const struct schema_change *change,
+                         struct error *err)
+{
+    char *difference = NULL;
+    bool ok =
+        pg_replay_compare(target, change, false, &difference, err) &&
+        (difference == NULL || error_set(err, ERROR_FAILED, "after the statement, %s", difference));
+    free(difference);
+    return ok;
+}
+
+/* From version 17 on, a value can be used in the transaction that adds it to a new enum, but only
+ * if neither step was under a savepoint. */
+static bool may_use_savepoint(struct pg_target *connection, const struct schema_change *change,
+                              bool *may, struct error *err)
+{
+    bool is_about_type = false;
+    bool is_new = false;
+    bool ok = pg_replay_find_type(connection->base.db, change, &is_about_type, &is_new, err);
+    connection->has_made_type = connection->has_made_type || is_new;
+    *may = !is_about_type || !connection->has_made_type;
+    return ok;
+}
+
+static bool run(struct pg_target *connection, const struct schema_change *change, struct error *err)
+{
+    struct target *target = &connection->base;
+    struct sql *db = target->db;
+    bool is_lesser = false;
+    bool has_savepoint = false;
+    if (!pg_sandbox_check_role(db, change->role, &is_lesser, err) ||
+        !may_use_savepoint(connection, change, &has_savepoint, err) ||
+        (has_savepoint && !sql_script(db, "SAVEPOINT replay", err))) {
+        return false;
+    }
+    if (pg_replay_statement(db, change, is_lesser, err)) {
+        return (!has_savepoint || sql_script(db, "RELEASE replay", err)) &&
+               check_result(target, change, err);
+    }
+    return !hint_at_role(err) && has_savepoint && looks_repeated(change, postgres_sqlstate(db)) &&
+           sql_script(db, "ROLLBACK TO replay; RELEASE replay", err) &&
+           accept_if_made(target, change, err);
+}
+
+static void note_rows_not_sent(struct target *target, const struct schema_change *change)
+{
+    for (size_t i = 0; target->diverged == NULL && i < change->effect_count; i++) {
+        if (change->effects[i].kind == EFFECT_ROWS_NOT_SENT) {
+            target->diverged = mem_format(
+                "a statement computed more rows of table %s than ddl_rows_mb lets it carry, so "
+                "the target's may differ: load that table again",
+                change->effects[i].table);
+        }
+    }
+}
+
+bool pg_target_replay(struct target *target, const struct schema_change *change, struct error *err)
+{
+    struct pg_target *connection = pg_target_of(target);
+    if (!text_equal(change->dialect, target->ops->traits.name)) {
+        return error_set(err, ERROR_INPUT, "a statement for %s cannot be run by PostgreSQL",
+                         change->dialect);
+    }
+    note_rows_not_sent(target, change);
+    return settle(connection, err) && run(connection, change, err) &&
+           pg_replay_fill_columns(connection, change, err);
+}
