@@ -10,6 +10,7 @@
 #include "capture/source_setup.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +29,11 @@ struct drift_watch {
     char *group;
     char *slot;
     struct ticker *ticker;
+
+    /* As in struct stream_position. */
+    _Atomic lsn_t first_lsn;
+    _Atomic lsn_t latest_lsn;
+    _Atomic lsn_t barrier_lsn;
 
     /* The thread's own, once it runs. */
     struct site_client site;
@@ -49,7 +55,7 @@ static void list_loaded(const struct drift_watch *watch, const struct source_sta
     audit->findings = arena_alloc(&audit->arena, state->table_count, sizeof *audit->findings);
     for (size_t i = 0; i < state->table_count; i++) {
         const struct source_state_table *table = &state->tables[i];
-        if (table->loaded && table->fingerprint != NULL) {
+        if (table->loaded) {
             const struct memory *memory =
                 map_get(&watch->memories, table->name, strlen(table->name));
             bool is_remembered = memory != NULL && text_equal(memory->stored, table->fingerprint);
@@ -94,7 +100,7 @@ static bool store_findings(struct drift_watch *watch, const struct source_state 
     for (size_t i = 0; i < audit->count; i++) {
         const struct source_finding *finding = &audit->findings[i];
         const char *stored = source_state_table(state, finding->table)->fingerprint;
-        if (!finding->is_changed) {
+        if (!finding->is_changed && stored != NULL) {
             struct memory *memory = arena_alloc(&watch->arena, 1, sizeof *memory);
             memory->stored = arena_strdup(&watch->arena, stored);
             memory->latest = arena_strdup(&watch->arena, finding->current);
@@ -148,6 +154,26 @@ static bool sample(struct drift_watch *watch, struct error *err)
     return ok;
 }
 
+void drift_watch_pass(struct drift_watch *watch, lsn_t lsn, bool is_barrier)
+{
+    if (watch->first_lsn == LSN_NONE) {
+        watch->first_lsn = lsn;
+    }
+    if (is_barrier) {
+        watch->barrier_lsn = lsn;
+    }
+    atomic_store_explicit(&watch->latest_lsn, lsn, memory_order_release);
+}
+
+/* In the opposite order, so that no barrier up to `latest_lsn` is missed. */
+static struct stream_position read_stream(const struct drift_watch *watch)
+{
+    struct stream_position stream = {.latest_lsn = watch->latest_lsn};
+    stream.barrier_lsn = watch->barrier_lsn;
+    stream.first_lsn = watch->first_lsn;
+    return stream;
+}
+
 static bool look(struct drift_watch *watch, struct error *err)
 {
     struct source_state state = {0};
@@ -160,11 +186,13 @@ static bool look(struct drift_watch *watch, struct error *err)
     struct source_audit audit = {0};
     ok = watch->source != NULL || connect_source(watch, err);
     if (ok) {
+        const struct stream_position stream = read_stream(watch);
+        watch->sampler.barrier_lsn = stream.barrier_lsn;
         list_loaded(watch, &state, &audit);
         ok = sample(watch, err) && source_audit(watch->source, &audit, err) &&
              store_findings(watch, &state, &audit, err) &&
              drift_watch_schema_store(&watch->schema, watch->site, watch->source,
-                                      watch->group_state, err) &&
+                                      watch->group_state, &stream, err) &&
              drift_watch_warning_update(&watch->warning, watch->source, watch->group_state, &state,
                                         &audit, err) &&
              report_slot(watch, &state, err);

@@ -19,6 +19,9 @@ struct drift_watch_options {
  * happened while nothing was watching is then known before anything later is enqueued. */
 struct drift_watch *drift_watch_start(const struct drift_watch_options *options, struct error *err);
 
+/* Tells it of each transaction or heartbeat that the capture has read, in order. Never blocks. */
+void drift_watch_pass(struct drift_watch *watch, lsn_t lsn, bool is_barrier);
+
 /* Waits for the thread, and frees. NULL is allowed. */
 void drift_watch_stop(struct drift_watch *watch);
 

@@ -5,18 +5,26 @@
 
 #include "capture/schema_facts.h"
 
+/* How far the capture beside the watcher has read. Each is LSN_NONE until there is one. */
+struct stream_position {
+    lsn_t first_lsn;
+    lsn_t latest_lsn;
+    lsn_t barrier_lsn; /* The latest. */
+};
+
 /* Start from {0}, and end with schema_facts_forget. */
 struct drift_watch_schema {
     struct schema_facts known;
     int64_t generation;
-    int failures; /* In a row. */
+    lsn_t earlier_barrier_lsn; /* The latest as of the look before. */
+    int failures;              /* In a row. */
     int64_t compare_at_us;
 };
 
 /* Fails only if a database is out of reach. A schema that stays unreadable marks the group. */
 bool drift_watch_schema_store(struct drift_watch_schema *schema, struct site_client site,
                               struct source *source, const struct group_state *group,
-                              struct error *err);
+                              const struct stream_position *stream, struct error *err);
 
 /* Brings the next comparison forward: to now if `is_urgent`, and otherwise to within seconds. */
 void drift_watch_schema_hasten(struct drift_watch_schema *schema, bool is_urgent);

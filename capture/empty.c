@@ -1,6 +1,7 @@
 #include "capture/empty.h"
 
 #include "base/log.h"
+#include "capture/schema_guard.h"
 #include "capture/table_copy.h"
 #include "targets/loading.h"
 
@@ -9,6 +10,7 @@ struct emptiness {
     struct source *source;
     struct group_state *group_state;
     struct definitions tables;
+    struct schema_guard guard;
     struct source *reader; /* Its own connection: a read cut short may leave one unusable. */
     struct source_snapshot *snapshot;
     bool possible; /* Nothing has been found yet that needs a real load. */
@@ -24,7 +26,10 @@ static bool on_row(void *context, const struct value *values, struct error *err)
 static bool check_tracked(struct emptiness *check, struct error *err)
 {
     struct source_state state = {0};
+    check->guard =
+        (struct schema_guard){check->control, check->source, .group = check->group_state->name};
     bool ok =
+        schema_guard_begin(&check->guard, err) &&
         source_setup_list_claimed(check->source, check->group_state, false, &check->tables, err) &&
         source_state_read(check->control, check->group_state->name, &state, err);
     for (size_t i = 0; ok && i < check->tables.count; i++) {
@@ -90,7 +95,11 @@ static bool fill_target(struct emptiness *check, struct error *err)
         ok = target_has_rows(target, check->tables.items[i].table.name, &has_rows, err);
         check->possible = !has_rows;
     }
-    ok = ok && (!check->possible || target_create_tables(target, &source_url, &check->tables, err));
+    ok = ok &&
+         (!check->possible ||
+          (schema_guard_create_tables(&check->guard, target, &source_url, &check->tables, err) &&
+           schema_guard_begin_target(&check->guard, target, &check->tables,
+                                     source_snapshot_lsn(check->snapshot), err)));
     for (size_t i = 0; ok && check->possible && i < check->tables.count; i++) {
         ok = record_copy(check, target, source_url.scheme, &check->tables.items[i], err);
     }

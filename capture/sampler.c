@@ -89,7 +89,8 @@ static bool store(struct sampler *sampler, struct site_client site, const char *
     }
     bool is_first = sampler->sent.count == 0;
     bool ok = true;
-    if (changes.count > 0 || sample->lsn - sampler->sent_lsn > QUIET_BYTES) {
+    if (changes.count > 0 || sample->lsn - sampler->sent_lsn > QUIET_BYTES ||
+        sampler->barrier_lsn > sampler->sent_lsn) {
         const char *moment =
             arena_format(&changes.arena, "%" PRI_LSN " %" PRId64, sample->lsn, time_us);
         facts_add(&changes, (struct fact){FACT_SAMPLED, "", "", moment});

@@ -8,7 +8,8 @@
 struct sampler {
     struct facts sent; /* Sorted. Empty until the first sample is stored. */
     lsn_t sent_lsn;
-    int64_t read_us; /* By the monotonic clock, as is the next. */
+    lsn_t barrier_lsn; /* The caller's to set: a sample is stored once after each barrier. */
+    int64_t read_us;   /* By the monotonic clock, as is the next. */
     int64_t due_us;
 
     /* Of what the last run stored. */

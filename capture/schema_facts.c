@@ -52,6 +52,15 @@ static bool add_kind(struct schema_facts *known, const struct facts *all, const 
     return is_changed;
 }
 
+/* Until the last note, the stored facts are of no one version. */
+static void add_version(const struct schema_facts *known, bool is_last, struct facts *batch)
+{
+    struct fact fact =
+        schema_version_fact(is_last ? &known->version : &SCHEMA_VERSION_UNSETTLED, &batch->arena);
+    fact.value = known->is_logged ? fact.value : NULL;
+    facts_add(batch, fact);
+}
+
 static bool store(struct schema_facts *known, struct site_client site, const char *group,
                   const struct facts *all, struct error *err)
 {
@@ -68,6 +77,7 @@ static bool store(struct schema_facts *known, struct site_client site, const cha
             facts_add(&batch, unread_mark(NULL));
         }
         if (is_last || batch.count > MOST_NOTE_FACTS) {
+            add_version(known, is_last, &batch);
             const struct note note = {NOTE_FACTS, group,
                                       .facts = {batch.items, batch.count, kinds, count}};
             ok = site_client_note(site, &note, err);
@@ -79,32 +89,83 @@ static bool store(struct schema_facts *known, struct site_client site, const cha
     return ok;
 }
 
+bool schema_facts_is_logged(struct source *source, bool *is_logged, struct error *err)
+{
+    struct source_ddl ddl = {0};
+    bool ok = source_read_ddl(source, &ddl, err);
+    *is_logged = ddl.is_on;
+    return ok;
+}
+
+/* If the stamp is the same before and after, the facts are of the schema at an LSN in between. */
+static bool describe(struct schema_facts *known, struct source *source, int timeout_ms,
+                     struct facts *facts, struct error *err)
+{
+    if (!known->is_logged) {
+        return source_describe(source, timeout_ms, facts, err);
+    }
+    lsn_t lsn = LSN_NONE;
+    int64_t stamp = 0;
+    struct error cause;
+    if (!source_current_lsn(source, &lsn, err)) {
+        return false;
+    }
+    bool ok = source_describe(source, timeout_ms, facts, err);
+    if (!source_stamp(source, &stamp, ok ? err : &cause)) {
+        return false;
+    }
+    known->version = stamp == known->stamp ? (struct schema_version){stamp, lsn, LSN_NONE, lsn}
+                                           : SCHEMA_VERSION_UNSETTLED;
+    if (!ok && stamp != known->stamp && err->kind != ERROR_UNAVAILABLE) {
+        err->kind = ERROR_HELD; /* An object has gone while it was being read. */
+    }
+    return ok;
+}
+
 bool schema_facts_update(struct schema_facts *known, struct site_client site, struct source *source,
                          const char *group, int timeout_ms, struct error *err)
 {
     int64_t stamp = 0;
-    if (!source_stamp(source, &stamp, err)) {
+    bool is_logged = false;
+    if (!schema_facts_is_logged(source, &is_logged, err) || !source_stamp(source, &stamp, err)) {
         return false;
     }
-    if (known->is_stored && known->stamp == stamp) {
+    if (known->is_stored && known->stamp == stamp && known->is_logged == is_logged &&
+        (!is_logged || known->version.stamp == stamp)) {
         return true;
     }
+    known->is_stored = true;
+    known->is_logged = is_logged;
+    known->stamp = stamp;
     struct facts facts = {0};
     bool ok =
-        source_describe(source, timeout_ms, &facts, err) && store(known, site, group, &facts, err);
+        describe(known, source, timeout_ms, &facts, err) && store(known, site, group, &facts, err);
     facts_free(&facts);
-    known->is_stored = true;
-    known->stamp = stamp;
     if (!ok) {
         schema_facts_forget(known);
     }
     return ok;
 }
 
+bool schema_facts_refine(struct schema_facts *known, struct site_client site, const char *group,
+                         struct schema_version version, struct error *err)
+{
+    schema_version_merge(&version, &known->version);
+    if (memcmp(&version, &known->version, sizeof version) == 0) {
+        return true;
+    }
+    struct arena arena = {0};
+    const struct fact fact = schema_version_fact(&version, &arena);
+    bool ok = site_client_note(site, &(struct note){NOTE_FACTS, group, .facts = {&fact, 1}}, err);
+    arena_free(&arena);
+    known->version = ok ? version : known->version;
+    return ok;
+}
+
 void schema_facts_forget(struct schema_facts *known)
 {
     map_free(&known->digests, free);
-    *known = (struct schema_facts){0};
+    *known = (struct schema_facts){.is_logged = known->is_logged};
 }
 
 bool schema_facts_mark_unread(struct site_client site, const char *group, const struct error *cause,

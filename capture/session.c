@@ -17,10 +17,12 @@ struct session {
     struct change_sink sink;
     struct group_state *group_state; /* As when the session began; the producer has the live one. */
     struct source *source;
+    struct drift_watch *watch;
     lsn_t floor_lsn;
     lsn_t after_lsn;
     int64_t generation; /* The last one found to need no new session. */
     bool streaming;
+    bool is_barrier; /* The open transaction has changed the schema. */
     bool outdated;
 };
 
@@ -73,6 +75,7 @@ static bool begin_streaming(struct session *session, struct error *err)
 static bool on_change(void *context, const struct change *change, struct error *err)
 {
     struct session *session = context;
+    session->is_barrier |= change->op == CHANGE_SCHEMA;
     return begin_streaming(session, err) &&
            session->sink.change(session->sink.context, change, err);
 }
@@ -80,6 +83,8 @@ static bool on_change(void *context, const struct change *change, struct error *
 static bool on_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct session *session = context;
+    drift_watch_pass(session->watch, lsn, session->is_barrier);
+    session->is_barrier = false;
     return begin_streaming(session, err) &&
            session->sink.commit(session->sink.context, lsn, time_us, err) &&
            follow_group(session, err);
@@ -194,7 +199,6 @@ bool session_run(const struct session_options *options, bool *streamed, struct e
         .router = producer_router(options->producer),
         .sink = producer_sink(options->producer),
     };
-    struct drift_watch *watch = NULL;
     if (site_client_read(session.site, session.name, &session.group_state, NULL, err)) {
         session.generation = session.group_state->generation;
         session.source = source_setup_reach(session.site, session.group_state, err);
@@ -205,12 +209,12 @@ bool session_run(const struct session_options *options, bool *streamed, struct e
             .group = session.group_state->name,
             .slot = session.name,
         };
-        watch = drift_watch_start(&watching, err);
+        session.watch = drift_watch_start(&watching, err);
     }
-    bool ok = watch && stream(&session, options->tables, err);
+    bool ok = session.watch && stream(&session, options->tables, err);
     *streamed = session.streaming;
     source_free(session.source);
-    drift_watch_stop(watch);
+    drift_watch_stop(session.watch);
     group_state_free(session.group_state);
     return ok;
 }

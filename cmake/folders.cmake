@@ -80,14 +80,15 @@ lockstep_folder(ops/browse USES base message queue coordinator/store coordinator
 lockstep_folder(ops/check USES base db targets coordinator/store coordinator capture ops/common)
 lockstep_folder(ops/create
     USES base queue coordinator/rules coordinator/store coordinator ops/common)
-lockstep_folder(ops/load
-    USES base targets coordinator/rules coordinator/store coordinator capture ops/common)
 lockstep_folder(ops/snapshot USES base coordinator/store ops/common)
 lockstep_folder(ops/verify
     USES base message sources targets coordinator/rules coordinator/store coordinator capture
         ops/common)
 lockstep_folder(ops/wait
     USES base coordinator/rules coordinator/store coordinator capture ops/common)
+lockstep_folder(ops/load
+    USES base targets coordinator/rules coordinator/store coordinator capture ops/common
+        ops/wait)
 lockstep_folder(ops/reopen USES base targets coordinator/store coordinator ops/common)
 lockstep_folder(ops/failover
     USES base targets coordinator/rules coordinator/store coordinator applier ops/common ops/reopen)

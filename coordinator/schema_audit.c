@@ -9,6 +9,7 @@
 #include "targets/reading.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 bool schema_audit_applies(const struct group_state *group)
 {
@@ -65,6 +66,85 @@ static bool compare(const struct schema_audit *audit, const struct facts *source
     return ok;
 }
 
+/* PostgreSQL fires no event trigger for these. A trigger of no table is an event trigger. */
+static bool is_never_logged(const struct facts *source, const struct fact *difference)
+{
+    const char *kind = difference->parent;
+    return text_equal(facts_find(source, FACT_DIALECT, "", "")->value, "postgresql") &&
+           (text_equal(kind, "setting") || text_equal(kind, "database") ||
+            (text_equal(kind, "trigger") && strchr(difference->name, '.') == NULL));
+}
+
+static void keep_unexplained(const struct facts *source, const struct facts *known,
+                             const struct facts *found, struct facts *differences)
+{
+    for (size_t i = 0; i < found->count; i++) {
+        const struct fact *difference = &found->items[i];
+        if (is_never_logged(source, difference) ||
+            facts_find(known, FACT_KNOWN_DIFFERENCE, difference->parent, difference->name)) {
+            facts_add(differences, *difference);
+        }
+    }
+}
+
+/* A statement that is being replayed can keep the target from being read for hours. */
+static void repeat_known(const struct facts *known, struct facts *differences)
+{
+    for (size_t i = 0; i < known->count; i++) {
+        const struct fact *fact = &known->items[i];
+        facts_add(differences,
+                  (struct fact){FACT_DIFFERENCE, fact->parent, fact->name, fact->value});
+    }
+}
+
+static bool compare_versions(const struct schema_audit *audit, const struct facts *source,
+                             const struct schema_version *version, struct facts *differences,
+                             struct error *err)
+{
+    static const char *const kinds[] = {FACT_KNOWN_DIFFERENCE};
+    struct facts known = {0};
+    struct facts found = {0};
+    struct schema_position before;
+    struct schema_position after;
+    if (!schema_position_read(audit->target, audit->group_state, &before, err)) {
+        return false;
+    }
+    struct schema_audit brief = *audit;
+    brief.timeout_ms = schema_position_is_at(&before, version) ? audit->timeout_ms : 0;
+    struct error cause = {0};
+    bool is_read = compare(&brief, source, &found, &cause);
+    bool ok = schema_position_read(audit->target, audit->group_state, &after, err) &&
+              source_facts_read(audit->control, audit->group_state->name, kinds, 1, &known, err);
+    bool is_at = schema_position_is_at(&before, version) && schema_position_is_at(&after, version);
+    if (ok && is_read && is_at) {
+        for (size_t i = 0; i < found.count; i++) {
+            facts_add(differences, found.items[i]);
+        }
+    } else if (ok && is_read) {
+        keep_unexplained(source, &known, &found, differences);
+    } else if (ok && !is_at && (cause.kind == ERROR_HELD || after.schema_lsn > before.schema_lsn)) {
+        repeat_known(&known, differences);
+    } else if (ok) {
+        *err = cause;
+        ok = false;
+    }
+    facts_free(&found);
+    facts_free(&known);
+    return ok;
+}
+
+/* In one read, so that the version is that of the rest. */
+static bool read_stored(const struct schema_audit *audit, struct facts *stored, struct error *err)
+{
+    const char **kinds = (const char **)mem_zeroed(audit_kind_count + 1, sizeof *kinds);
+    memcpy((void *)kinds, (const void *)audit_kinds, audit_kind_count * sizeof *kinds);
+    kinds[audit_kind_count] = FACT_SCHEMA_VERSION;
+    bool ok = source_facts_read(audit->control, audit->group_state->name, kinds,
+                                audit_kind_count + 1, stored, err);
+    free((void *)kinds);
+    return ok;
+}
+
 /* A stored column that the live source lacks has just become a former one. */
 static bool add_former_columns(const struct schema_audit *audit, bool is_live, struct facts *source,
                                struct error *err)
@@ -87,11 +167,14 @@ bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
 {
     struct facts stored = {0};
     struct facts *source = live != NULL ? live : &stored;
-    bool ok = (live != NULL || source_facts_read(audit->control, audit->group_state->name,
-                                                 audit_kinds, audit_kind_count, &stored, err)) &&
-              add_former_columns(audit, live != NULL, source, err) &&
-              (facts_find(source, FACT_DIALECT, "", "") == NULL ||
-               compare(audit, source, differences, err));
+    struct schema_version version;
+    bool ok = (live != NULL || read_stored(audit, &stored, err)) &&
+              add_former_columns(audit, live != NULL, source, err);
+    if (ok && facts_find(source, FACT_DIALECT, "", "") != NULL) {
+        ok = schema_version_find(source, &version)
+                 ? compare_versions(audit, source, &version, differences, err)
+                 : compare(audit, source, differences, err);
+    }
     facts_free(&stored);
     return ok;
 }

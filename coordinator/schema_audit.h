@@ -4,6 +4,7 @@
 #ifndef COORDINATOR_SCHEMA_AUDIT_H
 #define COORDINATOR_SCHEMA_AUDIT_H
 
+#include "coordinator/schema_version.h"
 #include "coordinator/store/group_state.h"
 #include "message/facts.h"
 #include "targets/target.h"
@@ -11,6 +12,9 @@
 /* Stored with the facts of the kind that it names, and changes whenever they do. The one for
  * FACT_DIALECT is stored last, so a source that has it has been described in full. */
 #define FACT_DIGEST "digest"
+
+/* A FACT_DIFFERENCE of the stored outcome, under a kind of its own. */
+#define FACT_KNOWN_DIFFERENCE "known_difference"
 
 #define SCHEMA_AUDIT_ADVICE                                                                        \
     "make the source's changes at the target too, or accept an object with ignore_objects"
@@ -25,12 +29,15 @@ struct schema_audit {
 /* Not without a source, during a load, or once the target is the application's to change. */
 bool schema_audit_applies(const struct group_state *group);
 
-/* As source_facts_write, but a column that leaves the facts is kept as a FACT_FORMER_COLUMN. */
+/* As source_facts_write, but it keeps a FACT_FORMER_COLUMN or FACT_FORMER_SAMPLE of what leaves the
+ * facts, and merges a FACT_SCHEMA_VERSION with the stored one. */
 bool schema_audit_store(struct control *control, const char *group,
                         const struct facts_change *change, struct error *err);
 
 /* Adds a FACT_DIFFERENCE for each difference from `live`, a description of the source that it may
- * add to; or with NULL from the stored facts. */
+ * add to; or with NULL from the stored facts. If these have a version that the target is not at, a
+ * migration could explain most differences. It then adds only those that were known before, and
+ * those of kinds that no replicated statement can cause. */
 bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
                        struct facts *differences, struct error *err);
 

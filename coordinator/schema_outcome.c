@@ -1,4 +1,5 @@
-/* The stored outcome of a schema audit: one fact, whose name is the hash of what it rests on. */
+/* The stored outcome of a schema audit: one fact, whose name is the hash of what it rests on, and
+ * one for each difference. */
 #include "coordinator/schema_audit.h"
 
 #include "audit/describe.h"
@@ -53,22 +54,39 @@ static uint64_t mix_group(uint64_t hash, const struct group_state *group,
     return mix(hash, group->target);
 }
 
+static bool is_at_version(const struct schema_audit *audit, const struct facts *stored, bool *is_at,
+                          struct error *err)
+{
+    struct schema_version version;
+    struct schema_position position;
+    *is_at = !schema_version_find(stored, &version);
+    if (*is_at) {
+        return true;
+    }
+    bool ok = schema_position_read(audit->target, audit->group_state, &position, err);
+    *is_at = ok && schema_position_is_at(&position, &version);
+    return ok;
+}
+
 static bool read_basis(const struct schema_audit *audit, struct basis *basis, struct error *err)
 {
-    static const char *const kinds[] = {FACT_DIGEST, FACT_OUTCOME, FACT_PREDATES_AUDIT};
+    static const char *const kinds[] = {FACT_DIGEST, FACT_OUTCOME, FACT_PREDATES_AUDIT,
+                                        FACT_SCHEMA_VERSION};
     const char *group = audit->group_state->name;
     struct source_state state = {0};
     int64_t stamp = 0;
+    bool is_at = false;
     bool ok =
         source_facts_read(audit->control, group, kinds, COUNT_OF(kinds), &basis->stored, err) &&
         source_state_read(audit->control, group, &state, err) &&
-        target_stamp(audit->target, &stamp, err);
-    uint64_t hash = mix_group((uint64_t)stamp, audit->group_state, &state);
+        target_stamp(audit->target, &stamp, err) &&
+        is_at_version(audit, &basis->stored, &is_at, err);
+    uint64_t hash = mix_group((uint64_t)stamp + !is_at, audit->group_state, &state);
     for (size_t i = 0; i < basis->stored.count; i++) {
         const struct fact *fact = &basis->stored.items[i];
         if (text_equal(fact->kind, FACT_OUTCOME)) {
             basis->outcome = fact;
-        } else {
+        } else if (!text_equal(fact->kind, FACT_SCHEMA_VERSION)) {
             hash = mix(hash, fact->value);
         }
     }
@@ -88,12 +106,11 @@ static const char *stored_sentence(const struct basis *basis)
     return basis->outcome != NULL && *basis->outcome->value != '\0' ? basis->outcome->value : NULL;
 }
 
-static bool work_out(const struct schema_audit *audit, char **sentence, struct error *err)
+static bool work_out(const struct schema_audit *audit, struct facts *differences, char **sentence,
+                     struct error *err)
 {
-    struct facts differences = {0};
-    bool ok = schema_audit_list(audit, NULL, &differences, err);
-    *sentence = ok ? schema_audit_sentence(audit->group_state, &differences) : NULL;
-    facts_free(&differences);
+    bool ok = schema_audit_list(audit, NULL, differences, err);
+    *sentence = ok ? schema_audit_sentence(audit->group_state, differences) : NULL;
     return ok;
 }
 
@@ -106,7 +123,9 @@ bool schema_audit_read(const struct schema_audit *audit, bool afresh,
     if (ok && is_current(&basis) && !afresh) {
         outcome->sentence = mem_strdup(stored_sentence(&basis));
     } else if (ok && basis.is_audited) {
-        ok = work_out(audit, &outcome->sentence, err);
+        struct facts differences = {0};
+        ok = work_out(audit, &differences, &outcome->sentence, err);
+        facts_free(&differences);
     } else if (ok && facts_find(&basis.stored, FACT_PREDATES_AUDIT, "", "") == NULL) {
         outcome->sentence = mem_format("the source's schema has not been read yet, so the target's "
                                        "may differ; to have it read, start: lockstep run %s",
@@ -116,14 +135,19 @@ bool schema_audit_read(const struct schema_audit *audit, bool afresh,
     return ok;
 }
 
-static bool store(const struct schema_audit *audit, const struct basis *basis, const char *sentence,
-                  struct error *err)
+static bool store(const struct schema_audit *audit, const struct basis *basis,
+                  struct facts *differences, const char *sentence, struct error *err)
 {
-    static const char *const kinds[] = {FACT_OUTCOME};
+    static const char *const kinds[] = {FACT_OUTCOME, FACT_KNOWN_DIFFERENCE};
     const char *group = audit->group_state->name;
-    const struct fact fact = {FACT_OUTCOME, "", basis->hash, sentence != NULL ? sentence : ""};
-    if (!source_facts_write(audit->control, group, &(struct facts_change){&fact, 1, kinds, 1},
-                            err)) {
+    for (size_t i = 0; i < differences->count; i++) {
+        differences->items[i].kind = FACT_KNOWN_DIFFERENCE;
+    }
+    facts_add(differences,
+              (struct fact){FACT_OUTCOME, "", basis->hash, sentence != NULL ? sentence : ""});
+    const struct facts_change change = {differences->items, differences->count, kinds,
+                                        COUNT_OF(kinds)};
+    if (!source_facts_write(audit->control, group, &change, err)) {
         return false;
     }
     if (!text_equal(sentence, stored_sentence(basis))) {
@@ -139,13 +163,16 @@ static bool refresh(const struct schema_audit *audit, struct error *err)
 {
     struct basis before = {0};
     struct basis after = {0};
+    struct facts differences = {0};
     char *sentence = NULL;
     bool ok = read_basis(audit, &before, err);
     if (ok && before.is_audited && !is_current(&before)) {
-        ok = work_out(audit, &sentence, err) && read_basis(audit, &after, err) &&
-             (!text_equal(before.hash, after.hash) || store(audit, &after, sentence, err));
+        ok = work_out(audit, &differences, &sentence, err) && read_basis(audit, &after, err) &&
+             (!text_equal(before.hash, after.hash) ||
+              store(audit, &after, &differences, sentence, err));
     }
     free(sentence);
+    facts_free(&differences);
     facts_free(&before.stored);
     facts_free(&after.stored);
     return ok;

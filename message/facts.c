@@ -1,6 +1,7 @@
 #include "message/facts.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,14 @@ void facts_add(struct facts *facts, struct fact fact)
     facts->items[facts->count++] =
         (struct fact){arena_strdup(arena, fact.kind), arena_strdup(arena, fact.parent),
                       arena_strdup(arena, fact.name), arena_strdup(arena, fact.value)};
+}
+
+void facts_add_all(struct facts *facts, const struct facts *more)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        facts_add(facts, more->items[i]);
+    }
+    facts_sort(facts);
 }
 
 void facts_free(struct facts *facts)
@@ -51,4 +60,15 @@ const struct fact *facts_find(const struct facts *facts, const char *kind, const
     const struct fact key = {kind, parent, name, NULL};
     return facts->count == 0 ? NULL
                              : bsearch(&key, facts->items, facts->count, sizeof key, compare_facts);
+}
+
+bool fact_take_number(const char **text, int64_t *number)
+{
+    if (*text == NULL) {
+        return false;
+    }
+    const char *start = *text;
+    size_t size = strcspn(start, " ");
+    *text += size + (start[size] == ' ');
+    return text_to_int64(start, size, number);
 }

@@ -4,6 +4,9 @@
 
 #include "base/arena.h"
 
+#include <stdbool.h>
+#include <stdint.h>
+
 /* A difference that no comparison would show, raised by whoever has found it. `parent` is a kind of
  * ignore_objects, `name` the object, and `value` a sentence that names it and the way on. The group
  * is not consistent while it is stored, unless it is ignored. */
@@ -35,6 +38,10 @@ struct facts_change {
 
 /* Copies the texts. */
 void facts_add(struct facts *facts, struct fact fact);
+
+/* Adds a copy of each of `more`, and sorts. */
+void facts_add_all(struct facts *facts, const struct facts *more);
+
 void facts_free(struct facts *facts);
 
 /* By kind, parent and name. Of facts that share all three, one is kept. */
@@ -43,5 +50,8 @@ void facts_sort(struct facts *facts);
 /* Among sorted facts; NULL if there is none. */
 const struct fact *facts_find(const struct facts *facts, const char *kind, const char *parent,
                               const char *name);
+
+/* Reads the number that a value begins with, and passes the space after it. *text may be NULL. */
+bool fact_take_number(const char **text, int64_t *number);
 
 #endif

@@ -10,35 +10,24 @@ static const char *value_of(const struct facts *facts, const char *kind, const c
     return fact != NULL ? fact->value : NULL;
 }
 
-static bool take_number(const char **text, int64_t *number)
-{
-    if (*text == NULL) {
-        return false;
-    }
-    const char *start = *text;
-    size_t size = strcspn(start, " ");
-    *text += size + (start[size] == ' ');
-    return text_to_int64(start, size, number);
-}
-
 bool sample_find_moment(const struct facts *facts, struct sampled_moment *moment)
 {
     const char *text = value_of(facts, FACT_SAMPLED, "");
-    return take_number(&text, &moment->lsn) && take_number(&text, &moment->time_us);
+    return fact_take_number(&text, &moment->lsn) && fact_take_number(&text, &moment->time_us);
 }
 
 bool sample_find_sequence(const struct facts *facts, const char *name,
                           struct sampled_sequence *sequence)
 {
     const char *text = value_of(facts, FACT_SEQUENCE, name);
-    return take_number(&text, &sequence->last) && take_number(&text, &sequence->is_used) &&
-           take_number(&text, &sequence->rate);
+    return fact_take_number(&text, &sequence->last) &&
+           fact_take_number(&text, &sequence->is_used) && fact_take_number(&text, &sequence->rate);
 }
 
 bool sample_find_copied(const struct facts *facts, lsn_t *lsn, const char **stamp)
 {
     *stamp = value_of(facts, FACT_LARGE_OBJECTS_COPIED, "");
-    return take_number(stamp, lsn);
+    return fact_take_number(stamp, lsn);
 }
 
 bool sample_same_large_objects(const char *a, const char *b)

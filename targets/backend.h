@@ -75,7 +75,7 @@ struct load_ops {
     /* Makes a missing file; NULL if the back end cannot. */
     bool (*create)(const struct url *url, const struct target_options *options, struct error *err);
     /* From a source of its own kind, and from any other. Both are NULL if it has no tables. */
-    bool (*create_tables)(struct target *target, const struct url *source,
+    bool (*create_tables)(struct target *target, const struct schema_origin *source,
                           const struct definitions *tables, struct error *err);
     const struct translator *translator;
     bool (*has_rows)(struct target *target, const char *table, bool *has_rows, struct error *err);

@@ -28,7 +28,7 @@ static bool check_can_load(const struct target *target, struct error *err)
     return target_supports(target, target->ops->load, "loaded", err);
 }
 
-bool target_create_tables(struct target *target, const struct url *source,
+bool target_create_tables(struct target *target, const struct schema_origin *source,
                           const struct definitions *tables, struct error *err)
 {
     const struct load_ops *load = target->ops->load;
@@ -38,11 +38,11 @@ bool target_create_tables(struct target *target, const struct url *source,
     if (load->translator == NULL) {
         return true;
     }
-    struct sql *db = portable_open(source, SOURCE_TIMEOUT_MS, err);
+    struct sql *db = portable_open(source->url, SOURCE_TIMEOUT_MS, err);
     bool ok = db != NULL &&
-              (source->scheme == target->ops->scheme
+              (source->url->scheme == target->ops->scheme
                    ? load->create_tables(target, source, tables, err)
-                   : translation_create_tables(target, db, tables, err)) &&
+                   : translation_create_tables(target, db, source, tables, err)) &&
               portable_check_values(db, target->db, tables, err);
     sql_close(db);
     return ok;

@@ -9,9 +9,17 @@
 struct target *target_create(const struct url *url, const struct target_options *options,
                              struct error *err);
 
+/* Where a schema is read from. */
+struct schema_origin {
+    const struct url *url;
+    /* Called once it has been read. If this fails, nothing is created. */
+    bool (*confirm)(void *context, struct error *err);
+    void *context;
+};
+
 /* Creates those of `tables` that are missing, all or none. Between PostgreSQL servers that is the
- * source's own schema, read from `source`; otherwise tables with their keys. */
-bool target_create_tables(struct target *target, const struct url *source,
+ * source's own schema, otherwise tables with their keys. */
+bool target_create_tables(struct target *target, const struct schema_origin *source,
                           const struct definitions *tables, struct error *err);
 
 /* A table that does not exist has none. */

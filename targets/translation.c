@@ -131,10 +131,12 @@ static bool read_source(struct sql *source, struct portable_schema *schema, stru
 
 /* Tables come first, so that no index takes a name that one of them needs. */
 bool translation_create_tables(struct target *target, struct sql *source,
-                               const struct definitions *tables, struct error *err)
+                               const struct schema_origin *origin, const struct definitions *tables,
+                               struct error *err)
 {
     struct translation run = {.target = target, .translator = target->ops->load->translator};
-    bool ok = read_source(source, &run.schema, err) && sql_begin(target->db, SQL_WRITE, err);
+    bool ok = read_source(source, &run.schema, err) && origin->confirm(origin->context, err) &&
+              sql_begin(target->db, SQL_WRITE, err);
     if (ok) {
         ok = for_each_table(&run, tables, create_table, err) &&
              for_each_table(&run, tables, create_indexes, err);

@@ -27,7 +27,8 @@ extern const struct translator postgres_translator;
 
 /* target_create_tables, with a warning for each thing that is left out. */
 bool translation_create_tables(struct target *target, struct sql *source,
-                               const struct definitions *tables, struct error *err);
+                               const struct schema_origin *origin, const struct definitions *tables,
+                               struct error *err);
 
 /* At a failover from a source of the other kind: moves what numbers each table's rows past the last
  * sample of the source's, and the gap. The rows do not show ids that were used and deleted. */

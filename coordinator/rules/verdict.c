@@ -126,7 +126,10 @@ static void check_loaded(const struct group_state *group, struct verdict *verdic
 static void check_copy_reached(const struct verdict_queue *facts, struct verdict *verdict)
 {
     const struct table_copy *copy = facts->latest_copy;
-    if (copy != NULL && copy->lsn > verdict->lsn) {
+    if (copy != NULL && copy->lsn == COPY_PENDING) {
+        verdict->awaits_load = true;
+        object(verdict, "table %s was left out for a load that has not copied it yet", copy->table);
+    } else if (copy != NULL && copy->lsn > verdict->lsn) {
         verdict->awaits_load = true;
         object(verdict, "table %s was copied at LSN %s, but the group can reach only LSN %s so far",
                copy->table, lsn_text(copy->lsn).text, lsn_text(verdict->lsn).text);

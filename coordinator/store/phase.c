@@ -106,6 +106,21 @@ void phase_point_free(struct phase_point *point)
     *point = (struct phase_point){0};
 }
 
+bool phase_store_objection(struct control *control, const char *group, const char *reason,
+                           struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = sql_exec(control_sql(control),
+                       "UPDATE mcgparms SET failover_consistent = 0, failover_forced = 1,"
+                       " failover_reason = $2 WHERE mcgname = $1",
+                       SQL_ARGS(sql_text(group), sql_text(reason)), err) &&
+              event_add(control, &(struct event){.name = group, .kind = "failover"}, err,
+                        "not consistent: %s", reason);
+    return announce(control, group, ok, err);
+}
+
 bool phase_store_verdict(struct control *control, const char *group, const struct verdict *verdict,
                          struct error *err)
 {

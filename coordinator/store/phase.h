@@ -41,6 +41,10 @@ bool phase_load_point(struct control *control, const struct group_state *group,
                       struct phase_point *point, struct error *err);
 void phase_point_free(struct phase_point *point);
 
+/* Gives a stored point a `forced_reason` that has come to light only after the drain. */
+bool phase_store_objection(struct control *control, const char *group, const char *reason,
+                           struct error *err);
+
 /* Records how the drain turned out, for those who read mcgparms. */
 bool phase_store_verdict(struct control *control, const char *group, const struct verdict *verdict,
                          struct error *err);

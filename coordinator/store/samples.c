@@ -3,6 +3,7 @@
 #include "audit/describe.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/rules/applied.h"
 #include "coordinator/store/source_facts.h"
 #include "targets/target.h"
 
@@ -25,21 +26,49 @@ static const char *plain_name(const char *sql, struct arena *arena)
     return name;
 }
 
+bool samples_is_named(const struct fact *fact)
+{
+    return text_equal(fact->kind, FACT_SEQUENCE) || text_equal(fact->kind, FACT_POPULATED);
+}
+
+const char *samples_former_value(const struct group_state *group, const struct fact *former)
+{
+    const char *value = former->value;
+    lsn_t missed_lsn = LSN_NONE;
+    bool is_needed = fact_take_number(&value, &missed_lsn);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        is_needed = is_needed && applied_as_published(&group->queues[i]) < missed_lsn;
+    }
+    return is_needed ? value : NULL;
+}
+
+/* Gives a NULL value for a former sample that is not needed. */
+static struct fact restore(const struct group_state *group, const struct facts *stored,
+                           const struct fact *fact)
+{
+    if (!text_equal(fact->kind, FACT_FORMER_SAMPLE)) {
+        return *fact;
+    }
+    bool is_back = facts_find(stored, fact->parent, "", fact->name) != NULL;
+    return (struct fact){fact->parent, "", fact->name,
+                         is_back ? NULL : samples_former_value(group, fact)};
+}
+
 bool samples_read(struct control *control, const struct group_state *group, struct facts *facts,
                   struct error *err)
 {
-    static const char *const kinds[] = {FACT_SAMPLED, FACT_SEQUENCE, FACT_POPULATED, FACT_DIALECT,
-                                        FACT_PORTABLE_IDENTITY};
+    static const char *const kinds[] = {FACT_SAMPLED, FACT_SEQUENCE,          FACT_POPULATED,
+                                        FACT_DIALECT, FACT_PORTABLE_IDENTITY, FACT_FORMER_SAMPLE};
     struct facts stored = {0};
     bool ok = group->source == NULL ||
               source_facts_read(control, group->name, kinds, COUNT_OF(kinds), &stored, err);
     for (size_t i = 0; ok && i < stored.count; i++) {
-        const struct fact *fact = &stored.items[i];
-        const char *kind = text_equal(fact->kind, FACT_SEQUENCE) ? "sequence" : "view";
-        if (!(text_equal(fact->kind, FACT_SEQUENCE) || text_equal(fact->kind, FACT_POPULATED)) ||
-            !object_list_has(&group->ignored_objects, kind, "",
-                             plain_name(fact->name, &stored.arena))) {
-            facts_add(facts, *fact);
+        const struct fact fact = restore(group, &stored, &stored.items[i]);
+        const char *kind = text_equal(fact.kind, FACT_SEQUENCE) ? "sequence" : "view";
+        if (fact.value != NULL &&
+            (!samples_is_named(&fact) || !object_list_has(&group->ignored_objects, kind, "",
+                                                          plain_name(fact.name, &stored.arena)))) {
+            facts_add(facts, fact);
         }
     }
     facts_free(&stored);

@@ -5,6 +5,16 @@
 #include "coordinator/store/group_state.h"
 #include "message/sample.h"
 
+/* The last sample of an object that a schema change has dropped or renamed. Its parent is the kind
+ * that it had, and its value the LSN at which it was missed, a space, and the value that it had. */
+#define FACT_FORMER_SAMPLE "former_sample"
+
+/* Whether it is the sample of a sequence or a materialized view. No I/O. */
+bool samples_is_named(const struct fact *fact);
+
+/* That value, if the target may still have the object under that name; otherwise NULL. No I/O. */
+const char *samples_former_value(const struct group_state *group, const struct fact *former);
+
 /* Adds the facts that a failover goes by, less those that the group ignores, and sorts them. */
 bool samples_read(struct control *control, const struct group_state *group, struct facts *facts,
                   struct error *err);

@@ -62,6 +62,11 @@ const struct queue_state *source_state_queue_of(const struct group_state *group,
 bool source_state_begin_load(struct control *control, const char *group, const char *name,
                              int64_t *generation, struct error *err);
 
+/* Lets a gated queue apply, and resumes it if it has stopped, while the load stays due. The target
+ * must have its tables that are not loaded on record as COPY_PENDING. */
+bool source_state_lift_gate(struct control *control, const char *group, const char *queue,
+                            struct error *err);
+
 bool source_state_set_loaded(struct control *control, const char *group, const char *table,
                              struct error *err);
 

@@ -1,7 +1,8 @@
 /* When a load is due, and which queues wait for it.
  *
  * Invariant: a queue that claims a tracked table which is not loaded is gated, and so is every
- * queue until the first load has ended. Otherwise changes would meet rows that are not there. */
+ * queue until the first load has ended. Otherwise changes would meet rows that are not there.
+ * Only a load that has made the target leave those tables out lifts a gate sooner. */
 #include "coordinator/store/source_state.h"
 
 #include "coordinator/store/differences.h"
@@ -93,6 +94,16 @@ bool source_state_begin_load(struct control *control, const char *group, const c
     bool ok = gate_for_load(control, group, name, err) &&
               event_add(control, &event, err, "apply waits for a load");
     return announce(control, group, ok, generation, err);
+}
+
+bool source_state_lift_gate(struct control *control, const char *group, const char *queue,
+                            struct error *err)
+{
+    return control_begin(control, group, SQL_WRITE, err) &&
+           announce(control, group,
+                    set_gate(control, queue, false, err) &&
+                        group_update_clear_stop(control, queue, err),
+                    NULL, err);
 }
 
 static bool record_table(struct control *control, const char *group, const char *table, bool loaded,

@@ -186,7 +186,8 @@ static void check_schema(struct inspection *job)
     struct error err;
     struct source *source =
         job->listed ? source_setup_open(job->control, job->group_state, &err) : NULL;
-    if (!live_audit(job->control, job->group_state, source, TIMEOUT_MS, &differences, &err)) {
+    if (!live_audit(job->control, job->group_state, source, LIVE_AUDIT_MAY_LAG, TIMEOUT_MS,
+                    &differences, &err)) {
         checklist_note(job->list, name, false, &err);
     }
     size_t compared_count = differences.count;

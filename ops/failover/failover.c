@@ -15,6 +15,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/failover_record.h"
+#include "coordinator/schema_audit.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/samples.h"
 #include "coordinator/store/switchover_state.h"
@@ -319,11 +320,31 @@ static bool check_drained(const struct failover *run, struct error *err)
     return true;
 }
 
+/* Schema changes that were on their way may have kept the schemas from being compared so far. */
+static bool audit_drained(struct failover *run, struct error *err)
+{
+    const struct group_state *group = run->group_state;
+    if (group->source == NULL || group->settings.ddl == DDL_OFF || run->options->is_planned ||
+        run->point.finished || run->point.forced_reason != NULL) {
+        return true;
+    }
+    int timeout_ms = run->options->timeout_ms;
+    struct schema_outcome outcome = {0};
+    struct target *target = stores_open_target(run->control, group, true, timeout_ms, err);
+    const struct schema_audit audit = {run->control, group, target, timeout_ms};
+    bool ok = target != NULL && schema_audit_read(&audit, false, &outcome, err);
+    target_free(target);
+    run->point.forced_reason = outcome.sentence;
+    return ok && (outcome.sentence == NULL ||
+                  phase_store_objection(run->control, group->name, outcome.sentence, err));
+}
+
 static bool drain(struct failover *run, struct error *err)
 {
     /* The drain itself can skip a transaction or ignore a conflict. */
     return drain_queues(run, err) && assess(run, NEW_FRAMES, err) && check_drained(run, err) &&
            correct_positions(run, err) && CRASH_POINT("failover.positions_corrected") &&
+           audit_drained(run, err) &&
            phase_store_verdict(run->control, run->group_state->name, &run->verdict, err) &&
            CRASH_POINT("failover.verdict_stored");
 }

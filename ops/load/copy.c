@@ -243,8 +243,8 @@ bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_
         pthread_join(threads[i], NULL);
     }
     struct load_reading reading = take_reading(&pool);
-    report->table_count = reading.tables_done;
-    report->row_count = reading.rows;
+    report->table_count += reading.tables_done;
+    report->row_count += reading.rows;
     free(threads);
     free(pool.jobs);
     if (pool.failure.kind != ERROR_NONE) {

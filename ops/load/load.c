@@ -19,7 +19,8 @@
 #include "targets/loading.h"
 
 enum {
-    LOCK_TRY_MS = 60000
+    LOCK_TRY_MS = 60000,
+    MOST_TRIES = 6, /* While migrations keep overtaking the load. */
 };
 
 /* An applier can afford a short wait for a lock, since it tries again. A load that fails is over.
@@ -89,30 +90,51 @@ static bool redefine(struct load_table *table, const struct definitions *current
         table->definition = found;
         return true;
     }
-    error_record(err, ERROR_FAILED, "table %s has just been dropped or renamed at the source",
+    error_record(err, ERROR_UNAVAILABLE, "table %s has just been dropped or renamed at the source",
                  table->name);
     return error_hint(err, "run load again");
 }
 
+/* Its creation would be passed over, and its rows with it. */
+static bool check_none_new(const struct load *load, const struct definitions *current,
+                           struct error *err)
+{
+    for (size_t i = 0; load->guard.is_logged && load->is_first && i < current->count; i++) {
+        const char *name = current->items[i].table.name;
+        if (source_setup_queue_of(load->group_state, name) != NULL &&
+            definitions_find(&load->claimed, name) == NULL) {
+            error_record(err, ERROR_UNAVAILABLE, "table %s has just been made at the source", name);
+            return error_hint(err, "run load again");
+        }
+    }
+    return true;
+}
+
 /* A column added between the plan and the snapshot would be left out of the copy, with values that
- * no later change brings. The snapshot may occupy the load's own connection. */
+ * no later change brings. */
 static bool redefine_tables(struct load *load, struct definitions *current, struct error *err)
 {
-    struct source *source = source_setup_open(load->control, load->group_state, err);
-    bool ok = source != NULL && source_list_tables(source, current, err);
-    source_free(source);
+    if (!source_list_tables(load->source, current, err)) {
+        return false;
+    }
+    bool ok = check_none_new(load, current, err);
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
         ok = load->tables[i].step != LOAD_COPY || redefine(&load->tables[i], current, err);
     }
+    load->is_outdated = !ok;
     return ok;
 }
 
-static bool create_tables(struct load *load, struct error *err)
+static bool create_tables(struct load *load, lsn_t lsn, struct error *err)
 {
     struct definitions due = load_due_definitions(load);
     struct control_lock *lock =
         phase_exclude_failover(load->control, load->group, load->timeout_ms, err);
-    bool ok = lock != NULL && target_create_tables(load->target, &load->source_url, &due, err);
+    bool ok =
+        lock != NULL &&
+        schema_guard_create_tables(&load->guard, load->target, &load->source_url, &due, err) &&
+        (!load->is_first ||
+         schema_guard_begin_target(&load->guard, load->target, &load->claimed, lsn, err));
     control_unlock(lock);
     return ok;
 }
@@ -128,8 +150,9 @@ static bool copy_tables(struct load *load, struct load_report *report, struct er
     log_info("group %s: copying %zu table%s as of LSN %s", load->group, count,
              count == 1 ? "" : "s", lsn_text(report->lsn).text);
     struct definitions current = {0};
-    bool ok = redefine_tables(load, &current, err) && create_tables(load, err) &&
-              CRASH_POINT("load.tables_created") && load_copy(load, snapshot, report, err) &&
+    bool ok = redefine_tables(load, &current, err) && create_tables(load, report->lsn, err) &&
+              CRASH_POINT("load.tables_created") &&
+              (count == 0 || load_copy(load, snapshot, report, err)) &&
               CRASH_POINT("load.all_copied");
     source_snapshot_free(snapshot);
     arena_free(&current.arena);
@@ -254,6 +277,30 @@ static bool copy_large_objects(struct load *load, bool is_all_there_is, struct e
     return true;
 }
 
+static bool begin_guard(struct load *load, struct error *err)
+{
+    load->guard = (struct schema_guard){load->control, load->source, .group = load->group};
+    return schema_guard_begin(&load->guard, err);
+}
+
+static bool check_target_has_schema(struct load *load, struct error *err)
+{
+    bool is_ahead = false;
+    if (!load->is_first &&
+        !schema_guard_is_ahead(&load->guard, load->group_state, load->target, &is_ahead, err)) {
+        return false;
+    }
+    if (!is_ahead) {
+        return true;
+    }
+    load->is_outdated = load_catch_up(load, err);
+    if (load->is_outdated) {
+        error_record(err, ERROR_UNAVAILABLE, "the source's schema keeps changing");
+        error_record_hint(err, "run load again when the migration has ended");
+    }
+    return false;
+}
+
 static bool carry_out(struct load *load, struct load_report *report, struct error *err)
 {
     if (!group_state_refresh(load->control, &load->group_state, err) ||
@@ -270,14 +317,56 @@ static bool carry_out(struct load *load, struct load_report *report, struct erro
         return false;
     }
     if (copies) {
-        return load_prepare(load, err) && copy_tables(load, report, err) &&
+        return load_prepare(load, err) && begin_guard(load, err) &&
+               check_target_has_schema(load, err) && copy_tables(load, report, err) &&
                copy_large_objects(load, false, err) && finish(load, err);
     }
     /* Tracking nothing more still lets go of tables that have left the source or the group. */
     return source_setup_set_up(site_client_of(load->control), load->source, load->group, err) &&
            source_setup_track(load->control, load->source, load->group, &(struct definitions){0},
                               err) &&
+           begin_guard(load, err) &&
+           (!load->guard.is_logged || !load->is_first || copy_tables(load, report, err)) &&
            copy_large_objects(load, false, err) && finish(load, err);
+}
+
+static void end_try(struct load *load)
+{
+    target_free(load->target);
+    source_free(load->source);
+    url_free(&load->source_url);
+    url_free(&load->target_url);
+    arena_free(&load->claimed.arena);
+    arena_free(&load->arena);
+    *load = (struct load){load->control, load->options, load->group,
+                          .group_state = load->group_state, .is_repeat = true};
+}
+
+/* After a failure. */
+static bool is_overtaken(const struct load *load)
+{
+    int64_t stamp = 0;
+    struct error unknown;
+    return load->guard.is_logged &&
+           (load->is_outdated ||
+            (source_stamp(load->source, &stamp, &unknown) && stamp != load->guard.stamp));
+}
+
+static bool carry_out_beside_migrations(struct load *load, struct load_report *report,
+                                        struct error *err)
+{
+    bool ok = false;
+    bool goes_on = true;
+    for (int tries = 1; goes_on; tries++) {
+        ok = carry_out(load, report, err);
+        goes_on = !ok && tries < MOST_TRIES && is_overtaken(load);
+        if (goes_on) {
+            log_info("group %s: the source's schema has changed, so the load is planned anew",
+                     load->group);
+        }
+        end_try(load);
+    }
+    return ok;
 }
 
 /* For status, which shows it only while a load is due. */
@@ -302,7 +391,7 @@ bool load_run(struct control *control, const struct load_options *options,
     struct control_lock *lock =
         load.group_state != NULL ? take_loader_lock(control, load.group, err) : NULL;
     int64_t start_us = clock_monotonic_us();
-    bool ok = lock != NULL && carry_out(&load, report, err);
+    bool ok = lock != NULL && carry_out_beside_migrations(&load, report, err);
     report->seconds = (double)(clock_monotonic_us() - start_us) / (double)US_PER_SECOND;
     if (ok) {
         failover_record_report(control, load.group);
@@ -311,12 +400,6 @@ bool load_run(struct control *control, const struct load_options *options,
         leave_word(control, load.group, ok ? NULL : err);
         ok = ok || error_wrap(err, "cannot load %s", load.group);
     }
-    target_free(load.target);
-    source_free(load.source);
-    url_free(&load.source_url);
-    url_free(&load.target_url);
-    arena_free(&load.claimed.arena);
-    arena_free(&load.arena);
     group_state_free(load.group_state);
     control_unlock(lock);
     return ok;

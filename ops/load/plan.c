@@ -2,6 +2,7 @@
 
 #include "base/buf.h"
 #include "base/lsn_text.h"
+#include "coordinator/rules/applied.h"
 #include "coordinator/stores.h"
 #include "ops/common/ignored_tables.h"
 #include "ops/common/target_progress.h"
@@ -20,6 +21,7 @@ struct findings {
     struct load_request request;
     struct target *target; /* Read-only; NULL if it does not exist yet. */
     struct table_copies copies;
+    bool has_schema; /* The target has a record of its schema's LSN. */
 };
 
 size_t load_count(const struct load *load, enum load_step step)
@@ -75,13 +77,21 @@ static bool plan_table(const struct load *load, const struct findings *found,
     const struct requested_table *requested = table->requested;
     bool named = is_named(load, table->name);
     bool wanted = named || load->options->tables.count == 0;
+    const struct table_copy *copy = table_copies_find(&found->copies, table->name);
+    bool is_pending = copy != NULL && copy->lsn == COPY_PENDING;
     bool copied = requested != NULL && requested->armed_at != LOAD_REQUEST_NOT_ARMED &&
-                  table_copies_find(&found->copies, table->name) != NULL;
-    bool loaded = tracked != NULL && tracked->loaded;
+                  copy != NULL && !is_pending;
+    /* A table that capture has seen created needs no copy, unless its creation is passed over. */
+    bool is_created = tracked != NULL && tracked->loaded && copy == NULL;
+    bool loaded = tracked != NULL && tracked->loaded && !is_pending &&
+                  (!is_created || load->group_state->loaded_once);
 
     /* Rows that an unfinished load put there are its own to replace. */
-    table->replace = copied || (requested != NULL && requested->replace);
-    if (wanted && load->options->truncate) {
+    table->replace = copied || (requested != NULL && requested->replace) ||
+                     (is_pending && load->group_state->loaded_once) ||
+                     (is_created && !loaded && found->has_schema);
+    wanted = wanted || (table->replace && load->is_repeat && tracked != NULL && tracked->loaded);
+    if (wanted && load->options->truncate && !load->is_repeat) {
         table->step = LOAD_COPY;
         table->replace = true;
     } else if (copied && tracked != NULL &&
@@ -237,7 +247,29 @@ static bool find(struct load *load, struct findings *found, struct error *err)
     }
     found->target =
         stores_open_target(load->control, load->group_state, true, load->timeout_ms, err);
-    return found->target != NULL && target_read_copies(found->target, &found->copies, err);
+    bool ok = found->target != NULL && target_read_copies(found->target, &found->copies, err);
+    found->has_schema = table_copies_schema_lsn(&found->copies) != LSN_NONE;
+    return ok;
+}
+
+/* Otherwise the target gets its schema from the statements in the queues. It cannot if it is new,
+ * or if some of those are lost. */
+static bool find_is_first(struct load *load, const struct findings *found, struct error *err)
+{
+    bool has_applied = found->has_schema;
+    bool has_lost = load->start_over;
+    bool ok = true;
+    for (size_t i = 0; ok && found->target != NULL && i < load->group_state->queue_count; i++) {
+        const struct queue_state *queue = &load->group_state->queues[i];
+        struct progress progress = {0};
+        ok = target_read_progress(found->target, queue->name, &progress, err);
+        has_applied = has_applied || progress.watermark != LSN_NONE;
+        has_lost = has_lost || applied_is_lost(queue, &progress, queue->applied_lsn);
+        progress_free(&progress);
+    }
+    load->is_first = (has_lost || !has_applied) &&
+                     load_count(load, LOAD_NOTHING) + load_count(load, LOAD_RECORD) == 0;
+    return ok;
 }
 
 bool load_plan(struct load *load, struct error *err)
@@ -259,7 +291,7 @@ bool load_plan(struct load *load, struct error *err)
         ok = plan_table(load, &found, &load->tables[i], err);
     }
     ok = ok && check_same_source(load, &found.state, err) && check_applyupto(load, err) &&
-         check_overwrites(load, &found, err);
+         check_overwrites(load, &found, err) && find_is_first(load, &found, err);
     table_copies_free(&found.copies);
     target_free(found.target);
     source_state_free(&found.state);

@@ -45,7 +45,7 @@ static bool gate_queues(struct load *load, struct error *err)
     return ok;
 }
 
-static bool store_request(struct load *load, int64_t armed_at, struct error *err)
+bool load_store_request(struct load *load, int64_t armed_at, struct error *err)
 {
     struct load_request request = {
         .items = arena_alloc(&load->arena, load->claimed.count, sizeof *request.items),
@@ -119,8 +119,12 @@ static bool fence_queues(struct load *load, struct error *err)
 }
 
 /* Those of tables that have left the group go too: they would only hold up `applyupto`. */
-static bool is_copy_kept(const struct load *load, const char *name)
+static bool is_copy_kept(const struct load *load, const struct table_copy *copy)
 {
+    const char *name = copy->table;
+    if (text_equal(name, SCHEMA_COPY)) {
+        return true;
+    }
     for (size_t i = 0; i < load->claimed.count; i++) {
         if (text_equal(load->tables[i].name, name)) {
             return load->tables[i].step != LOAD_COPY;
@@ -128,7 +132,8 @@ static bool is_copy_kept(const struct load *load, const char *name)
     }
     /* The source has dropped or renamed it, but changes from before its copy may still be queued.
      */
-    return source_setup_queue_of(load->group_state, name) != NULL && !load->start_over;
+    return source_setup_queue_of(load->group_state, name) != NULL && !load->start_over &&
+           copy->lsn != COPY_PENDING;
 }
 
 static bool forget_copies(struct load *load, struct error *err)
@@ -136,8 +141,8 @@ static bool forget_copies(struct load *load, struct error *err)
     struct table_copies copies;
     bool ok = target_read_copies(load->target, &copies, err);
     for (size_t i = 0; ok && i < copies.count; i++) {
-        const char *name = copies.items[i].table;
-        ok = is_copy_kept(load, name) || target_forget_copy(load->target, name, err);
+        const struct table_copy *copy = &copies.items[i];
+        ok = is_copy_kept(load, copy) || target_forget_copy(load->target, copy->table, err);
     }
     table_copies_free(&copies);
     return ok;
@@ -163,12 +168,13 @@ bool load_prepare(struct load *load, struct error *err)
 {
     return gate_queues(load, err) && CRASH_POINT("load.gated") &&
            failover_record_write(load->control, load->target, load->group, err) &&
-           store_request(load, LOAD_REQUEST_NOT_ARMED, err) && CRASH_POINT("load.ordered") &&
+           load_store_request(load, LOAD_REQUEST_NOT_ARMED, err) && CRASH_POINT("load.ordered") &&
            (load->start_over
                 ? source_setup_start_over(load->control, load->source, load->group, err)
                 : source_setup_set_up(site_client_of(load->control), load->source, load->group,
                                       err)) &&
            mark_unloaded(load, err) && CRASH_POINT("load.unloaded") && await_appliers(load, err) &&
            track(load, err) && CRASH_POINT("load.tracked") && clear_target(load, err) &&
-           store_request(load, load->group_state->load_requests, err) && CRASH_POINT("load.armed");
+           load_store_request(load, load->group_state->load_requests, err) &&
+           CRASH_POINT("load.armed");
 }

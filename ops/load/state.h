@@ -2,6 +2,7 @@
 #ifndef OPS_LOAD_STATE_H
 #define OPS_LOAD_STATE_H
 
+#include "capture/schema_guard.h"
 #include "capture/source_setup.h"
 #include "coordinator/store/load_request.h"
 #include "ops/load/load.h"
@@ -40,6 +41,10 @@ struct load {
     struct definitions claimed;
     struct load_table *tables; /* One for each of `claimed`. */
     bool start_over;           /* The slot is lost, or the source is another. */
+    bool is_first;    /* The target keeps nothing, and nothing queued can be applied to it. */
+    bool is_repeat;   /* An earlier try of this load has stored what it is to replace. */
+    bool is_outdated; /* The plan no longer fits. */
+    struct schema_guard guard; /* Begun once the load is prepared. */
     struct arena arena;
 };
 
@@ -62,9 +67,17 @@ struct definitions load_due_definitions(struct load *load);
 /* Records that the table's copy has committed. */
 bool load_record(struct control *control, const char *group, const char *table, struct error *err);
 
+/* Stores which tables are to be copied, and whether in place of their rows. */
+bool load_store_request(struct load *load, int64_t armed_at, struct error *err);
+
 /* Afterwards the source logs the tables to copy, nothing can be applied to them, and the target
  * remembers no copy of them. */
 bool load_prepare(struct load *load, struct error *err);
+
+/* catch_up.c */
+
+/* Brings the target to the guarded schema, without the tables to copy. Plan anew afterwards. */
+bool load_catch_up(struct load *load, struct error *err);
 
 /* copy.c */
 

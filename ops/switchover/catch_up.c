@@ -2,15 +2,14 @@
 #include "ops/switchover/state.h"
 
 #include "base/deadline.h"
-#include "base/mem.h"
 #include "base/stop.h"
 #include "capture/drift_watch.h"
 #include "coordinator/rules/obstacle.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/differences.h"
-#include "ops/common/child.h"
 #include "ops/common/large_objects.h"
 #include "ops/common/live_audit.h"
+#include "ops/common/missing_processes.h"
 #include "ops/wait/wait.h"
 
 #include <stdlib.h>
@@ -67,10 +66,10 @@ bool catch_up_copy_large_objects(struct switchover *run, bool is_caught_up, stru
     return large_objects_copy(run->control, run->group_state, run->source, &options, err);
 }
 
-static bool check_schema(struct switchover *run, struct error *err)
+static bool check_schema(struct switchover *run, enum live_audit_lag lag, struct error *err)
 {
     struct facts differences = {0};
-    bool ok = live_audit(run->control, run->group_state, run->source, run->options->timeout_ms,
+    bool ok = live_audit(run->control, run->group_state, run->source, lag, run->options->timeout_ms,
                          &differences, err);
     char *named = differences_summary(&differences);
     if (ok && named != NULL) {
@@ -90,8 +89,8 @@ static bool audit(struct switchover *run, const char *slot, struct error *err)
     struct drift_watch *watch = drift_watch_start(&options, err);
     drift_watch_stop(watch);
     return watch != NULL && group_state_refresh(run->control, &run->group_state, err) &&
-           (run->group_state->diverged != NULL ||
-            (catch_up_copy_large_objects(run, false, err) && check_schema(run, err)));
+           (run->group_state->diverged != NULL || (catch_up_copy_large_objects(run, false, err) &&
+                                                   check_schema(run, LIVE_AUDIT_MAY_LAG, err)));
 }
 
 bool catch_up_open_source(struct switchover *run, struct error *err)
@@ -122,62 +121,12 @@ static bool check_quiet(struct switchover *run, lsn_t since_lsn, struct error *e
     return ok;
 }
 
-struct child_set {
-    struct child **children;
-    size_t count;
-};
-
-static bool add_missing_processes(struct switchover *run, struct child_set *started,
-                                  struct error *err)
-{
-    const struct group_state *group = run->group_state;
-    bool *fed = mem_zeroed(group->queue_count, sizeof *fed);
-    bool any_fed = false;
-    bool ok = true;
-    started->children = (struct child **)mem_zeroed(2 * group->queue_count + 1, sizeof(void *));
-    for (size_t i = 0; ok && i < group->queue_count; i++) {
-        const char *name = group->queues[i].name;
-        bool applied = false;
-        ok = control_is_locked(run->control, ROLE_PRODUCER, name, &fed[i], err) &&
-             control_is_locked(run->control, ROLE_APPLIER, name, &applied, err);
-        any_fed |= fed[i];
-        if (ok && !applied) {
-            started->children[started->count++] = child_new("apply", name);
-        }
-    }
-    if (ok && !any_fed) {
-        started->children[started->count++] = child_new("capture", group->name);
-    }
-    for (size_t i = 0; ok && any_fed && i < group->queue_count; i++) {
-        if (!fed[i]) {
-            started->children[started->count++] = child_new("capture", group->queues[i].name);
-        }
-    }
-    free(fed);
-    return ok;
-}
-
-static void stop_children(struct child_set *started)
-{
-    for (size_t i = 0; i < started->count; i++) {
-        child_ask_to_stop(started->children[i]);
-    }
-    for (size_t i = 0; i < started->count; i++) {
-        child_free(started->children[i]);
-    }
-    free((void *)started->children);
-}
-
-static bool catch_up(struct switchover *run, const struct child_set *started, lsn_t lsn,
+static bool catch_up(struct switchover *run, const struct missing_processes *missing, lsn_t lsn,
                      struct error *err)
 {
     struct deadline deadline = deadline_in(run->options->timeout_ms);
     for (;;) {
-        for (size_t i = 0; i < started->count; i++) {
-            if (child_is_due(started->children[i])) {
-                child_start(started->children[i], control_url(run->control)->location);
-            }
-        }
+        missing_processes_run(missing, run->control);
         if (wait_applied(run->control, run->options->group, &lsn, LOOK_INTERVAL_MS, err)) {
             return true;
         }
@@ -196,12 +145,13 @@ bool catch_up_await(struct switchover *run, struct error *err)
         return false;
     }
     (void)stop_wait(-1, run->options->quiet_ms);
-    struct child_set started = {0};
-    bool ok = check_quiet(run, lsn, err) && add_missing_processes(run, &started, err) &&
-              catch_up(run, &started, lsn, err);
-    stop_children(&started);
+    struct missing_processes missing = {0};
+    bool ok = check_quiet(run, lsn, err) &&
+              missing_processes_find(&missing, run->control, run->group_state, err) &&
+              catch_up(run, &missing, lsn, err);
+    missing_processes_stop(&missing);
     return ok && group_state_refresh(run->control, &run->group_state, err) &&
            catch_up_check_group(run->group_state, err) &&
-           catch_up_copy_large_objects(run, true, err) && check_schema(run, err) &&
-           check_quiet(run, lsn, err);
+           catch_up_copy_large_objects(run, true, err) &&
+           check_schema(run, LIVE_AUDIT_CAUGHT_UP, err) && check_quiet(run, lsn, err);
 }

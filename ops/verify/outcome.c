@@ -23,23 +23,27 @@ static bool is_asked_for(const struct verify *verify, const struct fact *differe
     return is_asked;
 }
 
+bool verify_store_schema(struct verify *verify, struct error *err)
+{
+    struct schema_facts known = {0};
+    bool ok = !schema_audit_applies(verify->group_state) ||
+              schema_facts_update(&known, site_client_of(verify->control), verify->source,
+                                  verify->group_state->name, verify->options->timeout_ms, err);
+    schema_facts_forget(&known);
+    return ok;
+}
+
 bool verify_audit_schema(struct verify *verify, struct error *err)
 {
-    const struct group_state *group = verify->group_state;
-    int timeout_ms = verify->options->timeout_ms;
-    struct schema_facts known = {0};
     struct facts found = {0};
-    bool ok = !schema_audit_applies(group) ||
-              (schema_facts_update(&known, site_client_of(verify->control), verify->source,
-                                   group->name, timeout_ms, err) &&
-               live_audit(verify->control, group, NULL, timeout_ms, &found, err));
+    bool ok = live_audit(verify->control, verify->group_state, NULL, LIVE_AUDIT_MAY_LAG,
+                         verify->options->timeout_ms, &found, err);
     for (size_t i = 0; i < found.count; i++) {
         if (is_asked_for(verify, &found.items[i])) {
             facts_add(&verify->report->schema, found.items[i]);
         }
     }
     facts_free(&found);
-    schema_facts_forget(&known);
     return ok;
 }
 

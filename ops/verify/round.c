@@ -36,9 +36,35 @@ static bool repairs_stopped(const struct verify *verify)
     return verify->options->repair;
 }
 
+/* A repair moves a stopped queue past all that it holds, and would lose a statement among that. */
+static bool check_no_barrier_ahead(struct verify *verify, struct error *err)
+{
+    const struct group_state *group = verify->group_state;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        bool is_ahead = false;
+        if (group->queues[i].stopped &&
+            !schema_guard_is_ahead(&verify->guard, group, verify->helper, &is_ahead, err)) {
+            return false;
+        }
+        if (is_ahead) {
+            error_record(err, ERROR_INCONSISTENT,
+                         "queue %s has stopped below a schema change, which a repair would skip",
+                         group->queues[i].name);
+            return error_hint(err,
+                              "fix the cause and resume it; or if rows are to blame, run: "
+                              "lockstep load %s --truncate",
+                              group->name);
+        }
+    }
+    return true;
+}
+
 bool round_open(struct verify *verify, struct round *round, struct error *err)
 {
     const struct verify_options *options = verify->options;
+    if (options->repair && !check_no_barrier_ahead(verify, err)) {
+        return false;
+    }
     round->consistent = consistent_snapshot_freeze(
         verify->control, options->group, repairs_stopped(verify) ? HOLD_FOR_REPAIR : "verify",
         options->timeout_ms, err);
@@ -46,7 +72,7 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
         return false;
     }
     round->snapshot = source_snapshot_new(verify->source, err);
-    if (round->snapshot == NULL) {
+    if (round->snapshot == NULL || !schema_guard_check(&verify->guard, err)) {
         return false;
     }
     round->lsn = source_snapshot_lsn(round->snapshot);

@@ -2,6 +2,7 @@
 #ifndef OPS_VERIFY_STATE_H
 #define OPS_VERIFY_STATE_H
 
+#include "capture/schema_guard.h"
 #include "capture/source_setup.h"
 #include "ops/common/consistent_snapshot.h"
 #include "ops/verify/compare.h"
@@ -21,6 +22,7 @@ struct verify {
     struct group_state *group_state; /* As the verification found it. */
     struct source *source;
     const struct url_scheme *source_scheme;
+    struct schema_guard guard;
     struct definitions claimed;
     struct facts generated;   /* The source's generated columns. */
     struct subject *subjects; /* One for each table of the report. */
@@ -40,7 +42,7 @@ struct round {
 
 /* subjects.c */
 
-/* Lists the tables that were asked for. */
+/* Lists the tables that were asked for, in place of any earlier list. */
 bool verify_choose(struct verify *verify, struct error *err);
 
 void verify_set_problem(struct verify *verify, struct subject *subject, const char *problem,
@@ -54,7 +56,10 @@ const struct scan *verify_scan(struct verify *verify, const struct definition *t
 
 /* outcome.c */
 
-/* Stores the source's facts, and compares the target with them. */
+/* Stores the source's facts. */
+bool verify_store_schema(struct verify *verify, struct error *err);
+
+/* Compares the target with them. */
 bool verify_audit_schema(struct verify *verify, struct error *err);
 
 /* Marks each table that the report shows to differ, and clears the mark of each equal one. */

@@ -101,6 +101,9 @@ bool verify_choose(struct verify *verify, struct error *err)
     for (size_t i = 0; i < group->queue_count; i++) {
         verify->is_whole[i] = true;
     }
+    arena_free(&verify->claimed.arena);
+    verify->claimed = (struct definitions){0};
+    verify->report->table_count = verify->subject_count = 0;
     struct source_state state = {0};
     bool ok = source_setup_list_claimed(verify->source, group, false, &verify->claimed, err) &&
               source_state_read(verify->control, group->name, &state, err);

@@ -130,14 +130,26 @@ static void set_stopped_aside(struct verify *verify, const struct round *round)
     }
 }
 
+/* Tables that a schema change has made or dropped are on record only once it has been captured. */
+static bool choose_again(struct verify *verify, struct error *err)
+{
+    return !verify->guard.is_logged ||
+           (group_state_refresh(verify->control, &verify->group_state, err) &&
+            verify_choose(verify, err) && schema_guard_check(&verify->guard, err));
+}
+
 static bool compare_all(struct verify *verify, struct divergences *seen, struct error *err)
 {
-    const struct group_state *group = verify->group_state;
     struct round round = {0};
-    bool ok = phase_count_divergences(verify->control, group->name, &seen->of_group, err) &&
-              round_open(verify, &round, err);
+    bool ok =
+        phase_count_divergences(verify->control, verify->group_state->name, &seen->of_group, err) &&
+        round_open(verify, &round, err);
     if (ok) {
         consistent_snapshot_release(round.consistent);
+        ok = choose_again(verify, err) && verify_audit_schema(verify, err);
+    }
+    if (ok) {
+        const struct group_state *group = verify->group_state;
         struct target *target = consistent_snapshot_target(round.consistent);
         verify->report->lsn = round.lsn;
         seen->reason = arena_strdup(&verify->report->arena,
@@ -185,6 +197,11 @@ static bool connect_all(struct verify *verify, struct error *err)
         !source_setup_check_identity(verify->source, verify->group_state, err)) {
         return false;
     }
+    verify->guard =
+        (struct schema_guard){verify->control, verify->source, .group = verify->options->group};
+    if (!schema_guard_begin(&verify->guard, err)) {
+        return false;
+    }
     verify->helper = stores_open_target(verify->control, verify->group_state, true,
                                         verify->options->timeout_ms, err);
     verify->spill = verify->helper != NULL ? spill_new(err) : NULL;
@@ -204,7 +221,7 @@ bool verify_run(struct control *control, const struct verify_options *options,
     struct divergences seen = {0};
     bool ok =
         verify.group_state != NULL && check_group(&verify, err) && connect_all(&verify, err) &&
-        verify_choose(&verify, err) && verify_audit_schema(&verify, err) &&
+        verify_choose(&verify, err) && verify_store_schema(&verify, err) &&
         source_list_generated(verify.source, &verify.generated, err) &&
         compare_all(&verify, &seen, err) && verify_mark_tables(&verify, err) &&
         (!options->repair || (verify_repair(&verify, err) && verify_mark_tables(&verify, err))) &&

@@ -124,14 +124,18 @@ static bool check_same_files(struct sql *db, int64_t oid, const char *quoted, st
         "  = ARRAY(SELECT (id, coalesce(pg_relation_filenode(id), 0::oid)) FROM"
         "   (SELECT $2::text::regclass::oid UNION SELECT relid::oid"
         "    FROM pg_partition_tree($2::text::regclass)) today(id) ORDER BY id)"
-        "  AND $2::text::regclass::oid = $1::int8::oid)::int";
+        "  AND $2::text::regclass::oid = $1::int8::oid AND NOT EXISTS (SELECT FROM pg_attribute"
+        "   WHERE attrelid = $1::int8::oid AND attnum > 0 AND NOT attisdropped AND attname IS "
+        "DISTINCT"
+        "   FROM (pg_identify_object_as_address('pg_class'::regclass, attrelid, "
+        "attnum)).object_names[3]))::int";
     int64_t same = 0;
     if (!sql_query_int(db, query, SQL_ARGS(sql_int(oid), sql_text(quoted)), &same, err)) {
         return false;
     }
     if (same == 0) {
         error_record(err, ERROR_UNAVAILABLE,
-                     "it was truncated, rewritten, replaced or repartitioned at the source after "
+                     "it was truncated, altered, replaced or repartitioned at the source after "
                      "the copy's snapshot was taken");
         return error_hint(err, "run the load again; tables already copied are kept");
     }

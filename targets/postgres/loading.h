@@ -4,7 +4,7 @@
 
 #include "targets/loading.h"
 
-bool pg_create_tables(struct target *target, const struct url *source,
+bool pg_create_tables(struct target *target, const struct schema_origin *source,
                       const struct definitions *tables, struct error *err);
 bool pg_has_rows(struct target *target, const char *table, bool *has_rows, struct error *err);
 bool pg_load_begin(struct target *target, const struct definition *table,

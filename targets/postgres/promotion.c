@@ -4,6 +4,7 @@
 #include "targets/postgres/connection.h"
 #include "targets/postgres/materialized_views.h"
 #include "targets/postgres/sequence_move.h"
+#include "targets/postgres/unsampled.h"
 
 #include <string.h>
 
@@ -158,8 +159,8 @@ static bool move_all(const struct promoter *promoter, struct error *err)
 
 /* Killed part way, it has recorded nothing, and a repeat moves the rest. The record's commit also
  * flushes the moves before it. */
-bool pg_target_promote(struct target *target, const struct promotion_request *request,
-                       struct arena *arena, struct promotion *promotion, struct error *err)
+static bool promote(struct target *target, const struct promotion_request *request,
+                    struct arena *arena, struct promotion *promotion, struct error *err)
 {
     struct promoter promoter = {target->db, request, arena, promotion, 0};
     const struct sql_arg *point =
@@ -179,4 +180,16 @@ bool pg_target_promote(struct target *target, const struct promotion_request *re
                        " WHERE mcgname = $1",
                        point, err);
     return sql_finish(target->db, ok, err);
+}
+
+bool pg_target_promote(struct target *target, const struct promotion_request *request,
+                       struct arena *arena, struct promotion *promotion, struct error *err)
+{
+    struct facts samples = {0};
+    struct promotion_request completed = *request;
+    completed.samples = &samples;
+    bool ok = pg_complete_samples(target, request->samples, &samples, err) &&
+              promote(target, &completed, arena, promotion, err);
+    facts_free(&samples);
+    return ok;
 }

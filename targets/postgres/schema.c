@@ -50,7 +50,8 @@ static bool has_none(struct sql *db, struct sql *source, bool *none, struct erro
 {
 #define USER_TABLES                                                                                \
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"                               \
-    " WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^(pg_|information_schema$|lockstep$)'"       \
+    " WHERE c.relkind IN ('r', 'p') AND n.nspname !~ "                                             \
+    "'^(pg_|information_schema$|lockstep(_source)?$)'"                                             \
     " AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass"              \
     " AND d.objid = c.oid AND d.deptype = 'e')"
     struct sql_rows *names =
@@ -103,13 +104,14 @@ static char *read_schema(struct sql *source, const struct url *url, struct pg_re
                : NULL;
 }
 
-static bool create_from_dump(struct sql *source, const struct url *url, struct pg_restore_log *log,
-                             struct error *err)
+static bool create_from_dump(struct sql *source, const struct schema_origin *origin,
+                             struct pg_restore_log *log, struct error *err)
 {
     struct sql *db = log->target->db;
     struct map parts = {0};
-    char *text = read_schema(source, url, log, &parts, err);
-    bool ok = text != NULL && sql_begin(db, SQL_WRITE, err);
+    char *text = read_schema(source, origin->url, log, &parts, err);
+    bool ok =
+        text != NULL && origin->confirm(origin->context, err) && sql_begin(db, SQL_WRITE, err);
     if (ok) {
         struct pg_script script;
         pg_script_parse(&script, text);
@@ -137,16 +139,18 @@ static bool find_missing(struct pg_restore_log *log, const struct definitions *t
     return ok;
 }
 
-/* Settings come first: they say which search_path the schema's functions expect. */
-bool pg_create_tables(struct target *target, const struct url *source,
+/* Settings come first: they say which search_path the schema's functions expect. A source with
+ * no tables may still have types and functions. */
+bool pg_create_tables(struct target *target, const struct schema_origin *source,
                       const struct definitions *tables, struct error *err)
 {
     const struct postgres_options options = {.application = "lockstep load",
                                              .connect_timeout_ms = SOURCE_TIMEOUT_MS};
     struct pg_restore_log log = {.target = target};
-    struct sql *db = postgres_open(source, &options, err);
-    bool ok = db != NULL && pg_settings_carry(target, db, err) && find_missing(&log, tables, err) &&
-              (log.table_count == 0 || create_from_dump(db, source, &log, err));
+    struct sql *db = postgres_open(source->url, &options, err);
+    bool ok =
+        db != NULL && pg_settings_carry(target, db, err) && find_missing(&log, tables, err) &&
+        ((log.table_count == 0 && tables->count > 0) || create_from_dump(db, source, &log, err));
     sql_close(db);
     pg_restore_log_free(&log);
     return ok || error_wrap(err, "cannot create the target's tables");

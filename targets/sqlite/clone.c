@@ -170,14 +170,15 @@ static bool copy_sequences(const struct clone *clone, struct error *err)
     return ok;
 }
 
-bool sqlite_target_create_tables(struct target *target, const struct url *source,
+bool sqlite_target_create_tables(struct target *target, const struct schema_origin *source,
                                  const struct definitions *tables, struct error *err)
 {
     enum {
         SOURCE_TIMEOUT_MS = 30000
     };
     struct clone clone = {
-        target, sqlite_open(source->location, SQLITE_MODE_READ, SOURCE_TIMEOUT_MS, err), tables};
+        target, sqlite_open(source->url->location, SQLITE_MODE_READ, SOURCE_TIMEOUT_MS, err),
+        tables};
     bool ok = clone.source != NULL && sql_begin(clone.source, SQL_READ, err) &&
               sql_begin(target->db, SQL_WRITE, err);
     if (ok) {
@@ -185,7 +186,8 @@ bool sqlite_target_create_tables(struct target *target, const struct url *source
         sqlite3_db_config(sqlite_handle(target->db), SQLITE_DBCONFIG_DQS_DDL, 1, NULL);
         ok = create_objects(&clone, err) && copy_sequences(&clone, err) &&
              copy_header_field(&clone, "PRAGMA user_version", err) &&
-             copy_header_field(&clone, "PRAGMA application_id", err);
+             copy_header_field(&clone, "PRAGMA application_id", err) &&
+             source->confirm(source->context, err);
         sqlite3_db_config(sqlite_handle(target->db), SQLITE_DBCONFIG_DQS_DDL, 0, NULL);
         ok = sql_finish(target->db, ok, err);
     }

@@ -40,7 +40,7 @@ void sqlite_target_check(struct target *target, const struct target_demands *dem
 
 /* clone.c */
 
-bool sqlite_target_create_tables(struct target *target, const struct url *source,
+bool sqlite_target_create_tables(struct target *target, const struct schema_origin *source,
                                  const struct definitions *tables, struct error *err);
 
 /* promote.c */
