@@ -218,6 +218,9 @@ static void add_to_report(const struct apply_session *session, struct applier_re
     report->applied_lsn = lsn_max(own->position.applied_lsn, own->prunable_lsn);
     if (own->row != NULL) {
         struct gate_limit gate = gate_limit_for(*session->group_state, own->row);
+        if (session->barrier_awaits != NULL) {
+            gate = (struct gate_limit){.cause = GATE_SIBLING, session->barrier_awaits};
+        }
         report->held_by = gate.cause;
         snprintf(report->waiting_for, sizeof report->waiting_for, "%s",
                  gate.waiting_for != NULL ? gate.waiting_for : "");
@@ -258,7 +261,9 @@ bool apply_session_run(struct control *control, struct group_state **group,
             .group_state = group,
             .generation = (*group)->generation,
             .moved_us = clock_monotonic_us(),
-            .context = {.control = control, .mirrors_source = (*group)->source_identity != NULL},
+            .context = {.control = control,
+                        .mirrors_source = (*group)->source_identity != NULL,
+                        .replaying = {.mutex = PTHREAD_MUTEX_INITIALIZER}},
         };
         session.group = arena_strdup(&session.arena, (*group)->name);
         session.target = arena_strdup(&session.arena, (*group)->target);

@@ -134,6 +134,7 @@ bool apply_session_dispatch(struct apply_session *session, struct session_pass *
         return false;
     }
     rules.limit = readable_limit(session);
+    apply_session_heed_barrier(session, &rules);
     dispatcher_configure(session->dispatcher, settings_of(session), rules.agents);
     if (!apply_session_is_halted(session) && !session->cut_off) {
         dispatcher_dispatch(session->dispatcher, settings_of(session), session->rows, &rules,
@@ -143,7 +144,8 @@ bool apply_session_dispatch(struct apply_session *session, struct session_pass *
     const struct dispatch_state *state = dispatcher_state(session->dispatcher);
     pass->caught_up = state->claimed && scheduler_watermark(session->scheduler) >= rules.limit;
     /* A pause or a freeze is in force only when the batch in flight has ended. */
-    for (size_t i = 0; !(state->applying && rules.limit == LSN_NONE) && i < session->queue_count;
+    for (size_t i = 0;
+         !(state->applying && readable_limit(session) == LSN_NONE) && i < session->queue_count;
          i++) {
         session->queues[i].position.generation = group->generation;
     }

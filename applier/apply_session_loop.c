@@ -66,6 +66,7 @@ static void take_rows(struct apply_session *session)
 static bool refresh_group(struct apply_session *session, struct error *err)
 {
     control_clear_wake(session->control);
+    session->barrier_awaits = NULL;
     bool is_read =
         applier_refresh_group(session->control, session->options, session->group_state, err);
     session->cut_off = !is_read && control_has_leases(session->control);

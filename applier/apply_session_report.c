@@ -86,6 +86,9 @@ void apply_session_report(struct apply_session *session)
         }
     }
     reporter_trouble(session->own->reporter, trouble);
+    if (session->role != SESSION_FOLLOWER) {
+        apply_session_report_barrier(session);
+    }
 }
 
 static bool is_operators_limit(enum gate_cause cause)

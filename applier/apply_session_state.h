@@ -70,7 +70,9 @@ struct apply_session {
     struct dispatcher *dispatcher;
 
     struct gate_limit gate;
-    int64_t generation; /* The latest under which its role and queues were found to stand. */
+    const char
+        *barrier_awaits; /* The queue that keeps it at a barrier, in the group state; or NULL. */
+    int64_t generation;  /* The latest under which its role and queues were found to stand. */
     bool read_to_end;
     bool had_claim;
     bool was_rerouting;
@@ -117,6 +119,10 @@ void apply_session_report(struct apply_session *session);
 void apply_session_account_gate(struct apply_session *session, const struct session_pass *pass,
                                 lsn_t limit);
 int64_t apply_session_monitor(struct apply_session *session, bool final);
+
+/* apply_session_barrier.c */
+void apply_session_heed_barrier(struct apply_session *session, struct schedule_rules *rules);
+void apply_session_report_barrier(struct apply_session *session);
 
 /* apply_session_dispatch.c */
 bool apply_session_dispatch(struct apply_session *session, struct session_pass *pass,

@@ -41,6 +41,20 @@ static bool store_stop(const struct apply_session *session, struct session_queue
     return stored;
 }
 
+static void add_ways_round_barrier(const struct apply_session *session, const char *queue,
+                                   lsn_t lsn, struct error *cause)
+{
+    const struct work *barrier = scheduler_next_barrier(session->scheduler);
+    if (barrier != NULL && barrier->lsn == lsn) {
+        error_record_hint(
+            cause,
+            "%s%sor skip the whole transaction with: lockstep modify %s skiptrans=%s; or "
+            "fail over to just before it with: lockstep failover %s --before-ddl",
+            cause->hint, cause->hint[0] != '\0' ? "; " : "", queue, lsn_text(lsn).text,
+            session->group);
+    }
+}
+
 void apply_session_store_stops(struct apply_session *session)
 {
     for (size_t i = 0; i < session->queue_count; i++) {
@@ -57,6 +71,7 @@ void apply_session_store_stops(struct apply_session *session)
         struct session_queue *queue = &session->queues[state->stop_queue];
         queue->refusal = state->stop;
         word_stop(session, queue->name, state->stop_lsn, &queue->refusal);
+        add_ways_round_barrier(session, queue->name, state->stop_lsn, &queue->refusal);
         if (store_stop(session, queue, state->stop_lsn, &queue->refusal)) {
             dispatcher_clear_stop(session->dispatcher);
         }

@@ -155,6 +155,7 @@ static void finish_claim(struct dispatcher *dispatcher, struct job *job)
         state->went_back = true;
     } else {
         analyser_forget(dispatcher->analyser);
+        overlap_forget(dispatcher->overlap);
         dispatcher->doubtful_lsn = LSN_NONE;
         state->claimed = !dispatcher->claim_is_stale;
         /* With work waiting, the trouble is over only once some of it commits. */
@@ -195,6 +196,9 @@ static void count_committed(struct dispatcher *dispatcher, const struct job *job
     }
     for (size_t i = 0; i < job->committed; i++) {
         const struct batch_item *item = &job->batch.items[i];
+        if (item->work.barrier == BARRIER_MARKER) {
+            continue;
+        }
         if (item->work.queue != dispatcher->context->own_queue) {
             state->sibling_transactions += !item->skip;
         } else if (!item->skip) {
@@ -213,6 +217,10 @@ static void finish_batch(struct dispatcher *dispatcher, const struct job *job)
                      job->ok ? job->commit_us : now_us);
     if (job->ok || job->committed > 0) {
         note_success(dispatcher);
+    }
+    /* The next claim forgets all that was known of the target's tables. */
+    if (batch_is_barrier(batch) && job->committed > 0) {
+        dispatcher_give_up_claim(dispatcher);
     }
     if (job->ok || job->error.kind == ERROR_NONE) {
         return;
@@ -348,21 +356,11 @@ static bool next_job(struct dispatcher *dispatcher, const struct schedule_rules 
     return false;
 }
 
-static bool is_skipped(const struct queue_state *row, lsn_t lsn)
-{
-    for (size_t i = 0; i < row->skip_count && row->skips[i] <= lsn; i++) {
-        if (row->skips[i] == lsn) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void set_policies(struct batch *batch, const struct queue_state *const *rows)
 {
     for (size_t i = 0; i < batch->count; i++) {
         struct batch_item *item = &batch->items[i];
-        item->skip = is_skipped(rows[item->work.queue], item->work.lsn);
+        item->skip = group_state_skips(rows[item->work.queue], item->work.lsn);
         item->conflict = rows[item->work.queue]->settings.conflict;
     }
 }

@@ -54,6 +54,11 @@ static void note_unknown(struct overlap *overlap, const struct table *table)
     }
 }
 
+void overlap_forget(struct overlap *overlap)
+{
+    overlap->unknown_count = 0;
+}
+
 const struct table *overlap_unknown_table(struct overlap *overlap)
 {
     for (size_t number = 0; overlap->unknown_count > 0; overlap->unknown_count--) {

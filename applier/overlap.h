@@ -27,4 +27,7 @@ void overlap_resume(struct overlap *overlap, int64_t now_us);
 /* A table that rounds could overlap on if the analyser were told of it; or NULL. */
 const struct table *overlap_unknown_table(struct overlap *overlap);
 
+/* Asks for no description of the tables met so far, which may be gone from the target. */
+void overlap_forget(struct overlap *overlap);
+
 #endif

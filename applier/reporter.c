@@ -145,6 +145,16 @@ void reporter_trouble(struct reporter *reporter, const struct error *trouble)
     reporter->trouble_message = mem_strdup(message);
 }
 
+void reporter_barrier(struct reporter *reporter, const struct queue_state *row, lsn_t lsn,
+                      const char *statement)
+{
+    struct error err;
+    if (row->barrier_lsn != lsn || !text_equal(row->barrier_statement, statement)) {
+        note(reporter,
+             publish_barrier(reporter->control, reporter->publisher, lsn, statement, &err), &err);
+    }
+}
+
 bool reporter_stop(struct reporter *reporter, lsn_t lsn, const struct error *cause)
 {
     struct error err;

@@ -46,4 +46,8 @@ void reporter_failed(struct reporter *reporter, const struct error *err);
 /* The failure of the latest use of the control store; ERROR_NONE if it went well. */
 const struct error *reporter_error(const struct reporter *reporter);
 
+/* publish_barrier, unless `row` says the same already. */
+void reporter_barrier(struct reporter *reporter, const struct queue_state *row, lsn_t lsn,
+                      const char *statement);
+
 #endif

@@ -1,6 +1,7 @@
 #include "capture/producer.h"
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/stop.h"
@@ -252,12 +253,30 @@ static void report_heard(struct producer *producer, int64_t time_us)
                              (reported ? 0 : 10 * (clock_monotonic_us() - start_us));
 }
 
+/* The routes change once every queue durably has all that lies before the barrier. So after a crash
+ * only the barrier can be read again under the new ones, and it is routed the same under both. */
+static bool commit_with_tables(struct producer *producer, lsn_t lsn, int64_t time_us,
+                               struct error *err)
+{
+    const struct table_origins *origins = router_table_origins(producer->router);
+    const char *group = producer->group_state->name;
+    const struct note note = {NOTE_BARRIER, group,
+                              producer->only_queue ? producer->only_queue : group,
+                              .facts = {origins->items, origins->count}, .lsn = lsn};
+    return router_flush(producer->router, err) && site_client_note(producer->site, &note, err) &&
+           CRASH_POINT("capture.barrier_noted") &&
+           site_client_read(producer->site, group, &producer->group_state, NULL, err) &&
+           router_commit(producer->router, lsn, time_us, err) && adopt_group_state(producer, err);
+}
+
 /* A heartbeat does not wait for room: it is tiny, and may be what lets a sibling drain. */
 static bool sink_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct producer *producer = context;
     bool ok = (router_in_transaction(producer->router) || await_turn(producer, false, err)) &&
-              router_commit(producer->router, lsn, time_us, err);
+              (router_table_origins(producer->router)->count > 0
+                   ? commit_with_tables(producer, lsn, time_us, err)
+                   : router_commit(producer->router, lsn, time_us, err));
     if (ok) {
         report_heard(producer, time_us);
     }

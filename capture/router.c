@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/lsn_text.h"
 #include "base/mem.h"
-#include "capture/queue_encoder.h"
+#include "capture/router_barrier.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -17,6 +17,7 @@
 
 struct destination {
     bool known;
+    bool is_elsewhere;            /* Another producer feeds its queue. */
     struct queue_encoder *output; /* NULL for a table that is left out. */
 };
 
@@ -37,6 +38,11 @@ struct router {
     lsn_t input_lsn;     /* The highest that the source has committed. */
     int64_t send_at_us;  /* 0 if every commit has been sent. */
     struct router_counts counts;
+
+    struct router_barrier barrier;
+    bool has_rows_elsewhere; /* The open transaction has had some for another producer. */
+    bool expects_barrier;    /* The next transaction is one, and comes for the second time. */
+    bool wants_rewind;
 };
 
 struct router *router_new(const struct router_options *options)
@@ -61,6 +67,7 @@ void router_free(struct router *router)
     free(router->encoders);
     pthread_mutex_destroy(&router->encoders_mutex);
     free(router->destinations);
+    router_barrier_close(&router->barrier);
     arena_free(&router->routes_memory);
     free(router);
 }
@@ -132,7 +139,7 @@ void router_set_routes(struct router *router, const struct routes *routes)
     struct arena *memory = &router->routes_memory;
     arena_reset(memory);
     struct route *items = arena_alloc(memory, routes->count, sizeof *items);
-    size_t name_count = 0;
+    size_t name_count = routes->queue_names != NULL ? 1 : 0; /* The first carries barriers. */
     for (size_t i = 0; i < routes->count; i++) {
         size_t queue = routes->items[i].queue;
         items[i] = (struct route){arena_strdup(memory, routes->items[i].pattern), queue};
@@ -170,6 +177,7 @@ static bool learn_destination(struct router *router, const struct table *table, 
     destination->known = true;
     if (queue != ROUTE_IGNORED) {
         destination->output = encoder_named(router, router->routes.queue_names[queue]);
+        destination->is_elsewhere = destination->output == NULL;
     }
     return true;
 }
@@ -204,14 +212,58 @@ static bool send_is_due(const struct router *router)
     return router->send_at_us != 0 && clock_monotonic_us() >= router->send_at_us;
 }
 
+static bool rewind_source(struct router *router, bool expects_barrier, struct error *err)
+{
+    router->expects_barrier = expects_barrier;
+    router->wants_rewind = true;
+    return error_set(err, ERROR_UNAVAILABLE,
+                     "a transaction with a schema change has to be read again from its start");
+}
+
+bool router_take_rewind(struct router *router)
+{
+    bool wanted = router->wants_rewind;
+    router->wants_rewind = false;
+    return wanted;
+}
+
+static bool barrier_change(struct router *router, const struct change *change, struct error *err)
+{
+    struct router_barrier *barrier = &router->barrier;
+    if (!barrier->is_open) {
+        struct queue_encoder *carrier = encoder_named(router, router->routes.queue_names[0]);
+        if ((carrier && router->has_rows_elsewhere) ||
+            !router_barrier_open(barrier, router->encoders, router->encoder_count, carrier)) {
+            return rewind_source(router, true, err);
+        }
+    }
+    if (change->table != barrier->last_table &&
+        !routes_ignore(&router->routes, change->table->name) &&
+        !routes_check_columns(&router->routes, change->table, err)) {
+        return false;
+    }
+    router->open_changes++;
+    router_barrier_change(barrier, &router->routes, change);
+    return !(barrier->carrier && barrier->carrier->sealed) || router_send(router, err);
+}
+
+const struct table_origins *router_table_origins(const struct router *router)
+{
+    return &router->barrier.origins;
+}
+
 bool router_change(struct router *router, const struct change *change, struct error *err)
 {
+    if (change->schema != NULL || router->barrier.is_open || router->expects_barrier) {
+        return barrier_change(router, change, err);
+    }
     size_t id = change->table->id;
     bool known = id < router->destination_count && router->destinations[id].known;
     if (!known && !learn_destination(router, change->table, err)) {
         return false;
     }
     router->open_changes++;
+    router->has_rows_elsewhere |= router->destinations[id].is_elsewhere;
     struct queue_encoder *output = router->destinations[id].output;
     if (output) {
         output->touched = true;
@@ -275,9 +327,30 @@ static bool check_order(const struct router *router, lsn_t lsn, struct error *er
                            "--replayed to skip the repeats");
 }
 
+static void end_transaction(struct router *router)
+{
+    router->open_changes = 0;
+    router->has_rows_elsewhere = false;
+    if (router->barrier.is_open) {
+        router_barrier_close(&router->barrier);
+    }
+}
+
+/* If the source has started elsewhere than it was rewound to, this may be no barrier after all. */
+static bool finish_barrier(struct router *router, struct error *err)
+{
+    if (router->barrier.schema_table == NULL) {
+        return rewind_source(router, false, err);
+    }
+    router->expects_barrier = false;
+    router_barrier_finish(&router->barrier, router->encoders, router->encoder_count);
+    return true;
+}
+
 bool router_commit(struct router *router, lsn_t lsn, int64_t time_us, struct error *err)
 {
-    if (!check_order(router, lsn, err)) {
+    if (!check_order(router, lsn, err) ||
+        (router->barrier.is_open && !finish_barrier(router, err))) {
         return false;
     }
     if (time_us == 0) {
@@ -301,7 +374,7 @@ bool router_commit(struct router *router, lsn_t lsn, int64_t time_us, struct err
     router->counts.enqueued += enqueued;
     router->counts.skipped += touched && !enqueued;
     router->input_lsn = lsn_max(router->input_lsn, lsn);
-    router->open_changes = 0;
+    end_transaction(router);
     if (sealed || send_is_due(router)) {
         return router_send(router, err);
     }
@@ -322,7 +395,7 @@ void router_abort(struct router *router)
         encoder_abort(router->encoders[i]->encoder);
         router->encoders[i]->touched = false;
     }
-    router->open_changes = 0;
+    end_transaction(router);
 }
 
 bool router_has_room(struct router *router, bool *room, struct error *err)

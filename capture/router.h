@@ -9,6 +9,7 @@
 
 #include "message/change.h"
 #include "message/routes.h"
+#include "message/table_origins.h"
 #include "queue/queue.h"
 
 struct router;
@@ -48,6 +49,13 @@ void router_set_routes(struct router *router, const struct routes *routes);
 
 bool router_change(struct router *router, const struct change *change, struct error *err);
 bool router_commit(struct router *router, lsn_t lsn, int64_t time_us, struct error *err);
+
+/* After a failure of either: whether it was only that a schema change came after rows which cannot
+ * be taken back. Then abort, flush, and feed the same transaction again. True only once. */
+bool router_take_rewind(struct router *router);
+
+/* What the open transaction has done to tables so far. */
+const struct table_origins *router_table_origins(const struct router *router);
 
 bool router_in_transaction(const struct router *router);
 

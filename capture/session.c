@@ -167,7 +167,8 @@ static bool stream(struct session *session, struct table_set *tables, struct err
     bool ok = source_stream(session->source, session->name, &consumer, err);
     free(lsns);
     free(group_lsns);
-    return ok || session->outdated || error_wrap(err, "group %s", session->group_state->name);
+    return ok || session->outdated || router_take_rewind(session->router) ||
+           error_wrap(err, "group %s", session->group_state->name);
 }
 
 /* Neither chore is worth a stop: a table that stays tracked is left out, and a load stays due. */

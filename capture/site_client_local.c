@@ -3,6 +3,7 @@
 #include "capture/site_client_backend.h"
 #include "coordinator/failover_record.h"
 #include "coordinator/schema_audit.h"
+#include "coordinator/store/barrier_tables.h"
 #include "coordinator/store/feeds.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
@@ -151,6 +152,8 @@ static bool write_note(void *control, const struct note *note, struct error *err
                                              note->current, note->text, err);
     case NOTE_HEARD:
         return feeds_report(control, group, note->name, note->time_us, err);
+    case NOTE_BARRIER:
+        return barrier_tables_follow(control, group, note->name, note->lsn, &note->facts, err);
     case NOTE_AUDIT:
         return audit(control, group, err);
     case NOTE_FACTS:

@@ -120,7 +120,10 @@ const struct queue_state *source_setup_queue_of(const struct group_state *group,
 bool source_setup_check_route(const struct group_state *group, const struct route *route,
                               const struct definitions *tables, struct error *err)
 {
-    if (route->queue == ROUTE_IGNORED || strpbrk(route->pattern, "*?[")) {
+    /* A migration may have dropped or renamed the table, or be about to create it. */
+    bool may_be_absent =
+        group->settings.ddl != DDL_OFF && (group->loaded_once || tables->count == 0);
+    if (may_be_absent || route->queue == ROUTE_IGNORED || strpbrk(route->pattern, "*?[")) {
         return true;
     }
     struct routes alone = group->routes;

@@ -22,6 +22,7 @@ static const char *const note_kinds[] = {
     [NOTE_FACTS] = "facts",
     [NOTE_AUDIT] = "audit",
     [NOTE_HEARD] = "heard",
+    [NOTE_BARRIER] = "barrier",
 };
 
 json_t *codec_from_ticket(const struct ticket *ticket)

@@ -187,6 +187,7 @@ static bool run(struct invocation *call, struct error *err)
         .group = invocation_operand(call, 0),
         .dry_run = invocation_flag(call, "dry-run"),
         .force = invocation_flag(call, "force"),
+        .before_ddl = invocation_flag(call, "before-ddl"),
         .timeout_ms = DEFAULT_TIMEOUT_MS,
     };
     struct arena arena = {0};
@@ -226,6 +227,7 @@ const struct command command_failover = {
             {"timeout", "SECONDS", "How long to wait for each lock or a busy target (default: 60)"},
             {"force", NULL, "Fail over even if the result is not consistent"},
             {"without", "QUEUE,...", "Choose the failover LSN without these queues"},
+            {"before-ddl", NULL, "Stop just before a schema change that cannot be replayed"},
             {"target", "URL", "Fail over with nothing but this target"},
             {0},
         },

@@ -1,6 +1,7 @@
 #include "message/encode.h"
 
 #include "base/clock.h"
+#include "base/invariant.h"
 #include "base/mem.h"
 #include "message/record.h"
 
@@ -9,6 +10,7 @@
 /* A table keeps its number for the encoder's life, so that an encoded transaction can go into
  * whichever frame turns out to have room for it. */
 struct known_table {
+    const struct table *table;
     uint64_t number;
     struct buf record;    /* Its description; empty until the table is first seen. */
     int64_t in_frame;     /* The sequence number of the last whole frame that described it. */
@@ -37,6 +39,7 @@ struct encoder {
     size_t used_capacity;
     size_t used_size; /* Of their descriptions. */
     bool in_span;
+    enum barrier_part barrier;
 };
 
 struct encoder *encoder_new(const struct encoder_options *options)
@@ -79,6 +82,7 @@ static void seal(struct encoder *encoder, enum frame_kind kind, const char *body
     header->sequence++;
     header->transaction_count = 0;
     header->change_count = 0;
+    header->barrier = BARRIER_NONE;
     encoder->sealed_lsn = header->through_lsn;
     encoder->options.emit(encoder->options.context, frame);
 }
@@ -113,6 +117,7 @@ static struct known_table *know_table(struct encoder *encoder, const struct tabl
     }
     struct known_table *known = &encoder->tables[table->id];
     if (known->record.size == 0) {
+        known->table = table;
         known->number = encoder->table_count++;
         record_write_table(&known->record, known->number, table);
     }
@@ -196,6 +201,38 @@ static void end_transaction(struct encoder *encoder)
     encoder->used_count = 0;
     encoder->used_size = 0;
     encoder->in_span = false;
+    encoder->barrier = BARRIER_NONE;
+}
+
+void encoder_barrier(struct encoder *encoder, enum barrier_part part)
+{
+    encoder_cut(encoder);
+    encoder->barrier = part;
+}
+
+bool encoder_hand_over(struct encoder *encoder, struct encoder *to)
+{
+    if (encoder->in_span) {
+        return false;
+    }
+    struct catalog catalog = {0};
+    for (size_t i = 0; i < encoder->used_count; i++) {
+        const struct known_table *known = &encoder->tables[encoder->used[i]];
+        catalog_add(&catalog, known->number, known->table);
+    }
+    struct arena arena = {0};
+    for (struct wire in = {encoder->records.data, encoder->records.size, false}; in.left > 0;) {
+        struct wire payload;
+        struct change change;
+        bool is_read = record_next(&in, &payload) == RECORD_CHANGE &&
+                       record_read_change(payload, &catalog, &arena, &change);
+        INVARIANT(is_read);
+        encoder_change(to, &change);
+    }
+    arena_free(&arena);
+    catalog_free(&catalog);
+    end_transaction(encoder);
+    return true;
 }
 
 static void add_to_whole(struct encoder *encoder, lsn_t lsn, int64_t time_us)
@@ -228,8 +265,11 @@ void encoder_commit(struct encoder *encoder, lsn_t lsn, int64_t time_us)
     encoder->header.change_count += (int64_t)encoder->change_count;
     encoder->header.through_lsn = lsn;
     encoder->header.through_time_us = time_us;
+    encoder->header.barrier = encoder->barrier;
     if (encoder->in_span) {
         seal(encoder, FRAME_LAST, encoder->records.data, encoder->records.size);
+    } else if (encoder->barrier != BARRIER_NONE) {
+        seal_whole(encoder);
     }
     end_transaction(encoder);
 }

@@ -31,6 +31,13 @@ void encoder_free(struct encoder *encoder);
 /* Adds to the open transaction. Tables come from one set. */
 void encoder_change(struct encoder *encoder, const struct change *change);
 
+/* Makes the open transaction a barrier. Give it a change too. */
+void encoder_barrier(struct encoder *encoder, enum barrier_part part);
+
+/* Moves the changes of the open transaction to that of another encoder. False, changing nothing, if
+ * some have been handed out already. */
+bool encoder_hand_over(struct encoder *encoder, struct encoder *to);
+
 /* Ends the open transaction at an LSN above encoder_lsn. With no change, it is a heartbeat. */
 void encoder_commit(struct encoder *encoder, lsn_t lsn, int64_t time_us);
 

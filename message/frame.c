@@ -48,6 +48,7 @@ struct frame *frame_new(const struct frame_header *header, const void *body, siz
     memcpy(bytes, magic, sizeof magic);
     bytes[AT_VERSION] = FORMAT_VERSION;
     bytes[AT_KIND] = (char)header->kind;
+    bytes[AT_FLAGS] = (char)header->barrier;
     wire_put_fixed(bytes + AT_BODY_SIZE, body_size);
     wire_put_fixed(bytes + AT_SEQUENCE, (uint64_t)header->sequence);
     wire_put_fixed(bytes + AT_EPOCH, (uint64_t)header->epoch);
@@ -73,7 +74,8 @@ static bool check_envelope(const char *bytes, size_t size, struct error *err)
     if (wire_fixed_at(bytes + AT_CHECKSUM) != checksum_of(bytes, size)) {
         return error_set(err, ERROR_INCONSISTENT, "damaged frame: its checksum does not match");
     }
-    if (bytes[AT_VERSION] != FORMAT_VERSION || bytes[AT_FLAGS] != 0 || bytes[AT_FLAGS + 1] != 0) {
+    if (bytes[AT_VERSION] != FORMAT_VERSION || (uint8_t)bytes[AT_FLAGS] > BARRIER_MARKER ||
+        bytes[AT_FLAGS + 1] != 0) {
         error_record(err, ERROR_INPUT, "the frame has a newer format than this program reads");
         return error_hint(err, "upgrade lockstep to the version that the producer runs");
     }
@@ -98,10 +100,12 @@ struct frame *frame_parse(const void *bytes, size_t size, struct error *err)
         .put_time_us = (int64_t)wire_fixed_at(stored + AT_PUT_TIME),
         .transaction_count = (int64_t)wire_fixed_at(stored + AT_TRANSACTIONS),
         .change_count = (int64_t)wire_fixed_at(stored + AT_CHANGES),
+        .barrier = (enum barrier_part)(uint8_t)stored[AT_FLAGS],
     };
     lsn_t least_lsn = header.kind == FRAME_LAST ? 1 : LSN_NONE; /* That of its transaction. */
     if (header.kind < FRAME_WHOLE || header.kind > FRAME_ABORT || header.through_lsn < least_lsn ||
-        header.transaction_count < 0 || header.change_count < 0) {
+        header.transaction_count < 0 || header.change_count < 0 ||
+        (header.barrier != BARRIER_NONE && header.transaction_count != 1)) {
         error_record(err, ERROR_INCONSISTENT, "damaged frame: its header is not valid");
         return NULL;
     }

@@ -21,6 +21,14 @@ enum frame_kind {
     FRAME_ABORT = 5, /* Voids the open span, as does any frame of a later epoch. */
 };
 
+/* A transaction with a schema change is a barrier, and every queue has a part in it. No other
+ * transaction commits in the same frame. The numbers are stored. */
+enum barrier_part {
+    BARRIER_NONE = 0,
+    BARRIER_WHOLE = 1,  /* All its statements and rows, whichever queues claim the tables. */
+    BARRIER_MARKER = 2, /* Nothing to apply: another queue carries it. */
+};
+
 struct frame_header {
     enum frame_kind kind;
     int64_t sequence; /* Dense from 1. */
@@ -31,6 +39,7 @@ struct frame_header {
     int64_t put_time_us;
     int64_t transaction_count; /* Those that commit in this frame. */
     int64_t change_count;      /* Of those transactions: for FRAME_LAST, of the whole span. */
+    enum barrier_part barrier;
 };
 
 struct frame {

@@ -153,8 +153,29 @@ void json_write_values(struct buf *out, const struct table *table, const struct 
     buf_add_char(out, '}');
 }
 
+static void write_member(struct buf *out, const char *name, const char *text)
+{
+    if (text != NULL && text[0] != '\0') {
+        buf_add_format(out, ",\"%s\":", name);
+        write_name(out, text);
+    }
+}
+
+static void write_schema_change(struct buf *out, const struct schema_change *change)
+{
+    buf_add_format(out, "{\"op\":\"%s\"", change_op_name(CHANGE_SCHEMA));
+    write_member(out, "statement", change->statement);
+    write_member(out, "role", change->role);
+    write_member(out, "refusal", change->refusal);
+    buf_add_char(out, '}');
+}
+
 void json_write_change(struct buf *out, const struct change *change)
 {
+    if (change->schema != NULL) {
+        write_schema_change(out, change->schema);
+        return;
+    }
     buf_add_format(out, "{\"op\":\"%s\",\"table\":", change_op_name(change->op));
     write_name(out, change->table->name);
     if (change->partition) {

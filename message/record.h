@@ -49,12 +49,20 @@ struct catalog_entry {
 };
 
 void catalog_free(struct catalog *catalog);
+void catalog_add(struct catalog *catalog, uint64_t number, const struct table *table);
 
 /* Each reads one record's payload, and is false if that is malformed. */
 bool record_read_table(struct wire in, struct table_set *tables, struct catalog *catalog);
 bool record_read_change(struct wire in, const struct catalog *catalog, struct arena *arena,
                         struct change *change);
 bool record_read_transaction(struct wire in, struct transaction *transaction);
+
+/* What follows the table's number in the record of a schema change. Reading fails `in`. */
+void record_write_schema(struct buf *out, const struct schema_change *change);
+const struct schema_change *record_read_schema(struct wire *in, struct arena *arena);
+
+/* Copies a string to *room with a NUL after it, and moves *room on. */
+const char *record_read_name(struct wire *in, char **room);
 
 /* Sets ERROR_INCONSISTENT, naming the frame. Always false. */
 bool record_damaged(const struct frame *frame, const char *cause, struct error *err);

@@ -32,7 +32,7 @@ static const struct table *catalog_find(const struct catalog *catalog, uint64_t 
     return found ? catalog->entries[at].table : NULL;
 }
 
-static void catalog_add(struct catalog *catalog, uint64_t number, const struct table *table)
+void catalog_add(struct catalog *catalog, uint64_t number, const struct table *table)
 {
     size_t at = catalog_position(catalog, number);
     struct catalog_entry *entries =
@@ -43,8 +43,7 @@ static void catalog_add(struct catalog *catalog, uint64_t number, const struct t
     catalog->count++;
 }
 
-/* Copies a name to *room with a NUL after it, and moves *room on. */
-static const char *read_name(struct wire *in, char **room)
+const char *record_read_name(struct wire *in, char **room)
 {
     size_t size = (size_t)wire_varint(in);
     const char *bytes = wire_take(in, size);
@@ -64,7 +63,7 @@ bool record_read_table(struct wire in, struct table_set *tables, struct catalog 
     char *names = mem_alloc(in.left + 1);
     char *room = names;
     uint64_t number = wire_varint(&in);
-    struct table table = {.name = read_name(&in, &room)};
+    struct table table = {.name = record_read_name(&in, &room)};
     uint64_t count = wire_varint(&in);
     if (count > TABLE_MAX_COLUMNS) {
         wire_fail(&in);
@@ -72,8 +71,8 @@ bool record_read_table(struct wire in, struct table_set *tables, struct catalog 
     }
     struct column *columns = mem_zeroed((size_t)count + 1, sizeof *columns);
     for (size_t i = 0; i < count; i++) {
-        columns[i].name = read_name(&in, &room);
-        columns[i].type = read_name(&in, &room);
+        columns[i].name = record_read_name(&in, &room);
+        columns[i].type = record_read_name(&in, &room);
     }
     table.columns = columns;
     table.column_count = (size_t)count;
@@ -136,8 +135,8 @@ static bool read_truncated_partition(struct wire in, const struct table *table, 
 {
     char *room = arena_alloc(arena, in.left + 1, 1);
     struct partition *partition = arena_alloc(arena, 1, sizeof *partition);
-    partition->name = read_name(&in, &room);
-    partition->condition = read_name(&in, &room);
+    partition->name = record_read_name(&in, &room);
+    partition->condition = record_read_name(&in, &room);
     *change = (struct change){.op = CHANGE_TRUNCATE, .table = table, .partition = partition};
     return !in.failed && in.left == 0;
 }
@@ -149,6 +148,11 @@ bool record_read_change(struct wire in, const struct catalog *catalog, struct ar
     const struct table *table = catalog_find(catalog, wire_varint(&in));
     if (table && op == RECORD_OP_TRUNCATE_PARTITION) {
         return read_truncated_partition(in, table, arena, change);
+    }
+    if (table && op == CHANGE_SCHEMA) {
+        const struct schema_change *schema = record_read_schema(&in, arena);
+        *change = (struct change){.op = CHANGE_SCHEMA, .table = table, .schema = schema};
+        return !in.failed && in.left == 0;
     }
     if (!table || op < CHANGE_INSERT || op > CHANGE_TRUNCATE) {
         return false;

@@ -100,8 +100,25 @@ static void write_truncated_partition(struct buf *out, uint64_t table_number,
     record_close(out, put_name(at, partition->condition));
 }
 
+static void write_schema_change(struct buf *out, uint64_t table_number,
+                                const struct schema_change *change)
+{
+    struct buf rest = {0};
+    record_write_schema(&rest, change);
+    char *at = record_open(out, RECORD_CHANGE, 1 + VARINT_MAX_SIZE + rest.size);
+    *at++ = CHANGE_SCHEMA;
+    at = wire_put_varint(at, table_number);
+    memcpy(at, rest.data, rest.size);
+    record_close(out, at + rest.size);
+    buf_free(&rest);
+}
+
 void record_write_change(struct buf *out, uint64_t table_number, const struct change *change)
 {
+    if (change->schema != NULL) {
+        write_schema_change(out, table_number, change->schema);
+        return;
+    }
     if (change->partition != NULL) {
         write_truncated_partition(out, table_number, change->partition);
         return;

@@ -101,6 +101,25 @@ bool routes_find(const struct routes *routes, const char *table, size_t *queue, 
     return true;
 }
 
+bool routes_claim(const struct routes *routes, const char *table)
+{
+    size_t queue = ROUTE_IGNORED;
+    struct error unclaimed;
+    return routes_find(routes, table, &queue, &unclaimed) && queue != ROUTE_IGNORED;
+}
+
+bool routes_ignore(const struct routes *routes, const char *table)
+{
+    size_t queue = ROUTE_IGNORED;
+    struct error unclaimed;
+    return routes_find(routes, table, &queue, &unclaimed) && queue == ROUTE_IGNORED;
+}
+
+bool routes_names(const struct routes *routes, const struct route *route, const char *table)
+{
+    return claim_of(routes, route, without_public(routes, table)) == CLAIM_EXACT;
+}
+
 bool routes_match(const struct routes *routes, const char *table)
 {
     for (size_t i = 0; i < routes->count; i++) {

@@ -26,6 +26,13 @@ struct routes {
  * with a hint. */
 bool routes_find(const struct routes *routes, const char *table, size_t *queue, struct error *err);
 
+/* Whether one queue takes the table; and whether ignore_tables does. */
+bool routes_claim(const struct routes *routes, const char *table);
+bool routes_ignore(const struct routes *routes, const char *table);
+
+/* Whether the route gives the table to a queue by its exact name. */
+bool routes_names(const struct routes *routes, const struct route *route, const char *table);
+
 /* Whether any route matches the table, even if another does too. */
 bool routes_match(const struct routes *routes, const char *table);
 

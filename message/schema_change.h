@@ -10,8 +10,7 @@
 
 #include <stddef.h>
 
-/* The name, with no columns, that stands for a table in a schema change. A copy that is recorded
- * under it holds every schema change up to its LSN, so those are not replayed. */
+/* The name that stands for a table in a schema change. It has no columns. */
 #define SCHEMA_CHANGE_TABLE "(schema)"
 
 /* The setting `ddl`. */
@@ -22,7 +21,7 @@ enum ddl_policy {
 };
 
 /* The numbers are stored in frames. Routing and the records of tracked and copied tables follow the
- * first five, which are only for tables whose rows the source sends under that name. */
+ * first three, which are only for tables whose rows the source sends under that name. */
 enum effect_kind {
     EFFECT_TABLE_CREATED = 1, /* Any rows that it has follow as inserts. */
     EFFECT_TABLE_DROPPED = 2,
@@ -69,5 +68,12 @@ struct schema_change {
     const struct fact *facts; /* The objects that resulted, and what else a replay needs. */
     size_t fact_count;
 };
+
+struct statement_summary {
+    char text[320];
+};
+
+/* The start of the statement, on one line, for messages. It ends before any password. */
+struct statement_summary schema_change_summary(const struct schema_change *change);
 
 #endif

@@ -49,6 +49,7 @@ bool queue_walk_has_more(const struct queue_walk *walk)
 static bool pass(struct queue_walk *walk, const struct frame *frame, struct error *err)
 {
     walk->put_time_us = frame->header.put_time_us;
+    walk->was_barrier = frame->header.barrier != BARRIER_NONE;
     if (walk->checks_order) {
         return cursor_pass(&walk->cursor, frame, err);
     }
@@ -89,6 +90,7 @@ bool queue_walk_visit(struct queue_walk *walk,
     struct frame *frame = NULL;
     bool ok = read_next(walk, &frame, err);
     struct queue_walk after = *walk;
+    after.was_barrier = false;
     if (frame != NULL) {
         ok = pass(&after, frame, err) && frame_each_commit(frame, visit, context, err);
     }

@@ -13,6 +13,7 @@ struct queue_walk {
     int64_t end; /* Fixed, so that a busy producer cannot keep us here. */
     bool checks_order;
     int64_t put_time_us; /* Of the frame passed last. */
+    bool was_barrier;    /* Likewise. */
 };
 
 /* From the oldest frame, with a cursor's checks. */

@@ -22,8 +22,9 @@ struct target {
     struct round_queue *queues; /* Of the open round, in `round_arena`; NULL between rounds. */
     size_t queue_count;
     struct arena round_arena;
-    char *copying;  /* The table whose copy is open; NULL if none is. */
-    char *diverged; /* What the open transaction could not apply; NULL if nothing. */
+    char *copying;     /* The table whose copy is open; NULL if none is. */
+    char *diverged;    /* What the open transaction could not apply; NULL if nothing. */
+    lsn_t barrier_lsn; /* That the open round carries; or LSN_NONE. */
     bool read_only;
     bool writes_old_rows;
     /* As in target_options. */
@@ -68,6 +69,9 @@ struct progress_ops {
     bool (*record_copy)(struct target *target, const char *table, lsn_t lsn, struct error *err);
     bool (*awaits_copy)(struct target *target, const char *table, bool *awaits, struct error *err);
     bool (*end_copies)(struct target *target, struct error *err);
+    /* Inside a round, at its `barrier_lsn`. Needed only by a back end that can replay. */
+    bool (*follow_effect)(struct target *target, const struct schema_effect *effect,
+                          struct error *err);
 };
 
 /* Those of loading.h and large_objects.h. */
@@ -165,6 +169,9 @@ const struct target_ops *target_backend_for(const struct url *url);
  * and says that such a target cannot be `verb`. */
 bool target_supports(const struct target *target, const void *group, const char *verb,
                      struct error *err);
+
+/* Applies a schema change. An error names the statement. */
+bool target_replay(struct target *target, const struct schema_change *change, struct error *err);
 
 bool target_restore_objects(struct target *target, struct error *err);
 

@@ -18,4 +18,8 @@ bool target_forget_copy(struct target *target, const char *table, struct error *
 /* Whether the table's copy has been forgotten, as a load does first, and none made since. */
 bool target_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err);
 
+/* First in a round that carries the barrier `lsn`: records it as SCHEMA_COPY. The other records
+ * then follow the tables that the round's schema changes create, rename and drop. */
+bool target_begin_barrier(struct target *target, lsn_t lsn, struct error *err);
+
 #endif

@@ -302,4 +302,5 @@ const struct progress_ops stored_progress_ops = {
     .record_copy = stored_record_copy,
     .awaits_copy = stored_awaits_copy,
     .end_copies = end_copies,
+    .follow_effect = stored_follow_effect,
 };

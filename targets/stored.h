@@ -37,6 +37,8 @@ bool stored_tables_exist(struct target *target, bool *exist, struct error *err);
 bool stored_tables_are_current(struct target *target, bool *are_current, struct error *err);
 bool stored_read_copies(struct target *target, struct table_copies *copies, struct error *err);
 bool stored_record_copy(struct target *target, const char *table, lsn_t lsn, struct error *err);
+bool stored_follow_effect(struct target *target, const struct schema_effect *effect,
+                          struct error *err);
 bool stored_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err);
 
 /* Begins a write during which no transaction of the queue is open. */

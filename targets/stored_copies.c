@@ -56,6 +56,34 @@ bool stored_record_copy(struct target *target, const char *table, lsn_t lsn, str
            sql_finish(target->db, store(target, table, lsn, err), err);
 }
 
+static bool delete_copy(struct target *target, const char *table, struct error *err)
+{
+    return sql_exec(target->db,
+                    "DELETE FROM lockstep_copies WHERE mcgname = $1 AND table_name = $2",
+                    SQL_ARGS(sql_text(target->group), sql_text(table)), err);
+}
+
+bool stored_follow_effect(struct target *target, const struct schema_effect *effect,
+                          struct error *err)
+{
+    switch (effect->kind) {
+    case EFFECT_TABLE_CREATED:
+        return store(target, effect->table, target->barrier_lsn, err);
+    case EFFECT_TABLE_DROPPED:
+        return delete_copy(target, effect->table, err);
+    case EFFECT_TABLE_RENAMED:
+        return delete_copy(target, effect->new_name, err) &&
+               sql_exec(target->db,
+                        "UPDATE lockstep_copies SET table_name = $3"
+                        " WHERE mcgname = $1 AND table_name = $2",
+                        SQL_ARGS(sql_text(target->group), sql_text(effect->table),
+                                 sql_text(effect->new_name)),
+                        err);
+    default:
+        return true;
+    }
+}
+
 bool stored_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err)
 {
     return sql_query_bool(target->db,

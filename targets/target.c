@@ -78,6 +78,7 @@ static void end_transaction(struct target *target)
     arena_free(&target->round_arena);
     target->queues = NULL;
     target->queue_count = 0;
+    target->barrier_lsn = LSN_NONE;
     free(target->copying);
     target->copying = NULL;
     free(target->diverged);
@@ -130,18 +131,6 @@ static bool empty_partition(struct target *target, const struct change *change, 
     return true;
 }
 
-static bool replay(struct target *target, const struct schema_change *change, struct error *err)
-{
-    if (change->refusal != NULL && change->refusal[0] != '\0') {
-        return error_set(err, ERROR_INPUT, "%s", change->refusal);
-    }
-    if (target->ops->replay == NULL) {
-        return error_set(err, ERROR_INPUT, "a %s target cannot replay schema changes",
-                         target->ops->traits.name);
-    }
-    return target->ops->replay(target, change, err);
-}
-
 static bool is_about_rows(const struct change *change)
 {
     return change->partition == NULL && change->schema == NULL;
@@ -149,7 +138,7 @@ static bool is_about_rows(const struct change *change)
 
 static bool apply_other(struct target *target, const struct change *change, struct error *err)
 {
-    return change->schema != NULL ? replay(target, change->schema, err)
+    return change->schema != NULL ? target_replay(target, change->schema, err)
                                   : empty_partition(target, change, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "coordinator/forwarded_queue.h"
+#include "message/table_origins.h"
 #include "queue/cursor.h"
 
 #include <stdlib.h>
@@ -17,6 +18,13 @@ struct change_reader {
     struct arena arena;
     struct change *changes;
     size_t capacity;
+    struct table_origins origins; /* Copies go by the names that tables had before a barrier. */
+};
+
+struct barrier_visit {
+    change_visitor *visit;
+    void *context;
+    struct replay_notice *notice;
 };
 
 struct change_reader *change_reader_new(struct agent_context *context)
@@ -30,6 +38,7 @@ void change_reader_free(struct change_reader *reader)
 {
     if (reader != NULL) {
         arena_free(&reader->arena);
+        table_origins_free(&reader->origins);
         free(reader->changes);
         free(reader);
     }
@@ -42,17 +51,27 @@ static void make_room(struct change_reader *reader, size_t count)
 
 /* Closes up the changes of the transaction `lsn` over those to tables that were copied at or after
  * it. Returns how many are left. */
-static size_t drop_copied(const struct table_copies *copies, lsn_t lsn, struct change *changes,
+static size_t drop_copied(struct change_reader *reader, lsn_t lsn, struct change *changes,
                           size_t count)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct table_copy *copy = table_copies_find(copies, changes[i].table->name);
+        if (changes[i].schema != NULL) {
+            table_origins_follow(&reader->origins, changes[i].schema, NULL);
+        }
+        const char *name = table_origins_find(&reader->origins, changes[i].table->name);
+        const struct table_copy *copy =
+            name != NULL ? table_copies_find(&reader->context->copies, name) : NULL;
         if (copy == NULL || copy->lsn < lsn) {
             changes[kept++] = changes[i];
         }
     }
     return kept;
+}
+
+static bool has_changes(const struct work *work, lsn_t schema_lsn)
+{
+    return work->barrier != BARRIER_MARKER && work->lsn > schema_lsn;
 }
 
 /* Decodes into the reader the changes that one frame of a span completes. */
@@ -74,7 +93,7 @@ static bool stream_frame(struct change_reader *reader, struct queue *queue,
     if (ok && *count > 0) {
         make_room(reader, *count);
         memcpy(reader->changes, changes, *count * sizeof *changes);
-        *count = drop_copied(&reader->context->copies, work->lsn, reader->changes, *count);
+        *count = drop_copied(reader, work->lsn, reader->changes, *count);
     }
     return ok;
 }
@@ -128,11 +147,12 @@ static bool decode_run(struct change_reader *reader, const struct batch_item *it
     arena_reset(&reader->arena);
     const struct table_copies *copies = &reader->context->copies;
     const struct table_copy *latest = table_copies_latest(copies);
+    lsn_t schema_lsn = table_copies_schema_lsn(copies);
     size_t bytes = 0;
     for (; *next < count && items[*next].work.set != NULL && bytes < RUN_MAX_BYTES; ++*next) {
         const struct work *work = &items[*next].work;
         size_t added = work->transaction->change_count;
-        if (items[*next].head_count == (head ? 0 : added)) {
+        if (items[*next].head_count == (head ? 0 : added) || !has_changes(work, schema_lsn)) {
             continue;
         }
         make_room(reader, *change_count + added);
@@ -145,11 +165,29 @@ static bool decode_run(struct change_reader *reader, const struct batch_item *it
         }
         added = keep_part(&items[*next], head, changes, added);
         if (latest != NULL && latest->lsn >= work->lsn) {
-            added = drop_copied(copies, work->lsn, changes, added);
+            added = drop_copied(reader, work->lsn, changes, added);
         }
         *change_count += added;
     }
     return true;
+}
+
+/* Each statement is a run of its own, so that it can be shown while it lasts. */
+static bool visit_barrier(void *context, const struct change *changes, size_t count,
+                          struct error *err)
+{
+    const struct barrier_visit *outer = context;
+    bool ok = true;
+    for (size_t start = 0, end = 1; ok && start < count; start = end++) {
+        const struct schema_change *schema = changes[start].schema;
+        while (schema == NULL && end < count && changes[end].schema == NULL) {
+            end++;
+        }
+        replay_notice_post(outer->notice, schema);
+        ok = outer->visit(outer->context, changes + start, end - start, err);
+        replay_notice_post(outer->notice, NULL);
+    }
+    return ok;
 }
 
 static bool visit_part(struct change_reader *reader, const struct batch_item *items, size_t count,
@@ -158,7 +196,10 @@ static bool visit_part(struct change_reader *reader, const struct batch_item *it
     bool ok = true;
     for (size_t next = 0; ok && next < count;) {
         if (items[next].work.set == NULL) {
-            ok = head || stream(reader, &items[next].work, visit, context, err);
+            ok = head ||
+                 !has_changes(&items[next].work,
+                              table_copies_schema_lsn(&reader->context->copies)) ||
+                 stream(reader, &items[next].work, visit, context, err);
             next++;
         } else {
             size_t change_count = 0;
@@ -172,7 +213,13 @@ static bool visit_part(struct change_reader *reader, const struct batch_item *it
 bool change_reader_visit(struct change_reader *reader, const struct batch_item *items, size_t count,
                          change_visitor *visit, void *context, struct error *err)
 {
-    return visit_part(reader, items, count, false, visit, context, err);
+    if (count == 0 || items[0].work.barrier == BARRIER_NONE) {
+        return visit_part(reader, items, count, false, visit, context, err);
+    }
+    struct barrier_visit outer = {visit, context, &reader->context->replaying};
+    bool ok = visit_part(reader, items, count, false, visit_barrier, &outer, err);
+    table_origins_free(&reader->origins);
+    return ok;
 }
 
 bool change_reader_visit_head(struct change_reader *reader, const struct batch *batch,

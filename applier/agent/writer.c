@@ -16,6 +16,7 @@ struct writer {
     struct exception_buffer *exceptions;
     struct target_connection *connection;
     struct target *target; /* The connection's, during a job. */
+    uint64_t claim_count;  /* The context's, when it last had one. */
 };
 
 struct writer *writer_new(struct agent_context *context, struct target_connection *connection)
@@ -80,6 +81,13 @@ static bool begin_round(struct writer *writer, struct error *err)
     return target_begin_round(writer->target, context->claims, context->queue_count, err);
 }
 
+/* A barrier that is skipped counts too; one that the first load has covered does not. */
+static bool begin_barrier(struct writer *writer, lsn_t lsn, struct error *err)
+{
+    return lsn <= table_copies_schema_lsn(&writer->context->copies) ||
+           target_begin_barrier(writer->target, lsn, err);
+}
+
 /* Leaves the transaction open for the tail, unless there is nothing to write. */
 static bool write_head(struct writer *writer, struct job *job)
 {
@@ -107,15 +115,19 @@ static bool attempt(struct writer *writer, struct job *job, size_t count, size_t
         steps[i].follows = job->batch.in_order ? job->batch.after : LSN_NONE;
     }
     exception_buffer_discard(writer->exceptions);
+    lsn_t barrier = batch_carried_barrier(&job->batch, count);
     bool ok = (has_head(&job->batch) || begin_round(writer, err)) &&
+              begin_barrier(writer, barrier, err) &&
               (culprit != NULL ? apply_carefully(writer, job, count, steps, culprit, err)
                                : change_reader_visit(writer->reader, job->batch.items, count,
                                                      apply_run, writer->target, err)) &&
               CRASH_POINT("apply.rows_written") &&
+              (barrier == LSN_NONE || CRASH_POINT("apply.barrier_replayed")) &&
               /* Rows and progress commit together, so no crash can part them. */
               target_commit_round(writer->target, steps, err);
     if (ok) {
         CRASH_POINT("apply.committed");
+        (void)(barrier == LSN_NONE || CRASH_POINT("apply.barrier_committed"));
         job->committed = count;
         job->commit_us = clock_monotonic_us();
     } else {
@@ -193,6 +205,7 @@ static bool claim(struct writer *writer, struct job *job)
     struct agent_context *context = writer->context;
     table_copies_free(&context->copies);
     ordering_basis_clear(context->orderings);
+    context->claim_count++;
     bool ok = true;
     for (size_t i = 0; ok && i < context->queue_count; i++) {
         struct round_queue *queue = &context->claims[i];
@@ -231,6 +244,11 @@ void writer_run(struct writer *writer, struct job *job)
     if (!job->connected) {
         return;
     }
+    /* A barrier may lie between, also one that another applier has applied. */
+    if (!is_new && writer->claim_count != writer->context->claim_count) {
+        target_rollback(writer->target);
+    }
+    writer->claim_count = writer->context->claim_count;
     if (job->kind == JOB_CLAIM) {
         job->ok = claim(writer, job);
     } else if (is_new && !check_same_target(writer, job)) {
@@ -247,8 +265,10 @@ void writer_run(struct writer *writer, struct job *job)
     if (job->batch.count > 0) {
         target_connection_note_use(writer->connection);
     }
-    /* The operator may repair a stop by putting another database in this one's place. */
-    if (!job->ok && job->error.kind != ERROR_NONE && job->error.kind != ERROR_HELD) {
+    /* The operator may repair a stop by putting another database in this one's place. And a
+     * statement may leave anything behind in its session. */
+    if ((!job->ok && job->error.kind != ERROR_NONE && job->error.kind != ERROR_HELD) ||
+        batch_carried_barrier(&job->batch, job->batch.count) != LSN_NONE) {
         target_connection_drop(writer->connection);
     }
 }

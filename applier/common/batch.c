@@ -61,3 +61,18 @@ lsn_t batch_highest_lsn(const struct batch *batch)
 {
     return batch->count > 0 ? batch->items[batch->count - 1].through : batch->quiet_through;
 }
+
+bool batch_is_barrier(const struct batch *batch)
+{
+    return batch->count > 0 && batch->items[0].work.barrier != BARRIER_NONE;
+}
+
+lsn_t batch_carried_barrier(const struct batch *batch, size_t count)
+{
+    for (size_t i = 0; batch_is_barrier(batch) && i < count; i++) {
+        if (batch->items[i].work.barrier == BARRIER_WHOLE) {
+            return batch->items[i].work.lsn;
+        }
+    }
+    return LSN_NONE;
+}

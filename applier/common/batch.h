@@ -14,6 +14,7 @@ struct work {
     int64_t time_us;
     int64_t put_time_us;
     int64_t change_count;
+    enum barrier_part barrier;
 
     /* In memory, until the watermark has passed it; or NULL, for one that is too large... */
     const struct transaction_set *set;
@@ -72,5 +73,11 @@ size_t batch_transaction_end(const struct batch *batch, size_t item);
 
 /* The highest LSN that the batch accounts for. */
 lsn_t batch_highest_lsn(const struct batch *batch);
+
+/* The LSN of the barrier whose whole transaction is among the first `count` items; or LSN_NONE. */
+lsn_t batch_carried_barrier(const struct batch *batch, size_t count);
+
+/* Whether it is a barrier, or markers of one. Those have a batch to themselves. */
+bool batch_is_barrier(const struct batch *batch);
 
 #endif

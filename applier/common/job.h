@@ -3,6 +3,7 @@
 #define APPLIER_COMMON_JOB_H
 
 #include "applier/common/batch.h"
+#include "applier/common/replay_notice.h"
 #include "coordinator/rules/settings.h"
 #include "coordinator/store/publish.h"
 #include "targets/copies.h"
@@ -20,7 +21,7 @@ struct agent_queue {
     lsn_t deleted_lsn; /* The target must be applied through it, if it is above that. */
 };
 
-/* What an applier's agents share. Only `cancelled` and `orderings` change while they apply. */
+/* What an applier's agents share. Only `orderings` and the last two change while they apply. */
 struct agent_context {
     const struct control *control; /* To open connections of their own from. */
     struct publisher publisher;
@@ -36,6 +37,8 @@ struct agent_context {
     /* Set by each claim, which runs alone. */
     struct round_queue *claims; /* For each queue. */
     struct table_copies copies;
+    uint64_t claim_count; /* What was known of the target's tables under an earlier one is void. */
+    struct replay_notice replaying;
     atomic_bool cancelled; /* Long work gives up. */
 };
 

@@ -110,6 +110,7 @@ static void feed(struct batch_reader *reader, struct work work)
 static bool read_transaction_set(struct batch_reader *reader, struct frame *const *frames,
                                  size_t count, struct error *err)
 {
+    enum barrier_part barrier = frames[count - 1]->header.barrier;
     struct transaction_set *set = transaction_set_new(frames, count, reader->tables, err);
     if (set == NULL) {
         return false;
@@ -128,6 +129,7 @@ static bool read_transaction_set(struct batch_reader *reader, struct frame *cons
                          .time_us = transaction->time_us,
                          .put_time_us = set->put_time_us,
                          .change_count = (int64_t)transaction->change_count,
+                         .barrier = barrier,
                          .set = set,
                          .transaction = transaction,
                      });
@@ -173,6 +175,7 @@ static bool span_commit(struct batch_reader *reader, const struct frame_header *
                      .time_us = last->through_time_us,
                      .put_time_us = last->put_time_us,
                      .change_count = last->change_count,
+                     .barrier = last->barrier,
                      .first_sequence = ended.first_sequence,
                      .last_sequence = last->sequence,
                  });

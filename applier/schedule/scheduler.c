@@ -38,6 +38,7 @@ struct scheduler {
     uint64_t analysed_end;            /* Those from here on were placed unseen. */
     bool has_unseen;
     uint64_t waiting_from; /* None before this is waiting. */
+    uint64_t barrier_from; /* None before this is a barrier that is still to be applied. */
 
     int64_t taken_us; /* When the last batch went out. */
     size_t batches_out;
@@ -447,6 +448,18 @@ const struct work *scheduler_oldest(struct scheduler *scheduler, size_t queue)
         ++*at;
     }
     return *at < window->tail ? &window_at(window, *at)->work : NULL;
+}
+
+const struct work *scheduler_next_barrier(struct scheduler *scheduler)
+{
+    const struct window *window = &scheduler->window;
+    uint64_t at = scheduler->barrier_from > window->head ? scheduler->barrier_from : window->head;
+    while (at < window->tail &&
+           (window_at(window, at)->work.barrier == BARRIER_NONE || window_is_done(window, at))) {
+        at++;
+    }
+    scheduler->barrier_from = at;
+    return at < window->tail ? &window_at(window, at)->work : NULL;
 }
 
 lsn_t scheduler_next_lsn(struct scheduler *scheduler)

@@ -86,6 +86,11 @@ const struct work *scheduler_oldest(struct scheduler *scheduler, size_t queue);
 /* The LSN of the oldest that is not with an agent either, or LSN_MAX. */
 lsn_t scheduler_next_lsn(struct scheduler *scheduler);
 
+/* The first part that is not applied of the oldest such barrier, or NULL. The carrier is the first
+ * queue, so it is the whole transaction if any part is. The caller keeps the limit below it until
+ * it may go, alone and in order. */
+const struct work *scheduler_next_barrier(struct scheduler *scheduler);
+
 /* Whether a transaction that has been blocked is still not applied. */
 bool scheduler_is_retrying(const struct scheduler *scheduler);
 

@@ -11,3 +11,13 @@ const struct queue_state *group_state_queue(const struct group_state *group, con
     }
     return NULL;
 }
+
+bool group_state_skips(const struct queue_state *queue, lsn_t lsn)
+{
+    for (size_t i = 0; i < queue->skip_count && queue->skips[i] <= lsn; i++) {
+        if (queue->skips[i] == lsn) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -46,6 +46,8 @@ struct queue_state {
     lsn_t stopped_lsn;
     const char *last_error; /* Why it is stopped, or what it is retrying; NULL if all is well. */
     const char *last_hint;
+    lsn_t barrier_lsn; /* Its applier has applied all that lies below this barrier; or LSN_NONE. */
+    const char *barrier_statement; /* That it is replaying there; or NULL. */
 };
 
 struct group_state {
@@ -83,5 +85,8 @@ struct group_state {
 
 /* NULL if the group has no such queue. */
 const struct queue_state *group_state_queue(const struct group_state *group, const char *name);
+
+/* Whether the queue is set to skip the transaction. */
+bool group_state_skips(const struct queue_state *queue, lsn_t lsn);
 
 #endif

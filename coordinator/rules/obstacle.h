@@ -24,7 +24,9 @@ enum obstacle_cause {
     OBSTACLE_HOLD,
     OBSTACLE_SIBLING,
     OBSTACLE_STEP,
-    OBSTACLE_CLEARING, /* As GATE_CLEARING. */
+    OBSTACLE_CLEARING,  /* As GATE_CLEARING. */
+    OBSTACLE_BARRIER,   /* Another queue has yet to come to a schema change. */
+    OBSTACLE_REPLAYING, /* That is being applied. */
     OBSTACLE_NOT_RECEIVED,
     OBSTACLE_APPLYING,
 };
@@ -59,9 +61,13 @@ struct obstacle obstacle_find(const struct group_state *group, const struct obst
 bool obstacle_find_halt(const struct group_state *group, const struct queue_state *queue,
                         bool applier_running, lsn_t lsn, struct obstacle *obstacle);
 
-/* Why the gate holds back the transaction at `lsn` of a queue that is not halted. */
+/* Why the gate or a barrier holds back the transaction at `lsn` of a queue that is not halted. */
 bool obstacle_find_gate(const struct group_state *group, const struct obstacle_facts *facts,
                         const struct queue_state *queue, lsn_t lsn, struct obstacle *obstacle);
+
+/* Why a queue that has come to a barrier is not past it. */
+bool obstacle_find_barrier(const struct group_state *group, const struct obstacle_facts *facts,
+                           const struct queue_state *queue, struct obstacle *obstacle);
 
 /* What leaves a group at no one LSN whatever it applies. */
 bool obstacle_find_for_snapshot(const struct group_state *group, struct obstacle *obstacle);

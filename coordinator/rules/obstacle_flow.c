@@ -110,7 +110,8 @@ bool obstacle_find_gate(const struct group_state *group, const struct obstacle_f
 {
     struct gate_limit limit = gate_limit_for(group, queue);
     if (lsn <= limit.lsn) {
-        return false;
+        return obstacle_retrying(group, queue) == NULL &&
+               obstacle_find_barrier(group, facts, queue, obstacle);
     }
     if (limit.cause == GATE_HALTED_SIBLING) {
         return blame_halted(group, limit, obstacle);

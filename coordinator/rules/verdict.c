@@ -63,6 +63,10 @@ static void choose_point(const struct group_state *group, const struct verdict_q
             verdict->lsn = complete;
             verdict->limited_by = group->queues[i].name;
         }
+        if (queues[i].impassable_lsn != LSN_NONE && queues[i].impassable_lsn <= verdict->lsn) {
+            verdict->lsn = queues[i].impassable_lsn - 1;
+            verdict->limited_by = NULL;
+        }
     }
 }
 

@@ -16,8 +16,9 @@ struct verdict_queue {
     const char *lost_copy;  /* One of them whose copy the target has no record of; or NULL. */
     const char *difference; /* How the target is unlike the source, in any queue; or NULL. */
     struct gate_time_bound
-        time_bound; /* Above `cleared_lsn`, while `applyupto` is a time with no LSN. */
-    bool left_out;  /* The operator has given it up: it does not limit the point. */
+        time_bound;       /* Above `cleared_lsn`, while `applyupto` is a time with no LSN. */
+    bool left_out;        /* The operator has given it up: it does not limit the point. */
+    lsn_t impassable_lsn; /* A barrier that it keeps from being applied; or LSN_NONE. */
 };
 
 struct verdict {
@@ -25,8 +26,8 @@ struct verdict {
     bool consistent;
     bool awaits_load;  /* Among the causes: a load is due, or a copy lies above the point. */
     char reason[2048]; /* The first cause found; empty if consistent. */
-    /* The queue that sets the point, borrowed from the group state; NULL if `applyupto` does, or if
-     * the point was already stored. */
+    /* The queue that sets the point, borrowed from the group state; NULL if `applyupto` or a
+     * barrier does, or if the point was already stored. */
     const char *limited_by;
 };
 

@@ -27,7 +27,8 @@ static struct sql_rows *query_positions(struct control *control, const char *gro
                      "SELECT p.generation, recvq, state, epoch, max_cmt_lsn, max_cmt_time,"
                      " applied_lsn, dispatched_lsn, update_time, pending_time,"
                      " applier_generation, producer_generation, stopped, stopped_lsn, last_error,"
-                     " last_hint, p.cleared_lsn, p.step_lsn, file_identity, is_forwarded"
+                     " last_hint, p.cleared_lsn, p.step_lsn, file_identity, is_forwarded,"
+                     " barrier_lsn, barrier_statement"
                      " FROM mcgparms p LEFT JOIN mcgsync s ON s.mcgname = p.mcgname"
                      " WHERE p.mcgname = $1",
                      SQL_ARGS(sql_text(group)), err);
@@ -51,6 +52,8 @@ static void take_position(struct queue_state *queue, const struct sql_rows *rows
     queue->last_hint = sql_rows_text(rows, 15);
     queue->file_identity = sql_rows_int(rows, 18);
     queue->is_forwarded = sql_rows_int(rows, 19) != 0;
+    queue->barrier_lsn = sql_rows_int(rows, 20);
+    queue->barrier_statement = sql_rows_text(rows, 21);
 }
 
 struct limit_lsns {

@@ -38,22 +38,22 @@ bool phase_close(struct control *control, const char *group, struct error *err)
     return announce(control, group, ok, err);
 }
 
-bool phase_store_point(struct control *control, const struct group_state *group,
-                       const struct phase_point *point, struct error *err)
+static bool write_point(struct control *control, const struct group_state *group,
+                        const struct phase_point *point, const char *phase, struct error *err)
 {
     if (!control_begin(control, group->name, SQL_WRITE, err)) {
         return false;
     }
     struct sql *db = control_sql(control);
     bool forced = point->forced_reason != NULL;
-    bool ok =
-        sql_exec(db,
-                 "UPDATE mcgparms SET phase = 'failed_over', failover_lsn = $2,"
-                 " failover_time = $3, failover_consistent = $4, failover_forced = $5,"
-                 " failover_reason = $6 WHERE mcgname = $1 AND phase = 'closing'",
-                 SQL_ARGS(sql_text(group->name), sql_int(point->lsn), sql_time(point->time_us),
-                          sql_int(!forced), sql_int(forced), sql_text(point->forced_reason)),
-                 err);
+    bool ok = sql_exec(db,
+                       "UPDATE mcgparms SET phase = 'failed_over', failover_lsn = $2,"
+                       " failover_time = $3, failover_consistent = $4, failover_forced = $5,"
+                       " failover_reason = $6 WHERE mcgname = $1 AND phase = $7",
+                       SQL_ARGS(sql_text(group->name), sql_int(point->lsn),
+                                sql_time(point->time_us), sql_int(!forced), sql_int(forced),
+                                sql_text(point->forced_reason), sql_text(phase)),
+                       err);
     if (ok && sql_changed(db) != 1) {
         ok = error_set(err, ERROR_FAILED, "it was dropped or reopened during the failover");
     }
@@ -65,6 +65,18 @@ bool phase_store_point(struct control *control, const struct group_state *group,
                          "the failover LSN is %s%s%s", lsn_text(point->lsn).text,
                          forced ? ", forced even though " : "", forced ? point->forced_reason : "");
     return announce(control, group->name, ok, err);
+}
+
+bool phase_store_point(struct control *control, const struct group_state *group,
+                       const struct phase_point *point, struct error *err)
+{
+    return write_point(control, group, point, "closing", err);
+}
+
+bool phase_lower_point(struct control *control, const struct group_state *group,
+                       const struct phase_point *point, struct error *err)
+{
+    return write_point(control, group, point, "failed_over", err);
 }
 
 bool phase_load_point(struct control *control, const struct group_state *group,

@@ -35,6 +35,10 @@ bool phase_close(struct control *control, const char *group, struct error *err);
 bool phase_store_point(struct control *control, const struct group_state *group,
                        const struct phase_point *point, struct error *err);
 
+/* Replaces a stored point that the target cannot reach. */
+bool phase_lower_point(struct control *control, const struct group_state *group,
+                       const struct phase_point *point, struct error *err);
+
 /* Of a group that has failed over. Release the point with phase_point_free, even after a failure.
  */
 bool phase_load_point(struct control *control, const struct group_state *group,

@@ -22,6 +22,7 @@ bool publish_claim(struct control *control, struct publisher *publisher, struct 
     int64_t epoch = 0;
     bool ok = sql_query_int(control_sql(control),
                             "UPDATE mcgsync SET epoch = epoch + 1,"
+                            " barrier_lsn = NULL, barrier_statement = NULL,"
                             " last_error = CASE WHEN stopped = 1 THEN last_error END,"
                             " last_hint = CASE WHEN stopped = 1 THEN last_hint END"
                             " WHERE recvq = $1 AND mcgname = $2 RETURNING epoch",
@@ -171,6 +172,21 @@ bool publish_trouble(struct control *control, const struct publisher *publisher,
                  hint_of(cause)),
         err);
     return control_finish(control, ok, false, err);
+}
+
+bool publish_barrier(struct control *control, const struct publisher *publisher, lsn_t lsn,
+                     const char *statement, struct error *err)
+{
+    if (!publish_begin(control, publisher, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    bool ok =
+        sql_exec(control_sql(control),
+                 "UPDATE mcgsync SET barrier_lsn = $2, barrier_statement = $3 WHERE recvq = $1",
+                 SQL_ARGS(sql_text(publisher->queue), lsn == LSN_NONE ? sql_null() : sql_int(lsn),
+                          sql_text(statement)),
+                 err);
+    return control_finish(control, ok, true, err);
 }
 
 /* Not flushed: it concerns only processes that a power loss would end too. */

@@ -63,6 +63,11 @@ bool publish_stop(struct control *control, const struct publisher *publisher, ls
 bool publish_trouble(struct control *control, const struct publisher *publisher,
                      const struct error *cause, struct error *err);
 
+/* Shows the barrier that the applier has come to, or with LSN_NONE that it is past it, and wakes
+ * the group, whose other queues may be waiting for either. `statement` may be NULL. Not flushed. */
+bool publish_barrier(struct control *control, const struct publisher *publisher, lsn_t lsn,
+                     const char *statement, struct error *err);
+
 /* Like control_begin, for a write that only the holder of the claim may make. */
 bool publish_begin(struct control *control, const struct publisher *publisher,
                    enum sql_access access, struct error *err);

@@ -51,6 +51,7 @@ void group_scan_free(struct group_scan *scan)
     table_copies_free(&scan->copies);
     source_state_free(&scan->source_state);
     free(scan->difference);
+    free(scan->barriers);
     free(scan->stores);
     free(scan->facts);
     free(scan);
@@ -167,6 +168,25 @@ static bool visit_next(struct group_scan_store *store, struct queue_walk *walk,
     return ok;
 }
 
+static void note_barrier(struct group_scan *scan, lsn_t lsn)
+{
+    scan->barriers = mem_grow(scan->barriers, &scan->barrier_capacity, scan->barrier_count + 1,
+                              sizeof *scan->barriers);
+    scan->barriers[scan->barrier_count++] = lsn;
+}
+
+lsn_t group_scan_next_barrier(const struct group_scan *scan, lsn_t lsn)
+{
+    for (size_t i = 0; i < scan->group_state->queue_count; i++) {
+        lsn = lsn_max(lsn, scan->facts[i].progress.highest_lsn);
+    }
+    lsn_t next = LSN_MAX;
+    for (size_t i = 0; i < scan->barrier_count; i++) {
+        next = scan->barriers[i] > lsn ? lsn_min(next, scan->barriers[i]) : next;
+    }
+    return next != LSN_MAX ? next : LSN_NONE;
+}
+
 void group_scan_scan(struct group_scan *scan, size_t index)
 {
     struct group_scan_store *store = &scan->stores[index];
@@ -174,6 +194,9 @@ void group_scan_scan(struct group_scan *scan, size_t index)
     if (store->queue != NULL && queue_walk_start(&walk, store->queue, &store->fault)) {
         queue_walk_resume(&walk, &store->checked);
         while (queue_walk_has_more(&walk) && visit_next(store, &walk, ignore_commit, NULL)) {
+            if (walk.was_barrier) {
+                note_barrier(scan, walk.cursor.complete_lsn);
+            }
         }
         store->checked = walk.cursor;
         scan->facts[index].readable_lsn = walk.cursor.complete_lsn;
@@ -184,6 +207,9 @@ void group_scan_scan(struct group_scan *scan, size_t index)
 
 void group_scan_resume(struct group_scan *scan, const struct group_scan *earlier)
 {
+    for (size_t i = 0; i < earlier->barrier_count; i++) {
+        note_barrier(scan, earlier->barriers[i]);
+    }
     for (size_t i = 0; i < scan->group_state->queue_count; i++) {
         const struct queue_state *same =
             group_state_queue(earlier->group_state, scan->group_state->queues[i].name);

@@ -24,6 +24,9 @@ struct group_scan {
     struct table_copies copies; /* The facts point into these three. */
     struct source_state source_state;
     char *difference;
+    lsn_t *barriers; /* That group_scan_scan has met, on any queue and in no order. */
+    size_t barrier_count;
+    size_t barrier_capacity;
     bool has_read_differences;
     bool is_unaudited;  /* No capture or load has stored the source's schema yet. */
     bool audits_afresh; /* The caller sets it to pass over a stored outcome. */
@@ -43,6 +46,9 @@ void group_scan_scan(struct group_scan *scan, size_t index);
 
 /* Lets group_scan_scan pass over the frames that it has found sound in `earlier`. */
 void group_scan_resume(struct group_scan *scan, const struct group_scan *earlier);
+
+/* Of the barriers that it has met, the first above `lsn` that the target lacks; or LSN_NONE. */
+lsn_t group_scan_next_barrier(const struct group_scan *scan, lsn_t lsn);
 
 /* What lies on either side of a point. */
 struct group_scan_tally {

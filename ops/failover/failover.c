@@ -73,6 +73,19 @@ static bool check_not_busy(const struct failover *run, size_t index, struct erro
     return error_hint(err, "run failover again, or leave the queue out with --without %s", name);
 }
 
+/* The first barrier that a queue which is left out lacks, or with --before-ddl has stopped at. */
+static lsn_t find_impassable(const struct failover *run, size_t index)
+{
+    const struct queue_state *queue = &run->group_state->queues[index];
+    const struct verdict_queue *facts = &run->scan->facts[index];
+    if (run->options->before_ddl && queue->stopped && queue->stopped_lsn != LSN_NONE &&
+        queue->stopped_lsn == group_scan_next_barrier(run->scan, LSN_NONE)) {
+        return queue->stopped_lsn;
+    }
+    return facts->left_out ? group_scan_next_barrier(run->scan, verdict_complete_lsn(queue, facts))
+                           : LSN_NONE;
+}
+
 enum frames_to_check {
     ALL_FRAMES,
     NEW_FRAMES, /* Those that have come since the last assessment. */
@@ -117,6 +130,9 @@ static bool assess(struct failover *run, enum frames_to_check frames, struct err
                               name);
         }
         run->scan->facts[i].left_out = left_out && run->group_state->phase != GROUP_FAILED_OVER;
+    }
+    for (size_t i = 0; i < run->group_state->queue_count; i++) {
+        run->scan->facts[i].impassable_lsn = find_impassable(run, i);
     }
     run->verdict = verdict_decide(run->group_state, run->scan->facts);
     return true;
@@ -182,13 +198,13 @@ static bool close_group(struct failover *run, struct error *err)
                       group);
 }
 
-static bool describe_point(struct failover *run, struct error *err)
+static bool describe_point(struct failover *run, const char *forced_reason, struct error *err)
 {
     size_t count = run->group_state->queue_count;
     struct group_scan_tally tally = {.point = run->verdict.lsn};
     run->point = (struct phase_point){
         .lsn = run->verdict.lsn,
-        .forced_reason = mem_strdup(verdict_reason(&run->verdict, NULL)),
+        .forced_reason = mem_strdup(forced_reason),
         .stranded = mem_zeroed(count, sizeof *run->point.stranded),
     };
     for (size_t i = 0; i < count; i++) {
@@ -209,14 +225,15 @@ static bool is_drained(const struct failover *run, size_t index)
                               run->point.lsn);
 }
 
-/* The queues that are to be drained together, and the LSN that they can all reach. In mode=atomic
- * that is all that are short of the point, so the target stays whole unless one of them ends
- * sooner.
- */
+/* The queues that are to be drained together, and the LSN that they can all reach. In mode=atomic,
+ * or with a barrier to come, that is all that are short of the point, so the target stays whole
+ * unless one of them ends sooner. */
 static void plan_drain(const struct failover *run, const char **names,
                        struct applier_options *options)
 {
     const struct group_state *group = run->group_state;
+    bool together = group->settings.mode == MODE_ATOMIC ||
+                    group_scan_next_barrier(run->scan, LSN_NONE) != LSN_NONE;
     *options = (struct applier_options){
         .mode = APPLIER_DRAIN,
         .drained = names,
@@ -225,8 +242,7 @@ static void plan_drain(const struct failover *run, const char **names,
     };
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_state *queue = &group->queues[i];
-        if (!is_drained(run, i) &&
-            (options->drained_count == 0 || group->settings.mode == MODE_ATOMIC)) {
+        if (!is_drained(run, i) && (options->drained_count == 0 || together)) {
             names[options->drained_count++] = queue->name;
             options->queue = names[0];
             options->drain_lsn =
@@ -339,10 +355,37 @@ static bool audit_drained(struct failover *run, struct error *err)
                   phase_store_objection(run->control, group->name, outcome.sentence, err));
 }
 
+/* After a drain has failed: if that was at a schema change, moves the point to just below it. The
+ * fence comes first, so that no replay of it can still commit. */
+static bool lower_point(struct failover *run, struct error *err)
+{
+    struct error ignored;
+    if (!fence_target(run, &ignored) || !assess(run, NEW_FRAMES, &ignored)) {
+        return false;
+    }
+    size_t at = 0;
+    while (at < run->group_state->queue_count && run->scan->facts[at].impassable_lsn == LSN_NONE) {
+        at++;
+    }
+    if (at == run->group_state->queue_count ||
+        run->scan->facts[at].impassable_lsn > run->point.lsn) {
+        return false;
+    }
+    struct phase_point stored = run->point;
+    run->verdict.lsn = run->scan->facts[at].impassable_lsn - 1;
+    bool ok = describe_point(run, stored.forced_reason, err) &&
+              phase_lower_point(run->control, run->group_state, &run->point, err) &&
+              CRASH_POINT("failover.point_lowered");
+    phase_point_free(&stored);
+    return ok;
+}
+
 static bool drain(struct failover *run, struct error *err)
 {
+    bool has_arrived = drain_queues(run, err) || (run->options->before_ddl &&
+                                                  lower_point(run, err) && drain_queues(run, err));
     /* The drain itself can skip a transaction or ignore a conflict. */
-    return drain_queues(run, err) && assess(run, NEW_FRAMES, err) && check_drained(run, err) &&
+    return has_arrived && assess(run, NEW_FRAMES, err) && check_drained(run, err) &&
            correct_positions(run, err) && CRASH_POINT("failover.positions_corrected") &&
            audit_drained(run, err) &&
            phase_store_verdict(run->control, run->group_state->name, &run->verdict, err) &&
@@ -368,7 +411,7 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
     if (!dry_run && may_proceed(run) && !close_group(run, err)) {
         return false;
     }
-    if (!describe_point(run, err)) {
+    if (!describe_point(run, verdict_reason(&run->verdict, NULL), err)) {
         return false;
     }
     if (dry_run) {

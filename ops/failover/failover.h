@@ -11,6 +11,7 @@ struct failover_options {
     const char *group;
     bool dry_run;
     bool force;
+    bool before_ddl;            /* Stop below a schema change that cannot be replayed. */
     const char *const *without; /* Queues that do not limit the point. */
     size_t without_count;
     int timeout_ms; /* For each lock, and for a busy target. */

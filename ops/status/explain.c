@@ -76,6 +76,8 @@ static void say_obstacle(const struct subject *queue, const struct obstacle *obs
         [OBSTACLE_HALTED_SIBLING] = "waiting",
         [OBSTACLE_STEP] = "waiting",
         [OBSTACLE_CLEARING] = "waiting",
+        [OBSTACLE_BARRIER] = "waiting",
+        [OBSTACLE_REPLAYING] = "applying",
     };
     const char *rest = "";
     if (queue->group->phase == GROUP_FAILED_OVER) {

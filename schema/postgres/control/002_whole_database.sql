@@ -128,3 +128,11 @@ BEGIN
     UPDATE lockstep.mcgsync SET is_forwarded = 1 WHERE recvq = of_queue AND is_forwarded = 0;
 END
 $$;
+
+-- The last barrier whose tables the routes follow, and the last that a queue's producer has reached.
+ALTER TABLE mcgparms ADD COLUMN routed_lsn bigint NOT NULL DEFAULT 0;
+ALTER TABLE recvqueues ADD COLUMN routed_lsn bigint NOT NULL DEFAULT 0;
+
+-- The barrier that the queue's applier has come to, and the statement that it is replaying.
+ALTER TABLE mcgsync ADD COLUMN barrier_lsn bigint;
+ALTER TABLE mcgsync ADD COLUMN barrier_statement text;

@@ -42,3 +42,11 @@ CREATE TABLE forwarded_frames (
     answer BLOB,
     PRIMARY KEY (recvq, reader)
 );
+
+-- The last barrier whose tables the routes follow, and the last that a queue's producer has reached.
+ALTER TABLE mcgparms ADD COLUMN routed_lsn INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE recvqueues ADD COLUMN routed_lsn INTEGER NOT NULL DEFAULT 0;
+
+-- The barrier that the queue's applier has come to, and the statement that it is replaying.
+ALTER TABLE mcgsync ADD COLUMN barrier_lsn INTEGER;
+ALTER TABLE mcgsync ADD COLUMN barrier_statement TEXT;

@@ -1,0 +1,59 @@
+#include "message/schema_change.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#define ELLIPSIS "..."
+
+/* Where the value begins, in OPTIONS (password '...') or in a connection string; or NULL. */
+static const char *find_password(const char *text)
+{
+    static const char word[] = "password";
+    for (const char *at = text; (at = strcasestr(at, word)) != NULL;) {
+        at += strlen(word);
+        const char *next = at + strspn(at, "\" ");
+        next += *next == 'e' || *next == 'E';
+        if (*next == '\'' || *next == '=' || *next == '$') {
+            return at;
+        }
+    }
+    return strstr(text, "://"); /* A URL may hold one too. */
+}
+
+static void add_on_one_line(struct buf *out, const char *text)
+{
+    struct buf words = {0};
+    for (; *text != '\0' && words.size < 2 * sizeof(struct statement_summary); text++) {
+        if (!isspace((unsigned char)*text)) {
+            buf_add_char(&words, *text);
+        } else if (words.size > 0 && text[1] != '\0' && !isspace((unsigned char)text[1])) {
+            buf_add_char(&words, ' ');
+        }
+    }
+    text_add_printable(out, buf_text(&words));
+    buf_free(&words);
+}
+
+struct statement_summary schema_change_summary(const struct schema_change *change)
+{
+    struct statement_summary summary;
+    struct buf line = {0};
+    bool is_known = change->statement != NULL && change->statement[0] != '\0';
+    add_on_one_line(&line, is_known ? change->statement : "a schema change");
+    const char *text = buf_text(&line);
+    const char *password = find_password(text);
+    size_t size = password != NULL ? (size_t)(password - text) : line.size;
+    if (size > sizeof summary.text - sizeof ELLIPSIS) {
+        size = sizeof summary.text - sizeof ELLIPSIS;
+        while (((unsigned char)text[size] & 0xc0) == 0x80) {
+            size--;
+        }
+    }
+    (void)snprintf(summary.text, sizeof summary.text, "%.*s%s", (int)size, text,
+                   size < line.size ? ELLIPSIS : "");
+    buf_free(&line);
+    return summary;
+}
