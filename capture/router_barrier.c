@@ -1,7 +1,5 @@
 #include "capture/router_barrier.h"
 
-#include "base/text.h"
-
 bool router_barrier_open(struct router_barrier *barrier, struct queue_encoder *const *encoders,
                          size_t count, struct queue_encoder *carrier)
 {
@@ -17,14 +15,6 @@ bool router_barrier_open(struct router_barrier *barrier, struct queue_encoder *c
     return true;
 }
 
-/* A table's rows are kept or left out for the whole transaction, whatever it is renamed to. */
-static bool keeps_rows(const struct router_barrier *barrier, const struct routes *routes,
-                       const char *table)
-{
-    const char *origin = table_origins_find(&barrier->origins, table);
-    return text_equal(origin, ORIGIN_NEW) || routes_claim(routes, origin != NULL ? origin : table);
-}
-
 void router_barrier_change(struct router_barrier *barrier, const struct routes *routes,
                            const struct change *change)
 {
@@ -35,7 +25,8 @@ void router_barrier_change(struct router_barrier *barrier, const struct routes *
     if (change->table != barrier->last_table) {
         barrier->last_table = change->table;
         barrier->keeps_last =
-            change->schema != NULL || keeps_rows(barrier, routes, change->table->name);
+            change->schema != NULL ||
+            table_origins_keep_rows(&barrier->origins, routes, change->table->name);
     }
     if (barrier->carrier != NULL && barrier->keeps_last) {
         encoder_change(barrier->carrier->encoder, change);

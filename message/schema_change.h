@@ -23,8 +23,8 @@ enum ddl_policy {
 /* The numbers are stored in frames. Routing and the records of tracked and copied tables follow the
  * first three, which are only for tables whose rows the source sends under that name. */
 enum effect_kind {
-    EFFECT_TABLE_CREATED = 1, /* Any rows that it has follow as inserts. */
-    EFFECT_TABLE_DROPPED = 2,
+    EFFECT_TABLE_CREATED = 1,  /* Its rows follow, unless it is detached from the table `name`. */
+    EFFECT_TABLE_DROPPED = 2,  /* Or attached as a partition to `new_name`. */
     EFFECT_TABLE_RENAMED = 3,  /* To `new_name`. Also a move to another schema. */
     EFFECT_ROWS_REPLACED = 4,  /* A truncate of the table follows, and then all of its rows. */
     EFFECT_ROWS_NOT_SENT = 5,  /* It has new rows that do not follow; `detail` is their checksum. */

@@ -1,6 +1,7 @@
 #include "message/table_origins.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,14 +27,42 @@ const char *table_origins_find(const struct table_origins *origins, const char *
     return place != NULL ? origins->items[*place].value : name;
 }
 
+bool table_origins_keep_rows(const struct table_origins *origins, const struct routes *routes,
+                             const char *name)
+{
+    const char *origin = table_origins_find(origins, name);
+    return text_equal(origin, ORIGIN_NEW) || routes_claim(routes, origin != NULL ? origin : name);
+}
+
+static bool is_left_out(const struct table_origins *origins, const struct routes *routes,
+                        const char *name)
+{
+    return routes != NULL && name != NULL && name[0] != '\0' &&
+           !table_origins_keep_rows(origins, routes, name);
+}
+
+/* A partition that is detached is a new table with some rows of `effect->name`. */
+static const char *origin_of_new(const struct table_origins *origins, const struct routes *routes,
+                                 const struct schema_effect *effect)
+{
+    if (routes != NULL && routes_ignore(routes, effect->table)) {
+        return effect->table;
+    }
+    return is_left_out(origins, routes, effect->name) ? effect->name : ORIGIN_NEW;
+}
+
 static void follow_effect(struct table_origins *origins, const struct routes *routes,
                           const struct schema_effect *effect)
 {
     const char *table = effect->table;
     if (effect->kind == EFFECT_TABLE_CREATED) {
-        set_origin(origins, table,
-                   routes != NULL && routes_ignore(routes, table) ? table : ORIGIN_NEW);
+        set_origin(origins, table, origin_of_new(origins, routes, effect));
     } else if (effect->kind == EFFECT_TABLE_DROPPED) {
+        /* One that is attached as a partition gives its rows to `new_name`. */
+        bool is_attached = effect->new_name != NULL && effect->new_name[0] != '\0';
+        if (is_attached && is_left_out(origins, routes, table)) {
+            set_origin(origins, effect->new_name, table);
+        }
         set_origin(origins, table, NULL);
     } else if (effect->kind == EFFECT_TABLE_RENAMED) {
         const char *origin = table_origins_find(origins, table);

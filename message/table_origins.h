@@ -20,13 +20,18 @@ struct table_origins {
     struct arena arena;
 };
 
-/* Takes the transaction's next statement. A new table that `routes` ignore, unless that is NULL,
- * counts as if it had been there before: its rows are left out, so it is not whole. */
+/* Takes the transaction's next statement. With `routes`, a table that gets rows which they leave
+ * out is not new or whole, and has for its origin the name under which those were left out. */
 void table_origins_follow(struct table_origins *origins, const struct schema_change *change,
                           const struct routes *routes);
 
 /* As `value` above; `name` itself if it was not touched. */
 const char *table_origins_find(const struct table_origins *origins, const char *name);
+
+/* A table's rows are replicated or left out for the whole transaction, whatever it is renamed to.
+ */
+bool table_origins_keep_rows(const struct table_origins *origins, const struct routes *routes,
+                             const char *name);
 
 /* Leaves it as {0}. */
 void table_origins_free(struct table_origins *origins);

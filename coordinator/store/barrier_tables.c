@@ -59,7 +59,7 @@ static bool track_without_rows(const struct follower *follower, const struct fac
                                struct error *err)
 {
     const char *group = follower->group->name;
-    char *reason = mem_format("table %s was renamed from %s, whose rows were not replicated",
+    char *reason = mem_format("table %s has taken over the rows of %s, which were not replicated",
                               table->name, table->value);
     const struct source_state_table row = {table->name, .loaded = true, .diverged = reason};
     bool ok = source_state_put_table(follower->control, group, &row, err) &&

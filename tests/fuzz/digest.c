@@ -54,12 +54,43 @@ static size_t add_values(struct digest *digest, const struct table *table,
     return present;
 }
 
+static void add_texts(struct digest *digest, const char *const *texts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        digest->open = mix_bytes(digest->open, texts[i], strlen(texts[i]));
+    }
+}
+
+static void add_schema(struct digest *digest, const struct schema_change *schema)
+{
+    add_texts(digest,
+              (const char *[]){schema->dialect, schema->statement, schema->role, schema->refusal},
+              4);
+    for (size_t i = 0; i < schema->setting_count; i++) {
+        add_texts(digest, (const char *[]){schema->settings[i].name, schema->settings[i].value}, 2);
+    }
+    for (size_t i = 0; i < schema->effect_count; i++) {
+        const struct schema_effect *effect = &schema->effects[i];
+        digest->open = mix_number(digest->open, effect->kind);
+        add_texts(digest,
+                  (const char *[]){effect->table, effect->name, effect->new_name, effect->detail},
+                  4);
+    }
+    for (size_t i = 0; i < schema->fact_count; i++) {
+        const struct fact *fact = &schema->facts[i];
+        add_texts(digest, (const char *[]){fact->kind, fact->parent, fact->name, fact->value}, 4);
+    }
+    struct statement_summary summary = schema_change_summary(schema);
+    REQUIRE(strchr(summary.text, '\n') == NULL);
+}
+
 void digest_change(struct digest *digest, const struct change *change)
 {
     const struct table *table = change->table;
     bool has_key = change->op == CHANGE_UPDATE || change->op == CHANGE_DELETE;
     bool has_row = change->op == CHANGE_INSERT || change->op == CHANGE_UPDATE;
-    REQUIRE(has_key || has_row || change->op == CHANGE_TRUNCATE);
+    REQUIRE(has_key || has_row || change->op == CHANGE_TRUNCATE || change->op == CHANGE_SCHEMA);
+    REQUIRE((change->schema != NULL) == (change->op == CHANGE_SCHEMA));
     REQUIRE((change->key != NULL) == has_key && (change->row != NULL) == has_row);
     REQUIRE(table->column_count <= TABLE_MAX_COLUMNS);
 
@@ -70,6 +101,9 @@ void digest_change(struct digest *digest, const struct change *change)
         REQUIRE(change->op == CHANGE_TRUNCATE);
         digest->open = mix_bytes(digest->open, partition->name, strlen(partition->name));
         digest->open = mix_bytes(digest->open, partition->condition, strlen(partition->condition));
+    }
+    if (change->schema != NULL) {
+        add_schema(digest, change->schema);
     }
     size_t key_count = add_values(digest, table, change->key);
     REQUIRE(key_count > 0 || !has_key);

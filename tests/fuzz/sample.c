@@ -11,6 +11,25 @@ static void add_frame(void *out, struct frame *frame)
     free(frame);
 }
 
+static void add_barrier(struct encoder *encoder, struct table_set *tables, const struct change *row)
+{
+    const struct schema_change schema = {
+        .dialect = "SQLite",
+        .statement = "ALTER TABLE t RENAME TO v",
+        .settings = &(struct schema_setting){"a", "b"},
+        .setting_count = 1,
+        .effects = &(struct schema_effect){EFFECT_TABLE_RENAMED, "t", .new_name = "v"},
+        .effect_count = 1,
+        .facts = &(struct fact){"column", "v", "id", "int"},
+        .fact_count = 1,
+    };
+    const struct change change = change_of_schema(&schema, tables);
+    encoder_change(encoder, row);
+    encoder_change(encoder, &change);
+    encoder_barrier(encoder, BARRIER_WHOLE);
+    encoder_commit(encoder, 500, 5);
+}
+
 void sample_add_frames(struct buf *out, size_t body_limit)
 {
     static const struct column columns[] = {{"id", "int"}, {"a", ""}, {"b", ""}, {"c", "text"}};
@@ -47,6 +66,7 @@ void sample_add_frames(struct buf *out, size_t body_limit)
             encoder_commit(encoder, (lsn_t)(100 * i), 5);
         }
     }
+    add_barrier(encoder, tables, &changes[0]);
     encoder_change(encoder, &changes[1]);
     encoder_abort(encoder);
     encoder_heartbeat(encoder, 1000, 6);

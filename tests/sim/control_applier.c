@@ -100,6 +100,18 @@ bool sim_publish_trouble(struct control *control, const struct publisher *publis
     return begin_claimed(publisher, SQL_WRITE_LAZY, err);
 }
 
+STAND_IN(publish_barrier);
+bool sim_publish_barrier(struct control *control, const struct publisher *publisher, lsn_t lsn,
+                         const char *statement, struct error *err)
+{
+    (void)control, (void)statement;
+    if (!begin_claimed(publisher, SQL_WRITE_LAZY, err)) {
+        return false;
+    }
+    row_of(publisher->queue)->barrier_lsn = lsn;
+    return control_write_end(true, true, err);
+}
+
 STAND_IN(publish_idle);
 bool sim_publish_idle(struct control *control, const char *group, const char *queue,
                       int64_t generation, struct error *err)

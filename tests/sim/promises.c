@@ -17,6 +17,7 @@ static struct {
     lsn_t last_upto_lsn;
     lsn_t lowest_upto_lsn; /* Of all that were ever stored. */
     bool excused;
+    bool has_lost_data;
     bool failed_over;
     lsn_t failover_lsn;
 } binding;
@@ -24,7 +25,7 @@ static struct {
 void promises_reset(void)
 {
     binding.upto_lsn = binding.last_upto_lsn = binding.lowest_upto_lsn = LSN_MAX;
-    binding.excused = binding.failed_over = binding.has_switched = false;
+    binding.excused = binding.failed_over = binding.has_switched = binding.has_lost_data = false;
     binding.atomic = stored.group.settings.mode == MODE_ATOMIC;
     binding.leader = -1;
     for (size_t i = 0; i < MOST_QUEUES; i++) {
@@ -121,7 +122,7 @@ void promises_note_modified(void)
 
 void promises_excuse_failover(void)
 {
-    binding.excused = true;
+    binding.excused = binding.has_lost_data = true;
 }
 
 void promises_check_publish(int queue, lsn_t lsn)
@@ -159,6 +160,47 @@ static void check_change(changes_t rows, int change)
             sim_fail("promise 3: LSN %" PRI_LSN " changes a row before LSN %" PRI_LSN " has",
                      lsn_of(change), lsn_of(i));
         }
+    }
+}
+
+/* The queue whose rounds apply the change. */
+static int queue_of(int change)
+{
+    return source_is_barrier(history.changes[change].transaction) ? 0
+                                                                  : history.changes[change].queue;
+}
+
+/* `rows` are those before the change, which is about to be committed. A target that has lost
+ * commits, or a failover that has been forced past a lost queue, cannot keep the order. */
+static void check_barriers(changes_t rows, int change)
+{
+    bool is_in_barrier = source_is_barrier(history.changes[change].transaction);
+    for (int i = 0; !binding.has_lost_data && i < change; i++) {
+        bool is_bound = is_in_barrier || source_is_barrier(history.changes[i].transaction);
+        bool may_pass = history.changes[i].transaction == history.changes[change].transaction &&
+                        !history.changes[i].is_ddl && !history.changes[change].is_ddl;
+        if (is_bound && !may_pass && (rows & bit(i)) == 0) {
+            sim_fail("rule 13: a change at LSN %" PRI_LSN " passes one at LSN %" PRI_LSN
+                     ", across a barrier",
+                     lsn_of(change), lsn_of(i));
+        }
+    }
+}
+
+static void check_barrier_alone(changes_t before, changes_t rows, int change)
+{
+    lsn_t lsn = lsn_of(change);
+    if (binding.has_lost_data || !history.changes[change].is_ddl) {
+        return;
+    }
+    if (before != promises_rows_at(lsn - 1) || rows != promises_rows_at(lsn)) {
+        sim_fail("rule 13: the barrier at LSN %" PRI_LSN " is not committed whole and alone", lsn);
+    }
+    sim_count(EVENT_barrier_applied);
+    if (!is_gated()) {
+        sim_count(EVENT_barrier_drained);
+    } else if (stored.group.settings.mode != MODE_ATOMIC) {
+        sim_count(EVENT_barrier_between_sessions);
     }
 }
 
@@ -202,7 +244,7 @@ static void check_round(changes_t before, changes_t rows)
     changes_t synchronized = 0;
     lsn_t highest = LSN_NONE;
     for (int i = 0; i < history.change_count; i++) {
-        synchronized |= binding.synchronized[history.changes[i].queue] ? bit(i) : 0;
+        synchronized |= binding.synchronized[queue_of(i)] ? bit(i) : 0;
         highest = (rows & ~before & synchronized & bit(i)) != 0 ? lsn_of(i) : highest;
     }
     changes_t expected = promises_rows_at(highest) & synchronized;
@@ -226,10 +268,12 @@ changes_t promises_check_commit(changes_t rows, const int *changes, size_t count
     changes_t before = rows;
     for (size_t i = 0; i < count; i++) {
         check_change(rows, changes[i]);
+        check_barriers(rows, changes[i]);
         rows |= bit(changes[i]);
     }
     for (size_t i = 0; i < count; i++) {
         check_whole(rows, changes[i]);
+        check_barrier_alone(before, rows, changes[i]);
     }
     if (must_be_round()) {
         check_round(before, rows);

@@ -33,6 +33,10 @@
     X(round_after_switch)                                                                          \
     X(leader_changed)                                                                              \
     X(frames_forwarded)                                                                            \
+    X(barrier_applied)                                                                             \
+    X(barrier_between_sessions)                                                                    \
+    X(barrier_drained)                                                                             \
+    X(barrier_read_again)                                                                          \
     X(head_written)                                                                                \
     X(round_abandoned)                                                                             \
     X(queue_stopped)                                                                               \

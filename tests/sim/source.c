@@ -28,20 +28,33 @@ void source_reset(void)
         describe_tables();
     }
     history = (struct history){.transaction_count = 4 + (int)sim_random(MOST_TRANSACTIONS - 3)};
+    bool has_ddl = sim_one_in(3);
     for (int i = 0; i < history.transaction_count; i++) {
         /* Commit times do not quite rise with LSNs. */
         history.time_us[i] = WALL_CLOCK_START_US + (i * 400 + sim_random(600)) * US_PER_MS;
         for (int64_t changes = 1 + sim_random(3); changes > 0; changes--) {
             int queue = (int)sim_random((int64_t)stored.group.queue_count);
             history.changes[history.change_count++] =
-                (struct planned_change){i, queue, (int)sim_random(ROWS)};
+                (struct planned_change){i, queue, (int)sim_random(ROWS), has_ddl && sim_one_in(8)};
         }
     }
 }
 
+bool source_is_barrier(int transaction)
+{
+    for (int i = 0; i < history.change_count; i++) {
+        if (history.changes[i].transaction == transaction && history.changes[i].is_ddl) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A statement is one letter, which counts from '0'. */
 int source_change_id(const struct change *change)
 {
-    return (int)change->row[1].integer;
+    return change->schema != NULL ? change->schema->statement[0] - '0'
+                                  : (int)change->row[1].integer;
 }
 
 static bool send_transaction(struct router *router, int transaction, struct error *err)
@@ -55,7 +68,10 @@ static bool send_transaction(struct router *router, int transaction, struct erro
         struct value key[] = {id, {.kind = VALUE_ABSENT}};
         struct value row[] = {id, {VALUE_INT, .integer = i}};
         struct change change = {CHANGE_UPDATE, tables[planned->queue][planned->row > 0], key, row,
-                                NULL};
+                                .schema = NULL};
+        const char statement[] = {(char)('0' + i), '\0'};
+        const struct schema_change schema = {.statement = statement};
+        change = planned->is_ddl ? change_of_schema(&schema, table_set) : change;
         if (!router_change(router, &change, err)) {
             return false;
         }
@@ -73,7 +89,13 @@ static bool feed(struct router *router, int queue, struct error *err)
         sim_count(EVENT_duplicate_delivery);
     }
     for (int i = first; i < history.transaction_count; i++) {
-        if (!send_transaction(router, i, err) || (sim_one_in(2) && !router_flush(router, err))) {
+        bool is_sent = send_transaction(router, i, err);
+        if (!is_sent && router_take_rewind(router)) {
+            sim_count(EVENT_barrier_read_again);
+            router_abort(router);
+            is_sent = send_transaction(router, i, err);
+        }
+        if (!is_sent || (sim_one_in(2) && !router_flush(router, err))) {
             return false;
         }
         kernel_wait(WAKE_STOP, sim_random(sim_one_in(8) ? 30 * US_PER_MS : 2 * US_PER_MS));

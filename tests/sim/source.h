@@ -14,6 +14,7 @@ struct planned_change {
     int transaction;
     int queue;
     int row;
+    bool is_ddl; /* It is a schema change instead, which makes its transaction a barrier. */
 };
 
 struct history {
@@ -32,6 +33,8 @@ static inline lsn_t source_lsn(int transaction)
 {
     return (lsn_t)(transaction + 1) * 10;
 }
+
+bool source_is_barrier(int transaction);
 
 /* The index of the planned change that this one is. */
 int source_change_id(const struct change *change);

@@ -262,6 +262,13 @@ bool sim_target_begin_round(struct target *target, const struct round_queue *que
     return true;
 }
 
+STAND_IN(target_begin_barrier);
+bool sim_target_begin_barrier(struct target *target, lsn_t lsn, struct error *err)
+{
+    (void)lsn;
+    return call(target, err);
+}
+
 STAND_IN(target_apply_all);
 bool sim_target_apply_all(struct target *target, const struct change *changes, size_t count,
                           struct error *err)
