@@ -3,33 +3,7 @@
 #include "coordinator/forwarded_queue.h"
 #include "coordinator/store/forwarding.h"
 
-/* Where hosts can differ, a file with the queue's name may be a copy or a leftover. A clone of the
- * whole disk even has its identity, but falls behind what is published. */
-static bool check_is_the_queue(const struct control *control, const struct queue_state *row,
-                               const struct queue_info *info, struct error *err)
-{
-    return !control_has_leases(control) || info->file_identity == 0 ||
-           (info->file_identity == row->file_identity && info->complete_lsn >= row->max_cmt_lsn) ||
-           error_set(err, ERROR_FAILED,
-                     "queue %s: the file here is not the one that its applier last read",
-                     row->name);
-}
-
-static struct queue *open_here(struct control *control, const struct group_state *group,
-                               const struct queue_state *row, struct queue_info *info,
-                               struct error *err)
-{
-    struct queue *queue = stores_open_queue(control, group, row, APPLIER_QUEUE_TIMEOUT_MS, err);
-    if (queue != NULL &&
-        !((queue_info(queue, info, err) || error_wrap(err, "queue %s", row->name)) &&
-          check_is_the_queue(control, row, info, err))) {
-        queue_free(queue);
-        return NULL;
-    }
-    return queue;
-}
-
-/* After a failure of open_here, which `err` goes on to describe. */
+/* After a failure of stores_open_sibling, which `err` goes on to describe. */
 static bool can_be_forwarded(struct control *control, const struct queue_state *row,
                              struct error *err)
 {
@@ -49,7 +23,8 @@ bool sibling_is_readable(struct control *control, const struct group_state *grou
                          const struct queue_state *row, struct error *err)
 {
     struct queue_info info;
-    struct queue *queue = open_here(control, group, row, &info, err);
+    struct queue *queue =
+        stores_open_sibling(control, group, row, APPLIER_QUEUE_TIMEOUT_MS, &info, err);
     bool is_here = queue != NULL;
     queue_free(queue);
     if (!is_here) {
@@ -66,7 +41,8 @@ struct queue *sibling_open(struct control *control, const struct group_state *gr
                            struct error *err)
 {
     const struct queue_state *row = group_state_queue(group, name);
-    struct queue *queue = open_here(control, group, row, info, err);
+    struct queue *queue =
+        stores_open_sibling(control, group, row, APPLIER_QUEUE_TIMEOUT_MS, info, err);
     *is_forwarded = queue == NULL;
     if (queue != NULL || !can_be_forwarded(control, row, err) ||
         !forwarding_withdraw(control, name, 0, err)) {

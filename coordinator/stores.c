@@ -31,6 +31,32 @@ bool stores_queue_info(const struct control *control, const struct group_state *
     return ok;
 }
 
+/* Where hosts can differ, a file with the queue's name may be a copy or a leftover. A clone of the
+ * whole disk even has its identity, but falls behind what is published. */
+static bool check_is_the_queue(const struct control *control, const struct queue_state *row,
+                               const struct queue_info *info, struct error *err)
+{
+    return !control_has_leases(control) || info->file_identity == 0 ||
+           (info->file_identity == row->file_identity && info->complete_lsn >= row->max_cmt_lsn) ||
+           error_set(err, ERROR_FAILED,
+                     "queue %s: the file here is not the one that its applier last read",
+                     row->name);
+}
+
+struct queue *stores_open_sibling(struct control *control, const struct group_state *group,
+                                  const struct queue_state *row, int timeout_ms,
+                                  struct queue_info *info, struct error *err)
+{
+    struct queue *queue = stores_open_queue(control, group, row, timeout_ms, err);
+    if (queue != NULL &&
+        !((queue_info(queue, info, err) || error_wrap(err, "queue %s", row->name)) &&
+          check_is_the_queue(control, row, info, err))) {
+        queue_free(queue);
+        return NULL;
+    }
+    return queue;
+}
+
 static bool has_applier(struct control *control, const struct queue_state *queue)
 {
     bool running = false;

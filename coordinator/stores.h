@@ -36,4 +36,10 @@ struct target *stores_open_target_briefly(const struct control *control,
                                           const struct group_state *group, int timeout_ms,
                                           struct error *err);
 
+/* For an applier: opens another queue of its group, if the store here is the one that the queue's
+ * own applier reads. */
+struct queue *stores_open_sibling(struct control *control, const struct group_state *group,
+                                  const struct queue_state *row, int timeout_ms,
+                                  struct queue_info *info, struct error *err);
+
 #endif

@@ -192,8 +192,13 @@ struct queue *time_to_lsn_queue(struct time_to_lsn *time_index, const struct gro
                                 size_t index, struct error *err)
 {
     if (time_index->queues[index].queue == NULL) {
-        time_index->queues[index].queue = stores_open_queue(
-            time_index->control, group, &group->queues[index], QUEUE_TIMEOUT_MS, err);
+        struct control *control = time_index->control;
+        const struct queue_state *row = &group->queues[index];
+        bool is_sibling = time_index->own < time_index->count && index != time_index->own;
+        struct queue_info info;
+        time_index->queues[index].queue =
+            is_sibling ? stores_open_sibling(control, group, row, QUEUE_TIMEOUT_MS, &info, err)
+                       : stores_open_queue(control, group, row, QUEUE_TIMEOUT_MS, err);
     }
     return time_index->queues[index].queue;
 }
