@@ -61,6 +61,13 @@ static bool audit_logging(struct pg_source *source, struct source_audit *audit, 
         return false;
     }
     audit->stamp = now.stamp;
+    if (now.stamp != source->settled_stamp) {
+        struct error trouble = {0};
+        if (!ddl_adopt_unseen(source, &trouble)) {
+            log_error(&trouble);
+        }
+        source->settled_stamp = error_is_transient(&trouble) ? 0 : now.stamp;
+    }
     const char *current = fingerprint_format(&now, &audit->arena);
     for (size_t i = 0; i < audit->count; i++) {
         struct source_finding *finding = &audit->findings[i];

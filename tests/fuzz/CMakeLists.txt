@@ -6,6 +6,10 @@ set(patterns
     queue/kafka/address queue/kafka/record
     audit/sqlite/clauses audit/tokens audit/virtual_table
     sources/postgres/pgoutput sources/postgres/relations sources/sqlite/index_text
+    sources/postgres/ddl/effects sources/postgres/ddl/lexer sources/postgres/ddl/log_reader
+    sources/postgres/ddl/replay_text sources/postgres/ddl/row_text sources/postgres/ddl/split
+    sources/postgres/ddl/spool sources/postgres/ddl/statement_record
+    sources/postgres/ddl/tablespace
     targets/money targets/number targets/sqlite/partition_condition
     coordinator/rules/group_state coordinator/rules/settings coordinator/rules/table_list
     coordinator/store/group_state coordinator/store/group_update coordinator/store/registry

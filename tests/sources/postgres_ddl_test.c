@@ -225,6 +225,13 @@ Test(ddl, finds_each_statement)
         {"create unique index concurrently i on b(v)|reindex index concurrently i|"
          "drop index concurrently i|create publication p|drop publication p",
          "create unique index i on b(v)|DROP INDEX IF EXISTS public.i"},
+        {"create table w(tablespace int unique using index tablespace pg_default) tablespace "
+         "pg_default;"
+         " create index on w(tablespace) tablespace pg_default where tablespace > 0;"
+         " alter table w set tablespace pg_default; alter table w set tablespace pg_default, add n "
+         "int",
+         "create table w(tablespace int unique ) [created w]|"
+         "create index on w(tablespace) where tablespace > 0|alter table w add n int"},
         {"create materialized view m as select 1 with data; refresh materialized view m",
          "create materialized view m as select 1 WITH NO DATA"},
         {"create extension hstore version '1.4'; alter extension hstore update to '1.7'",
@@ -233,7 +240,14 @@ Test(ddl, finds_each_statement)
          "alter table b set schema t [renamed b]|alter schema t rename to u [renamed t.b]"},
     };
     struct group group = start("postgres", "g", DDL_ON);
+    static const struct step since_14[] = {
+        {"create function g() returns int begin atomic select 1 as end; select case when true then "
+         "2 end; end; drop function g",
+         "create function g() returns int begin atomic select 1 as end; select case when true then "
+         "2 end; end|drop function g"}};
     play(&group, steps, COUNT_OF(steps));
+    play(&group, since_14,
+         scene_query_int(db, "SELECT current_setting('server_version_num')::int") >= 140000);
     drop(&group);
 }
 
@@ -360,6 +374,10 @@ Test(ddl, comes_and_goes_without_a_gap_beside_another_group)
     ASSERT_TEXT(audit(one.source, &print), "");
     scene_sql(db, "create schema unseen; update t set n = 3");
     ASSERT_TEXT(catch_up(&one), "create schema s|update t 3");
+    change_policy(&one, "one", DDL_ON);
+    scene_sql(db, "explain analyze create table unseen as select 1 n");
+    ASSERT_TEXT(audit(one.source, &print), "");
+    scene_sql(db, "update unseen set n = 2");
     drop(&one);
     ASSERT_TEXT(leftovers(), "");
 }

@@ -36,12 +36,17 @@ $$;
 CREATE FUNCTION lockstep_source.adopt_tables(above int8) RETURNS int8 LANGUAGE plpgsql AS $$
 DECLARE
     rel oid;
+    own text;
 BEGIN
     FOR rel IN SELECT oid FROM pg_class WHERE oid > greatest(above, 16383)::oid
         AND relkind IN ('r', 'p') AND relpersistence <> 't' ORDER BY oid LIMIT 100
     LOOP
-        PERFORM lockstep_source.settle_table(
-            rel, (SELECT own_identity FROM lockstep_source.tables WHERE relation = rel));
+        -- Locked before the catalog is read, so that no later shape is overwritten.
+        INSERT INTO lockstep_source.tables VALUES (rel, NULL, '{}', '{}') ON CONFLICT (relation)
+            DO UPDATE SET relation = rel RETURNING own_identity INTO own;
+        IF (lockstep_source.settle_table(rel, own)).shape IS NULL THEN
+            DELETE FROM lockstep_source.tables WHERE relation = rel;
+        END IF;
     END LOOP;
     RETURN rel;
 END $$;

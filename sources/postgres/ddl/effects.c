@@ -99,9 +99,14 @@ static const char *root_of_partition(const json_t *shape)
     return fact_is(shape, "is_partition") ? fact_text(shape, "root") : NULL;
 }
 
-static void add_table_effects(struct effects *effects, const json_t *before, const json_t *after)
+/* `gone` has the names of the tables that the statement has dropped. */
+static void add_table_effects(struct effects *effects, const json_t *before, const json_t *after,
+                              const struct map *gone)
 {
     const char *left = root_of_partition(before);
+    if (left != NULL && map_get(gone, left, strlen(left)) != NULL) {
+        return;
+    }
     const char *joined = root_of_partition(after);
     const char *name = fact_text(before, "name");
     if (is_root(before) && is_root(after)) {
@@ -168,11 +173,17 @@ static void add_objects(struct effects *effects, const json_t *objects, const ch
     }
 }
 
-void effects_read(struct effects *effects, const json_t *record, const json_t *dropped,
-                  bool only_casts)
+static void add_tables(struct effects *effects, const json_t *tables)
 {
-    const json_t *tables = json_object_get(record, "tables");
+    struct map gone = {0};
     struct map seen = {0};
+    for (size_t i = 0; i < json_array_size(tables); i++) {
+        const json_t *table = json_array_get(tables, i);
+        const char *name = fact_text_or_empty(json_object_get(table, "before"), "name");
+        if (!json_is_object(json_object_get(table, "after"))) {
+            map_put(&gone, name, strlen(name), effects);
+        }
+    }
     for (size_t i = 0; i < json_array_size(tables); i++) {
         const json_t *table = json_array_get(tables, i);
         const json_t *before = json_object_get(table, "before");
@@ -180,13 +191,20 @@ void effects_read(struct effects *effects, const json_t *record, const json_t *d
         const char *name = fact_text_or_empty(json_is_object(after) ? after : before, "name");
         /* A table can be reached twice: by itself, and through its parent. */
         if (map_put(&seen, name, strlen(name), effects) == NULL) {
-            add_table_effects(effects, before, after);
+            add_table_effects(effects, before, after, &gone);
             add_column_facts(effects, after, json_object_get(table, "missing"));
             add_shape(effects, "table before", name, before);
             add_shape(effects, "table after", name, after);
         }
     }
     map_free(&seen, NULL);
+    map_free(&gone, NULL);
+}
+
+void effects_read(struct effects *effects, const json_t *record, const json_t *dropped,
+                  bool only_casts)
+{
+    add_tables(effects, json_object_get(record, "tables"));
     const json_t *rewrites = json_object_get(record, "rewrites");
     for (size_t i = 0; i < json_array_size(rewrites); i++) {
         const json_t *rewrite = json_array_get(rewrites, i);

@@ -96,17 +96,28 @@ static bool await_writers(struct pg_source *source, struct error *err)
     return ok;
 }
 
-/* A transaction that is older than the triggers may yet commit a table that they have not seen. */
 static bool adopt_all(struct pg_source *source, struct error *err)
 {
     int64_t last = 0;
-    bool ok = await_writers(source, err);
+    bool ok = true;
     do {
-        ok = ok && run_step(source, adopt_tables, &last, err);
+        ok = run_step(source, adopt_tables, &last, err);
     } while (ok && last != 0);
     return ok;
 }
 
+bool ddl_adopt_unseen(struct pg_source *source, struct error *err)
+{
+    bool has_any = false;
+    return sql_query_bool(
+               source->db,
+               "SELECT 1 FROM pg_class c WHERE oid >= 16384 AND relkind = 'r'"
+               " AND relpersistence = 'p' AND relreplident = 'd' AND NOT relhasindex LIMIT 1",
+               NULL, &has_any, err) &&
+           (!has_any || adopt_all(source, err));
+}
+
+/* A transaction that is older than the triggers may yet commit a table that they have not seen. */
 bool ddl_install(struct pg_source *source, struct error *err)
 {
     const struct sql_arg *name = SQL_ARGS(sql_text(source->publication.text));
@@ -116,7 +127,8 @@ bool ddl_install(struct pg_source *source, struct error *err)
     bool ok =
         sql_query_bool(source->db, "SELECT " PG_DDL_IS_INTACT "::int", name, &is_intact, err) &&
         run_step(source, add_group, &number, err) &&
-        (is_intact || (adopt_all(source, err) && run_step(source, publish_all, &number, err))) &&
+        (is_intact || (await_writers(source, err) && adopt_all(source, err) &&
+                       run_step(source, publish_all, &number, err))) &&
         sql_query_bool(source->db,
                        "SELECT 1 FROM pg_publication"
                        " WHERE pubname = 'lockstep_retired_' || right($1, 21)",

@@ -16,6 +16,10 @@ char *pg_source_ddl_script(struct source *base);
 bool ddl_install(struct pg_source *source, struct error *err);
 bool ddl_remove(struct pg_source *source, struct error *err);
 
+/* Gives a replica identity to a table that no trigger has seen, as after EXPLAIN ANALYZE CREATE
+ * TABLE AS. */
+bool ddl_adopt_unseen(struct pg_source *source, struct error *err);
+
 /* Inside a transaction that puts another publication in its place. Then call ddl_remove. */
 bool ddl_unpublish(struct pg_source *source, struct error *err);
 

@@ -2,19 +2,32 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "sources/postgres/ddl/tablespace.h"
 #include "sources/postgres/json_facts.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The tokens from `first` up to `end`, with what stands between them. */
+/* The tokens from `first` up to `end`, with what stands between them, less any tablespace. */
 static void add_span(struct buf *out, const struct statement *statement, size_t first, size_t end)
 {
-    if (first < end && end <= statement->count) {
-        const struct token *from = &statement->tokens[first];
-        const struct token *last = &statement->tokens[end - 1];
-        buf_add(out, from->text, (size_t)(last->text - from->text) + last->size);
+    const char *from = NULL;
+    for (size_t at = first; at < end && at < statement->count;) {
+        const struct token *token = &statement->tokens[at];
+        size_t left_out = tablespace_clause_at(statement, at);
+        if (left_out > 0) {
+            from = NULL;
+            at += left_out;
+            continue;
+        }
+        if (from == NULL) {
+            buf_add_text(out, at > first ? " " : "");
+            from = token->text;
+        }
+        buf_add(out, from, (size_t)(token->text - from) + token->size);
+        from = token->text + token->size;
+        at++;
     }
 }
 
@@ -98,7 +111,7 @@ static bool is_left_out(const struct statement *statement)
                statement_has(statement, on, "publication") ||
                statement_has(statement, on, "subscription");
     }
-    return statement_has(statement, 0, "alter large object");
+    return statement_has(statement, 0, "alter large object") || tablespace_is_all(statement);
 }
 
 /* A build that failed leaves an index that the target never had. One DROP can also name objects
