@@ -4,6 +4,7 @@
 #include "ops/common/document.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static void print_item(const struct checklist_item *item)
 {
@@ -22,11 +23,25 @@ static void print_item(const struct checklist_item *item)
     buf_free(&line);
 }
 
+static bool print_script(struct control *control, const char *group, struct error *err)
+{
+    char *script = check_source_script(control, group, err);
+    if (script == NULL) {
+        return false;
+    }
+    printf("%s", script);
+    free(script);
+    return true;
+}
+
 static bool run(struct invocation *call, struct error *err)
 {
     const char *group = invocation_operand(call, 0);
     struct checklist list = {0};
     struct control *control = invocation_control(call, CONTROL_READ, err);
+    if (control != NULL && invocation_flag(call, "source-script")) {
+        return print_script(control, group, err);
+    }
     bool ok = control != NULL && check_group(control, group, &list, err);
     if (ok && invocation_flag(call, "json")) {
         document_print(check_to_json(group, &list), true);
@@ -57,6 +72,7 @@ const struct command command_check = {
     .options =
         (const struct command_option[]){
             {"json", NULL, "Print JSON"},
+            {"source-script", NULL, "Print the SQL by which a superuser allows schema changes"},
             {0},
         },
     .run = run,

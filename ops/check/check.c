@@ -203,6 +203,19 @@ static void check_schema(struct inspection *job)
     source_free(source);
 }
 
+char *check_source_script(struct control *control, const char *group, struct error *err)
+{
+    struct group_state *state = group_state_load_group(control, group, err);
+    struct source *source = state != NULL ? source_setup_open(control, state, err) : NULL;
+    char *script = source != NULL ? source_ddl_script(source) : NULL;
+    if (source != NULL && script == NULL) {
+        error_record(err, ERROR_INPUT, "the source of group %s needs no script", group);
+    }
+    source_free(source);
+    group_state_free(state);
+    return script;
+}
+
 bool check_group(struct control *control, const char *group, struct checklist *list,
                  struct error *err)
 {

@@ -12,6 +12,10 @@
 bool check_group(struct control *control, const char *group, struct checklist *list,
                  struct error *err);
 
+/* What an administrator runs at the source so that the group's role may replicate schema changes.
+ * The caller frees it. */
+char *check_source_script(struct control *control, const char *group, struct error *err);
+
 const char *check_result_name(enum checklist_result result);
 
 /* A new reference. */
