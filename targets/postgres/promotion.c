@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "targets/postgres/connection.h"
 #include "targets/postgres/materialized_views.h"
+#include "targets/postgres/sandbox.h"
 #include "targets/postgres/sequence_move.h"
+#include "targets/postgres/table_code.h"
 #include "targets/postgres/unsampled.h"
 
 #include <string.h>
@@ -31,16 +33,16 @@ static const char feed_query[] =
     " CASE coalesce(nullif(typbasetype, 0), t.oid) WHEN 'int2'::regtype THEN 32767"
     "  WHEN 'int4'::regtype THEN 2147483647 ELSE 9223372036854775807 END,"
     " typcategory = 'N' AND bool_and(coalesce(expression ~ "
-    "  '^\\(?nextval\\(''([^'']|'''')*''::regclass\\)(\\)::[a-z]+)?$', true)), NULL"
+    "  '^\\(?nextval\\(''([^'']|'''')*''::regclass\\)(\\)::[a-z]+)?$', true)), NULL, c.oid::int8"
     " FROM link JOIN pg_sequence ON seqrelid = seq"
     " JOIN pg_attribute ON attrelid = rel AND attnum = num JOIN pg_type t ON t.oid = atttypid"
     " JOIN pg_class c ON c.oid = coalesce(pg_partition_root(rel), rel)"
     " JOIN pg_namespace n ON n.oid = c.relnamespace"
     " WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't'"
-    " GROUP BY 1, 2, 3, 4, 5, 6, 7, typcategory"
+    " GROUP BY 1, 2, 3, 4, 5, 6, 7, 10, typcategory"
     " UNION ALL SELECT seqrelid::regclass::text, NULL, NULL, NULL, seqincrement > 0,"
     " CASE WHEN seqincrement > 0 THEN seqmax ELSE seqmin END, seqcache, seqcycle,"
-    " has_table_privilege(seqrelid, 'SELECT') AND has_table_privilege(seqrelid, 'UPDATE')"
+    " has_table_privilege(seqrelid, 'SELECT') AND has_table_privilege(seqrelid, 'UPDATE'), NULL"
     " FROM pg_sequence ORDER BY 1, 2 NULLS FIRST, 4";
 
 struct promoter {
@@ -68,8 +70,29 @@ static struct pg_sequence read_sequence(const struct promoter *promoter, const s
     return sequence;
 }
 
-static void add_feed(const struct promoter *promoter, struct pg_sequence *sequence,
-                     const struct sql_rows *row)
+/* Even a read can run a table's code. */
+static bool add_value(const struct promoter *promoter, struct pg_sequence *sequence,
+                      int64_t table_oid, const char *query, struct error *err)
+{
+    struct pg_table_code code;
+    if (!pg_table_code_read(promoter->db, table_oid, promoter->arena, &code, err)) {
+        return false;
+    }
+    buf_add_text(&sequence->values, code.in_reads ? ", (SELECT answer FROM " : ", (");
+    if (code.in_reads) {
+        pg_sandbox_write(&sequence->values, &(struct pg_sandbox_call){.role = code.role,
+                                                                      .statement = query,
+                                                                      .table_oid = table_oid,
+                                                                      .asks = true});
+    } else {
+        buf_add_text(&sequence->values, query);
+    }
+    buf_add_text(&sequence->values, ")::numeric");
+    return true;
+}
+
+static bool add_feed(const struct promoter *promoter, struct pg_sequence *sequence,
+                     const struct sql_rows *row, struct error *err)
 {
     const char *table = sql_rows_text(row, 2);
     const char *column = sql_rows_text(row, 3);
@@ -83,16 +106,18 @@ static void add_feed(const struct promoter *promoter, struct pg_sequence *sequen
     }
     if (sql_rows_int(row, 7) == 0) {
         sequence->unreadable = arena_format(promoter->arena, "%s.%s", table, column);
-        return;
+        return true;
     }
     int64_t widest = sql_rows_int(row, 6);
     if (sequence->ascending ? sequence->limit > widest : sequence->limit < -widest - 1) {
         sequence->limit = sequence->ascending ? widest : -widest - 1;
     }
     /* A value past the sequence's end can never be in its way. */
-    buf_add_format(&sequence->values, ", (SELECT %s(%s) FROM %s WHERE %s %s %" PRId64 ")::numeric",
-                   sequence->ascending ? "max" : "min", column, table, column,
-                   sequence->ascending ? "<=" : ">=", own_limit);
+    const char *query =
+        arena_format(promoter->arena, "SELECT %s(%s)::numeric FROM %s WHERE %s %s %" PRId64,
+                     sequence->ascending ? "max" : "min", column, table, column,
+                     sequence->ascending ? "<=" : ">=", own_limit);
+    return add_value(promoter, sequence, sql_rows_int(row, 9), query, err);
 }
 
 static void report(const struct promoter *promoter, const struct pg_sequence *sequence,
@@ -145,12 +170,12 @@ static bool move_all(const struct promoter *promoter, struct error *err)
         struct pg_sequence sequence = read_sequence(promoter, rows);
         for (more = sql_rows_next(rows); more && text_equal(sql_rows_text(rows, 0), sequence.name);
              more = sql_rows_next(rows)) {
-            add_feed(promoter, &sequence, rows);
+            ok = ok && add_feed(promoter, &sequence, rows, err);
         }
         /* One that serves only tables that are left out is not worth a failure. */
         bool is_due =
             sequence.replicated || (sequence.is_sampled && (sequence.may_move || !sequence.is_fed));
-        ok = !is_due || move(promoter, &sequence, err);
+        ok = ok && (!is_due || move(promoter, &sequence, err));
         buf_free(&sequence.values);
     }
     sql_rows_free(rows);

@@ -10,7 +10,6 @@
 #include "targets/postgres/sandbox.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Ends the work on the rows so far, and leaves the statement the schema that the source had. */
 static bool settle(struct pg_target *connection, struct error *err)
@@ -57,21 +56,6 @@ static bool looks_repeated(const struct schema_change *change, const char *sqlst
     }
     return text_is_among(sqlstate, undefined, COUNT_OF(undefined)) &&
            (renames(change) || drops(change));
-}
-
-/* The server names a missing role only in its message. */
-static bool hint_at_role(struct error *err)
-{
-    static const char before[] = ": role \"";
-    const char *start = strstr(err->message, before);
-    const char *end = start != NULL ? strstr(start, "\" does not exist") : NULL;
-    if (end != NULL) {
-        start += strlen(before);
-        char *role = mem_format("%.*s", (int)(end - start), start);
-        (void)pg_hint_create_role(role, err);
-        free(role);
-    }
-    return end != NULL;
 }
 
 /* After the failure in `err`: succeeds if someone has made the change at the target already. */
@@ -133,7 +117,8 @@ static bool run(struct pg_target *connection, const struct schema_change *change
         return (!has_savepoint || sql_script(db, "RELEASE replay", err)) &&
                check_result(target, change, err);
     }
-    return !hint_at_role(err) && has_savepoint && looks_repeated(change, postgres_sqlstate(db)) &&
+    return !pg_hint_at_missing_role(err) && has_savepoint &&
+           looks_repeated(change, postgres_sqlstate(db)) &&
            sql_script(db, "ROLLBACK TO replay; RELEASE replay", err) &&
            accept_if_made(target, change, err);
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "db/postgres.h"
 #include "targets/postgres/attempt.h"
+#include "targets/postgres/sandbox.h"
 #include "targets/postgres/search_path.h"
 
 #include <stdlib.h>
@@ -120,6 +121,15 @@ static bool attempt(struct restore *restore, const char *statement, struct pg_re
             pg_attempt(db, statement, refusal, err));
 }
 
+/* Left to the target's user, a function could lend that user's rights to whoever wrote it. */
+static bool needs_its_owner(const struct restore *restore, const struct pg_object *object,
+                            const char *sqlstate)
+{
+    return (is_type(object, "FUNCTION") || is_type(object, "PROCEDURE")) &&
+           text_equal(sqlstate, "42704") &&
+           !object_list_has(&restore->log->target->ignored, "owner", "", object->name);
+}
+
 /* Clears *due if the rest of the object's statements are to be left out. */
 static bool run_statement(struct restore *restore, size_t index, const char *statement, bool *due,
                           struct error *err)
@@ -144,6 +154,11 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
         return true;
     }
     bool about_owner = restore->made[index] && sets_owner(statement);
+    if (about_owner && needs_its_owner(restore, object, refusal.sqlstate)) {
+        *err = refusal.error;
+        (void)pg_hint_at_missing_role(err);
+        return false;
+    }
     if (about_owner || is_type(object, "ACL") || is_type(object, "DEFAULT ACL")) {
         if (restore->lost_right_count++ == 0) {
             restore->first_lost_right = refusal.error;

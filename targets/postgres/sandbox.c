@@ -1,6 +1,7 @@
 #include "targets/postgres/sandbox.h"
 
 #include "base/invariant.h"
+#include "base/mem.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -90,7 +91,7 @@ bool pg_sandbox_script(struct sql *db, const char *role, int64_t table_oid, cons
     return ok;
 }
 
-bool pg_hint_create_role(const char *role, struct error *err)
+static bool hint_create_role(const char *role, struct error *err)
 {
     struct buf quoted = {0};
     buf_add_quoted(&quoted, role, '"');
@@ -99,13 +100,28 @@ bool pg_hint_create_role(const char *role, struct error *err)
     return false;
 }
 
+/* The server names a missing role only in its message. */
+bool pg_hint_at_missing_role(struct error *err)
+{
+    static const char before[] = ": role \"";
+    const char *start = strstr(err->message, before);
+    const char *end = start != NULL ? strstr(start, "\" does not exist") : NULL;
+    if (end != NULL) {
+        start += strlen(before);
+        char *role = mem_format("%.*s", (int)(end - start), start);
+        (void)hint_create_role(role, err);
+        free(role);
+    }
+    return end != NULL;
+}
+
 bool pg_sandbox_check_role(struct sql *db, const char *role, bool *is_lesser, struct error *err)
 {
     struct sql_rows *rows = sql_query(db, role_query, SQL_ARGS(sql_text(role)), err);
     bool ok = rows != NULL;
     if (ok && !sql_rows_next(rows)) {
         error_record(err, ERROR_FAILED, "the target has no role \"%s\"", role);
-        ok = pg_hint_create_role(role, err);
+        ok = hint_create_role(role, err);
     } else if (ok && sql_rows_text(rows, 1) != NULL) {
         error_record(err, ERROR_FAILED, "%s", sql_rows_text(rows, 1));
         ok = error_hint(err, "%s", sql_rows_text(rows, 2));

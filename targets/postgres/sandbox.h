@@ -42,7 +42,7 @@ bool pg_sandbox_script(struct sql *db, const char *role, int64_t table_oid, cons
  * whether that takes the sandbox. */
 bool pg_sandbox_check_role(struct sql *db, const char *role, bool *is_lesser, struct error *err);
 
-/* Sets the hint for a role that the target lacks, and returns false. */
-bool pg_hint_create_role(const char *role, struct error *err);
+/* Whether the server's error is that a role does not exist. If so, its hint creates that role. */
+bool pg_hint_at_missing_role(struct error *err);
 
 #endif
