@@ -59,6 +59,8 @@ static void add_table(const struct portable_dialect *dialect, struct sql_rows *r
             .type = arena_strdup(arena, sql_rows_text(rows, 3)),
             .not_null = sql_rows_int(rows, 4) != 0,
             .sequence = arena_strdup(arena, sql_rows_text(rows, 6)),
+            .default_sql = arena_strdup(arena, sql_rows_text(rows, 5)),
+            .number = (int64_t)i + 1,
         };
         if (table->columns[i].sequence == NULL && sql_rows_text(rows, 5) != NULL) {
             dialect->read_default(sql_rows_text(rows, 5), arena, &table->columns[i]);
@@ -147,6 +149,42 @@ struct portable_column *portable_find_column(const struct portable_table *table,
         }
     }
     return NULL;
+}
+
+struct portable_column *portable_find_number(const struct portable_table *table, int64_t number)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].number == number) {
+            return &table->columns[i];
+        }
+    }
+    return NULL;
+}
+
+struct portable_table *portable_from_definition(const struct definition *definition,
+                                                struct arena *arena)
+{
+    const struct table *given = &definition->table;
+    struct portable_table *table = arena_alloc(arena, 1, sizeof *table);
+    table->name = given->name;
+    table->column_count = given->column_count;
+    table->columns = arena_alloc(arena, given->column_count, sizeof *table->columns);
+    for (size_t i = 0; i < given->column_count; i++) {
+        const char *type = given->columns[i].type;
+        table->columns[i] = (struct portable_column){.name = given->columns[i].name,
+                                                     .type = *type != '\0' ? type : "TEXT",
+                                                     .not_null = definition->not_null[i],
+                                                     .number = (int64_t)i + 1};
+    }
+    if (definition->key_count > 0) {
+        struct portable_index *key = table->indexes = arena_alloc(arena, 1, sizeof *key);
+        *key = (struct portable_index){.name = given->name, .is_unique = true, .is_primary = true};
+        key->parts = arena_alloc(arena, definition->key_count, sizeof *key->parts);
+        for (; key->part_count < definition->key_count; key->part_count++) {
+            key->parts[key->part_count].column = &table->columns[definition->key[key->part_count]];
+        }
+    }
+    return table;
 }
 
 const struct portable_index *portable_primary_key(const struct portable_table *table)

@@ -28,7 +28,13 @@ struct portable_column {
     struct value constant; /* As a change would carry it. */
     /* What numbers its new rows, by the name in message/sequence.h; NULL if nothing does. */
     const char *sequence;
-    int64_t last_id; /* The highest that has been given out; 0 if none is known. */
+    int64_t last_id;         /* The highest that has been given out; 0 if none is known. */
+    const char *default_sql; /* As the catalog gives it; or NULL. */
+    int64_t number;          /* From 1. It is the same before and after a schema change. */
+    /* In a schema change that adds it: what the existing rows hold, as PostgreSQL's text; or NULL.
+     */
+    const char *missing;
+    const char *type_id; /* In a schema change: stays the same when the type is renamed; or NULL. */
 };
 
 /* Which texts an index takes for the same. */
@@ -58,6 +64,7 @@ struct portable_table {
     const char *name;
     struct portable_column *columns; /* Generated ones are left out. */
     size_t column_count;
+    int64_t highest_number;         /* In a schema change: of any column, generated or not. */
     struct portable_index *indexes; /* The primary key comes first. */
     struct portable_table *next;
 };
@@ -97,7 +104,12 @@ void portable_free(struct portable_schema *schema);
 /* NULL if there is none. */
 struct portable_table *portable_find(const struct portable_schema *schema, const char *name);
 struct portable_column *portable_find_column(const struct portable_table *table, const char *name);
+struct portable_column *portable_find_number(const struct portable_table *table, int64_t number);
 const struct portable_index *portable_primary_key(const struct portable_table *table);
+
+/* For a table that a source replicates and its catalog does not list as one: a virtual table. */
+struct portable_table *portable_from_definition(const struct definition *definition,
+                                                struct arena *arena);
 
 void portable_omit(struct portable_schema *schema, const char *table, const char *format, ...)
     PRINTF_LIKE(3);

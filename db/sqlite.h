@@ -41,6 +41,10 @@ bool sqlite_sync(struct sql *db, struct error *err);
 
 bool sqlite_has_autoincrement(struct sql *db, const char *table);
 
+/* One column: the statements that give an FTS5 table its options, such as its ranking function,
+ * which it keeps outside its definition. */
+struct sql_rows *sqlite_list_search_options(struct sql *db, const char *table, struct error *err);
+
 /* For statements that `struct sql` is too slow or too narrow for. */
 sqlite3 *sqlite_handle(struct sql *db);
 

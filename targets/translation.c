@@ -30,31 +30,6 @@ static bool run_written(struct translation *run, struct error *err)
     return ok;
 }
 
-/* For a table that a source replicates and its catalog does not list as one: a virtual table. */
-static struct portable_table *describe(const struct definition *definition, struct arena *arena)
-{
-    const struct table *given = &definition->table;
-    struct portable_table *table = arena_alloc(arena, 1, sizeof *table);
-    table->name = given->name;
-    table->column_count = given->column_count;
-    table->columns = arena_alloc(arena, given->column_count, sizeof *table->columns);
-    for (size_t i = 0; i < given->column_count; i++) {
-        const char *type = given->columns[i].type;
-        table->columns[i] = (struct portable_column){.name = given->columns[i].name,
-                                                     .type = *type != '\0' ? type : "TEXT",
-                                                     .not_null = definition->not_null[i]};
-    }
-    if (definition->key_count > 0) {
-        struct portable_index *key = table->indexes = arena_alloc(arena, 1, sizeof *key);
-        *key = (struct portable_index){.name = given->name, .is_unique = true, .is_primary = true};
-        key->parts = arena_alloc(arena, definition->key_count, sizeof *key->parts);
-        for (; key->part_count < definition->key_count; key->part_count++) {
-            key->parts[key->part_count].column = &table->columns[definition->key[key->part_count]];
-        }
-    }
-    return table;
-}
-
 static bool create_table(struct translation *run, const struct definition *definition,
                          struct error *err)
 {
@@ -68,7 +43,7 @@ static bool create_table(struct translation *run, const struct definition *defin
     }
     struct portable_table *table = portable_find(&run->schema, name);
     if (table == NULL) {
-        table = describe(definition, &run->schema.arena);
+        table = portable_from_definition(definition, &run->schema.arena);
     }
     map_put(&run->created, name, strlen(name), table);
     return run->translator->write_table(&run->sql, table, &run->schema, err) &&

@@ -143,6 +143,17 @@ bool sqlite_has_autoincrement(struct sql *db, const char *table)
     return autoincrement != 0;
 }
 
+struct sql_rows *sqlite_list_search_options(struct sql *db, const char *table, struct error *err)
+{
+    char *text = sqlite3_mprintf("SELECT printf('INSERT INTO \"%%w\" (\"%%w\", rank)"
+                                 " VALUES (%%Q, %%s)', $1, $1, k, quote(v))"
+                                 " FROM \"%w_config\" WHERE k <> 'version'",
+                                 table);
+    struct sql_rows *rows = sql_query(db, text, SQL_ARGS(sql_text(table)), err);
+    sqlite3_free(text);
+    return rows;
+}
+
 sqlite3 *sqlite_handle(struct sql *db)
 {
     return sqlite_connection(db)->handle;

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "sources/sqlite/compared_cut.h"
+#include "sources/sqlite/tracking.h"
 
 #include <stdlib.h>
 
@@ -64,7 +65,11 @@ bool changelog_widen(struct sqlite_source *sqlite, size_t count, struct error *e
 static bool prune(struct sqlite_source *sqlite, bool *more, struct error *err)
 {
     lsn_t lowest = LSN_NONE;
+    bool has_barriers = false;
     if (!sqlite_source_query_int(sqlite, "SELECT min(lsn) FROM @slots", NULL, &lowest, err) ||
+        !sqlite_source_has(sqlite, "barriers", &has_barriers, err) ||
+        (has_barriers && !sqlite_source_exec(sqlite, "DELETE FROM @barriers WHERE lsn <= $1",
+                                             SQL_ARGS(sql_int(lowest)), err)) ||
         !sqlite_source_exec(sqlite, "DELETE FROM @cuts WHERE lsn < $1", SQL_ARGS(sql_int(lowest)),
                             err) ||
         !sqlite_source_exec(
@@ -87,8 +92,11 @@ bool changelog_confirm(struct sqlite_source *sqlite, const char *slot, lsn_t lsn
 bool changelog_current_lsn(struct source *source, lsn_t *lsn, struct error *err)
 {
     struct sqlite_source *sqlite = sqlite_source_of(source);
+    bool has_baseline = false;
     return sqlite_source_check_in_place(sqlite, err) &&
            sqlite_source_require_installed(sqlite, err) &&
+           sqlite_source_has(sqlite, "baseline", &has_baseline, err) &&
+           (!has_baseline || tracking_refresh(sqlite, LSN_NONE, err)) &&
            compared_cut_if_needed(sqlite, lsn, err) && changelog_end(sqlite, lsn, err);
 }
 
@@ -137,7 +145,8 @@ static bool find_start(struct sqlite_source *sqlite, const char *from, lsn_t *ls
 {
     if (from == NULL) {
         return *lsn == LSN_NONE
-                   ? changelog_cut_at_end(sqlite, lsn, err)
+                   ? tracking_repair(sqlite, LSN_NONE, err) &&
+                         changelog_cut_at_end(sqlite, lsn, err)
                    : sqlite_source_query_int(sqlite, "SELECT max(lsn) FROM @cuts", NULL, lsn, err);
     }
     if (!sqlite_source_query_int(sqlite, "SELECT lsn FROM @slots WHERE name = $1",

@@ -21,9 +21,10 @@ struct moment {
 static bool read_moment(struct sqlite_source *sqlite, struct sql *db, struct moment *moment,
                         struct error *err)
 {
-    char *text = mem_format("SELECT " LOG_LSN_SQL ", (SELECT max(lsn) FROM %scuts), schema_version"
-                            " FROM %slog, pragma_schema_version ORDER BY seq DESC LIMIT 1",
-                            sqlite->prefix, sqlite->prefix);
+    char *text =
+        mem_format("SELECT " LOG_LSN_SQL ", (SELECT max(lsn) FROM %scuts), " SCHEMA_STAMP_SQL
+                   " FROM %slog ORDER BY seq DESC LIMIT 1",
+                   sqlite->prefix, sqlite->prefix);
     struct sql_rows *rows = sql_query(db, text, NULL, err);
     free(text);
     if (rows == NULL) {

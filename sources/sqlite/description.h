@@ -9,7 +9,8 @@ struct description {
     struct shape shape;
     const struct table *table;         /* The shape's, perhaps with TABLE_ROWID_COLUMN. */
     const struct table *counter_table; /* NULL unless its counter is sent. */
-    int64_t counter;                   /* What the changes sent so far have raised that to. */
+    const char *present_name; /* The table's, which may have been renamed since; or NULL. */
+    int64_t counter;          /* What the changes sent so far have raised that to. */
 };
 
 /* In a write transaction: records the kind of target, for captures that cannot know it. */

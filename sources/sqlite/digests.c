@@ -32,6 +32,11 @@ void digests_write_tables(const char *prefix, const char *stem, struct buf *out)
                    prefix, stem, prefix, stem);
 }
 
+void digests_write_empty(const char *prefix, const char *stem, struct buf *out)
+{
+    buf_add_format(out, "INSERT INTO %s%scompared DEFAULT VALUES;\n", prefix, stem);
+}
+
 bool digests_are_kept(struct sqlite_source *sqlite, bool *kept, struct error *err)
 {
     int64_t count = 0;

@@ -13,6 +13,9 @@
 /* Adds the statements that create a table's bookkeeping, whose names go on with `stem`. */
 void digests_write_tables(const char *prefix, const char *stem, struct buf *out);
 
+/* Adds a statement that has the next comparison log all the rows of a table that is new. */
+void digests_write_empty(const char *prefix, const char *stem, struct buf *out);
+
 /* Whether any tracked table is virtual. */
 bool digests_are_kept(struct sqlite_source *sqlite, bool *kept, struct error *err);
 

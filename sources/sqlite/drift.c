@@ -72,18 +72,33 @@ static bool has_new_index(const struct tracked *tracked, const struct relation *
     return found;
 }
 
+bool drift_find_sound_lsn(struct sqlite_source *sqlite, lsn_t known, lsn_t *sound_lsn,
+                          struct error *err)
+{
+    return sqlite_source_query_int(sqlite,
+                                   "SELECT max($1, (SELECT ifnull(max(lsn), 0) FROM @slots),"
+                                   " (SELECT ifnull(max(lsn), 0) FROM @cuts))",
+                                   SQL_ARGS(sql_int(known)), sound_lsn, err);
+}
+
+bool drift_is_written(struct sqlite_source *sqlite, const struct tracked *tracked, lsn_t sound_lsn,
+                      bool *is_written, struct error *err)
+{
+    int64_t written = 0;
+    bool ok = sqlite_source_query_int(
+        sqlite, "SELECT 1 FROM @log WHERE shape = $1 AND seq > $2 LIMIT 1",
+        SQL_ARGS(sql_int(tracked->shape), sql_int(changelog_seq(sound_lsn))), &written, err);
+    *is_written = written != 0;
+    return ok;
+}
+
 /* A gap in the triggers is a loss if the table may have been written to since it opened. */
 static bool judge_gap(struct sqlite_source *sqlite, const struct tracked *tracked, lsn_t sound_lsn,
                       const char *loss, struct drift *drift, struct error *err)
 {
-    int64_t written = 0;
-    bool ok = sqlite_source_query_int(
-        sqlite,
-        "SELECT 1 FROM @log WHERE shape = $1 AND seq >"
-        " max($2, (SELECT ifnull(max(lsn), 0) FROM @slots) >> $3) LIMIT 1",
-        SQL_ARGS(sql_int(tracked->shape), sql_int(changelog_seq(sound_lsn)), sql_int(LOG_TAG_BITS)),
-        &written, err);
-    if (written != 0) {
+    bool is_written = false;
+    bool ok = drift_is_written(sqlite, tracked, sound_lsn, &is_written, err);
+    if (is_written) {
         drift->loss = loss;
     }
     return ok;
@@ -162,13 +177,24 @@ static bool judge_order(struct sqlite_source *sqlite, const struct tracked *trac
                      drift, err);
 }
 
+bool drift_judge_gaps(struct sqlite_source *sqlite, const struct tracked *tracked, lsn_t sound_lsn,
+                      struct arena *arena, struct drift *drift, struct error *err)
+{
+    bool ok = judge_order(sqlite, tracked, sound_lsn, drift, err) &&
+              judge_indexes(sqlite, tracked, sound_lsn, drift, err);
+    drift->stale = drift->stale ||
+                   !text_equal(tracked->indexes, drift_describe_indexes(&drift->relation, arena));
+    return ok;
+}
+
 static bool judge_existing(struct sqlite_source *sqlite, const struct tracked *tracked,
                            lsn_t sound_lsn, struct arena *arena, struct drift *drift,
                            struct error *err)
 {
     const char *triggers = NULL;
     if (!drift_describe_triggers(sqlite, tracked->stem, arena, &triggers, err) ||
-        !judge_order(sqlite, tracked, sound_lsn, drift, err)) {
+        (tracked->definition != NULL &&
+         !drift_judge_gaps(sqlite, tracked, sound_lsn, arena, drift, err))) {
         return false;
     }
     bool altered = !text_equal(tracked->definition, drift->relation.definition);
@@ -178,12 +204,10 @@ static bool judge_existing(struct sqlite_source *sqlite, const struct tracked *t
         drift->loss = "it was rebuilt, or a column was renamed or dropped";
     } else if (!text_equal(tracked->triggers, triggers)) {
         drift->loss = "its triggers were dropped or changed, as happens when a table is rebuilt";
-    } else if (!judge_indexes(sqlite, tracked, sound_lsn, drift, err) ||
-               (altered && !judge_new_columns(sqlite, tracked, arena, drift, err))) {
+    } else if (altered && !judge_new_columns(sqlite, tracked, arena, drift, err)) {
         return false;
     }
-    drift->stale = drift->stale || drift->loss != NULL || altered ||
-                   !text_equal(tracked->indexes, drift_describe_indexes(&drift->relation, arena));
+    drift->stale = drift->stale || drift->loss != NULL || altered;
     return true;
 }
 

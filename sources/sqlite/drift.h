@@ -2,18 +2,7 @@
 #ifndef SOURCES_SQLITE_DRIFT_H
 #define SOURCES_SQLITE_DRIFT_H
 
-#include "sources/sqlite/relation.h"
-
-/* A table as it was when its triggers were written. The texts are NULL if it has none. */
-struct tracked {
-    int64_t id;
-    const char *name;
-    const char *stem;
-    int64_t shape;
-    const char *definition;
-    const char *indexes;
-    const char *triggers;
-};
+#include "sources/sqlite/tracked.h"
 
 struct drift {
     bool stale;               /* The triggers must be written again. */
@@ -27,6 +16,19 @@ struct drift {
 /* Up to `sound_lsn` the triggers are known to have fitted. Allocates from `arena`. */
 bool drift_judge(struct sqlite_source *sqlite, const struct tracked *tracked, lsn_t sound_lsn,
                  struct arena *arena, struct drift *drift, struct error *err);
+
+/* Only what a new unique index or a new trigger of the application's means for the log. The caller
+ * fills in the drift's `relation`. */
+bool drift_judge_gaps(struct sqlite_source *sqlite, const struct tracked *tracked, lsn_t sound_lsn,
+                      struct arena *arena, struct drift *drift, struct error *err);
+
+/* The highest LSN up to which they are known to have fitted. A transaction ends there. */
+bool drift_find_sound_lsn(struct sqlite_source *sqlite, lsn_t known, lsn_t *sound_lsn,
+                          struct error *err);
+
+/* Whether the table has entries above that. */
+bool drift_is_written(struct sqlite_source *sqlite, const struct tracked *tracked, lsn_t sound_lsn,
+                      bool *is_written, struct error *err);
 
 /* The present `indexes` and `triggers` of a table, to be stored. */
 const char *drift_describe_indexes(const struct relation *relation, struct arena *arena);

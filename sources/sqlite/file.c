@@ -6,8 +6,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#define FORMAT_VERSION 1
-
 /* The version is kept here and not in lockstep_format, which a file has once for all groups. */
 static const char *const layout[] = {
     "CREATE TABLE @state (version INTEGER, mcgname TEXT, identity TEXT, losses INTEGER)",
@@ -65,21 +63,24 @@ sqlite3_stmt *sqlite_source_prepare(struct sqlite_source *sqlite, const char *te
     return statement;
 }
 
+bool sqlite_source_has(struct sqlite_source *sqlite, const char *name, bool *has, struct error *err)
+{
+    return sql_query_bool(sqlite->db, "SELECT 1 FROM sqlite_schema WHERE name = $1 || $2",
+                          SQL_ARGS(sql_text(sqlite->prefix), sql_text(name)), has, err);
+}
+
 bool sqlite_source_is_installed(struct sqlite_source *sqlite, bool *installed, struct error *err)
 {
-    int64_t count = 0;
     int64_t version = 0;
-    if (!sqlite_source_query_int(sqlite, "SELECT count(*) FROM sqlite_schema WHERE name = '@state'",
-                                 NULL, &count, err) ||
-        (count > 0 &&
+    if (!sqlite_source_has(sqlite, "state", installed, err) ||
+        (*installed &&
          !sqlite_source_query_int(sqlite, "SELECT version FROM @state", NULL, &version, err))) {
         return false;
     }
-    *installed = count > 0;
-    if (version > FORMAT_VERSION) {
+    if (version > LOG_FORMAT_WITH_BARRIERS) {
         error_record(err, ERROR_INPUT,
                      "%s has change log format %" PRId64 ", newer than this program's %d",
-                     sql_name(sqlite->db), version, FORMAT_VERSION);
+                     sql_name(sqlite->db), version, LOG_FORMAT_WITH_BARRIERS);
         return error_hint(err, "upgrade lockstep; nothing was changed");
     }
     return true;
@@ -133,7 +134,7 @@ bool sqlite_source_install(struct sqlite_source *sqlite, size_t width, struct er
     }
     return ok && sqlite_source_exec(
                      sqlite, "INSERT INTO @state VALUES ($1, $2, lower(hex(randomblob(12))), 0)",
-                     SQL_ARGS(sql_int(FORMAT_VERSION), sql_text(sqlite->group)), err);
+                     SQL_ARGS(sql_int(LOG_FORMAT_PLAIN), sql_text(sqlite->group)), err);
 }
 
 bool sqlite_source_drop_objects(struct sqlite_source *sqlite, const char *stem, struct error *err)
@@ -190,6 +191,7 @@ struct source *sqlite_source_open(const struct url *url, const struct source_opt
         .prefix = sqlite_source_prefix(options->token),
         .target = options->target,
         .timeout_ms = options->timeout_ms,
+        .ddl = options->ddl,
         .checked_schema = -1,
     };
     bool installed = false;

@@ -7,6 +7,17 @@
 #include "db/sqlite.h"
 #include "sources/backend.h"
 
+#define SQLITE_SOURCE_NAME "SQLite"
+
+/* A file stays at version 1 until it first replicates schema changes. */
+#define LOG_FORMAT_PLAIN 1
+#define LOG_FORMAT_WITH_BARRIERS 2
+
+/* Changes with the schema, and with the fields of the header that count as part of it. */
+#define SCHEMA_STAMP_SQL                                                                           \
+    "(SELECT schema_version << 32 | ((user_version + application_id * 1000003) & 0xFFFFFFFF)"      \
+    " FROM pragma_schema_version, pragma_user_version, pragma_application_id)"
+
 struct sqlite_source {
     struct source base;
     struct sql *db;
@@ -14,7 +25,12 @@ struct sqlite_source {
     char *prefix; /* Of every name of ours in the file. Needs no quotes. */
     enum source_target target;
     int timeout_ms;
-    int64_t checked_schema; /* The schema_version that the triggers were last seen to fit. */
+    enum ddl_policy ddl;
+    int64_t checked_schema; /* The stamp that the triggers were last seen to fit. */
+    /* A later one that a stream has seen, since when it has held, and since when any has. */
+    int64_t unchecked_schema;
+    int64_t quiet_since_us;
+    int64_t unchecked_since_us;
     struct buf text;
 };
 
@@ -40,6 +56,10 @@ sqlite3_stmt *sqlite_source_prepare(struct sqlite_source *sqlite, const char *te
 
 /* Whether the group's tables are in the file. A newer format is ERROR_INPUT. */
 bool sqlite_source_is_installed(struct sqlite_source *sqlite, bool *installed, struct error *err);
+
+/* Whether the file has our object whose name goes on with `name`. */
+bool sqlite_source_has(struct sqlite_source *sqlite, const char *name, bool *has,
+                       struct error *err);
 
 /* Their absence is ERROR_INCONSISTENT. */
 bool sqlite_source_require_installed(struct sqlite_source *sqlite, struct error *err);
@@ -77,6 +97,11 @@ bool sqlite_source_sample(struct source *source, struct sample *sample, struct e
 /* listing.c */
 bool sqlite_source_list_tables(struct source *source, struct definitions *tables,
                                struct error *err);
+
+/* setup.c */
+bool sqlite_source_track(struct source *source, const struct definitions *tables,
+                         struct error *err);
+bool sqlite_source_read_ddl(struct source *source, struct source_ddl *ddl, struct error *err);
 
 /* snapshot.c */
 struct source_snapshot *sqlite_source_snapshot_new(struct source *source, struct error *err);

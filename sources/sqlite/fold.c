@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/mem.h"
 #include "db/sqlite/value.h"
+#include "sources/sqlite/barrier.h"
 #include "sources/sqlite/changelog.h"
 #include "sources/sqlite/description.h"
 
@@ -21,6 +22,8 @@ struct known_shape {
     lsn_t through;
     int64_t ceiling; /* Rowids above it were free, unless they have been seen already. */
     bool has_late_update;
+    const struct barrier_table *in_barrier; /* NULL if its entries are folded as usual. */
+    bool is_retired;                        /* By that barrier. */
     struct known_shape *next_seen;
 };
 
@@ -45,6 +48,9 @@ struct fold {
     struct entry first;
     struct entry last;
     lsn_t through;
+    bool may_have_barriers;
+    struct barrier barrier; /* That ends at `through`. */
+    struct arena barrier_arena;
 };
 
 struct fold *fold_new(struct sqlite_source *sqlite, const struct source_consumer *consumer,
@@ -86,6 +92,7 @@ void fold_free(struct fold *fold)
         sqlite3_finalize(fold->last.statement);
         map_free(&fold->shapes, NULL);
         arena_free(&fold->arena);
+        arena_free(&fold->barrier_arena);
         free(fold);
     }
 }
@@ -99,7 +106,8 @@ static bool prepare_rows(struct fold *fold, struct error *err)
         return true;
     }
     if (!sqlite_source_query_int(fold->sqlite, "SELECT max(id_count) FROM @shapes", NULL, &id_count,
-                                 err)) {
+                                 err) ||
+        !sqlite_source_has(fold->sqlite, "barriers", &fold->may_have_barriers, err)) {
         return false;
     }
     map_free(&fold->shapes, NULL);
@@ -136,6 +144,8 @@ static struct known_shape *find_shape(struct fold *fold, int64_t number, struct 
         known->through = fold->through;
         known->ceiling = INT64_MAX;
         known->has_late_update = false;
+        known->in_barrier = barrier_find_table(&fold->barrier, known->described.shape.lineage);
+        known->is_retired = known->in_barrier != NULL && known->in_barrier->shape != number;
         known->next_seen = fold->seen;
         fold->seen = known;
     }
@@ -253,6 +263,20 @@ static bool fold_update(struct fold *fold, int64_t first, int64_t last, struct e
     return send_change(fold, CHANGE_DELETE, err) && defer(fold, 0, last, err);
 }
 
+/* For a table that the barrier alters or copies. Whoever made that may have read more rows again
+ * than this transaction touched. */
+static bool fold_across(struct fold *fold, bool existed, int64_t first, int64_t last,
+                        struct error *err)
+{
+    bool is_reread = fold->first.known->in_barrier->rows == BARRIER_REREAD;
+    int64_t mark = fold->barrier.mark;
+    if (is_reread && first > mark) {
+        return true;
+    }
+    return (!is_reread || !existed || send_change(fold, CHANGE_DELETE, err)) &&
+           (last < mark || defer(fold, 0, last, err));
+}
+
 static bool fold_row(struct fold *fold, int64_t first, int64_t last, struct error *err)
 {
     if (!read_entry(fold, &fold->first, first, err)) {
@@ -270,6 +294,9 @@ static bool fold_row(struct fold *fold, int64_t first, int64_t last, struct erro
     }
     bool existed = fold->first.kind == LOG_BEFORE && rowid <= known->ceiling;
     bool exists = fold->last.kind != LOG_ABSENT;
+    if (known->in_barrier != NULL) {
+        return fold_across(fold, existed, first, last, err);
+    }
     if (existed) {
         return exists ? fold_update(fold, first, last, err) : send_change(fold, CHANGE_DELETE, err);
     }
@@ -303,21 +330,52 @@ static bool send_counters(struct fold *fold, struct error *err)
 {
     bool ok = true;
     for (struct known_shape *known = fold->seen; ok && known != NULL; known = known->next_seen) {
-        ok = description_send_counter(fold->sqlite, &known->described, &fold->consumer->sink, err);
+        ok = known->is_retired ||
+             description_send_counter(fold->sqlite, &known->described, &fold->consumer->sink, err);
+    }
+    return ok;
+}
+
+/* It comes after the deletes and before the inserts. The rows that the target has at that point
+ * are among the source's, and so pass whatever constraint is new. */
+static bool send_barrier(struct fold *fold, struct error *err)
+{
+    const struct barrier *barrier = &fold->barrier;
+    const struct change_sink *sink = &fold->consumer->sink;
+    if (barrier->mark == 0) {
+        return true;
+    }
+    struct change change = change_of_schema(&barrier->change, fold->consumer->tables);
+    bool ok = sink->change(sink->context, &change, err);
+    for (size_t i = 0; ok && i < barrier->table_count; i++) {
+        const struct barrier_table *table = &barrier->tables[i];
+        if (table->shape == 0) {
+            continue;
+        }
+        struct known_shape *known = find_shape(fold, table->shape, err);
+        ok = known != NULL;
+        if (ok && table->rows == BARRIER_REPLACED) {
+            change = (struct change){.op = CHANGE_TRUNCATE, .table = known->described.table};
+            ok = sink->change(sink->context, &change, err);
+        }
     }
     return ok;
 }
 
 bool fold_send(struct fold *fold, lsn_t after, lsn_t through, struct error *err)
 {
-    if (!prepare_rows(fold, err)) {
+    arena_reset(&fold->barrier_arena);
+    fold->barrier = (struct barrier){0};
+    if (!prepare_rows(fold, err) ||
+        (fold->may_have_barriers &&
+         !barrier_read(fold->sqlite, through, &fold->barrier_arena, &fold->barrier, err))) {
         return false;
     }
     fold->through = through;
     fold->seen = NULL;
     sqlite3_bind_int64(fold->rows, 1, changelog_seq(after));
     sqlite3_bind_int64(fold->rows, 2, changelog_seq(through));
-    return each_pair(fold, fold->rows, fold_row, err) &&
+    return each_pair(fold, fold->rows, fold_row, err) && send_barrier(fold, err) &&
            each_pair(fold, fold->deferred, send_deferred, err) && send_counters(fold, err) &&
            sqlite_source_exec(fold->sqlite, "DELETE FROM temp.@deferred", NULL, err);
 }

@@ -26,8 +26,8 @@ static void estimate(struct sqlite_source *sqlite, const struct relation *relati
     free(text);
 }
 
-static void define(const struct relation *relation, struct arena *arena,
-                   struct definition *definition)
+void relation_define(const struct relation *relation, struct arena *arena,
+                     struct definition *definition)
 {
     struct column *columns = arena_alloc(arena, relation->stored_count, sizeof *columns);
     size_t *key = arena_alloc(arena, relation->column_count, sizeof *key);
@@ -66,7 +66,7 @@ static bool list_table(struct sqlite_source *sqlite, const char *name, const cha
         (kind == VIRTUAL_NONE || err->kind != ERROR_INPUT)) {
         return false;
     }
-    define(&relation, &tables->arena, definition);
+    relation_define(&relation, &tables->arena, definition);
     if (kind == VIRTUAL_NONE) {
         estimate(sqlite, &relation, definition);
     }

@@ -15,9 +15,10 @@ static const struct source_catalog_ops catalog = {
     .describer = &sqlite_describer,
     .list_tables = sqlite_source_list_tables,
     .list_tracked = tracking_list,
-    .track = tracking_track,
+    .track = sqlite_source_track,
     .audit = tracking_audit,
     .sample = sqlite_source_sample,
+    .read_ddl = sqlite_source_read_ddl,
 };
 
 static const struct source_snapshot_ops snapshot = {
@@ -31,7 +32,7 @@ static const struct source_handover_ops handover = {
 
 const struct source_ops sqlite_source_ops = {
     .scheme = &url_sqlite,
-    .traits = {.name = "SQLite"},
+    .traits = {.name = SQLITE_SOURCE_NAME},
     .open = sqlite_source_open,
     .close = sqlite_source_close,
     .check = sqlite_source_check,

@@ -67,6 +67,7 @@ static bool read_columns(struct sqlite_source *sqlite, const char *name,
             .type = arena_strdup(arena, sql_rows_text(rows, 1)),
             .fallback = arena_strdup(arena, sql_rows_text(rows, 2)),
             .key_position = (int)sql_rows_int(rows, 3),
+            .is_permanent = sql_rows_int(rows, 3) != 0,
             .not_null = sql_rows_int(rows, 4) != 0,
             .generated = sql_rows_int(rows, 5) != 0,
         };
@@ -114,6 +115,7 @@ static bool read_index(struct sqlite_source *sqlite, const struct sql_rows *entr
         index->terms[i] = (struct relation_term){column, column->quoted, collation};
         is_plain = is_plain && !column->generated;
         column->in_unique = true;
+        column->is_permanent = column->is_permanent || sql == NULL;
     }
     for (size_t i = 0; !is_plain && i < relation->column_count; i++) {
         relation->columns[i].in_unique = true;
@@ -162,17 +164,23 @@ static bool read_indexes(struct sqlite_source *sqlite, struct arena *arena,
     return ok;
 }
 
+const struct relation_column *relation_find_column(const struct relation *relation,
+                                                   const char *name)
+{
+    for (size_t i = 0; i < relation->column_count; i++) {
+        if (sqlite3_stricmp(relation->columns[i].name, name) == 0) {
+            return &relation->columns[i];
+        }
+    }
+    return NULL;
+}
+
 const char *relation_rowid_name(const struct relation *relation)
 {
     static const char *const names[] = {"rowid", "_rowid_", "oid"};
-    for (size_t n = 0; n < COUNT_OF(names); n++) {
-        size_t i = 0;
-        while (i < relation->column_count &&
-               sqlite3_stricmp(relation->columns[i].name, names[n]) != 0) {
-            i++;
-        }
-        if (i == relation->column_count) {
-            return names[n];
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (relation_find_column(relation, names[i]) == NULL) {
+            return names[i];
         }
     }
     return NULL;

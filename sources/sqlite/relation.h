@@ -12,7 +12,8 @@ struct relation_column {
     int key_position;     /* In the primary key, from 1; else 0. */
     bool not_null;
     bool generated;
-    bool in_unique; /* Changing it may make the row collide with another. */
+    bool is_permanent; /* In the primary key or a UNIQUE constraint, so it cannot be dropped. */
+    bool in_unique;    /* Changing it may make the row collide with another. */
 };
 
 struct relation_term {
@@ -65,5 +66,13 @@ bool relation_read_columns(struct sqlite_source *sqlite, const char *name, const
 
 /* A name of the rowid that no column has taken; NULL if there is none. */
 const char *relation_rowid_name(const struct relation *relation);
+
+/* In any ASCII case; NULL if there is none. */
+const struct relation_column *relation_find_column(const struct relation *relation,
+                                                   const char *name);
+
+/* Its stored columns and its key. It borrows the texts. */
+void relation_define(const struct relation *relation, struct arena *arena,
+                     struct definition *definition);
 
 #endif

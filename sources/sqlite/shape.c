@@ -34,7 +34,7 @@ bool shape_read(struct sqlite_source *sqlite, int64_t number, struct arena *aren
 {
     struct sql_rows *rows = sqlite_source_query(
         sqlite,
-        "SELECT s.name, s.id_count, c.name, c.type, c.in_key, c.in_unique FROM @shapes s"
+        "SELECT s.name, s.id_count, c.name, c.type, c.in_key, c.in_unique, s.lineage FROM @shapes s"
         " JOIN @columns c USING (shape) WHERE shape = $1 ORDER BY c.position",
         SQL_ARGS(sql_int(number)), err);
     if (rows == NULL) {
@@ -50,6 +50,7 @@ bool shape_read(struct sqlite_source *sqlite, int64_t number, struct arena *aren
     for (size_t i = 0; sql_rows_next(rows); i++) {
         if (i == 0) {
             shape->table.name = arena_strdup(arena, sql_rows_text(rows, 0));
+            shape->lineage = sql_rows_int(rows, 6);
             shape->id_count = (size_t)sql_rows_int(rows, 1);
         }
         columns[i].name = arena_strdup(arena, sql_rows_text(rows, 2));

@@ -7,6 +7,7 @@
 
 struct shape {
     struct table table; /* Not interned. */
+    int64_t lineage;    /* The same for all the shapes that entries are followed through. */
     size_t id_count;    /* Values that come before the columns. */
     bool *in_key;
     bool *in_unique;

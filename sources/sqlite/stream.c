@@ -198,7 +198,8 @@ static bool send_transaction(struct stream *stream, bool *sent, struct error *er
     const struct change_sink *sink = &stream->consumer->sink;
     lsn_t cut = LSN_NONE;
     int64_t time_us = 0;
-    if (!tracking_refresh(sqlite, stream->position, err) || !sql_begin(sqlite->db, SQL_READ, err) ||
+    if (!tracking_refresh_when_quiet(sqlite, stream->position, err) ||
+        !sql_begin(sqlite->db, SQL_READ, err) ||
         !sql_finish(sqlite->db, send_changes(stream, &cut, &time_us, err), err)) {
         return false;
     }
@@ -242,7 +243,8 @@ static bool compare_if_due(struct stream *stream, struct error *err)
     int64_t start_us = clock_monotonic_us();
     int64_t version = 0;
     lsn_t cut = LSN_NONE;
-    if (!stream->has_virtual || start_us < stream->compare_at_us) {
+    if (!stream->has_virtual || sqlite->unchecked_since_us != 0 ||
+        start_us < stream->compare_at_us) {
         return true;
     }
     if (!sql_query_int(sqlite->db, "PRAGMA data_version", NULL, &version, err) ||

@@ -1,96 +1,53 @@
 #include "sources/sqlite/tracking.h"
 
-#include "base/log.h"
+#include "base/clock.h"
 #include "base/text.h"
-#include "sources/sqlite/changelog.h"
+#include "sources/sqlite/barrier.h"
+#include "sources/sqlite/baseline.h"
 #include "sources/sqlite/compared_cut.h"
-#include "sources/sqlite/description.h"
-#include "sources/sqlite/digests.h"
 #include "sources/sqlite/drift.h"
-#include "sources/sqlite/shape.h"
 #include "sources/sqlite/triggers.h"
 
-#include <stdlib.h>
+#define QUIET_US (700 * US_PER_MS)
+#define LONGEST_WAIT_US (5 * US_PER_SECOND)
 
-#define SELECT_TRACKED                                                                             \
-    "SELECT id, name, 't' || id || '_', shape, definition, indexes, triggers FROM @tables"
-
-static struct tracked tracked_at(const struct sql_rows *rows)
+static bool backfill(struct sqlite_source *sqlite, const struct tracked *tracked, int64_t old_shape,
+                     const struct drift *drift, struct error *err)
 {
-    return (struct tracked){
-        .id = sql_rows_int(rows, 0),
-        .name = sql_rows_text(rows, 1),
-        .stem = sql_rows_text(rows, 2),
-        .shape = sql_rows_int(rows, 3),
-        .definition = sql_rows_text(rows, 4),
-        .indexes = sql_rows_text(rows, 5),
-        .triggers = sql_rows_text(rows, 6),
-    };
-}
-
-static bool write_triggers(struct sqlite_source *sqlite, const struct tracked *tracked,
-                           const struct drift *drift, struct arena *arena, struct error *err)
-{
-    const struct relation *relation = &drift->relation;
-    struct trigger_plan plan = {sqlite->prefix, tracked->stem, 0, relation};
-    if (!shape_store(sqlite, relation, drift->loss == NULL ? tracked->shape : 0, &plan.shape,
-                     err)) {
-        return false;
-    }
+    const struct trigger_plan plan = {sqlite->prefix, tracked->stem, tracked->shape,
+                                      .relation = &drift->relation};
     struct buf script = {0};
-    if (relation->is_virtual) {
-        digests_write_tables(sqlite->prefix, tracked->stem, &script);
-    } else {
-        triggers_write(&plan, &script);
-    }
-    if (drift->needs_backfill && drift->loss == NULL) {
-        triggers_write_backfill(&plan, tracked->shape, drift->known_columns, &script);
-    }
-    const char *triggers = NULL;
-    bool ok =
-        sql_script(sqlite->db, buf_text(&script), err) &&
-        drift_describe_triggers(sqlite, tracked->stem, arena, &triggers, err) &&
-        sqlite_source_exec(
-            sqlite,
-            "UPDATE @tables SET shape = $2, definition = $3, indexes = $4,"
-            " triggers = $5 WHERE id = $1",
-            SQL_ARGS(sql_int(tracked->id), sql_int(plan.shape), sql_text(relation->definition),
-                     sql_text(drift_describe_indexes(relation, arena)), sql_text(triggers)),
-            err);
+    triggers_write_backfill(&plan, old_shape, drift->known_columns, &script);
+    bool ok = sql_script(sqlite->db, buf_text(&script), err);
     buf_free(&script);
-    return ok || error_wrap(err, "cannot put triggers on table %s", relation->name);
-}
-
-static bool record_loss(struct sqlite_source *sqlite, const struct tracked *tracked,
-                        const char *loss, struct error *err)
-{
-    return sqlite_source_exec(
-               sqlite,
-               "UPDATE @tables SET history = hex(randomblob(8)), loss = $2, definition = NULL"
-               " WHERE id = $1",
-               SQL_ARGS(sql_int(tracked->id), sql_text(loss)), err) &&
-           sqlite_source_exec(sqlite, "UPDATE @state SET losses = losses + 1", NULL, err);
+    return ok;
 }
 
 /* A table that is new to us has no shape, and nothing to lose. */
-static bool rewrite(struct sqlite_source *sqlite, const struct tracked *tracked,
+static bool rewrite(struct sqlite_source *sqlite, struct tracked *tracked,
                     const struct drift *drift, struct arena *arena, struct error *err)
 {
-    if (drift->loss != NULL && tracked->shape != 0 &&
-        !record_loss(sqlite, tracked, drift->loss, err)) {
+    int64_t old_shape = tracked->shape;
+    if (drift->loss != NULL && old_shape != 0 &&
+        !tracked_record_loss(sqlite, tracked, drift->loss, err)) {
         return false;
     }
-    return sqlite_source_drop_objects(sqlite, tracked->stem, err) &&
-           (!drift->exists || write_triggers(sqlite, tracked, drift, arena, err));
+    if (!drift->exists) {
+        return sqlite_source_drop_objects(sqlite, tracked->stem, err);
+    }
+    tracked->shape = drift->loss == NULL ? old_shape : 0;
+    return tracked_write(sqlite, tracked, &drift->relation, arena, err) &&
+           (!drift->needs_backfill || drift->loss != NULL ||
+            backfill(sqlite, tracked, old_shape, drift, err));
 }
 
 /* Sets *stale if any table's triggers do not fit, and rewrites them if `repair`. */
 static bool review(struct sqlite_source *sqlite, lsn_t sound_lsn, bool repair, bool *stale,
                    struct error *err)
 {
-    struct sql_rows *rows = sqlite_source_query(sqlite, SELECT_TRACKED, NULL, err);
+    struct sql_rows *rows = sqlite_source_query(sqlite, TRACKED_SELECT, NULL, err);
     struct arena arena = {0};
-    bool ok = rows != NULL;
+    bool ok = rows != NULL && drift_find_sound_lsn(sqlite, sound_lsn, &sound_lsn, err);
     *stale = false;
     while (ok && (repair || !*stale) && sql_rows_next(rows)) {
         struct tracked tracked = tracked_at(rows);
@@ -107,54 +64,107 @@ static bool review(struct sqlite_source *sqlite, lsn_t sound_lsn, bool repair, b
     return ok;
 }
 
-static bool read_schema_version(struct sqlite_source *sqlite, int64_t *version, struct error *err)
+static bool read_stamp(struct sqlite_source *sqlite, int64_t *stamp, struct error *err)
 {
-    return sql_query_int(sqlite->db, "PRAGMA schema_version", NULL, version, err);
+    return sql_query_int(sqlite->db, "SELECT " SCHEMA_STAMP_SQL, NULL, stamp, err);
 }
 
 bool tracking_is_checked(struct sqlite_source *sqlite, bool *checked, struct error *err)
 {
-    int64_t version = 0;
-    bool ok = read_schema_version(sqlite, &version, err);
-    *checked = version == sqlite->checked_schema;
+    int64_t stamp = 0;
+    bool ok = read_stamp(sqlite, &stamp, err);
+    *checked = stamp == sqlite->checked_schema;
+    return ok;
+}
+
+/* Sets *has_baseline, and *stale if there is work for tracking_repair. */
+static bool inspect(struct sqlite_source *sqlite, lsn_t sound_lsn, bool *has_baseline, bool *stale,
+                    struct error *err)
+{
+    bool is_current = false;
+    if (!sqlite_source_require_installed(sqlite, err) ||
+        !sqlite_source_has(sqlite, "baseline", has_baseline, err)) {
+        return false;
+    }
+    if (!*has_baseline) {
+        return review(sqlite, sound_lsn, false, stale, err);
+    }
+    bool ok = baseline_is_current(sqlite, &is_current, err);
+    *stale = !is_current;
     return ok;
 }
 
 /* The cut keeps a row's entries in the old shape apart from its later ones. */
+static bool repair_plainly(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err)
+{
+    bool stale = false;
+    lsn_t cut = LSN_NONE;
+    return review(sqlite, sound_lsn, true, &stale, err) &&
+           (!stale || compared_cut_under_lock(sqlite, &cut, err));
+}
+
 bool tracking_repair(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err)
 {
     bool checked = false;
+    bool has_baseline = false;
     bool stale = false;
-    lsn_t cut = LSN_NONE;
     return tracking_is_checked(sqlite, &checked, err) &&
-           (checked || (sqlite_source_require_installed(sqlite, err) &&
-                        review(sqlite, sound_lsn, true, &stale, err) &&
-                        (!stale || compared_cut_under_lock(sqlite, &cut, err))));
+           (checked || inspect(sqlite, sound_lsn, &has_baseline, &stale, err)) &&
+           (!stale || (has_baseline ? barrier_make : repair_plainly)(sqlite, sound_lsn, err));
 }
 
-bool tracking_refresh(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err)
+/* A migration tool runs one transaction after another, and SQLite fails one that reads and then
+ * writes if we write in between. */
+static bool is_migrating(struct sqlite_source *sqlite, int64_t stamp)
+{
+    int64_t now_us = clock_monotonic_us();
+    if (sqlite->unchecked_since_us == 0) {
+        sqlite->unchecked_since_us = now_us;
+    }
+    if (stamp != sqlite->unchecked_schema) {
+        sqlite->unchecked_schema = stamp;
+        sqlite->quiet_since_us = now_us;
+    }
+    return now_us - sqlite->quiet_since_us < QUIET_US &&
+           now_us - sqlite->unchecked_since_us < LONGEST_WAIT_US;
+}
+
+static bool refresh(struct sqlite_source *sqlite, lsn_t sound_lsn, bool may_wait, struct error *err)
 {
     if (!sqlite_source_check_in_place(sqlite, err) || !sql_begin(sqlite->db, SQL_READ, err)) {
         return false;
     }
-    int64_t version = 0;
+    int64_t stamp = 0;
+    bool has_baseline = false;
     bool stale = false;
     bool ok =
-        read_schema_version(sqlite, &version, err) &&
-        (version == sqlite->checked_schema || (sqlite_source_require_installed(sqlite, err) &&
-                                               review(sqlite, sound_lsn, false, &stale, err)));
+        read_stamp(sqlite, &stamp, err) &&
+        (stamp == sqlite->checked_schema || inspect(sqlite, sound_lsn, &has_baseline, &stale, err));
     ok = sql_finish(sqlite->db, ok, err);
+    if (ok && stale && has_baseline && may_wait && is_migrating(sqlite, stamp)) {
+        return true;
+    }
     if (ok && stale) {
         ok = sql_begin(sqlite->db, SQL_WRITE, err) &&
              sql_finish(sqlite->db,
-                        tracking_repair(sqlite, sound_lsn, err) &&
-                            read_schema_version(sqlite, &version, err),
+                        tracking_repair(sqlite, sound_lsn, err) && read_stamp(sqlite, &stamp, err),
                         err);
     }
     if (ok) {
-        sqlite->checked_schema = version;
+        sqlite->checked_schema = stamp;
+        sqlite->unchecked_since_us = 0;
     }
     return ok;
+}
+
+bool tracking_refresh(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err)
+{
+    return refresh(sqlite, sound_lsn, false, err);
+}
+
+bool tracking_refresh_when_quiet(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err)
+{
+    return refresh(sqlite, sound_lsn, true, err);
 }
 
 bool tracking_count_losses(struct sqlite_source *sqlite, int64_t *count, struct error *err)
@@ -162,93 +172,26 @@ bool tracking_count_losses(struct sqlite_source *sqlite, int64_t *count, struct 
     return sqlite_source_query_int(sqlite, "SELECT losses FROM @state", NULL, count, err);
 }
 
-static bool choose_tables(struct sqlite_source *sqlite, const struct definitions *tables,
-                          struct error *err)
+/* The fingerprint is the table's `history`, which is drawn anew at each loss. Barriers explain why
+ * a name has gone or means another table. */
+static bool audit_table(struct sqlite_source *sqlite, bool has_baseline,
+                        struct source_finding *finding, struct arena *arena, struct error *err)
 {
-    struct sql_rows *rows = sqlite_source_query(sqlite, SELECT_TRACKED, NULL, err);
-    bool ok = rows != NULL;
-    while (ok && sql_rows_next(rows)) {
-        struct tracked tracked = tracked_at(rows);
-        ok = definitions_find(tables, tracked.name) != NULL ||
-             (sqlite_source_drop_objects(sqlite, tracked.stem, err) &&
-              sqlite_source_exec(sqlite, "DELETE FROM @tables WHERE id = $1",
-                                 SQL_ARGS(sql_int(tracked.id)), err));
-    }
-    sql_rows_free(rows);
-    for (size_t i = 0; ok && i < tables->count; i++) {
-        ok = sqlite_source_exec(sqlite,
-                                "INSERT INTO @tables (name) SELECT $1"
-                                " WHERE NOT EXISTS (SELECT 1 FROM @tables WHERE name = $1)",
-                                SQL_ARGS(sql_text(tables->items[i].table.name)), err);
-    }
-    return ok;
-}
-
-/* Raises *width to the most values that an entry of theirs has. */
-static bool check_tables(struct sqlite_source *sqlite, const struct definitions *tables,
-                         size_t *width, struct error *err)
-{
-    struct arena arena = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < tables->count; i++) {
-        struct relation relation;
-        ok = relation_read(sqlite, tables->items[i].table.name, &arena, &relation, err);
-        if (ok && relation.identity.term_count + relation.stored_count > *width) {
-            *width = relation.identity.term_count + relation.stored_count;
-        }
-        arena_reset(&arena);
-    }
-    arena_free(&arena);
-    return ok;
-}
-
-/* Without WAL a reader, and so a snapshot or a stream, would block the application's writes. */
-static bool prepare_file(struct sqlite_source *sqlite, struct error *err)
-{
-    const char *path = sql_name(sqlite->db);
-    int64_t was_wal = 0;
-    if (!sql_query_int(sqlite->db, "SELECT journal_mode = 'wal' FROM pragma_journal_mode", NULL,
-                       &was_wal, err) ||
-        !sqlite_use_wal(sqlite->db, err)) {
-        return false;
-    }
-    if (was_wal == 0) {
-        log_info("switched %s to write-ahead logging (WAL), so that reading it blocks no writer",
-                 path);
-    }
-    return true;
-}
-
-bool tracking_track(struct source *source, const struct definitions *tables, struct error *err)
-{
-    struct sqlite_source *sqlite = sqlite_source_of(source);
-    size_t width = 0;
-    if (!sqlite_source_check_in_place(sqlite, err) || !check_tables(sqlite, tables, &width, err) ||
-        !prepare_file(sqlite, err) || !sql_begin(sqlite->db, SQL_WRITE, err)) {
-        return false;
-    }
-    sqlite->checked_schema = -1;
-    bool ok = sqlite_source_install(sqlite, width, err) && description_note_target(sqlite, err) &&
-              choose_tables(sqlite, tables, err) && tracking_repair(sqlite, LSN_NONE, err);
-    return sql_finish(sqlite->db, ok, err);
-}
-
-/* The fingerprint is the table's `history`, which is drawn anew at each loss. */
-static bool audit_table(struct sqlite_source *sqlite, struct source_finding *finding,
-                        struct arena *arena, struct error *err)
-{
-    struct sql_rows *rows = sqlite_source_query(sqlite,
-                                                "SELECT ifnull(max(history), 'untracked'),"
-                                                " ifnull(max(loss), 'for a time it was not logged')"
-                                                " FROM @tables WHERE name = $1",
-                                                SQL_ARGS(sql_text(finding->table)), err);
+    struct sql_rows *rows =
+        sqlite_source_query(sqlite,
+                            "SELECT ifnull(max(history), 'untracked'),"
+                            " ifnull(max(loss), 'for a time it was not logged'),"
+                            " count(loss)"
+                            " FROM @tables WHERE name = $1",
+                            SQL_ARGS(sql_text(finding->table)), err);
     if (rows == NULL) {
         return false;
     }
     sql_rows_next(rows);
     finding->current = arena_strdup(arena, sql_rows_text(rows, 0));
-    finding->is_changed =
-        finding->earlier != NULL && !text_equal(finding->earlier, finding->current);
+    finding->is_changed = finding->earlier != NULL &&
+                          (!has_baseline || sql_rows_int(rows, 2) > 0) &&
+                          !text_equal(finding->earlier, finding->current);
     if (finding->is_changed) {
         finding->reason =
             arena_format(arena, "table %s: %s", finding->table, sql_rows_text(rows, 1));
@@ -260,9 +203,12 @@ static bool audit_table(struct sqlite_source *sqlite, struct source_finding *fin
 bool tracking_audit(struct source *source, struct source_audit *audit, struct error *err)
 {
     struct sqlite_source *sqlite = sqlite_source_of(source);
-    bool ok = tracking_refresh(sqlite, LSN_NONE, err);
+    bool has_baseline = false;
+    bool ok = sqlite_source_has(sqlite, "baseline", &has_baseline, err) &&
+              (has_baseline ? sqlite_source_check_in_place(sqlite, err)
+                            : tracking_refresh(sqlite, LSN_NONE, err));
     for (size_t i = 0; ok && i < audit->count; i++) {
-        ok = audit_table(sqlite, &audit->findings[i], &audit->arena, err);
+        ok = audit_table(sqlite, has_baseline, &audit->findings[i], &audit->arena, err);
     }
     return ok;
 }

@@ -1,8 +1,9 @@
-/* Which tables are logged, and keeping their triggers in step with the schema.
+/* Keeps the triggers in step with the schema.
  *
  * Invariant: no cut is made at the end of the log, and nothing is sent up to it, unless the
- * triggers have been seen to fit the schema of that moment. Where they did not, what they missed is
- * first logged, or else recorded as a loss, which the next audit reports. */
+ * triggers have been seen to fit the schema of that moment. Where they did not, the change is
+ * first made a barrier. Under ddl=off what they missed is logged, or else recorded as a loss, which
+ * the next audit reports. */
 #ifndef SOURCES_SQLITE_TRACKING_H
 #define SOURCES_SQLITE_TRACKING_H
 
@@ -18,11 +19,13 @@ bool tracking_repair(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error
 /* The same in transactions of its own, taking the write lock only if there is work. */
 bool tracking_refresh(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err);
 
+/* The same, but it leaves the schema unchecked for a while if that is still being changed. */
+bool tracking_refresh_when_quiet(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err);
+
 /* How many losses have been recorded so far. */
 bool tracking_count_losses(struct sqlite_source *sqlite, int64_t *count, struct error *err);
 
 /* Operations of source.h. */
-bool tracking_track(struct source *source, const struct definitions *tables, struct error *err);
 struct sql_rows *tracking_list(struct source *source, struct error *err);
 bool tracking_audit(struct source *source, struct source_audit *audit, struct error *err);
 

@@ -8,6 +8,7 @@
 #include "sources/sqlite/triggers.h"
 
 #include "sources/sqlite/changelog.h"
+#include "sources/sqlite/trigger_names.h"
 
 struct writer {
     struct buf *out;
@@ -16,6 +17,7 @@ struct writer {
     const char *alias; /* Of the table, in our queries. */
     int64_t shape;
     size_t width; /* How many columns to log. */
+    bool allows_ddl;
 };
 
 static struct writer writer_for(const struct trigger_plan *plan, struct buf *out)
@@ -24,14 +26,29 @@ static struct writer writer_for(const struct trigger_plan *plan, struct buf *out
     /* An index's WHERE may use the table's name, but a table must not hide OLD or NEW. */
     bool hides =
         sqlite3_stricmp(relation->name, "new") == 0 || sqlite3_stricmp(relation->name, "old") == 0;
-    return (struct writer){out,          relation,
-                           plan->prefix, hides ? "t" : relation->quoted,
-                           plan->shape,  relation->stored_count};
+    return (struct writer){out,
+                           relation,
+                           plan->prefix,
+                           hides ? "t" : relation->quoted,
+                           plan->shape,
+                           relation->stored_count,
+                           plan->allows_ddl};
 }
 
 static void add_from(const struct writer *w)
 {
     buf_add_format(w->out, " FROM %s AS %s", w->relation->quoted, w->alias);
+}
+
+static void add_from_with_values(const struct writer *w)
+{
+    if (w->allows_ddl) {
+        buf_add_text(w->out, " FROM ");
+        trigger_names_add_table(w->out, w->relation);
+        buf_add_format(w->out, " AS %s", w->alias);
+    } else {
+        add_from(w);
+    }
 }
 
 /* Up to the first of the values, which are the identity and `width` columns. */
@@ -115,7 +132,7 @@ static void add_sighting(const struct writer *w, enum log_kind kind, const char 
                          bool only_if_moved)
 {
     add_row_entry(w, kind, false);
-    add_from(w);
+    add_from_with_values(w);
     buf_add_text(w->out, " WHERE ");
     add_same_identity(w, w->alias, row);
     end_statement(w, only_if_moved);
@@ -162,12 +179,13 @@ static void add_default(struct buf *out, const struct relation_column *column)
 /* REPLACE also puts the default in place of a refused NULL, after BEFORE triggers have run. */
 static void add_new_column(const struct writer *w, const struct relation_column *column)
 {
-    if (column->not_null && column->fallback != NULL) {
-        buf_add_format(w->out, "ifnull(NEW.%s, ", column->quoted);
+    bool has_default = column->not_null && column->fallback != NULL;
+    buf_add_text(w->out, has_default ? "ifnull(" : "");
+    trigger_names_add_new(w->out, column, w->allows_ddl);
+    if (has_default) {
+        buf_add_text(w->out, ", ");
         add_default(w->out, column);
         buf_add_char(w->out, ')');
-    } else {
-        buf_add_format(w->out, "NEW.%s", column->quoted);
     }
 }
 
@@ -180,12 +198,18 @@ static void add_new_term(const struct writer *w, const struct relation_index *in
         add_new_column(w, term->column);
         return;
     }
-    buf_add_format(w->out, "(SELECT %s FROM (", term->text);
+    const char *separator = "";
+    buf_add_format(w->out, "(SELECT %s FROM (SELECT ", term->text);
     for (size_t c = 0; c < w->relation->column_count; c++) {
-        buf_add_text(w->out, c == 0 ? "SELECT " : ", ");
-        add_new_column(w, &w->relation->columns[c]);
-        buf_add_format(w->out, " AS %s", w->relation->columns[c].quoted);
+        const struct relation_column *column = &w->relation->columns[c];
+        if (trigger_names_may_need(w->relation, term->text, index->where, column)) {
+            buf_add_text(w->out, separator);
+            add_new_column(w, column);
+            buf_add_format(w->out, " AS %s", column->quoted);
+            separator = ", ";
+        }
     }
+    buf_add_text(w->out, *separator == '\0' ? "NULL" : "");
     /* Outside the index's rows the expression may well raise an error. */
     buf_add_format(w->out, ") AS %s WHERE %s)", w->alias,
                    index->where != NULL ? index->where : "1");
@@ -236,7 +260,7 @@ static void add_rivals(const struct writer *w, size_t number, bool is_update)
     add_row_entry(w, LOG_BEFORE, true);
     buf_add_text(w->out, ", ");
     add_mark(w, number);
-    add_from(w);
+    add_from_with_values(w);
     buf_add_format(w->out, " WHERE (%s)", index->where != NULL ? index->where : "1");
     for (size_t i = 0; i < index->term_count; i++) {
         buf_add_format(w->out, " AND (%s) COLLATE %s = ", index->terms[i].text,
@@ -310,12 +334,39 @@ void triggers_write(const struct trigger_plan *plan, struct buf *out)
         add_trigger(&w, plan->stem, LOG_BEFORE, op);
         add_trigger(&w, plan->stem, LOG_AFTER, op);
     }
-    /* VACUUM keeps the rowids of a table that has any index, even an empty one. */
-    if (plan->relation->vacuum_renumbers) {
+    /* VACUUM keeps the rowids of a table that has any index, even an empty one. But its column
+     * could not be dropped, so where that must work the table is copied after a VACUUM. */
+    if (plan->allows_ddl) {
+        trigger_names_add_list(out, plan->prefix, plan->stem, plan->relation);
+    } else if (plan->relation->vacuum_renumbers) {
         buf_add_format(out, "CREATE INDEX %s%srowids ON %s (%s COLLATE BINARY) WHERE 0;\n",
                        plan->prefix, plan->stem, plan->relation->quoted,
                        column_to_index(plan->relation));
     }
+}
+
+void triggers_write_reading(const struct trigger_plan *plan, int64_t old_shape, int64_t after_seq,
+                            struct buf *out)
+{
+    struct writer w = writer_for(plan, out);
+    add_row_entry(&w, LOG_AFTER, false);
+    add_from(&w);
+    if (old_shape == 0) {
+        /* An index might need a collation that only the application has. */
+        buf_add_text(out, " NOT INDEXED");
+        return;
+    }
+    for (size_t i = 0; i < plan->relation->identity.term_count; i++) {
+        buf_add_text(out, i == 0 ? " WHERE (" : ", ");
+        add_identity_term(&w, w.alias, i);
+    }
+    for (size_t i = 0; i < plan->relation->identity.term_count; i++) {
+        buf_add_text(out, i == 0 ? ") IN (SELECT " : ", ");
+        add_identity_term(&w, NULL, i);
+    }
+    buf_add_format(out,
+                   " FROM %slog WHERE seq > %" PRId64 " AND shape = %" PRId64 " AND kind <> %d)",
+                   plan->prefix, after_seq, old_shape, LOG_CEILING);
 }
 
 void triggers_write_unlogged(const struct relation *relation, size_t known, struct buf *out)

@@ -70,17 +70,10 @@ static bool is_wanted(const struct clone *clone, const struct sql_rows *object, 
     return true;
 }
 
-/* An FTS5 table keeps options such as its ranking function outside its statement. */
 static bool copy_search_options(const struct clone *clone, const char *table, struct error *err)
 {
-    char *text = sqlite3_mprintf("SELECT printf('INSERT INTO \"%%w\" (\"%%w\", rank)"
-                                 " VALUES (%%Q, %%s)', $1, $1, k, quote(v))"
-                                 " FROM \"%w_config\" WHERE k <> 'version'",
-                                 table);
-    struct sql_rows *rows = sql_query(clone->source, text, SQL_ARGS(sql_text(table)), err);
-    bool ok = sql_run_rows(clone->target->db, rows, err);
-    sqlite3_free(text);
-    return ok;
+    return sql_run_rows(clone->target->db, sqlite_list_search_options(clone->source, table, err),
+                        err);
 }
 
 /* SQLite makes a full-text index even if the table that it reads is missing. */

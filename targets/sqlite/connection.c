@@ -152,6 +152,7 @@ const struct target_ops sqlite_target_ops = {
     .apply = sqlite_target_apply,
     .force = sqlite_target_force,
     .empty_partition = sqlite_target_empty_partition,
+    .replay = sqlite_target_replay,
     .commit = commit,
     .rollback = rollback,
     .progress = &stored_progress_ops,

@@ -31,6 +31,7 @@ bool sqlite_target_force(struct target *target, const struct change *change,
 /* cascade.c: in a write transaction, after any change of schema or rollback. */
 
 bool sqlite_target_copy_log_triggers(struct target *target, struct error *err);
+bool sqlite_target_drop_log_triggers(struct target *target, struct error *err);
 
 /* check.c */
 
@@ -49,6 +50,11 @@ bool sqlite_target_promote(struct target *target, const struct promotion_request
                            struct arena *arena, struct promotion *promotion, struct error *err);
 bool sqlite_target_carry_sequence(struct target *target, const struct sequence_value *value,
                                   bool rehearse, bool *exists, struct error *err);
+
+/* replay.c */
+
+bool sqlite_target_replay(struct target *target, const struct schema_change *change,
+                          struct error *err);
 
 /* create.c */
 

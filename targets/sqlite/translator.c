@@ -1,4 +1,5 @@
 /* A PostgreSQL source's tables, in SQLite's words. */
+#include "targets/sqlite/translator.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "targets/sqlite/connection.h"
@@ -27,20 +28,27 @@ static void add_literal(struct buf *out, const struct value *value)
     }
 }
 
-/* It is converted as a replicated value would be. */
-static bool add_constant(struct buf *out, const struct portable_column *column)
+bool sqlite_translate_constant(struct buf *out, const struct portable_column *column,
+                               struct value value)
 {
-    struct value value = column->constant;
     struct buf scratch = {0};
     struct error refusal;
     bool ok = convert_value(&value, convert_text_form(column->type),
                             convert_affinity(translation_type_for_sqlite(column->type), false),
                             &scratch, &refusal);
     if (ok) {
-        buf_add_text(out, " DEFAULT ");
         add_literal(out, &value);
     }
     buf_free(&scratch);
+    return ok;
+}
+
+static bool add_constant(struct buf *out, const struct portable_column *column)
+{
+    size_t start = out->size;
+    buf_add_text(out, " DEFAULT ");
+    bool ok = sqlite_translate_constant(out, column, column->constant);
+    out->size = ok ? out->size : start;
     return ok;
 }
 
@@ -91,8 +99,8 @@ static const struct portable_column *numbered_column(const struct portable_table
                : NULL;
 }
 
-static void add_column(struct buf *out, const struct portable_table *table,
-                       const struct portable_column *column, struct portable_schema *schema)
+void sqlite_translate_column(struct buf *out, const struct portable_table *table,
+                             const struct portable_column *column, struct portable_schema *schema)
 {
     layout_add_column(out, &(struct column){column->name, column->type});
     buf_add_text(out, column->not_null ? " NOT NULL" : "");
@@ -118,7 +126,7 @@ static bool write_table(struct buf *out, const struct portable_table *table,
     buf_add_quoted(out, table->name, '"');
     for (size_t i = 0; i < table->column_count; i++) {
         buf_add_text(out, i == 0 ? " (" : ", ");
-        add_column(out, table, &table->columns[i], schema);
+        sqlite_translate_column(out, table, &table->columns[i], schema);
     }
     const struct portable_column *numbered = numbered_column(table);
     if (numbered == NULL && portable_primary_key(table) != NULL) {

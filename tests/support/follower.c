@@ -18,24 +18,42 @@ struct run {
     bool done;
 };
 
-struct source *follower_open(const char *url, const char *token)
+static struct source *open_with(const char *url, const struct source_options *options)
 {
     struct error err;
     struct url resolved;
-    const struct source_options options = {.group = token, .token = token, .timeout_ms = 30000};
     ASSERT_OK(url_resolve(url, NULL, &resolved, &err), err);
-    struct source *source = source_open(&resolved, &options, &err);
+    struct source *source = source_open(&resolved, options, &err);
     ASSERT_OK(source, err);
     url_free(&resolved);
     return source;
 }
 
+struct source *follower_open(const char *url, const char *token)
+{
+    return open_with(url,
+                     &(struct source_options){.group = token, .token = token, .timeout_ms = 30000});
+}
+
+struct source *follower_open_with_ddl(const char *url, const char *token)
+{
+    return open_with(url, &(struct source_options){.group = token,
+                                                   .token = token,
+                                                   .timeout_ms = 30000,
+                                                   .target = SOURCE_TARGET_ALIKE,
+                                                   .ddl = DDL_ON});
+}
+
 struct follower follower_start(const char *url, const char *token)
+{
+    return follower_start_at(follower_open(url, token));
+}
+
+struct follower follower_start_at(struct source *source)
 {
     struct error err;
     struct definitions tables = {0};
     struct source_slot slot;
-    struct source *source = follower_open(url, token);
     ASSERT_OK(source_list_tables(source, &tables, &err), err);
     ASSERT_OK(source_track(source, &tables, &err), err);
     ASSERT_OK(source_create_slot(source, "main", NULL, &slot, &err), err);

@@ -25,6 +25,12 @@ struct follower follower_start(const char *url, const char *token);
 
 struct source *follower_open(const char *url, const char *token);
 
+/* With ddl=on, for a target of the source's own kind. */
+struct source *follower_open_with_ddl(const char *url, const char *token);
+
+/* follower_start for a source that is open. */
+struct follower follower_start_at(struct source *source);
+
 /* Streams up to the source's present LSN. False if the stream fails first. */
 bool follower_run(struct follower *follower, struct error *err);
 
