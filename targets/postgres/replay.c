@@ -8,6 +8,7 @@
 #include "targets/postgres/replay_facts.h"
 #include "targets/postgres/replay_statement.h"
 #include "targets/postgres/sandbox.h"
+#include "targets/translation_replay.h"
 
 #include <stdlib.h>
 
@@ -139,8 +140,8 @@ bool pg_target_replay(struct target *target, const struct schema_change *change,
 {
     struct pg_target *connection = pg_target_of(target);
     if (!text_equal(change->dialect, target->ops->traits.name)) {
-        return error_set(err, ERROR_INPUT, "a statement for %s cannot be run by PostgreSQL",
-                         change->dialect);
+        return settle(connection, err) &&
+               translation_replay(target, &postgres_alterer, change, err);
     }
     note_rows_not_sent(target, change);
     return settle(connection, err) && run(connection, change, err) &&

@@ -10,7 +10,7 @@
 
 #define APP "app.db"
 #define COPY "copy.db"
-#define USERS " name NOT GLOB 'lockstep_*' AND name NOT GLOB 'sqlite_auto*'"
+#define USERS " name NOT GLOB 'lockstep_*' AND name NOT GLOB 'sqlite_*'"
 #define ITEMS                                                                                      \
     "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, w INT);"                                      \
     "CREATE TABLE child (id INTEGER PRIMARY KEY AUTOINCREMENT, t REFERENCES t (id), n);"           \
