@@ -27,6 +27,7 @@ static json_t *from_settings(const struct settings *settings)
 static bool to_settings(const json_t *json, struct settings *settings, struct error *err)
 {
     *settings = settings_default();
+    settings->ddl = DDL_OFF; /* A receiver that does not say cannot read barriers. */
     for (size_t i = 0; i < COUNT_OF(setting_keys); i++) {
         const char *value = protocol_text_at(json, setting_keys[i]);
         if (value != NULL && !settings_set(settings, setting_keys[i], value, err)) {

@@ -58,7 +58,7 @@ static const struct setting table[] = {
     {FIELD(conflict, SETTING_CHOICE), .choices = policies},
     {FIELD(ignore_tables, SETTING_TABLES), .group_only = true},
     {FIELD(ignore_objects, SETTING_OBJECTS), .group_only = true},
-    {FIELD(ddl, SETTING_CHOICE), .choices = ddl_policies, .group_only = true},
+    {FIELD(ddl, SETTING_CHOICE), .choices = ddl_policies, .initial = DDL_AUTO, .group_only = true},
     {NUMBER(ddl_rows_mb, 64, 0, 1048576), .group_only = true},
     {NUMBER(heartbeat_ms, 1000, 1, HOUR_MS)},
     {NUMBER(monitor_interval_ms, 5000, 10, DAY_MS)},

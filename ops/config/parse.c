@@ -180,18 +180,26 @@ static bool parse_group(json_t *object, struct arena *arena, struct config_group
                         arena, group, err);
 }
 
-/* In version 1 a group that gives no mode has mode=received. */
-static void spell_out_mode(json_t *group)
+static void spell_out(json_t *group, const char *key, const char *value)
 {
     if (json_is_object(group) && json_object_get(group, "settings") == NULL) {
         json_object_set_new(group, "settings", json_object());
     }
     json_t *settings = json_object_get(group, "settings");
-    json_t *mode = json_object_get(settings, "mode");
+    json_t *given = json_object_get(settings, key);
     if (json_is_object(settings) &&
-        (mode == NULL ||
-         (json_is_string(mode) && strcasecmp(json_string_value(mode), "default") == 0))) {
-        json_object_set_new(settings, "mode", json_string("received"));
+        (given == NULL ||
+         (json_is_string(given) && strcasecmp(json_string_value(given), "default") == 0))) {
+        json_object_set_new(settings, key, json_string(value));
+    }
+}
+
+/* Version 1 has other defaults. */
+static void spell_out_defaults(json_t *group)
+{
+    spell_out(group, "mode", "received");
+    if (json_is_string(json_object_get(group, "source"))) {
+        spell_out(group, "ddl", "off");
     }
 }
 
@@ -218,7 +226,7 @@ static bool parse_root(json_t *root, struct config *config, struct error *err)
             return error_wrap(err, "groups");
         }
         if (json_integer_value(version) == 1) {
-            spell_out_mode(json_object_iter_value(at));
+            spell_out_defaults(json_object_iter_value(at));
         }
         if (!parse_group(json_object_iter_value(at), &config->arena, group, err)) {
             return false;

@@ -136,3 +136,7 @@ ALTER TABLE recvqueues ADD COLUMN routed_lsn bigint NOT NULL DEFAULT 0;
 -- The barrier that the queue's applier has come to, and the statement that it is replaying.
 ALTER TABLE mcgsync ADD COLUMN barrier_lsn bigint;
 ALTER TABLE mcgsync ADD COLUMN barrier_statement text;
+
+-- A group that exists goes on without replicating schema changes until its operator says otherwise.
+INSERT INTO settings (name, key, value) SELECT mcgname, 'ddl', 'off' FROM mcgparms
+WHERE source IS NOT NULL;
