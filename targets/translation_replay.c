@@ -89,7 +89,7 @@ static bool take_effect(const struct replay *replay, const struct schema_effect 
         respells_values(replay->change->statement)) {
         error_record(err, ERROR_FAILED, "the values of type %s have changed, and were not sent",
                      effect->name);
-        return error_hint(err, "skip the statement, and load the tables that use the type again");
+        return error_hint(err, "skip the transaction, and load with --truncate");
     }
     if (effect->kind == EFFECT_OTHER) {
         log_warning("not translated: a change to %s %s", effect->detail, effect->name);

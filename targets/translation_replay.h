@@ -8,7 +8,8 @@
 #include "targets/translation.h"
 
 /* The way on from a change whose values were not sent. */
-#define TRANSLATION_LOAD_HINT "skip the statement, drop the table at the target, and load it again"
+#define TRANSLATION_LOAD_HINT                                                                      \
+    "skip the transaction, drop the table at the target, and load with --truncate"
 
 /* One table's part of the change. */
 struct alteration {

@@ -2,7 +2,7 @@
 # linker drops the functions among them that would need the rest.
 set(patterns
     base/* message/* input/json/*
-    db/portable_default db/sql_rows db/token db/url
+    db/portable db/portable_default db/portable_json db/sql_rows db/token db/url
     queue/kafka/address queue/kafka/record
     audit/sqlite/clauses audit/tokens audit/virtual_table
     sources/postgres/pgoutput sources/postgres/relations sources/sqlite/index_text

@@ -1,7 +1,8 @@
-/* Column defaults as catalogs give them, and a server's text for money. A constant must be of a
- * kind that a change can carry, and an amount must give its count back. */
+/* Column defaults as catalogs give them, descriptions of tables, and a server's text for money. A
+ * constant must be of a kind that a change can carry, and an amount must give its count back. */
 #include "base/mem.h"
 #include "db/portable_dialect.h"
+#include "db/portable_json.h"
 #include "targets/money.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -28,6 +29,19 @@ static void check_count(int64_t count, int scale, struct arena *arena)
     buf_free(&stored);
 }
 
+static void check_description(const char *text, struct arena *arena)
+{
+    const struct portable_table *table = portable_json_read(text, SQL_POSTGRES, arena);
+    if (table != NULL) {
+        struct buf written = {0};
+        portable_json_write(&written, table);
+        const struct portable_table *again =
+            portable_json_read(buf_text(&written), SQL_POSTGRES, arena);
+        REQUIRE(again != NULL && again->column_count == table->column_count);
+        buf_free(&written);
+    }
+}
+
 void fuzz_one(struct wire input)
 {
     struct arena arena = {0};
@@ -38,6 +52,7 @@ void fuzz_one(struct wire input)
     check_default(&column);
     portable_read_postgres_default(text, &arena, &column);
     check_default(&column);
+    check_description(text, &arena);
 
     struct value value = {.kind = VALUE_TEXT, .size = (uint32_t)input.left, .data = text};
     struct buf counts = {0};
@@ -59,6 +74,10 @@ void fuzz_make_seeds(void)
         "datetime('now')",
         "[0:2]={\"-$1,000.50\",NULL,$0.05}",
     };
+    static const char description[] =
+        "{\"name\":\"t\",\"columns\":[{\"number\":1,\"name\":\"n\",\"type\":\"integer\","
+        "\"default\":\"5\"}],\"indexes\":[{\"name\":\"i\",\"columns\":[{\"number\":1}]}]}";
+    fuzz_seed(description, strlen(description));
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         fuzz_seed(seeds[i], strlen(seeds[i]));
     }
