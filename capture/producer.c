@@ -264,7 +264,7 @@ static bool commit_with_tables(struct producer *producer, lsn_t lsn, int64_t tim
                               producer->only_queue ? producer->only_queue : group,
                               .facts = {origins->items, origins->count}, .lsn = lsn};
     return router_flush(producer->router, err) && site_client_note(producer->site, &note, err) &&
-           CRASH_POINT("capture.barrier_noted") &&
+           CRASH_POINT("barrier.routed") &&
            site_client_read(producer->site, group, &producer->group_state, NULL, err) &&
            router_commit(producer->router, lsn, time_us, err) && adopt_group_state(producer, err);
 }

@@ -12,7 +12,8 @@
 static const char *find_password(const char *text)
 {
     static const char word[] = "password";
-    for (const char *at = text; (at = strcasestr(at, word)) != NULL;) {
+    const char *url = strstr(text, "://"); /* It may hold one too. */
+    for (const char *at = text; (at = strcasestr(at, word)) != NULL && (url == NULL || at < url);) {
         at += strlen(word);
         const char *next = at + strspn(at, "\" ");
         next += *next == 'e' || *next == 'E';
@@ -20,7 +21,7 @@ static const char *find_password(const char *text)
             return at;
         }
     }
-    return strstr(text, "://"); /* A URL may hold one too. */
+    return url;
 }
 
 static void add_on_one_line(struct buf *out, const char *text)

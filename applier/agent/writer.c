@@ -122,12 +122,12 @@ static bool attempt(struct writer *writer, struct job *job, size_t count, size_t
                                : change_reader_visit(writer->reader, job->batch.items, count,
                                                      apply_run, writer->target, err)) &&
               CRASH_POINT("apply.rows_written") &&
-              (barrier == LSN_NONE || CRASH_POINT("apply.barrier_replayed")) &&
+              (barrier == LSN_NONE || CRASH_POINT("barrier.replayed")) &&
               /* Rows and progress commit together, so no crash can part them. */
               target_commit_round(writer->target, steps, err);
     if (ok) {
         CRASH_POINT("apply.committed");
-        (void)(barrier == LSN_NONE || CRASH_POINT("apply.barrier_committed"));
+        (void)(barrier == LSN_NONE || CRASH_POINT("barrier.committed"));
         job->committed = count;
         job->commit_us = clock_monotonic_us();
     } else {

@@ -375,7 +375,7 @@ static bool lower_point(struct failover *run, struct error *err)
     run->verdict.lsn = run->scan->facts[at].impassable_lsn - 1;
     bool ok = describe_point(run, stored.forced_reason, err) &&
               phase_lower_point(run->control, run->group_state, &run->point, err) &&
-              CRASH_POINT("failover.point_lowered");
+              CRASH_POINT("barrier.point_lowered");
     phase_point_free(&stored);
     return ok;
 }

@@ -46,15 +46,15 @@ static struct fault_run fault_run_new(void)
     return (struct fault_run){.hazard = {arm, settle, 128 + SIGKILL}};
 }
 
-/* Of the points in the source, those whose names do, or do not, match `names`; without those in
+/* Of the points in the source, those whose names do, or do not, match `names_of`; without those in
  * folders named `skipped`. */
-static void assert_reached(const char *grep, const char *skipped)
+static void assert_reached(const char *grep, const char *names_of, const char *skipped)
 {
     const char *script =
         "cd \"$0\"; grep -rhoP '(?<=CRASH_POINT\\(\")[^\"]+' --include='*.c' --exclude-dir=build"
-        " --exclude-dir=tests --exclude-dir=\"$2\" . | grep $1 '^(capture|load)\\.'";
+        " --exclude-dir=tests --exclude-dir=\"$2\" . | grep $1 \"$3\"";
     struct process *search =
-        process_start(ARGV("sh", "-c", script, scene_source(""), grep, skipped));
+        process_start(ARGV("sh", "-c", script, scene_source(""), grep, skipped, names_of));
     const char *names = process_expect(process_wait(search), 0, __FILE__, __LINE__).out;
     int count = 0;
     for (const char *end; (end = strchr(names, '\n')) != NULL; names = end + 1, count++) {
@@ -69,7 +69,7 @@ Test(crash, in_put_apply_prune_modify_and_failover)
 {
     struct fault_run fault_run = fault_run_new();
     story_fed(&fault_run);
-    assert_reached("-Ev", "postgres");
+    assert_reached("-Ev", "^(capture|load|barrier)\\.", "postgres");
 }
 
 Test(crash, in_capture_and_load_from_sqlite)
@@ -78,7 +78,7 @@ Test(crash, in_capture_and_load_from_sqlite)
     fault_run.source = "source.db";
     fault_run.awaits_trim = true;
     story_captured(&fault_run);
-    assert_reached("-E", "postgres");
+    assert_reached("-E", "^(capture|load)\\.", "postgres");
 }
 
 Test(crash, in_capture_load_apply_and_failover_on_postgresql)
@@ -88,5 +88,65 @@ Test(crash, in_capture_load_apply_and_failover_on_postgresql)
     fault_run.source = pg_server_url(server, "source");
     fault_run.target = pg_server_url(server, "target");
     story_captured(&fault_run);
-    assert_reached("-E", "sqlite");
+    assert_reached("-E", "^(capture|load)\\.", "sqlite");
+}
+
+/* Runs a command until it gets past every crash point that has not killed one yet. */
+static struct outcome survive(const char *const *argv)
+{
+    struct outcome outcome;
+    do {
+        outcome = process_wait(process_start(argv));
+    } while (outcome.code == 128 + SIGKILL);
+    return outcome;
+}
+
+static void keep_running(struct process **process, const char *command, const char *name)
+{
+    if (*process == NULL || !process_running(*process)) {
+        *process = LOCKSTEP_START(command, name);
+    }
+}
+
+static bool has_arrived(struct process *processes[3], const char *url, const char *query)
+{
+    keep_running(&processes[0], "capture", "g");
+    keep_running(&processes[1], "apply", "qa");
+    keep_running(&processes[2], "apply", "qb");
+    return scene_query_int(url, query) > 0;
+}
+
+Test(crash, at_barriers)
+{
+    struct pg_server *server = pg_server_new(NULL);
+    const char *source = pg_server_url(server, "source");
+    const char *target = pg_server_url(server, "target");
+    scene_sql(source, "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "mode=received");
+    LOCKSTEP_OK("queue", "add", "qa", "--group", "g", "--tables", "a");
+    LOCKSTEP_OK("queue", "add", "qb", "--group", "g", "--tables", "b");
+    LOCKSTEP_OK("load", "g");
+    scene_sql(source, "BEGIN; INSERT INTO b VALUES (1); ALTER TABLE b RENAME TO c;"
+                      " ALTER TABLE c ADD n serial; INSERT INTO c VALUES (2); COMMIT");
+    scene_sql(source, "INSERT INTO c VALUES (3); INSERT INTO a VALUES (1)");
+    scene_write(LOG, "");
+    cr_assert(setenv(LOG_VARIABLE, scene_path(LOG), 1) == 0);
+    struct process *processes[3] = {0};
+    AWAIT(has_arrived(processes, target, "SELECT count(*) FROM a"));
+    process_kill(processes[1], SIGKILL);
+    process_kill(processes[2], SIGKILL);
+
+    scene_sql(target, "INSERT INTO a VALUES (-1)");
+    scene_sql(source, "ALTER TABLE a ADD CONSTRAINT positive CHECK (id > 0)");
+    AWAIT((keep_running(&processes[0], "capture", "g"),
+           strstr(LOCKSTEP_OK("browse", "qa").out, "positive") != NULL &&
+               strstr(LOCKSTEP_OK("browse", "qb").out, "\"ddl\"") != NULL));
+    process_kill(processes[0], SIGKILL);
+    process_expect(survive(ARGV(process_lockstep_path(), "failover", "g", "--before-ddl")), 0,
+                   __FILE__, __LINE__);
+    pg_assert_equal(source, target, "c");
+    ASSERT_TEXT(
+        scene_query(target, "SELECT count(*) FROM pg_constraint WHERE conname = 'positive'"), "0");
+    reached = scene_format("\n%s", scene_read(LOG));
+    assert_reached("-E", "^barrier\\.", "tests");
 }
