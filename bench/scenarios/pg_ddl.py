@@ -1,0 +1,53 @@
+"""The time that replicating schema changes adds to a statement at the source."""
+
+import re
+import statistics
+
+from bench.group import GROUP
+from bench.harness import PATIENCE_SECONDS, Context, expect_equal, open_scene
+from bench.postgres import Server, open_server
+from bench.report import Figure, above_baseline_by_at_most
+
+TABLES = 200
+SCHEMA = [
+    f"CREATE TABLE t{number}(id serial PRIMARY KEY, name text UNIQUE, note text)"
+    for number in range(TABLES)
+]
+STATEMENTS = {
+    "CREATE TABLE": "CREATE TABLE new{0}(id serial PRIMARY KEY, name text NOT NULL)",
+    "ADD COLUMN": "ALTER TABLE t{0} ADD rank int NOT NULL DEFAULT 0",
+    "CREATE INDEX": "CREATE INDEX ON t{0}(rank)",
+    "DROP TABLE": "DROP TABLE new{0}",
+}
+COUNT_COLUMNS = "SELECT count(*) FROM pg_attribute WHERE attname = 'rank' AND attrelid >= 16384"
+
+
+def median_ms(server: Server, database: str, statement: str, count: int) -> float:
+    """In one session, each in a transaction of its own, as psql times them."""
+    statements = (statement.format(number) for number in range(count))
+    output = server.psql("\\timing on", *statements, database=database)
+    return statistics.median(map(float, re.findall(r"^Time: ([\d.]+) ms", output, re.MULTILINE)))
+
+
+def run(context: Context) -> list[Figure]:
+    count = context.size(100, quick=5)
+    figures = []
+    with (
+        open_server(context) as source,
+        open_server(context) as target,
+        open_scene(context) as scene,
+    ):
+        source.psql("CREATE DATABASE plain", *SCHEMA)
+        source.psql(*SCHEMA, database="plain")
+        scene.create_group(GROUP, "--source", source.url(), "--target", target.url(), "ddl=on")
+        scene.lockstep("queue", "add", "main", "--group", GROUP, "--tables", "*").finish()
+        scene.lockstep("load", GROUP).finish()
+        for name, statement in STATEMENTS.items():
+            ours, plain = (median_ms(source, db, statement, count) for db in ("postgres", "plain"))
+            goal = above_baseline_by_at_most(5)
+            figures.append(Figure(f"{name} at the source", "ms", ours, plain, "no group", goal))
+        scene.lockstep("capture", GROUP)
+        scene.lockstep("apply", "main")
+        scene.lockstep("wait", GROUP, "--timeout", PATIENCE_SECONDS).finish()
+        expect_equal("the target's new columns", *(s.psql(COUNT_COLUMNS) for s in (target, source)))
+    return figures
