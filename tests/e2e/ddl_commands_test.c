@@ -20,7 +20,7 @@ static void enter(void)
     scene_sql(source, "CREATE TABLE a(id int PRIMARY KEY, v text, w text);"
                       "CREATE TABLE b(id int PRIMARY KEY, n int); INSERT INTO b VALUES (1, NULL);"
                       "INSERT INTO a VALUES (1, 'v', 'w'), (2, 'v', 'w')");
-    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target);
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "ddl=on");
     LOCKSTEP_OK("queue", "add", "qa", "--group", "g", "--tables", "a");
     LOCKSTEP_OK("queue", "add", "rest", "--group", "g", "--tables", "*");
 }
@@ -113,13 +113,13 @@ Test(ddl_commands, a_failover_allows_for_objects_that_were_never_sampled)
 static void overtake_dump(const char *statement)
 {
     scene_write("once.sql", statement);
-    scene_write("pg_dump", scene_format("#!/bin/sh\n"
-                                        "if [ \"$1\" != --version ] && mv once.sql ran.sql; then\n"
-                                        "    '%s' -Xq -f ran.sql '%s'\n"
-                                        "fi\n"
-                                        "exec '%s' \"$@\"\n",
-                                        pg_server_program("psql"), source,
-                                        pg_server_program("pg_dump")));
+    scene_write("pg_dump",
+                scene_format("#!/bin/sh\n"
+                             "if [ \"$1\" != --version ] && mv once.sql ran.sql; then\n"
+                             "    '%s' -Xq -f ran.sql '%s'\n"
+                             "fi\n"
+                             "exec '%s' \"$@\"\n",
+                             pg_server_program("psql"), source, pg_server_program("pg_dump")));
     scene_write("pg_restore",
                 scene_format("#!/bin/sh\nexec '%s' \"$@\"\n", pg_server_program("pg_restore")));
     cr_assert(chmod("pg_dump", S_IRWXU) == 0 && chmod("pg_restore", S_IRWXU) == 0 &&
@@ -142,7 +142,8 @@ static void overtake_copy(const char *statement)
 
 Test(ddl_commands, loads_beside_migrations)
 {
-    overtake_dump("CREATE TABLE c AS SELECT 1 AS id; UPDATE b SET id = 2; ALTER TABLE b RENAME TO e");
+    overtake_dump(
+        "CREATE TABLE c AS SELECT 1 AS id; UPDATE b SET id = 2; ALTER TABLE b RENAME TO e");
     ASSERT_CONTAINS(LOCKSTEP_OK("load", "g").err, "planned anew");
 
     /* Nothing is running, so the load itself has these applied. */

@@ -24,14 +24,14 @@ static const char sqlite_schema[] =
 /* Debian's modules are for Debian's Python, whichever one is first on PATH. */
 static const char *run_app(const char *command, const char *database)
 {
-    struct process *app =
-        process_start(ARGV("/usr/bin/python3", "-B", scene_data("django/app.py"), command, database));
+    struct process *app = process_start(
+        ARGV("/usr/bin/python3", "-B", scene_data("django/app.py"), command, database));
     return process_expect(process_wait(app), 0, __FILE__, __LINE__).out;
 }
 
 static struct process *follow(const char *source, const char *target)
 {
-    LOCKSTEP_OK("group", "create", "site", "--source", source, "--target", target);
+    LOCKSTEP_OK("group", "create", "site", "--source", source, "--target", target, "ddl=on");
     LOCKSTEP_OK("queue", "add", "users", "--group", "site", "--tables", "auth_*");
     LOCKSTEP_OK("queue", "add", "visits", "--group", "site", "--tables", "shop_visit");
     LOCKSTEP_OK("queue", "add", "rest", "--group", "site", "--tables", "*");
