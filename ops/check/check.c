@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/path.h"
+#include "capture/schema_guard.h"
 #include "capture/source_setup.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/differences.h"
@@ -144,6 +145,28 @@ static void list_named_tables(struct inspection *job)
     }
 }
 
+/* A fault in finding out is for the other checks to report. */
+static bool is_migrating(const struct inspection *job)
+{
+    const struct group_state *group = job->group_state;
+    struct error unknown;
+    struct schema_guard guard = {job->control, .group = group->name};
+    struct target *target = NULL;
+    bool is_ahead = false;
+    if (job->listed && group->settings.ddl != DDL_OFF && schema_audit_applies(group)) {
+        guard.source = source_setup_open(job->control, group, &unknown);
+    }
+    if (guard.source != NULL && schema_guard_begin(&guard, &unknown)) {
+        target = stores_open_target(job->control, group, true, TIMEOUT_MS, &unknown);
+    }
+    if (target != NULL) {
+        (void)schema_guard_is_ahead(&guard, group, target, &is_ahead, &unknown);
+    }
+    target_free(target);
+    source_free(guard.source);
+    return is_ahead;
+}
+
 static void check_target(struct inspection *job)
 {
     const struct group_state *group = job->group_state;
@@ -157,6 +180,13 @@ static void check_target(struct inspection *job)
     }
     if (!job->listed) {
         list_named_tables(job);
+    }
+    if (is_migrating(job)) {
+        job->tables.count = 0;
+        checklist_add(job->list, "tables", CHECKLIST_WARNING,
+                      "schema changes may be on their way, so tables are not checked, and the "
+                      "schemas are compared only in part",
+                      "check again when the group has caught up");
     }
     bool *due = mem_zeroed(job->tables.count + 1, sizeof *due);
     for (size_t i = 0; i < job->tables.count; i++) {
