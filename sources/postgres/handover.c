@@ -39,7 +39,8 @@ static const char commits_query[] =
     "  'publication_names', $1::text)"
     " WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T')"
     " AND substr(data, 2, 4) NOT IN (SELECT oidsend(oid) FROM pg_class"
-    "  WHERE relnamespace = to_regnamespace('lockstep') AND relname <> $1::text) LIMIT 1";
+    "  WHERE relnamespace = to_regnamespace('lockstep') AND relname <> $1::text"
+    "  OR relnamespace = to_regnamespace('lockstep_source') AND relname <> 'log') LIMIT 1";
 
 bool pg_source_pin_log(struct source *base, const char *from, struct error *err)
 {

@@ -3,7 +3,6 @@
 #include "tests/support/scene.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -109,7 +108,7 @@ Test(ddl_commands, a_failover_allows_for_objects_that_were_never_sampled)
     ASSERT_TEXT(scene_query(target, "SELECT nextval('later') > 70000, count FROM total"), "1|2");
 }
 
-/* The first pg_dump is preceded by `statement`. */
+/* Loads, with `statement` just before the first pg_dump. */
 static void overtake_dump(const char *statement)
 {
     scene_write("once.sql", statement);
@@ -122,8 +121,10 @@ static void overtake_dump(const char *statement)
                              pg_server_program("psql"), source, pg_server_program("pg_dump")));
     scene_write("pg_restore",
                 scene_format("#!/bin/sh\nexec '%s' \"$@\"\n", pg_server_program("pg_restore")));
-    cr_assert(chmod("pg_dump", S_IRWXU) == 0 && chmod("pg_restore", S_IRWXU) == 0 &&
-              setenv("PG_BINDIR", scene_path(""), 1) == 0);
+    cr_assert(chmod("pg_dump", S_IRWXU) == 0 && chmod("pg_restore", S_IRWXU) == 0);
+    struct process *load = process_start(ARGV("env", scene_format("PG_BINDIR=%s", scene_path("")),
+                                              process_lockstep_path(), "load", "g"));
+    ASSERT_CONTAINS(process_expect(process_wait(load), 0, __FILE__, __LINE__).err, "planned anew");
 }
 
 /* The copy of table a waits at the target while `statement` runs. */
@@ -144,7 +145,6 @@ Test(ddl_commands, loads_beside_migrations)
 {
     overtake_dump(
         "CREATE TABLE c AS SELECT 1 AS id; UPDATE b SET id = 2; ALTER TABLE b RENAME TO e");
-    ASSERT_CONTAINS(LOCKSTEP_OK("load", "g").err, "planned anew");
 
     /* Nothing is running, so the load itself has these applied. */
     scene_sql(target, "DELETE FROM a WHERE id = 1");
