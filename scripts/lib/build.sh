@@ -7,7 +7,7 @@ build_packages=(gcc libc6-dev cmake ninja-build pkg-config
     libsqlite3-dev libpq-dev libjansson-dev libyajl-dev libxxhash-dev libcurl4-openssl-dev
     libmicrohttpd-dev librdkafka-dev libzstd-dev)
 test_packages=(curl openssl libcriterion-dev sqlite3 postgresql dpkg-dev file groff-base systemd
-    python3 locales)
+    python3 python3-django python3-psycopg2 locales)
 
 # install_packages PACKAGE...: needs root or sudo only if one of them is missing.
 install_packages() {

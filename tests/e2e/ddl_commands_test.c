@@ -19,7 +19,7 @@ static void enter(void)
     scene_sql(source, "CREATE TABLE a(id int PRIMARY KEY, v text, w text);"
                       "CREATE TABLE b(id int PRIMARY KEY, n int); INSERT INTO b VALUES (1, NULL);"
                       "INSERT INTO a VALUES (1, 'v', 'w'), (2, 'v', 'w')");
-    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "ddl=on");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target);
     LOCKSTEP_OK("queue", "add", "qa", "--group", "g", "--tables", "a");
     LOCKSTEP_OK("queue", "add", "rest", "--group", "g", "--tables", "*");
 }

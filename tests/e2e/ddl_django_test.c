@@ -31,7 +31,7 @@ static const char *run_app(const char *command, const char *database)
 
 static struct process *follow(const char *source, const char *target)
 {
-    LOCKSTEP_OK("group", "create", "site", "--source", source, "--target", target, "ddl=on");
+    LOCKSTEP_OK("group", "create", "site", "--source", source, "--target", target);
     LOCKSTEP_OK("queue", "add", "users", "--group", "site", "--tables", "auth_*");
     LOCKSTEP_OK("queue", "add", "visits", "--group", "site", "--tables", "shop_visit");
     LOCKSTEP_OK("queue", "add", "rest", "--group", "site", "--tables", "*");

@@ -76,7 +76,7 @@ static struct process *follow(struct trial *trial, bool has_own_captures)
 {
     scene_sql(trial->source, schema);
     LOCKSTEP_OK("group", "create", "g", "--source", trial->source, "--target", trial->target,
-                scene_format("mode=%s", trial->mode), "ddl=on");
+                scene_format("mode=%s", trial->mode));
     LOCKSTEP_OK("queue", "add", "qa", "--group", "g", "--tables", "a");
     LOCKSTEP_OK("queue", "add", "qb", "--group", "g", "--tables", "b");
     LOCKSTEP_OK("queue", "add", "rest", "--group", "g", "--tables", "*");

@@ -1,4 +1,4 @@
-/* Schema changes at a live PostgreSQL source, as docs/guides/schema-changes.md describes them. */
+/* Schema changes at a live PostgreSQL source, as docs/reference/ddl-off.md describes them. */
 #include "tests/support/pg_server.h"
 #include "tests/support/report.h"
 
