@@ -172,7 +172,7 @@ Test(ddl_commands, a_repair_skips_no_statement)
     scene_sql(target, "DELETE FROM a");
     scene_sql(source, "UPDATE a SET v = 'x'");
     scene_sql(source, "ALTER TABLE a DROP w");
-    AWAIT(scene_query_int("lockstep.db", "SELECT count(*) FROM recvqueues WHERE stopped") > 0);
+    AWAIT(scene_query_int("lockstep.db", "SELECT count(*) FROM mcgsync WHERE stopped") > 0);
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "g", "--repair").err, "lockstep load g --truncate");
     LOCKSTEP_OK("load", "g", "--truncate");
     catch_up();
