@@ -26,7 +26,7 @@ static void enter(void)
                       "CREATE TABLE p1 PARTITION OF t_p FOR VALUES IN (1);"
                       "CREATE TABLE p2 PARTITION OF t_p FOR VALUES IN (2);"
                       "INSERT INTO t_a VALUES (1, 1, 'a'); INSERT INTO t_p VALUES (1), (2)");
-    LOCKSTEP_OK("group", "create", "shop", "--source", source, "--target", target);
+    LOCKSTEP_OK("group", "create", "shop", "--source", source, "--target", target, "ddl=off");
     LOCKSTEP_OK("queue", "add", "q", "--group", "shop", "--tables", "t_*");
     run = LOCKSTEP_START("run", "shop");
     AWAIT(report_status_is("recoverable", "true"));
