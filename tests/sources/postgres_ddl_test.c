@@ -236,8 +236,10 @@ Test(ddl, finds_each_statement)
          "create materialized view m as select 1 WITH NO DATA"},
         {"create extension hstore version '1.4'; alter extension hstore update to '1.7'",
          "create extension hstore version '1.4'|alter extension hstore update to '1.7'"},
-        {"alter table b set schema t; alter schema t rename to u",
-         "alter table b set schema t [renamed b]|alter schema t rename to u [renamed t.b]"},
+        {"alter table b set schema t; insert into t.b values (2); alter schema t rename to u; "
+         "insert into u.b values (3)",
+         "alter table b set schema t [renamed b]|insert t.b 2 a;b|alter schema t rename to u "
+         "[renamed t.b]|insert u.b 3 a;b"},
     };
     struct group group = start("postgres", "g", DDL_ON);
     static const struct step since_14[] = {

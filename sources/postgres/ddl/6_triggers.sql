@@ -136,7 +136,9 @@ BEGIN
     SELECT jsonb_agg(change) INTO tables FROM (SELECT DISTINCT unnest(
             lockstep_source.touched(TG_TAG, lockstep_source.take('lockstep.dropped')))) AS t(rel),
         lockstep_source.settle(rel) AS change WHERE rel IS NOT NULL;
-    IF TG_TAG = 'CREATE PUBLICATION' THEN
+    IF TG_TAG = 'ALTER SCHEMA' THEN
+        PERFORM lockstep_source.announce_renames(tables);
+    ELSIF TG_TAG = 'CREATE PUBLICATION' THEN
         PERFORM FROM pg_publication p JOIN pg_event_trigger_ddl_commands() ON objid = p.oid
             WHERE puballtables;
         IF FOUND THEN
