@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/schema_version.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/source_facts.h"
 #include "coordinator/stores.h"
@@ -116,6 +117,29 @@ bool large_objects_copy(struct control *control, const struct group_state *group
     }
     url_free(&target);
     url_free(&copying.source_url);
+    return ok;
+}
+
+bool large_objects_are_due(struct control *control, const struct group_state *group, bool *is_due,
+                           struct error *err)
+{
+    static const char *const kinds[] = {FACT_LARGE_OBJECTS, FACT_LARGE_OBJECTS_COPIED,
+                                        FACT_SCHEMA_VERSION};
+    *is_due = false;
+    if (group->settings.ddl == DDL_OFF ||
+        object_list_has(&group->ignored_objects, "large_object", "", "*")) {
+        return true;
+    }
+    struct facts stored = {0};
+    struct url target = {0};
+    bool ok = source_facts_read(control, group->name, kinds, COUNT_OF(kinds), &stored, err);
+    if (ok && facts_find(&stored, FACT_SCHEMA_VERSION, "", "") != NULL &&
+        sample_has_new_large_objects(&stored)) {
+        ok = control_resolve(control, group->target, &target, err);
+        *is_due = ok && target_traits(&target).has_large_objects;
+    }
+    url_free(&target);
+    facts_free(&stored);
     return ok;
 }
 

@@ -22,4 +22,10 @@ bool large_objects_copy(struct control *control, const struct group_state *group
 bool large_objects_trust(struct control *control, const char *group, struct source *source,
                          struct error *err);
 
+/* Whether capture has seen them change since their copy, in a group whose schema changes are
+ * logged: a load of such a group finds no table that it was not told to copy. Asks only the control
+ * store. */
+bool large_objects_are_due(struct control *control, const struct group_state *group, bool *is_due,
+                           struct error *err);
+
 #endif

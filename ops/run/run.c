@@ -9,6 +9,7 @@
 #include "coordinator/store/source_state.h"
 #include "ops/alert/alert.h"
 #include "ops/common/child.h"
+#include "ops/common/large_objects.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,8 @@
 enum {
     RUN_POLL_MS = 100,
     LEASE_LOOK_MS = 250,
+    LARGE_OBJECTS_LOOK_MS = 200,
+    REST_FACTOR = 10, /* Copying large objects reads them all, so it gets a share of the time. */
     LAPSED_LOOKS = 3, /* So that a child has time to connect again after an outage. */
 };
 
@@ -42,7 +45,10 @@ struct supervisor {
     struct job *jobs;
     size_t job_count;
     size_t job_capacity;
-    bool failing; /* The control store could not be read at the last look. */
+    bool large_objects_due;
+    int64_t large_objects_look_us;
+    int64_t copy_began_us; /* Of the load that is running for them; else 0. */
+    bool failing;          /* The control store could not be read at the last look. */
 };
 
 static struct job *find_job(const struct supervisor *supervisor, enum control_role role,
@@ -139,6 +145,31 @@ static void plan_capture(struct supervisor *supervisor)
     }
 }
 
+/* A load that was refused stays wanted, so that it is not started again. */
+static bool watch_large_objects(struct supervisor *supervisor, struct error *err)
+{
+    const struct group_state *group = supervisor->group_state;
+    const struct job *job = find_job(supervisor, ROLE_LOADER, group->name);
+    int64_t now_us = clock_monotonic_us();
+    if (job != NULL && child_is_running(job->child)) {
+        if (supervisor->large_objects_due && !group->load_due && supervisor->copy_began_us == 0) {
+            supervisor->copy_began_us = now_us;
+        }
+        return true;
+    }
+    if (supervisor->copy_began_us != 0) {
+        supervisor->large_objects_look_us =
+            now_us + REST_FACTOR * (now_us - supervisor->copy_began_us);
+        supervisor->large_objects_due = job != NULL && child_has_refused(job->child);
+        supervisor->copy_began_us = 0;
+    }
+    if (now_us < supervisor->large_objects_look_us) {
+        return true;
+    }
+    supervisor->large_objects_look_us = now_us + LARGE_OBJECTS_LOOK_MS * US_PER_MS;
+    return large_objects_are_due(supervisor->control, group, &supervisor->large_objects_due, err);
+}
+
 static bool plan_jobs(struct supervisor *supervisor, struct error *err)
 {
     const struct group_state *group = supervisor->group_state;
@@ -164,7 +195,11 @@ static bool plan_jobs(struct supervisor *supervisor, struct error *err)
             want(supervisor, ROLE_APPLIER, "apply", name);
         }
     }
-    if (sourced && (group->load_due || is_running(supervisor, ROLE_LOADER, group->name))) {
+    if (sourced && !watch_large_objects(supervisor, err)) {
+        return false;
+    }
+    if (sourced && (group->load_due || (supervisor->large_objects_due && !removing) ||
+                    is_running(supervisor, ROLE_LOADER, group->name))) {
         want(supervisor, ROLE_LOADER, "load", group->name);
     }
     if (captures) {

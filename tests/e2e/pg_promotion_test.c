@@ -205,6 +205,7 @@ Test(pg_promotion, large_objects_are_copied_marked_when_changed_and_switched_ove
         "COMMENT ON LARGE OBJECT 70002 IS 'it''s'; CREATE SEQUENCE tickets;"
         "CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t");
     define(source);
+    LOCKSTEP_OK("modify", "g", "ddl=off");
     run_with_crashes("load", "large_objects.page_copied");
     assert_same(OBJECTS);
     struct process *run = LOCKSTEP_START("run", "g");
@@ -230,6 +231,17 @@ Test(pg_promotion, large_objects_are_copied_marked_when_changed_and_switched_ove
     LOCKSTEP_OK("failover", "back", "--dry-run");
 }
 
+Test(pg_promotion, run_copies_a_new_large_object)
+{
+    define(source);
+    LOCKSTEP_START("run", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "30");
+    scene_sql(source, "SELECT lo_from_bytea(70001, 'new')");
+    AWAIT(scene_query_int(target, "SELECT count(*) FROM pg_largeobject_metadata") == 1);
+    assert_same(OBJECTS);
+    AWAIT(LOCKSTEP("failover", "g", "--dry-run").code == 0);
+}
+
 Test(pg_promotion, a_user_who_cannot_see_their_pages_notices_a_changed_large_object)
 {
     scene_sql(source, "ALTER ROLE app LOGIN REPLICATION; ALTER TABLE t OWNER TO app;"
@@ -247,6 +259,7 @@ Test(pg_promotion, a_large_object_without_its_owner_is_not_called_consistent)
     scene_sql(source, "CREATE ROLE late; SELECT lo_create(70001);"
                       "ALTER LARGE OBJECT 70001 OWNER TO late");
     define(source);
+    LOCKSTEP_OK("modify", "g", "ddl=off");
     LOCKSTEP_START("run", "g");
     LOCKSTEP_OK("wait", "g", "--timeout", "30");
     await_mark();
