@@ -179,6 +179,20 @@ static void check_not_diverged(const struct group_state *group, const struct que
     }
 }
 
+/* Refusing leaves the group open, so that the operator can still choose between the ways on. */
+static void check_replayable(const struct group_state *group, const struct queue_state *queue,
+                             const struct verdict_queue *facts, struct verdict *verdict)
+{
+    if (facts->has_refused_barrier && queue->stopped_lsn <= verdict->lsn &&
+        group->phase != GROUP_FAILED_OVER) {
+        object(
+            verdict,
+            "a schema change cannot be replayed: %s; mend the target and run: lockstep modify %s "
+            "resume, or fail over to just before it with: lockstep failover %s --before-ddl",
+            queue->last_error, queue->name, group->name);
+    }
+}
+
 /* It is told beside any other cause, since it has to be put right before most of them can be. */
 static void check_no_difference(const struct group_state *group, const struct verdict_queue *queues,
                                 struct verdict *verdict)
@@ -213,6 +227,7 @@ struct verdict verdict_decide(const struct group_state *group, const struct verd
     }
     for (size_t i = 0; i < group->queue_count; i++) {
         check_not_diverged(group, &group->queues[i], &queues[i], &verdict);
+        check_replayable(group, &group->queues[i], &queues[i], &verdict);
     }
     check_no_difference(group, queues, &verdict);
     for (size_t i = 0; verdict.consistent && i < group->queue_count; i++) {

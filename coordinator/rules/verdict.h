@@ -16,9 +16,10 @@ struct verdict_queue {
     const char *lost_copy;  /* One of them whose copy the target has no record of; or NULL. */
     const char *difference; /* How the target is unlike the source, in any queue; or NULL. */
     struct gate_time_bound
-        time_bound;       /* Above `cleared_lsn`, while `applyupto` is a time with no LSN. */
-    bool left_out;        /* The operator has given it up: it does not limit the point. */
-    lsn_t impassable_lsn; /* A barrier that it keeps from being applied; or LSN_NONE. */
+        time_bound;           /* Above `cleared_lsn`, while `applyupto` is a time with no LSN. */
+    bool left_out;            /* The operator has given it up: it does not limit the point. */
+    bool has_refused_barrier; /* It has stopped at one, which the target still lacks. */
+    lsn_t impassable_lsn;     /* A barrier that it keeps from being applied; or LSN_NONE. */
 };
 
 struct verdict {

@@ -187,6 +187,14 @@ lsn_t group_scan_next_barrier(const struct group_scan *scan, lsn_t lsn)
     return next != LSN_MAX ? next : LSN_NONE;
 }
 
+static void judge_stop(struct group_scan *scan, size_t index)
+{
+    const struct queue_state *queue = &scan->group_state->queues[index];
+    scan->facts[index].has_refused_barrier =
+        queue->stopped && queue->stopped_lsn != LSN_NONE &&
+        queue->stopped_lsn == group_scan_next_barrier(scan, queue->stopped_lsn - 1);
+}
+
 void group_scan_scan(struct group_scan *scan, size_t index)
 {
     struct group_scan_store *store = &scan->stores[index];
@@ -201,6 +209,7 @@ void group_scan_scan(struct group_scan *scan, size_t index)
         store->checked = walk.cursor;
         scan->facts[index].readable_lsn = walk.cursor.complete_lsn;
     }
+    judge_stop(scan, index);
     /* Second, so that it covers all that counts as readable. */
     find_time_bound(scan, index, false);
 }
@@ -314,6 +323,9 @@ static struct group_scan_pending peek_store(struct group_scan *scan, size_t inde
             break;
         }
         passed = walk.cursor.complete_lsn;
+        if (walk.was_barrier) {
+            note_barrier(scan, passed);
+        }
         peek.pending.put_time_us = walk.put_time_us;
     }
     return peek.pending;
@@ -322,6 +334,7 @@ static struct group_scan_pending peek_store(struct group_scan *scan, size_t inde
 struct group_scan_pending group_scan_peek(struct group_scan *scan, size_t index)
 {
     struct group_scan_pending pending = peek_store(scan, index);
+    judge_stop(scan, index);
     find_time_bound(scan, index, true);
     return pending;
 }

@@ -78,8 +78,7 @@ static lsn_t find_impassable(const struct failover *run, size_t index)
 {
     const struct queue_state *queue = &run->group_state->queues[index];
     const struct verdict_queue *facts = &run->scan->facts[index];
-    if (run->options->before_ddl && queue->stopped && queue->stopped_lsn != LSN_NONE &&
-        queue->stopped_lsn == group_scan_next_barrier(run->scan, LSN_NONE)) {
+    if (run->options->before_ddl && facts->has_refused_barrier) {
         return queue->stopped_lsn;
     }
     return facts->left_out ? group_scan_next_barrier(run->scan, verdict_complete_lsn(queue, facts))
@@ -336,12 +335,13 @@ static bool check_drained(const struct failover *run, struct error *err)
     return true;
 }
 
-/* Schema changes that were on their way may have kept the schemas from being compared so far. */
+/* Schema changes that were on their way may have kept the schemas from being compared so far. A
+ * control store that was rebuilt after the failover knows no source to compare with. */
 static bool audit_drained(struct failover *run, struct error *err)
 {
     const struct group_state *group = run->group_state;
     if (group->source == NULL || group->settings.ddl == DDL_OFF || run->options->is_planned ||
-        run->point.finished || run->point.forced_reason != NULL) {
+        run->point.finished || run->point.forced_reason != NULL || group->source_identity == NULL) {
         return true;
     }
     int timeout_ms = run->options->timeout_ms;

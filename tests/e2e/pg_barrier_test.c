@@ -168,8 +168,11 @@ Test(barrier, a_statement_that_fails_can_be_mended_or_skipped_or_failed_over_bef
     hint = stop_at_constraint("fatal");
     AWAIT(status_says("queues.1.detail", "waits for queue qa: it is stopped"));
     process_kill(run, SIGTERM);
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "failover", "g", "--dry-run").err, "--before-ddl");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g").err, "is violated by some row");
+    ASSERT_CONTAINS(report_status("reason"), "a schema change cannot be replayed");
+    ASSERT_TEXT(control_says("SELECT phase FROM mcgparms"), "open");
     LOCKSTEP_OK("failover", "g", "--dry-run", "--before-ddl");
+    LOCKSTEP_OK("modify", "g", "resume"); /* The failover now meets the statement on its way. */
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "failover", "g").err, "--before-ddl");
     process_expect(follow(hint, "just before it with: "), 0, __FILE__, __LINE__);
     ASSERT_TEXT(scene_query(target, "SELECT v FROM b WHERE v LIKE '%fatal'"), "before fatal");

@@ -121,7 +121,8 @@ static void encode_random_change(struct encoder *encoder, struct buf *expected)
     enum change_op op = CHANGE_INSERT + (unsigned)scene_random(4);
     struct change change = {op, shapes[scene_random(TABLE_COUNT)],
                             op == CHANGE_UPDATE || op == CHANGE_DELETE ? key : NULL,
-                            op == CHANGE_INSERT || op == CHANGE_UPDATE ? row : NULL, NULL};
+                            op == CHANGE_INSERT || op == CHANGE_UPDATE ? row : NULL,
+                            .schema = NULL};
     encoder_change(encoder, &change);
     describe(expected, &change, 1);
 }

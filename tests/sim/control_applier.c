@@ -84,6 +84,7 @@ bool sim_publish_stop(struct control *control, const struct publisher *publisher
         return false;
     }
     sim_count(EVENT_queue_stopped);
+    promises_note_stop(lsn);
     sim_trace("%s", cause->message);
     struct queue_state *row = row_of(publisher->queue);
     row->stopped = true;

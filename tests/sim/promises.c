@@ -125,6 +125,13 @@ void promises_excuse_failover(void)
     binding.excused = binding.has_lost_data = true;
 }
 
+void promises_note_stop(lsn_t lsn)
+{
+    for (int i = 0; i < history.transaction_count; i++) {
+        binding.excused |= source_lsn(i) == lsn && source_is_barrier(i);
+    }
+}
+
 void promises_check_publish(int queue, lsn_t lsn)
 {
     if (lsn > queues_received_lsn(queue)) {

@@ -32,4 +32,7 @@ void promises_check_latency(const struct monitor_sample *sample);
 /* A round has written `changes` to a target with `rows`, while earlier rounds may be open. */
 void promises_check_head(changes_t rows, const int *changes, size_t count);
 
+/* A failover may refuse a group that has stopped at a barrier. */
+void promises_note_stop(lsn_t lsn);
+
 #endif

@@ -94,7 +94,7 @@ static struct change draw(struct value *key, struct value *row)
     row[1] = scene_random(3) > 0 ? integer(scene_random(10)) : absent;
     row[2] = scene_random(3) > 0 ? integer(scene_random(20) == 0 ? BAD : scene_random(3)) : absent;
     return (struct change){op, &table, op == CHANGE_UPDATE || op == CHANGE_DELETE ? key : NULL,
-                           op == CHANGE_UPDATE || op == CHANGE_INSERT ? row : NULL, NULL};
+                           op == CHANGE_UPDATE || op == CHANGE_INSERT ? row : NULL, .schema = NULL};
 }
 
 static bool apply_fold(struct model *model, const struct fold *fold, bool second_unique)

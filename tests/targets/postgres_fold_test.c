@@ -172,10 +172,10 @@ static void address(const struct draft *drafts, size_t count, const char *schema
     for (size_t i = 0; i < count; i++) {
         const struct draft *draft = &drafts[i];
         enum change_op op = draft->op;
-        changes[i] =
-            (struct change){op, describe(schema, draft->is_plain ? "u" : "t", draft->wide),
-                            op == CHANGE_UPDATE || op == CHANGE_DELETE ? draft->key : NULL,
-                            op == CHANGE_UPDATE || op == CHANGE_INSERT ? draft->row : NULL, NULL};
+        changes[i] = (struct change){op, describe(schema, draft->is_plain ? "u" : "t", draft->wide),
+                                     op == CHANGE_UPDATE || op == CHANGE_DELETE ? draft->key : NULL,
+                                     op == CHANGE_UPDATE || op == CHANGE_INSERT ? draft->row : NULL,
+                                     .schema = NULL};
     }
 }
 
@@ -303,7 +303,7 @@ Test(postgres_fold, notices_a_change_of_schema_that_it_had_to_wait_for)
 {
     scene_sql(url, "CREATE TABLE u (a numeric)");
     struct change insert = {CHANGE_INSERT, describe("public", "u", false), NULL,
-                            ROW(DECIMAL("1.25")), NULL};
+                            ROW(DECIMAL("1.25")), .schema = NULL};
     ASSERT_OK(apply_fast(&insert, 1) && apply_fast(&insert, 1), err);
     struct postgres_options options = {.application = "altering", .connect_timeout_ms = 10000};
     struct sql *other = postgres_open(&on.url, &options, &err);
