@@ -191,10 +191,11 @@ Test(sqlite_source, postgresql_takes_its_rows)
     LOCKSTEP_OK("verify", "g");
 }
 
-Test(sqlite_source, a_new_column_is_followed_and_a_rebuilt_table_diverges_until_loaded)
+Test(sqlite_source, without_ddl_a_new_column_is_followed_and_a_rebuilt_table_diverges_until_loaded)
 {
     scene_sql(APP, "CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1)");
     create_simple_group(COPY);
+    LOCKSTEP_OK("modify", "g", "ddl=off");
     LOCKSTEP_START("run", "g");
     catch_up();
     scene_sql(COPY, "ALTER TABLE t ADD COLUMN n");
@@ -211,4 +212,35 @@ Test(sqlite_source, a_new_column_is_followed_and_a_rebuilt_table_diverges_until_
     scene_sql(APP, "INSERT INTO t VALUES (3, 7)");
     catch_up();
     ASSERT_TEXT(scene_query(COPY, "SELECT * FROM t"), "2|6\n3|7");
+}
+
+Test(sqlite_source, captures_of_single_queues_agree_on_migrations_that_one_of_them_missed)
+{
+    scene_sql(
+        APP,
+        "CREATE TABLE a (id INTEGER PRIMARY KEY, v); CREATE TABLE b (id INTEGER PRIMARY KEY, n);"
+        "INSERT INTO a VALUES (1, 'x'); INSERT INTO b VALUES (1, 0)");
+    LOCKSTEP_OK("group", "create", "g", "--source", APP, "--target", COPY);
+    LOCKSTEP_OK("queue", "add", "left", "--group", "g", "--tables", "a");
+    LOCKSTEP_OK("queue", "add", "right", "--group", "g", "--tables", "*");
+    LOCKSTEP_OK("load", "g");
+    LOCKSTEP_START("apply", "left");
+    LOCKSTEP_START("apply", "right");
+    LOCKSTEP_START("capture", "left");
+    for (int round = 0; round < 2; round++) {
+        int64_t before = published("left");
+        scene_sql(APP, scene_format("BEGIN IMMEDIATE; UPDATE b SET n = n + 1; ALTER TABLE b ADD "
+                                    "c%d; UPDATE a SET v = v || '+';"
+                                    "CREATE TABLE t%d AS SELECT * FROM a; COMMIT",
+                                    round, round));
+        AWAIT(published("left") > before);
+    }
+    scene_sql(APP, "ALTER TABLE b DROP c0; UPDATE b SET c1 = 5; INSERT INTO t0 VALUES (2, 'y')");
+    LOCKSTEP_START("capture", "right");
+    catch_up();
+    scene_sql(APP, "INSERT INTO t1 VALUES (3, 'z')");
+    catch_up();
+    LOCKSTEP_OK("verify", "g");
+    ASSERT_TEXT(scene_query(COPY, "SELECT * FROM b, t1"), "1|2|5|1|x++\n1|2|5|3|z");
+    LOCKSTEP_OK("failover", "g");
 }
