@@ -1,18 +1,6 @@
-/* Triggers that refuse every write. A target's connection runs no triggers. */
 #include "base/buf.h"
-#include "db/sqlite.h"
+#include "db/sqlite/fence.h"
 #include "sources/sqlite/file.h"
-
-static const char drops_query[] = "SELECT format('DROP TRIGGER \"%w\";', name) FROM sqlite_schema"
-                                  " WHERE type = 'trigger' AND name GLOB 'lockstep_fence_*'";
-
-static const char creates_query[] =
-    "SELECT format('CREATE TRIGGER IF NOT EXISTS \"lockstep_fence_%s_%w\" BEFORE %s ON \"%w\""
-    "  BEGIN SELECT RAISE(ABORT, ''this database is fenced: a Lockstep switchover has moved its"
-    " writes elsewhere''); END;', column1, name, column1, name)"
-    " FROM pragma_table_list, (VALUES ('insert'), ('update'), ('delete'))"
-    " WHERE schema = 'main' AND type = 'table'"
-    " AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'lockstep_*'";
 
 /* With no statement to run, it does not wait for the write lock. */
 static bool run_statements(struct sql *db, const char *query, struct error *err)
@@ -38,8 +26,10 @@ bool sqlite_source_fence(const struct url *url, enum write_fence_action action, 
         return true;
     }
     struct sql *db = sqlite_open(url->location, SQLITE_MODE_WRITE, timeout_ms, err);
-    bool ok = db != NULL &&
-              run_statements(db, action == WRITE_FENCE_RAISE ? creates_query : drops_query, err);
+    bool ok = db != NULL && run_statements(db,
+                                           action == WRITE_FENCE_RAISE ? sqlite_fence_creates_query
+                                                                       : sqlite_fence_drops_query,
+                                           err);
     sql_close(db);
     return ok;
 }

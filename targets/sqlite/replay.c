@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "db/sqlite/effect.h"
+#include "db/sqlite/fence.h"
 #include "targets/sqlite/connection.h"
 #include "targets/translation_replay.h"
 
@@ -167,8 +168,12 @@ bool sqlite_target_replay(struct target *target, const struct schema_change *cha
     plan_cache_clear(&connection->plans);
     connection->schema_version = 0;
     bool is_alike = text_equal(change->dialect, target->ops->traits.name);
+    /* After a switchover the old source's fence must cover its new tables too. */
+    bool is_fenced = false;
     return sqlite_target_drop_log_triggers(target, err) &&
+           sqlite_fence_lift(target->db, &is_fenced, err) &&
            (is_alike ? replay_alike(target, change, err)
                      : translation_replay(target, &sqlite_alterer, change, err)) &&
+           (!is_fenced || sqlite_fence_raise(target->db, err)) &&
            sqlite_target_copy_log_triggers(target, err);
 }

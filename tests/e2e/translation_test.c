@@ -174,7 +174,9 @@ static void audit_indexes(const char *source, const char *target)
     scene_sql(source, "CREATE TABLE items (id INTEGER PRIMARY KEY, a INT, b INT, \"C\" INT UNIQUE);"
                       "CREATE INDEX partial ON items (b) WHERE b > 0");
     load(source, target);
+    LOCKSTEP_OK("modify", "g", "ddl=off");
     struct process *run = LOCKSTEP_START("run", "g");
+    AWAIT(strstr(process_err(run), "capturing for") != NULL);
     scene_sql(target, "CREATE INDEX extra ON items (a, b)");
     scene_sql(source, "CREATE INDEX by_a ON items (a)");
     assert_audit(NULL);

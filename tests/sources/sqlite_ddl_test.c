@@ -1,5 +1,6 @@
 /* A SQLite source's schema changes, replayed at a SQLite target. Capture looks only between the
  * calls of migrate(), so each of those is a series of statements that ran while it was stopped. */
+#include "db/sqlite/fence.h"
 #include "tests/support/churn.h"
 #include "tests/support/follower.h"
 #include "tests/support/scene.h"
@@ -225,4 +226,21 @@ Test(sqlite_ddl, triggers_that_allow_any_change_still_log_any_workload)
         follower_catch_up(&follower);
         ASSERT_TEXT(churn_dump(COPY), churn_dump(APP));
     }
+}
+
+Test(sqlite_ddl, a_fence_at_the_target_covers_new_tables_and_a_group_beyond_it_follows)
+{
+    start(ITEMS);
+    scene_sql("third.db", ITEMS);
+    scene_sql(COPY, scene_query(COPY, sqlite_fence_creates_query));
+    struct follower onward = follower_start_at(follower_open_with_ddl(COPY, "two"));
+    onward.target = "third.db";
+    migrate("ALTER TABLE t RENAME TO u; CREATE TABLE t (a, b); INSERT INTO t VALUES (1, 2);"
+            "ALTER TABLE u DROP w; UPDATE u SET v = 'z' WHERE id = 1");
+    ASSERT_TEXT(scene_query(COPY, "SELECT tbl_name, count(*) FROM sqlite_schema WHERE name GLOB "
+                                  "'lockstep_fence_*' GROUP BY 1"),
+                "child|3\nt|3\nu|3");
+    follower_catch_up(&onward);
+    ASSERT_TEXT(dump("third.db"), dump(APP));
+    source_free(onward.source);
 }
