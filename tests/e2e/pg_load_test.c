@@ -95,6 +95,7 @@ Test(pg_load, a_later_table_brings_only_what_it_needs)
 {
     create_application();
     create_group(source, target);
+    LOCKSTEP_OK("modify", "shop", "ddl=off");
     LOCKSTEP_OK("load", "shop");
     scene_sql(
         source,
