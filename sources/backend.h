@@ -52,7 +52,8 @@ struct source_snapshot_ops {
 struct source_handover_ops {
     /* NULL if there is nothing to do. */
     bool (*pin_log)(struct source *source, const char *from, struct error *err);
-    bool (*find_writes)(struct source *source, lsn_t after_lsn, char **found, struct error *err);
+    bool (*find_writes)(struct source *source, const struct routes *routes, lsn_t after_lsn,
+                        char **found, struct error *err);
     bool (*read_sequences)(struct source *source, struct arena *arena,
                            struct sequence_values *values, struct error *err);
     bool (*fence)(const struct url *url, enum write_fence_action action, int timeout_ms,

@@ -154,11 +154,12 @@ bool source_pin_log(struct source *source, const char *from, struct error *err)
     return ops == NULL || ops->pin_log == NULL || ops->pin_log(source, from, err);
 }
 
-bool source_find_writes(struct source *source, lsn_t after_lsn, char **found, struct error *err)
+bool source_find_writes(struct source *source, const struct routes *routes, lsn_t after_lsn,
+                        char **found, struct error *err)
 {
     *found = NULL;
     return HAS(source->ops, handover, err) &&
-           source->ops->handover->find_writes(source, after_lsn, found, err);
+           source->ops->handover->find_writes(source, routes, after_lsn, found, err);
 }
 
 bool source_read_sequences(struct source *source, struct arena *arena,

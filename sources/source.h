@@ -10,6 +10,7 @@
 #include "db/checklist.h"
 #include "db/url.h"
 #include "message/change.h"
+#include "message/routes.h"
 #include "message/rows.h"
 #include "message/sample.h"
 
@@ -168,8 +169,9 @@ bool source_pin_log(struct source *source, const char *from, struct error *err);
 
 /* Looks for a transaction that is writing to a tracked table, or has committed to one above
  * `after_lsn`, which must not fall from call to call. *found describes it, for the caller to free;
- * it is NULL if there is none. */
-bool source_find_writes(struct source *source, lsn_t after_lsn, char **found, struct error *err);
+ * it is NULL if there is none. A table that `routes` ignores does not count. */
+bool source_find_writes(struct source *source, const struct routes *routes, lsn_t after_lsn,
+                        char **found, struct error *err);
 
 /* Where each of the application's sequences stands. */
 bool source_read_sequences(struct source *source, struct arena *arena,

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/lsn_text.h"
 #include "base/text.h"
+#include "capture/sampler.h"
 #include "capture/schema_facts.h"
 #include "coordinator/failover_record.h"
 #include "coordinator/schema_audit.h"
@@ -139,6 +140,16 @@ static bool create_tables(struct load *load, lsn_t lsn, struct error *err)
     return ok;
 }
 
+/* With a sample from before the schema, a failover would have to guess at what is new in it. */
+static bool sample_source(struct load *load, struct error *err)
+{
+    struct sampler sampler = {0};
+    bool ok = !load->is_first || !load->guard.is_logged ||
+              sampler_run(&sampler, site_client_of(load->control), load->source, load->group, err);
+    sampler_free(&sampler);
+    return ok;
+}
+
 static bool copy_tables(struct load *load, struct load_report *report, struct error *err)
 {
     struct source_snapshot *snapshot = source_snapshot_new(load->source, err);
@@ -151,7 +162,7 @@ static bool copy_tables(struct load *load, struct load_report *report, struct er
              count == 1 ? "" : "s", lsn_text(report->lsn).text);
     struct definitions current = {0};
     bool ok = redefine_tables(load, &current, err) && create_tables(load, report->lsn, err) &&
-              CRASH_POINT("load.tables_created") &&
+              CRASH_POINT("load.tables_created") && sample_source(load, err) &&
               (count == 0 || load_copy(load, snapshot, report, err)) &&
               CRASH_POINT("load.all_copied");
     source_snapshot_free(snapshot);

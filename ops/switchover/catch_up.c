@@ -110,7 +110,7 @@ bool catch_up_open_source(struct switchover *run, struct error *err)
 static bool check_quiet(struct switchover *run, lsn_t since_lsn, struct error *err)
 {
     char *found = NULL;
-    bool ok = source_find_writes(run->source, since_lsn, &found, err);
+    bool ok = source_find_writes(run->source, &run->group_state->routes, since_lsn, &found, err);
     if (ok && found != NULL) {
         error_record(err, ERROR_INCONSISTENT, "the source's tables are still being written: %s",
                      found);

@@ -106,7 +106,8 @@ static bool fail_over(struct switchover *run, bool dry_run, struct error *err)
 static bool prove(struct switchover *run, struct error *err)
 {
     char *found = NULL;
-    bool ok = source_find_writes(run->source, run->group_state->failover_lsn, &found, err);
+    bool ok = source_find_writes(run->source, &run->group_state->routes,
+                                 run->group_state->failover_lsn, &found, err);
     if (ok && found != NULL) {
         error_record(err, ERROR_INCONSISTENT,
                      "THE SOURCE'S TABLES WERE WRITTEN after the group closed at LSN %s"

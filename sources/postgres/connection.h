@@ -48,7 +48,8 @@ void pg_source_check(struct source *base, const struct definitions *tables, bool
 
 /* handover.c */
 bool pg_source_pin_log(struct source *base, const char *from, struct error *err);
-bool pg_source_find_writes(struct source *base, lsn_t after_lsn, char **found, struct error *err);
+bool pg_source_find_writes(struct source *base, const struct routes *routes, lsn_t after_lsn,
+                           char **found, struct error *err);
 
 /* snapshot.c */
 struct source_snapshot *pg_snapshot_new(struct source *base, struct error *err);

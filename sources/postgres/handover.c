@@ -1,5 +1,6 @@
 /* The WAL position moves for many reasons, so writes are found by decoding: through the group's
  * publication, from a temporary copy of its slot. That disturbs no capture, and ends with us. */
+#include "base/buf.h"
 #include "base/text.h"
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/connection.h"
@@ -18,6 +19,7 @@ static const char writers_query[] =
     "   FROM pg_prepared_xacts JOIN locks x ON x.transactionid = transaction"
     "   WHERE x.virtualtransaction = l.virtualtransaction), r.name) END"
     " FROM locks l JOIN tree t ON t.oid = l.relation JOIN roots r ON r.oid = t.root"
+    " AND r.oid <> ALL ($2::text::oid[])"
     " AND " PG_IS_PUBLISHED("r.oid") " WHERE l.database = (SELECT oid FROM pg_database WHERE "
                                      "datname = current_database())"
                                      " AND l.mode IN ('RowExclusiveLock', 'AccessExclusiveLock')"
@@ -39,7 +41,8 @@ static const char commits_query[] =
     "  'publication_names', $1::text)"
     " WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T')"
     " AND substr(data, 2, 4) NOT IN (SELECT oidsend(oid) FROM pg_class"
-    "  WHERE relnamespace = to_regnamespace('lockstep') AND relname <> $1::text"
+    "  WHERE oid = ANY ($2::text::oid[])"
+    "  OR relnamespace = to_regnamespace('lockstep') AND relname <> $1::text"
     "  OR relnamespace = to_regnamespace('lockstep_source') AND relname <> 'log') LIMIT 1";
 
 bool pg_source_pin_log(struct source *base, const char *from, struct error *err)
@@ -58,22 +61,49 @@ bool pg_source_pin_log(struct source *base, const char *from, struct error *err)
     return error_wrap(err, "cannot copy slot %s", original.text);
 }
 
-static bool ask(struct pg_source *source, const char *query, char **found, struct error *err)
+/* As an array of OIDs. A publication of all tables has them too. */
+static bool list_ignored(struct pg_source *source, const struct routes *routes, struct buf *oids,
+                         struct error *err)
 {
-    return sql_query_text(source->db, query, SQL_ARGS(sql_text(source->publication.text)), found,
+    struct sql_rows *rows =
+        sql_query(source->db, "WITH RECURSIVE " PG_TABLE_TREE " SELECT oid::int8, name FROM roots",
+                  NULL, err);
+    buf_add_text(oids, "{0");
+    while (sql_rows_next(rows)) {
+        size_t queue = 0;
+        struct error unclaimed;
+        if (routes_find(routes, sql_rows_text(rows, 1), &queue, &unclaimed) &&
+            queue == ROUTE_IGNORED) {
+            buf_add_format(oids, ",%" PRId64, sql_rows_int(rows, 0));
+        }
+    }
+    buf_add_char(oids, '}');
+    return sql_rows_end(rows);
+}
+
+static bool ask(struct pg_source *source, const char *query, const char *ignored, char **found,
+                struct error *err)
+{
+    return sql_query_text(source->db, query,
+                          SQL_ARGS(sql_text(source->publication.text), sql_text(ignored)), found,
                           err) ||
            error_wrap(err, "looking for writes at the source");
 }
 
 /* Locks first: a writer that has let go of them by then has its commit in the log, and asking for
  * the current LSN flushes that for the decoder. */
-bool pg_source_find_writes(struct source *base, lsn_t after_lsn, char **found, struct error *err)
+bool pg_source_find_writes(struct source *base, const struct routes *routes, lsn_t after_lsn,
+                           char **found, struct error *err)
 {
     struct pg_source *source = pg_source_of(base);
     lsn_t flushed = LSN_NONE;
-    return ask(source, writers_query, found, err) &&
-           (*found != NULL ||
-            (pg_source_current_lsn(base, &flushed, err) &&
-             sql_exec(source->db, skip_query, SQL_ARGS(sql_int(after_lsn)), err) &&
-             ask(source, commits_query, found, err)));
+    struct buf ignored = {0};
+    bool ok =
+        list_ignored(source, routes, &ignored, err) &&
+        ask(source, writers_query, buf_text(&ignored), found, err) &&
+        (*found != NULL || (pg_source_current_lsn(base, &flushed, err) &&
+                            sql_exec(source->db, skip_query, SQL_ARGS(sql_int(after_lsn)), err) &&
+                            ask(source, commits_query, buf_text(&ignored), found, err)));
+    buf_free(&ignored);
+    return ok;
 }

@@ -88,8 +88,8 @@ void sqlite_source_check(struct source *source, const struct definitions *tables
 char *sqlite_source_removal_steps(const struct source_options *options);
 
 /* handover.c */
-bool sqlite_source_find_writes(struct source *source, lsn_t after_lsn, char **found,
-                               struct error *err);
+bool sqlite_source_find_writes(struct source *source, const struct routes *routes, lsn_t after_lsn,
+                               char **found, struct error *err);
 bool sqlite_source_read_sequences(struct source *source, struct arena *arena,
                                   struct sequence_values *values, struct error *err);
 bool sqlite_source_sample(struct source *source, struct sample *sample, struct error *err);

@@ -5,8 +5,8 @@
 
 /* Only tracked tables add to the log. A transaction that is still open shows nothing but its lock
  * on the whole file, so it counts whatever it writes to. */
-bool sqlite_source_find_writes(struct source *source, lsn_t after_lsn, char **found,
-                               struct error *err)
+bool sqlite_source_find_writes(struct source *source, const struct routes *routes, lsn_t after_lsn,
+                               char **found, struct error *err)
 {
     struct sqlite_source *sqlite = sqlite_source_of(source);
     if (!sql_begin(sqlite->db, SQL_WRITE, err)) {
@@ -17,6 +17,7 @@ bool sqlite_source_find_writes(struct source *source, lsn_t after_lsn, char **fo
         return true;
     }
     sql_rollback(sqlite->db);
+    (void)routes; /* An ignored table has no triggers. */
     lsn_t end = LSN_NONE;
     bool ok = changelog_current_lsn(source, &end, err);
     if (ok && end != after_lsn) {

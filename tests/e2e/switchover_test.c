@@ -28,7 +28,7 @@ static void assert_replicating(void)
 static void declare(const char *source, const char *target)
 {
     LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20",
-                "lock_timeout_ms=500");
+                "lock_timeout_ms=500", "ignore_tables=unrelated*");
     LOCKSTEP_OK("queue", "add", "a", "--group", "g", "--tables", "t", "agents=2");
     LOCKSTEP_OK("queue", "add", "b", "--group", "g", "--tables", "l*");
 }
@@ -95,6 +95,7 @@ Test(switchover, a_group_that_is_not_ready_is_refused)
     LOCKSTEP_OK("modify", "g", "resume", "applyupto=999999999999");
     ASSERT_CONTAINS(SWITCH(3, "g").err, "applyupto");
     LOCKSTEP_OK("modify", "g", "applyupto=none");
+    LOCKSTEP_OK("modify", "g", "ddl=off");
     scene_sql("one.db", "CREATE TABLE later (id INTEGER PRIMARY KEY)");
     ASSERT_CONTAINS(SWITCH(3, "g").err, "table later");
     scene_sql("one.db", "DROP TABLE later");

@@ -341,6 +341,10 @@ Test(verify, says_why_it_cannot)
     LOCKSTEP_OK("group", "create", "fed", "--target", "target.db");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "fed").err, "has no source");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g", "--tables", "nope").err, "\"nope\"");
+    process_kill(run, SIGTERM);
+    LOCKSTEP_OK("modify", "g", "ddl=off");
+    run = LOCKSTEP_START("run", "g");
+    catch_up();
     at_source("CREATE TABLE late (id integer PRIMARY KEY)");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "g").out, "lockstep load g");
 

@@ -28,5 +28,5 @@ Test(source_backend, refuses_what_it_cannot_answer)
     assert_refused(source_read_slot(&source, "g", &slot, &err), "a plain source has no slots");
     assert_refused(source_list_tracked(&source, &err) != NULL, "no catalog");
     assert_refused(source_snapshot_new(&source, &err) != NULL, "no snapshot");
-    assert_refused(source_find_writes(&source, 1, &found, &err), "no handover");
+    assert_refused(source_find_writes(&source, NULL, 1, &found, &err), "no handover");
 }
