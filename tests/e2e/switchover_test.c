@@ -96,6 +96,7 @@ Test(switchover, a_group_that_is_not_ready_is_refused)
     ASSERT_CONTAINS(SWITCH(3, "g").err, "applyupto");
     LOCKSTEP_OK("modify", "g", "applyupto=none");
     LOCKSTEP_OK("modify", "g", "ddl=off");
+    catch_up("g");
     scene_sql("one.db", "CREATE TABLE later (id INTEGER PRIMARY KEY)");
     ASSERT_CONTAINS(SWITCH(3, "g").err, "table later");
     scene_sql("one.db", "DROP TABLE later");
