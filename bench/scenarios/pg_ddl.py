@@ -8,11 +8,7 @@ from bench.harness import PATIENCE_SECONDS, Context, expect_equal, open_scene
 from bench.postgres import Server, open_server
 from bench.report import Figure, above_baseline_by_at_most
 
-TABLES = 200
-SCHEMA = [
-    f"CREATE TABLE t{number}(id serial PRIMARY KEY, name text UNIQUE, note text)"
-    for number in range(TABLES)
-]
+TABLE = "CREATE TABLE t{0}(id serial PRIMARY KEY, name text UNIQUE, note text)"
 STATEMENTS = {
     "CREATE TABLE": "CREATE TABLE new{0}(id serial PRIMARY KEY, name text NOT NULL)",
     "ADD COLUMN": "ALTER TABLE t{0} ADD rank int NOT NULL DEFAULT 0",
@@ -31,14 +27,15 @@ def median_ms(server: Server, database: str, statement: str, count: int) -> floa
 
 def run(context: Context) -> list[Figure]:
     count = context.size(100, quick=5)
+    schema = [TABLE.format(number) for number in range(2 * count)]
     figures = []
     with (
         open_server(context) as source,
         open_server(context) as target,
         open_scene(context) as scene,
     ):
-        source.psql("CREATE DATABASE plain", *SCHEMA)
-        source.psql(*SCHEMA, database="plain")
+        source.psql("CREATE DATABASE plain", *schema)
+        source.psql(*schema, database="plain")
         scene.create_group(GROUP, "--source", source.url(), "--target", target.url(), "ddl=on")
         scene.lockstep("queue", "add", "main", "--group", GROUP, "--tables", "*").finish()
         scene.lockstep("load", GROUP).finish()

@@ -164,13 +164,13 @@ Test(switchover, only_writes_to_replicated_tables_count)
     AWAIT(*scene_query(source, LEFT_BEHIND) == '\0');
 }
 
-/* A new slot waits for open transactions, which holds the switchover after it has failed over. */
+/* The new source waits for open transactions, which holds a switchover that has failed over. */
 static struct process *start_and_hold(struct process **blocker)
 {
     *blocker = open_transaction(target, "SELECT txid_current()");
     struct process *command =
         LOCKSTEP_START("switchover", "g", "--quiet-for", "0.1", "--reverse", "back");
-    AWAIT(scene_query_int(target, "SELECT count(*) FROM pg_replication_slots") == 1 ||
+    AWAIT(strstr(process_err(command), "waits for the transactions") != NULL ||
           !process_running(command));
     cr_assert(process_running(command), "%s", process_err(command));
     return command;
