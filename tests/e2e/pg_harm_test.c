@@ -83,6 +83,7 @@ Test(harm, tables_are_published_without_a_deadlock_for_the_application)
     start_server(NULL);
     scene_sql(source, "CREATE TABLE a (n int); CREATE TABLE b (n int); CREATE TABLE c (n int)");
     declare(target);
+    LOCKSTEP_OK("modify", "g", "ddl=off");
     struct process *last = open_transaction("INSERT INTO c VALUES (1)");
     struct process *first = open_transaction("INSERT INTO b VALUES (1)");
     struct process *load = LOCKSTEP_START("load", "g");

@@ -76,9 +76,9 @@ Test(pg_partition, to_postgresql)
     struct process *run = truncate_one_by_one();
     change("TRUNCATE even");
 
-    /* A group of the first release has none of it, and gets it from its capture. */
+    /* A group that does not replicate schema changes gets triggers of its own from its capture. */
     cr_assert_eq(process_kill(run, SIGTERM).code, 0);
-    scene_sql(source, "DROP SCHEMA lockstep CASCADE");
+    LOCKSTEP_OK("modify", "g", "ddl=off");
     run = LOCKSTEP_START("run", "g");
     change("INSERT INTO log VALUES (12)");
     change("TRUNCATE mid");
@@ -109,5 +109,5 @@ Test(pg_partition, to_sqlite)
     cr_assert_eq(process_kill(run, SIGTERM).code, 0);
     LOCKSTEP_OK("group", "drop", "g");
     ASSERT_TEXT(scene_query(source, OUR_TRIGGERS), "0");
-    ASSERT_TEXT(scene_query(source, "SELECT to_regnamespace('lockstep')"), "NULL");
+    ASSERT_TEXT(scene_query(source, "SELECT to_regnamespace('lockstep_source')"), "NULL");
 }

@@ -10,7 +10,7 @@
 
 enum {
     POLL_MS = 20,
-    POLLS_BEFORE_SAYING = 250,
+    POLLS_BEFORE_SAYING = 100,
 };
 
 /* One transaction. `number` is the step's own, both ways. */
@@ -74,16 +74,19 @@ static bool finish_publishing(struct pg_source *source, int64_t *unused, struct 
 static bool await_writers(struct pg_source *source, struct error *err)
 {
     static const char writers[] =
-        "SELECT ARRAY(SELECT backend_xid FROM pg_stat_activity WHERE datname = current_database()"
-        " AND backend_xid IS NOT NULL UNION ALL SELECT transaction FROM pg_prepared_xacts"
-        " WHERE database = current_database())::text";
+        "SELECT array_agg(xid)::text, string_agg(name, ' and ') FROM (SELECT backend_xid,"
+        "  format('the transaction of process %s (user %s, application %L)', pid, usename, "
+        "application_name)"
+        "  FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL"
+        " UNION ALL SELECT transaction, format('prepared transaction %L', gid)"
+        "  FROM pg_prepared_xacts WHERE database = current_database()) AS writers(xid, name)";
     struct sql_rows *rows = sql_query(source->db, writers, NULL, err);
     bool ok = sql_rows_next(rows);
     for (int64_t left = 1, polls = 0; ok && left > 0; polls++) {
         const char *xids = sql_rows_text(rows, 0);
         if (polls == POLLS_BEFORE_SAYING) {
-            log_info("group %s waits for the transactions %s at the source to end", source->group,
-                     xids);
+            log_info("group %s: waiting at the source for the end of %s", source->group,
+                     sql_rows_text(rows, 1));
         }
         ok = sql_query_int(source->db,
                            "SELECT count(*) FROM pg_locks"
