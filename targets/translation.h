@@ -30,6 +30,9 @@ bool translation_create_tables(struct target *target, struct sql *source,
                                const struct schema_origin *origin, const struct definitions *tables,
                                struct error *err);
 
+/* Whether the source's `facts`, which may be NULL, are those of another kind of database. */
+bool translation_is_from_other_kind(const struct target *target, const struct facts *facts);
+
 /* At a failover from a source of the other kind: moves what numbers each table's rows past the last
  * sample of the source's, and the gap. The rows do not show ids that were used and deleted. */
 bool translation_carry_ids(struct target *target, const struct promotion_request *request,

@@ -4,7 +4,7 @@
 #include "targets/sequence_margin.h"
 #include "targets/translation.h"
 
-static bool is_from_other_kind(const struct target *target, const struct facts *facts)
+bool translation_is_from_other_kind(const struct target *target, const struct facts *facts)
 {
     const struct fact *dialect = facts != NULL ? facts_find(facts, FACT_DIALECT, "", "") : NULL;
     return dialect != NULL && !text_equal(dialect->value, target->ops->scheme->name);
@@ -36,7 +36,7 @@ bool translation_carry_ids(struct target *target, const struct promotion_request
                            struct error *err)
 {
     const struct facts *facts = request->samples;
-    if (!is_from_other_kind(target, facts)) {
+    if (!translation_is_from_other_kind(target, facts)) {
         return true;
     }
     struct portable_schema schema = {0};

@@ -5,6 +5,7 @@
 #include "db/postgres.h"
 #include "targets/backend.h"
 #include "targets/copies.h"
+#include "targets/translation.h"
 
 #include <string.h>
 
@@ -89,8 +90,8 @@ bool pg_complete_samples(struct target *target, const struct facts *samples,
     struct sampled_moment moment;
     struct table_copies copies = {0};
     bool ok = target_read_copies(target, &copies, err);
-    if (ok && sample_find_moment(samples, &moment) &&
-        table_copies_schema_lsn(&copies) > moment.lsn) {
+    if (ok && !translation_is_from_other_kind(target, samples) &&
+        sample_find_moment(samples, &moment) && table_copies_schema_lsn(&copies) > moment.lsn) {
         ok = add_unsampled(target, samples, completed, err);
     }
     facts_add_all(completed, samples);
