@@ -139,7 +139,7 @@ void router_set_routes(struct router *router, const struct routes *routes)
     struct arena *memory = &router->routes_memory;
     arena_reset(memory);
     struct route *items = arena_alloc(memory, routes->count, sizeof *items);
-    size_t name_count = routes->queue_names != NULL ? 1 : 0; /* The first carries barriers. */
+    size_t name_count = 1; /* The first carries barriers. */
     for (size_t i = 0; i < routes->count; i++) {
         size_t queue = routes->items[i].queue;
         items[i] = (struct route){arena_strdup(memory, routes->items[i].pattern), queue};

@@ -1,6 +1,7 @@
 /* Transactions with schema changes, between capture and the target. */
 #include "tests/support/pg_server.h"
 #include "tests/support/report.h"
+#include "tests/support/serving.h"
 
 #include <signal.h>
 #include <string.h>
@@ -117,6 +118,18 @@ Test(barrier, routes_change_only_when_the_capture_of_every_queue_has_come_that_f
     LOCKSTEP_START("capture", "qc");
     assert_migrated();
 }
+
+#ifdef LOCKSTEP_WITH_CHANNELS
+Test(barrier, a_channel_carries_barriers_and_their_routes)
+{
+    set_up("mode=atomic");
+    LOCKSTEP_START("run", "g", "--no-capture");
+    struct serving serving = serving_start_channels();
+    LOCKSTEP_START("capture", "g", SERVING_TO(serving.url), "--source", source);
+    migrate();
+    assert_migrated();
+}
+#endif
 
 /* A row that only the target has makes the statement fail there. Returns the queue's hint. */
 static const char *stop_at_constraint(const char *name)
