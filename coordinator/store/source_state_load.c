@@ -10,6 +10,7 @@
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
 #include "coordinator/store/group_update.h"
+#include "sources/source.h"
 
 static bool announce(struct control *control, const char *group, bool ok, int64_t *generation,
                      struct error *err)
@@ -189,11 +190,25 @@ static bool request_load(struct control *control, const char *group, struct erro
                     err);
 }
 
+/* Changes to a newly claimed table must not be applied before its copy. Only the load can tell
+ * which queue has one, and it lifts the other gates. */
+static bool gate_for_untracked(struct control *control, const char *name, struct error *err)
+{
+    struct group_state *group = group_state_load(control, name, err);
+    bool ok =
+        group != NULL && (group->source == NULL || group->settings.ddl == DDL_OFF ||
+                          !source_traits_by_identity(group->source_identity).sends_untracked ||
+                          set_gate(control, name, true, err));
+    group_state_free(group);
+    return ok;
+}
+
 bool source_state_reroute(struct control *control, const char *group, bool may_add,
                           struct error *err)
 {
     size_t waiting = 0;
-    return (!may_add || request_load(control, group, err)) &&
+    return (!may_add ||
+            (request_load(control, group, err) && gate_for_untracked(control, group, err))) &&
            on_group(control, group,
                     "UPDATE mcgparms SET load_due = 0, load_error = NULL, load_hint = NULL"
                     " WHERE mcgname = $1 AND source IS NULL",

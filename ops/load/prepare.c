@@ -30,6 +30,18 @@ static bool has_copy_due(const struct load *load, const char *queue)
     return false;
 }
 
+static bool is_gated_for_nothing(const struct load *load, const struct queue_state *queue)
+{
+    for (size_t i = 0; i < load->claimed.count; i++) {
+        if (load->tables[i].step != LOAD_NOTHING &&
+            text_equal(load->tables[i].queue, queue->name)) {
+            return false;
+        }
+    }
+    return queue->loading && !queue->stopped && load->group_state->loaded_once &&
+           load->group_state->settings.ddl != DDL_OFF;
+}
+
 static bool gate_queues(struct load *load, struct error *err)
 {
     struct control_lock *lock =
@@ -38,8 +50,11 @@ static bool gate_queues(struct load *load, struct error *err)
     for (size_t i = 0; ok && i < load->group_state->queue_count; i++) {
         const char *queue = load->group_state->queues[i].name;
         int64_t generation = 0;
-        ok = !has_copy_due(load, queue) ||
-             source_state_begin_load(load->control, load->group, queue, &generation, err);
+        if (has_copy_due(load, queue)) {
+            ok = source_state_begin_load(load->control, load->group, queue, &generation, err);
+        } else if (is_gated_for_nothing(load, &load->group_state->queues[i])) {
+            ok = source_state_lift_gate(load->control, load->group, queue, err);
+        }
     }
     control_unlock(lock);
     return ok;

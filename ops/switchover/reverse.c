@@ -195,6 +195,22 @@ bool reverse_check(struct switchover *run, struct error *err)
     return ok || error_wrap(err, "reverse group %s", run->state.reverse);
 }
 
+bool reverse_install_early(struct switchover *run, struct error *err)
+{
+    const struct target_options options = {run->state.reverse,
+                                           .lock_timeout_ms = run->options->timeout_ms};
+    struct url url = {0};
+    bool ok = control_resolve(run->control, run->group_state->source, &url, err);
+    if (ok && run->state.reverse != NULL && run->group_state->settings.ddl != DDL_OFF &&
+        url_is_file(&url)) {
+        struct target *target = target_open(&url, &options, err);
+        ok = target != NULL;
+        target_free(target);
+    }
+    url_free(&url);
+    return ok;
+}
+
 static bool set_paused(struct switchover *run, bool paused, struct error *err)
 {
     const char *group = run->state.reverse;

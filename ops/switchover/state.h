@@ -35,6 +35,10 @@ bool catch_up_copy_large_objects(struct switchover *run, bool is_caught_up, stru
 /* Changes nothing. */
 bool reverse_check(struct switchover *run, struct error *err);
 
+/* Makes the reverse group's own tables in an old source that is a file, before the last catching
+ * up. Later, that change to its schema would count as a write. */
+bool reverse_install_early(struct switchover *run, struct error *err);
+
 /* Leaves it paused. Safe to repeat. */
 bool reverse_set_up(struct switchover *run, struct error *err);
 bool reverse_resume(struct switchover *run, struct error *err);

@@ -162,7 +162,8 @@ static bool prepare(struct switchover *run, struct error *err)
     return source_setup_check_named(run->group_state, err) &&
            catch_up_check_group(run->group_state, err) && catch_up_open_source(run, err) &&
            catch_up_check_group(run->group_state, err) && on_reverse(reverse_check, run, err) &&
-           check_fence(run, err) && carry_sequences(run, true, err) && catch_up_await(run, err) &&
+           check_fence(run, err) && carry_sequences(run, true, err) &&
+           reverse_install_early(run, err) && catch_up_await(run, err) &&
            fail_over(run, true, err) && record(run, SWITCHOVER_STATE_BEGUN, err);
 }
 

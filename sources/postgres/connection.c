@@ -145,6 +145,7 @@ const struct source_ops postgres_source_ops = {
     .scheme = &url_postgres,
     .traits = {.name = "PostgreSQL",
                .lsn_is_wal_position = true,
+               .sends_untracked = true,
                .reads_in_bulk = true,
                .identity_prefix = "system "},
     .open = open_source,

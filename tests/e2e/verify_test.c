@@ -5,6 +5,7 @@
 #include "tests/support/report.h"
 
 #include <signal.h>
+#include <string.h>
 
 static const char *source;
 static const char *target;
@@ -344,7 +345,7 @@ Test(verify, says_why_it_cannot)
     process_kill(run, SIGTERM);
     LOCKSTEP_OK("modify", "g", "ddl=off");
     run = LOCKSTEP_START("run", "g");
-    catch_up();
+    AWAIT(strstr(process_err(run), "capturing for") != NULL);
     at_source("CREATE TABLE late (id integer PRIMARY KEY)");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "g").out, "lockstep load g");
 
