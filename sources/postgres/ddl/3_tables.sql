@@ -152,17 +152,16 @@ BEGIN
 END $$;
 
 -- Renaming a schema neither waits for its tables' writers nor makes a decoder forget the old names.
--- The lock does the one, and altering a publication of all tables the other.
+-- The lock does the one. Resetting an option that no table has changes nothing, but does the other.
 CREATE FUNCTION lockstep_source.announce_renames(tables jsonb) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    renamed text := (SELECT string_agg('ONLY ' || (t#>>'{after,sql}'), ', ')
-        FROM jsonb_array_elements(tables) t WHERE t#>'{before,name}' <> t#>'{after,name}');
-    pub name := (SELECT min(pubname::text) FROM pg_publication
-        WHERE puballtables AND pubviaroot AND starts_with(pubname, 'lockstep_'));
+    renamed text;
 BEGIN
-    IF renamed IS NOT NULL AND pub IS NOT NULL THEN
-        EXECUTE format('LOCK %s IN SHARE MODE; ALTER PUBLICATION %I'
-                       ' SET (publish_via_partition_root)', renamed, pub);
-    END IF;
+    FOR renamed IN SELECT t#>>'{after,sql}' FROM jsonb_array_elements(tables) t
+        WHERE t#>'{before,name}' <> t#>'{after,name}'
+    LOOP
+        EXECUTE format('LOCK ONLY %1$s IN SHARE MODE; ALTER TABLE ONLY %1$s RESET (lockstep)',
+                       renamed);
+    END LOOP;
 END $$;
 
