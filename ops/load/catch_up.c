@@ -4,6 +4,7 @@
  * at any point, whichever table has missed a change is known, and the group is not consistent. */
 #include "ops/load/state.h"
 
+#include "base/invariant.h"
 #include "base/log.h"
 #include "base/lsn_text.h"
 #include "base/text.h"
@@ -22,6 +23,7 @@ enum {
 static struct load_table *find_table(const struct load *load, const char *name)
 {
     const struct definition *found = definitions_find(&load->claimed, name);
+    INVARIANT(load->tables != NULL);
     return found != NULL ? &load->tables[found - load->claimed.items] : NULL;
 }
 

@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define OBJECTS                                                                                    \
     "SELECT oid, md5(lo_get(oid)), lomowner::regrole, lomacl,"                                     \
@@ -76,7 +77,7 @@ Test(pg_promotion, no_sequence_repeats_a_value_given_after_the_last_sample)
     struct serving serving = serving_start_channels();
     struct process *capture =
         LOCKSTEP_START("capture", "g", SERVING_TO(serving.url), "--source", source);
-    AWAIT(sampled("busy") == 1);
+    AWAIT(strstr(process_err(capture), "capturing for") != NULL);
     scene_sql(source, "SELECT setval('ring', 90), setval('\"Reset\"', 7000000000, false);"
                       "SELECT max(nextval('t_id_seq')) FROM generate_series(1, 50000);"
                       "SELECT nextval('busy'), nextval('busy')");
