@@ -177,6 +177,7 @@ static bool assemble_engine(struct apply_session *session, struct error *err)
 {
     struct agent_context *context = &session->context;
     context->publisher = session->own->publisher;
+    context->is_drain = session->role == SESSION_DRAIN;
     context->tables = table_set_new();
     context->orderings = ordering_basis_new();
     session->scheduler = scheduler_new(session->latencies, session->queue_count);

@@ -63,7 +63,7 @@ lockstep_folder(applier/read USES base message queue applier/common applier/sche
 
 # Writing batches to the target.
 lockstep_folder(applier/agent
-    USES base message queue targets coordinator/store coordinator applier/common)
+    USES base message queue targets coordinator/rules coordinator/store coordinator applier/common)
 
 # The loop that applies one queue.
 lockstep_folder(applier

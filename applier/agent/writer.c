@@ -1,5 +1,6 @@
 #include "applier/agent/writer.h"
 
+#include "applier/agent/barrier_check.h"
 #include "applier/agent/conflict.h"
 #include "base/clock.h"
 #include "base/crash.h"
@@ -259,7 +260,8 @@ void writer_run(struct writer *writer, struct job *job)
         target_rollback(writer->target);
         job->ok = false;
     } else {
-        job->ok = apply_batch(writer, job);
+        job->ok = barrier_check(writer->context, writer->target, &job->batch, &job->error) &&
+                  apply_batch(writer, job);
     }
     target_connection_keep(writer->connection, job->kind == JOB_HEAD && job->ok);
     if (job->batch.count > 0) {

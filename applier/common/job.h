@@ -28,6 +28,7 @@ struct agent_context {
     struct agent_queue *queues;
     size_t queue_count;
     size_t own_queue; /* The publisher's. */
+    bool is_drain;    /* A failover's, which has every queue that can still move. */
     struct url target;
     struct table_set *tables;
     /* For target_options. The session ends if either of the first two changes. */

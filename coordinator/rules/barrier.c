@@ -4,12 +4,17 @@
 #include "coordinator/rules/rounds.h"
 #include "message/table_origins.h"
 
+bool barrier_is_ahead_of(const struct queue_state *queue, lsn_t lsn)
+{
+    return applied_as_published(queue) < lsn - 1;
+}
+
 const struct queue_state *barrier_waits_for(const struct group_state *group,
                                             const struct queue_state *own, lsn_t lsn)
 {
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_state *queue = &group->queues[i];
-        bool is_short = applied_as_published(queue) < lsn - 1;
+        bool is_short = barrier_is_ahead_of(queue, lsn);
         bool lacks_marker = lsn_max(queue->max_cmt_lsn, queue->start_lsn) < lsn;
         bool is_halted = queue->paused || queue->loading;
         if (!rounds_are_shared(group, own, queue) && (is_short || lacks_marker || is_halted)) {

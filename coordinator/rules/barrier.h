@@ -9,6 +9,9 @@
 #include "coordinator/rules/applied.h"
 #include "message/facts.h"
 
+/* Whether the queue has yet to apply something below the barrier. */
+bool barrier_is_ahead_of(const struct queue_state *queue, lsn_t lsn);
+
 /* A queue that keeps the barrier from being applied, because it is short of it or halted; or NULL.
  * The queues that share `own`'s rounds are the caller's to judge. */
 const struct queue_state *barrier_waits_for(const struct group_state *group,

@@ -243,6 +243,20 @@ struct group_state *sim_group_state_load(struct control *control, const char *na
     return view;
 }
 
+/* No stand-in looks inside a connection. */
+STAND_IN(control_open_again);
+struct control *sim_control_open_again(const struct control *control, struct error *err)
+{
+    (void)control;
+    return kernel_call(err) ? (struct control *)&stored : NULL;
+}
+
+STAND_IN(control_free);
+void sim_control_free(struct control *control)
+{
+    (void)control;
+}
+
 STAND_IN(group_state_load_group);
 struct group_state *sim_group_state_load_group(struct control *control, const char *group,
                                                struct error *err)
