@@ -87,10 +87,11 @@ static PGconn *connect_to(const struct url *url, const struct postgres_options *
     return PQconnectdbParams(keys, values, 1);
 }
 
-/* Earlier ones refuse our settings on a replication connection, and can decode a key wrongly. */
+/* Those of May 2023. Earlier ones end a session that reads a slot through SQL nine times, as a
+ * switchover does. */
 static int oldest_minor(int major)
 {
-    static const int minors[] = {8, 5};
+    static const int minors[] = {11, 8, 3};
     size_t age = (size_t)(major - OLDEST_MAJOR);
     return age < COUNT_OF(minors) ? minors[age] : 0;
 }

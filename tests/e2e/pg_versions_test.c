@@ -49,7 +49,7 @@ Test(pg_versions, those_that_are_not_tested_are_refused)
 {
     ASSERT_CONTAINS(meet_version("12.22"),
                     "is PostgreSQL 12, and this lockstep works with 13 to 18");
-    ASSERT_CONTAINS(meet_version("14.4"), "needs 14.5 or later");
+    ASSERT_CONTAINS(meet_version("15.2"), "needs 15.3 or later");
     ASSERT_CONTAINS(meet_version("19.1"), "hint: upgrade lockstep");
 }
 
