@@ -170,7 +170,7 @@ static struct process *start_and_hold(struct process **blocker)
     *blocker = open_transaction(target, "SELECT txid_current()");
     struct process *command =
         LOCKSTEP_START("switchover", "g", "--quiet-for", "0.1", "--reverse", "back");
-    AWAIT(strstr(process_err(command), "waits for the transactions") != NULL ||
+    AWAIT(strstr(process_err(command), "waiting at the source for the end of") != NULL ||
           !process_running(command));
     cr_assert(process_running(command), "%s", process_err(command));
     return command;
