@@ -33,7 +33,8 @@ bool sibling_is_readable(struct control *control, const struct group_state *grou
                           "commit for itself with: lockstep modify %s mode=received",
                           group->name);
     }
-    return is_here || can_be_forwarded(control, row, err);
+    /* Before its applier has published, a file that is here cannot be told from a namesake. */
+    return is_here || (row->applier_generation != 0 && can_be_forwarded(control, row, err));
 }
 
 struct queue *sibling_open(struct control *control, const struct group_state *group,

@@ -121,6 +121,7 @@ Test(capture, slots_pass_from_the_group_to_its_queues_and_back)
 Test(capture, tables_come_and_go_under_writes)
 {
     struct pgbench bench = start_bench();
+    LOCKSTEP_OK("modify", "bench", "ddl=off");
     pgbench_write(&bench);
     LOCKSTEP_START("run", "bench");
     pgbench_await_loaded();

@@ -141,7 +141,8 @@ Test(channel_capture, a_standby_that_never_reaches_the_source_is_set_up_and_warn
     setenv("LOCKSTEP_CONTROL", pg_server_url(pg_server_new(NULL), "control"), 1);
     scene_sql("source.db", table);
     scene_sql("target.db", table);
-    LOCKSTEP_OK("group", "create", "shop", "--target", "target.db", "--source", "env:OUT_OF_REACH");
+    LOCKSTEP_OK("group", "create", "shop", "--target", "target.db", "--source", "env:OUT_OF_REACH",
+                "ddl=off");
     LOCKSTEP_OK("queue", "add", "notes", "--group", "shop", "--tables", "notes", "--store",
                 "notes.db");
     LOCKSTEP_OK("modify", "shop", "trust");

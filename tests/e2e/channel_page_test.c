@@ -44,6 +44,8 @@ static void follow_the_first_steps(void)
     AWAIT(browser_shows(".replication strong", "In step"));
     AWAIT(browser_shows(".failover strong", "Consistent"));
 
+    LOCKSTEP_OK("modify", "bank", "ddl=off");
+    AWAIT(scene_query_int(source, "SELECT count(*) FROM pg_event_trigger") == 0);
     scene_sql(source, "CREATE INDEX accounts_by_name ON accounts (name)");
     AWAIT(browser_shows(".failover", "accounts_by_name"));
     ASSERT_TEXT(browser_text(".failover strong"), "Not consistent");
