@@ -95,6 +95,14 @@ set_property(TEST e2e_load APPEND PROPERTY ENVIRONMENT ${tsan_options}:report_th
 add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep generate__lockstep
     generate_lockstep.fish)
 
+# A run of scripts/test with no arguments leaves these out, so that CI stays well within its time.
+foreach(name e2e_channel_page e2e_ddl_kill e2e_pg_bulk e2e_pg_chaos e2e_pg_migration
+        e2e_pg_power_loss e2e_pg_schemas e2e_spare e2e_verify_load kafka_cluster)
+    if(TEST ${name})
+        set_property(TEST ${name} APPEND PROPERTY LABELS slow)
+    endif()
+endforeach()
+
 add_subdirectory(sim)
 
 # Built only in the fuzz build. This tells clang-tidy how they are compiled.

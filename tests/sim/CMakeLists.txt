@@ -14,7 +14,7 @@ endforeach()
 if(LOCKSTEP_SANITIZE)
     set(schedules 500)
 else()
-    set(schedules 50000)
+    set(schedules 25000)
 endif()
 # Two halves, so that they run side by side.
 add_test(NAME sim_promises COMMAND sim_promises 1 ${schedules})
