@@ -31,9 +31,10 @@ static void await_consistent(void)
     AWAIT(forecast_has("\"consistent\": true"));
 }
 
-static struct process *replicate(void)
+static struct process *replicate(const char *ddl)
 {
-    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=50");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=50",
+                ddl);
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
     LOCKSTEP_OK("load", "g");
     struct process *run = LOCKSTEP_START("run", "g");
@@ -71,7 +72,7 @@ Test(pg_failover_target, the_application_can_run_even_if_the_samples_are_older_t
                       "CREATE TRIGGER see BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION see();"
                       "ALTER TABLE t ENABLE ALWAYS TRIGGER see;"
                       "CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t");
-    struct process *run = replicate();
+    struct process *run = replicate("ddl=auto");
     await_fact("populated_view");
     scene_sql(target, "CREATE TABLE lockstep.early AS SELECT * FROM lockstep_facts");
     scene_sql(source, "INSERT INTO t (invoice) SELECT 'INV-' || nextval('invoices')"
@@ -102,7 +103,7 @@ Test(pg_failover_target, the_view_joins_ranges_up_to_the_first_gap)
 {
     use_postgres();
     scene_sql(source, "CREATE TABLE t (id int PRIMARY KEY)");
-    process_kill(replicate(), SIGTERM);
+    process_kill(replicate("ddl=auto"), SIGTERM);
     const char *query = "SELECT lsn, (extract(epoch FROM source_time) * 1000000)::bigint,"
                         " at_one_point FROM lockstep_position";
     scene_sql(
@@ -128,7 +129,7 @@ Test(pg_failover_target, what_the_audit_verify_and_load_know_reaches_the_target)
     scene_sql(source,
               "PRAGMA journal_mode = WAL; CREATE TABLE t (id INTEGER PRIMARY KEY, body);"
               "CREATE VIRTUAL TABLE search USING fts5(body, content = t, content_rowid = id)");
-    struct process *run = replicate();
+    struct process *run = replicate("ddl=off");
     scene_sql(source, "INSERT INTO t VALUES (1, 'word'); INSERT INTO search (search)"
                       " VALUES ('rebuild'); CREATE VIEW v AS SELECT 1");
     AWAIT(forecast_has("the schemas differ"));
