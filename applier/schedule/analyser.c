@@ -145,9 +145,13 @@ const struct change *analyser_decode(struct analyser *analyser, const struct wor
 const struct table *analyser_run(struct analyser *analyser, const struct work *work,
                                  const struct settings *settings, struct write_set *writes)
 {
-    *writes = (struct write_set){.alone = analyser_decode(analyser, work) == NULL};
+    const struct change *changes = analyser_decode(analyser, work);
+    *writes = (struct write_set){.alone = changes == NULL};
+    if (changes == NULL) {
+        return NULL;
+    }
     for (size_t i = 0; !writes->alone && i < work->transaction->change_count; i++) {
-        const struct change *change = &analyser->changes[i];
+        const struct change *change = &changes[i];
         size_t table = 0;
         const struct ordering *ordering = analyser_find(analyser, change->table, &table);
         if (ordering == NULL) {
