@@ -29,7 +29,7 @@ add_library(fuzzed STATIC ${sources})
 target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(fuzzed PUBLIC -fsanitize=fuzzer-no-link -ffunction-sections)
 target_link_libraries(fuzzed PUBLIC PkgConfig::XXHASH PkgConfig::YAJL PkgConfig::JANSSON
-    ${CHANNELS_LIBRARY} m)
+    ${CHANNELS_LIBRARY} ${POSTGRES_LIBRARY} m)
 
 # NAME_fuzz.c becomes the program fuzz_NAME.
 file(GLOB targets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzz.c)
