@@ -65,6 +65,7 @@ static void list_queues(struct apply_session *session)
         };
         session->context.queues[index] = (struct agent_queue){name, .start_lsn = row->start_lsn};
         session->context.claims[index].name = name;
+        session->rows[index] = row;
         session->latencies[index] = latency_new();
         if (is_own) {
             session->own = &session->queues[index];
