@@ -145,8 +145,9 @@ static void list_named_tables(struct inspection *job)
     }
 }
 
-/* A fault in finding out is for the other checks to report. */
-static bool is_migrating(const struct inspection *job)
+/* A fault in finding out is for the other checks to report. If it is in opening the target, it is
+ * left in `opening`. */
+static bool is_migrating(const struct inspection *job, struct error *opening)
 {
     const struct group_state *group = job->group_state;
     struct error unknown;
@@ -157,9 +158,10 @@ static bool is_migrating(const struct inspection *job)
         guard.source = source_setup_open(job->control, group, &unknown);
     }
     if (guard.source != NULL && schema_guard_begin(&guard, &unknown)) {
-        target = stores_open_target(job->control, group, true, TIMEOUT_MS, &unknown);
+        target = stores_open_target(job->control, group, true, TIMEOUT_MS, opening);
     }
     if (target != NULL) {
+        opening->kind = ERROR_NONE;
         (void)schema_guard_is_ahead(&guard, group, target, &is_ahead, &unknown);
     }
     target_free(target);
@@ -181,7 +183,15 @@ static void check_target(struct inspection *job)
     if (!job->listed) {
         list_named_tables(job);
     }
-    if (is_migrating(job)) {
+    struct error opening = {0};
+    bool migrating = is_migrating(job, &opening);
+    /* A server that does not answer is not waited for again. */
+    if (opening.kind == ERROR_UNAVAILABLE) {
+        checklist_note(job->list, "connection", false, &opening);
+        url_free(&target);
+        return;
+    }
+    if (migrating) {
         job->tables.count = 0;
         checklist_add(job->list, "tables", CHECKLIST_WARNING,
                       "schema changes may be on their way, so tables are not checked, and the "
