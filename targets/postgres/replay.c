@@ -11,6 +11,8 @@
 #include "targets/translation_replay.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 /* Ends the work on the rows so far, and leaves the statement the schema that the source had. */
 static bool settle(struct pg_target *connection, struct error *err)
@@ -103,6 +105,36 @@ static bool may_use_savepoint(struct pg_target *connection, const struct schema_
     return ok;
 }
 
+static bool creates_only_an_index(const struct schema_change *change)
+{
+    bool has_index = false;
+    for (size_t i = 0; i < change->effect_count; i++) {
+        const struct schema_effect *effect = &change->effects[i];
+        bool is_index = effect->kind == EFFECT_OTHER && text_equal(effect->detail, "index");
+        if (!is_index && effect->kind != EFFECT_INDEX_CREATED &&
+            effect->kind != EFFECT_TABLE_ALTERED) {
+            return false;
+        }
+        has_index = has_index || is_index;
+    }
+    return has_index && strncasecmp(change->statement, "create", strlen("create")) == 0;
+}
+
+/* CREATE INDEX without a name does not fail when it is run twice: it makes a second index. */
+static bool find_index_made(struct target *target, const struct schema_change *change,
+                            bool *is_made, struct error *err)
+{
+    *is_made = false;
+    if (!creates_only_an_index(change)) {
+        return true;
+    }
+    char *difference = NULL;
+    bool ok = pg_replay_compare(target, change, true, &difference, err);
+    *is_made = ok && difference == NULL;
+    free(difference);
+    return ok;
+}
+
 static bool run(struct pg_target *connection, const struct schema_change *change, struct error *err)
 {
     struct target *target = &connection->base;
@@ -144,6 +176,8 @@ bool pg_target_replay(struct target *target, const struct schema_change *change,
                translation_replay(target, &postgres_alterer, change, err);
     }
     note_rows_not_sent(target, change);
-    return settle(connection, err) && run(connection, change, err) &&
+    bool is_made = false;
+    return settle(connection, err) && find_index_made(target, change, &is_made, err) &&
+           (is_made || run(connection, change, err)) &&
            pg_replay_fill_columns(connection, change, err);
 }
