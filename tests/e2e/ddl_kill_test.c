@@ -10,7 +10,6 @@
 enum {
     DEFAULT_ROUNDS = 2,
     CYCLES = 40,
-    MOST_STEPS = 30,
 };
 
 TestSuite(ddl_kill, .init = scene_enter, .fini = scene_leave);
@@ -54,14 +53,19 @@ struct trial {
     struct process *captures[COUNT_OF(queues)]; /* NULL if the group has one for all. */
 };
 
+static const char *migration(size_t step)
+{
+    return scene_format("BEGIN; %s; SELECT pg_sleep(0.01);"
+                        " UPDATE state SET step = step + 1, digest = digest(); COMMIT;\n",
+                        steps[step % COUNT_OF(steps)]);
+}
+
+/* All but the first. */
 static void write_migrations(void)
 {
     struct buf script = {0};
-    for (size_t i = 0; i < CYCLES * COUNT_OF(steps); i++) {
-        buf_add_format(&script,
-                       "BEGIN; %s; SELECT pg_sleep(0.01);"
-                       " UPDATE state SET step = step + 1, digest = digest(); COMMIT;\n",
-                       steps[i % COUNT_OF(steps)]);
+    for (size_t i = 1; i < CYCLES * COUNT_OF(steps); i++) {
+        buf_add_text(&script, migration(i));
     }
     scene_write("migrations.sql", buf_text(&script));
     buf_free(&script);
@@ -74,7 +78,6 @@ static int64_t step_at(const char *url)
 
 static struct process *follow(struct trial *trial, bool has_own_captures)
 {
-    scene_sql(trial->source, schema);
     LOCKSTEP_OK("group", "create", "g", "--source", trial->source, "--target", trial->target,
                 scene_format("mode=%s", trial->mode));
     LOCKSTEP_OK("queue", "add", "qa", "--group", "g", "--tables", "a");
@@ -88,27 +91,39 @@ static struct process *follow(struct trial *trial, bool has_own_captures)
                             : LOCKSTEP_START("run", "g");
 }
 
-static void let_migrate(const struct trial *trial, uint64_t most_steps)
+static void let_migrate(const struct trial *trial)
 {
-    int64_t until = step_at(trial->source) + (int64_t)scene_random(most_steps);
+    int64_t until = step_at(trial->source) + 1 + (int64_t)scene_random(COUNT_OF(steps));
     AWAIT(step_at(trial->source) >= until);
+}
+
+/* The last round's database goes, so that a round costs the same however many came before. */
+static const char *fresh_database(struct pg_server *server, const char *template)
+{
+    const char *admin = pg_server_url(server, "postgres");
+    scene_sql(admin, "DROP DATABASE IF EXISTS round WITH (FORCE)");
+    scene_sql(admin, scene_format("CREATE DATABASE round TEMPLATE %s", template));
+    return pg_server_url(server, "round");
 }
 
 /* Every second round loses one feed first, which strands the migrations that follow. */
 static void play_round(struct trial *trial, int round)
 {
-    trial->source = pg_server_url(trial->source_server, scene_format("round%d", round));
-    trial->target = pg_server_url(trial->target_server, scene_format("round%d", round));
+    trial->source = fresh_database(trial->source_server, "seed");
+    trial->target = fresh_database(trial->target_server, "template1");
     bool loses_feed = round % 2 == 0;
     struct process *run = follow(trial, loses_feed);
-    LOCKSTEP_OK("wait", "g", "--timeout", "60");
+    /* The source rests until the queues flow: all that it gained on them would cost a replay. */
+    scene_sql(trial->source, migration(0));
+    AWAIT(step_at(trial->target) > 0);
     struct process *migrations = process_start(ARGV(
         pg_server_program("psql"), "-Xq", "-vON_ERROR_STOP=1", "-fmigrations.sql", trial->source));
-    AWAIT(step_at(trial->target) > 0);
-    let_migrate(trial, MOST_STEPS);
+    /* So that the rounds between them kill it around every step of the cycle. */
+    AWAIT(step_at(trial->target) > round % (int)COUNT_OF(steps));
+    let_migrate(trial);
     if (loses_feed) {
         process_kill(trial->captures[scene_random(COUNT_OF(queues))], SIGKILL);
-        let_migrate(trial, COUNT_OF(steps));
+        let_migrate(trial);
     }
     cr_assert(process_running(migrations), "%s", process_err(migrations));
     pg_server_crash(trial->source_server);
@@ -134,6 +149,7 @@ static void play(const char *mode)
     scene_seed(20270104);
     write_migrations();
     struct trial trial = {pg_server_new(NULL), pg_server_new(NULL), .mode = mode};
+    scene_sql(pg_server_url(trial.source_server, "seed"), schema);
     long rounds = scene_setting("TEST_MIGRATION_ROUNDS", DEFAULT_ROUNDS);
     for (int round = 0; round < rounds; round++) {
         play_round(&trial, round);
