@@ -136,6 +136,12 @@ const char *settings_find(const char *key, struct error *err)
     return NULL;
 }
 
+bool settings_is_list(const char *key)
+{
+    const struct setting *setting = lookup(key);
+    return setting->type == SETTING_TABLES || setting->type == SETTING_OBJECTS;
+}
+
 bool settings_is_group_only(const char *key)
 {
     return lookup(key)->group_only;
@@ -217,7 +223,7 @@ bool settings_set(struct settings *settings, const char *key, const char *value,
         return false;
     }
     const struct setting *setting = lookup(key);
-    if (setting->type == SETTING_TABLES || setting->type == SETTING_OBJECTS) {
+    if (settings_is_list(key)) {
         return set_list(settings, setting, value, err);
     }
     if (setting->type == SETTING_WEBHOOK) {

@@ -81,6 +81,9 @@ const char *settings_find(const char *key, struct error *err);
 /* Whether a known key cannot differ from queue to queue. */
 bool settings_is_group_only(const char *key);
 
+/* Whether a known key takes names with commas between, or "none". */
+bool settings_is_list(const char *key);
+
 /* An unknown key or a bad value is ERROR_INPUT and changes nothing. `settings` may go on pointing
  * into `value`. */
 bool settings_set(struct settings *settings, const char *key, const char *value, struct error *err);

@@ -3,7 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "coordinator/rules/table_list.h"
+#include "ops/modify/list_edit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +14,9 @@ struct parser {
     const char *group;
     bool for_queue;
     const char **settings; /* The words that are left to assignments_parse. */
+    struct settings lists; /* The group's, with the edits so far. */
+    size_t edit_count;
+    const char **edits; /* The latest result for each list that is edited, as KEY=VALUE. */
 };
 
 static bool has_key(const char *word, const char *key)
@@ -126,6 +129,25 @@ static bool parse_verb(struct parser *parser, const char *word, struct error *er
                            "or trust");
 }
 
+static bool parse_setting(struct parser *parser, const char *word, struct error *err)
+{
+    struct modification *change = parser->change;
+    const char *result = list_edit_apply(word, &parser->lists, &change->arena, err);
+    if (result == word) {
+        parser->settings[change->setting_count++] = word;
+    } else if (result != NULL) {
+        size_t at = 0;
+        size_t key_size = strcspn(result, "=") + 1;
+        while (at < parser->edit_count && strncmp(parser->edits[at], result, key_size) != 0) {
+            at++;
+        }
+        parser->edits[at] = result;
+        parser->edit_count += at == parser->edit_count;
+        change->edits_lists = true;
+    }
+    return result != NULL;
+}
+
 static bool parse_word(struct parser *parser, const char *word, struct error *err)
 {
     struct modification *change = parser->change;
@@ -154,8 +176,7 @@ static bool parse_word(struct parser *parser, const char *word, struct error *er
     if (has_key(word, "skiptrans=")) {
         return parse_lsn("skiptrans", value, &change->skips[change->skip_count++], err);
     }
-    parser->settings[change->setting_count++] = word;
-    return true;
+    return parse_setting(parser, word, err);
 }
 
 static bool check_combination(const struct modification *change, struct error *err)
@@ -175,21 +196,26 @@ static bool check_combination(const struct modification *change, struct error *e
     return true;
 }
 
-bool modification_parse(struct modification *change, const char *group, const char *name,
-                        const char *const *words, size_t count, struct error *err)
+bool modification_parse(struct modification *change, const struct group_state *group,
+                        const char *name, const char *const *words, size_t count, struct error *err)
 {
     *change = (struct modification){0};
     change->skips = arena_alloc(&change->arena, count, sizeof(lsn_t));
     struct parser parser = {
         .change = change,
-        .group = group,
-        .for_queue = !text_equal(group, name),
+        .group = group->name,
+        .for_queue = !text_equal(group->name, name),
+        .lists = group->settings,
+        .edits = arena_alloc(&change->arena, count, sizeof(char *)),
         .settings = arena_alloc(&change->arena, count, sizeof(char *)),
     };
     for (size_t i = 0; i < count; i++) {
         if (!parse_word(&parser, words[i], err)) {
             return false;
         }
+    }
+    for (size_t i = 0; i < parser.edit_count; i++) {
+        parser.settings[change->setting_count++] = parser.edits[i];
     }
     change->settings = assignments_parse(parser.settings, change->setting_count, parser.for_queue,
                                          &change->arena, err);

@@ -12,6 +12,7 @@ struct route_change {
 struct modification {
     const struct assignment *settings;
     size_t setting_count;
+    bool edits_lists; /* Some of those are whole lists, worked out from KEY+= or KEY-=. */
     struct route_change *routes; /* In the order given. */
     size_t route_count;
     lsn_t *skips;
@@ -34,8 +35,9 @@ struct modification {
 
 /* `name` is a queue of `group`, or `group` itself. The result borrows from `words`, and is to be
  * freed even after a failure. */
-bool modification_parse(struct modification *change, const char *group, const char *name,
-                        const char *const *words, size_t count, struct error *err);
+bool modification_parse(struct modification *change, const struct group_state *group,
+                        const char *name, const char *const *words, size_t count,
+                        struct error *err);
 void modification_free(struct modification *change);
 
 #endif

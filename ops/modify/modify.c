@@ -93,11 +93,32 @@ static bool may_add_tables(const struct job *job)
     return adds;
 }
 
+/* Otherwise one of two commands that edit a list at once would undo the other. */
+static bool check_lists_stand(const struct job *job, struct error *err)
+{
+    struct group_state *now = group_state_load(job->control, job->group, err);
+    bool ok = now != NULL;
+    for (size_t i = 0; ok && i < job->change.setting_count; i++) {
+        const char *key = job->change.settings[i].key;
+        char *read = settings_get(&job->group_state->settings, key);
+        char *stored = settings_get(&now->settings, key);
+        if (settings_is_list(key) && !text_equal(read, stored)) {
+            error_record(err, ERROR_HELD, "another command has just changed %s", key);
+            ok = error_hint(err, "nothing was changed; try again");
+        }
+        free(read);
+        free(stored);
+    }
+    group_state_free(now);
+    return ok;
+}
+
 static bool write_rows(const struct job *job, struct error *err)
 {
     struct control *control = job->control;
     const struct modification *change = &job->change;
     bool ok =
+        (!change->edits_lists || check_lists_stand(job, err)) &&
         group_update_settings(control, job->name, change->settings, change->setting_count, err);
     if (ok && job->target != NULL) {
         ok = location_check_unshared(control, job->group, job->target, false, err) &&
@@ -343,7 +364,7 @@ bool modify(struct control *control, const char *name, const char *const *words,
         .had_source = group->source != NULL,
     };
     bool ok =
-        modification_parse(&job.change, job.group, name, words, count, err) && carry_out(&job, err);
+        modification_parse(&job.change, group, name, words, count, err) && carry_out(&job, err);
     if (ok && concerns_failover(&job.change)) {
         failover_record_report(control, job.group);
     }

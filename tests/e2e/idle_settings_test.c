@@ -41,6 +41,27 @@ Test(idle_settings, a_column_or_a_misspelt_table_is_refused_wherever_it_is_set)
     LOCKSTEP_OK("modify", "g", "ignore_tables=secrets,later*");
 }
 
+Test(idle_settings, a_list_is_added_to_and_taken_from)
+{
+    make_source();
+    cr_assert_eq(create("ignore_tables=later*").code, 0);
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    ASSERT_CONTAINS(LOCKSTEP_OK("modify", "g", "ignore_tables+=secrets,later*").out,
+                    "ignore_tables=later*,secrets");
+    LOCKSTEP_OK("load", "g");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "modify", "g", "ignore_tables+=secret").err, "no table");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "modify", "g", "ignore_tables-=payments").err, "is not in");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "modify", "g", "agents+=1").err, "not a list");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "modify", "q", "ignore_tables+=x*").err, "whole group");
+    cr_assert_eq(
+        scene_query_int("target.db", "SELECT count(*) FROM sqlite_schema WHERE name = 'secrets'"),
+        0);
+
+    LOCKSTEP_OK("modify", "g", "ignore_tables-=secrets", "ignore_tables-=later*");
+    LOCKSTEP_OK("load", "g");
+    cr_assert_eq(scene_query_int("target.db", "SELECT count(*) FROM secrets"), 1);
+}
+
 Test(idle_settings, load_refuses_what_was_set_while_the_source_was_away)
 {
     scene_sql("source.db", "CREATE TABLE first (id integer PRIMARY KEY)");

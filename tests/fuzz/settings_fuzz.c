@@ -213,7 +213,8 @@ static void read_words(char *text, const char *name)
     }
     struct error err = {0};
     struct modification change;
-    bool ok = fuzz_accepted(modification_parse(&change, "group", name, words, count, &err), &err);
+    const struct group_state group = {"group", .settings = settings_default()};
+    bool ok = fuzz_accepted(modification_parse(&change, &group, name, words, count, &err), &err);
     for (size_t i = 0; ok && i < change.setting_count; i++) {
         const struct assignment *setting = &change.settings[i];
         if (setting->value != NULL) {
@@ -309,6 +310,7 @@ static const char *const seeds[] = {
     "gapplyupto=2026-03-01T10:00:00Z\ntarget=t.db\nsource=none\npause\nignore_tables=a,b",
     "galert_url=https://hooks.example/key\nmode=step\nskiptrans=0/10\nmcgsyncoff",
     "galert_url=file:hook\nconflict=default",
+    "gignore_tables+=a,b*\nignore_tables-=a",
     "greopen\ntrust\npurgeq",
     "qtables+=a,b\ntables-=c\nresume\nagents=8\nmcgsyncon",
     ("c{'version':1,'groups':{'g':{'target':'t.db','source':'postgresql://u:p@db.example/d',"
