@@ -201,6 +201,13 @@ static bool keep_going(struct producer *producer, struct error *err)
     return !producer->stopped || error_set(err, ERROR_FAILED, "stopped by a signal");
 }
 
+/* A hold may name an LSN, for queues that are behind it to catch up to first. */
+static bool is_held(const struct producer *producer)
+{
+    const struct group_state *group = producer->group_state;
+    return group->hold == HOLD_PRODUCERS && router_lowest_lsn(producer->router) >= group->hold_lsn;
+}
+
 /* Waits until the next transaction, or with `needs_room` false the next heartbeat, may be fed. */
 static bool await_turn(struct producer *producer, bool needs_room, struct error *err)
 {
@@ -208,7 +215,10 @@ static bool await_turn(struct producer *producer, bool needs_room, struct error 
         if (!keep_going(producer, err) || !look_if_due(producer, err)) {
             return false;
         }
-        bool ready = producer->group_state->hold != HOLD_PRODUCERS;
+        bool ready = !is_held(producer);
+        if (!ready && !router_send(producer->router, err)) {
+            return false;
+        }
         if (ready && needs_room && !router_has_room(producer->router, &ready, err)) {
             return false;
         }
@@ -269,11 +279,28 @@ static bool commit_with_tables(struct producer *producer, lsn_t lsn, int64_t tim
            router_commit(producer->router, lsn, time_us, err) && adopt_group_state(producer, err);
 }
 
-/* A heartbeat does not wait for room: it is tiny, and may be what lets a sibling drain. */
+/* A heartbeat does not wait for room: it is tiny, and may be what lets a sibling drain. The other
+ * queues' producers may never hear of its LSN, so it stops at that of a hold on its way. */
+static bool await_heartbeat_turn(struct producer *producer, lsn_t lsn, int64_t time_us,
+                                 struct error *err)
+{
+    while (await_turn(producer, false, err)) {
+        const struct group_state *group = producer->group_state;
+        if (!producer->only_queue || group->hold != HOLD_PRODUCERS || lsn <= group->hold_lsn) {
+            return true;
+        }
+        if (!router_commit(producer->router, group->hold_lsn, time_us, err)) {
+            break;
+        }
+    }
+    return false;
+}
+
 static bool sink_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct producer *producer = context;
-    bool ok = (router_in_transaction(producer->router) || await_turn(producer, false, err)) &&
+    bool ok = (router_in_transaction(producer->router) ||
+               await_heartbeat_turn(producer, lsn, time_us, err)) &&
               (router_table_origins(producer->router)->count > 0
                    ? commit_with_tables(producer, lsn, time_us, err)
                    : router_commit(producer->router, lsn, time_us, err));

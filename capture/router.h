@@ -72,6 +72,9 @@ bool router_flush(struct router *router, struct error *err);
  * Before saying no it flushes, so that the appliers are free to make room. */
 bool router_has_room(struct router *router, bool *room, struct error *err);
 
+/* Every queue has been given everything up to this LSN. */
+lsn_t router_lowest_lsn(const struct router *router);
+
 /* Every queue durably holds everything up to this LSN. Does not wait; safe from any thread. */
 lsn_t router_durable_lsn(struct router *router);
 
