@@ -178,7 +178,8 @@ static bool prepare(struct session *session, struct error *err)
     const char *group = session->group_state->name;
     bool is_new = !session->group_state->source_identity;
     struct error trouble = {0};
-    if (!source_setup_set_up(site, session->source, group, err)) {
+    if (!source_setup_follow(site, session->source, group, session->name, err) ||
+        !source_setup_set_up(site, session->source, group, err)) {
         return false;
     }
     if (is_new && !site_client_load_if_empty(site, session->source, group, &trouble)) {

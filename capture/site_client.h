@@ -73,6 +73,7 @@ enum note_kind {
     NOTE_TABLES,    /* Just `tables` are tracked; new ones are not loaded. */
     NOTE_SLOT,      /* The slot `name`: `is_made`, with the floor `lsn`. */
     NOTE_SLOT_GONE, /* The slot `name`. */
+    NOTE_PROMOTION, /* source_promotion_accept for the capture `name`: `identity`, fork at `lsn`. */
 
     NOTE_CAPTURE,     /* source_state_report_capture of `name`: `cause`, `is_stopped`. */
     NOTE_SLOT_SIZE,   /* source_state_report_slot of `name`: `held_bytes`, the warning as `text`. */

@@ -3,6 +3,7 @@
 #include "capture/site_client_backend.h"
 #include "coordinator/failover_record.h"
 #include "coordinator/schema_audit.h"
+#include "coordinator/source_promotion.h"
 #include "coordinator/store/barrier_tables.h"
 #include "coordinator/store/feeds.h"
 #include "coordinator/store/generation.h"
@@ -141,6 +142,9 @@ static bool write_note(void *control, const struct note *note, struct error *err
 {
     const char *group = note->group;
     switch (note->kind) {
+    case NOTE_PROMOTION:
+        return source_promotion_accept(
+            control, &(struct source_promotion){group, note->name, note->identity, note->lsn}, err);
     case NOTE_CAPTURE:
         return source_state_report_capture(control, group, note->name, note->cause,
                                            note->is_stopped, err);

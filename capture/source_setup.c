@@ -182,29 +182,3 @@ bool source_setup_find_untracked(struct control *control, struct source *source,
     arena_free(&claimed.arena);
     return ok;
 }
-
-bool source_setup_step_check_identity(struct source *source, const struct group_state *group,
-                                      struct error *err)
-{
-    char *identity = NULL;
-    bool ok = !group->source_identity || source_identify(source, &identity, err);
-    if (ok && !text_equal(identity, group->source_identity)) {
-        error_record(err, ERROR_INCONSISTENT,
-                     "the source is a different database, or was restored or promoted: it is %s, "
-                     "and the group was set up at %s",
-                     identity, group->source_identity);
-        ok = error_hint(err,
-                        "point the group back with: lockstep modify %s source=URL; or copy "
-                        "everything from this one with: lockstep load %s --truncate",
-                        group->name, group->name);
-    }
-    free(identity);
-    return ok;
-}
-
-bool source_setup_check_identity(struct source *source, const struct group_state *group,
-                                 struct error *err)
-{
-    return source_setup_step_check_identity(source, group, err) ||
-           error_wrap(err, "group %s", group->name);
-}

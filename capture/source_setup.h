@@ -44,13 +44,19 @@ bool source_setup_check_route(const struct group_state *group, const struct rout
                               const struct definitions *tables, struct error *err);
 
 /* ERROR_INCONSISTENT if the group was set up at another database, or another history of this one.
- * Changes nothing. */
+ * A promoted standby passes if it has all that the queues have published. Changes nothing. */
 bool source_setup_check_identity(struct source *source, const struct group_state *group,
                                  struct error *err);
 
 /* The same if a slot that the group depends on is gone. Changes nothing. */
 bool source_setup_check_slots(struct control *control, struct source *source, const char *group,
                               struct error *err);
+
+/* Checks the identity for the capture of `capture`, a group or a queue, and moves the group on to a
+ * promoted standby that has its slots and all that it has received. The calls below do that too, on
+ * behalf of the group's loader. */
+bool source_setup_follow(struct site_client site, struct source *source, const char *group,
+                         const char *capture, struct error *err);
 
 /* The first time, tracks the claimed tables, makes the group's slot, and records both with the
  * source's identity. Later it only checks the identity. */

@@ -35,16 +35,24 @@ static bool read_live(struct source *source, const char *group, const char *name
     return error_hint(err, "copy everything again with: lockstep load %s --truncate", group);
 }
 
+bool source_setup_step_check_slots(const struct source_setup_step *step, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < step->state.slot_count; i++) {
+        const struct source_state_slot *row = &step->state.slots[i];
+        struct source_slot slot;
+        ok = !is_needed(step->group_state, row) ||
+             read_live(step->source, step->group, row->name, &slot, err);
+    }
+    return ok;
+}
+
 bool source_setup_check_slots(struct control *control, struct source *source, const char *group,
                               struct error *err)
 {
     struct source_setup_step step;
-    bool ok = source_setup_step_begin(&step, site_client_of(control), source, group, err);
-    for (size_t i = 0; ok && i < step.state.slot_count; i++) {
-        const struct source_state_slot *row = &step.state.slots[i];
-        struct source_slot slot;
-        ok = !is_needed(step.group_state, row) || read_live(source, group, row->name, &slot, err);
-    }
+    bool ok = source_setup_step_begin(&step, site_client_of(control), source, group, err) &&
+              source_setup_step_check_slots(&step, err);
     return source_setup_step_end(&step, ok, err);
 }
 

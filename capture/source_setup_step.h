@@ -30,8 +30,9 @@ bool source_setup_step_end(struct source_setup_step *step, bool ok, struct error
 /* As in source_setup.h, but leaving it to source_setup_step_end to name the group. */
 bool source_setup_step_list_claimed(struct source *source, const struct group_state *group,
                                     bool strict, struct definitions *tables, struct error *err);
-bool source_setup_step_check_identity(struct source *source, const struct group_state *group,
-                                      struct error *err);
+bool source_setup_step_check_slots(const struct source_setup_step *step, struct error *err);
+bool source_setup_step_follow(struct source_setup_step *step, const char *capture,
+                              struct error *err);
 
 /* Drops every slot that is recorded as not made, or whose queue is gone, but for `kept`. One that
  * cannot be dropped yet is left for the next time. */

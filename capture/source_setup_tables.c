@@ -102,7 +102,7 @@ static bool retrack(struct source_setup_step *step, const struct definitions *ad
                     struct error *err)
 {
     struct definitions tables = {0};
-    bool ok = source_setup_step_check_identity(step->source, step->group_state, err) &&
+    bool ok = source_setup_step_follow(step, NULL, err) &&
               source_setup_step_list_claimed(step->source, step->group_state, false, &tables, err);
     size_t kept = 0;
     for (size_t i = 0; ok && i < tables.count; i++) {
@@ -126,8 +126,8 @@ static bool resume(struct source_setup_step *step, struct error *err)
 {
     const struct definitions none = {0};
     struct source_ddl ddl;
-    return source_setup_step_check_identity(step->source, step->group_state, err) &&
-           source_read_ddl(step->source, &ddl, err) && (!ddl.is_due || retrack(step, &none, err));
+    return source_setup_step_follow(step, NULL, err) && source_read_ddl(step->source, &ddl, err) &&
+           (!ddl.is_due || retrack(step, &none, err));
 }
 
 bool source_setup_set_up(struct site_client site, struct source *source, const char *group,

@@ -12,17 +12,12 @@ enum {
 };
 
 static const char *const note_kinds[] = {
-    [NOTE_SET_UP] = "set_up",
-    [NOTE_TABLES] = "tables",
-    [NOTE_SLOT] = "slot",
-    [NOTE_SLOT_GONE] = "slot_gone",
-    [NOTE_CAPTURE] = "capture",
-    [NOTE_SLOT_SIZE] = "slot_size",
-    [NOTE_FINGERPRINT] = "fingerprint",
-    [NOTE_FACTS] = "facts",
-    [NOTE_AUDIT] = "audit",
-    [NOTE_HEARD] = "heard",
-    [NOTE_BARRIER] = "barrier",
+    [NOTE_SET_UP] = "set_up",       [NOTE_TABLES] = "tables",
+    [NOTE_SLOT] = "slot",           [NOTE_SLOT_GONE] = "slot_gone",
+    [NOTE_PROMOTION] = "promotion", [NOTE_CAPTURE] = "capture",
+    [NOTE_SLOT_SIZE] = "slot_size", [NOTE_FINGERPRINT] = "fingerprint",
+    [NOTE_FACTS] = "facts",         [NOTE_AUDIT] = "audit",
+    [NOTE_HEARD] = "heard",         [NOTE_BARRIER] = "barrier",
 };
 
 json_t *codec_from_ticket(const struct ticket *ticket)
@@ -153,7 +148,8 @@ bool codec_to_note(const json_t *json, struct arena *arena, struct note *note, s
         .is_made = protocol_flag_at(json, "made"),
         .is_stopped = protocol_flag_at(json, "stopped"),
     };
-    const char *subject = note->kind == NOTE_SET_UP ? note->identity : note->name;
+    bool has_identity = note->kind == NOTE_SET_UP || note->kind == NOTE_PROMOTION;
+    const char *subject = has_identity ? note->identity : note->name;
     ok = ok && to_facts(json_object_get(json, "facts"), arena, &note->facts);
     return (ok && note->group != NULL && note->lsn >= 0 &&
             (subject != NULL || note->kind == NOTE_TABLES || note->kind == NOTE_FACTS ||

@@ -42,7 +42,8 @@ lockstep_folder(coordinator
 
 # Routing a source's transactions into queues.
 lockstep_folder(capture
-    USES base message input queue audit sources targets coordinator/store coordinator
+    USES base message input queue audit sources targets coordinator/rules coordinator/store
+    coordinator
     LIBRARIES PkgConfig::JANSSON)
 
 # Capture for queues at another site.

@@ -89,6 +89,13 @@ bool source_identify(struct source *source, char **identity, struct error *err)
     return source->ops->identify(source, identity, err);
 }
 
+bool source_find_fork(struct source *source, const char *earlier, lsn_t *fork_lsn,
+                      struct error *err)
+{
+    *fork_lsn = LSN_NONE;
+    return source->ops->find_fork == NULL || source->ops->find_fork(source, earlier, fork_lsn, err);
+}
+
 bool source_current_lsn(struct source *source, lsn_t *lsn, struct error *err)
 {
     return source->ops->current_lsn(source, lsn, err);

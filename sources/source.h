@@ -123,6 +123,11 @@ bool source_audit(struct source *source, struct source_audit *audit, struct erro
 /* Text that differs for another database, or for another history of this one. The caller frees. */
 bool source_identify(struct source *source, char **identity, struct error *err);
 
+/* If the source is a promoted standby of the one that had the identity `earlier`, *fork_lsn is the
+ * last LSN that the two have in common. Otherwise it is LSN_NONE. */
+bool source_find_fork(struct source *source, const char *earlier, lsn_t *fork_lsn,
+                      struct error *err);
+
 /* Every transaction committed so far is at or below *lsn, and a stream is sure to reach it. */
 bool source_current_lsn(struct source *source, lsn_t *lsn, struct error *err);
 

@@ -59,7 +59,9 @@ static bool check_url(const struct url *url, struct error *err)
     return ok;
 }
 
-static PGconn *connect_to(const struct url *url, const struct postgres_options *options)
+/* `session_attrs` replaces the URL's target_session_attrs, unless it is NULL. */
+static PGconn *connect_as(const struct url *url, const struct postgres_options *options,
+                          const char *session_attrs)
 {
     char timeout_s[16];
     int timeout_ms = options->connect_timeout_ms;
@@ -74,6 +76,7 @@ static PGconn *connect_to(const struct url *url, const struct postgres_options *
         {"keepalives_count", "4"},
         {"tcp_user_timeout", "60000"},
         {"dbname", url->location},
+        {"target_session_attrs", session_attrs},
         {"client_encoding", "UTF8"},
         {"replication",
          options->replication ? "database" : NULL}, /* Poolers refuse even "false". */
@@ -85,6 +88,18 @@ static PGconn *connect_to(const struct url *url, const struct postgres_options *
         values[i] = pairs[i][1];
     }
     return PQconnectdbParams(keys, values, 1);
+}
+
+/* To libpq a primary behind our own write fence is not read-write, though our sessions pass it. */
+static PGconn *connect_to(const struct url *url, const struct postgres_options *options)
+{
+    PGconn *handle = connect_as(url, options, NULL);
+    if (PQstatus(handle) == CONNECTION_OK ||
+        strstr(PQerrorMessage(handle), "session is read-only") == NULL) {
+        return handle;
+    }
+    PQfinish(handle);
+    return connect_as(url, options, "primary");
 }
 
 /* Those of May 2023. Earlier ones end a session that reads a slot through SQL nine times, as a

@@ -85,6 +85,12 @@ bool postgres_fail_to_connect(struct sql *db, struct error *err)
     return error_hint(err, "check that the server is running and takes connections from here");
 }
 
+bool postgres_fail_standby(struct sql *db, struct error *err)
+{
+    error_record(err, ERROR_UNAVAILABLE, "%s is a standby", db->name);
+    return error_hint(err, "name the primary, or every host and target_session_attrs=primary");
+}
+
 static enum error_kind kind_of(const char *sqlstate)
 {
     for (size_t i = 0; i < COUNT_OF(states); i++) {

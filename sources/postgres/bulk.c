@@ -149,8 +149,9 @@ static bool deliver_chunk(struct bulk *bulk, struct intake *intake, struct peek 
         return error_set(err, ERROR_FAILED, "the source ended a chunk inside a transaction");
     }
     bulk_plan_note(&bulk->plan, count, intake->fed_lsn);
-    /* A stream would say this only once it had read the log again. */
-    if (bulk->plan.decoded_lsn == bulk->at.end_lsn) {
+    /* A stream would say this only once it had read the log again. But the flushed log may end
+     * inside a record, which a promoted standby would discard. */
+    if (bulk->plan.decoded_lsn == bulk->at.end_lsn && intake->standbys.flushed_lsn == LSN_MAX) {
         intake_note_progress(intake, bulk->at.end_lsn, bulk->at.end_time_us);
     }
     return (intake->heartbeat_lsn == LSN_NONE || intake_send_heartbeat(intake, err)) &&
@@ -187,6 +188,9 @@ bool bulk_settle(const struct intake *intake, struct walsender *sender, struct e
 
 bool bulk_read(struct bulk *bulk, struct intake *intake, struct error *err)
 {
+    if (!standby_wait_refresh(&intake->standbys, err)) {
+        return false;
+    }
     intake->resumed_lsn = intake->fed_lsn;
     struct peek *peek = peek_open(intake->source, &intake->slot, bulk->plan.limits, err);
     struct peek_message first;

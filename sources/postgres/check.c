@@ -3,6 +3,7 @@
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/connection.h"
 #include "sources/postgres/ddl/install.h"
+#include "sources/postgres/promotion.h"
 
 #include <stdlib.h>
 
@@ -19,7 +20,7 @@ static const char wal_level_query[] =
 static const char slot_limit_query[] =
     "SELECT 'max_slot_wal_keep_size is -1, so while capture is down its slot keeps log until the"
     " disk is full', 'set max_slot_wal_keep_size to what the disk of pg_wal can spare; a slot that"
-    " falls further behind is given up, and its group needs a new load'"
+    " falls further behind is given up, and its group needs verify --repair'"
     " WHERE current_setting('max_slot_wal_keep_size') = '-1'";
 
 /* Capture needs one unless the group, whose slots match $1, has one. A load needs $2 more. */
@@ -190,6 +191,7 @@ void pg_source_check(struct source *base, const struct definitions *tables, bool
     checklist_require(list, "free walsenders", db, senders_query, demand);
     checklist_ask(list, "log is bounded", CHECKLIST_WARNING, db, slot_limit_query, NULL);
     checklist_conclude(list, "log is bounded");
+    promotion_check(source, list);
     check_replication(source, list);
     checklist_require(list, "right to publish", db, publication_query,
                       SQL_ARGS(sql_text(source->publication.text)));

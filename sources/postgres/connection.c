@@ -1,8 +1,10 @@
 #include "sources/postgres/connection.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/ddl/install.h"
+#include "sources/postgres/promotion.h"
 #include "sources/postgres/sample.h"
 #include "sources/postgres/slots.h"
 
@@ -49,6 +51,28 @@ struct pg_source_name pg_source_slot_pattern(const struct pg_source *source)
     return pattern;
 }
 
+/* A simple query, which a walsender takes too. */
+static bool read_start_time(struct sql *db, char **text, struct error *err)
+{
+    PGresult *rows = postgres_exec(db, "SELECT pg_postmaster_start_time()");
+    bool ok = PQresultStatus(rows) == PGRES_TUPLES_OK || postgres_fail(db, rows, err);
+    *text = ok ? mem_strdup(PQgetvalue(rows, 0, 0)) : NULL;
+    PQclear(rows);
+    return ok;
+}
+
+/* Around a promotion one URL can lead to two servers, and only the first has been identified. */
+static bool check_same_server(const struct pg_source *source, struct sql *db, struct error *err)
+{
+    char *start_time = NULL;
+    bool ok = read_start_time(db, &start_time, err) &&
+              (text_equal(start_time, source->start_time) ||
+               error_set(err, ERROR_UNAVAILABLE, "%s has restarted, or leads to another server now",
+                         sql_name(db)));
+    free(start_time);
+    return ok;
+}
+
 struct sql *pg_source_connect(const struct pg_source *source, bool replication, struct error *err)
 {
     char *application = mem_format("lockstep %s", source->group);
@@ -62,6 +86,10 @@ struct sql *pg_source_connect(const struct pg_source *source, bool replication, 
     };
     struct sql *db = postgres_open(&source->url, &options, err);
     free(application);
+    if (db != NULL && source->start_time != NULL && !check_same_server(source, db, err)) {
+        sql_close(db);
+        return NULL;
+    }
     return db;
 }
 
@@ -72,6 +100,7 @@ static void close_source(struct source *base)
     url_free(&source->url);
     free(source->group);
     free(source->token);
+    free(source->start_time);
     free(source);
 }
 
@@ -89,7 +118,7 @@ static struct source *open_source(const struct url *url, const struct source_opt
     source->ddl_rows_bytes = options->ddl_rows_bytes;
     source->publication = pg_source_slot_name(source, options->group);
     source->db = pg_source_connect(source, false, err);
-    if (source->db == NULL) {
+    if (source->db == NULL || !read_start_time(source->db, &source->start_time, err)) {
         close_source(&source->base);
         return NULL;
     }
@@ -154,6 +183,7 @@ const struct source_ops postgres_source_ops = {
     .identify = pg_source_identify,
     .current_lsn = pg_source_current_lsn,
     .stream = pg_source_stream,
+    .find_fork = pg_source_find_fork,
     .slots = &slots,
     .catalog = &catalog,
     .snapshot = &snapshot,

@@ -21,7 +21,8 @@ struct pg_source {
     enum source_target target;
     enum ddl_policy ddl;
     int64_t ddl_rows_bytes;
-    struct sql *db; /* An ordinary connection, whose lock timeout is `timeout_ms`. */
+    struct sql *db;   /* An ordinary connection, whose lock timeout is `timeout_ms`. */
+    char *start_time; /* Of the server that `db` has reached. */
     struct pg_source_name publication;
     int64_t settled_stamp; /* Of the catalog when truncate_log_install last had nothing to do. */
 };
@@ -31,7 +32,7 @@ static inline struct pg_source *pg_source_of(struct source *source)
     return (struct pg_source *)source;
 }
 
-/* One more connection to the same database, which the caller closes. Safe from any thread. */
+/* One more connection to the same server, which the caller closes. Safe from any thread. */
 struct sql *pg_source_connect(const struct pg_source *source, bool replication, struct error *err);
 
 /* The server's name for the slot of a group or a queue: lockstep_NAME_TOKEN_HASH. */

@@ -23,6 +23,9 @@ void intake_note_progress(struct intake *intake, lsn_t lsn, int64_t time_us)
 
 static bool deliver_commit(struct intake *intake, lsn_t lsn, int64_t time_us, struct error *err)
 {
+    if (!standby_wait_for(&intake->standbys, lsn, err)) {
+        return false;
+    }
     intake->fed_lsn = lsn;
     intake->has_changes = false;
     intake->heartbeat_lsn = LSN_NONE;
@@ -37,6 +40,11 @@ bool intake_send_heartbeat(struct intake *intake, struct error *err)
 static bool deliver_change(void *context, const struct change *change, struct error *err)
 {
     struct intake *intake = context;
+    /* Waiting here leaves the consumer between transactions, where it can answer commands. */
+    if (!intake->has_changes &&
+        !standby_wait_for(&intake->standbys, pgoutput_commit_start(intake->parser) + 1, err)) {
+        return false;
+    }
     intake->has_changes = true;
     struct change converted = *change;
     return money_read_change(&intake->money, intake->source->db, &converted, err) &&
@@ -130,13 +138,16 @@ bool intake_begin(struct intake *intake, struct pg_source *source, const char *n
         .name = name,
         .slot = pg_source_slot_name(source, name),
         .consumer = consumer,
+        .standbys = {.source = source, .consumer = consumer},
         .parser = pgoutput_new(&sink, consumer->tables, &types),
         .ddl = {.sink = {.context = intake, .change = deliver_change}, .tables = consumer->tables},
         .fed_lsn = consumer->after_lsn,
     };
     pgoutput_set_filter(intake->parser, &(struct pgoutput_filter){intake, source->publication.text,
                                                                   omits, take_record});
+    /* Standbys that are away are found before the consumer takes the stream for a working one. */
     return history_read(source, consumer, &intake->history, err) &&
+           standby_wait_for(&intake->standbys, LSN_NONE + 1, err) &&
            omissions_read(&intake->omissions, source, err);
 }
 

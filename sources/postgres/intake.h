@@ -10,6 +10,7 @@
 #include "sources/postgres/history.h"
 #include "sources/postgres/money.h"
 #include "sources/postgres/pgoutput.h"
+#include "sources/postgres/standby_wait.h"
 
 struct intake {
     struct pg_source *source;
@@ -18,6 +19,7 @@ struct intake {
     const struct source_consumer *consumer;
     struct pgoutput *parser;
     struct history history;
+    struct standby_wait standbys;
     struct money_reader money;
     struct log_reader ddl;
     struct omissions omissions;

@@ -3,24 +3,13 @@
 #include "base/deadline.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "sources/postgres/promotion.h"
+#include "sources/postgres/standby_wait.h"
 
 enum {
     PAGE_HEADER_SIZE = 24,
     SEGMENT_HEADER_SIZE = 40,
 };
-
-/* The database goes by its OID, which a rename keeps and a namesake lacks. The timeline comes from
- * the log's file name, since the control file learns of a promotion only at a checkpoint. */
-bool pg_source_identify(struct source *base, char **identity, struct error *err)
-{
-    return sql_query_text(
-               pg_source_of(base)->db,
-               "SELECT format('system %s, timeline %s, database %s', system_identifier,"
-               " ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8, d.oid)"
-               " FROM pg_control_system(), pg_database d WHERE datname = current_database()",
-               NULL, identity, err) ||
-           error_wrap(err, "cannot identify the source");
-}
 
 /* After a record that fills its page, the insert position is past the next page's header, where a
  * stream arrives only when something more is written. */
@@ -141,10 +130,15 @@ bool pg_source_drop_slot(struct source *base, const char *name, struct error *er
            error_wrap(err, "cannot drop slot %s", own.text);
 }
 
+#define CREATE_SLOT(options)                                                                       \
+    "SELECT pg_create_logical_replication_slot($1::text::name, 'pgoutput'" options ")"             \
+    " FROM set_config('lock_timeout', '0', true)"
+
 /* A new slot waits for the transactions in progress. On a source that always has a long one, no
  * attempt with a lock timeout would ever succeed. */
-static bool create_at_present(struct sql *db, const char *slot, struct error *err)
+static bool create_at_present(const struct pg_source *source, const char *slot, struct error *err)
 {
+    struct sql *db = source->db;
     int64_t pid = 0;
     if (!sql_query_int(db,
                        "SELECT pid FROM pg_stat_activity WHERE backend_xid IS NOT NULL"
@@ -157,8 +151,8 @@ static bool create_at_present(struct sql *db, const char *slot, struct error *er
                  slot, pid);
     }
     return sql_exec(db,
-                    "SELECT pg_create_logical_replication_slot($1::text::name, 'pgoutput')"
-                    " FROM set_config('lock_timeout', '0', true)",
+                    promotion_has_failover_slots(source) ? CREATE_SLOT(", failover => true")
+                                                         : CREATE_SLOT(""),
                     SQL_ARGS(sql_text(slot)), err);
 }
 
@@ -188,8 +182,11 @@ bool pg_source_create_slot(struct source *base, const char *name, const char *fr
                       "SELECT pg_copy_logical_replication_slot($1::text::name, $2::text::name)",
                       SQL_ARGS(sql_text(original.text), sql_text(own.text)), err);
     } else {
-        ok = create_at_present(source->db, own.text, err);
+        ok = create_at_present(source, own.text, err);
     }
-    return ok ? pg_source_read_slot(base, name, slot, err)
-              : explain_refusal(source->db, own.text, err);
+    if (!ok) {
+        return explain_refusal(source->db, own.text, err);
+    }
+    return pg_source_read_slot(base, name, slot, err) &&
+           standby_wait_for(&(struct standby_wait){.source = source}, slot->confirmed_lsn, err);
 }

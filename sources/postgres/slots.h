@@ -4,7 +4,6 @@
 
 #include "sources/postgres/connection.h"
 
-bool pg_source_identify(struct source *base, char **identity, struct error *err);
 bool pg_source_current_lsn(struct source *base, lsn_t *lsn, struct error *err);
 bool pg_source_read_slot(struct source *base, const char *name, struct source_slot *slot,
                          struct error *err);

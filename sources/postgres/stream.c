@@ -138,7 +138,8 @@ static bool limit_confirms(struct stream *stream, bool drained, struct error *er
     }
     if (now_us >= stream->limit_due_us) {
         lsn_t limit = LSN_NONE;
-        if (synchronous_confirm_limit(intake->source, &limit, err)) {
+        if (synchronous_confirm_limit(intake->source, &limit, err) &&
+            standby_wait_refresh(&intake->standbys, err)) {
             stream->limit = limit;
             stream->limited_us = now_us;
             walsender_limit_confirms(stream->sender, limit);

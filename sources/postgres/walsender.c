@@ -4,6 +4,7 @@
 #include "base/crash.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "sources/postgres/promotion.h"
 #include "sources/postgres/protocol.h"
 
 #include <fcntl.h>
@@ -193,6 +194,7 @@ struct walsender *walsender_open(struct pg_source *source, const struct pg_sourc
     pthread_mutex_init(&sender->mutex, NULL);
     sender->db = pg_source_connect(source, true, err);
     if (!sender->db || !settle_timeout(sender, err) ||
+        !promotion_mark_slots(source, sender->db, err) ||
         !start_copy(sender, slot->text, after_lsn, err) || !start_reporter(sender, err)) {
         error_record_context(err, "slot %s", slot->text);
         walsender_close(sender);

@@ -162,14 +162,18 @@ static void make_data(const struct pg_server *server, int number)
     }
 }
 
-struct pg_server *pg_server_new(const char *config)
+static struct pg_server *reserve(void)
 {
     struct pg_server *server = mem_zeroed(1, sizeof *server);
     make_folder(server);
     server->port = port_reserve(&server->port_fd);
     server->next = servers;
     servers = server;
-    make_data(server, server_count++);
+    return server;
+}
+
+static struct pg_server *start_with(struct pg_server *server, const char *config)
+{
     /* No test cuts the power, and a killed process loses nothing that it has written. */
     scene_write(scene_format("%s/postgresql.conf", server->data),
                 scene_format("listen_addresses = '127.0.0.1'\nport = %d\n"
@@ -181,9 +185,39 @@ struct pg_server *pg_server_new(const char *config)
     return server;
 }
 
+struct pg_server *pg_server_new(const char *config)
+{
+    struct pg_server *server = reserve();
+    make_data(server, server_count++);
+    return start_with(server, config);
+}
+
 static const char *url_of(const struct pg_server *server, const char *database)
 {
     return scene_format("postgresql://postgres@127.0.0.1:%d/%s", server->port, database);
+}
+
+struct pg_server *pg_server_new_standby(struct pg_server *primary, const char *name,
+                                        const char *config)
+{
+    struct pg_server *server = reserve();
+    int status = 0;
+    waitpid(spawn(server, ARGV(pg_server_program("pg_basebackup"), "--no-sync", "--no-manifest",
+                               "--checkpoint=fast", "--create-slot", "--slot", name, "--dbname",
+                               url_of(primary, "postgres"), "--pgdata", server->data)),
+            &status, 0);
+    cr_assert(status == 0, "pg_basebackup failed:\n%s", scene_read(server->log));
+    scene_write(scene_format("%s/standby.signal", server->data), "");
+    cr_assert(truncate(scene_format("%s/postgresql.auto.conf", server->data), 0) == 0);
+    return start_with(server, scene_format("primary_conninfo = '%s?application_name=%s'\n"
+                                           "primary_slot_name = '%s'\n%s",
+                                           url_of(primary, "postgres"), name, name,
+                                           config != NULL ? config : ""));
+}
+
+void pg_server_promote(struct pg_server *standby)
+{
+    ASSERT_TEXT(scene_query(url_of(standby, "postgres"), "SELECT pg_promote()"), "1");
 }
 
 const char *pg_server_url(struct pg_server *server, const char *database)

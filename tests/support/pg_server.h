@@ -11,6 +11,12 @@ struct pg_server;
  * postgresql.conf, or NULL. Those of one test differ in their system identifiers. */
 struct pg_server *pg_server_new(const char *config);
 
+/* Starts a hot standby that streams from `primary` under that name, through a physical slot of the
+ * same name, which this makes. It inherits no line of the primary's `config`. */
+struct pg_server *pg_server_new_standby(struct pg_server *primary, const char *name,
+                                        const char *config);
+void pg_server_promote(struct pg_server *standby);
+
 /* postgresql://postgres@127.0.0.1:PORT/DATABASE, creating the database if need be. It works with
  * scene_sql and scene_query. */
 const char *pg_server_url(struct pg_server *server, const char *database);
