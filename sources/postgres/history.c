@@ -10,7 +10,7 @@ static bool refuse(const struct history *history, const char *sign, lsn_t lsn, s
                  lsn_text(lsn).text, lsn_text(history->known_lsn).text);
     return error_hint(err,
                       "the target has transactions that the source has lost: keep them with "
-                      "lockstep failover %s, or give them up with lockstep load %s --truncate",
+                      "lockstep failover %s, or give them up with: lockstep verify %s --repair",
                       history->group, history->group);
 }
 

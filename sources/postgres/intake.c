@@ -100,9 +100,10 @@ static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error 
     return deliver_commit(intake, lsn, time_us, err);
 }
 
-static bool advise_load(const struct pg_source *source, struct error *err)
+static bool advise_repair(const struct pg_source *source, struct error *err)
 {
-    return error_hint(err, "copy the tables again: lockstep load %s --truncate", source->group);
+    return error_hint(err, "compare and repair the target with: lockstep verify %s --repair",
+                      source->group);
 }
 
 bool intake_check_slot(const struct intake *intake, struct source_slot *slot, struct error *err)
@@ -115,7 +116,7 @@ bool intake_check_slot(const struct intake *intake, struct source_slot *slot, st
         error_record(err, ERROR_INCONSISTENT,
                      "slot %s is lost: it was dropped, or the source has removed WAL that it needs",
                      intake->slot.text);
-        return advise_load(source, err);
+        return advise_repair(source, err);
     }
     if (slot->confirmed_lsn > intake->fed_lsn) {
         error_record(err, ERROR_INCONSISTENT,
@@ -123,7 +124,7 @@ bool intake_check_slot(const struct intake *intake, struct source_slot *slot, st
                      ", and the changes between are lost",
                      intake->slot.text, lsn_text(slot->confirmed_lsn).text,
                      lsn_text(intake->fed_lsn).text);
-        return advise_load(source, err);
+        return advise_repair(source, err);
     }
     return true;
 }

@@ -49,7 +49,8 @@ bool walsender_refuse_publication(const struct pg_source *source, struct error *
     error_record(err, ERROR_INCONSISTENT,
                  "publication %s was dropped at the source, so changes may be missing",
                  source->publication.text);
-    return error_hint(err, "copy the tables again: lockstep load %s --truncate", source->group);
+    return error_hint(err, "compare and repair the target with: lockstep verify %s --repair",
+                      source->group);
 }
 
 bool walsender_skips_publication(const struct pg_source *source, const PGresult *notice)

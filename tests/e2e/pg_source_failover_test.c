@@ -143,7 +143,7 @@ Test(source_failover, captures_of_single_queues_follow_until_they_are_past_a_for
     pg_standby_configure(bench.source_server, "synchronized_standby_slots", standby_name);
     pgbench_await_writes(&bench, 20);
     await_slots_kept(PGBENCH_QUEUE_COUNT);
-    AWAIT(strstr(LOCKSTEP_OK("check", "bench").out, "standby'") == NULL);
+    AWAIT(strstr(LOCKSTEP_OK("check", "bench").out, "does not keep") == NULL);
     pg_server_crash(bench.source_server);
     LOCKSTEP_OK("modify", "bench", scene_format("source=%s", pg_server_url(standby, "bench")));
     AWAIT(strstr(process_err(captures[0]), "is a standby") != NULL);
@@ -183,7 +183,7 @@ static void assert_held_back(const char *sign)
     scene_sql(bench.source, "SET synchronous_commit = local; INSERT INTO public.pgbench_history"
                             " (delta) SELECT 0 FROM generate_series(1, 100)");
     AWAIT(scene_query_int(bench.source, sign) > 0);
-    LOCKSTEP_EXITS(4, "wait", "bench", "--timeout", "1");
+    LOCKSTEP_EXITS(5, "wait", "bench", "--timeout", "1");
     cr_assert_eq(scene_query_int(bench.target, HISTORY_ROWS), rows);
     kill(receiver, SIGCONT);
     pgbench_assert_equal(&bench);
