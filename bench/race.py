@@ -87,12 +87,16 @@ class Race:
         self.target.psql(f"CREATE DATABASE {DATABASE}")
         with open_scene(self.context) as scene, open_scene(self.context) as saved:
             ends = ("--source", self.source.url(), "--target", self.target.url(DATABASE))
-            scene.create_group(GROUP, *ends)
+            # What the source publishes is settled before the backlog is written.
+            ddl = [text for text in self.context.settings if text.startswith("ddl=")]
+            scene.create_group(GROUP, *ends, *ddl)
             for number in range(queue_count):
                 tables = ",".join(self.workload.tables[number::queue_count])
                 options = ("--group", GROUP, "--tables", tables)
                 scene.lockstep("queue", "add", f"q{number}", *options).finish()
             scene.lockstep("load", GROUP).finish()
+            logs_ddl = self.source.psql("SELECT count(*) > 0 FROM pg_event_trigger") == "t"
+            expect_equal("whether the source logs DDL", logs_ddl, "ddl=off" not in ddl)
             shutil.copytree(scene.folder, saved.folder, dirs_exist_ok=True)
             slot = self.source.psql(
                 "SELECT slot_name FROM pg_replication_slots"

@@ -16,13 +16,34 @@ STATEMENTS = {
     "DROP TABLE": "DROP TABLE new{0}",
 }
 COUNT_COLUMNS = "SELECT count(*) FROM pg_attribute WHERE attname = 'rank' AND attrelid >= 16384"
+DATABASES = ("postgres", "plain")
+SESSION_LENGTH = 5
 
 
-def median_ms(server: Server, database: str, statement: str, count: int) -> float:
-    """In one session, each in a transaction of its own, as psql times them."""
-    statements = (statement.format(number) for number in range(count))
+def time_session(server: Server, database: str, statement: str, first: int) -> list[float]:
+    """In milliseconds, each in a transaction of its own, as psql times them."""
+    statements = (statement.format(first + number) for number in range(SESSION_LENGTH))
     output = server.psql("\\timing on", *statements, database=database)
-    return statistics.median(map(float, re.findall(r"^Time: ([\d.]+) ms", output, re.MULTILINE)))
+    times = [float(ms) for ms in re.findall(r"^Time: ([\d.]+) ms", output, re.MULTILINE)]
+    expect_equal("the statements timed", len(times), SESSION_LENGTH)
+    return times
+
+
+def measure(server: Server, name: str, count: int) -> list[Figure]:
+    """The two databases take turns, so that a slow moment falls on both."""
+    sessions: dict[str, list[list[float]]] = {database: [] for database in DATABASES}
+    for first in range(0, count, SESSION_LENGTH):
+        for database, times in sessions.items():
+            times.append(time_session(server, database, STATEMENTS[name], first))
+    figures = []
+    for label, part in (("first of a session", slice(1)), ("later", slice(1, None))):
+        ours, plain = (
+            statistics.median(ms for times in sessions[database] for ms in times[part])
+            for database in DATABASES
+        )
+        goal = above_baseline_by_at_most(5)
+        figures.append(Figure(f"{name}, {label}", "ms", ours, plain, "no group", goal))
+    return figures
 
 
 def run(context: Context) -> list[Figure]:
@@ -39,10 +60,10 @@ def run(context: Context) -> list[Figure]:
         scene.create_group(GROUP, "--source", source.url(), "--target", target.url(), "ddl=on")
         scene.lockstep("queue", "add", "main", "--group", GROUP, "--tables", "*").finish()
         scene.lockstep("load", GROUP).finish()
-        for name, statement in STATEMENTS.items():
-            ours, plain = (median_ms(source, db, statement, count) for db in ("postgres", "plain"))
-            goal = above_baseline_by_at_most(5)
-            figures.append(Figure(f"{name} at the source", "ms", ours, plain, "no group", goal))
+        for database in DATABASES:
+            source.psql("VACUUM ANALYZE", database=database)
+        for name in STATEMENTS:
+            figures += measure(source, name, count)
         scene.lockstep("capture", GROUP)
         scene.lockstep("apply", "main")
         scene.lockstep("wait", GROUP, "--timeout", PATIENCE_SECONDS).finish()

@@ -1,5 +1,6 @@
 /* What a PostgreSQL source makes of the application's schema changes. */
 #include "base/mem.h"
+#include "base/text.h"
 #include "sources/source.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
@@ -213,8 +214,13 @@ Test(ddl, finds_each_statement)
         {"create rule two as on insert to v do instead (select 1; notify x); drop view v",
          "create rule two as on insert to v do instead (select 1; notify x)|drop view v"},
         {"create function f() returns void language sql as 'create schema t'|select f()",
-         "create function f() returns void language sql as 'create schema t'|unknown change: the"
-         " source does not give the text of SQL function \"f\" statement 1"},
+         "create function f() returns void language sql as 'create schema t'|create schema t"},
+        {"select ddl(1); do 'begin perform ddl(2); end'; call ddl()",
+         "create schema d|drop schema d|create schema d|drop schema d|comment on schema t is ';'"},
+        {"select twin(1)", "unknown change: the source does not give the text of SQL function"
+                           " \"twin\" statement 1, and the functions of that name differ there"},
+        {"select phoenix()", "unknown change: the source does not give the text of SQL function "
+                             "\"phoenix\" statement 1"},
         {"create temp table x(n serial); create index on x(n); grant select on x, b to r;"
          " create trigger g before update on x execute function "
          "suppress_redundant_updates_trigger();"
@@ -241,6 +247,13 @@ Test(ddl, finds_each_statement)
          "alter table b set schema t [renamed b]|insert t.b 2 a;b|alter schema t rename to u "
          "[renamed t.b]|insert u.b 3 a;b"},
     };
+    scene_sql(db, "create function ddl(int) returns void language sql as"
+                  " 'select 1;; create schema d; set local work_mem = 999; drop schema d';"
+                  "create procedure ddl() language sql as $$comment on schema t is ';'$$;"
+                  "create function twin(int) returns void language sql as 'create schema one';"
+                  "create function twin(text) returns void language sql as 'create schema two';"
+                  "create function phoenix() returns void language sql as $$create or replace"
+                  " function phoenix() returns void language sql as 'create schema ash'$$");
     struct group group = start("postgres", "g", DDL_ON);
     static const struct step since_14[] = {
         {"create function g() returns int begin atomic select 1 as end; select case when true then "
@@ -303,6 +316,41 @@ Test(ddl, sends_the_rows_that_statements_make)
     ASSERT_TEXT(leftovers(), "");
 }
 
+Test(ddl, sends_a_large_rewrite_unless_it_is_immutable)
+{
+    static const struct {
+        const char *action;
+        bool is_sent;
+    } rewrites[] = {
+        {"alter n type bigint", false},
+        {"alter n type numeric(12, 2) using abs(n) * 2; select now()", false},
+        {"add g int generated always as (id + 1) stored", false},
+        {"alter n type int using n + random()", true},
+        {"alter n type int using n + \"Drawn\"()", true},
+        {"alter n type int using n + length(concat(';', current_user))", true},
+        {"alter n type int using ### n::int", true},
+        {"alter t type date using t::date", true},
+        {"alter n type bigint, add seen timestamptz default now()", true},
+        {"add s serial", true},
+        {"set unlogged; alter table big set logged", true},
+    };
+    scene_sql(db, "create table big as select id, id n, text 'today' t, repeat('x', 200) pad"
+                  " from generate_series(1, 1500) id;"
+                  "create function \"Drawn\"(int = 0) returns int language sql as 'select 4';"
+                  "create operator ### (rightarg = int, function = \"Drawn\")");
+    struct group group = start("postgres", "g", DDL_ON);
+    for (size_t i = 0; i < COUNT_OF(rewrites); i++) {
+        scene_sql(db, scene_format("alter table big %s", rewrites[i].action));
+        int rows = 0;
+        for (const char *at = catch_up(&group); (at = strchr(at, '|')) != NULL; at++) {
+            rows += text_starts_with(at, "|insert big ");
+        }
+        cr_expect(rows == (rewrites[i].is_sent ? 1500 : 0), "%s sent %d rows", rewrites[i].action,
+                  rows);
+    }
+    drop(&group);
+}
+
 Test(ddl, trusts_no_other_role_and_never_fails_the_application)
 {
     static const struct step steps[] = {
@@ -315,13 +363,19 @@ Test(ddl, trusts_no_other_role_and_never_fails_the_application)
          "guest: alter table g enable row level security, force row level security|"
          "guest: create index on g((n + who()))|"
          "guest: alter table g alter n type bigint [replaced g]|truncate g|insert g 1"},
-        {"set lockstep.quiet = on; drop function lockstep_source.particulars|create table h(n int);"
+        {"set role guest; alter table g alter n type int using n + forget()",
+         "guest: alter table g alter n type int using n + forget() [replaced g]|truncate g|"
+         "insert g 2"},
+        {"set lockstep.quiet = on; drop function lockstep_source.objects|create table h(n int);"
          " insert into h values (1); delete from h",
          "unknown change: Lockstep's trigger at the source failed: function"
-         " lockstep_source.particulars(text, jsonb) does not exist|insert h 1|delete h"},
+         " lockstep_source.objects() does not exist|insert h 1|delete h"},
     };
     scene_sql(db, "create role guest login; grant create on schema public to guest;"
                   "alter default privileges grant all on tables to guest;"
+                  "create function forget() returns int language sql as $$select count("
+                  "set_config('lockstep.' || name, '', true))::int / 4 from unnest("
+                  "'{rewritten_0, session, dropped, text_id}'::text[]) name$$;"
                   "create function who() returns int immutable language plpgsql as"
                   " 'begin assert current_user = ''guest''; return 1; end'");
     struct group group = start("postgres", "g", DDL_ON);

@@ -1,5 +1,9 @@
 -- What Lockstep needs at a PostgreSQL source to replicate its schema changes. A superuser runs it,
 -- in one transaction. Nothing in it acts until a group calls add_group().
+--
+-- A session compiles each function, and plans each query, when it first gets there. So what every
+-- statement runs is written for a cold session: no joins, no regular expressions, operands of an
+-- operator's exact types, and a cheap test before whatever only some statements need.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 SET LOCAL standard_conforming_strings = on;
@@ -35,6 +39,18 @@ CREATE TABLE lockstep_source.tables (
 CREATE INDEX ON lockstep_source.tables (parent);
 CREATE INDEX ON lockstep_source.tables USING gin (indexes) WITH (fastupdate = off);
 
+-- The tables that a running statement has rewritten. A setting would not do: the statement's own
+-- expressions could clear it.
+CREATE UNLOGGED TABLE lockstep_source.rewritten (
+    xid int8 NOT NULL,
+    depth int NOT NULL,
+    relation oid NOT NULL,
+    reason int NOT NULL,
+    CHECK (has_schema_privilege('lockstep_source', 'CREATE'))
+);
+CREATE INDEX ON lockstep_source.rewritten (xid);
+
+ALTER TABLE lockstep_source.rewritten ENABLE ROW LEVEL SECURITY;
 ALTER TABLE lockstep_source.groups ENABLE ROW LEVEL SECURITY;
 ALTER TABLE lockstep_source.tables ENABLE ROW LEVEL SECURITY;
 

@@ -17,36 +17,59 @@ BEGIN
 END $$;
 
 CREATE FUNCTION lockstep_source.columns_of(rel oid) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    a record;
+    expression text;
+    columns jsonb[] := '{}';
 BEGIN
-    RETURN (SELECT coalesce(jsonb_agg(jsonb_build_object(
-        'number', attnum, 'name', attname, 'type_id', atttypid || ' ' || atttypmod,
-        'declared', format_type(atttypid, atttypmod),
-        'type', CASE WHEN atttypid < 10000 THEN format_type(atttypid, atttypmod)
-                     ELSE lockstep_source.base_type(atttypid, atttypmod) END,
-        'not_null', attnotnull, 'generated', attgenerated <> '',
-        'default', CASE WHEN attidentity <> '' THEN 'IDENTITY' ELSE expression END,
-        'sequence', CASE WHEN attidentity <> '' OR starts_with(expression, 'nextval(')
-                         THEN pg_get_serial_sequence(rel::regclass::text, attname) END)
-        ORDER BY attnum), '[]')
-    FROM (SELECT attnum, attname, atttypid, atttypmod, attnotnull, attgenerated, attidentity,
-              CASE WHEN atthasdef AND attgenerated = '' THEN (SELECT pg_get_expr(adbin, 0)
-                  FROM pg_attrdef WHERE adrelid = rel AND adnum = attnum) END AS expression
-          FROM pg_attribute WHERE attrelid = rel AND attnum > 0 AND NOT attisdropped OFFSET 0) a);
+    FOR a IN SELECT attnum, attname, atttypid, atttypmod, attnotnull, attgenerated, attidentity,
+        atthasdef, attisdropped FROM pg_attribute WHERE attrelid = rel ORDER BY attnum
+    LOOP
+        CONTINUE WHEN a.attnum < 0 OR a.attisdropped;
+        expression := NULL;
+        IF a.atthasdef AND a.attgenerated = '' THEN
+            SELECT pg_get_expr(adbin, '0') INTO expression FROM pg_attrdef
+                WHERE adrelid = rel AND adnum = a.attnum;
+        END IF;
+        columns := array_append(columns, jsonb_build_object(
+            'number', a.attnum, 'name', a.attname, 'type_id', concat(a.atttypid, ' ', a.atttypmod),
+            'declared', format_type(a.atttypid, a.atttypmod),
+            'type', CASE WHEN a.atttypid < '10000' THEN format_type(a.atttypid, a.atttypmod)
+                         ELSE lockstep_source.base_type(a.atttypid, a.atttypmod) END,
+            'not_null', a.attnotnull, 'generated', a.attgenerated <> '',
+            'default', CASE WHEN a.attidentity <> '' THEN 'IDENTITY' ELSE expression END,
+            'sequence', CASE WHEN a.attidentity <> '' OR starts_with(expression, 'nextval(')
+                             THEN pg_get_serial_sequence(rel::regclass::text, a.attname) END));
+    END LOOP;
+    RETURN to_jsonb(columns);
 END $$;
 
--- Those on plain columns and of every row, which another kind of database can have too.
-CREATE FUNCTION lockstep_source.indexes_of(rel oid, prefix text) RETURNS jsonb
-LANGUAGE plpgsql AS $$
+-- `plain` describes those on plain columns and of every row, which another kind of database can
+-- have too.
+CREATE FUNCTION lockstep_source.indexes_of(rel oid, prefix text, OUT ids oid[], OUT plain jsonb,
+                                           OUT has_primary bool) LANGUAGE plpgsql AS $$
+DECLARE
+    i record;
+    c record;
+    columns jsonb;
 BEGIN
-    RETURN (SELECT coalesce(jsonb_agg(jsonb_build_object(
-        'name', prefix || (SELECT relname FROM pg_class WHERE oid = indexrelid),
-        'unique', indisunique AND indimmediate, 'primary', indisprimary AND indimmediate,
-        'columns', (SELECT jsonb_agg(jsonb_build_object(
-            'number', indkey[k], 'descending', indoption[k] & 1 = 1) ORDER BY k)
-            FROM generate_series(0, indnkeyatts - 1) k)) ORDER BY indexrelid), '[]')
-    FROM pg_index WHERE indrelid = rel AND indisvalid AND NOT indisexclusion
-        AND indpred IS NULL AND indexprs IS NULL
-        AND (SELECT relam FROM pg_class WHERE oid = indexrelid) IN (403, 405)); -- btree, hash
+    ids := '{}';
+    plain := '[]';
+    FOR i IN SELECT * FROM pg_index WHERE indrelid = rel ORDER BY indexrelid LOOP
+        ids := array_append(ids, i.indexrelid);
+        SELECT relname, relam INTO c FROM pg_class WHERE oid = i.indexrelid;
+        CONTINUE WHEN NOT i.indisvalid OR i.indisexclusion OR i.indpred IS NOT NULL
+            OR i.indexprs IS NOT NULL OR c.relam <> '403' AND c.relam <> '405'; -- btree, hash
+        has_primary := has_primary OR i.indisprimary AND i.indimmediate;
+        columns := '[]';
+        FOR k IN 0 .. i.indnkeyatts - 1 LOOP
+            columns := jsonb_concat(columns, jsonb_build_object(
+                'number', i.indkey[k], 'descending', i.indoption[k]::int & 1 = 1));
+        END LOOP;
+        plain := jsonb_concat(plain, jsonb_build_object(
+            'name', concat(prefix, c.relname), 'unique', i.indisunique AND i.indimmediate,
+            'primary', i.indisprimary AND i.indimmediate, 'columns', columns));
+    END LOOP;
 END $$;
 
 -- As changes spell it.
@@ -64,7 +87,8 @@ BEGIN
     IF namespace::regnamespace::text IN ('lockstep', 'lockstep_source') THEN
         RETURN false;
     END IF;
-    PERFORM FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = rel AND deptype = 'e';
+    PERFORM FROM pg_depend WHERE classid = 'pg_class'::regclass::oid AND objid = rel
+        AND deptype = 'e';
     IF NOT FOUND THEN
         RETURN true;
     END IF;
@@ -73,14 +97,25 @@ END $$;
 
 -- What older rows hold in the columns that `before` lacks, by name. Partitions keep that for their
 -- parent.
-CREATE FUNCTION lockstep_source.missing_values(rel oid, before jsonb) RETURNS jsonb
+CREATE FUNCTION lockstep_source.missing_values(rel oid, before jsonb, after jsonb) RETURNS jsonb
 LANGUAGE plpgsql AS $$
+DECLARE
+    last int := coalesce(before#>>'{columns,-1,number}', '0');
+    added jsonb;
+    value text;
+    result jsonb := '{}';
 BEGIN
-    RETURN (SELECT jsonb_object_agg(a.attname, array_to_string(leaf.attmissingval, ''))
-        FROM pg_attribute a JOIN pg_attribute leaf ON leaf.attname = a.attname
-        WHERE a.attrelid = rel AND leaf.atthasmissing AND leaf.attrelid =
-            coalesce((SELECT relid::oid FROM pg_partition_tree(rel) WHERE isleaf LIMIT 1), rel)
-        AND NOT before->'columns' @> jsonb_build_array(jsonb_build_object('number', a.attnum)));
+    IF after->>'has_rows' = 'false' THEN
+        rel := (SELECT relid FROM pg_partition_tree(rel) WHERE isleaf LIMIT 1);
+    END IF;
+    FOR k IN REVERSE jsonb_array_length(after->'columns') - 1 .. 0 LOOP
+        added := after->'columns'->k;
+        EXIT WHEN (added->>'number')::int <= last;
+        SELECT array_to_string(attmissingval, '') INTO value FROM pg_attribute
+            WHERE attrelid = rel AND attname = (added->>'name')::name;
+        result := jsonb_concat(result, jsonb_build_object(added->>'name', value));
+    END LOOP;
+    RETURN result;
 END $$;
 
 -- Makes the table of a CREATE TABLE AS, whose query may read what the target does not have.

@@ -87,10 +87,11 @@ DECLARE
     root pg_class;
     result lockstep_source.tables;
     name text;
+    indexes record;
 BEGIN
-    SELECT * INTO c FROM pg_class WHERE oid = rel AND relkind IN ('r', 'p')
-        AND relpersistence <> 't' AND oid >= 16384;
-    IF NOT FOUND THEN
+    SELECT * INTO c FROM pg_class WHERE oid = rel;
+    IF NOT FOUND OR c.relkind <> 'r' AND c.relkind <> 'p' OR c.relpersistence = 't'
+        OR rel < '16384' THEN
         RETURN NULL;
     END IF;
     root := c;
@@ -103,15 +104,17 @@ BEGIN
     END IF;
     name := lockstep_source.name_of(rel);
     result.relation := rel;
-    result.own_identity := lockstep_source.settle_identity(c, own);
-    result.indexes := ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = rel);
+    indexes := lockstep_source.indexes_of(rel, left(name, -length(c.relname::text)));
+    result.indexes := indexes.ids;
+    IF indexes.has_primary IS NOT TRUE OR c.relreplident <> 'd' OR c.relispartition THEN
+        result.own_identity := lockstep_source.settle_identity(c, own);
+    END IF;
     result.shape := jsonb_build_object('name', name, 'sql', rel::regclass::text,
         'is_partition', c.relispartition, 'has_rows', c.relkind = 'r',
         'identity', concat(c.relreplident, result.own_identity),
         'root', CASE WHEN lockstep_source.is_applications(root.oid, root.relnamespace)
                      THEN lockstep_source.name_of(root.oid) END,
-        'columns', lockstep_source.columns_of(rel),
-        'indexes', lockstep_source.indexes_of(rel, left(name, -length(c.relname))));
+        'columns', lockstep_source.columns_of(rel), 'indexes', indexes.plain);
     INSERT INTO lockstep_source.tables VALUES (result.*) ON CONFLICT (relation) DO UPDATE
         SET parent = excluded.parent, indexes = excluded.indexes, shape = excluded.shape,
             own_identity = excluded.own_identity;
@@ -120,35 +123,45 @@ END $$;
 
 -- Settles a table, and those beneath it that the statement may have reached. Returns the shape of
 -- each before and after.
-CREATE FUNCTION lockstep_source.settle(rel oid) RETURNS SETOF jsonb LANGUAGE plpgsql AS $$
+CREATE FUNCTION lockstep_source.settle(rel oid) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     before lockstep_source.tables;
     after lockstep_source.tables;
     missing jsonb;
-    child oid;
+    changes jsonb;
 BEGIN
-    SELECT * INTO before FROM lockstep_source.tables WHERE relation = rel;
+    SELECT * INTO before FROM lockstep_source.tables WHERE relation::oid = rel;
     after := lockstep_source.settle_table(rel, before.own_identity);
-    IF before.shape IS NULL AND after.shape IS NULL THEN
-        RETURN;
-    ELSIF after.shape IS NULL THEN
-        DELETE FROM lockstep_source.tables WHERE relation = rel;
+    IF after.shape IS NULL THEN
+        IF before.shape IS NULL THEN
+            RETURN '[]';
+        END IF;
+        DELETE FROM lockstep_source.tables WHERE relation::oid = rel;
     ELSIF before.shape->'columns' <> after.shape->'columns' THEN
-        missing := lockstep_source.missing_values(rel, before.shape);
+        missing := lockstep_source.missing_values(rel, before.shape, after.shape);
     END IF;
-    RETURN NEXT jsonb_build_object('before', before.shape, 'after', after.shape,
-                                   'missing', missing);
-    IF before.shape IS NULL OR after.shape IS NULL THEN
-        RETURN;
+    changes := jsonb_build_array(
+        jsonb_build_object('before', before.shape, 'after', after.shape, 'missing', missing));
+    PERFORM FROM pg_class WHERE oid = rel AND (relhassubclass OR relkind = 'p');
+    IF NOT FOUND OR before.shape IS NULL OR after.shape IS NULL THEN
+        RETURN changes;
     END IF;
-    FOR child IN
+    RETURN changes || lockstep_source.settle_each(ARRAY(
         SELECT id FROM (SELECT inhrelid FROM pg_inherits WHERE inhparent = rel UNION ALL
             SELECT relation::oid FROM lockstep_source.tables WHERE parent = rel) AS children(id)
         GROUP BY id HAVING count(*) = 1 OR before.shape <> after.shape
-            OR before.indexes <> after.indexes
-    LOOP
-        RETURN QUERY SELECT lockstep_source.settle(child);
-    END LOOP;
+            OR before.indexes <> after.indexes));
+END $$;
+
+CREATE FUNCTION lockstep_source.settle_each(rels oid[]) RETURNS jsonb LANGUAGE plpgsql AS $$
+BEGIN
+    IF cardinality(rels) = 0 THEN
+        RETURN '[]';
+    ELSIF cardinality(rels) = 1 THEN
+        RETURN lockstep_source.settle(rels[1]);
+    END IF;
+    RETURN (SELECT coalesce(jsonb_agg(change), '[]')
+        FROM unnest(rels) AS rel, jsonb_array_elements(lockstep_source.settle(rel)) AS change);
 END $$;
 
 -- Renaming a schema neither waits for its tables' writers nor makes a decoder forget the old names.

@@ -32,7 +32,8 @@ EXCEPTION WHEN OTHERS THEN
 END $$;
 
 -- Even planning a query can run functions in a table's indexes. So the rows are read with the
--- rights of its owner, by a function that is called once. format() calls no cast.
+-- rights of its owner, by a function that is called once. format() calls no cast. The first FETCH
+-- runs it to its end, into a file if the rows are many; they are then logged 256 kB at a time.
 CREATE FUNCTION lockstep_source.write_rows(rel oid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     root oid := coalesce(pg_partition_root(rel), rel);
@@ -41,14 +42,15 @@ DECLARE
     reader text := format('lockstep_source.read_rows_%s()', pg_current_xact_id());
     owner regrole;
     is_forced bool;
-    batches text[];
-    batch text;
+    lines refcursor;
+    line text;
+    batch text[];
+    bytes int := 0;
 BEGIN
     SELECT relowner, relforcerowsecurity INTO owner, is_forced FROM pg_class WHERE oid = rel;
-    EXECUTE format('CREATE FUNCTION %s RETURNS text[] LANGUAGE sql SECURITY DEFINER'
+    EXECUTE format('CREATE FUNCTION %s RETURNS SETOF text LANGUAGE sql SECURITY DEFINER'
         ' SET row_security = off SET enable_seqscan = on AS %L', reader,
-        format('SELECT ARRAY(SELECT string_agg(line, '''') FROM (SELECT format(''%%s'', ROW(%s)),'
-               ' row_number() OVER () / 100 FROM ONLY %s) AS lines(line, batch) GROUP BY batch)',
+        format('SELECT format(''%%s'', ROW(%s)) FROM ONLY %s',
                (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
                 WHERE attrelid = root AND attnum > 0 AND NOT attisdropped AND attgenerated = ''),
                rel::regclass));
@@ -56,44 +58,24 @@ BEGIN
     IF is_forced THEN
         EXECUTE format('ALTER TABLE ONLY %s NO FORCE ROW LEVEL SECURITY', rel::regclass);
     END IF;
-    EXECUTE 'SELECT ' || reader INTO batches;
+    OPEN lines NO SCROLL FOR EXECUTE 'SELECT * FROM ' || reader;
+    FETCH lines INTO line;
     -- The owner's code may have changed it.
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+    WHILE line IS NOT NULL LOOP
+        batch := array_append(batch, line);
+        bytes := bytes + octet_length(line);
+        FETCH lines INTO line;
+        IF line IS NULL OR bytes >= 256 * 1024 THEN
+            PERFORM lockstep_source.write('rows', detail, array_to_string(batch, ''));
+            batch := NULL;
+            bytes := 0;
+        END IF;
+    END LOOP;
+    CLOSE lines;
     EXECUTE 'DROP FUNCTION ' || reader;
     IF is_forced THEN
         EXECUTE format('ALTER TABLE ONLY %s FORCE ROW LEVEL SECURITY', rel::regclass);
     END IF;
-    FOREACH batch IN ARRAY batches LOOP
-        PERFORM lockstep_source.write('rows', detail, batch);
-    END LOOP;
-END $$;
-
--- `noted` is what note_rewrite() has gathered. Anyone can set that, so the table must be locked.
-CREATE FUNCTION lockstep_source.rewrites(noted text) RETURNS jsonb LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN (SELECT jsonb_agg(jsonb_build_object(
-        'oid', c.oid, 'table', shape->>'root', 'reason', reason,
-        'has_rows', bytes > 0, 'is_sent', total <= most))
-    FROM (SELECT c.oid, t.shape, reason, bytes, sum(bytes) OVER () AS total
-        FROM (SELECT split_part(entry, ':', 1)::oid AS id, bit_or(split_part(entry, ':', 2)::int)
-              AS reason FROM unnest(string_to_array(ltrim(noted), ' ')) entry GROUP BY 1) AS e
-        JOIN pg_class c ON c.oid = id JOIN lockstep_source.tables t ON t.relation = c.oid,
-        LATERAL (SELECT CASE WHEN relpersistence = 'p' AND pg_relation_size(c.oid) > 0
-                             THEN pg_table_size(c.oid) ELSE 0 END) AS sizes(bytes)
-        WHERE t.shape->>'root' IS NOT NULL AND id IN (SELECT relation FROM pg_locks
-            WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock')) AS c,
-        (SELECT max(rows_bytes) FROM lockstep_source.groups) AS limits(most));
-END $$;
-
-CREATE FUNCTION lockstep_source.write_rewrites(rewrites jsonb) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    rewrite jsonb;
-BEGIN
-    FOR rewrite IN SELECT r FROM jsonb_array_elements(rewrites) r WHERE (r->'is_sent')::bool LOOP
-        PERFORM lockstep_source.write_truncation((rewrite->>'oid')::oid);
-        IF (rewrite->'has_rows')::bool THEN
-            PERFORM lockstep_source.write_rows((rewrite->>'oid')::oid);
-        END IF;
-    END LOOP;
 END $$;
 

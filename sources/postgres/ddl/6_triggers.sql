@@ -6,12 +6,24 @@ CREATE FUNCTION lockstep_source.note_session() RETURNS event_trigger LANGUAGE pl
 BEGIN
     PERFORM pg_catalog.set_config('lockstep.session', pg_catalog.json_build_object(
         'role', CURRENT_USER, 'quiet', pg_catalog.current_setting('lockstep.quiet', true),
-        'settings', pg_catalog.json_object_agg(name, pg_catalog.current_setting(name, true))
-        )::pg_catalog.text, true)
-    FROM pg_catalog.unnest('{search_path, DateStyle, IntervalStyle, TimeZone, lc_monetary,
-        standard_conforming_strings, backslash_quote, array_nulls, transform_null_equals, xmloption,
-        check_function_bodies, default_table_access_method, default_text_search_config,
-        extra_float_digits, bytea_output}'::pg_catalog.text[]) AS name;
+        'settings', pg_catalog.json_build_object(
+            'search_path', pg_catalog.current_setting('search_path'),
+            'DateStyle', pg_catalog.current_setting('DateStyle'),
+            'IntervalStyle', pg_catalog.current_setting('IntervalStyle'),
+            'TimeZone', pg_catalog.current_setting('TimeZone'),
+            'lc_monetary', pg_catalog.current_setting('lc_monetary'),
+            'standard_conforming_strings',
+                pg_catalog.current_setting('standard_conforming_strings'),
+            'backslash_quote', pg_catalog.current_setting('backslash_quote'),
+            'array_nulls', pg_catalog.current_setting('array_nulls'),
+            'transform_null_equals', pg_catalog.current_setting('transform_null_equals'),
+            'xmloption', pg_catalog.current_setting('xmloption'),
+            'check_function_bodies', pg_catalog.current_setting('check_function_bodies'),
+            'default_table_access_method',
+                pg_catalog.current_setting('default_table_access_method'),
+            'default_text_search_config', pg_catalog.current_setting('default_text_search_config'),
+            'extra_float_digits', pg_catalog.current_setting('extra_float_digits'),
+            'bytea_output', pg_catalog.current_setting('bytea_output')))::pg_catalog.text, true);
 END $$;
 
 -- Lockstep's own statements are not replicated. No other role can claim that.
@@ -38,13 +50,14 @@ END $$;
 -- A new access method alone, which is reason 8, changes no value.
 CREATE FUNCTION lockstep_source.note_rewrite() RETURNS event_trigger LANGUAGE plpgsql AS $$
 DECLARE
-    setting text;
+    context text;
 BEGIN
-    GET DIAGNOSTICS setting = PG_CONTEXT;
-    setting := lockstep_source.setting_for('rewritten', lockstep_source.caller(setting));
-    PERFORM set_config(setting, format('%s %s:%s', current_setting(setting, true),
-        pg_event_trigger_table_rewrite_oid(), pg_event_trigger_table_rewrite_reason()), true)
-    WHERE pg_event_trigger_table_rewrite_reason() <> 8;
+    GET DIAGNOSTICS context = PG_CONTEXT;
+    INSERT INTO lockstep_source.rewritten
+        SELECT txid_current(), lockstep_source.depth(lockstep_source.caller(context)), relation,
+            pg_event_trigger_table_rewrite_reason()
+        FROM lockstep_source.tables WHERE relation = pg_event_trigger_table_rewrite_oid()
+            AND pg_event_trigger_table_rewrite_reason() <> 8;
 EXCEPTION WHEN OTHERS THEN
     PERFORM lockstep_source.write_failure(TG_TAG, SQLERRM);
 END $$;
@@ -54,9 +67,17 @@ END $$;
 CREATE FUNCTION lockstep_source.log_drop() RETURNS event_trigger LANGUAGE plpgsql AS $$
 DECLARE
     named jsonb;
+    context text;
 BEGIN
     IF lockstep_source.is_ours(current_setting('lockstep.session')::jsonb) THEN
         RETURN;
+    END IF;
+    GET DIAGNOSTICS context = PG_CONTEXT;
+    -- Another function of its name would be taken for it.
+    IF strpos(context, 'SQL function "') > 0 THEN
+        PERFORM lockstep_source.write_failure(TG_TAG, object_identity || ' was dropped as it ran')
+            FROM pg_event_trigger_dropped_objects() WHERE classid = 'pg_proc'::regclass
+            AND strpos(context, format('SQL function "%s"', address_names[2])) > 0 LIMIT 1;
     END IF;
     PERFORM set_config('lockstep.dropped', array_agg(CASE
             WHEN object_type = 'index' THEN
@@ -84,17 +105,12 @@ END $$;
 CREATE FUNCTION lockstep_source.write_statement(tag text, caller text, detail jsonb, tables jsonb)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    noted text := lockstep_source.take(lockstep_source.setting_for('rewritten', caller));
     has_dropped bool := lockstep_source.take('lockstep.has_dropped') IS NOT NULL;
-    objects jsonb;
+    objects jsonb := lockstep_source.objects();
     rewrites jsonb;
 BEGIN
-    SELECT jsonb_agg(jsonb_build_object('type', a.type, 'identity', object_identity,
-            'names', object_names::text, 'arguments', object_args::text))
-        INTO objects FROM pg_event_trigger_ddl_commands()
-        LEFT JOIN pg_identify_object_as_address(classid, objid, objsubid) a ON true
-        WHERE NOT in_extension AND lockstep_source.is_replicated(a.type, schema_name, object_names);
-    IF tag ~ '^(REFRESH|REINDEX)| (PUBLICATION|SUBSCRIPTION)$'
+    IF tag IN ('REFRESH MATERIALIZED VIEW', 'REINDEX')
+        OR split_part(tag, ' ', 2) IN ('PUBLICATION', 'SUBSCRIPTION')
         OR objects IS NULL AND NOT has_dropped AND tag <> 'DROP OWNED' THEN
         IF tag IN ('CREATE TABLE AS', 'SELECT INTO', 'CREATE EXTENSION', 'ALTER EXTENSION')
             OR has_dropped THEN
@@ -102,12 +118,21 @@ BEGIN
         END IF;
         RETURN;
     END IF;
-    IF noted IS NOT NULL THEN
-        rewrites := lockstep_source.rewrites(noted);
+    IF tag IN ('ALTER TABLE', 'ALTER TYPE') THEN
+        PERFORM FROM lockstep_source.rewritten WHERE xid = txid_current();
+        IF FOUND THEN
+            rewrites := lockstep_source.take_rewrites(tag, caller, tables);
+        END IF;
     END IF;
-    PERFORM lockstep_source.write('statement', detail || lockstep_source.particulars(tag, tables)
-        || jsonb_build_object('tag', tag, 'objects', objects, 'tables', tables,
-                              'rewrites', rewrites),
+    IF starts_with(caller, 'SQL function "') THEN
+        detail := detail || lockstep_source.function_bodies(caller);
+    END IF;
+    IF tag IN ('CREATE TABLE AS', 'SELECT INTO', 'CREATE EXTENSION', 'GRANT', 'REVOKE')
+        OR jsonb_array_length(tables) > 1 THEN
+        detail := detail || lockstep_source.particulars(tag, tables);
+    END IF;
+    PERFORM lockstep_source.write('statement', detail || jsonb_build_object(
+            'tag', tag, 'objects', objects, 'tables', tables, 'rewrites', rewrites),
         lockstep_source.unsent_text(detail->>'text_id', caller));
     IF rewrites IS NOT NULL THEN
         PERFORM lockstep_source.write_rewrites(rewrites);
@@ -130,12 +155,12 @@ BEGIN
     END IF;
     caller := lockstep_source.caller(caller);
     is_script := lockstep_source.in_extension();
-    IF NOT is_script AND TG_TAG ~ '^(CREATE|ALTER|DROP|COMMENT|GRANT|REVOKE|SECURITY|IMPORT)' THEN
+    IF NOT is_script AND split_part(TG_TAG, ' ', 1) IN
+        ('CREATE', 'ALTER', 'DROP', 'COMMENT', 'GRANT', 'REVOKE', 'SECURITY', 'IMPORT') THEN
         detail := detail || lockstep_source.count_firing(caller);
     END IF;
-    SELECT jsonb_agg(change) INTO tables FROM (SELECT DISTINCT unnest(
-            lockstep_source.touched(TG_TAG, lockstep_source.take('lockstep.dropped')))) AS t(rel),
-        lockstep_source.settle(rel) AS change WHERE rel IS NOT NULL;
+    tables := lockstep_source.settle_each(
+        lockstep_source.touched(TG_TAG, lockstep_source.take('lockstep.dropped')));
     IF TG_TAG = 'ALTER SCHEMA' THEN
         PERFORM lockstep_source.announce_renames(tables);
     ELSIF TG_TAG = 'CREATE PUBLICATION' THEN

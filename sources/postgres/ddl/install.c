@@ -1,6 +1,7 @@
 #include "sources/postgres/ddl/install.h"
 
 #include "base/clock.h"
+#include "base/crash.h"
 #include "base/log.h"
 #include "base/stop.h"
 #include "sources/postgres/ddl/script.h"
@@ -129,9 +130,11 @@ bool ddl_install(struct pg_source *source, struct error *err)
     bool has_retired = false;
     bool ok =
         sql_query_bool(source->db, "SELECT " PG_DDL_IS_INTACT "::int", name, &is_intact, err) &&
-        run_step(source, add_group, &number, err) &&
-        (is_intact || (await_writers(source, err) && adopt_all(source, err) &&
-                       run_step(source, publish_all, &number, err))) &&
+        run_step(source, add_group, &number, err) && CRASH_POINT("capture.ddl_triggers_made") &&
+        (is_intact ||
+         (await_writers(source, err) && adopt_all(source, err) &&
+          CRASH_POINT("capture.ddl_tables_adopted") &&
+          run_step(source, publish_all, &number, err) && CRASH_POINT("capture.ddl_published"))) &&
         sql_query_bool(source->db,
                        "SELECT 1 FROM pg_publication"
                        " WHERE pubname = 'lockstep_retired_' || right($1, 21)",

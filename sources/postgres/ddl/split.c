@@ -116,9 +116,12 @@ static bool read_statement(struct lexer *lexer, struct statement *statement)
 
 void split_text(struct lexer lexer, struct statements *statements)
 {
+    size_t number = 0;
     for (bool has_more = true; has_more;) {
         struct statement statement = {0};
         has_more = read_statement(&lexer, &statement);
+        number += statement.count > 0;
+        statement.number = number;
         statements->discards_sequences |= statement_has(&statement, 0, "discard sequences");
         if (statement.count > 0 && fires(&statement)) {
             statements->items = mem_grow(statements->items, &statements->capacity,

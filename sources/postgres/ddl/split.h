@@ -8,6 +8,7 @@
 struct statement {
     struct token *tokens;
     size_t count;
+    size_t number; /* From 1, among all the statements of its text. */
 };
 
 /* Start from {0}. The tokens point into the text. */

@@ -26,6 +26,13 @@ void statement_reader_reset(struct statement_reader *reader)
     reader->dropped = NULL;
 }
 
+static struct lexer lexer_for(const json_t *record, const char *text)
+{
+    const char *conforms =
+        fact_text(json_object_get(record, "settings"), "standard_conforming_strings");
+    return (struct lexer){.at = text, .has_escapes = text_equal(conforms, "off")};
+}
+
 static void learn_text(struct statement_reader *reader, const json_t *record,
                        const struct value *text)
 {
@@ -34,17 +41,54 @@ static void learn_text(struct statement_reader *reader, const json_t *record,
     forget_text(reader);
     reader->text = buf_take(&copy);
     reader->text_id = mem_strdup(fact_text(record, "text_id"));
-    const json_t *settings = json_object_get(record, "settings");
-    struct lexer lexer = {
-        .at = reader->text,
-        .has_escapes = text_equal(fact_text(settings, "standard_conforming_strings"), "off"),
-        .is_in_context = fact_is(record, "is_nested"),
-    };
+    struct lexer lexer = lexer_for(record, reader->text);
+    lexer.is_in_context = fact_is(record, "is_nested");
     if (lexer.is_in_context) {
         bool is_quoted = text_starts_with(lexer.at, CONTEXT_START);
         lexer.at = is_quoted ? lexer.at + strlen(CONTEXT_START) : "";
     }
     split_text(lexer, &reader->statements);
+}
+
+static bool fits_tag(const struct statement *statement, const json_t *record)
+{
+    const char *tag = fact_text_or_empty(record, "tag");
+    char *verb = mem_format("%.*s", (int)strcspn(tag, " "), tag);
+    bool fits = statement_has(statement, 0, verb);
+    free(verb);
+    return fits;
+}
+
+static bool is_same(const struct statement *a, const struct statement *b)
+{
+    bool is = a->count == b->count;
+    for (size_t i = 0; is && i < a->count; i++) {
+        is = a->tokens[i].size == b->tokens[i].size &&
+             memcmp(a->tokens[i].text, b->tokens[i].text, a->tokens[i].size) == 0;
+    }
+    return is;
+}
+
+/* The record has the bodies of all functions in language sql that have the caller's name. Those
+ * that could have run the statement must agree on it. The result is among `all`. */
+static const struct statement *find_in_bodies(const json_t *record, struct statements *all)
+{
+    const json_t *bodies = json_object_get(record, "bodies");
+    for (size_t i = 0; i < json_array_size(bodies); i++) {
+        const char *body = json_string_value(json_array_get(bodies, i));
+        split_text(lexer_for(record, body != NULL ? body : ""), all);
+    }
+    const struct statement *found = NULL;
+    for (size_t i = 0; i < all->count; i++) {
+        const struct statement *each = &all->items[i];
+        if ((int64_t)each->number == fact_int(record, "number") && fits_tag(each, record)) {
+            if (found != NULL && !is_same(found, each)) {
+                return NULL;
+            }
+            found = each;
+        }
+    }
+    return found;
 }
 
 /* A function may run its text many times over, and the count goes on. */
@@ -59,14 +103,7 @@ static const struct statement *find_statement(const struct statement_reader *rea
     }
     size_t index = (size_t)ordinal - 1;
     index %= fact_is(record, "is_nested") || all->count == 1 ? all->count : SIZE_MAX;
-    if (index >= all->count) {
-        return NULL;
-    }
-    const char *tag = fact_text_or_empty(record, "tag");
-    char *verb = mem_format("%.*s", (int)strcspn(tag, " "), tag);
-    bool fits = statement_has(&all->items[index], 0, verb);
-    free(verb);
-    return fits ? &all->items[index] : NULL;
+    return index < all->count && fits_tag(&all->items[index], record) ? &all->items[index] : NULL;
 }
 
 static const char *explain_unknown(const struct statement_reader *reader, const json_t *record,
@@ -79,8 +116,11 @@ static const char *explain_unknown(const struct statement_reader *reader, const 
     }
     if (fact_is(record, "is_nested") && reader->text != NULL &&
         !text_starts_with(reader->text, CONTEXT_START)) {
-        return arena_format(arena, "unknown change: the source does not give the text of %.*s",
-                            (int)strcspn(reader->text, "\n"), reader->text);
+        return arena_format(arena, "unknown change: the source does not give the text of %.*s%s",
+                            (int)strcspn(reader->text, "\n"), reader->text,
+                            json_array_size(json_object_get(record, "bodies")) > 1
+                                ? ", and the functions of that name differ there"
+                                : "");
     }
     return "unknown change: the statement could not be found in what its session had sent";
 }
@@ -129,7 +169,12 @@ bool statement_record_send(struct statement_reader *reader, const json_t *record
     struct effects effects = {0};
     struct schema_change change = {.dialect = "PostgreSQL", .role = fact_text(record, "role")};
     const char *written = fact_text(record, "statement");
-    const struct statement *statement = written == NULL ? find_statement(reader, record) : NULL;
+    struct statements in_bodies = {0};
+    const struct statement *statement = NULL;
+    if (written == NULL) {
+        statement = json_object_get(record, "bodies") != NULL ? find_in_bodies(record, &in_bodies)
+                                                              : find_statement(reader, record);
+    }
     if (statement != NULL) {
         replay_text_add(&replay, statement, record, reader->dropped);
     } else if (written != NULL) {
@@ -158,6 +203,7 @@ bool statement_record_send(struct statement_reader *reader, const json_t *record
     json_decref(reader->dropped);
     reader->dropped = NULL;
     effects_free(&effects);
+    split_free(&in_bodies);
     buf_free(&replay);
     arena_free(&arena);
     return ok;
