@@ -60,11 +60,10 @@ static const char *migration(size_t step)
                         steps[step % COUNT_OF(steps)]);
 }
 
-/* All but the first. */
-static void write_migrations(void)
+static void write_migrations(size_t first)
 {
     struct buf script = {0};
-    for (size_t i = 1; i < CYCLES * COUNT_OF(steps); i++) {
+    for (size_t i = first; i < CYCLES * COUNT_OF(steps); i++) {
         buf_add_text(&script, migration(i));
     }
     scene_write("migrations.sql", buf_text(&script));
@@ -113,13 +112,16 @@ static void play_round(struct trial *trial, int round)
     trial->target = fresh_database(trial->target_server, "template1");
     bool loses_feed = round % 2 == 0;
     struct process *run = follow(trial, loses_feed);
-    /* The source rests until the queues flow: all that it gained on them would cost a replay. */
-    scene_sql(trial->source, migration(0));
-    AWAIT(step_at(trial->target) > 0);
+    /* Each round sets off from the next step of the cycle. The source waits there for the target,
+     * since all that it gained while the group started would only cost time to replay. */
+    size_t first = 1 + (size_t)round % COUNT_OF(steps);
+    for (size_t i = 0; i < first; i++) {
+        scene_sql(trial->source, migration(i));
+    }
+    write_migrations(first);
+    AWAIT(step_at(trial->target) == (int64_t)first);
     struct process *migrations = process_start(ARGV(
         pg_server_program("psql"), "-Xq", "-vON_ERROR_STOP=1", "-fmigrations.sql", trial->source));
-    /* So that the rounds between them kill it around every step of the cycle. */
-    AWAIT(step_at(trial->target) > round % (int)COUNT_OF(steps));
     let_migrate(trial);
     if (loses_feed) {
         process_kill(trial->captures[scene_random(COUNT_OF(queues))], SIGKILL);
@@ -147,7 +149,6 @@ static void play_round(struct trial *trial, int round)
 static void play(const char *mode)
 {
     scene_seed(20270104);
-    write_migrations();
     struct trial trial = {pg_server_new(NULL), pg_server_new(NULL), .mode = mode};
     scene_sql(pg_server_url(trial.source_server, "seed"), schema);
     long rounds = scene_setting("TEST_MIGRATION_ROUNDS", DEFAULT_ROUNDS);
