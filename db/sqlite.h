@@ -24,6 +24,14 @@ struct sql *sqlite_open(const char *path, enum sqlite_mode mode, int timeout_ms,
 
 void sqlite_set_timeout(struct sql *db, int timeout_ms);
 
+/* For a file that another program writes to. A write transaction then begins only while no other
+ * connection is in a transaction that ours would fail, and none begins until ours ends. If this and
+ * the attempts just before it have found no such moment in `patience_ms`, it goes ahead. */
+void sqlite_yield_to_others(struct sql *db, int patience_ms);
+
+/* In such a transaction: lets other connections begin to read after all. */
+void sqlite_admit_readers(struct sql *db);
+
 /* Switches the file to write-ahead logging, for good. Call it once the file is known to be right.
  */
 bool sqlite_use_wal(struct sql *db, struct error *err);

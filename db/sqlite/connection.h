@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "db/sql_backend.h"
 #include "db/sqlite.h"
+#include "db/sqlite/read_locks.h"
 
 struct sqlite_connection {
     struct sql sql;
@@ -19,6 +20,11 @@ struct sqlite_connection {
     bool in_transaction; /* As the caller sees it: SQLite ends one by itself after some errors. */
     bool known_wal;
     bool lazy; /* PRAGMA synchronous is NORMAL, not FULL. */
+
+    int patience_ms; /* 0 unless it yields to other connections. */
+    int64_t yielding_since_us;
+    int64_t yielded_at_us;
+    struct read_locks *read_locks; /* Of the write transaction; or NULL. */
 };
 
 static inline struct sqlite_connection *sqlite_connection(struct sql *db)

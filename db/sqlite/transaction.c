@@ -16,6 +16,10 @@ enum {
 
 #define CHECKPOINT_PAGES 1000 /* SQLite's own default. */
 
+#define YIELD_POLL_US 500
+#define YIELD_FORGOTTEN_US (2 * US_PER_SECOND) /* Attempts further apart are not one wait. */
+#define YIELD_BUSY_US (20 * US_PER_MS)
+
 int sqlite_on_busy(void *connection, int attempts)
 {
     struct sqlite_connection *conn = connection;
@@ -70,6 +74,8 @@ static bool lock_for_writing(struct sqlite_connection *conn, struct error *err)
 static void unlock(struct sqlite_connection *conn)
 {
     conn->write_deadline_us = 0;
+    read_locks_release(conn->read_locks);
+    conn->read_locks = NULL;
     if (conn->lock != NULL) {
         lock_release(conn->lock);
     }
@@ -104,6 +110,73 @@ static bool set_durability(struct sqlite_connection *conn, bool lazy, struct err
     return true;
 }
 
+void sqlite_yield_to_others(struct sql *db, int patience_ms)
+{
+    sqlite_connection(db)->patience_ms = patience_ms;
+}
+
+void sqlite_admit_readers(struct sql *db)
+{
+    if (sqlite_connection(db)->read_locks != NULL) {
+        read_locks_give_back(sqlite_connection(db)->read_locks);
+    }
+}
+
+/* When it is true, the next wait starts afresh. */
+static bool is_out_of_patience(struct sqlite_connection *conn)
+{
+    int64_t now_us = clock_monotonic_us();
+    if (conn->yielded_at_us == 0 || now_us - conn->yielded_at_us > YIELD_FORGOTTEN_US) {
+        conn->yielding_since_us = now_us;
+    }
+    bool is_out = now_us - conn->yielding_since_us >= conn->patience_ms * US_PER_MS;
+    conn->yielded_at_us = is_out ? 0 : now_us;
+    return is_out;
+}
+
+/* It never waits long for the write lock: it would keep readers waiting too, or else get the lock
+ * just as the other's next transaction has begun to read. */
+static bool try_between_others(struct sqlite_connection *conn, struct error *err)
+{
+    if (!sql_exec(&conn->sql, "PRAGMA schema_version", NULL, err)) {
+        return false;
+    }
+    conn->read_locks = read_locks_try(conn->handle);
+    if (conn->read_locks == NULL && !is_out_of_patience(conn)) {
+        error_record(err, ERROR_HELD, "%s is locked by another connection's transaction",
+                     conn->sql.name);
+        return error_hint(err, "try again once that transaction has ended");
+    }
+    int64_t deadline_us = conn->write_deadline_us;
+    conn->write_deadline_us = clock_monotonic_us() + YIELD_BUSY_US;
+    bool ok = sql_exec(&conn->sql, "BEGIN IMMEDIATE", NULL, err);
+    conn->write_deadline_us = deadline_us;
+    conn->yielded_at_us = 0;
+    if (!ok) {
+        read_locks_release(conn->read_locks);
+        conn->read_locks = NULL;
+    }
+    return ok;
+}
+
+static bool begin_writing(struct sqlite_connection *conn, struct error *err)
+{
+    if (conn->patience_ms > 0 && !conn->known_wal &&
+        !ask_journal_mode(conn, "PRAGMA journal_mode", err)) {
+        return false;
+    }
+    if (conn->patience_ms == 0 || !conn->known_wal) {
+        return sql_exec(&conn->sql, "BEGIN IMMEDIATE", NULL, err);
+    }
+    while (!try_between_others(conn, err)) {
+        if (err->kind != ERROR_HELD || clock_monotonic_us() >= conn->write_deadline_us) {
+            return false;
+        }
+        usleep(YIELD_POLL_US);
+    }
+    return true;
+}
+
 bool sqlite_begin(struct sql *db, enum sql_access access, struct error *err)
 {
     struct sqlite_connection *conn = sqlite_connection(db);
@@ -115,8 +188,7 @@ bool sqlite_begin(struct sql *db, enum sql_access access, struct error *err)
         if (!lock_for_writing(conn, err)) {
             return false;
         }
-        if (!set_durability(conn, access == SQL_WRITE_LAZY, err) ||
-            !sql_exec(db, "BEGIN IMMEDIATE", NULL, err)) {
+        if (!set_durability(conn, access == SQL_WRITE_LAZY, err) || !begin_writing(conn, err)) {
             unlock(conn);
             return false;
         }

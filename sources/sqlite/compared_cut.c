@@ -113,8 +113,11 @@ static bool attempt(struct sqlite_source *sqlite, struct sql *view, lsn_t sound_
         *cut = seen.end;
         return true;
     }
-    return sql_begin(sqlite->db, SQL_WRITE_LAZY, err) &&
-           sql_finish(sqlite->db, record(sqlite, &seen, has_findings, cut, err), err);
+    /* The view is a transaction that would never end to let us write. */
+    sqlite_yield_to_others(sqlite->db, view != NULL ? 0 : sqlite->patience_ms);
+    bool begun = sql_begin(sqlite->db, SQL_WRITE_LAZY, err);
+    sqlite_yield_to_others(sqlite->db, sqlite->patience_ms);
+    return begun && sql_finish(sqlite->db, record(sqlite, &seen, has_findings, cut, err), err);
 }
 
 bool compared_cut_make(struct sqlite_source *sqlite, struct sql *view, lsn_t sound_lsn, lsn_t *cut,

@@ -191,9 +191,11 @@ struct source *sqlite_source_open(const struct url *url, const struct source_opt
         .prefix = sqlite_source_prefix(options->token),
         .target = options->target,
         .timeout_ms = options->timeout_ms,
+        .patience_ms = options->timeout_ms / 2, /* The rest is for the write lock. */
         .ddl = options->ddl,
         .checked_schema = -1,
     };
+    sqlite_yield_to_others(db, sqlite->patience_ms);
     bool installed = false;
     /* Sorting a huge transaction must spill to disk. */
     if (!sql_script(db, "PRAGMA temp_store = FILE", err) ||

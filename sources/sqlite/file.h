@@ -25,6 +25,7 @@ struct sqlite_source {
     char *prefix; /* Of every name of ours in the file. Needs no quotes. */
     enum source_target target;
     int timeout_ms;
+    int patience_ms; /* For sqlite_yield_to_others, when a write is needed. */
     enum ddl_policy ddl;
     int64_t checked_schema; /* The stamp that the triggers were last seen to fit. */
     /* A later one that a stream has seen, since when it has held, and since when any has. */

@@ -17,11 +17,17 @@ struct sqlite_source_snapshot {
     pthread_mutex_t mutex; /* Readers share the connection, and take turns at each row. */
 };
 
-/* Under the write lock, so that nothing commits between the cut and the start of the view. */
+static bool read_in_view(struct sqlite_source_snapshot *snapshot, struct error *err)
+{
+    return sql_exec(snapshot->db, "SELECT count(*) FROM sqlite_schema", NULL, err);
+}
+
+/* Under the write lock, so that nothing commits between the cut and the start of the view. The
+ * application can begin a transaction as soon as the view can, so from then to the commit must be
+ * quick: the view has parsed the schema before, and the sync comes after. */
 static bool begin_view(struct sqlite_source *sqlite, struct sqlite_source_snapshot *snapshot,
                        struct error *err)
 {
-    int64_t ignored = 0;
     bool has_virtual = false;
     if (!digests_are_kept(sqlite, &has_virtual, err)) {
         return false;
@@ -30,14 +36,13 @@ static bool begin_view(struct sqlite_source *sqlite, struct sqlite_source_snapsh
         return compared_cut_make(sqlite, snapshot->db, LSN_NONE, &snapshot->base.lsn, err) &&
                sqlite_sync(sqlite->db, err);
     }
-    if (!sql_begin(sqlite->db, SQL_WRITE, err)) {
+    if (!read_in_view(snapshot, err) || !sql_begin(sqlite->db, SQL_WRITE_LAZY, err)) {
         return false;
     }
-    bool ok =
-        tracking_repair(sqlite, LSN_NONE, err) &&
-        changelog_cut_at_end(sqlite, &snapshot->base.lsn, err) &&
-        sql_begin(snapshot->db, SQL_READ, err) &&
-        sql_query_int(snapshot->db, "SELECT count(*) FROM sqlite_schema", NULL, &ignored, err);
+    bool ok = tracking_repair(sqlite, LSN_NONE, err) &&
+              changelog_cut_at_end(sqlite, &snapshot->base.lsn, err);
+    sqlite_admit_readers(sqlite->db);
+    ok = ok && sql_begin(snapshot->db, SQL_READ, err) && read_in_view(snapshot, err);
     return sql_finish(sqlite->db, ok, err) && sqlite_sync(sqlite->db, err);
 }
 

@@ -17,11 +17,14 @@
 #include "sources/sqlite/tracking.h"
 #include "sources/sqlite/trim.h"
 
+#include <limits.h>
+
 #define SHARED_CUT_EVERY_US (50 * US_PER_MS)
 #define REST_PER_COMPARISON 4
 #define SHORTEST_POLL_MS 1
 #define LONGEST_POLL_MS 500
 #define UNWATCHED_POLL_MS 20
+#define PATIENCE_MS 10000
 
 struct stream {
     struct sqlite_source *sqlite;
@@ -214,14 +217,16 @@ static bool send_transaction(struct stream *stream, bool *sent, struct error *er
     return sink->commit(sink->context, cut, time_us, err) && send_heartbeat(stream, err);
 }
 
-/* The application comes first: while it has the write lock, our own writes are put off. */
+/* The application comes first: while it is in a transaction, our own writes are put off. */
 static bool try_write(struct stream *stream, bool (*write)(struct stream *, struct error *),
-                      struct error *err)
+                      bool is_needed, struct error *err)
 {
     struct sqlite_source *sqlite = stream->sqlite;
     sqlite_set_timeout(sqlite->db, UNWATCHED_POLL_MS);
+    sqlite_yield_to_others(sqlite->db, is_needed ? sqlite->patience_ms : INT_MAX);
     bool begun = sql_begin(sqlite->db, SQL_WRITE_LAZY, err);
     sqlite_set_timeout(sqlite->db, sqlite->timeout_ms);
+    sqlite_yield_to_others(sqlite->db, sqlite->patience_ms);
     return begun ? sql_finish(sqlite->db, write(stream, err), err) : err->kind == ERROR_HELD;
 }
 
@@ -284,10 +289,10 @@ static bool do_chores(struct stream *stream, struct error *err)
                    stream->end > stream->position && now_us >= stream->cut_at_us;
     bool confirm_due = false;
     return compare_if_due(stream, err) &&
-           (!cut_due || (try_write(stream, write_cut, err) && CRASH_POINT("capture.cut"))) &&
+           (!cut_due || (try_write(stream, write_cut, true, err) && CRASH_POINT("capture.cut"))) &&
            trim_is_due(&stream->trim, stream->sqlite, confirmable(stream), &confirm_due, err) &&
-           (!confirm_due ||
-            (try_write(stream, write_confirmation, err) && CRASH_POINT("capture.pruned"))) &&
+           (!confirm_due || (try_write(stream, write_confirmation, stream->trim.is_forced, err) &&
+                             CRASH_POINT("capture.pruned"))) &&
            (now_us < stream->heartbeat_at_us || send_heartbeat(stream, err));
 }
 
@@ -333,6 +338,10 @@ bool sqlite_source_stream(struct source *source, const char *slot,
         !check_queues(&stream, err)) {
         return false;
     }
+    /* Unlike a command, a stream can put a write off and try again. */
+    int usual_patience_ms = sqlite->patience_ms;
+    sqlite->patience_ms = PATIENCE_MS;
+    sqlite_yield_to_others(sqlite->db, sqlite->patience_ms);
     stream.fold = fold_new(sqlite, consumer, err);
     stream.wakeup = file_wakeup_open(
         sqlite3_filename_wal(sqlite3_db_filename(sqlite_handle(sqlite->db), "main")));
@@ -344,5 +353,7 @@ bool sqlite_source_stream(struct source *source, const char *slot,
     }
     file_wakeup_close(stream.wakeup);
     fold_free(stream.fold);
+    sqlite->patience_ms = usual_patience_ms;
+    sqlite_yield_to_others(sqlite->db, sqlite->patience_ms);
     return false;
 }

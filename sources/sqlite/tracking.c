@@ -113,8 +113,8 @@ bool tracking_repair(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error
            (!stale || (has_baseline ? barrier_make : repair_plainly)(sqlite, sound_lsn, err));
 }
 
-/* A migration tool runs one transaction after another, and SQLite fails one that reads and then
- * writes if we write in between. */
+/* A migration tool runs one transaction after another, and may rebuild a table in each. Waiting
+ * for the last saves copying it each time. */
 static bool is_migrating(struct sqlite_source *sqlite, int64_t stamp)
 {
     int64_t now_us = clock_monotonic_us();
@@ -145,8 +145,10 @@ static bool refresh(struct sqlite_source *sqlite, lsn_t sound_lsn, bool may_wait
         return true;
     }
     if (ok && stale) {
-        ok = sql_begin(sqlite->db, SQL_WRITE, err) &&
-             sql_finish(sqlite->db,
+        if (!sql_begin(sqlite->db, SQL_WRITE, err)) {
+            return may_wait && err->kind == ERROR_HELD;
+        }
+        ok = sql_finish(sqlite->db,
                         tracking_repair(sqlite, sound_lsn, err) && read_stamp(sqlite, &stamp, err),
                         err);
     }

@@ -19,7 +19,8 @@ bool tracking_repair(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error
 /* The same in transactions of its own, taking the write lock only if there is work. */
 bool tracking_refresh(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err);
 
-/* The same, but it leaves the schema unchecked for a while if that is still being changed. */
+/* The same, but it leaves the schema unchecked for a while if that is still being changed, or the
+ * application is in a transaction. */
 bool tracking_refresh_when_quiet(struct sqlite_source *sqlite, lsn_t sound_lsn, struct error *err);
 
 /* How many losses have been recorded so far. */

@@ -1,8 +1,7 @@
 /* Moves a stream's slot, and deletes the log entries that no slot needs.
  *
- * That is a write to the application's file, and SQLite fails a deferred transaction at once, with
- * SQLITE_BUSY, if another connection writes between its first read and its first write. So the log
- * is trimmed seldom, and while the file is quiet; a file that never is, only to bound its size. */
+ * That is a write to the application's file, which its transactions wait for. So the log is trimmed
+ * seldom, and while the file is quiet; a file that never is, only to bound its size. */
 #ifndef SOURCES_SQLITE_TRIM_H
 #define SOURCES_SQLITE_TRIM_H
 

@@ -1,6 +1,8 @@
 /* A SQLite source's schema changes, replayed at a SQLite target. Capture looks only between the
  * calls of migrate(), so each of those is a series of statements that ran while it was stopped. */
+#include "db/sqlite.h"
 #include "db/sqlite/fence.h"
+#include "sources/backend.h"
 #include "tests/support/churn.h"
 #include "tests/support/follower.h"
 #include "tests/support/scene.h"
@@ -176,6 +178,21 @@ Test(sqlite_ddl, barriers_that_wait_in_the_log_are_sent_as_they_were_made)
         ASSERT_OK(source_current_lsn(follower.source, &lsn, &err), err);
     }
     ASSERT_CONTAINS(migrate("UPDATE u SET k = 0"), "insert t (n=1)\ncommit\ndelete u (id=1)\nddl");
+}
+
+Test(sqlite_ddl, a_change_is_not_followed_in_the_middle_of_the_applications_next_transaction)
+{
+    start(ITEMS);
+    struct sql *app = sqlite_open(APP, SQLITE_MODE_WRITE, 0, &err);
+    ASSERT_OK(app != NULL && sql_script(app, "ALTER TABLE t ADD k; BEGIN; SELECT * FROM t", &err),
+              err);
+    struct sql *ours = follower.source->catalog;
+    lsn_t lsn = LSN_NONE;
+    sqlite_set_timeout(ours, 50);
+    cr_assert(!source_current_lsn(follower.source, &lsn, &err) && err.kind == ERROR_HELD);
+    ASSERT_OK(sql_script(app, "ALTER TABLE t DROP w; COMMIT", &err), err);
+    sql_close(app);
+    migrate_without_copy("UPDATE t SET k = id");
 }
 
 static void switch_to(struct source *source, bool is_on)

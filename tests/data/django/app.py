@@ -7,13 +7,13 @@ app.py recover DATABASE   fails if a migration is due, and otherwise ends by wri
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import django
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, transaction
-from django.db.backends.sqlite3.base import DatabaseWrapper
 
 CONTRIB = ["contenttypes", "auth", "admin", "sessions", "sites", "flatpages", "redirects"]
 
@@ -24,11 +24,7 @@ def configure(location):
         database = {"ENGINE": "django.db.backends.postgresql", "NAME": url.path[1:],
                     "HOST": url.hostname, "PORT": url.port, "USER": url.username}
     else:
-        database = {"ENGINE": "django.db.backends.sqlite3", "NAME": location,
-                    "OPTIONS": {"timeout": 60}}
-        # What transaction_mode does from Django 5.1 on. Any two writers of one file need it.
-        DatabaseWrapper._start_transaction_under_autocommit = (
-            lambda self: self.cursor().execute("BEGIN IMMEDIATE"))
+        database = {"ENGINE": "django.db.backends.sqlite3", "NAME": location}
     settings.configure(
         DATABASES={"default": database},
         INSTALLED_APPS=[f"django.contrib.{name}" for name in CONTRIB] + ["shop"],
@@ -36,13 +32,36 @@ def configure(location):
     django.setup()
 
 
-def keep_writing(stop):
+def write():
     """Touches only what every version of the schema has. No write may fail."""
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE shop_order SET quantity = quantity + 1")
+        cursor.execute("INSERT INTO shop_visit (path) VALUES ('/')")
+
+
+def keep_writing(stop):
     while not stop.wait(0.02):
-        with connection.cursor() as cursor:
-            cursor.execute("UPDATE shop_order SET quantity = quantity + 1")
-            cursor.execute("INSERT INTO shop_visit (path) VALUES ('/')")
+        write()
     connection.close()
+
+
+@contextmanager
+def writes_from_a_thread():
+    stop = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        writer = pool.submit(keep_writing, stop)
+        try:
+            yield
+        finally:
+            stop.set()
+        writer.result()
+
+
+def write_before_begin(execute, sql, *rest):
+    """On SQLite a second thread's writes would fail Django's transactions, replicated or not."""
+    if sql == "BEGIN":
+        write()
+    return execute(sql, *rest)
 
 
 def place_order(name):
@@ -64,20 +83,15 @@ def main(command, location):
     configure(location)
     if command == "migrate":
         migrate("shop", "0001")
-        stop = threading.Event()
-        with ThreadPoolExecutor() as pool:
-            writer = pool.submit(keep_writing, stop)
-            try:
-                migrate()
-                place_order("first")
-                migrate("shop", "0001")
-                for app in ("contenttypes", "sessions", "sites"):
-                    migrate(app, "zero")
-                migrate()
-                place_order("second")
-            finally:
-                stop.set()
-            writer.result()
+        with (connection.execute_wrapper(write_before_begin) if connection.vendor == "sqlite"
+              else writes_from_a_thread()):
+            migrate()
+            place_order("first")
+            migrate("shop", "0001")
+            for app in ("contenttypes", "sessions", "sites"):
+                migrate(app, "zero")
+            migrate()
+            place_order("second")
         call_command("dumpdata")
     else:
         migrate("--check")
