@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "message/binary.h"
+#include "message/statement_secrets.h"
 
 #include <float.h>
 #include <math.h>
@@ -164,7 +165,13 @@ static void write_member(struct buf *out, const char *name, const char *text)
 static void write_schema_change(struct buf *out, const struct schema_change *change)
 {
     buf_add_format(out, "{\"op\":\"%s\"", change_op_name(CHANGE_SCHEMA));
-    write_member(out, "statement", change->statement);
+    const char *statement = change->statement != NULL ? change->statement : "";
+    size_t size = statement_shown_size(statement);
+    struct buf shown = {0};
+    buf_add(&shown, statement, size);
+    buf_add_text(&shown, statement[size] != '\0' ? STATEMENT_ELLIPSIS : "");
+    write_member(out, "statement", buf_text(&shown));
+    buf_free(&shown);
     write_member(out, "role", change->role);
     write_member(out, "refusal", change->refusal);
     buf_add_char(out, '}');

@@ -1,28 +1,11 @@
 #include "message/schema_change.h"
 
 #include "base/text.h"
+#include "message/statement_secrets.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-
-#define ELLIPSIS "..."
-
-/* Where the value begins, in OPTIONS (password '...') or in a connection string; or NULL. */
-static const char *find_password(const char *text)
-{
-    static const char word[] = "password";
-    const char *url = strstr(text, "://"); /* It may hold one too. */
-    for (const char *at = text; (at = strcasestr(at, word)) != NULL && (url == NULL || at < url);) {
-        at += strlen(word);
-        const char *next = at + strspn(at, "\" ");
-        next += *next == 'e' || *next == 'E';
-        if (*next == '\'' || *next == '=' || *next == '$') {
-            return at;
-        }
-    }
-    return url;
-}
 
 static void add_on_one_line(struct buf *out, const char *text)
 {
@@ -45,16 +28,15 @@ struct statement_summary schema_change_summary(const struct schema_change *chang
     bool is_known = change->statement != NULL && change->statement[0] != '\0';
     add_on_one_line(&line, is_known ? change->statement : "a schema change");
     const char *text = buf_text(&line);
-    const char *password = find_password(text);
-    size_t size = password != NULL ? (size_t)(password - text) : line.size;
-    if (size > sizeof summary.text - sizeof ELLIPSIS) {
-        size = sizeof summary.text - sizeof ELLIPSIS;
+    size_t size = statement_shown_size(text);
+    if (size > sizeof summary.text - sizeof STATEMENT_ELLIPSIS) {
+        size = sizeof summary.text - sizeof STATEMENT_ELLIPSIS;
         while (((unsigned char)text[size] & 0xc0) == 0x80) {
             size--;
         }
     }
     (void)snprintf(summary.text, sizeof summary.text, "%.*s%s", (int)size, text,
-                   size < line.size ? ELLIPSIS : "");
+                   size < line.size ? STATEMENT_ELLIPSIS : "");
     buf_free(&line);
     return summary;
 }

@@ -1,4 +1,5 @@
 /* The part of a barrier's round that is the same at every target. */
+#include "message/statement_secrets.h"
 #include "targets/backend.h"
 
 static bool follow_effects(struct target *target, const struct schema_effect *effects, size_t count,
@@ -40,6 +41,9 @@ bool target_replay(struct target *target, const struct schema_change *change, st
     /* So that a failover and a stopped queue end with the same exit code whatever the cause. */
     if (err->kind == ERROR_INPUT || err->kind == ERROR_INCONSISTENT) {
         err->kind = ERROR_FAILED;
+    }
+    if (change->statement != NULL) {
+        statement_mask_secrets(change->statement, err->message);
     }
     return error_wrap(err, "replaying %s", schema_change_summary(change).text);
 }

@@ -14,8 +14,11 @@ Test(schema_change, a_summary_is_one_line_and_ends_before_a_password)
     static const char *const cases[][2] = {
         {"  ALTER TABLE t\n\tADD password text ", "ALTER TABLE t ADD password text"},
         {"CREATE USER MAPPING FOR u SERVER s OPTIONS (PASSWORD\n 'x')",
-         "CREATE USER MAPPING FOR u SERVER s OPTIONS (PASSWORD..."},
-        {"OPTIONS (\"password\" E'x')", "OPTIONS (\"password..."},
+         "CREATE USER MAPPING FOR u SERVER s OPTIONS..."},
+        {"ALTER SERVER s options/**/(SET api_key $$x$$)", "ALTER SERVER s options..."},
+        {"CREATE TABLE options (u text DEFAULT 'https://h/')",
+         "CREATE TABLE options (u text DEFAULT 'https://h/')"},
+        {"SET \"password\" E'x'", "SET \"password..."},
         {"AS dblink('host=h password=x')", "AS dblink('host=h password..."},
         {"AS dblink('postgresql://u:x@h')", "AS dblink('postgresql..."},
         {"AS dblink('postgresql://u:x@h', 'password=y')", "AS dblink('postgresql..."},
