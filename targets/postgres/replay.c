@@ -61,23 +61,21 @@ static bool looks_repeated(const struct schema_change *change, const char *sqlst
            (renames(change) || drops(change));
 }
 
-/* After the failure in `err`: succeeds if someone has made the change at the target already. */
-static bool accept_if_made(struct target *target, const struct schema_change *change,
-                           struct error *err)
+/* Whether someone has made the change at the target already. If not, *difference says why. */
+static bool find_made(struct target *target, const struct schema_change *change, bool *is_made,
+                      struct error *difference, struct error *err)
 {
-    struct error failure = *err;
-    char *difference = NULL;
-    if (!pg_replay_compare(target, change, true, &difference, err)) {
-        return false;
+    char *text = NULL;
+    bool ok = pg_replay_compare(target, change, true, &text, err);
+    *is_made = ok && text == NULL;
+    if (*is_made) {
+        log_warning("the target already has the result of this statement, which is not run: %s",
+                    schema_change_summary(change).text);
+    } else if (ok) {
+        error_record(difference, ERROR_FAILED, "%s", text);
     }
-    if (difference == NULL) {
-        log_warning("the target already has the result of this statement, which is not run: %.200s",
-                    change->statement);
-        return true;
-    }
-    error_record(err, failure.kind, "%s; and %s", failure.message, difference);
-    free(difference);
-    return error_hint(err, "%s", failure.hint);
+    free(text);
+    return ok;
 }
 
 /* An object in another place than the source's would take no rows, or the wrong ones. */
@@ -120,22 +118,9 @@ static bool creates_only_an_index(const struct schema_change *change)
     return has_index && strncasecmp(change->statement, "create", strlen("create")) == 0;
 }
 
-/* CREATE INDEX without a name does not fail when it is run twice: it makes a second index. */
-static bool find_index_made(struct target *target, const struct schema_change *change,
-                            bool *is_made, struct error *err)
-{
-    *is_made = false;
-    if (!creates_only_an_index(change)) {
-        return true;
-    }
-    char *difference = NULL;
-    bool ok = pg_replay_compare(target, change, true, &difference, err);
-    *is_made = ok && difference == NULL;
-    free(difference);
-    return ok;
-}
-
-static bool run(struct pg_target *connection, const struct schema_change *change, struct error *err)
+/* Sets *is_repeat, and leaves the transaction usable, if it failed as it would when run twice. */
+static bool run(struct pg_target *connection, const struct schema_change *change, bool *is_repeat,
+                struct error *err)
 {
     struct target *target = &connection->base;
     struct sql *db = target->db;
@@ -150,10 +135,36 @@ static bool run(struct pg_target *connection, const struct schema_change *change
         return (!has_savepoint || sql_script(db, "RELEASE replay", err)) &&
                check_result(target, change, err);
     }
-    return !pg_hint_at_missing_role(err) && has_savepoint &&
-           looks_repeated(change, postgres_sqlstate(db)) &&
-           sql_script(db, "ROLLBACK TO replay; RELEASE replay", err) &&
-           accept_if_made(target, change, err);
+    *is_repeat = !pg_hint_at_missing_role(err) && has_savepoint &&
+                 looks_repeated(change, postgres_sqlstate(db)) &&
+                 sql_script(db, "ROLLBACK TO replay; RELEASE replay", err);
+    return false;
+}
+
+/* Most statements fail when they are run twice. CREATE INDEX without a name makes a second index,
+ * so it is looked for first. */
+static bool run_unless_made(struct pg_target *connection, const struct schema_change *change,
+                            struct error *err)
+{
+    struct target *target = &connection->base;
+    struct error difference;
+    bool is_made = false;
+    bool is_repeat = false;
+    if (creates_only_an_index(change) && !find_made(target, change, &is_made, &difference, err)) {
+        return false;
+    }
+    if (is_made || run(connection, change, &is_repeat, err)) {
+        return true;
+    }
+    struct error failure = *err;
+    if (!is_repeat || !find_made(target, change, &is_made, &difference, err)) {
+        return false;
+    }
+    if (!is_made) {
+        error_record(err, failure.kind, "%s; and %s", failure.message, difference.message);
+        error_record_hint(err, "%s", failure.hint);
+    }
+    return is_made;
 }
 
 static void note_rows_not_sent(struct target *target, const struct schema_change *change)
@@ -176,8 +187,6 @@ bool pg_target_replay(struct target *target, const struct schema_change *change,
                translation_replay(target, &postgres_alterer, change, err);
     }
     note_rows_not_sent(target, change);
-    bool is_made = false;
-    return settle(connection, err) && find_index_made(target, change, &is_made, err) &&
-           (is_made || run(connection, change, err)) &&
+    return settle(connection, err) && run_unless_made(connection, change, err) &&
            pg_replay_fill_columns(connection, change, err);
 }

@@ -136,6 +136,18 @@ static void passes_what_was_made_by_hand(void)
     ASSERT_QUERY("SELECT count(*), to_regclass('sales.u') FROM public.t", "1|NULL");
 }
 
+static void makes_no_second_index(void)
+{
+    const struct change index =
+        DDL("app", "CREATE INDEX ON public.t (c)",
+            EFFECTS({.kind = EFFECT_OTHER, .name = "public.t_c_idx", .detail = "index"}),
+            FACTS({"object", "index", "{public,t_c_idx}", "{}"}));
+    for (int i = 0; i < 2; i++) {
+        ASSERT_ROUND(index);
+        ASSERT_QUERY("SELECT indexname::text FROM pg_indexes WHERE tablename = 't'", "t_c_idx");
+    }
+}
+
 static void names_the_role_or_grant_that_is_missing(void)
 {
     const struct change grant = DDL("app", "GRANT SELECT ON public.t TO \"New one\"");
@@ -172,6 +184,7 @@ Test(postgres_replay, stops_with_the_cause_and_the_way_on)
     replaying_start(
         &on, scene_format("postgresql://replicator@127.0.0.1:%d/target", pg_server_port(server)));
     passes_what_was_made_by_hand();
+    makes_no_second_index();
     waits_for_a_lock_no_longer_than_usual();
     ASSERT_STOPS("may not act as role postgres", DDL("postgres", "DROP TABLE public.t"));
     names_the_role_or_grant_that_is_missing();
