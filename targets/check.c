@@ -35,20 +35,33 @@ static void check_empty(struct target *target, const struct target_demands *dema
     }
 }
 
-void target_check(const struct url *url, const struct target_options *options,
-                  const struct target_demands *demands, struct checklist *list)
+struct target *target_check_open(const struct url *url, const struct target_options *options,
+                                 const struct target_demands *demands, struct checklist *list)
 {
     struct error err;
     if (will_be_created(url, demands)) {
         checklist_note(list, "file can be created", path_check_writable(url->location, &err), &err);
-        return;
+        return NULL;
     }
     struct target *target = target_open(url, options, &err);
     checklist_note(list, "connection", target != NULL, &err);
+    return target;
+}
+
+void target_check_demands(struct target *target, const struct target_demands *demands,
+                          struct checklist *list)
+{
+    target->ops->check(target, demands, list);
+    check_empty(target, demands, list);
+    checklist_conclude(list, "tables");
+}
+
+void target_check(const struct url *url, const struct target_options *options,
+                  const struct target_demands *demands, struct checklist *list)
+{
+    struct target *target = target_check_open(url, options, demands, list);
     if (target != NULL) {
-        target->ops->check(target, demands, list);
-        check_empty(target, demands, list);
-        checklist_conclude(list, "tables");
+        target_check_demands(target, demands, list);
     }
     target_free(target);
 }

@@ -17,7 +17,8 @@
 #include <string.h>
 
 enum {
-    TIMEOUT_MS = 5000
+    TIMEOUT_MS = 5000,
+    BRIEF_MS = 500, /* For a lock that a migration may hold. */
 };
 
 struct inspection {
@@ -25,6 +26,8 @@ struct inspection {
     struct group_state *group_state;
     struct source_state state;
     bool load_running;
+    struct source *source; /* Each is NULL unless it has been opened. */
+    struct target *target;
     bool listed; /* `tables` came from the source. */
     struct definitions tables;
     struct checklist *list;
@@ -119,6 +122,7 @@ static void check_source(struct inspection *job)
     if (!checklist_note(list, "connection", source != NULL, &err)) {
         return;
     }
+    job->source = source;
     check_claims(job, source);
     source_check(source, &job->tables, group->load_due && !job->load_running, list);
     if (group->source_identity != NULL &&
@@ -127,7 +131,6 @@ static void check_source(struct inspection *job)
         checklist_note(list, "slots",
                        source_setup_check_slots(job->control, source, group->name, &err), &err);
     }
-    source_free(source);
 }
 
 /* With no source to ask, all that is known of the tables is the names that queues spell out. */
@@ -145,28 +148,30 @@ static void list_named_tables(struct inspection *job)
     }
 }
 
-/* A fault in finding out is for the other checks to report. If it is in opening the target, it is
- * left in `opening`. */
-static bool is_migrating(const struct inspection *job, struct error *opening)
+static bool schemas_agree(const struct inspection *job, struct error *err)
+{
+    const struct schema_audit audit = {job->control, job->group_state, job->target, BRIEF_MS};
+    struct facts described = {0};
+    struct facts differences = {0};
+    bool agree = source_describe(job->source, BRIEF_MS, &described, err) &&
+                 schema_audit_list(&audit, &described, &differences, err) && differences.count == 0;
+    facts_free(&differences);
+    facts_free(&described);
+    return agree;
+}
+
+/* Capture stores a schema's version some time after its statements, which may have been applied by
+ * then. A fault in finding out is for the other checks to report. */
+static bool is_migrating(const struct inspection *job)
 {
     const struct group_state *group = job->group_state;
     struct error unknown;
-    struct schema_guard guard = {job->control, .group = group->name};
-    struct target *target = NULL;
+    struct schema_guard guard = {job->control, job->source, .group = group->name};
     bool is_ahead = false;
-    if (job->listed && group->settings.ddl != DDL_OFF && schema_audit_applies(group)) {
-        guard.source = source_setup_open(job->control, group, &unknown);
-    }
-    if (guard.source != NULL && schema_guard_begin(&guard, &unknown)) {
-        target = stores_open_target(job->control, group, true, TIMEOUT_MS, opening);
-    }
-    if (target != NULL) {
-        opening->kind = ERROR_NONE;
-        (void)schema_guard_is_ahead(&guard, group, target, &is_ahead, &unknown);
-    }
-    target_free(target);
-    source_free(guard.source);
-    return is_ahead;
+    return job->listed && group->settings.ddl != DDL_OFF && schema_audit_applies(group) &&
+           schema_guard_begin(&guard, &unknown) &&
+           schema_guard_is_ahead(&guard, group, job->target, &is_ahead, &unknown) && is_ahead &&
+           !schemas_agree(job, &unknown);
 }
 
 static void check_target(struct inspection *job)
@@ -183,28 +188,14 @@ static void check_target(struct inspection *job)
     if (!job->listed) {
         list_named_tables(job);
     }
-    struct error opening = {0};
-    bool migrating = is_migrating(job, &opening);
-    /* A server that does not answer is not waited for again. */
-    if (opening.kind == ERROR_UNAVAILABLE) {
-        checklist_note(job->list, "connection", false, &opening);
-        url_free(&target);
-        return;
-    }
-    if (migrating) {
-        job->tables.count = 0;
-        checklist_add(job->list, "tables", CHECKLIST_WARNING,
-                      "schema changes may be on their way, so tables are not checked, and the "
-                      "schemas are compared only in part",
-                      "check again when the group has caught up");
-    }
     bool *due = mem_zeroed(job->tables.count + 1, sizeof *due);
     for (size_t i = 0; i < job->tables.count; i++) {
         due[i] = group->source != NULL && !is_loaded(job, job->tables.items[i].table.name);
     }
     bool has_source =
         group->source != NULL && control_resolve(job->control, group->source, &source, &err);
-    struct target_demands demands = {has_source ? &source : NULL, &job->tables, due};
+    struct target_demands demands = {has_source ? &source : NULL, &job->tables, due,
+                                     job->listed && group->settings.ddl != DDL_OFF};
     struct target_options options = {
         .group = group->name,
         .read_only = true,
@@ -212,7 +203,17 @@ static void check_target(struct inspection *job)
         .mirrors_source = has_source,
         .ignored = group->ignored_objects,
     };
-    target_check(&target, &options, &demands, job->list);
+    job->target = target_check_open(&target, &options, &demands, job->list);
+    if (job->target != NULL && is_migrating(job)) {
+        job->tables.count = 0;
+        checklist_add(job->list, "tables", CHECKLIST_WARNING,
+                      "schema changes may be on their way, so tables are not checked, and the "
+                      "schemas are compared only in part",
+                      "check again when the group has caught up");
+    }
+    if (job->target != NULL) {
+        target_check_demands(job->target, &demands, job->list);
+    }
     free(due);
     url_free(&source);
     url_free(&target);
@@ -224,8 +225,7 @@ static void check_schema(struct inspection *job)
     static const char name[] = "schema";
     struct facts differences = {0};
     struct error err;
-    struct source *source =
-        job->listed ? source_setup_open(job->control, job->group_state, &err) : NULL;
+    struct source *source = job->listed ? job->source : NULL;
     if (!live_audit(job->control, job->group_state, source, LIVE_AUDIT_MAY_LAG, TIMEOUT_MS,
                     &differences, &err)) {
         checklist_note(job->list, name, false, &err);
@@ -240,7 +240,6 @@ static void check_schema(struct inspection *job)
     }
     checklist_conclude(job->list, name);
     facts_free(&differences);
-    source_free(source);
 }
 
 char *check_source_script(struct control *control, const char *group, struct error *err)
@@ -271,10 +270,13 @@ bool check_group(struct control *control, const char *group, struct checklist *l
             check_source(&job);
         }
         check_target(&job);
-        if (schema_audit_applies(job.group_state)) {
+        /* A target that does not answer is not waited for again. */
+        if (job.target != NULL && schema_audit_applies(job.group_state)) {
             check_schema(&job);
         }
     }
+    target_free(job.target);
+    source_free(job.source);
     arena_free(&job.tables.arena);
     source_state_free(&job.state);
     group_state_free(job.group_state);

@@ -171,7 +171,7 @@ static bool check_databases(struct switchover *run, struct error *err)
                                  error_wrap(err, "%s", list.subject));
     if (ok) {
         const struct target_demands demands = {
-            &from, &tables, arena_alloc(&tables.arena, tables.count + 1, sizeof(bool))};
+            &from, &tables, .due = arena_alloc(&tables.arena, tables.count + 1, sizeof(bool))};
         source_check(source, &tables, false, &list);
         list.subject = "the new target";
         target_check(&to, &writing, &demands, &list);

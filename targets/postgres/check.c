@@ -1,11 +1,15 @@
 /* What a PostgreSQL target must allow. Each query gives problems, with their fixes. */
+#include "base/map.h"
 #include "targets/postgres/connection.h"
 #include "targets/postgres/dump.h"
 #include "targets/postgres/layout.h"
+#include "targets/postgres/restore_as_owner.h"
+#include "targets/postgres/sandbox.h"
 #include "targets/postgres/triggers.h"
 #include "targets/translation.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     SOURCE_TIMEOUT_MS = 10000,
@@ -66,6 +70,19 @@ static const char create_query[] =
 static const char column_query[] = "SELECT format('table %s has no column \"%s\"', $1, $3),"
                                    " format('ALTER TABLE %s ADD COLUMN %I %s;', $2, $3, $4)";
 
+/* At the source: each role that owns something, and whether that is code. */
+static const char owners_query[] =
+    "SELECT pg_get_userbyid(owner)::text, bool_or(is_code) FROM ("
+    "  SELECT tableoid, oid, relnamespace, relowner, relkind IN ('v', 'm') FROM pg_class"
+    "   WHERE relkind IN ('r', 'p', 'v', 'm')"
+    "  UNION ALL SELECT tableoid, oid, pronamespace, proowner, true FROM pg_proc"
+    "  UNION ALL SELECT tableoid, oid, typnamespace, typowner, true FROM pg_type"
+    "   WHERE typtype = 'd') o (catalog, id, namespace, owner, is_code)"
+    " JOIN pg_namespace n ON n.oid = namespace"
+    " WHERE nspname !~ '^(pg_|information_schema$|lockstep(_source)?$)' AND NOT EXISTS ("
+    "  SELECT FROM pg_depend WHERE classid = catalog AND objid = id AND deptype = 'e')"
+    " GROUP BY 1 ORDER BY 1";
+
 /* Tried for real: a hosted server may give the right through a role of its own. */
 static void check_replica_role(struct sql *db, struct checklist *list)
 {
@@ -85,8 +102,17 @@ static bool is_from_postgres(const struct target_demands *demands)
     return demands->source != NULL && demands->source->scheme == &url_postgres;
 }
 
+/* `seen` has the roles that have been checked. */
+static void check_role(struct sql *db, const char *role, enum checklist_result result,
+                       struct map *seen, struct checklist *list)
+{
+    if (map_put(seen, role, strlen(role), seen) == NULL) {
+        pg_sandbox_list_lacks(db, role, "roles", result, list);
+    }
+}
+
 static void check_table(struct target *target, const struct table *table, bool from_postgres,
-                        struct checklist *list)
+                        struct map *roles, struct checklist *list)
 {
     struct sql *db = target->db;
     struct error err;
@@ -95,6 +121,9 @@ static void check_table(struct target *target, const struct table *table, bool f
     if (pg_layout_read(db, table->name, &arena, &layout, &err)) {
         checklist_ask(list, "tables", CHECKLIST_FAILED, db, rights_query,
                       SQL_ARGS(sql_int(layout.oid)));
+        if (target->mirrors_source && layout.code.role != NULL) {
+            check_role(db, layout.code.role, CHECKLIST_FAILED, roles, list);
+        }
         if (layout.reacts && !pg_triggers_check(target, table->name, layout.oid, &err)) {
             checklist_note(list, "tables", false, &err);
         }
@@ -124,13 +153,39 @@ static bool is_missing(struct sql *db, const char *table)
     return missing;
 }
 
-static void check_dump(const struct url *url, struct checklist *list)
+/* A load that makes the whole schema stops at code whose owner we cannot act as. Any other owner
+ * matters once it changes its objects. */
+static void check_owners(struct target *target, struct sql *source, bool creates_all,
+                         struct map *roles, struct checklist *list)
+{
+    struct error err;
+    struct sql_rows *rows = sql_query(source, owners_query, NULL, &err);
+    if (rows == NULL) {
+        checklist_note(list, "roles", false, &err);
+    }
+    while (sql_rows_next(rows)) {
+        bool stops = creates_all && sql_rows_int(rows, 1) != 0 && !pg_owners_are_ignored(target);
+        check_role(target->db, sql_rows_text(rows, 0), stops ? CHECKLIST_FAILED : CHECKLIST_WARNING,
+                   roles, list);
+    }
+    sql_rows_free(rows);
+}
+
+/* A source that cannot be reached has been reported, and only a load needs it for this. */
+static void check_against_source(struct target *target, const struct target_demands *demands,
+                                 size_t missing_count, struct map *roles, struct checklist *list)
 {
     const struct postgres_options options = {.application = "lockstep check",
                                              .connect_timeout_ms = SOURCE_TIMEOUT_MS};
     struct error err;
-    struct sql *source = postgres_open(url, &options, &err);
-    checklist_note(list, "pg_dump", source != NULL && pg_dump_check(source, &err), &err);
+    struct sql *source = postgres_open(demands->source, &options, &err);
+    if (missing_count > 0) {
+        checklist_note(list, "pg_dump", source != NULL && pg_dump_check(source, &err), &err);
+    }
+    if (source != NULL) {
+        check_owners(target, source, missing_count > 0 && missing_count == demands->tables->count,
+                     roles, list);
+    }
     sql_close(source);
 }
 
@@ -142,18 +197,21 @@ void pg_target_check(struct target *target, const struct target_demands *demands
     checklist_require(list, "server", db, server_query, NULL);
     check_replica_role(db, list);
     checklist_require(list, "schema lockstep", db, own_schema_query, NULL);
-    bool creates = false;
+    struct map roles = {0};
+    size_t missing_count = 0;
     for (size_t i = 0; i < demands->tables->count; i++) {
         const struct table *table = &demands->tables->items[i].table;
         if (demands->due[i] && is_missing(db, table->name)) {
-            creates = true;
+            missing_count++;
             checklist_ask(list, "tables", CHECKLIST_FAILED, db, create_query,
                           SQL_ARGS(sql_text(table->name), sql_int(from_postgres)));
         } else {
-            check_table(target, table, from_postgres, list);
+            check_table(target, table, from_postgres, &roles, list);
         }
     }
-    if (creates && from_postgres) {
-        check_dump(demands->source, list);
+    if (from_postgres && (missing_count > 0 || demands->replays)) {
+        check_against_source(target, demands, missing_count, &roles, list);
     }
+    checklist_conclude(list, "roles");
+    map_free(&roles, NULL);
 }

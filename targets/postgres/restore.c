@@ -4,8 +4,9 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "db/postgres.h"
-#include "targets/postgres/attempt.h"
-#include "targets/postgres/sandbox.h"
+#include "message/statement_secrets.h"
+#include "targets/postgres/restore_as_owner.h"
+#include "targets/postgres/restore_order.h"
 #include "targets/postgres/search_path.h"
 
 #include <stdlib.h>
@@ -18,6 +19,7 @@ struct restore {
     struct buf settings; /* The script's so far, for each new transaction. */
     bool *required;      /* For each object. */
     bool *made;
+    struct pg_owners *owners;
     size_t lost_right_count;
     struct error first_lost_right;
 };
@@ -78,11 +80,6 @@ static bool is_setting(const char *statement)
            !text_starts_with(statement, "SET SESSION AUTHORIZATION ");
 }
 
-static bool sets_owner(const char *statement)
-{
-    return text_starts_with(statement, "ALTER ") && strstr(statement, " OWNER TO ") != NULL;
-}
-
 static bool is_duplicate(const char *sqlstate)
 {
     static const char *const states[] = {"42710", "42P06", "42P07", "42723"};
@@ -105,29 +102,19 @@ static bool is_vital(const struct restore *restore, size_t index, const char *sq
 }
 
 /* A name that cannot be found may be in the body of a function that the server has expanded. */
-static bool attempt(struct restore *restore, const char *statement, struct pg_refusal *refusal,
-                    struct error *err)
+static bool attempt(struct restore *restore, size_t index, const char *statement,
+                    struct pg_refusal *refusal, struct error *err)
 {
-    struct sql *db = restore->db;
-    if (!pg_attempt(db, statement, refusal, err)) {
+    if (!pg_owners_attempt(restore->owners, index, statement, refusal, err)) {
         return false;
     }
     bool lacks_name = refusal->refused && (text_equal(refusal->sqlstate, "42883") ||
                                            text_equal(refusal->sqlstate, "42704") ||
                                            text_equal(refusal->sqlstate, "42P01"));
-    return !lacks_name || text_starts_with(statement, "GRANT ") || sets_owner(statement) ||
-           strstr(statement, " FOREIGN KEY ") != NULL ||
+    return !lacks_name || text_starts_with(statement, "GRANT ") ||
+           pg_script_sets_owner(statement) || strstr(statement, " FOREIGN KEY ") != NULL ||
            (pg_search_path_pin_inlined(restore->log->target, err) &&
-            pg_attempt(db, statement, refusal, err));
-}
-
-/* Left to the target's user, a function could lend that user's rights to whoever wrote it. */
-static bool needs_its_owner(const struct restore *restore, const struct pg_object *object,
-                            const char *sqlstate)
-{
-    return (is_type(object, "FUNCTION") || is_type(object, "PROCEDURE")) &&
-           text_equal(sqlstate, "42704") &&
-           !object_list_has(&restore->log->target->ignored, "owner", "", object->name);
+            pg_owners_attempt(restore->owners, index, statement, refusal, err));
 }
 
 /* Clears *due if the rest of the object's statements are to be left out. */
@@ -136,13 +123,14 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
 {
     const struct pg_object *object = &restore->script->objects[index];
     struct pg_refusal refusal;
-    if (!attempt(restore, statement, &refusal, err)) {
+    if (!attempt(restore, index, statement, &refusal, err)) {
         return false;
     }
     if (!refusal.refused) {
         restore->made[index] = true;
         return true;
     }
+    statement_mask_secrets(statement, refusal.error.message);
     error_record_context(&refusal.error, "%s %s", object->type, object->name);
     if (error_is_transient(&refusal.error)) {
         *err = refusal.error;
@@ -153,12 +141,7 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
         restore->made[index] = true;
         return true;
     }
-    bool about_owner = restore->made[index] && sets_owner(statement);
-    if (about_owner && needs_its_owner(restore, object, refusal.sqlstate)) {
-        *err = refusal.error;
-        (void)pg_hint_at_missing_role(err);
-        return false;
-    }
+    bool about_owner = restore->made[index] && pg_script_sets_owner(statement);
     if (about_owner || is_type(object, "ACL") || is_type(object, "DEFAULT ACL")) {
         if (restore->lost_right_count++ == 0) {
             restore->first_lost_right = refusal.error;
@@ -174,7 +157,8 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
         return true;
     }
     *err = refusal.error;
-    return error_hint(err, "give the target the role, extension or right that "
+    return !text_starts_with(err->hint, "at the ") &&
+           error_hint(err, "give the target the role, extension or right that "
                            "it lacks, or create the schema there yourself, and load again");
 }
 
@@ -185,6 +169,18 @@ static bool is_ours(const struct pg_object *object)
            (is_type(object, "EVENT TRIGGER") && text_starts_with(object->name, "_lockstep_"));
 }
 
+/* Those that stand after an object's statements, and are for the objects that follow. */
+static bool apply_settings(struct restore *restore, size_t index, struct error *err)
+{
+    const struct pg_object *object = &restore->script->objects[index];
+    bool ok = true;
+    for (size_t i = 0; ok && i < object->statement_count; i++) {
+        const char *statement = restore->script->statements[object->first_statement + i];
+        ok = !is_setting(statement) || apply_setting(restore, statement, err);
+    }
+    return ok;
+}
+
 static bool run_object(struct restore *restore, size_t index, struct error *err)
 {
     const struct pg_object *object = &restore->script->objects[index];
@@ -192,9 +188,7 @@ static bool run_object(struct restore *restore, size_t index, struct error *err)
     bool ok = true;
     for (size_t i = 0; ok && i < object->statement_count; i++) {
         const char *statement = restore->script->statements[object->first_statement + i];
-        if (is_setting(statement)) {
-            ok = apply_setting(restore, statement, err);
-        } else if (due) {
+        if (due && !is_setting(statement)) {
             ok = run_statement(restore, index, statement, &due, err);
         }
     }
@@ -213,10 +207,14 @@ bool pg_restore(struct pg_restore_log *log, const struct pg_script *script,
     restore.made = mem_zeroed(script->object_count, sizeof *restore.made);
     mark_required(&restore, required);
     buf_add_text(&restore.settings, "SET LOCAL search_path = '';");
-    bool ok = sql_script(restore.db, buf_text(&restore.settings), err);
+    restore.owners = pg_owners_new(log->target, script, err);
+    size_t *order = pg_restore_order(script);
+    bool ok = restore.owners != NULL && sql_script(restore.db, buf_text(&restore.settings), err);
     for (size_t i = 0; ok && i < script->object_count; i++) {
-        ok = run_object(&restore, i, err);
+        ok = run_object(&restore, order[i], err) && apply_settings(&restore, order[i], err);
     }
+    free(order);
+    pg_owners_free(restore.owners);
     if (ok && restore.lost_right_count > 0) {
         log_warning("%zu of the source's owners and grants could not be set at the target, where "
                     "such objects belong to the user that loads; the first: %s",

@@ -8,23 +8,33 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define IS_LESSER PG_IS_LESSER("oid")
+/* What keeps us from acting as role $1, and the statement that mends it. No grant makes us a
+ * superuser. Only a superuser can give a table to a role that could not have made it. */
+#define LACKS                                                                                      \
+    "WITH r AS (SELECT oid, rolsuper, " PG_IS_LESSER(                                              \
+        "oid") " AS is_lesser"                                                                     \
+               "  FROM pg_roles WHERE rolname = $1::text),"                                        \
+               " us AS (SELECT current_setting('is_superuser')::boolean AS is_super),"             \
+               " lacks (place, what, fix) AS ("                                                    \
+               "  SELECT 1, format('the target has no role \"%s\"', $1), format('CREATE ROLE "     \
+               "%I;', $1)"                                                                         \
+               "  WHERE NOT EXISTS (TABLE r)"                                                      \
+               " UNION ALL SELECT 2, format('role %I may not act as role %I', current_user, $1),"  \
+               "  CASE WHEN rolsuper IS NOT TRUE THEN format('GRANT %I TO %I;', $1, "              \
+               "current_user) END"                                                                 \
+               "  FROM us LEFT JOIN r ON true WHERE NOT coalesce(pg_has_role(oid, 'USAGE'), "      \
+               "is_super)"                                                                         \
+               " UNION ALL SELECT 3, format('acting as role %I takes a temporary table', name),"   \
+               "  format('GRANT TEMPORARY ON DATABASE %I TO %I;', current_database(), name)"       \
+               "  FROM us, r, LATERAL (VALUES ($1), (current_user::text)) needing (name)"          \
+               "  WHERE is_lesser AND NOT is_super"                                                \
+               "   AND NOT has_database_privilege(name, current_database(), 'TEMPORARY'))"
 
-/* Whether the role is lesser; then the first thing that we may not do, and its fix. Only a
- * superuser can give a table to a role that could not have made it. */
-static const char role_query[] =
-    "SELECT is_lesser, what, fix FROM (SELECT oid, rolname, rolsuper,"
-    "  " IS_LESSER " AS is_lesser FROM pg_roles WHERE rolname = $1) r"
-    " LEFT JOIN LATERAL (SELECT format('role %I may not act as role %I', current_user, rolname),"
-    "  CASE WHEN rolsuper THEN 'that role is a superuser, so make the change by hand, and skip it'"
-    "  ELSE format('at the target, run: GRANT %I TO %I;', rolname, current_user) END"
-    "  WHERE NOT pg_has_role(r.oid, 'USAGE')"
-    " UNION ALL SELECT format('acting as role %I takes a temporary table', rolname),"
-    "  format('at the target, run: GRANT TEMPORARY ON DATABASE %I TO %I;', current_database(),"
-    "   rolname)"
-    "  WHERE is_lesser AND NOT current_setting('is_superuser')::boolean"
-    "   AND NOT has_database_privilege(r.oid, current_database(), 'TEMPORARY')"
-    " LIMIT 1) lack (what, fix) ON true";
+static const char role_query[] = LACKS " SELECT (SELECT is_lesser FROM r), what, fix"
+                                       " FROM us LEFT JOIN lacks ON true ORDER BY place LIMIT 1";
+
+static const char lacks_query[] = LACKS
+    " SELECT what, fix FROM lacks WHERE (SELECT is_lesser FROM r) IS NOT FALSE ORDER BY place";
 
 /* In the sandbox the parameters are the elements of one array of text. A name with a dollar sign is
  * always quoted, and a doubled quote reads as two strings in a row. */
@@ -118,15 +128,22 @@ bool pg_hint_at_missing_role(struct error *err)
 bool pg_sandbox_check_role(struct sql *db, const char *role, bool *is_lesser, struct error *err)
 {
     struct sql_rows *rows = sql_query(db, role_query, SQL_ARGS(sql_text(role)), err);
-    bool ok = rows != NULL;
-    if (ok && !sql_rows_next(rows)) {
-        error_record(err, ERROR_FAILED, "the target has no role \"%s\"", role);
-        ok = hint_create_role(role, err);
-    } else if (ok && sql_rows_text(rows, 1) != NULL) {
+    bool ok = sql_rows_next(rows);
+    if (ok && sql_rows_text(rows, 1) != NULL) {
+        const char *fix = sql_rows_text(rows, 2);
         error_record(err, ERROR_FAILED, "%s", sql_rows_text(rows, 1));
-        ok = error_hint(err, "%s", sql_rows_text(rows, 2));
+        ok = fix != NULL
+                 ? error_hint(err, "at the target, run: %s", fix)
+                 : error_hint(err,
+                              "that role is a superuser, so make the change by hand, and skip it");
     }
     *is_lesser = ok && sql_rows_int(rows, 0) != 0;
     sql_rows_free(rows);
     return ok;
+}
+
+void pg_sandbox_list_lacks(struct sql *db, const char *role, const char *name,
+                           enum checklist_result result, struct checklist *list)
+{
+    checklist_ask(list, name, result, db, lacks_query, SQL_ARGS(sql_text(role)));
 }

@@ -10,13 +10,11 @@
 #define TARGETS_POSTGRES_SANDBOX_H
 
 #include "base/buf.h"
+#include "db/checklist.h"
 #include "db/sql.h"
 
 /* SQL for whether the role with the OID `role` lacks our rights. A superuser has them. */
 #define PG_IS_LESSER(role) "(NOT pg_has_role(" role ", current_user, 'MEMBER'))"
-
-/* SQL for whether, besides, we can act as it. Only such a role's statements are ever replayed. */
-#define PG_NEEDS_SANDBOX(role) "(" PG_IS_LESSER(role) " AND pg_has_role(" role ", 'USAGE'))"
 
 struct pg_sandbox_call {
     const char *role;
@@ -41,6 +39,10 @@ bool pg_sandbox_script(struct sql *db, const char *role, int64_t table_oid, cons
 /* Fails, with the grant as its hint, unless the role exists and we can act as it. *is_lesser is
  * whether that takes the sandbox. */
 bool pg_sandbox_check_role(struct sql *db, const char *role, bool *is_lesser, struct error *err);
+
+/* Adds, under `name`, all that keeps us from acting as the role, unless it has our rights. */
+void pg_sandbox_list_lacks(struct sql *db, const char *role, const char *name,
+                           enum checklist_result result, struct checklist *list);
 
 /* Whether the server's error is that a role does not exist. If so, its hint creates that role. */
 bool pg_hint_at_missing_role(struct error *err);

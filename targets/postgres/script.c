@@ -91,8 +91,11 @@ static struct pg_object *add_object(struct parser *parser)
     parser->numbers =
         mem_grow(parser->numbers, &parser->number_capacity, index + 1, sizeof *parser->numbers);
     parser->numbers[index] = (struct numbers){0};
-    script->objects[index] =
-        (struct pg_object){.type = "", .name = "", .first_statement = script->statement_count};
+    script->objects[index] = (struct pg_object){.type = "",
+                                                .name = "",
+                                                .schema = "",
+                                                .owner = "",
+                                                .first_statement = script->statement_count};
     return &script->objects[index];
 }
 
@@ -102,24 +105,39 @@ static uint32_t number_after(const char *line, const char *label)
     return at != NULL ? (uint32_t)strtoul(at + strlen(label), NULL, 10) : 0;
 }
 
+/* Cuts the last field off a line. */
+static const char *take_field(struct pg_script *script, char *line, const char *label)
+{
+    char *at = strstr(line, label);
+    if (at == NULL) {
+        return "";
+    }
+    if (strstr(at + 1, label) != NULL) {
+        script->ambiguous = arena_strdup(&script->arena, line);
+    }
+    *at = '\0';
+    at += strlen(label);
+    return text_equal(at, "-") ? "" : at;
+}
+
 static void read_comment(struct parser *parser, const char *at, const char *end)
 {
     struct pg_script *script = parser->script;
     size_t last = script->object_count - 1;
     char *line = arena_copy(&script->arena, at, (size_t)(end - at));
-    char *type = strstr(line, "; Type: ");
     if (text_starts_with(line, "-- TOC entry ")) {
         add_object(parser)->address =
             (struct pg_address){number_after(line, "(class "), number_after(line, " OID ")};
         parser->numbers[last + 1].own = number_after(line, " entry ");
     } else if (text_starts_with(line, "-- Dependencies:")) {
         parser->numbers[last].needs = line + strlen("-- Dependencies:");
-    } else if (text_starts_with(line, "-- Name: ") && type != NULL) {
-        *type = '\0';
-        type += strlen("; Type: ");
-        type[strcspn(type, ";")] = '\0';
-        script->objects[last].name = line + strlen("-- Name: ");
-        script->objects[last].type = type;
+    } else if (text_starts_with(line, "-- Name: ")) {
+        struct pg_object *object = &script->objects[last];
+        line[strcspn(line, "\n")] = '\0';
+        object->owner = take_field(script, line, "; Owner: ");
+        object->schema = take_field(script, line, "; Schema: ");
+        object->type = take_field(script, line, "; Type: ");
+        object->name = line + strlen("-- Name: ");
     }
 }
 
@@ -187,4 +205,17 @@ void pg_script_free(struct pg_script *script)
     free(script->objects);
     free((void *)script->statements);
     arena_free(&script->arena);
+}
+
+/* Only bare words count, since a name or a string may hold any text. */
+bool pg_script_sets_owner(const char *statement)
+{
+    if (!text_starts_with(statement, "ALTER ")) {
+        return false;
+    }
+    const char *at = statement;
+    while (*at != '\0' && !text_starts_with(at, "OWNER TO ")) {
+        at = past_token(at);
+    }
+    return *at != '\0';
 }

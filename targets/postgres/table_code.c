@@ -6,7 +6,7 @@
 /* One query, in parts that are each short enough for a literal. */
 
 #define FAMILY PG_FAMILY("(TABLE root)")
-#define IS_SANDBOXED PG_NEEDS_SANDBOX("role")
+#define IS_SANDBOXED PG_IS_LESSER("role")
 #define HAS_LESSER_OWNER PG_IS_LESSER("proowner")
 
 /* `used` goes from a table or a type to its parts, and from anything to the types and operators

@@ -141,8 +141,8 @@ Test(pg_load, a_schema_that_cannot_be_made_leaves_nothing_and_missing_owners_onl
               "DROP POLICY mine ON customers; CREATE ROLE author;"
               "CREATE FUNCTION lend() RETURNS int SECURITY DEFINER LANGUAGE sql AS 'SELECT 1';"
               "ALTER FUNCTION lend OWNER TO author");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "load", "shop").err, "CREATE ROLE \"author\";");
-    scene_sql(target, "CREATE ROLE \"author\";");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "load", "shop").err, "CREATE ROLE author;");
+    scene_sql(target, "CREATE ROLE author;");
     ASSERT_CONTAINS(LOCKSTEP_OK("load", "shop").err, "role \"app\" does not exist");
     assert_application_rows();
 }

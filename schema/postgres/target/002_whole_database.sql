@@ -168,6 +168,11 @@ LANGUAGE plpgsql AS $$
 DECLARE
     sandbox text := 'pg_temp.lockstep_sandbox_' || quote_ident(role_name)::regrole::oid;
 BEGIN
+    IF NOT pg_has_role(role_name, 'USAGE') THEN
+        RAISE 'role % may not act as role %', current_user, role_name
+        USING ERRCODE = 'insufficient_privilege',
+              HINT = format('at the target, run: GRANT %I TO %I;', role_name, current_user);
+    END IF;
     IF to_regclass('pg_temp.lockstep_answer') IS NULL THEN
         CREATE TABLE pg_temp.lockstep_answer (row_count bigint, answer text);
         GRANT INSERT ON pg_temp.lockstep_answer TO PUBLIC;
@@ -247,8 +252,7 @@ BEGIN
     END IF;
     DELETE FROM pg_temp.lockstep_answer a RETURNING a.row_count, a.answer INTO row_count, answer;
     IF NOT FOUND THEN
-        RAISE 'role % may not act as role %', current_user, role_name
-        USING ERRCODE = 'insufficient_privilege';
+        RAISE 'the statement of role % was not run', role_name;
     END IF;
     -- Nothing vacuums a temporary table.
     IF pg_relation_size('pg_temp.lockstep_answer'::text::regclass) > 32768 THEN
