@@ -2,9 +2,9 @@
 
 #include "base/deadline.h"
 #include "base/mem.h"
+#include "coordinator/forward_answer.h"
 #include "coordinator/forwarder.h"
 #include "coordinator/store/forwarding.h"
-#include "message/wire.h"
 #include "queue/backend.h"
 
 #include <stdatomic.h>
@@ -84,10 +84,8 @@ static bool receive(struct forwarded_queue *queue, int64_t sequence, struct erro
         return give_up(queue, err);
     }
     struct wire in = {.at = queue->answer.data, .left = queue->answer.size};
-    uint8_t kind = wire_byte(&in);
-    if (kind != ERROR_NONE) {
-        return error_set(err, kind == ERROR_INCONSISTENT ? ERROR_INCONSISTENT : ERROR_UNAVAILABLE,
-                         "%.*s", (int)in.left, in.at);
+    if (!forward_answer_open(&in, err)) {
+        return false;
     }
     queue->unread = in;
     queue->unread_sequence = sequence;
@@ -97,25 +95,7 @@ static bool receive(struct forwarded_queue *queue, int64_t sequence, struct erro
 static bool read_info(struct queue *base, struct queue_info *info, struct error *err)
 {
     struct forwarded_queue *queue = (struct forwarded_queue *)base;
-    if (!receive(queue, FORWARD_INFO, err)) {
-        return false;
-    }
-    struct wire *in = &queue->unread;
-    *info = (struct queue_info){.first_sequence = wire_signed(in)};
-    info->next_sequence = wire_signed(in);
-    info->complete_lsn = wire_signed(in);
-    info->complete_time_us = wire_signed(in);
-    info->deleted_lsn = wire_signed(in);
-    info->deleted_time_us = wire_signed(in);
-    info->bytes = wire_signed(in);
-    info->closed = wire_signed(in) != 0;
-    return !in->failed || error_set(err, ERROR_UNAVAILABLE, "a forwarded answer is cut short");
-}
-
-static const char *take_frame(struct wire *in, size_t *size)
-{
-    *size = (size_t)wire_signed(in);
-    return wire_take(in, *size);
+    return receive(queue, FORWARD_INFO, err) && forward_answer_take_info(&queue->unread, info, err);
 }
 
 static bool ask_for_next(struct forwarded_queue *queue, struct error *err)
@@ -123,7 +103,7 @@ static bool ask_for_next(struct forwarded_queue *queue, struct error *err)
     int64_t sequence = queue->unread_sequence;
     size_t size = 0;
     for (struct wire in = queue->unread; in.left > 0; sequence++) {
-        take_frame(&in, &size);
+        forward_answer_take_frame(&in, &size);
     }
     return ask(queue, sequence, err) || give_up(queue, err);
 }
@@ -137,11 +117,10 @@ static bool read_frame(struct queue *base, int64_t sequence, struct frame **fram
         return false;
     }
     size_t size = 0;
-    const char *bytes = take_frame(&queue->unread, &size);
+    const char *bytes = forward_answer_take_frame(&queue->unread, &size);
     queue->unread_sequence++;
     /* Its applier found it sound, so only the copy can be at fault. */
-    return queue_parse_frame(bytes, queue->unread.failed ? 0 : size, sequence, frame, err) ||
-           give_up(queue, err);
+    return queue_parse_frame(bytes, size, sequence, frame, err) || give_up(queue, err);
 }
 
 /* A request that stays behind goes when the next leader, or the queue's applier, starts. */

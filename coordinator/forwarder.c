@@ -1,8 +1,8 @@
 #include "coordinator/forwarder.h"
 
 #include "base/mem.h"
+#include "coordinator/forward_answer.h"
 #include "coordinator/store/forwarding.h"
-#include "message/wire.h"
 #include "queue/cursor.h"
 
 #include <stdlib.h>
@@ -10,25 +10,13 @@
 /* An answer ends with the frame that takes it past this size. */
 #define ANSWER_BYTES MEBIBYTE
 
-static void add_number(struct buf *answer, int64_t number)
-{
-    char bytes[VARINT_MAX_SIZE];
-    buf_add(answer, bytes, (size_t)(wire_put_signed(bytes, number) - bytes));
-}
-
 static bool add_info(struct buf *answer, struct queue *queue, struct error *err)
 {
     struct queue_info info;
     if (!queue_info(queue, &info, err)) {
         return false;
     }
-    const int64_t numbers[] = {
-        info.first_sequence, info.next_sequence,   info.complete_lsn, info.complete_time_us,
-        info.deleted_lsn,    info.deleted_time_us, info.bytes,        info.closed,
-    };
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        add_number(answer, numbers[i]);
-    }
+    forward_answer_add_info(answer, &info);
     return true;
 }
 
@@ -41,8 +29,7 @@ static bool add_frames(struct buf *answer, struct queue *queue, int64_t first, i
         if (!cursor_reread(queue, sequence, &frame, err)) {
             return sequence > first;
         }
-        add_number(answer, (int64_t)frame->size);
-        buf_add(answer, frame->bytes, frame->size);
+        forward_answer_add_frame(answer, frame->bytes, frame->size);
         free(frame);
     }
     return true;
@@ -53,12 +40,11 @@ static bool answer_request(struct control *control, const struct forward_request
 {
     struct buf answer = {0};
     struct error fault;
-    buf_add_char(&answer, ERROR_NONE);
+    forward_answer_start(&answer);
     if (!(request->sequence == FORWARD_INFO
               ? add_info(&answer, queue, &fault)
               : add_frames(&answer, queue, request->sequence, end, &fault))) {
-        answer.data[0] = (char)fault.kind;
-        buf_add_text(&answer, fault.message);
+        forward_answer_set_fault(&answer, &fault);
     }
     bool ok = forwarding_answer(control, request, &answer, err);
     buf_free(&answer);

@@ -1,5 +1,4 @@
-/* An applier's side of forwarding: it answers a leader that cannot open its queue.
- * docs/internals/formats.md gives the bytes of an answer. */
+/* An applier's side of forwarding: it answers a leader that cannot open its queue. */
 #ifndef COORDINATOR_FORWARDER_H
 #define COORDINATOR_FORWARDER_H
 

@@ -11,6 +11,7 @@ set(patterns
     sources/postgres/ddl/spool sources/postgres/ddl/statement_record
     sources/postgres/ddl/tablespace
     targets/money targets/number targets/sqlite/partition_condition
+    coordinator/forward_answer
     coordinator/rules/group_state coordinator/rules/settings coordinator/rules/table_list
     coordinator/store/group_state coordinator/store/group_update coordinator/store/registry
     coordinator/store/source_state
