@@ -6,6 +6,7 @@
 #include "base/backoff.h"
 #include "base/lsn_text.h"
 #include "base/mem.h"
+#include "coordinator/rules/applied.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -127,15 +128,17 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, s
     dispatcher->retry_us = now_us + backoff_us(dispatcher->failures++);
 }
 
-static bool check_not_lost(const struct agent_queue *queue, lsn_t watermark, struct error *err)
+static bool check_not_lost(const struct agent_queue *queue, const struct progress *progress,
+                           struct error *err)
 {
-    if (lsn_max(watermark, queue->start_lsn) >= queue->deleted_lsn) {
+    const struct queue_state joined = {.start_lsn = queue->start_lsn};
+    if (!applied_is_lost(&joined, progress, queue->deleted_lsn)) {
         return true;
     }
     error_record(err, ERROR_INCONSISTENT,
                  "the target is applied through LSN %s but the queue has deleted through LSN "
                  "%s, so the target has been restored from a backup or replaced",
-                 lsn_text(watermark).text, lsn_text(queue->deleted_lsn).text);
+                 lsn_text(progress->watermark).text, lsn_text(queue->deleted_lsn).text);
     return error_hint(err,
                       "put back the target that had those transactions, or copy the source again");
 }
@@ -146,7 +149,7 @@ static void finish_claim(struct dispatcher *dispatcher, struct job *job)
     const struct agent_context *context = dispatcher->context;
     size_t blamed = context->own_queue;
     for (size_t i = 0; job->ok && i < context->queue_count; i++) {
-        job->ok = check_not_lost(&context->queues[i], job->progress[i].watermark, &job->error);
+        job->ok = check_not_lost(&context->queues[i], &job->progress[i], &job->error);
         blamed = i;
     }
     if (!job->ok) {

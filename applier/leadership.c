@@ -13,16 +13,16 @@ static bool can_read_siblings(struct control *control, const struct group_state 
 {
     for (size_t i = 0; i < group->queue_count; i++) {
         const struct queue_state *other = &group->queues[i];
-        if (other == own || !rounds_include(group, other) ||
-            sibling_is_readable(control, group, other, err)) {
-            continue;
-        }
-        /* Until that queue's applier has first published, there is no round to lead. */
-        if (control_has_leases(control) && other->applier_generation == 0) {
-            err->kind = ERROR_NONE;
+        enum sibling_access access = other != own && rounds_include(group, other)
+                                         ? sibling_find_access(control, group, other, err)
+                                         : SIBLING_READABLE;
+        if (access == SIBLING_UNPUBLISHED) {
+            err->kind = ERROR_NONE; /* There is no round to lead yet. */
             return false;
         }
-        return error_wrap(err, STORES_SIBLING_UNREADABLE);
+        if (access == SIBLING_UNREADABLE) {
+            return error_wrap(err, STORES_SIBLING_UNREADABLE);
+        }
     }
     return true;
 }

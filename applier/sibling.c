@@ -19,22 +19,26 @@ static bool can_be_forwarded(struct control *control, const struct queue_state *
     return running;
 }
 
-bool sibling_is_readable(struct control *control, const struct group_state *group,
-                         const struct queue_state *row, struct error *err)
+enum sibling_access sibling_find_access(struct control *control, const struct group_state *group,
+                                        const struct queue_state *row, struct error *err)
 {
     struct queue_info info;
     struct queue *queue =
         stores_open_sibling(control, group, row, APPLIER_QUEUE_TIMEOUT_MS, &info, err);
     bool is_here = queue != NULL;
     queue_free(queue);
-    if (!is_here) {
-        error_record_hint(err,
-                          "make that store readable where an applier runs, or let each queue "
-                          "commit for itself with: lockstep modify %s mode=received",
-                          group->name);
+    if (is_here) {
+        return SIBLING_READABLE;
     }
     /* Before its applier has published, a file that is here cannot be told from a namesake. */
-    return is_here || (row->applier_generation != 0 && can_be_forwarded(control, row, err));
+    if (control_has_leases(control) && row->applier_generation == 0) {
+        return SIBLING_UNPUBLISHED;
+    }
+    error_record_hint(err,
+                      "make that store readable where an applier runs, or let each queue "
+                      "commit for itself with: lockstep modify %s mode=received",
+                      group->name);
+    return can_be_forwarded(control, row, err) ? SIBLING_READABLE : SIBLING_UNREADABLE;
 }
 
 struct queue *sibling_open(struct control *control, const struct group_state *group,

@@ -6,9 +6,15 @@
 
 #define APPLIER_QUEUE_TIMEOUT_MS 5000
 
-/* Whether sibling_open may succeed. It asks nothing of the queue's applier. */
-bool sibling_is_readable(struct control *control, const struct group_state *group,
-                         const struct queue_state *row, struct error *err);
+enum sibling_access {
+    SIBLING_READABLE,    /* sibling_open may succeed. */
+    SIBLING_UNPUBLISHED, /* That cannot be told until its applier has first published. */
+    SIBLING_UNREADABLE,  /* `err` says why. */
+};
+
+/* It asks nothing of the queue's applier. */
+enum sibling_access sibling_find_access(struct control *control, const struct group_state *group,
+                                        const struct queue_state *row, struct error *err);
 
 /* For the leader alone. Borrows `control` and `name`, which is the row's. */
 struct queue *sibling_open(struct control *control, const struct group_state *group,

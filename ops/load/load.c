@@ -12,6 +12,7 @@
 #include "capture/sampler.h"
 #include "capture/schema_facts.h"
 #include "coordinator/failover_record.h"
+#include "coordinator/rules/applied.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/group_update.h"
 #include "coordinator/store/phase.h"
@@ -197,7 +198,7 @@ static bool bridge_gap(struct load *load, const struct queue_state *queue, lsn_t
         target_read_progress(load->target, queue->name, &progress, err);
     /* A follower goes on to delete what mcgsync says that the earlier target had. */
     lsn_t gone = ok ? lsn_max(info.deleted_lsn, lsn_min(queue->applied_lsn, covered)) : LSN_NONE;
-    if (ok && lsn_max(progress.watermark, queue->start_lsn) < gone && gone <= covered) {
+    if (ok && applied_is_lost(queue, &progress, gone) && gone <= covered) {
         int64_t epoch = 0;
         progress_free(&progress);
         ok = target_claim(load->target, queue->name, &epoch, &progress, err) &&

@@ -99,52 +99,39 @@ static bool add_history(struct control *control, const char *queue, json_t *obje
     return true;
 }
 
-static bool add_exceptions(struct control *control, const char *queue, json_t *object,
-                           struct error *err)
+static void describe_exception(const struct sql_rows *rows, json_t *row)
 {
-    struct sql_rows *rows = activity_exceptions(control, queue, RECENT_ROWS, err);
-    if (rows == NULL) {
-        return false;
-    }
-    json_t *list = json_array();
-    while (sql_rows_next(rows)) {
-        json_t *row = json_object();
-        json_object_set_new(row, "time", document_time(sql_rows_time(rows, 0)));
-        json_object_set_new(row, "lsn", document_lsn(sql_rows_int(rows, 1)));
-        json_object_set_new(row, "table", document_text(sql_rows_text(rows, 2)));
-        json_object_set_new(row, "reason", document_text(sql_rows_text(rows, 3)));
-        json_object_set_new(row, "detail", document_text(sql_rows_text(rows, 4)));
-        json_object_set_new(row, "is_applied", json_boolean(sql_rows_int(rows, 5)));
-        json_object_set_new(row, "change", document_text(sql_rows_text(rows, 6)));
-        json_object_set_new(row, "resolution", document_text(sql_rows_text(rows, 7)));
-        json_array_append_new(list, row);
-    }
-    sql_rows_free(rows);
-    json_object_set_new(object, "exceptions", list);
-    return true;
+    json_object_set_new(row, "lsn", document_lsn(sql_rows_int(rows, 1)));
+    json_object_set_new(row, "table", document_text(sql_rows_text(rows, 2)));
+    json_object_set_new(row, "reason", document_text(sql_rows_text(rows, 3)));
+    json_object_set_new(row, "detail", document_text(sql_rows_text(rows, 4)));
+    json_object_set_new(row, "is_applied", json_boolean(sql_rows_int(rows, 5)));
+    json_object_set_new(row, "change", document_text(sql_rows_text(rows, 6)));
+    json_object_set_new(row, "resolution", document_text(sql_rows_text(rows, 7)));
 }
 
-static bool add_events(struct control *control, const char *group, json_t *object,
-                       struct error *err)
+static void describe_event(const struct sql_rows *rows, json_t *row)
 {
-    struct sql_rows *rows = activity_events(control, group, RECENT_ROWS, err);
-    if (rows == NULL) {
-        return false;
-    }
+    json_object_set_new(row, "queue", document_text(sql_rows_text(rows, 1)));
+    json_object_set_new(row, "kind", document_text(sql_rows_text(rows, 2)));
+    json_object_set_new(row, "detail", document_text(sql_rows_text(rows, 3)));
+    json_object_set_new(row, "actor", document_text(sql_rows_text(rows, 4)));
+    json_object_set_new(row, "times", json_integer(sql_rows_int(rows, 5)));
+}
+
+/* Takes `rows`, whose first column is a time. False if their query has failed. */
+static bool add_recent(json_t *object, const char *key, struct sql_rows *rows,
+                       void (*describe)(const struct sql_rows *, json_t *))
+{
     json_t *list = json_array();
     while (sql_rows_next(rows)) {
         json_t *row = json_object();
         json_object_set_new(row, "time", document_time(sql_rows_time(rows, 0)));
-        json_object_set_new(row, "queue", document_text(sql_rows_text(rows, 1)));
-        json_object_set_new(row, "kind", document_text(sql_rows_text(rows, 2)));
-        json_object_set_new(row, "detail", document_text(sql_rows_text(rows, 3)));
-        json_object_set_new(row, "actor", document_text(sql_rows_text(rows, 4)));
-        json_object_set_new(row, "times", json_integer(sql_rows_int(rows, 5)));
+        describe(rows, row);
         json_array_append_new(list, row);
     }
-    sql_rows_free(rows);
-    json_object_set_new(object, "events", list);
-    return true;
+    json_object_set_new(object, key, list);
+    return sql_rows_end(rows);
 }
 
 static bool add_totals(struct control *control, const char *queue, struct queue_memory *memory,
@@ -201,7 +188,8 @@ static bool extend_group(struct overview *overview, struct control *control,
     struct phase_point point = {0};
     bool ok =
         (state->phase != GROUP_FAILED_OVER || phase_load_point(control, state, &point, err)) &&
-        add_events(control, group->name, group_object, err);
+        add_recent(group_object, "events", activity_events(control, group->name, RECENT_ROWS, err),
+                   describe_event);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
         const struct queue_status *queue = &group->queues[i];
         struct queue_memory *memory = recall(overview, control, queue->name);
@@ -215,7 +203,9 @@ static bool extend_group(struct overview *overview, struct control *control,
         json_object_set_new(object, "channel", channel);
         ok = channel != NULL && add_totals(control, queue->name, memory, object, err) &&
              add_history(control, queue->name, object, err) &&
-             add_exceptions(control, queue->name, object, err);
+             add_recent(object, "exceptions",
+                        activity_exceptions(control, queue->name, RECENT_ROWS, err),
+                        describe_exception);
     }
     phase_point_free(&point);
     group_scan_free(scan);
