@@ -4,6 +4,7 @@
 
 #include "sources/source.h"
 #include "targets/loading.h"
+#include "targets/shadow.h"
 
 #include <stdatomic.h>
 
@@ -12,6 +13,7 @@ struct table_copier {
     const struct url_scheme *source_scheme;
     const struct definition *table;
     bool replace;
+    const struct shadow *shadow; /* That has the rows already; or NULL. */
 
     /* Both may be NULL. */
     const atomic_bool *cancelled;
@@ -25,5 +27,9 @@ struct table_copier {
 
 /* Commits the rows with the snapshot's LSN, or rolls back. */
 bool table_copy_run(struct table_copier *copier, struct target *target, struct error *err);
+
+/* A shadow table's `read`, for a copier. */
+bool table_copy_read_part(void *copier, const struct table_part *part, const struct rows_sink *sink,
+                          struct error *err);
 
 #endif

@@ -4,6 +4,7 @@
 #define SOURCES_BACKEND_H
 
 #include "audit/describe.h"
+#include "sources/parts.h"
 #include "sources/source.h"
 
 /* The first member of a back end's own handle. The back end sets `catalog`; source.c, `ops`. */
@@ -47,6 +48,12 @@ struct source_snapshot_ops {
     void (*end)(struct source_snapshot *snapshot);
     bool (*read)(struct source_snapshot *snapshot, const struct definition *table,
                  const struct rows_sink *sink, struct error *err);
+    /* Those of parts.h. Both may be NULL. */
+    bool (*measure)(struct source_snapshot *snapshot, const struct definition *table,
+                    struct arena *arena, struct table_extent *extent, struct error *err);
+    bool (*read_part)(struct source_snapshot *snapshot, const struct definition *table,
+                      const struct table_part *part, const struct rows_sink *sink,
+                      struct error *err);
 };
 
 struct source_handover_ops {

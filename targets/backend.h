@@ -13,6 +13,7 @@
 #include "targets/promotion.h"
 #include "targets/reading.h"
 #include "targets/scan.h"
+#include "targets/shadow.h"
 
 /* The first member of a back end's own handle. The back end owns `db`; target.c, the rest. */
 struct target {
@@ -74,6 +75,19 @@ struct progress_ops {
                           struct error *err);
 };
 
+/* Those of shadow.h. */
+struct shadow_ops {
+    bool (*open)(struct target *target, struct shadow *shadow,
+                 const struct url_scheme *source_scheme, struct error *err);
+    bool (*fill)(struct target *target, const struct shadow *shadow, struct block_range range,
+                 struct error *err);
+    bool (*swap)(struct target *target, const struct shadow *shadow, bool replace, bool *swapped,
+                 struct error *err);
+    bool (*read)(struct target *target, const struct shadow *shadow, const struct rows_sink *sink,
+                 struct error *err);
+    bool (*drop)(struct target *target, const struct shadow_filter *filter, struct error *err);
+};
+
 /* Those of loading.h and large_objects.h. */
 struct load_ops {
     /* Makes a missing file; NULL if the back end cannot. */
@@ -91,6 +105,7 @@ struct load_ops {
     /* NULL unless it `has_large_objects`. */
     bool (*copy_large_objects)(struct target *target, const struct large_object_copy *copy,
                                int64_t *changed, struct error *err);
+    const struct shadow_ops *shadow; /* NULL if every copy is one transaction. */
 };
 
 /* Those of reading.h. */

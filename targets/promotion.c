@@ -16,7 +16,8 @@ bool target_promote(struct target *target, const struct promotion_request *reque
 bool target_restore_objects(struct target *target, struct error *err)
 {
     const struct promote_ops *ops = target->ops->promote;
-    return ops == NULL || ops->restore_objects == NULL || ops->restore_objects(target, err);
+    return (ops == NULL || ops->restore_objects == NULL || ops->restore_objects(target, err)) &&
+           target_drop_shadows(target, NULL, err);
 }
 
 bool target_check_promotion(struct target *target, const struct routes *routes,

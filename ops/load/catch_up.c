@@ -14,6 +14,7 @@
 #include "ops/wait/wait.h"
 #include "targets/loading.h"
 #include "targets/reading.h"
+#include "targets/shadow.h"
 
 enum {
     LOOK_INTERVAL_MS = 500,
@@ -150,10 +151,20 @@ static bool await(struct load *load, const struct missing_processes *missing, ls
     return false;
 }
 
+static bool is_out_of_the_way(void *context, const char *table, bool uses_schema)
+{
+    (void)context;
+    (void)table;
+    return !uses_schema;
+}
+
 bool load_catch_up(struct load *load, struct error *err)
 {
     lsn_t lsn = LSN_NONE;
-    if (!source_current_lsn(load->source, &lsn, err) || !leave_out_due_tables(load, err)) {
+    if (!source_current_lsn(load->source, &lsn, err) ||
+        !target_drop_shadows(load->target, &(struct shadow_filter){.keeps = is_out_of_the_way},
+                             err) ||
+        !leave_out_due_tables(load, err)) {
         return false;
     }
     log_info("group %s: applying the schema changes up to LSN %s before the copy", load->group,

@@ -1,133 +1,19 @@
-/* Copies the due tables, largest first, each in one target transaction on a worker's connection.
- *
- * A copy commits only while the load holds the group's failover lock and has seen the group open
- * under it. So a failover, even a forced one, either finds the copy in the target or never will. */
-#include "ops/load/state.h"
+/* Copies the due tables, largest first, on several workers' connections, and shows the progress. */
+#include "ops/load/copy_pool.h"
 
 #include "base/clock.h"
-#include "base/crash.h"
-#include "base/log.h"
 #include "base/mem.h"
-#include "capture/table_copy.h"
 #include "coordinator/store/phase.h"
-#include "coordinator/stores.h"
-#include "ops/common/progress_meter.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 
 enum {
     LOOK_EVERY_MS = 200,
-    LOCK_TRY_MS = 100,
 };
 
 /* Sizes are estimates, so an unfinished table never counts as whole. */
 #define NEARLY_DONE 0.99
-
-struct job {
-    struct table_copier copier;
-    struct copy_pool *pool;
-    bool is_committing;
-    bool done;
-};
-
-struct copy_pool {
-    struct load *load;
-    struct source_snapshot *snapshot;
-    struct job *jobs;
-    size_t job_count;
-    atomic_bool cancelled; /* Even the copies under way are to be given up. */
-
-    pthread_mutex_t mutex; /* Guards the rest, each job's `done`, and the load's `control`. */
-    pthread_cond_t worker_ended;
-    size_t next_job;
-    size_t worker_count;
-    size_t committing; /* Workers that share `failover_lock`. */
-    struct control_lock *failover_lock;
-    struct error failure; /* The first. */
-    struct progress_meter meter;
-};
-
-/* A failover that has the lock may be waiting for our transaction, so the wait is in short tries,
- * with a look at the group between them. */
-static bool enter_commit(void *context, struct error *err)
-{
-    struct job *job = context;
-    struct copy_pool *pool = job->pool;
-    struct load *load = pool->load;
-    pthread_mutex_lock(&pool->mutex);
-    bool ok = control_check_lease(load->control, err);
-    while (ok && pool->failover_lock == NULL) {
-        pool->failover_lock = phase_exclude_failover(load->control, load->group, LOCK_TRY_MS, err);
-        ok = pool->failover_lock != NULL ||
-             (err->kind == ERROR_HELD && phase_check_open(load->control, load->group, err));
-    }
-    pool->committing += ok ? 1 : 0;
-    job->is_committing = ok;
-    pthread_mutex_unlock(&pool->mutex);
-    return ok;
-}
-
-static bool copy(struct job *job, struct target *target, struct error *err)
-{
-    struct copy_pool *pool = job->pool;
-    const char *name = job->copier.table->table.name;
-    job->copier.context = job; /* Only now, since sorting moves the jobs. */
-    bool ok = table_copy_run(&job->copier, target, err) && CRASH_POINT("load.copied");
-    pthread_mutex_lock(&pool->mutex);
-    ok = ok && load_record(pool->load->control, pool->load->group, name, err);
-    job->done = ok;
-    if (job->is_committing && --pool->committing == 0) {
-        control_unlock(pool->failover_lock);
-        pool->failover_lock = NULL;
-    }
-    if (ok) {
-        progress_meter_clear(&pool->meter);
-        int64_t rows = job->copier.rows;
-        log_info("copied table %s: %" PRId64 " row%s", name, rows, rows == 1 ? "" : "s");
-    }
-    pthread_mutex_unlock(&pool->mutex);
-    return ok || error_wrap(err, "copying table %s", name);
-}
-
-/* After a failure no copy begins, but those under way are worth finishing. */
-static struct job *take_job(struct copy_pool *pool)
-{
-    pthread_mutex_lock(&pool->mutex);
-    bool more = pool->failure.kind == ERROR_NONE && pool->next_job < pool->job_count;
-    struct job *job = more ? &pool->jobs[pool->next_job++] : NULL;
-    pthread_mutex_unlock(&pool->mutex);
-    return job;
-}
-
-static void *work(void *context)
-{
-    struct copy_pool *pool = context;
-    struct load *load = pool->load;
-    struct error err = {0};
-    struct target_options options = load_target_options(load);
-    struct target *target = target_open(&load->target_url, &options, &err);
-    bool ok = target != NULL;
-    for (struct job *job; ok && (job = take_job(pool)) != NULL;) {
-        ok = copy(job, target, &err);
-    }
-    target_free(target);
-
-    pthread_mutex_lock(&pool->mutex);
-    pool->worker_count--;
-    if (!ok && pool->failure.kind == ERROR_NONE) {
-        pool->failure = err;
-        if (pool->worker_count > 0) {
-            progress_meter_clear(&pool->meter);
-            log_warning("a copy has failed; finishing those under way first");
-        }
-    }
-    pthread_cond_signal(&pool->worker_ended);
-    pthread_mutex_unlock(&pool->mutex);
-    return NULL;
-}
 
 static double fraction_of(const struct job *job)
 {
@@ -165,8 +51,7 @@ static void oversee(struct copy_pool *pool)
     while (pool->worker_count > 0) {
         int64_t until_us = clock_monotonic_us() + LOOK_EVERY_MS * US_PER_MS;
         struct timespec until = {until_us / US_PER_SECOND, until_us % US_PER_SECOND * 1000};
-        if (pthread_cond_clockwait(&pool->worker_ended, &pool->mutex, CLOCK_MONOTONIC, &until) ==
-            0) {
+        if (pthread_cond_clockwait(&pool->changed, &pool->mutex, CLOCK_MONOTONIC, &until) == 0) {
             continue;
         }
         struct error err = {0};
@@ -203,7 +88,6 @@ static void list_jobs(struct copy_pool *pool)
                 .table = load->tables[i].definition,
                 .replace = load->tables[i].replace,
                 .cancelled = &pool->cancelled,
-                .may_commit = enter_commit,
             };
         }
     }
@@ -215,7 +99,9 @@ static size_t workers_for(const struct copy_pool *pool)
     const struct load *load = pool->load;
     size_t count = load->options->jobs;
     count = count > 0 ? count : (size_t)load->group_state->settings.agents;
-    count = count < pool->job_count ? count : pool->job_count;
+    if (count > pool->job_count && !range_copy_suits(pool->jobs[0].copier.table)) {
+        count = pool->job_count;
+    }
     return target_traits(&load->target_url).parallel ? count : 1;
 }
 
@@ -226,7 +112,7 @@ bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_
         .load = load,
         .snapshot = snapshot,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .worker_ended = PTHREAD_COND_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
         .meter = progress_meter_start("loading"),
     };
     list_jobs(&pool);
@@ -234,7 +120,8 @@ bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_
     pthread_t *threads = mem_zeroed(wanted, sizeof *threads);
     size_t started = 0;
     pthread_mutex_lock(&pool.mutex);
-    while (started < wanted && pthread_create(&threads[started], NULL, work, &pool) == 0) {
+    while (started < wanted &&
+           pthread_create(&threads[started], NULL, copy_worker_run, &pool) == 0) {
         pool.worker_count = ++started;
     }
     oversee(&pool);
@@ -245,6 +132,9 @@ bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_
     struct load_reading reading = take_reading(&pool);
     report->table_count += reading.tables_done;
     report->row_count += reading.rows;
+    for (size_t i = 0; i < pool.job_count; i++) {
+        range_copy_free(&pool.jobs[i].ranges);
+    }
     free(threads);
     free(pool.jobs);
     if (pool.failure.kind != ERROR_NONE) {

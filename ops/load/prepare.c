@@ -12,6 +12,7 @@
 #include "coordinator/store/group_state.h"
 #include "coordinator/store/phase.h"
 #include "targets/loading.h"
+#include "targets/shadow.h"
 
 bool load_record(struct control *control, const char *group, const char *table, struct error *err)
 {
@@ -163,6 +164,21 @@ static bool forget_copies(struct load *load, struct error *err)
     return ok;
 }
 
+/* --truncate starts from the beginning. */
+static bool is_shadow_kept(void *context, const char *table, bool uses_schema)
+{
+    const struct load *load = context;
+    (void)uses_schema;
+    for (size_t i = 0; !load->start_over && i < load->claimed.count; i++) {
+        if (text_equal(load->tables[i].name, table)) {
+            return load->tables[i].step == LOAD_LATER ||
+                   (load->tables[i].step == LOAD_COPY &&
+                    (!load->options->truncate || load->is_repeat));
+        }
+    }
+    return false;
+}
+
 /* Divergence is cleared now and not at the end, so that any found during the load stands. Until
  * every table is copied the group is not recoverable in any case. */
 static bool clear_target(struct load *load, struct error *err)
@@ -170,7 +186,8 @@ static bool clear_target(struct load *load, struct error *err)
     struct control_lock *lock =
         phase_exclude_failover(load->control, load->group, load->timeout_ms, err);
     bool ok = lock != NULL && fence_queues(load, err) && CRASH_POINT("load.fenced") &&
-              forget_copies(load, err) && CRASH_POINT("load.copies_forgotten");
+              forget_copies(load, err) && CRASH_POINT("load.copies_forgotten") &&
+              target_drop_shadows(load->target, &(struct shadow_filter){is_shadow_kept, load}, err);
     if (ok && load_count(load, LOAD_COPY) == load->claimed.count) {
         ok = target_trust(load->target, err) && CRASH_POINT("load.target_trusted") &&
              phase_clear_diverged(load->control, load->group, err);

@@ -55,6 +55,11 @@ bool pg_source_find_writes(struct source *base, const struct routes *routes, lsn
 /* snapshot.c */
 struct source_snapshot *pg_snapshot_new(struct source *base, struct error *err);
 void pg_snapshot_free(struct source_snapshot *base);
+bool pg_snapshot_measure(struct source_snapshot *base, const struct definition *table,
+                         struct arena *arena, struct table_extent *extent, struct error *err);
+bool pg_snapshot_read_part(struct source_snapshot *base, const struct definition *table,
+                           const struct table_part *part, const struct rows_sink *sink,
+                           struct error *err);
 bool pg_snapshot_read(struct source_snapshot *base, const struct definition *table,
                       const struct rows_sink *sink, struct error *err);
 

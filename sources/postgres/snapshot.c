@@ -4,7 +4,8 @@
 #include "base/buf.h"
 #include "base/mem.h"
 #include "sources/postgres/connection.h"
-#include "sources/postgres/money.h"
+#include "sources/postgres/standby_wait.h"
+#include "sources/postgres/table_read.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -84,6 +85,7 @@ struct source_snapshot *pg_snapshot_new(struct source *base, struct error *err)
     struct sql *sender = pg_source_connect(source, true, err);
     bool ok = sender != NULL && take(snapshot, sender, err);
     sql_close(sender);
+    ok = ok && standby_wait_for(&(struct standby_wait){.source = source}, snapshot->base.lsn, err);
     if (!ok) {
         error_record_context(err, "cannot take a snapshot of the source");
         pg_snapshot_free(&snapshot->base);
@@ -107,88 +109,6 @@ void pg_snapshot_free(struct source_snapshot *base)
     free(snapshot);
 }
 
-/* A snapshot does not protect against TRUNCATE, a rewrite, a swap by rename, or partitions that
- * come and go: a read would use today's files, in which it sees too few rows or too many. Selecting
- * from the catalog shows the snapshot's files, and the functions show today's. The caller's lock
- * keeps the answer true, and `read_table` asks again for what that lock lets through. */
-static bool check_same_files(struct sql *db, int64_t oid, const char *quoted, struct error *err)
-{
-    static const char query[] =
-        "WITH RECURSIVE tree(id) AS (SELECT $1::int8::oid UNION ALL"
-        "  SELECT i.inhrelid FROM tree JOIN pg_inherits i ON i.inhparent = tree.id"
-        "  JOIN pg_class c ON c.oid = i.inhrelid WHERE c.relispartition"
-        /* Version 13 has no such column. */
-        "   AND to_jsonb(i) ->> 'inhdetachpending' IS DISTINCT FROM 'true')"
-        " SELECT (ARRAY(SELECT (c.oid, c.relfilenode) FROM tree JOIN pg_class c ON c.oid = tree.id"
-        "   ORDER BY c.oid)"
-        "  = ARRAY(SELECT (id, coalesce(pg_relation_filenode(id), 0::oid)) FROM"
-        "   (SELECT $2::text::regclass::oid UNION SELECT relid::oid"
-        "    FROM pg_partition_tree($2::text::regclass)) today(id) ORDER BY id)"
-        "  AND $2::text::regclass::oid = $1::int8::oid AND NOT EXISTS (SELECT FROM pg_attribute"
-        "   WHERE attrelid = $1::int8::oid AND attnum > 0 AND NOT attisdropped AND attname IS "
-        "DISTINCT"
-        "   FROM (pg_identify_object_as_address('pg_class'::regclass, attrelid, "
-        "attnum)).object_names[3]))::int";
-    int64_t same = 0;
-    if (!sql_query_int(db, query, SQL_ARGS(sql_int(oid), sql_text(quoted)), &same, err)) {
-        return false;
-    }
-    if (same == 0) {
-        error_record(err, ERROR_UNAVAILABLE,
-                     "it was truncated, altered, replaced or repartitioned at the source after "
-                     "the copy's snapshot was taken");
-        return error_hint(err, "run the load again; tables already copied are kept");
-    }
-    return true;
-}
-
-static void add_columns(struct buf *out, const struct table *table)
-{
-    for (size_t i = 0; i < table->column_count; i++) {
-        buf_add_text(out, i > 0 ? ", " : "");
-        buf_add_quoted(out, table->columns[i].name, '"');
-    }
-}
-
-/* COPY of a table leaves out those that inherit from it, which are tables in their own right. */
-static char *copy_statement(const struct definition *definition, const char *quoted,
-                            bool partitioned, enum rows_form form)
-{
-    struct buf out = {0};
-    const struct table *table = &definition->table;
-    if (partitioned || table->column_count == 0 || definition->has_generated) {
-        buf_add_text(&out, "COPY (SELECT ");
-        add_columns(&out, table);
-        buf_add_format(&out, " FROM %s%s)", partitioned ? "" : "ONLY ", quoted);
-    } else {
-        buf_add_format(&out, "COPY %s (", quoted);
-        add_columns(&out, table);
-        buf_add_char(&out, ')');
-    }
-    buf_add_text(&out, form == ROWS_COPY_BINARY ? " TO STDOUT (FORMAT binary)" : " TO STDOUT");
-    return buf_take(&out);
-}
-
-static bool read_table(struct sql *db, int64_t oid, const char *quoted,
-                       const struct definition *definition, const struct rows_sink *sink,
-                       struct error *err)
-{
-    int64_t partitioned = 0;
-    if (!sql_query_int(db, "SELECT (relkind = 'p')::int FROM pg_class WHERE oid = $1::int8::oid",
-                       SQL_ARGS(sql_int(oid)), &partitioned, err)) {
-        return false;
-    }
-    char *lock = mem_format("LOCK %s%s IN ACCESS SHARE MODE", partitioned ? "" : "ONLY ", quoted);
-    char *copy = copy_statement(definition, quoted, partitioned != 0, sink->form);
-    bool ok = sql_script(db, lock, err) && check_same_files(db, oid, quoted, err) &&
-              money_copy_out(db, copy, &definition->table, sink, err);
-    /* Attaching a partition does not wait for readers. */
-    ok = ok && (!partitioned || check_same_files(db, oid, quoted, err));
-    free(lock);
-    free(copy);
-    return ok;
-}
-
 static struct sql *take_reader(struct pg_snapshot *snapshot, struct error *err)
 {
     pthread_mutex_lock(&snapshot->mutex);
@@ -206,27 +126,34 @@ static void keep_reader(struct pg_snapshot *snapshot, struct sql *db)
     pthread_mutex_unlock(&snapshot->mutex);
 }
 
-/* The rollback gives up the table's lock, so the application's DDL waits for one copy at most. */
-bool pg_snapshot_read(struct source_snapshot *base, const struct definition *table,
-                      const struct rows_sink *sink, struct error *err)
+static bool run_read(struct source_snapshot *base, const struct table_read *read, struct error *err)
 {
     struct pg_snapshot *snapshot = (struct pg_snapshot *)base;
-    int64_t oid = 0;
-    char *quoted = NULL;
     struct sql *db = take_reader(snapshot, err);
-    bool ok = db != NULL && sql_script(db, "SAVEPOINT copy", err) &&
-              postgres_find_table(db, table->table.name, &oid, &quoted, err);
-    if (ok && quoted == NULL) {
-        error_record(err, ERROR_FAILED, "the source had no such table at the copy's snapshot");
-        ok = error_hint(err, "run the load again");
-    }
-    ok = ok && read_table(db, oid, quoted, table, sink, err) &&
-         sql_script(db, "ROLLBACK TO copy; RELEASE copy", err);
-    free(quoted);
+    bool ok = db != NULL && table_read_run(db, read, err);
     if (ok) {
         keep_reader(snapshot, db);
     } else {
         sql_close(db);
     }
     return ok;
+}
+
+bool pg_snapshot_read(struct source_snapshot *base, const struct definition *table,
+                      const struct rows_sink *sink, struct error *err)
+{
+    return run_read(base, &(struct table_read){table, .sink = sink}, err);
+}
+
+bool pg_snapshot_read_part(struct source_snapshot *base, const struct definition *table,
+                           const struct table_part *part, const struct rows_sink *sink,
+                           struct error *err)
+{
+    return run_read(base, &(struct table_read){table, .sink = sink, .part = part}, err);
+}
+
+bool pg_snapshot_measure(struct source_snapshot *base, const struct definition *table,
+                         struct arena *arena, struct table_extent *extent, struct error *err)
+{
+    return run_read(base, &(struct table_read){table, .extent = extent, .arena = arena}, err);
 }

@@ -22,7 +22,10 @@ static const struct source_catalog_ops catalog = {
 };
 
 static const struct source_snapshot_ops snapshot = {
-    sqlite_source_snapshot_new, sqlite_source_snapshot_free, sqlite_source_snapshot_read};
+    .begin = sqlite_source_snapshot_new,
+    .end = sqlite_source_snapshot_free,
+    .read = sqlite_source_snapshot_read,
+};
 
 static const struct source_handover_ops handover = {
     .find_writes = sqlite_source_find_writes,

@@ -6,6 +6,7 @@
 #include "targets/postgres/loading.h"
 #include "targets/postgres/plan.h"
 #include "targets/postgres/prepare.h"
+#include "targets/postgres/shadow.h"
 #include "targets/translation.h"
 
 #include <fcntl.h>
@@ -164,6 +165,7 @@ static const struct load_ops load = {
     .begin = pg_load_begin,
     .commit = pg_load_commit,
     .copy_large_objects = pg_copy_large_objects,
+    .shadow = &postgres_shadow_ops,
 };
 
 static const struct read_ops reading = {

@@ -66,16 +66,21 @@ static bool begin_copy(struct pg_copy_in *copy, struct error *err)
 }
 
 /* In pieces, as libpq and the server each hold a whole message. */
-static bool send_data(struct pg_copy_in *copy, const char *data, size_t size, struct error *err)
+bool pg_copy_in_send(struct sql *db, const char *data, size_t size, struct error *err)
 {
     for (size_t at = 0; at < size; at += MESSAGE_BYTES) {
         size_t piece = size - at < MESSAGE_BYTES ? size - at : MESSAGE_BYTES;
-        if (!postgres_copy_put(copy->db, data + at, piece)) {
-            return postgres_fail(copy->db, NULL, err);
+        if (!postgres_copy_put(db, data + at, piece)) {
+            return postgres_fail(db, NULL, err);
         }
     }
-    copy->sent_bytes += size;
     return true;
+}
+
+static bool send_data(struct pg_copy_in *copy, const char *data, size_t size, struct error *err)
+{
+    copy->sent_bytes += size;
+    return pg_copy_in_send(copy->db, data, size, err);
 }
 
 /* A `reason` makes the server fail the COPY. */

@@ -19,6 +19,9 @@ struct pg_copy_in *pg_copy_in_new(struct sql *db, const struct pg_layout *layout
 bool pg_copy_in_finish(struct pg_copy_in *copy, struct error *err);
 void pg_copy_in_free(struct pg_copy_in *copy);
 
+/* Sends data to any open COPY. */
+bool pg_copy_in_send(struct sql *db, const char *data, size_t size, struct error *err);
+
 /* Adds `text` as a field of COPY's text form. */
 void pg_copy_in_escape(struct buf *out, const char *text);
 

@@ -10,6 +10,7 @@
 #include "targets/postgres/plain_read.h"
 #include "targets/postgres/prepare.h"
 #include "targets/postgres/sandbox.h"
+#include "targets/postgres/shadow.h"
 
 #include <stdlib.h>
 
@@ -19,8 +20,8 @@
 struct pg_load {
     struct arena arena;
     struct pg_layout layout;
-    struct pg_copy_in *copy;
-    struct buf rebuild; /* Makes the indexes that were dropped. */
+    struct pg_copy_in *copy; /* NULL if the rows came with the files of a shadow table. */
+    struct buf rebuild;      /* Makes the indexes that were dropped. */
 };
 
 /* The statements that drop and make each index of which nothing else would be lost: no comment,
@@ -124,6 +125,21 @@ static bool try_on_table(struct sql *db, struct pg_load *load, const char *verb,
     return ok;
 }
 
+static bool check_replaceable(struct sql *db, const struct pg_layout *layout, bool replace,
+                              bool *has_rows, struct error *err)
+{
+    bool is_in_use = false;
+    if (!any_row(db, layout, has_rows, err) ||
+        (*has_rows && !replace && !any_users_row(db, layout, &is_in_use, err))) {
+        return false;
+    }
+    if (is_in_use) {
+        error_record(err, ERROR_INPUT, "table %s already has rows in the target", layout->name);
+        return error_hint(err, "to replace them, load with --truncate");
+    }
+    return true;
+}
+
 /* Even an empty table is truncated, since only then may COPY write its rows frozen. Under a foreign
  * key TRUNCATE is refused, and CASCADE would empty other tables; nor is a reader waited for. DELETE
  * serves in both cases, and a replica's session lets it cascade nowhere. */
@@ -133,16 +149,8 @@ static bool make_room(struct sql *db, struct pg_load *load, const struct definit
     const struct pg_layout *layout = &load->layout;
     bool has_rows = false;
     bool alone = false;
-    if (!any_row(db, layout, &has_rows, err)) {
+    if (!check_replaceable(db, layout, replace, &has_rows, err)) {
         return false;
-    }
-    bool is_in_use = false;
-    if (has_rows && !replace && !any_users_row(db, layout, &is_in_use, err)) {
-        return false;
-    }
-    if (is_in_use) {
-        error_record(err, ERROR_INPUT, "table %s already has rows in the target", layout->name);
-        return error_hint(err, "to replace them, load with --truncate");
     }
     bool ok = try_on_table(db, load, "LOCK", " IN ACCESS EXCLUSIVE MODE NOWAIT", &alone, err) &&
               (!alone || try_on_table(db, load, "TRUNCATE", "", truncated, err));
@@ -153,6 +161,15 @@ static bool make_room(struct sql *db, struct pg_load *load, const struct definit
     bool rebuild =
         alone && layout->code.role == NULL && table->estimated_bytes >= REBUILD_FROM_BYTES;
     return ok && (!rebuild || drop_indexes(db, load, err));
+}
+
+/* Planning the catalog queries anew for each table would take longer than copying a small one. */
+bool pg_load_begin_transaction(struct target *target, enum sql_access access, struct error *err)
+{
+    return sql_begin(target->db, access, err) &&
+           sql_script(target->db, "SET LOCAL plan_cache_mode = force_generic_plan", err) &&
+           sql_exec(target->db, "SELECT pg_advisory_xact_lock_shared(lockstep.queue_lock($1, $2))",
+                    SQL_ARGS(sql_text(target->group), sql_text(TARGET_COPIES)), err);
 }
 
 bool pg_load_begin(struct target *target, const struct definition *table,
@@ -173,14 +190,32 @@ bool pg_load_begin(struct target *target, const struct definition *table,
     return load->copy != NULL;
 }
 
+bool pg_load_begin_swap(struct target *target, const struct shadow *shadow, bool replace,
+                        bool *swapped, struct error *err)
+{
+    struct pg_load *load = mem_zeroed(1, sizeof *load);
+    pg_target_of(target)->load = load;
+    bool has_rows = false;
+    if (!pg_prepare_to_load(pg_target_of(target), target->copying, &load->arena, &load->layout,
+                            err)) {
+        return false;
+    }
+    buf_add_format(&load->rebuild, "REINDEX TABLE %s;", load->layout.quoted);
+    return check_replaceable(target->db, &load->layout, replace, &has_rows, err) &&
+           pg_shadow_swap_files(target, &load->layout, shadow, swapped, err);
+}
+
 bool pg_load_commit(struct target *target, lsn_t lsn, struct error *err)
 {
     struct sql *db = target->db;
     struct pg_load *load = pg_target_of(target)->load;
     /* Without statistics, the first changes applied could each scan the table. */
     buf_add_format(&load->rebuild, "ANALYZE %s", load->layout.quoted);
-    bool ok = pg_copy_in_finish(load->copy, err) && sql_script(db, buf_text(&load->rebuild), err) &&
-              pg_prepare_finish(pg_target_of(target), err) && target_store_copy(target, lsn, err);
+    bool ok = (load->copy == NULL || pg_copy_in_finish(load->copy, err)) &&
+              sql_script(db, buf_text(&load->rebuild), err) &&
+              pg_prepare_finish(pg_target_of(target), err) &&
+              (lsn == COPY_PENDING || pg_shadow_forget(target, target->copying, err)) &&
+              target_store_copy(target, lsn, err);
     pg_load_abandon(target);
     return sql_finish(db, ok, err);
 }

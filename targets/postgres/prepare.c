@@ -1,5 +1,6 @@
 #include "targets/postgres/prepare.h"
 
+#include "targets/postgres/loading.h"
 #include "targets/postgres/not_valid.h"
 #include "targets/postgres/sandbox.h"
 #include "targets/postgres/search_path.h"
@@ -43,15 +44,6 @@ bool pg_prepare_to_apply(struct pg_target *connection, const char *table, bool c
     return ok;
 }
 
-/* Planning the catalog queries anew for each table would take longer than copying a small one. */
-static bool begin_copying(struct target *target, enum sql_access access, struct error *err)
-{
-    return sql_begin(target->db, access, err) &&
-           sql_script(target->db, "SET LOCAL plan_cache_mode = force_generic_plan", err) &&
-           sql_exec(target->db, "SELECT pg_advisory_xact_lock_shared(lockstep.queue_lock($1, $2))",
-                    SQL_ARGS(sql_text(target->group), sql_text(TARGET_COPIES)), err);
-}
-
 /* Tables share functions, so those are pinned in a short transaction that other copies can wait
  * for. The table's lock comes before the hold, and keeps out any later trigger. */
 bool pg_prepare_to_load(struct pg_target *connection, const char *table, struct arena *arena,
@@ -60,10 +52,10 @@ bool pg_prepare_to_load(struct pg_target *connection, const char *table, struct 
     struct target *target = &connection->base;
     struct sql *db = target->db;
     bool changed = false;
-    return begin_copying(target, SQL_WRITE_LAZY, err) &&
+    return pg_load_begin_transaction(target, SQL_WRITE_LAZY, err) &&
            read_layout(target, table, arena, layout, err) &&
            pg_search_path_pin(target, layout->oid, err) && sql_commit(db, err) &&
-           begin_copying(target, SQL_WRITE, err) &&
+           pg_load_begin_transaction(target, SQL_WRITE, err) &&
            (!target->mirrors_source ||
             pg_not_valid_suspend(db, layout->oid, true, &connection->suspended, err)) &&
            sql_script(db, arena_format(arena, "LOCK %s IN EXCLUSIVE MODE", layout->rows), err) &&

@@ -27,6 +27,21 @@ CREATE TABLE lockstep.lockstep_restores (
     tables text[] NOT NULL  -- Those that were missing. Empty but for a load's first transaction.
 );
 
+-- The large tables that a load is copying in ranges: see targets/shadow.h.
+CREATE TABLE lockstep.lockstep_shadows (
+    mcgname text NOT NULL,
+    table_name text NOT NULL,
+    shadow_name text NOT NULL,
+    design text NOT NULL, -- The ranges are resumed only while this and the origin stay the same.
+    origin text NOT NULL,
+    snapshot_lsn bigint NOT NULL,
+    horizon bigint NOT NULL,
+    row_count bigint NOT NULL,
+    first_blocks bigint[] NOT NULL DEFAULT '{}',
+    end_blocks bigint[] NOT NULL DEFAULT '{}',
+    PRIMARY KEY (mcgname, table_name)
+);
+
 -- The latest time at the source that a row accounts for, in microseconds since 1970; 0 if unknown.
 ALTER TABLE lockstep.lockstep_progress ADD COLUMN source_time_us bigint NOT NULL DEFAULT 0;
 ALTER TABLE lockstep.lockstep_ranges ADD COLUMN source_time_us bigint NOT NULL DEFAULT 0;
