@@ -167,18 +167,6 @@ static bool run_unless_made(struct pg_target *connection, const struct schema_ch
     return is_made;
 }
 
-static void note_rows_not_sent(struct target *target, const struct schema_change *change)
-{
-    for (size_t i = 0; target->diverged == NULL && i < change->effect_count; i++) {
-        if (change->effects[i].kind == EFFECT_ROWS_NOT_SENT) {
-            target->diverged = mem_format(
-                "a statement computed more rows of table %s than ddl_rows_mb lets it carry, so "
-                "the target's may differ: load that table again",
-                change->effects[i].table);
-        }
-    }
-}
-
 bool pg_target_replay(struct target *target, const struct schema_change *change, struct error *err)
 {
     struct pg_target *connection = pg_target_of(target);
@@ -186,7 +174,6 @@ bool pg_target_replay(struct target *target, const struct schema_change *change,
         return settle(connection, err) &&
                translation_replay(target, &postgres_alterer, change, err);
     }
-    note_rows_not_sent(target, change);
     return settle(connection, err) && run_unless_made(connection, change, err) &&
            pg_replay_fill_columns(connection, change, err);
 }

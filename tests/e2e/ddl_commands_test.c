@@ -165,6 +165,22 @@ Test(ddl_commands, loads_beside_migrations)
     LOCKSTEP_OK("status", "g", "--check");
 }
 
+Test(ddl_commands, a_large_rewrite_leaves_the_sources_values)
+{
+    LOCKSTEP_OK("modify", "g", "ddl_rows_mb=0");
+    scene_sql(source, "CREATE FUNCTION migrate() RETURNS void LANGUAGE sql AS"
+                      " 'SELECT 1; ALTER TABLE b ALTER n TYPE float8 USING random()'");
+    LOCKSTEP_START("run", "g");
+    catch_up();
+    scene_sql(source, "ALTER TABLE a ALTER v TYPE int USING length(v) + id");
+    scene_sql(source, "SELECT migrate()");
+    scene_sql(source, "ALTER TABLE b ALTER id TYPE bigint, ADD seen timestamptz DEFAULT now()");
+    catch_up();
+    pg_assert_equal(source, target, "a");
+    pg_assert_equal(source, target, "b");
+    LOCKSTEP_OK("status", "g", "--check");
+}
+
 Test(ddl_commands, a_repair_skips_no_statement)
 {
     LOCKSTEP_START("run", "g");

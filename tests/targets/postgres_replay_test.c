@@ -188,9 +188,6 @@ Test(postgres_replay, stops_with_the_cause_and_the_way_on)
     waits_for_a_lock_no_longer_than_usual();
     ASSERT_STOPS("may not act as role postgres", DDL("postgres", "DROP TABLE public.t"));
     names_the_role_or_grant_that_is_missing();
-    ASSERT_ROUND(DDL("o'other", "DROP VIEW public.w",
-                     EFFECTS({.kind = EFFECT_ROWS_NOT_SENT, .table = "t"})));
-    ASSERT_CONTAINS(scene_query(url, "SELECT diverged FROM lockstep.lockstep_progress"),
-                    "rows of table t");
+    ASSERT_ROUND(DDL("o'other", "DROP VIEW public.w"));
     replaying_stop(&on);
 }
