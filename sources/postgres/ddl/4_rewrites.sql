@@ -15,12 +15,12 @@ CREATE FUNCTION lockstep_source.mentions(code text, name text) RETURNS bool LANG
     END
 $$;
 
--- Whether `code`, over values of `types`, can only be immutable. Each built-in cast or operator that
--- is not has a type whose input function is not either, such as that of timestamptz.
+-- Whether `code`, over values of `types`, can only be immutable. Each built-in cast or operator
+-- that is not has a type whose input function is not either, such as that of timestamptz.
 CREATE FUNCTION lockstep_source.is_immutable(code text, types oid[]) RETURNS bool LANGUAGE sql
 SET enable_seqscan = on AS $$
-    SELECT code !~ '\m(current_|localtime|(session_|system_)?user\M|today|tomorrow|yesterday|u&|xml)'
-        AND code !~ '\m(tableoid|ctid|[cx]min|[cx]max)\M|\\|@@'
+    SELECT code !~ '\m(current_|localtime|(session_|system_)?user\M|today|tomorrow|yesterday)'
+        AND code !~ '\m(tableoid|ctid|[cx]min|[cx]max)\M|\m(u&|xml)|\\|@@'
         AND NOT EXISTS (SELECT FROM pg_type t JOIN pg_proc p ON p.oid = typinput
             WHERE provolatile <> 'i' AND (t.oid = ANY (types)
                 OR typtype <> 'c' AND lockstep_source.mentions(code, typname)))

@@ -92,7 +92,8 @@ BEGIN
     END IF;
     SELECT jsonb_agg(jsonb_build_object('type', object_type, 'identity', object_identity,
         'names', address_names::text, 'arguments', address_args::text, 'is_replicated',
-        NOT is_temporary AND lockstep_source.is_replicated(object_type, schema_name, address_names)))
+        NOT is_temporary
+            AND lockstep_source.is_replicated(object_type, schema_name, address_names)))
         INTO named FROM pg_event_trigger_dropped_objects() WHERE original;
     IF named @> '[{"is_replicated": true}]' THEN
         PERFORM lockstep_source.write('dropped', named, NULL);
