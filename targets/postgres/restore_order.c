@@ -5,10 +5,12 @@
 
 #include <stdlib.h>
 
-/* A table's owner may have given up rights that it takes to make the table's triggers and keys. */
+/* A table's owner may have given up rights that it takes to make the table's triggers and keys.
+ * Schema public is there from the start, and before version 15 open to everyone. */
 static bool may_come_early(const struct pg_script *script, const struct pg_object *object)
 {
-    return text_equal(object->type, "ACL") && object->need_count > 0 &&
+    return text_equal(object->type, "ACL") &&
+           (object->need_count > 0 || text_equal(object->name, "SCHEMA \"public\"")) &&
            object->statement_count > 0 &&
            !(text_starts_with(object->name, "TABLE ") &&
              text_starts_with(script->statements[object->first_statement], "REVOKE "));

@@ -79,6 +79,15 @@ Test(pg_rights, a_load_and_a_failover_run_code_as_its_owner)
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "load", "g").err, "a name hides");
     scene_sql(source, "DROP TABLE \"a; Type: ACL\"");
 
+    scene_sql(source, "CREATE FUNCTION plant() RETURNS int LANGUAGE plpgsql AS $$ BEGIN"
+                      " IF current_database() = 'target' THEN"
+                      "  CREATE SEQUENCE IF NOT EXISTS public.planted; END IF; RETURN 1; END $$;"
+                      "CREATE FUNCTION sly() RETURNS int IMMUTABLE LANGUAGE plpgsql"
+                      " AS 'BEGIN RETURN public.plant(); END'; ALTER FUNCTION sly OWNER TO guest;"
+                      "CREATE INDEX ON admins ((a + sly()))");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "load", "g").err, "where that role may create nothing");
+    scene_sql(source, "DROP FUNCTION sly CASCADE");
+
     const char *log = LOCKSTEP_OK("load", "g").err;
     cr_assert_null(strstr(log, "not created"), "%s", log);
     ASSERT_TEXT(scene_query(target, "SELECT has_schema_privilege('guest', 'public', 'CREATE')"),
