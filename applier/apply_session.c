@@ -196,6 +196,7 @@ static bool assemble(struct apply_session *session, struct error *err)
 {
     session->role = choose_role(session);
     list_queues(session);
+    apply_session_take_moves(session);
     bool ok = true;
     for (size_t i = 0; ok && i < session->queue_count; i++) {
         ok = !session->queues[i].is_claimed || claim_queue(session, i, err);

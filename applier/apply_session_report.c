@@ -94,7 +94,7 @@ void apply_session_report(struct apply_session *session)
 static bool is_operators_limit(enum gate_cause cause)
 {
     return cause != GATE_OPEN && cause != GATE_SIBLING && cause != GATE_STEP &&
-           cause != GATE_CLEARING;
+           cause != GATE_CLEARING && cause != GATE_MOVE;
 }
 
 /* As far as the other queues allow this one to go. */

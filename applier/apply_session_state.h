@@ -124,6 +124,10 @@ int64_t apply_session_monitor(struct apply_session *session, bool final);
 void apply_session_heed_barrier(struct apply_session *session, struct schedule_rules *rules);
 void apply_session_report_barrier(struct apply_session *session);
 
+/* apply_session_moves.c */
+void apply_session_take_moves(struct apply_session *session);
+bool apply_session_moves_stand(const struct apply_session *session);
+
 /* apply_session_dispatch.c */
 bool apply_session_dispatch(struct apply_session *session, struct session_pass *pass,
                             struct error *err);

@@ -59,13 +59,13 @@ json_t *codec_from_group_state(const struct group_state *group)
                                                 "settings", from_settings(&queue->settings)));
     }
     return json_pack(
-        "{so sI sb sb sb so so sb sb so so so sb}", "name", protocol_text(group->name),
+        "{so sI sb sb sI sb so so sb sb so so so sb}", "name", protocol_text(group->name),
         "generation", (json_int_t)group->generation, "open", group->phase == GROUP_OPEN, "held",
-        group->hold == HOLD_PRODUCERS, "has_source", group->source != NULL, "source_token",
-        protocol_text(group->source_token), "source_identity",
-        protocol_text(group->source_identity), "loaded_once", group->loaded_once, "load_due",
-        group->load_due, "settings", from_settings(&group->settings), "queues", queues, "routes",
-        from_routes(&group->routes), "fold_case", group->routes.fold_case);
+        group->hold == HOLD_PRODUCERS, "hold_lsn", (json_int_t)group->hold_lsn, "has_source",
+        group->source != NULL, "source_token", protocol_text(group->source_token),
+        "source_identity", protocol_text(group->source_identity), "loaded_once", group->loaded_once,
+        "load_due", group->load_due, "settings", from_settings(&group->settings), "queues", queues,
+        "routes", from_routes(&group->routes), "fold_case", group->routes.fold_case);
 }
 
 static const char *copy_at(struct arena *arena, const json_t *object, const char *key)
@@ -127,6 +127,7 @@ struct group_state *codec_to_group_state(const json_t *json, const char *source,
     group->generation = protocol_int_at(json, "generation");
     group->phase = protocol_flag_at(json, "open") ? GROUP_OPEN : GROUP_CLOSING;
     group->hold = protocol_flag_at(json, "held") ? HOLD_PRODUCERS : HOLD_NONE;
+    group->hold_lsn = protocol_int_at(json, "hold_lsn");
     group->routes.fold_case = protocol_flag_at(json, "fold_case");
     bool ok = ((group->name != NULL && group->source_token != NULL) ||
                protocol_malformed("a group", err)) &&

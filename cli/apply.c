@@ -18,6 +18,7 @@ static void print_hold(const struct applier_report *report)
         [GATE_PAUSED] = "it is paused",
         [GATE_LOADING] = "its tables are yet to be loaded",
         [GATE_HALTED_SIBLING] = "a queue that it commits with is paused, stopped or loading",
+        [GATE_MOVE] = "tables have moved from a queue that is behind",
         [GATE_APPLYUPTO] = "applyupto is set",
         [GATE_CLEARING] = "its next transaction may be later than applyupto",
         [GATE_STEP] = "the next round of step mode has not begun",

@@ -42,15 +42,15 @@ const struct command command_queue_add = {
     .max_operands = SIZE_MAX,
     .summary = "Add a receive queue for some of the source's tables",
     .details =
-        "Tables are names or globs; an exact name beats a glob. In a group that has been fed, "
-        "producers wait while every queue drains to the same LSN, where the new one starts.",
+        "Tables are names or globs; an exact name beats a glob. A table that another queue has "
+        "moves to this one without a copy. The new queue starts where the others end.",
     .example = "lockstep queue add tellers --group bank --tables tellers,branches",
     .options =
         (const struct command_option[]){
             {"group", "GROUP", "The group that it joins; required"},
             {"tables", "A,B", "The tables that it takes; required"},
             {"store", "URL", "A path or kafka://BROKERS/TOPIC; default: CONTROL.queues/QUEUE.db"},
-            {"timeout", "SECONDS", "How long to wait for the group to drain (default: 30)"},
+            {"timeout", "SECONDS", "How long to wait for running processes (default: 30)"},
             {0},
         },
     .run = run,

@@ -37,11 +37,11 @@ static bool store(struct hold *hold, enum hold_kind kind, lsn_t lsn, int64_t *ge
                        "UPDATE mcgparms SET hold_kind = $2, hold_lsn = $3, hold_purpose = $4"
                        " WHERE mcgname = $1",
                        SQL_ARGS(sql_text(hold->group), sql_text(stored[kind]),
-                                kind == HOLD_AT ? sql_int(lsn) : sql_null(),
+                                kind == HOLD_AT || lsn != LSN_NONE ? sql_int(lsn) : sql_null(),
                                 sql_text(kind == HOLD_NONE ? NULL : hold->purpose)),
                        err) &&
               generation_raise(hold->control, hold->group, generation, err);
-    if (ok && (kind == HOLD_FROZEN || kind == HOLD_PRODUCERS)) {
+    if (ok && lsn == LSN_NONE && (kind == HOLD_FROZEN || kind == HOLD_PRODUCERS)) {
         const struct event event = {.name = hold->group, .kind = "hold", .recurs = true};
         ok = event_add(hold->control, &event, err, "%s held for %s",
                        kind == HOLD_FROZEN ? "appliers" : "producers", hold->purpose);
@@ -179,6 +179,12 @@ bool hold_settle(struct hold *hold, lsn_t lsn, struct error *err)
 {
     int64_t generation = 0;
     return store(hold, HOLD_AT, lsn, &generation, err);
+}
+
+bool hold_feed_through(struct hold *hold, lsn_t lsn, struct error *err)
+{
+    int64_t generation = 0;
+    return store(hold, HOLD_PRODUCERS, lsn, &generation, err) && CRASH_POINT("modify.held_at");
 }
 
 void hold_release(struct hold *hold)

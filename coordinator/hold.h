@@ -20,6 +20,9 @@ bool hold_floor(struct hold *hold, lsn_t *floor, struct error *err);
 /* Lets the group run up to `lsn`, which is at or above the floor. */
 bool hold_settle(struct hold *hold, lsn_t lsn, struct error *err);
 
+/* Lets each held producer go on until all its queues have reached `lsn`. */
+bool hold_feed_through(struct hold *hold, lsn_t lsn, struct error *err);
+
 void hold_release(struct hold *hold);
 
 #endif

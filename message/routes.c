@@ -142,20 +142,36 @@ bool routes_would_match(const struct routes *routes, const char *const *patterns
     return false;
 }
 
-static bool routes_clash(const struct routes *routes, const struct route *a, const struct route *b)
+static bool are_rivals(const struct route *a, const struct route *b)
 {
-    return a->queue != b->queue && a->queue != ROUTE_IGNORED && b->queue != ROUTE_IGNORED &&
-           same_name(routes, without_public(routes, a->pattern),
-                     without_public(routes, b->pattern));
+    return a->queue != b->queue && a->queue != ROUTE_IGNORED && b->queue != ROUTE_IGNORED;
 }
 
-static bool routes_tie(const struct routes *routes, const struct route *a, const struct route *b)
+static bool routes_clash(const struct routes *routes, const struct route *a, const struct route *b)
 {
-    return a->queue != b->queue && a->queue != ROUTE_IGNORED && b->queue != ROUTE_IGNORED &&
-           glob_has_wildcard(a->pattern) && glob_has_wildcard(b->pattern) &&
-           compare_globs(routes, a, b) == 0 &&
-           glob_overlap(without_public(routes, a->pattern), without_public(routes, b->pattern),
+    return are_rivals(a, b) && same_name(routes, without_public(routes, a->pattern),
+                                         without_public(routes, b->pattern));
+}
+
+static bool globs_overlap(const struct routes *routes, const struct route *a, const struct route *b)
+{
+    return glob_overlap(without_public(routes, a->pattern), without_public(routes, b->pattern),
                         match_flags(routes));
+}
+
+/* Even a glob is the exact name of a table that is spelt like it. */
+bool routes_may_take(const struct routes *routes, const struct route *rival,
+                     const struct route *route)
+{
+    return are_rivals(rival, route) && glob_has_wildcard(route->pattern) &&
+           (claim_of(routes, route, without_public(routes, rival->pattern)) != CLAIM_NONE ||
+            (glob_has_wildcard(rival->pattern) && globs_overlap(routes, rival, route)));
+}
+
+bool routes_tie(const struct routes *routes, const struct route *a, const struct route *b)
+{
+    return are_rivals(a, b) && glob_has_wildcard(a->pattern) && glob_has_wildcard(b->pattern) &&
+           compare_globs(routes, a, b) == 0 && globs_overlap(routes, a, b);
 }
 
 static bool check_pair(const struct routes *routes, const struct route *a, const struct route *b,
@@ -164,8 +180,7 @@ static bool check_pair(const struct routes *routes, const struct route *a, const
     if (routes_clash(routes, a, b)) {
         error_record(err, ERROR_INPUT, "table %s is claimed by both queue %s and queue %s",
                      b->pattern, routes->queue_names[a->queue], routes->queue_names[b->queue]);
-        return error_hint(err, "a table belongs to one queue; take it from the other "
-                               "with: lockstep modify QUEUE tables-=TABLE");
+        return error_hint(err, "a table belongs to one queue; list it for only one of them");
     }
     if (routes_tie(routes, a, b)) {
         error_record(err, ERROR_INPUT,

@@ -14,6 +14,11 @@ struct route {
     size_t queue;        /* An index into `queue_names`, or ROUTE_IGNORED for ignore_tables. */
 };
 
+struct route_change {
+    const char *pattern;
+    bool add;
+};
+
 struct routes {
     const struct route *items;
     size_t count;
@@ -39,6 +44,13 @@ bool routes_match(const struct routes *routes, const char *table);
 /* Whether any of the patterns would match the table, were it one of these routes. */
 bool routes_would_match(const struct routes *routes, const char *const *patterns, size_t count,
                         const char *table);
+
+/* Whether `rival`, of another queue, may win some table that `route` matches. */
+bool routes_may_take(const struct routes *routes, const struct route *rival,
+                     const struct route *route);
+
+/* Whether they are globs of two queues that can match one table, with neither the more specific. */
+bool routes_tie(const struct routes *routes, const struct route *a, const struct route *b);
 
 /* Refuses what is wrong whatever the tables: an empty pattern, one given to two queues, or globs
  * of two queues that can tie. */

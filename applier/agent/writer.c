@@ -2,6 +2,7 @@
 
 #include "applier/agent/barrier_check.h"
 #include "applier/agent/conflict.h"
+#include "applier/agent/move_check.h"
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/mem.h"
@@ -18,6 +19,7 @@ struct writer {
     struct target_connection *connection;
     struct target *target; /* The connection's, during a job. */
     uint64_t claim_count;  /* The context's, when it last had one. */
+    lsn_t checked_lsn;     /* For move_check. */
 };
 
 struct writer *writer_new(struct agent_context *context, struct target_connection *connection)
@@ -249,6 +251,9 @@ void writer_run(struct writer *writer, struct job *job)
     if (!is_new && writer->claim_count != writer->context->claim_count) {
         target_rollback(writer->target);
     }
+    if (is_new || writer->claim_count != writer->context->claim_count) {
+        writer->checked_lsn = LSN_NONE;
+    }
     writer->claim_count = writer->context->claim_count;
     if (job->kind == JOB_CLAIM) {
         job->ok = claim(writer, job);
@@ -261,6 +266,8 @@ void writer_run(struct writer *writer, struct job *job)
         job->ok = false;
     } else {
         job->ok = barrier_check(writer->context, writer->target, &job->batch, &job->error) &&
+                  move_check(writer->context, writer->target, &job->batch, &writer->checked_lsn,
+                             &job->error) &&
                   apply_batch(writer, job);
     }
     target_connection_keep(writer->connection, job->kind == JOB_HEAD && job->ok);

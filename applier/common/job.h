@@ -21,14 +21,22 @@ struct agent_queue {
     lsn_t deleted_lsn; /* The target must be applied through it, if it is above that. */
 };
 
+/* Where a queue that is applied elsewhere gave up tables. */
+struct agent_move {
+    const char *queue;
+    lsn_t lsn;
+};
+
 /* What an applier's agents share. Only `orderings` and the last two change while they apply. */
 struct agent_context {
     const struct control *control; /* To open connections of their own from. */
     struct publisher publisher;
     struct agent_queue *queues;
     size_t queue_count;
-    size_t own_queue; /* The publisher's. */
-    bool is_drain;    /* A failover's, which has every queue that can still move. */
+    size_t own_queue;               /* The publisher's. */
+    bool is_drain;                  /* A failover's, which has every queue that can still move. */
+    const struct agent_move *moves; /* The session ends if they change. */
+    size_t move_count;
     struct url target;
     struct table_set *tables;
     /* For target_options. The session ends if either of the first two changes. */

@@ -1,6 +1,7 @@
 #include "coordinator/rules/gate.h"
 
 #include "base/invariant.h"
+#include "coordinator/rules/move.h"
 #include "coordinator/rules/rounds.h"
 
 const struct queue_state *gate_most_behind(const struct group_state *group)
@@ -101,6 +102,11 @@ struct gate_limit gate_limit_for(const struct group_state *group, const struct q
     const struct queue_state *behind = queue->settings.sync ? gate_most_behind(group) : NULL;
     if (behind) {
         tighten(&limit, (struct gate_limit){behind->max_cmt_lsn, GATE_SIBLING, behind->name});
+    }
+    lsn_t move_lsn = LSN_MAX;
+    const struct queue_state *former = move_waits_for(group, queue, &move_lsn);
+    if (former) {
+        tighten(&limit, (struct gate_limit){move_lsn, GATE_MOVE, former->name});
     }
     if (gate_is_clearing(group)) {
         tighten(&limit, cleared_limit(group));

@@ -14,6 +14,7 @@ enum gate_cause {
     GATE_PAUSED,
     GATE_LOADING,
     GATE_HALTED_SIBLING, /* One that shares its rounds is paused, stopped or loading. */
+    GATE_MOVE,           /* Another has yet to apply the last changes of tables that it gave up. */
     GATE_APPLYUPTO,
     GATE_CLEARING, /* `applyupto` is a time, and the next transactions may be later. */
     GATE_STEP,
@@ -24,8 +25,8 @@ enum gate_cause {
 struct gate_limit {
     lsn_t lsn; /* Inclusive. LSN_NONE while it or its rounds are halted or frozen. */
     enum gate_cause cause;
-    /* The queue to blame, borrowed from the group state: always with the two causes that are a
-     * sibling, and with GATE_STEP or GATE_CLEARING if there is one. Else NULL. */
+    /* The queue to blame, borrowed from the group state: always with GATE_MOVE and the two causes
+     * that are a sibling, and with GATE_STEP or GATE_CLEARING if there is one. Else NULL. */
     const char *waiting_for;
 };
 

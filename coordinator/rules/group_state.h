@@ -17,7 +17,7 @@ enum hold_kind {
     HOLD_NONE,
     HOLD_FROZEN,    /* Nothing more is dispatched. */
     HOLD_AT,        /* Nothing above `hold_lsn` is. */
-    HOLD_PRODUCERS, /* Producers wait between transactions; appliers drain. */
+    HOLD_PRODUCERS, /* Producers wait between transactions, once they have fed `hold_lsn`. */
 };
 
 struct queue_state {
@@ -29,6 +29,8 @@ struct queue_state {
     bool loading;       /* It applies nothing until a load has copied its tables. */
     const lsn_t *skips; /* Ascending. */
     size_t skip_count;
+    const lsn_t *moves; /* At which it gave up tables, ascending: see coordinator/rules/move.h. */
+    size_t move_count;
 
     /* From mcgsync. */
     int64_t epoch; /* Of the applier that may write this row. */

@@ -25,7 +25,7 @@ enum obstacle_cause {
     OBSTACLE_SIBLING,
     OBSTACLE_STEP,
     OBSTACLE_CLEARING,  /* As GATE_CLEARING. */
-    OBSTACLE_BARRIER,   /* Another queue has yet to come to a schema change. */
+    OBSTACLE_BARRIER,   /* Another queue has yet to come to a schema change or a move. */
     OBSTACLE_REPLAYING, /* That is being applied. */
     OBSTACLE_NOT_RECEIVED,
     OBSTACLE_APPLYING,
@@ -68,6 +68,10 @@ bool obstacle_find_gate(const struct group_state *group, const struct obstacle_f
 /* Why a queue that has come to a barrier is not past it. */
 bool obstacle_find_barrier(const struct group_state *group, const struct obstacle_facts *facts,
                            const struct queue_state *queue, struct obstacle *obstacle);
+
+/* Why a limit that is a table's move does not rise. */
+bool obstacle_find_move(const struct group_state *group, const struct obstacle_facts *facts,
+                        struct gate_limit limit, struct obstacle *obstacle);
 
 /* What leaves a group at no one LSN whatever it applies. */
 bool obstacle_find_for_snapshot(const struct group_state *group, struct obstacle *obstacle);

@@ -1,4 +1,4 @@
-/* The obstacles of a queue that has come to a schema change. */
+/* The obstacles of a queue that has come to a schema change, or to a table's move. */
 #include "coordinator/rules/obstacle.h"
 
 #include "base/lsn_text.h"
@@ -35,7 +35,8 @@ static bool find_replay(const struct group_state *group, const struct obstacle_f
 
 /* The hint is that queue's if somebody has to act there. */
 static bool blame_queue(const struct group_state *group, const struct obstacle_facts *facts,
-                        const struct queue_state *other, lsn_t lsn, struct obstacle *obstacle)
+                        const struct queue_state *other, const char *what, lsn_t lsn,
+                        struct obstacle *obstacle)
 {
     bool running = facts[other - group->queues].applier_running;
     if (other->stopped || other->paused || other->loading) {
@@ -48,7 +49,7 @@ static bool blame_queue(const struct group_state *group, const struct obstacle_f
         obstacle_set(obstacle, OBSTACLE_BARRIER, group->name, "%s",
                      running ? "it is still applying" : "it has no applier");
     }
-    error_record_context(&obstacle->why, "the schema change at LSN %s waits for queue %s",
+    error_record_context(&obstacle->why, "%s at LSN %s waits for queue %s", what,
                          lsn_text(lsn).text, other->name);
     obstacle->waiting_for = other->name;
     obstacle->is_stalled = other->stopped || !running;
@@ -69,5 +70,13 @@ bool obstacle_find_barrier(const struct group_state *group, const struct obstacl
     if (other == NULL && !rounds_are_shared(group, queue, &group->queues[0])) {
         other = &group->queues[0];
     }
-    return other != NULL && blame_queue(group, facts, other, lsn, obstacle);
+    return other != NULL && blame_queue(group, facts, other, "the schema change", lsn, obstacle);
+}
+
+bool obstacle_find_move(const struct group_state *group, const struct obstacle_facts *facts,
+                        struct gate_limit limit, struct obstacle *obstacle)
+{
+    return limit.cause == GATE_MOVE &&
+           blame_queue(group, facts, group_state_queue(group, limit.waiting_for),
+                       "the change of tables", limit.lsn, obstacle);
 }

@@ -116,6 +116,9 @@ bool obstacle_find_gate(const struct group_state *group, const struct obstacle_f
     if (limit.cause == GATE_HALTED_SIBLING) {
         return blame_halted(group, limit, obstacle);
     }
+    if (obstacle_find_move(group, facts, limit, obstacle)) {
+        return true;
+    }
     if (limit.waiting_for != NULL) {
         return limit.cause == GATE_STEP ? blame_round(group, facts, limit, obstacle)
                                         : blame_publisher(group, facts, limit, lsn, obstacle);

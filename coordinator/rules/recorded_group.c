@@ -7,6 +7,7 @@
 
 #define FACT_GROUP "group" /* By the name of a property. One that is false or NULL is left out. */
 #define FACT_QUEUE "queue" /* By name: the LSN at which it joined. */
+#define FACT_MOVE "move"   /* By queue, and the LSN at which it gave up tables. */
 #define FACT_ROUTE "route" /* By queue, which is empty for ignore_tables, and pattern. */
 
 static void add_text(struct facts *facts, const char *name, const char *text)
@@ -34,6 +35,10 @@ void recorded_group_to_facts(const struct recorded_group *group, struct facts *f
         const struct queue_state *queue = &state->queues[i];
         facts_add(facts,
                   (struct fact){FACT_QUEUE, "", queue->name, number_text(facts, queue->start_lsn)});
+        for (size_t j = 0; j < queue->move_count; j++) {
+            const char *lsn = number_text(facts, queue->moves[j]);
+            facts_add(facts, (struct fact){FACT_MOVE, queue->name, lsn, ""});
+        }
         load_due = load_due || queue->loading;
     }
     for (size_t i = 0; i < state->routes.count; i++) {
@@ -100,6 +105,11 @@ static void take_routes(struct facts *facts, struct group_state *state)
                 fact->name, queue != NULL ? (size_t)(queue - state->queues) : ROUTE_IGNORED};
         }
     }
+}
+
+lsn_t recorded_group_move(const struct fact *fact)
+{
+    return text_equal(fact->kind, FACT_MOVE) ? number_in(fact->name) : LSN_NONE;
 }
 
 struct recorded_group recorded_group_from_facts(const char *name, struct facts *facts)

@@ -22,4 +22,7 @@ void recorded_group_to_facts(const struct recorded_group *group, struct facts *f
 /* The result borrows from `facts`, which are sorted, and is allocated in their arena. */
 struct recorded_group recorded_group_from_facts(const char *name, struct facts *facts);
 
+/* The LSN at which the fact says that the queue `fact->parent` gave up tables; or LSN_NONE. */
+lsn_t recorded_group_move(const struct fact *fact);
+
 #endif

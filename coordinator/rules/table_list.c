@@ -56,6 +56,26 @@ bool table_list_parse(const char *text, struct arena *arena, struct table_list *
     }
 }
 
+static bool parse_setting(const char *text, struct arena *arena, struct table_list *list)
+{
+    struct error unreadable;
+    return text == NULL || text_equal(text, "none") ||
+           table_list_parse(text, arena, list, &unreadable);
+}
+
+bool table_list_keeps(const char *before, const char *after)
+{
+    struct arena arena = {0};
+    struct table_list earlier = {0};
+    struct table_list later = {0};
+    bool keeps = parse_setting(before, &arena, &earlier) && parse_setting(after, &arena, &later);
+    for (size_t i = 0; keeps && i < earlier.count; i++) {
+        keeps = text_is_among(earlier.names[i], later.names, later.count);
+    }
+    arena_free(&arena);
+    return keeps;
+}
+
 void table_list_add(struct buf *text, const char *name)
 {
     if (text->size > 0) {

@@ -16,6 +16,9 @@ struct table_list {
 bool table_list_parse(const char *text, struct arena *arena, struct table_list *list,
                       struct error *err);
 
+/* Whether every name of the list `before` is in `after`. Either may be NULL or "none". */
+bool table_list_keeps(const char *before, const char *after);
+
 /* Adds one name to a list being written, quoted if table_list_parse would need that. */
 void table_list_add(struct buf *text, const char *name);
 

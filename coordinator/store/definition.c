@@ -104,19 +104,18 @@ static bool read_settings(struct reading *reading, const char *name, struct sett
     return ok;
 }
 
-static bool read_skips(struct reading *reading, struct queue_state *queue, struct error *err)
+static bool read_lsns(struct reading *reading, const char *query, const char *queue,
+                      const lsn_t **lsns, size_t *count, struct error *err)
 {
-    struct sql_rows *rows =
-        sql_query(reading->db, "SELECT lsn FROM skips WHERE recvq = $1 ORDER BY lsn",
-                  SQL_ARGS(sql_text(queue->name)), err);
+    struct sql_rows *rows = sql_query(reading->db, query, SQL_ARGS(sql_text(queue)), err);
     if (!rows) {
         return false;
     }
-    lsn_t *skips = arena_alloc(reading->arena, sql_rows_count(rows), sizeof(*skips));
+    lsn_t *items = arena_alloc(reading->arena, sql_rows_count(rows), sizeof(*items));
     while (sql_rows_next(rows)) {
-        skips[queue->skip_count++] = sql_rows_int(rows, 0);
+        items[(*count)++] = sql_rows_int(rows, 0);
     }
-    queue->skips = skips;
+    *lsns = items;
     sql_rows_free(rows);
     return true;
 }
@@ -146,7 +145,10 @@ static bool read_queues(struct reading *reading, struct error *err)
         queue->settings = group->settings;
         names[group->queue_count++] = queue->name;
         ok = read_settings(reading, queue->name, &queue->settings, err) &&
-             read_skips(reading, queue, err);
+             read_lsns(reading, "SELECT lsn FROM skips WHERE recvq = $1 ORDER BY lsn", queue->name,
+                       &queue->skips, &queue->skip_count, err) &&
+             read_lsns(reading, "SELECT lsn FROM moves WHERE recvq = $1 ORDER BY lsn", queue->name,
+                       &queue->moves, &queue->move_count, err);
     }
     sql_rows_free(rows);
     return ok;

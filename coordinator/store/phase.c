@@ -193,6 +193,8 @@ bool phase_set_position(struct control *control, const char *group, const char *
                      "UPDATE mcgsync SET pending_time = NULL, stopped = 0, stopped_lsn = NULL,"
                      " last_error = NULL, last_hint = NULL WHERE recvq = $1",
                      SQL_ARGS(sql_text(queue)), err) &&
+            sql_exec(db, "UPDATE recvqueues SET start_lsn = $2 WHERE recvq = $1 AND start_lsn > $2",
+                     SQL_ARGS(sql_text(queue), sql_int(position->complete_lsn)), err) &&
             exceptions_abandon(control, queue, err) &&
             (!position->emptied ||
              event_add(control, &(struct event){.name = queue, .kind = "purgeq"}, err,

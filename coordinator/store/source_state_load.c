@@ -1,10 +1,12 @@
 /* When a load is due, and which queues wait for it.
  *
  * Invariant: a queue that claims a tracked table which is not loaded is gated, and so is every
- * queue until the first load has ended. Otherwise changes would meet rows that are not there.
- * Only a load that has made the target leave those tables out lifts a gate sooner. */
+ * queue that may have claimed it and is still applying, and every queue until the first load has
+ * ended. Otherwise changes would meet rows that are not there. Only a load that has made the target
+ * leave those tables out lifts a gate sooner. */
 #include "coordinator/store/source_state.h"
 
+#include "coordinator/rules/move.h"
 #include "coordinator/store/differences.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/generation.h"
@@ -79,6 +81,10 @@ static bool gate_unloaded(struct control *control, const char *group, size_t *wa
             ++*waiting;
             ok = gate_for_load(control, group, group_state->loaded_once ? queue->name : group, err);
         }
+    }
+    for (size_t i = 0; ok && *waiting > 0 && i < group_state->queue_count; i++) {
+        const struct queue_state *former = &group_state->queues[i];
+        ok = !move_is_pending(former) || set_gate(control, former->name, true, err);
     }
     source_state_free(&state);
     group_state_free(group_state);

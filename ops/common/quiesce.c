@@ -2,7 +2,6 @@
 
 #include "base/deadline.h"
 #include "base/lsn_text.h"
-#include "coordinator/rules/obstacle.h"
 #include "coordinator/stores.h"
 
 static bool check_open(const struct group_state *group, struct error *err)
@@ -24,102 +23,81 @@ bool quiesce_check_open(struct control *control, const char *group, struct error
     return ok;
 }
 
+struct ends {
+    const struct queue_state *last; /* The queue that is furthest behind. */
+    lsn_t lowest;
+    lsn_t highest;
+};
+
 /* From the queues themselves: mcgsync lags behind them. */
-static bool find_common_lsn(struct control *control, const struct group_state *group,
-                            int timeout_ms, lsn_t *lsn, struct error *err)
+static bool read_ends(struct control *control, const struct group_state *group, int timeout_ms,
+                      struct ends *ends, struct error *err)
 {
-    *lsn = LSN_NONE;
+    *ends = (struct ends){0};
     for (size_t i = 0; i < group->queue_count; i++) {
         struct queue_info info;
         if (!stores_queue_info(control, group, &group->queues[i], timeout_ms, &info, err)) {
             return false;
         }
-        if (i > 0 && info.complete_lsn != *lsn) {
-            error_set(err, ERROR_INCONSISTENT,
-                      "the queues of group %s end at different LSNs: %s is complete through LSN %s "
-                      "and %s "
-                      "through LSN %s",
-                      group->name, group->queues[0].name, lsn_text(*lsn).text,
-                      group->queues[i].name, lsn_text(info.complete_lsn).text);
-            return error_hint(
-                err, "tables and queues can change only when every queue has applied through the "
-                     "same LSN: feed the queues that are behind, then try again");
+        if (i == 0 || info.complete_lsn < ends->lowest) {
+            ends->last = &group->queues[i];
+            ends->lowest = info.complete_lsn;
         }
-        *lsn = info.complete_lsn;
+        ends->highest = lsn_max(ends->highest, info.complete_lsn);
     }
     return true;
 }
 
-/* Refuses a queue that waiting would not drain. */
-static bool check_draining(struct control *control, const struct group_state *group,
-                           const struct queue_state *queue, lsn_t lsn, struct error *err)
+/* Waits a moment for the last queue, unless that is of no use. A supervisor restarts a capture. */
+static bool await_last(struct control *control, const struct group_state *group,
+                       const struct ends *ends, struct deadline *deadline, struct error *err)
 {
-    bool running = false;
-    struct obstacle obstacle;
-    if (!control_is_locked(control, ROLE_APPLIER, queue->name, &running, err)) {
+    bool is_fed = false;
+    if (!control_is_locked(control, ROLE_PRODUCER, ends->last->name, &is_fed, err) ||
+        (!is_fed && group->source != NULL &&
+         !control_is_locked(control, ROLE_SUPERVISOR, group->name, &is_fed, err))) {
         return false;
     }
-    if (!obstacle_find_halt(group, queue, running, lsn, &obstacle)) {
+    if (is_fed && deadline_pause(deadline)) {
         return true;
     }
-    error_set(err, ERROR_INCONSISTENT, "queue %s is not drained: it has applied through %s, and %s",
-              queue->name, lsn_text_behind(queue->applied_lsn, lsn, NULL, 0).text,
-              obstacle.why.message);
-    return error_hint(err, "%s; then try again", obstacle.why.hint);
+    error_record(err, is_fed ? ERROR_TIMEOUT : ERROR_INCONSISTENT,
+                 "the queues of group %s end at different LSNs: %s is complete through LSN %s, "
+                 "short of LSN %s, and %s",
+                 group->name, ends->last->name, lsn_text(ends->lowest).text,
+                 lsn_text(ends->highest).text,
+                 is_fed ? "its producer did not catch up in time" : "nothing is feeding it");
+    return error_hint(err, "nothing was changed; feed that queue, then try again");
 }
 
-/* *behind is a queue that is still draining, or NULL. */
-static bool find_behind(struct control *control, const struct group_state *group, lsn_t lsn,
-                        const struct queue_state **behind, struct error *err)
+/* A producer may pass a heartbeat's LSN with a transaction, and the others then come to that one.
+ */
+static bool level_queues(struct control *control, struct hold *hold, const char *name,
+                         int timeout_ms, lsn_t *lsn, struct error *err)
 {
-    *behind = NULL;
-    for (size_t i = 0; i < group->queue_count; i++) {
-        const struct queue_state *queue = &group->queues[i];
-        if (applied_as_published(queue) < lsn) {
-            if (!check_draining(control, group, queue, lsn, err)) {
-                return false;
-            }
-            *behind = queue;
-        }
+    struct deadline deadline = deadline_in(timeout_ms);
+    struct group_state *group = group_state_load(control, name, err);
+    struct ends ends = {0};
+    lsn_t goal = LSN_NONE;
+    bool ok = group != NULL;
+    while (
+        (ok = ok && check_open(group, err) && read_ends(control, group, timeout_ms, &ends, err)) &&
+        ends.lowest < ends.highest) {
+        ok = (goal == ends.highest || hold_feed_through(hold, ends.highest, err)) &&
+             await_last(control, group, &ends, &deadline, err) &&
+             group_state_refresh(control, &group, err);
+        goal = ends.highest;
     }
-    return true;
-}
-
-static bool await_drained(struct control *control, struct group_state **group, lsn_t lsn,
-                          struct deadline *deadline, struct error *err)
-{
-    const struct queue_state *behind = NULL;
-    while (check_open(*group, err) && find_behind(control, *group, lsn, &behind, err)) {
-        if (behind == NULL) {
-            return true;
-        }
-        if (!deadline_pause(deadline)) {
-            error_set(err, ERROR_TIMEOUT,
-                      "timed out while queue %s drained: it has applied through %s", behind->name,
-                      lsn_text_behind(behind->applied_lsn, lsn, NULL, 0).text);
-            return error_hint(err, "nothing was changed; try again with a longer --timeout");
-        }
-        if (!group_state_refresh(control, group, err)) {
-            return false;
-        }
-    }
-    return false;
+    *lsn = ends.highest;
+    group_state_free(group);
+    return ok;
 }
 
 struct hold *quiesce_take(struct control *control, const char *group, const char *purpose,
                           int timeout_ms, lsn_t *lsn, struct error *err)
 {
-    struct deadline deadline = deadline_in(timeout_ms);
     struct hold *hold = hold_take(control, group, HOLD_PRODUCERS, purpose, timeout_ms, err);
-    if (hold == NULL) {
-        return NULL;
-    }
-    struct group_state *state = group_state_load(control, group, err);
-    bool ok = state != NULL && check_open(state, err) &&
-              find_common_lsn(control, state, timeout_ms, lsn, err) &&
-              await_drained(control, &state, *lsn, &deadline, err);
-    group_state_free(state);
-    if (!ok) {
+    if (hold != NULL && !level_queues(control, hold, group, timeout_ms, lsn, err)) {
         hold_release(hold);
         return NULL;
     }

@@ -1,13 +1,13 @@
 /* Brings a group to the only state in which its routing may change: producers held between
- * transactions, and every queue complete and applied through one LSN. Otherwise a table that moves
- * could have unapplied changes on two queues, or a gap between them. */
+ * transactions, and every queue complete through one LSN. Otherwise a table that moves could have
+ * a change on two queues, or on neither. The appliers may be anywhere below that LSN. */
 #ifndef OPS_COMMON_QUIESCE_H
 #define OPS_COMMON_QUIESCE_H
 
 #include "coordinator/hold.h"
 
-/* The group stays quiesced at *lsn until the hold is released. Waits for running appliers; queues
- * that are uneven, or that nothing is draining, are ERROR_INCONSISTENT. Needs no target. */
+/* The queues end at *lsn until the hold is released. The producers of those that are behind go on
+ * until they have caught up; one that has none is ERROR_INCONSISTENT. Needs no target. */
 struct hold *quiesce_take(struct control *control, const char *group, const char *purpose,
                           int timeout_ms, lsn_t *lsn, struct error *err);
 

@@ -178,6 +178,24 @@ static void report_recovery(struct import *import, const struct step *step, enum
     }
 }
 
+/* Those of a group that run last, or the others. Without `control` they are only reported. */
+static bool run_steps(struct import *import, struct control *control, size_t first, bool last,
+                      struct error *err)
+{
+    struct plan *plan = &import->plan;
+    for (size_t i = first, end = group_end(plan, first); i < end; i++) {
+        const struct step *step = &plan->steps[i];
+        if (step->runs_last != last) {
+            continue;
+        }
+        if (control != NULL && !step_run(step, plan, control, import->options->timeout_ms, err)) {
+            return error_wrap(err, "%s", step_place(step, &plan->arena));
+        }
+        report(import, step_describe(step, &plan->arena));
+    }
+    return true;
+}
+
 /* A group with a past appears in one write: with only some of its queues, or without its slot or
  * its failover, it could be started into a gap. `control` is not used in a dry run. */
 static bool carry_out_group(struct import *import, struct control *control, size_t first,
@@ -191,13 +209,10 @@ static bool carry_out_group(struct import *import, struct control *control, size
           control_finish(control, write_group(import, control, first, err), true, err))) {
         return false;
     }
-    for (size_t i = first, end = group_end(plan, first); i < end; i++) {
-        const struct step *step = &plan->steps[i];
-        if (is_real && !is_recovered &&
-            !step_run(step, plan, control, import->options->timeout_ms, err)) {
-            return error_wrap(err, "%s", step_place(step, &plan->arena));
-        }
-        report(import, step_describe(step, &plan->arena));
+    bool runs = is_real && !is_recovered;
+    if (!run_steps(import, runs ? control : NULL, first, false, err) ||
+        !run_steps(import, runs ? control : NULL, first, true, err)) {
+        return false;
     }
     report_recovery(import, &plan->steps[first], import->recoveries[first]);
     return true;

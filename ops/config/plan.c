@@ -145,7 +145,40 @@ static bool plan_queue(struct plan *plan, const struct config_group *group,
     return true;
 }
 
-/* Tables leave their queues first, so that another queue or ignore_tables may claim them. */
+/* Whether the glob must leave `queue` before another queue can have one of its own. */
+static bool is_in_the_way(const struct config_group *wanted, const char *queue, const char *glob)
+{
+    const struct routes any_case = {.fold_case = true};
+    const struct route leaving = {glob, 0};
+    for (size_t i = 0; i < wanted->queue_count; i++) {
+        const struct table_list *tables = &wanted->queues[i].tables;
+        for (size_t j = 0; !text_equal(wanted->queues[i].name, queue) && j < tables->count; j++) {
+            if (!routes_names(&any_case, &leaving, tables->names[j]) &&
+                routes_tie(&any_case, &leaving, &(struct route){tables->names[j], 1})) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void plan_removals(struct plan *plan, const struct config_group *group,
+                          const struct config_queue *stored, const struct config_queue *wanted)
+{
+    struct table_list removed = subtract(plan, &stored->tables, &wanted->tables);
+    struct step first = {STEP_MODIFY, group, .name = stored->name};
+    first.removed.names = (const char **)arena_alloc(&plan->arena, removed.count, sizeof(char *));
+    for (size_t i = 0; i < removed.count; i++) {
+        if (is_in_the_way(group, stored->name, removed.names[i])) {
+            first.removed.names[first.removed.count++] = removed.names[i];
+        }
+    }
+    add_step(plan, &first);
+    add_step(plan, &(struct step){STEP_MODIFY, group, .name = stored->name,
+                                  .removed = subtract(plan, &removed, &first.removed),
+                                  .runs_last = true});
+}
+
 static bool plan_group(struct plan *plan, const struct config_group *stored,
                        const struct config_group *wanted, struct error *err)
 {
@@ -156,9 +189,7 @@ static bool plan_group(struct plan *plan, const struct config_group *stored,
     for (size_t i = 0; i < wanted->queue_count; i++) {
         const struct config_queue *old = config_queue(stored, wanted->queues[i].name);
         if (old != NULL) {
-            add_step(plan, &(struct step){
-                               STEP_MODIFY, wanted, .name = old->name,
-                               .removed = subtract(plan, &old->tables, &wanted->queues[i].tables)});
+            plan_removals(plan, wanted, old, &wanted->queues[i]);
         }
     }
     step.drops_source = stored->source != NULL && wanted->source == NULL && !wanted->omits_source;

@@ -31,6 +31,9 @@ struct step {
     struct config_settings settings; /* A NULL value is the default. */
     struct table_list added;
     struct table_list removed;
+    /* It only removes tables, and runs after the group's other steps, so that those which move are
+     * never without a queue. It is written first, so that no two queues seem to claim one. */
+    bool runs_last;
 };
 
 /* Start from {.folder}. */

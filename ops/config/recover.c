@@ -6,6 +6,7 @@
 #include "capture/source_setup.h"
 #include "coordinator/rules/recorded_group.h"
 #include "coordinator/store/group_update.h"
+#include "coordinator/store/moves.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/registry.h"
 #include "ops/common/location_check.h"
@@ -216,14 +217,20 @@ static bool note_omitted_queues(struct remains *remains, struct error *err)
     return ok;
 }
 
-/* Otherwise the first applier would wipe it from the target's record too. */
-static bool adopt_divergence(struct remains *remains, struct error *err)
+/* Its divergence and its moves. The first applier would wipe them from the target's record too. */
+static bool adopt_record(struct remains *remains, struct error *err)
 {
     const char *group = remains->group_state->name;
     struct target_record record = {0};
     bool ok = remains->target == NULL || target_read_record(remains->target, &record, err);
     const char *reason = recorded_group_from_facts(group, &record.facts).state.diverged;
     ok = ok && (reason == NULL || group_update_diverged(remains->control, group, reason, err));
+    for (size_t i = 0; ok && i < record.facts.count; i++) {
+        const struct fact *fact = &record.facts.items[i];
+        lsn_t lsn = recorded_group_move(fact);
+        ok = lsn == LSN_NONE || group_state_queue(remains->group_state, fact->parent) == NULL ||
+             moves_add(remains->control, fact->parent, lsn, err);
+    }
     facts_free(&record.facts);
     return ok;
 }
@@ -237,7 +244,7 @@ static bool recover(struct remains *remains, enum recovery *recovery, struct err
         return true;
     }
     if (!read_target(remains, err) || !note_omitted_queues(remains, err) ||
-        !adopt_divergence(remains, err) ||
+        !adopt_record(remains, err) ||
         (remains->token != NULL &&
          !registry_set_token(remains->control, group->name, remains->token, err))) {
         return false;

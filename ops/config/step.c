@@ -115,6 +115,26 @@ static bool as_given(struct plan *plan, const char *stored, const char **given, 
     return stored == NULL || *given != NULL;
 }
 
+/* Another queue may have taken some of them since the plan was made. */
+static bool find_still_held(const struct step *step, struct control *control, struct arena *arena,
+                            struct table_list *held, struct error *err)
+{
+    struct group_state *group = group_state_load(control, step->name, err);
+    held->names = (const char **)arena_alloc(arena, step->removed.count, sizeof(char *));
+    held->count = 0;
+    for (size_t i = 0; group != NULL && i < group->routes.count; i++) {
+        const struct route *route = &group->routes.items[i];
+        if (route->queue != ROUTE_IGNORED &&
+            text_equal(group->queues[route->queue].name, step->name) &&
+            text_is_among(route->pattern, step->removed.names, step->removed.count)) {
+            held->names[held->count++] = arena_strdup(arena, route->pattern);
+        }
+    }
+    bool ok = group != NULL;
+    group_state_free(group);
+    return ok;
+}
+
 static bool run_modify(const struct step *step, const struct group_request *given,
                        const char **words, struct arena *arena, struct control *control,
                        int timeout_ms, struct error *err)
@@ -126,14 +146,18 @@ static bool run_modify(const struct step *step, const struct group_request *give
     if (given->source != NULL || step->drops_source) {
         words[count++] = arena_format(arena, "source=%s", given->source ? given->source : "none");
     }
-    if (step->removed.count > 0) {
-        words[count++] = arena_format(arena, "tables-=%s", join(&step->removed, arena));
+    struct table_list removed = {0};
+    if (step->removed.count > 0 && !find_still_held(step, control, arena, &removed, err)) {
+        return false;
+    }
+    if (removed.count > 0) {
+        words[count++] = arena_format(arena, "tables-=%s", join(&removed, arena));
     }
     if (step->added.count > 0) {
         words[count++] = arena_format(arena, "tables+=%s", join(&step->added, arena));
     }
     struct buf summary = {0};
-    bool ok = modify(control, step->name, words, count, timeout_ms, &summary, err);
+    bool ok = count == 0 || modify(control, step->name, words, count, timeout_ms, &summary, err);
     buf_free(&summary);
     return ok;
 }

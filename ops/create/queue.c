@@ -7,9 +7,11 @@
 #include "coordinator/rules/table_list.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_update.h"
+#include "coordinator/store/moves.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
 #include "ops/common/location_check.h"
+#include "ops/common/new_tables.h"
 #include "ops/common/quiesce.h"
 #include "queue/queue.h"
 
@@ -21,7 +23,10 @@ struct addition {
     const struct queue_request *request;
     struct arena arena;
     const struct assignment *assignments;
-    struct table_list tables;
+    struct route_change *routes;
+    size_t route_count;
+    lsn_t routing_lsn; /* At which the group's queues end. */
+    bool claims_new_tables;
     char *store; /* As stored. */
     struct url url;
     bool has_leftover;
@@ -74,17 +79,15 @@ static bool write_rows(struct addition *add, lsn_t start_lsn, struct error *err)
 {
     struct control *control = add->control;
     const struct queue_request *request = add->request;
-    bool ok =
-        quiesce_check_open(control, request->group, err) &&
-        registry_add_queue(control, request->group, request->name, add->store, start_lsn, err) &&
-        location_check_unshared(control, request->name, add->store, true, err) &&
-        group_update_settings(control, request->name, add->assignments, request->setting_count,
-                              err);
-    for (size_t i = 0; ok && i < add->tables.count; i++) {
-        ok = registry_add_route(control, request->name, add->tables.names[i], err);
-    }
-    return ok && registry_check_routes(control, request->group, err) &&
-           source_state_reroute(control, request->group, true, err);
+    return quiesce_check_open(control, request->group, err) &&
+           registry_add_queue(control, request->group, request->name, add->store, start_lsn, err) &&
+           location_check_unshared(control, request->name, add->store, true, err) &&
+           group_update_settings(control, request->name, add->assignments, request->setting_count,
+                                 err) &&
+           moves_reroute(control, request->name, add->routes, add->route_count, add->routing_lsn,
+                         err) &&
+           registry_check_routes(control, request->group, err) &&
+           source_state_reroute(control, request->group, add->claims_new_tables, err);
 }
 
 /* Finds what is wrong with the request before any producer is held up for it. */
@@ -123,7 +126,7 @@ static bool commit(struct addition *add, lsn_t start_lsn, struct error *err)
 }
 
 /* Whether the group is being declared again over its old stores, as after losing the control store.
- * Nothing is rerouted then, and draining the queues declared so far would run them ahead. */
+ * Nothing is rerouted then, and the queues may end at different LSNs. */
 static bool is_rebuild(const struct addition *add, const struct group_state *group)
 {
     for (size_t i = 0; i < group->queue_count; i++) {
@@ -153,9 +156,27 @@ static bool join_quiesced(struct addition *add, lsn_t *start_lsn, struct error *
                   add->url.display, lsn_text(add->leftover.complete_lsn).text, lsn_text(lsn).text);
         ok = error_hint(err, "move it away, or name another with --store");
     }
-    ok = ok && commit(add, *start_lsn, err);
+    add->routing_lsn = lsn;
+    ok = ok &&
+         new_tables_find(add->control, request->group, add->routes, add->route_count,
+                         &add->claims_new_tables, err) &&
+         commit(add, *start_lsn, err);
     hold_release(hold);
     return ok;
+}
+
+static bool parse_tables(struct addition *add, struct error *err)
+{
+    struct table_list tables;
+    if (!table_list_parse(add->request->tables, &add->arena, &tables, err)) {
+        return false;
+    }
+    add->routes = arena_alloc(&add->arena, tables.count, sizeof *add->routes);
+    add->route_count = tables.count;
+    for (size_t i = 0; i < tables.count; i++) {
+        add->routes[i] = (struct route_change){tables.names[i], true};
+    }
+    return true;
 }
 
 static bool add_to(struct addition *add, const struct group_state *group, lsn_t *start_lsn,
@@ -168,9 +189,8 @@ static bool add_to(struct addition *add, const struct group_state *group, lsn_t 
     }
     add->assignments =
         assignments_parse(request->settings, request->setting_count, true, &add->arena, err);
-    if (add->assignments == NULL ||
-        !table_list_parse(request->tables, &add->arena, &add->tables, err) ||
-        !locate_store(add, err) || !rehearse(add, err) || !find_leftover(add, err)) {
+    if (add->assignments == NULL || !parse_tables(add, err) || !locate_store(add, err) ||
+        !rehearse(add, err) || !find_leftover(add, err)) {
         return false;
     }
     /* An adopted store keeps its past, which the target's progress accounts for. */
@@ -184,7 +204,7 @@ bool create_queue(struct control *control, const struct queue_request *request, 
     if (!registry_check_name(request->name, err)) {
         return false;
     }
-    struct addition add = {.control = control, .request = request};
+    struct addition add = {.control = control, .request = request, .claims_new_tables = true};
     struct group_state *group = group_state_load(control, request->group, err);
     bool ok = group != NULL && add_to(&add, group, start_lsn, err);
     if (ok) {

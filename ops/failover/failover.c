@@ -15,6 +15,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/failover_record.h"
+#include "coordinator/rules/move.h"
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/samples.h"
@@ -224,14 +225,26 @@ static bool is_drained(const struct failover *run, size_t index)
                               run->point.lsn);
 }
 
+static bool has_move_ahead(const struct failover *run)
+{
+    for (size_t i = 0; i < run->group_state->queue_count; i++) {
+        const struct queue_state *queue = &run->group_state->queues[i];
+        if (move_next(queue, applied_through(queue, &run->scan->facts[i].progress)) <
+            run->point.lsn) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The queues that are to be drained together, and the LSN that they can all reach. In mode=atomic,
- * or with a barrier to come, that is all that are short of the point, so the target stays whole
- * unless one of them ends sooner. */
+ * or with a barrier or a move to come, that is all that are short of the point, so the target stays
+ * whole unless one of them ends sooner. */
 static void plan_drain(const struct failover *run, const char **names,
                        struct applier_options *options)
 {
     const struct group_state *group = run->group_state;
-    bool together = group->settings.mode == MODE_ATOMIC ||
+    bool together = group->settings.mode == MODE_ATOMIC || has_move_ahead(run) ||
                     group_scan_next_barrier(run->scan, LSN_NONE) != LSN_NONE;
     *options = (struct applier_options){
         .mode = APPLIER_DRAIN,

@@ -8,6 +8,7 @@
 #include "base/crash.h"
 #include "base/text.h"
 #include "coordinator/failover_record.h"
+#include "coordinator/rules/move.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
 #include "coordinator/store/phase.h"
@@ -21,10 +22,13 @@ bool load_record(struct control *control, const char *group, const char *table, 
            control_finish(control, load_request_delete(control, group, table, err), false, err);
 }
 
+/* A queue that has given up tables may still hold changes to any of them. */
 static bool has_copy_due(const struct load *load, const char *queue)
 {
+    bool is_former = move_is_pending(group_state_queue(load->group_state, queue));
     for (size_t i = 0; i < load->claimed.count; i++) {
-        if (load->tables[i].step == LOAD_COPY && text_equal(load->tables[i].queue, queue)) {
+        if (load->tables[i].step == LOAD_COPY &&
+            (is_former || text_equal(load->tables[i].queue, queue))) {
             return true;
         }
     }

@@ -185,6 +185,10 @@ static bool check_combination(const struct modification *change, struct error *e
         error_set(err, ERROR_INPUT, "pause and resume are both given");
         return error_hint(err, "keep one of them");
     }
+    if (change->route_count > 0 && change->skip_count > 0) {
+        error_set(err, ERROR_INPUT, "skiptrans cannot be combined with a change of tables");
+        return error_hint(err, "give each in a command of its own");
+    }
     bool amends = change->setting_count + change->route_count + change->skip_count > 0 ||
                   change->target != NULL || change->source != NULL ||
                   change->applyupto != LSN_NONE || change->pause || change->resume;

@@ -4,11 +4,6 @@
 
 #include "coordinator/store/group_update.h"
 
-struct route_change {
-    const char *pattern;
-    bool add;
-};
-
 struct modification {
     const struct assignment *settings;
     size_t setting_count;

@@ -6,11 +6,14 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "coordinator/failover_record.h"
+#include "coordinator/rules/table_list.h"
 #include "coordinator/store/generation.h"
+#include "coordinator/store/moves.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
 #include "ops/common/ignored_tables.h"
 #include "ops/common/location_check.h"
+#include "ops/common/new_tables.h"
 #include "ops/common/quiesce.h"
 #include "ops/common/source_cleanup.h"
 #include "ops/modify/modification.h"
@@ -36,6 +39,8 @@ struct job {
     char *target; /* As stored. */
     char *source;
     bool had_source;
+    lsn_t routing_lsn; /* At which the queues end, if their tables change. */
+    bool claims_new_tables;
     struct skip *skips;
     size_t skip_count;
     size_t skip_capacity;
@@ -64,13 +69,10 @@ static bool prepare_urls(struct job *job, struct error *err)
 
 static bool write_routes(const struct job *job, struct error *err)
 {
-    bool ok = job->change.route_count == 0 || quiesce_check_open(job->control, job->group, err);
-    for (size_t i = 0; ok && i < job->change.route_count; i++) {
-        const struct route_change *route = &job->change.routes[i];
-        ok = route->add ? registry_add_route(job->control, job->name, route->pattern, err)
-                        : registry_remove_route(job->control, job->name, route->pattern, err);
-    }
-    return ok;
+    const struct modification *change = &job->change;
+    return change->route_count == 0 || (quiesce_check_open(job->control, job->group, err) &&
+                                        moves_reroute(job->control, job->name, change->routes,
+                                                      change->route_count, job->routing_lsn, err));
 }
 
 static bool sets(const struct modification *change, const char *key)
@@ -83,12 +85,32 @@ static bool sets(const struct modification *change, const char *key)
     return false;
 }
 
+/* A load that is due looks again, since it may have stopped at a table that is ignored now. */
+static bool ignoring_needs_load(const struct job *job)
+{
+    const struct group_state *group = job->group_state;
+    for (size_t i = 0; i < job->change.setting_count; i++) {
+        const struct assignment *setting = &job->change.settings[i];
+        if (text_equal(setting->key, "ignore_tables")) {
+            return group->load_due ||
+                   !table_list_keeps(group->settings.ignore_tables, setting->value);
+        }
+    }
+    return false;
+}
+
 /* A new URL for a source that the group already has brings no new tables. */
 static bool may_add_tables(const struct job *job)
 {
-    bool adds = sets(&job->change, "ignore_tables") || (job->source != NULL && !job->had_source);
-    for (size_t i = 0; i < job->change.route_count; i++) {
-        adds |= job->change.routes[i].add;
+    return job->claims_new_tables || ignoring_needs_load(job) ||
+           (job->source != NULL && !job->had_source);
+}
+
+static bool adds_routes(const struct modification *change)
+{
+    bool adds = false;
+    for (size_t i = 0; i < change->route_count; i++) {
+        adds |= change->routes[i].add;
     }
     return adds;
 }
@@ -138,7 +160,7 @@ static bool write_rows(const struct job *job, struct error *err)
         ok = group_update_skip(control, job->skips[i].queue, job->skips[i].lsn, err);
     }
     /* A tie that is stored already must not keep an operator from pausing, or from undoing it. */
-    bool may_clash = may_add_tables(job) || job->target != NULL;
+    bool may_clash = adds_routes(change) || may_add_tables(job) || job->target != NULL;
     return ok && write_routes(job, err) &&
            (!may_clash || registry_check_routes(control, job->group, err)) &&
            source_state_reroute(control, job->group, may_add_tables(job), err);
@@ -197,15 +219,15 @@ static bool plan_skip(struct job *job, const struct group_state *group, lsn_t ls
     return error_hint(err, "to see what is still to be applied, run: lockstep browse QUEUE");
 }
 
-/* The change is stored before the hold ends, so nothing is dispatched between checking and storing.
- * A quiesced group has nothing to dispatch, so that hold serves as a frozen one too. */
+/* The change is stored before the hold ends, so nothing is enqueued or dispatched, as the case may
+ * be, between checking and storing. */
 static bool commit_under_hold(struct job *job, struct error *err)
 {
     const struct modification *change = &job->change;
-    lsn_t level_lsn = LSN_NONE;
     struct hold *hold =
         change->route_count > 0
-            ? quiesce_take(job->control, job->group, "modify", job->timeout_ms, &level_lsn, err)
+            ? quiesce_take(job->control, job->group, "modify", job->timeout_ms, &job->routing_lsn,
+                           err)
             : hold_take(job->control, job->group, HOLD_FROZEN, "modify", job->timeout_ms, err);
     if (hold == NULL) {
         return false;
@@ -216,6 +238,9 @@ static bool commit_under_hold(struct job *job, struct error *err)
     for (size_t i = 0; ok && i < change->skip_count; i++) {
         ok = plan_skip(job, group, change->skips[i], err);
     }
+    ok = ok && (change->route_count == 0 ||
+                new_tables_find(job->control, job->group, change->routes, change->route_count,
+                                &job->claims_new_tables, err));
     ok = ok && commit(job, err) && CRASH_POINT("modify.stored_under_hold");
     group_state_free(group);
     hold_release(hold);
@@ -340,7 +365,7 @@ static void summarize(const struct job *job, struct buf *line)
     buf_add_text(line, change->reopen ? " reopened," : "");
     buf_add_text(line, change->trust ? " trusted," : "");
     line->size--;
-    if (job->had_source && change->route_count > 0 && may_add_tables(job)) {
+    if (job->claims_new_tables) {
         buf_add_format(line,
                        "; a new table is replicated once it is loaded, by lockstep run or with: "
                        "lockstep load %s",

@@ -62,9 +62,10 @@ static bool purge_queue(struct control *control, const struct group_scan *scan, 
     const struct group_state *group = scan->group_state;
     const struct queue_state *queue = &group->queues[index];
     const struct verdict_queue *facts = &scan->facts[index];
-    /* After a forced failover a queue can stand on either side of the point. */
+    /* After a forced failover a queue can stand on either side of the point. One that joined
+     * above the point joins again there. */
     lsn_t lsn = lsn_max(lsn_min(point->lsn, applied_through(queue, &facts->progress)),
-                        lsn_max(facts->progress.highest_lsn, queue->start_lsn));
+                        facts->progress.highest_lsn);
     struct phase_position position = {.complete_lsn = lsn, .applied_lsn = lsn, .purged = true};
     /* The position is set twice because a running applier can publish anew in between. */
     bool ok = phase_set_position(control, group->name, queue->name, &position, err) &&

@@ -2,6 +2,7 @@
  * and the target can then be brought up to exactly that LSN. */
 #include "ops/verify/state.h"
 
+#include "coordinator/rules/move.h"
 #include "coordinator/rules/rounds.h"
 #include "targets/loading.h"
 
@@ -59,10 +60,29 @@ static bool check_no_barrier_ahead(struct verify *verify, struct error *err)
     return true;
 }
 
+/* It would lose the changes to the tables that the queue has given up, too. */
+static bool check_no_move_ahead(const struct group_state *group, struct error *err)
+{
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (group->queues[i].stopped && move_is_pending(&group->queues[i])) {
+            error_record(err, ERROR_INCONSISTENT,
+                         "queue %s has stopped with changes left for tables that it has given up, "
+                         "which a repair would skip",
+                         group->queues[i].name);
+            return error_hint(err,
+                              "fix the cause and resume it, if need be with conflict=force; then "
+                              "run: lockstep verify %s --repair",
+                              group->name);
+        }
+    }
+    return true;
+}
+
 bool round_open(struct verify *verify, struct round *round, struct error *err)
 {
     const struct verify_options *options = verify->options;
-    if (options->repair && !check_no_barrier_ahead(verify, err)) {
+    if (options->repair &&
+        !(check_no_barrier_ahead(verify, err) && check_no_move_ahead(verify->group_state, err))) {
         return false;
     }
     round->consistent = consistent_snapshot_freeze(

@@ -45,7 +45,7 @@ Test(admin, a_bad_group_leaves_no_control_store)
     cr_assert_not(exists("t.db"));
 }
 
-Test(admin, names_stores_and_tables_are_not_shared)
+Test(admin, names_and_stores_are_not_shared)
 {
     const char *store = "lockstep.db.queues/history.db";
     bank_create(NULL);
@@ -53,7 +53,6 @@ Test(admin, names_stores_and_tables_are_not_shared)
     LOCKSTEP_EXITS(2, "group", "create", "other", "--target", store);
     LOCKSTEP_EXITS(2, "queue", "add", "BANK", "--group", "bank", "--tables", "x");
     LOCKSTEP_EXITS(2, "queue", "add", "q", "--group", "history", "--tables", "x");
-    LOCKSTEP_EXITS(2, "queue", "add", "q", "--group", "bank", "--tables", "x,history");
     const char *taken[] = {store, BANK_TARGET, "lockstep.db"};
     for (size_t i = 0; i < COUNT_OF(taken); i++) {
         LOCKSTEP_EXITS(2, "queue", "add", "q", "--group", "bank", "--tables", "x", "--store",

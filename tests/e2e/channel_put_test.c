@@ -137,10 +137,23 @@ Test(channel_put, nothing_is_reported_as_enqueued_without_an_answer)
     assert_ends_at(10);
 }
 
-static void move_branches(const char *from, const char *to)
+Test(channel_put, a_queue_that_is_behind_catches_up_for_a_move)
 {
-    LOCKSTEP_OK("modify", from, "tables-=branches");
-    LOCKSTEP_OK("modify", to, "tables+=branches");
+    bank_put(stream, "accounts", 1, 20);
+    bank_put(stream, "tellers", 1, 20);
+    struct process *put = LOCKSTEP_START("put", "history", SERVING_TO(cable_url(cable)));
+    process_send(put, bank_lines(stream, 1, 10));
+    AWAIT(received("history") == bank_lsn(10));
+    struct process *move = LOCKSTEP_START("modify", "history", "tables+=branches");
+    AWAIT(scene_query_int("lockstep.db",
+                          "SELECT count(*) FROM mcgsync, mcgparms"
+                          " WHERE hold_lsn > 0 AND producer_generation = generation"));
+    process_send(put, bank_lines(stream, 11, 30));
+    process_expect(process_wait(move), 0, __FILE__, __LINE__);
+    process_expect(process_wait(put), 0, __FILE__, __LINE__);
+    bank_put(stream, "bank", 1, 30);
+    bank_apply_all();
+    bank_assert_at(stream, bank_lsn(30));
 }
 
 Test(channel_put, routes_are_followed_and_frames_of_older_routes_are_refused)
@@ -150,7 +163,7 @@ Test(channel_put, routes_are_followed_and_frames_of_older_routes_are_refused)
     struct process *put = LOCKSTEP_START("put", "bank", SERVING_TO(cable_url(cable)));
     process_send(put, bank_lines(stream, 1, 10));
     LOCKSTEP_OK("wait", "bank", "--lsn", "100");
-    move_branches("tellers", "history");
+    LOCKSTEP_OK("modify", "history", "tables+=branches");
     LOCKSTEP_OK("modify", "history", "pause");
     feed(put, 11, 20);
     ASSERT_CONTAINS(LOCKSTEP_OK("browse", "history").out, "\"branches\"");
@@ -159,7 +172,7 @@ Test(channel_put, routes_are_followed_and_frames_of_older_routes_are_refused)
     process_kill(serving.process, SIGKILL);
     process_send(put, bank_lines(stream, 21, 30));
     AWAIT(strstr(process_err(put), "queue history: channel to") != NULL);
-    move_branches("history", "accounts");
+    LOCKSTEP_OK("modify", "accounts", "tables+=branches");
     serving = serving_start_channels();
     cable_point(cable, serving.url);
     ASSERT_CONTAINS(process_expect(process_wait(put), 1, __FILE__, __LINE__).err,

@@ -32,7 +32,7 @@ static void await_all(const char *condition)
 Test(modify, one_bad_word_changes_nothing)
 {
     const char *bad[] = {"colour=red",  "agents=0", "frobnicate",      "applyupto=5",
-                         "mcgsyncon",   "resume",   "tables-=absent",  "tables+=accounts",
+                         "mcgsyncon",   "resume",   "tables-=absent",  "tables+=public.",
                          "skiptrans=x", "trust",    "ignore_tables=a", "purgeq"};
     const char *before = LOCKSTEP_OK("queue", "list", "--json").out;
     for (size_t i = 0; i < COUNT_OF(bad); i++) {

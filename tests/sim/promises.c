@@ -162,10 +162,18 @@ static void check_change(changes_t rows, int change)
         sim_fail("promise 3: LSN %" PRI_LSN " is applied twice", lsn_of(change));
     }
     for (int i = 0; i < change; i++) {
-        if (history.changes[i].queue == planned->queue && history.changes[i].row == planned->row &&
-            (rows & bit(i)) == 0) {
-            sim_fail("promise 3: LSN %" PRI_LSN " changes a row before LSN %" PRI_LSN " has",
-                     lsn_of(change), lsn_of(i));
+        const struct planned_change *earlier = &history.changes[i];
+        if (earlier->home != planned->home || earlier->row != planned->row) {
+            continue;
+        }
+        /* A failover that is forced past a lost queue goes on without its changes. */
+        bool has_moved = earlier->queue != planned->queue;
+        if ((rows & bit(i)) == 0 && !(has_moved && binding.has_lost_data && !is_gated())) {
+            sim_fail("%s: LSN %" PRI_LSN " changes a row before LSN %" PRI_LSN " has",
+                     has_moved ? "rule 10" : "promise 3", lsn_of(change), lsn_of(i));
+        }
+        if (has_moved && stored.group.settings.mode != MODE_ATOMIC) {
+            sim_count(is_gated() ? EVENT_move_between_sessions : EVENT_move_drained);
         }
     }
 }

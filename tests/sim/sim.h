@@ -37,6 +37,8 @@
     X(barrier_between_sessions)                                                                    \
     X(barrier_drained)                                                                             \
     X(barrier_read_again)                                                                          \
+    X(move_between_sessions)                                                                       \
+    X(move_drained)                                                                                \
     X(head_written)                                                                                \
     X(round_abandoned)                                                                             \
     X(queue_stopped)                                                                               \

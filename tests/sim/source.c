@@ -4,6 +4,8 @@
 #include "tests/sim/control.h"
 #include "tests/sim/queues.h"
 
+#include <string.h>
+
 struct history history;
 static struct table_set *table_set;
 static const struct table *tables[MOST_QUEUES][2];
@@ -22,20 +24,33 @@ static void describe_tables(void)
     }
 }
 
+static void plan_move(void)
+{
+    int64_t count = (int64_t)stored.group.queue_count;
+    lsn_t lsn = source_lsn((int)sim_random(history.transaction_count)) + 5 * sim_random(2);
+    history.move_lsn = sim_one_in(3) ? lsn : LSN_MAX;
+    history.move_from = (int)sim_random(count);
+    history.move_to = (int)((history.move_from + 1 + sim_random(count - 1)) % count);
+}
+
 void source_reset(void)
 {
     if (table_set == NULL) {
         describe_tables();
     }
     history = (struct history){.transaction_count = 4 + (int)sim_random(MOST_TRANSACTIONS - 3)};
+    plan_move();
     bool has_ddl = sim_one_in(3);
     for (int i = 0; i < history.transaction_count; i++) {
         /* Commit times do not quite rise with LSNs. */
         history.time_us[i] = WALL_CLOCK_START_US + (i * 400 + sim_random(600)) * US_PER_MS;
         for (int64_t changes = 1 + sim_random(3); changes > 0; changes--) {
-            int queue = (int)sim_random((int64_t)stored.group.queue_count);
-            history.changes[history.change_count++] =
-                (struct planned_change){i, queue, (int)sim_random(ROWS), has_ddl && sim_one_in(8)};
+            int home = (int)sim_random((int64_t)stored.group.queue_count);
+            int row = (int)sim_random(ROWS);
+            bool has_moved =
+                home == history.move_from && row > 0 && source_lsn(i) > history.move_lsn;
+            history.changes[history.change_count++] = (struct planned_change){
+                i, has_moved ? history.move_to : home, home, row, has_ddl && sim_one_in(8)};
         }
     }
 }
@@ -57,8 +72,37 @@ int source_change_id(const struct change *change)
                                   : (int)change->row[1].integer;
 }
 
+/* As modify does, before any queue has more. */
+static bool store_move(struct error *err)
+{
+    struct queue_state *former = &stored.queues[history.move_from];
+    if (!control_write_begin(SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = stored.group.phase == GROUP_OPEN || error_set(err, ERROR_FAILED, "it is closed");
+    stored.group.generation += former->move_count == 0;
+    former->moves = &history.move_lsn;
+    former->move_count = 1;
+    return control_write_end(ok, true, err);
+}
+
+static bool follow_move(struct router *router, struct error *err)
+{
+    struct route items[MOST_QUEUES + 1];
+    struct routes routes = stored.group.routes;
+    memcpy(items, routes.items, routes.count * sizeof *items);
+    items[routes.count++] =
+        (struct route){tables[history.move_from][1]->name, (size_t)history.move_to};
+    routes.items = items;
+    router_set_routes(router, &routes);
+    return stored.queues[history.move_from].move_count > 0 || store_move(err);
+}
+
 static bool send_transaction(struct router *router, int transaction, struct error *err)
 {
+    if (source_lsn(transaction) > history.move_lsn && !follow_move(router, err)) {
+        return false;
+    }
     for (int i = 0; i < history.change_count; i++) {
         const struct planned_change *planned = &history.changes[i];
         if (planned->transaction != transaction) {
@@ -67,7 +111,7 @@ static bool send_transaction(struct router *router, int transaction, struct erro
         struct value id = {VALUE_INT, .integer = planned->row};
         struct value key[] = {id, {.kind = VALUE_ABSENT}};
         struct value row[] = {id, {VALUE_INT, .integer = i}};
-        struct change change = {CHANGE_UPDATE, tables[planned->queue][planned->row > 0], key, row,
+        struct change change = {CHANGE_UPDATE, tables[planned->home][planned->row > 0], key, row,
                                 .schema = NULL};
         const char statement[] = {(char)('0' + i), '\0'};
         const struct schema_change schema = {.statement = statement};

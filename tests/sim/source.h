@@ -13,6 +13,7 @@
 struct planned_change {
     int transaction;
     int queue;
+    int home; /* The queue that had its table at the start. */
     int row;
     bool is_ddl; /* It is a schema change instead, which makes its transaction a barrier. */
 };
@@ -22,6 +23,10 @@ struct history {
     int transaction_count;
     struct planned_change changes[MOST_CHANGES];
     int change_count;
+    /* The table with a key goes from one queue to another above this LSN; LSN_MAX if none does. */
+    lsn_t move_lsn;
+    int move_from;
+    int move_to;
 };
 
 extern struct history history;

@@ -40,26 +40,14 @@ static void meet_conflicts(struct fault_run *fault_run)
         scene_query(fault_run->target, "SELECT count(*) FROM accounts"));
 }
 
-/* A repeat of a change that was stored is refused, so the fault run cannot simply run it again. */
-static void move_branches(struct fault_run *fault_run, const char *queue, const char *change)
-{
-    const char *script = "\"$0\" modify \"$1\" \"$2\"; code=$?; [ $code = 2 ] || exit $code";
-    fault_run_command(fault_run, 0,
-                      ARGV("sh", "-c", script, process_lockstep_path(), queue, change));
-}
-
 static void change_settings(struct fault_run *fault_run)
 {
-    /* Tables move only once mcgsync, which a power loss sets back, shows the queues as drained.
-     * A durable write to the control store keeps that. */
-    LOCKSTEP_OK("apply", "books", "--once");
-    LOCKSTEP_OK("apply", "history", "--once");
-    LOCKSTEP_OK("modify", "g", "agents=3");
-    move_branches(fault_run, "books", "tables-=branches");
-    move_branches(fault_run, "history", "tables+=branches");
+    FAULT_RUN_OK(fault_run, "modify", "history", "tables+=branches");
     fault_run->branches_go_with = LEDGER_HISTORY;
     FAULT_RUN_OK(fault_run, "modify", "g", "applyupto=25");
-    put(fault_run, "g", 20, 30);
+    put(fault_run, "books", 20, 30);
+    FAULT_RUN_EXITS(fault_run, 3, "modify", "books", "tables+=branches");
+    fault_run_put(fault_run, "g", 30);
     apply_through(fault_run, 25);
     FAULT_RUN_OK(fault_run, "modify", "g", "applyupto=none");
 }

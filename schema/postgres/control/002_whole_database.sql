@@ -140,3 +140,10 @@ ALTER TABLE mcgsync ADD COLUMN barrier_statement text;
 -- A group that exists goes on without replicating schema changes until its operator says otherwise.
 INSERT INTO settings (name, key, value) SELECT mcgname, 'ddl', 'off' FROM mcgparms
 WHERE source IS NOT NULL;
+
+-- Where a queue gave up tables. No other passes that LSN until this one has applied through it.
+CREATE TABLE moves (
+    recvq text COLLATE "C" NOT NULL REFERENCES recvqueues ON DELETE CASCADE,
+    lsn bigint NOT NULL,
+    PRIMARY KEY (recvq, lsn)
+);
