@@ -86,6 +86,11 @@ bool source_setup_start_over(struct control *control, struct source *source, con
 bool source_setup_claim_slot(struct site_client site, struct source *source, const char *group,
                              const char *name, lsn_t *floor_lsn, struct error *err);
 
+/* For a queue that is about to be added: copies the slot that is furthest behind as the group's,
+ * unless it has one. */
+bool source_setup_add_group_slot(struct control *control, struct source *source, const char *group,
+                                 struct error *err);
+
 /* For a queue that is about to be removed: drops its own slot, and the group's if no other queue
  * needs that. The group's last slot becomes the group's own instead. */
 bool source_setup_release_slot(struct control *control, struct source *source, const char *group,

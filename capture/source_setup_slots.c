@@ -164,6 +164,15 @@ bool source_setup_claim_slot(struct site_client site, struct source *source, con
     return source_setup_step_end(&step, ok, err);
 }
 
+bool source_setup_add_group_slot(struct control *control, struct source *source, const char *group,
+                                 struct error *err)
+{
+    struct source_setup_step step;
+    bool ok = source_setup_step_begin(&step, site_client_of(control), source, group, err) &&
+              (is_made(&step.state, group) || copy_slot(&step, group, err));
+    return source_setup_step_end(&step, ok, err);
+}
+
 /* Leaves the other queues with just the slots that they need. */
 static bool release(struct source_setup_step *step, const char *queue, struct error *err)
 {

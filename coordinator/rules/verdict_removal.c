@@ -2,12 +2,13 @@
 
 #include "base/lsn_text.h"
 #include "base/mem.h"
+#include "coordinator/rules/move.h"
 
 char *verdict_on_removal(const struct group_state *group, const struct queue_state *queue,
                          const struct progress *progress, const lsn_t *ends)
 {
     size_t index = (size_t)(queue - group->queues);
-    bool has_tables = false;
+    bool has_tables = move_next(queue, ends[index]) != LSN_MAX;
     for (size_t i = 0; i < group->routes.count; i++) {
         has_tables |= group->routes.items[i].queue == index;
     }

@@ -10,6 +10,7 @@
 #include "coordinator/store/moves.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
+#include "ops/common/joining_slot.h"
 #include "ops/common/location_check.h"
 #include "ops/common/new_tables.h"
 #include "ops/common/quiesce.h"
@@ -157,10 +158,12 @@ static bool join_quiesced(struct addition *add, lsn_t *start_lsn, struct error *
         ok = error_hint(err, "move it away, or name another with --store");
     }
     add->routing_lsn = lsn;
+    /* Twice, since a capture that starts before the commit finds the slot needless and drops it. */
     ok = ok &&
          new_tables_find(add->control, request->group, add->routes, add->route_count,
                          &add->claims_new_tables, err) &&
-         commit(add, *start_lsn, err);
+         joining_slot_keep(add->control, request->group, err) && commit(add, *start_lsn, err) &&
+         joining_slot_keep(add->control, request->group, err);
     hold_release(hold);
     return ok;
 }

@@ -83,6 +83,21 @@ Test(move, under_pgbench_with_a_capture_for_each_queue_and_a_failover_in_the_mid
     await_rows_beyond_source(&bench);
     assert_no_load_since(requests);
 
+    /* The other slots have moved on by the time the new queue's capture starts. */
+    LOCKSTEP_OK("queue", "add", "late", "--group", "bench", "--tables", "pgbench_branches");
+    AWAIT(
+        scene_query_int(
+            bench.source,
+            scene_format(
+                "SELECT count(*) FROM pg_replication_slots WHERE confirmed_flush_lsn - '0/0' > %s",
+                scene_query("lockstep.db",
+                            "SELECT start_lsn FROM recvqueues WHERE recvq = 'late'"))) ==
+        PGBENCH_QUEUE_COUNT);
+    LOCKSTEP_START("capture", "late");
+    LOCKSTEP_START("apply", "late");
+    await_rows_beyond_source(&bench);
+    assert_no_load_since(requests);
+
     LOCKSTEP_OK("modify", "tellers", "pause");
     pgbench_await_writes(&bench, 20);
     LOCKSTEP_OK("modify", "accounts", "tables+=pgbench_tellers");

@@ -117,6 +117,14 @@ Test(routing, rule_10_the_target_confirms_that_the_old_queue_is_through)
     cr_assert_eq(bank_sums().branches, 0);
 }
 
+Test(routing, discarding_the_backlog_of_tables_that_have_moved_diverges_the_group)
+{
+    bank_put(stream, "bank", 1, 20);
+    LOCKSTEP_OK("modify", "history", "tables+=branches,tellers");
+    LOCKSTEP_EXITS(3, "queue", "remove", "tellers");
+    ASSERT_CONTAINS(LOCKSTEP_OK("queue", "remove", "tellers", "--force").err, "has diverged");
+}
+
 Test(routing, rule_10_a_queue_that_joined_above_a_failover_point_misses_nothing)
 {
     LOCKSTEP_OK("modify", "bank", "applyupto=100");
