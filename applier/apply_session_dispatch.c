@@ -178,6 +178,7 @@ bool apply_session_follow(struct apply_session *session, struct session_pass *pa
     session->gate = gate_limit_for(group, own->row);
     apply_session_account_gate(session, pass, session->gate.lsn);
     own->position.generation = group->generation;
+    own->position.keep_from_lsn = own->row->keep_from_lsn;
     if (own->row->applied_lsn != own->prunable_lsn) {
         own->prunable_lsn = own->row->applied_lsn;
         session->moved_us = clock_monotonic_us();

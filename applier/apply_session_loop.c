@@ -57,6 +57,7 @@ static void take_rows(struct apply_session *session)
         struct session_queue *queue = &session->queues[i];
         reporter_compare(queue->reporter, queue->row);
         queue->shown.applied_lsn = queue->row->applied_lsn;
+        queue->shown.keep_from_lsn = queue->row->keep_from_lsn;
         queue->shown.dispatched_lsn = queue->row->dispatched_lsn;
         queue->shown.pending_time_us = queue->row->pending_time_us;
     }

@@ -48,11 +48,12 @@ bool apply_session_read_ahead(struct apply_session *session, struct session_pass
     return true;
 }
 
-/* The last frame that is applied, and that the second cursor has passed. */
+/* The last frame that the target and its standbys have, and that the second cursor has passed. */
 static int64_t last_prunable(struct apply_session *session, size_t index)
 {
     struct session_queue *queue = &session->queues[index];
-    int64_t last = read_ahead_release(queue->read_ahead, queue->prunable_lsn);
+    int64_t last = read_ahead_release(
+        queue->read_ahead, retention_limit(queue->prunable_lsn, queue->position.keep_from_lsn));
     if (session->role == SESSION_FOLLOWER) {
         return last;
     }

@@ -16,6 +16,8 @@ static void take_progress(struct apply_session *session, size_t index)
         queue->position.applied_lsn = applied_through(queue->row, progress);
         queue->position.dispatched_lsn =
             lsn_max(top, dispatcher_state(session->dispatcher)->dispatched_lsn);
+        queue->position.keep_from_lsn =
+            dispatcher_state(session->dispatcher)->retention.keep_from_lsn;
         queue->prunable_lsn = progress->watermark;
         batch_reader_release(reader, progress->watermark);
         latency_forget(session->latencies[index], progress->watermark);
@@ -35,6 +37,7 @@ static bool has_news(const struct apply_session *session, const struct session_q
     const struct queue_position *now = &queue->position;
     bool acknowledges = session->own->position.generation != session->own->row->applier_generation;
     return acknowledges || now->applied_lsn != queue->shown.applied_lsn ||
+           now->keep_from_lsn != queue->shown.keep_from_lsn ||
            now->pending_time_us != queue->shown.pending_time_us ||
            now->dispatched_lsn < queue->shown.dispatched_lsn;
 }
@@ -48,7 +51,8 @@ static bool report_siblings(struct apply_session *session)
         const struct session_queue *queue = &session->queues[i];
         if (!queue->is_claimed && queue->row != NULL) {
             rows[round.queue_count++] = (struct queue_applied){
-                queue->name, queue->position.applied_lsn, queue->position.pending_time_us};
+                queue->name, queue->position.applied_lsn, queue->position.pending_time_us,
+                queue->position.keep_from_lsn};
             round.dispatched_lsn = queue->position.dispatched_lsn;
             is_due |= has_news(session, queue);
         }

@@ -267,6 +267,28 @@ static void free_job(const struct dispatcher *dispatcher, struct job *job)
     free(job->progress);
 }
 
+/* Of every queue, by a job's copy of the progress, or with NULL by the scheduler's. */
+static lsn_t lowest_applied(const struct dispatcher *dispatcher, const struct progress *copy)
+{
+    lsn_t lowest = LSN_MAX;
+    for (size_t i = 0; i < dispatcher->context->queue_count; i++) {
+        const struct progress *progress =
+            copy != NULL ? &copy[i] : scheduler_progress(dispatcher->scheduler, i);
+        lowest =
+            lsn_min(lowest, lsn_max(progress->watermark, dispatcher->context->queues[i].start_lsn));
+    }
+    return lowest;
+}
+
+/* A promoted standby may have none of its own, and must not release the frames that it lacks. */
+static void take_standbys(struct dispatcher *dispatcher, const struct job *job)
+{
+    if (job->ok && job->reads_standbys && !dispatcher->state.went_back) {
+        retention_note(&dispatcher->state.retention, lowest_applied(dispatcher, job->progress),
+                       &job->standbys, clock_monotonic_us());
+    }
+}
+
 void dispatcher_collect(struct dispatcher *dispatcher)
 {
     for (struct job *job; (job = pool_collect(dispatcher->pool)) != NULL;) {
@@ -277,9 +299,12 @@ void dispatcher_collect(struct dispatcher *dispatcher)
             finish_claim(dispatcher, job);
         } else if (job->kind == JOB_DESCRIBE) {
             finish_description(dispatcher, job);
-        } else {
+        } else if (job->kind != JOB_STANDBYS) {
             finish_batch(dispatcher, job);
+        } else if (!job->ok) {
+            note_failure(dispatcher, job, dispatcher->context->own_queue, LSN_NONE);
         }
+        take_standbys(dispatcher, job);
         free_job(dispatcher, job);
     }
     overlap_resume(dispatcher->overlap, clock_monotonic_us());
@@ -359,6 +384,17 @@ static bool next_job(struct dispatcher *dispatcher, const struct schedule_rules 
     return false;
 }
 
+/* Frames that are kept for a standby must be released also when there is nothing to apply. */
+static bool next_look(const struct dispatcher *dispatcher, struct job *job)
+{
+    const struct retention *retention = &dispatcher->state.retention;
+    job->kind = JOB_STANDBYS;
+    job->table = NULL;
+    return dispatcher->state.claimed && pool_job_count(dispatcher->pool) == 0 &&
+           job->attempt_us >= retention->due_us && retention->keep_from_lsn != LSN_NONE &&
+           retention->keep_from_lsn <= lowest_applied(dispatcher, NULL);
+}
+
 static void set_policies(struct batch *batch, const struct queue_state *const *rows)
 {
     for (size_t i = 0; i < batch->count; i++) {
@@ -378,9 +414,10 @@ void dispatcher_dispatch(struct dispatcher *dispatcher, const struct settings *s
     }
     while (pool_has_room(dispatcher->pool, now_us, wake_us)) {
         struct job job = {.settings = *settings, .attempt_us = now_us};
-        if (!next_job(dispatcher, rules, &job, wake_us)) {
+        if (!next_job(dispatcher, rules, &job, wake_us) && !next_look(dispatcher, &job)) {
             break;
         }
+        job.reads_standbys = job.kind == JOB_CLAIM || now_us >= state->retention.due_us;
         set_policies(&job.batch, rows);
         job.progress = copy_progress(dispatcher);
         if (job.batch.overlaps) {

@@ -8,6 +8,7 @@
 #define APPLIER_DISPATCHER_H
 
 #include "applier/common/job.h"
+#include "applier/schedule/retention.h"
 #include "applier/schedule/scheduler.h"
 #include "coordinator/rules/group_state.h"
 
@@ -18,6 +19,7 @@ struct dispatch_state {
     bool busy;            /* An agent has a job. */
     bool applying;        /* An agent has a batch. */
     lsn_t dispatched_lsn; /* The highest in flight, or of a commit that went unanswered. */
+    struct retention retention;
     int64_t transactions; /* Of the applier's own queue, applied so far. */
     int64_t rows;
     int64_t sibling_transactions;

@@ -95,6 +95,7 @@ void reporter_position(struct reporter *reporter, const struct queue_position *p
     /* A rising `dispatched_lsn` alone is no news: it counts only beside a new generation. */
     if (reporter->is_fresh && old->max_cmt_lsn == position->max_cmt_lsn &&
         old->applied_lsn == position->applied_lsn && old->generation == position->generation &&
+        old->keep_from_lsn == position->keep_from_lsn &&
         old->dispatched_lsn <= position->dispatched_lsn &&
         old->pending_time_us == position->pending_time_us) {
         return;

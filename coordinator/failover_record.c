@@ -9,6 +9,7 @@
 #include "coordinator/rules/recorded_group.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_update.h"
+#include "coordinator/store/lost_commits.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/samples.h"
 #include "coordinator/stores.h"
@@ -17,6 +18,9 @@
 #include "targets/record.h"
 
 #include <stdlib.h>
+
+/* Named by the control store's lineage. It lets a store that has lost commits be noticed. */
+#define FACT_GENERATION "generation"
 
 enum {
     MOST_PASSES = 20,
@@ -27,6 +31,7 @@ enum purpose {
     TO_WRITE,
     TO_REFRESH,
     TO_REOPEN,
+    TO_CHECK_CONTROL,
 };
 
 struct keeper {
@@ -121,6 +126,29 @@ static bool mark_diverged(struct control *control, const char *group, struct err
            CRASH_POINT("reopen.marked_diverged");
 }
 
+/* Loads the group, after the record has been read, and starts `wanted` with its generation. */
+static struct group_state *load_group(const struct keeper *keeper, struct facts *wanted,
+                                      struct error *err)
+{
+    struct control *control = keeper->control;
+    char *lineage = NULL;
+    struct group_state *group = group_state_load(control, keeper->group, err);
+    bool ok = group != NULL && lost_commits_lineage(control, group, &lineage, err);
+    if (ok && lineage != NULL) {
+        const struct fact *fact = facts_find(&keeper->stored.facts, FACT_GENERATION, "", lineage);
+        int64_t seen = fact != NULL ? strtoll(fact->value, NULL, 10) : 0;
+        ok = group->generation >= seen || (lost_commits_report(control, keeper->group, seen, err) &&
+                                           group_state_refresh(control, &group, err));
+        const char *generation = arena_format(&wanted->arena, "%" PRId64, group->generation);
+        facts_add(wanted, (struct fact){FACT_GENERATION, "", lineage, generation});
+    }
+    free(lineage);
+    if (!ok) {
+        group_state_free(group);
+    }
+    return ok ? group : NULL;
+}
+
 static bool pass(struct keeper *keeper, bool *is_done, struct error *err)
 {
     const struct target_record *stored = &keeper->stored;
@@ -138,9 +166,10 @@ static bool pass(struct keeper *keeper, bool *is_done, struct error *err)
         return false;
     }
     struct facts wanted = {0};
-    struct group_state *group = group_state_load(keeper->control, keeper->group, err);
-    bool ok = group != NULL && gather(keeper, group, &wanted, err);
-    if (ok && !is_stored(stored, &wanted)) {
+    struct group_state *group = load_group(keeper, &wanted, err);
+    bool ok = group != NULL &&
+              (keeper->purpose == TO_CHECK_CONTROL || gather(keeper, group, &wanted, err));
+    if (ok && keeper->purpose != TO_CHECK_CONTROL && !is_stored(stored, &wanted)) {
         ok = store(keeper, group, &wanted, err);
         *is_done = keeper->writes > 1;
     }
@@ -225,6 +254,15 @@ void failover_record_report(struct control *control, const char *group)
     if (!failover_record_refresh(control, group, &err)) {
         log_warning("the target has not been told of this yet, so failover --target would not know "
                     "it: %s",
+                    err.message);
+    }
+}
+
+void failover_record_check_control(struct control *control, const char *group)
+{
+    struct error err = {0};
+    if (control_has_leases(control) && !visit(control, group, TO_CHECK_CONTROL, &err)) {
+        log_warning("the control store could not be compared with the target's record: %s",
                     err.message);
     }
 }

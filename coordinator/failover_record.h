@@ -23,6 +23,10 @@ bool failover_record_refresh(struct control *control, const char *group, struct 
 /* The same for a command whose work is done, so that a failure is only a warning. */
 void failover_record_report(struct control *control, const char *group);
 
+/* Marks the group diverged if the record shows that the control store has lost commits, as the
+ * calls above do too. Writes nothing to the target, and a failure is only a warning. */
+void failover_record_check_control(struct control *control, const char *group);
+
 /* Lifts the fence of `failover --target`. If that had begun to promote the target, the group has
  * diverged. */
 bool failover_record_reopen(struct control *control, const char *group, struct error *err);

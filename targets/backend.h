@@ -14,6 +14,7 @@
 #include "targets/reading.h"
 #include "targets/scan.h"
 #include "targets/shadow.h"
+#include "targets/standbys.h"
 
 /* The first member of a back end's own handle. The back end owns `db`; target.c, the rest. */
 struct target {
@@ -172,6 +173,8 @@ struct target_ops {
     const struct stored_dialect *stored; /* Only for stored_progress_ops. */
 
     /* Each of these may be NULL. */
+    bool (*read_standbys)(struct target *target, struct target_standbys *standbys,
+                          struct error *err);
     const struct load_ops *load;
     const struct read_ops *read;
     const struct promote_ops *promote;

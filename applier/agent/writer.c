@@ -238,6 +238,21 @@ static bool check_same_target(struct writer *writer, struct job *job)
     return ok;
 }
 
+/* A batch has committed by now, and stands whatever becomes of this. */
+static void read_standbys(struct writer *writer, struct job *job)
+{
+    job->reads_standbys =
+        job->ok && batch_carried_barrier(&job->batch, job->batch.count) == LSN_NONE;
+    struct error err;
+    if (job->reads_standbys && !target_read_standbys(writer->target, &job->standbys, &err)) {
+        job->reads_standbys = false;
+        if (job->kind == JOB_CLAIM || job->kind == JOB_STANDBYS) {
+            job->ok = false;
+            job->error = err;
+        }
+    }
+}
+
 void writer_run(struct writer *writer, struct job *job)
 {
     bool is_new = false;
@@ -261,6 +276,8 @@ void writer_run(struct writer *writer, struct job *job)
         job->ok = false;
     } else if (job->kind == JOB_DESCRIBE) {
         job->ok = target_ordering(writer->target, job->table, &job->ordering, &job->error);
+    } else if (job->kind == JOB_STANDBYS) {
+        job->ok = true;
     } else if (job->kind == JOB_ROLLBACK) {
         target_rollback(writer->target);
         job->ok = false;
@@ -269,6 +286,9 @@ void writer_run(struct writer *writer, struct job *job)
                   move_check(writer->context, writer->target, &job->batch, &writer->checked_lsn,
                              &job->error) &&
                   apply_batch(writer, job);
+    }
+    if (job->reads_standbys && job->kind != JOB_HEAD) {
+        read_standbys(writer, job);
     }
     target_connection_keep(writer->connection, job->kind == JOB_HEAD && job->ok);
     if (job->batch.count > 0) {

@@ -8,6 +8,7 @@
 #include "coordinator/store/publish.h"
 #include "targets/copies.h"
 #include "targets/ordering.h"
+#include "targets/standbys.h"
 #include "targets/target.h"
 
 #include <stdatomic.h>
@@ -54,6 +55,7 @@ struct agent_context {
 enum job_kind {
     JOB_CLAIM,    /* Fence earlier epochs at the target, and read its progress. */
     JOB_DESCRIBE, /* Find out how changes to a table can be ordered. */
+    JOB_STANDBYS, /* Only what `reads_standbys` asks for. */
     JOB_APPLY,
     /* A round that overlaps earlier ones. If this succeeds, one of the next two follows it. */
     JOB_HEAD,
@@ -68,6 +70,8 @@ struct job {
     const struct table *table; /* To describe. */
     /* For each queue, what the target is known to have. A claim puts there what it reads. */
     struct progress *progress;
+    bool reads_standbys; /* At its end, into `standbys`. Cleared if that is not done. */
+    struct target_standbys standbys;
 
     bool ok;
     bool connected; /* If not, the target has seen nothing of the job. */

@@ -42,7 +42,7 @@ bool read_ahead_take(struct read_ahead *read_ahead, int64_t sequence, struct fra
 /* Goes on from the oldest frame that is left, after another process has dropped the next one. */
 void read_ahead_restart(struct read_ahead *read_ahead, const struct queue_info *info);
 
-/* The last frame that nothing above `lsn` needs, of those checked. `lsn` never falls. */
+/* The last frame that nothing above `lsn` needs, of those checked. The answer never falls. */
 int64_t read_ahead_release(struct read_ahead *read_ahead, lsn_t lsn);
 
 #endif

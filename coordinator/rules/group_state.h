@@ -37,6 +37,7 @@ struct queue_state {
     lsn_t max_cmt_lsn;
     int64_t max_cmt_time_us;
     lsn_t applied_lsn;
+    lsn_t keep_from_lsn; /* A standby of the target may lack it; LSN_NONE if there is none. */
     lsn_t dispatched_lsn;
     int64_t update_time_us;
     int64_t pending_time_us; /* The source time of its oldest unapplied transaction; 0 if none. */

@@ -55,6 +55,10 @@ struct control_ops {
     /* NULL if a lock lasts as long as its process. */
     bool (*check_lease)(struct control *control, struct error *err);
 
+    /* What the store shares with its standbys alone, for the caller to free; NULL if it has none.
+     */
+    bool (*identify)(struct control *control, char **identity, struct error *err);
+
     /* NULL if the store's clock is this host's. */
     int64_t (*now_us)(struct control *control);
 

@@ -28,7 +28,7 @@ static struct sql_rows *query_positions(struct control *control, const char *gro
                      " applied_lsn, dispatched_lsn, update_time, pending_time,"
                      " applier_generation, producer_generation, stopped, stopped_lsn, last_error,"
                      " last_hint, p.cleared_lsn, p.step_lsn, file_identity, is_forwarded,"
-                     " barrier_lsn, barrier_statement"
+                     " barrier_lsn, barrier_statement, keep_from_lsn"
                      " FROM mcgparms p LEFT JOIN mcgsync s ON s.mcgname = p.mcgname"
                      " WHERE p.mcgname = $1",
                      SQL_ARGS(sql_text(group)), err);
@@ -54,6 +54,7 @@ static void take_position(struct queue_state *queue, const struct sql_rows *rows
     queue->is_forwarded = sql_rows_int(rows, 19) != 0;
     queue->barrier_lsn = sql_rows_int(rows, 20);
     queue->barrier_statement = sql_rows_text(rows, 21);
+    queue->keep_from_lsn = sql_rows_int(rows, 22);
 }
 
 struct limit_lsns {

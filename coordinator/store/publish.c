@@ -80,6 +80,7 @@ static bool write_position(struct control *control, const struct publisher *publ
                   " applied_lsn = CASE WHEN $10 = 1 THEN applied_lsn ELSE $5 END,"
                   " dispatched_lsn = CASE WHEN $10 = 1 THEN dispatched_lsn ELSE $6 END,"
                   " pending_time = CASE WHEN $10 = 1 THEN pending_time ELSE $8 END,"
+                  " keep_from_lsn = CASE WHEN $10 = 1 THEN keep_from_lsn ELSE $11 END,"
                   " applier_generation = $7, update_time = $9,"
                   " advance_time = CASE WHEN $3 > max_cmt_lsn THEN $9 ELSE advance_time END,"
                   " state = CASE WHEN state <> 'N' THEN state"
@@ -89,7 +90,8 @@ static bool write_position(struct control *control, const struct publisher *publ
                            sql_int(position->max_cmt_lsn), sql_time(position->max_cmt_time_us),
                            sql_int(position->applied_lsn), sql_int(position->dispatched_lsn),
                            sql_int(position->generation), sql_time(position->pending_time_us),
-                           sql_time(control_now_us(control)), sql_int(position->is_follower)),
+                           sql_time(control_now_us(control)), sql_int(position->is_follower),
+                           sql_int(position->keep_from_lsn)),
                   err)) {
         return false;
     }
@@ -131,11 +133,11 @@ bool publish_round(struct control *control, const struct publisher *leader,
     for (size_t i = 0; ok && i < position->queue_count; i++) {
         const struct queue_applied *queue = &position->queues[i];
         ok = sql_exec(control_sql(control),
-                      "UPDATE mcgsync SET applied_lsn = $3, dispatched_lsn = $4, pending_time = $5"
-                      " WHERE recvq = $1 AND applier_generation <= $2",
+                      "UPDATE mcgsync SET applied_lsn = $3, dispatched_lsn = $4, pending_time = $5,"
+                      " keep_from_lsn = $6 WHERE recvq = $1 AND applier_generation <= $2",
                       SQL_ARGS(sql_text(queue->queue), sql_int(position->generation),
                                sql_int(queue->applied_lsn), sql_int(position->dispatched_lsn),
-                               sql_time(queue->pending_time_us)),
+                               sql_time(queue->pending_time_us), sql_int(queue->keep_from_lsn)),
                       err);
     }
     return control_finish(control, ok, false, err);

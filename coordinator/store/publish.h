@@ -19,6 +19,7 @@ struct queue_position {
     lsn_t max_cmt_lsn;
     int64_t max_cmt_time_us;
     lsn_t applied_lsn;
+    lsn_t keep_from_lsn; /* Always written together with `applied_lsn`, which it bounds. */
     /* The applier has let nothing above this through under any generation before `generation`. */
     lsn_t dispatched_lsn;
     int64_t generation;
@@ -32,6 +33,7 @@ struct queue_applied {
     const char *queue;
     lsn_t applied_lsn;
     int64_t pending_time_us;
+    lsn_t keep_from_lsn;
 };
 
 struct round_position {

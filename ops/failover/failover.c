@@ -514,6 +514,7 @@ bool failover_run(struct control *control, const struct failover_options *option
     *report = (struct failover_report){0};
     struct failover run = {.control = control, .options = options};
     struct control_lock *lock = NULL;
+    failover_record_check_control(control, options->group);
     run.group_state = group_state_load_group(control, options->group, err);
     bool ok = run.group_state != NULL;
     if (ok && !options->dry_run && !options->is_planned) {

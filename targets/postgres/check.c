@@ -5,6 +5,7 @@
 #include "targets/postgres/layout.h"
 #include "targets/postgres/restore_as_owner.h"
 #include "targets/postgres/sandbox.h"
+#include "targets/postgres/standbys.h"
 #include "targets/postgres/triggers.h"
 #include "targets/translation.h"
 
@@ -195,6 +196,7 @@ void pg_target_check(struct target *target, const struct target_demands *demands
     struct sql *db = target->db;
     bool from_postgres = is_from_postgres(demands);
     checklist_require(list, "server", db, server_query, NULL);
+    pg_target_check_standbys(db, list);
     check_replica_role(db, list);
     checklist_require(list, "schema lockstep", db, own_schema_query, NULL);
     struct map roles = {0};

@@ -7,6 +7,7 @@
 #include "targets/postgres/plan.h"
 #include "targets/postgres/prepare.h"
 #include "targets/postgres/shadow.h"
+#include "targets/postgres/standbys.h"
 #include "targets/translation.h"
 
 #include <fcntl.h>
@@ -22,6 +23,13 @@
  * while a table was small would go on scanning it as it grows. */
 static bool prepare_to_write(struct sql *db, const char *quoted_user, struct error *err)
 {
+    int64_t is_standby = 0;
+    if (!sql_query_int(db, "SELECT pg_is_in_recovery()::int", NULL, &is_standby, err)) {
+        return false;
+    }
+    if (is_standby != 0) {
+        return postgres_fail_standby(db, err);
+    }
     if (!sql_script(db,
                     "SELECT set_config('session_replication_role', 'replica', false)"
                     " WHERE current_setting('session_replication_role') <> 'replica';"
@@ -205,6 +213,7 @@ const struct target_ops postgres_target_ops = {
     .ordering = pg_ordering,
     .progress = &stored_progress_ops,
     .stored = &stored,
+    .read_standbys = pg_target_read_standbys,
     .load = &load,
     .read = &reading,
     .promote = &promote,

@@ -9,7 +9,7 @@ set(patterns
     sources/postgres/ddl/effects sources/postgres/ddl/lexer sources/postgres/ddl/log_reader
     sources/postgres/ddl/replay_text sources/postgres/ddl/row_text sources/postgres/ddl/split
     sources/postgres/ddl/spool sources/postgres/ddl/statement_record
-    sources/postgres/ddl/tablespace
+    sources/postgres/ddl/tablespace sources/postgres/timeline_history
     targets/money targets/number targets/sqlite/partition_condition
     coordinator/forward_answer
     coordinator/rules/group_state coordinator/rules/settings coordinator/rules/table_list

@@ -4,6 +4,7 @@
 #include "tests/sim/control.h"
 #include "tests/sim/forwarding.h"
 #include "tests/sim/promises.h"
+#include "tests/sim/promotion.h"
 #include "tests/sim/queues.h"
 #include "tests/sim/source.h"
 
@@ -49,6 +50,13 @@ static void lose_power(void)
     kernel_kill_all(NULL, false);
     control_lose_power();
     queues_lose_power();
+}
+
+static void start_producers(void)
+{
+    for (int i = 0; i < (int)stored.group.queue_count; i++) {
+        kernel_spawn((struct process){"put", i, .main = source_produce, .restarts = true}, 0);
+    }
 }
 
 static void storm(int64_t gusts, bool destroys)
@@ -116,9 +124,14 @@ static void direct(void)
                                         .error = rate(1000),
                                         .kill = rate(600),
                                         .lapses = stored.has_leases});
+    start_producers();
     for (int i = 0; i < (int)stored.group.queue_count; i++) {
-        kernel_spawn((struct process){"put", i, .main = source_produce, .restarts = true}, 0);
         kernel_spawn((struct process){"apply", i, .main = command_apply, .restarts = true}, 0);
+    }
+    if (history.move_lsn == LSN_MAX && sim_one_in(4)) {
+        storm(1 + sim_random(2), false);
+        promotion_play();
+        start_producers();
     }
     storm(2 + sim_random(8), sim_one_in(4));
     if (is_beyond_repair || !sim_one_in(3)) {

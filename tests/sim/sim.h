@@ -23,6 +23,8 @@
     X(lost_queue)                                                                                  \
     X(damaged_frame)                                                                               \
     X(restored_target)                                                                             \
+    X(promotion_followed)                                                                          \
+    X(promotion_refused)                                                                           \
     X(duplicate_delivery)                                                                          \
     X(stale_read)                                                                                  \
     X(commit_unanswered)                                                                           \

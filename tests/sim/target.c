@@ -12,6 +12,7 @@
 #include "targets/promotion.h"
 #include "targets/reading.h"
 #include "targets/record.h"
+#include "targets/standbys.h"
 #include "tests/sim/control.h"
 #include "tests/sim/promises.h"
 #include "tests/sim/source.h"
@@ -167,6 +168,14 @@ bool sim_target_claim(struct target *target, const char *queue, int64_t *epoch,
     return sim_target_read_progress(target, queue, progress, err);
 }
 
+STAND_IN(target_read_standbys);
+bool sim_target_read_standbys(struct target *target, struct target_standbys *standbys,
+                              struct error *err)
+{
+    *standbys = (struct target_standbys){.connected_lsn = LSN_MAX, .absent_lsn = LSN_MAX};
+    return is_connected(target, err);
+}
+
 STAND_IN(target_end_copies);
 bool sim_target_end_copies(struct target *target, struct error *err)
 {
@@ -206,6 +215,12 @@ bool sim_failover_record_refresh(struct control *control, const char *group, str
 {
     (void)control, (void)group, (void)err;
     return true;
+}
+
+STAND_IN(failover_record_check_control);
+void sim_failover_record_check_control(struct control *control, const char *group)
+{
+    (void)control, (void)group;
 }
 
 STAND_IN(failover_record_reopen);

@@ -91,13 +91,13 @@ static bool publish(struct control *control, const struct publisher *publisher,
 {
     struct channel_name channel = channel_of(publisher->group);
     return call_publisher(
-        control, "SELECT control_publish($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+        control, "SELECT control_publish($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
         SQL_ARGS(sql_int(session_key("write", publisher->group)), sql_int(SESSION_WAIT_MS),
                  sql_text(channel.text), sql_text(publisher->queue), sql_int(publisher->epoch),
                  sql_int(position->max_cmt_lsn), sql_time(position->max_cmt_time_us),
                  position->is_follower ? sql_null() : sql_int(position->applied_lsn),
                  sql_int(position->dispatched_lsn), sql_int(position->generation),
-                 sql_time(position->pending_time_us)),
+                 sql_time(position->pending_time_us), sql_int(position->keep_from_lsn)),
         claimed, err);
 }
 
@@ -109,8 +109,9 @@ static bool publish_siblings(struct control *control, const struct publisher *le
     struct buf queues = {0};
     for (size_t i = 0; i < position->queue_count; i++) {
         const struct queue_applied *queue = &position->queues[i];
-        buf_add_format(&queues, "%s%s %" PRI_LSN " %" PRId64, i > 0 ? "," : "", queue->queue,
-                       queue->applied_lsn, queue->pending_time_us);
+        buf_add_format(&queues, "%s%s %" PRI_LSN " %" PRId64 " %" PRI_LSN, i > 0 ? "," : "",
+                       queue->queue, queue->applied_lsn, queue->pending_time_us,
+                       queue->keep_from_lsn);
     }
     bool ok = call_publisher(
         control, "SELECT control_publish_round($1, $2, $3, $4, $5, $6, $7)",
@@ -197,6 +198,11 @@ static bool query(struct control *control, const char *text, struct query_result
     return ok;
 }
 
+static bool identify(struct control *control, char **identity, struct error *err)
+{
+    return sql_query_text(control->db, "SELECT control_identity()", NULL, identity, err);
+}
+
 const struct control_ops control_postgres_ops = {
     .connect = connect_server,
     .disconnect = disconnect,
@@ -210,6 +216,7 @@ const struct control_ops control_postgres_ops = {
     .lock = lock_role,
     .is_locked = is_locked,
     .check_lease = check_lease,
+    .identify = identify,
     .now_us = now_us,
     .query = query,
 };

@@ -79,8 +79,7 @@ static bool check_server(struct sql *db, struct error *err)
         return error_hint(err, "keep the control store in a UTF8 database");
     }
     if (text_equal(PQparameterStatus(handle, "in_hot_standby"), "on")) {
-        error_record(err, ERROR_UNAVAILABLE, "%s is a standby", sql_name(db));
-        return error_hint(err, "name the primary, or every host and target_session_attrs=primary");
+        return postgres_fail_standby(db, err);
     }
     return true;
 }

@@ -32,11 +32,13 @@ WHERE source IS NOT NULL;
 -- Whether load_error is one that trying again will not cure.
 ALTER TABLE mcgparms ADD COLUMN load_stopped integer NOT NULL DEFAULT 0;
 
+DROP FUNCTION control_publish;
+
 -- A follower gives no `applied`, and leaves that and what goes with it to its leader.
-CREATE OR REPLACE FUNCTION control_publish(write_lock bigint, wait_ms bigint, channel text, of_queue text,
+CREATE FUNCTION control_publish(write_lock bigint, wait_ms bigint, channel text, of_queue text,
                                 claimed bigint, received bigint, received_time timestamptz,
                                 applied bigint, dispatched bigint, taken_up bigint,
-                                pending timestamptz) RETURNS boolean
+                                pending timestamptz, kept bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     moves_siblings boolean;
@@ -48,6 +50,7 @@ BEGIN
         applied_lsn = coalesce(applied, s.applied_lsn),
         dispatched_lsn = CASE WHEN applied IS NULL THEN s.dispatched_lsn ELSE dispatched END,
         pending_time = CASE WHEN applied IS NULL THEN s.pending_time ELSE pending END,
+        keep_from_lsn = CASE WHEN applied IS NULL THEN s.keep_from_lsn ELSE kept END,
         update_time = clock_timestamp(),
         advance_time = CASE WHEN received > s.max_cmt_lsn THEN clock_timestamp()
                             ELSE s.advance_time END,
@@ -73,7 +76,7 @@ END
 $$;
 
 -- publish_round of coordinator/store/publish.c as one call. `queues` lists, with commas between
--- them, each queue's name, applied LSN and pending time in microseconds.
+-- them, each queue's name, applied LSN, pending time in microseconds and keep_from_lsn.
 CREATE FUNCTION control_publish_round(write_lock bigint, wait_ms bigint, leader text,
                                       claimed bigint, queues text, dispatched bigint,
                                       taken_up bigint) RETURNS boolean
@@ -87,6 +90,7 @@ BEGIN
     END IF;
     UPDATE lockstep.mcgsync
     SET applied_lsn = split_part(queue, ' ', 2)::bigint, dispatched_lsn = dispatched,
+        keep_from_lsn = split_part(queue, ' ', 4)::bigint,
         pending_time = timestamptz 'epoch' +
                        nullif(split_part(queue, ' ', 3)::bigint, 0) * interval '1 microsecond'
     FROM unnest(string_to_array(queues, ',')) AS queue
@@ -147,3 +151,6 @@ CREATE TABLE moves (
     lsn bigint NOT NULL,
     PRIMARY KEY (recvq, lsn)
 );
+
+-- See applier/schedule/retention.h.
+ALTER TABLE mcgsync ADD COLUMN keep_from_lsn bigint NOT NULL DEFAULT 0;

@@ -61,3 +61,6 @@ CREATE TABLE moves (
     lsn   INTEGER NOT NULL,
     PRIMARY KEY (recvq, lsn)
 );
+
+-- See applier/schedule/retention.h.
+ALTER TABLE mcgsync ADD COLUMN keep_from_lsn INTEGER NOT NULL DEFAULT 0;
