@@ -1,6 +1,7 @@
 /* Brings a session to each barrier, and through it: see coordinator/rules/barrier.h. */
 #include "applier/apply_session_state.h"
 
+#include "base/clock.h"
 #include "coordinator/rules/barrier.h"
 
 /* The queue that it has to wait for, or NULL. A drain has every queue that can still move. A marker
@@ -23,6 +24,9 @@ static const struct queue_state *find_awaited(const struct apply_session *sessio
 void apply_session_heed_barrier(struct apply_session *session, struct schedule_rules *rules)
 {
     const struct work *barrier = scheduler_next_barrier(session->scheduler);
+    int64_t since_us = session->barrier_since_us;
+    session->barrier_since_us = 0;
+    session->barrier_awaits = NULL;
     if (barrier == NULL || barrier->lsn > rules->limit) {
         return;
     }
@@ -37,6 +41,7 @@ void apply_session_heed_barrier(struct apply_session *session, struct schedule_r
         session->barrier_awaits = awaited->name;
         return;
     }
+    session->barrier_since_us = since_us != 0 ? since_us : clock_monotonic_us();
     rules->limit = barrier->lsn;
     rules->in_order = true;
     rules->overlaps = false;

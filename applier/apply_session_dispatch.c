@@ -127,7 +127,6 @@ bool apply_session_dispatch(struct apply_session *session, struct session_pass *
     }
     open_inputs(session);
     struct schedule_rules rules = rules_of(session);
-    apply_session_account_gate(session, pass, readable_limit(session));
     size_t failed = 0;
     if (!merger_advance(&session->merger, &rules, &failed, err) &&
         !recover_input(session, failed, err)) {
@@ -135,6 +134,7 @@ bool apply_session_dispatch(struct apply_session *session, struct session_pass *
     }
     rules.limit = readable_limit(session);
     apply_session_heed_barrier(session, &rules);
+    apply_session_account_gate(session, pass, readable_limit(session));
     dispatcher_configure(session->dispatcher, settings_of(session), rules.agents);
     if (!apply_session_is_halted(session) && !session->cut_off) {
         dispatcher_dispatch(session->dispatcher, settings_of(session), session->rows, &rules,

@@ -105,6 +105,9 @@ static bool is_operators_limit(enum gate_cause cause)
 static lsn_t sync_limit(const struct apply_session *session, const struct session_queue *queue,
                         lsn_t limit)
 {
+    if (session->barrier_awaits != NULL) {
+        return scheduler_next_barrier(session->scheduler)->lsn - 1;
+    }
     return is_operators_limit(session->gate.cause) ? lsn_max(limit, queue->last_read_lsn) : limit;
 }
 
@@ -115,6 +118,10 @@ static void account_latency(struct apply_session *session, lsn_t limit, int64_t 
         .next_lsn = scheduler_next_lsn(session->scheduler),
         .locked_since_us = state->locked_since_us,
     };
+    /* A schema change has the target to itself, so all that is behind it waits for the target. */
+    if (limits.locked_since_us == 0 && state->applying) {
+        limits.locked_since_us = session->barrier_since_us;
+    }
     limits.suspended =
         !state->applying && (apply_session_is_halted(session) ||
                              (is_operators_limit(session->gate.cause) && limits.next_lsn > limit));
@@ -138,8 +145,10 @@ void apply_session_account_gate(struct apply_session *session, const struct sess
     while (allowed > 0 && browsed->commits[allowed - 1] > sync_lsn) {
         allowed--;
     }
+    const char *awaited =
+        session->barrier_awaits != NULL ? session->barrier_awaits : session->gate.waiting_for;
     reporter_gate(own->reporter, (int64_t)(browsed->commit_count - allowed), browsed->frames_swept,
-                  own->last_read_lsn > sync_lsn ? session->gate.waiting_for : NULL, now_us);
+                  own->last_read_lsn > sync_lsn ? awaited : NULL, now_us);
 }
 
 int64_t apply_session_monitor(struct apply_session *session, bool final)

@@ -72,7 +72,8 @@ struct apply_session {
     struct gate_limit gate;
     const char
         *barrier_awaits; /* The queue that keeps it at a barrier, in the group state; or NULL. */
-    int64_t generation;  /* The latest under which its role and queues were found to stand. */
+    int64_t barrier_since_us; /* When the barrier that is being applied was let through; or 0. */
+    int64_t generation;       /* The latest under which its role and queues were found to stand. */
     bool read_to_end;
     bool had_claim;
     bool was_rerouting;

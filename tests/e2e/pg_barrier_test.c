@@ -191,10 +191,9 @@ Test(barrier, a_statement_that_fails_can_be_mended_or_skipped_or_failed_over_bef
     ASSERT_TEXT(scene_query(target, "SELECT v FROM b WHERE v LIKE '%fatal'"), "before fatal");
 }
 
-Test(barrier, a_long_statement_is_the_reason_for_the_lag_and_binds_a_queue_that_is_left_out)
+/* It lasts until the target's row 0 of table a is deleted. */
+static void start_long_statement(void)
 {
-    set_up("mode=atomic");
-    struct process *run = LOCKSTEP_START("run", "g");
     scene_sql(
         source,
         "CREATE FUNCTION slow() RETURNS bool LANGUAGE plpgsql AS $$ BEGIN"
@@ -206,6 +205,33 @@ Test(barrier, a_long_statement_is_the_reason_for_the_lag_and_binds_a_queue_that_
         AWAIT(
             status_says(scene_format("queues.%d.detail", i), ": ALTER TABLE b ADD CHECK (slow())"));
     }
+}
+
+Test(barrier, the_monitor_blames_the_target_for_a_long_statement_and_its_queue_for_the_others_wait)
+{
+    set_up("mode=received");
+    LOCKSTEP_OK("modify", "g", "monitor_interval_ms=50");
+    struct process *run = LOCKSTEP_START("run", "g");
+    start_long_statement();
+    for (int id = 2; id < 12; id++) {
+        scene_sql(source,
+                  scene_format("INSERT INTO a VALUES (%d); INSERT INTO b VALUES (%d)", id, id));
+    }
+    AWAIT(scene_query_int("lockstep.db", "SELECT count(*) FROM sync_blame WHERE recvq = 'qb'"
+                                         " AND waiting_for = 'qa' AND wait_ms > 1500"));
+    scene_sql(target, "DELETE FROM a WHERE id = 0");
+    catch_up();
+    process_kill(run, SIGTERM);
+    ASSERT_TEXT(control_says("SELECT recvq, largest_part FROM latency_breakdown"
+                             " WHERE recvq <> 'qc' ORDER BY recvq"),
+                "qa|dbms_time\nqb|mcgsync_delay");
+}
+
+Test(barrier, a_long_statement_is_the_reason_for_the_lag_and_binds_a_queue_that_is_left_out)
+{
+    set_up("mode=atomic");
+    struct process *run = LOCKSTEP_START("run", "g");
+    start_long_statement();
     scene_sql(target, "DELETE FROM a WHERE id = 0");
     catch_up();
     process_kill(run, SIGTERM);
