@@ -271,6 +271,8 @@ bool apply_session_run(struct control *control, struct group_state **group,
         };
         session.group = arena_strdup(&session.arena, (*group)->name);
         session.target = arena_strdup(&session.arena, (*group)->target);
+        session.context.ignored_columns =
+            column_list_copy(&(*group)->ignored_columns, &session.arena);
         session.context.ignored = object_list_copy(&(*group)->ignored_objects, &session.arena);
         ok = assemble(&session, err);
         if (ok) {

@@ -83,6 +83,7 @@ static bool refresh_group(struct apply_session *session, struct error *err)
     if (!find_rows(session) || !apply_session_moves_stand(session) || group->phase != phase ||
         !text_equal(group->target, session->target) ||
         (group->source_identity != NULL) != session->context.mirrors_source ||
+        !column_list_equal(&group->ignored_columns, &session->context.ignored_columns) ||
         !object_list_equal(&group->ignored_objects, &session->context.ignored)) {
         return error_set(err, ERROR_FENCED, "queue %s was taken over or its group changed",
                          session->options->queue);

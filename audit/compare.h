@@ -3,6 +3,7 @@
 #define AUDIT_COMPARE_H
 
 #include "audit/describe.h"
+#include "message/column_list.h"
 #include "message/object_list.h"
 #include "message/routes.h"
 
@@ -10,6 +11,8 @@
 struct audit_scope {
     const struct routes *routes;
     const struct object_list *ignored;
+    /* These may lack NOT NULL and their default at the target. NULL for none. */
+    const struct column_list *ignored_columns;
 };
 
 /* Both descriptions are sorted. Adds a FACT_DIFFERENCE for each object, the gravest kinds first. */

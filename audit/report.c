@@ -42,6 +42,35 @@ bool comparison_covers(const struct comparison *comparison, const struct fact *f
     return true;
 }
 
+static size_t type_size(const char *column)
+{
+    const char *end = strstr(column, " NOT NULL");
+    end = end != NULL ? end : strstr(column, " DEFAULT ");
+    return end != NULL ? (size_t)(end - column) : strlen(column);
+}
+
+static bool has_same_type(const struct fact *a, const struct fact *b)
+{
+    size_t size = type_size(a->value);
+    return size == type_size(b->value) && strncmp(a->value, b->value, size) == 0;
+}
+
+/* Also in a partition of the table that is listed. */
+static bool is_ignored_column(const struct comparison *comparison, const struct fact *fact)
+{
+    const struct column_list *list = comparison->scope->ignored_columns;
+    const struct fact *table = list != NULL && is_kind(fact, "column")
+                                   ? side_find_parent(&comparison->source, fact->parent)
+                                   : NULL;
+    for (int depth = 0; table != NULL && depth < MOST_DEPTH; depth++) {
+        if (column_list_has(list, table->name, fact->name)) {
+            return true;
+        }
+        table = side_find_parent(&comparison->source, table->parent);
+    }
+    return false;
+}
+
 static void add_object(struct buf *out, const struct fact *fact)
 {
     if (is_kind(fact, "grant")) {
@@ -92,7 +121,9 @@ void comparison_report(const struct comparison *comparison, const struct fact *a
                        const struct fact *at_target)
 {
     const struct fact *fact = at_source != NULL ? at_source : at_target;
-    if (fact == NULL || !comparison_covers(comparison, fact)) {
+    if (fact == NULL || !comparison_covers(comparison, fact) ||
+        (at_source != NULL && at_target != NULL && is_ignored_column(comparison, fact) &&
+         has_same_type(at_source, at_target))) {
         return;
     }
     bool is_order = is_kind(fact, FACT_COLUMN_ORDER);

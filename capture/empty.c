@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "capture/schema_guard.h"
 #include "capture/table_copy.h"
+#include "targets/ignored_columns.h"
 #include "targets/loading.h"
 
 struct emptiness {
@@ -98,6 +99,7 @@ static bool fill_target(struct emptiness *check, struct error *err)
     ok = ok &&
          (!check->possible ||
           (schema_guard_create_tables(&check->guard, target, &source_url, &check->tables, err) &&
+           target_relax_columns(target, &group->ignored_columns, err) &&
            schema_guard_begin_target(&check->guard, target, &check->tables,
                                      source_snapshot_lsn(check->snapshot), err)));
     for (size_t i = 0; ok && check->possible && i < check->tables.count; i++) {

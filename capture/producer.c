@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/stop.h"
+#include "capture/column_filter.h"
+#include "coordinator/rules/ignored_columns.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -28,6 +30,8 @@ struct producer {
     struct group_state *group_state;
     char *only_queue; /* NULL if it feeds the whole group. */
     struct router *router;
+    struct column_filter columns;
+    lsn_t fed_lsn; /* The input has come at least this far. */
     struct claim *claims;
     size_t claim_count;
     size_t claim_capacity;
@@ -135,6 +139,7 @@ static bool adopt_group_state(struct producer *producer, struct error *err)
         router_set_limit(router, queue->name, queue->settings.queue_limit_mb * (int64_t)MEBIBYTE);
     }
     router_set_routes(router, &group->routes);
+    producer->fed_lsn = router_durable_lsn(router);
     producer->adopted = group->generation;
     return true;
 }
@@ -239,11 +244,24 @@ void producer_limit_waits(struct producer *producer, int timeout_ms)
     producer->wait_limit_ms = timeout_ms;
 }
 
+static bool begin_transaction(struct producer *producer, struct error *err)
+{
+    if (router_in_transaction(producer->router)) {
+        return true;
+    }
+    bool ok = await_turn(producer, true, err);
+    column_filter_begin(&producer->columns,
+                        ignored_columns_after(producer->group_state, producer->fed_lsn));
+    return ok;
+}
+
 static bool sink_change(void *context, const struct change *change, struct error *err)
 {
     struct producer *producer = context;
-    return (router_in_transaction(producer->router) || await_turn(producer, true, err)) &&
-           router_change(producer->router, change, err);
+    struct change kept = *change;
+    return begin_transaction(producer, err) &&
+           column_filter_apply(&producer->columns, producer->group_state, &kept, err) &&
+           router_change(producer->router, &kept, err);
 }
 
 /* A report that is lost only makes the lag look greater, so feeding goes on, and gives a control
@@ -270,9 +288,12 @@ static bool commit_with_tables(struct producer *producer, lsn_t lsn, int64_t tim
 {
     const struct table_origins *origins = router_table_origins(producer->router);
     const char *group = producer->group_state->name;
-    const struct note note = {NOTE_BARRIER, group,
-                              producer->only_queue ? producer->only_queue : group,
-                              .facts = {origins->items, origins->count}, .lsn = lsn};
+    struct note note = {NOTE_BARRIER, group, producer->only_queue ? producer->only_queue : group,
+                        .facts = {origins->items, origins->count}, .lsn = lsn};
+    if (producer->columns.has_followed) {
+        note.earlier = producer->group_state->settings.ignore_columns;
+        note.current = ignored_columns_text(&producer->columns.list, &producer->columns.scratch);
+    }
     return router_flush(producer->router, err) && site_client_note(producer->site, &note, err) &&
            CRASH_POINT("barrier.routed") &&
            site_client_read(producer->site, group, &producer->group_state, NULL, err) &&
@@ -301,10 +322,12 @@ static bool sink_commit(void *context, lsn_t lsn, int64_t time_us, struct error 
     struct producer *producer = context;
     bool ok = (router_in_transaction(producer->router) ||
                await_heartbeat_turn(producer, lsn, time_us, err)) &&
-              (router_table_origins(producer->router)->count > 0
+              (router_table_origins(producer->router)->count > 0 ||
+                       (router_in_transaction(producer->router) && producer->columns.has_followed)
                    ? commit_with_tables(producer, lsn, time_us, err)
                    : router_commit(producer->router, lsn, time_us, err));
     if (ok) {
+        producer->fed_lsn = lsn_max(producer->fed_lsn, lsn);
         report_heard(producer, time_us);
     }
     return ok;
@@ -407,6 +430,7 @@ void producer_free(struct producer *producer)
         drop_claim(producer, producer->claim_count - 1);
     }
     router_free(producer->router);
+    column_filter_free(&producer->columns);
     group_state_free(producer->group_state);
     free(producer->claims);
     free(producer->only_queue);

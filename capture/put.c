@@ -11,6 +11,7 @@
 static bool read_all(struct producer *producer, struct json_reader *reader,
                      const struct put_options *options, struct error *err)
 {
+    json_reader_hide_text(reader, producer_group(producer)->ignored_columns.count > 0);
     if (options->fd < 0) {
         return (json_reader_feed(reader, options->text, options->text_size, err) &&
                 json_reader_finish(reader, err)) ||
@@ -23,6 +24,7 @@ static bool read_all(struct producer *producer, struct json_reader *reader,
         if (!ok) {
             break;
         }
+        json_reader_hide_text(reader, producer_group(producer)->ignored_columns.count > 0);
         size = read(options->fd, chunk, CHUNK_SIZE);
         if (size < 0) {
             ok = errno == EINTR || errno == EAGAIN ||

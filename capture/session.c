@@ -5,6 +5,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "capture/drift_watch.h"
+#include "capture/renamed_table.h"
+#include "capture/schema_facts.h"
 #include "capture/source_setup.h"
 
 #include <stdlib.h>
@@ -18,6 +20,7 @@ struct session {
     struct group_state *group_state; /* As when the session began; the producer has the live one. */
     struct source *source;
     struct drift_watch *watch;
+    struct renamed_table_guard renames;
     lsn_t floor_lsn;
     lsn_t after_lsn;
     int64_t generation; /* The last one found to need no new session. */
@@ -77,6 +80,8 @@ static bool on_change(void *context, const struct change *change, struct error *
     struct session *session = context;
     session->is_barrier |= change->op == CHANGE_SCHEMA;
     return begin_streaming(session, err) &&
+           renamed_table_check(&session->renames, producer_group(session->producer), change->table,
+                               err) &&
            session->sink.change(session->sink.context, change, err);
 }
 
@@ -205,7 +210,9 @@ bool session_run(const struct session_options *options, bool *streamed, struct e
         session.generation = session.group_state->generation;
         session.source = source_setup_reach(session.site, session.group_state, err);
     }
-    if (session.source && prepare(&session, err)) {
+    session.renames.site = session.site;
+    if (session.source && prepare(&session, err) &&
+        schema_facts_is_logged(session.source, &session.renames.is_logged, err)) {
         const struct drift_watch_options watching = {
             .site = session.site,
             .group = session.group_state->name,
@@ -215,6 +222,7 @@ bool session_run(const struct session_options *options, bool *streamed, struct e
     }
     bool ok = session.watch && stream(&session, options->tables, err);
     *streamed = session.streaming;
+    map_free(&session.renames.passed, NULL);
     source_free(session.source);
     drift_watch_stop(session.watch);
     group_state_free(session.group_state);

@@ -79,7 +79,7 @@ enum note_kind {
     NOTE_SLOT_SIZE,   /* source_state_report_slot of `name`: `held_bytes`, the warning as `text`. */
     NOTE_FINGERPRINT, /* source_state_swap_fingerprint of `name`: `earlier`, `current`, `text`. */
     NOTE_HEARD,       /* feeds_report of `name`: `time_us`. */
-    NOTE_BARRIER,     /* barrier_tables_follow of `name`: `lsn`, the origins as `facts`. */
+    NOTE_BARRIER,     /* barrier_tables_follow of `name`: `lsn`, `facts`, `earlier`, `current`. */
     NOTE_AUDIT,       /* schema_audit_refresh. */
     NOTE_FACTS,       /* source_facts_write of `facts`. A channel carries up to 16 MB of them. */
 };

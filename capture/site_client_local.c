@@ -157,7 +157,8 @@ static bool write_note(void *control, const struct note *note, struct error *err
     case NOTE_HEARD:
         return feeds_report(control, group, note->name, note->time_us, err);
     case NOTE_BARRIER:
-        return barrier_tables_follow(control, group, note->name, note->lsn, &note->facts, err);
+        return barrier_tables_follow(control, group, note->name, note->lsn, &note->facts,
+                                     &(struct column_change){note->earlier, note->current}, err);
     case NOTE_AUDIT:
         return audit(control, group, err);
     case NOTE_FACTS:

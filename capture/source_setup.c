@@ -156,6 +156,7 @@ bool source_setup_step_list_claimed(struct source *source, const struct group_st
         }
     }
     tables->count = kept;
+    column_list_leave_out(&group->ignored_columns, tables);
     return ok;
 }
 

@@ -4,6 +4,7 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/lsn_text.h"
+#include "capture/column_check.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
 
@@ -51,6 +52,7 @@ static bool set_up(struct source_setup_step *step, struct error *err)
     char *identity = NULL;
     bool ok =
         check_has_queues(step->group_state, err) &&
+        column_check_source(&step->group_state->ignored_columns, step->source, err) &&
         source_setup_step_list_claimed(step->source, step->group_state, strict, &tables, err) &&
         source_track(step->source, &tables, err) && CRASH_POINT("capture.tracked");
     struct note_table *noted = ok ? take_fingerprints(step->source, &tables, &tables, err) : NULL;

@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "channel/protocol.h"
+#include "coordinator/rules/ignored_columns.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -59,13 +60,15 @@ json_t *codec_from_group_state(const struct group_state *group)
                                                 "settings", from_settings(&queue->settings)));
     }
     return json_pack(
-        "{so sI sb sb sI sb so so sb sb so so so sb}", "name", protocol_text(group->name),
+        "{so sI sb sb sI sb so so sb sb so so so sb so so sI}", "name", protocol_text(group->name),
         "generation", (json_int_t)group->generation, "open", group->phase == GROUP_OPEN, "held",
         group->hold == HOLD_PRODUCERS, "hold_lsn", (json_int_t)group->hold_lsn, "has_source",
         group->source != NULL, "source_token", protocol_text(group->source_token),
         "source_identity", protocol_text(group->source_identity), "loaded_once", group->loaded_once,
         "load_due", group->load_due, "settings", from_settings(&group->settings), "queues", queues,
-        "routes", from_routes(&group->routes), "fold_case", group->routes.fold_case);
+        "routes", from_routes(&group->routes), "fold_case", group->routes.fold_case,
+        "ignore_columns", protocol_text(group->settings.ignore_columns), "earlier_columns",
+        protocol_text(group->earlier_columns_text), "columns_lsn", (json_int_t)group->columns_lsn);
 }
 
 static const char *copy_at(struct arena *arena, const json_t *object, const char *key)
@@ -113,6 +116,15 @@ static bool to_routes(const json_t *json, struct arena *arena, struct group_stat
     return true;
 }
 
+static bool to_columns(const json_t *json, struct arena *arena, struct group_state *group,
+                       struct error *err)
+{
+    group->settings.ignore_columns = copy_at(arena, json, "ignore_columns");
+    group->earlier_columns_text = copy_at(arena, json, "earlier_columns");
+    group->columns_lsn = protocol_int_at(json, "columns_lsn");
+    return ignored_columns_read(group, arena, err);
+}
+
 struct group_state *codec_to_group_state(const json_t *json, const char *source, struct error *err)
 {
     struct arena *arena = NULL;
@@ -132,6 +144,7 @@ struct group_state *codec_to_group_state(const json_t *json, const char *source,
     bool ok = ((group->name != NULL && group->source_token != NULL) ||
                protocol_malformed("a group", err)) &&
               to_settings(json_object_get(json, "settings"), &group->settings, err) &&
+              to_columns(json, arena, group, err) &&
               to_queues(json_object_get(json, "queues"), arena, group, err) &&
               to_routes(json_object_get(json, "routes"), arena, group, err);
     if (!ok) {
@@ -149,6 +162,9 @@ int64_t codec_routing(const struct group_state *group)
     for (size_t i = 0; i < group->queue_count; i++) {
         json_array_append_new(facts, protocol_text(group->queues[i].name));
         json_array_append_new(facts, json_integer(group->queues[i].start_lsn));
+    }
+    if (group->settings.ignore_columns != NULL) {
+        json_array_append_new(facts, protocol_text(group->settings.ignore_columns));
     }
     char *text = json_dumps(facts, JSON_COMPACT);
     uint64_t hash = text != NULL ? XXH3_64bits(text, strlen(text)) : 0;

@@ -42,14 +42,14 @@ lockstep_folder(coordinator
 
 # Routing a source's transactions into queues.
 lockstep_folder(capture
-    USES base message input queue audit sources targets coordinator/rules coordinator/store
+    USES base message db input queue audit sources targets coordinator/rules coordinator/store
     coordinator
     LIBRARIES PkgConfig::JANSSON)
 
 # Capture for queues at another site.
 lockstep_folder(channel
     FEATURE CHANNELS
-    USES base message queue coordinator/store capture
+    USES base message queue coordinator/rules coordinator/store capture
     LIBRARIES ${CHANNELS_LIBRARY})
 
 # The applier's plain data.

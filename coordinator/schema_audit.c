@@ -55,7 +55,8 @@ static bool compare(const struct schema_audit *audit, const struct facts *source
                     struct facts *differences, struct error *err)
 {
     const struct audit_scope scope = {&audit->group_state->routes,
-                                      &audit->group_state->ignored_objects};
+                                      &audit->group_state->ignored_objects,
+                                      &audit->group_state->ignored_columns};
     struct facts target = {0};
     bool ok = list_unreplicated(audit, source, differences, err) &&
               target_describe(audit->target, audit->timeout_ms, &target, err);

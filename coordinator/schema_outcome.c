@@ -45,6 +45,9 @@ static uint64_t mix_group(uint64_t hash, const struct group_state *group,
     for (size_t i = 0; i < group->routes.count; i++) {
         hash = mix(hash + group->routes.items[i].queue, group->routes.items[i].pattern);
     }
+    if (group->settings.ignore_columns != NULL) {
+        hash = mix(hash, group->settings.ignore_columns);
+    }
     for (size_t i = 0; i < group->ignored_objects.count; i++) {
         hash = mix(hash, group->ignored_objects.entries[i]);
     }

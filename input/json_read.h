@@ -30,6 +30,9 @@ struct json_reader *json_reader_new(enum json_format format, struct table_set *t
                                     const struct change_sink *sink);
 void json_reader_free(struct json_reader *reader);
 
+/* Whether errors leave out the text of a line that is not JSON, which may hold any value. */
+void json_reader_hide_text(struct json_reader *reader, bool hides);
+
 /* Bad input is ERROR_INPUT, "line N: cause". An error from the sink keeps its kind and hint, and
  * gains the line. After a failure the reader can only be freed. */
 bool json_reader_feed(struct json_reader *reader, const void *data, size_t size, struct error *err);

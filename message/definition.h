@@ -11,9 +11,12 @@
 struct definition {
     struct table table; /* Not interned. Generated columns are left out, unless: */
     bool has_generated;
+    bool has_ignored;  /* Some columns are left out because ignore_columns lists them. */
     const size_t *key; /* Indexes of the primary key's columns, in its order. */
     size_t key_count;
     const bool *not_null; /* For each column. */
+    /* As a source lists it; or NULL. Whether a column is in a replica identity or partition key. */
+    const bool *locates_row;
     int64_t estimated_rows;
     int64_t estimated_bytes;
 };

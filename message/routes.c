@@ -237,7 +237,7 @@ bool routes_refuse_column(const struct route *route, const struct table *table, 
     error_record(err, ERROR_INPUT,
                  "ignore_tables: %s names column %s of table %s, which would still be replicated",
                  route->pattern, column, table->name);
-    return error_hint(err, "only whole tables can be left out: list the table, or drop that entry");
+    return error_hint(err, "list it in ignore_columns instead");
 }
 
 bool routes_check_columns(const struct routes *routes, const struct table *table, struct error *err)

@@ -20,6 +20,7 @@ struct source_traits {
     const char *name;         /* For messages. */
     bool lsn_is_wal_position; /* Rather than a counter. */
     bool sends_untracked;     /* While it logs schema changes, it sends every table's rows. */
+    bool splits_updates;      /* It sends some updates as a delete and an insert. */
     bool reads_in_bulk;       /* It heeds bulk_threshold_bytes. */
     const char
         *identity_prefix; /* Starts what source_identify gives, and no other kind's; or NULL. */

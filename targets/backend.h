@@ -31,6 +31,7 @@ struct target {
     bool writes_old_rows;
     /* As in target_options. */
     bool mirrors_source;
+    bool has_ignored_values; /* `is_at_target` of its ignored columns. */
     struct object_list ignored;
     struct ordering_basis *orderings;
     struct arena arena;
@@ -178,6 +179,7 @@ struct target_ops {
     const struct load_ops *load;
     const struct read_ops *read;
     const struct promote_ops *promote;
+    const struct ignored_column_ops *ignored_columns;
 };
 
 /* From the table in backends.c; NULL if it has none for the URL. */

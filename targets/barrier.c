@@ -1,6 +1,7 @@
 /* The part of a barrier's round that is the same at every target. */
 #include "message/statement_secrets.h"
 #include "targets/backend.h"
+#include "targets/ignored_columns.h"
 
 static bool follow_effects(struct target *target, const struct schema_effect *effects, size_t count,
                            struct error *err)
@@ -28,7 +29,8 @@ static bool replay(struct target *target, const struct schema_change *change, st
         return error_set(err, ERROR_INPUT, "a %s target cannot replay schema changes",
                          target->ops->traits.name);
     }
-    return target->ops->replay(target, change, err);
+    return target_check_values_kept(target, change, err) &&
+           target->ops->replay(target, change, err) && target_relax_replayed(target, change, err);
 }
 
 bool target_replay(struct target *target, const struct schema_change *change, struct error *err)

@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "base/mem.h"
+#include "targets/ignored_columns.h"
 
 #include <stdlib.h>
 
@@ -26,7 +27,12 @@ struct target *target_open(const struct url *url, const struct target_options *o
         target->read_only = options->read_only;
         target->mirrors_source = options->mirrors_source;
         target->ignored = object_list_copy(&options->ignored, &target->arena);
+        target->has_ignored_values = options->ignored_columns.is_at_target;
         target->orderings = options->orderings;
+    }
+    if (target != NULL && !target_relax_columns(target, &options->ignored_columns, err)) {
+        target_free(target);
+        return NULL;
     }
     return target;
 }

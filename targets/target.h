@@ -8,6 +8,7 @@
 
 #include "db/url.h"
 #include "message/change.h"
+#include "message/column_list.h"
 #include "message/object_list.h"
 #include "message/progress.h"
 #include "targets/ordering_basis.h"
@@ -36,7 +37,8 @@ struct target_options {
      * that its rows have been through, except the `ignored` ones. The list is copied. */
     bool mirrors_source;
     struct object_list ignored;
-    struct ordering_basis *orderings; /* An applier's, which outlives the connection; or NULL. */
+    struct column_list ignored_columns; /* For target_relax_columns, as it opens. */
+    struct ordering_basis *orderings;   /* An applier's, which outlives the connection; or NULL. */
 };
 
 struct target *target_open(const struct url *url, const struct target_options *options,

@@ -43,6 +43,7 @@ struct agent_context {
     /* For target_options. The session ends if either of the first two changes. */
     bool mirrors_source;
     struct object_list ignored;
+    struct column_list ignored_columns;
     struct ordering_basis *orderings;
     /* Set by each claim, which runs alone. */
     struct round_queue *claims; /* For each queue. */

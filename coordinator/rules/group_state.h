@@ -4,6 +4,7 @@
 
 #include "base/lsn.h"
 #include "coordinator/rules/settings.h"
+#include "message/column_list.h"
 #include "message/object_list.h"
 #include "message/routes.h"
 
@@ -67,6 +68,11 @@ struct group_state {
     struct settings settings;
     struct routes routes; /* Its queue indexes are those of `queues`. */
     struct object_list ignored_objects;
+    struct column_list ignored_columns;
+    /* The last schema change that has rewritten that setting, and what it was before. */
+    lsn_t columns_lsn;
+    const char *earlier_columns_text;
+    struct column_list earlier_columns;
 
     enum group_phase phase;
     lsn_t failover_lsn;

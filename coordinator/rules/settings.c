@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/webhook.h"
+#include "coordinator/rules/ignored_columns.h"
 #include "coordinator/rules/table_list.h"
 #include "message/object_list.h"
 
@@ -19,6 +20,7 @@ enum setting_type {
     SETTING_CHOICE,  /* An enum, numbered as its `choices` are. */
     SETTING_TABLES,  /* const char * */
     SETTING_OBJECTS, /* const char * */
+    SETTING_COLUMNS, /* const char * */
     SETTING_WEBHOOK, /* const char * */
 };
 
@@ -57,6 +59,7 @@ static const struct setting table[] = {
     {NUMBER(step_ms, 1000, 1, DAY_MS), .group_only = true},
     {FIELD(conflict, SETTING_CHOICE), .choices = policies},
     {FIELD(ignore_tables, SETTING_TABLES), .group_only = true},
+    {FIELD(ignore_columns, SETTING_COLUMNS), .group_only = true},
     {FIELD(ignore_objects, SETTING_OBJECTS), .group_only = true},
     {FIELD(ddl, SETTING_CHOICE), .choices = ddl_policies, .initial = DDL_AUTO, .group_only = true},
     {NUMBER(ddl_rows_mb, 64, 0, 1048576), .group_only = true},
@@ -139,7 +142,8 @@ const char *settings_find(const char *key, struct error *err)
 bool settings_is_list(const char *key)
 {
     const struct setting *setting = lookup(key);
-    return setting->type == SETTING_TABLES || setting->type == SETTING_OBJECTS;
+    return setting->type == SETTING_TABLES || setting->type == SETTING_OBJECTS ||
+           setting->type == SETTING_COLUMNS;
 }
 
 bool settings_is_group_only(const char *key)
@@ -186,6 +190,8 @@ static bool set_list(struct settings *settings, const struct setting *setting, c
     bool ok = none || (table_list_parse(value, &arena, &list, err) &&
                        (setting->type != SETTING_OBJECTS ||
                         object_list_check(&(struct object_list){list.names, list.count}, err)));
+    ok = ok && (none || setting->type != SETTING_COLUMNS ||
+                ignored_columns_parse(value, &arena, &(struct column_list){0}, err));
     arena_free(&arena);
     if (!ok) {
         return error_wrap(err, "%s", setting->key);
@@ -249,6 +255,7 @@ char *settings_get(const struct settings *settings, const char *key)
         return mem_strdup(setting->choices[*(const unsigned *)field]);
     case SETTING_TABLES:
     case SETTING_OBJECTS:
+    case SETTING_COLUMNS:
     case SETTING_WEBHOOK: {
         const char *text = *(const char *const *)field;
         return mem_strdup(text != NULL ? text : "none");

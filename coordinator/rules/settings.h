@@ -43,6 +43,7 @@ struct settings {
     enum conflict_policy conflict;
     const char *ignore_tables;  /* For table_list_parse; NULL for none. Borrowed. */
     const char *ignore_objects; /* The same. A group state has it parsed. */
+    const char *ignore_columns; /* The same. */
     enum ddl_policy ddl;
     int64_t ddl_rows_mb;
     int64_t step_ms;

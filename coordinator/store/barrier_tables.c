@@ -18,6 +18,7 @@ struct follower {
     const struct group_state *group;
     struct source_state state;
     const struct facts_change *origins;
+    const struct column_change *columns;
 };
 
 /* NULL if the routes serve the table as they are. */
@@ -35,7 +36,7 @@ static bool changes_routes(const struct follower *follower)
             return true;
         }
     }
-    return false;
+    return follower->columns->current != NULL;
 }
 
 /* A name that is given up stays claimed, for a table that takes it later. */
@@ -112,6 +113,7 @@ static bool follow_all(struct follower *follower, lsn_t lsn, struct error *err)
     return ok &&
            sql_exec(control_sql(control), "UPDATE mcgparms SET routed_lsn = $2 WHERE mcgname = $1",
                     SQL_ARGS(sql_text(group), sql_int(lsn)), err) &&
+           column_changes_follow(control, follower->group, lsn, follower->columns, err) &&
            source_state_reroute(control, group, false, err) &&
            generation_raise(control, group, &generation, err);
 }
@@ -126,7 +128,7 @@ static bool find_latecomer(struct sql *db, const char *group, lsn_t lsn, struct 
         SQL_ARGS(sql_text(group), sql_int(lsn)), err);
     if (sql_rows_next(rows)) {
         error_record(held, ERROR_HELD,
-                     "the schema change at LSN %s moves tables between queues, and waits for the "
+                     "the schema change at LSN %s changes what the queues take, and waits for the "
                      "capture of queue %s to reach it",
                      lsn_text(lsn).text, sql_rows_text(rows, 0));
     }
@@ -134,14 +136,15 @@ static bool find_latecomer(struct sql *db, const char *group, lsn_t lsn, struct 
 }
 
 bool barrier_tables_follow(struct control *control, const char *group, const char *name, lsn_t lsn,
-                           const struct facts_change *origins, struct error *err)
+                           const struct facts_change *origins, const struct column_change *columns,
+                           struct error *err)
 {
     if (!control_begin(control, group, SQL_WRITE, err)) {
         return false;
     }
     struct sql *db = control_sql(control);
     struct group_state *state = group_state_load(control, group, err);
-    struct follower follower = {control, state, .origins = origins};
+    struct follower follower = {control, state, .origins = origins, .columns = columns};
     struct error held = {0};
     lsn_t routed_lsn = LSN_NONE;
     bool ok = state != NULL &&

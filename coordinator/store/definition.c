@@ -1,6 +1,7 @@
 #include "coordinator/store/definition.h"
 
 #include "base/text.h"
+#include "coordinator/rules/ignored_columns.h"
 #include "coordinator/rules/table_list.h"
 #include "coordinator/store/secrets.h"
 #include "coordinator/store/source_format.h"
@@ -51,7 +52,9 @@ static bool read_group(struct reading *reading, const char *name, struct error *
         " coalesce(diverged, (SELECT min(t.diverged) FROM source_tables t"
         "  WHERE t.mcgname = mcgparms.mcgname AND t.diverged IS NOT NULL)),"
         " hold_kind, hold_lsn, hold_purpose, sync, mode, source_token, source_identity,"
-        " loaded_once, load_due, load_requests, target_folds_case, applyupto_time"
+        " loaded_once, load_due, load_requests, target_folds_case, applyupto_time,"
+        " CASE WHEN columns_lsn <= routed_lsn THEN columns_lsn END, earlier_columns,"
+        " (SELECT count(former_recvq) FROM recvqueues q WHERE q.mcgname = mcgparms.mcgname)"
         " FROM mcgparms"
         " WHERE mcgname = coalesce((SELECT mcgname FROM recvqueues WHERE recvq = $1), $1)",
         SQL_ARGS(sql_text(name)), err);
@@ -82,6 +85,9 @@ static bool read_group(struct reading *reading, const char *name, struct error *
     group->load_requests = sql_rows_int(rows, 17);
     group->routes.fold_case = sql_rows_int(rows, 18) != 0;
     group->applyupto_time_us = sql_rows_time(rows, 19);
+    group->columns_lsn = sql_rows_int(rows, 20);
+    group->earlier_columns_text = keep_text(reading, rows, 21);
+    group->ignored_columns.is_at_target = sql_rows_int(rows, 22) != 0;
     group->settings = settings_default();
     bool ok = settings_set(&group->settings, "sync", sql_rows_text(rows, 11), err) &&
               settings_set(&group->settings, "mode", sql_rows_text(rows, 12), err);
@@ -243,5 +249,5 @@ bool definition_read(struct control *control, const char *name, struct arena *ar
     }
     group->routes.fold_case = target_folds_case(control, group);
     use_lsn_format(control, group);
-    return true;
+    return ignored_columns_read(group, arena, err);
 }

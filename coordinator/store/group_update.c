@@ -6,6 +6,7 @@
 #include "base/timestamp.h"
 #include "base/webhook.h"
 #include "coordinator/store/alerts.h"
+#include "coordinator/store/column_changes.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/secrets.h"
 
@@ -175,7 +176,7 @@ static bool update_and_record(struct control *control, const char *name,
         update_setting(control_sql(control), name, assignment, err);
     changed = changed || (ok && sql_changed(control_sql(control)) > 0);
     struct group_state *after = ok ? group_state_load(control, name, err) : NULL;
-    ok = after != NULL;
+    ok = after != NULL && column_changes_settle(control, before, after, err);
     bool is_sync = text_equal(key, "sync");
     if (ok && (is_sync ? syncs_differ(before, after) : changed)) {
         char *old_value = value_in_force(before, name, key);

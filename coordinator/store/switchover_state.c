@@ -75,3 +75,21 @@ bool switchover_state_abandon(struct control *control, const char *group, struct
                        SQL_ARGS(sql_text(group)), err);
     return control_finish(control, ok, false, err);
 }
+
+bool switchover_state_note_former(struct control *control, const char *queue,
+                                  const char *former_queue, const char *former_group,
+                                  struct error *err)
+{
+    return sql_exec(control_sql(control),
+                    "UPDATE recvqueues SET former_recvq = $2, former_mcgname = $3 WHERE recvq = $1",
+                    SQL_ARGS(sql_text(queue), sql_text(former_queue), sql_text(former_group)), err);
+}
+
+bool switchover_state_former_queue(struct control *control, const char *queue,
+                                   const char *former_group, char **former_queue, struct error *err)
+{
+    return sql_query_text(
+        control_sql(control),
+        "SELECT former_recvq FROM recvqueues WHERE recvq = $1 AND former_mcgname = $2",
+        SQL_ARGS(sql_text(queue), sql_text(former_group)), former_queue, err);
+}

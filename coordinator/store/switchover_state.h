@@ -29,4 +29,14 @@ bool switchover_state_write(struct control *control, const char *group,
  * still be undone, or that a reopen has outdated. */
 bool switchover_state_abandon(struct control *control, const char *group, struct error *err);
 
+/* Inside a write. Records which queue of which group a queue of a reverse group mirrors. */
+bool switchover_state_note_former(struct control *control, const char *queue,
+                                  const char *former_queue, const char *former_group,
+                                  struct error *err);
+
+/* The queue of `former_group` that this one mirrors, for the caller to free; or NULL. */
+bool switchover_state_former_queue(struct control *control, const char *queue,
+                                   const char *former_group, char **former_queue,
+                                   struct error *err);
+
 #endif

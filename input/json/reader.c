@@ -244,3 +244,8 @@ void json_reader_free(struct json_reader *reader)
     buf_free(&reader->partial);
     free(reader);
 }
+
+void json_reader_hide_text(struct json_reader *reader, bool hides)
+{
+    tree_hide_text(reader->tree, hides);
+}

@@ -18,6 +18,7 @@ struct tree {
     tree_visit *visit;
     void *context;
 
+    bool hides_text;
     struct slice line;
     struct error *err;
     struct arena unescaped; /* Strings that differ from their spelling in the line. */
@@ -223,6 +224,17 @@ static bool starts_with(struct slice text, const char *prefix)
     return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
+void tree_hide_text(struct tree *tree, bool hides)
+{
+    tree->hides_text = hides;
+}
+
+static struct slice shown(const struct tree *tree, struct slice text)
+{
+    static const char hidden[] = "(not shown, since columns are ignored)";
+    return tree->hides_text ? (struct slice){hidden, sizeof hidden - 1} : text;
+}
+
 static bool refuse_syntax(struct tree *tree)
 {
     struct slice rest = rest_of_line(tree);
@@ -231,7 +243,7 @@ static bool refuse_syntax(struct tree *tree)
     cause = cause ? cause + 2 : (const char *)report;
     error_record(tree->err, ERROR_INPUT, "not valid JSON near byte %zu: %.*s, at: %.*s",
                  yajl_get_bytes_consumed(tree->parser), (int)strcspn(cause, ".\n"), cause,
-                 SLICE_SHOWN(rest));
+                 SLICE_SHOWN(shown(tree, rest)));
     yajl_free_error(tree->parser, report);
     if (starts_with(rest, "NaN") || starts_with(rest, "Inf") || starts_with(rest, "-Inf")) {
         return error_hint(tree->err, "JSON has no NaN or infinity; write them as strings");
@@ -239,12 +251,12 @@ static bool refuse_syntax(struct tree *tree)
     return error_hint(tree->err, "correct the line and run the same command again");
 }
 
-static bool check_start(struct slice line, struct error *err)
+static bool check_start(const struct tree *tree, struct slice line, struct error *err)
 {
     if (line.data[0] == '{') {
         return true;
     }
-    error_record(err, ERROR_INPUT, "not a JSON object: %.*s", SLICE_SHOWN(line));
+    error_record(err, ERROR_INPUT, "not a JSON object: %.*s", SLICE_SHOWN(shown(tree, line)));
     return error_hint(err, "the input is JSON Lines, one object a line%s",
                       line.data[0] == '[' ? "; unwrap an array into its elements" : "");
 }
@@ -275,7 +287,7 @@ const struct node *tree_parse(struct tree *tree, struct slice line, struct error
     tree->line = line;
     tree->err = err;
     tree->count = 0;
-    bool ok =
-        encoding_check(line.data, line.size, err) && check_start(line, err) && parse_object(tree);
+    bool ok = encoding_check(line.data, line.size, err) && check_start(tree, line, err) &&
+              parse_object(tree);
     return ok ? tree->nodes : NULL;
 }

@@ -67,4 +67,7 @@ void tree_free(struct tree *tree);
  * the tree can only be freed. */
 const struct node *tree_parse(struct tree *tree, struct slice line, struct error *err);
 
+/* As json_reader_hide_text. */
+void tree_hide_text(struct tree *tree, bool hides);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "base/path.h"
+#include "ops/common/ignored_columns.h"
 #include "ops/common/ignored_tables.h"
 #include "ops/common/location_check.h"
 #include "ops/config/plan.h"
@@ -67,7 +68,8 @@ static bool check_ignored(struct import *import, struct control *control, const 
                           struct error *err)
 {
     const char *list = config_assignment(&step->settings, "ignore_tables").value;
-    if (list == NULL || step->drops_source) {
+    const char *columns = config_assignment(&step->settings, "ignore_columns").value;
+    if ((list == NULL && columns == NULL) || step->drops_source) {
         return true;
     }
     struct group_state *group = group_state_load(control, step->name, err);
@@ -78,7 +80,8 @@ static bool check_ignored(struct import *import, struct control *control, const 
     const char *stored = step->source != NULL ? step->source : group->source;
     char *source = stored != NULL ? url_rebase(stored, import->plan.folder, NULL, &unusable) : NULL;
     const char *earlier = step->kind == STEP_MODIFY ? group->settings.ignore_tables : NULL;
-    bool ok = ignored_tables_check(control, group, source, list, earlier, err);
+    bool ok = ignored_tables_check(control, group, source, list, earlier, err) &&
+              ignored_columns_check(control, group, source, columns, err);
     free(source);
     group_state_free(group);
     return ok;

@@ -3,6 +3,7 @@
 #include "coordinator/store/group_update.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
+#include "ops/common/ignored_columns.h"
 #include "ops/common/ignored_tables.h"
 #include "ops/common/location_check.h"
 
@@ -24,8 +25,11 @@ static bool check_locations(const char *control_url, const struct group_request 
 static bool check_ignored(struct control *control, const char *group, struct error *err)
 {
     struct group_state *state = group_state_load(control, group, err);
-    bool ok = state != NULL && ignored_tables_check(control, state, state->source,
-                                                    state->settings.ignore_tables, NULL, err);
+    bool ok =
+        state != NULL &&
+        ignored_tables_check(control, state, state->source, state->settings.ignore_tables, NULL,
+                             err) &&
+        ignored_columns_check(control, state, state->source, state->settings.ignore_columns, err);
     group_state_free(state);
     return ok;
 }

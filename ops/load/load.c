@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/lsn_text.h"
 #include "base/text.h"
+#include "capture/column_check.h"
 #include "capture/sampler.h"
 #include "capture/schema_facts.h"
 #include "coordinator/failover_record.h"
@@ -64,6 +65,7 @@ struct target_options load_target_options(const struct load *load)
         .lock_timeout_ms = load->timeout_ms,
         .mirrors_source = true,
         .ignored = load->group_state->ignored_objects,
+        .ignored_columns = load->group_state->ignored_columns,
     };
 }
 
@@ -112,6 +114,17 @@ static bool check_none_new(const struct load *load, const struct definitions *cu
     return true;
 }
 
+/* Capture may have followed a rename since the load was planned. */
+static bool check_same_ignored(const struct load *load, struct error *err)
+{
+    struct group_state *now = group_state_load(load->control, load->group, err);
+    bool ok = now != NULL &&
+              (column_list_equal(&now->ignored_columns, &load->group_state->ignored_columns) ||
+               error_set(err, ERROR_UNAVAILABLE, "ignore_columns has just changed"));
+    group_state_free(now);
+    return ok;
+}
+
 /* A column added between the plan and the snapshot would be left out of the copy, with values that
  * no later change brings. */
 static bool redefine_tables(struct load *load, struct definitions *current, struct error *err)
@@ -119,7 +132,12 @@ static bool redefine_tables(struct load *load, struct definitions *current, stru
     if (!source_list_tables(load->source, current, err)) {
         return false;
     }
-    bool ok = check_none_new(load, current, err);
+    const struct column_list *ignored = &load->group_state->ignored_columns;
+    bool ok = check_same_ignored(load, err) && check_none_new(load, current, err);
+    if (ok && !column_check_tables(ignored, current, err)) {
+        return false;
+    }
+    column_list_leave_out(ignored, current);
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
         ok = load->tables[i].step != LOAD_COPY || redefine(&load->tables[i], current, err);
     }

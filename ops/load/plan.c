@@ -2,10 +2,12 @@
 
 #include "base/buf.h"
 #include "base/lsn_text.h"
+#include "base/text.h"
 #include "coordinator/rules/applied.h"
 #include "coordinator/stores.h"
 #include "ops/common/ignored_tables.h"
 #include "ops/common/target_progress.h"
+#include "targets/ignored_columns.h"
 #include "targets/loading.h"
 
 #include <stdlib.h>
@@ -272,6 +274,23 @@ static bool find_is_first(struct load *load, const struct findings *found, struc
     return ok;
 }
 
+/* The target of a reverse group may hold the only copy of an ignored column's values. */
+static bool check_values_kept(const struct load *load, const struct findings *found,
+                              struct error *err)
+{
+    const struct column_list *list = &load->group_state->ignored_columns;
+    bool ok = true;
+    for (size_t i = 0; ok && list->is_at_target && found->target != NULL && i < load->claimed.count;
+         i++) {
+        for (size_t j = 0; ok && load->tables[i].step == LOAD_COPY && j < list->count; j++) {
+            ok = !text_equal(list->items[j].table, load->tables[i].name) ||
+                 target_check_no_values(found->target, list->items[j].table, list->items[j].name,
+                                        err);
+        }
+    }
+    return ok;
+}
+
 bool load_plan(struct load *load, struct error *err)
 {
     struct findings found = {0};
@@ -291,7 +310,8 @@ bool load_plan(struct load *load, struct error *err)
         ok = plan_table(load, &found, &load->tables[i], err);
     }
     ok = ok && check_same_source(load, &found.state, err) && check_applyupto(load, err) &&
-         check_overwrites(load, &found, err) && find_is_first(load, &found, err);
+         check_overwrites(load, &found, err) && check_values_kept(load, &found, err) &&
+         find_is_first(load, &found, err);
     table_copies_free(&found.copies);
     target_free(found.target);
     source_state_free(&found.state);

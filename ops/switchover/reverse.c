@@ -19,12 +19,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Going back and forth replaces the prefix, so names do not grow. */
-static const char *mirror_name(const struct switchover *run, const char *queue, struct arena *arena)
+/* A queue that returns to its former group has its former name. Otherwise the group's prefix is
+ * replaced, so names do not grow. */
+static const char *mirror_name(const struct switchover *run, const char *queue, struct arena *arena,
+                               struct error *err)
 {
+    char *former = NULL;
+    if (!switchover_state_former_queue(run->control, queue, run->state.reverse, &former, err)) {
+        return NULL;
+    }
+    const char *name = arena_strdup(arena, former);
+    free(former);
     const char *prefix = arena_format(arena, "%s_", run->options->group);
     size_t skipped = text_starts_with(queue, prefix) ? strlen(prefix) : 0;
-    return arena_format(arena, "%s_%s", run->state.reverse, queue + skipped);
+    return name != NULL ? name : arena_format(arena, "%s_%s", run->state.reverse, queue + skipped);
 }
 
 /* Beside the store of `queue`, and named after it. NULL for the control store's default, or if that
@@ -61,12 +69,12 @@ static bool mirror(struct switchover *run, struct config *config, struct error *
     config->groups[0] = group;
     config->group_count = 1;
     for (size_t i = 0; i < group.queue_count; i++) {
-        const char *name = mirror_name(run, group.queues[i].name, &config->arena);
-        group.queues[i].store = mirror_store(run, &group.queues[i], name, &config->arena);
-        group.queues[i].name = name;
-        if (!registry_check_name(group.queues[i].name, err)) {
+        const char *name = mirror_name(run, group.queues[i].name, &config->arena, err);
+        if (name == NULL || !registry_check_name(name, err)) {
             return false;
         }
+        group.queues[i].store = mirror_store(run, &group.queues[i], name, &config->arena);
+        group.queues[i].name = name;
     }
     return true;
 }
@@ -167,8 +175,9 @@ static bool check_databases(struct switchover *run, struct error *err)
         control_resolve(run->control, group->source, &to, err)) {
         source = source_open(&from, &reading, err);
     }
-    bool ok = source != NULL && (source_setup_list_claimed(source, group, true, &tables, err) ||
-                                 error_wrap(err, "%s", list.subject));
+    bool ok = source != NULL && reverse_check_columns(group, source, &from, err) &&
+              (source_setup_list_claimed(source, group, true, &tables, err) ||
+               error_wrap(err, "%s", list.subject));
     if (ok) {
         const struct target_demands demands = {
             &from, &tables, .due = arena_alloc(&tables.arena, tables.count + 1, sizeof(bool))};
@@ -222,6 +231,22 @@ static bool set_paused(struct switchover *run, bool paused, struct error *err)
                           true, err);
 }
 
+static bool note_former_names(struct switchover *run, struct arena *arena, struct error *err)
+{
+    const struct group_state *group = run->group_state;
+    if (!control_begin(run->control, run->state.reverse, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        const char *former = group->queues[i].name;
+        const char *name = mirror_name(run, former, arena, err);
+        ok = name != NULL &&
+             switchover_state_note_former(run->control, name, former, group->name, err);
+    }
+    return control_finish(run->control, ok, false, err);
+}
+
 /* Progress that an earlier group of the name left at the old source counts other LSNs. Opening the
  * target for writing also makes our tables there, while a failure can still be undone. */
 static bool attach(struct switchover *run, struct error *err)
@@ -255,7 +280,8 @@ bool reverse_set_up(struct switchover *run, struct error *err)
     struct config config = {0};
     bool ok = run->state.reverse == NULL ||
               (check_name(run, err) && mirror(run, &config, err) &&
-               import(run, &config, false, err) && set_paused(run, true, err) && attach(run, err));
+               import(run, &config, false, err) && set_paused(run, true, err) &&
+               note_former_names(run, &config.arena, err) && attach(run, err));
     arena_free(&config.arena);
     return ok || error_wrap(err, "reverse group %s", run->state.reverse);
 }

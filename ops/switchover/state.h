@@ -30,6 +30,12 @@ bool catch_up_await(struct switchover *run, struct error *err);
 /* Brings over the large objects that have changed; once the group is closed, by comparing all. */
 bool catch_up_copy_large_objects(struct switchover *run, bool is_caught_up, struct error *err);
 
+/* reverse_columns.c */
+
+/* Refuses a way back on which the old source could lose values that only it has. */
+bool reverse_check_columns(const struct group_state *group, struct source *new_source,
+                           const struct url *url, struct error *err);
+
 /* reverse.c. Each does nothing unless the state names a reverse group. */
 
 /* Changes nothing. */

@@ -1,4 +1,5 @@
-/* A source's definitions leave out generated columns, since changes do. A comparison needs them. */
+/* A source's definitions leave out generated columns, since changes do. A comparison needs them,
+ * but not beside an ignored column, whose values they may give away. */
 #include "ops/verify/state.h"
 
 #include "base/text.h"
@@ -12,7 +13,7 @@ static const struct definition *widen(struct verify *verify, const struct defini
     for (size_t i = 0; i < generated->count; i++) {
         added += text_equal(generated->items[i].parent, table->table.name) ? 1 : 0;
     }
-    if (added == 0) {
+    if (added == 0 || table->has_ignored) {
         return table;
     }
     size_t count = table->table.column_count;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/lsn_text.h"
+#include "capture/column_check.h"
 #include "capture/schema_facts.h"
 #include "coordinator/failover_record.h"
 #include "coordinator/store/events.h"
@@ -146,7 +147,9 @@ static bool compare_all(struct verify *verify, struct divergences *seen, struct 
         round_open(verify, &round, err);
     if (ok) {
         consistent_snapshot_release(round.consistent);
-        ok = choose_again(verify, err) && verify_audit_schema(verify, err);
+        ok = choose_again(verify, err) &&
+             column_check_source(&verify->group_state->ignored_columns, verify->source, err) &&
+             verify_audit_schema(verify, err);
     }
     if (ok) {
         const struct group_state *group = verify->group_state;

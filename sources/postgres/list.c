@@ -15,6 +15,7 @@ enum {
     AT_TYPE,
     AT_NOT_NULL,
     AT_KEY_POSITION,
+    AT_LOCATES_ROW,
 };
 
 /* One row for each column. A deferrable key is left out, since changes may pass through rows that
@@ -30,9 +31,12 @@ static const char list_query[] =
     "  count(a.attnum) OVER (PARTITION BY r.oid), x.indnkeyatts::int8,"
     "  (SELECT count(*) FROM roots), a.attname::text, " COLUMN_TYPE ","
     "  a.attnotnull::int,"
-    "  array_position(x.indkey[0:x.indnkeyatts - 1], a.attnum)"
+    "  array_position(x.indkey[0:x.indnkeyatts - 1], a.attnum),"
+    "  (a.attnum = ANY (y.indkey[0:y.indnkeyatts - 1]) OR a.attnum = ANY (k.partattrs))::int"
     " FROM roots r LEFT JOIN sizes s ON s.root = r.oid"
     " LEFT JOIN pg_index x ON x.indrelid = r.oid AND x.indisprimary AND x.indimmediate"
+    " LEFT JOIN pg_index y ON y.indrelid = r.oid AND y.indisreplident"
+    " LEFT JOIN pg_partitioned_table k ON k.partrelid = r.oid"
     " LEFT JOIN pg_attribute a ON a.attrelid = r.oid AND a.attnum > 0 AND NOT a.attisdropped"
     "  AND a.attgenerated = ''"
     " ORDER BY convert_to(r.name, 'UTF8'), r.oid, a.attnum";
@@ -44,12 +48,14 @@ static struct definition read_table(struct sql_rows *rows, struct arena *arena)
     size_t key_count = (size_t)sql_rows_int(rows, AT_KEY_COUNT);
     struct column *columns = arena_alloc(arena, count, sizeof *columns);
     bool *not_null = arena_alloc(arena, count, sizeof *not_null);
+    bool *locates_row = arena_alloc(arena, count, sizeof *locates_row);
     size_t *key = arena_alloc(arena, key_count, sizeof *key);
     size_t keys_seen = 0;
     for (size_t i = 0; i < count && (i == 0 || sql_rows_next(rows)); i++) {
         columns[i].name = arena_strdup(arena, sql_rows_text(rows, AT_COLUMN));
         columns[i].type = arena_strdup(arena, sql_rows_text(rows, AT_TYPE));
         not_null[i] = sql_rows_int(rows, AT_NOT_NULL) != 0;
+        locates_row[i] = sql_rows_int(rows, AT_LOCATES_ROW) != 0;
         int64_t position = sql_rows_int(rows, AT_KEY_POSITION);
         if (position > 0) {
             key[position - 1] = i;
@@ -64,6 +70,7 @@ static struct definition read_table(struct sql_rows *rows, struct arena *arena)
         /* Without its generated columns, a key is not unique. */
         .key_count = keys_seen == key_count ? key_count : 0,
         .not_null = not_null,
+        .locates_row = locates_row,
         .estimated_rows = sql_rows_int(rows, AT_ROWS),
         .estimated_bytes = sql_rows_int(rows, AT_BYTES),
     };

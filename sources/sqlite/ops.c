@@ -35,7 +35,7 @@ static const struct source_handover_ops handover = {
 
 const struct source_ops sqlite_source_ops = {
     .scheme = &url_sqlite,
-    .traits = {.name = SQLITE_SOURCE_NAME},
+    .traits = {.name = SQLITE_SOURCE_NAME, .splits_updates = true},
     .open = sqlite_source_open,
     .close = sqlite_source_close,
     .check = sqlite_source_check,

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "db/postgres/cancel.h"
 #include "schema/migrate.h"
+#include "targets/ignored_columns.h"
 #include "targets/postgres/loading.h"
 #include "targets/postgres/plan.h"
 #include "targets/postgres/prepare.h"
@@ -212,6 +213,7 @@ const struct target_ops postgres_target_ops = {
     .flush = flush,
     .ordering = pg_ordering,
     .progress = &stored_progress_ops,
+    .ignored_columns = &postgres_ignored_column_ops,
     .stored = &stored,
     .read_standbys = pg_target_read_standbys,
     .load = &load,

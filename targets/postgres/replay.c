@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "targets/ignored_columns.h"
 #include "targets/postgres/deferred.h"
 #include "targets/postgres/prepare.h"
 #include "targets/postgres/replay_facts.h"
@@ -59,6 +60,19 @@ static bool looks_repeated(const struct schema_change *change, const char *sqlst
     }
     return text_is_among(sqlstate, undefined, COUNT_OF(undefined)) &&
            (renames(change) || drops(change));
+}
+
+/* SET NOT NULL on an ignored column fails on the target's rows. The statement is then passed over
+ * if the target has all its other results. */
+static bool fails_on_ignored(const struct schema_change *change, const char *sqlstate)
+{
+    bool has_ignored = false;
+    for (size_t i = 0; i < change->fact_count; i++) {
+        const struct fact *fact = &change->facts[i];
+        has_ignored |=
+            text_equal(fact->kind, "column") && ignored_columns_include(change, fact->name);
+    }
+    return has_ignored && text_equal(sqlstate, "23502");
 }
 
 /* Whether someone has made the change at the target already. If not, *difference says why. */
@@ -136,7 +150,8 @@ static bool run(struct pg_target *connection, const struct schema_change *change
                check_result(target, change, err);
     }
     *is_repeat = !pg_hint_at_missing_role(err) && has_savepoint &&
-                 looks_repeated(change, postgres_sqlstate(db)) &&
+                 (looks_repeated(change, postgres_sqlstate(db)) ||
+                  fails_on_ignored(change, postgres_sqlstate(db))) &&
                  sql_script(db, "ROLLBACK TO replay; RELEASE replay", err);
     return false;
 }

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "targets/ignored_columns.h"
 #include "targets/postgres/loading.h"
 #include "targets/postgres/prepare.h"
 #include "targets/postgres/sandbox.h"
@@ -52,8 +53,15 @@ static bool compare_object(struct sql *db, const struct fact *fact, char **diffe
     return true;
 }
 
+static bool is_same_type(const char *at_source, const char *at_target, bool may_be_null)
+{
+    return text_equal(at_source, at_target) ||
+           (may_be_null && text_starts_with(at_source, at_target) &&
+            text_equal(at_source + strlen(at_target), " NOT NULL"));
+}
+
 static bool compare_column(struct target *target, const struct fact *fact, bool exactly,
-                           char **difference, struct error *err)
+                           bool may_be_null, char **difference, struct error *err)
 {
     struct sql_rows *rows = sql_query(target->db, column_query,
                                       SQL_ARGS(sql_text(fact->parent), sql_text(fact->name)), err);
@@ -66,7 +74,7 @@ static bool compare_column(struct target *target, const struct fact *fact, bool 
                                                    sql_rows_text(rows, 0), fact->name);
     if (!is_ignored && type == NULL) {
         *difference = mem_format("the target lacks column %s of %s", fact->name, fact->parent);
-    } else if (!is_ignored && exactly && !text_equal(type, fact->value)) {
+    } else if (!is_ignored && exactly && !is_same_type(fact->value, type, may_be_null)) {
         *difference = mem_format("column %s of %s is %s at the source and %s at the target",
                                  fact->name, fact->parent, fact->value, type);
     }
@@ -98,7 +106,8 @@ bool pg_replay_compare(struct target *target, const struct schema_change *change
     for (size_t i = 0; ok && *difference == NULL && i < change->fact_count; i++) {
         const struct fact *fact = &change->facts[i];
         if (is_kind(fact, "column")) {
-            ok = compare_column(target, fact, exactly, difference, err);
+            ok = compare_column(target, fact, exactly, ignored_columns_include(change, fact->name),
+                                difference, err);
         } else if (is_kind(fact, "object") || (exactly && is_kind(fact, "dropped"))) {
             ok = compare_object(target->db, fact, difference, err);
         }

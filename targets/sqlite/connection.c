@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "schema/migrate.h"
+#include "targets/ignored_columns.h"
 #include "targets/translation.h"
 
 #include <stdlib.h>
@@ -156,6 +157,7 @@ const struct target_ops sqlite_target_ops = {
     .commit = commit,
     .rollback = rollback,
     .progress = &stored_progress_ops,
+    .ignored_columns = &sqlite_ignored_column_ops,
     .stored = &stored,
     .load = &load,
     .read = &reading,

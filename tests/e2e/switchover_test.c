@@ -77,7 +77,7 @@ Test(switchover, sqlite_goes_there_and_back_with_nothing_running)
         scene_query("two.db", "SELECT name FROM sqlite_schema WHERE name = 'lockstep_progress'"),
         "");
     SWITCH(0, "back", "--reverse", "g");
-    ASSERT_TEXT(control("SELECT recvq FROM recvqueues WHERE mcgname = 'g' ORDER BY 1"), "g_a\ng_b");
+    ASSERT_TEXT(control("SELECT recvq FROM recvqueues WHERE mcgname = 'g' ORDER BY 1"), "a\nb");
     scene_sql("one.db", "INSERT INTO t (v) VALUES ('d')");
     catch_up("g");
     ASSERT_TEXT(scene_query("one.db", ROWS), "1a,2b,4c,5d\nx,x");
@@ -237,6 +237,14 @@ static void write_and_switch(struct pgbench *bench, const char *group, const cha
     pgbench_await_writes(bench, 100);
     pgbench_stop_writing(bench);
     int64_t rows = pgbench_sums(bench->source).history_rows;
+    struct process *blocker = open_transaction(bench->target, "SELECT txid_current()");
+    struct process *command =
+        LOCKSTEP_START("switchover", group, "--quiet-for", "0.1", "--reverse", reverse);
+    AWAIT(strstr(process_err(command), "waiting at the source for the end of") != NULL ||
+          !process_running(command));
+    cr_assert(process_running(command), "%s", process_err(command));
+    process_kill(command, SIGKILL);
+    process_wait(blocker);
     SWITCH(0, group, "--reverse", reverse);
     cr_assert_eq(pgbench_sums(bench->target).history_rows, rows);
     pgbench_assert_balanced(bench->target);
@@ -254,10 +262,17 @@ Test(switchover, pgbench_goes_there_and_back_and_loses_no_row)
 {
     struct pgbench bench = pgbench_new();
     pgbench_create(&bench, "bench");
-    LOCKSTEP_OK("modify", "bench", "heartbeat_ms=20");
+    LOCKSTEP_OK("modify", "bench", "heartbeat_ms=20", "stall_alert_ms=45000");
+    LOCKSTEP_OK("modify", "tellers", "agents=2");
+    LOCKSTEP_OK("queue", "add", "bench_spare", "--group", "bench", "--tables", "spare*");
     LOCKSTEP_OK("load", "bench");
+    const char *definition =
+        "SELECT mcgname, recvq, store, pattern FROM recvqueues JOIN routes USING (recvq) UNION ALL "
+        "SELECT name, key, value, '' FROM settings ORDER BY 1, 2, 3, 4";
+    const char *before = control(definition);
     write_and_switch(&bench, "bench", "back");
     write_and_switch(&bench, "back", "bench");
+    ASSERT_TEXT(control(definition), before);
     LOCKSTEP_START("run", "bench");
     pgbench_await_writes(&bench, 100);
     pgbench_assert_equal(&bench);

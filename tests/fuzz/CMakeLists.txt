@@ -13,6 +13,7 @@ set(patterns
     targets/money targets/number targets/sqlite/partition_condition
     coordinator/forward_answer
     coordinator/rules/group_state coordinator/rules/settings coordinator/rules/table_list
+    coordinator/rules/ignored_columns
     coordinator/store/group_state coordinator/store/group_update coordinator/store/registry
     coordinator/store/source_state
     channel/body channel/codec_* channel/protocol

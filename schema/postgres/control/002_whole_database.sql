@@ -137,6 +137,14 @@ $$;
 ALTER TABLE mcgparms ADD COLUMN routed_lsn bigint NOT NULL DEFAULT 0;
 ALTER TABLE recvqueues ADD COLUMN routed_lsn bigint NOT NULL DEFAULT 0;
 
+-- The last barrier that has rewritten ignore_columns, and what that was before.
+ALTER TABLE mcgparms ADD COLUMN columns_lsn bigint NOT NULL DEFAULT 0;
+ALTER TABLE mcgparms ADD COLUMN earlier_columns text;
+
+-- For a queue that a switchover has made: the queue that it mirrors, and that one's group.
+ALTER TABLE recvqueues ADD COLUMN former_recvq text;
+ALTER TABLE recvqueues ADD COLUMN former_mcgname text;
+
 -- The barrier that the queue's applier has come to, and the statement that it is replaying.
 ALTER TABLE mcgsync ADD COLUMN barrier_lsn bigint;
 ALTER TABLE mcgsync ADD COLUMN barrier_statement text;

@@ -47,6 +47,14 @@ CREATE TABLE forwarded_frames (
 ALTER TABLE mcgparms ADD COLUMN routed_lsn INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE recvqueues ADD COLUMN routed_lsn INTEGER NOT NULL DEFAULT 0;
 
+-- The last barrier that has rewritten ignore_columns, and what that was before.
+ALTER TABLE mcgparms ADD COLUMN columns_lsn INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE mcgparms ADD COLUMN earlier_columns TEXT;
+
+-- For a queue that a switchover has made: the queue that it mirrors, and that one's group.
+ALTER TABLE recvqueues ADD COLUMN former_recvq TEXT;
+ALTER TABLE recvqueues ADD COLUMN former_mcgname TEXT;
+
 -- The barrier that the queue's applier has come to, and the statement that it is replaying.
 ALTER TABLE mcgsync ADD COLUMN barrier_lsn INTEGER;
 ALTER TABLE mcgsync ADD COLUMN barrier_statement TEXT;

@@ -1,0 +1,93 @@
+#include "targets/ignored_columns.h"
+
+#include "base/text.h"
+#include "targets/backend.h"
+
+static bool relax(struct target *target, const char *table, const char *column, struct error *err)
+{
+    return target->ops->ignored_columns->relax(target, table, column, err) ||
+           error_wrap(err, "ignore_columns: letting column %s of table %s be NULL at the target",
+                      column, table);
+}
+
+bool target_relax_columns(struct target *target, const struct column_list *columns,
+                          struct error *err)
+{
+    if (columns->count == 0 || target->ops->ignored_columns == NULL) {
+        return true;
+    }
+    bool ok = sql_begin(target->db, SQL_WRITE, err);
+    for (size_t i = 0; ok && i < columns->count; i++) {
+        ok = relax(target, columns->items[i].table, columns->items[i].name, err);
+    }
+    return sql_finish(target->db, ok, err);
+}
+
+static bool is_ignored(const struct fact *fact)
+{
+    return text_equal(fact->kind, FACT_IGNORED_COLUMN);
+}
+
+bool target_relax_replayed(struct target *target, const struct schema_change *change,
+                           struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && target->ops->ignored_columns != NULL && i < change->fact_count; i++) {
+        const struct fact *fact = &change->facts[i];
+        ok = !is_ignored(fact) || relax(target, fact->parent, fact->name, err);
+    }
+    return ok;
+}
+
+static bool replaces_rows(const struct schema_change *change, const char *table)
+{
+    for (size_t i = 0; i < change->effect_count; i++) {
+        if (change->effects[i].kind == EFFECT_ROWS_REPLACED &&
+            text_equal(change->effects[i].table, table)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool target_check_no_values(struct target *target, const char *table, const char *column,
+                            struct error *err)
+{
+    const struct ignored_column_ops *ops = target->ops->ignored_columns;
+    bool has = false;
+    if (ops != NULL && !ops->has_values(target, table, column, &has, err)) {
+        return false;
+    }
+    if (has) {
+        error_record(err, ERROR_INPUT,
+                     "replacing the rows of table %s would erase the values that the target holds "
+                     "in the ignored column %s",
+                     table, column);
+        return error_hint(err, "save those values if you need them, set the column to its default "
+                               "or NULL at the target, and try again");
+    }
+    return true;
+}
+
+bool target_check_values_kept(struct target *target, const struct schema_change *change,
+                              struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && target->has_ignored_values && i < change->fact_count; i++) {
+        const struct fact *fact = &change->facts[i];
+        ok = !is_ignored(fact) || !replaces_rows(change, fact->parent) ||
+             ((target->ops->flush == NULL || target->ops->flush(target, err)) &&
+              target_check_no_values(target, fact->parent, fact->name, err));
+    }
+    return ok;
+}
+
+bool ignored_columns_include(const struct schema_change *change, const char *column)
+{
+    for (size_t i = 0; i < change->fact_count; i++) {
+        if (is_ignored(&change->facts[i]) && text_equal(change->facts[i].name, column)) {
+            return true;
+        }
+    }
+    return false;
+}
