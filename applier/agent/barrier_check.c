@@ -54,6 +54,9 @@ bool barrier_check(const struct agent_context *context, struct target *target,
     if (!batch_is_barrier(batch) || context->is_drain) {
         return true;
     }
+    if (context->has_every_queue && batch_carried_barrier(batch, batch->count) != LSN_NONE) {
+        return true;
+    }
     struct control *control = control_open_again(context->control, err);
     struct group_state *group =
         control != NULL ? group_state_load(control, context->publisher.group, err) : NULL;

@@ -28,7 +28,7 @@ struct agent_move {
     lsn_t lsn;
 };
 
-/* What an applier's agents share. Only `orderings` and the last two change while they apply. */
+/* What an applier's agents share. Only `orderings` and the last three change while they apply. */
 struct agent_context {
     const struct control *control; /* To open connections of their own from. */
     struct publisher publisher;
@@ -49,6 +49,7 @@ struct agent_context {
     struct round_queue *claims; /* For each queue. */
     struct table_copies copies;
     uint64_t claim_count; /* What was known of the target's tables under an earlier one is void. */
+    atomic_bool has_every_queue; /* Of the group, as it was when a barrier was let through. */
     struct replay_notice replaying;
     atomic_bool cancelled; /* Long work gives up. */
 };
