@@ -1,5 +1,10 @@
 #include "capture/column_check.h"
 
+#include "base/mem.h"
+#include "coordinator/store/group_state.h"
+
+#include <stdlib.h>
+
 static bool is_key(const struct column_list *list, const struct definition *definition,
                    size_t column)
 {
@@ -55,5 +60,55 @@ bool column_check_source(const struct column_list *list, struct source *source, 
     bool ok = list->count == 0 ||
               (source_list_tables(source, &tables, err) && column_check_tables(list, &tables, err));
     arena_free(&tables.arena);
+    return ok;
+}
+
+static bool says_replaced(const char *reason, const char *column)
+{
+    char *phrase = mem_format(SOURCE_REPLACED_COLUMN "%s", column);
+    bool says = reason != NULL && strstr(reason, phrase) != NULL;
+    free(phrase);
+    return says;
+}
+
+/* Capture stores a reason together with the next fingerprint, so one of the two shows it. */
+static bool check_not_replaced(struct source *source, const struct source_state_table *table,
+                               const char *column, struct error *err)
+{
+    struct source_finding finding = {.table = table->name, .earlier = table->fingerprint};
+    struct source_audit audit = {.findings = &finding, .count = 1};
+    bool ok = source_audit(source, &audit, err);
+    if (ok && (says_replaced(table->diverged, column) || says_replaced(finding.reason, column))) {
+        error_record(err, ERROR_INPUT,
+                     "ignore_columns: in table %s, " SOURCE_REPLACED_COLUMN
+                     "%s, so its values may be under another name",
+                     table->name, column);
+        ok = error_hint(
+            err,
+            "list each name that the column has had with a question mark after it, as in %s.%s?",
+            table->name, column);
+    }
+    arena_free(&audit.arena);
+    return ok;
+}
+
+bool column_check_not_replaced(struct site_client site, const struct group_state *group,
+                               struct source *source, struct error *err)
+{
+    const struct column_list *list = &group->ignored_columns;
+    if (list->count == 0 ||
+        !source_traits_by_identity(group->source_identity).finds_replaced_columns) {
+        return true;
+    }
+    struct group_state *latest = NULL;
+    struct source_state state = {0};
+    bool ok = site_client_read(site, group->name, &latest, &state, err);
+    for (size_t i = 0; ok && i < list->count; i++) {
+        const struct source_state_table *table = source_state_table(&state, list->items[i].table);
+        ok = table == NULL || list->items[i].may_be_absent ||
+             check_not_replaced(source, table, list->items[i].name, err);
+    }
+    source_state_free(&state);
+    group_state_free(latest);
     return ok;
 }

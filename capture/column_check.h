@@ -2,6 +2,7 @@
 #ifndef CAPTURE_COLUMN_CHECK_H
 #define CAPTURE_COLUMN_CHECK_H
 
+#include "capture/site_client.h"
 #include "message/column_list.h"
 #include "sources/source.h"
 
@@ -11,5 +12,10 @@ bool column_check_tables(const struct column_list *list, const struct definition
 
 /* The same against the source as it is now. It is not asked if the list is empty. */
 bool column_check_source(const struct column_list *list, struct source *source, struct error *err);
+
+/* Where schema changes are not logged, a listed column may have been renamed, and another given its
+ * name. That is ERROR_INPUT, unless its entry has a question mark. */
+bool column_check_not_replaced(struct site_client site, const struct group_state *group,
+                               struct source *source, struct error *err);
 
 #endif

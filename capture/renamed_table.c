@@ -1,18 +1,12 @@
 #include "capture/renamed_table.h"
 
 #include "base/text.h"
+#include "capture/column_check.h"
 #include "coordinator/store/group_state.h"
 
-bool renamed_table_check(struct renamed_table_guard *guard, const struct group_state *group,
-                         const struct table *table, struct error *err)
+static bool check_tracked(const struct renamed_table_guard *guard, const struct group_state *group,
+                          const char *name, struct error *err)
 {
-    const char *name = table->name;
-    if (guard->is_logged || group->ignored_columns.count == 0 ||
-        map_get(&guard->passed, name, strlen(name)) != NULL ||
-        text_equal(name, SCHEMA_CHANGE_TABLE) || !routes_claim(&group->routes, name) ||
-        column_list_has_table(&group->ignored_columns, name)) {
-        return true;
-    }
     struct group_state *latest = NULL;
     struct source_state state = {0};
     bool ok = site_client_read(guard->site, group->name, &latest, &state, err);
@@ -22,10 +16,26 @@ bool renamed_table_check(struct renamed_table_guard *guard, const struct group_s
                      "listed one under a new name",
                      name);
         ok = error_hint(err, "if it is, list its columns under that name too; if not, load it");
-    } else if (ok) {
-        map_put(&guard->passed, name, strlen(name), guard);
     }
     source_state_free(&state);
     group_state_free(latest);
+    return ok;
+}
+
+bool renamed_table_check(struct renamed_table_guard *guard, const struct group_state *group,
+                         const struct table *table, struct error *err)
+{
+    if (guard->is_logged || group->ignored_columns.count == 0 ||
+        map_get(&guard->passed, &table->id, sizeof table->id) != NULL ||
+        text_equal(table->name, SCHEMA_CHANGE_TABLE) ||
+        !routes_claim(&group->routes, table->name)) {
+        return true;
+    }
+    bool ok = column_list_has_table(&group->ignored_columns, table->name)
+                  ? column_check_not_replaced(guard->site, group, guard->source, err)
+                  : check_tracked(guard, group, table->name, err);
+    if (ok) {
+        map_put(&guard->passed, &table->id, sizeof table->id, guard);
+    }
     return ok;
 }

@@ -6,14 +6,16 @@
 #include "base/map.h"
 #include "capture/site_client.h"
 
-/* The caller fills in the first two members, and frees the map. */
+/* The caller fills in the first three members, and frees the map. */
 struct renamed_table_guard {
     struct site_client site;
+    struct source *source;
     bool is_logged;    /* The source logs its schema changes. */
-    struct map passed; /* By the table's name. */
+    struct map passed; /* By the table's id. */
 };
 
-/* ERROR_HELD until a load has tracked the table, or ignore_columns or ignore_tables names it. */
+/* ERROR_HELD until a load has tracked the table, or ignore_columns or ignore_tables names it.
+ * Each new description of a listed table must also pass column_check_not_replaced. */
 bool renamed_table_check(struct renamed_table_guard *guard, const struct group_state *group,
                          const struct table *table, struct error *err);
 

@@ -211,6 +211,7 @@ bool session_run(const struct session_options *options, bool *streamed, struct e
         session.source = source_setup_reach(session.site, session.group_state, err);
     }
     session.renames.site = session.site;
+    session.renames.source = session.source;
     if (session.source && prepare(&session, err) &&
         schema_facts_is_logged(session.source, &session.renames.is_logged, err)) {
         const struct drift_watch_options watching = {

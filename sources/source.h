@@ -17,11 +17,12 @@
 struct source;
 
 struct source_traits {
-    const char *name;         /* For messages. */
-    bool lsn_is_wal_position; /* Rather than a counter. */
-    bool sends_untracked;     /* While it logs schema changes, it sends every table's rows. */
-    bool splits_updates;      /* It sends some updates as a delete and an insert. */
-    bool reads_in_bulk;       /* It heeds bulk_threshold_bytes. */
+    const char *name;            /* For messages. */
+    bool lsn_is_wal_position;    /* Rather than a counter. */
+    bool sends_untracked;        /* While it logs schema changes, it sends every table's rows. */
+    bool finds_replaced_columns; /* Its audit gives SOURCE_REPLACED_COLUMN as a reason. */
+    bool splits_updates;         /* It sends some updates as a delete and an insert. */
+    bool reads_in_bulk;          /* It heeds bulk_threshold_bytes. */
     const char
         *identity_prefix; /* Starts what source_identify gives, and no other kind's; or NULL. */
 };
@@ -94,6 +95,9 @@ struct sql_rows *source_list_tracked(struct source *source, struct error *err);
 bool source_stamp(struct source *source, int64_t *stamp, struct error *err);
 bool source_describe(struct source *source, int timeout_ms, struct facts *facts, struct error *err);
 bool source_list_generated(struct source *source, struct facts *columns, struct error *err);
+
+/* The end of a reason, before the column's name. */
+#define SOURCE_REPLACED_COLUMN "another column has taken the name "
 
 /* A fingerprint is what the catalog says of a tracked table, in as far as that can change without
  * being logged. The caller fills `table` and `earlier`, and zeroes the rest. */

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/path.h"
+#include "capture/column_check.h"
 #include "capture/schema_guard.h"
 #include "capture/source_setup.h"
 #include "coordinator/schema_audit.h"
@@ -97,6 +98,9 @@ static void check_claims(struct inspection *job, struct source *source)
                           group->loaded_once ? CHECKLIST_WARNING : CHECKLIST_FAILED, err.message,
                           err.hint);
         }
+    }
+    if (!column_check_tables(&group->ignored_columns, tables, &err)) {
+        checklist_note(job->list, name, false, &err);
     }
     size_t kept = 0;
     for (size_t i = 0; i < tables->count; i++) {

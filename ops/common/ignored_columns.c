@@ -3,19 +3,73 @@
 #include "capture/column_check.h"
 #include "capture/source_setup.h"
 #include "coordinator/rules/ignored_columns.h"
+#include "db/portable.h"
 
 enum {
-    SOURCE_TIMEOUT_MS = 1000
+    TIMEOUT_MS = 1000
 };
 
 static bool check_at_source(struct control *control, const struct group_state *group,
                             const struct column_list *list, struct error *err)
 {
-    struct source *source = source_setup_open_briefly(control, group, SOURCE_TIMEOUT_MS, err);
+    struct source *source = source_setup_open_briefly(control, group, TIMEOUT_MS, err);
     bool ok = source != NULL ? column_check_source(list, source, err)
                              : group->source_identity == NULL ||
                                    error_wrap(err, "ignore_columns cannot be checked");
     source_free(source);
+    return ok;
+}
+
+static bool is_in_key(const struct portable_table *table, const struct portable_column *column)
+{
+    const struct portable_index *key = portable_primary_key(table);
+    bool is_in = false;
+    for (size_t i = 0; key != NULL && i < key->part_count; i++) {
+        is_in |= key->parts[i].column == column;
+    }
+    return is_in;
+}
+
+static bool check_in_schema(const struct portable_schema *schema, const struct listed_column *item,
+                            struct error *err)
+{
+    const struct column_list any_case = {.fold_case = true};
+    for (const struct portable_table *table = schema->tables; table != NULL; table = table->next) {
+        for (size_t i = 0; i < table->column_count; i++) {
+            if (column_list_matches(&any_case, item, table->name, table->columns[i].name)) {
+                return !is_in_key(table, &table->columns[i]) ||
+                       column_list_refuse_key(table->name, item->name, err);
+            }
+        }
+    }
+    if (item->may_be_absent) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT, "ignore_columns: the target has no column %s.%s", item->table,
+                 item->name);
+    return error_hint(err, "check the name; if only the input has it, write %s.%s?", item->table,
+                      item->name);
+}
+
+/* Input to `put` has no catalog. The target's stands in, once it can be read and has tables. */
+static bool check_at_target(struct control *control, const struct group_state *group,
+                            const struct column_list *list, struct error *err)
+{
+    struct error unasked;
+    struct url url = {0};
+    struct portable_schema schema = {0};
+    struct sql *db = control_resolve(control, group->target, &url, &unasked)
+                         ? portable_open(&url, TIMEOUT_MS, &unasked)
+                         : NULL;
+    bool is_read =
+        db != NULL && sql_begin(db, SQL_READ, &unasked) && portable_read(db, &schema, &unasked);
+    bool ok = true;
+    for (size_t i = 0; ok && is_read && schema.tables != NULL && i < list->count; i++) {
+        ok = check_in_schema(&schema, &list->items[i], err);
+    }
+    sql_close(db);
+    portable_free(&schema);
+    url_free(&url);
     return ok;
 }
 
@@ -26,9 +80,9 @@ bool ignored_columns_check(struct control *control, const struct group_state *gr
     with_source.source = source;
     struct arena arena = {0};
     struct column_list list = {.fold_case = group->routes.fold_case};
-    bool ok =
-        ignored_columns_parse(text, &arena, &list, err) &&
-        (source == NULL || list.count == 0 || check_at_source(control, &with_source, &list, err));
+    bool ok = ignored_columns_parse(text, &arena, &list, err) &&
+              (list.count == 0 || (source != NULL ? check_at_source : check_at_target)(
+                                      control, &with_source, &list, err));
     arena_free(&arena);
     return ok;
 }

@@ -4,8 +4,9 @@
 
 #include "coordinator/store/group_state.h"
 
-/* As column_check_source, with the source at `source` (as stored; NULL for none). One that cannot
- * be reached passes only if the group is still to be set up there, which checks again. */
+/* As column_check_source, with the source at `source` as stored, or with NULL at the target. A
+ * source that cannot be reached passes only if the group is still to be set up there, which checks
+ * again. */
 bool ignored_columns_check(struct control *control, const struct group_state *group,
                            const char *source, const char *text, struct error *err);
 

@@ -3,6 +3,7 @@
 #include "base/buf.h"
 #include "base/lsn_text.h"
 #include "base/text.h"
+#include "capture/column_check.h"
 #include "coordinator/rules/applied.h"
 #include "coordinator/stores.h"
 #include "ops/common/ignored_tables.h"
@@ -229,6 +230,7 @@ static bool check_ignored(const struct load *load, struct error *err)
     const struct group_state *group = load->group_state;
     bool ok = group->loaded_once || ignored_tables_check(load->control, group, group->source,
                                                          group->settings.ignore_tables, NULL, err);
+    ok = ok && column_check_not_replaced(site_client_of(load->control), group, load->source, err);
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
         ok = routes_check_columns(&group->routes, &load->claimed.items[i].table, err);
     }

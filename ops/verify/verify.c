@@ -225,6 +225,8 @@ bool verify_run(struct control *control, const struct verify_options *options,
     bool ok =
         verify.group_state != NULL && check_group(&verify, err) && connect_all(&verify, err) &&
         verify_choose(&verify, err) && verify_store_schema(&verify, err) &&
+        column_check_not_replaced(site_client_of(control), verify.group_state, verify.source,
+                                  err) &&
         source_list_generated(verify.source, &verify.generated, err) &&
         compare_all(&verify, &seen, err) && verify_mark_tables(&verify, err) &&
         (!options->repair || (verify_repair(&verify, err) && verify_mark_tables(&verify, err))) &&

@@ -177,6 +177,7 @@ const struct source_ops postgres_source_ops = {
                .lsn_is_wal_position = true,
                .sends_untracked = true,
                .reads_in_bulk = true,
+               .finds_replaced_columns = true,
                .identity_prefix = "system "},
     .open = open_source,
     .close = close_source,

@@ -1,4 +1,5 @@
 #include "tests/support/pgbench.h"
+#include "tests/support/serving.h"
 
 #include <ftw.h>
 #include <signal.h>
@@ -198,6 +199,14 @@ Test(ignore_columns, an_unlogged_rename_stops_capture)
     catch_up("g");
     ASSERT_TEXT(scene_query("away.db", "SELECT * FROM people"), "1|NULL|" PLAIN "\n2|NULL|two");
 
+    LOCKSTEP_OK("modify", "g", "ignore_columns=people.tax_id");
+    scene_sql(source, "ALTER TABLE people RENAME tax_id TO old; ALTER TABLE people ADD tax_id text;"
+                      "UPDATE people SET name = name");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g").err, "has taken the name tax_id");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g", "--truncate").err, "has taken the name tax_id");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "capture", "g").err, "has taken the name tax_id");
+    LOCKSTEP_OK("modify", "g", "ignore_columns=people.tax_id?,people.old?");
+
     scene_sql(source, "ALTER TABLE people RENAME TO staff;"
                       "INSERT INTO staff VALUES (3, '" SECRET "', 'three')");
     struct process *capture = LOCKSTEP_START("capture", "g");
@@ -258,6 +267,33 @@ Test(ignore_columns, sqlite_keeps_them_home_through_rebuilds_and_changes_to_the_
     assert_kept_home(".");
 }
 
+Test(ignore_columns, captures_at_another_site_follow_a_swap_of_names_together)
+{
+    scene_sql("home.db",
+              "CREATE TABLE people (id INTEGER PRIMARY KEY, tax, name); CREATE TABLE log (note)");
+    LOCKSTEP_OK("group", "create", "g", "--source", "home.db", "--target", "away.db",
+                "heartbeat_ms=20", "ignore_columns=people.tax");
+    LOCKSTEP_OK("queue", "add", "a", "--group", "g", "--tables", "log");
+    LOCKSTEP_OK("queue", "add", "b", "--group", "g", "--tables", "people");
+    LOCKSTEP_OK("load", "g");
+    struct serving serving = serving_start_channels();
+    LOCKSTEP_START("run", "g", "--no-capture");
+    LOCKSTEP_START("capture", "a", SERVING_TO(serving.url), "--source", "home.db");
+    LOCKSTEP_START("capture", "b", SERVING_TO(serving.url), "--source", "home.db");
+    scene_sql("home.db", "INSERT INTO people VALUES (1, '" SECRET "', '" PLAIN "')");
+    LOCKSTEP_OK("wait", "g", "--timeout", "20");
+    scene_sql("home.db",
+              "BEGIN IMMEDIATE; ALTER TABLE people RENAME tax TO code; ALTER TABLE people RENAME "
+              "name TO tax; INSERT INTO people VALUES (2, '" SECRET "', 'open'); COMMIT");
+    LOCKSTEP_OK("wait", "g", "--timeout", "20");
+    scene_sql("home.db", "INSERT INTO people VALUES (3, '" SECRET "', 'later')");
+    LOCKSTEP_OK("wait", "g", "--timeout", "20");
+    ASSERT_TEXT(listed("g"), "people.code");
+    ASSERT_TEXT(scene_query("away.db", "SELECT code, tax FROM people"),
+                "NULL|" PLAIN "\nNULL|open\nNULL|later");
+    assert_kept_home(".");
+}
+
 static struct outcome put(int code, const char *line)
 {
     scene_write("home.jsonl", scene_format("%s\n", line));
@@ -272,6 +308,8 @@ Test(ignore_columns, put_keeps_them_out_of_queues_errors_and_exceptions)
     LOCKSTEP_OK("group", "create", "g", "--target", "away.db", "ignore_columns=people.tax",
                 "conflict=ignore");
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    refuse("g", "people.id", "key column");
+    refuse("g", "people.taks", "the target has no column");
 #define CHANGE(lsn, rest) "{\"lsn\": " #lsn ", \"changes\": [{\"table\": \"people\", " rest "}]}"
 #define ROW "\"row\": {\"id\": 1, \"Tax\": \"" SECRET "\", \"name\": \"" PLAIN "\"}"
     put(0, CHANGE(1, "\"op\": \"insert\", " ROW) "\n" CHANGE(2, "\"op\": \"insert\", " ROW));
