@@ -240,7 +240,8 @@ Test(sqlite_standby, a_virtual_table_stands_at_the_same_commit_as_the_rest)
                  "FROM n LIMIT 10000) SELECT -i, 'ballast' FROM n");
     define_group();
     LOCKSTEP_OK("queue", "add", "text", "--group", "g", "--tables", "notes");
-    LOCKSTEP_OK("modify", "g", "ignore_objects=trigger:t*");
+    /* A writer that never pauses can keep the write lock from load for more than a second. */
+    LOCKSTEP_OK("modify", "g", "ignore_objects=trigger:t*", "lock_timeout_ms=10000");
     struct process *load = LOCKSTEP_START("load", "g");
     while (process_running(load)) {
         write_notes(app);
