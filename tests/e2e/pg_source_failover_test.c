@@ -1,6 +1,7 @@
 /* The source fails over to its own standby, while pgbench writes. */
 #include "tests/support/pg_standby.h"
 #include "tests/support/pgbench.h"
+#include "tests/support/serving.h"
 
 #include <signal.h>
 #include <string.h>
@@ -174,6 +175,56 @@ Test(source_failover, captures_of_single_queues_follow_until_they_are_past_a_for
     ASSERT_TEXT(scene_query("lockstep.db", PROMOTIONS), "1");
 }
 
+/* As release 0.1.0 made it. */
+static void make_slot_ordinary(void)
+{
+    const char *command = scene_query(bench.source, "SELECT format('ALTER_REPLICATION_SLOT %s"
+                                                    " (FAILOVER false)', slot_name)"
+                                                    " FROM pg_replication_slots WHERE failover");
+    struct process *psql =
+        process_start(ARGV(pg_server_program("psql"), "-Xc", command,
+                           scene_format("%s?replication=database", bench.source)));
+    process_expect(process_wait(psql), 0, __FILE__, __LINE__);
+}
+
+Test(source_failover, a_channel_follows_a_planned_switch_but_not_past_a_newer_copy)
+{
+    if (!has_failover_slots()) {
+        cr_skip_test("failover slots need PostgreSQL 17");
+    }
+    LOCKSTEP_OK("load", "bench");
+    make_slot_ordinary();
+    add_standby(keeps_slots);
+    name_both_hosts();
+    start_appliers();
+    struct serving serving = serving_start_channels();
+    struct process *capture =
+        LOCKSTEP_START("capture", "bench", SERVING_TO(serving.url), "--source",
+                       pg_standby_url(bench.source_server, standby, "bench"));
+    pgbench_await_writes(&bench, 20);
+    await_slots_kept(1);
+    pg_server_stop(bench.source_server);
+    promote();
+    pgbench_await_writes(&bench, 20);
+    pgbench_assert_equal(&bench);
+    process_kill(capture, SIGKILL);
+    process_kill(serving.process, SIGKILL);
+
+    add_standby(keeps_slots);
+    name_both_hosts();
+    capture = LOCKSTEP_START("capture", "bench");
+    await_slots_kept(1);
+    process_kill(capture, SIGKILL);
+    pg_standby_await_replay(bench.source_server, standby);
+    pg_server_stop(standby);
+    pgbench_await_writes(&bench, 20);
+    LOCKSTEP_OK("load", "bench", "--tables", "pgbench_tellers", "--truncate");
+    pg_server_crash(bench.source_server);
+    pg_server_start(standby);
+    promote();
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "capture", "bench").err, "a load has the old timeline");
+}
+
 /* Commits rows that the frozen standby lacks, and sees capture wait for it with them. */
 static void assert_held_back(const char *sign)
 {
@@ -242,4 +293,14 @@ Test(source_failover, a_role_that_cannot_see_the_standby_stays_behind_it_too)
     pgbench_await_writes(&bench, 20);
     assert_held_back("SELECT count(*) FROM pg_stat_activity"
                      " WHERE usename = 'plain' AND wait_event = 'SyncRep'");
+}
+
+Test(source_failover, a_switchover_passes_its_own_fence_where_the_url_asks_for_read_write)
+{
+    LOCKSTEP_OK("modify", "bench",
+                scene_format("source=%s?target_session_attrs=read-write", bench.source));
+    LOCKSTEP_START("run", "bench");
+    pgbench_await_writes(&bench, 20);
+    pgbench_assert_equal(&bench);
+    LOCKSTEP_OK("switchover", "bench");
 }
