@@ -47,12 +47,15 @@ Test(move, under_pgbench_readers_see_whole_transactions_through_moves_and_kills)
     assert_no_load_since(requests);
     pgbench_await_progress(&bench);
 
-    /* Two moves and a new first queue, all within one backlog. */
+    /* Two moves, a schema change and a new first queue, all within one backlog. */
     LOCKSTEP_OK("modify", "bench", "pause");
     pgbench_await_writes(&bench, 20);
     LOCKSTEP_OK("modify", "tellers", "tables+=pgbench_*");
     LOCKSTEP_OK("modify", "accounts", "tables-=pgbench_accounts");
-    pgbench_await_writes(&bench, 20);
+    scene_sql(bench.source, "ALTER TABLE public.pgbench_accounts ADD note text DEFAULT 'n'");
+    const char *mark = scene_query(bench.source, "SELECT pg_current_wal_lsn() - '0/0'");
+    AWAIT(scene_query_int("lockstep.db",
+                          scene_format("SELECT min(max_cmt_lsn) > %s FROM mcgsync", mark)) == 1);
     LOCKSTEP_OK("queue", "add", "a", "--group", "bench", "--tables", "pgbench_acc*");
     pgbench_await_writes(&bench, 20);
     process_kill(run, SIGKILL);
@@ -109,7 +112,7 @@ Test(move, under_pgbench_with_a_capture_for_each_queue_and_a_failover_in_the_mid
 
 static void write_config(const char *queues)
 {
-    scene_write("g.json", scene_format("{\"version\":1,\"groups\":{\"g\":{\"source\":\"source.db\","
+    scene_write("g.json", scene_format("{\"version\":2,\"groups\":{\"g\":{\"source\":\"source.db\","
                                        "\"target\":\"target.db\",\"settings\":{\"mode\":"
                                        "\"received\"},\"queues\":{%s}}}}",
                                        queues));
@@ -169,6 +172,16 @@ Test(move, a_file_moves_a_table_of_sqlite_and_a_load_passes_the_old_queues_backl
     LOCKSTEP_OK("modify", "c", "resume");
     bump();
     assert_equal_soon();
+
+    /* A new first queue joins above a schema change that the earlier first one carries. */
+    LOCKSTEP_OK("modify", "g", "pause");
+    scene_sql("source.db", "ALTER TABLE pay ADD note text");
+    await_captured();
+    LOCKSTEP_OK("queue", "add", "0", "--group", "g", "--tables", "pay");
+    await_captured();
+    LOCKSTEP_OK("modify", "g", "resume");
+    assert_equal_soon();
+    LOCKSTEP_OK("modify", "a", "tables+=pay");
 
     /* The old queue stops at a change of the table that has left it. */
     scene_sql("target.db", "DELETE FROM pay");
