@@ -11,6 +11,7 @@
 #include "coordinator/store/moves.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
+#include "ops/common/ignored_columns.h"
 #include "ops/common/ignored_tables.h"
 #include "ops/common/location_check.h"
 #include "ops/common/new_tables.h"
@@ -258,6 +259,14 @@ static bool check_ignored(const struct job *job, struct error *err)
         }
     }
     for (size_t i = 0; i < change->setting_count; i++) {
+        if (text_equal(change->settings[i].key, "ignore_columns") &&
+            !ignored_columns_check(job->control, group,
+                                   change->source != NULL ? job->source : group->source,
+                                   change->settings[i].value, err)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < change->setting_count; i++) {
         if (text_equal(change->settings[i].key, "ignore_tables")) {
             return ignored_tables_check(
                 job->control, group, change->source != NULL ? job->source : group->source,
@@ -288,7 +297,8 @@ static bool carry_out(struct job *job, struct error *err)
 static bool concerns_failover(const struct modification *change)
 {
     return change->route_count > 0 || change->source != NULL || sets(change, "ignore_tables") ||
-           sets(change, "ignore_objects") || sets(change, "sequence_gap");
+           sets(change, "ignore_objects") || sets(change, "ignore_columns") ||
+           sets(change, "sequence_gap");
 }
 
 static bool await_processes(const struct job *job, struct error *err)
@@ -297,7 +307,7 @@ static bool await_processes(const struct job *job, struct error *err)
     bool ok = group != NULL && generation_await(job->control, job->group, ROLE_APPLIER,
                                                 group->generation, job->timeout_ms, err);
     /* Changes to a queue's tables need no such wait: producers are held until those are stored. */
-    if (ok && sets(&job->change, "ignore_tables")) {
+    if (ok && (sets(&job->change, "ignore_tables") || sets(&job->change, "ignore_columns"))) {
         ok = generation_await(job->control, job->group, ROLE_PRODUCER, group->generation,
                               job->timeout_ms, err);
     }
@@ -365,6 +375,10 @@ static void summarize(const struct job *job, struct buf *line)
     buf_add_text(line, change->reopen ? " reopened," : "");
     buf_add_text(line, change->trust ? " trusted," : "");
     line->size--;
+    if (sets(change, "ignore_columns") && job->group_state->loaded_once) {
+        buf_add_text(line, "; the target keeps what it holds of a newly listed column, and lacks "
+                           "one that has left the list, until its table is loaded again");
+    }
     if (job->claims_new_tables) {
         buf_add_format(line,
                        "; a new table is replicated once it is loaded, by lockstep run or with: "
