@@ -41,14 +41,15 @@ static const struct queue_state *find_row(const struct group_state *group, const
     return row;
 }
 
-/* While the group is closed, the failover command applies and publishes. */
+/* While the group is closed, the failover command applies and publishes. So does a repair
+ * while it mends a gap. */
 static bool stand_aside(struct control *control, const struct group_state *group,
                         const struct queue_state *row, struct applier_report *report,
                         struct error *err)
 {
     report->max_cmt_lsn = row->max_cmt_lsn;
     report->applied_lsn = row->applied_lsn;
-    report->held_by = GATE_FAILOVER;
+    report->held_by = group->phase == GROUP_OPEN ? GATE_LOADING : GATE_FAILOVER;
     return row->applier_generation == group->generation ||
            publish_idle(control, group->name, row->name, group->generation, err);
 }
@@ -69,7 +70,7 @@ static bool step(struct control *control, struct group_state **group,
     if (options->mode == APPLIER_DRAIN && (*group)->phase != GROUP_FAILED_OVER) {
         return error_set(err, ERROR_FAILED, "group %s has no failover LSN", (*group)->name);
     }
-    if (options->mode != APPLIER_DRAIN && (*group)->phase != GROUP_OPEN) {
+    if (options->mode != APPLIER_DRAIN && ((*group)->phase != GROUP_OPEN || (*group)->mending)) {
         return stand_aside(control, *group, row, report, err);
     }
     return apply_session_run(control, group, options, report, err);

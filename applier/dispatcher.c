@@ -128,8 +128,8 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, s
     dispatcher->retry_us = now_us + backoff_us(dispatcher->failures++);
 }
 
-static bool check_not_lost(const struct agent_queue *queue, const struct progress *progress,
-                           struct error *err)
+static bool check_not_lost(const char *group, const struct agent_queue *queue,
+                           const struct progress *progress, struct error *err)
 {
     const struct queue_state joined = {.start_lsn = queue->start_lsn};
     if (!applied_is_lost(&joined, progress, queue->deleted_lsn)) {
@@ -140,7 +140,9 @@ static bool check_not_lost(const struct agent_queue *queue, const struct progres
                  "%s, so the target has been restored from a backup or replaced",
                  lsn_text(progress->watermark).text, lsn_text(queue->deleted_lsn).text);
     return error_hint(err,
-                      "put back the target that had those transactions, or copy the source again");
+                      "put back the target that had those transactions, or mend this one from the "
+                      "source with: lockstep verify %s --repair",
+                      group);
 }
 
 static void finish_claim(struct dispatcher *dispatcher, struct job *job)
@@ -149,7 +151,8 @@ static void finish_claim(struct dispatcher *dispatcher, struct job *job)
     const struct agent_context *context = dispatcher->context;
     size_t blamed = context->own_queue;
     for (size_t i = 0; job->ok && i < context->queue_count; i++) {
-        job->ok = check_not_lost(&context->queues[i], &job->progress[i], &job->error);
+        job->ok = check_not_lost(context->publisher.group, &context->queues[i], &job->progress[i],
+                                 &job->error);
         blamed = i;
     }
     if (!job->ok) {

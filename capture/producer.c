@@ -105,6 +105,13 @@ static bool check_feedable(const struct producer *producer, struct error *err)
         return error_hint(err, "to replicate again after the failover: lockstep modify %s reopen",
                           group->name);
     }
+    /* The queues will end at another LSN, so a producer must let go of them. */
+    if (group->mending) {
+        error_record(err, ERROR_UNAVAILABLE, "group %s takes no input while a gap is being mended",
+                     group->name);
+        return error_hint(err, "if that was interrupted, run: lockstep verify %s --repair",
+                          group->name);
+    }
     if (producer->only_queue && !group_state_queue(group, producer->only_queue)) {
         return error_set(err, ERROR_FAILED, "queue %s has been removed from group %s",
                          producer->only_queue, group->name);

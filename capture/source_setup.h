@@ -81,6 +81,10 @@ bool source_setup_untrack(struct site_client site, struct source *source, const 
 bool source_setup_start_over(struct control *control, struct source *source, const char *group,
                              struct error *err);
 
+/* Only the last part of that, for a group that is `mending` and whose producers have ended. */
+bool source_setup_anew(struct control *control, struct source *source, const char *group,
+                       struct error *err);
+
 /* Gives `name`, a group or a queue whose producer the caller is, a slot that has missed nothing,
  * and drops those that are needed no more. */
 bool source_setup_claim_slot(struct site_client site, struct source *source, const char *group,

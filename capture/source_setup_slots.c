@@ -32,7 +32,7 @@ static bool read_live(struct source *source, const char *group, const char *name
         err, ERROR_INCONSISTENT,
         "the source has lost the slot of %s, so the changes that were not yet captured are lost",
         name);
-    return error_hint(err, "copy everything again with: lockstep load %s --truncate", group);
+    return error_hint(err, "mend the gap with: lockstep verify %s --repair", group);
 }
 
 bool source_setup_step_check_slots(const struct source_setup_step *step, struct error *err)
@@ -109,7 +109,7 @@ static const struct source_state_slot *find_parent(struct source_setup_step *ste
         error_record(err, ERROR_UNAVAILABLE, "it is being set up again");
     } else if (!parent) {
         error_record(err, ERROR_INCONSISTENT, "it has no slot at the source");
-        error_record_hint(err, "copy everything again with: lockstep load %s --truncate", group);
+        error_record_hint(err, "mend the gap with: lockstep verify %s --repair", group);
     }
     return parent;
 }

@@ -194,9 +194,26 @@ static bool check_not_behind(const struct source_setup_step *step, struct error 
                  "the source is at LSN %s, below LSN %s that its queues hold",
                  lsn_text(current).text, lsn_text(highest).text);
     return error_hint(err,
-                      "a group's LSNs never go back: run lockstep group drop %s, create it again, "
-                      "and load it with --truncate",
+                      "only a repair can take a group's LSNs back: lockstep verify %s --repair",
                       step->group_state->name);
+}
+
+static bool set_up_anew(struct source_setup_step *step, struct error *err)
+{
+    bool ok = set_up(step, err) && source_setup_step_refresh(step, err);
+    if (ok) {
+        source_setup_sweep_slots(step, step->group);
+    }
+    return ok;
+}
+
+bool source_setup_anew(struct control *control, struct source *source, const char *group,
+                       struct error *err)
+{
+    struct source_setup_step step;
+    bool ok = source_setup_step_begin(&step, site_client_of(control), source, group, err) &&
+              set_up_anew(&step, err);
+    return source_setup_step_end(&step, ok, err);
 }
 
 bool source_setup_start_over(struct control *control, struct source *source, const char *group,
@@ -211,11 +228,7 @@ bool source_setup_start_over(struct control *control, struct source *source, con
         ok = source_state_reset(control, group, err) &&
              generation_raise(control, group, &generation, err);
         ok = control_finish(control, ok, true, err) && CRASH_POINT("load.started_over") &&
-             source_setup_step_refresh(&step, err) && set_up(&step, err) &&
-             source_setup_step_refresh(&step, err);
-    }
-    if (ok) {
-        source_setup_sweep_slots(&step, group);
+             source_setup_step_refresh(&step, err) && set_up_anew(&step, err);
     }
     return source_setup_step_end(&step, ok, err);
 }

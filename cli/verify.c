@@ -96,6 +96,7 @@ static void print_report(const char *group, const struct verify_report *report)
         printf("queue %s was stopped, and resumes from LSN %s\n", report->resumed[i],
                lsn_text(report->repair_lsn).text);
     }
+    print_labelled("mended a gap", report->gap);
     printf("group %s: %s at LSN %s", group, is_equal(report) ? "equal" : "not equal",
            lsn_text(lsn_max(report->lsn, report->repair_lsn)).text);
     printf("%s; %zu table%s, %" PRId64 " row%s, %.1f s\n",
@@ -163,14 +164,14 @@ static json_t *report_json(const char *group, const struct verify_report *report
     for (size_t i = 0; i < report->resumed_count; i++) {
         json_array_append_new(resumed, document_text(report->resumed[i]));
     }
-    return json_pack("{so sb so so so so so so si so so so}", "group", document_text(group),
+    return json_pack("{so sb so so so so so so si so so so so}", "group", document_text(group),
                      "equal", is_equal(report), "lsn", document_lsn(report->lsn), "repair_lsn",
                      optional_lsn(report->repair_lsn), "failover_lsn",
                      optional_lsn(report->failover_lsn), "resumed", resumed, "cleared",
                      document_text(report->cleared), "diverged", document_text(report->diverged),
                      "listing_limit", VERIFY_MAX_LISTED, "seconds",
                      document_seconds(report->seconds), "tables", tables, "schema",
-                     schema_json(&report->schema));
+                     schema_json(&report->schema), "gap", document_text(report->gap));
 }
 
 static bool check_equal(const struct verify_options *options, const struct verify_report *report,
@@ -240,10 +241,12 @@ const struct command command_verify = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Compare source and target at one LSN, and optionally repair the target",
-    .details = "The source may take writes meanwhile, and the group must be running. It lists the\n"
-               "rows and schema objects that differ, marks the group, and exits 3. Finding every\n"
-               "table equal clears the diverged mark.\n"
-               "--repair also resumes a queue that a conflict has stopped. It is safe to kill.",
+    .details =
+        "The source may take writes meanwhile, and the group must be running. It lists the\n"
+        "rows and schema objects that differ, marks the group, and exits 3. Finding every\n"
+        "table equal clears the diverged mark.\n"
+        "--repair also resumes a queue that a conflict has stopped, and mends the gap after a\n"
+        "lost slot, an upgrade or a restore. It is safe to kill.",
     .example = "lockstep verify bank --repair",
     .options =
         (const struct command_option[]){

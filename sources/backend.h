@@ -54,6 +54,9 @@ struct source_snapshot_ops {
     bool (*read_part)(struct source_snapshot *snapshot, const struct definition *table,
                       const struct table_part *part, const struct rows_sink *sink,
                       struct error *err);
+    /* May be NULL. */
+    bool (*hash)(struct source_snapshot *snapshot, const struct definition *table,
+                 const struct hash_query *query, const struct rows_sink *sink, struct error *err);
 };
 
 struct source_handover_ops {

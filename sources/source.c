@@ -216,6 +216,13 @@ bool source_snapshot_read(struct source_snapshot *snapshot, const struct definit
     return snapshot->ops->read(snapshot, table, sink, err);
 }
 
+bool source_snapshot_hash(struct source_snapshot *snapshot, const struct definition *table,
+                          const struct hash_query *query, const struct rows_sink *sink,
+                          struct error *err)
+{
+    return snapshot->ops->hash(snapshot, table, query, sink, err);
+}
+
 bool source_stamp(struct source *source, int64_t *stamp, struct error *err)
 {
     return (HAS(source->ops, catalog, err) &&

@@ -10,6 +10,7 @@
 #include "db/checklist.h"
 #include "db/url.h"
 #include "message/change.h"
+#include "message/hash_query.h"
 #include "message/routes.h"
 #include "message/rows.h"
 #include "message/sample.h"
@@ -236,6 +237,11 @@ struct source_snapshot;
 struct source_snapshot *source_snapshot_new(struct source *source, struct error *err);
 void source_snapshot_free(struct source_snapshot *snapshot);
 lsn_t source_snapshot_lsn(const struct source_snapshot *snapshot);
+
+/* Gives `sink` the answer. Only for a source whose kind of target has a scan that `can_hash`. */
+bool source_snapshot_hash(struct source_snapshot *snapshot, const struct definition *table,
+                          const struct hash_query *query, const struct rows_sink *sink,
+                          struct error *err);
 
 /* Gives `sink` every row of a table. Several threads may call it at once. */
 bool source_snapshot_read(struct source_snapshot *snapshot, const struct definition *table,

@@ -46,6 +46,9 @@ struct scan_ops {
                  struct error *err);
     bool (*convert)(const struct scan *scan, struct target *helper, struct value *rows,
                     size_t row_count, struct arena *arena, struct error *err);
+    /* NULL if no scan `can_hash`. */
+    bool (*hash)(const struct scan *scan, const struct hash_query *query,
+                 const struct rows_sink *sink, struct error *err);
 };
 
 extern const struct scan_ops sqlite_scan_ops;

@@ -24,6 +24,12 @@ bool scan_read(const struct scan *scan, size_t column_count, const struct rows_s
     return scan->target->ops->read->scan->read(scan, column_count, sink, err);
 }
 
+bool scan_hash(const struct scan *scan, const struct hash_query *query,
+               const struct rows_sink *sink, struct error *err)
+{
+    return scan->target->ops->read->scan->hash(scan, query, sink, err);
+}
+
 bool scan_convert(const struct scan *scan, struct target *helper, struct value *rows,
                   size_t row_count, struct arena *arena, struct error *err)
 {

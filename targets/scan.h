@@ -4,7 +4,7 @@
 #ifndef TARGETS_SCAN_H
 #define TARGETS_SCAN_H
 
-#include "message/rows.h"
+#include "message/hash_query.h"
 #include "targets/target.h"
 
 struct scan {
@@ -14,6 +14,7 @@ struct scan {
      * have no types, so that a change can carry their values back as they were read. */
     struct column *columns;
     size_t column_count;
+    bool can_hash;       /* Its columns are of the source's own types, and scan_hash works. */
     const void *details; /* The back end's. */
 };
 
@@ -27,6 +28,10 @@ const struct scan *scan_new(struct target *target, const struct definition *sour
  * connection is good only for closing. */
 bool scan_read(const struct scan *scan, size_t column_count, const struct rows_sink *sink,
                struct error *err);
+
+/* Gives `sink` the answer. Otherwise as scan_read. */
+bool scan_hash(const struct scan *scan, const struct hash_query *query,
+               const struct rows_sink *sink, struct error *err);
 
 /* Rewrites a source's rows, which lie one after another, as scan_read would give them once stored.
  * A value that the target would refuse becomes absent. New data is put in `arena`. It may run

@@ -56,6 +56,16 @@ static bool is_closing(const struct group_state *group, struct obstacle *obstacl
                         "a failover has begun and has not chosen its LSN yet");
 }
 
+static bool is_mending(const struct group_state *group, struct obstacle *obstacle)
+{
+    if (group->mending) {
+        obstacle_set(obstacle, OBSTACLE_LOADING, group->name, "a gap is being mended");
+        error_record_hint(&obstacle->why,
+                          "if that was interrupted, run: lockstep verify %s --repair", group->name);
+    }
+    return group->mending;
+}
+
 static bool is_limited(const struct group_state *group, lsn_t lsn, struct obstacle *obstacle)
 {
     if (group->applyupto_lsn >= lsn) {
@@ -80,7 +90,7 @@ bool obstacle_find_halt(const struct group_state *group, const struct queue_stat
             lsn > group->failover_lsn ? OBSTACLE_FAILED_OVER : OBSTACLE_FAILOVER_UNFINISHED,
             group->name, "the group failed over at LSN %s", lsn_text(group->failover_lsn).text);
     }
-    if (is_closing(group, obstacle)) {
+    if (is_closing(group, obstacle) || is_mending(group, obstacle)) {
         return true;
     }
     if (queue->stopped) {
@@ -101,7 +111,7 @@ bool obstacle_find_halt(const struct group_state *group, const struct queue_stat
 
 bool obstacle_find_for_snapshot(const struct group_state *group, struct obstacle *obstacle)
 {
-    if (is_closing(group, obstacle)) {
+    if (is_closing(group, obstacle) || is_mending(group, obstacle)) {
         return true;
     }
     for (size_t i = 0; i < group->queue_count; i++) {

@@ -45,7 +45,6 @@ struct obstacle_facts {
     bool applier_running;
     bool producer_running;
     bool supervised;    /* A `run` starts again whatever has ended. */
-    bool ignores_stop;  /* Judge it as if it had been resumed. */
     lsn_t received_lsn; /* By its store; what it has published, if that was not read. */
     const char *fault;  /* Why its store cannot be read; or NULL. */
 };

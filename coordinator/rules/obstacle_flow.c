@@ -148,11 +148,9 @@ struct obstacle obstacle_find(const struct group_state *group, const struct obst
     bool is_short = own->received_lsn < lsn;
     bool is_fed = own->producer_running || (own->supervised && group->source != NULL);
     lsn_t applied = applied_as_published(queue);
-    struct queue_state judged = *queue;
-    judged.stopped = queue->stopped && !own->ignores_stop;
     const struct queue_state *retrying = obstacle_retrying(group, queue);
     struct obstacle found;
-    if (obstacle_find_halt(group, &judged, own->applier_running, lsn, &found)) {
+    if (obstacle_find_halt(group, queue, own->applier_running, lsn, &found)) {
         if (found.cause == OBSTACLE_NO_APPLIER && own->supervised) {
             obstacle_set(&found, OBSTACLE_RESTARTING, group->name, "%s", found.why.message);
         }

@@ -1,17 +1,8 @@
 #include "coordinator/rules/rounds.h"
 
-#include "base/text.h"
-
-static bool awaits_repair(const struct group_state *group, const struct queue_state *queue)
-{
-    return group->hold == HOLD_AT && text_equal(group->hold_purpose, HOLD_FOR_REPAIR) &&
-           queue->stopped && queue->stopped_lsn != LSN_NONE;
-}
-
 bool rounds_include(const struct group_state *group, const struct queue_state *queue)
 {
-    return group->settings.mode == MODE_ATOMIC && queue->settings.sync &&
-           !awaits_repair(group, queue);
+    return group->settings.mode == MODE_ATOMIC && queue->settings.sync;
 }
 
 bool rounds_are_shared(const struct group_state *group, const struct queue_state *queue,

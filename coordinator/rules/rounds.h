@@ -7,10 +7,6 @@
 
 #include "coordinator/rules/group_state.h"
 
-/* The purpose of the one hold that leaves stopped queues out of the rounds, since it brings their
- * tables to its LSN by other means. */
-#define HOLD_FOR_REPAIR "verify --repair"
-
 /* Whether the group's leader applies the queue. */
 bool rounds_include(const struct group_state *group, const struct queue_state *queue);
 

@@ -83,8 +83,10 @@ static void check_complete(const struct group_state *group, const struct queue_s
     } else if (applied_is_lost(queue, &facts->progress, facts->deleted_lsn) && !arrived) {
         object(verdict,
                "the target has queue %s through LSN %s but its transactions are deleted through "
-               "LSN %s: the target was replaced or restored from a backup",
-               queue->name, lsn_text(complete).text, lsn_text(facts->deleted_lsn).text);
+               "LSN %s: the target was replaced or restored from a backup; with a source, mend it "
+               "with: lockstep verify %s --repair",
+               queue->name, lsn_text(complete).text, lsn_text(facts->deleted_lsn).text,
+               group->name);
     } else if (complete < verdict->lsn) {
         object(verdict, "queue %s is complete only through LSN %s, short of LSN %s", queue->name,
                lsn_text(complete).text, lsn_text(verdict->lsn).text);
@@ -117,7 +119,12 @@ static void check_loaded(const struct group_state *group, struct verdict *verdic
     for (size_t i = 0; i < group->queue_count; i++) {
         due = due || group->queues[i].loading;
     }
-    if (due) {
+    if (group->mending) {
+        verdict->awaits_load = true;
+        object(verdict,
+               "a gap is being mended; if that was interrupted, run: lockstep verify %s --repair",
+               group->name);
+    } else if (due) {
         verdict->awaits_load = true;
         object(verdict,
                "a load is due or under way, so the target may lack rows; finish it with: lockstep "
@@ -147,7 +154,7 @@ static void check_copies_kept(const struct group_state *group, const struct verd
     if (facts->lost_copy != NULL) {
         object(verdict,
                "the target lacks the copy of table %s: it was replaced or restored from a backup; "
-               "fill it with: lockstep load %s --truncate",
+               "mend it with: lockstep verify %s --repair",
                facts->lost_copy, group->name);
     }
 }

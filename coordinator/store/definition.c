@@ -54,7 +54,8 @@ static bool read_group(struct reading *reading, const char *name, struct error *
         " hold_kind, hold_lsn, hold_purpose, sync, mode, source_token, source_identity,"
         " loaded_once, load_due, load_requests, target_folds_case, applyupto_time,"
         " CASE WHEN columns_lsn <= routed_lsn THEN columns_lsn END, earlier_columns,"
-        " (SELECT count(former_recvq) FROM recvqueues q WHERE q.mcgname = mcgparms.mcgname)"
+        " (SELECT count(former_recvq) FROM recvqueues q WHERE q.mcgname = mcgparms.mcgname), "
+        "mending"
         " FROM mcgparms"
         " WHERE mcgname = coalesce((SELECT mcgname FROM recvqueues WHERE recvq = $1), $1)",
         SQL_ARGS(sql_text(name)), err);
@@ -88,6 +89,7 @@ static bool read_group(struct reading *reading, const char *name, struct error *
     group->columns_lsn = sql_rows_int(rows, 20);
     group->earlier_columns_text = keep_text(reading, rows, 21);
     group->ignored_columns.is_at_target = sql_rows_int(rows, 22) != 0;
+    group->mending = sql_rows_int(rows, 23) != 0;
     group->settings = settings_default();
     bool ok = settings_set(&group->settings, "sync", sql_rows_text(rows, 11), err) &&
               settings_set(&group->settings, "mode", sql_rows_text(rows, 12), err);

@@ -264,10 +264,10 @@ bool source_state_reset(struct control *control, const char *group, struct error
                     " last_hint = NULL WHERE mcgname = $1",
                     err) &&
            on_group(control, group,
-                    "UPDATE mcgparms SET source_identity = NULL, loaded_once = 0"
+                    "UPDATE mcgparms SET source_identity = NULL, loaded_once = 0, mending = 0"
                     " WHERE mcgname = $1",
                     err) &&
            gate_for_load(control, group, group, err) &&
            event_add(control, &(struct event){.name = group, .kind = "load"}, err,
-                     "every table is to be copied again");
+                     "the group starts anew at its source");
 }

@@ -9,6 +9,7 @@
 #include "base/stop.h"
 #include "base/text.h"
 #include "coordinator/hold.h"
+#include "coordinator/rules/rounds.h"
 #include "coordinator/store/source_state.h"
 #include "coordinator/stores.h"
 #include "ops/common/diagnosis.h"
@@ -164,8 +165,14 @@ void consistent_snapshot_pass_stopped(struct consistent_snapshot *consistent)
 bool consistent_snapshot_has_passed(const struct consistent_snapshot *consistent,
                                     const struct queue_state *queue)
 {
-    return consistent->passes_stopped && consistent->group_state->phase == GROUP_OPEN &&
-           queue->stopped && queue->stopped_lsn != LSN_NONE;
+    const struct group_state *group = consistent->group_state;
+    bool is_stopped = false;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_state *other = &group->queues[i];
+        is_stopped |= other->stopped && other->stopped_lsn != LSN_NONE &&
+                      rounds_are_shared(group, queue, other);
+    }
+    return consistent->passes_stopped && group->phase == GROUP_OPEN && is_stopped;
 }
 
 /* Why the queue would be short of `lsn`; ERROR_NONE if it may be left where it has stopped. */
@@ -175,8 +182,16 @@ static struct error explain_queue(struct consistent_snapshot *consistent,
 {
     const struct group_state *group = consistent->group_state;
     bool passed = consistent_snapshot_has_passed(consistent, queue);
-    facts[queue - group->queues].ignores_stop = passed;
-    struct error why = diagnosis_explain(consistent->control, group, facts, queue, lsn).why;
+    struct group_state resumed = *group;
+    resumed.queues = mem_zeroed(group->queue_count, sizeof *resumed.queues);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        resumed.queues[i] = group->queues[i];
+        resumed.queues[i].stopped &= !passed || group->queues[i].stopped_lsn == LSN_NONE;
+    }
+    struct error why = diagnosis_explain(consistent->control, &resumed, facts,
+                                         &resumed.queues[queue - group->queues], lsn)
+                           .why;
+    free(resumed.queues);
     bool cleared = !gate_is_clearing(group) || group->cleared_lsn >= lsn;
     if (passed && cleared && why.kind == ERROR_TIMEOUT && queue->max_cmt_lsn >= lsn) {
         why.kind = ERROR_NONE;

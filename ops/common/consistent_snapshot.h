@@ -31,10 +31,9 @@ struct consistent_snapshot *consistent_snapshot_freeze(struct control *control, 
 /* The lowest LSN at which it can settle; LSN_NONE if nothing was ever applied. */
 lsn_t consistent_snapshot_floor(const struct consistent_snapshot *consistent);
 
-/* Makes consistent_snapshot_settle go on without a queue that a transaction has stopped, once that
- * queue has received the LSN and nothing else holds it back. Its tables are then of no one LSN in
- * the view.
- */
+/* Makes consistent_snapshot_settle go on without a queue that a transaction has stopped, or that
+ * shares rounds with one, once it has received the LSN and nothing else holds it back. Its tables
+ * are then not at that LSN in the view. */
 void consistent_snapshot_pass_stopped(struct consistent_snapshot *consistent);
 
 /* After consistent_snapshot_settle: whether that became of this queue of consistent_snapshot_group.

@@ -189,6 +189,11 @@ static bool has_stopped_capture(const struct source_state *state)
 static bool check_same_source(struct load *load, const struct source_state *state,
                               struct error *err)
 {
+    if (load->group_state->mending) {
+        load->start_over = replaces_all(load);
+        error_record(err, ERROR_INCONSISTENT, "the repair of a gap has not finished");
+        return load->start_over || error_hint(err, "run: lockstep verify %s --repair", load->group);
+    }
     if (source_setup_check_identity(load->source, load->group_state, err) &&
         source_setup_check_slots(load->control, load->source, load->group, err)) {
         load->start_over = replaces_all(load) && has_stopped_capture(state);

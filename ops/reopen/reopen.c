@@ -207,6 +207,11 @@ bool reopen_trust(struct control *control, const char *group, struct error *err)
     if (state == NULL) {
         return false;
     }
+    if (state->mending) {
+        group_state_free(state);
+        error_record(err, ERROR_INCONSISTENT, "the repair of a gap has not finished");
+        return error_hint(err, "run: lockstep verify %s --repair", group);
+    }
     /* Trust opens the gates behind which a running load is copying. */
     struct control_lock *lock =
         control_lock(control, ROLE_LOADER, group, timeout_ms_of(state), err);

@@ -173,7 +173,8 @@ static bool watch_large_objects(struct supervisor *supervisor, struct error *err
 static bool plan_jobs(struct supervisor *supervisor, struct error *err)
 {
     const struct group_state *group = supervisor->group_state;
-    bool sourced = group->source != NULL && group->phase == GROUP_OPEN && group->queue_count > 0;
+    bool sourced = group->source != NULL && group->phase == GROUP_OPEN && !group->mending &&
+                   group->queue_count > 0;
     /* The load sets the source up, so that a fault there is reported by one process. */
     bool captures = sourced && supervisor->captures && (group->source_identity || !group->load_due);
     bool removing = false;

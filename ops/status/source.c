@@ -65,9 +65,8 @@ static void read_capture(struct reading *reading, const struct source_state_slot
     if (!slot.exists && !row->stopped) {
         capture->stopped = true;
         capture->last_error = "the source has lost its slot";
-        capture->last_hint =
-            arena_format(arena, "copy everything again with: lockstep load %s --truncate",
-                         reading->group_state->name);
+        capture->last_hint = arena_format(arena, "mend the gap with: lockstep verify %s --repair",
+                                          reading->group_state->name);
     }
 }
 

@@ -48,7 +48,7 @@ static const char *find_last_slot(struct switchover *run, const struct source_st
     }
     if (last == NULL) {
         error_record(err, ERROR_INCONSISTENT, "it has no slot at the source");
-        error_record_hint(err, "run: lockstep load %s --truncate", run->group_state->name);
+        error_record_hint(err, "run: lockstep verify %s --repair", run->group_state->name);
     }
     return last;
 }

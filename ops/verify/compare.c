@@ -1,10 +1,13 @@
-/* The first pass reads both sides at once, in any order, and adds each row's 128-bit hash to the
+/* Where the servers cannot hash a table themselves (hashed.h), its rows are read.
+ *
+ * The first pass reads both sides at once, in any order, and adds each row's 128-bit hash to the
  * bucket of its key. Sums, unlike XOR, count twins. If every bucket agrees, so do the tables.
  * Otherwise a second pass sets aside the rows of the buckets that do not, to be matched on disk. */
 #include "ops/verify/compare.h"
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "ops/verify/hashed.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -179,8 +182,8 @@ static bool run_pass(struct pass *pass, struct error *err)
     return ok;
 }
 
-bool compare_table(struct comparison *comparison, const struct scan *scan, size_t number,
-                   struct verify_table *result, struct error *err)
+static bool compare_here(struct comparison *comparison, const struct scan *scan,
+                         struct verify_table *result, struct error *err)
 {
     /* A batch ends by size before its values can outgrow this. */
     size_t room = BATCH_BYTES / sizeof(struct value) + scan->column_count;
@@ -202,12 +205,8 @@ bool compare_table(struct comparison *comparison, const struct scan *scan, size_
                      BUCKET_COUNT * sizeof(struct bucket)) != 0) {
         pass.is_second = true;
         pass.expected_rows = pass.source.rows + pass.target.rows;
-        ok = run_pass(&pass, err) && spill_match(comparison->spill, number, err);
+        ok = run_pass(&pass, err);
     }
-    comparison->done.tables_done++;
-    comparison->done.rows += result->source_rows;
-    comparison->done_weight += weight_of(scan->source);
-
     free(pass.source.buckets);
     free(pass.target.buckets);
     buf_free(&pass.source.scratch);
@@ -215,5 +214,21 @@ bool compare_table(struct comparison *comparison, const struct scan *scan, size_
     free(pass.given);
     free(pass.stored);
     arena_free(&pass.arena);
+    return ok;
+}
+
+bool compare_table(struct comparison *comparison, const struct scan *scan, size_t number,
+                   struct verify_table *result, struct error *err)
+{
+    bool is_done = false;
+    bool ok = hashed_compare(comparison, scan, result, &is_done, err) &&
+              (is_done || compare_here(comparison, scan, result, err)) &&
+              spill_match(comparison->spill, number, err);
+    comparison->done.tables_done++;
+    comparison->done.rows += result->source_rows;
+    comparison->done_weight += weight_of(scan->source);
+    struct load_reading reading = comparison->done;
+    reading.fraction = comparison->done_weight / comparison->total_weight;
+    progress_meter_show(&comparison->meter, &reading);
     return ok;
 }

@@ -75,28 +75,41 @@ static bool add_table(struct recording *recording, struct verify *verify, size_t
            spill_visit(verify->spill, index, subject->scan, RECORDED_ROWS, add_row, recording, err);
 }
 
-bool verify_record(struct verify *verify, const struct round *round,
-                   const struct queue_state *queue, int64_t *mark, struct error *err)
+/* NULL unless the repair takes the queue past a stop of its own. */
+static const struct queue_state *find_stopped(const struct round *round, const char *name)
+{
+    if (round->consistent == NULL) {
+        return NULL;
+    }
+    const struct queue_state *queue =
+        group_state_queue(consistent_snapshot_group(round->consistent), name);
+    return queue->stopped && consistent_snapshot_has_passed(round->consistent, queue) ? queue
+                                                                                      : NULL;
+}
+
+bool verify_record(struct verify *verify, const struct round *round, const char *queue,
+                   int64_t *mark, struct error *err)
 {
     if (!control_begin(verify->control, verify->group_state->name, SQL_WRITE, err)) {
         return false;
     }
-    bool ok = exceptions_last_repair(verify->control, queue->name, round->lsn, mark, err);
+    bool ok = exceptions_last_repair(verify->control, queue, round->lsn, mark, err);
     struct recording recording = {
         .control = verify->control,
-        .queue = queue->name,
+        .queue = queue,
         .exception = {.lsn = round->lsn, .change_number = *mark, .reason = EXCEPTION_REPAIRED},
     };
-    if (ok && consistent_snapshot_has_passed(round->consistent, queue)) {
+    const struct queue_state *stopped = find_stopped(round, queue);
+    if (ok && stopped != NULL) {
         ok =
             add(&recording,
                 arena_format(&recording.arena, "the repair moved the queue past its stop at LSN %s",
-                             lsn_text(queue->stopped_lsn).text),
+                             lsn_text(stopped->stopped_lsn).text),
                 NULL, err);
     }
     for (size_t i = 0; ok && i < verify->subject_count; i++) {
         const struct verify_table *table = verify->subjects[i].result;
-        if (table->listed_count > 0 && text_equal(table->queue, queue->name)) {
+        if (table->listed_count > 0 && text_equal(table->queue, queue)) {
             ok = add_table(&recording, verify, i, err);
         }
     }
@@ -105,8 +118,8 @@ bool verify_record(struct verify *verify, const struct round *round,
 }
 
 /* A stopped applier has given up its claim, so it reads its new progress before it goes on. */
-bool verify_confirm(struct verify *verify, const struct round *round,
-                    const struct queue_state *queue, int64_t mark, struct error *err)
+bool verify_confirm(struct verify *verify, const struct round *round, const char *queue,
+                    int64_t mark, struct error *err)
 {
     struct control *control = verify->control;
     const char *group = verify->group_state->name;
@@ -114,9 +127,9 @@ bool verify_confirm(struct verify *verify, const struct round *round,
         return false;
     }
     int64_t generation = 0;
-    bool stopped = consistent_snapshot_has_passed(round->consistent, queue);
-    bool ok = exceptions_confirm_repairs(control, queue->name, round->lsn, mark, err) &&
-              (!stopped || (group_update_clear_stop(control, queue->name, err) &&
+    bool stopped = find_stopped(round, queue) != NULL;
+    bool ok = exceptions_confirm_repairs(control, queue, round->lsn, mark, err) &&
+              (!stopped || (group_update_clear_stop(control, queue, err) &&
                             generation_raise(control, group, &generation, err)));
     return control_finish(control, ok, stopped, err);
 }

@@ -3,44 +3,18 @@
  * them: every earlier change is then in the rows it writes, and every later one comes after them.
  *
  * A stopped queue cannot reach that LSN by applying. It is brought there by making all its tables
- * equal to the source's, in the transaction that moves its progress. */
+ * equal to the source's, in the transaction that moves its progress. So are the queues that share
+ * its rounds, in the same transaction. */
 #include "ops/verify/state.h"
 
 #include "base/text.h"
+#include "coordinator/rules/rounds.h"
+#include "coordinator/store/phase.h"
 #include "coordinator/stores.h"
 
 static bool needs_repair(const struct subject *subject)
 {
     return subject->awaits_queue || verify_difference_count(subject->result) > 0;
-}
-
-static bool is_of(const struct subject *subject, const struct queue_state *queue)
-{
-    return text_equal(subject->result->queue, queue->name);
-}
-
-/* A table that went to another queue would be repaired outside that queue's fence. */
-static bool check_routing(const struct verify *verify, const struct round *round, struct error *err)
-{
-    const struct group_state *group = consistent_snapshot_group(round->consistent);
-    bool same = group->phase == GROUP_OPEN &&
-                group->queue_count == verify->group_state->queue_count &&
-                group->load_requests == verify->group_state->load_requests &&
-                text_equal(group->target, verify->group_state->target);
-    for (size_t i = 0; same && i < group->queue_count; i++) {
-        same = text_equal(group->queues[i].name, verify->group_state->queues[i].name);
-    }
-    for (size_t i = 0; same && i < verify->subject_count; i++) {
-        const struct subject *subject = &verify->subjects[i];
-        const struct queue_state *queue = source_state_queue_of(group, subject->result->name);
-        same = queue != NULL && is_of(subject, queue);
-    }
-    if (!same) {
-        error_record(err, ERROR_FAILED, "group %s was changed or failed over while it was compared",
-                     group->name);
-        return error_hint(err, "run verify again");
-    }
-    return true;
 }
 
 static void choose_due(struct verify *verify, const struct round *round)
@@ -52,35 +26,32 @@ static void choose_due(struct verify *verify, const struct round *round)
     }
 }
 
-/* Why the stopped queue cannot be brought to the LSN; NULL if it can. */
-static const char *find_hindrance(struct verify *verify, const struct queue_state *queue,
-                                  size_t queue_index)
+/* Why the queue cannot be brought to the LSN with those that share its rounds; NULL if it can. */
+static const char *find_hindrance(struct verify *verify, const struct group_state *group,
+                                  const struct queue_state *queue)
 {
-    if (!verify->is_whole[queue_index]) {
+    if (!verify->is_whole[queue - group->queues]) {
         return "its tables can only be repaired together: leave out --tables";
     }
     for (size_t i = 0; i < verify->subject_count; i++) {
-        const struct subject *subject = &verify->subjects[i];
-        if (is_of(subject, queue) && subject->result->problem != NULL) {
-            return arena_format(&verify->arena, "fix table %s, then repair again",
-                                subject->result->name);
+        const struct verify_table *table = verify->subjects[i].result;
+        if (table->problem != NULL &&
+            rounds_are_shared(group, queue, group_state_queue(group, table->queue))) {
+            return arena_format(&verify->arena, "fix table %s, then repair again", table->name);
         }
     }
     return NULL;
 }
 
-static bool repair_queue(struct verify *verify, const struct round *round, size_t queue_index,
-                         const struct progress *compared, struct error *err)
+/* Whether anything is to be written for the queue. */
+static bool settle_queue(struct verify *verify, const struct queue_state *queue, bool is_passed,
+                         const char *hindrance)
 {
-    const struct queue_state *queue =
-        &consistent_snapshot_group(round->consistent)->queues[queue_index];
-    bool stopped = consistent_snapshot_has_passed(round->consistent, queue);
-    const char *hindrance = stopped ? find_hindrance(verify, queue, queue_index) : NULL;
-    bool has_work = false;
+    bool has_work = is_passed && hindrance == NULL;
     for (size_t i = 0; i < verify->subject_count; i++) {
         struct subject *subject = &verify->subjects[i];
         struct verify_table *result = subject->result;
-        if (!subject->is_due || !is_of(subject, queue)) {
+        if (!subject->is_due || !text_equal(result->queue, queue->name)) {
             continue;
         }
         if (hindrance != NULL) {
@@ -90,40 +61,80 @@ static bool repair_queue(struct verify *verify, const struct round *round, size_
                                arena_format(&verify->arena, "queue %s is stopped", queue->name),
                                hindrance);
         }
-        has_work = has_work || (subject->is_due && (stopped || result->listed_count > 0));
+        has_work = has_work || result->listed_count > 0;
     }
-    if (!has_work) {
-        return true;
-    }
-    int64_t mark = 0;
-    if (!verify_record(verify, round, queue, &mark, err) ||
-        !verify_write_repairs(verify, round, queue, compared, err) ||
-        !verify_confirm(verify, round, queue, mark, err)) {
-        return error_wrap(err, "repairing queue %s", queue->name);
-    }
-    struct verify_report *report = verify->report;
-    report->repair_lsn = round->lsn;
-    if (stopped) {
-        report->resumed[report->resumed_count++] = arena_strdup(&report->arena, queue->name);
-    }
-    return true;
+    return has_work;
 }
 
-/* The view is ended first, since its locks would keep a repair from altering a table. */
+/* Takes the queue's epoch, which fences its applier. A failover or an applier that claims it later
+ * fences us in turn. The progress shows that the rows are still those that `view` has compared. */
+static bool claim(struct verify *verify, struct target *view, struct target *target, bool is_passed,
+                  struct round_queue *queue, struct error *err)
+{
+    struct progress compared = {0};
+    struct progress now = {0};
+    struct control_lock *lock = phase_exclude_failover(verify->control, verify->group_state->name,
+                                                       verify->options->timeout_ms, err);
+    bool ok = lock != NULL && target_read_progress(view, queue->name, &compared, err) &&
+              target_claim(target, queue->name, &queue->epoch, &now, err);
+    control_unlock(lock);
+    if (ok && (now.highest_lsn != compared.highest_lsn ||
+               (is_passed && !progress_covers(&compared, &now)))) {
+        error_record(err, ERROR_FENCED, "queue %s has applied more since it was compared",
+                     queue->name);
+        ok = error_hint(err, "run verify --repair again");
+    }
+    progress_free(&compared);
+    progress_free(&now);
+    return ok;
+}
+
+static void report_repair(struct verify *verify, const struct round *round,
+                          const struct round_queue *claims, size_t count)
+{
+    struct verify_report *report = verify->report;
+    report->repair_lsn = round->lsn;
+    for (size_t i = 0; i < count; i++) {
+        const struct queue_state *queue =
+            group_state_queue(consistent_snapshot_group(round->consistent), claims[i].name);
+        if (queue->stopped && consistent_snapshot_has_passed(round->consistent, queue)) {
+            report->resumed[report->resumed_count++] = arena_strdup(&report->arena, queue->name);
+        }
+    }
+}
+
+/* The view is ended before the writing, since its locks would keep a repair from altering a table.
+ */
 static bool repair_queues(struct verify *verify, const struct round *round, struct error *err)
 {
-    size_t count = verify->group_state->queue_count;
+    const struct group_state *group = consistent_snapshot_group(round->consistent);
     struct target *view = consistent_snapshot_target(round->consistent);
-    struct progress *compared = arena_alloc(&verify->arena, count, sizeof *compared);
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
-        ok = target_read_progress(view, verify->group_state->queues[i].name, &compared[i], err);
+    struct round_queue *claims = arena_alloc(&verify->arena, group->queue_count, sizeof *claims);
+    const char **hindrances =
+        (const char **)arena_alloc(&verify->arena, group->queue_count, sizeof *hindrances);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (consistent_snapshot_has_passed(round->consistent, &group->queues[i])) {
+            hindrances[i] = find_hindrance(verify, group, &group->queues[i]);
+        }
+    }
+    struct target *target =
+        stores_open_target(verify->control, group, false, verify->options->timeout_ms, err);
+    size_t count = 0;
+    bool ok = target != NULL;
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
+        bool is_passed = consistent_snapshot_has_passed(round->consistent, queue);
+        if (settle_queue(verify, queue, is_passed, hindrances[i])) {
+            claims[count].name = queue->name;
+            ok = claim(verify, view, target, is_passed, &claims[count++], err);
+        }
     }
     target_rollback(view);
-    for (size_t i = 0; i < count; i++) {
-        ok = ok && repair_queue(verify, round, i, &compared[i], err);
-        progress_free(&compared[i]);
+    ok = ok && (count == 0 || verify_write_repairs(verify, round, target, claims, count, err));
+    if (ok && count > 0) {
+        report_repair(verify, round, claims, count);
     }
+    target_free(target);
     return ok;
 }
 
@@ -159,7 +170,7 @@ static bool check_repaired(struct verify *verify, const struct round *round, str
 
 static bool repair_in(struct verify *verify, struct round *round, struct error *err)
 {
-    if (!round_open(verify, round, err) || !check_routing(verify, round, err)) {
+    if (!round_open(verify, round, err) || !verify_check_unchanged(verify, err)) {
         return false;
     }
     choose_due(verify, round);

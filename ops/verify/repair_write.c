@@ -7,8 +7,6 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "coordinator/store/phase.h"
-#include "coordinator/stores.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -100,61 +98,64 @@ static bool repair_table(struct repair_writer *writer, struct spill *spill, size
     return ok;
 }
 
-/* Takes the queue's epoch, which fences its applier. A failover or an applier that claims it later
- * fences us in turn. The progress shows that the rows are still those that were compared. */
-static bool claim(struct verify *verify, const struct round *round, const struct queue_state *queue,
-                  const struct progress *compared, struct target *target, int64_t *epoch,
-                  struct error *err)
+static bool is_claimed(const struct subject *subject, const struct round_queue *claims,
+                       size_t count)
 {
-    struct progress now = {0};
-    struct control_lock *lock = phase_exclude_failover(verify->control, verify->group_state->name,
-                                                       verify->options->timeout_ms, err);
-    bool ok = lock != NULL && target_claim(target, queue->name, epoch, &now, err);
-    control_unlock(lock);
-    if (ok && (now.highest_lsn != compared->highest_lsn ||
-               (consistent_snapshot_has_passed(round->consistent, queue) &&
-                !progress_covers(compared, &now)))) {
-        ok = error_set(err, ERROR_FENCED, "it has applied more since it was compared");
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(subject->result->queue, claims[i].name)) {
+            return true;
+        }
     }
-    progress_free(&now);
-    return ok;
+    return false;
 }
 
-bool verify_write_repairs(struct verify *verify, const struct round *round,
-                          const struct queue_state *queue, const struct progress *compared,
-                          struct error *err)
+static bool write_round(struct verify *verify, lsn_t lsn, struct target *target,
+                        const struct round_queue *claims, size_t count, struct error *err)
 {
     struct repair_writer writer = {
-        .target = stores_open_target(verify->control, verify->group_state, false,
-                                     verify->options->timeout_ms, err),
-        .tables = table_set_new(),
+        .target = target,
+        .tables = verify->written,
         .changes = mem_zeroed(BATCH_CHANGES, sizeof *writer.changes),
     };
-    int64_t epoch = 0;
-    bool ok = writer.target != NULL &&
-              claim(verify, round, queue, compared, writer.target, &epoch, err) &&
-              target_begin(writer.target, queue->name, epoch, err);
+    bool ok = target_begin_round(target, claims, count, err);
     if (ok) {
-        target_admit_old_rows(writer.target);
+        target_admit_old_rows(target);
     }
     for (size_t i = 0; ok && i < verify->subject_count; i++) {
         const struct subject *subject = &verify->subjects[i];
         writer.scan = subject->scan;
-        if (writer.scan != NULL && text_equal(subject->result->queue, queue->name)) {
+        if (writer.scan != NULL && is_claimed(subject, claims, count)) {
             ok = repair_table(&writer, verify->spill, i, err);
         }
     }
-    struct progress step = {.watermark = round->lsn, .highest_lsn = round->lsn};
-    ok = ok && target_commit(writer.target, &step, err);
+    struct round_step *steps = arena_alloc(&verify->arena, count, sizeof *steps);
+    for (size_t i = 0; i < count; i++) {
+        steps[i].progress = (struct progress){.watermark = lsn, .highest_lsn = lsn};
+    }
+    ok = ok && target_commit_round(target, steps, err);
     if (!ok) {
+        target_rollback(target);
         bool refused = err->kind == ERROR_FAILED || err->kind == ERROR_INPUT;
         error_record_hint(err, "%srun verify --repair again",
                           refused ? "make the target accept the source's rows, then " : "");
         err->kind = refused ? ERROR_INCONSISTENT : err->kind;
     }
-    target_free(writer.target);
-    table_set_free(writer.tables);
     free(writer.changes);
     arena_free(&writer.arena);
     return ok;
+}
+
+bool verify_write_repairs(struct verify *verify, const struct round *round, struct target *target,
+                          const struct round_queue *claims, size_t count, struct error *err)
+{
+    int64_t *marks = arena_alloc(&verify->arena, count, sizeof *marks);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = verify_record(verify, round, claims[i].name, &marks[i], err);
+    }
+    ok = ok && write_round(verify, round->lsn, target, claims, count, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = verify_confirm(verify, round, claims[i].name, marks[i], err);
+    }
+    return ok || error_wrap(err, "repairing the target");
 }

@@ -24,8 +24,8 @@ static bool advise_repair(const struct verify *verify, const struct round *round
     return false;
 }
 
-/* Whether the other queues may leave a stopped one behind. In mode=atomic that tears the target
- * until the repair has brought that one along, which it cannot do with some tables left out. */
+/* Whether a stopped queue is to be brought along. In mode=atomic so are those that share its
+ * rounds, which cannot be done with some tables left out. */
 static bool repairs_stopped(const struct verify *verify)
 {
     const struct group_state *group = verify->group_state;
@@ -85,9 +85,9 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
         !(check_no_barrier_ahead(verify, err) && check_no_move_ahead(verify->group_state, err))) {
         return false;
     }
-    round->consistent = consistent_snapshot_freeze(
-        verify->control, options->group, repairs_stopped(verify) ? HOLD_FOR_REPAIR : "verify",
-        options->timeout_ms, err);
+    round->consistent = consistent_snapshot_freeze(verify->control, options->group,
+                                                   options->repair ? "verify --repair" : "verify",
+                                                   options->timeout_ms, err);
     if (round->consistent == NULL) {
         return false;
     }

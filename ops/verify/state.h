@@ -30,20 +30,40 @@ struct verify {
     bool *is_whole; /* For each queue of `view`: none of its tables was left out. */
     struct target *helper;
     struct spill *spill;
+    struct table_set *written; /* Outlives the connections that repair. */
     struct arena arena;
 };
 
 /* Both sides at one LSN. */
 struct round {
-    struct consistent_snapshot *consistent;
+    struct consistent_snapshot *consistent; /* NULL across a gap. */
     struct source_snapshot *snapshot;
     lsn_t lsn;
 };
+
+/* verify.c */
+
+/* Guards the source's schema from now on, and lists the tables and their columns. */
+bool verify_begin_comparing(struct verify *verify, struct error *err);
+
+/* gap.c */
+
+/* Sets the report's `gap` if there is one. */
+bool verify_find_gap(struct verify *verify, struct error *err);
+bool verify_check_mendable(struct verify *verify, struct target *target, struct error *err);
+
+/* mend.c */
+
+/* The whole of a repair, for a group that has a gap. */
+bool verify_mend(struct verify *verify, struct error *err);
 
 /* subjects.c */
 
 /* Lists the tables that were asked for, in place of any earlier list. */
 bool verify_choose(struct verify *verify, struct error *err);
+
+/* Fails if the group's queues, routes or target are no longer those of that list. */
+bool verify_check_unchanged(const struct verify *verify, struct error *err);
 
 void verify_set_problem(struct verify *verify, struct subject *subject, const char *problem,
                         const char *fix);
@@ -87,22 +107,20 @@ bool verify_repair(struct verify *verify, struct error *err);
 
 /* repair_write.c */
 
-/* In one fenced transaction, makes the queue's due tables what they were at the source at the
- * round's LSN, and records that the queue has applied through it. */
-bool verify_write_repairs(struct verify *verify, const struct round *round,
-                          const struct queue_state *queue, const struct progress *compared,
-                          struct error *err);
+/* In one fenced transaction, makes the queues' compared tables what they were at the source at the
+ * round's LSN, and records that the queues have applied through it. */
+bool verify_write_repairs(struct verify *verify, const struct round *round, struct target *target,
+                          const struct round_queue *claims, size_t count, struct error *err);
 
 /* record.c */
 
 /* Writes to `exceptions` what verify_write_repairs is about to do, as not applied. *mark is for
- * confirming.
- */
-bool verify_record(struct verify *verify, const struct round *round,
-                   const struct queue_state *queue, int64_t *mark, struct error *err);
+ * confirming. */
+bool verify_record(struct verify *verify, const struct round *round, const char *queue,
+                   int64_t *mark, struct error *err);
 
 /* Marks that as applied, and lets the queue go on if it was stopped. */
-bool verify_confirm(struct verify *verify, const struct round *round,
-                    const struct queue_state *queue, int64_t mark, struct error *err);
+bool verify_confirm(struct verify *verify, const struct round *round, const char *queue,
+                    int64_t mark, struct error *err);
 
 #endif

@@ -2,6 +2,7 @@
 #include "ops/verify/state.h"
 
 #include "base/map.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,7 +61,7 @@ static void add_subject(struct verify *verify, const struct source_state *state,
     *subject = (struct subject){.definition = definition, .result = result, .is_due = true};
     const struct source_state_table *tracked = source_state_table(state, result->name);
     if (definition != NULL && verify->group_state->phase == GROUP_OPEN &&
-        (tracked == NULL || !tracked->loaded)) {
+        (tracked == NULL || (!tracked->loaded && !verify->group_state->mending))) {
         verify_set_problem(
             verify, subject, "it has not been loaded, so it is not replicated",
             arena_format(&verify->arena, "run: lockstep load %s", verify->group_state->name));
@@ -92,6 +93,34 @@ static void list_subjects(struct verify *verify, const struct source_state *stat
         add_subject(verify, state, map_get(&definitions, name, strlen(name)), &report->tables[i]);
     }
     map_free(&definitions, NULL);
+}
+
+/* A table that went to another queue would be repaired outside that queue's fence. */
+bool verify_check_unchanged(const struct verify *verify, struct error *err)
+{
+    const struct group_state *known = verify->group_state;
+    struct group_state *group = group_state_load(verify->control, known->name, err);
+    if (group == NULL) {
+        return false;
+    }
+    bool same = group->phase == GROUP_OPEN && group->queue_count == known->queue_count &&
+                group->load_requests == known->load_requests &&
+                text_equal(group->target, known->target);
+    for (size_t i = 0; same && i < group->queue_count; i++) {
+        same = text_equal(group->queues[i].name, known->queues[i].name);
+    }
+    for (size_t i = 0; same && i < verify->subject_count; i++) {
+        const struct verify_table *table = verify->subjects[i].result;
+        const struct queue_state *queue = source_state_queue_of(group, table->name);
+        same = queue != NULL && text_equal(table->queue, queue->name);
+    }
+    group_state_free(group);
+    if (!same) {
+        error_record(err, ERROR_FAILED, "group %s was changed or failed over while it was compared",
+                     known->name);
+        return error_hint(err, "run verify again");
+    }
+    return true;
 }
 
 bool verify_choose(struct verify *verify, struct error *err)

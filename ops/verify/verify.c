@@ -184,10 +184,10 @@ static bool check_group(const struct verify *verify, struct error *err)
         return error_hint(err, "leave out --repair, or first run: lockstep modify %s reopen",
                           group->name);
     }
-    return consistent_snapshot_check_group(group, err);
+    return true;
 }
 
-static bool connect_all(struct verify *verify, struct error *err)
+static bool open_source(struct verify *verify, struct error *err)
 {
     struct url url;
     if (!control_resolve(verify->control, verify->group_state->source, &url, err)) {
@@ -196,10 +196,11 @@ static bool connect_all(struct verify *verify, struct error *err)
     verify->source_scheme = url.scheme;
     url_free(&url);
     verify->source = source_setup_open(verify->control, verify->group_state, err);
-    if (verify->source == NULL ||
-        !source_setup_check_identity(verify->source, verify->group_state, err)) {
-        return false;
-    }
+    return verify->source != NULL;
+}
+
+bool verify_begin_comparing(struct verify *verify, struct error *err)
+{
     verify->guard =
         (struct schema_guard){verify->control, verify->source, .group = verify->options->group};
     if (!schema_guard_begin(&verify->guard, err)) {
@@ -208,7 +209,32 @@ static bool connect_all(struct verify *verify, struct error *err)
     verify->helper = stores_open_target(verify->control, verify->group_state, true,
                                         verify->options->timeout_ms, err);
     verify->spill = verify->helper != NULL ? spill_new(err) : NULL;
-    return verify->spill != NULL;
+    return verify->spill != NULL && verify_choose(verify, err) &&
+           source_list_generated(verify->source, &verify->generated, err);
+}
+
+static bool verify_following(struct verify *verify, struct error *err)
+{
+    struct divergences seen = {0};
+    return consistent_snapshot_check_group(verify->group_state, err) &&
+           source_setup_check_identity(verify->source, verify->group_state, err) &&
+           verify_begin_comparing(verify, err) && verify_store_schema(verify, err) &&
+           column_check_not_replaced(site_client_of(verify->control), verify->group_state,
+                                     verify->source, err) &&
+           compare_all(verify, &seen, err) && verify_mark_tables(verify, err) &&
+           (!verify->options->repair ||
+            (verify_repair(verify, err) && verify_mark_tables(verify, err))) &&
+           conclude(verify, &seen, err);
+}
+
+static bool verify_across_gap(struct verify *verify, struct error *err)
+{
+    if (verify->options->repair) {
+        return verify_mend(verify, err);
+    }
+    error_record(err, ERROR_INCONSISTENT, "%s", verify->report->gap);
+    return error_hint(err, "mend the gap with: lockstep verify %s --repair",
+                      verify->options->group);
 }
 
 bool verify_run(struct control *control, const struct verify_options *options,
@@ -220,23 +246,18 @@ bool verify_run(struct control *control, const struct verify_options *options,
         .options = options,
         .report = report,
         .group_state = group_state_load_group(control, options->group, err),
+        .written = table_set_new(),
     };
-    struct divergences seen = {0};
-    bool ok =
-        verify.group_state != NULL && check_group(&verify, err) && connect_all(&verify, err) &&
-        verify_choose(&verify, err) && verify_store_schema(&verify, err) &&
-        column_check_not_replaced(site_client_of(control), verify.group_state, verify.source,
-                                  err) &&
-        source_list_generated(verify.source, &verify.generated, err) &&
-        compare_all(&verify, &seen, err) && verify_mark_tables(&verify, err) &&
-        (!options->repair || (verify_repair(&verify, err) && verify_mark_tables(&verify, err))) &&
-        conclude(&verify, &seen, err);
+    bool ok = verify.group_state != NULL && check_group(&verify, err) &&
+              open_source(&verify, err) && verify_find_gap(&verify, err) &&
+              (report->gap != NULL ? verify_across_gap : verify_following)(&verify, err);
     if (ok) {
         record_outcome(&verify);
     }
     report->seconds = (double)(clock_monotonic_us() - start_us) / (double)US_PER_SECOND;
     spill_free(verify.spill);
     target_free(verify.helper);
+    table_set_free(verify.written);
     source_free(verify.source);
     group_state_free(verify.group_state);
     facts_free(&verify.generated);

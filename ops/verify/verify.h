@@ -50,6 +50,7 @@ struct verify_table {
 struct verify_report {
     lsn_t lsn;
     lsn_t repair_lsn;            /* LSN_NONE if nothing was repaired. */
+    const char *gap;             /* Why the group had to start from a new slot; or NULL. */
     lsn_t failover_lsn;          /* LSN_NONE unless the group has failed over. */
     struct verify_table *tables; /* By name. */
     size_t table_count;

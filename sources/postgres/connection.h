@@ -60,6 +60,9 @@ bool pg_snapshot_measure(struct source_snapshot *base, const struct definition *
 bool pg_snapshot_read_part(struct source_snapshot *base, const struct definition *table,
                            const struct table_part *part, const struct rows_sink *sink,
                            struct error *err);
+bool pg_snapshot_hash(struct source_snapshot *base, const struct definition *table,
+                      const struct hash_query *query, const struct rows_sink *sink,
+                      struct error *err);
 bool pg_snapshot_read(struct source_snapshot *base, const struct definition *table,
                       const struct rows_sink *sink, struct error *err);
 

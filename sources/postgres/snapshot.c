@@ -145,6 +145,13 @@ bool pg_snapshot_read(struct source_snapshot *base, const struct definition *tab
     return run_read(base, &(struct table_read){table, .sink = sink}, err);
 }
 
+bool pg_snapshot_hash(struct source_snapshot *base, const struct definition *table,
+                      const struct hash_query *query, const struct rows_sink *sink,
+                      struct error *err)
+{
+    return run_read(base, &(struct table_read){table, .sink = sink, .query = query}, err);
+}
+
 bool pg_snapshot_read_part(struct source_snapshot *base, const struct definition *table,
                            const struct table_part *part, const struct rows_sink *sink,
                            struct error *err)

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "db/postgres.h"
 #include "db/postgres/copy_out.h"
+#include "db/postgres/hash_answer.h"
 #include "db/postgres/row_identity.h"
 #include "sources/postgres/money.h"
 #include "sources/postgres/table_part.h"
@@ -67,9 +68,13 @@ static char *copy_statement(const struct table_read *read, const char *quoted, c
     return buf_take(&out);
 }
 
-static bool copy_out(struct sql *db, const struct table_read *read, const char *quoted,
+static bool copy_out(struct sql *db, int64_t oid, const struct table_read *read, const char *quoted,
                      const char *rows, bool partitioned, struct error *err)
 {
+    if (read->query != NULL) {
+        return pg_hash_answer(db, &(struct pg_hashed_table){oid, rows, read->table}, read->query,
+                              read->sink, err);
+    }
     char *copy = copy_statement(read, quoted, rows, partitioned);
     bool ok = read->part != NULL && read->part->kind == PART_OLDER_COUNT
                   ? pg_copy_out(db, copy, 1, read->sink, err)
@@ -89,7 +94,7 @@ static bool read_table(struct sql *db, int64_t oid, const char *quoted,
     char *rows = mem_format("%s%s", partitioned ? "" : "ONLY ", quoted);
     char *lock = mem_format("LOCK %s IN ACCESS SHARE MODE", rows);
     bool ok = sql_script(db, lock, err) && check_same_files(db, oid, quoted, err) &&
-              (read->sink != NULL ? copy_out(db, read, quoted, rows, partitioned, err)
+              (read->sink != NULL ? copy_out(db, oid, read, quoted, rows, partitioned, err)
                                   : table_part_measure(db, oid, read->arena, read->extent, err));
     /* Attaching a partition does not wait for readers. */
     ok = ok && (!partitioned || check_same_files(db, oid, quoted, err));

@@ -3,7 +3,7 @@
 #define SOURCES_POSTGRES_TABLE_READ_H
 
 #include "db/sql.h"
-#include "message/rows.h"
+#include "message/hash_query.h"
 #include "message/table_part.h"
 
 struct table_read {
@@ -11,6 +11,7 @@ struct table_read {
     /* Either these, where `part` is NULL for every row, */
     const struct rows_sink *sink;
     const struct table_part *part;
+    const struct hash_query *query; /* Unless it is NULL, the sink gets its answer instead. */
     /* or these. */
     struct table_extent *extent;
     struct arena *arena;

@@ -30,7 +30,7 @@ enum log_kind {
 #define LOG_LSN_SQL "(seq << 20 | tag)"
 
 #define LOG_START_AFRESH_HINT                                                                      \
-    "put the right file back; or drop group %s, create it again and run load --truncate"
+    "put the right file back; or go on from this one with: lockstep verify %s --repair"
 
 static inline int64_t changelog_seq(lsn_t lsn)
 {

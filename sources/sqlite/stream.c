@@ -77,7 +77,7 @@ static bool check_slot(struct stream *stream, struct error *err)
         err, ERROR_INCONSISTENT, "slot %s in %s %s: the changes after LSN %s are no longer kept",
         stream->slot, sql_name(stream->sqlite->db),
         slot.exists ? "has moved past the queues" : "is lost", lsn_text(stream->position).text);
-    return error_hint(err, "run: lockstep load %s --truncate", stream->sqlite->group);
+    return error_hint(err, "mend the gap with: lockstep verify %s --repair", stream->sqlite->group);
 }
 
 /* A stream that was alone recorded no cuts, so shared ones record those that it left queues at. */

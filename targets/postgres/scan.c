@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "db/postgres/copy_out.h"
+#include "db/postgres/hash_answer.h"
 #include "message/money.h"
 #include "targets/backend.h"
 #include "targets/missing_column.h"
@@ -53,6 +54,7 @@ static bool describe(struct scan *scan, const struct url_scheme *source_scheme, 
     scan->details = details;
     bool has_code = layout->code.role != NULL && source_scheme == &url_postgres;
     details->reads_plainly = has_code && layout->code.in_reads;
+    scan->can_hash = !details->reads_plainly && source->column_count > 0;
     for (size_t i = 0; i < source->column_count; i++) {
         const struct column *given = &source->columns[i];
         const struct pg_column *column = pg_layout_find(layout, given->name);
@@ -68,6 +70,7 @@ static bool describe(struct scan *scan, const struct url_scheme *source_scheme, 
         is_source[column - layout->columns] = true;
         details->converted[i] = source_scheme != &url_postgres || money_is_type(given->type) ||
                                 !text_equal(column->type, given->type);
+        scan->can_hash = scan->can_hash && !details->converted[i];
         /* A cast to a user's type can run its owner's code. */
         if (has_code && column->type_oid >= FIRST_USER_OID) {
             details->converted[i] = false;
@@ -102,6 +105,16 @@ static bool read_rows(const struct scan *scan, size_t column_count, const struct
               sql_script(db, "ROLLBACK TO scan; RELEASE scan", err);
     buf_free(&text);
     return ok;
+}
+
+static bool hash_rows(const struct scan *scan, const struct hash_query *query,
+                      const struct rows_sink *sink, struct error *err)
+{
+    const struct pg_layout *layout = &((const struct details *)scan->details)->layout;
+    const struct pg_hashed_table table = {layout->oid, layout->rows, scan->source};
+    struct sql *db = scan->target->db;
+    return sql_script(db, "SAVEPOINT scan", err) && pg_hash_answer(db, &table, query, sink, err) &&
+           sql_script(db, "ROLLBACK TO scan; RELEASE scan", err);
 }
 
 static void write_array(struct buf *out, struct value *const *values, size_t count)
@@ -215,4 +228,4 @@ static bool convert_rows(const struct scan *scan, struct target *helper, struct 
     return true;
 }
 
-const struct scan_ops postgres_scan_ops = {describe, read_rows, convert_rows};
+const struct scan_ops postgres_scan_ops = {describe, read_rows, convert_rows, hash_rows};

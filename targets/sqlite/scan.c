@@ -149,4 +149,4 @@ static bool convert_rows(const struct scan *scan, struct target *helper, struct 
     return true;
 }
 
-const struct scan_ops sqlite_scan_ops = {describe, read_rows, convert_rows};
+const struct scan_ops sqlite_scan_ops = {describe, read_rows, convert_rows, NULL};

@@ -55,8 +55,8 @@ Test(obstacle, each_cause_hides_the_lesser_ones)
     expect(200, OBSTACLE_PAUSED, ERROR_INCONSISTENT, "paused", "lockstep modify a resume");
     queues[0].stopped = true;
     expect(200, OBSTACLE_STOPPED, ERROR_INCONSISTENT, "stopped: locked", "modify a resume");
-    facts[0].ignores_stop = true;
-    expect(200, OBSTACLE_PAUSED, ERROR_INCONSISTENT, "paused", "lockstep modify a resume");
+    view.mending = true;
+    expect(200, OBSTACLE_LOADING, ERROR_INCONSISTENT, "a gap", "lockstep verify g --repair");
     view.phase = GROUP_CLOSING;
     expect(200, OBSTACLE_FAILOVER_UNFINISHED, ERROR_INCONSISTENT, "not chosen its LSN",
            "failover g");

@@ -164,7 +164,7 @@ Test(capture, a_lost_slot_is_a_stop_until_everything_is_loaded_again)
     pgbench_await_writes(&bench, 20);
     scene_sql(bench.source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
                             " WHERE NOT temporary");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "capture", "bench").err, "load bench --truncate");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "capture", "bench").err, "verify bench --repair");
     ASSERT_CONTAINS(LOCKSTEP("status").out, "lost the slot");
 
     struct process *run = LOCKSTEP_START("run", "bench");

@@ -69,7 +69,7 @@ Test(crash, in_put_apply_prune_modify_and_failover)
 {
     struct fault_run fault_run = fault_run_new();
     story_fed(&fault_run);
-    assert_reached("-Ev", "^(capture|load|barrier)\\.", "postgres");
+    assert_reached("-Ev", "^(capture|load|mend|barrier)\\.", "postgres");
 }
 
 Test(crash, in_capture_and_load_from_sqlite)
@@ -78,7 +78,7 @@ Test(crash, in_capture_and_load_from_sqlite)
     fault_run.source = "source.db";
     fault_run.awaits_trim = true;
     story_captured(&fault_run);
-    assert_reached("-E", "^(capture|load)\\.", "postgres");
+    assert_reached("-E", "^(capture|load|mend)\\.", "postgres");
 }
 
 Test(crash, in_capture_load_apply_and_failover_on_postgresql)
@@ -88,7 +88,7 @@ Test(crash, in_capture_load_apply_and_failover_on_postgresql)
     fault_run.source = pg_server_url(server, "source");
     fault_run.target = pg_server_url(server, "target");
     story_captured(&fault_run);
-    assert_reached("-E", "^(capture|load)\\.", "sqlite");
+    assert_reached("-E", "^(capture|load|mend)\\.", "sqlite");
 }
 
 /* Runs a command until it gets past every crash point that has not killed one yet. */

@@ -379,7 +379,7 @@ Test(load, a_lost_slot_takes_a_full_reload)
     scene_sql(source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
     await_writes();
     LOCKSTEP_START("run", "bank");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "load", "bank").err, "--truncate");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "load", "bank").err, "verify bank --repair");
     LOCKSTEP_EXITS(3, "load", "bank", "--tables", "tellers", "--truncate");
     LOCKSTEP_OK("load", "bank", "--truncate");
     assert_converges();

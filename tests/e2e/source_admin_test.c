@@ -84,7 +84,7 @@ Test(source_admin, status_measures_the_slot_while_capture_is_down)
     pg_server_start(server);
     scene_sql(source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "status", "--check").err, "lost its slot");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "check", "g").out, "lockstep load g --truncate");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "check", "g").out, "lockstep verify g --repair");
 }
 
 Test(source_admin, a_forced_drop_says_what_to_remove_by_hand)
@@ -162,8 +162,8 @@ Test(source_admin, a_target_replaced_after_the_load_is_not_consistent)
     LOCKSTEP_OK("modify", "g", "target=other.db");
     catch_up();
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g", "--dry-run", "--json").out,
-                    "lacks the copy");
-    LOCKSTEP_OK("load", "g", "--truncate");
+                    "lockstep verify g --repair");
+    LOCKSTEP_OK("verify", "g", "--repair");
     catch_up();
     LOCKSTEP_OK("failover", "g");
     ASSERT_TEXT(scene_query("other.db", "SELECT id FROM a"), "1");

@@ -2,6 +2,7 @@
 #include "tests/support/kafka_topic.h"
 #include "tests/support/mishap.h"
 #include "tests/support/report.h"
+#include "tests/support/restored_source.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -42,6 +43,11 @@ static size_t count_lines(const char *text)
         count++;
     }
     return count;
+}
+
+Test(kafka_commands, a_repair_takes_the_lsns_of_a_topic_back)
+{
+    restored_source_play(kafka_topic_url(kafka_topic_name("mend")));
 }
 
 Test(kafka_commands, a_group_fails_over_is_purged_reopened_and_dropped)

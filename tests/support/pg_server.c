@@ -272,6 +272,30 @@ void pg_server_stop(struct pg_server *server)
     end_with(server, SIGINT);
 }
 
+struct pg_server *pg_server_upgrade(struct pg_server *old)
+{
+    const char *old_programs = pg_server_program("");
+    const char *other = getenv("TEST_OTHER_PG_BINDIR");
+    if (other != NULL) {
+        setenv("PG_BINDIR", other, 1);
+    }
+    struct pg_server *server = pg_server_new(NULL);
+    pg_server_stop(server);
+    pg_server_stop(old);
+    int status = 0;
+    if (other != NULL) {
+        /* From version 18 on they are the default, and both clusters must agree. */
+        waitpid(spawn(server, ARGV(pg_server_program("pg_checksums"), "-d", "-N", server->data)),
+                &status, 0);
+    }
+    waitpid(spawn(server, ARGV(pg_server_program("pg_upgrade"), "-U", "postgres", "-b",
+                               old_programs, "-d", old->data, "-D", server->data)),
+            &status, 0);
+    cr_assert(status == 0, "pg_upgrade failed:\n%s", scene_read(server->log));
+    pg_server_start(server);
+    return server;
+}
+
 /* Each child of a server leads a session of its own, so they are found by their parent. */
 static size_t find_children(pid_t parent, pid_t *children, size_t limit)
 {

@@ -30,6 +30,10 @@ void pg_server_stop(struct pg_server *server);
 /* Starts it again on the same port, and waits until it takes connections. */
 void pg_server_start(struct pg_server *server);
 
+/* Stops it, and returns the server that pg_upgrade has made of it. That one, and every later one,
+ * is of $TEST_OTHER_PG_BINDIR if that is set. */
+struct pg_server *pg_server_upgrade(struct pg_server *old);
+
 /* For scene_leave. */
 void pg_server_end_all(void);
 

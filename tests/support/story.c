@@ -131,6 +131,14 @@ static void load_again(struct fault_run *fault_run, lsn_t after, lsn_t through)
     ledger_assert_at(fault_run->ledger, through);
 }
 
+/* Once the gap is mended, a repeat is an ordinary repair, which needs the group to be running. */
+static void mend(struct fault_run *fault_run)
+{
+    const char *script = "\"$0\" verify g 2>&1 | grep -q 'verify g --repair' || exit 0;"
+                         " exec \"$0\" verify g --repair";
+    fault_run_command(fault_run, 0, ARGV("sh", "-c", script, process_lockstep_path()));
+}
+
 void story_captured(struct fault_run *fault_run)
 {
     fault_run_begin(fault_run);
@@ -148,6 +156,12 @@ void story_captured(struct fault_run *fault_run)
     lose_slots(fault_run->source);
     load_again(fault_run, 32, 35);
     capture(fault_run, ARGV("g"), 35, 40);
-    fail_over_at(fault_run, 40);
+    lose_slots(fault_run->source);
+    fault_run->may_refuse = true;
+    fault_run_write(fault_run, 40, 43);
+    mend(fault_run);
+    ledger_assert_at(fault_run->ledger, 43);
+    capture(fault_run, ARGV("g"), 43, 45);
+    fail_over_at(fault_run, 45);
     fault_run_end(fault_run);
 }

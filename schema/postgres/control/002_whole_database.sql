@@ -149,6 +149,9 @@ ALTER TABLE recvqueues ADD COLUMN former_mcgname text;
 ALTER TABLE mcgsync ADD COLUMN barrier_lsn bigint;
 ALTER TABLE mcgsync ADD COLUMN barrier_statement text;
 
+-- A repair has begun to mend a gap, and has not finished.
+ALTER TABLE mcgparms ADD COLUMN mending integer NOT NULL DEFAULT 0;
+
 -- A group that exists goes on without replicating schema changes until its operator says otherwise.
 INSERT INTO settings (name, key, value) SELECT mcgname, 'ddl', 'off' FROM mcgparms
 WHERE source IS NOT NULL;

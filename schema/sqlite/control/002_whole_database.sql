@@ -59,6 +59,9 @@ ALTER TABLE recvqueues ADD COLUMN former_mcgname TEXT;
 ALTER TABLE mcgsync ADD COLUMN barrier_lsn INTEGER;
 ALTER TABLE mcgsync ADD COLUMN barrier_statement TEXT;
 
+-- A repair has begun to mend a gap, and has not finished.
+ALTER TABLE mcgparms ADD COLUMN mending INTEGER NOT NULL DEFAULT 0;
+
 -- A group that exists goes on without replicating schema changes until its operator says otherwise.
 INSERT INTO settings (name, key, value) SELECT mcgname, 'ddl', 'off' FROM mcgparms
 WHERE source IS NOT NULL;

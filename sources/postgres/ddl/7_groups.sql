@@ -86,8 +86,11 @@ CREATE FUNCTION lockstep_source.finish_publishing(pub text) RETURNS void LANGUAG
 BEGIN
     IF lockstep_source.rows_bytes(pub) IS NOT NULL THEN
         EXECUTE format('DROP PUBLICATION IF EXISTS %I; ALTER PUBLICATION %I SET'
-            ' (publish = ''insert, update, delete, truncate'', publish_via_partition_root)',
-            lockstep_source.retired_name(pub), pub);
+            ' (publish = ''insert, update, delete, truncate'', publish_via_partition_root%s)',
+            lockstep_source.retired_name(pub), pub,
+            -- It may have come through pg_upgrade.
+            CASE WHEN current_setting('server_version_num')::int >= 180000
+                 THEN ', publish_generated_columns = stored' END);
     END IF;
 END $$;
 

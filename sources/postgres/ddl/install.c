@@ -121,15 +121,21 @@ bool ddl_adopt_unseen(struct pg_source *source, struct error *err)
            (!has_any || adopt_all(source, err));
 }
 
-/* A transaction that is older than the triggers may yet commit a table that they have not seen. */
+/* A transaction that is older than the triggers may yet commit a table that they have not seen.
+ * Without a slot, the database may come from a dump, whose notes of OIDs are another's. */
 bool ddl_install(struct pg_source *source, struct error *err)
 {
     const struct sql_arg *name = SQL_ARGS(sql_text(source->publication.text));
+    const struct pg_source_name slots = pg_source_slot_pattern(source);
     int64_t number = 0;
     bool is_intact = false;
     bool has_retired = false;
     bool ok =
-        sql_query_bool(source->db, "SELECT " PG_DDL_IS_INTACT "::int", name, &is_intact, err) &&
+        sql_query_bool(
+            source->db,
+            "SELECT (" PG_DDL_IS_INTACT " AND EXISTS (SELECT FROM pg_replication_slots WHERE "
+            "slot_name ~ $2 AND database = current_database()))::int",
+            SQL_ARGS(sql_text(source->publication.text), sql_text(slots.text)), &is_intact, err) &&
         run_step(source, add_group, &number, err) && CRASH_POINT("capture.ddl_triggers_made") &&
         (is_intact ||
          (await_writers(source, err) && adopt_all(source, err) &&

@@ -1,0 +1,179 @@
+/* Finds out whether a group has a gap: changes that its target lacks, and that neither its queues
+ * nor its slots can still bring. And whether that can be mended now. Nothing is changed. */
+#include "ops/verify/state.h"
+
+#include "base/lsn_text.h"
+#include "coordinator/rules/applied.h"
+#include "coordinator/stores.h"
+#include "coordinator/verdict_facts.h"
+#include "ops/common/target_progress.h"
+#include "targets/copies.h"
+#include "targets/loading.h"
+
+#include <string.h>
+
+/* Each of the checks fails with ERROR_INCONSISTENT if it finds one. */
+
+/* Some gaps show only in reading the log. A capture that has met one advises a repair. */
+static bool check_captures(struct verify *verify, const struct source_state *state,
+                           struct error *err)
+{
+    const char *advice = arena_format(&verify->arena, "verify %s --repair", verify->options->group);
+    for (size_t i = 0; i < state->slot_count; i++) {
+        const struct source_state_slot *slot = &state->slots[i];
+        if (slot->stopped && slot->last_hint != NULL && strstr(slot->last_hint, advice) != NULL) {
+            return error_set(err, ERROR_INCONSISTENT, "%s", slot->last_error);
+        }
+    }
+    return true;
+}
+
+/* The queue is read first, since the others only move on. One that is on another host has
+ * published its end. */
+static bool check_queue(struct verify *verify, struct target *target,
+                        const struct queue_state *queue, struct error *err)
+{
+    struct queue_info info;
+    struct error unread;
+    if (!stores_queue_info(verify->control, verify->group_state, queue, verify->options->timeout_ms,
+                           &info, &unread)) {
+        info = (struct queue_info){.complete_lsn = queue->max_cmt_lsn};
+    }
+    lsn_t now = LSN_NONE;
+    struct progress progress = {0};
+    bool ok = source_current_lsn(verify->source, &now, err) &&
+              target_read_progress(target, queue->name, &progress, err);
+    if (ok && now < info.complete_lsn) {
+        ok = error_set(err, ERROR_INCONSISTENT,
+                       "the source was restored: it is at LSN %s, below LSN %s that queue %s holds",
+                       lsn_text(now).text, lsn_text(info.complete_lsn).text, queue->name);
+    } else if (ok && applied_is_lost(queue, &progress, info.deleted_lsn)) {
+        ok = error_set(err, ERROR_INCONSISTENT,
+                       "the target was replaced or restored: it lacks transactions that queue %s "
+                       "has deleted",
+                       queue->name);
+    }
+    progress_free(&progress);
+    return ok;
+}
+
+static bool check_target(struct verify *verify, const struct source_state *state, struct error *err)
+{
+    const struct group_state *group = verify->group_state;
+    if (target_progress_target_is_absent(verify->control, group)) {
+        return error_set(err, ERROR_INCONSISTENT, "the target's file is missing");
+    }
+    struct table_copies copies = {0};
+    struct target *target =
+        stores_open_target(verify->control, group, true, verify->options->timeout_ms, err);
+    bool ok = target != NULL && target_read_copies(target, &copies, err);
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        ok = check_queue(verify, target, &group->queues[i], err);
+    }
+    /* A table that a migration renames has its copy under the other name for a while. */
+    const char *lost =
+        ok && copies.count == 0 ? verdict_facts_lost_copy(group, state, &copies) : NULL;
+    if (lost != NULL) {
+        ok = error_set(err, ERROR_INCONSISTENT,
+                       "the target was replaced or restored: it lacks the copy of table %s", lost);
+    }
+    table_copies_free(&copies);
+    target_free(target);
+    return ok;
+}
+
+bool verify_find_gap(struct verify *verify, struct error *err)
+{
+    const struct group_state *group = verify->group_state;
+    if (group->mending) {
+        verify->report->gap = "an earlier repair of a gap has not finished";
+        return true;
+    }
+    if (group->phase != GROUP_OPEN || !group->loaded_once || group->source_identity == NULL) {
+        return true;
+    }
+    struct source_state state = {0};
+    bool ok = source_setup_check_identity(verify->source, group, err) &&
+              source_setup_check_slots(verify->control, verify->source, group->name, err) &&
+              source_state_read(verify->control, group->name, &state, err) &&
+              check_captures(verify, &state, err) && check_target(verify, &state, err);
+    source_state_free(&state);
+    if (!ok && err->kind == ERROR_INCONSISTENT) {
+        verify->report->gap = arena_strdup(&verify->report->arena, err->message);
+    }
+    return ok || verify->report->gap != NULL;
+}
+
+static bool check_not_held(const struct group_state *group, struct error *err)
+{
+    if (group->applyupto_lsn != LSN_MAX || group->applyupto_time_us != 0) {
+        error_record(err, ERROR_INPUT, "a repair would take the target past applyupto");
+        return error_hint(err, "first run: lockstep modify %s applyupto=none", group->name);
+    }
+    for (size_t i = 0; i < group->queue_count; i++) {
+        if (group->queues[i].paused) {
+            error_record(err, ERROR_INPUT, "queue %s is paused", group->queues[i].name);
+            return error_hint(err, "first run: lockstep modify %s resume", group->queues[i].name);
+        }
+    }
+    return true;
+}
+
+static bool check_queues_open(const struct verify *verify, struct error *err)
+{
+    const struct group_state *group = verify->group_state;
+    bool ok = true;
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        struct queue_info info;
+        ok = stores_queue_info(verify->control, group, &group->queues[i],
+                               verify->options->timeout_ms, &info, err) &&
+             stores_check_same_file(verify->control, &group->queues[i], &info, err);
+    }
+    return ok;
+}
+
+/* A mistyped URL must not cost the queues what they hold. */
+static bool check_is_related(struct verify *verify, struct error *err)
+{
+    struct source_state state = {0};
+    bool ok = source_state_read(verify->control, verify->options->group, &state, err);
+    bool is_related = state.table_count == 0;
+    for (size_t i = 0; i < verify->claimed.count; i++) {
+        is_related =
+            is_related || source_state_table(&state, verify->claimed.items[i].table.name) != NULL;
+    }
+    source_state_free(&state);
+    if (ok && !is_related) {
+        error_record(err, ERROR_INPUT, "the source has none of the group's tables");
+        ok = error_hint(err, "name the right one with: lockstep modify %s source=URL",
+                        verify->options->group);
+    }
+    return ok;
+}
+
+/* The statements of the gap are lost with its rows. A table that has none may be yet to be made. */
+static bool check_columns(struct verify *verify, struct target *target, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < verify->claimed.count; i++) {
+        const struct definition *table = &verify->claimed.items[i];
+        bool has_rows = false;
+        ok = target_has_rows(target, table->table.name, &has_rows, err) &&
+             (!has_rows ||
+              scan_new(target, table, verify->source_scheme, &verify->arena, err) != NULL);
+    }
+    return ok ||
+           (err->kind == ERROR_INCONSISTENT &&
+            error_wrap(err, "first make at the target the schema changes that it has missed"));
+}
+
+bool verify_check_mendable(struct verify *verify, struct target *target, struct error *err)
+{
+    if (verify->options->tables.count > 0) {
+        error_record(err, ERROR_INPUT, "a gap concerns every table");
+        return error_hint(err, "leave out --tables");
+    }
+    return check_not_held(verify->group_state, err) && check_queues_open(verify, err) &&
+           verify_choose(verify, err) && check_is_related(verify, err) &&
+           check_columns(verify, target, err);
+}
