@@ -146,7 +146,7 @@ static bool adopt_group_state(struct producer *producer, struct error *err)
         router_set_limit(router, queue->name, queue->settings.queue_limit_mb * (int64_t)MEBIBYTE);
     }
     router_set_routes(router, &group->routes);
-    producer->fed_lsn = router_durable_lsn(router);
+    producer->fed_lsn = lsn_max(producer->fed_lsn, router_durable_lsn(router));
     producer->adopted = group->generation;
     return true;
 }
