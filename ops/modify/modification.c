@@ -231,3 +231,13 @@ void modification_free(struct modification *change)
     free(change->routes);
     arena_free(&change->arena);
 }
+
+bool modification_sets(const struct modification *change, const char *key)
+{
+    for (size_t i = 0; i < change->setting_count; i++) {
+        if (text_equal(change->settings[i].key, key)) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -35,4 +35,6 @@ bool modification_parse(struct modification *change, const struct group_state *g
                         struct error *err);
 void modification_free(struct modification *change);
 
+bool modification_sets(const struct modification *change, const char *key);
+
 #endif
