@@ -136,3 +136,13 @@ void event_report(struct control *control, const char *group, const char *kind, 
         log_warning("group %s: the %s is not recorded in events: %s", group, kind, err.message);
     }
 }
+
+bool event_latest_remedy(struct control *control, const char *group, int64_t *id, struct error *err)
+{
+    return sql_query_int(
+        control_sql(control),
+        "SELECT max(event_id) FROM events WHERE mcgname = $1 AND kind IN ('create',"
+        " 'remove', 'setting', 'sync', 'applyupto', 'tables', 'pause', 'resume',"
+        " 'skiptrans', 'purgeq', 'reopen', 'trust', 'promotion', 'load')",
+        SQL_ARGS(sql_text(group)), id, err);
+}

@@ -28,4 +28,9 @@ bool event_add(struct control *control, const struct event *event, struct error 
 void event_report(struct control *control, const char *group, const char *kind, const char *format,
                   ...) PRINTF_LIKE(4);
 
+/* The ID of the group's latest event that may have removed the cause of a refused load, as a
+ * command can. What follows from the source's own writes does not count. 0 if there is none. */
+bool event_latest_remedy(struct control *control, const char *group, int64_t *id,
+                         struct error *err);
+
 #endif

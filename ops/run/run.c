@@ -6,6 +6,7 @@
 #include "base/mem.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "coordinator/store/events.h"
 #include "coordinator/store/source_state.h"
 #include "ops/alert/alert.h"
 #include "ops/common/child.h"
@@ -34,6 +35,7 @@ struct job {
     int64_t look_us;
     bool was_refused;   /* At the last look. */
     int64_t generation; /* The latest that cannot be a remedy for its failure. */
+    int64_t event_id;   /* The same, for a load that was refused. */
 };
 
 struct supervisor {
@@ -248,6 +250,28 @@ static bool end_if_frozen(struct supervisor *supervisor, struct job *job, struct
     return true;
 }
 
+/* A failing load changes the group itself, and so does capture with every migration. So only a
+ * later command is a remedy. */
+static bool watch_refused_load(struct supervisor *supervisor, struct job *job, bool had_ended,
+                               struct error *err)
+{
+    const struct group_state *group = supervisor->group_state;
+    int64_t event_id = 0;
+    if (had_ended && job->generation == group->generation) {
+        return true;
+    }
+    if (!event_latest_remedy(supervisor->control, group->name, &event_id, err)) {
+        job->was_refused = had_ended;
+        return false;
+    }
+    if (had_ended && event_id > job->event_id) {
+        child_hurry(job->child);
+    }
+    job->generation = group->generation;
+    job->event_id = event_id;
+    return true;
+}
+
 static bool tend_job(struct supervisor *supervisor, struct job *job, struct error *err)
 {
     const char *name = child_name(job->child);
@@ -255,13 +279,11 @@ static bool tend_job(struct supervisor *supervisor, struct job *job, struct erro
     bool had_ended = job->was_refused; /* Before the last group state was read. */
     job->was_refused = child_has_refused(job->child);
     if (!child_is_due(job->child)) {
-        int64_t generation = supervisor->group_state->generation;
-        /* A failing load changes the group itself, so for it only a later change is a remedy. */
-        if (job->role == ROLE_LOADER && !had_ended) {
-            job->generation = generation;
+        if (job->role == ROLE_LOADER && job->was_refused) {
+            return watch_refused_load(supervisor, job, had_ended, err);
         }
-        if (job->generation != generation && !child_is_running(job->child) &&
-            (job->role == ROLE_PRODUCER || job->was_refused)) {
+        if (job->generation != supervisor->group_state->generation &&
+            !child_is_running(job->child) && (job->role == ROLE_PRODUCER || job->was_refused)) {
             child_hurry(job->child);
         }
         return end_if_frozen(supervisor, job, err);

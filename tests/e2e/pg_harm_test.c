@@ -98,6 +98,27 @@ Test(harm, tables_are_published_without_a_deadlock_for_the_application)
     ASSERT_TEXT(scene_query(target, "SELECT * FROM a, b, c"), "1|1|1");
 }
 
+Test(harm, only_a_command_makes_run_repeat_a_refused_load)
+{
+    start_server(NULL);
+    scene_sql(target, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (7)");
+    declare(target);
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    AWAIT(strstr(process_err(capture), "capturing for") != NULL);
+    struct process *run = LOCKSTEP_START("run", "g", "--no-capture");
+    AWAIT(strstr(process_err(run), "load g was refused") != NULL);
+    for (int i = 0; i < 5; i++) {
+        int64_t before = scene_query_int("lockstep.db", "SELECT generation FROM mcgparms");
+        scene_sql(source, scene_format("CREATE TABLE n%d (id int PRIMARY KEY)", i));
+        AWAIT(scene_query_int("lockstep.db", "SELECT generation FROM mcgparms") > before);
+        LOCKSTEP_EXITS(1, "wait", "g");
+    }
+    cr_assert_null(strstr(strstr(process_err(run), "was refused"), "started load"));
+    scene_sql(target, "DELETE FROM t");
+    LOCKSTEP_OK("modify", "g", "agents=3");
+    AWAIT(strstr(process_err(run), "copied table t") != NULL);
+}
+
 Test(harm, run_does_not_repeat_a_refused_load)
 {
     start_server(NULL);
