@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeVar
 
+RSS_POLL_SECONDS = 0.005
 PATIENCE_SECONDS = 300
 POLL_SECONDS = 0.005
 
@@ -132,6 +133,16 @@ class Process:
 
     def peak_rss_mb(self) -> float:
         return peak_rss_mb(self.pid)
+
+    def watch_peak_rss_mb(self) -> float:
+        """Waits for it to succeed, and gives the last reading from before its end."""
+        peak = 0.0
+        with suppress(BenchError):
+            while True:
+                peak = self.peak_rss_mb()
+                time.sleep(RSS_POLL_SECONDS)
+        self.finish()
+        return peak
 
 
 class Scene:

@@ -3,12 +3,15 @@
 #include "base/mem.h"
 #include "sources/parts.h"
 
-#define RANGE_BYTES (16 * (int64_t)MEBIBYTE)
-#define FEWEST_RANGES 4
+#define SMALLEST_TABLE_BYTES (64 * (int64_t)MEBIBYTE)
+
+/* Several times the ring of buffers that the server gives each COPY, so that the ring is reused. */
+#define RANGE_BYTES (128 * (int64_t)MEBIBYTE)
+#define FEWEST_RANGES 8
 
 bool range_copy_suits(const struct definition *table)
 {
-    return table->estimated_bytes >= FEWEST_RANGES * RANGE_BYTES;
+    return table->estimated_bytes >= SMALLEST_TABLE_BYTES;
 }
 
 static int64_t smaller(int64_t a, int64_t b)
@@ -22,6 +25,7 @@ static void list_due(struct range_copy *copy)
     int64_t blocks = shadow->extent.blocks;
     int64_t count =
         smaller(shadow->table->estimated_bytes / RANGE_BYTES, (int64_t)shadow->extent.most_ranges);
+    count = count > FEWEST_RANGES ? count : FEWEST_RANGES;
     int64_t step = (blocks + count - 1) / count;
     copy->due = arena_alloc(&shadow->arena, (size_t)count + shadow->found_count, sizeof *copy->due);
     int64_t at = 0;

@@ -1,5 +1,6 @@
 #include "capture/table_copy.h"
 
+#include "base/log.h"
 #include "sources/parts.h"
 
 struct transfer {
@@ -49,9 +50,12 @@ static bool write_rows(struct table_copier *copier, struct target *target, struc
         return false;
     }
     const struct rows_sink counted = {&to, to.sink.form, pass_row, pass_data};
-    return copier->shadow != NULL
-               ? target_shadow_read(target, copier->shadow, &counted, err)
-               : source_snapshot_read(copier->snapshot, copier->table, &counted, err);
+    if (copier->shadow == NULL) {
+        return source_snapshot_read(copier->snapshot, copier->table, &counted, err);
+    }
+    log_info("table %s cannot take over the files of its ranges, so their rows are copied into it",
+             copier->table->table.name);
+    return target_shadow_read(target, copier->shadow, &counted, err);
 }
 
 bool table_copy_run(struct table_copier *copier, struct target *target, struct error *err)

@@ -88,7 +88,7 @@ const struct command command_load = {
         (const struct command_option[]){
             {"tables", "A,B", "Only these tables, by name or glob"},
             {"truncate", NULL, "Copy even loaded tables, replacing the target's rows"},
-            {"jobs", "N", "Tables to copy at once (default: the agents setting)"},
+            {"jobs", "N", "Tables or ranges to copy at once (default: the agents setting)"},
             {0},
         },
     .run = run,

@@ -44,7 +44,8 @@ bool target_clear_diverged(struct target *target, const char *queue, int64_t cou
 
 bool target_forget(struct target *target, const char *queue, struct error *err)
 {
-    return (queue != NULL || target_restore_objects(target, err)) &&
+    return (queue != NULL ||
+            (target_restore_objects(target, err) && target_drop_shadows(target, NULL, err))) &&
            target->ops->progress->forget(target, queue, err);
 }
 

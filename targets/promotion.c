@@ -1,23 +1,37 @@
 #include "targets/promotion.h"
 
+#include "base/log.h"
 #include "targets/backend.h"
 #include "targets/translation.h"
+
+/* They only take room, so one that a load is still using must not fail a failover. */
+static void drop_shadows(struct target *target)
+{
+    struct error err = {0};
+    if (!target_drop_shadows(target, NULL, &err)) {
+        log_warning("the ranges of an unfinished load stay until the group is dropped: %s",
+                    err.message);
+    }
+}
 
 bool target_promote(struct target *target, const struct promotion_request *request,
                     struct arena *arena, struct promotion *promotion, struct error *err)
 {
     *promotion = (struct promotion){0};
-    return target->ops->promote == NULL ||
-           (translation_carry_ids(target, request, err) &&
-            target->ops->promote->run(target, request, arena, promotion, err) &&
-            target_restore_objects(target, err));
+    bool ok = target->ops->promote == NULL ||
+              (translation_carry_ids(target, request, err) &&
+               target->ops->promote->run(target, request, arena, promotion, err) &&
+               target_restore_objects(target, err));
+    if (ok) {
+        drop_shadows(target);
+    }
+    return ok;
 }
 
 bool target_restore_objects(struct target *target, struct error *err)
 {
     const struct promote_ops *ops = target->ops->promote;
-    return (ops == NULL || ops->restore_objects == NULL || ops->restore_objects(target, err)) &&
-           target_drop_shadows(target, NULL, err);
+    return ops == NULL || ops->restore_objects == NULL || ops->restore_objects(target, err);
 }
 
 bool target_check_promotion(struct target *target, const struct routes *routes,

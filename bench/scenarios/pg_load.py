@@ -1,13 +1,17 @@
 """The first copy between two PostgreSQL servers, against a built-in subscription's."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from bench.group import GROUP
-from bench.harness import Context, alternate_medians, open_scene
+from bench.harness import Context, Process, alternate_medians, open_scene
 from bench.postgres import NO_LAUNCH_DELAY, Server, create_group, expect_same_rows, open_server
-from bench.report import Figure, ratio_at_least
+from bench.report import Figure, above_baseline_by_at_most, ratio_at_least
+
+MEMORY_DIVISOR = 4
+MEMORY_MARGIN_MB = 4
 
 # Polls inside the server, which costs the copy less than a new psql each time would. The clock runs
 # from the subscription's first worker until every table's rows are committed.
@@ -33,6 +37,7 @@ class Workload:
     tables: Sequence[str]
     schema: str
     fill: str  # With {rows} for the rows of each table.
+    goal: float  # Times the subscription's speed.
 
 
 ACCOUNTS = Workload(
@@ -40,6 +45,7 @@ ACCOUNTS = Workload(
     ["accounts"],
     "CREATE TABLE accounts(id int PRIMARY KEY, branch int, balance int, filler char(84))",
     "INSERT INTO accounts SELECT i, i / 100000, 0, '' FROM generate_series(1, {rows}) i",
+    goal=2,
 )
 SHOPS = [f"orders_{number}" for number in range(4)]
 ORDERS = Workload(
@@ -56,6 +62,7 @@ ORDERS = Workload(
         " FROM generate_series(1, {rows}) i;"
         for table in SHOPS
     ),
+    goal=1,
 )
 
 
@@ -70,16 +77,14 @@ class Trial:
         drop = f"DROP TABLE IF EXISTS {', '.join(self.workload.tables)}"
         self.target.psql(drop, self.workload.schema, "CHECKPOINT")
 
-    def load(self) -> float:
+    def load(self, measure: Callable[[Callable[[], Process]], float]) -> float:
         self.reset_target()
         with open_scene(self.context) as scene:
             create_group(scene, GROUP, self.source.url(), self.target.url(), self.workload.tables)
-            began = time.monotonic()
-            scene.lockstep("load", GROUP).finish()
-            seconds = time.monotonic() - began
+            figure = measure(lambda: scene.lockstep("load", GROUP))
             expect_same_rows(self.source, self.target, self.workload.tables)
             scene.lockstep("group", "drop", GROUP).finish()
-        return seconds
+        return figure
 
     def subscribe(self) -> float:
         self.reset_target()
@@ -92,18 +97,43 @@ class Trial:
         return seconds
 
 
-def compare(context: Context, workload: Workload, rows: int) -> Figure:
+def seconds_of(start: Callable[[], Process]) -> float:
+    began = time.monotonic()
+    start().finish()
+    return time.monotonic() - began
+
+
+def megabytes_of(start: Callable[[], Process]) -> float:
+    return start().watch_peak_rss_mb()
+
+
+@contextmanager
+def open_trial(context: Context, workload: Workload, rows: int) -> Iterator[Trial]:
     with open_server(context) as source, open_server(context, NO_LAUNCH_DELAY) as target:
         fill = workload.fill.format(rows=rows // len(workload.tables))
         source.psql(workload.schema, fill, "VACUUM ANALYZE", "CHECKPOINT")
-        trial = Trial(context, source, target, workload)
-        ours, theirs = alternate_medians(context.runs(3), trial.load, trial.subscribe)
-    name = f"First copy, {workload.name}"
-    return Figure(name, "rows/s", rows / ours, rows / theirs, "subscription", ratio_at_least(1))
+        yield Trial(context, source, target, workload)
+
+
+def compare(trial: Trial, rows: int) -> Figure:
+    ours, theirs = alternate_medians(
+        trial.context.runs(3), lambda: trial.load(seconds_of), trial.subscribe
+    )
+    name = f"First copy, {trial.workload.name}"
+    goal = ratio_at_least(trial.workload.goal)
+    return Figure(name, "rows/s", rows / ours, rows / theirs, "subscription", goal)
 
 
 def run(context: Context) -> list[Figure]:
-    return [
-        compare(context, ACCOUNTS, context.size(3_000_000, quick=20_000)),
-        compare(context, ORDERS, context.size(1_000_000, quick=20_000)),
-    ]
+    accounts = context.size(3_000_000, quick=20_000)
+    orders = context.size(1_000_000, quick=20_000)
+    with open_trial(context, ACCOUNTS, accounts) as trial:
+        one = compare(trial, accounts)
+        large = trial.load(megabytes_of)
+    with open_trial(context, ACCOUNTS, accounts // MEMORY_DIVISOR) as trial:
+        small = trial.load(megabytes_of)
+    with open_trial(context, ORDERS, orders) as trial:
+        four = compare(trial, orders)
+    baseline = f"1/{MEMORY_DIVISOR} of the rows"
+    flat = above_baseline_by_at_most(MEMORY_MARGIN_MB)
+    return [one, four, Figure("Memory of load, one table", "MB peak", large, small, baseline, flat)]

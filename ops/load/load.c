@@ -264,7 +264,7 @@ static void audit(const struct load *load)
 
 static bool finish(struct load *load, struct error *err)
 {
-    if (!store_schema(load, err)) {
+    if (!load_drop_shadows(load, err) || !store_schema(load, err)) {
         return false;
     }
     /* A new table that only a glob claims does not make a load due, so it need not keep one so. */

@@ -13,7 +13,7 @@ struct load_options {
     const char *group;
     struct table_list tables; /* Names or globs; empty for every table that a queue claims. */
     bool truncate;            /* Copy them even if they are loaded, in place of their rows. */
-    size_t jobs;              /* Tables at once; 0 for the group's `agents`. */
+    size_t jobs;              /* Workers; 0 for the group's `agents`. */
 };
 
 struct load_report {

@@ -183,6 +183,11 @@ static bool is_shadow_kept(void *context, const char *table, bool uses_schema)
     return false;
 }
 
+bool load_drop_shadows(struct load *load, struct error *err)
+{
+    return target_drop_shadows(load->target, &(struct shadow_filter){is_shadow_kept, load}, err);
+}
+
 /* Divergence is cleared now and not at the end, so that any found during the load stands. Until
  * every table is copied the group is not recoverable in any case. */
 static bool clear_target(struct load *load, struct error *err)
@@ -191,7 +196,7 @@ static bool clear_target(struct load *load, struct error *err)
         phase_exclude_failover(load->control, load->group, load->timeout_ms, err);
     bool ok = lock != NULL && fence_queues(load, err) && CRASH_POINT("load.fenced") &&
               forget_copies(load, err) && CRASH_POINT("load.copies_forgotten") &&
-              target_drop_shadows(load->target, &(struct shadow_filter){is_shadow_kept, load}, err);
+              load_drop_shadows(load, err);
     if (ok && load_count(load, LOAD_COPY) == load->claimed.count) {
         ok = target_trust(load->target, err) && CRASH_POINT("load.target_trusted") &&
              phase_clear_diverged(load->control, load->group, err);

@@ -70,6 +70,9 @@ bool load_record(struct control *control, const char *group, const char *table, 
 /* Stores which tables are to be copied, and whether in place of their rows. */
 bool load_store_request(struct load *load, int64_t armed_at, struct error *err);
 
+/* Drops the finished ranges of tables that are no longer due, or are to start afresh. */
+bool load_drop_shadows(struct load *load, struct error *err);
+
 /* Afterwards the source logs the tables to copy, nothing can be applied to them, and the target
  * remembers no copy of them. */
 bool load_prepare(struct load *load, struct error *err);

@@ -65,7 +65,8 @@ static size_t count_written(const struct pg_layout *layout)
 }
 
 /* A
- * publication of all tables would refuse a DELETE from a table with no replica identity. */
+ * publication of all tables would refuse a DELETE from a table with no replica identity. Row
+ * security keeps out whoever default privileges would let in. */
 bool pg_shadow_design(struct target *target, const struct pg_layout *layout, struct shadow *shadow,
                       const struct url_scheme *source_scheme, const char **script,
                       struct error *err)
@@ -92,7 +93,7 @@ bool pg_shadow_design(struct target *target, const struct pg_layout *layout, str
         return false;
     }
     *script = arena_format(arena,
-                           "%s ALTER TABLE %s REPLICA IDENTITY FULL,"
+                           "%s ALTER TABLE %s REPLICA IDENTITY FULL, ENABLE ROW LEVEL SECURITY,"
                            " SET (autovacuum_enabled = off, toast.autovacuum_enabled = off)",
                            create, shadow->name);
     return true;

@@ -91,7 +91,7 @@ Test(pg_load_ranges, a_killed_load_keeps_its_ranges_under_pgbench_and_a_crash_of
     LOAD_KILLED_AT("shadow.range_copied", "bench");
     pg_server_crash(bench.target_server);
     pg_server_start(bench.target_server);
-    cr_assert_gt(scene_query_int(target, RECORDED_ROWS), 10000);
+    cr_assert_gt(scene_query_int(target, RECORDED_ROWS), 5000);
     ASSERT_TEXT(scene_query(target, "TABLE counted"), "0");
     const char *first_xid = scene_query(target, "SELECT xmin::text FROM lockstep.lockstep_shadows");
 
@@ -119,7 +119,7 @@ Test(pg_load_ranges, a_killed_load_keeps_its_ranges_under_pgbench_and_a_crash_of
     cr_assert_gt(scene_query_int(target, scene_format("SELECT count(*) FROM pgbench_accounts"
                                                       " WHERE xmin = '%s'",
                                                       first_xid)),
-                 10000, "the rows of the first range were written again");
+                 5000, "the rows of the first range were written again");
     cr_assert_eq(scene_query_int(target, SHADOWS), 0);
     assert_accounts_are_intact(target);
 }
@@ -153,6 +153,14 @@ Test(pg_load_ranges, a_partitioned_table_with_no_key_resumes_and_runs_its_code_a
                       "UPDATE events SET side = 0 WHERE side = 1 AND n = 9");
     ASSERT_CONTAINS(LOCKSTEP_OK("load", "shop").err,
                     scene_format("events: %d rows are kept", (int)finished - 5));
+    pg_assert_equal(source, target, "events");
+
+    /* Between two ranges, a rewrite moves rows across their border. */
+    struct process *load = LOCKSTEP_START("load", "shop", "--truncate", "--jobs", "1");
+    AWAIT(strstr(process_err(load), "ranges") != NULL);
+    scene_sql(source, "VACUUM FULL odd");
+    process_wait(load);
+    LOCKSTEP_OK("load", "shop");
     pg_assert_equal(source, target, "events");
     cr_assert_eq(scene_query_int(target, SHADOWS), 0);
 }
@@ -199,4 +207,31 @@ Test(pg_load_ranges, ranges_of_other_files_or_columns_are_dropped_and_no_reader_
     cr_assert_eq(scene_query_int(target, "SELECT count(*) FROM items"), 5);
     LOCKSTEP_EXITS(3, "failover", "shop", "--force");
     cr_assert_eq(scene_query_int(target, SHADOWS), 0);
+}
+
+Test(pg_load_ranges, resumes_with_no_superuser_and_drops_the_ranges_of_a_table_that_is_ignored)
+{
+    struct pg_server *server = pg_server_new(NULL);
+    const char *admin = pg_server_url(server, "source");
+    const char *target_admin = pg_server_url(server, "target");
+    scene_sql(admin, "CREATE ROLE mover LOGIN REPLICATION; ALTER DATABASE source OWNER TO mover;"
+                     "ALTER DATABASE target OWNER TO mover;"
+                     "ALTER ROLE mover IN DATABASE target SET session_replication_role = replica");
+    const char *prefix = scene_format("postgresql://mover@127.0.0.1:%d", pg_server_port(server));
+    const char *source = scene_format("%s/source", prefix);
+    const char *target = scene_format("%s/target", prefix);
+    create_shop(
+        source, target,
+        "CREATE TABLE public.notes (id int PRIMARY KEY, body text) WITH (fillfactor = 10);"
+        "CREATE TABLE public.other (id int PRIMARY KEY);"
+        "INSERT INTO public.notes SELECT i, repeat('x', 600) FROM generate_series(1, 8300) i");
+    LOAD_KILLED_AT("shadow.range_copied", "shop");
+    scene_sql(source, "UPDATE public.notes SET body = 'new' WHERE id IN (1, 8000)");
+    ASSERT_CONTAINS(LOCKSTEP_OK("load", "shop").err, "and 1 have changed");
+    pg_assert_equal(admin, target_admin, "notes");
+
+    LOAD_KILLED_AT("shadow.opened", "shop", "--tables", "notes", "--truncate");
+    LOCKSTEP_OK("modify", "shop", "ignore_tables=notes");
+    LOCKSTEP_OK("load", "shop");
+    cr_assert_eq(scene_query_int(target_admin, SHADOWS), 0);
 }
