@@ -190,7 +190,8 @@ json_t *codec_from_source_state(const struct source_state *state)
     json_t *tables = json_array();
     for (size_t i = 0; i < state->table_count; i++) {
         const struct source_state_table *table = &state->tables[i];
-        json_array_append_new(tables, json_pack("{so sb so}", "name", protocol_text(table->name),
+        json_array_append_new(tables, json_pack("{so so sb so}", "name", protocol_text(table->name),
+                                                "diverged", protocol_text(table->diverged),
                                                 "loaded", table->loaded, "fingerprint",
                                                 protocol_text(table->fingerprint)));
     }
@@ -223,6 +224,7 @@ bool codec_to_source_state(const json_t *json, struct source_state *state, struc
             .name = copy_at(arena, item, "name"),
             .loaded = protocol_flag_at(item, "loaded"),
             .fingerprint = copy_at(arena, item, "fingerprint"),
+            .diverged = copy_at(arena, item, "diverged"),
         };
         ok = state->tables[i].name != NULL;
     }

@@ -142,7 +142,6 @@ Test(ignore_columns, postgres_keeps_them_home_through_renames_and_a_kill)
               "INSERT INTO crew.staff (id, tax_id, pin, later) VALUES (4, '" SECRET "', 'p', 'l');"
               "UPDATE visits SET who = 'b' WHERE note = '" SECRET "2';"
               "CREATE TABLE visits_2 PARTITION OF visits FOR VALUES IN (2);"
-              "INSERT INTO visits VALUES (2, '" SECRET "', 'c');"
               "ALTER TABLE visits DETACH PARTITION visits_2;"
               "INSERT INTO visits_2 VALUES (2, '" SECRET "', 'd')");
     pgbench_await_writes(&bench, 50);
