@@ -81,6 +81,14 @@ static void start_appliers(void)
     }
 }
 
+static void follow_the_hint(void)
+{
+    LOCKSTEP_OK("verify", "bench", "--repair");
+    LOCKSTEP_START("capture", "bench");
+    pgbench_await_writes(&bench, 20);
+    pgbench_assert_equal(&bench);
+}
+
 /* Odd rounds leave capture a backlog, to read in bulk from the promoted server. */
 static void play_round(long round, struct process **capture)
 {
@@ -173,6 +181,7 @@ Test(source_failover, captures_of_single_queues_follow_until_they_are_past_a_for
     }
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "wait", "bench").err, "forks at LSN");
     ASSERT_TEXT(scene_query("lockstep.db", PROMOTIONS), "1");
+    follow_the_hint();
 }
 
 /* As release 0.1.0 made it. */
@@ -223,6 +232,7 @@ Test(source_failover, a_channel_follows_a_planned_switch_but_not_past_a_newer_co
     pg_server_start(standby);
     promote();
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "capture", "bench").err, "a load has the old timeline");
+    follow_the_hint();
 }
 
 /* Commits rows that the frozen standby lacks, and sees capture wait for it with them. */
@@ -274,6 +284,7 @@ Test(source_failover, capture_stays_behind_a_synchronous_standby_and_makes_no_sl
     ASSERT_TEXT(scene_query(bench.source, "SELECT count(*) FROM pg_replication_slots"), "0");
     cr_assert_leq(scene_query_int(bench.target, HISTORY_ROWS),
                   scene_query_int(bench.source, HISTORY_ROWS));
+    follow_the_hint();
 }
 
 Test(source_failover, a_role_that_cannot_see_the_standby_stays_behind_it_too)

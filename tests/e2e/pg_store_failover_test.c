@@ -71,6 +71,10 @@ Test(store_failover, a_promoted_target_that_was_not_known_stops_the_queues)
     AWAIT(scene_query_int("lockstep.db", "SELECT count(*) FROM mcgsync WHERE stopped = 1"
                                          " AND last_error LIKE '%queue has deleted%'") > 0);
     LOCKSTEP_EXITS(3, "failover", "bench", "--dry-run");
+    bench.target = pg_server_url(standby, "bench");
+    LOCKSTEP_OK("verify", "bench", "--repair");
+    pgbench_await_writes(&bench, 10);
+    pgbench_assert_equal(&bench);
 }
 
 static bool reports_loss(void)
@@ -116,7 +120,7 @@ Test(store_failover, a_promoted_control_store_goes_on_and_says_if_it_has_lost_co
     AWAIT(reports_loss());
     pgbench_await_progress(&bench);
     pgbench_assert_equal(&bench);
-    LOCKSTEP_OK("modify", "bench", "trust");
+    LOCKSTEP_OK("verify", "bench", "--repair");
     cr_assert_not(reports_loss());
     process_kill(run, SIGKILL);
 
