@@ -173,8 +173,15 @@ Test(ignore_columns, postgres_keeps_them_home_through_renames_and_a_kill)
     const char *at_home = "SELECT name, tax_id FROM crew.staff WHERE id IN (1, 5) ORDER BY id";
     ASSERT_TEXT(scene_query(bench.source, at_home), "new|" SECRET "1a\nNULL|NULL");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "back", "--truncate").err, "would erase");
-    scene_sql(bench.target, "ALTER TABLE crew.staff ALTER id TYPE int");
     LOCKSTEP_START("run", "back");
+    scene_sql(bench.source,
+              "BEGIN READ WRITE; UPDATE crew.staff SET name = '' WHERE id = 1; COMMIT");
+    assert_discreet(LOCKSTEP_OK("verify", "back", "--repair"));
+    ASSERT_TEXT(scene_query("lockstep.db",
+                            "SELECT change FROM exceptions WHERE change || detail LIKE '%" SECRET
+                            "%'"),
+                "");
+    scene_sql(bench.target, "ALTER TABLE crew.staff ALTER id TYPE int");
     AWAIT(strstr(LOCKSTEP("status", "back").out, "would erase") != NULL);
     ASSERT_TEXT(scene_query(bench.source, at_home), "new|" SECRET "1a\nNULL|NULL");
 }
