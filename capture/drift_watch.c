@@ -99,8 +99,11 @@ static bool store_findings(struct drift_watch *watch, const struct source_state 
     arena_reset(&watch->arena);
     for (size_t i = 0; i < audit->count; i++) {
         const struct source_finding *finding = &audit->findings[i];
-        const char *stored = source_state_table(state, finding->table)->fingerprint;
-        if (!finding->is_changed && stored != NULL) {
+        const struct source_state_table *table = source_state_table(state, finding->table);
+        const char *stored = table->fingerprint;
+        /* A reason that lasts comes back after it has been cleared. */
+        bool is_due = finding->is_changed || (finding->reason != NULL && table->diverged == NULL);
+        if (!is_due && stored != NULL) {
             struct memory *memory = arena_alloc(&watch->arena, 1, sizeof *memory);
             memory->stored = arena_strdup(&watch->arena, stored);
             memory->latest = arena_strdup(&watch->arena, finding->current);

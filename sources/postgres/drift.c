@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A new partition does not inherit REPLICA IDENTITY FULL, and until it has it the server refuses
- * the application's UPDATE and DELETE there. */
-static bool identify_partitions(struct table_drift *drift)
+/* A new partition does not inherit REPLICA IDENTITY FULL, and a table may lose its key. Until they
+ * have an identity, the server refuses the application's UPDATE and DELETE there. */
+static bool give_identities(struct table_drift *drift)
 {
     struct pg_source *source = drift->source;
     struct error *err = drift->err;
@@ -32,7 +32,7 @@ static bool examine(struct table_drift *drift, const struct fingerprint *before,
     table_drift_run(drift);
     json_decref(drift->before);
     json_decref(drift->now);
-    return !drift->failed && (!drift->needs_identity || identify_partitions(drift));
+    return !drift->failed && (!drift->needs_identity || give_identities(drift));
 }
 
 /* Triggers are made before the facts are read, so that the facts count on them from now on. */
@@ -46,9 +46,13 @@ static bool read_moment(struct pg_source *source, struct fingerprint *now, struc
     if (stamp == source->settled_stamp) {
         return true;
     }
+    struct error trouble = {0};
+    if (!replica_identity_release(source, &trouble)) {
+        log_error(&trouble);
+    }
     bool ok =
         truncate_log_install(source, &is_settled, err) && fingerprint_read_moment(source, now, err);
-    source->settled_stamp = ok && is_settled ? stamp : 0;
+    source->settled_stamp = ok && is_settled && !error_is_transient(&trouble) ? stamp : 0;
     return ok;
 }
 
@@ -111,9 +115,11 @@ static bool audit_tables(struct pg_source *source, struct source_audit *audit, s
         }
         finding->current = fingerprint_format(&now, &audit->arena);
         /* Schema changes were logged until now, and the group has been set to do without. */
-        bool is_first =
-            fingerprint_is_ddl(before.facts) && strstr(now.facts, "\"published\"") != NULL;
-        if (ok && finding->is_changed && !is_first) {
+        bool is_published = strstr(now.facts, "\"published\"") != NULL;
+        bool is_first = fingerprint_is_ddl(before.facts) && is_published;
+        bool is_left_out = finding->earlier != NULL && !is_published &&
+                           strcmp(now.facts, FINGERPRINT_NO_TABLE) != 0;
+        if (ok && (finding->is_changed || is_left_out) && !is_first) {
             struct table_drift drift = {
                 .source = source, .arena = &audit->arena, .finding = finding, .err = err};
             ok = examine(&drift, &before, now.facts);

@@ -79,10 +79,22 @@ static bool omits(void *context, uint32_t oid, const char *column, bool *omitted
     return ok;
 }
 
+static bool finish_records(struct intake *intake, struct error *err)
+{
+    bool is_withheld = intake->ddl.withheld != NULL;
+    return log_reader_finish(&intake->ddl, err) ||
+           (is_withheld &&
+            error_hint(
+                err,
+                "give that table a primary key or add it to ignore_tables, repeat the schema "
+                "changes since then at the target, and run: lockstep verify %s --repair",
+                intake->source->group));
+}
+
 static bool take_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct intake *intake = context;
-    if (!log_reader_finish(&intake->ddl, err) ||
+    if (!finish_records(intake, err) ||
         !history_check_commit(&intake->history, pgoutput_commit_start(intake->parser), time_us,
                               err)) {
         return false;

@@ -255,7 +255,7 @@ bool pg_source_track(struct source *base, const struct definitions *tables, stru
 {
     struct pg_source *source = pg_source_of(base);
     struct source_ddl ddl;
-    if (!pg_source_read_ddl(base, &ddl, err)) {
+    if (!pg_source_read_ddl(base, &ddl, err) || !ddl_read_withheld(source, &ddl, err)) {
         return false;
     }
     if (source->ddl == DDL_ON && ddl.obstacle.kind != ERROR_NONE) {

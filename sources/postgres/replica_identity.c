@@ -53,12 +53,20 @@ static const char left_query[] = COMMON_TABLES
     " WHERE notes.pubname = $1 AND c.relreplident = 'f' AND c.oid NOT IN (SELECT oid FROM ours)"
     " ORDER BY c.oid";
 
-/* From version 18 on, the server refuses to change such a row. */
-static const char generated_query[] = COMMON_TABLES
-    " SELECT c.oid::regclass::text, g.attname::text FROM ours JOIN pg_class c USING (oid)"
-    " JOIN pg_attribute g ON g.attrelid = c.oid AND g.attgenerated <> '' AND NOT g.attisdropped"
-    " WHERE current_setting('server_version_num')::int >= 180000 AND (c.relreplident = 'f'"
-    "  OR quote_ident(g.attname) = ANY (string_to_array(" PG_REPLICA_IDENTITY ", ','))) LIMIT 1";
+/* From version 18 on, the server refuses to change such a row. A table without a key counts as
+ * having all of its columns for one. */
+#define GENERATED_IN_IDENTITY                                                                      \
+    " FROM ours JOIN pg_class c USING (oid)"                                                       \
+    " JOIN pg_attribute g ON g.attrelid = c.oid AND g.attgenerated <> '' AND NOT g.attisdropped"   \
+    " WHERE current_setting('server_version_num')::int >= 180000"                                  \
+    " AND string_to_array(coalesce(nullif(" PG_REPLICA_IDENTITY ", ''), '*'), ',')"                \
+    "  && ARRAY['*', quote_ident(g.attname)] AND (c.relkind = 'r' OR c.oid = root)"
+
+static const char generated_query[] =
+    COMMON_TABLES " SELECT c.oid::regclass::text, g.attname::text" GENERATED_IN_IDENTITY " LIMIT 1";
+
+static const char unserved_query[] = COMMON_TABLES
+    " SELECT string_agg(DISTINCT 'ONLY ' || root::regclass::text, ', ')" GENERATED_IN_IDENTITY;
 
 bool replica_identity_begin(struct pg_source *source, struct error *err)
 {
@@ -68,7 +76,7 @@ bool replica_identity_begin(struct pg_source *source, struct error *err)
     /* The source may be fenced against the application. What we do is no schema change. */
     if (!sql_script(source->db,
                     "SET TRANSACTION READ WRITE; SET LOCAL lockstep.quiet = on;"
-                    "SELECT pg_advisory_xact_lock(hashtext('lockstep publications'))",
+                    "SELECT pg_advisory_xact_lock(" PG_PUBLICATIONS_LOCK ")",
                     err)) {
         sql_rollback(source->db);
         return false;
@@ -171,4 +179,26 @@ bool replica_identity_settle(struct pg_source *source, struct error *err)
     ok = ok && sql_script(source->db, buf_text(&comment), err);
     buf_free(&comment);
     return ok;
+}
+
+/* Putting identities back waits for the tables' users, so it comes second. */
+bool replica_identity_release(struct pg_source *source, struct error *err)
+{
+    char *tables = NULL;
+    if (!sql_query_text(source->db, unserved_query, SQL_ARGS(sql_text(source->publication.text)),
+                        &tables, err)) {
+        return false;
+    }
+    if (tables == NULL) {
+        return true;
+    }
+    char *statement =
+        mem_format("ALTER PUBLICATION %s DROP TABLE %s", source->publication.text, tables);
+    bool ok = replica_identity_begin(source, err) &&
+              sql_finish(source->db, sql_script(source->db, statement, err), err) &&
+              replica_identity_begin(source, err) &&
+              sql_finish(source->db, replica_identity_settle(source, err), err);
+    free(statement);
+    free(tables);
+    return ok || error_wrap(err, "unpublishing a table that has a generated column and no key");
 }

@@ -3,6 +3,7 @@
 #include "base/deadline.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "sources/postgres/ddl/install.h"
 #include "sources/postgres/promotion.h"
 #include "sources/postgres/standby_wait.h"
 
@@ -187,6 +188,7 @@ bool pg_source_create_slot(struct source *base, const char *name, const char *fr
     if (!ok) {
         return explain_refusal(source->db, own.text, err);
     }
-    return pg_source_read_slot(base, name, slot, err) &&
+    return (from != NULL || ddl_check_not_withheld(source, err)) &&
+           pg_source_read_slot(base, name, slot, err) &&
            standby_wait_for(&(struct standby_wait){.source = source}, slot->confirmed_lsn, err);
 }

@@ -61,7 +61,14 @@ static const char *judge_table(const struct table_drift *drift)
         return is == 0 ? "it was dropped or renamed at the source"
                        : "another table has taken its name at the source";
     }
-    if (fact_int(drift->before, "published") != fact_int(drift->now, "published")) {
+    int64_t published = fact_int(drift->now, "published");
+    if (published == 0 && json_object_get(drift->now, "generated") != NULL) {
+        return arena_format(drift->arena,
+                            "it was taken out of publication %s, as one with a generated column and"
+                            " no key must be; ignore it, or give it a key and load it again",
+                            drift->source->publication.text);
+    }
+    if (published == 0 || published != fact_int(drift->before, "published")) {
         return arena_format(drift->arena,
                             "it was taken out of publication %s, or that was altered or dropped",
                             drift->source->publication.text);
@@ -85,6 +92,7 @@ static const char *judge_logging(struct table_drift *drift)
                                   "%s lost its replica identity, without which the source cannot"
                                   " log UPDATE and DELETE",
                                   name);
+            drift->needs_identity = true;
         } else if (!fact_is(part, "is_identified") && before == NULL) {
             drift->needs_identity = true;
         }

@@ -52,12 +52,10 @@ BEGIN
         PERFORM lockstep_source.set_identity(c.oid, own);
         own := NULL;
     END IF;
-    IF own IS NOT NULL OR key = '*' THEN
+    IF (own IS NOT NULL OR key = '*') AND c.relkind = 'r' AND c.relpersistence = 'p' THEN
         PERFORM FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v';
         IF FOUND THEN
-            RAISE WARNING 'table % has a virtual generated column and no key', c.oid::regclass
-                USING DETAIL = 'While Lockstep publishes it, UPDATE and DELETE are refused there.',
-                      HINT = 'Give it a primary key, or make the column STORED.';
+            PERFORM lockstep_source.withhold(c.oid);
         END IF;
     END IF;
     RETURN own;

@@ -162,6 +162,9 @@ BEGIN
     END IF;
     tables := lockstep_source.settle_each(
         lockstep_source.touched(TG_TAG, lockstep_source.take('lockstep.dropped')));
+    IF current_setting('lockstep.withholds', true) = 'on' THEN
+        PERFORM lockstep_source.publish_again();
+    END IF;
     IF TG_TAG = 'ALTER SCHEMA' THEN
         PERFORM lockstep_source.announce_renames(tables);
     ELSIF TG_TAG = 'CREATE PUBLICATION' THEN

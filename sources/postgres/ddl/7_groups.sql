@@ -79,6 +79,7 @@ BEGIN
     EXECUTE format('CREATE PUBLICATION %I FOR ALL TABLES WITH (publish_via_partition_root%s)', pub,
         CASE WHEN current_setting('server_version_num')::int >= 180000
              THEN ', publish_generated_columns = stored' END);
+    PERFORM lockstep_source.withhold(lockstep_source.unpublishable());
 END $$;
 
 -- Once those transactions have ended. Altering the publication makes a decoder forget every table.
@@ -91,6 +92,8 @@ BEGIN
             -- It may have come through pg_upgrade.
             CASE WHEN current_setting('server_version_num')::int >= 180000
                  THEN ', publish_generated_columns = stored' END);
+        EXECUTE format('COMMENT ON PUBLICATION %I IS NULL', pub);
+        PERFORM lockstep_source.withhold(lockstep_source.unpublishable());
     END IF;
 END $$;
 

@@ -12,6 +12,13 @@
 bool pg_source_read_ddl(struct source *base, struct source_ddl *ddl, struct error *err);
 char *pg_source_ddl_script(struct source *base);
 
+/* Where updates and deletes are withheld, makes `ddl` due, or gives it the obstacle that remains.
+ */
+bool ddl_read_withheld(struct pg_source *source, struct source_ddl *ddl, struct error *err);
+
+/* Fails while they are. A slot that is made then lies past the record that would stop capture. */
+bool ddl_check_not_withheld(struct pg_source *source, struct error *err);
+
 /* Each may be killed anywhere and called again. */
 bool ddl_install(struct pg_source *source, struct error *err);
 bool ddl_remove(struct pg_source *source, struct error *err);
@@ -26,10 +33,16 @@ bool ddl_unpublish(struct pg_source *source, struct error *err);
 /* SQL, given the publication as $1: whether it is one of all tables. */
 #define PG_DDL_IS_ON "EXISTS (SELECT FROM pg_publication WHERE pubname = $1 AND puballtables)"
 
-/* The same: whether it and the triggers are as ddl_install left them. */
+/* The same: whether a trigger has taken updates and deletes out of it. See 3_withhold.sql. */
+#define PG_DDL_IS_WITHHELD                                                                         \
+    "EXISTS (SELECT FROM pg_publication WHERE pubname = $1 AND puballtables"                       \
+    " AND starts_with(obj_description(oid, 'pg_publication'), 'Lockstep withholds'))"
+
+/* The same: whether it and the triggers are as Lockstep left them. */
 #define PG_DDL_IS_INTACT                                                                           \
     "(EXISTS (SELECT FROM pg_publication WHERE pubname = $1 AND puballtables AND pubinsert"        \
-    " AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot) AND (SELECT count(*) = 6"        \
+    " AND (pubupdate AND pubdelete OR " PG_DDL_IS_WITHHELD ") AND pubtruncate AND pubviaroot)"     \
+    " AND (SELECT count(*) = 6"                                                                    \
     " FROM pg_event_trigger WHERE starts_with(evtname, '_lockstep_') AND evtenabled = 'A'))"
 
 /* The same: whether the role may call the functions in the schema, and may trust them. */

@@ -110,6 +110,16 @@ static bool take_end(struct log_reader *reader, const json_t *record, const stru
     return reader->open_creations > 0 || spool_drain(&reader->spool, &reader->sink, err);
 }
 
+/* Nothing is missing if the transaction has updated and deleted no row in between. */
+static void take_published(struct log_reader *reader, const json_t *record)
+{
+    const char *writes = fact_text(record, "writes");
+    if (writes != NULL && text_equal(writes, fact_text(reader->withheld, "writes"))) {
+        json_decref(reader->withheld);
+        reader->withheld = NULL;
+    }
+}
+
 static bool is_kind(const struct value *row, const char *kind)
 {
     const struct value *value = &row[AT_KIND];
@@ -129,6 +139,14 @@ static bool take(struct log_reader *reader, const struct value *row, json_t *rec
     if (is_kind(row, "dropped")) {
         json_decref(reader->statements.dropped);
         reader->statements.dropped = json_incref(record);
+        return true;
+    }
+    if (is_kind(row, "withheld")) {
+        reader->withheld = reader->withheld != NULL ? reader->withheld : json_incref(record);
+        return true;
+    }
+    if (is_kind(row, "published")) {
+        take_published(reader, record);
         return true;
     }
     if (is_kind(row, "truncate")) {
@@ -162,6 +180,14 @@ bool log_reader_take_record(struct log_reader *reader, const struct value *row, 
 
 bool log_reader_finish(struct log_reader *reader, struct error *err)
 {
+    if (reader->withheld != NULL) {
+        error_record(err, ERROR_INCONSISTENT,
+                     "table %s was left with a virtual generated column and no key, so the source "
+                     "stopped publishing updates and deletes, which it would have refused there",
+                     fact_text_or_empty(reader->withheld, "table"));
+        log_reader_free(reader);
+        return false;
+    }
     bool ok = (reader->open_creations == 0 && !reader->is_in_extension) ||
               send_failure(reader, "it logged the start of a statement, and not its end", err);
     log_reader_free(reader);
@@ -174,4 +200,6 @@ void log_reader_free(struct log_reader *reader)
     spool_free(&reader->spool);
     map_free(&reader->emptied, NULL);
     reader->open_creations = 0;
+    json_decref(reader->withheld);
+    reader->withheld = NULL;
 }

@@ -5,7 +5,9 @@
  *   statement  what ran, by whom, and with what result; its body is the text that holds it
  *   skipped    ends a `start` or a `dropped` whose statement is not replicated
  *   truncate   of a partition, or of a table whose rows follow
- *   rows       of a table that was rewritten */
+ *   rows       of a table that was rewritten
+ *   withheld   updates and deletes are not published from here on, because of a table
+ *   published  they are again, in the same transaction */
 #ifndef SOURCES_POSTGRES_DDL_LOG_READER_H
 #define SOURCES_POSTGRES_DDL_LOG_READER_H
 
@@ -22,6 +24,7 @@ struct log_reader {
     size_t open_creations; /* CREATE TABLE AS that have started and not ended. */
     bool is_in_extension;
     struct map emptied; /* The tables that were truncated since the last other change. */
+    json_t *withheld;   /* That record, while updates or deletes may be missing since. */
 };
 
 /* A row of the log, with `count` values. */
@@ -32,7 +35,7 @@ bool log_reader_take_record(struct log_reader *reader, const struct value *row, 
 bool log_reader_take_change(struct log_reader *reader, const struct change *change,
                             struct error *err);
 
-/* Before each commit. */
+/* Before each commit. ERROR_INCONSISTENT if the log lacks changes from this transaction on. */
 bool log_reader_finish(struct log_reader *reader, struct error *err);
 void log_reader_free(struct log_reader *reader);
 
