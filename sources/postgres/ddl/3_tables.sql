@@ -176,3 +176,14 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Before version 15, a decoder goes on sending a table under the root that it had, until any
+-- publication changes. One of this session's own makes no other session wait.
+CREATE FUNCTION lockstep_source.announce_roots(tables jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF tables @> '[{"before": {"is_partition": true}, "after": {"is_partition": false}}]'
+        OR tables @> '[{"before": {"is_partition": false}, "after": {"is_partition": true}}]' THEN
+        EXECUTE format('CREATE PUBLICATION lockstep_passing_%1$s;'
+                       ' DROP PUBLICATION lockstep_passing_%1$s', pg_backend_pid());
+    END IF;
+END $$;
+

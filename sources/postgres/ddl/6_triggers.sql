@@ -167,6 +167,8 @@ BEGIN
     END IF;
     IF TG_TAG = 'ALTER SCHEMA' THEN
         PERFORM lockstep_source.announce_renames(tables);
+    ELSIF TG_TAG = 'ALTER TABLE' AND current_setting('server_version_num')::int < 150000 THEN
+        PERFORM lockstep_source.announce_roots(tables);
     ELSIF TG_TAG = 'CREATE PUBLICATION' THEN
         PERFORM FROM pg_publication p JOIN pg_event_trigger_ddl_commands() ON objid = p.oid
             WHERE puballtables;
