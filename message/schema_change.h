@@ -27,7 +27,7 @@ enum effect_kind {
     EFFECT_TABLE_DROPPED = 2,  /* Or attached as a partition to `new_name`. */
     EFFECT_TABLE_RENAMED = 3,  /* To `new_name`. Also a move to another schema. */
     EFFECT_ROWS_REPLACED = 4,  /* A truncate of the table follows, and then all of its rows. */
-    EFFECT_ROWS_NOT_SENT = 5,  /* It has new rows that do not follow; `detail` is their checksum. */
+    EFFECT_ROWS_NOT_SENT = 5,  /* Its rows were rewritten, and do not follow. They may differ. */
     EFFECT_TABLE_ALTERED = 6,  /* In a way that no other effect tells. */
     EFFECT_COLUMN_ADDED = 7,   /* This and the next three are about the column `name`. */
     EFFECT_COLUMN_DROPPED = 8, /* Its values go with it. */

@@ -116,7 +116,12 @@ static void check(const struct migration *migrations, size_t count)
         const char *reasons = migrate(migrations[i].steps);
         cr_expect(wanted == NULL ? reasons[0] == '\0' : strstr(reasons, wanted) != NULL,
                   "%s gave \"%s\"", migrations[i].steps, reasons);
-        cr_expect_str_empty(look(), "%s is reported twice", migrations[i].steps);
+        bool lasts = scene_query_int(db, "SELECT (to_regclass('t') IS NOT NULL AND NOT EXISTS ("
+                                         "SELECT FROM pg_publication_rel JOIN pg_publication p"
+                                         " ON p.oid = prpubid AND pubupdate"
+                                         " WHERE prrelid = to_regclass('t')))::int") != 0;
+        cr_expect_eq(look()[0] != '\0', lasts, "%s: only what lasts is reported again",
+                     migrations[i].steps);
     }
 }
 
