@@ -3,6 +3,7 @@
  * application's migration that fails. A change between two queries also changes the stamp. */
 #include "audit/backend.h"
 #include "audit/postgres/queries.h"
+#include "db/postgres/catalog_stamp.h"
 
 /* Without nested loops, since a catalog that a load has just filled has no statistics yet. */
 static const char settings[] =
@@ -82,7 +83,10 @@ static bool begin(struct sql *db, struct error *err)
 
 static bool read_stamp(struct sql *db, int64_t *stamp, struct error *err)
 {
-    return sql_finish(db, begin(db, err) && sql_query_int(db, stamp_query, NULL, stamp, err), err);
+    return sql_finish(db,
+                      begin(db, err) && postgres_catalog_stamp(db, "lockstep.schema_stamp",
+                                                               stamp_query, stamp, err),
+                      err);
 }
 
 struct reading {

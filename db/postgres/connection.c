@@ -205,13 +205,15 @@ PGconn *postgres_handle(struct sql *db)
 bool postgres_find_table(struct sql *db, const char *name, int64_t *oid, char **quoted,
                          struct error *err)
 {
-    /* Either part of a name may hold a dot. Listing what may follow one lets the index be used. */
+    /* Either part of a name may hold a dot. Listing what may follow one lets the index be used.
+     * The planner is not shown the length, or it would plan anew for each name. */
     struct sql_rows *rows =
         sql_query(db,
                   "SELECT c.oid, format('%I.%I', n.nspname, c.relname)"
                   " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
                   " WHERE c.relname = ANY (ARRAY(SELECT substr($1, i + 1)::name"
-                  "  FROM generate_series(0, length($1)) i WHERE i = 0 OR substr($1, i, 1) = '.'))"
+                  "  FROM generate_series(0, (SELECT length($1))) i"
+                  "  WHERE i = 0 OR substr($1, i, 1) = '.'))"
                   " AND c.relkind IN ('r', 'p')"
                   " AND $1 IN (" POSTGRES_TABLE_NAME ", n.nspname || '.' || c.relname)"
                   " ORDER BY " POSTGRES_TABLE_NAME " = $1 DESC, n.nspname = 'public' LIMIT 1",

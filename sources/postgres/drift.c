@@ -38,7 +38,7 @@ static bool examine(struct table_drift *drift, const struct fingerprint *before,
 /* Triggers are made before the facts are read, so that the facts count on them from now on. */
 static bool read_moment(struct pg_source *source, struct fingerprint *now, struct error *err)
 {
-    if (!fingerprint_read_moment(source, now, err)) {
+    if (!fingerprint_read_moment(source, false, now, err)) {
         return false;
     }
     int64_t stamp = now->stamp;
@@ -50,8 +50,8 @@ static bool read_moment(struct pg_source *source, struct fingerprint *now, struc
     if (!replica_identity_release(source, &trouble)) {
         log_error(&trouble);
     }
-    bool ok =
-        truncate_log_install(source, &is_settled, err) && fingerprint_read_moment(source, now, err);
+    bool ok = truncate_log_install(source, &is_settled, err) &&
+              fingerprint_read_moment(source, false, now, err);
     source->settled_stamp = ok && is_settled && !error_is_transient(&trouble) ? stamp : 0;
     return ok;
 }
@@ -61,7 +61,7 @@ static bool audit_logging(struct pg_source *source, struct source_audit *audit, 
                           struct error *err)
 {
     struct fingerprint now = {.facts = facts};
-    if (!fingerprint_read_moment(source, &now, err)) {
+    if (!fingerprint_read_moment(source, true, &now, err)) {
         return false;
     }
     audit->stamp = now.stamp;

@@ -1,6 +1,7 @@
 #include "sources/postgres/fingerprint.h"
 
 #include "base/text.h"
+#include "db/postgres/catalog_stamp.h"
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/ddl/install.h"
 #include "sources/postgres/truncate_log.h"
@@ -14,11 +15,10 @@
 
 /* Any change to a catalog row gives it another xmin. Temporary tables come and go too often.
  * The OIDs below 16384 are those of the system itself. */
-static const char moment_query[] =
+static const char stamp_query[] =
     "WITH lasting AS MATERIALIZED (SELECT c.oid, c.xmin AS xid, " IS_EMPTY_PARTITION " AS is_empty"
     "  FROM pg_class c WHERE c.oid >= 16384 AND c.relpersistence <> 't')"
-    " SELECT pg_snapshot_xmin(pg_current_snapshot())::text::int8,"
-    "  sum(hashtext(xid::text))::int8 FROM ("
+    " SELECT sum(hashtext(xid::text))::int8 FROM ("
     "  SELECT xid FROM lasting UNION ALL SELECT oid::text::xid FROM lasting WHERE is_empty"
     "  UNION ALL SELECT xmin FROM pg_attribute"
     "   WHERE attnum > 0 AND attrelid IN (SELECT oid FROM lasting)"
@@ -99,17 +99,17 @@ char *fingerprint_format(const struct fingerprint *print, struct arena *arena)
                         print->facts);
 }
 
-bool fingerprint_read_moment(struct pg_source *source, struct fingerprint *print, struct error *err)
+/* Whether a partition is empty can change with no commit, which matters only without the log. */
+bool fingerprint_read_moment(struct pg_source *source, bool logs_ddl, struct fingerprint *print,
+                             struct error *err)
 {
-    struct sql_rows *rows = sql_query(source->db, moment_query, NULL, err);
-    if (rows == NULL) {
-        return error_wrap(err, "reading the source's catalog");
-    }
-    sql_rows_next(rows);
-    print->horizon = sql_rows_int(rows, 0);
-    print->stamp = sql_rows_int(rows, 1);
-    sql_rows_free(rows);
-    return true;
+    struct sql *db = source->db;
+    bool ok = sql_query_int(db, "SELECT pg_snapshot_xmin(pg_current_snapshot())::text::int8", NULL,
+                            &print->horizon, err) &&
+              (logs_ddl ? postgres_catalog_stamp(db, "lockstep.tables_stamp", stamp_query,
+                                                 &print->stamp, err)
+                        : sql_query_int(db, stamp_query, NULL, &print->stamp, err));
+    return ok || error_wrap(err, "reading the source's catalog");
 }
 
 bool fingerprint_read_ddl(struct pg_source *source, char **facts, struct error *err)

@@ -39,7 +39,7 @@ bool fingerprint_parse(const char *text, struct fingerprint *print);
 char *fingerprint_format(const struct fingerprint *print, struct arena *arena);
 
 /* Fills the horizon and the stamp. Call it before reading the facts that go with them. */
-bool fingerprint_read_moment(struct pg_source *source, struct fingerprint *print,
+bool fingerprint_read_moment(struct pg_source *source, bool logs_ddl, struct fingerprint *print,
                              struct error *err);
 
 /* *facts is NULL for a publication that lists its tables. The caller frees it. */

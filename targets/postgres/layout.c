@@ -33,7 +33,8 @@ static const char table_query[] =
                               " FROM pg_class c WHERE c.oid = $1::bigint::oid";
 
 /* `peeled` steps through domains, and once from an array to its elements. `base` is the first step
- * that is no domain, and `leaf` the last. */
+ * that is no domain, and `leaf` the last. OFFSET 0, here and below, makes a join look its row up:
+ * without statistics, as during a load, the planner may scan a whole catalog for each table. */
 static const char column_query[] =
     "WITH RECURSIVE peeled (attnum, depth, type, modifier, in_array) AS ("
     "  SELECT attnum, 0, atttypid, atttypmod, false FROM pg_attribute"
@@ -41,7 +42,7 @@ static const char column_query[] =
     " UNION ALL"
     "  SELECT attnum, depth + 1, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,"
     "   CASE typtype WHEN 'd' THEN typtypmod ELSE modifier END, in_array OR typtype <> 'd'"
-    "  FROM peeled JOIN pg_type t ON t.oid = type"
+    "  FROM peeled, LATERAL (SELECT * FROM pg_type WHERE oid = type OFFSET 0) t"
     "  WHERE typtype = 'd' OR (typinput = 'array_in'::regproc AND NOT in_array)),"
     " base AS (SELECT DISTINCT ON (attnum) * FROM peeled WHERE NOT in_array"
     "  ORDER BY attnum, depth DESC),"
@@ -62,8 +63,9 @@ static const char column_query[] =
     "  WHERE adrelid = attrelid AND adnum = attnum), attnotnull::int,"
     " (attlen < 0 AND EXISTS (SELECT FROM pg_index"
     "  WHERE indrelid = attrelid AND attnum = ANY (indkey)))::int"
-    " FROM pg_attribute JOIN base USING (attnum) JOIN leaf USING (attnum)"
-    " JOIN pg_type t ON t.oid = leaf.type WHERE attrelid = $1::bigint::oid ORDER BY attnum";
+    " FROM pg_attribute JOIN base USING (attnum) JOIN leaf USING (attnum),"
+    " LATERAL (SELECT * FROM pg_type WHERE oid = leaf.type OFFSET 0) t"
+    " WHERE attrelid = $1::bigint::oid ORDER BY attnum";
 
 /* A row for each part of each index, the primary key last. indnullsnotdistinct is read through JSON
  * because servers before 15 lack it. Describing a partition runs the code of its key, so with $2 an
@@ -82,7 +84,7 @@ static const char index_query[] =
     "indclass[k]))),"
     " coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname)"
     "  FROM pg_collation WHERE oid = indcollation[k]), '')"
-    " FROM pg_index i JOIN pg_class c ON c.oid = indexrelid,"
+    " FROM pg_index i, LATERAL (SELECT * FROM pg_class WHERE oid = indexrelid OFFSET 0) c,"
     " generate_series(0, indnkeyatts - 1) k"
     " WHERE (indisunique OR indisexclusion) AND indisvalid AND indrelid = ANY ($1::bigint::oid"
     "  || ARRAY(SELECT relid::oid FROM pg_partition_tree($1::bigint::oid)))"

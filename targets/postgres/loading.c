@@ -14,7 +14,7 @@
 
 #include <stdlib.h>
 
-/* Below it, building indexes afterwards saves too little to be worth making them anew. */
+/* Below it, frozen rows and indexes that are built afterwards save less than they cost. */
 #define REBUILD_FROM_BYTES ((int64_t)MEBIBYTE)
 
 struct pg_load {
@@ -47,13 +47,17 @@ static const char index_query[] =
     " AND NOT EXISTS (SELECT FROM pg_depend WHERE deptype = 'x' AND objid = x.oid)"
     " ORDER BY x.oid";
 
+/* Not prepared: the server looks through all of a session's statements whenever a table changes. */
 static bool any_row(struct sql *db, const struct pg_layout *layout, bool *found, struct error *err)
 {
     if (layout->code.in_reads) {
         return pg_plain_has_rows(db, layout, found, err);
     }
     char *query = mem_format("SELECT 1 FROM %s LIMIT 1", layout->rows);
-    bool ok = sql_query_bool(db, query, NULL, found, err);
+    PGresult *result = postgres_exec(db, query);
+    bool ok = PQresultStatus(result) == PGRES_TUPLES_OK || postgres_fail(db, result, err);
+    *found = ok && PQntuples(result) > 0;
+    PQclear(result);
     free(query);
     return ok;
 }
@@ -140,9 +144,9 @@ static bool check_replaceable(struct sql *db, const struct pg_layout *layout, bo
     return true;
 }
 
-/* Even an empty table is truncated, since only then may COPY write its rows frozen. Under a foreign
- * key TRUNCATE is refused, and CASCADE would empty other tables; nor is a reader waited for. DELETE
- * serves in both cases, and a replica's session lets it cascade nowhere. */
+/* An empty table is truncated for a large copy, since only then may COPY write frozen rows. Under a
+ * foreign key TRUNCATE is refused, and CASCADE would empty other tables; nor is a reader waited
+ * for. DELETE serves in both cases, and a replica's session lets it cascade nowhere. */
 static bool make_room(struct sql *db, struct pg_load *load, const struct definition *table,
                       bool replace, bool *truncated, struct error *err)
 {
@@ -152,14 +156,17 @@ static bool make_room(struct sql *db, struct pg_load *load, const struct definit
     if (!check_replaceable(db, layout, replace, &has_rows, err)) {
         return false;
     }
+    bool is_large = table->estimated_bytes >= REBUILD_FROM_BYTES;
+    if (!has_rows && !is_large) {
+        return true;
+    }
     bool ok = try_on_table(db, load, "LOCK", " IN ACCESS EXCLUSIVE MODE NOWAIT", &alone, err) &&
               (!alone || try_on_table(db, load, "TRUNCATE", "", truncated, err));
     if (ok && has_rows && !*truncated) {
         ok = pg_sandbox_script(db, layout->code.role, layout->oid,
                                arena_format(&load->arena, "DELETE FROM %s", layout->rows), err);
     }
-    bool rebuild =
-        alone && layout->code.role == NULL && table->estimated_bytes >= REBUILD_FROM_BYTES;
+    bool rebuild = alone && layout->code.role == NULL && is_large;
     return ok && (!rebuild || drop_indexes(db, load, err));
 }
 
