@@ -185,14 +185,32 @@ static bool has_stopped_capture(const struct source_state *state)
     return false;
 }
 
+/* A repair that was killed while it emptied a queue has left that closed. */
+static bool take_over_from_repair(struct load *load, struct error *err)
+{
+    const struct group_state *group = load->group_state;
+    load->start_over = replaces_all(load);
+    for (size_t i = 0; load->start_over && i < group->queue_count; i++) {
+        struct queue_info info;
+        if (!stores_queue_info(load->control, group, &group->queues[i], load->timeout_ms, &info,
+                               err)) {
+            return false;
+        }
+        load->start_over = !info.closed;
+    }
+    if (!load->start_over) {
+        error_record(err, ERROR_INCONSISTENT, "the repair of a gap has not finished");
+        return error_hint(err, "run: lockstep verify %s --repair", load->group);
+    }
+    return true;
+}
+
 /* After a gap in the source's log no table can be relied on, so it takes leave to replace all. */
 static bool check_same_source(struct load *load, const struct source_state *state,
                               struct error *err)
 {
     if (load->group_state->mending) {
-        load->start_over = replaces_all(load);
-        error_record(err, ERROR_INCONSISTENT, "the repair of a gap has not finished");
-        return load->start_over || error_hint(err, "run: lockstep verify %s --repair", load->group);
+        return take_over_from_repair(load, err);
     }
     if (source_setup_check_identity(load->source, load->group_state, err) &&
         source_setup_check_slots(load->control, load->source, load->group, err)) {

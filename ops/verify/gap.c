@@ -3,6 +3,7 @@
 #include "ops/verify/state.h"
 
 #include "base/lsn_text.h"
+#include "capture/column_check.h"
 #include "coordinator/rules/applied.h"
 #include "coordinator/stores.h"
 #include "coordinator/verdict_facts.h"
@@ -28,10 +29,10 @@ static bool check_captures(struct verify *verify, const struct source_state *sta
     return true;
 }
 
-/* The queue is read first, since the others only move on. One that is on another host has
- * published its end. */
+/* The queue is read before the databases, which only move on. Raises *highest to its end, which
+ * one that is on another host has published. */
 static bool check_queue(struct verify *verify, struct target *target,
-                        const struct queue_state *queue, struct error *err)
+                        const struct queue_state *queue, lsn_t *highest, struct error *err)
 {
     struct queue_info info;
     struct error unread;
@@ -39,25 +40,30 @@ static bool check_queue(struct verify *verify, struct target *target,
                            &info, &unread)) {
         info = (struct queue_info){.complete_lsn = queue->max_cmt_lsn};
     }
-    lsn_t now = LSN_NONE;
+    *highest = lsn_max(*highest, info.complete_lsn);
     struct progress progress = {0};
-    bool ok = source_current_lsn(verify->source, &now, err) &&
-              target_read_progress(target, queue->name, &progress, err);
-    if (ok && now < info.complete_lsn) {
-        ok = error_set(err, ERROR_INCONSISTENT,
-                       "the source was restored: it is at LSN %s, below LSN %s that queue %s holds",
-                       lsn_text(now).text, lsn_text(info.complete_lsn).text, queue->name);
-    } else if (ok && applied_is_lost(queue, &progress, info.deleted_lsn)) {
-        ok = error_set(err, ERROR_INCONSISTENT,
-                       "the target was replaced or restored: it lacks transactions that queue %s "
-                       "has deleted",
-                       queue->name);
-    }
+    bool ok = target_read_progress(target, queue->name, &progress, err) &&
+              (!applied_is_lost(queue, &progress, info.deleted_lsn) ||
+               error_set(err, ERROR_INCONSISTENT,
+                         "the target was replaced or restored: it lacks transactions that queue %s "
+                         "has deleted",
+                         queue->name));
     progress_free(&progress);
     return ok;
 }
 
-static bool check_target(struct verify *verify, const struct source_state *state, struct error *err)
+static bool check_not_rewound(struct verify *verify, lsn_t highest, struct error *err)
+{
+    lsn_t now = LSN_NONE;
+    return source_current_lsn(verify->source, &now, err) &&
+           (now >= highest ||
+            error_set(err, ERROR_INCONSISTENT,
+                      "the source was restored: it is at LSN %s, below LSN %s that its queues hold",
+                      lsn_text(now).text, lsn_text(highest).text));
+}
+
+static bool check_positions(struct verify *verify, const struct source_state *state,
+                            struct error *err)
 {
     const struct group_state *group = verify->group_state;
     if (target_progress_target_is_absent(verify->control, group)) {
@@ -66,20 +72,19 @@ static bool check_target(struct verify *verify, const struct source_state *state
     struct table_copies copies = {0};
     struct target *target =
         stores_open_target(verify->control, group, true, verify->options->timeout_ms, err);
+    lsn_t highest = LSN_NONE;
     bool ok = target != NULL && target_read_copies(target, &copies, err);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
-        ok = check_queue(verify, target, &group->queues[i], err);
+        ok = check_queue(verify, target, &group->queues[i], &highest, err);
     }
-    /* A table that a migration renames has its copy under the other name for a while. */
-    const char *lost =
-        ok && copies.count == 0 ? verdict_facts_lost_copy(group, state, &copies) : NULL;
+    const char *lost = ok ? verdict_facts_lost_copy(group, state, &copies) : NULL;
     if (lost != NULL) {
         ok = error_set(err, ERROR_INCONSISTENT,
                        "the target was replaced or restored: it lacks the copy of table %s", lost);
     }
     table_copies_free(&copies);
     target_free(target);
-    return ok;
+    return ok && check_not_rewound(verify, highest, err);
 }
 
 bool verify_find_gap(struct verify *verify, struct error *err)
@@ -96,7 +101,7 @@ bool verify_find_gap(struct verify *verify, struct error *err)
     bool ok = source_setup_check_identity(verify->source, group, err) &&
               source_setup_check_slots(verify->control, verify->source, group->name, err) &&
               source_state_read(verify->control, group->name, &state, err) &&
-              check_captures(verify, &state, err) && check_target(verify, &state, err);
+              check_captures(verify, &state, err) && check_positions(verify, &state, err);
     source_state_free(&state);
     if (!ok && err->kind == ERROR_INCONSISTENT) {
         verify->report->gap = arena_strdup(&verify->report->arena, err->message);
@@ -175,5 +180,7 @@ bool verify_check_mendable(struct verify *verify, struct target *target, struct 
     }
     return check_not_held(verify->group_state, err) && check_queues_open(verify, err) &&
            verify_choose(verify, err) && check_is_related(verify, err) &&
+           column_check_not_replaced(site_client_of(verify->control), verify->group_state,
+                                     verify->source, err) &&
            check_columns(verify, target, err);
 }

@@ -76,6 +76,16 @@ static bool claim_queues(struct mend *mend, struct error *err)
     return ok;
 }
 
+/* A source that refuses to log the tables should find the standby still fit for a failover. */
+static bool try_tracking(struct mend *mend, struct error *err)
+{
+    struct control_lock *lock =
+        control_lock(mend->control, ROLE_SETUP, mend->group, mend->timeout_ms, err);
+    bool ok = lock != NULL && source_track(mend->verify->source, &mend->verify->claimed, err);
+    control_unlock(lock);
+    return ok;
+}
+
 /* The first claim is refused by a target that has failed over alone. */
 static bool halt_group(struct mend *mend, struct error *err)
 {
@@ -106,9 +116,7 @@ static bool take_snapshot(struct mend *mend, struct error *err)
         return false;
     }
     mend->round.lsn = source_snapshot_lsn(mend->round.snapshot);
-    return column_check_source(&verify->group_state->ignored_columns, verify->source, err) &&
-           column_check_not_replaced(site_client_of(mend->control), verify->group_state,
-                                     verify->source, err);
+    return column_check_source(&verify->group_state->ignored_columns, verify->source, err);
 }
 
 static bool create_tables(struct mend *mend, struct error *err)
@@ -216,7 +224,8 @@ static bool carry_out(struct mend *mend, struct error *err)
     struct verify *verify = mend->verify;
     if (!group_state_refresh(mend->control, &verify->group_state, err) ||
         !control_resolve(mend->control, verify->group_state->source, &mend->source_url, err) ||
-        !open_target(mend, err) || !verify_check_mendable(verify, mend->target, err)) {
+        !open_target(mend, err) || !verify_check_mendable(verify, mend->target, err) ||
+        !try_tracking(mend, err)) {
         return false;
     }
     log_info("mending a gap: %s", verify->report->gap);

@@ -64,6 +64,12 @@ Test(channel_capture, cuts_under_pgbench_end_with_the_target_equal_to_the_source
     ASSERT_TEXT(serving_channel("history", "state"), "connected");
 
     LOCKSTEP_OK("verify", "bench");
+
+    /* The far capture lets go of the queues for the repair of a gap, and comes back by itself. */
+    bench.target = pg_server_url(bench.target_server, "replaced");
+    LOCKSTEP_OK("modify", "bench", scene_format("target=%s", bench.target));
+    ASSERT_CONTAINS(LOCKSTEP_OK("verify", "bench", "--repair").out, "mended a gap");
+    pgbench_await_progress(&bench);
     pgbench_assert_equal(&bench);
     process_expect(process_kill(capture, SIGTERM), 0, __FILE__, __LINE__);
     cable_free(cable);

@@ -1,6 +1,6 @@
 /* Gaps under pgbench, each mended by the command that Lockstep advises. */
 #include "tests/support/pgbench.h"
-#include "tests/support/report.h"
+#include "tests/support/restored_source.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -203,4 +203,30 @@ Test(pg_mend, the_repair_of_a_stopped_queue_shows_readers_no_torn_target)
     ASSERT_CONTAINS(process_expect(process_wait(repair), 0, __FILE__, __LINE__).out,
                     "queue accounts was stopped");
     assert_follows();
+}
+
+Test(pg_mend, a_lost_slot_without_logged_migrations_and_then_a_new_sqlite_target)
+{
+    LOCKSTEP_OK("modify", "bench", "mode=received", "ddl=off");
+    LOCKSTEP_OK("wait", "bench");
+    lose_slot();
+    pgbench_await_writes(&bench, 20);
+    LOCKSTEP_OK("verify", "bench", "--repair");
+    pgbench_assert_balanced(bench.target);
+    LOCKSTEP_START("run", "bench");
+    pgbench_assert_equal(&bench);
+
+    LOCKSTEP_OK("modify", "bench", "target=new.db");
+    pgbench_await_writes(&bench, 20);
+    LOCKSTEP_OK("verify", "bench", "--repair");
+    pgbench_await_writes(&bench, 20);
+    LOCKSTEP_OK("verify", "bench");
+}
+
+TestSuite(pg_mend_control, .init = scene_enter, .fini = scene_leave);
+
+Test(pg_mend_control, lsns_go_back_in_a_postgresql_control_store)
+{
+    setenv("LOCKSTEP_CONTROL", pg_server_url(pg_server_new(NULL), "control"), 1);
+    restored_source_play(scene_path("q.db"));
 }

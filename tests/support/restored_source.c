@@ -3,6 +3,7 @@
 #include "tests/support/process.h"
 #include "tests/support/scene.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void insert(const char *source, int id)
@@ -13,6 +14,8 @@ static void insert(const char *source, int id)
 
 void restored_source_play(const char *store)
 {
+    const char *control = getenv("LOCKSTEP_CONTROL");
+    control = control != NULL ? control : "lockstep.db";
     const char *position = "SELECT applied_lsn FROM mcgsync";
     const char *ids = "SELECT group_concat(id) FROM t";
     scene_sql("live.db", "CREATE TABLE t (id INTEGER PRIMARY KEY)");
@@ -26,7 +29,7 @@ void restored_source_play(const char *store)
                          " INSERT INTO t SELECT i FROM n; CREATE INDEX lost ON t (id)");
     scene_sql("live.db", "DROP INDEX lost");
     insert("live.db", 2);
-    int64_t old_lsn = scene_query_int("lockstep.db", position);
+    int64_t old_lsn = scene_query_int(control, position);
 
     scene_sql("backup.db", "INSERT INTO t VALUES (3); CREATE TABLE added AS SELECT 5 AS n");
     LOCKSTEP_OK("modify", "g", "source=backup.db");
@@ -34,7 +37,7 @@ void restored_source_play(const char *store)
     ASSERT_CONTAINS(LOCKSTEP_OK("verify", "g", "--repair").out, "1 missing, 91 extra");
     scene_sql("backup.db", "ALTER TABLE added ADD m DEFAULT 6");
     insert("backup.db", 4);
-    cr_assert_lt(scene_query_int("lockstep.db", position), old_lsn);
+    cr_assert_lt(scene_query_int(control, position), old_lsn);
     ASSERT_TEXT(scene_query("standby.db", ids), "1,3,4");
     ASSERT_TEXT(scene_query("standby.db", "SELECT * FROM added"), "5|6");
     LOCKSTEP_OK("failover", "g");
