@@ -23,30 +23,17 @@ const char *webhook_mask(const char *url)
     return NULL;
 }
 
-const char *webhook_proxy(const char *url)
-{
-    return strncasecmp(url, "https://", strlen("https://")) == 0 ? NULL : "";
-}
-
 #ifdef LOCKSTEP_WITH_CURL
 
-#include <curl/curl.h>
-#include <pthread.h>
+#include "base/http_client.h"
 
 #define CONNECT_TIMEOUT_MS 3000L
 #define TOTAL_TIMEOUT_MS 5000L
-#define POLL_MS 1000
 
 bool webhook_check_available(struct error *err)
 {
     (void)err;
     return true;
-}
-
-static void start_library(void)
-{
-    /* If this fails, so does making a handle. */
-    (void)curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the signature is libcurl's. */
@@ -59,41 +46,21 @@ static size_t discard(char *data, size_t size, size_t count, void *unused)
 
 static bool configure(CURL *easy, const char *url, const char *json, struct curl_slist *headers)
 {
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-    /* Otherwise giving up waits for a name server that does not answer. */
-    (void)curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
-#endif
-    return curl_easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK &&
-           curl_easy_setopt(easy, CURLOPT_PROXY, webhook_proxy(url)) == CURLE_OK &&
-           curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) == CURLE_OK &&
-           curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) == CURLE_OK &&
+    const struct http_peer peer = {.url = url, .connect_timeout_ms = CONNECT_TIMEOUT_MS};
+    return http_client_aim(easy, &peer) &&
            curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, TOTAL_TIMEOUT_MS) == CURLE_OK &&
-           curl_easy_setopt(easy, CURLOPT_USERAGENT, "lockstep") == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_POSTFIELDS, json) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, discard) == CURLE_OK;
 }
 
-static bool transfer(CURLM *multi, int cancel_fd, struct error *err)
+static bool transfer(CURLM *multi, CURL *easy, int cancel_fd, struct error *err)
 {
-    struct curl_waitfd cancel = {.fd = cancel_fd, .events = CURL_WAIT_POLLIN};
-    int running = 0;
-    CURLMcode code = curl_multi_perform(multi, &running);
-    while (code == CURLM_OK && running > 0 && cancel.revents == 0) {
-        code = curl_multi_poll(multi, &cancel, 1, POLL_MS, NULL);
-        code = code == CURLM_OK ? curl_multi_perform(multi, &running) : code;
-    }
-    if (code != CURLM_OK) {
-        return error_set(err, ERROR_UNAVAILABLE, "%s", curl_multi_strerror(code));
-    }
-    int left = 0;
-    const CURLMsg *message = curl_multi_info_read(multi, &left);
-    if (message == NULL) {
-        return error_set(err, ERROR_UNAVAILABLE, "it was cancelled");
-    }
-    /* Not libcurl's longer message, which can quote the URL. */
-    return message->data.result == CURLE_OK ||
-           error_set(err, ERROR_UNAVAILABLE, "%s", curl_easy_strerror(message->data.result));
+    CURLcode code = http_client_perform(multi, easy, cancel_fd);
+    return code == CURLE_OK ||
+           error_set(err, ERROR_UNAVAILABLE, "%s",
+                     code == CURLE_ABORTED_BY_CALLBACK ? "it was cancelled"
+                                                       : curl_easy_strerror(code));
 }
 
 /* The status decides alone: a receiver that said 200 and then stalled has the message. */
@@ -113,20 +80,16 @@ static bool judge(CURL *easy, bool transferred, struct error *err)
 
 bool webhook_post(const char *url, const char *json, int cancel_fd, struct error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    /* With no redirects, this check alone keeps libcurl from its other protocols. */
     if (webhook_mask(url) == NULL) {
         return error_set(err, ERROR_INPUT, "it is not an http or https URL");
     }
-    pthread_once(&once, start_library);
-    CURL *easy = curl_easy_init();
+    CURL *easy = http_client_new();
     CURLM *multi = curl_multi_init();
     struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
-    bool ok = easy != NULL && multi != NULL && headers != NULL &&
-              configure(easy, url, json, headers) && curl_multi_add_handle(multi, easy) == CURLM_OK;
+    bool ok =
+        easy != NULL && multi != NULL && headers != NULL && configure(easy, url, json, headers);
     if (ok) {
-        ok = judge(easy, transfer(multi, cancel_fd, err), err);
-        curl_multi_remove_handle(multi, easy);
+        ok = judge(easy, transfer(multi, easy, cancel_fd, err), err);
     } else {
         error_record(err, ERROR_UNAVAILABLE, "libcurl could not be set up");
     }

@@ -15,8 +15,4 @@ const char *webhook_mask(const char *url);
  * `cancel_fd` is readable. */
 bool webhook_post(const char *url, const char *json, int cancel_fd, struct error *err);
 
-/* For CURLOPT_PROXY. A proxy sees all of a plain http request, its token and path too, so the
- * environment's proxy is used only to tunnel https. */
-const char *webhook_proxy(const char *url);
-
 #endif

@@ -1,10 +1,10 @@
 #include "channel/client.h"
 
+#include "base/http_client.h"
 #include "base/webhook.h"
 #include "channel/body.h"
 #include "channel/protocol.h"
 
-#include <curl/curl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,7 +33,7 @@ static bool add_header(struct client *client, const char *header)
 
 struct client *client_new(const struct client_options *options, struct error *err)
 {
-    /* With no redirects, this keeps libcurl from its other protocols; and the URL can be shown. */
+    /* So the URL can be shown. */
     if (webhook_mask(options->url) == NULL || strpbrk(options->url, "@?#") != NULL) {
         error_record(err, ERROR_INPUT, "--to is not a plain http or https URL");
         error_record_hint(err, "give the address of lockstep serve, such as https://standby:7480, "
@@ -49,8 +49,7 @@ struct client *client_new(const struct client_options *options, struct error *er
     client->ca_file = mem_strdup(options->ca_file);
     char *authorization = mem_format("Authorization: Bearer %s", options->token);
     /* Asking whether a body is welcome would cost each batch a second round trip. */
-    bool ok = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK &&
-              add_header(client, authorization) && add_header(client, "Expect:") &&
+    bool ok = add_header(client, authorization) && add_header(client, "Expect:") &&
               add_header(client, "Content-Type: application/octet-stream") &&
               add_header(client, "Content-Encoding: zstd");
     free(authorization);
@@ -83,7 +82,7 @@ static CURL *borrow(struct client *client)
     pthread_mutex_lock(&client->mutex);
     CURL *easy = client->idle_count > 0 ? client->idle[--client->idle_count] : NULL;
     pthread_mutex_unlock(&client->mutex);
-    return easy != NULL ? easy : curl_easy_init();
+    return easy != NULL ? easy : http_client_new();
 }
 
 static void give_back(struct client *client, CURL *easy)
@@ -110,22 +109,16 @@ static CURLcode post(const struct client *client, CURL *easy, const char *call,
                      const struct buf *body, struct buf *answer)
 {
     char *url = mem_format("%s" PROTOCOL_PATH "%s", client->url, call);
+    const struct http_peer peer = {url, client->ca_file, CONNECT_TIMEOUT_MS};
     bool ok =
-        curl_easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK &&
-        curl_easy_setopt(easy, CURLOPT_PROXY, webhook_proxy(url)) == CURLE_OK &&
-        curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) == CURLE_OK &&
-        curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) == CURLE_OK &&
+        http_client_aim(easy, &peer) &&
         curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L) == CURLE_OK &&
         curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, SILENCE_SECONDS) == CURLE_OK &&
-        curl_easy_setopt(easy, CURLOPT_USERAGENT, "lockstep") == CURLE_OK &&
         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, client->headers) == CURLE_OK &&
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)body->size) == CURLE_OK &&
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body->size > 0 ? body->data : "") == CURLE_OK &&
         curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect) == CURLE_OK &&
-        curl_easy_setopt(easy, CURLOPT_WRITEDATA, answer) == CURLE_OK &&
-        (client->ca_file == NULL ||
-         (curl_easy_setopt(easy, CURLOPT_CAINFO, client->ca_file) == CURLE_OK &&
-          curl_easy_setopt(easy, CURLOPT_CAPATH, NULL) == CURLE_OK));
+        curl_easy_setopt(easy, CURLOPT_WRITEDATA, answer) == CURLE_OK;
     free(url);
     return ok ? curl_easy_perform(easy) : CURLE_FAILED_INIT;
 }
@@ -134,8 +127,8 @@ static CURLcode post(const struct client *client, CURL *easy, const char *call,
 
 static bool explain_transfer(CURLcode code, struct error *err)
 {
-    bool is_trust = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
-    bool lasts = is_trust || code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL;
+    bool is_trust = http_failure_is_distrust(code);
+    bool lasts = !http_failure_is_transient(code);
     error_record(err, lasts ? ERROR_INPUT : ERROR_UNAVAILABLE, "%s", curl_easy_strerror(code));
     error_record_hint(err, "%s",
                       is_trust ? "give the certificate's authority with --ca-file, and use a host "
@@ -147,7 +140,7 @@ static bool explain_transfer(CURLcode code, struct error *err)
 
 static bool explain_status(long status, struct error *err)
 {
-    bool passes = status >= 500 || status == 408 || status == 429;
+    bool passes = http_status_is_transient(status);
     error_record(err, passes ? ERROR_UNAVAILABLE : ERROR_INPUT, "it answered HTTP %ld", status);
     if (status == 401 || status == 403) {
         error_record(err, ERROR_INPUT, "it refused the token");

@@ -18,6 +18,7 @@ lockstep_feature(POSTGRES postgresql LIBPQ libpq>=14)
 lockstep_feature(SERVER serve MICROHTTPD libmicrohttpd>=0.9.71)
 lockstep_feature(KAFKA kafka RDKAFKA rdkafka>=1.8)
 lockstep_feature(CURL alert_url LIBCURL libcurl>=7.66)
+lockstep_feature(WEBHOOKS webhooks LIBCRYPTO "libcrypto>=1.1.1;libcurl>=7.66")
 lockstep_feature(CHANNELS channels LIBZSTD "libzstd>=1.4;libcurl>=7.66")
 
 if(LOCKSTEP_TESTS AND NOT LOCKSTEP_WITH_POSTGRES)

@@ -3,7 +3,9 @@
 # by this list, and scripts/lint checks every #include against it.
 
 # Errors, memory, time, locks.
-lockstep_folder(base LIBRARIES PkgConfig::XXHASH ${CURL_LIBRARY} Threads::Threads m)
+lockstep_folder(base
+    LIBRARIES PkgConfig::XXHASH ${CURL_LIBRARY} ${WEBHOOKS_LIBRARY} ${CHANNELS_LIBRARY}
+        Threads::Threads m)
 
 # Changes, frames and other plain data.
 lockstep_folder(message USES base LIBRARIES PkgConfig::YAJL)

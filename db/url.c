@@ -97,6 +97,7 @@ static bool names_password(const char *text, const char *equals)
     return memchr(start, '%', size) != NULL || url_names_secret(text, (size_t)(end - text));
 }
 
+/* Of an http URL inside another. */
 static void hide_web_path(struct buf *out)
 {
     const char *text = buf_text(out);
@@ -109,9 +110,33 @@ static void hide_web_path(struct buf *out)
     }
 }
 
+/* For text whose first colon ends an http scheme. An @ after the host may as well be that of a
+ * password with a slash in it, and then not even the host is known. */
+static char *hide_web_url(const char *text)
+{
+    const char *colon = strchr(text, ':');
+    size_t size = colon != NULL ? (size_t)(colon - text) : 0;
+    if (!(size >= 4 && after(colon - 4, "http:") != NULL) &&
+        !(size >= 5 && after(colon - 5, "https:") != NULL)) {
+        return mem_strdup(text);
+    }
+    if (!text_starts_with(colon, "://")) {
+        return mem_format("%.*s:***", (int)size, text);
+    }
+    const char *start = colon + strlen("://");
+    const char *end = start + strcspn(start, "/?#");
+    if (strchr(end, '@') != NULL) {
+        return mem_format("%.*s://***", (int)size, text);
+    }
+    const char *at = strrchr(start, '@');
+    const char *host = at != NULL ? at : start;
+    return mem_format("%.*s://%s%.*s%.1s%s", (int)size, text, at != NULL ? "***" : "",
+                      (int)(end - host), host, end, end[0] != '\0' && end[1] != '\0' ? "***" : "");
+}
+
 /* Errs on the side of hiding: users put @, / and & in passwords unescaped, and it is just such a
  * URL that ends up in an error. */
-char *url_redact(const char *stored)
+static char *hide_passwords(const char *stored)
 {
     const char *slashes = strstr(stored, ":/");
     const char *last_at = strrchr(stored, '@');
@@ -138,6 +163,14 @@ char *url_redact(const char *stored)
     }
     hide_web_path(&out);
     return buf_take(&out);
+}
+
+char *url_redact(const char *stored)
+{
+    char *text = hide_web_url(stored);
+    char *shown = hide_passwords(text);
+    free(text);
+    return shown;
 }
 
 static bool refuse(const char *text, const char *cause, struct error *err)
@@ -344,6 +377,14 @@ bool url_resolve(const char *stored, const char *base_dir, struct url *url, stru
     return ok;
 }
 
+void url_set_state_dir(struct url *url, const struct url *control, const char *folder)
+{
+    if (url_is_file(control)) {
+        const char *file = folder != NULL ? strrchr(control->location, '/') : control->location;
+        url->state_dir = mem_format("%s%s.receivers", folder != NULL ? folder : "", file);
+    }
+}
+
 bool url_is_file(const struct url *url)
 {
     return url->scheme != NULL && url->scheme->is_path;
@@ -363,12 +404,14 @@ bool url_fail_not_database(const struct url *url, struct error *err)
 
 struct url url_copy(const struct url *url)
 {
-    return (struct url){url->scheme, mem_strdup(url->location), mem_strdup(url->display)};
+    return (struct url){url->scheme, mem_strdup(url->location), mem_strdup(url->display),
+                        mem_strdup(url->state_dir)};
 }
 
 void url_free(struct url *url)
 {
     free(url->location);
     free(url->display);
+    free(url->state_dir);
     *url = (struct url){0};
 }

@@ -28,6 +28,8 @@ struct url {
     const struct url_scheme *scheme;
     char *location; /* An absolute path, or a connection string. May hold a secret. */
     char *display;  /* For messages: never holds one. */
+    /* Beside the control store, for a target that cannot keep its own progress; or NULL. */
+    char *state_dir;
 };
 
 /* The form of `given` to store. A relative path, bare or after sqlite: or file:, is rewritten to
@@ -42,11 +44,14 @@ char *url_rebase(const char *given, const char *from_dir, const char *base_dir, 
  * working directory if that is NULL. An unknown scheme is ERROR_INPUT. */
 bool url_resolve(const char *stored, const char *base_dir, struct url *url, struct error *err);
 
+/* Sets `state_dir`, if the control store is a file. That is in `folder`, unless this is NULL. */
+void url_set_state_dir(struct url *url, const struct url *control, const char *folder);
+
 /* The text that env:NAME or file:PATH stands for, or else `stored` itself. The caller frees it. */
 char *url_follow(const char *stored, const char *base_dir, struct error *err);
 
-/* A stored form with every password masked, without following it, and also the path of an http URL,
- * which is a webhook's password. The caller frees it. */
+/* A stored form with every password masked, without following it. Of an http URL that is all but
+ * its scheme, host and port. The caller frees it. */
 char *url_redact(const char *stored);
 
 /* Whether a setting in a URL with this key holds a password or a private key. */

@@ -169,7 +169,11 @@ struct sql *control_sql(struct control *control)
 bool control_resolve(const struct control *control, const char *stored, struct url *url,
                      struct error *err)
 {
-    return url_resolve(stored, control->base_dir, url, err);
+    if (!url_resolve(stored, control->base_dir, url, err)) {
+        return false;
+    }
+    url_set_state_dir(url, &control->url, NULL);
+    return true;
 }
 
 char *control_to_stored(const struct control *control, const char *given, struct error *err)

@@ -37,6 +37,7 @@ bool location_check_target(const char *given, const struct url *control, struct 
     if (!url_resolve(given, NULL, &url, err)) {
         return error_wrap(err, "target");
     }
+    url_set_state_dir(&url, control, NULL);
     bool ok;
     if (is_control_file(&url, control)) {
         error_set(err, ERROR_INPUT, "%s is the control store", url.display);

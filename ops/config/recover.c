@@ -71,6 +71,7 @@ static bool read_target(struct remains *remains, struct error *err)
     struct url url = {0};
     bool ok = url_resolve(group->target, remains->folder, &url, err);
     if (ok && !location_is_absent(&url)) {
+        url_set_state_dir(&url, control_url(remains->control), remains->folder);
         remains->target = target_open(&url, &options, err);
         ok = remains->target != NULL && target_read_copies(remains->target, &remains->copies, err);
     }

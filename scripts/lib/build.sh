@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config
     libsqlite3-dev libpq-dev libjansson-dev libyajl-dev libxxhash-dev libcurl4-openssl-dev
-    libmicrohttpd-dev librdkafka-dev libzstd-dev)
+    libmicrohttpd-dev librdkafka-dev libzstd-dev libssl-dev)
 test_packages=(curl openssl libcriterion-dev sqlite3 postgresql dpkg-dev file groff-base systemd
     python3 python3-django python3-psycopg2 locales)
 
@@ -80,7 +80,7 @@ configure_build() {
             -DLOCKSTEP_FUZZ=ON)
         ;;
     minimal) options=(-DCMAKE_BUILD_TYPE=Debug -DLOCKSTEP_WERROR=ON
-        -DLOCKSTEP_WITH_{POSTGRES,KAFKA,SERVER,CURL,CHANNELS}"=OFF") ;;
+        -DLOCKSTEP_WITH_{POSTGRES,KAFKA,SERVER,CURL,WEBHOOKS,CHANNELS}"=OFF") ;;
     *)
         echo "There is no build named $1: choose release, minimal, plain, asan, tsan or fuzz." >&2
         return 2

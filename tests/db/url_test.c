@@ -63,6 +63,13 @@ Test(url, masks_every_password)
          "postgresql://h/db?password=***&sslpassword=***&x=1"},
         {"postgresql://h/db?pass%77ord=a", "postgresql://h/db?pass%77ord=***"},
         {"postgresql://u@h:5432/db", "postgresql://u@h:5432/db"},
+        {"https://token@h:8443/a/b?c=d#e", "https://***@h:8443/***"},
+        {"--target=HTTP://u:p@[::1]:80?key=a", "--target=HTTP://***@[::1]:80?***"},
+        {"https://h:8443/a@b", "https://***"},
+        {"https://u:p/w@h/a", "https://***"},
+        {"https:/h/a", "https:***"},
+        {"https://***@h/***", "https://***@h/***"},
+        {"http://h:80/", "http://h:80/"},
         {"sqlite:me@home.db", "sqlite:me@home.db"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
