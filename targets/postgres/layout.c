@@ -16,6 +16,15 @@
     " AND amoplefttype = opcintype AND amoprighttype = opcintype AND amopstrategy = 3"             \
     " WHERE opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree') AND o.oid = "
 
+/* What may lead to code in a table that neither reacts to rows nor judges them. The types below
+ * OID 10000 are built in, and no domain is among them. */
+#define HAS_ATTACHMENTS                                                                            \
+    "(c.reloftype <> 0 OR EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = c.oid)"            \
+    " OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid"                                  \
+    "  AND (atthasdef OR atttypid >= 10000) OFFSET 0)"                                             \
+    " OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid"                                 \
+    "  AND NOT (contype IN ('p', 'u', 'n') AND convalidated) OFFSET 0))::int"
+
 static const char table_query[] =
     "SELECT c.relkind::text, (c.relnamespace::regnamespace::text = 'lockstep')::int,"
     " " PG_LAYOUT_FINGERPRINT "::bigint,"
@@ -29,8 +38,8 @@ static const char table_query[] =
         "c.oid") ","
                  " (SELECT min(oid::regclass::text) FROM pg_class WHERE oid = ANY (" PG_FAMILY(
                      "c.oid") ")"
-                              "  AND relkind = 'r' AND relpersistence = 'u')"
-                              " FROM pg_class c WHERE c.oid = $1::bigint::oid";
+                              "  AND relkind = 'r' AND relpersistence = 'u'),"
+                              " " HAS_ATTACHMENTS " FROM pg_class c WHERE c.oid = $1::bigint::oid";
 
 /* `peeled` steps through domains, and once from an array to its elements. `base` is the first step
  * that is no domain, and `leaf` the last. OFFSET 0, here and below, makes a join look its row up:
@@ -140,6 +149,7 @@ static bool read_table(struct sql *db, struct pg_layout *layout, struct error *e
         layout->root_oid = sql_rows_int(rows, 3);
         layout->reacts = sql_rows_int(rows, 4) != 0 || layout->firing_triggers != 0;
         layout->judges_rows = sql_rows_int(rows, 5) != 0;
+        layout->is_bare = !layout->reacts && !layout->judges_rows && sql_rows_int(rows, 9) == 0;
     }
     sql_rows_free(rows);
     return ok;
@@ -247,7 +257,7 @@ bool pg_layout_read(struct sql *db, const char *name, struct arena *arena, struc
         return false;
     }
     layout->rows = arena_format(arena, "%s%s", layout->partitioned ? "" : "ONLY ", layout->quoted);
-    return pg_table_code_read(db, layout->oid, arena, &layout->code, err) &&
+    return (layout->is_bare || pg_table_code_read(db, layout->oid, arena, &layout->code, err)) &&
            read_columns(db, arena, layout, err) && read_money_scales(db, layout, err) &&
            read_indexes(db, arena, layout, err);
 }

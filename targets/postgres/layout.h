@@ -87,6 +87,7 @@ struct pg_layout {
     /* A row whose values each fit their column may yet be refused: by a check, a partition or an
      * expression. */
     bool judges_rows;
+    bool is_bare; /* It has only built-in types and plain keys: writing a row evaluates nothing. */
     struct pg_table_code code;
     struct pg_column *columns;
     size_t column_count;

@@ -54,9 +54,9 @@ bool pg_prepare_to_load(struct pg_target *connection, const char *table, struct 
     bool changed = false;
     return pg_load_begin_transaction(target, SQL_WRITE_LAZY, err) &&
            read_layout(target, table, arena, layout, err) &&
-           pg_search_path_pin(target, layout->oid, err) && sql_commit(db, err) &&
-           pg_load_begin_transaction(target, SQL_WRITE, err) &&
-           (!target->mirrors_source ||
+           (layout->is_bare || pg_search_path_pin(target, layout->oid, err)) &&
+           sql_commit(db, err) && pg_load_begin_transaction(target, SQL_WRITE, err) &&
+           (!target->mirrors_source || layout->is_bare ||
             pg_not_valid_suspend(db, layout->oid, true, &connection->suspended, err)) &&
            sql_script(db, arena_format(arena, "LOCK %s IN EXCLUSIVE MODE", layout->rows), err) &&
            pg_triggers_hold(target, table, layout->oid, &changed, err);
