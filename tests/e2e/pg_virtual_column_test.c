@@ -62,6 +62,7 @@ Test(virtual_column, stops_the_group_below_it_and_never_the_application)
     struct process *apply = LOCKSTEP_START("apply", "q");
     AWAIT(scene_query_int(target, "SELECT n FROM keyed") == 4);
     ASSERT_CONTAINS(LOCKSTEP("status").out, "table bare was left");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g", "--repair").err, "primary key");
     LOCKSTEP_OK("failover", "g", "--dry-run");
     process_kill(apply, SIGTERM);
 
