@@ -3,9 +3,9 @@
 -- groups go without any, from the statement that makes such a table. Its record stops capture, and
 -- a comment on the publication tells this from tampering.
 
--- Differs once this transaction has updated or deleted more rows. NULL if the server does not count.
+-- Differs once this transaction has updated or deleted more rows. NULL without track_counts.
 CREATE FUNCTION lockstep_source.writes_so_far() RETURNS text LANGUAGE sql AS $$
-    SELECT md5(coalesce(string_agg(concat_ws(' ', oid, relfilenode, written), ',' ORDER BY oid), ''))
+    SELECT md5(coalesce(string_agg((oid, relfilenode, written)::text, ',' ORDER BY oid), ''))
     FROM (SELECT oid, relfilenode,
             pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_deleted(oid) AS written
         FROM pg_class WHERE oid >= 16384 AND relkind = 'r' AND relpersistence = 'p'
@@ -15,7 +15,8 @@ $$;
 
 -- One such table, or NULL. By now, a table without a key has REPLICA IDENTITY FULL.
 CREATE FUNCTION lockstep_source.unpublishable() RETURNS oid LANGUAGE sql AS $$
-    SELECT min(oid) FROM pg_class WHERE relreplident = 'f' AND relkind = 'r' AND relpersistence = 'p'
+    SELECT min(oid) FROM pg_class WHERE relreplident = 'f' AND relkind = 'r'
+        AND relpersistence = 'p'
         AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = pg_class.oid AND attgenerated = 'v')
 $$;
 
@@ -42,8 +43,8 @@ BEGIN
     END IF;
     IF lockstep_source.set_published('insert, truncate', 'Lockstep withholds updates and deletes.')
     THEN
-        PERFORM lockstep_source.write('withheld', jsonb_build_object(
-            'table', lockstep_source.name_of(rel), 'writes', lockstep_source.writes_so_far()), NULL);
+        PERFORM lockstep_source.write('withheld', jsonb_build_object('table',
+            lockstep_source.name_of(rel), 'writes', lockstep_source.writes_so_far()), NULL);
         PERFORM set_config('lockstep.withholds', 'on', true);
         RAISE WARNING 'table % has a virtual generated column and no key', rel::regclass
             USING DETAIL = 'Lockstep cannot replicate it, and stops before this transaction.',
