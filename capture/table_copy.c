@@ -49,6 +49,7 @@ static bool write_rows(struct table_copier *copier, struct target *target, struc
                            err)) {
         return false;
     }
+    target_load_set_queue(target, copier->queue);
     const struct rows_sink counted = {&to, to.sink.form, pass_row, pass_data};
     if (copier->shadow == NULL) {
         return source_snapshot_read(copier->snapshot, copier->table, &counted, err);

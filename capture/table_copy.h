@@ -12,6 +12,7 @@ struct table_copier {
     struct source_snapshot *snapshot;
     const struct url_scheme *source_scheme;
     const struct definition *table;
+    const char *queue; /* That claims the table. NULL will do for one with no rows. */
     bool replace;
     const struct shadow *shadow; /* That has the rows already; or NULL. */
 

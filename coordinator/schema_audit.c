@@ -58,9 +58,10 @@ static bool compare(const struct schema_audit *audit, const struct facts *source
                                       &audit->group_state->ignored_objects,
                                       &audit->group_state->ignored_columns};
     struct facts target = {0};
+    bool has_schema = target_has_schema(audit->target);
     bool ok = list_unreplicated(audit, source, differences, err) &&
-              target_describe(audit->target, audit->timeout_ms, &target, err);
-    if (ok) {
+              (!has_schema || target_describe(audit->target, audit->timeout_ms, &target, err));
+    if (ok && has_schema) {
         audit_compare(&scope, source, &target, differences);
     }
     facts_free(&target);

@@ -82,6 +82,25 @@ bool stores_is_elsewhere(struct control *control, const struct queue_state *queu
            has_applier(control, queue);
 }
 
+bool stores_target_is_receiver(const struct control *control, const struct group_state *group)
+{
+    struct url url = {0};
+    struct error unknown; /* Opening the target will report it. */
+    bool is_receiver =
+        control_resolve(control, group->target, &url, &unknown) && target_traits(&url).is_receiver;
+    url_free(&url);
+    return is_receiver;
+}
+
+bool stores_check_target_is_database(const struct control *control, const struct group_state *group,
+                                     struct error *err)
+{
+    return !stores_target_is_receiver(control, group) ||
+           error_set(err, ERROR_INPUT,
+                     "the target of group %s is a receiver, not a database that can be read",
+                     group->name);
+}
+
 static struct target *open_target(const struct control *control, const struct group_state *group,
                                   const struct target_options *options, struct error *err)
 {

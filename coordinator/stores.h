@@ -25,6 +25,13 @@ bool stores_check_same_file(struct control *control, const struct queue_state *q
  * running and has no complaint about it. What it has published then stands in for the store. */
 bool stores_is_elsewhere(struct control *control, const struct queue_state *queue);
 
+/* False too if the target's URL cannot be followed from here. */
+bool stores_target_is_receiver(const struct control *control, const struct group_state *group);
+
+/* For a command that has to read the target: ERROR_INPUT if that is a receiver. */
+bool stores_check_target_is_database(const struct control *control, const struct group_state *group,
+                                     struct error *err);
+
 struct target *stores_open_target(const struct control *control, const struct group_state *group,
                                   bool read_only, int timeout_ms, struct error *err);
 

@@ -162,6 +162,32 @@ static void write_member(struct buf *out, const char *name, const char *text)
     }
 }
 
+/* Only those on tables and their columns, which a reader of the rows needs. */
+static void write_effects(struct buf *out, const struct schema_change *change)
+{
+    static const char *const kinds[EFFECT_KIND_MAX + 1] = {
+        [EFFECT_TABLE_CREATED] = "table_created",   [EFFECT_TABLE_DROPPED] = "table_dropped",
+        [EFFECT_TABLE_RENAMED] = "table_renamed",   [EFFECT_ROWS_REPLACED] = "rows_replaced",
+        [EFFECT_ROWS_NOT_SENT] = "rows_not_sent",   [EFFECT_TABLE_ALTERED] = "table_altered",
+        [EFFECT_COLUMN_ADDED] = "column_added",     [EFFECT_COLUMN_DROPPED] = "column_dropped",
+        [EFFECT_COLUMN_RENAMED] = "column_renamed", [EFFECT_COLUMN_RETYPED] = "column_retyped",
+    };
+    size_t count = 0;
+    for (size_t i = 0; i < change->effect_count; i++) {
+        const struct schema_effect *effect = &change->effects[i];
+        if (kinds[effect->kind] != NULL) {
+            buf_add_format(out, "%s{\"kind\":\"%s\"", count++ == 0 ? ",\"effects\":[" : ",",
+                           kinds[effect->kind]);
+            write_member(out, "table", effect->table);
+            write_member(out, effect->kind >= EFFECT_COLUMN_ADDED ? "column" : "name",
+                         effect->name);
+            write_member(out, "new_name", effect->new_name);
+            buf_add_char(out, '}');
+        }
+    }
+    buf_add_text(out, count > 0 ? "]" : "");
+}
+
 static void write_schema_change(struct buf *out, const struct schema_change *change)
 {
     buf_add_format(out, "{\"op\":\"%s\"", change_op_name(CHANGE_SCHEMA));
@@ -174,6 +200,7 @@ static void write_schema_change(struct buf *out, const struct schema_change *cha
     buf_free(&shown);
     write_member(out, "role", change->role);
     write_member(out, "refusal", change->refusal);
+    write_effects(out, change);
     buf_add_char(out, '}');
 }
 
@@ -202,8 +229,7 @@ void json_write_change(struct buf *out, const struct change *change)
     buf_add_char(out, '}');
 }
 
-void json_write_line(struct buf *out, lsn_t lsn, int64_t time_us, const struct change *changes,
-                     size_t count)
+void json_write_line_start(struct buf *out, lsn_t lsn, int64_t time_us)
 {
     if (lsn == LSN_NONE) {
         buf_add_text(out, "{\"more\":true");
@@ -214,6 +240,12 @@ void json_write_line(struct buf *out, lsn_t lsn, int64_t time_us, const struct c
             buf_add_format(out, ",\"time\":\"%s\"", timestamp_iso(time_us).text);
         }
     }
+}
+
+void json_write_line(struct buf *out, lsn_t lsn, int64_t time_us, const struct change *changes,
+                     size_t count)
+{
+    json_write_line_start(out, lsn, time_us);
     for (size_t i = 0; i < count; i++) {
         buf_add_text(out, i == 0 ? ",\"changes\":[" : ",");
         json_write_change(out, &changes[i]);

@@ -15,4 +15,7 @@ void json_write_values(struct buf *out, const struct table *table, const struct 
 void json_write_line(struct buf *out, lsn_t lsn, int64_t time_us, const struct change *changes,
                      size_t count);
 
+/* Its brace, and the fields before "changes". */
+void json_write_line_start(struct buf *out, lsn_t lsn, int64_t time_us);
+
 #endif

@@ -12,6 +12,7 @@ static const struct {
     [SCHEMA_CONTROL] = {"control", "control store"},
     [SCHEMA_QUEUE] = {"queue", "queue"},
     [SCHEMA_TARGET] = {"target", "target"},
+    [SCHEMA_RECEIVER] = {"receiver", "receiver's progress"},
 };
 
 static const struct dialect {

@@ -10,7 +10,8 @@
 enum schema_store {
     SCHEMA_CONTROL,
     SCHEMA_QUEUE,
-    SCHEMA_TARGET, /* Our tables inside the user's target. */
+    SCHEMA_TARGET,   /* Our tables inside the user's target. */
+    SCHEMA_RECEIVER, /* What a target that is no database keeps besides those. Only in SQLite. */
 };
 
 enum schema_state {

@@ -24,9 +24,10 @@ struct target {
     struct round_queue *queues; /* Of the open round, in `round_arena`; NULL between rounds. */
     size_t queue_count;
     struct arena round_arena;
-    char *copying;     /* The table whose copy is open; NULL if none is. */
-    char *diverged;    /* What the open transaction could not apply; NULL if nothing. */
-    lsn_t barrier_lsn; /* That the open round carries; or LSN_NONE. */
+    char *copying;             /* The table whose copy is open; NULL if none is. */
+    const char *copying_queue; /* That claims it, if the load has said. */
+    char *diverged;            /* What the open transaction could not apply; NULL if nothing. */
+    lsn_t barrier_lsn;         /* That the open round carries; or LSN_NONE. */
     bool read_only;
     bool writes_old_rows;
     /* As in target_options. */
@@ -110,6 +111,8 @@ struct load_ops {
     /* NULL unless it `has_large_objects`. */
     bool (*copy_large_objects)(struct target *target, const struct large_object_copy *copy,
                                int64_t *changed, struct error *err);
+    /* For a receiver: a fact of the kind "table" for each that it has heard of. */
+    bool (*list_tables)(struct target *target, struct facts *facts, struct error *err);
     const struct shadow_ops *shadow; /* NULL if every copy is one transaction. */
 };
 
@@ -152,6 +155,8 @@ struct target_ops {
                   struct checklist *list);
 
     bool (*begin)(struct target *target, struct error *err);
+    /* NULL unless it `is_receiver`. */
+    bool (*begin_source)(struct target *target, lsn_t lsn, int64_t time_us, struct error *err);
     bool (*apply_all)(struct target *target, const struct change *changes, size_t count,
                       struct error *err);
     bool (*apply)(struct target *target, const struct change *change,

@@ -3,10 +3,11 @@
 
 #include "base/mem.h"
 
-extern const struct target_ops sqlite_target_ops, postgres_target_ops;
+extern const struct target_ops sqlite_target_ops, dir_target_ops, postgres_target_ops;
 
 static const struct target_ops *const backends[] = {
     &sqlite_target_ops,
+    &dir_target_ops,
 #ifdef LOCKSTEP_WITH_POSTGRES
     &postgres_target_ops,
 #endif

@@ -22,7 +22,7 @@ bool target_begin_barrier(struct target *target, lsn_t lsn, struct error *err)
 
 static bool replay(struct target *target, const struct schema_change *change, struct error *err)
 {
-    if (change->refusal != NULL && change->refusal[0] != '\0') {
+    if (change->refusal != NULL && change->refusal[0] != '\0' && !target->ops->traits.is_receiver) {
         return error_set(err, ERROR_FAILED, "%s", change->refusal);
     }
     if (target->ops->replay == NULL) {

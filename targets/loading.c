@@ -65,6 +65,11 @@ bool target_load_begin(struct target *target, const struct definition *table,
     return target->ops->load->begin(target, table, source_scheme, replace, sink, err);
 }
 
+void target_load_set_queue(struct target *target, const char *queue)
+{
+    target->copying_queue = queue;
+}
+
 bool target_load_commit(struct target *target, lsn_t lsn, struct error *err)
 {
     if (target->copying == NULL) {

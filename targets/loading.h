@@ -33,6 +33,10 @@ bool target_load_begin(struct target *target, const struct definition *table,
                        const struct url_scheme *source_scheme, bool replace, struct rows_sink *sink,
                        struct error *err);
 
+/* Names the queue that claims the open copy's table, which has to outlive the transaction. A
+ * receiver gets the rows from that queue, when it reaches their LSN. */
+void target_load_set_queue(struct target *target, const char *queue);
+
 /* Commits the rows durably, and with them that the table now holds every change up to `lsn`. */
 bool target_load_commit(struct target *target, lsn_t lsn, struct error *err);
 

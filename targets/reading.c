@@ -26,15 +26,25 @@ char *target_view_share(struct target *target, const char *folder, struct error 
     return target->ops->read->view_share(target, folder, err);
 }
 
+bool target_has_schema(const struct target *target)
+{
+    return !target->ops->traits.is_receiver;
+}
+
 bool target_stamp(struct target *target, int64_t *stamp, struct error *err)
 {
-    return (can_read(target, err) &&
+    *stamp = 0;
+    return !target_has_schema(target) ||
+           (can_read(target, err) &&
             audit_stamp(target->ops->read->describer, target->db, stamp, err)) ||
            error_wrap(err, "reading the target's schema");
 }
 
 bool target_describe(struct target *target, int timeout_ms, struct facts *facts, struct error *err)
 {
+    if (!target_has_schema(target)) {
+        return target->ops->load->list_tables(target, facts, err);
+    }
     return (can_read(target, err) &&
             audit_describe(target->ops->read->describer, target->db, timeout_ms, facts, err)) ||
            error_wrap(err, "reading the target's schema");

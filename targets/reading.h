@@ -19,6 +19,9 @@ bool target_view_is_copied(const struct target *target);
  * file, made in `folder`, after which the view is ended. */
 char *target_view_share(struct target *target, const char *folder, struct error *err);
 
+/* A receiver has none. Its stamp never changes, and its description only names tables. */
+bool target_has_schema(const struct target *target);
+
 /* The target's schema as it will be after a failover, with the contracts of audit/describe.h. */
 bool target_stamp(struct target *target, int64_t *stamp, struct error *err);
 bool target_describe(struct target *target, int timeout_ms, struct facts *facts, struct error *err);

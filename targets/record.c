@@ -19,7 +19,7 @@ static const char *const stages[] = {
 
 bool target_read_begin(struct target *target, struct error *err)
 {
-    return target->ops->stored == NULL || sql_begin(target->db, SQL_READ, err);
+    return target->db == NULL || sql_begin(target->db, SQL_READ, err);
 }
 
 static bool read_head(struct target *target, struct target_record *record, struct error *err)

@@ -108,8 +108,9 @@ bool target_store_steps(struct target *target, const struct round_step *steps, s
 
 static bool inspect(struct target *target, enum schema_state *schema, struct error *err)
 {
-    *schema = SCHEMA_CURRENT;
-    return !target->read_only || schema_inspect(target->db, SCHEMA_TARGET, schema, err);
+    *schema = target->db != NULL ? SCHEMA_CURRENT : SCHEMA_ABSENT;
+    return !target->read_only || target->db == NULL ||
+           schema_inspect(target->db, SCHEMA_TARGET, schema, err);
 }
 
 bool stored_tables_exist(struct target *target, bool *exist, struct error *err)
@@ -208,7 +209,7 @@ static void cut_back(struct progress *progress, lsn_t lsn)
     }
 }
 
-static bool rewind_queue(struct target *target, const char *queue, lsn_t lsn, struct error *err)
+bool stored_rewind(struct target *target, const char *queue, lsn_t lsn, struct error *err)
 {
     if (!stored_begin_alone(target, queue, err)) {
         return false;
@@ -223,14 +224,14 @@ static bool rewind_queue(struct target *target, const char *queue, lsn_t lsn, st
     return sql_finish(target->db, ok, err);
 }
 
-static bool count_divergences(struct target *target, const char *queue, int64_t *count,
+bool stored_count_divergences(struct target *target, const char *queue, int64_t *count,
                               struct error *err)
 {
     return sql_query_int(target->db, "SELECT divergences FROM lockstep_progress" OF_QUEUE,
                          SQL_ARGS(sql_text(target->group), sql_text(queue)), count, err);
 }
 
-static bool clear_diverged(struct target *target, const char *queue, int64_t count,
+bool stored_clear_diverged(struct target *target, const char *queue, int64_t count,
                            struct error *err)
 {
     if (!begin_write(target, err)) {
@@ -263,7 +264,7 @@ static bool forget(struct target *target, const char *queue, struct error *err)
     return sql_finish(target->db, ok, err);
 }
 
-static struct sql_rows *list_queues(struct target *target, struct error *err)
+struct sql_rows *stored_list_queues(struct target *target, struct error *err)
 {
     return sql_query(target->db, "SELECT recvq FROM lockstep_progress WHERE mcgname = $1",
                      SQL_ARGS(sql_text(target->group)), err);
@@ -291,11 +292,11 @@ static bool uninstall(struct target *target, struct error *err)
 
 const struct progress_ops stored_progress_ops = {
     .read = read_progress,
-    .list_queues = list_queues,
+    .list_queues = stored_list_queues,
     .claim = claim,
-    .rewind = rewind_queue,
-    .count_divergences = count_divergences,
-    .clear_diverged = clear_diverged,
+    .rewind = stored_rewind,
+    .count_divergences = stored_count_divergences,
+    .clear_diverged = stored_clear_diverged,
     .forget = forget,
     .uninstall = uninstall,
     .read_copies = stored_read_copies,

@@ -41,6 +41,16 @@ bool stored_follow_effect(struct target *target, const struct schema_effect *eff
                           struct error *err);
 bool stored_awaits_copy(struct target *target, const char *table, bool *awaits, struct error *err);
 
+/* For a back end that has progress_ops of its own. */
+struct sql_rows *stored_list_queues(struct target *target, struct error *err);
+bool stored_rewind(struct target *target, const char *queue, lsn_t lsn, struct error *err);
+bool stored_count_divergences(struct target *target, const char *queue, int64_t *count,
+                              struct error *err);
+bool stored_clear_diverged(struct target *target, const char *queue, int64_t count,
+                           struct error *err);
+/* Inside a write. */
+bool stored_store_copy(struct target *target, const char *table, lsn_t lsn, struct error *err);
+
 /* Begins a write during which no transaction of the queue is open. */
 bool stored_begin_alone(struct target *target, const char *queue, struct error *err);
 

@@ -35,7 +35,7 @@ bool stored_read_copies(struct target *target, struct table_copies *copies, stru
     return true;
 }
 
-static bool store(struct target *target, const char *table, lsn_t lsn, struct error *err)
+bool stored_store_copy(struct target *target, const char *table, lsn_t lsn, struct error *err)
 {
     return target_check_following(target, err) &&
            sql_exec(target->db,
@@ -47,13 +47,13 @@ static bool store(struct target *target, const char *table, lsn_t lsn, struct er
 
 bool target_store_copy(struct target *target, lsn_t lsn, struct error *err)
 {
-    return store(target, target->copying, lsn, err);
+    return stored_store_copy(target, target->copying, lsn, err);
 }
 
 bool stored_record_copy(struct target *target, const char *table, lsn_t lsn, struct error *err)
 {
     return sql_begin(target->db, SQL_WRITE, err) &&
-           sql_finish(target->db, store(target, table, lsn, err), err);
+           sql_finish(target->db, stored_store_copy(target, table, lsn, err), err);
 }
 
 static bool delete_copy(struct target *target, const char *table, struct error *err)
@@ -68,7 +68,7 @@ bool stored_follow_effect(struct target *target, const struct schema_effect *eff
 {
     switch (effect->kind) {
     case EFFECT_TABLE_CREATED:
-        return store(target, effect->table, target->barrier_lsn, err);
+        return stored_store_copy(target, effect->table, target->barrier_lsn, err);
     case EFFECT_TABLE_DROPPED:
         return delete_copy(target, effect->table, err);
     case EFFECT_TABLE_RENAMED:

@@ -87,6 +87,7 @@ static void end_transaction(struct target *target)
     target->barrier_lsn = LSN_NONE;
     free(target->copying);
     target->copying = NULL;
+    target->copying_queue = NULL;
     free(target->diverged);
     target->diverged = NULL;
 }
@@ -120,6 +121,12 @@ bool target_begin_round(struct target *target, const struct round_queue *queues,
 bool target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err)
 {
     return target_begin_round(target, &(struct round_queue){queue, epoch}, 1, err);
+}
+
+bool target_begin_source(struct target *target, lsn_t lsn, int64_t time_us, struct error *err)
+{
+    INVARIANT(is_begun(target));
+    return target->ops->begin_source(target, lsn, time_us, err);
 }
 
 /* A target that cannot tell the partition's rows from the rest keeps them, and has diverged. */

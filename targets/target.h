@@ -22,6 +22,9 @@ struct target_traits {
     bool commits_after_disconnect; /* A commit may take effect after its client has died. */
     bool has_sequences;            /* As objects of their own, apart from tables. */
     bool has_large_objects;
+    /* It is no database: it is sent the source's transactions, and has no rows or schema to read.
+     */
+    bool is_receiver;
 };
 
 /* All zero for a URL that is no target's. */
@@ -114,6 +117,9 @@ bool target_begin_round(struct target *target, const struct round_queue *queues,
 
 /* The same, for one queue. */
 bool target_begin(struct target *target, const char *queue, int64_t epoch, struct error *err);
+
+/* For a receiver, before any change: those that follow are of the source's transaction `lsn`. */
+bool target_begin_source(struct target *target, lsn_t lsn, int64_t time_us, struct error *err);
 
 /* Applies changes with the effect of applying them in order, by the fastest means there is. It
  * does not say which change failed or conflicted: after an error that is not transient, here or

@@ -78,15 +78,26 @@ static bool respells_values(const char *statement)
     return false;
 }
 
+bool translation_moves_rows(const struct schema_effect *effect)
+{
+    return effect->kind == EFFECT_TABLE_ALTERED && text_equal(effect->detail, "partition");
+}
+
+bool translation_respells_values(const struct schema_change *change,
+                                 const struct schema_effect *effect)
+{
+    return effect->kind == EFFECT_OTHER && strstr(effect->detail, "type") != NULL &&
+           respells_values(change->statement);
+}
+
 static bool take_effect(const struct replay *replay, const struct schema_effect *effect,
                         struct error *err)
 {
     struct target *target = replay->target;
-    if (effect->kind == EFFECT_TABLE_ALTERED && text_equal(effect->detail, "partition")) {
+    if (translation_moves_rows(effect)) {
         return refuse_moved_rows(replay, effect->table, err);
     }
-    if (effect->kind == EFFECT_OTHER && strstr(effect->detail, "type") != NULL &&
-        respells_values(replay->change->statement)) {
+    if (translation_respells_values(replay->change, effect)) {
         error_record(err, ERROR_FAILED, "the values of type %s have changed, and were not sent",
                      effect->name);
         return error_hint(err, "skip the transaction, and load with --truncate");

@@ -54,6 +54,12 @@ bool translation_replay(struct target *target, const struct alterer *alterer,
 /* A new table may be at the target already, but not with rows. */
 bool translation_check_unused(struct target *target, const char *table, struct error *err);
 
+/* Whether the effect changes rows that are not sent: by giving a table a partition or taking one
+ * away, and by changing how a type's values are written. */
+bool translation_moves_rows(const struct schema_effect *effect);
+bool translation_respells_values(const struct schema_change *change,
+                                 const struct schema_effect *effect);
+
 /* translation_alter.c */
 
 /* Each does all for a table: one that has only an `after`, and one that the target has. */

@@ -18,8 +18,9 @@ struct writer {
     struct exception_buffer *exceptions;
     struct target_connection *connection;
     struct target *target; /* The connection's, during a job. */
-    uint64_t claim_count;  /* The context's, when it last had one. */
-    lsn_t checked_lsn;     /* For move_check. */
+    bool is_receiver;
+    uint64_t claim_count; /* The context's, when it last had one. */
+    lsn_t checked_lsn;    /* For move_check. */
 };
 
 struct writer *writer_new(struct agent_context *context, struct target_connection *connection)
@@ -27,6 +28,7 @@ struct writer *writer_new(struct agent_context *context, struct target_connectio
     struct writer *writer = mem_zeroed(1, sizeof *writer);
     writer->context = context;
     writer->connection = connection;
+    writer->is_receiver = target_traits(&context->target).is_receiver;
     writer->reader = change_reader_new(context);
     writer->exceptions = exception_buffer_new(context);
     return writer;
@@ -46,6 +48,25 @@ static bool apply_run(void *context, const struct change *changes, size_t count,
     return target_apply_all(context, changes, count, err);
 }
 
+static bool begin_source(struct writer *writer, const struct batch_item *item, struct error *err)
+{
+    return !writer->is_receiver ||
+           target_begin_source(writer->target, item->work.lsn, item->work.time_us, err);
+}
+
+/* A database is given runs that span transactions, which it may fold. */
+static bool apply_items(struct writer *writer, const struct batch_item *items, size_t count,
+                        struct error *err)
+{
+    size_t step = writer->is_receiver ? 1 : count;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i += step) {
+        ok = begin_source(writer, &items[i], err) &&
+             change_reader_visit(writer->reader, &items[i], step, apply_run, writer->target, err);
+    }
+    return ok;
+}
+
 static bool apply_carefully(struct writer *writer, const struct job *job, size_t count,
                             struct round_step *steps, size_t *culprit, struct error *err)
 {
@@ -57,7 +78,8 @@ static bool apply_carefully(struct writer *writer, const struct job *job, size_t
         .steps = steps,
     };
     for (size_t i = 0; i < count; i++) {
-        if (!conflict_apply(&pass, &job->batch.items[i], err)) {
+        if (!begin_source(writer, &job->batch.items[i], err) ||
+            !conflict_apply(&pass, &job->batch.items[i], err)) {
             *culprit = i;
             return false;
         }
@@ -122,8 +144,7 @@ static bool attempt(struct writer *writer, struct job *job, size_t count, size_t
     bool ok = (has_head(&job->batch) || begin_round(writer, err)) &&
               begin_barrier(writer, barrier, err) &&
               (culprit != NULL ? apply_carefully(writer, job, count, steps, culprit, err)
-                               : change_reader_visit(writer->reader, job->batch.items, count,
-                                                     apply_run, writer->target, err)) &&
+                               : apply_items(writer, job->batch.items, count, err)) &&
               CRASH_POINT("apply.rows_written") &&
               (barrier == LSN_NONE || CRASH_POINT("barrier.replayed")) &&
               /* Rows and progress commit together, so no crash can part them. */

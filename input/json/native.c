@@ -1,4 +1,5 @@
 /* Lockstep's own format. */
+#include "base/log.h"
 #include "base/mem.h"
 #include "input/json/dialect.h"
 #include "input/json/field.h"
@@ -111,12 +112,35 @@ static bool send_partition(struct draft *draft, const struct node *name,
                                 condition ? condition->text : (struct slice){"", 0}, err);
 }
 
+/* As with any input, the schema of the target is left to its owner. */
+static bool passes_over_ddl(const struct node *object)
+{
+    static const struct field fields[] = {{SLICE("op"), KIND(NODE_STRING)},
+                                          {SLICE("statement"), KIND(NODE_STRING)}};
+    const struct node *found[COUNT_OF(fields)];
+    struct error other;
+    if (!fields_find(object, fields, COUNT_OF(found), STRANGERS_IGNORE, found, &other) ||
+        found[0] == NULL || !slice_is(found[0]->text, change_op_name(CHANGE_SCHEMA))) {
+        return false;
+    }
+    struct slice statement = found[1] != NULL ? found[1]->text : (struct slice){"", 0};
+    log_warning("a schema change is passed over, so make it at the target yourself: %.*s",
+                SLICE_SHOWN(statement));
+    return true;
+}
+
 bool native_change(struct draft *draft, const struct node *object, struct error *err)
 {
     const struct node *found[COUNT_OF(item_fields)];
     enum change_op op;
     if (!fields_find(object, item_fields, COUNT_OF(found), STRANGERS_REFUSE_TYPOS, found, err) ||
-        !field_require(found[ITEM_OP], "op", err) || !field_to_op(found[ITEM_OP], &op, err) ||
+        !field_require(found[ITEM_OP], "op", err)) {
+        return false;
+    }
+    if (found[ITEM_TABLE] == NULL && passes_over_ddl(object)) {
+        return true;
+    }
+    if (!field_to_op(found[ITEM_OP], &op, err) ||
         !draft_begin(draft, found[ITEM_SCHEMA], found[ITEM_TABLE], err)) {
         return false;
     }

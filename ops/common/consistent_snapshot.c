@@ -137,6 +137,7 @@ struct consistent_snapshot *consistent_snapshot_freeze(struct control *control, 
     };
     /* Whatever can be refused or is slow comes before the group is held up for it. */
     if (consistent->group_state != NULL &&
+        stores_check_target_is_database(control, consistent->group_state, err) &&
         consistent_snapshot_check_group(consistent->group_state, err)) {
         consistent->target_url = mem_strdup(consistent->group_state->target);
         consistent->target =

@@ -79,13 +79,26 @@ static bool leave_out(struct load *load, const struct table_copies *copies, cons
            (!is_due || target_record_copy(load->target, name, COPY_PENDING, err));
 }
 
+/* A receiver takes changes to any table, also to one that it has not heard of. */
+static bool describe_target(struct load *load, struct facts *schema, struct error *err)
+{
+    if (!target_describe(load->target, load->timeout_ms, schema, err)) {
+        return false;
+    }
+    for (size_t i = 0; !target_has_schema(load->target) && i < load->claimed.count; i++) {
+        facts_add(schema, (struct fact){"table", "", load->tables[i].name, ""});
+    }
+    facts_sort(schema);
+    return true;
+}
+
 static bool leave_out_due_tables(struct load *load, struct error *err)
 {
     struct facts schema = {0};
     struct table_copies copies = {0};
     struct control_lock *lock =
         phase_exclude_failover(load->control, load->group, load->timeout_ms, err);
-    bool ok = lock != NULL && target_describe(load->target, load->timeout_ms, &schema, err) &&
+    bool ok = lock != NULL && describe_target(load, &schema, err) &&
               target_read_copies(load->target, &copies, err) && widen_request(load, &schema, err);
     for (size_t i = 0; ok && i < schema.count; i++) {
         const struct fact *fact = &schema.items[i];

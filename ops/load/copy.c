@@ -86,6 +86,7 @@ static void list_jobs(struct copy_pool *pool)
                 .snapshot = pool->snapshot,
                 .source_scheme = load->source_url.scheme,
                 .table = load->tables[i].definition,
+                .queue = load->tables[i].queue,
                 .replace = load->tables[i].replace,
                 .cancelled = &pool->cancelled,
             };

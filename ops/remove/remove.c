@@ -153,7 +153,12 @@ static void removal_end(struct removal *removal)
  * reached is left without our tables. */
 static bool reach_target(struct removal *removal, struct error *err)
 {
-    const struct queue_state *used = NULL;
+    /* A receiver's progress file is ours alone, and may hold a load that no applier has seen. */
+    const struct queue_state *used =
+        removal->queue_count > 0 &&
+                stores_target_is_receiver(removal->control, removal->group_state)
+            ? removal->queues
+            : NULL;
     for (size_t i = 0; i < removal->queue_count; i++) {
         struct progress progress = {0};
         const struct queue_state *queue = &removal->queues[i];
@@ -297,13 +302,16 @@ bool remove_queue(struct control *control, const char *queue, bool force, struct
     return ok;
 }
 
-/* After a switchover the target is the primary, and has no more use for our tables. */
-static void tidy_new_primary(const struct removal *removal, const struct switchover_state *state)
+/* After a switchover the target is the primary, and has no more use for our tables. Nor has a
+ * receiver for its progress file. */
+static void tidy_target(const struct removal *removal, const struct switchover_state *state)
 {
     struct error err = {0};
-    if (state->stage == SWITCHOVER_STATE_DONE && removal->target != NULL &&
+    if (removal->target != NULL &&
+        (state->stage == SWITCHOVER_STATE_DONE ||
+         stores_target_is_receiver(removal->control, removal->group_state)) &&
         !target_uninstall(removal->target, &err)) {
-        log_warning("Lockstep's empty tables stay in the new primary: %s", err.message);
+        log_warning("Lockstep's empty tables stay in the target: %s", err.message);
     }
 }
 
@@ -317,7 +325,7 @@ bool remove_group(struct control *control, const char *group, bool force, struct
         switchover_state_read(control, group, &arena, &state, err) && reach_target(&removal, err) &&
         remove_from_source(control, removal.group_state, force, err) && erase(&removal, NULL, err);
     if (ok) {
-        tidy_new_primary(&removal, &state);
+        tidy_target(&removal, &state);
     } else if (removal.group_state != NULL) {
         error_wrap(err, "cannot drop group %s", group);
     }

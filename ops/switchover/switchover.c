@@ -216,6 +216,9 @@ static bool check_repeat(const struct switchover *run, struct error *err)
 
 static bool proceed(struct switchover *run, struct error *err)
 {
+    if (!stores_check_target_is_database(run->control, run->group_state, err)) {
+        return false;
+    }
     bool is_begun = run->state.stage == SWITCHOVER_STATE_BEGUN;
     if (is_begun && run->group_state->phase != GROUP_FAILED_OVER && !go_back(run, err)) {
         return false;

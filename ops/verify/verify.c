@@ -169,6 +169,11 @@ static bool compare_all(struct verify *verify, struct divergences *seen, struct 
 static bool check_group(const struct verify *verify, struct error *err)
 {
     const struct group_state *group = verify->group_state;
+    if (!stores_check_target_is_database(verify->control, group, err)) {
+        return group->source != NULL &&
+               error_hint(err, "to send it every row again, run: lockstep load %s --truncate",
+                          group->name);
+    }
     if (group->source == NULL) {
         error_record(err, ERROR_INPUT, "group %s has no source to compare its target with",
                      group->name);

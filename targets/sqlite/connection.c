@@ -104,14 +104,9 @@ static bool check_promotion(struct target *target, const struct routes *routes,
     return path_check_writable(sql_name(target->db), err);
 }
 
-#define PROGRESS_QUERY(time)                                                                       \
-    "SELECT watermark, highest_lsn, diverged, after_lsn, through_lsn, " time                       \
-    " FROM lockstep_progress LEFT JOIN lockstep_ranges USING (mcgname, recvq)"                     \
-    " WHERE mcgname = $1 AND recvq = $2"
-
 static const struct stored_dialect stored = {
-    .progress_query = PROGRESS_QUERY("source_time_us"),
-    .older_progress_query = PROGRESS_QUERY("0"),
+    .progress_query = SQLITE_PROGRESS_QUERY("source_time_us"),
+    .older_progress_query = SQLITE_PROGRESS_QUERY("0"),
     .drops_query = "VALUES ('DROP VIEW lockstep_position; DROP TABLE lockstep_facts;"
                    "DROP TABLE lockstep_groups; DROP TABLE lockstep_progress;"
                    " DROP TABLE lockstep_ranges;"

@@ -5,6 +5,12 @@
 #include "targets/sqlite/plan.h"
 #include "targets/stored.h"
 
+/* For a stored_dialect. */
+#define SQLITE_PROGRESS_QUERY(time)                                                                \
+    "SELECT watermark, highest_lsn, diverged, after_lsn, through_lsn, " time                       \
+    " FROM lockstep_progress LEFT JOIN lockstep_ranges USING (mcgname, recvq)"                     \
+    " WHERE mcgname = $1 AND recvq = $2"
+
 struct sqlite_target {
     struct target base;
     struct plan_cache plans;
