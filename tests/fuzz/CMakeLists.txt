@@ -18,6 +18,7 @@ set(patterns
     coordinator/store/source_state
     channel/body channel/codec_* channel/protocol
     ops/common/document ops/config/export ops/config/parse ops/config/plan ops/config/read
+    db/checklist ops/check/connector*
     ops/modify/list_edit ops/modify/modification server/access
     tests/fuzz/digest tests/fuzz/echo tests/fuzz/fuzz tests/fuzz/kafka tests/fuzz/sample)
 foreach(pattern ${patterns})
