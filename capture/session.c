@@ -8,6 +8,7 @@
 #include "capture/renamed_table.h"
 #include "capture/schema_facts.h"
 #include "capture/source_setup.h"
+#include "capture/stream_only.h"
 
 #include <stdlib.h>
 
@@ -19,6 +20,8 @@ struct session {
     struct change_sink sink;
     struct group_state *group_state; /* As when the session began; the producer has the live one. */
     struct source *source;
+    bool only_streams;
+    struct stream_only stream_only; /* If so, this serves in place of the next two. */
     struct drift_watch *watch;
     struct renamed_table_guard renames;
     lsn_t floor_lsn;
@@ -36,7 +39,8 @@ static bool is_outdated(const struct session *session, const struct group_state 
     const struct settings *began = &session->group_state->settings;
     return group->settings.ddl != began->ddl || group->settings.ddl_rows_mb != began->ddl_rows_mb ||
            !text_equal(group->source, session->group_state->source) || !slot || !slot->made ||
-           slot->floor_lsn != session->floor_lsn || source_setup_has_unclaimed(group, state);
+           (!session->only_streams &&
+            (slot->floor_lsn != session->floor_lsn || source_setup_has_unclaimed(group, state)));
 }
 
 /* Fails, to end the stream, when the group has changed under it. A control store that cannot be
@@ -80,15 +84,18 @@ static bool on_change(void *context, const struct change *change, struct error *
     struct session *session = context;
     session->is_barrier |= change->op == CHANGE_SCHEMA;
     return begin_streaming(session, err) &&
-           renamed_table_check(&session->renames, producer_group(session->producer), change->table,
-                               err) &&
+           (session->only_streams ||
+            renamed_table_check(&session->renames, producer_group(session->producer), change->table,
+                                err)) &&
            session->sink.change(session->sink.context, change, err);
 }
 
 static bool on_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct session *session = context;
-    drift_watch_pass(session->watch, lsn, session->is_barrier);
+    if (session->watch != NULL) {
+        drift_watch_pass(session->watch, lsn, session->is_barrier);
+    }
     session->is_barrier = false;
     return begin_streaming(session, err) &&
            session->sink.commit(session->sink.context, lsn, time_us, err) &&
@@ -168,6 +175,7 @@ static bool stream(struct session *session, struct table_set *tables, struct err
         .is_shared = is_shared,
         .group_lsns = group_lsns,
         .group_count = is_shared ? session->group_state->queue_count : 0,
+        .positions = session->only_streams ? &session->stream_only.positions : NULL,
     };
     bool ok = source_stream(session->source, session->name, &consumer, err);
     free(lsns);
@@ -197,6 +205,31 @@ static bool prepare(struct session *session, struct error *err)
                                    err);
 }
 
+static bool begin_watched(struct session *session, struct error *err)
+{
+    session->renames.site = session->site;
+    session->renames.source = session->source;
+    if (prepare(session, err) &&
+        schema_facts_is_logged(session->source, &session->renames.is_logged, err)) {
+        const struct drift_watch_options watching = {
+            .site = session->site,
+            .group = session->group_state->name,
+            .slot = session->name,
+        };
+        session->watch = drift_watch_start(&watching, err);
+    }
+    return session->watch != NULL;
+}
+
+static bool begin_stream_only(struct session *session, struct table_set *tables, struct error *err)
+{
+    session->only_streams = true;
+    session->stream_only =
+        (struct stream_only){session->site, session->producer, tables, .name = session->name};
+    session->sink = stream_only_sink(&session->stream_only);
+    return stream_only_prepare(&session->stream_only, session->source, err);
+}
+
 bool session_run(const struct session_options *options, bool *streamed, struct error *err)
 {
     struct session session = {
@@ -210,18 +243,12 @@ bool session_run(const struct session_options *options, bool *streamed, struct e
         session.generation = session.group_state->generation;
         session.source = source_setup_reach(session.site, session.group_state, err);
     }
-    session.renames.site = session.site;
-    session.renames.source = session.source;
-    if (session.source && prepare(&session, err) &&
-        schema_facts_is_logged(session.source, &session.renames.is_logged, err)) {
-        const struct drift_watch_options watching = {
-            .site = session.site,
-            .group = session.group_state->name,
-            .slot = session.name,
-        };
-        session.watch = drift_watch_start(&watching, err);
-    }
-    bool ok = session.watch && stream(&session, options->tables, err);
+    bool ok = session.source &&
+              (source_traits_of(session.source).only_streams
+                   ? begin_stream_only(&session, options->tables, err)
+                   : begin_watched(&session, err)) &&
+              stream(&session, options->tables, err);
+    stream_only_free(&session.stream_only);
     *streamed = session.streaming;
     map_free(&session.renames.passed, NULL);
     source_free(session.source);

@@ -80,6 +80,8 @@ enum note_kind {
     NOTE_FINGERPRINT, /* source_state_swap_fingerprint of `name`: `earlier`, `current`, `text`. */
     NOTE_HEARD,       /* feeds_report of `name`: `time_us`. */
     NOTE_BARRIER,     /* barrier_tables_follow of `name`: `lsn`, `facts`, `earlier`, `current`. */
+    NOTE_POSITION,    /* source_state_keep_position of `name`: `lsn`, `text`. */
+    NOTE_FIRST_LOAD,  /* source_state_keep_first of `name`: `lsn`. */
     NOTE_AUDIT,       /* schema_audit_refresh. */
     NOTE_FACTS,       /* source_facts_write of `facts`. A channel carries up to 16 MB of them. */
 };

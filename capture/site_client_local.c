@@ -159,6 +159,10 @@ static bool write_note(void *control, const struct note *note, struct error *err
     case NOTE_BARRIER:
         return barrier_tables_follow(control, group, note->name, note->lsn, &note->facts,
                                      &(struct column_change){note->earlier, note->current}, err);
+    case NOTE_POSITION:
+        return source_state_keep_position(control, group, note->name, note->lsn, note->text, err);
+    case NOTE_FIRST_LOAD:
+        return source_state_keep_first(control, group, note->name, note->lsn, err);
     case NOTE_AUDIT:
         return audit(control, group, err);
     case NOTE_FACTS:

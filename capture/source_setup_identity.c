@@ -32,6 +32,12 @@ static bool identify(struct source *source, const struct group_state *group, cha
                  "the source is a different database, or another history of it: it is %s, "
                  "and the group was set up at %s",
                  *identity, group->source_identity);
+    if (source_traits_of(source).only_streams) {
+        return error_hint(err,
+                          "point the group back with: lockstep modify %s source=URL; or replace "
+                          "the target's rows with this one's snapshot: lockstep load %s --truncate",
+                          group->name, group->name);
+    }
     return error_hint(err,
                       "point the group back with: lockstep modify %s source=URL; or make the "
                       "target equal to this one with: lockstep verify %s --repair",

@@ -181,11 +181,13 @@ json_t *codec_from_source_state(const struct source_state *state)
     json_t *slots = json_array();
     for (size_t i = 0; i < state->slot_count; i++) {
         const struct source_state_slot *slot = &state->slots[i];
-        json_array_append_new(slots, json_pack("{so sb sI so sI}", "name",
-                                               protocol_text(slot->name), "made", slot->made,
-                                               "floor_lsn", (json_int_t)slot->floor_lsn, "warning",
-                                               protocol_text(slot->warning), "held_bytes",
-                                               (json_int_t)slot->held_bytes));
+        json_array_append_new(
+            slots,
+            json_pack("{so sb sI so sI so sI sI}", "name", protocol_text(slot->name), "made",
+                      slot->made, "floor_lsn", (json_int_t)slot->floor_lsn, "warning",
+                      protocol_text(slot->warning), "held_bytes", (json_int_t)slot->held_bytes,
+                      "position", protocol_text(slot->position), "position_lsn",
+                      (json_int_t)slot->position_lsn, "first_lsn", (json_int_t)slot->first_lsn));
     }
     json_t *tables = json_array();
     for (size_t i = 0; i < state->table_count; i++) {
@@ -195,7 +197,8 @@ json_t *codec_from_source_state(const struct source_state *state)
                                                 "loaded", table->loaded, "fingerprint",
                                                 protocol_text(table->fingerprint)));
     }
-    return json_pack("{so so}", "slots", slots, "tables", tables);
+    return json_pack("{so so sb}", "slots", slots, "tables", tables, "replaces_rows",
+                     state->replaces_rows);
 }
 
 bool codec_to_source_state(const json_t *json, struct source_state *state, struct error *err)
@@ -204,6 +207,7 @@ bool codec_to_source_state(const json_t *json, struct source_state *state, struc
     const json_t *tables = json_object_get(json, "tables");
     struct arena *arena = &state->arena;
     source_state_free(state);
+    state->replaces_rows = protocol_flag_at(json, "replaces_rows");
     bool ok = json_is_array(slots) && json_is_array(tables);
     state->slots = arena_alloc(arena, json_array_size(slots), sizeof *state->slots);
     for (size_t i = 0; ok && i < json_array_size(slots); i++) {
@@ -214,6 +218,9 @@ bool codec_to_source_state(const json_t *json, struct source_state *state, struc
             .floor_lsn = protocol_int_at(item, "floor_lsn"),
             .warning = copy_at(arena, item, "warning"),
             .held_bytes = protocol_int_at(item, "held_bytes"),
+            .position = copy_at(arena, item, "position"),
+            .position_lsn = protocol_int_at(item, "position_lsn"),
+            .first_lsn = protocol_int_at(item, "first_lsn"),
         };
         ok = state->slots[i].name != NULL;
     }

@@ -18,6 +18,7 @@ static const char *const note_kinds[] = {
     [NOTE_SLOT_SIZE] = "slot_size", [NOTE_FINGERPRINT] = "fingerprint",
     [NOTE_FACTS] = "facts",         [NOTE_AUDIT] = "audit",
     [NOTE_HEARD] = "heard",         [NOTE_BARRIER] = "barrier",
+    [NOTE_POSITION] = "position",   [NOTE_FIRST_LOAD] = "first_load",
 };
 
 json_t *codec_from_ticket(const struct ticket *ticket)

@@ -38,7 +38,12 @@ static bool parse_options(struct invocation *call, struct arena *arena,
 
 static void print_report(const struct load_options *options, const struct load_report *report)
 {
-    if (report->table_count == 0) {
+    if (report->is_streamed && report->lsn != LSN_NONE) {
+        printf("group %s: its source's snapshot is applied, as of LSN %s\n", options->group,
+               lsn_text(report->lsn).text);
+    } else if (report->is_streamed) {
+        printf("group %s: its source's snapshot is applied\n", options->group);
+    } else if (report->table_count == 0) {
         printf("group %s: nothing to load; --truncate copies loaded tables again\n",
                options->group);
     } else {

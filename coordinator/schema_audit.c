@@ -6,6 +6,7 @@
 #include "coordinator/store/differences.h"
 #include "coordinator/store/source_facts.h"
 #include "coordinator/store/source_state.h"
+#include "sources/source.h"
 #include "targets/reading.h"
 
 #include <stdlib.h>
@@ -14,7 +15,20 @@
 bool schema_audit_applies(const struct group_state *group)
 {
     return group->source != NULL && group->source_identity != NULL && !group->load_due &&
-           group->phase != GROUP_FAILED_OVER;
+           group->phase != GROUP_FAILED_OVER && schema_audit_is_possible(group);
+}
+
+bool schema_audit_is_possible(const struct group_state *group)
+{
+    return !source_traits_by_identity(group->source_identity).only_streams;
+}
+
+const char *schema_audit_why_not(const struct group_state *group)
+{
+    return schema_audit_is_possible(group)
+               ? "not audited yet: no capture has stored the source's schema"
+               : "not audited: its source sends only rows, and no indexes, constraints or "
+                 "sequences";
 }
 
 static bool is_left_behind(const struct group_state *group, const struct source_state *state,

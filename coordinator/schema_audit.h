@@ -29,6 +29,12 @@ struct schema_audit {
 /* Not without a source, during a load, or once the target is the application's to change. */
 bool schema_audit_applies(const struct group_state *group);
 
+/* False for a source that only streams, which has no schema to compare with. */
+bool schema_audit_is_possible(const struct group_state *group);
+
+/* For an outcome that is not audited. It follows "the schema is". */
+const char *schema_audit_why_not(const struct group_state *group);
+
 /* As source_facts_write, but it keeps a FACT_FORMER_COLUMN or FACT_FORMER_SAMPLE of what leaves the
  * facts, and merges a FACT_SCHEMA_VERSION with the stored one. */
 bool schema_audit_store(struct control *control, const char *group,

@@ -120,6 +120,10 @@ static bool work_out(const struct schema_audit *audit, struct facts *differences
 bool schema_audit_read(const struct schema_audit *audit, bool afresh,
                        struct schema_outcome *outcome, struct error *err)
 {
+    if (!schema_audit_is_possible(audit->group_state)) {
+        *outcome = (struct schema_outcome){0};
+        return true;
+    }
     struct basis basis = {0};
     bool ok = read_basis(audit, &basis, err);
     *outcome = (struct schema_outcome){.is_audited = basis.is_audited};

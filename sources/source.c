@@ -11,6 +11,11 @@ struct source_traits source_traits(const struct url *url)
     return ops != NULL ? ops->traits : (struct source_traits){0};
 }
 
+struct source_traits source_traits_of(const struct source *source)
+{
+    return source->ops->traits;
+}
+
 struct source_traits source_traits_by_identity(const char *identity)
 {
     const struct source_ops *ops;
@@ -98,7 +103,7 @@ bool source_find_fork(struct source *source, const char *earlier, lsn_t *fork_ls
 
 bool source_current_lsn(struct source *source, lsn_t *lsn, struct error *err)
 {
-    return source->ops->current_lsn(source, lsn, err);
+    return HAS(source->ops, current_lsn, err) && source->ops->current_lsn(source, lsn, err);
 }
 
 bool source_read_slot(struct source *source, const char *name, struct source_slot *slot,
@@ -186,6 +191,20 @@ bool source_stream(struct source *source, const char *slot, const struct source_
                    struct error *err)
 {
     return source->ops->stream(source, slot, consumer, err);
+}
+
+bool source_is_read(struct source *source, const char *position, bool *is_read, struct error *err)
+{
+    return HAS(source->ops, is_read, err) && source->ops->is_read(source, position, is_read, err);
+}
+
+bool source_hint_new_snapshot(const char *group, struct error *err)
+{
+    return error_hint(err,
+                      "take a new snapshot: start a connector with a new name, slot and "
+                      "topic.prefix, name that prefix with: lockstep modify %s source=URL, and "
+                      "run: lockstep load %s --truncate",
+                      group, group);
 }
 
 struct source_snapshot *source_snapshot_new(struct source *source, struct error *err)

@@ -24,12 +24,17 @@ struct source_traits {
     bool finds_replaced_columns; /* Its audit gives SOURCE_REPLACED_COLUMN as a reason. */
     bool splits_updates;         /* It sends some updates as a delete and an insert. */
     bool reads_in_bulk;          /* It heeds bulk_threshold_bytes. */
+    /* It is a log of changes that begins with the first load. It has no slots, catalog, snapshots
+     * or handover, and is resumed from a position that its consumer keeps. */
+    bool only_streams;
     const char
         *identity_prefix; /* Starts what source_identify gives, and no other kind's; or NULL. */
 };
 
 /* All zero for a URL that is no source's. */
 struct source_traits source_traits(const struct url *url);
+
+struct source_traits source_traits_of(const struct source *source);
 
 /* The same from a stored identity, or NULL, on a host that need not reach the source. */
 struct source_traits source_traits_by_identity(const char *identity);
@@ -195,6 +200,27 @@ bool source_sample(struct source *source, struct sample *sample, struct error *e
 
 /* Streaming. */
 
+/* What a source that only streams needs in place of a slot. */
+struct source_positions {
+    const char *position; /* Where to read on; NULL for the very start. */
+    lsn_t lsn;            /* The last transaction before it, at or below `after_lsn`. */
+    void *context;
+    /* Comes before the very first transaction, even if the queues have it. If that *replaces what
+     * they hold, it need not follow on from them. */
+    bool (*begin_first)(void *context, lsn_t lsn, bool is_snapshot, bool *replaces,
+                        struct error *err);
+    /* Between transactions: stores a position, once the queues durably have all up to `lsn`. */
+    bool (*keep)(void *context, lsn_t lsn, const char *position, struct error *err);
+    /* What keeps the next transaction from being whole; NULL once nothing does. */
+    void (*report_hold)(void *context, const char *cause);
+};
+
+/* Whether a kept position lies past all that such a source held at this connection's first call. */
+bool source_is_read(struct source *source, const char *position, bool *is_read, struct error *err);
+
+/* Sets the hint for a gap in such a source, and is false. */
+bool source_hint_new_snapshot(const char *group, struct error *err);
+
 /* What a stream needs of the producer that it feeds. Any of the calls may block for long. */
 struct source_consumer {
     struct change_sink sink;
@@ -219,6 +245,7 @@ struct source_consumer {
     /* If so, where all the group's queues stand: each must be the end of a transaction too. */
     const lsn_t *group_lsns;
     size_t group_count;
+    const struct source_positions *positions; /* For a source that only streams. */
 };
 
 /* Feeds whole transactions above `after_lsn` in commit order, and heartbeats, and lets the slot

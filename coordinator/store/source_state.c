@@ -18,7 +18,8 @@ static bool read_slots(struct sql *db, const char *group, struct source_state *s
     struct sql_rows *rows =
         sql_query(db,
                   "SELECT name, made, floor_lsn, stopped, last_error, last_hint, warning,"
-                  " held_bytes FROM source_slots WHERE mcgname = $1 ORDER BY name",
+                  " held_bytes, stream_position, position_lsn, first_lsn"
+                  " FROM source_slots WHERE mcgname = $1 ORDER BY name",
                   SQL_ARGS(sql_text(group)), err);
     state->slots = arena_alloc(&state->arena, sql_rows_count(rows), sizeof *state->slots);
     while (sql_rows_next(rows)) {
@@ -31,6 +32,9 @@ static bool read_slots(struct sql *db, const char *group, struct source_state *s
             .last_hint = keep_text(state, rows, 5),
             .warning = keep_text(state, rows, 6),
             .held_bytes = sql_rows_int(rows, 7),
+            .position = keep_text(state, rows, 8),
+            .position_lsn = sql_rows_int(rows, 9),
+            .first_lsn = sql_rows_int(rows, 10),
         };
     }
     return sql_rows_end(rows);
@@ -73,12 +77,15 @@ static bool read_load_error(struct sql *db, const char *group, struct source_sta
                             struct error *err)
 {
     struct sql_rows *rows =
-        sql_query(db, "SELECT load_error, load_hint, load_stopped FROM mcgparms WHERE mcgname = $1",
+        sql_query(db,
+                  "SELECT load_error, load_hint, load_stopped, replaces_rows FROM mcgparms"
+                  " WHERE mcgname = $1",
                   SQL_ARGS(sql_text(group)), err);
     if (sql_rows_next(rows)) {
         state->load_error = keep_text(state, rows, 0);
         state->load_hint = keep_text(state, rows, 1);
         state->load_stopped = sql_rows_int(rows, 2) != 0;
+        state->replaces_rows = sql_rows_int(rows, 3) != 0;
     }
     return sql_rows_end(rows);
 }

@@ -19,6 +19,10 @@ struct source_state_slot {
     const char *last_hint;
     const char *warning; /* NULL if there is none. */
     int64_t held_bytes;  /* Of the source's log, when it was last measured. */
+    /* For a source that only streams. */
+    const char *position; /* Where to read on after `position_lsn`; NULL if none is kept. */
+    lsn_t position_lsn;
+    lsn_t first_lsn; /* Of its first transaction, which is the load. */
 };
 
 /* A table whose changes the source logs for the group. */
@@ -38,7 +42,8 @@ struct source_state {
     size_t table_count;
     const char *load_error; /* Why the last load failed; NULL if it did not. */
     const char *load_hint;
-    bool load_stopped; /* By `load_error`, which trying again will not cure. */
+    bool load_stopped;  /* By `load_error`, which trying again will not cure. */
+    bool replaces_rows; /* The snapshot of a source that only streams begins by truncating. */
     struct arena arena;
 };
 
@@ -80,6 +85,32 @@ bool source_state_set_unloaded(struct control *control, const char *group,
  */
 bool source_state_end_load(struct control *control, const char *group, int64_t load_requests,
                            struct error *err);
+
+/* A source that only streams. */
+
+/* By its URL; or by its identity, if this host cannot follow the URL. */
+bool source_state_only_streams(const struct control *control, const struct group_state *group);
+
+/* ERROR_INPUT, naming the procedure, for such a source. */
+bool source_state_check_readable(const struct control *control, const struct group_state *group,
+                                 const char *procedure, struct error *err);
+
+/* Sets the error for a claimed table that is not loaded, and is false. */
+bool source_state_refuse_left_out(const char *group, const char *table, struct error *err);
+
+/* Neither changes a slot that is not made, so a capture cannot outlast a restart. */
+bool source_state_keep_position(struct control *control, const char *group, const char *slot,
+                                lsn_t lsn, const char *position, struct error *err);
+bool source_state_keep_first(struct control *control, const char *group, const char *slot,
+                             lsn_t lsn, struct error *err);
+
+/* Lets the queues apply the snapshot, while the load stays due. Raises the generation. */
+bool source_state_admit_stream(struct control *control, const char *group, struct error *err);
+
+/* Forgets the source and its positions, and makes a load due whose snapshot replaces the target's
+ * rows. A repeat may use the same snapshot again. Raises the generation. */
+bool source_state_restart_stream(struct control *control, const char *group, bool is_repeat,
+                                 struct error *err);
 
 /* Reports. None raises the generation. */
 

@@ -162,6 +162,37 @@ bool source_state_end_load(struct control *control, const char *group, int64_t l
     return announce(control, group, ok, NULL, err);
 }
 
+bool source_state_admit_stream(struct control *control, const char *group, struct error *err)
+{
+    size_t waiting = 0;
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok =
+        on_group(control, group, "UPDATE mcgparms SET loaded_once = 1 WHERE mcgname = $1", err) &&
+        set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
+    return announce(control, group, ok, NULL, err);
+}
+
+bool source_state_restart_stream(struct control *control, const char *group, bool is_repeat,
+                                 struct error *err)
+{
+    if (!control_begin(control, group, SQL_WRITE, err)) {
+        return false;
+    }
+    bool ok =
+        source_state_reset(control, group, err) && source_state_trust(control, group, err) &&
+        sql_exec(control_sql(control),
+                 "UPDATE source_slots SET stream_position = NULL, position_lsn = 0, warning = NULL,"
+                 " first_lsn = first_lsn * $2 WHERE mcgname = $1",
+                 SQL_ARGS(sql_text(group), sql_int(is_repeat)), err) &&
+        on_group(control, group,
+                 "UPDATE mcgparms SET replaces_rows = 1, load_due = 1,"
+                 " load_requests = load_requests + 1 WHERE mcgname = $1",
+                 err);
+    return announce(control, group, ok, NULL, err);
+}
+
 bool source_state_swap_fingerprint(struct control *control, const char *group, const char *table,
                                    const char *earlier, const char *current, const char *reason,
                                    struct error *err)

@@ -127,11 +127,15 @@ static void check_source(struct inspection *job)
         return;
     }
     job->source = source;
-    check_claims(job, source);
+    bool only_streams = source_traits_of(source).only_streams;
+    if (!only_streams) {
+        check_claims(job, source);
+    }
     source_check(source, &job->tables, group->load_due && !job->load_running, list);
     if (group->source_identity != NULL &&
         checklist_note(list, "same database", source_setup_check_identity(source, group, &err),
-                       &err)) {
+                       &err) &&
+        !only_streams) {
         checklist_note(list, "slots",
                        source_setup_check_slots(job->control, source, group->name, &err), &err);
     }
@@ -193,12 +197,13 @@ static void check_target(struct inspection *job)
         list_named_tables(job);
     }
     bool *due = mem_zeroed(job->tables.count + 1, sizeof *due);
+    bool is_database = group->source != NULL && !source_state_only_streams(job->control, group);
     for (size_t i = 0; i < job->tables.count; i++) {
-        due[i] = group->source != NULL && !is_loaded(job, job->tables.items[i].table.name);
+        due[i] = is_database && !is_loaded(job, job->tables.items[i].table.name);
     }
     bool has_source =
         group->source != NULL && control_resolve(job->control, group->source, &source, &err);
-    struct target_demands demands = {has_source ? &source : NULL, &job->tables, due,
+    struct target_demands demands = {has_source && is_database ? &source : NULL, &job->tables, due,
                                      job->listed && group->settings.ddl != DDL_OFF};
     struct target_options options = {
         .group = group->name,

@@ -80,8 +80,9 @@ bool ignored_columns_check(struct control *control, const struct group_state *gr
     with_source.source = source;
     struct arena arena = {0};
     struct column_list list = {.fold_case = group->routes.fold_case};
+    bool has_catalog = source != NULL && !source_state_only_streams(control, &with_source);
     bool ok = ignored_columns_parse(text, &arena, &list, err) &&
-              (list.count == 0 || (source != NULL ? check_at_source : check_at_target)(
+              (list.count == 0 || (has_catalog ? check_at_source : check_at_target)(
                                       control, &with_source, &list, err));
     arena_free(&arena);
     return ok;

@@ -14,7 +14,7 @@ bool remove_queue_slot(struct control *control, const struct group_state *group,
         is_split = is_split || !text_equal(state.slots[i].name, group->name);
     }
     source_state_free(&state);
-    if (!is_split || group->source == NULL) {
+    if (!is_split || group->source == NULL || source_state_only_streams(control, group)) {
         return ok;
     }
     struct source *source = source_setup_open(control, group, err);
@@ -31,6 +31,9 @@ bool remove_queue_slot(struct control *control, const struct group_state *group,
 void remove_source_log_steps(const struct control *control, const struct group_state *group)
 {
     const struct source_options options = {.group = group->name, .token = group->source_token};
+    if (source_traits_by_identity(group->source_identity).only_streams) {
+        return;
+    }
     struct error unknown;
     struct url url = {0};
     bool known = group->source != NULL && control_resolve(control, group->source, &url, &unknown);
@@ -46,6 +49,9 @@ bool remove_from_source(struct control *control, const struct group_state *group
         if (group->source_identity != NULL) {
             remove_source_log_steps(control, group);
         }
+        return true;
+    }
+    if (source_state_only_streams(control, group)) {
         return true;
     }
     struct source *source = source_setup_open(control, group, err);

@@ -254,7 +254,11 @@ static bool recover(struct remains *remains, enum recovery *recovery, struct err
         *recovery = RECOVERY_FAILED_OVER;
         return keep_closed(remains, err);
     }
-    if (group->source != NULL && remains->token != NULL && !adopt_source(remains, &has_slot, err)) {
+    /* Such a source is read again from its start, and the queues skip what they have. */
+    has_slot = remains->was_fed && source_state_only_streams(remains->control, group);
+    if (!has_slot && group->source != NULL && remains->token != NULL &&
+        !source_state_only_streams(remains->control, group) &&
+        !adopt_source(remains, &has_slot, err)) {
         return false;
     }
     if (!remains->was_fed && !has_slot) {

@@ -10,6 +10,7 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "coordinator/failover_record.h"
+#include "coordinator/schema_audit.h"
 #include "coordinator/store/switchover_state.h"
 #include "ops/common/forecast.h"
 #include "ops/failover/steps.h"
@@ -28,9 +29,8 @@ static bool fail_over(struct failover *run, enum failover_outcome *outcome, stru
         return false;
     }
     if (run->scan->is_unaudited) {
-        log_warning(
-            "the schema of group %s is not audited yet: no capture has stored the source's schema",
-            run->group_state->name);
+        log_warning("the schema of group %s is %s", run->group_state->name,
+                    schema_audit_why_not(run->group_state));
     }
     if (run->group_state->phase == GROUP_FAILED_OVER) {
         return phase_load_point(run->control, run->group_state, &run->point, err) &&

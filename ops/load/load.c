@@ -3,6 +3,7 @@
  * table's queue applies nothing meanwhile, and afterwards drops what the copy already holds. So
  * tables copied at different LSNs agree once the group has reached the highest. */
 #include "ops/load/state.h"
+#include "ops/load/streamed.h"
 
 #include "base/clock.h"
 #include "base/crash.h"
@@ -418,10 +419,15 @@ bool load_run(struct control *control, const struct load_options *options,
         .group = options->group,
         .group_state = group_state_load_group(control, options->group, err),
     };
-    struct control_lock *lock =
-        load.group_state != NULL ? take_loader_lock(control, load.group, err) : NULL;
+    bool ok = load.group_state != NULL;
+    report->is_streamed = ok && source_state_only_streams(control, load.group_state);
+    ok = ok &&
+         (!report->is_streamed || streamed_load_begin(control, load.group_state, options, err));
+    struct control_lock *lock = ok ? take_loader_lock(control, load.group, err) : NULL;
     int64_t start_us = clock_monotonic_us();
-    bool ok = lock != NULL && carry_out_beside_migrations(&load, report, err);
+    ok =
+        lock != NULL && (report->is_streamed ? streamed_load_await(control, load.group, report, err)
+                                             : carry_out_beside_migrations(&load, report, err));
     report->seconds = (double)(clock_monotonic_us() - start_us) / (double)US_PER_SECOND;
     if (ok) {
         failover_record_report(control, load.group);

@@ -20,6 +20,8 @@ struct load_report {
     size_t table_count; /* Copied by this load. */
     int64_t row_count;
     lsn_t lsn;
+    bool
+        is_streamed; /* Nothing was copied; a snapshot at `lsn`, if any, came through the queues. */
     double seconds;
     size_t left_count; /* Tables that are still due, since `tables` left them out. */
 };

@@ -177,8 +177,10 @@ static bool plan_jobs(struct supervisor *supervisor, struct error *err)
     const struct group_state *group = supervisor->group_state;
     bool sourced = group->source != NULL && group->phase == GROUP_OPEN && !group->mending &&
                    group->queue_count > 0;
-    /* The load sets the source up, so that a fault there is reported by one process. */
-    bool captures = sourced && supervisor->captures && (group->source_identity || !group->load_due);
+    /* A load that copies sets the source up, so that a fault there is reported by one process. */
+    bool captures = sourced && supervisor->captures &&
+                    (group->source_identity || !group->load_due ||
+                     source_state_only_streams(supervisor->control, group));
     bool removing = false;
     if (!control_is_locked(supervisor->control, ROLE_REMOVER, group->name, &removing, err)) {
         return false;

@@ -13,6 +13,7 @@ struct reading {
     struct arena *arena;
     struct source *source;
     struct source_status *status;
+    bool only_streams;
     struct source_slot fullest; /* Of those that the source has just told of. */
     const char *unread;         /* A slot that nothing reads; or NULL. */
 };
@@ -45,11 +46,11 @@ static void read_capture(struct reading *reading, const struct source_state_slot
         .last_error = arena_strdup(arena, row->last_error),
         .last_hint = arena_strdup(arena, row->last_hint),
         .warning = arena_strdup(arena, row->warning),
-        .has_slot = row->made,
+        .has_slot = row->made && !reading->only_streams,
         .held_bytes = row->made ? row->held_bytes : 0,
     };
     struct source_slot slot;
-    if (!row->made || !ask_source(reading, row->name, &slot)) {
+    if (!row->made || reading->only_streams || !ask_source(reading, row->name, &slot)) {
         return;
     }
     capture->measured = true;
@@ -162,7 +163,8 @@ bool status_source_read(struct control *control, const struct group_state *group
     for (size_t i = 0; i < state.table_count; i++) {
         status->loaded_count += state.tables[i].loaded;
     }
-    struct reading reading = {control, group, arena, .status = status};
+    struct reading reading = {control, group, arena, .status = status,
+                              .only_streams = source_state_only_streams(control, group)};
     status->captures = arena_alloc(arena, state.slot_count, sizeof *status->captures);
     for (size_t i = 0; i < state.slot_count; i++) {
         struct capture_status *capture = &status->captures[status->capture_count++];

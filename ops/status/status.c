@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "coordinator/schema_audit.h"
 #include "coordinator/store/alerts.h"
 #include "coordinator/store/feeds.h"
 #include "coordinator/store/phase.h"
@@ -116,7 +117,7 @@ static bool inspect_group(struct control *control, const struct group_state *gro
     }
     if (scan->is_unaudited) {
         status->groups[status->group_count - 1].schema_warning =
-            "not audited yet: no capture has stored the source's schema";
+            schema_audit_why_not(scan->group_state);
     }
     group_scan_free(scan);
     group_state_free(later);

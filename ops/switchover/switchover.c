@@ -160,6 +160,7 @@ static bool prepare(struct switchover *run, struct error *err)
 {
     run->state = (struct switchover_state){.reverse = run->options->reverse};
     return source_setup_check_named(run->group_state, err) &&
+           source_state_check_readable(run->control, run->group_state, "a switchover", err) &&
            catch_up_check_group(run->group_state, err) && catch_up_open_source(run, err) &&
            catch_up_check_group(run->group_state, err) && on_reverse(reverse_check, run, err) &&
            check_fence(run, err) && carry_sequences(run, true, err) &&

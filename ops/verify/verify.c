@@ -253,8 +253,10 @@ bool verify_run(struct control *control, const struct verify_options *options,
         .group_state = group_state_load_group(control, options->group, err),
         .written = table_set_new(),
     };
-    bool ok = verify.group_state != NULL && check_group(&verify, err) &&
-              open_source(&verify, err) && verify_find_gap(&verify, err) &&
+    bool ok = verify.group_state != NULL &&
+              source_state_check_readable(control, verify.group_state, "verify", err) &&
+              check_group(&verify, err) && open_source(&verify, err) &&
+              verify_find_gap(&verify, err) &&
               (report->gap != NULL ? verify_across_gap : verify_following)(&verify, err);
     if (ok) {
         record_outcome(&verify);

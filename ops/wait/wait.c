@@ -27,6 +27,7 @@ struct waiter {
     lsn_t lsn;
     bool needs_source; /* `lsn` is still to be asked of the source. */
     bool is_from_source;
+    struct source *stream; /* A source that only streams, once it has been asked. */
 };
 
 static bool is_named(const struct waiter *waiter, const struct queue_state *queue)
@@ -94,6 +95,10 @@ static bool explain_source(const struct waiter *waiter, struct error *why)
                 error_record(why, ERROR_TIMEOUT, "capture has failed: %s", slot->last_error);
                 error_record_hint(why, "%s", slot->last_hint ? slot->last_hint : "");
                 found = true;
+            } else if (slot->warning &&
+                       source_state_only_streams(waiter->control, waiter->group_state)) {
+                error_record(why, ERROR_TIMEOUT, "%s", slot->warning);
+                found = true;
             }
         }
     }
@@ -151,6 +156,30 @@ static bool refresh(struct waiter *waiter, struct error *err)
            error_set(err, ERROR_FAILED, "queue %s was removed", waiter->name);
 }
 
+/* Such a source cannot tell an LSN, only whether a capture has read all that it held. */
+static bool ask_stream(struct waiter *waiter, struct error *err)
+{
+    const struct group_state *group = waiter->group_state;
+    if (waiter->stream == NULL) {
+        waiter->stream = source_setup_open_briefly(waiter->control, group, STORE_TIMEOUT_MS, err);
+        if (waiter->stream == NULL || !source_setup_check_identity(waiter->stream, group, err)) {
+            return false;
+        }
+    }
+    struct source_state state = {0};
+    bool ok = source_state_read(waiter->control, group->name, &state, err);
+    for (size_t i = 0; ok && waiter->needs_source && i < state.slot_count; i++) {
+        const struct source_state_slot *slot = &state.slots[i];
+        bool is_read = false;
+        ok =
+            slot->position == NULL || source_is_read(waiter->stream, slot->position, &is_read, err);
+        waiter->lsn = is_read ? slot->position_lsn : LSN_NONE;
+        waiter->needs_source = !is_read;
+    }
+    source_state_free(&state);
+    return ok;
+}
+
 /* Not before a due load has ended: until then the source may have no positions, and the target
  * lacks rows whatever has been applied. */
 static bool ask_source(struct waiter *waiter, struct error *err)
@@ -162,6 +191,9 @@ static bool ask_source(struct waiter *waiter, struct error *err)
     }
     if (group->load_due || !group->source_identity) {
         return true;
+    }
+    if (source_traits_by_identity(group->source_identity).only_streams) {
+        return ask_stream(waiter, err);
     }
     struct source *source =
         source_setup_open_briefly(waiter->control, group, STORE_TIMEOUT_MS, err);
@@ -229,6 +261,7 @@ bool wait_applied(struct control *control, const char *name, lsn_t *lsn, int tim
         ok = poll_until(&waiter, timeout_ms, err);
     }
     *lsn = waiter.lsn;
+    source_free(waiter.stream);
     group_state_free(waiter.group_state);
     return ok;
 }

@@ -48,8 +48,10 @@ static const char *const allowed_keys[] = {
 static bool refuse(const struct kafka_address *address, const char *cause, struct error *err)
 {
     error_record(err, ERROR_INPUT, "URL \"%s\" %s", address->display, cause);
-    return error_hint(err, "write kafka://HOST:PORT,HOST:PORT/TOPIC?KEY=VALUE&KEY=VALUE, with %%26 "
-                           "for an & and %%25 for a %% in a value");
+    return error_hint(err,
+                      "write %s://HOST:PORT,HOST:PORT%s?KEY=VALUE&KEY=VALUE, with %%26 "
+                      "for an & and %%25 for a %% in a value",
+                      address->scheme->name, strrchr(address->scheme->form, '/'));
 }
 
 static bool is_allowed(const char *key)
@@ -143,9 +145,10 @@ static bool is_topic(const char *name)
 
 bool kafka_address_parse(const struct url *url, struct kafka_address *address, struct error *err)
 {
-    *address = (struct kafka_address){0};
+    *address = (struct kafka_address){.scheme = url->scheme};
     address->display = arena_strdup(&address->arena, url->display);
-    char *query = arena_strdup(&address->arena, url->location + strlen("kafka://"));
+    char *query =
+        arena_strdup(&address->arena, url->location + strlen(url->scheme->name) + strlen("://"));
     char *topic = strsep(&query, "?");
     if (strchr(topic, '@') != NULL) {
         refuse(address, "has a user name before its brokers", err);

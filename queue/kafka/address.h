@@ -13,7 +13,8 @@ struct kafka_setting {
 };
 
 struct kafka_address {
-    const char *display; /* Without the settings. */
+    const struct url_scheme *scheme; /* Kafka's, or another whose URLs have the same parts. */
+    const char *display;             /* Without the settings. */
     const char *brokers;
     const char *topic;
     struct kafka_setting *settings; /* For librdkafka; only those that cannot weaken the queue. */

@@ -161,13 +161,13 @@ static void pick_settings(const rd_kafka_ConfigResource_t *resource, struct kafk
     }
 }
 
-bool kafka_admin_settings(struct kafka_client *client, struct kafka_setting *settings, size_t count,
-                          struct arena *arena, struct error *err)
+bool kafka_admin_settings(struct kafka_client *client, const char *name,
+                          struct kafka_setting *settings, size_t count, struct arena *arena,
+                          struct error *err)
 {
     static const char doing[] = "read the settings of";
     struct call call = call_begin(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
-    rd_kafka_ConfigResource_t *topic =
-        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, client->address->topic);
+    rd_kafka_ConfigResource_t *topic = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name);
     rd_kafka_DescribeConfigs(client->handle, &topic, 1, call.options, call.answers);
     bool ok = call_await(&call, client, doing, err);
     size_t found = 0;

@@ -15,8 +15,10 @@ void kafka_admin_trim(struct kafka_client *client, int64_t offset, rd_kafka_queu
 bool kafka_admin_trimmed(struct kafka_client *client, rd_kafka_queue_t *answers, int timeout_ms,
                          struct error *err);
 
-/* Fills in the value in force for each key, from `arena`; NULL if the broker tells none. */
-bool kafka_admin_settings(struct kafka_client *client, struct kafka_setting *settings, size_t count,
-                          struct arena *arena, struct error *err);
+/* Fills in the value in force for each key of the topic `name`, from `arena`; NULL if the broker
+ * tells none. */
+bool kafka_admin_settings(struct kafka_client *client, const char *name,
+                          struct kafka_setting *settings, size_t count, struct arena *arena,
+                          struct error *err);
 
 #endif

@@ -267,40 +267,58 @@ static rd_kafka_resp_err_t read_facts(const rd_kafka_metadata_t *metadata,
 }
 
 /* The first waits are short, so that a refused connection is noticed early. They grow, so that one
- * is long enough for any round trip. */
-bool kafka_client_describe(struct kafka_client *client, int timeout_ms,
-                           struct kafka_topic_facts *facts, struct error *err)
+ * is long enough for any round trip. Without `facts` it asks about every topic. */
+static const rd_kafka_metadata_t *ask_metadata(struct kafka_client *client, int timeout_ms,
+                                               struct kafka_topic_facts *facts, struct error *err)
 {
     int64_t since_us = clock_monotonic_us();
     int64_t deadline_us = since_us + timeout_ms * US_PER_MS;
     for (int wait_ms = KAFKA_SLICE_MS;; wait_ms += wait_ms / 2) {
         const rd_kafka_metadata_t *metadata = NULL;
         rd_kafka_resp_err_t code =
-            rd_kafka_metadata(client->handle, 0, client->topic, &metadata, wait_ms);
+            rd_kafka_metadata(client->handle, facts == NULL, client->topic, &metadata, wait_ms);
         if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
-            code = read_facts(metadata, facts);
-            rd_kafka_metadata_destroy(metadata);
+            code = facts != NULL ? read_facts(metadata, facts) : code;
             client->all_down = client->refused = false;
             client->trouble[0] = '\0';
-        }
-        if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
-            return true;
+            if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+                return metadata;
+            }
+            rd_kafka_metadata_destroy(metadata);
         }
         rd_kafka_event_destroy(kafka_client_poll(client, KAFKA_SLICE_MS / 10));
         if (!kafka_may_pass(code) || client->all_down || client->refused ||
             clock_monotonic_us() > deadline_us || !kafka_keep_waiting(since_us)) {
-            return kafka_client_fail(client, code, "reach", NULL, err);
+            kafka_client_fail(client, code, "reach", NULL, err);
+            return NULL;
         }
     }
 }
 
+bool kafka_client_describe(struct kafka_client *client, int timeout_ms,
+                           struct kafka_topic_facts *facts, struct error *err)
+{
+    const rd_kafka_metadata_t *metadata = ask_metadata(client, timeout_ms, facts, err);
+    if (metadata != NULL) {
+        rd_kafka_metadata_destroy(metadata);
+    }
+    return metadata != NULL;
+}
+
+const rd_kafka_metadata_t *kafka_client_list(struct kafka_client *client, int timeout_ms,
+                                             struct error *err)
+{
+    return ask_metadata(client, timeout_ms, NULL, err);
+}
+
 /* `end` is RD_KAFKA_OFFSET_BEGINNING or _END. Before 2.3, rd_kafka_query_watermark_offsets does not
  * keep to its timeout when the leader is down. */
-static rd_kafka_resp_err_t ask_offset(struct kafka_client *client, int64_t end, int timeout_ms,
+static rd_kafka_resp_err_t ask_offset(struct kafka_client *client, const char *topic,
+                                      int32_t partition, int64_t end, int timeout_ms,
                                       int64_t *offset)
 {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, client->address->topic, 0)->offset = end;
+    rd_kafka_topic_partition_list_add(list, topic, partition)->offset = end;
     rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client->handle, list, timeout_ms);
     code = code != RD_KAFKA_RESP_ERR_NO_ERROR ? code : list->elems->err;
     *offset = list->elems->offset;
@@ -312,12 +330,19 @@ static rd_kafka_resp_err_t ask_offset(struct kafka_client *client, int64_t end, 
 bool kafka_client_bounds(struct kafka_client *client, int64_t *low, int64_t *high,
                          struct error *err)
 {
+    return kafka_client_bounds_of(client, client->address->topic, 0, low, high, err);
+}
+
+bool kafka_client_bounds_of(struct kafka_client *client, const char *topic, int32_t partition,
+                            int64_t *low, int64_t *high, struct error *err)
+{
     int64_t since_us = clock_monotonic_us();
     for (int wait_ms = REQUEST_TIMEOUT_MS / 8;;
          wait_ms += wait_ms < REQUEST_TIMEOUT_MS / 2 ? wait_ms : 0) {
-        rd_kafka_resp_err_t code = ask_offset(client, RD_KAFKA_OFFSET_BEGINNING, wait_ms, low);
+        rd_kafka_resp_err_t code =
+            ask_offset(client, topic, partition, RD_KAFKA_OFFSET_BEGINNING, wait_ms, low);
         if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
-            code = ask_offset(client, RD_KAFKA_OFFSET_END, wait_ms, high);
+            code = ask_offset(client, topic, partition, RD_KAFKA_OFFSET_END, wait_ms, high);
         }
         rd_kafka_event_destroy(kafka_client_poll(client, 0));
         if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {

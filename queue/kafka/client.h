@@ -55,7 +55,14 @@ bool kafka_keep_waiting(int64_t since_us);
 bool kafka_client_describe(struct kafka_client *client, int timeout_ms,
                            struct kafka_topic_facts *facts, struct error *err);
 
+/* The same for every topic that the client may see. The caller destroys the answer. */
+const rd_kafka_metadata_t *kafka_client_list(struct kafka_client *client, int timeout_ms,
+                                             struct error *err);
+
 /* The offset of the oldest record, and that after the newest one that all replicas in sync hold. */
+bool kafka_client_bounds_of(struct kafka_client *client, const char *topic, int32_t partition,
+                            int64_t *low, int64_t *high, struct error *err);
+/* For the client's own topic. */
 bool kafka_client_bounds(struct kafka_client *client, int64_t *low, int64_t *high,
                          struct error *err);
 

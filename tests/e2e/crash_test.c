@@ -69,7 +69,7 @@ Test(crash, in_put_apply_prune_modify_and_failover)
 {
     struct fault_run fault_run = fault_run_new();
     story_fed(&fault_run);
-    assert_reached("-Ev", "^(capture|load|mend|barrier)\\.", "postgres");
+    assert_reached("-Ev", "^(capture|load|mend|barrier|stream)\\.", "postgres");
 }
 
 Test(crash, in_capture_and_load_from_sqlite)

@@ -73,5 +73,12 @@ CREATE TABLE moves (
     PRIMARY KEY (recvq, lsn)
 );
 
+-- For a source that only streams: where its capture reads on, the last transaction before that,
+-- the transaction that is its load, and whether that one replaces the target's rows.
+ALTER TABLE source_slots ADD COLUMN stream_position TEXT;
+ALTER TABLE source_slots ADD COLUMN position_lsn INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE source_slots ADD COLUMN first_lsn INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE mcgparms ADD COLUMN replaces_rows INTEGER NOT NULL DEFAULT 0;
+
 -- See applier/schedule/retention.h.
 ALTER TABLE mcgsync ADD COLUMN keep_from_lsn INTEGER NOT NULL DEFAULT 0;
