@@ -9,8 +9,11 @@ void applying_start(struct applying *applying, const char *url, const char *sche
     struct error *err = &applying->err;
     struct target_options options = {.group = "g", .lock_timeout_ms = 5000};
     struct progress progress;
-    scene_sql(url, schema);
     ASSERT_OK(url_resolve(url, NULL, &applying->url, err), *err);
+    applying->is_receiver = target_traits(&applying->url).is_receiver;
+    if (!applying->is_receiver) {
+        scene_sql(url, schema);
+    }
     ASSERT_OK(applying->target = target_open(&applying->url, &options, err), *err);
     ASSERT_OK(target_claim(applying->target, "q", &applying->epoch, &progress, err), *err);
     progress_free(&progress);
@@ -19,7 +22,9 @@ void applying_start(struct applying *applying, const char *url, const char *sche
 void applying_stop(struct applying *applying)
 {
     target_free(applying->target);
-    scene_sql(applying->url.location, "DROP TABLE t");
+    if (!applying->is_receiver) {
+        scene_sql(applying->url.location, "DROP TABLE t");
+    }
     url_free(&applying->url);
 }
 

@@ -25,6 +25,7 @@
 
 struct applying {
     struct url url;
+    bool is_receiver;
     struct target *target;
     int64_t epoch;
     struct column columns[3];
@@ -32,7 +33,7 @@ struct applying {
     struct error err;
 };
 
-/* Runs `schema` at `url`, then claims queue q of group g. */
+/* Runs `schema` at `url` if that is a database, then claims queue q of group g. */
 void applying_start(struct applying *applying, const char *url, const char *schema);
 void applying_stop(struct applying *applying);
 

@@ -1,9 +1,12 @@
 /* What target.h promises, of every back end. */
 #include "base/mem.h"
 #include "tests/support/applying.h"
+#include "tests/support/consumer.h"
 #include "tests/support/pg_server.h"
 
 #include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
 
 static const char *sqlite_url(void)
 {
@@ -15,7 +18,14 @@ static const char *postgres_url(void)
     return pg_server_url(pg_server_new(NULL), "target");
 }
 
-static const char *(*const backends[])(void) = {sqlite_url, postgres_url};
+static const char *dir_url(void)
+{
+    return "dir:out";
+}
+
+/* The databases come first. */
+static const char *(*const backends[])(void) = {sqlite_url, postgres_url, dir_url};
+#define DATABASE_COUNT 2
 
 static struct applying on;
 static struct error err;
@@ -25,11 +35,13 @@ static struct error err;
 #define ASSERT_ROWS(rows)                                                                          \
     ASSERT_TEXT(scene_query(on.url.location, "SELECT * FROM t ORDER BY a"), rows)
 
-#define CONFORMANCE(name)                                                                          \
+#define CONFORMANCE(name) CONFORMANCE_OF(COUNT_OF(backends), name)
+#define OF_DATABASES(name) CONFORMANCE_OF(DATABASE_COUNT, name)
+#define CONFORMANCE_OF(count, name)                                                                \
     static void name(void);                                                                        \
     Test(target, name)                                                                             \
     {                                                                                              \
-        for (size_t i = 0; i < COUNT_OF(backends); i++) {                                          \
+        for (size_t i = 0; i < (count); i++) {                                                     \
             applying_start(&on, backends[i](),                                                     \
                            "CREATE TABLE t (a integer PRIMARY KEY, b text UNIQUE);"                \
                            "INSERT INTO t VALUES (1, 'x'), (2, 'y')");                             \
@@ -41,7 +53,7 @@ static struct error err;
 
 TestSuite(target, .init = scene_enter, .fini = scene_leave);
 
-CONFORMANCE(reports_and_forces_conflicts)
+OF_DATABASES(reports_and_forces_conflicts)
 {
     ASSERT_TEXT(TRY(INSERT, NULL, ROW(INT(1), TEXT("z"))), "duplicate");
     ASSERT_TEXT(TRY(UPDATE, ROW(INT(1)), ROW(INT(1), TEXT("y"))), "duplicate");
@@ -58,7 +70,7 @@ CONFORMANCE(reports_and_forces_conflicts)
     ASSERT_ROWS("");
 }
 
-CONFORMANCE(a_failed_batch_leaves_nothing)
+OF_DATABASES(a_failed_batch_leaves_nothing)
 {
     struct change changes[] = {{CHANGE_DELETE, &on.table, ROW(INT(1)), NULL, .schema = NULL},
                                {CHANGE_DELETE, &on.table, ROW(INT(1)), NULL, .schema = NULL}};
@@ -70,7 +82,7 @@ CONFORMANCE(a_failed_batch_leaves_nothing)
     ASSERT_ROWS("1|x\n2|y");
 }
 
-CONFORMANCE(sees_a_repaired_schema)
+OF_DATABASES(sees_a_repaired_schema)
 {
     ASSERT_CONTAINS(TRY(INSERT, NULL, ROW(INT(3), NIL, INT(7))), "table t has no column \"c\"");
     scene_sql(on.url.location, "ALTER TABLE t ADD COLUMN c integer");
@@ -153,7 +165,7 @@ static void *write_share(void *first)
     return ok ? NULL : mem_strdup(failure.message);
 }
 
-CONFORMANCE(connections_commit_together_and_out_of_order)
+OF_DATABASES(connections_commit_together_and_out_of_order)
 {
     pthread_t threads[WRITERS];
     lsn_t firsts[WRITERS];
@@ -184,7 +196,11 @@ CONFORMANCE(a_claim_fences)
               !target_commit(on.target, &(struct progress){.watermark = 5}, &err));
     cr_assert_eq(err.kind, ERROR_FENCED);
     ASSERT_TEXT(stored(), "0+0 0 -");
-    ASSERT_ROWS("1|x\n2|y");
+    if (on.is_receiver) {
+        ASSERT_TEXT(consumer_take("out"), "");
+    } else {
+        ASSERT_ROWS("1|x\n2|y");
+    }
 }
 
 CONFORMANCE(rule_5_a_target_that_has_gone_back_repeats_no_epoch)
@@ -223,12 +239,22 @@ static bool try_round(lsn_t after, lsn_t through)
     struct round_step steps[] = {step, step};
     steps[1].progress.highest_lsn = through;
     bool ok = target_begin_round(on.target, pair, 2, &err) &&
+              (!on.is_receiver || target_begin_source(on.target, through, 0, &err)) &&
               target_apply_all(on.target, &change, 1, &err) &&
               target_commit_round(on.target, steps, &err);
     if (!ok) {
         target_rollback(on.target);
     }
     return ok;
+}
+
+static int64_t last_row(void)
+{
+    if (!on.is_receiver) {
+        return scene_query_int(on.url.location, "SELECT max(a) FROM t");
+    }
+    consumer_take("out");
+    return strtoll(strrchr(consumer_history(), ':') + 1, NULL, 10);
 }
 
 static void assert_pair_at(lsn_t lsn)
@@ -241,7 +267,7 @@ static void assert_pair_at(lsn_t lsn)
         cr_assert_eq(now.source_time_us, 1000 * lsn);
         progress_free(&now);
     }
-    cr_assert_eq(scene_query_int(on.url.location, "SELECT max(a) FROM t"), lsn);
+    cr_assert_eq(last_row(), lsn);
 }
 
 CONFORMANCE(a_round_commits_for_all_its_queues_or_for_none)
