@@ -57,6 +57,8 @@ struct source_snapshot_ops {
     /* May be NULL. */
     bool (*hash)(struct source_snapshot *snapshot, const struct definition *table,
                  const struct hash_query *query, const struct rows_sink *sink, struct error *err);
+    /* NULL if every snapshot has an LSN of its own. */
+    bool (*advance)(struct source *source, struct error *err);
 };
 
 struct source_handover_ops {

@@ -207,6 +207,12 @@ bool source_hint_new_snapshot(const char *group, struct error *err)
                       group, group);
 }
 
+bool source_advance(struct source *source, struct error *err)
+{
+    return HAS(source->ops, snapshot, err) &&
+           (source->ops->snapshot->advance == NULL || source->ops->snapshot->advance(source, err));
+}
+
 struct source_snapshot *source_snapshot_new(struct source *source, struct error *err)
 {
     struct source_snapshot *snapshot =

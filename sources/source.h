@@ -265,6 +265,9 @@ struct source_snapshot *source_snapshot_new(struct source *source, struct error 
 void source_snapshot_free(struct source_snapshot *snapshot);
 lsn_t source_snapshot_lsn(const struct source_snapshot *snapshot);
 
+/* Sees to it that the next snapshot's LSN is above all that the source has given so far. */
+bool source_advance(struct source *source, struct error *err);
+
 /* Gives `sink` the answer. Only for a source whose kind of target has a scan that `can_hash`. */
 bool source_snapshot_hash(struct source_snapshot *snapshot, const struct definition *table,
                           const struct hash_query *query, const struct rows_sink *sink,

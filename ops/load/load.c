@@ -172,6 +172,10 @@ static bool sample_source(struct load *load, struct error *err)
 
 static bool copy_tables(struct load *load, struct load_report *report, struct error *err)
 {
+    /* A receiver gets the copies as a transaction, at an LSN that it must not have had. */
+    if (target_traits(&load->target_url).is_receiver && !source_advance(load->source, err)) {
+        return false;
+    }
     struct source_snapshot *snapshot = source_snapshot_new(load->source, err);
     if (snapshot == NULL) {
         return false;

@@ -160,9 +160,14 @@ static const struct source_catalog_ops catalog = {
     .ddl_script = pg_source_ddl_script,
 };
 
-static const struct source_snapshot_ops snapshot = {pg_snapshot_new,       pg_snapshot_free,
-                                                    pg_snapshot_read,      pg_snapshot_measure,
-                                                    pg_snapshot_read_part, pg_snapshot_hash};
+static const struct source_snapshot_ops snapshot = {
+    .begin = pg_snapshot_new,
+    .end = pg_snapshot_free,
+    .read = pg_snapshot_read,
+    .measure = pg_snapshot_measure,
+    .read_part = pg_snapshot_read_part,
+    .hash = pg_snapshot_hash,
+};
 
 static const struct source_handover_ops handover = {
     .pin_log = pg_source_pin_log,

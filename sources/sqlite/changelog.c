@@ -100,6 +100,16 @@ bool changelog_current_lsn(struct source *source, lsn_t *lsn, struct error *err)
            compared_cut_if_needed(sqlite, lsn, err) && changelog_end(sqlite, lsn, err);
 }
 
+/* With an entry of no table. */
+bool changelog_advance(struct source *source, struct error *err)
+{
+    struct sqlite_source *sqlite = sqlite_source_of(source);
+    return sql_begin(sqlite->db, SQL_WRITE, err) &&
+           sql_finish(sqlite->db,
+                      sqlite_source_exec(sqlite, "INSERT INTO @log DEFAULT VALUES", NULL, err),
+                      err);
+}
+
 /* From the newest entries: measuring them all would read the whole log. */
 static bool estimate_held(struct sqlite_source *sqlite, struct source_slot *slot, struct error *err)
 {

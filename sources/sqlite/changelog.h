@@ -60,6 +60,7 @@ bool changelog_confirm(struct sqlite_source *sqlite, const char *slot, lsn_t lsn
 
 /* Operations of source.h. */
 bool changelog_current_lsn(struct source *source, lsn_t *lsn, struct error *err);
+bool changelog_advance(struct source *source, struct error *err);
 bool changelog_read_slot(struct source *source, const char *name, struct source_slot *slot,
                          struct error *err);
 bool changelog_create_slot(struct source *source, const char *name, const char *from,

@@ -25,6 +25,7 @@ static const struct source_snapshot_ops snapshot = {
     .begin = sqlite_source_snapshot_new,
     .end = sqlite_source_snapshot_free,
     .read = sqlite_source_snapshot_read,
+    .advance = changelog_advance,
 };
 
 static const struct source_handover_ops handover = {

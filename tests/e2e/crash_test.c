@@ -2,6 +2,7 @@
 #include "base/buf.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "tests/support/consumer.h"
 #include "tests/support/disk.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/story.h"
@@ -48,14 +49,19 @@ static struct fault_run fault_run_new(void)
 
 /* Of the points in the source, those whose names do, or do not, match `names_of`; without those in
  * folders named `skipped`. */
-static void assert_reached(const char *grep, const char *names_of, const char *skipped)
+static const char *list_points(const char *grep, const char *names_of, const char *skipped)
 {
     const char *script =
         "cd \"$0\"; grep -rhoP '(?<=CRASH_POINT\\(\")[^\"]+' --include='*.c' --exclude-dir=build"
         " --exclude-dir=tests --exclude-dir=\"$2\" . | grep $1 \"$3\"";
     struct process *search =
         process_start(ARGV("sh", "-c", script, scene_source(""), grep, skipped, names_of));
-    const char *names = process_expect(process_wait(search), 0, __FILE__, __LINE__).out;
+    return process_expect(process_wait(search), 0, __FILE__, __LINE__).out;
+}
+
+static void assert_reached(const char *grep, const char *names_of, const char *skipped)
+{
+    const char *names = list_points(grep, names_of, skipped);
     int count = 0;
     for (const char *end; (end = strchr(names, '\n')) != NULL; names = end + 1, count++) {
         int size = (int)(end - names);
@@ -69,7 +75,7 @@ Test(crash, in_put_apply_prune_modify_and_failover)
 {
     struct fault_run fault_run = fault_run_new();
     story_fed(&fault_run);
-    assert_reached("-Ev", "^(capture|load|mend|barrier|stream)\\.", "postgres");
+    assert_reached("-Ev", "^(capture|load|mend|barrier|stream|receiver|webhook)\\.", "postgres");
 }
 
 Test(crash, in_capture_and_load_from_sqlite)
@@ -149,4 +155,54 @@ Test(crash, at_barriers)
         scene_query(target, "SELECT count(*) FROM pg_constraint WHERE conname = 'positive'"), "0");
     reached = scene_format("\n%s", scene_read(LOG));
     assert_reached("-E", "^barrier\\.", "tests");
+}
+
+/* Dies once at each point of a receiver that it passes, and after each the consumer takes all. */
+static void survive_beside_consumer(const char *const *argv)
+{
+    static const char *others;
+    others = others != NULL ? others : list_points("-Ev", "^receiver\\.", "tests");
+    scene_write(LOG, scene_format("\n%s", others));
+    cr_assert(setenv(LOG_VARIABLE, scene_path(LOG), 1) == 0);
+    struct outcome outcome;
+    do {
+        outcome = process_wait(process_start(argv));
+        consumer_take("out");
+    } while (outcome.code == 128 + SIGKILL);
+    unsetenv(LOG_VARIABLE);
+    process_expect(outcome, 0, __FILE__, __LINE__);
+    reached = scene_format("%s%s", reached, scene_read(LOG));
+}
+
+static bool has_delivered(const char *row)
+{
+    survive_beside_consumer(ARGV(process_lockstep_path(), "apply", "qa", "--once"));
+    survive_beside_consumer(ARGV(process_lockstep_path(), "apply", "qb", "--once"));
+    return strstr(consumer_history(), row) != NULL;
+}
+
+/* A transaction that came twice would fail put, and one that was lost would leave a row out. */
+Test(crash, in_load_and_delivery_to_a_folder)
+{
+    const char *schema = "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)";
+    scene_sql("source.db",
+              scene_format("%s; INSERT INTO a VALUES (0); INSERT INTO b VALUES (0)", schema));
+    LOCKSTEP_OK("group", "create", "g", "--source", "source.db", "--target", "dir:out");
+    LOCKSTEP_OK("queue", "add", "qa", "--group", "g", "--tables", "a");
+    LOCKSTEP_OK("queue", "add", "qb", "--group", "g", "--tables", "b");
+    survive_beside_consumer(ARGV(process_lockstep_path(), "load", "g"));
+    LOCKSTEP_START("capture", "g");
+    for (int id = 1; id <= 3; id++) {
+        scene_sql(
+            "source.db",
+            scene_format("BEGIN; INSERT INTO a VALUES (%d); INSERT INTO b VALUES (%d); COMMIT", id,
+                         id));
+        AWAIT(has_delivered(scene_format("{\"id\":%d}", id)));
+    }
+    cr_assert_eq(consumer_count_hidden("out"), 0);
+    scene_sql("copy.db", schema);
+    consumer_put_back("copy.db");
+    ASSERT_TEXT(scene_query("copy.db", "SELECT id FROM a JOIN b USING (id) ORDER BY 1"),
+                "0\n1\n2\n3");
+    assert_reached("-E", "^receiver\\.", "tests");
 }

@@ -101,7 +101,8 @@ Test(dir, from_sqlite_with_a_table_added_and_one_loaded_again)
     scene_sql("source.db", schema);
     scene_sql("source.db", "INSERT INTO a (v) VALUES (1.5), ('x'); INSERT INTO b VALUES (NULL);"
                            "INSERT INTO later VALUES (7)");
-    LOCKSTEP_OK("group", "create", "g", "--source", "source.db", "--target", "dir:out");
+    LOCKSTEP_OK("group", "create", "g", "--source", "source.db", "--target", "dir:out",
+                "ignore_tables=later");
     add_queues("b");
     LOCKSTEP_START("run", "g");
     catch_up();
@@ -116,6 +117,7 @@ Test(dir, from_sqlite_with_a_table_added_and_one_loaded_again)
         catch_up();
         cr_assert_eq(count_of(consumer_take("out"), "\"truncate\""), 1);
     }
+    LOCKSTEP_OK("modify", "g", "ignore_tables=none");
     LOCKSTEP_OK("modify", "qb", "tables+=later");
     catch_up();
     ASSERT_CONTAINS(consumer_take("out"), INSERT("later", 7));
@@ -142,7 +144,7 @@ Test(dir, from_postgresql_with_every_kind_of_value_a_huge_transaction_and_migrat
               "INSERT INTO a VALUES (9007199254740993, 1.10, '-0', true, '\\x00ff', '{\"base64\": "
               "\"\"}', 15, '{1,2}', '2026-01-01 00:00+00', '007'); INSERT INTO later VALUES (1)");
     LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", "dir:out",
-                "ignore_columns=b.secret");
+                "ignore_columns=b.secret", "ignore_tables=later");
     add_queues("b*");
     LOCKSTEP_START("run", "g");
     catch_up();
@@ -168,6 +170,7 @@ Test(dir, from_postgresql_with_every_kind_of_value_a_huge_transaction_and_migrat
     /* The load has to let the migration and the update pass before it can copy. */
     LOCKSTEP_OK("modify", "qa", "pause");
     scene_sql(source, "CREATE INDEX ON b (extra); UPDATE later SET id = 2");
+    LOCKSTEP_OK("modify", "g", "ignore_tables=none");
     LOCKSTEP_OK("modify", "qb", "tables+=later");
     scene_sql(source, "UPDATE later SET id = 3");
     LOCKSTEP_OK("modify", "qa", "resume");
