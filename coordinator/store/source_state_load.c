@@ -142,6 +142,32 @@ bool source_state_set_unloaded(struct control *control, const char *group,
     return announce(control, group, ok && gate_unloaded(control, group, &waiting, err), NULL, err);
 }
 
+/* Changes to a newly claimed table must not be applied before its copy. Only the load can tell
+ * which queue has one, and it lifts the other gates. */
+static bool gate_for_untracked(struct control *control, const char *name, struct error *err)
+{
+    struct group_state *group = group_state_load(control, name, err);
+    bool ok =
+        group != NULL && (group->source == NULL || group->settings.ddl == DDL_OFF ||
+                          !source_traits_by_identity(group->source_identity).sends_untracked ||
+                          set_gate(control, name, true, err));
+    group_state_free(group);
+    return ok;
+}
+
+/* A table that was claimed after the load had made its plan needs the next one. A load that
+ * knows that it stays due gives a negative count. */
+static bool gate_for_later_request(struct control *control, const char *group,
+                                   int64_t load_requests, struct error *err)
+{
+    int64_t now = load_requests;
+    return (load_requests < 0 ||
+            sql_query_int(control_sql(control),
+                          "SELECT load_requests FROM mcgparms WHERE mcgname = $1",
+                          SQL_ARGS(sql_text(group)), &now, err)) &&
+           (now == load_requests || gate_for_untracked(control, group, err));
+}
+
 bool source_state_end_load(struct control *control, const char *group, int64_t load_requests,
                            struct error *err)
 {
@@ -149,7 +175,9 @@ bool source_state_end_load(struct control *control, const char *group, int64_t l
         return false;
     }
     size_t waiting = 0;
-    bool ok = set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
+    bool ok = set_gate(control, group, false, err) &&
+              gate_unloaded(control, group, &waiting, err) &&
+              gate_for_later_request(control, group, load_requests, err);
     if (ok && waiting == 0) {
         ok = sql_exec(control_sql(control),
                       "UPDATE mcgparms SET loaded_once = 1, load_error = NULL, load_hint = NULL,"
@@ -225,19 +253,6 @@ static bool request_load(struct control *control, const char *group, struct erro
                     " loaded_once = CASE WHEN source_identity IS NULL THEN 0 ELSE loaded_once END"
                     " WHERE mcgname = $1 AND source IS NOT NULL",
                     err);
-}
-
-/* Changes to a newly claimed table must not be applied before its copy. Only the load can tell
- * which queue has one, and it lifts the other gates. */
-static bool gate_for_untracked(struct control *control, const char *name, struct error *err)
-{
-    struct group_state *group = group_state_load(control, name, err);
-    bool ok =
-        group != NULL && (group->source == NULL || group->settings.ddl == DDL_OFF ||
-                          !source_traits_by_identity(group->source_identity).sends_untracked ||
-                          set_gate(control, name, true, err));
-    group_state_free(group);
-    return ok;
 }
 
 bool source_state_reroute(struct control *control, const char *group, bool may_add,
