@@ -36,7 +36,7 @@ const struct command command_group_create = {
     .example = "lockstep group create bank --target standby.db conflict=stop",
     .options =
         (const struct command_option[]){
-            {"target", "URL", "The database that changes are applied to; required"},
+            {"target", "URL", "The database or receiver that gets the changes; required"},
             {"source", "URL", "The database that they come from"},
             {0},
         },
