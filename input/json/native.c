@@ -113,20 +113,15 @@ static bool send_partition(struct draft *draft, const struct node *name,
 }
 
 /* As with any input, the schema of the target is left to its owner. */
-static bool passes_over_ddl(const struct node *object)
+static void warn_of_ddl(const struct node *object)
 {
-    static const struct field fields[] = {{SLICE("op"), KIND(NODE_STRING)},
-                                          {SLICE("statement"), KIND(NODE_STRING)}};
-    const struct node *found[COUNT_OF(fields)];
-    struct error other;
-    if (!fields_find(object, fields, COUNT_OF(found), STRANGERS_IGNORE, found, &other) ||
-        found[0] == NULL || !slice_is(found[0]->text, change_op_name(CHANGE_SCHEMA))) {
-        return false;
-    }
-    struct slice statement = found[1] != NULL ? found[1]->text : (struct slice){"", 0};
+    static const struct field field = {SLICE("statement"), KIND(NODE_STRING)};
+    const struct node *found = NULL;
+    struct error unshown;
+    bool is_shown = fields_find(object, &field, 1, STRANGERS_IGNORE, &found, &unshown) && found;
+    struct slice statement = is_shown ? found->text : (struct slice){"", 0};
     log_warning("a schema change is passed over, so make it at the target yourself: %.*s",
                 SLICE_SHOWN(statement));
-    return true;
 }
 
 bool native_change(struct draft *draft, const struct node *object, struct error *err)
@@ -137,7 +132,8 @@ bool native_change(struct draft *draft, const struct node *object, struct error 
         !field_require(found[ITEM_OP], "op", err)) {
         return false;
     }
-    if (found[ITEM_TABLE] == NULL && passes_over_ddl(object)) {
+    if (slice_is(found[ITEM_OP]->text, change_op_name(CHANGE_SCHEMA))) {
+        warn_of_ddl(object);
         return true;
     }
     if (!field_to_op(found[ITEM_OP], &op, err) ||

@@ -154,17 +154,14 @@ static void removal_end(struct removal *removal)
 static bool reach_target(struct removal *removal, struct error *err)
 {
     /* A receiver's progress file is ours alone, and may hold a load that no applier has seen. */
-    const struct queue_state *used =
-        removal->queue_count > 0 &&
-                stores_target_is_receiver(removal->control, removal->group_state)
-            ? removal->queues
-            : NULL;
+    bool is_receiver = stores_target_is_receiver(removal->control, removal->group_state);
+    const struct queue_state *used = NULL;
     for (size_t i = 0; i < removal->queue_count; i++) {
         struct progress progress = {0};
         const struct queue_state *queue = &removal->queues[i];
         if (queue->epoch > 0 || (target_progress_read(removal->control, removal->group_state, queue,
                                                       TIMEOUT_MS, &progress, err) &&
-                                 progress.watermark > queue->start_lsn)) {
+                                 (is_receiver || progress.watermark > queue->start_lsn))) {
             used = queue;
         }
         progress_free(&progress);

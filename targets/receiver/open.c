@@ -124,6 +124,7 @@ bool receiver_check_writable(const struct target *target, struct error *err)
     return ok;
 }
 
+/* Whatever someone else has put there stays, and so does the folder then. */
 static bool remove_folder(const char *folder, struct error *err)
 {
     DIR *listing = opendir(folder);
@@ -131,10 +132,13 @@ static bool remove_folder(const char *folder, struct error *err)
         return error_errno(err, "cannot read %s", folder);
     }
     for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
-        unlinkat(dirfd(listing), entry->d_name, 0);
+        if (text_starts_with(entry->d_name, PROGRESS_FILE) ||
+            text_starts_with(entry->d_name, SPOOL_PREFIX)) {
+            unlinkat(dirfd(listing), entry->d_name, 0);
+        }
     }
     closedir(listing);
-    return rmdir(folder) == 0 || error_errno(err, "cannot remove %s", folder);
+    return rmdir(folder) == 0 || errno == ENOTEMPTY || error_errno(err, "cannot remove %s", folder);
 }
 
 bool receiver_uninstall(struct target *target, struct error *err)

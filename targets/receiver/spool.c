@@ -14,9 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The names are spool-THREAD-TIME, and for a batch then .QUEUE.tmp. */
-#define PREFIX "spool-"
-
 static bool lock_new(int fd, const char *path, struct error *err)
 {
     struct stat info;
@@ -29,7 +26,7 @@ static bool lock_new(int fd, const char *path, struct error *err)
 
 bool spool_create(struct spool *spool, const char *folder, const char *queue, struct error *err)
 {
-    char *path = mem_format("%s/" PREFIX "%d-%" PRId64 "%s%s.tmp", folder, (int)gettid(),
+    char *path = mem_format("%s/" SPOOL_PREFIX "%d-%" PRId64 "%s%s.tmp", folder, (int)gettid(),
                             clock_wall_us(), queue != NULL ? "." : "", queue != NULL ? queue : "");
     FILE *file = fopen(path, "w+xe");
     if (file == NULL) {
@@ -101,7 +98,7 @@ void spool_sweep(const char *folder, struct sql *db, const char *queue)
     char *of_queue = mem_format(".%s.tmp", queue != NULL ? queue : "");
     for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
         const char *ending = strchr(entry->d_name, '.');
-        if (text_starts_with(entry->d_name, PREFIX) &&
+        if (text_starts_with(entry->d_name, SPOOL_PREFIX) &&
             (text_equal(ending, ".tmp") || text_equal(ending, of_queue))) {
             delete_if_abandoned(dirfd(listing), entry->d_name, db);
         }

@@ -7,6 +7,9 @@
 
 #include <stdio.h>
 
+/* A copy is named spool-THREAD-TIME.tmp, and a batch spool-THREAD-TIME.QUEUE.tmp. */
+#define SPOOL_PREFIX "spool-"
+
 /* Start from {0}. */
 struct spool {
     FILE *file; /* NULL until it is created. */

@@ -68,8 +68,15 @@ Test(dir, holds_fails_over_and_is_dropped_like_a_database)
     ASSERT_CONTAINS(LOCKSTEP_OK("failover", "g").out, "at LSN 30");
     ASSERT_TEXT(consumer_take_untimed("out"), second);
     ASSERT_CONTAINS(LOCKSTEP_OK("failover", "g", "--target", "dir:out").out, "at LSN 30");
+
+    LOCKSTEP_OK("group", "create", "rival", "--target", "dir:out");
+    LOCKSTEP_OK("queue", "add", "qr", "--group", "rival", "--tables", "a");
+    ASSERT_CONTAINS(LOCKSTEP("check", "rival").out, "belongs to group g");
+    LOCKSTEP_OK("group", "drop", "rival");
+    scene_write("out/.lockstep/notes", "");
     LOCKSTEP_OK("group", "drop", "g", "--force");
-    cr_assert_eq(rmdir("out"), 0, "something is left in the folder");
+    cr_assert(unlink("out/.lockstep/notes") == 0 && rmdir("out/.lockstep") == 0 &&
+              rmdir("out") == 0);
 }
 
 Test(dir, each_queue_delivers_its_own_part_under_mode_received)
