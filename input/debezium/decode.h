@@ -42,7 +42,7 @@ struct debezium_decoder;
 struct debezium_decoder *debezium_decoder_new(struct table_set *tables);
 void debezium_decoder_free(struct debezium_decoder *decoder);
 
-/* Gives the event to `sink->change`, after any schema change that must come first. Events come in
+/* Gives the event to `sink->change`. Events come in
  * the source's order, each once, and only those of whole transactions. */
 bool debezium_decode(struct debezium_decoder *decoder, const struct debezium_event *event,
                      const struct change_sink *sink, struct error *err);
