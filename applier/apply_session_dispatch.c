@@ -29,17 +29,28 @@ static size_t agent_count(const struct apply_session *session)
     return (size_t)settings->agents;
 }
 
+/* Any round that passes a copy's LSN delivers it to a receiver, so several at once would each. */
+static bool has_copy_to_deliver(const struct apply_session *session)
+{
+    if (!dispatcher_state(session->dispatcher)->claimed) {
+        return true;
+    }
+    const struct table_copy *latest = table_copies_latest(&session->context.copies);
+    return latest != NULL && latest->lsn > scheduler_watermark(session->scheduler);
+}
+
 static struct schedule_rules rules_of(const struct apply_session *session)
 {
     const struct settings *settings = settings_of(session);
     const struct group_state *group = *session->group_state;
+    const struct target_traits target = target_traits(&session->context.target);
     bool in_order = settings->commit_order == COMMIT_SOURCE || session->queue_count > 1 ||
-                    rounds_include(group, session->own->row) ||
-                    !target_traits(&session->context.target).parallel;
+                    rounds_include(group, session->own->row) || !target.parallel ||
+                    (target.is_receiver && has_copy_to_deliver(session));
     /* A round that waits keeps its connection, which under max_connections an earlier one may need.
      */
-    bool overlaps = in_order && target_traits(&session->context.target).parallel &&
-                    settings->agents > 1 && settings->max_connections == 0;
+    bool overlaps = in_order && target.parallel && !target.is_receiver && settings->agents > 1 &&
+                    settings->max_connections == 0;
     return (struct schedule_rules){
         .agents = in_order && !overlaps ? 1 : agent_count(session),
         .overlaps = overlaps,

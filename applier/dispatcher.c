@@ -32,6 +32,7 @@ struct dispatcher {
     unsigned failures;   /* Since a batch last committed. */
     int64_t trouble_since_us;
     int64_t retry_us; /* For a claim or a description. */
+    int64_t asked_us; /* Before which a receiver wants nothing. */
 };
 
 struct dispatcher *dispatcher_new(struct agent_context *context, struct scheduler *scheduler,
@@ -124,8 +125,12 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, s
     }
     note_lock_wait(state, job);
     state->trouble = job->error;
-    state->fruitless_us = now_us - dispatcher->trouble_since_us + 1;
-    dispatcher->retry_us = now_us + backoff_us(dispatcher->failures++);
+    /* A pause that the receiver asks for counts at once, so a run with a time limit ends early. */
+    int64_t asked_us = now_us + job->delivery.pause_us;
+    dispatcher->asked_us = asked_us > dispatcher->asked_us ? asked_us : dispatcher->asked_us;
+    state->fruitless_us = dispatcher->asked_us - dispatcher->trouble_since_us + 1;
+    int64_t retry_us = now_us + backoff_us(dispatcher->failures++);
+    dispatcher->retry_us = retry_us > dispatcher->asked_us ? retry_us : dispatcher->asked_us;
 }
 
 static bool check_not_lost(const char *group, const struct agent_queue *queue,

@@ -3,13 +3,26 @@
 
 #include "base/mem.h"
 
-extern const struct target_ops sqlite_target_ops, dir_target_ops, postgres_target_ops;
+extern const struct target_ops sqlite_target_ops, dir_target_ops, postgres_target_ops,
+    webhook_target_ops;
 
 static const struct target_ops *const backends[] = {
     &sqlite_target_ops,
     &dir_target_ops,
 #ifdef LOCKSTEP_WITH_POSTGRES
     &postgres_target_ops,
+#endif
+#ifdef LOCKSTEP_WITH_WEBHOOKS
+    &webhook_target_ops,
+#else
+    &(const struct target_ops){
+        .scheme =
+            &(const struct url_scheme){
+                .name = "https",
+                .alias = "http",
+                .lacks = "webhook",
+                .fix =
+                    "install libcurl and libcrypto, and build with -DLOCKSTEP_WITH_WEBHOOKS=ON"}},
 #endif
 };
 

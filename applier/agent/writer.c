@@ -155,6 +155,9 @@ static bool attempt(struct writer *writer, struct job *job, size_t count, size_t
         job->committed = count;
         job->commit_us = clock_monotonic_us();
     } else {
+        if (writer->is_receiver) {
+            job->delivery = target_delivery_failure(writer->target);
+        }
         target_rollback(writer->target);
     }
     for (size_t i = 0; i < context->queue_count; i++) {
@@ -174,6 +177,11 @@ static bool salvage(struct writer *writer, struct job *job)
         job->attempt_us = clock_monotonic_us();
         if (attempt(writer, job, count, &culprit, &err)) {
             return count == job->batch.count;
+        }
+        if (job->delivery.is_final) {
+            job->culprit = 0;
+            job->error = err;
+            return false;
         }
         if (!conflict_is_final(&err) || !exception_buffer_flush(writer->exceptions, &err)) {
             job->error = err;
@@ -211,7 +219,7 @@ static bool apply_batch(struct writer *writer, struct job *job)
                                   : attempt(writer, job, job->batch.count, NULL, &job->error)) {
             return true;
         }
-        if (!conflict_is_final(&job->error) || job->batch.count == 0) {
+        if (!conflict_is_final(&job->error) || job->delivery.is_final || job->batch.count == 0) {
             return false;
         }
     }

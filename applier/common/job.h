@@ -7,6 +7,7 @@
 #include "coordinator/rules/settings.h"
 #include "coordinator/store/publish.h"
 #include "targets/copies.h"
+#include "targets/delivery.h"
 #include "targets/ordering.h"
 #include "targets/standbys.h"
 #include "targets/target.h"
@@ -88,6 +89,7 @@ struct job {
                               /* Unless ok. ERROR_NONE leaves the rest simply to be tried again. */
     struct error error;
     size_t culprit; /* The item to blame for an error that is neither transient nor a fence. */
+    struct delivery_failure delivery; /* If the error is a receiver's answer. */
 };
 
 #endif

@@ -103,7 +103,8 @@ static size_t workers_for(const struct copy_pool *pool)
     if (count > pool->job_count && !range_copy_suits(pool->jobs[0].copier.table)) {
         count = pool->job_count;
     }
-    return target_traits(&load->target_url).parallel ? count : 1;
+    const struct target_traits target = target_traits(&load->target_url);
+    return target.parallel && !target.is_receiver ? count : 1;
 }
 
 bool load_copy(struct load *load, struct source_snapshot *snapshot, struct load_report *report,

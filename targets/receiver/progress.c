@@ -3,9 +3,12 @@
 
 #include "targets/sqlite/connection.h"
 
+#define AND_SENT " UNION ALL SELECT 0, lsn, NULL, 0, 0, 0 FROM receiver_sent WHERE recvq = $2"
+
+/* The first row gives the watermark, and a queue has notes only while it has progress. */
 const struct stored_dialect receiver_dialect = {
-    .progress_query = SQLITE_PROGRESS_QUERY("source_time_us"),
-    .older_progress_query = SQLITE_PROGRESS_QUERY("0"),
+    .progress_query = SQLITE_PROGRESS_QUERY("source_time_us") AND_SENT,
+    .older_progress_query = SQLITE_PROGRESS_QUERY("0") AND_SENT,
 };
 
 /* As a reader of SQLite completes the recovery of a file, so that what it reports as applied can be
@@ -63,7 +66,7 @@ static bool drop_copies(struct target *target, const char *queue, struct error *
 static bool forget(struct target *target, const char *queue, struct error *err)
 {
     bool ok = receiver_publish(target, err) && drop_copies(target, queue, err) &&
-              stored_progress_ops.forget(target, queue, err);
+              stored_progress_ops.forget(target, queue, err) && receiver_forget_sent(target, err);
     spool_sweep(receiver_folder(target), target->db, ok ? queue : NULL);
     return ok;
 }

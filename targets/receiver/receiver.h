@@ -7,6 +7,7 @@
 #ifndef TARGETS_RECEIVER_RECEIVER_H
 #define TARGETS_RECEIVER_RECEIVER_H
 
+#include "targets/delivery.h"
 #include "targets/stored.h"
 
 /* The transactions of one round, whose queues are `target->queues`. It is never empty. */
@@ -16,13 +17,16 @@ struct receiver_batch {
     lsn_t first_lsn;
     lsn_t last_lsn;
     const char *file; /* Its name in the receiver's folder. */
+    /* For `deliver`: GROUP.HEX, which is new for a group whose LSNs may have started again. */
+    const char *stream;
 };
 
 /* A back end delivers before the progress commits, and so at least once; or after, exactly once. */
 struct receiver_ops {
     /* Before, with no lock held. Its errors sort themselves as target.h says. A batch that is tried
      * again may have more or fewer transactions. */
-    bool (*deliver)(struct target *target, const struct receiver_batch *batch, struct error *err);
+    bool (*deliver)(struct target *target, const struct receiver_batch *batch,
+                    struct delivery_failure *failure, struct error *err);
 
     /* After. `reserve` runs inside the commit, when the file is durable, and adds it to the table
      * receiver_outbox. `publish` delivers what that table lists, and is safe to repeat. */

@@ -9,6 +9,7 @@
 bool receiver_begin(struct target *target, struct error *err)
 {
     struct receiver *receiver = receiver_of(target);
+    receiver->failure = (struct delivery_failure){0};
     receiver->round.lines = (struct lines){receiver->folder, .queue = target->queues[0].name};
     return waiting_copies_read(receiver, err) && target_check_epochs(target, err);
 }
@@ -88,7 +89,7 @@ static bool store(struct receiver *receiver, const struct round_step *steps,
     struct target *target = &receiver->base;
     struct receiver_round *round = &receiver->round;
     bool ok = target_check_epochs(target, err) && target_store_steps(target, steps, err) &&
-              waiting_copies_forget_passed(receiver, err);
+              receiver_forget_sent(target, err) && waiting_copies_forget_passed(receiver, err);
     for (size_t i = 0; ok && i < round->written.count; i++) {
         ok = receiver_note_table(target, round->written.items[i].name, err);
     }
@@ -100,15 +101,14 @@ static bool store(struct receiver *receiver, const struct round_step *steps,
     return ok;
 }
 
-static bool hand_over(struct receiver *receiver, const struct receiver_batch *batch,
-                      struct error *err)
+static bool hand_over(struct receiver *receiver, const struct round_step *steps,
+                      const struct receiver_batch *batch, struct error *err)
 {
     struct spool *spool = &receiver->round.lines.spool;
     if (receiver->ops->deliver == NULL) {
         return spool_sync(spool, err) && CRASH_POINT("receiver.batch_synced");
     }
-    return spool_flush(spool, err) && target_check_epochs(&receiver->base, err) &&
-           receiver->ops->deliver(&receiver->base, batch, err);
+    return spool_flush(spool, err) && receiver_deliver(receiver, steps, batch, err);
 }
 
 static bool commit(struct receiver *receiver, const struct round_step *steps, struct error *err)
@@ -125,8 +125,8 @@ static bool commit(struct receiver *receiver, const struct round_step *steps, st
                sql_finish(target->db, store(receiver, steps, NULL, err), err);
     }
     const struct receiver_batch batch = {fileno(spool->file), spool->size, lines->first_lsn,
-                                         lines->last_lsn, spool->name};
-    return hand_over(receiver, &batch, err) && sql_begin(target->db, SQL_WRITE, err) &&
+                                         lines->last_lsn,     spool->name, NULL};
+    return hand_over(receiver, steps, &batch, err) && sql_begin(target->db, SQL_WRITE, err) &&
            sql_finish(target->db, store(receiver, steps, &batch, err), err) &&
            CRASH_POINT("receiver.committed") && receiver_publish(target, err);
 }

@@ -45,7 +45,8 @@ struct receiver {
     void *context;
     char *folder;
     int timeout_ms;
-    struct buf json; /* Of one change. */
+    struct buf json;                 /* Of one change. */
+    struct delivery_failure failure; /* Of the last round. */
     /* These three last as long as a transaction. */
     struct receiver_round round;
     struct receiver_copy copy;
@@ -56,6 +57,14 @@ static inline struct receiver *receiver_of(struct target *target)
 {
     return (struct receiver *)target;
 }
+
+/* deliver.c */
+
+bool receiver_deliver(struct receiver *receiver, const struct round_step *steps,
+                      const struct receiver_batch *batch, struct error *err);
+
+/* After progress is stored or forgotten: drops the notes that no longer add to it. */
+bool receiver_forget_sent(struct target *target, struct error *err);
 
 /* open.c */
 
