@@ -91,7 +91,7 @@ static bool is_among(struct slice word, const char *words)
 static int64_t parameter(struct slice parameters, const char *name, int64_t otherwise)
 {
     int64_t number = 0;
-    return json_integer(json_unquoted(json_field(parameters, name)), &number) ? number : otherwise;
+    return json_to_int64(json_unquoted(json_field(parameters, name)), &number) ? number : otherwise;
 }
 
 static struct field_type refused(const char *refusal, const char *hint)

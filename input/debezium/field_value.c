@@ -114,7 +114,7 @@ static bool read_variable_decimal(struct field_decoder *decoder, struct slice js
                                   struct value *value)
 {
     int64_t scale = 0;
-    return json_integer(json_field(json, "scale"), &scale) &&
+    return json_to_int64(json_field(json, "scale"), &scale) &&
            read_decimal(decoder, json_field(json, "value"), scale, value);
 }
 
@@ -134,7 +134,7 @@ static bool read_without_schema(struct field_decoder *decoder, struct slice json
                (text_is_utf8(json.data, json.size) && borrow(VALUE_TEXT, json, value));
     }
     *value = (struct value){.kind = VALUE_INT};
-    return json_integer(json, &value->integer) || borrow(VALUE_DECIMAL, json, value);
+    return json_to_int64(json, &value->integer) || borrow(VALUE_DECIMAL, json, value);
 }
 
 static bool write_point(struct field_decoder *decoder, struct slice json)
@@ -154,7 +154,7 @@ static bool write_geometry(struct field_decoder *decoder, struct slice json)
     struct slice given = json_field(json, "srid");
     int64_t srid = 0;
     return json_is_null(json_field(json, "extensions")) &&
-           (json_is_null(given) || json_integer(given, &srid)) &&
+           (json_is_null(given) || json_to_int64(given, &srid)) &&
            unpack(decoder, json_field(json, "wkb"), &bytes) &&
            binary_text_geometry(&decoder->text, bytes, srid);
 }
@@ -176,13 +176,13 @@ static bool write_text(struct field_decoder *decoder, const struct field_type *t
         binary_text_bits(out, bytes, (size_t)type->digits);
         return ok;
     case FIELD_DATE:
-        return json_integer(json, &count) && time_text_date(out, count);
+        return json_to_int64(json, &count) && time_text_date(out, count);
     case FIELD_TIME:
-        ok = json_integer(json, &count);
+        ok = json_to_int64(json, &count);
         time_text_clock(out, count, (int)type->digits);
         return ok;
     case FIELD_TIMESTAMP:
-        return json_integer(json, &count) && time_text_timestamp(out, count, (int)type->digits);
+        return json_to_int64(json, &count) && time_text_timestamp(out, count, (int)type->digits);
     case FIELD_ISO:
     case FIELD_ISO_ZONED:
         return time_text_iso(out, word_of(decoder, json), type->encoding == FIELD_ISO_ZONED);
@@ -201,7 +201,7 @@ static bool read_integer(struct field_decoder *decoder, bool is_unsigned, struct
                          struct value *value)
 {
     *value = (struct value){.kind = VALUE_INT};
-    if (!json_integer(json, &value->integer)) {
+    if (!json_to_int64(json, &value->integer)) {
         return false;
     }
     if (!is_unsigned || value->integer >= 0) {

@@ -169,7 +169,7 @@ bool scan_finish(struct scan *scan)
     return !scan->bad && scan->at == scan->end;
 }
 
-bool json_integer(struct slice json, int64_t *integer)
+bool json_to_int64(struct slice json, int64_t *integer)
 {
     bool negative = json.size > 0 && json.data[0] == '-';
     int64_t below_zero = 0;

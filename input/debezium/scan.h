@@ -40,7 +40,7 @@ bool scan_finish(struct scan *scan);
 /* These take a value's JSON. */
 
 /* False unless it is an integer that fits. */
-bool json_integer(struct slice json, int64_t *integer);
+bool json_to_int64(struct slice json, int64_t *integer);
 
 /* A string's contents, with their escapes; any other value as it is. */
 struct slice json_unquoted(struct slice json);
