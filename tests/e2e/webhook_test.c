@@ -55,7 +55,7 @@ static void assert_nothing_shows_the_url(void)
 {
     const char *const *const commands[] = {
         ARGV(process_lockstep_path(), "status"),
-        ARGV(process_lockstep_path(), "group", "show", "g"),
+        ARGV(process_lockstep_path(), "group", "list"),
         ARGV(process_lockstep_path(), "config", "export"),
         ARGV(process_lockstep_path(), "sql", "SELECT * FROM events, mcgparms, mcgsync"),
         ARGV("grep", "-rac", WEBHOOK_HIDDEN, "lockstep.db.receivers"),
@@ -188,7 +188,7 @@ Test(webhook, a_stuck_request_holds_only_its_own_queue_or_table)
     ASSERT_CONTAINS(webhook_server_changes(), "50:a:5 70:a:7 80:b:8");
 }
 
-Test(webhook, a_failover_counts_a_request_that_was_never_answered)
+Test(webhook, a_request_that_was_never_answered_counts_and_is_abandoned_by_a_failover)
 {
     create(webhook_server_start("http"), "mode=atomic");
     struct process *running = run();
@@ -198,10 +198,8 @@ Test(webhook, a_failover_counts_a_request_that_was_never_answered)
     put(20, "ab");
     AWAIT(has_changes("10:a:1 10:b:1 20:a:2 20:b:2"));
     process_kill(running, SIGKILL);
-    LOCKSTEP("modify", "g", "applyupto=10");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g", "--dry-run", "--json").out,
-                    "has applied LSN 20");
-    LOCKSTEP_OK("modify", "g", "applyupto=none", "mode=received");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "modify", "g", "applyupto=10").err, "LSN 20");
+    LOCKSTEP_OK("modify", "g", "mode=received");
 
     put(30, "b");
     webhook_server_plan("stall\nstall\n");
