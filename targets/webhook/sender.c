@@ -5,7 +5,7 @@
 #include "base/secret.h"
 #include "targets/webhook/address.h"
 #include "targets/webhook/answer.h"
-#include "targets/webhook/exchange.h"
+#include "targets/webhook/failure.h"
 #include "targets/webhook/signature.h"
 
 #include <inttypes.h>
@@ -95,66 +95,15 @@ static bool write_headers(const struct secrets *secrets, const struct receiver_b
     return ok;
 }
 
-static bool fail_unanswered(CURLcode code, bool was_sent, struct error *err)
-{
-    error_record(err, http_failure_is_transient(code) ? ERROR_UNAVAILABLE : ERROR_FAILED, "%s",
-                 code == CURLE_ABORTED_BY_CALLBACK ? "the request was given up"
-                                                   : curl_easy_strerror(code));
-    if (http_failure_is_distrust(code)) {
-        return error_hint(err, "use a host name that the certificate has, and name its authority "
-                               "at the end of the URL with #ca_file=PATH");
-    }
-    if (code == CURLE_OPERATION_TIMEDOUT && was_sent) {
-        return error_hint(err, "if the receiver is only slow, lower batch_transactions, or raise "
-                               "timeout_ms in the URL");
-    }
-    return error_hint(err, "check that the receiver runs, and whether it speaks http or https");
-}
-
-static const char *hint_for(long status, const struct receiver_batch *batch)
-{
-    if (status / 100 == 3) {
-        return "redirects are not followed: make the final URL the target";
-    }
-    if (status == 401 || status == 403) {
-        return "check the URL, and that its secret_file and token_file hold the receiver's";
-    }
-    if (http_status_is_transient(status) || batch->first_lsn == batch->last_lsn) {
-        return "";
-    }
-    return "mend the receiver; or to send it one transaction at a time, set batch_transactions=1";
-}
-
 static bool fail_answered(const struct sender *sender, const struct secrets *secrets,
                           const struct receiver_batch *batch, const struct exchange_result *result,
                           struct error *err)
 {
     const char *const hidden[] = {secrets->secret, secrets->token};
     char *text = answer_excerpt(&result->body, sender->address.url, hidden, COUNT_OF(hidden));
-    bool passes = http_status_is_transient(result->status);
-    error_record(err, passes ? ERROR_UNAVAILABLE : ERROR_FAILED, "it answered HTTP %ld",
-                 result->status);
-    if (passes && result->retry_seconds > 0) {
-        error_record(err, err->kind, "%s and asks for a pause of %" PRId64 " s", err->message,
-                     result->retry_seconds);
-    }
-    if (text[0] != '\0') {
-        error_record(err, err->kind, "%s: %s", err->message, text);
-    }
+    failure_answered(result, text, batch->first_lsn != batch->last_lsn, err);
     free(text);
-    return error_hint(err, "%s", hint_for(result->status, batch));
-}
-
-static struct delivery_failure failure_of(const struct exchange_result *result,
-                                          const struct error *err)
-{
-    /* Any other 5xx may come from a gateway that has passed the request on. */
-    bool is_declined = result->status != 0 && (result->status < 500 || result->status == 503);
-    return (struct delivery_failure){
-        .is_final = !error_is_transient(err),
-        .is_certain = is_declined || !result->was_sent,
-        .pause_us = result->retry_seconds * US_PER_SECOND,
-    };
+    return false;
 }
 
 bool sender_post(struct sender *sender, const struct receiver_batch *batch,
@@ -169,7 +118,7 @@ bool sender_post(struct sender *sender, const struct receiver_batch *batch,
                                                  batch->size, sender->address.timeout_ms};
         result = exchange_post(sender->exchange, &request);
         ok = result.status / 100 == 2 ||
-             (result.status == 0 ? fail_unanswered(result.code, result.was_sent, err)
+             (result.status == 0 ? failure_unanswered(result.code, result.was_sent, err)
                                  : fail_answered(sender, &secrets, batch, &result, err));
     }
     if (!ok) {
@@ -191,5 +140,5 @@ void sender_check(struct sender *sender, struct checklist *list)
     free_secrets(&secrets);
     CURLcode code = exchange_probe(&sender->peer);
     checklist_note(list, "receiver is listening",
-                   code == CURLE_OK || fail_unanswered(code, false, &err), &err);
+                   code == CURLE_OK || failure_unanswered(code, false, &err), &err);
 }

@@ -197,7 +197,7 @@ Test(webhook, a_request_that_was_never_answered_counts_and_is_abandoned_by_a_fai
     webhook_server_plan("stall\n");
     put(20, "ab");
     AWAIT(has_changes("10:a:1 10:b:1 20:a:2 20:b:2"));
-    process_kill(running, SIGKILL);
+    process_kill(running, SIGTERM);
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "modify", "g", "applyupto=10").err, "LSN 20");
     LOCKSTEP_OK("modify", "g", "mode=received");
 

@@ -11,6 +11,7 @@ set(patterns
     sources/postgres/ddl/spool sources/postgres/ddl/statement_record
     sources/postgres/ddl/tablespace sources/postgres/timeline_history
     targets/money targets/number targets/sqlite/partition_condition
+    targets/webhook/address targets/webhook/answer
     coordinator/forward_answer
     coordinator/rules/group_state coordinator/rules/settings coordinator/rules/table_list
     coordinator/rules/ignored_columns
