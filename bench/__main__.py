@@ -3,17 +3,21 @@
 import argparse
 import os
 import platform
+import shutil
 import signal
 import sqlite3
+import subprocess
 import sys
 from pathlib import Path
 
 from bench.harness import BenchError, Context
 from bench.report import Figure, format_table
-from bench.scenarios import SCENARIOS
+from bench.scenarios import CHOICES, SCENARIOS
+
+ROOT = Path(__file__).resolve().parent.parent
 
 
-def parse_arguments() -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description=__doc__,
@@ -29,13 +33,15 @@ def parse_arguments() -> argparse.Namespace:
         "--shrink", type=int, default=1, metavar="N", help="1/N of each size; judges no goal"
     )
     parser.add_argument(
-        "--mode",
-        choices=("received", "atomic"),
-        default="received",
-        help="of the scenarios that do not compare the two; default: received",
+        "--only",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="run just this side or configuration; may be repeated. "
+        + "; ".join(f"{name}: {', '.join(choices)}" for name, choices in CHOICES.items()),
     )
     parser.add_argument(
-        "--scratch", type=Path, metavar="DIR", help="where the databases go; default: the build"
+        "--scratch", type=Path, metavar="DIR", help="where the databases go; default: build/"
     )
     parser.add_argument("--runs", type=int, metavar="N", help="how often each side runs")
     parser.add_argument(
@@ -43,13 +49,27 @@ def parse_arguments() -> argparse.Namespace:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="a setting for the groups that follow a PostgreSQL source",
+        help="a setting for every group; judges no goal",
     )
-    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--binary", type=Path, metavar="FILE", help="measure this lockstep, and build nothing"
+    )
+    return parser
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = make_parser()
     arguments = parser.parse_args()
     for name in arguments.scenarios:
         if name not in SCENARIOS:
             parser.error(f"no scenario {name!r}; choose from {', '.join(SCENARIOS)}")
+    for name in arguments.scenarios or SCENARIOS:
+        choices = CHOICES.get(name, ())
+        if unknown := [word for word in arguments.only if word not in choices]:
+            offer = f"choose from {', '.join(choices)}" if choices else "it always runs whole"
+            parser.error(f"--only: {name} has no {unknown[0]!r}; {offer}")
+    if arguments.binary and not shutil.which(arguments.binary.resolve()):
+        parser.error(f"--binary: {arguments.binary} is not a program")
     if arguments.runs is not None and arguments.runs < 1:
         parser.error("--runs: give a number above zero")
     if arguments.shrink < 1:
@@ -61,15 +81,19 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
+    if not arguments.binary and subprocess.call(ROOT / "scripts/build-bench", stdout=sys.stderr):
+        return 1
+    scratch = arguments.scratch or ROOT / "build"
+    scratch.mkdir(exist_ok=True)
     # Unwinds on SIGTERM as on Ctrl-C, so that no applier or scratch folder is left behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     context = Context(
-        build=arguments.build.resolve(),
-        scratch=(arguments.scratch or arguments.build).resolve(),
+        binary=(arguments.binary or ROOT / "build/release/lockstep").resolve(),
+        scratch=scratch.resolve(),
         quick=arguments.quick,
         run_count=arguments.runs,
         settings=arguments.set,
-        mode=arguments.mode,
+        only=arguments.only,
         shrink=arguments.shrink,
     )
     figures: list[Figure] = []
@@ -86,7 +110,7 @@ def main() -> int:
 
     cores = len(os.sched_getaffinity(0))
     print(f"{platform.machine()}, {cores} cores, SQLite {sqlite3.sqlite_version}")
-    print(f"mode={context.mode}, unless a figure names another\n")
+    print(f"Settings: {' '.join(context.settings) or 'default'}, unless a figure names another\n")
     print(format_table(figures, judged=context.judged))
     missed = context.judged and any(figure.missed for figure in figures)
     return 1 if failed or missed else 0

@@ -1,6 +1,6 @@
 """The tables and transactions of the PostgreSQL catch-up scenarios."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bench.harness import Context
@@ -11,24 +11,24 @@ class Workload:
     name: str
     transactions: int
     rows_each: int
-    # Each table's integer column. A backlog ends with a negative value in every one.
-    markers: Mapping[str, str]
+    tables: Sequence[str]
     setup: Sequence[str]
     body: str  # PL/pgSQL for transaction `n`. It may use the integers a, b, t and delta.
-
-    @property
-    def tables(self) -> list[str]:
-        return list(self.markers)
+    key: str = "id"  # Of the first table. A backlog ends with a negative one.
+    writers: int = 1  # Sessions that share the writing.
 
     @property
     def rows(self) -> int:
         return self.transactions * self.rows_each
 
-    def script(self, first: int, count: int) -> str:
-        return (
+    def scripts(self, first: int, count: int) -> list[str]:
+        """One for each writer."""
+        return [
             "DO $$ DECLARE a int; b int; t int; delta int; BEGIN"
-            f" FOR n IN {first}..{first + count - 1} LOOP {self.body} COMMIT; END LOOP; END $$"
-        )
+            f" FOR n IN {first + writer}..{first + count - 1} BY {self.writers}"
+            f" LOOP {self.body} COMMIT; END LOOP; END $$"
+            for writer in range(self.writers)
+        ]
 
 
 def pick(count: int) -> str:
@@ -36,14 +36,14 @@ def pick(count: int) -> str:
 
 
 def tpcb(context: Context) -> Workload:
-    """pgbench's tables and its default transaction. History has no index, and so comes last."""
+    """pgbench's tables and its default transaction."""
     scale = context.size(10, quick=1)
     accounts = scale * context.size(100_000, quick=5_000)
     return Workload(
         "tpcb",
         context.size(100_000, quick=1_000),
         4,
-        {"accounts": "aid", "tellers": "tid", "branches": "bid", "history": "aid"},
+        ("accounts", "tellers", "branches", "history"),
         [
             "CREATE TABLE branches(bid int NOT NULL, bbalance int, filler char(88))",
             "CREATE TABLE tellers(tid int NOT NULL, bid int, tbalance int, filler char(84))",
@@ -65,14 +65,16 @@ def tpcb(context: Context) -> Workload:
         " UPDATE tellers SET tbalance = tbalance + delta WHERE tid = t;"
         " UPDATE branches SET bbalance = bbalance + delta WHERE bid = b;"
         " INSERT INTO history VALUES (t, b, a, delta, CURRENT_TIMESTAMP);",
+        key="aid",
+        writers=2,
     )
 
 
-def numbered(count: int) -> dict[str, str]:
-    return {f"t{number}": "id" for number in range(count)}
+def numbered(count: int) -> list[str]:
+    return [f"t{number}" for number in range(count)]
 
 
-def create_tables(tables: Mapping[str, str], rows: int) -> list[str]:
+def create_tables(tables: Sequence[str], rows: int) -> list[str]:
     return [
         f"CREATE TABLE {table}(id int NOT NULL, amount int, note text);"
         f" INSERT INTO {table} SELECT i, 0, md5(i::text) FROM generate_series(1, {rows}) i;"
@@ -98,6 +100,25 @@ def spread(context: Context, table_count: int = 4) -> Workload:
     )
 
 
+def single_rows(context: Context) -> Workload:
+    """The most transactions for the fewest rows: each updates one, in the tables in turn."""
+    tables = numbered(4)
+    rows = context.size(25_000, quick=1_000)
+    cases = "".join(
+        f" WHEN {number} THEN UPDATE {table} SET amount = amount + 1 WHERE id = a;"
+        for number, table in enumerate(tables)
+    )
+    return Workload(
+        "single rows",
+        context.size(1_000_000, quick=4_000),
+        1,
+        tables,
+        create_tables(tables, rows),
+        f"a := {pick(rows)}; CASE n % {len(tables)} {cases} END CASE;",
+        writers=2,
+    )
+
+
 def insert(context: Context) -> Workload:
     tables = numbered(4)
     return Workload(
@@ -120,9 +141,9 @@ def orders(context: Context) -> Workload:
     products = context.size(10_000, quick=200)
     return Workload(
         "orders",
-        context.size(50_000, quick=500),
+        context.size(70_000, quick=500),
         6,
-        dict.fromkeys(("customers", "products", "orders", "order_lines"), "id"),
+        ("customers", "products", "orders", "order_lines"),
         [
             "CREATE TABLE customers(id int PRIMARY KEY, email text UNIQUE, balance int)",
             "CREATE TABLE products(id int PRIMARY KEY, sku text UNIQUE, stock int)",

@@ -8,12 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from bench.harness import Context, Process, Scene, open_scene
+from bench.harness import PATIENCE_SECONDS, Context, Process, Scene, open_scene
 
 GROUP = "bench"
 TARGET = "target.db"
 CONTROL = "lockstep.db"
 WAL_INDEX_CHANGE_OFFSET = 8
+
+
+def await_lsn(scene: Scene, lsn: int | str) -> None:
+    scene.lockstep("wait", GROUP, "--lsn", lsn, "--timeout", PATIENCE_SECONDS).finish()
 
 
 class Target:

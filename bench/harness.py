@@ -1,13 +1,14 @@
 """What every scenario needs: scratch space, measured processes and alternating runs."""
 
 import ctypes
+import math
 import os
 import shlex
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,17 +30,21 @@ class BenchError(Exception):
 class Context:
     """Where the programs are, where the data goes, and how much of it there is."""
 
-    build: Path
+    binary: Path
     scratch: Path
     quick: bool
     run_count: int | None = None  # In place of each scenario's own.
-    settings: Sequence[str] = ()  # KEY=VALUE, for the groups that catch up on a backlog.
-    mode: str = "atomic"  # Of the groups whose scenario does not choose one.
+    settings: Sequence[str] = ()  # KEY=VALUE, for every group.
+    only: Sequence[str] = ()  # The sides and configurations to run.
     shrink: int = 1  # Divides the full sizes.
 
     @property
     def judged(self) -> bool:
-        return not self.quick and self.shrink == 1
+        return not self.quick and self.shrink == 1 and not self.settings
+
+    def chosen(self, names: Sequence[str]) -> list[str]:
+        """Those that --only names, or all if it names none of them."""
+        return [name for name in names if name in self.only] or list(names)
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else max(full // self.shrink, min(quick, full))
@@ -48,7 +53,10 @@ class Context:
         return self.run_count or (1 if self.quick else full)
 
     def program(self, name: str) -> Path:
-        return self.build / "bench" / name
+        path = self.binary.parent / "bench" / name
+        if not path.is_file():
+            raise BenchError(f"{path} is missing; build the target {name} beside the binary")
+        return path
 
 
 def peak_rss_mb(pid: int) -> float:
@@ -158,13 +166,13 @@ class Scene:
         return self.processes[-1]
 
     def lockstep(self, *argv: Argument, stdin: IO[bytes] | None = None) -> Process:
-        return self.start(self.context.build / "lockstep", *argv, stdin=stdin)
+        return self.start(self.context.binary, *argv, stdin=stdin)
 
     def create_group(self, name: str, *arguments: str) -> None:
-        """In the run's mode, unless the arguments name one."""
-        if not any(argument.startswith("mode=") for argument in arguments):
-            arguments += (f"mode={self.context.mode}",)
-        self.lockstep("group", "create", name, *arguments).finish()
+        """With default settings, but for the arguments and then those of --set."""
+        given = {argument.partition("=")[0] for argument in arguments}
+        tried = (text for text in self.context.settings if text.partition("=")[0] not in given)
+        self.lockstep("group", "create", name, *arguments, *tried).finish()
 
     def wait_until(self, condition: Callable[[], bool], what: str) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -203,6 +211,21 @@ def rotate(runs: int, *contenders: Callable[[], T]) -> list[list[T]]:
             index = (first + turn) % len(contenders)
             results[index].append(contenders[index]())
     return results
+
+
+def play(
+    context: Context, runs: int, names: Sequence[str], sides: Mapping[str, Callable[[], T]]
+) -> list[list[T]]:
+    """The results of each name, in rotation. A side that --only leaves out has none."""
+    chosen = context.chosen(names)
+    results = dict(zip(chosen, rotate(context.runs(runs), *(sides[name] for name in chosen))))
+    return [results.get(name, []) for name in names]
+
+
+def median_of(results: Sequence[object], field: str) -> float:
+    """NaN for a side that did not run."""
+    values = [getattr(result, field) for result in results]
+    return float(statistics.median(values)) if values else math.nan
 
 
 def alternate_medians(

@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import shutil
 import signal
 import socket
 import subprocess
@@ -97,11 +96,15 @@ def checksum_query(table: str) -> str:
 class Server:
     """User postgres is trusted. `settings` are NAME=VALUE."""
 
-    def __init__(self, folder: Path, settings: Sequence[str]) -> None:
+    def __init__(self, folder: Path, settings: Sequence[str], standby_of: Path | None) -> None:
         self.port = free_port()
         self._folder = folder
         self._settings = [*SETTINGS, f"port={self.port}", *settings]
         self._postmaster: subprocess.Popen[str] | None = None
+        if standby_of:
+            run("cp", "--archive", standby_of, folder / "data")
+            run("touch", folder / "data" / "standby.signal", cwd=folder, **server_identity())
+            return
         options = "--username=postgres --auth=trust --encoding=UTF8 --locale=C --no-sync".split()
         run(program("initdb"), *options, folder / "data", cwd=folder, **server_identity())
 
@@ -171,26 +174,36 @@ def open_session(server: Server, database: str) -> Iterator[Session]:
         psql.discard()
 
 
-def make_folder(context: Context) -> Path:
+@contextmanager
+def open_folder(context: Context) -> Iterator[Path]:
     """In the scratch folder, unless the servers' user cannot reach it, as under /root."""
     identity = server_identity()
     reachable = subprocess.run(["test", "-x", context.scratch], **identity).returncode == 0
     parent = context.scratch if reachable else Path("/var/tmp")
-    folder = Path(tempfile.mkdtemp(prefix="bench-postgres-", dir=parent))
-    if identity:
-        os.chown(folder, identity["user"], identity["group"])
-    return folder
+    with tempfile.TemporaryDirectory(prefix="bench-postgres-", dir=parent) as folder:
+        if identity:
+            os.chown(folder, identity["user"], identity["group"])
+        yield Path(folder)
 
 
 @contextmanager
-def open_server(context: Context, *settings: str) -> Iterator[Server]:
-    with ExitStack() as cleanup:
-        folder = make_folder(context)
-        cleanup.callback(shutil.rmtree, folder)
-        server = Server(folder, settings)
+def open_server(
+    context: Context, *settings: str, standby_of: Path | None = None
+) -> Iterator[Server]:
+    """A new cluster, or a standby on a copy of a backup, which as yet follows no primary."""
+    with open_folder(context) as folder, ExitStack() as cleanup:
+        server = Server(folder, settings, standby_of)
         cleanup.callback(server.stop)
         server.start()
         yield server
+
+
+@contextmanager
+def open_backup(context: Context, server: Server) -> Iterator[Path]:
+    with open_folder(context) as folder:
+        options = ("--checkpoint=fast", "--no-manifest", "--pgdata=data", "-d", server.url())
+        run(program("pg_basebackup"), *options, cwd=folder, **server_identity())
+        yield folder / "data"
 
 
 def create_group(

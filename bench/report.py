@@ -1,5 +1,6 @@
 """Figures, their goals, and the table that shows them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 class Goal:
     text: str
     test: Callable[[float, float], bool]  # Of the figure and its baseline.
+    needs_baseline: bool = True
 
 
 def ratio_at_least(ratio: float) -> Goal:
@@ -19,15 +21,20 @@ def ratio_at_most(ratio: float) -> Goal:
 
 
 def under(limit: float) -> Goal:
-    return Goal(f"< {limit:g}", lambda value, _: value < limit)
+    return Goal(f"< {limit:g}", lambda value, _: value < limit, needs_baseline=False)
 
 
 def above_baseline_by_at_most(margin: float) -> Goal:
     return Goal(f"<= baseline + {margin:g}", lambda value, baseline: value <= baseline + margin)
 
 
+FLAT_MEMORY = ratio_at_most(1.1)  # At ten times the backlog.
+
+
 @dataclass(frozen=True)
 class Figure:
+    """A number is NaN if its side did not run."""
+
     name: str
     unit: str
     value: float
@@ -36,16 +43,25 @@ class Figure:
     goal: Goal | None = None
 
     @property
+    def verdict(self) -> str:
+        if self.goal is None or math.isnan(self.value):
+            return "-"
+        if self.goal.needs_baseline and math.isnan(self.baseline):
+            return "-"
+        return "met" if self.goal.test(self.value, self.baseline) else "MISSED"
+
+    @property
     def missed(self) -> bool:
-        return self.goal is not None and not self.goal.test(self.value, self.baseline)
+        return self.verdict == "MISSED"
 
 
 def format_number(number: float) -> str:
+    if math.isnan(number):
+        return "-"
     return f"{number:,.0f}" if number >= 1000 else f"{number:.2f}"
 
 
 def format_row(figure: Figure, judged: bool) -> list[str]:
-    verdict = "MISSED" if figure.missed else "met"
     return [
         figure.name,
         format_number(figure.value),
@@ -53,7 +69,7 @@ def format_row(figure: Figure, judged: bool) -> list[str]:
         f"{format_number(figure.baseline)} ({figure.baseline_name})",
         format_number(figure.value / figure.baseline) if figure.baseline else "-",
         figure.goal.text if figure.goal else "-",
-        verdict if figure.goal and judged else "-",
+        figure.verdict if judged else "-",
     ]
 
 

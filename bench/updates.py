@@ -1,4 +1,4 @@
-"""The throughput workload: each transaction updates one random row in each of three tables."""
+"""The throughput workload: each transaction updates one random row in each of four tables."""
 
 import random
 import time
@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.group import GROUP, Group, Target, open_group
+from bench.group import GROUP, Group, Target, await_lsn, open_group
 from bench.harness import Context, expect_equal, open_scene
 
-TABLES = ("t0", "t1", "t2")
+TABLES = ("t0", "t1", "t2", "t3")
 TABLE_ROWS = 100_000
 SCHEMA = "".join(
     f"""CREATE TABLE {table}(id INTEGER PRIMARY KEY, owner TEXT NOT NULL, stamp INTEGER NOT NULL);
@@ -76,15 +76,15 @@ class Drained:
 
 
 def drain(context: Context, updates: Updates, *settings: str) -> Drained:
-    """Fills the queues, then times three appliers from their start to the last row."""
+    """Fills the queues, then times `run` from its start until `wait` returns."""
     with open_group(context, SCHEMA, TABLES, *settings) as group:
         group.scene.lockstep("put", GROUP, updates.stream).finish()
         commits_before = group.target.commits()
         start = time.perf_counter()
-        group.start_appliers()
-        updates.await_visible(group)
+        group.scene.lockstep("run", GROUP)
+        await_lsn(group.scene, updates.transactions)
         seconds = time.perf_counter() - start
         # Each applier also commits once, with no rows, to claim its queue.
         commits = group.target.commits() - commits_before - len(TABLES)
         updates.verify(group.target)
-        return Drained(updates.rows / seconds, updates.rows / commits)
+        return Drained(updates.rows / seconds, updates.rows / max(commits, 1))

@@ -1,6 +1,6 @@
 """The scenarios by name. Each measures, checks its target, and returns its figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from bench.harness import Context
 from bench.report import Figure
@@ -11,6 +11,7 @@ from bench.scenarios import (
     channel,
     coordination,
     drain,
+    failover,
     idle,
     kafka,
     latency,
@@ -40,6 +41,9 @@ SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
     "pg-tpcb": pg_catchup.run_tpcb,
     "pg-spread": pg_catchup.run_spread,
     "pg-insert": pg_catchup.run_insert,
+    "pg-orders": pg_catchup.run_orders,
+    "failover": failover.run_sqlite,
+    "pg-failover": failover.run_postgres,
     "atomic-tpcb": modes.run_tpcb,
     "atomic-spread": modes.run_spread,
     "atomic-insert": modes.run_insert,
@@ -54,4 +58,13 @@ SCENARIOS: dict[str, Callable[[Context], list[Figure]]] = {
     "channel": channel.run_capture,
     "channel-put": channel.run_put,
     "coordination": coordination.run,
+}
+
+# The sides and configurations that --only can pick.
+CHOICES: dict[str, Sequence[str]] = {
+    "drain": drain.SIDES,
+    **dict.fromkeys(("pg-tpcb", "pg-spread", "pg-insert", "pg-orders"), pg_catchup.SIDES),
+    **dict.fromkeys(("failover", "pg-failover"), failover.SIDES),
+    "pg-latency": (*pg_latency.SIDES, *pg_latency.RATES),
+    "coordination": (*coordination.SIDES, *coordination.QUEUE_COUNTS, *coordination.RATES),
 }

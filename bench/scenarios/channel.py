@@ -9,6 +9,7 @@ from statistics import median
 from urllib.parse import urlsplit
 
 from bench import backlogs
+from bench.contenders import run_lockstep
 from bench.group import GROUP, open_group
 from bench.harness import Context, Process, Scene, rotate
 from bench.race import open_race
@@ -53,9 +54,9 @@ def run_capture(context: Context) -> list[Figure]:
 
         def rate(round_trip_ms: int | None) -> float:
             if round_trip_ms is None:
-                result = race.run_lockstep(group)
+                result = run_lockstep(race, group)
             else:
-                result = race.run_lockstep(group, start=partial(start_sites, round_trip_ms))
+                result = run_lockstep(race, group, start=partial(start_sites, round_trip_ms))
             return transactions * workload.rows_each / result.seconds
 
         return compare(context, "tpcb", rate)

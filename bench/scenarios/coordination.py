@@ -4,16 +4,17 @@ import json
 import time
 from dataclasses import dataclass
 from functools import partial
-from statistics import median
 
 from bench.group import GROUP
-from bench.harness import Context, Process, Scene, alternate, expect_equal, open_scene
+from bench.harness import Context, Process, Scene, expect_equal, median_of, open_scene, play
 from bench.postgres import Server, open_server
-from bench.report import Figure
+from bench.report import Figure, Goal, under
 
-QUEUE_COUNTS = (4, 16, 64)
-LIGHT_PER_SECOND = 10  # Slow enough for each transaction to be handled alone.
-BUSY_PER_SECOND = 100
+SIDES = ("sync=on", "sync=off")
+QUEUE_COUNTS = {"4-queues": 4, "16-queues": 16, "64-queues": 64}
+RATES = {"10/s": 10, "100/s": 100}  # At the first, each transaction can be handled alone.
+DELAY_GOALS = {(64, 100): under(20)}
+CONNECTIONS = "max_connections=400"  # For 64 queues with all their agents.
 SECONDS = 2
 MEAN_DELAY = "SELECT sum(mcgsync_delay * trans_applied) / sum(trans_applied) FROM lockstep.applymon"
 
@@ -33,13 +34,20 @@ class Trial:
     tables: list[str]
     lsn: int = 0
 
+    @property
+    def database(self) -> str:
+        return f"queues{len(self.tables)}"
+
     def lockstep(self, *words: str) -> Process:
-        return self.scene.lockstep(*words, "--control", self.control.url())
+        return self.scene.lockstep(*words, "--control", self.control.url(self.database))
 
     def create(self) -> None:
-        self.target.psql("".join(f"CREATE TABLE {t}(id int PRIMARY KEY);" for t in self.tables))
-        settings = ("agents=1", f"mode={self.scene.context.mode}")
-        self.lockstep("group", "create", GROUP, "--target", self.target.url(), *settings).finish()
+        for server in (self.control, self.target):
+            server.psql(f"CREATE DATABASE {self.database}")
+        schema = "".join(f"CREATE TABLE {table}(id int PRIMARY KEY);" for table in self.tables)
+        self.target.psql(schema, database=self.database)
+        control, target = self.control.url(self.database), self.target.url(self.database)
+        self.scene.create_group(GROUP, "--control", control, "--target", target)
         for table in self.tables:
             where = ("--group", GROUP, "--store", f"{table}.db")
             self.lockstep("queue", "add", table, "--tables", table, *where).finish()
@@ -58,11 +66,11 @@ class Trial:
         self.await_applied()
 
     def await_applied(self) -> None:
-        self.lockstep("wait", GROUP, "--lsn", str(self.lsn)).finish()
+        self.lockstep("wait", GROUP, "--lsn", str(self.lsn), "--timeout", "120").finish()
 
     def measure(self, per_second: int, sync: str) -> Cost:
-        self.lockstep("modify", GROUP, f"sync={sync}").finish()
-        self.control.psql("TRUNCATE lockstep.applymon")
+        self.lockstep("modify", GROUP, sync).finish()
+        self.control.psql("TRUNCATE lockstep.applymon", database=self.database)
         appliers = [self.lockstep("apply", table) for table in self.tables]
         put = self.lockstep("put", GROUP)
         self.heartbeat(put)
@@ -84,31 +92,36 @@ class Trial:
             applier.stop()  # Writes its last monitor row.
 
         rows = " UNION ALL ".join(f"TABLE {table}" for table in self.tables)
-        found = self.target.psql(f"SELECT count(*), sum(id) FROM ({rows}) t WHERE id >= {ids[0]}")
+        query = f"SELECT count(*), sum(id) FROM ({rows}) t WHERE id >= {ids[0]}"
+        found = self.target.psql(query, database=self.database)
         expect_equal("the target", found, f"{2 * count}|{2 * sum(ids)}")
-        return Cost(float(self.control.psql(MEAN_DELAY)), ours, servers)
+        return Cost(float(self.control.psql(MEAN_DELAY, database=self.database)), ours, servers)
 
-    def compare(self, per_second: int, names: dict[str, str]) -> list[Figure]:
-        measure = partial(self.measure, per_second)
-        runs = self.scene.context.runs(3)
-        sides = alternate(runs, partial(measure, "on"), partial(measure, "off"))
-        figures = []
-        for field, name in names.items():
-            on, off = (median(getattr(cost, field) for cost in side) for side in sides)
+    def compare(self, per_second: int) -> list[Figure]:
+        sides = {sync: partial(self.measure, per_second, sync) for sync in SIDES}
+        on, off = play(self.scene.context, 3, SIDES, sides)
+
+        def figure(name: str, field: str, goal: Goal | None = None) -> Figure:
             title = f"{len(self.tables)} queues, {per_second}/s: {name}"
-            figures.append(Figure(title, "ms", on, off, "sync=off"))
-        return figures
+            return Figure(title, "ms", median_of(on, field), median_of(off, field), SIDES[1], goal)
+
+        delay_goal = DELAY_GOALS.get((len(self.tables), per_second))
+        return [
+            figure("mean mcgsync_delay", "delay_ms", delay_goal),
+            figure("appliers' CPU each", "appliers_ms"),
+            figure("control store's CPU each", "control_ms"),
+        ]
 
 
 def run(context: Context) -> list[Figure]:
-    delay = {"delay_ms": "mean mcgsync_delay"}
-    cpu = {"appliers_ms": "appliers' CPU each", "control_ms": "control store's CPU each"}
     figures = []
-    for queues in QUEUE_COUNTS[: context.size(len(QUEUE_COUNTS), quick=1)]:
-        with open_server(context) as control, open_server(context) as target:
+    sizes = context.chosen(list(QUEUE_COUNTS))
+    with open_server(context, CONNECTIONS) as control, open_server(context, CONNECTIONS) as target:
+        for size in sizes[:1] if context.quick else sizes:
             with open_scene(context) as scene:
-                trial = Trial(scene, control, target, [f"t{number}" for number in range(queues)])
+                tables = [f"t{number}" for number in range(QUEUE_COUNTS[size])]
+                trial = Trial(scene, control, target, tables)
                 trial.create()
-                figures += trial.compare(LIGHT_PER_SECOND, delay | cpu)
-                figures += trial.compare(BUSY_PER_SECOND, delay)
+                for rate in context.chosen(list(RATES)):
+                    figures += trial.compare(RATES[rate])
     return figures

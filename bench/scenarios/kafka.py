@@ -1,4 +1,4 @@
-"""`put` and three appliers through one Kafka broker, against the same through SQLite queues."""
+"""`put` and four appliers through one Kafka broker, against the same through SQLite queues."""
 
 import time
 from dataclasses import dataclass

@@ -3,8 +3,9 @@
 from functools import partial
 
 from bench import backlogs
+from bench.contenders import median_result, run_lockstep
 from bench.harness import Context, alternate_medians, rotate
-from bench.race import median_result, open_race
+from bench.race import open_race
 from bench.report import Figure, ratio_at_least
 from bench.updates import drain, open_updates
 
@@ -15,7 +16,7 @@ BASELINE = MODES[1]
 def compare(context: Context, workload: backlogs.Workload) -> list[Figure]:
     with open_race(context, workload) as race, race.open_group() as group:
         race.write_backlog(workload.transactions)
-        sides = (partial(race.run_lockstep, group, mode) for mode in MODES)
+        sides = (partial(run_lockstep, race, group, mode) for mode in MODES)
         atomic, received = map(median_result, rotate(context.runs(3), *sides))
     name, rows = f"{workload.name}, atomic", workload.rows
     rates = rows / atomic.seconds, rows / received.seconds

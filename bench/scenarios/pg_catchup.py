@@ -1,50 +1,62 @@
-"""Catching up on a backlog between PostgreSQL servers, against built-in subscriptions."""
+"""Catching up between PostgreSQL servers, against a subscription and physical replay."""
 
+from contextlib import ExitStack
 from functools import partial
 
 from bench import backlogs
-from bench.harness import Context, rotate
-from bench.race import median_result, open_race
-from bench.report import Figure, ratio_at_least
+from bench.contenders import Result, median_result, run_lockstep, run_standby, run_subscription
+from bench.harness import Context, play
+from bench.postgres import open_backup
+from bench.race import open_race
+from bench.report import Figure, Goal, ratio_at_least, ratio_at_most
+
+SIDES = ("lockstep", "subscription", "physical")
+
+
+def measure(context: Context, workload: backlogs.Workload) -> list[Result]:
+    with open_race(context, workload) as race, race.open_group() as group, ExitStack() as stack:
+        sides = {
+            "lockstep": partial(run_lockstep, race, group),
+            "subscription": partial(run_subscription, race, group),
+        }
+        if "physical" in context.chosen(SIDES):
+            backup = stack.enter_context(open_backup(context, race.source))
+            sides["physical"] = partial(run_standby, race, group.scene, backup)
+        race.write_backlog(workload.transactions)
+        results = play(context, 3, SIDES, sides)
+    return [median_result(side) for side in results]
 
 
 def compare(context: Context, workload: backlogs.Workload, ratio: float) -> list[Figure]:
-    with open_race(context, workload) as race, race.open_group() as group:
-        race.write_backlog(workload.transactions)
-        results = rotate(
-            context.runs(3),
-            partial(race.run_lockstep, group),
-            partial(race.run_subscriptions, group, ["whole"]),
-            partial(race.run_subscriptions, group, workload.tables),
-        )
-    ours, one, four = map(median_result, results)
-    sides = [(one, "one subscription"), (four, "four subscriptions")]
-    (best, rival), (other, other_name) = sorted(sides, key=lambda side: side[0].seconds)
+    ours, theirs, limit = measure(context, workload)
     name, rows = workload.name, workload.rows
 
-    def cpu(part: str, field: str) -> Figure:
-        value, baseline = (getattr(side, field) * 1e6 / rows for side in (ours, best))
-        return Figure(f"{name}, CPU {part}", "us/row", value, baseline, rival)
+    def cpu(part: str, field: str, goal: Goal | None = None) -> Figure:
+        value, baseline = (getattr(side, field) * 1e6 / rows for side in (ours, theirs))
+        return Figure(f"{name}, CPU {part}", "us/row", value, baseline, "subscription", goal)
 
     rate = rows / ours.seconds
     return [
-        Figure(name, "rows/s", rate, rows / best.seconds, rival, ratio_at_least(ratio)),
-        Figure(name, "rows/s", rate, rows / other.seconds, other_name),
-        cpu("in all", "cpu_seconds"),
+        Figure(name, "rows/s", rate, rows / theirs.seconds, "subscription", ratio_at_least(ratio)),
+        Figure(name, "rows/s", rate, rows / limit.seconds, "physical replay"),
+        cpu("of the source", "source_cpu_seconds", ratio_at_most(1)),
         cpu("of Lockstep", "own_cpu_seconds"),
-        cpu("of the source", "source_cpu_seconds"),
         cpu("of the target", "target_cpu_seconds"),
-        Figure(f"{name}, memory", "MB peak", ours.peak_mb, best.peak_mb, rival),
+        cpu("in all", "cpu_seconds"),
     ]
 
 
 def run_tpcb(context: Context) -> list[Figure]:
-    return compare(context, backlogs.tpcb(context), 2)
+    return compare(context, backlogs.tpcb(context), 2.5)
 
 
 def run_spread(context: Context) -> list[Figure]:
-    return compare(context, backlogs.spread(context), 1.5)
+    return compare(context, backlogs.spread(context), 2.2)
 
 
 def run_insert(context: Context) -> list[Figure]:
-    return compare(context, backlogs.insert(context), 1.5)
+    return compare(context, backlogs.insert(context), 2)
+
+
+def run_orders(context: Context) -> list[Figure]:
+    return compare(context, backlogs.orders(context), 2)

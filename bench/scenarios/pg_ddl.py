@@ -57,7 +57,7 @@ def run(context: Context) -> list[Figure]:
     ):
         source.psql("CREATE DATABASE plain", *schema)
         source.psql(*schema, database="plain")
-        scene.create_group(GROUP, "--source", source.url(), "--target", target.url(), "ddl=on")
+        scene.create_group(GROUP, "--source", source.url(), "--target", target.url())
         scene.lockstep("queue", "add", "main", "--group", GROUP, "--tables", "*").finish()
         scene.lockstep("load", GROUP).finish()
         for database in DATABASES:

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from statistics import fmean, median, quantiles
+from statistics import fmean, quantiles
 
 from bench.group import GROUP
-from bench.harness import BenchError, Context, Scene, alternate, open_scene
+from bench.harness import BenchError, Context, Scene, median_of, open_scene, play
 from bench.postgres import (
     NO_LAUNCH_DELAY,
     Server,
@@ -16,9 +16,11 @@ from bench.postgres import (
     open_server,
     program,
 )
-from bench.report import Figure, under
+from bench.report import Figure, Goal, ratio_at_most
 
-PER_SECOND = 1000
+SIDES = ("lockstep", "subscription")
+RATES = {"100/s": (100, 10), "1000/s": (1000, 5)}  # Transactions a second, and seconds.
+GOAL = ratio_at_most(2.5)
 CLIENTS = 4
 TABLES = [f"t{number}" for number in range(4)]
 SCHEMA = "".join(f"CREATE TABLE {table}(id int PRIMARY KEY);" for table in TABLES)
@@ -62,10 +64,19 @@ WATCHING = "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'CALL%'"
 
 
 @dataclass(frozen=True)
+class Latency:
+    mean_ms: float
+    p99_ms: float
+    source_cpu_us: float  # For each row, the writers' own work included.
+
+
+@dataclass(frozen=True)
 class Trial:
     context: Context
     source: Server
     target: Server
+    per_second: int
+    seconds: int
 
     @contextmanager
     def fresh_tables(self) -> Iterator[Scene]:
@@ -75,11 +86,11 @@ class Trial:
             yield scene
         expect_same_rows(self.source, self.target, TABLES)
         self.source.psql(f"DROP TABLE {', '.join(TABLES)}", "DROP SEQUENCE ids")
-        self.target.psql(f"DROP TABLE {', '.join(TABLES)}")
+        self.target.psql(f"DROP TABLE {', '.join(TABLES)}", "DROP SEQUENCE IF EXISTS ids")
 
-    def measure(self, scene: Scene) -> list[float]:
-        """Milliseconds for each transaction, once a first one has shown that all is running."""
-        total = self.context.size(5 * PER_SECOND, quick=200)
+    def measure(self, scene: Scene) -> Latency:
+        """Begins once a first transaction has shown that all is running."""
+        total = CLIENTS * self.context.size(self.seconds * self.per_second // CLIENTS, quick=10)
         self.source.psql(FIRST)
         arrived = f"SELECT count(*) FROM {' NATURAL JOIN '.join(TABLES)}"
         scene.wait_until(lambda: self.target.psql(arrived) == "1", "the first transaction")
@@ -89,49 +100,63 @@ class Trial:
         scene.wait_until(lambda: self.target.psql(WATCHING) == "1", "the watcher")
         script = scene.folder / "transaction.sql"
         script.write_text(TRANSACTION)
-        pace = (f"--client={CLIENTS}", f"--transactions={total // CLIENTS}", f"--rate={PER_SECOND}")
-        self.source.pgbench("--no-vacuum", "--protocol=prepared", f"--file={script}", *pace)
+        share = (f"--client={CLIENTS}", f"--transactions={total // CLIENTS}")
+        load = (f"--file={script}", f"--rate={self.per_second}", *share)
+        cpu_before = self.source.cpu_seconds()
+        self.source.pgbench("--no-vacuum", "--protocol=prepared", *load)
         seen = [float(text) for text in watcher.finish().strip("{}\n").split(",")]
+        cpu_us = (self.source.cpu_seconds() - cpu_before) * 1e6 / (total * len(TABLES))
         committed = [float(text) for text in self.source.psql(COMMIT_TIMES).split()]
-        rate = total / (max(committed) - min(committed))
-        if rate < 0.9 * PER_SECOND and not self.context.quick:
+        # Each client stops at a random time, so the rate is taken while all are writing.
+        rate = (total // 2) / (sorted(committed)[total // 2] - min(committed))
+        if rate < 0.85 * self.per_second and self.context.judged:
             raise BenchError(f"the source committed only {rate:.0f} transactions a second")
-        return [(end - start) * 1000 for start, end in zip(committed, seen, strict=True)]
+        times = [(end - start) * 1000 for start, end in zip(committed, seen, strict=True)]
+        return Latency(fmean(times), quantiles(times, n=100, method="inclusive")[-1], cpu_us)
 
-    def lockstep(self) -> list[float]:
+    def lockstep(self) -> Latency:
         with self.fresh_tables() as scene:
             ends = (self.source.url(), self.target.url())
-            create_group(scene, GROUP, *ends, TABLES, *self.context.settings)
+            create_group(scene, GROUP, *ends, TABLES)
             scene.lockstep("load", GROUP).finish()
             supervisor = scene.lockstep("run", GROUP)
-            latencies = self.measure(scene)
+            latency = self.measure(scene)
             supervisor.stop()
             print(scene.lockstep("sql", PROFILE).finish(), file=sys.stderr)
             scene.lockstep("group", "drop", GROUP).finish()
             self.target.psql("DROP SCHEMA IF EXISTS lockstep CASCADE")
-        return latencies
+        return latency
 
-    def subscription(self) -> list[float]:
+    def subscription(self) -> Latency:
         with self.fresh_tables() as scene:
             self.source.psql(f"CREATE PUBLICATION whole FOR TABLE {', '.join(TABLES)}")
             self.target.psql(
                 f"CREATE SUBSCRIPTION whole CONNECTION '{self.source.url()}' PUBLICATION whole"
                 " WITH (copy_data = off)"
             )
-            latencies = self.measure(scene)
+            latency = self.measure(scene)
             self.target.psql("DROP SUBSCRIPTION whole")
             self.source.psql("DROP PUBLICATION whole")
-        return latencies
+        return latency
+
+
+def compare(trial: Trial) -> list[Figure]:
+    sides = {"lockstep": trial.lockstep, "subscription": trial.subscription}
+    ours, theirs = play(trial.context, 3, SIDES, sides)
+
+    def figure(name: str, unit: str, field: str, goal: Goal | None = None) -> Figure:
+        values = median_of(ours, field), median_of(theirs, field)
+        return Figure(f"{trial.per_second:,}/s: {name}", unit, *values, "subscription", goal)
+
+    return [
+        figure("commit to visible, mean", "ms", "mean_ms", GOAL),
+        figure("commit to visible, p99", "ms", "p99_ms", GOAL),
+        figure("CPU of the source, with its writers", "us/row", "source_cpu_us"),
+    ]
 
 
 def run(context: Context) -> list[Figure]:
     settings = (NO_LAUNCH_DELAY, "track_commit_timestamp=on")
     with open_server(context, *settings) as source, open_server(context, *settings) as target:
-        trial = Trial(context, source, target)
-        sides = alternate(context.runs(3), trial.lockstep, trial.subscription)
-    mean, its_mean = (median(map(fmean, side)) for side in sides)
-    tail, its_tail = (median(quantiles(one, n=100)[-1] for one in side) for side in sides)
-    return [
-        Figure("Commit to visible, p99", "ms", tail, its_tail, "subscription", under(25)),
-        Figure("Commit to visible, mean", "ms", mean, its_mean, "subscription"),
-    ]
+        trials = (Trial(context, source, target, *RATES[r]) for r in context.chosen(list(RATES)))
+        return [figure for trial in trials for figure in compare(trial)]

@@ -76,7 +76,7 @@ def operate(scene: Scene, done: Event) -> int:
     for command in commands():
         if done.wait(COMMAND_SECONDS) and "resume" not in command:
             break
-        run(scene.context.build / "lockstep", *command, cwd=scene.folder, timeout=PATIENCE_SECONDS)
+        run(scene.context.binary, *command, cwd=scene.folder, timeout=PATIENCE_SECONDS)
         count += 1
     return count
 
@@ -179,7 +179,7 @@ def main() -> int:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     build = arguments.build.resolve()
-    context = Context(build, build, quick=False, settings=arguments.set)
+    context = Context(build / "lockstep", build, quick=False, settings=arguments.set)
     try:
         soak(context, arguments.minutes * 60, arguments.rate)
     except BenchError as error:
