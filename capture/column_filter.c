@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/column_facts.h"
 #include "capture/column_renames.h"
+#include "message/carried_definition.h"
 
 #include <stdlib.h>
 
@@ -90,7 +91,8 @@ static bool check_key(const struct change *change, const bool *mask, struct erro
     const char *ignored = NULL;
     bool is_whole = true;
     bool has_other = false;
-    for (size_t i = 0; i < table->column_count; i++) {
+    size_t count = table->column_count - table_carries_definition(table);
+    for (size_t i = 0; i < count; i++) {
         bool is_given = change->key[i].kind != VALUE_ABSENT;
         if (mask[i]) {
             ignored = is_given ? table->columns[i].name : ignored;

@@ -4,6 +4,7 @@
 #define TARGETS_BACKEND_H
 
 #include "audit/describe.h"
+#include "base/buf.h"
 #include "db/sql.h"
 #include "targets/check.h"
 #include "targets/copies.h"
@@ -28,11 +29,13 @@ struct target {
     const char *copying_queue; /* That claims it, if the load has said. */
     char *diverged;            /* What the open transaction could not apply; NULL if nothing. */
     lsn_t barrier_lsn;         /* That the open round carries; or LSN_NONE. */
+    struct buf provided; /* By table id: a flag of missing_tables.c. A rollback clears them. */
     bool read_only;
     bool writes_old_rows;
     /* As in target_options. */
     bool mirrors_source;
     bool has_ignored_values; /* `is_at_target` of its ignored columns. */
+    bool keeps_columns;
     struct object_list ignored;
     struct ordering_basis *orderings;
     struct arena arena;
@@ -188,6 +191,7 @@ struct target_ops {
     const struct read_ops *read;
     const struct promote_ops *promote;
     const struct ignored_column_ops *ignored_columns;
+    const struct table_maker *maker;
 };
 
 /* From the table in backends.c; NULL if it has none for the URL. */

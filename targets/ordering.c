@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "targets/backend.h"
+#include "targets/missing_tables.h"
 
 #include <xxhash.h>
 
@@ -9,7 +10,9 @@ bool target_ordering(struct target *target, const struct table *table, struct or
                      struct error *err)
 {
     *ordering = (struct ordering){0};
-    return target->ops->ordering(target, table, ordering, err);
+    /* A truncate whose table may not exist yet has no identity to go by, so it goes alone. */
+    return missing_tables_create_ahead(target, table, &ordering->reacts, err) &&
+           (ordering->reacts || target->ops->ordering(target, table, ordering, err));
 }
 
 static bool hash_part(const struct key_part *part, const struct value *value, uint64_t *hash)

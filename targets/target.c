@@ -3,6 +3,7 @@
 #include "base/invariant.h"
 #include "base/mem.h"
 #include "targets/ignored_columns.h"
+#include "targets/missing_tables.h"
 
 #include <stdlib.h>
 
@@ -28,6 +29,7 @@ struct target *target_open(const struct url *url, const struct target_options *o
         target->mirrors_source = options->mirrors_source;
         target->ignored = object_list_copy(&options->ignored, &target->arena);
         target->has_ignored_values = options->ignored_columns.is_at_target;
+        target->keeps_columns = options->keeps_columns;
         target->orderings = options->orderings;
     }
     if (target != NULL && !target_relax_columns(target, &options->ignored_columns, err)) {
@@ -42,6 +44,7 @@ void target_free(struct target *target)
     if (target != NULL) {
         target_rollback(target);
         free(target->group);
+        buf_free(&target->provided);
         arena_free(&target->arena);
         target->ops->close(target);
     }
@@ -166,6 +169,11 @@ bool target_apply_all(struct target *target, const struct change *changes, size_
             ok = target->ops->apply_all(target, changes + start, i - start, err) &&
                  apply_other(target, &changes[i], err);
             start = i + 1;
+        } else if (missing_tables_is_due(target, changes[i].table)) {
+            bool exists = false;
+            ok = target->ops->apply_all(target, changes + start, i - start, err) &&
+                 missing_tables_provide(target, changes[i].table, &exists, err);
+            start = exists ? i : i + 1;
         }
     }
     return ok && target->ops->apply_all(target, changes + start, count - start, err);
@@ -182,8 +190,13 @@ bool target_apply(struct target *target, const struct change *change,
 {
     *conflict = CONFLICT_NONE;
     INVARIANT(is_begun(target));
-    return is_about_rows(change) ? target->ops->apply(target, change, conflict, err)
-                                 : apply_other(target, change, err);
+    if (!is_about_rows(change)) {
+        return apply_other(target, change, err);
+    }
+    bool exists = true;
+    return (!missing_tables_is_due(target, change->table) ||
+            missing_tables_provide(target, change->table, &exists, err)) &&
+           (!exists || target->ops->apply(target, change, conflict, err));
 }
 
 bool target_force(struct target *target, const struct change *change, enum target_conflict conflict,
@@ -207,6 +220,7 @@ bool target_commit_round(struct target *target, const struct round_step *steps, 
         }
     }
     if (!target->ops->commit(target, marked, err)) {
+        target->provided.size = 0;
         return false;
     }
     end_transaction(target);
@@ -222,5 +236,6 @@ bool target_commit(struct target *target, const struct progress *step, struct er
 void target_rollback(struct target *target)
 {
     target->ops->rollback(target);
+    target->provided.size = 0;
     end_transaction(target);
 }

@@ -41,6 +41,7 @@ struct target_options {
     bool mirrors_source;
     struct object_list ignored;
     struct column_list ignored_columns; /* For target_relax_columns, as it opens. */
+    bool keeps_columns;                 /* It adds none that a stream brings, as under ddl=off. */
     struct ordering_basis *orderings;   /* An applier's, which outlives the connection; or NULL. */
 };
 

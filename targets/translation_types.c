@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "message/carried_definition.h"
 #include "targets/sqlite/convert.h"
 
 #include <stdlib.h>
@@ -77,6 +78,6 @@ const char *translation_type_for_sqlite(const char *postgres_type)
         }
         return "INTEGER";
     default:
-        return postgres_type[0] != '\0' ? "TEXT" : "";
+        return postgres_type[0] != '\0' && !type_has_no_schema(postgres_type) ? "TEXT" : "";
     }
 }

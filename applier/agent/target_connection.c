@@ -20,6 +20,7 @@ struct target_connection {
     /* As they were when it connected. */
     int64_t lock_timeout_ms;
     int64_t max_connections;
+    bool keeps_columns;
     int64_t used_us;
     bool is_kept;
 };
@@ -139,6 +140,7 @@ static bool await_permit(struct target_connection *connection, const struct sett
 static bool is_outdated(const struct target_connection *connection, const struct settings *settings)
 {
     return connection->lock_timeout_ms != settings->lock_timeout_ms ||
+           connection->keeps_columns != (settings->ddl == DDL_OFF) ||
            connection->max_connections != settings->max_connections;
 }
 
@@ -159,11 +161,13 @@ struct target *target_connection_get(struct target_connection *connection,
         .mirrors_source = connection->context->mirrors_source,
         .ignored = connection->context->ignored,
         .ignored_columns = connection->context->ignored_columns,
+        .keeps_columns = settings->ddl == DDL_OFF,
         .orderings = connection->context->orderings,
         .lock_timeout_ms = (int)settings->lock_timeout_ms,
         .connect_timeout_ms = (int)settings->connect_timeout_ms,
     };
     connection->lock_timeout_ms = settings->lock_timeout_ms;
+    connection->keeps_columns = options.keeps_columns;
     connection->max_connections = settings->max_connections;
     set_target(connection, target_open(&connection->context->target, &options, err));
     if (connection->target == NULL) {

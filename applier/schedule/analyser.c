@@ -160,7 +160,9 @@ const struct table *analyser_run(struct analyser *analyser, const struct work *w
         struct touch *touch = touch_of(analyser, writes, table);
         touch->whole =
             touch->whole || !add_keys(analyser->keys, &writes->key_count, ordering, change);
-        if (writes->table_count > (size_t)settings->dependency_tables) {
+        /* With no identity, nothing would order it against the rows of its table. */
+        bool is_unplaced = ordering->reacts && ordering->identity == 0;
+        if (is_unplaced || writes->table_count > (size_t)settings->dependency_tables) {
             *writes = (struct write_set){.alone = true};
         }
     }

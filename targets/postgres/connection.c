@@ -4,6 +4,7 @@
 #include "db/postgres/cancel.h"
 #include "schema/migrate.h"
 #include "targets/ignored_columns.h"
+#include "targets/missing_tables.h"
 #include "targets/postgres/loading.h"
 #include "targets/postgres/plan.h"
 #include "targets/postgres/prepare.h"
@@ -214,6 +215,7 @@ const struct target_ops postgres_target_ops = {
     .ordering = pg_ordering,
     .progress = &stored_progress_ops,
     .ignored_columns = &postgres_ignored_column_ops,
+    .maker = &postgres_table_maker,
     .stored = &stored,
     .read_standbys = pg_target_read_standbys,
     .load = &load,

@@ -1,7 +1,9 @@
 #include "targets/postgres/convert.h"
 
 #include "base/text.h"
+#include "message/carried_definition.h"
 #include "targets/money.h"
+#include "targets/no_schema.h"
 #include "targets/number.h"
 #include "targets/postgres/moment.h"
 
@@ -279,9 +281,40 @@ static bool add_bytea(const struct pg_column *column, const char *source_type,
     return true;
 }
 
+static enum column_purpose purpose_of(const struct pg_column *column)
+{
+    switch (column->family) {
+    case PG_INTEGER:
+    case PG_NUMERIC:
+    case PG_MONEY:
+        return PURPOSE_NUMBER;
+    case PG_FLOAT:
+        return PURPOSE_FLOAT;
+    case PG_BITS:
+    case PG_VARBIT:
+    case PG_BYTEA:
+        return PURPOSE_BYTES;
+    case PG_DATE:
+    case PG_TIME:
+    case PG_TIMETZ:
+    case PG_TIMESTAMP:
+    case PG_TIMESTAMPTZ:
+    case PG_INTERVAL:
+        return PURPOSE_TIME;
+    default:
+        return text_equal(column->type, "boolean") || text_equal(column->type, "oid")
+                   ? PURPOSE_NUMBER
+                   : PURPOSE_TEXT;
+    }
+}
+
 static bool add_value(const struct pg_column *column, const char *source_type,
                       const struct value *value, struct buf *out, struct error *err)
 {
+    if (type_has_no_schema(source_type) &&
+        !no_schema_check(value, source_type, purpose_of(column), err)) {
+        return false;
+    }
     if (column->family == PG_BYTEA && !column->is_array) {
         return add_bytea(column, source_type, value, out, err);
     }
@@ -293,6 +326,9 @@ static bool add_value(const struct pg_column *column, const char *source_type,
     case VALUE_FLOAT:
         return add_float(column, value->real, out, err);
     case VALUE_BYTES:
+        if (column->family == PG_OTHER && text_equal(source_type, TYPE_BYTES_OR_TEXT)) {
+            break;
+        }
         return refuse(column, "a binary value", err);
     default:
         break;

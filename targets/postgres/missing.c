@@ -1,5 +1,7 @@
 #include "targets/postgres/missing.h"
 
+#include "base/text.h"
+#include "message/carried_definition.h"
 #include "targets/missing_column.h"
 #include "targets/translation.h"
 
@@ -33,7 +35,7 @@ static bool is_type(struct sql *db, const char *type)
 /* SQLite reports INTEGER and REAL in capitals, and means wider types by them than PostgreSQL. */
 static const char *type_to_add(struct sql *db, const char *type, const struct value *sample)
 {
-    if (type[0] == '\0') {
+    if (type[0] == '\0' || type_has_no_schema(type) || text_equal(type, TYPE_BYTES_OR_TEXT)) {
         return type_for_value(sample);
     }
     return !isupper((unsigned char)type[0]) && is_type(db, type)

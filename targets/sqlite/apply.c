@@ -2,9 +2,12 @@
 #include "targets/sqlite/connection.h"
 
 #include "base/mem.h"
+#include "base/text.h"
+#include "message/carried_definition.h"
 #include "targets/naming.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool name_change(const struct plan *plan, const struct change *change, struct error *err)
 {
@@ -32,6 +35,20 @@ static int bind_converted(sqlite3_stmt *statement, int parameter, const struct v
     return sqlite3_bind_text64(statement, parameter, value->data, value->size, keep, SQLITE_UTF8);
 }
 
+/* The target's column says what such a value is. */
+static bool settle_meaning(struct plan_column *column, struct value *value, struct error *err)
+{
+    if (type_has_no_schema(column->unsure_type)) {
+        return no_schema_check(value, column->unsure_type, column->target->purpose, err);
+    }
+    if (value->kind == VALUE_BYTES && column->target->affinity == AFFINITY_TEXT &&
+        text_is_utf8(value->data, value->size) && memchr(value->data, '\0', value->size) == NULL) {
+        value->kind = VALUE_TEXT;
+        column->form = FORM_TEXT;
+    }
+    return true;
+}
+
 static bool bind_value(struct sqlite_target *connection, sqlite3_stmt *statement, int parameter,
                        const struct plan_column *column, struct value value, struct error *err)
 {
@@ -40,7 +57,9 @@ static bool bind_value(struct sqlite_target *connection, sqlite3_stmt *statement
     if (value.kind == VALUE_NULL && target->is_rowid) {
         ok = error_set(err, ERROR_FAILED, "SQLite would generate a number in place of NULL");
     } else {
-        ok = convert_value(&value, column->form, target->affinity, &connection->scratch, err) &&
+        struct plan_column settled = *column;
+        ok = (settled.unsure_type == NULL || settle_meaning(&settled, &value, err)) &&
+             convert_value(&value, settled.form, target->affinity, &connection->scratch, err) &&
              (bind_converted(statement, parameter, &value, &connection->scratch) == SQLITE_OK ||
               sqlite_fail(connection->base.db, err));
     }

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "schema/migrate.h"
 #include "targets/ignored_columns.h"
+#include "targets/missing_tables.h"
 #include "targets/translation.h"
 
 #include <stdlib.h>
@@ -153,6 +154,7 @@ const struct target_ops sqlite_target_ops = {
     .rollback = rollback,
     .progress = &stored_progress_ops,
     .ignored_columns = &sqlite_ignored_column_ops,
+    .maker = &sqlite_table_maker,
     .stored = &stored,
     .load = &load,
     .read = &reading,

@@ -74,6 +74,7 @@ static bool read_columns(struct sql *db, bool strict, struct arena *arena, struc
         layout->columns[layout->column_count++] = (struct layout_column){
             .name = arena_strdup(arena, sql_rows_text(rows, 0)),
             .affinity = convert_affinity(sql_rows_text(rows, 1), strict),
+            .purpose = no_schema_sqlite_purpose(sql_rows_text(rows, 1)),
             .in_primary_key = sql_rows_int(rows, 2) != 0,
             .generated = sql_rows_int(rows, 3) != 0,
         };

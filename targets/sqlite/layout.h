@@ -5,11 +5,13 @@
 #include "base/arena.h"
 #include "db/sql.h"
 #include "message/table.h"
+#include "targets/no_schema.h"
 #include "targets/sqlite/convert.h"
 
 struct layout_column {
     const char *name;
     enum affinity affinity;
+    enum column_purpose purpose;
     bool generated;
     bool in_primary_key;
     bool is_rowid;

@@ -1,6 +1,8 @@
 #include "targets/sqlite/plan.h"
 
 #include "base/mem.h"
+#include "base/text.h"
+#include "message/carried_definition.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +48,10 @@ static struct plan *make_plan(struct arena *arena, struct sql *db, const struct 
         plan->columns[i].target = layout_find(&plan->layout, source->columns[i].name);
         plan->in_primary_key[i] =
             plan->columns[i].target != NULL && plan->columns[i].target->in_primary_key;
-        plan->columns[i].form = convert_text_form(source->columns[i].type);
+        const char *type = source->columns[i].type;
+        plan->columns[i].form = convert_text_form(type);
+        plan->columns[i].unsure_type =
+            type_has_no_schema(type) || text_equal(type, TYPE_BYTES_OR_TEXT) ? type : NULL;
     }
     size_t last = source->column_count - 1;
     plan->has_rowid = source->column_count > 0 && plan->columns[last].target == NULL &&

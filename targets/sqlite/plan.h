@@ -17,6 +17,7 @@ enum column_use {
 struct plan_column {
     const struct layout_column *target; /* NULL if the target lacks it. */
     enum text_form form;
+    const char *unsure_type; /* The source's, if it leaves its values' meaning open; or NULL. */
 };
 
 struct plan {

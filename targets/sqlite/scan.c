@@ -41,12 +41,13 @@ static bool describe(struct scan *scan, const struct url_scheme *source_scheme, 
         }
         is_source[column - layout->columns] = true;
         add_column(scan, details, given->name,
-                   (struct plan_column){column, convert_text_form(given->type)});
+                   (struct plan_column){column, .form = convert_text_form(given->type)});
     }
     for (size_t i = 0; i < layout->column_count; i++) {
         const struct layout_column *column = &layout->columns[i];
         if (!is_source[i] && !column->generated) {
-            add_column(scan, details, column->name, (struct plan_column){column, FORM_TEXT});
+            add_column(scan, details, column->name,
+                       (struct plan_column){column, .form = FORM_TEXT});
         }
     }
     return true;

@@ -1,7 +1,7 @@
 # Only the parsers and what they call, not whole folders, so that the build takes seconds. The
 # linker drops the functions among them that would need the rest.
 set(patterns
-    base/* message/* input/json/*
+    base/* message/* input/json/* input/debezium/*
     db/portable db/portable_default db/portable_json db/sql_rows db/token db/url
     queue/kafka/address queue/kafka/record
     audit/sqlite/clauses audit/tokens audit/virtual_table

@@ -1,0 +1,26 @@
+/* Judges a value that Debezium wrote with schemas off, by the column that it goes into. A string
+ * may be base64, and a whole number may be a count of days or microseconds. No I/O. */
+#ifndef TARGETS_NO_SCHEMA_H
+#define TARGETS_NO_SCHEMA_H
+
+#include "base/error.h"
+#include "message/value.h"
+
+/* What a target column's type says that it is for. */
+enum column_purpose {
+    PURPOSE_UNKNOWN,
+    PURPOSE_TEXT,
+    PURPOSE_TEXT_OR_DECIMAL, /* SQLite's TEXT, which is also how it keeps every digit. */
+    PURPOSE_NUMBER,
+    PURPOSE_FLOAT,
+    PURPOSE_TIME,
+    PURPOSE_BYTES,
+};
+
+enum column_purpose no_schema_sqlite_purpose(const char *declared_type);
+
+/* Fails unless the value means just what it says. `source_type` is one of type_has_no_schema. */
+bool no_schema_check(const struct value *value, const char *source_type,
+                     enum column_purpose purpose, struct error *err);
+
+#endif
