@@ -23,6 +23,18 @@ bool field_decode(struct field_decoder *decoder, const struct field_type *type, 
 bool field_decode_scalar(struct field_decoder *decoder, const struct field_type *type,
                          struct slice json, struct value *value);
 
+/* field_json.c. Each is false, or "", if the JSON is of another kind. What they give is valid until
+ * the next of them is called. */
+bool field_is_number(struct slice json);
+bool field_unescape(struct field_decoder *decoder, struct slice json); /* Into `string`. */
+const char *field_word(struct field_decoder *decoder, struct slice json);
+bool field_unpack(struct field_decoder *decoder, struct slice json, struct slice *bytes);
+bool field_float(struct field_decoder *decoder, struct slice json, double *real);
+
+/* field_text.c: adds a date, a time, bits or a shape to the decoder's `text`. */
+bool field_write_text(struct field_decoder *decoder, const struct field_type *type,
+                      struct slice json);
+
 /* field_array.c: each adds PostgreSQL's text, and is false if the JSON is no such value. */
 bool field_write_array(struct field_decoder *decoder, const struct field_type *type,
                        struct slice json, struct buf *out);

@@ -4,6 +4,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,7 @@ void fuzz_one(struct wire input)
     json_t *settings = connector_file_parse(text, input.left, &err);
     if (fuzz_accepted(settings != NULL, &err)) {
         size_t count = count_findings(settings);
-        char *saved = json_dumps(settings, 0); /* NULL if it is not UTF-8. */
+        char *saved = text_is_utf8(text, input.left) ? json_dumps(settings, 0) : NULL;
         if (saved != NULL && strstr(saved, "\"debezium.") == NULL) {
             json_t *again = connector_file_parse(saved, strlen(saved), &err);
             REQUIRE_OK(again != NULL, &err);
