@@ -1,6 +1,7 @@
 #include "capture/put.h"
 
 #include "base/log.h"
+#include "capture/put_input.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,29 +9,26 @@
 
 #define CHUNK_SIZE ((size_t)256 * 1024)
 
-static bool read_all(struct producer *producer, struct json_reader *reader,
-                     const struct put_options *options, struct error *err)
+static bool read_all(struct put_input input, const struct put_options *options, struct error *err)
 {
-    json_reader_hide_text(reader, producer_group(producer)->ignored_columns.count > 0);
     if (options->fd < 0) {
-        return (json_reader_feed(reader, options->text, options->text_size, err) &&
-                json_reader_finish(reader, err)) ||
+        return (input.feed(input.self, options->text, options->text_size, err) &&
+                input.finish(input.self, err)) ||
                error_wrap(err, "%s", options->input_name);
     }
     char *chunk = mem_alloc(CHUNK_SIZE);
     bool ok = true;
     for (ssize_t size = -1; ok && size != 0;) {
-        ok = producer_await_input(producer, options->fd, err);
+        ok = input.await(input.self, options->fd, err);
         if (!ok) {
             break;
         }
-        json_reader_hide_text(reader, producer_group(producer)->ignored_columns.count > 0);
         size = read(options->fd, chunk, CHUNK_SIZE);
         if (size < 0) {
             ok = errno == EINTR || errno == EAGAIN ||
                  error_errno(err, "cannot read %s", options->input_name);
-        } else if (size > 0 ? !json_reader_feed(reader, chunk, (size_t)size, err)
-                            : !json_reader_finish(reader, err)) {
+        } else if (size > 0 ? !input.feed(input.self, chunk, (size_t)size, err)
+                            : !input.finish(input.self, err)) {
             ok = error_wrap(err, "%s", options->input_name);
         }
     }
@@ -82,16 +80,17 @@ bool put_run(struct site_client site, const struct put_options *options, struct 
     producer_limit_waits(producer, options->wait_limit_ms);
     struct router *router = producer_router(producer);
     struct table_set *tables = table_set_new();
-    struct change_sink sink = producer_sink(producer);
-    struct json_reader *reader = json_reader_new(options->format, tables, &sink);
+    struct put_input input = options->format == JSON_FORMAT_DEBEZIUM
+                                 ? put_input_debezium(producer, site, options, tables)
+                                 : put_input_json(producer, options, tables);
 
-    bool read_ok = read_all(producer, reader, options, err);
+    bool read_ok = read_all(input, options, err);
     result->stopped = producer_stopped(producer);
     result->flushed = flush_rest(router, read_ok, err);
     result->counts = router_counts(router);
     result->lsn = router_durable_lsn(router);
+    result->counts.skipped += input.close(input.self, read_ok ? NULL : err);
 
-    json_reader_free(reader);
     producer_free(producer);
     table_set_free(tables);
     return result->flushed && (read_ok || result->stopped);

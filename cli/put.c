@@ -91,7 +91,7 @@ const struct command command_put = {
     .example = "lockstep put bank changes.jsonl",
     .options =
         (const struct command_option[]){
-            {"format", "FORMAT", "lockstep or wal2json; detected by default"},
+            {"format", "FORMAT", "lockstep or wal2json, detected by default; or debezium"},
             {"replayed", NULL, "Skip transactions whose LSN goes back, instead of failing"},
             SITE_OPTIONS,
             {0},

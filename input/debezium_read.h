@@ -47,6 +47,9 @@ struct debezium_options {
     /* With no position: the transactions up to here, and so the snapshot, are passed over. */
     lsn_t after_lsn;
     bool from_start;     /* Refuse a first load from topics that have lost their start. */
+    bool needs_snapshot; /* Refuse a first load from a stream that has none. */
+    const char *prefix;  /* Other connectors' records are passed over; NULL for none. Borrowed. */
+    bool awaits_idle;    /* Hand on nothing before the first idle or finish: any topic may come. */
     size_t memory_limit; /* For waiting records; 0 for the default. */
 };
 
@@ -75,7 +78,7 @@ bool debezium_assembler_caught_up(struct debezium_assembler *assembler, struct e
 bool debezium_assembler_wants(const struct debezium_assembler *assembler, const char *topic,
                               int32_t partition);
 
-/* For input that has no watermarks: it has gone quiet, so it has shown all its partitions. */
+/* For input that has no watermarks: since `mark` it has had time to show all its partitions. */
 bool debezium_assembler_idle(struct debezium_assembler *assembler, struct error *err);
 
 /* The end of such input. Fails, naming the topic, if a transaction is left that is not whole. */

@@ -18,9 +18,10 @@ enum json_format {
     JSON_FORMAT_AUTO, /* Decided by the first line. */
     JSON_FORMAT_LOCKSTEP,
     JSON_FORMAT_WAL2JSON, /* Version 1 or 2. */
+    JSON_FORMAT_DEBEZIUM, /* Not for this reader: see input/kcat_read.h. */
 };
 
-/* "auto", "lockstep" or "wal2json", in any letter case. */
+/* "auto", "lockstep", "wal2json" or "debezium", in any letter case. */
 bool json_format_parse(const char *name, enum json_format *format, struct error *err);
 
 struct json_reader;

@@ -189,6 +189,7 @@ bool json_to_int64(struct slice json, int64_t *integer)
 
 struct slice json_unquoted(struct slice json)
 {
+    json.data = json.data ? json.data : "";
     bool quoted = json.size >= 2 && json.data[0] == '"';
     return quoted ? (struct slice){json.data + 1, json.size - 2} : json;
 }

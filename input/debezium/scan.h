@@ -48,10 +48,14 @@ struct slice json_unquoted(struct slice json);
 /* The JSON of an object's field; NULL data if there is none. */
 struct slice json_field(struct slice json, const char *name);
 
-static inline bool slice_equals(struct slice slice, const char *text)
+__attribute__((always_inline)) static inline bool slice_equals(struct slice slice, const char *text)
 {
     return slice.size == strlen(text) && memcmp(slice.data, text, slice.size) == 0;
 }
+
+/* Keeps `value` in the member of `fields` that has the field's name. */
+#define SCAN_KEEP(name, value, fields, member)                                                     \
+    ((fields)->member = slice_equals(name, #member) ? (value) : (fields)->member)
 
 /* Also if it is absent. */
 static inline bool json_is_null(struct slice json)

@@ -1,15 +1,13 @@
-/* Cuts the input into lines, tells the formats apart, and commits. */
+/* Tells the formats apart, and commits. */
 #include "input/json_read.h"
 
-#include "base/buf.h"
 #include "input/json/dialect.h"
 #include "input/json/field.h"
+#include "input/json/line_reader.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum dialect {
     DIALECT_UNKNOWN,
@@ -30,9 +28,8 @@ struct json_reader {
     struct change_sink sink;
     struct tree *tree;
     struct draft *draft;
-    struct buf partial; /* The start of a line whose newline has not arrived. */
-    size_t line_number; /* Of the line being read. */
-    size_t begin_line;  /* Where the open transaction began. */
+    struct line_reader lines;
+    size_t begin_line; /* Where the open transaction began. */
     struct pending pending;
 };
 
@@ -42,6 +39,7 @@ bool json_format_parse(const char *name, enum json_format *format, struct error 
         [JSON_FORMAT_AUTO] = "auto",
         [JSON_FORMAT_LOCKSTEP] = "lockstep",
         [JSON_FORMAT_WAL2JSON] = "wal2json",
+        [JSON_FORMAT_DEBEZIUM] = "debezium",
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (strcasecmp(name, names[i]) == 0) {
@@ -50,7 +48,8 @@ bool json_format_parse(const char *name, enum json_format *format, struct error 
         }
     }
     error_record(err, ERROR_INPUT, "unknown format \"%s\"", name);
-    return error_hint(err, "use lockstep or wal2json, or leave it out to have it detected");
+    return error_hint(err, "use lockstep, wal2json or debezium, or leave it out to have one of the "
+                           "first two detected");
 }
 
 static bool settle_dialect(struct json_reader *reader, enum dialect seen, struct error *err)
@@ -109,6 +108,11 @@ static bool read_change(void *context, const struct node *list, const struct nod
 
 static bool read_object(struct json_reader *reader, const struct node *line, struct error *err)
 {
+    if (reader->dialect == DIALECT_UNKNOWN && field_exists(line, "topic") &&
+        field_exists(line, "payload")) {
+        error_record(err, ERROR_INPUT, "this line looks like a Kafka record");
+        return error_hint(err, "for Debezium's topics, use --format debezium");
+    }
     if (!settle_dialect(reader, dialect_of(reader, line), err)) {
         return false;
     }
@@ -122,36 +126,11 @@ static bool read_object(struct json_reader *reader, const struct node *line, str
     }
 }
 
-static bool is_blank(char c)
+static bool read_line(void *context, struct slice text, struct error *err)
 {
-    return c == ' ' || c == '\t' || c == '\r';
-}
-
-/* Any line may have a byte order mark, as files get concatenated. */
-static struct slice trim(const char *data, size_t size)
-{
-    const char *end = data + size;
-    size_t mark_size = strlen(BYTE_ORDER_MARK);
-    while ((size_t)(end - data) >= mark_size && memcmp(data, BYTE_ORDER_MARK, mark_size) == 0) {
-        data += mark_size;
-    }
-    while (data < end && is_blank(*data)) {
-        data++;
-    }
-    while (data < end && is_blank(end[-1])) {
-        end--;
-    }
-    return (struct slice){data, (size_t)(end - data)};
-}
-
-static bool read_line(struct json_reader *reader, const char *data, size_t size, struct error *err)
-{
-    struct slice text = trim(data, size);
-    if (text.size == 0) {
-        return true;
-    }
+    struct json_reader *reader = context;
     if (!reader->pending.open) {
-        reader->begin_line = reader->line_number;
+        reader->begin_line = reader->lines.number;
     }
     const struct node *line = tree_parse(reader->tree, text, err);
     if (!line || !read_object(reader, line, err)) {
@@ -165,46 +144,9 @@ static bool read_line(struct json_reader *reader, const char *data, size_t size,
     return reader->sink.commit(reader->sink.context, pending.lsn, pending.time_us, err);
 }
 
-/* Takes a piece of one line, which is copied only if the line comes in several. */
-static bool take_piece(struct json_reader *reader, const char *data, size_t size, bool ends_line,
-                       struct error *err)
-{
-    struct buf *partial = &reader->partial;
-    if (size > JSON_MAX_LINE_SIZE - partial->size) {
-        error_record(err, ERROR_INPUT, "the line is longer than the limit of %zu MiB",
-                     JSON_MAX_LINE_SIZE / MEBIBYTE);
-        return error_hint(err, "split a long transaction into lines with \"more\": true; with "
-                               "wal2json, use format-version=2");
-    }
-    if (ends_line && partial->size == 0) {
-        return read_line(reader, data, size, err);
-    }
-    buf_add(partial, data, size);
-    if (!ends_line) {
-        return true;
-    }
-    bool ok = read_line(reader, partial->data, partial->size, err);
-    partial->size = 0;
-    return ok;
-}
-
 bool json_reader_feed(struct json_reader *reader, const void *data, size_t size, struct error *err)
 {
-    const char *at = data;
-    while (size > 0) {
-        const char *newline = memchr(at, '\n', size);
-        size_t piece_size = newline ? (size_t)(newline - at) : size;
-        if (!take_piece(reader, at, piece_size, newline != NULL, err)) {
-            return error_wrap(err, "line %zu", reader->line_number);
-        }
-        if (!newline) {
-            break;
-        }
-        reader->line_number++;
-        at = newline + 1;
-        size -= piece_size + 1;
-    }
-    return true;
+    return line_reader_feed(&reader->lines, data, size, err);
 }
 
 bool json_reader_finish(struct json_reader *reader, struct error *err)
@@ -230,7 +172,9 @@ struct json_reader *json_reader_new(enum json_format format, struct table_set *t
     reader->sink = *sink;
     reader->tree = tree_new(read_change, reader);
     reader->draft = draft_new(tables, sink);
-    reader->line_number = 1;
+    reader->lines = line_reader_new(read_line, reader,
+                                    "split a long transaction into lines with \"more\": true; with "
+                                    "wal2json, use format-version=2");
     return reader;
 }
 
@@ -241,7 +185,7 @@ void json_reader_free(struct json_reader *reader)
     }
     tree_free(reader->tree);
     draft_free(reader->draft);
-    buf_free(&reader->partial);
+    line_reader_free(&reader->lines);
     free(reader);
 }
 

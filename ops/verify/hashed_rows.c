@@ -1,6 +1,7 @@
 /* Each server sends the hash and the place of each suspect row, sorted by hash, into a temporary
  * file. Merging the two leaves the rows that one side lacks, and only those are fetched. */
 #include "base/mem.h"
+#include "base/temporary_file.h"
 #include "ops/verify/hashed.h"
 
 #include <fcntl.h>
@@ -34,15 +35,15 @@ static bool fail_file(struct error *err)
 
 static bool open_file(struct side *side, struct error *err)
 {
-    const char *folder = getenv("TMPDIR");
-    char *path = mem_format("%s/lockstep-XXXXXX", folder != NULL && *folder ? folder : "/var/tmp");
-    int fd = mkostemp(path, O_CLOEXEC);
-    side->file = fd >= 0 && unlink(path) == 0 ? fdopen(fd, "w+") : NULL;
+    int fd = temporary_file_open(err);
+    if (fd < 0) {
+        return false;
+    }
+    side->file = fdopen(fd, "w+");
     bool ok = side->file != NULL || fail_file(err);
-    if (!ok && fd >= 0) {
+    if (!ok) {
         close(fd);
     }
-    free(path);
     return ok;
 }
 
