@@ -17,7 +17,7 @@ WAL_INDEX_CHANGE_OFFSET = 8
 
 
 def await_lsn(scene: Scene, lsn: int | str) -> None:
-    scene.lockstep("wait", GROUP, "--lsn", lsn, "--timeout", PATIENCE_SECONDS).finish()
+    scene.finish(scene.lockstep("wait", GROUP, "--lsn", lsn, "--timeout", PATIENCE_SECONDS))
 
 
 class Target:

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import os
+import select
 import shlex
 import statistics
 import subprocess
@@ -17,6 +18,7 @@ from typing import IO, TypeVar
 RSS_POLL_SECONDS = 0.005
 PATIENCE_SECONDS = 300
 POLL_SECONDS = 0.005
+CHECK_SECONDS = 0.5
 
 T = TypeVar("T")
 Argument = str | int | Path
@@ -173,6 +175,13 @@ class Scene:
         given = {argument.partition("=")[0] for argument in arguments}
         tried = (text for text in self.context.settings if text.partition("=")[0] not in given)
         self.lockstep("group", "create", name, *arguments, *tried).finish()
+
+    def finish(self, process: Process) -> str:
+        """Like its own `finish`, but raises as soon as another process has failed."""
+        while not select.select([process.output], [], [], CHECK_SECONDS)[0]:
+            for other in self.processes:
+                other.check()
+        return process.finish()
 
     def wait_until(self, condition: Callable[[], bool], what: str) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
