@@ -50,42 +50,38 @@ static void report_hold(void *context, const char *cause)
 }
 
 /* The queues would skip an old snapshot, and the target would pass for one loaded anew. */
-static bool check_is_new(const struct stream_only *stream, lsn_t lsn, bool is_snapshot,
-                         struct error *err)
+static bool check_is_new(const struct stream_only *stream, lsn_t lsn, struct error *err)
 {
     size_t count = 0;
     lsn_t *lsns = router_queue_lsns(producer_router(stream->producer), &count);
     lsn_t highest = lsns[count - 1];
     free(lsns);
-    if (!is_snapshot) {
-        error_record(err, ERROR_INCONSISTENT,
-                     "its rows are to be replaced, but the source does not begin with a snapshot");
-    } else if (lsn <= highest) {
-        error_record(err, ERROR_INCONSISTENT,
-                     "its rows are to be replaced, but the source's snapshot is at LSN %s, and the "
-                     "queues have reached LSN %s",
-                     lsn_text(lsn).text, lsn_text(highest).text);
+    if (lsn > highest) {
+        return true;
     }
-    return (is_snapshot && lsn > highest) || source_hint_new_snapshot(group_of(stream), err);
+    error_record(err, ERROR_INCONSISTENT,
+                 "its rows are to be replaced, but the source's snapshot is at LSN %s, and the "
+                 "queues have reached LSN %s",
+                 lsn_text(lsn).text, lsn_text(highest).text);
+    return source_hint_new_snapshot(group_of(stream), err);
 }
 
 /* Noted before the queues have it, so that after a kill it is not taken for an old one. */
-static bool begin_first(void *context, lsn_t lsn, bool is_snapshot, bool *replaces,
-                        struct error *err)
+static bool end_first(void *context, lsn_t lsn, struct error *err)
 {
     struct stream_only *stream = context;
     if (!stream_only_read_state(stream, err)) {
         return false;
     }
-    bool is_known = false;
+    bool is_new = stream->positions.replaces_rows;
     for (size_t i = 0; i < stream->state.slot_count; i++) {
-        is_known |= stream->state.slots[i].first_lsn == lsn;
+        is_new &= stream->state.slots[i].first_lsn != lsn;
     }
-    *replaces = stream->state.replaces_rows;
-    stream->is_replacing = *replaces && lsn > router_durable_lsn(producer_router(stream->producer));
     const struct note note = {NOTE_FIRST_LOAD, group_of(stream), stream->name, .lsn = lsn};
-    return (is_known || !*replaces || check_is_new(stream, lsn, is_snapshot, err)) &&
-           site_client_note(stream->site, &note, err) && CRASH_POINT("stream.first_noted");
+    return (!is_new || check_is_new(stream, lsn, err)) &&
+           site_client_note(stream->site, &note, err) && CRASH_POINT("stream.first_noted") &&
+           (!is_new || stream->is_replacing ||
+            error_set(err, ERROR_UNAVAILABLE, "a newer snapshot has to be read again"));
 }
 
 /* The tables of an earlier life stay on record, for a snapshot that replaces their rows. */
@@ -119,12 +115,17 @@ static void choose_position(struct stream_only *stream, const struct source_stat
             best = slot;
         }
     }
+    const struct source_state_slot *own = source_state_slot(state, stream->name);
+    bool has_snapshot = own != NULL && own->first_lsn != LSN_NONE && own->first_lsn <= durable_lsn;
+    stream->is_replacing = state->replaces_rows && best == NULL && !has_snapshot;
     stream->resume_position = best != NULL ? mem_strdup(best->position) : NULL;
     stream->positions = (struct source_positions){
         .position = stream->resume_position,
         .lsn = best != NULL ? best->position_lsn : LSN_NONE,
+        .replaces_rows = state->replaces_rows,
+        .replaces_queues = stream->is_replacing,
         .context = stream,
-        .begin_first = begin_first,
+        .end_first = end_first,
         .keep = keep,
         .report_hold = report_hold,
     };

@@ -26,7 +26,7 @@ lockstep_folder(queue USES base message db schema LIBRARIES ${KAFKA_LIBRARY})
 lockstep_folder(audit USES base message db)
 
 # A subfolder for each kind of source.
-lockstep_folder(sources USES base message db audit LIBRARIES PkgConfig::JANSSON)
+lockstep_folder(sources USES base message db input queue audit LIBRARIES PkgConfig::JANSSON)
 
 # A subfolder for each kind of target.
 lockstep_folder(targets USES base message db schema audit)

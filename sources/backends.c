@@ -3,12 +3,22 @@
 
 #include "base/mem.h"
 
-extern const struct source_ops sqlite_source_ops, postgres_source_ops;
+extern const struct source_ops sqlite_source_ops, postgres_source_ops, debezium_source_ops;
 
 static const struct source_ops *const backends[] = {
     &sqlite_source_ops,
 #ifdef LOCKSTEP_WITH_POSTGRES
     &postgres_source_ops,
+#endif
+#ifdef LOCKSTEP_WITH_KAFKA
+    &debezium_source_ops,
+#else
+    &(const struct source_ops){
+        .scheme =
+            &(const struct url_scheme){
+                .name = "debezium",
+                .lacks = "Kafka",
+                .fix = "install librdkafka and build with -DLOCKSTEP_WITH_KAFKA=ON"}},
 #endif
 };
 

@@ -204,11 +204,11 @@ bool source_sample(struct source *source, struct sample *sample, struct error *e
 struct source_positions {
     const char *position; /* Where to read on; NULL for the very start. */
     lsn_t lsn;            /* The last transaction before it, at or below `after_lsn`. */
+    bool replaces_rows;   /* The very first transaction must be a snapshot. */
+    bool replaces_queues; /* And the queues lack it, so it does not follow on from them. */
     void *context;
-    /* Comes before the very first transaction, even if the queues have it. If that *replaces what
-     * they hold, it need not follow on from them. */
-    bool (*begin_first)(void *context, lsn_t lsn, bool is_snapshot, bool *replaces,
-                        struct error *err);
+    /* With no position: comes before the first commit, even one that the queues have. */
+    bool (*end_first)(void *context, lsn_t lsn, struct error *err);
     /* Between transactions: stores a position, once the queues durably have all up to `lsn`. */
     bool (*keep)(void *context, lsn_t lsn, const char *position, struct error *err);
     /* What keeps the next transaction from being whole; NULL once nothing does. */

@@ -8,6 +8,7 @@
 #include "coordinator/schema_audit.h"
 #include "coordinator/store/differences.h"
 #include "coordinator/stores.h"
+#include "ops/check/connector.h"
 #include "ops/common/document.h"
 #include "ops/common/idle_settings.h"
 #include "ops/common/ignored_tables.h"
@@ -130,6 +131,8 @@ static void check_source(struct inspection *job)
     bool only_streams = source_traits_of(source).only_streams;
     if (!only_streams) {
         check_claims(job, source);
+    } else {
+        connector_advise(list);
     }
     source_check(source, &job->tables, group->load_due && !job->load_running, list);
     if (group->source_identity != NULL &&
@@ -193,18 +196,19 @@ static void check_target(struct inspection *job)
         checklist_note(job->list, "connection", false, &err);
         return;
     }
-    if (!job->listed) {
+    bool only_streams = source_state_only_streams(job->control, group);
+    /* A stream's tables may be created as their rows come. */
+    if (!job->listed && !only_streams) {
         list_named_tables(job);
     }
     bool *due = mem_zeroed(job->tables.count + 1, sizeof *due);
-    bool is_database = group->source != NULL && !source_state_only_streams(job->control, group);
     for (size_t i = 0; i < job->tables.count; i++) {
-        due[i] = is_database && !is_loaded(job, job->tables.items[i].table.name);
+        due[i] = group->source != NULL && !is_loaded(job, job->tables.items[i].table.name);
     }
     bool has_source =
         group->source != NULL && control_resolve(job->control, group->source, &source, &err);
-    struct target_demands demands = {has_source && is_database ? &source : NULL, &job->tables, due,
-                                     job->listed && group->settings.ddl != DDL_OFF};
+    struct target_demands demands = {has_source && !only_streams ? &source : NULL, &job->tables,
+                                     due, job->listed && group->settings.ddl != DDL_OFF};
     struct target_options options = {
         .group = group->name,
         .read_only = true,
