@@ -8,18 +8,23 @@
 
 TestSuite(debezium_values, .init = scene_enter, .fini = scene_leave);
 
-static void enqueue(const char *group, const char *stream, const char *target)
+static void create(const char *group, const char *target)
+{
+    LOCKSTEP_OK("group", "create", group, "--target", target);
+    LOCKSTEP_OK("queue", "add", scene_format("%s_all", group), "--group", group, "--tables", "*");
+}
+
+static void put(const char *group, const char *stream)
 {
     const char *path = scene_data(scene_format("debezium/%s.jsonl.gz", stream));
     scene_write("records", process_wait(process_start(ARGV("gzip", "-dc", path))).out);
-    LOCKSTEP_OK("group", "create", group, "--target", target);
-    LOCKSTEP_OK("queue", "add", scene_format("%s_all", group), "--group", group, "--tables", "*");
     LOCKSTEP_OK("put", group, "--format", "debezium", "records");
 }
 
 static void replicate(const char *group, const char *stream, const char *target)
 {
-    enqueue(group, stream, target);
+    create(group, target);
+    put(group, stream);
     LOCKSTEP_OK("apply", scene_format("%s_all", group), "--once");
 }
 
@@ -96,6 +101,25 @@ Test(debezium_values, postgres)
     url = pg_server_url(server, "my");
     replicate("my", "mysql-types-mended", url);
     check_mysql_source(url);
+    url = pg_server_url(server, "odd");
+    replicate("odd", "pg-awkward", url);
+    ASSERT_TEXT(
+        scene_query(url, "SELECT amount, atz, raw::text, words, doc FROM things WHERE id = 1"),
+        "-0.0129|2026-03-01 08:00:00.000001+00|\\x00ff5c|"
+        "{\"a b\",\"c\\\"d\",NULL,\"NULL\",\"\"}|{\"k\": [1, 2.50, null], \"é\": \"\\\\\"}");
+    ASSERT_TEXT(scene_query(url, "SELECT id, added FROM things WHERE added > '' ORDER BY id"),
+                "4|again\n5|after");
+}
+
+Test(debezium_values, an_ignored_column_stays_empty_also_in_a_table_with_no_key)
+{
+    scene_sql("odd.db", "VACUUM");
+    create("odd", "odd.db");
+    LOCKSTEP_OK("modify", "odd", "ignore_columns=twins.b");
+    put("odd", "pg-awkward");
+    LOCKSTEP_OK("apply", "odd_all", "--once");
+    ASSERT_TEXT(scene_query("odd.db", "SELECT a, b FROM twins ORDER BY a"),
+                "1|NULL\n1|NULL\n2|NULL\n3|NULL");
 }
 
 Test(debezium_values, a_receiver_gets_them_decoded)
@@ -113,7 +137,8 @@ Test(debezium_values, with_schemas_off_the_queue_stops)
     scene_sql("my.db", "CREATE TABLE numbers (id INT PRIMARY KEY, ti INT, tu INT, su INT, mu INT, "
                        "iu INT, bi INT, bu INT, flag BOOL, de DECIMAL, d0 DECIMAL, fl FLOAT, "
                        "db DOUBLE, b1 BIT, b12 BIT, b64 BIT, dflt INT)");
-    enqueue("my", "mysql-types-noschema", "my.db");
+    create("my", "my.db");
+    put("my", "mysql-types-noschema");
     const char *said = LOCKSTEP_EXITS(1, "apply", "my_all", "--once").err;
     ASSERT_CONTAINS(said, "column \"de\"");
     ASSERT_CONTAINS(said, "value.converter.schemas.enable=true");
