@@ -36,6 +36,8 @@ const struct connector_rule connector_rules[] = {
      "a BIGINT UNSIGNED of 2^63 or more arrives negative"},
     {CONNECTOR_MYSQL, CHECKLIST_FAILED, "enable.time.adjuster", "false", "",
      "a year below 100 is moved to between 1970 and 2069"},
+    {CONNECTOR_ANY, CHECKLIST_WARNING, "heartbeat.interval.ms", "1000", ",*",
+     "an idle source shows as silent"},
     {CONNECTOR_ANY, CHECKLIST_WARNING, "notification.enabled.channels", "sink", ",*",
      "nothing tells how many rows the snapshot has"},
     {CONNECTOR_ANY, CHECKLIST_WARNING, "notification.sink.topic.name", "PREFIX.notifications", ",*",
