@@ -23,26 +23,26 @@ void connect_worker_kill(struct connect_worker *worker)
     process_expect(process_kill(worker->process, SIGKILL), 128 + SIGKILL, __FILE__, __LINE__);
 }
 
-/* A GET if `body` is NULL, else a POST. It is repeated while the worker is starting. */
-static const char *request(const struct connect_worker *worker, const char *path, const char *body)
+/* A GET if `body` is NULL, else a POST. */
+static struct outcome request(const struct connect_worker *worker, const char *path,
+                              const char *body)
 {
-    struct process *curl =
+    cr_assert(process_running(worker->process), "the worker has ended:\n%s",
+              process_err(worker->process));
+    return process_wait(
         process_start(ARGV("curl", "--silent", "--show-error", "--fail-with-body", "--noproxy", "*",
-                           "--retry-connrefused", "--retry", "60", "--retry-delay", "1",
                            scene_format("http://127.0.0.1:%d/%s", worker->port, path),
-                           body != NULL ? "--json" : NULL, body));
-    struct outcome outcome = process_wait(curl);
-    cr_assert(outcome.code == 0, "%s: %s\n%s", path, outcome.out, process_err(worker->process));
-    return outcome.out;
+                           body != NULL ? "--json" : NULL, body)));
 }
 
 void connect_worker_add(const struct connect_worker *worker, const char *document)
 {
-    request(worker, "health", NULL);
-    request(worker, "connectors", document);
+    AWAIT(request(worker, "health", NULL).code == 0);
+    process_expect(request(worker, "connectors", document), 0, __FILE__, __LINE__);
 }
 
 const char *connect_worker_offsets(const struct connect_worker *worker, const char *name)
 {
-    return request(worker, scene_format("connectors/%s/offsets", name), NULL);
+    const char *path = scene_format("connectors/%s/offsets", name);
+    return process_expect(request(worker, path, NULL), 0, __FILE__, __LINE__).out;
 }
