@@ -31,7 +31,31 @@ const char *schema_audit_why_not(const struct group_state *group)
                  "sequences";
 }
 
-static bool is_left_behind(const struct group_state *group, const struct source_state *state,
+/* Capture stops tracking a table as soon as it reads its DROP or RENAME, which the target may never
+ * get. So where it is ahead of the schema that is audited, a table that it does not track is left
+ * behind only if an earlier audit has found that. */
+struct tracking {
+    struct source_state state;
+    bool is_ahead;
+    struct facts known; /* Read only if it is ahead. */
+};
+
+static bool read_tracking(const struct schema_audit *audit, const struct facts *source,
+                          struct tracking *tracking, struct error *err)
+{
+    static const char *const kinds[] = {FACT_KNOWN_DIFFERENCE};
+    const char *group = audit->group_state->name;
+    struct schema_version version;
+    if (!source_state_read(audit->control, group, &tracking->state, err)) {
+        return false;
+    }
+    tracking->is_ahead =
+        schema_version_find(source, &version) && tracking->state.routed_lsn > version.through_lsn;
+    return !tracking->is_ahead ||
+           source_facts_read(audit->control, group, kinds, 1, &tracking->known, err);
+}
+
+static bool is_left_behind(const struct group_state *group, const struct tracking *tracking,
                            const char *table)
 {
     size_t queue = 0;
@@ -42,26 +66,34 @@ static bool is_left_behind(const struct group_state *group, const struct source_
     if (!routes_find(&group->routes, table, &queue, &ambiguous)) {
         return routes_match(&group->routes, table);
     }
-    const struct source_state_table *tracked = source_state_table(state, table);
-    return queue != ROUTE_IGNORED && (tracked == NULL || !tracked->loaded);
+    if (queue == ROUTE_IGNORED) {
+        return false;
+    }
+    const struct source_state_table *tracked = source_state_table(&tracking->state, table);
+    if (tracked != NULL) {
+        return !tracked->loaded;
+    }
+    return !tracking->is_ahead ||
+           facts_find(&tracking->known, FACT_KNOWN_DIFFERENCE, "table", table) != NULL;
 }
 
 static bool list_unreplicated(const struct schema_audit *audit, const struct facts *source,
                               struct facts *differences, struct error *err)
 {
-    struct source_state state = {0};
-    bool ok = source_state_read(audit->control, audit->group_state->name, &state, err);
+    struct tracking tracking = {0};
+    bool ok = read_tracking(audit, source, &tracking, err);
     for (size_t i = 0; ok && i < source->count; i++) {
         const char *table = source->items[i].name;
         if (text_equal(source->items[i].kind, FACT_REPLICABLE) &&
-            is_left_behind(audit->group_state, &state, table)) {
+            is_left_behind(audit->group_state, &tracking, table)) {
             const char *sentence = arena_format(
-                &state.arena, "table %s is not replicated until you run: lockstep load %s", table,
-                audit->group_state->name);
+                &tracking.state.arena, "table %s is not replicated until you run: lockstep load %s",
+                table, audit->group_state->name);
             facts_add(differences, (struct fact){FACT_DIFFERENCE, "table", table, sentence});
         }
     }
-    source_state_free(&state);
+    facts_free(&tracking.known);
+    source_state_free(&tracking.state);
     return ok;
 }
 

@@ -73,19 +73,21 @@ static bool read_tables(struct sql *db, const char *group, struct source_state *
     return true;
 }
 
-static bool read_load_error(struct sql *db, const char *group, struct source_state *state,
-                            struct error *err)
+/* After the tables, so that `routed_lsn` is not behind them. */
+static bool read_group_row(struct sql *db, const char *group, struct source_state *state,
+                           struct error *err)
 {
     struct sql_rows *rows =
         sql_query(db,
-                  "SELECT load_error, load_hint, load_stopped, replaces_rows FROM mcgparms"
-                  " WHERE mcgname = $1",
+                  "SELECT load_error, load_hint, load_stopped, replaces_rows, routed_lsn"
+                  " FROM mcgparms WHERE mcgname = $1",
                   SQL_ARGS(sql_text(group)), err);
     if (sql_rows_next(rows)) {
         state->load_error = keep_text(state, rows, 0);
         state->load_hint = keep_text(state, rows, 1);
         state->load_stopped = sql_rows_int(rows, 2) != 0;
         state->replaces_rows = sql_rows_int(rows, 3) != 0;
+        state->routed_lsn = sql_rows_int(rows, 4);
     }
     return sql_rows_end(rows);
 }
@@ -96,7 +98,7 @@ bool source_state_read(struct control *control, const char *group, struct source
     struct sql *db = control_sql(control);
     source_state_free(state);
     return (read_slots(db, group, state, err) && read_tables(db, group, state, err) &&
-            read_load_error(db, group, state, err)) ||
+            read_group_row(db, group, state, err)) ||
            error_wrap(err, "control store");
 }
 

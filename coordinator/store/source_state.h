@@ -40,6 +40,7 @@ struct source_state {
     size_t slot_count;
     struct source_state_table *tables; /* By name. */
     size_t table_count;
+    lsn_t routed_lsn;       /* `tables` follow no schema change above it. */
     const char *load_error; /* Why the last load failed; NULL if it did not. */
     const char *load_hint;
     bool load_stopped;  /* By `load_error`, which trying again will not cure. */

@@ -70,6 +70,25 @@ Test(ddl_commands, a_stranded_migration_is_no_difference)
                 "1|2|NULL|NULL");
 }
 
+/* The lock keeps capture from describing the source again, as the source's death would. */
+Test(ddl_commands, a_stranded_drop_that_was_never_described_is_no_difference)
+{
+    scene_sql(source, "CREATE VIEW seen AS SELECT id FROM b; CREATE TABLE d(x int)");
+    LOCKSTEP_START("run", "g");
+    catch_up();
+    await_fact("table", "d");
+    const char *lsn = scene_query(source, "SELECT pg_current_wal_insert_lsn()");
+    LOCKSTEP_OK("modify", "g", scene_format("applyupto=%s", lsn));
+    struct process *holder = process_start(ARGV(pg_server_program("psql"), "-XqAt", source));
+    process_send(holder, "BEGIN; LOCK b; SELECT 'locked';\n");
+    AWAIT(strstr(process_out(holder), "locked") != NULL);
+    scene_sql(source, "DROP TABLE d");
+    AWAIT(scene_query_int("lockstep.db", "SELECT count(*) FROM source_tables") == 2);
+    await_fact("table", "d");
+    LOCKSTEP_OK("failover", "g");
+    ASSERT_TEXT(scene_query(target, "SELECT to_regclass('d')"), "d");
+}
+
 Test(ddl_commands, a_difference_is_named_beside_a_migration)
 {
     scene_sql(source, "CREATE ROLE clerk; CREATE ROLE heir; ALTER TABLE b OWNER TO clerk");
