@@ -63,6 +63,11 @@ static void assert_accounts_are_intact(const char *target)
     scene_sql(target, "CREATE EXTENSION amcheck;"
                       "SELECT bt_index_parent_check(indexrelid, true) FROM pg_index, pg_class t"
                       " WHERE relname = 'pgbench_accounts' AND indrelid IN (t.oid, reltoastrelid)");
+    scene_sql(
+        target,
+        "DO $$ BEGIN IF to_regproc('verify_heapam') IS NOT NULL THEN"
+        " ASSERT NOT EXISTS (SELECT FROM verify_heapam('pgbench_accounts', check_toast => true));"
+        " END IF; END $$");
     ASSERT_TEXT(scene_query(target, "SELECT (s.relname = 'pg_toast_' || t.oid)::text,"
                                     " s.relowner::regrole, s.reloptions, refobjid::regclass::text"
                                     " FROM pg_class t JOIN pg_class s ON s.oid = t.reltoastrelid"
@@ -207,6 +212,42 @@ Test(pg_load_ranges, ranges_of_other_files_or_columns_are_dropped_and_no_reader_
     cr_assert_eq(scene_query_int(target, "SELECT count(*) FROM items"), 5);
     LOCKSTEP_EXITS(3, "failover", "shop", "--force");
     cr_assert_eq(scene_query_int(target, SHADOWS), 0);
+}
+
+Test(pg_load_ranges, exchanged_files_suit_open_sessions_and_a_crash_with_minimal_wal)
+{
+    const char *source = pg_server_url(pg_server_new(NULL), "source");
+    struct pg_server *server = pg_server_new("wal_level = minimal\nmax_wal_senders = 0");
+    const char *target = pg_server_url(server, "target");
+    scene_sql(target,
+              ITEMS "INSERT INTO items VALUES (1); ALTER TABLE items ADD more int DEFAULT 4");
+    create_shop(
+        source, target,
+        ITEMS FILL_ITEMS
+        ";ALTER TABLE items ADD more int DEFAULT 4;"
+        "UPDATE items SET more = NULL WHERE id = 1; UPDATE items SET body ="
+        " (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 300) n) WHERE id = 2");
+    struct error err = {0};
+    int64_t seen = 0;
+    struct sql *reader = scene_connect(target);
+    const char *query = "SELECT max(length(body || '.')) FROM items WHERE id = 2";
+    ASSERT_OK(sql_query_int(reader, query, NULL, &seen, &err), err);
+    LOAD_KILLED_AT("shadow.range_copied", "shop", "--truncate");
+    const char *file = scene_query(
+        target, "SELECT pg_relation_filenode(shadow_name) FROM lockstep.lockstep_shadows");
+    LOCKSTEP_OK("load", "shop");
+    ASSERT_OK(sql_query_int(reader, query, NULL, &seen, &err), err);
+    cr_assert_eq(seen, 9601);
+    sql_close(reader);
+
+    pg_server_crash(server);
+    pg_server_start(server);
+    ASSERT_TEXT(
+        scene_query(target, "SELECT relfilenode, reltuples FROM pg_class WHERE relname = 'items'"),
+        scene_format("%s|8300", file));
+    scene_sql(target, "CREATE EXTENSION amcheck; SELECT bt_index_parent_check('items_pkey', true)");
+    scene_sql(target, "VACUUM FREEZE items");
+    pg_assert_equal(source, target, "items");
 }
 
 Test(pg_load_ranges, resumes_with_no_superuser_and_drops_the_ranges_of_a_table_that_is_ignored)

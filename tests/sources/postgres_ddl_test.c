@@ -292,6 +292,10 @@ Test(ddl, sends_the_rows_that_statements_make)
          "alter table p attach partition p2 for values in (2)|insert into p2 values (2)",
          "insert p 2|alter table p detach partition p2 [created p2]|delete p2|"
          "alter table p attach partition p2 for values in (2) [dropped p2]|insert p 2"},
+        {"insert into p2 values (2); alter table p detach partition p2; insert into p2 values (2);"
+         " alter table p attach partition p2 for values in (2); insert into p2 values (2)",
+         "insert p 2|alter table p detach partition p2 [created p2]|insert p2 2|"
+         "alter table p attach partition p2 for values in (2) [dropped p2]|insert p 2"},
         {"alter table p detach partition p2; insert into p2 values (2); truncate p2; alter table p "
          "add d int default 3",
          "alter table p detach partition p2 [created p2]|insert p2 2|truncate p2|"
