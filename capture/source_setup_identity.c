@@ -5,6 +5,7 @@
 #include "base/lsn_text.h"
 #include "base/text.h"
 #include "coordinator/rules/fork.h"
+#include "sources/timeline.h"
 
 #include <stdlib.h>
 
@@ -78,10 +79,12 @@ bool source_setup_step_follow(struct source_setup_step *step, const char *captur
     lsn_t fork_lsn = LSN_NONE;
     bool ok = identify(step->source, step->group_state, &identity, &fork_lsn, err);
     if (ok && fork_lsn != LSN_NONE) {
+        free(identity);
+        identity = NULL;
+        ok = check_slots_kept(step, err) && source_adopt_timeline(step->source, &identity, err);
         const struct note note = {NOTE_PROMOTION, .name = capture, .identity = identity,
                                   .lsn = fork_lsn};
-        ok = check_slots_kept(step, err) && source_setup_step_note(step, note, err) &&
-             source_setup_step_refresh(step, err);
+        ok = ok && source_setup_step_note(step, note, err) && source_setup_step_refresh(step, err);
         if (ok) {
             log_info("group %s follows its promoted source: %s, which forked at LSN %s",
                      step->group, identity, lsn_text(fork_lsn).text);

@@ -7,6 +7,7 @@
 #include "capture/column_check.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
+#include "sources/timeline.h"
 
 #include <stdlib.h>
 
@@ -57,7 +58,7 @@ static bool set_up(struct source_setup_step *step, struct error *err)
         source_track(step->source, &tables, err) && CRASH_POINT("capture.tracked");
     struct note_table *noted = ok ? take_fingerprints(step->source, &tables, &tables, err) : NULL;
     ok = noted && source_create_slot(step->source, group, NULL, &slot, err) &&
-         CRASH_POINT("capture.slot_created") && source_identify(step->source, &identity, err);
+         CRASH_POINT("capture.slot_created") && source_adopt_timeline(step->source, &identity, err);
     const struct note note = {
         .kind = NOTE_SET_UP,
         .tables = noted,

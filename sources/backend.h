@@ -89,6 +89,7 @@ struct source_ops {
     /* Each of these may be NULL. */
     bool (*find_fork)(struct source *source, const char *earlier, lsn_t *fork_lsn,
                       struct error *err);
+    bool (*mark_timeline)(struct source *source, struct error *err);
     bool (*is_read)(struct source *source, const char *position, bool *is_read, struct error *err);
     const struct source_slot_ops *slots;
     const struct source_catalog_ops *catalog;

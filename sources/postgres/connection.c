@@ -135,8 +135,12 @@ static char *removal_steps(const struct source_options *options)
         " WHERE slot_name ~ '%s'; DROP PUBLICATION IF EXISTS %s;"
         " DROP FUNCTION IF EXISTS lockstep.%s() CASCADE; DROP TABLE IF EXISTS lockstep.%s;"
         " DO $$ BEGIN IF to_regnamespace('lockstep_source') IS NOT NULL THEN"
-        " WHILE NOT lockstep_source.remove_group('%s') LOOP END LOOP; END IF; END $$;",
-        pg_source_slot_pattern(&named).text, name.text, name.text, name.text, name.text);
+        " WHILE NOT lockstep_source.remove_group('%s') LOOP END LOOP; END IF; END $$;"
+        " DO $$ DECLARE p name; BEGIN FOR p IN SELECT pubname FROM pg_publication"
+        " WHERE starts_with(pubname, " TIMELINE_MARK_PREFIX(
+            "'%s'") ") LOOP"
+                    " EXECUTE 'DROP PUBLICATION ' || quote_ident(p); END LOOP; END $$;",
+        pg_source_slot_pattern(&named).text, name.text, name.text, name.text, name.text, name.text);
     free(named.token);
     return steps;
 }
@@ -191,6 +195,7 @@ const struct source_ops postgres_source_ops = {
     .current_lsn = pg_source_current_lsn,
     .stream = pg_source_stream,
     .find_fork = pg_source_find_fork,
+    .mark_timeline = pg_source_mark_timeline,
     .slots = &slots,
     .catalog = &catalog,
     .snapshot = &snapshot,

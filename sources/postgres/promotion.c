@@ -8,6 +8,13 @@
 #include <string.h>
 
 #define TIMELINE_LABEL ", timeline "
+#define MARK_LABEL ", mark "
+#define TIMELINE "('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8"
+#define MARK_PREFIX TIMELINE_MARK_PREFIX("$1::text")
+#define MARKS " FROM pg_publication WHERE starts_with(pubname, " MARK_PREFIX ")"
+#define MARK                                                                                       \
+    "(SELECT min(right(pubname, 12))" MARKS " AND split_part(pubname, '_', 4) = " TIMELINE "::"    \
+    "text)"
 
 enum {
     FIRST_WITH_FAILOVER_SLOTS = 170000,
@@ -17,17 +24,47 @@ enum {
  * the log's file name, since the control file learns of a promotion only at a checkpoint. */
 bool pg_source_identify(struct source *base, char **identity, struct error *err)
 {
-    struct sql *db = pg_source_of(base)->db;
+    const struct pg_source *source = pg_source_of(base);
+    struct sql *db = source->db;
     if (!sql_query_text(
             db,
             "SELECT format('system %s" TIMELINE_LABEL "%s, database %s', system_identifier,"
-            " ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8, d.oid)"
+            " " TIMELINE ", d.oid) || coalesce('" MARK_LABEL "' || " MARK ", '')"
             " FROM pg_control_system(), pg_database d WHERE datname = current_database()"
             " AND NOT pg_is_in_recovery()",
-            NULL, identity, err)) {
+            SQL_ARGS(sql_text(source->publication.text)), identity, err)) {
         return error_wrap(err, "cannot identify the source");
     }
     return *identity != NULL || postgres_fail_standby(db, err);
+}
+
+/* A promoted server may still name synchronous standbys that it does not have. */
+static bool run_on_marks(const struct pg_source *source, const char *query, struct error *err)
+{
+    struct sql *db = source->db;
+    return sql_begin(db, SQL_WRITE, err) &&
+           sql_finish(db,
+                      sql_script(db, "SET LOCAL synchronous_commit = local", err) &&
+                          sql_run_rows(db,
+                                       sql_query(db, query,
+                                                 SQL_ARGS(sql_text(source->publication.text)), err),
+                                       err),
+                      err);
+}
+
+bool pg_source_mark_timeline(struct source *base, struct error *err)
+{
+    return run_on_marks(pg_source_of(base),
+                        "SELECT 'CREATE PUBLICATION ' || " MARK_PREFIX " || " TIMELINE
+                        " || '_' || right(gen_random_uuid()::text, 12)"
+                        " WHERE " TIMELINE " > 1 AND " MARK " IS NULL",
+                        err) ||
+           error_wrap(err, "cannot mark the source's timeline with an empty publication");
+}
+
+bool promotion_drop_marks(const struct pg_source *source, struct error *err)
+{
+    return run_on_marks(source, "SELECT format('DROP PUBLICATION %I', pubname)" MARKS, err);
 }
 
 /* An identity around its timeline. */
@@ -35,6 +72,8 @@ struct identity_parts {
     size_t system_size;
     int64_t timeline;
     const char *database;
+    size_t database_size;
+    const char *mark; /* NULL if it has none. */
 };
 
 static bool split(const char *identity, struct identity_parts *parts)
@@ -46,6 +85,10 @@ static bool split(const char *identity, struct identity_parts *parts)
     const char *number = label + strlen(TIMELINE_LABEL);
     parts->system_size = (size_t)(number - identity);
     parts->database = number + strcspn(number, ",");
+    const char *mark = strstr(parts->database, MARK_LABEL);
+    parts->database_size =
+        mark != NULL ? (size_t)(mark - parts->database) : strlen(parts->database);
+    parts->mark = mark != NULL ? mark + strlen(MARK_LABEL) : NULL;
     return text_to_int64(number, (size_t)(parts->database - number), &parts->timeline);
 }
 
@@ -76,8 +119,16 @@ bool pg_source_find_fork(struct source *base, const char *earlier, lsn_t *fork_l
     bool ok = pg_source_identify(base, &identity, err);
     if (ok && split(earlier, &then) && split(identity, &now) &&
         strncmp(earlier, identity, then.system_size) == 0 &&
-        text_equal(then.database, now.database) && now.timeline > then.timeline) {
-        ok = read_fork(pg_source_of(base), now.timeline, then.timeline, fork_lsn, err);
+        then.database_size == now.database_size &&
+        strncmp(then.database, now.database, now.database_size) == 0 &&
+        now.timeline > then.timeline) {
+        const struct pg_source *source = pg_source_of(base);
+        bool has_mark = true;
+        ok = (then.mark == NULL ||
+              sql_query_bool(source->db, "SELECT count(*)" MARKS " AND right(pubname, 12) = $2",
+                             SQL_ARGS(sql_text(source->publication.text), sql_text(then.mark)),
+                             &has_mark, err)) &&
+             (!has_mark || read_fork(source, now.timeline, then.timeline, fork_lsn, err));
     }
     free(identity);
     return ok;

@@ -5,6 +5,16 @@
 
 #include "sources/postgres/connection.h"
 
+/* A mark of sources/timeline.h is an empty publication, which standbys copy and the group's role
+ * may make. Its name is this SQL, of the name of the group's own, then the timeline and a random
+ * part. */
+#define TIMELINE_MARK_PREFIX(publication)                                                          \
+    "'lockstep_timeline_' || substr(encode(sha256(textsend(" publication ")), 'hex'), 1, 12) || "  \
+    "'_'"
+
+bool pg_source_mark_timeline(struct source *base, struct error *err);
+bool promotion_drop_marks(const struct pg_source *source, struct error *err);
+
 /* Each keeps the contract of its namesake in source.h. */
 bool pg_source_identify(struct source *base, char **identity, struct error *err);
 bool pg_source_find_fork(struct source *base, const char *earlier, lsn_t *fork_lsn,

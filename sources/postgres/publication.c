@@ -6,6 +6,7 @@
 #include "base/mem.h"
 #include "sources/postgres/catalog.h"
 #include "sources/postgres/ddl/install.h"
+#include "sources/postgres/promotion.h"
 #include "sources/postgres/replica_identity.h"
 #include "sources/postgres/table_lock.h"
 #include "sources/postgres/truncate_log.h"
@@ -337,7 +338,8 @@ bool pg_source_remove(struct source *base, struct error *err)
 {
     /* Slots first: they are what can fill the source's disk. */
     struct pg_source *source = pg_source_of(base);
-    bool ok = drop_slots(source, err) && ddl_remove(source, err);
+    bool ok =
+        drop_slots(source, err) && ddl_remove(source, err) && promotion_drop_marks(source, err);
     int64_t began_us = clock_monotonic_us();
     while (ok && !drop_publication(source, err)) {
         ok = table_lock_may_retry(source, began_us, err);

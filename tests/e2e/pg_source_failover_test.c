@@ -184,6 +184,40 @@ Test(source_failover, captures_of_single_queues_follow_until_they_are_past_a_for
     follow_the_hint();
 }
 
+/* Both standbys have all that the primary wrote, so even their history files are the same. */
+Test(source_failover, a_second_standby_with_the_same_timeline_is_another_history)
+{
+    if (!has_failover_slots()) {
+        cr_skip_test("failover slots need PostgreSQL 17");
+    }
+    LOCKSTEP_OK("load", "bench");
+    struct process *run = LOCKSTEP_START("run", "bench");
+    add_standby(keeps_slots);
+    await_slots_kept(1);
+    struct pg_server *first = standby;
+    struct pg_server *second = standby =
+        pg_server_new_standby(bench.source_server, "second", keeps_slots);
+    await_slots_kept(1);
+    standby = first;
+    name_both_hosts();
+    pg_server_stop(bench.source_server);
+    promote();
+    pg_server_promote(second);
+    pgbench_await_writes(&bench, 20);
+    pgbench_assert_equal(&bench);
+    process_kill(run, SIGTERM);
+
+    bench.source_server = second;
+    bench.source = pg_server_url(second, "bench");
+    scene_sql(bench.source, "SELECT pg_switch_wal()");
+    LOCKSTEP_OK("modify", "bench", scene_format("source=%s", bench.source));
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "capture", "bench").err, "another history");
+    LOCKSTEP_OK("verify", "bench", "--repair");
+    pg_assert_equal(bench.source, bench.target, "pgbench_history");
+    LOCKSTEP_OK("group", "drop", "bench", "--force");
+    ASSERT_TEXT(scene_query(bench.source, "SELECT pubname FROM pg_publication"), "");
+}
+
 /* As release 0.1.0 made it. */
 static void make_slot_ordinary(void)
 {
