@@ -1,6 +1,7 @@
 #include "capture/column_check.h"
 
 #include "base/mem.h"
+#include "coordinator/rules/column_order.h"
 #include "coordinator/store/group_state.h"
 
 #include <stdlib.h>
@@ -110,5 +111,25 @@ bool column_check_not_replaced(struct site_client site, const struct group_state
     }
     source_state_free(&state);
     group_state_free(latest);
+    return ok;
+}
+
+bool column_check_order(struct site_client site, const struct group_state *group,
+                        struct source *source, bool after_gap, struct error *err)
+{
+    if (group->ignored_columns.count == 0) {
+        return true;
+    }
+    struct definitions tables = {0};
+    struct facts orders = {0};
+    bool ok = source_list_tables(source, &tables, err);
+    if (ok) {
+        column_order_describe(&group->ignored_columns, &tables, &orders);
+        const struct note note = {after_gap ? NOTE_COLUMNS_AFTER_GAP : NOTE_COLUMNS, group->name,
+                                  group->name, .facts = {orders.items, orders.count}};
+        ok = site_client_note(site, &note, err);
+    }
+    facts_free(&orders);
+    arena_free(&tables.arena);
     return ok;
 }

@@ -18,4 +18,8 @@ bool column_check_source(const struct column_list *list, struct source *source, 
 bool column_check_not_replaced(struct site_client site, const struct group_state *group,
                                struct source *source, struct error *err);
 
+/* For wherever renames have not been followed: column_orders_check of the source as it is now. */
+bool column_check_order(struct site_client site, const struct group_state *group,
+                        struct source *source, bool after_gap, struct error *err);
+
 #endif

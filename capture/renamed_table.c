@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/column_check.h"
+#include "capture/source_setup.h"
 #include "coordinator/store/group_state.h"
 
 static bool check_tracked(const struct renamed_table_guard *guard, const struct group_state *group,
@@ -22,6 +23,16 @@ static bool check_tracked(const struct renamed_table_guard *guard, const struct 
     return ok;
 }
 
+/* On a connection of its own, since the stream's may be inside a transaction. */
+static bool check_order(const struct renamed_table_guard *guard, const struct group_state *group,
+                        struct error *err)
+{
+    struct source *source = source_setup_reach(guard->site, group, err);
+    bool ok = source != NULL && column_check_order(guard->site, group, source, false, err);
+    source_free(source);
+    return ok;
+}
+
 bool renamed_table_check(struct renamed_table_guard *guard, const struct group_state *group,
                          const struct table *table, struct error *err)
 {
@@ -32,7 +43,8 @@ bool renamed_table_check(struct renamed_table_guard *guard, const struct group_s
         return true;
     }
     bool ok = column_list_has_table(&group->ignored_columns, table->name)
-                  ? column_check_not_replaced(guard->site, group, guard->source, err)
+                  ? column_check_not_replaced(guard->site, group, guard->source, err) &&
+                        check_order(guard, group, err)
                   : check_tracked(guard, group, table->name, err);
     if (ok) {
         map_put(&guard->passed, &table->id, sizeof table->id, guard);

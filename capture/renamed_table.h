@@ -15,7 +15,7 @@ struct renamed_table_guard {
 };
 
 /* ERROR_HELD until a load has tracked the table, or ignore_columns or ignore_tables names it.
- * Each new description of a listed table must also pass column_check_not_replaced. */
+ * Each new description of a listed table must also pass the checks of column_check.h. */
 bool renamed_table_check(struct renamed_table_guard *guard, const struct group_state *group,
                          const struct table *table, struct error *err);
 

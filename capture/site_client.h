@@ -82,8 +82,10 @@ enum note_kind {
     NOTE_BARRIER,     /* barrier_tables_follow of `name`: `lsn`, `facts`, `earlier`, `current`. */
     NOTE_POSITION,    /* source_state_keep_position of `name`: `lsn`, `text`. */
     NOTE_FIRST_LOAD,  /* source_state_keep_first of `name`: `lsn`. */
-    NOTE_AUDIT,       /* schema_audit_refresh. */
-    NOTE_FACTS,       /* source_facts_write of `facts`. A channel carries up to 16 MB of them. */
+    NOTE_COLUMNS,     /* column_orders_check of `facts`. */
+    NOTE_COLUMNS_AFTER_GAP,
+    NOTE_AUDIT, /* schema_audit_refresh. */
+    NOTE_FACTS, /* source_facts_write of `facts`. A channel carries up to 16 MB of them. */
 };
 
 struct note_table {

@@ -5,6 +5,7 @@
 #include "coordinator/schema_audit.h"
 #include "coordinator/source_promotion.h"
 #include "coordinator/store/barrier_tables.h"
+#include "coordinator/store/column_orders.h"
 #include "coordinator/store/feeds.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
@@ -163,6 +164,9 @@ static bool write_note(void *control, const struct note *note, struct error *err
         return source_state_keep_position(control, group, note->name, note->lsn, note->text, err);
     case NOTE_FIRST_LOAD:
         return source_state_keep_first(control, group, note->name, note->lsn, err);
+    case NOTE_COLUMNS:
+    case NOTE_COLUMNS_AFTER_GAP:
+        return column_orders_check(control, group, &note->facts, note->kind != NOTE_COLUMNS, err);
     case NOTE_AUDIT:
         return audit(control, group, err);
     case NOTE_FACTS:

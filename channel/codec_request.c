@@ -16,6 +16,7 @@ static const char *const note_kinds[] = {
     [NOTE_SLOT] = "slot",           [NOTE_SLOT_GONE] = "slot_gone",
     [NOTE_PROMOTION] = "promotion", [NOTE_CAPTURE] = "capture",
     [NOTE_SLOT_SIZE] = "slot_size", [NOTE_FINGERPRINT] = "fingerprint",
+    [NOTE_COLUMNS] = "columns",     [NOTE_COLUMNS_AFTER_GAP] = "columns_after_gap",
     [NOTE_FACTS] = "facts",         [NOTE_AUDIT] = "audit",
     [NOTE_HEARD] = "heard",         [NOTE_BARRIER] = "barrier",
     [NOTE_POSITION] = "position",   [NOTE_FIRST_LOAD] = "first_load",

@@ -85,7 +85,7 @@ lockstep_folder(ops/create
     USES base queue coordinator/rules coordinator/store coordinator ops/common)
 lockstep_folder(ops/snapshot USES base coordinator/store ops/common)
 lockstep_folder(ops/verify
-    USES base message sources targets coordinator/rules coordinator/store coordinator capture
+    USES base message audit sources targets coordinator/rules coordinator/store coordinator capture
         ops/common)
 lockstep_folder(ops/wait
     USES base coordinator/rules coordinator/store coordinator capture ops/common)

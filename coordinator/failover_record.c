@@ -10,6 +10,7 @@
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_update.h"
 #include "coordinator/store/lost_commits.h"
+#include "coordinator/store/lost_rewrites.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/samples.h"
 #include "coordinator/stores.h"
@@ -42,6 +43,8 @@ struct keeper {
     struct target *writer; /* NULL until there is something to write, unless it is the reader. */
     struct target_record stored;
     int writes;
+    int64_t rewrites;    /* The count that the record is to have. */
+    bool counts_rewrite; /* Until a write has raised it. */
 };
 
 /* A schema that cannot be compared must not hold up apply, nor pass for one that agrees. */
@@ -110,20 +113,54 @@ static bool store(struct keeper *keeper, const struct group_state *group,
               target_write_record(keeper->writer, &keeper->stored, wanted, &is_written, err) &&
               CRASH_POINT("record.written");
     keeper->writes += is_written;
+    keeper->counts_rewrite = keeper->counts_rewrite && !is_written;
     return ok;
 }
 
-static bool mark_diverged(struct control *control, const char *group, struct error *err)
+static bool mark_diverged(struct control *control, const char *group, const char *reason,
+                          struct error *err)
 {
-    const char *reason = "it was reopened after a failover of its target alone, and the target may "
-                         "have been written to since";
     int64_t generation = 0;
     return control_begin(control, group, SQL_WRITE, err) &&
            control_finish(control,
                           group_update_diverged(control, group, reason, err) &&
                               generation_raise(control, group, &generation, err),
-                          true, err) &&
+                          true, err);
+}
+
+static bool mark_reopened(const struct keeper *keeper, struct error *err)
+{
+    const char *reason = "it was reopened after a failover of its target alone, and the target may "
+                         "have been written to since";
+    return mark_diverged(keeper->control, keeper->group, reason, err) &&
            CRASH_POINT("reopen.marked_diverged");
+}
+
+/* A target with no record at all is found out by its progress and its copies. */
+static bool has_gone_back(const struct target_record *record, int64_t rewrites)
+{
+    return record->revision > 0 && lost_rewrites_find(&record->facts) < rewrites;
+}
+
+bool failover_record_has_gone_back(struct control *control, struct target *target,
+                                   const char *group, bool *has, struct error *err)
+{
+    struct target_record record = {0};
+    int64_t rewrites = 0;
+    bool ok = lost_rewrites_read(control, group, &rewrites, err) &&
+              target_read_record(target, &record, err);
+    *has = ok && has_gone_back(&record, rewrites);
+    facts_free(&record.facts);
+    return ok;
+}
+
+/* The group is marked before a write puts the count right. */
+static bool check_rewrites(struct keeper *keeper, int64_t expected, struct error *err)
+{
+    int64_t found = lost_rewrites_find(&keeper->stored.facts);
+    keeper->rewrites = (found > expected ? found : expected) + (keeper->counts_rewrite ? 1 : 0);
+    return !has_gone_back(&keeper->stored, expected) ||
+           mark_diverged(keeper->control, keeper->group, FAILOVER_RECORD_GONE_BACK, err);
 }
 
 /* Loads the group, after the record has been read, and starts `wanted` with its generation. */
@@ -153,7 +190,9 @@ static bool pass(struct keeper *keeper, bool *is_done, struct error *err)
 {
     const struct target_record *stored = &keeper->stored;
     *is_done = true;
-    if (!target_read_record(keeper->reader, &keeper->stored, err)) {
+    int64_t rewrites = 0;
+    if (!lost_rewrites_read(keeper->control, keeper->group, &rewrites, err) ||
+        !target_read_record(keeper->reader, &keeper->stored, err)) {
         return false;
     }
     if (stored->stage != TARGET_FOLLOWING && (keeper->purpose != TO_REOPEN || keeper->writes > 0)) {
@@ -162,10 +201,12 @@ static bool pass(struct keeper *keeper, bool *is_done, struct error *err)
     if (stored->revision == 0 && keeper->purpose != TO_WRITE) {
         return true;
     }
-    if (stored->stage > TARGET_FENCED && !mark_diverged(keeper->control, keeper->group, err)) {
+    if ((stored->stage > TARGET_FENCED && !mark_reopened(keeper, err)) ||
+        !check_rewrites(keeper, rewrites, err)) {
         return false;
     }
     struct facts wanted = {0};
+    lost_rewrites_add(&wanted, keeper->rewrites);
     struct group_state *group = load_group(keeper, &wanted, err);
     bool ok = group != NULL &&
               (keeper->purpose == TO_CHECK_CONTROL || gather(keeper, group, &wanted, err));
@@ -197,6 +238,14 @@ bool failover_record_write(struct control *control, struct target *target, const
                            struct error *err)
 {
     return keep(&(struct keeper){control, group, TO_WRITE, target, .writer = target}, err);
+}
+
+bool failover_record_count_rewrite(struct control *control, struct target *target,
+                                   const char *group, struct error *err)
+{
+    struct keeper keeper = {
+        control, group, TO_WRITE, target, .writer = target, .counts_rewrite = true};
+    return keep(&keeper, err) && lost_rewrites_write(control, group, keeper.rewrites, err);
 }
 
 bool failover_record_after_claim(const struct control *control, struct target *target,

@@ -13,7 +13,19 @@
 bool failover_record_write(struct control *control, struct target *target, const char *group,
                            struct error *err);
 
-/* The same from an agent's thread, over a connection of its own to the control store. */
+/* The same once the target has committed something that no queue holds, and before the control
+ * store relies on that: see store/lost_rewrites.h. */
+bool failover_record_count_rewrite(struct control *control, struct target *target,
+                                   const char *group, struct error *err);
+
+#define FAILOVER_RECORD_GONE_BACK "the target has gone back to before a repair or a load"
+
+/* Whether it lacks one that was counted. The next write of the record marks the group diverged. */
+bool failover_record_has_gone_back(struct control *control, struct target *target,
+                                   const char *group, bool *has, struct error *err);
+
+/* As failover_record_write, from an agent's thread, over a connection of its own to the control
+ * store. */
 bool failover_record_after_claim(const struct control *control, struct target *target,
                                  const char *group, struct error *err);
 

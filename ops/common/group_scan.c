@@ -1,6 +1,7 @@
 #include "ops/common/group_scan.h"
 
 #include "base/mem.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/stores.h"
 #include "coordinator/time_to_lsn.h"
 #include "coordinator/verdict_facts.h"
@@ -84,13 +85,19 @@ static bool read_differences(struct group_scan *scan, const struct schema_audit 
         return true;
     }
     struct schema_outcome outcome = {.is_audited = true};
-    bool ok = true;
-    if (stage != TARGET_FOLLOWING && group->phase != GROUP_FAILED_OVER) {
+    bool has_gone_back = false;
+    bool ok = group->phase == GROUP_FAILED_OVER ||
+              failover_record_has_gone_back(audit->control, audit->target, group->name,
+                                            &has_gone_back, err);
+    if (has_gone_back) {
+        outcome.sentence =
+            mem_format(FAILOVER_RECORD_GONE_BACK "; run: lockstep verify %s --repair", group->name);
+    } else if (stage != TARGET_FOLLOWING && group->phase != GROUP_FAILED_OVER) {
         struct error fenced;
         target_fail_not_following(audit->target, &fenced);
         outcome.sentence = mem_format("%s; %s", fenced.message, fenced.hint);
     } else {
-        ok = verdict_facts_read_differences(audit, scan->audits_afresh, &outcome, err);
+        ok = ok && verdict_facts_read_differences(audit, scan->audits_afresh, &outcome, err);
     }
     free(scan->difference);
     scan->difference = outcome.sentence;

@@ -1,21 +1,51 @@
 #include "ops/common/ignored_columns.h"
 
+#include "base/text.h"
 #include "capture/column_check.h"
 #include "capture/source_setup.h"
+#include "coordinator/rules/column_order.h"
 #include "coordinator/rules/ignored_columns.h"
+#include "coordinator/store/column_orders.h"
 #include "db/portable.h"
 
 enum {
     TIMEOUT_MS = 1000
 };
 
+/* A change to the list vouches only for the tables that it concerns. The same list does for all. */
+static bool store_orders(struct control *control, const struct group_state *group,
+                         const struct column_list *list, const struct definitions *tables,
+                         struct error *err)
+{
+    struct facts orders = {0};
+    struct facts earlier = {0};
+    column_order_describe(list, tables, &orders);
+    if (!column_list_equal(list, &group->ignored_columns)) {
+        column_order_describe(&group->ignored_columns, tables, &earlier);
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < orders.count; i++) {
+        const struct fact *order = &orders.items[i];
+        const struct fact *was = facts_find(&earlier, order->kind, "", order->name);
+        ok = (was != NULL && text_equal(was->value, order->value)) ||
+             column_orders_put(control, group->name, order, err);
+    }
+    facts_free(&earlier);
+    facts_free(&orders);
+    return ok;
+}
+
 static bool check_at_source(struct control *control, const struct group_state *group,
                             const struct column_list *list, struct error *err)
 {
     struct source *source = source_setup_open_briefly(control, group, TIMEOUT_MS, err);
-    bool ok = source != NULL ? column_check_source(list, source, err)
-                             : group->source_identity == NULL ||
-                                   error_wrap(err, "ignore_columns cannot be checked");
+    struct definitions tables = {0};
+    bool ok =
+        source != NULL
+            ? source_list_tables(source, &tables, err) && column_check_tables(list, &tables, err) &&
+                  store_orders(control, group, list, &tables, err)
+            : group->source_identity == NULL || error_wrap(err, "ignore_columns cannot be checked");
+    arena_free(&tables.arena);
     source_free(source);
     return ok;
 }

@@ -6,7 +6,7 @@
 
 /* As column_check_source, with the source at `source` as stored, or with NULL at the target. A
  * source that cannot be reached passes only if the group is still to be set up there, which checks
- * again. */
+ * again. It stores the order of the columns: see coordinator/store/column_orders.h. */
 bool ignored_columns_check(struct control *control, const struct group_state *group,
                            const char *source, const char *text, struct error *err);
 

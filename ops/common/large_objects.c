@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/failover_record.h"
 #include "coordinator/schema_version.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/source_facts.h"
@@ -72,7 +73,9 @@ static bool copy(struct copying *copying, bool was_copied, struct error *err)
         (!was_copied || note_copied(copying->control, group->name, LSN_NONE, UNFINISHED, err)) &&
         target_copy_large_objects(target, &request, &changed, err) &&
         (options->is_quiet || (source_current_lsn(copying->source, &lsn, err) &&
-                               target_record_large_objects(target, lsn, err)));
+                               target_record_large_objects(target, lsn, err))) &&
+        (changed == 0 || options->is_switchover ||
+         failover_record_count_rewrite(copying->control, target, group->name, err));
     target_free(target);
     if (ok) {
         log_info("group %s: copied or removed %" PRId64 " large object%s", group->name, changed,

@@ -4,6 +4,7 @@
 #include "base/lsn_text.h"
 #include "base/text.h"
 #include "capture/column_check.h"
+#include "capture/schema_facts.h"
 #include "coordinator/rules/applied.h"
 #include "coordinator/stores.h"
 #include "ops/common/ignored_tables.h"
@@ -316,6 +317,18 @@ static bool check_values_kept(const struct load *load, const struct findings *fo
     return ok;
 }
 
+/* A first load begins with the source's newest schema, whatever capture has followed. */
+bool load_check_column_order(const struct load *load, struct error *err)
+{
+    const struct group_state *group = load->group_state;
+    bool is_logged = false;
+    return group->ignored_columns.count == 0 ||
+           (schema_facts_is_logged(load->source, &is_logged, err) &&
+            ((is_logged && !load->is_first) ||
+             column_check_order(site_client_of(load->control), group, load->source,
+                                load->start_over, err)));
+}
+
 bool load_plan(struct load *load, struct error *err)
 {
     struct findings found = {0};
@@ -336,7 +349,7 @@ bool load_plan(struct load *load, struct error *err)
     }
     ok = ok && check_same_source(load, &found.state, err) && check_applyupto(load, err) &&
          check_overwrites(load, &found, err) && check_values_kept(load, &found, err) &&
-         find_is_first(load, &found, err);
+         find_is_first(load, &found, err) && load_check_column_order(load, err);
     table_copies_free(&found.copies);
     target_free(found.target);
     source_state_free(&found.state);

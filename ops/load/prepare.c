@@ -216,6 +216,7 @@ bool load_prepare(struct load *load, struct error *err)
                                       err)) &&
            mark_unloaded(load, err) && CRASH_POINT("load.unloaded") && await_appliers(load, err) &&
            track(load, err) && CRASH_POINT("load.tracked") && clear_target(load, err) &&
+           failover_record_count_rewrite(load->control, load->target, load->group, err) &&
            load_store_request(load, load->group_state->load_requests, err) &&
            CRASH_POINT("load.armed");
 }

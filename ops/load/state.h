@@ -57,6 +57,9 @@ struct target_options load_target_options(const struct load *load);
 /* Decides each table's step, or refuses. Changes nothing. */
 bool load_plan(struct load *load, struct error *err);
 
+/* Refuses a table in which an ignored column may have been renamed unseen. */
+bool load_check_column_order(const struct load *load, struct error *err);
+
 size_t load_count(const struct load *load, enum load_step step);
 
 /* The definitions of the tables to copy. They borrow from the load: do not free them. */
@@ -81,6 +84,16 @@ bool load_prepare(struct load *load, struct error *err);
 
 /* Brings the target to the guarded schema, without the tables to copy. Plan anew afterwards. */
 bool load_catch_up(struct load *load, struct error *err);
+
+/* snapshot.c */
+
+bool load_copy_tables(struct load *load, struct load_report *report, struct error *err);
+
+/* finish.c */
+
+/* With `is_all_there_is`, the load has no table to copy. */
+bool load_copy_large_objects(struct load *load, bool is_all_there_is, struct error *err);
+bool load_finish(struct load *load, struct error *err);
 
 /* copy.c */
 

@@ -30,9 +30,10 @@ static bool check_captures(struct verify *verify, const struct source_state *sta
 }
 
 /* The queue is read before the databases, which only move on. Raises *highest to its end, which
- * one that is on another host has published. */
+ * one that is on another host has published, and *reached to the target's progress. */
 static bool check_queue(struct verify *verify, struct target *target,
-                        const struct queue_state *queue, lsn_t *highest, struct error *err)
+                        const struct queue_state *queue, lsn_t *highest, lsn_t *reached,
+                        struct error *err)
 {
     struct queue_info info;
     struct error unread;
@@ -48,18 +49,24 @@ static bool check_queue(struct verify *verify, struct target *target,
                          "the target was replaced or restored: it lacks transactions that queue %s "
                          "has deleted",
                          queue->name));
+    *reached = lsn_max(*reached, progress_top(&progress));
     progress_free(&progress);
     return ok;
 }
 
-static bool check_not_rewound(struct verify *verify, lsn_t highest, struct error *err)
+static bool check_not_rewound(struct verify *verify, lsn_t highest, lsn_t reached,
+                              struct error *err)
 {
     lsn_t now = LSN_NONE;
     return source_current_lsn(verify->source, &now, err) &&
            (now >= highest ||
             error_set(err, ERROR_INCONSISTENT,
                       "the source was restored: it is at LSN %s, below LSN %s that its queues hold",
-                      lsn_text(now).text, lsn_text(highest).text));
+                      lsn_text(now).text, lsn_text(highest).text)) &&
+           (now >= reached ||
+            error_set(err, ERROR_INCONSISTENT,
+                      "the target is of another history: it is at LSN %s, and the source at LSN %s",
+                      lsn_text(reached).text, lsn_text(now).text));
 }
 
 static bool check_positions(struct verify *verify, const struct source_state *state,
@@ -74,8 +81,9 @@ static bool check_positions(struct verify *verify, const struct source_state *st
         stores_open_target(verify->control, group, true, verify->options->timeout_ms, err);
     lsn_t highest = LSN_NONE;
     bool ok = target != NULL && target_read_copies(target, &copies, err);
+    lsn_t reached = table_copies_schema_lsn(&copies);
     for (size_t i = 0; ok && i < group->queue_count; i++) {
-        ok = check_queue(verify, target, &group->queues[i], &highest, err);
+        ok = check_queue(verify, target, &group->queues[i], &highest, &reached, err);
     }
     const char *lost = ok ? verdict_facts_lost_copy(group, state, &copies) : NULL;
     if (lost != NULL) {
@@ -84,7 +92,7 @@ static bool check_positions(struct verify *verify, const struct source_state *st
     }
     table_copies_free(&copies);
     target_free(target);
-    return ok && check_not_rewound(verify, highest, err);
+    return ok && check_not_rewound(verify, highest, reached, err);
 }
 
 bool verify_find_gap(struct verify *verify, struct error *err)
@@ -159,17 +167,26 @@ static bool check_is_related(struct verify *verify, struct error *err)
 /* The statements of the gap are lost with its rows. A table that has none may be yet to be made. */
 static bool check_columns(struct verify *verify, struct target *target, struct error *err)
 {
-    bool ok = true;
+    struct mend_schemas schemas;
+    bool ok = verify_read_schemas(verify, target, &schemas, err);
     for (size_t i = 0; ok && i < verify->claimed.count; i++) {
         const struct definition *table = &verify->claimed.items[i];
         bool has_rows = false;
         ok = target_has_rows(target, table->table.name, &has_rows, err) &&
-             (!has_rows ||
+             (!has_rows || mend_schema_can_alter(&schemas, table->table.name) ||
               scan_new(target, table, verify->source_scheme, &verify->arena, err) != NULL);
     }
+    verify_free_schemas(&schemas);
     return ok ||
            (err->kind == ERROR_INCONSISTENT &&
             error_wrap(err, "first make at the target the schema changes that it has missed"));
+}
+
+bool verify_check_ignored(struct verify *verify, struct error *err)
+{
+    const struct group_state *group = verify->group_state;
+    return column_check_source(&group->ignored_columns, verify->source, err) &&
+           column_check_order(site_client_of(verify->control), group, verify->source, true, err);
 }
 
 bool verify_check_mendable(struct verify *verify, struct target *target, struct error *err)
@@ -182,5 +199,5 @@ bool verify_check_mendable(struct verify *verify, struct target *target, struct 
            verify_choose(verify, err) && check_is_related(verify, err) &&
            column_check_not_replaced(site_client_of(verify->control), verify->group_state,
                                      verify->source, err) &&
-           check_columns(verify, target, err);
+           verify_check_ignored(verify, err) && check_columns(verify, target, err);
 }

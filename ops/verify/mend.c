@@ -6,7 +6,6 @@
 
 #include "base/crash.h"
 #include "base/log.h"
-#include "capture/column_check.h"
 #include "capture/sampler.h"
 #include "capture/schema_facts.h"
 #include "coordinator/failover_record.h"
@@ -17,6 +16,7 @@
 #include "coordinator/stores.h"
 #include "ops/common/large_objects.h"
 #include "targets/copies.h"
+#include "targets/ignored_columns.h"
 #include "targets/loading.h"
 #include "targets/shadow.h"
 
@@ -116,14 +116,16 @@ static bool take_snapshot(struct mend *mend, struct error *err)
         return false;
     }
     mend->round.lsn = source_snapshot_lsn(mend->round.snapshot);
-    return column_check_source(&verify->group_state->ignored_columns, verify->source, err);
+    return verify_check_ignored(verify, err);
 }
 
 static bool create_tables(struct mend *mend, struct error *err)
 {
     struct verify *verify = mend->verify;
-    return schema_guard_create_tables(&verify->guard, mend->target, &mend->source_url,
-                                      &verify->claimed, err);
+    return verify_alter_tables(verify, mend->target, mend->claims, mend_schema_before_rows, err) &&
+           schema_guard_create_tables(&verify->guard, mend->target, &mend->source_url,
+                                      &verify->claimed, err) &&
+           target_relax_columns(mend->target, &verify->group_state->ignored_columns, err);
 }
 
 static bool compare_tables(struct mend *mend, struct error *err)
@@ -187,6 +189,7 @@ static bool write_rows(struct mend *mend, struct error *err)
     return verify_write_repairs(verify, &mend->round, mend->target, mend->claims,
                                 verify->group_state->queue_count, err) &&
            CRASH_POINT("mend.written") &&
+           verify_alter_tables(verify, mend->target, mend->claims, mend_schema_after_rows, err) &&
            schema_guard_begin_target(&verify->guard, mend->target, &(struct definitions){0},
                                      mend->round.lsn, err);
 }

@@ -7,6 +7,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "coordinator/failover_record.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -153,7 +154,8 @@ bool verify_write_repairs(struct verify *verify, const struct round *round, stru
     for (size_t i = 0; ok && i < count; i++) {
         ok = verify_record(verify, round, claims[i].name, &marks[i], err);
     }
-    ok = ok && write_round(verify, round->lsn, target, claims, count, err);
+    ok = ok && write_round(verify, round->lsn, target, claims, count, err) &&
+         failover_record_count_rewrite(verify->control, target, verify->options->group, err);
     for (size_t i = 0; ok && i < count; i++) {
         ok = verify_confirm(verify, round, claims[i].name, marks[i], err);
     }

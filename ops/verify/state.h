@@ -6,6 +6,7 @@
 #include "capture/source_setup.h"
 #include "ops/common/consistent_snapshot.h"
 #include "ops/verify/compare.h"
+#include "ops/verify/mend_schema.h"
 
 struct subject {
     const struct definition *definition; /* NULL if the source no longer has the table. */
@@ -51,6 +52,25 @@ bool verify_begin_comparing(struct verify *verify, struct error *err);
 /* Sets the report's `gap` if there is one. */
 bool verify_find_gap(struct verify *verify, struct error *err);
 bool verify_check_mendable(struct verify *verify, struct target *target, struct error *err);
+
+/* No rename of an ignored column has been followed during the gap. */
+bool verify_check_ignored(struct verify *verify, struct error *err);
+
+/* mend_alter.c */
+
+typedef void mend_schema_step(const struct mend_schemas *schemas, const char *table,
+                              struct facts *statements);
+
+/* They stay empty unless schema changes are replicated, between PostgreSQL servers. Free them even
+ * after a failure. */
+bool verify_read_schemas(struct verify *verify, struct target *target, struct mend_schemas *schemas,
+                         struct error *err);
+void verify_free_schemas(struct mend_schemas *schemas);
+
+/* `claims` has one for each queue. */
+bool verify_alter_tables(struct verify *verify, struct target *target,
+                         const struct round_queue *claims, mend_schema_step *step,
+                         struct error *err);
 
 /* mend.c */
 

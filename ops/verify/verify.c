@@ -221,11 +221,18 @@ bool verify_begin_comparing(struct verify *verify, struct error *err)
 static bool verify_following(struct verify *verify, struct error *err)
 {
     struct divergences seen = {0};
+    /* What that finds is then among the divergences that this comparison can clear. */
+    if (verify->group_state->phase == GROUP_OPEN) {
+        failover_record_report(verify->control, verify->group_state->name);
+    }
     return consistent_snapshot_check_group(verify->group_state, err) &&
            source_setup_check_identity(verify->source, verify->group_state, err) &&
            verify_begin_comparing(verify, err) && verify_store_schema(verify, err) &&
            column_check_not_replaced(site_client_of(verify->control), verify->group_state,
                                      verify->source, err) &&
+           (verify->guard.is_logged ||
+            column_check_order(site_client_of(verify->control), verify->group_state, verify->source,
+                               false, err)) &&
            compare_all(verify, &seen, err) && verify_mark_tables(verify, err) &&
            (!verify->options->repair ||
             (verify_repair(verify, err) && verify_mark_tables(verify, err))) &&

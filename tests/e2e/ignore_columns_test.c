@@ -197,9 +197,9 @@ Test(ignore_columns, an_unlogged_rename_stops_capture)
     scene_sql(source, "INSERT INTO people VALUES (1, '" SECRET "', '" PLAIN "');"
                       "ALTER TABLE people RENAME tax TO tax_id;"
                       "INSERT INTO people VALUES (2, '" SECRET "', 'two')");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "capture", "g").err, "has no column tax");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "capture", "g").err, "add people.tax_id to the list");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g", "--tables", "people", "--truncate").err,
-                    "has no column people.tax");
+                    "add people.tax_id to the list");
     LOCKSTEP_OK("modify", "g", "ignore_columns=people.tax?,people.tax_id?");
     LOCKSTEP_OK("load", "g");
     catch_up("g");
@@ -215,6 +215,8 @@ Test(ignore_columns, an_unlogged_rename_stops_capture)
 
     scene_sql(source, "ALTER TABLE people RENAME TO staff;"
                       "INSERT INTO staff VALUES (3, '" SECRET "', 'three')");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "capture", "g").err, "add staff.old to the list");
+    LOCKSTEP_OK("modify", "g", "ignore_columns=people.tax_id?,people.old?");
     struct process *capture = LOCKSTEP_START("capture", "g");
     AWAIT(strstr(process_err(capture), "under a new name") != NULL);
     assert_discreet(process_kill(capture, SIGTERM));
@@ -298,6 +300,73 @@ Test(ignore_columns, captures_at_another_site_follow_a_swap_of_names_together)
     ASSERT_TEXT(scene_query("away.db", "SELECT code, tax FROM people"),
                 "NULL|" PLAIN "\nNULL|open\nNULL|later");
     assert_kept_home(".");
+}
+
+static void reuse_name(const char *source, const char *new_name)
+{
+    scene_sql(source, scene_format("ALTER TABLE people RENAME tax TO %s;"
+                                   "ALTER TABLE people ADD tax text;"
+                                   "UPDATE people SET tax = " SECRET_SQL,
+                                   new_name));
+}
+
+static void follow_advice(struct outcome refusal, const char *entry)
+{
+    ASSERT_CONTAINS(refusal.err, scene_format("add %s to the list", entry));
+    LOCKSTEP_OK("modify", "g", scene_format("ignore_columns+=%s", entry));
+}
+
+Test(ignore_columns, a_name_that_is_reused_unseen_stops_load_capture_and_verify)
+{
+    scene_sql("home.db", "CREATE TABLE people (id INTEGER PRIMARY KEY, name, tax);"
+                         "CREATE TABLE log (id INTEGER PRIMARY KEY, note);"
+                         "INSERT INTO people VALUES (1, '" PLAIN "', '" SECRET "')");
+    LOCKSTEP_OK("group", "create", "g", "--source", "home.db", "--target", "away.db", "ddl=off",
+                "heartbeat_ms=20", "ignore_columns=people.tax?");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    scene_sql("home.db", "ALTER TABLE people RENAME TO staff");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g").err, "add staff.tax to the list");
+    scene_sql("home.db", "ALTER TABLE staff RENAME TO people");
+    reuse_name("home.db", "first");
+    LOCKSTEP_OK("modify", "g", "ignore_columns+=log.note");
+    follow_advice(LOCKSTEP_EXITS(2, "load", "g"), "people.first");
+    LOCKSTEP_OK("load", "g");
+
+    reuse_name("home.db", "second");
+    scene_sql("home.db", "INSERT INTO people (id, second) VALUES (2, '" SECRET "')");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g").err, "add people.second");
+    follow_advice(LOCKSTEP_EXITS(2, "capture", "g"), "people.second");
+    scene_sql("home.db", "ALTER TABLE people RENAME name TO title");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g", "--truncate").err, "set ignore_columns again");
+    LOCKSTEP_OK("modify", "g", scene_format("ignore_columns=%s", listed("g")), "target=new.db");
+    LOCKSTEP_OK("load", "g", "--truncate");
+    assert_kept_home(".");
+}
+
+Test(ignore_columns, a_mend_keeps_them_home_whatever_happened_in_the_gap)
+{
+    const char *source = pg_server_url(pg_server_new(NULL), "app");
+    struct pg_server *away = pg_server_new(NULL);
+    const char *target = pg_server_url(away, "app");
+    scene_sql(source, "CREATE TABLE people (id int PRIMARY KEY, name text, tax text NOT NULL);"
+                      "INSERT INTO people VALUES (1, '" PLAIN "', '" SECRET "')");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20",
+                "ignore_columns=people.tax,cards.pin?");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    LOCKSTEP_OK("load", "g");
+    scene_sql(source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
+    reuse_name(source, "old");
+    scene_sql(source, "CREATE TABLE cards (id int PRIMARY KEY, pin text NOT NULL);"
+                      "INSERT INTO cards VALUES (1, '" SECRET "')");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g", "--repair").err, "table cards may have been");
+    LOCKSTEP_OK("modify", "g", "ignore_columns-=cards.pin?");
+    LOCKSTEP_OK("modify", "g", "ignore_columns+=cards.pin");
+    scene_sql(target, "ALTER TABLE people RENAME tax TO old");
+    follow_advice(LOCKSTEP_EXITS(2, "verify", "g", "--repair"), "people.old");
+    assert_discreet(LOCKSTEP_OK("verify", "g", "--repair"));
+    ASSERT_TEXT(scene_query(target, "SELECT * FROM people, cards"), "1|" PLAIN "|NULL|NULL|1|NULL");
+    scene_sql(target, "CHECKPOINT");
+    assert_kept_home(pg_server_directory(away));
 }
 
 static struct outcome put(int code, const char *line)

@@ -42,3 +42,42 @@ Test(mend, a_restored_source_takes_the_lsns_back)
 {
     restored_source_play("q.db");
 }
+
+static void put_back(const char *backup)
+{
+    LOCKSTEP_OK("modify", "g", scene_format("target=%s", backup));
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g", "--dry-run").err, "has gone back");
+}
+
+Test(mend, a_target_from_before_a_repair_a_copy_or_a_mend_is_noticed)
+{
+    scene_sql("live.db", "CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1)");
+    LOCKSTEP_OK("group", "create", "g", "--source", "live.db", "--target", "standby.db",
+                "heartbeat_ms=20");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    LOCKSTEP_OK("load", "g");
+    scene_sql("standby.db", "DELETE FROM t; VACUUM INTO 'uncopied.db'");
+    LOCKSTEP_OK("load", "g", "--truncate");
+    put_back("uncopied.db");
+
+    struct process *run = LOCKSTEP_START("run", "g");
+    LOCKSTEP_EXITS(3, "verify", "g");
+    scene_sql("uncopied.db", "VACUUM INTO 'unrepaired.db'");
+    LOCKSTEP_OK("verify", "g", "--repair");
+    LOCKSTEP_OK("failover", "g", "--dry-run");
+    put_back("unrepaired.db");
+    LOCKSTEP_OK("verify", "g", "--repair");
+
+    scene_sql("live.db", "VACUUM INTO 'restored.db'");
+    scene_sql("live.db", "WITH n (i) AS (VALUES (10) UNION ALL SELECT i + 1 FROM n WHERE i < 99)"
+                         " INSERT INTO t SELECT i FROM n");
+    LOCKSTEP_OK("wait", "g", "--timeout", "50");
+    process_kill(run, SIGTERM);
+    scene_sql("unrepaired.db", "VACUUM INTO 'ahead.db'");
+    LOCKSTEP_OK("modify", "g", "source=restored.db");
+    LOCKSTEP_OK("verify", "g", "--repair");
+    put_back("ahead.db");
+    ASSERT_CONTAINS(LOCKSTEP_OK("verify", "g", "--repair").out, "of another history");
+    LOCKSTEP_OK("failover", "g");
+    ASSERT_TEXT(scene_query("ahead.db", "SELECT id FROM t"), "1");
+}

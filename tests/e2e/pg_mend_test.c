@@ -98,31 +98,51 @@ static const char *mend_through_kills(void)
 Test(pg_mend, a_lost_slot_with_migrations_in_the_gap)
 {
     const char *untouched = "SELECT xmin FROM public.owners WHERE id = 4";
-    scene_sql(bench.source, "INSERT INTO public.owners (email) VALUES ('d')");
-    LOCKSTEP_OK("wait", "bench");
+    scene_sql(bench.source, "INSERT INTO public.owners (email) VALUES ('d');"
+                            "CREATE ROLE app; CREATE SCHEMA \"a.b\"");
+    scene_sql(bench.target, "CREATE ROLE app");
+    scene_sql(bench.source,
+              "CREATE TABLE \"a.b\".t (id int, gone int, n int);"
+              "CREATE UNIQUE INDEX old ON \"a.b\".t (n);"
+              "INSERT INTO \"a.b\".t VALUES (1, 1, 1), (1, 2, 2);"
+              "GRANT ALL ON SCHEMA \"a.b\" TO app; ALTER TABLE \"a.b\".t OWNER TO app");
+    LOCKSTEP_OK("verify", "bench");
+    scene_sql(bench.target,
+              "ALTER TABLE \"a.b\".t ADD own int; CREATE INDEX own ON \"a.b\".t (id)");
     const char *version = scene_query(bench.target, untouched);
     lose_slot();
-    scene_sql(bench.source,
-              "UPDATE public.owners SET email = 'x' WHERE id = 1;"
-              "UPDATE public.owners SET email = 'a' WHERE id = 2;"
-              "UPDATE public.owners SET email = 'b' WHERE id = 1;"
-              "DELETE FROM public.cards WHERE owner = 3; DELETE FROM public.owners WHERE id = 3;"
-              "INSERT INTO public.cards VALUES (1); SELECT setval('public.owners_id_seq', 7000);"
-              "CREATE TABLE public.added AS SELECT 7 AS n; ALTER TABLE public.cards ADD note text");
+    scene_sql(
+        bench.source,
+        "UPDATE public.owners SET email = 'x' WHERE id = 1;"
+        "UPDATE public.owners SET email = 'a' WHERE id = 2;"
+        "UPDATE public.owners SET email = 'b' WHERE id = 1;"
+        "DELETE FROM public.cards WHERE owner = 3; DELETE FROM public.owners WHERE id = 3;"
+        "INSERT INTO public.cards VALUES (1); SELECT setval('public.owners_id_seq', 7000);"
+        "CREATE TABLE public.added AS SELECT 7 AS n; ALTER TABLE public.cards ADD note text;"
+        "ALTER TABLE public.pgbench_tellers RENAME bid TO branch;"
+        "DROP INDEX \"a.b\".old; UPDATE \"a.b\".t SET id = n, n = 0;"
+        "ALTER TABLE \"a.b\".t DROP gone, ADD \"N m\" int, ADD at float8 NOT NULL DEFAULT random();"
+        "UPDATE \"a.b\".t SET \"N m\" = id; ALTER TABLE \"a.b\".t ALTER \"N m\" SET NOT NULL;"
+        "CREATE UNIQUE INDEX new ON \"a.b\".t (id) WHERE n = 0");
     pgbench_await_writes(&bench, 20);
     LOCKSTEP_START("run", "bench");
     await_advice();
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "bench").err, ADVICE);
     LOCKSTEP_EXITS(2, "verify", "bench", "--repair", "--tables", "cards");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "bench", "--repair").err, "no column \"note\"");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "bench", "--repair").err, "no column \"branch\"");
     cr_assert_eq(scene_query_int("lockstep.db", "SELECT mending FROM mcgparms"), 0);
 
-    scene_sql(bench.target, "ALTER TABLE public.cards ADD note text");
+    scene_sql(bench.target, "ALTER TABLE public.pgbench_tellers RENAME bid TO branch");
     ASSERT_CONTAINS(mend_through_kills(), "mended a gap");
     ASSERT_TEXT(scene_query(bench.target, untouched), version);
     scene_sql(bench.source, "ALTER TABLE public.added ADD m int DEFAULT 8");
     assert_follows();
     ASSERT_TEXT(scene_query(bench.target, "TABLE public.added"), "7|8");
+    const char *altered = "SELECT id, n, \"N m\", at FROM \"a.b\".t ORDER BY 1";
+    ASSERT_TEXT(scene_query(bench.target, altered), scene_query(bench.source, altered));
+    ASSERT_TEXT(scene_query(bench.target, "SELECT count(own), min(indexname), max(indexname)"
+                                          " FROM \"a.b\".t, pg_indexes WHERE tablename = 't'"),
+                "0|new|own");
     pg_assert_equal(bench.source, bench.target, "public.owners");
     pg_assert_equal(bench.source, bench.target, "public.cards");
     LOCKSTEP_OK("failover", "bench");

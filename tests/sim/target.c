@@ -210,6 +210,15 @@ bool sim_failover_record_after_claim(const struct control *control, struct targe
     return is_connected(target, err);
 }
 
+STAND_IN(failover_record_has_gone_back);
+bool sim_failover_record_has_gone_back(struct control *control, struct target *target,
+                                       const char *group, bool *has, struct error *err)
+{
+    (void)control, (void)group;
+    *has = false;
+    return is_connected(target, err);
+}
+
 STAND_IN(failover_record_refresh);
 bool sim_failover_record_refresh(struct control *control, const char *group, struct error *err)
 {

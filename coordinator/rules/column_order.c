@@ -1,0 +1,122 @@
+#include "coordinator/rules/column_order.h"
+
+#include "base/buf.h"
+#include "base/text.h"
+
+#include <string.h>
+
+struct place {
+    const char *name;
+    bool is_listed;
+};
+
+struct order {
+    struct place *items;
+    size_t count;
+    size_t listed_end; /* Just past the last that is listed. */
+};
+
+static bool is_concerned(const struct column_list *list, const struct table *table)
+{
+    bool is = column_list_has_table(list, table->name);
+    for (size_t i = 0; i < table->column_count; i++) {
+        for (size_t j = 0; !is && j < list->count; j++) {
+            is = column_list_same_name(list, list->items[j].name, table->columns[i].name);
+        }
+    }
+    return is;
+}
+
+void column_order_describe(const struct column_list *list, const struct definitions *tables,
+                           struct facts *orders)
+{
+    for (size_t i = 0; i < tables->count; i++) {
+        const struct table *table = &tables->items[i].table;
+        if (!is_concerned(list, table)) {
+            continue;
+        }
+        struct buf text = {0};
+        for (size_t j = 0; j < table->column_count; j++) {
+            const char *name = table->columns[j].name;
+            buf_add_format(&text, "\n%c%s", column_list_has(list, table->name, name) ? '+' : '-',
+                           name);
+        }
+        facts_add(orders, (struct fact){FACT_LISTED_ORDER, "", table->name, buf_text(&text)});
+        buf_free(&text);
+    }
+    facts_sort(orders);
+}
+
+bool column_order_has_listed(const char *order)
+{
+    return strstr(order, "\n+") != NULL;
+}
+
+static struct order parse(const char *text, struct arena *arena)
+{
+    struct order order = {arena_alloc(arena, strlen(text) + 1, sizeof *order.items), 0, 0};
+    for (char *line = strchr(arena_strdup(arena, text), '\n'); line != NULL && line[1] != '\0';
+         line = strchr(line + 2, '\n')) {
+        *line = '\0';
+        order.items[order.count++] = (struct place){line + 2, line[1] == '+'};
+        order.listed_end = line[1] == '+' ? order.count : order.listed_end;
+    }
+    return order;
+}
+
+/* `count` if it has none. */
+static size_t place_of(const struct order *order, const char *name)
+{
+    size_t i = 0;
+    while (i < order->count && !text_equal(order->items[i].name, name)) {
+        i++;
+    }
+    return i;
+}
+
+/* Whether the unlisted column at `place` has passed a listed one. If that has a new name, all there
+ * is to go by is whether this one stands where a listed one stood. */
+static bool has_passed_listed(const struct order *then, const struct order *now, size_t place)
+{
+    size_t earlier = place_of(then, now->items[place].name);
+    bool is_in_its_place = place < then->count && then->items[place].is_listed;
+    bool has_passed = false;
+    for (size_t i = 0; i < now->count; i++) {
+        if (now->items[i].is_listed) {
+            size_t was = place_of(then, now->items[i].name);
+            has_passed |= was == then->count ? is_in_its_place : (place < i) != (earlier < was);
+        }
+    }
+    return has_passed;
+}
+
+const char *column_order_find_suspect(const char *then_text, const char *now_text,
+                                      struct arena *arena)
+{
+    const struct order then = parse(then_text, arena);
+    const struct order now = parse(now_text, arena);
+    for (size_t i = 0; i < now.count; i++) {
+        size_t earlier = place_of(&then, now.items[i].name);
+        bool is_suspect = earlier == then.count
+                              ? i < then.listed_end || i < now.listed_end
+                              : then.items[earlier].is_listed || has_passed_listed(&then, &now, i);
+        if (is_suspect && !now.items[i].is_listed) {
+            return now.items[i].name;
+        }
+    }
+    return NULL;
+}
+
+const char *column_order_find_namesake(const char *order_text, const char *other_text,
+                                       struct arena *arena)
+{
+    const struct order order = parse(order_text, arena);
+    const struct order other = parse(other_text, arena);
+    for (size_t i = 0; i < order.count; i++) {
+        size_t place = place_of(&other, order.items[i].name);
+        if (order.items[i].is_listed && place < other.count && !other.items[place].is_listed) {
+            return order.items[i].name;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,24 @@
+/* Whether an ignored column's values may have come to be under another name, judged by a table's
+ * columns at two times. A rename keeps a column's place, and a new column comes last. No I/O. */
+#ifndef COORDINATOR_RULES_COLUMN_ORDER_H
+#define COORDINATOR_RULES_COLUMN_ORDER_H
+
+#include "message/column_list.h"
+
+/* Of the table `name`. The value has a line for each column: '+' if it is listed or else '-', and
+ * its name. */
+#define FACT_LISTED_ORDER "listed_order"
+
+/* Adds one for each table that has a listed column, or a column with the name of one. */
+void column_order_describe(const struct column_list *list, const struct definitions *tables,
+                           struct facts *orders);
+
+bool column_order_has_listed(const char *order);
+
+/* A column of `now` that may have the values of one that was listed `then`; NULL if none may. */
+const char *column_order_find_suspect(const char *then, const char *now, struct arena *arena);
+
+/* An unlisted column of `other` with the name of a listed one of `order`; NULL if there is none. */
+const char *column_order_find_namesake(const char *order, const char *other, struct arena *arena);
+
+#endif
