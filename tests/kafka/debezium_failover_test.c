@@ -22,7 +22,8 @@ struct bank {
     const char *target;
     const char *connector;
     struct process *run;
-    int64_t seen; /* The last transfer that the target is known to have applied. */
+    int64_t entries; /* In its topic before the last large transfer. */
+    int64_t seen;    /* The last transfer that the target is known to have applied. */
 };
 
 struct round {
@@ -55,14 +56,19 @@ static const char *advised_connector(const struct bank *bank)
     return fill(text, "BROKERS", getenv("TEST_KAFKA"));
 }
 
+static const char *topic_of(const struct bank *bank, const char *table)
+{
+    const char *schema = bank->source.is_mysql ? bank->name : "public";
+    return scene_format("%s.%s.%s", bank->name, schema, table);
+}
+
 static void open_bank(struct bank *bank, struct pg_server *targets)
 {
     bank->source.database = bank->name;
     transfers_start(&bank->source);
     bank->target = pg_server_url(targets, scene_format("%s_standby", bank->name));
     bank->connector = advised_connector(bank);
-    const char *schema = bank->source.is_mysql ? bank->name : "public";
-    kafka_topic_create(scene_format("%s.%s.accounts", bank->name, schema), 3, NULL);
+    kafka_topic_create(topic_of(bank, "accounts"), 3, NULL);
 
     LOCKSTEP_OK("group", "create", bank->name, "--target", bank->target, "--source",
                 scene_format("debezium://%s/%s", getenv("TEST_KAFKA"), bank->name));
@@ -114,13 +120,33 @@ static void restart_lockstep(struct round *round)
     }
 }
 
+/* Aims at the middle of a transaction, when some topics have their part and others do not. */
+static void kill_connectors(struct round *round)
+{
+    FOR_EACH_BANK (bank, round) {
+        bank->entries = kafka_topic_high(topic_of(bank, "entries"));
+        transfers_commit_large(&bank->source);
+    }
+    int64_t part = TRANSFERS_LARGE / 10 + (int64_t)scene_random(TRANSFERS_LARGE / 3);
+    FOR_EACH_BANK (bank, round) {
+        AWAIT(kafka_topic_high(topic_of(bank, "entries")) > bank->entries + part);
+    }
+    connect_worker_kill(round->worker);
+    FOR_EACH_BANK (bank, round) {
+        cr_log_info("%s: killed about %lld entries after the start of a transfer with %d",
+                    bank->name,
+                    (long long)(kafka_topic_high(topic_of(bank, "entries")) - bank->entries),
+                    TRANSFERS_LARGE);
+    }
+}
+
 /* One killed before it has saved an offset would take a new snapshot instead. */
 static void restart_connectors(struct round *round)
 {
     FOR_EACH_BANK (bank, round) {
         AWAIT(strstr(connect_worker_offsets(round->worker, bank->name), "transaction_id") != NULL);
     }
-    connect_worker_kill(round->worker);
+    kill_connectors(round);
     connect_worker_start(round->worker);
     add_connectors(round);
 }
@@ -159,7 +185,7 @@ static void play(struct round *round, struct pg_server *targets)
     restart_lockstep(round);
     await_progress(round);
 
-    connect_worker_kill(round->worker);
+    kill_connectors(round);
     FOR_EACH_BANK (bank, round) {
         fail_over(bank);
     }

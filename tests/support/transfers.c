@@ -45,30 +45,39 @@ static const char *run(const struct transfers *transfers, const char *sql)
     return run_in(transfers, transfers->database, sql);
 }
 
-/* Rows are locked in one order, so no two deadlock. The sessions overlap during the pause. */
-static const char *random_transfer(const struct transfers *transfers)
+static const char *series(const struct transfers *transfers, int count)
+{
+    return transfers->is_mysql
+               ? scene_format("JSON_TABLE(concat('[0', repeat(',0', %d), ']'), '$[*]'"
+                              " COLUMNS (i FOR ORDINALITY)) series",
+                              count - 1)
+               : scene_format("generate_series(1, %d)", count);
+}
+
+/* All but its end. Rows are locked in one order, so no two deadlock. They overlap in the pause. */
+static const char *random_transfer(const struct transfers *transfers, int entries)
 {
     int payer = 1 + (int)scene_random(ACCOUNTS - 1);
     int payee = payer + 1 + (int)scene_random((uint64_t)(ACCOUNTS - payer));
     const char *amount = scene_format("%d.%02d", (int)scene_random(199) - 99, payee);
-    return scene_format(
-        "BEGIN; UPDATE accounts SET balance = balance - (%s) WHERE id = %d;\n"
-        "SELECT %s(0.04);\n"
-        "UPDATE accounts SET balance = balance + (%s) WHERE id = %d;\n"
-        "UPDATE counter SET n = n + 1;\n"
-        "INSERT INTO transfers SELECT n, %d, %d, %s FROM counter;\n"
-        "INSERT INTO entries SELECT n FROM counter UNION ALL SELECT n FROM counter;\n"
-        "INSERT INTO recent SELECT n FROM counter;\n"
-        "DELETE FROM recent WHERE id = (SELECT n - %d FROM counter); %s;\n",
-        amount, payer, transfers->is_mysql ? "sleep" : "pg_sleep", amount, payee, payer, payee,
-        amount, RECENT, scene_random(10) == 0 ? "ROLLBACK" : "COMMIT");
+    return scene_format("BEGIN; UPDATE accounts SET balance = balance - (%s) WHERE id = %d;\n"
+                        "SELECT %s(0.04);\n"
+                        "UPDATE accounts SET balance = balance + (%s) WHERE id = %d;\n"
+                        "UPDATE counter SET n = n + 1;\n"
+                        "INSERT INTO transfers SELECT n, %d, %d, %s FROM counter;\n"
+                        "INSERT INTO entries SELECT n FROM counter, %s;\n"
+                        "INSERT INTO recent SELECT n FROM counter;\n"
+                        "DELETE FROM recent WHERE id = (SELECT n - %d FROM counter);\n",
+                        amount, payer, transfers->is_mysql ? "sleep" : "pg_sleep", amount, payee,
+                        payer, payee, amount, series(transfers, entries), RECENT);
 }
 
 static struct process *start_session(const struct transfers *transfers, size_t number)
 {
     const char *script = "";
     for (int i = 0; i < SCRIPT_TRANSFERS; i++) {
-        script = scene_format("%s%s", script, random_transfer(transfers));
+        const char *end = scene_random(10) == 0 ? "ROLLBACK" : "COMMIT";
+        script = scene_format("%s%s%s;\n", script, random_transfer(transfers, 2), end);
     }
     const char *path = scene_format("%s.%zu.sql", transfers->database, number);
     scene_write(path, script);
@@ -101,17 +110,22 @@ void transfers_stop(struct transfers *transfers)
     }
 }
 
+void transfers_commit_large(const struct transfers *transfers)
+{
+    run(transfers, scene_format("%sCOMMIT;", random_transfer(transfers, TRANSFERS_LARGE)));
+}
+
 int64_t transfers_count(const struct transfers *transfers)
 {
     return strtoll(run(transfers, "SELECT n FROM counter;"), NULL, 10);
 }
 
-/* `columns` of a table at the target are those of a query at the source, whose first is the key. */
+/* `columns` of a table at the target are those of a query at the source, both in their order. */
 static void assert_rows(const struct transfers *transfers, const char *target, const char *table,
                         const char *columns, const char *expected)
 {
     const char *at_target =
-        scene_query(target, scene_format("SELECT %s FROM %s ORDER BY 1", columns, table));
+        scene_query(target, scene_format("SELECT %s FROM %s ORDER BY %s", columns, table, columns));
     const char *at_source =
         run(transfers, scene_format("SELECT concat_ws('|', %s) FROM (%s) past ORDER BY %s;",
                                     columns, expected, columns));

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #define TRANSFERS_SESSIONS 2
+#define TRANSFERS_LARGE 3000
 
 struct transfers {
     bool is_mysql;
@@ -19,12 +20,14 @@ struct transfers {
     struct process *sessions[TRANSFERS_SESSIONS];
 };
 
-/* Given the first three fields, makes the database and starts the sessions. Draws on scene_random.
- */
+/* Given the first three fields, makes the database and starts writing. Seed the scene first. */
 void transfers_start(struct transfers *transfers);
 
 /* Fails if a session has ended by itself. */
 void transfers_stop(struct transfers *transfers);
+
+/* Commits one more, with TRANSFERS_LARGE entries instead of two. */
+void transfers_commit_large(const struct transfers *transfers);
 
 /* How many the source has committed. */
 int64_t transfers_count(const struct transfers *transfers);
