@@ -4,3 +4,6 @@ foreach(name plain_loop paced_probe delay_proxy)
     add_executable(${name} ${name}.c tool.c)
     target_link_libraries(${name} PRIVATE db)
 endforeach()
+
+add_executable(plain_parse plain_parse.c tool.c)
+target_link_libraries(plain_parse PRIVATE db PkgConfig::YAJL)

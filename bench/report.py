@@ -24,6 +24,10 @@ def under(limit: float) -> Goal:
     return Goal(f"< {limit:g}", lambda value, _: value < limit, needs_baseline=False)
 
 
+def at_least(limit: float) -> Goal:
+    return Goal(f">= {limit:,.0f}", lambda value, _: value >= limit, needs_baseline=False)
+
+
 def above_baseline_by_at_most(margin: float) -> Goal:
     return Goal(f"<= baseline + {margin:g}", lambda value, baseline: value <= baseline + margin)
 

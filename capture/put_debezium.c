@@ -27,9 +27,12 @@ struct debezium_input {
     struct error noted;
 };
 
+/* A note also says that the group has no first load, so it stays until something is durable. */
 static void note(struct debezium_input *input, const struct error *cause)
 {
-    if (input->has_noted && strcmp(cause->message, input->noted.message) == 0) {
+    bool is_empty = router_durable_lsn(producer_router(input->producer)) == LSN_NONE;
+    if ((cause->kind == ERROR_NONE && is_empty) ||
+        (input->has_noted && strcmp(cause->message, input->noted.message) == 0)) {
         return;
     }
     const struct note note = {NOTE_CAPTURE, producer_group(input->producer)->name, input->name,
@@ -50,7 +53,7 @@ static bool settle(struct debezium_input *input, bool is_quiet, struct error *er
     if (is_quiet) {
         debezium_assembler_mark(assembler);
     }
-    if (!debezium_assembler_idle(assembler, err)) {
+    if (!debezium_assembler_idle(assembler, err) || !router_flush(producer_router(input->producer), err)) {
         return false;
     }
     debezium_assembler_mark(assembler);
@@ -135,5 +138,9 @@ struct put_input put_input_debezium(struct producer *producer, struct site_clien
     };
     INVARIANT(input->assembler != NULL); /* Only a stored position can be refused. */
     input->reader = kcat_reader_new(input->assembler);
+    if (reading.after_lsn == LSN_NONE) {
+        note(input,
+             &(const struct error){ERROR_INPUT, "the first load has not been read to its end", ""});
+    }
     return (struct put_input){input, await, feed, finish, close_input};
 }

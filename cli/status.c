@@ -114,6 +114,8 @@ static void print_source(const struct source_status *source)
     }
     print_note("  last failure", source->load_error);
     print_note("  hint", source->load_hint);
+    print_note("input", source->input_error);
+    print_note("  hint", source->input_hint);
     print_note("source unreachable", source->error);
     for (size_t i = 0; i < source->capture_count; i++) {
         print_capture(&source->captures[i]);

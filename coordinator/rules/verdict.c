@@ -133,6 +133,16 @@ static void check_loaded(const struct group_state *group, struct verdict *verdic
     }
 }
 
+/* An input that begins with a snapshot enqueues nothing until that is whole. */
+static void check_first_input(const struct group_state *group, const struct verdict_queue *queues,
+                              struct verdict *verdict)
+{
+    if (verdict->lsn == LSN_NONE && group->queue_count > 0 && queues[0].input_error != NULL) {
+        verdict->awaits_load = true;
+        object(verdict, "put has enqueued nothing yet: %s", queues[0].input_error);
+    }
+}
+
 /* A copy holds every change up to its LSN, just as if they had been applied. */
 static void check_copy_reached(const struct verdict_queue *facts, struct verdict *verdict)
 {
@@ -220,6 +230,7 @@ struct verdict verdict_decide(const struct group_state *group, const struct verd
     struct verdict verdict = {.consistent = true};
     choose_point(group, queues, &verdict);
     check_loaded(group, &verdict);
+    check_first_input(group, queues, &verdict);
     /* Missing messages next: they are the likely cause of whatever else is wrong. */
     for (size_t i = 0; i < group->queue_count; i++) {
         check_complete(group, &group->queues[i], &queues[i], &verdict);

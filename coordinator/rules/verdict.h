@@ -13,8 +13,9 @@ struct verdict_queue {
     struct progress progress; /* Read before `readable_lsn`, for the same reason. */
     lsn_t dispatched_lsn;     /* What a running applier may still commit; else LSN_NONE. */
     const struct table_copy *latest_copy; /* Of the tables that it claims; NULL if none has one. */
-    const char *lost_copy;  /* One of them whose copy the target has no record of; or NULL. */
-    const char *difference; /* How the target is unlike the source, in any queue; or NULL. */
+    const char *lost_copy;   /* One of them whose copy the target has no record of; or NULL. */
+    const char *difference;  /* How the target is unlike the source, in any queue; or NULL. */
+    const char *input_error; /* What the input of `put` lacks, for any queue; or NULL. */
     struct gate_time_bound
         time_bound;           /* Above `cleared_lsn`, while `applyupto` is a time with no LSN. */
     bool left_out;            /* The operator has given it up: it does not limit the point. */

@@ -76,7 +76,7 @@ bool emit_transaction(struct debezium_assembler *assembler, lsn_t lsn, struct er
                                         assembler->gathering.commit.commit.time_us, err);
 }
 
-/* Whatever lies before or among the rows is older than they are. */
+/* Whatever lies before or among the rows is older than they are, and part of the load. */
 static bool emit_rows(struct debezium_assembler *assembler, struct topic_partition *partition,
                       struct error *err)
 {
@@ -96,6 +96,9 @@ static bool emit_rows(struct debezium_assembler *assembler, struct topic_partiti
                 return false;
             }
             left--;
+        } else if (entry->kind == ENTRY_EVENT &&
+                   !finished_add(&assembler->done, entry->id, LSN_NONE, 0, err)) {
+            return false;
         }
         backlog_drop(assembler->backlog, &partition->queue, cursor);
     }

@@ -88,7 +88,6 @@ static bool add_snapshot_row(struct debezium_assembler *assembler,
     if (row->position <= assembler->options.after_lsn) {
         assembler->skipped += !assembler->skipped_snapshot;
         assembler->skipped_snapshot = true;
-        assembler->is_continuous = true;
     } else if (row->position > assembler->load_lsn) {
         stop_at(assembler, partition, row->position,
                 "a new snapshot, which says nothing of the rows deleted before it",

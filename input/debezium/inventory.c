@@ -4,6 +4,7 @@
 #include "input/debezium/scan.h"
 #include "input/json_read.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 /* An END gives each message a collection of its own, named after a Java object. */
@@ -53,6 +54,16 @@ static void *refuse_count(int limit, const char *what, struct error *err)
     return NULL;
 }
 
+static bool is_topic_name(struct slice topic)
+{
+    bool valid = topic.size > 0 && topic.size <= DEBEZIUM_MAX_TOPIC_SIZE;
+    for (size_t i = 0; valid && i < topic.size; i++) {
+        char c = topic.data[i];
+        valid = isalnum((unsigned char)c) || c == '.' || c == '-' || c == '_';
+    }
+    return valid;
+}
+
 struct topic_partition *inventory_partition(struct inventory *inventory, struct slice topic,
                                             int32_t number, struct error *err)
 {
@@ -60,8 +71,8 @@ struct topic_partition *inventory_partition(struct inventory *inventory, struct 
     if (partition) {
         return partition;
     }
-    if (topic.size == 0 || topic.size > DEBEZIUM_MAX_TOPIC_SIZE) {
-        error_record(err, ERROR_INPUT, "a topic's name must have 1 to %d bytes",
+    if (!is_topic_name(topic)) {
+        error_record(err, ERROR_INPUT, "a topic's name must be 1 to %d letters, digits, dots, hyphens and underscores",
                      DEBEZIUM_MAX_TOPIC_SIZE);
         return NULL;
     }

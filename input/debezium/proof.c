@@ -161,7 +161,7 @@ static struct proof judge(const struct gathering *gathering, const struct merge 
         survey->numbered_in_order && merge->events == gathering->commit.number) {
         return whole;
     }
-    if (extent == EXTENT_UNKNOWN) {
+    if (extent == EXTENT_UNKNOWN || gather_gap(gathering)) {
         return (struct proof){PROOF_UNCERTAIN, NULL};
     }
     bool has_watermarks = extent == EXTENT_WATERMARKS;

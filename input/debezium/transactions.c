@@ -70,8 +70,7 @@ static bool check_continuity(struct debezium_assembler *assembler, struct error 
     const struct topic_partition *log = assembler->log.partition;
     bool names_previous = gathering->events > 0 && !is_mysql(&gathering->commit);
     bool follows_another = names_previous && gathering->previous_commit > assembler->done.lsn;
-    if (!assembler->is_continuous && log->first_offset > 0 &&
-        (!names_previous || follows_another)) {
+    if (!assembler->is_continuous && (names_previous ? follows_another : log->first_offset > 0)) {
         error_record(err, ERROR_INPUT,
                      "topic %s starts at offset %" PRId64 ", which may leave out transactions "
                      "after LSN %s, where the queues end",

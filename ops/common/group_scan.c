@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "coordinator/failover_record.h"
+#include "coordinator/store/held_input.h"
 #include "coordinator/stores.h"
 #include "coordinator/time_to_lsn.h"
 #include "coordinator/verdict_facts.h"
@@ -70,8 +71,10 @@ static bool read_copies(struct group_scan *scan, struct control *control, struct
     verdict_facts_place_copies(group, &scan->copies, scan->facts);
     const char *lost =
         ok ? verdict_facts_lost_copy(group, &scan->source_state, &scan->copies) : NULL;
+    const struct source_state_slot *held = held_input_find(&scan->source_state, group);
     for (size_t i = 0; i < group->queue_count; i++) {
         scan->facts[i].lost_copy = lost;
+        scan->facts[i].input_error = held != NULL ? held->last_error : NULL;
     }
     return ok;
 }

@@ -67,6 +67,8 @@ struct source_status {
     const char *unread_warning; /* That nothing reads a slot, and nothing bounds its log. */
     struct capture_status *captures;
     size_t capture_count;
+    const char *input_error; /* With no source: what the input of `put` lacks. */
+    const char *input_hint;
 };
 
 struct group_status {

@@ -108,6 +108,8 @@ static json_t *group_to_json(const struct group_status *group)
     json_object_set_new(object, "schema_warning", document_text(group->schema_warning));
     json_object_set_new(object, "alert_error", document_text(group->alert_error));
     json_object_set_new(object, "target_error", document_text(group->target_error));
+    json_object_set_new(object, "input_error", document_text(group->source.input_error));
+    json_object_set_new(object, "input_hint", document_text(group->source.input_hint));
     json_object_set_new(object, "source", source_to_json(&group->source));
     json_object_set_new(object, "queues", queues);
     return object;

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "capture/source_setup.h"
+#include "coordinator/store/held_input.h"
 
 enum {
     SOURCE_TIMEOUT_MS = 1000
@@ -138,6 +139,20 @@ static bool warn_if_unread(const struct reading *reading, struct error *err)
     return true;
 }
 
+static bool read_input(struct control *control, const struct group_state *group,
+                       struct arena *arena, struct source_status *status, struct error *err)
+{
+    struct source_state state = {0};
+    bool ok = source_state_read(control, group->name, &state, err);
+    const struct source_state_slot *row = ok ? held_input_find(&state, group) : NULL;
+    if (row != NULL) {
+        status->input_error = arena_strdup(arena, row->last_error);
+        status->input_hint = arena_strdup(arena, row->last_hint);
+    }
+    source_state_free(&state);
+    return ok;
+}
+
 bool status_source_read(struct control *control, const struct group_state *group,
                         struct arena *arena, struct source_status *status, struct error *err)
 {
@@ -145,7 +160,7 @@ bool status_source_read(struct control *control, const struct group_state *group
         (struct source_status){.exists = group->source != NULL,
                                .is_followed = group->source != NULL && group->phase == GROUP_OPEN};
     if (!status->exists) {
-        return true;
+        return read_input(control, group, arena, status, err);
     }
     struct source_state state = {0};
     bool loading = false;

@@ -1,0 +1,144 @@
+/* put --format debezium, from recorded streams to the rows that their sources had. */
+#include "base/mem.h"
+#include "tests/support/debezium_stream.h"
+#include "tests/support/process.h"
+#include "tests/support/scene.h"
+
+#include <jansson.h>
+#include <string.h>
+
+TestSuite(debezium_put, .init = scene_enter, .fini = scene_leave);
+
+/* The group and its one queue are named after `name`. Returns the target. */
+static const char *create_group(const char *name)
+{
+    const char *target = scene_format("sqlite:%s.db", name);
+    scene_sql(target, scene_read(scene_data(scene_format("debezium/%s.sql", name))));
+    LOCKSTEP_OK("group", "create", name, "--target", target);
+    LOCKSTEP_OK("queue", "add", scene_format("%s-q", name), "--group", name, "--tables", "*");
+    return target;
+}
+
+static void apply(const char *name)
+{
+    LOCKSTEP_OK("apply", scene_format("%s-q", name), "--once");
+}
+
+/* The columns are integers or text, and the first is the key. */
+static void assert_rows(const char *name, const char *target)
+{
+    json_t *tables =
+        json_load_file(scene_data(scene_format("debezium/%s.rows.json", name)), 0, NULL);
+    const char *table;
+    json_t *rows;
+    cr_assert_gt(json_object_size(tables), 0);
+    json_object_foreach(tables, table, rows)
+    {
+        struct buf text = {0};
+        for (size_t i = 0; i < json_array_size(rows); i++) {
+            const char *column;
+            json_t *value;
+            const char *separator = i > 0 ? "\n" : "";
+            json_object_foreach(json_array_get(rows, i), column, value)
+            {
+                buf_add_format(&text, "%s%s", separator,
+                               json_is_integer(value)
+                                   ? scene_format("%lld", json_integer_value(value))
+                               : json_is_null(value) ? "NULL"
+                                                     : json_string_value(value));
+                separator = "|";
+            }
+        }
+        ASSERT_TEXT(scene_query(target, scene_format("SELECT * FROM %s ORDER BY 1", table)),
+                    buf_text(&text));
+        buf_free(&text);
+    }
+    json_decref(tables);
+}
+
+Test(debezium_put, recorded_streams_reach_the_source_rows_and_a_second_put_changes_nothing)
+{
+    static const char *const names[] = {"pg-bank",    "pg-bank-restarts",
+                                        "mysql-bank", "mysql-bank-nogtid",
+                                        "pg-resume",  "pg-snapshot-twice"};
+    scene_seed(1);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *target = create_group(names[i]);
+        struct recording recording = recording_read(names[i]);
+        for (int again = 0; again < 2; again++) {
+            recording_interleave(&recording);
+            scene_write("in.jsonl", recording_text(&recording, 0));
+            ASSERT_CONTAINS(LOCKSTEP_OK("put", names[i], "--format", "debezium", "in.jsonl").out,
+                            again ? "enqueued 0 " : "skipped 0 ");
+        }
+        apply(names[i]);
+        assert_rows(names[i], target);
+    }
+}
+
+Test(debezium_put, a_lost_half_of_a_key_change_stops_it_before_that_transaction)
+{
+    const char *target = create_group("pg-split");
+    struct recording recording = recording_read("pg-split");
+    scene_write("in.jsonl", recording_text(&recording, 0));
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "put", "pg-split", "in.jsonl").err, "--format debezium");
+    LOCKSTEP_EXITS(2, "put", "pg-split", "--format", "debezium", "in.jsonl");
+    apply("pg-split");
+    ASSERT_TEXT(scene_query(target, "SELECT id, v FROM items ORDER BY 1"),
+                "2|0\n3|1\n4|NULL\n5|NULL\n6|NULL\n11|0");
+}
+
+Test(debezium_put, status_names_the_topic_that_holds_the_group_until_its_records_come)
+{
+    const char *name = "mysql-bank";
+    const char *target = create_group(name);
+    const struct recording whole = recording_read(name);
+    struct recording lagging = whole;
+    recording_cut(&lagging,
+                  recording_find(&whole, "\"bank.bank.branches\",\"partition\":0,\"offset\":3,"));
+    scene_write("in.jsonl", recording_text(&lagging, 0));
+    const char *lack = "topic bank.bank.branches has 3 of the snapshot's 8 rows";
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "put", name, "--format", "debezium", "in.jsonl").err, lack);
+    struct outcome status = LOCKSTEP_OK("status");
+    ASSERT_CONTAINS(status.out, lack);
+    ASSERT_CONTAINS(status.out, "NOT recoverable");
+    LOCKSTEP_EXITS(3, "failover", name);
+
+    lagging = whole;
+    recording_cut(&lagging,
+                  recording_find(&whole, "\"bank.bank.branches\",\"partition\":0,\"offset\":40,"));
+    struct process *put = LOCKSTEP_START("put", name, "--format", "debezium");
+    process_send(put, recording_text(&lagging, 0));
+    AWAIT(strstr(LOCKSTEP_OK("status", "--json").out, "missing from topic bank.bank.branches"));
+    ASSERT_CONTAINS(LOCKSTEP_OK("status").out, "recoverable: yes");
+    process_send(put, recording_text(&whole, 0));
+    cr_assert_eq(process_wait(put).code, 0);
+    ASSERT_CONTAINS(LOCKSTEP_OK("status", "--json").out, "\"input_error\": null");
+    apply(name);
+    assert_rows(name, target);
+}
+
+/* With a byte order mark, Windows' line ends, empty lines, and no end to the last. */
+Test(debezium_put, reads_a_file_as_it_may_have_been_saved)
+{
+    const char *name = "pg-resume";
+    const char *target = create_group(name);
+    struct recording recording = recording_read(name);
+    for (size_t i = 0; i < recording.count; i++) {
+        recording_edit(&recording, i, "\n", i + 1 < recording.count ? " \r\n\r\n" : "");
+        recording_edit(&recording, i, "\"partition\":", " \"partition\" : ");
+    }
+    const char *text = scene_format("\xef\xbb\xbf%s", recording_text(&recording, 0));
+    scene_write("cut.jsonl", scene_format("%.*s", (int)strlen(text) - 20, text));
+    struct outcome cut = LOCKSTEP_EXITS(2, "put", name, "--format", "debezium", "cut.jsonl");
+    ASSERT_CONTAINS(cut.err, "not one whole JSON object");
+    ASSERT_CONTAINS(cut.out, "enqueued 7 ");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "put", name, "--format", "debezium",
+                                   scene_data("debezium/pg-resume.jsonl.gz"))
+                        .err,
+                    "gzip -dc");
+    scene_write("in.jsonl", text);
+    LOCKSTEP_OK("put", name, "--format", "debezium", "in.jsonl");
+    apply(name);
+    assert_rows(name, target);
+}
