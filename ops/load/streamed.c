@@ -3,6 +3,7 @@
 #include "base/crash.h"
 #include "base/deadline.h"
 #include "base/log.h"
+#include "capture/source_setup.h"
 #include "coordinator/rules/applied.h"
 #include "coordinator/store/phase.h"
 #include "coordinator/store/source_state.h"
@@ -33,6 +34,31 @@ static const char *find_left_out(const struct group_state *group, const struct s
     return NULL;
 }
 
+/* The snapshot that was loaded before cannot serve again. A source that this host cannot reach is
+ * left for capture to judge. */
+static bool check_is_another(struct control *control, const struct group_state *group,
+                             const struct source_state *state, struct error *err)
+{
+    bool has_snapshot = false;
+    for (size_t i = 0; i < state->slot_count; i++) {
+        has_snapshot |= state->slots[i].first_lsn != LSN_NONE;
+    }
+    if (!has_snapshot || group->source_identity == NULL) {
+        return true;
+    }
+    struct error other;
+    struct source *source = source_setup_open_briefly(control, group, TIMEOUT_MS, &other);
+    bool is_same = source != NULL && source_setup_check_identity(source, group, &other);
+    source_free(source);
+    if (is_same) {
+        error_record(err, ERROR_INPUT,
+                     "the snapshot of this source is already captured, and is too old to replace "
+                     "the rows of group %s",
+                     group->name);
+    }
+    return !is_same || source_hint_new_snapshot(group->name, err);
+}
+
 bool streamed_load_begin(struct control *control, const struct group_state *group,
                          const struct load_options *options, struct error *err)
 {
@@ -47,7 +73,8 @@ bool streamed_load_begin(struct control *control, const struct group_state *grou
     bool ok = lock != NULL && phase_check_open(control, group->name, err) &&
               source_state_read(control, group->name, &state, err);
     bool is_repeat = group->load_due && state.replaces_rows && find_left_out(group, &state) == NULL;
-    ok = ok && source_state_restart_stream(control, group->name, is_repeat, err) &&
+    ok = ok && (is_repeat || check_is_another(control, group, &state, err)) &&
+         source_state_restart_stream(control, group->name, is_repeat, err) &&
          CRASH_POINT("stream.restarted");
     control_unlock(lock);
     source_state_free(&state);
@@ -78,6 +105,19 @@ static bool check_captures(struct streamed_load *load, struct error *err)
         }
     }
     load->stop_counts_at = deadline_in(STOPPED_FOR_MS);
+    return true;
+}
+
+static bool check_queues(const struct group_state *group, struct error *err)
+{
+    for (size_t i = 0; i < group->queue_count; i++) {
+        const struct queue_state *queue = &group->queues[i];
+        if (queue->stopped && queue->last_error != NULL) {
+            error_record(err, ERROR_INCONSISTENT, "queue %s has stopped: %s", queue->name,
+                         queue->last_error);
+            return error_hint(err, "%s", queue->last_hint != NULL ? queue->last_hint : "");
+        }
+    }
     return true;
 }
 
@@ -134,7 +174,7 @@ static bool advance(struct streamed_load *load, struct load_report *report, stru
                CRASH_POINT("stream.admitted");
     }
     if (lsn == LSN_NONE || !is_applied(group, lsn)) {
-        return lsn != LSN_NONE || check_captures(load, err);
+        return lsn != LSN_NONE ? check_queues(group, err) : check_captures(load, err);
     }
     report->lsn = lsn;
     return source_state_end_load(load->control, group->name, group->load_requests, err);

@@ -261,7 +261,8 @@ bool verify_run(struct control *control, const struct verify_options *options,
         .written = table_set_new(),
     };
     bool ok = verify.group_state != NULL &&
-              source_state_check_readable(control, verify.group_state, "verify", err) &&
+              (source_state_check_readable(control, verify.group_state, "verify", err) ||
+               source_hint_new_snapshot(options->group, err)) &&
               check_group(&verify, err) && open_source(&verify, err) &&
               verify_find_gap(&verify, err) &&
               (report->gap != NULL ? verify_across_gap : verify_following)(&verify, err);

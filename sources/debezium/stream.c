@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "input/debezium/envelope.h"
 #include "sources/debezium/position.h"
 #include "sources/debezium/resume.h"
 
@@ -209,6 +210,17 @@ static bool begin(struct stream *stream, struct error *err)
     return ok;
 }
 
+/* The assembler knows no group, and so cannot name the commands. */
+static void name_the_procedure(const char *group, struct error *err)
+{
+    const char *advice = strstr(err->hint, DEBEZIUM_NEW_SNAPSHOT_HINT);
+    if (advice != NULL) {
+        struct error procedure = {0};
+        source_hint_new_snapshot(group, &procedure);
+        error_record_hint(err, "%.*s%s", (int)(advice - err->hint), err->hint, procedure.hint);
+    }
+}
+
 bool debezium_stream(struct debezium_cluster *cluster, const struct source_consumer *consumer,
                      struct error *err)
 {
@@ -218,9 +230,8 @@ bool debezium_stream(struct debezium_cluster *cluster, const struct source_consu
     while (ok) {
         ok = run_pass(&stream, err);
     }
-    if (stream.assembler != NULL) {
-        debezium_assembler_free(stream.assembler);
-    }
+    name_the_procedure(cluster->group, err);
+    debezium_assembler_free(stream.assembler);
     partitions_close(&stream.partitions);
     free(stream.kept);
     free(stream.hold);

@@ -45,16 +45,18 @@ static void send_start(void)
     kafka_debezium_transaction(&feed, 1);
 }
 
-static void await_position(int64_t lsn)
+static bool is_at(struct process *capture, int64_t lsn)
 {
-    AWAIT(scene_query_int(CONTROL, "SELECT coalesce(max(position_lsn), 0) FROM source_slots") ==
-          lsn);
+    cr_assert(process_running(capture), "%s", process_err(capture));
+    return strstr(process_err(capture), "capturing") != NULL &&
+           scene_query_int(CONTROL, "SELECT coalesce(max(position_lsn), 0) FROM source_slots") ==
+               lsn;
 }
 
 static void capture_through(int64_t lsn)
 {
     struct process *capture = LOCKSTEP_START("capture", "g");
-    await_position(lsn);
+    AWAIT(is_at(capture, lsn));
     process_expect(process_kill(capture, SIGTERM), 0, __FILE__, __LINE__);
 }
 
@@ -63,15 +65,6 @@ static const char *refusal_of_capture(void)
     struct outcome outcome = LOCKSTEP("capture", "g");
     cr_assert_neq(outcome.code, 0);
     return outcome.err;
-}
-
-static struct outcome survive(const char *const *argv)
-{
-    struct outcome outcome;
-    do {
-        outcome = process_wait(process_start(argv));
-    } while (outcome.code == 128 + SIGKILL);
-    return process_expect(outcome, 0, __FILE__, __LINE__);
 }
 
 Test(source_faults, a_new_snapshot_mends_expired_records_through_every_crash_point)
@@ -98,8 +91,14 @@ Test(source_faults, a_new_snapshot_mends_expired_records_through_every_crash_poi
 
     scene_write("crashes", "");
     cr_assert(setenv("TEST_CRASH_LOG", scene_path("crashes"), 1) == 0);
-    survive(ARGV(process_lockstep_path(), "load", "g", "--truncate"));
-    LOCKSTEP_START("run", "g");
+    LOCKSTEP_EXITS(128 + SIGKILL, "load", "g", "--truncate");
+    LOCKSTEP_EXITS(3, "failover", "g", "--dry-run");
+    while (strstr(scene_read("crashes"), "stream.position_kept") == NULL) {
+        LOCKSTEP_EXITS(128 + SIGKILL, "capture", "g");
+    }
+    cr_assert(unsetenv("TEST_CRASH_LOG") == 0);
+    LOCKSTEP_OK("load", "g", "--truncate");
+    struct process *run = LOCKSTEP_START("run", "g");
     LOCKSTEP_OK("wait", "g");
     ASSERT_TEXT(rows(), "2,4|4");
     ASSERT_TEXT(scene_query(TARGET, "SELECT id FROM c"), "2");
@@ -110,7 +109,16 @@ Test(source_faults, a_new_snapshot_mends_expired_records_through_every_crash_poi
     }
 
     /* The same snapshot cannot serve twice. */
-    ASSERT_CONTAINS(LOCKSTEP("load", "g", "--truncate").err, "snapshot is at LSN 300");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g", "--truncate").err, "already captured");
+    process_kill(run, SIGTERM);
+    LOCKSTEP_OK("failover", "g", "--dry-run");
+
+    /* Nor can an older one. */
+    kafka_debezium_free(&feed);
+    feed = kafka_debezium_new("f3");
+    send_start();
+    LOCKSTEP_OK("modify", "g", scene_format("source=%s", feed.url));
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "load", "g", "--truncate").err, "snapshot is at LSN 10");
     ASSERT_TEXT(rows(), "2,4|4");
 }
 
@@ -136,13 +144,14 @@ Test(source_faults, a_missing_record_holds_the_group_and_uneven_queues_resume)
     kafka_debezium_bounds(&feed, 3);
     kafka_debezium_flush(&feed);
     cr_assert(setenv("TEST_CRASH_LOG", scene_path("crashes"), 1) == 0);
-    survive(ARGV(process_lockstep_path(), "load", "g"));
+    LOCKSTEP_EXITS(128 + SIGKILL, "load", "g");
     ASSERT_CONTAINS(scene_read("crashes"), "stream.admitted\n");
     cr_assert(unsetenv("TEST_CRASH_LOG") == 0);
     struct process *run = LOCKSTEP_START("run", "g");
     const char *topic = kafka_debezium_topic(&feed, "public.b", 1);
     AWAIT(strstr(LOCKSTEP("status").out, topic) != NULL && text_equal(rows(), "0,1,2|0,1,2"));
     ASSERT_CONTAINS(LOCKSTEP("wait", "g", "--timeout", "1").err, topic);
+    kafka_debezium_grow(&feed, topic);
     kafka_debezium_insert(&feed, 3, "b", "");
     kafka_debezium_flush(&feed);
     LOCKSTEP_OK("wait", "g");
@@ -218,7 +227,7 @@ Test(source_faults, a_topic_that_lags_far_behind_takes_no_memory)
     send_start();
     LOCKSTEP_OK("modify", "g", "ignore_columns=a.note");
     struct process *capture = LOCKSTEP_START("capture", "g");
-    await_position(150);
+    AWAIT(is_at(capture, 150));
     long before = peak_kilobytes(capture);
     const char *note = scene_format("%*s", NOTE_BYTES, "");
     for (int id = 2; id <= COUNT; id++) {
@@ -230,7 +239,8 @@ Test(source_faults, a_topic_that_lags_far_behind_takes_no_memory)
     for (int id = 2; id <= COUNT; id++) {
         kafka_debezium_insert(&feed, id, "b", "");
     }
-    await_position(COUNT * 100 + 50);
+    kafka_debezium_flush(&feed);
+    AWAIT(is_at(capture, COUNT * 100 + 50));
     long grown = peak_kilobytes(capture) - before;
     cr_log_info("capture grew by %ld kB", grown);
 #ifndef __SANITIZE_ADDRESS__
@@ -239,5 +249,32 @@ Test(source_faults, a_topic_that_lags_far_behind_takes_no_memory)
     LOCKSTEP_START("run", "g", "--no-capture");
     LOCKSTEP_OK("wait", "g");
     cr_assert_eq(scene_query_int(TARGET, "SELECT count(*) FROM a JOIN b USING (id)"), COUNT + 1);
+
+    /* A topic that is wholly captured may go. */
+    process_kill(capture, SIGTERM);
     kafka_topic_delete(kafka_debezium_topic(&feed, "public.a", 1));
+    capture_through(COUNT * 100 + 50);
+}
+
+Test(source_faults, a_group_survives_a_move_and_the_loss_of_its_control_store)
+{
+    send_start();
+    struct process *run = LOCKSTEP_START("run", "g");
+    LOCKSTEP_OK("wait", "g");
+    LOCKSTEP_OK("modify", "qb", "tables+=later");
+    LOCKSTEP_OK("queue", "add", "qc", "--group", "g", "--tables", "b", "--store", "qc.db");
+    kafka_debezium_transaction(&feed, 2);
+    LOCKSTEP_OK("wait", "g");
+    ASSERT_TEXT(rows(), "0,1,2|0,1,2");
+    scene_write("g.json", LOCKSTEP_OK("config", "export").out);
+    process_kill(run, SIGTERM);
+
+    process_expect(process_wait(process_start(ARGV("sh", "-c", "rm -r lockstep.db*"))), 0, __FILE__,
+                   __LINE__);
+    kafka_debezium_transaction(&feed, 3);
+    LOCKSTEP_OK("config", "import", "g.json");
+    LOCKSTEP_START("run", "g");
+    LOCKSTEP_OK("wait", "g");
+    ASSERT_TEXT(rows(), "0,1,2,3|0,1,2,3");
+    LOCKSTEP_OK("failover", "g");
 }

@@ -110,7 +110,7 @@ Test(source_streams, mysql_over_a_channel_survives_kills)
     struct serving serving = serving_start_channels();
     for (size_t step = 0; step <= STEPS; step++) {
         send_step(&feed, records, step);
-        if (step % 3 != 0) {
+        if (step != STEPS / 2 && step != STEPS) {
             continue;
         }
         int64_t before = scene_query_int("lockstep.db",

@@ -21,7 +21,7 @@ struct kafka_debezium kafka_debezium_new(const char *stem)
     rd_kafka_conf_set_log_cb(conf, NULL);
     rd_kafka_t *producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, NULL, 0);
     cr_assert(producer != NULL);
-    return (struct kafka_debezium){producer, prefix, url, json_object()};
+    return (struct kafka_debezium){producer, prefix, url, .topics = json_object()};
 }
 
 void kafka_debezium_free(struct kafka_debezium *feed)
@@ -35,9 +35,32 @@ const char *kafka_debezium_topic(struct kafka_debezium *feed, const char *suffix
     const char *topic = scene_format("%s.%s", feed->prefix, suffix);
     if (json_object_get(feed->topics, topic) == NULL) {
         kafka_topic_create(topic, partitions, NULL);
-        json_object_set_new(feed->topics, topic, json_true());
+        json_object_set_new(feed->topics, topic, json_integer(0));
     }
     return topic;
+}
+
+static int count_partitions(const struct kafka_debezium *feed, const char *topic)
+{
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(feed->producer, topic, NULL);
+    const rd_kafka_metadata_t *metadata = NULL;
+    cr_assert(rd_kafka_metadata(feed->producer, 0, handle, &metadata, 30000) == 0);
+    int count = metadata->topics->partition_cnt;
+    rd_kafka_metadata_destroy(metadata);
+    rd_kafka_topic_destroy(handle);
+    return count;
+}
+
+void kafka_debezium_grow(struct kafka_debezium *feed, const char *topic)
+{
+    rd_kafka_queue_t *answers = rd_kafka_queue_new(feed->producer);
+    rd_kafka_NewPartitions_t *request = rd_kafka_NewPartitions_new(topic, 2, NULL, 0);
+    rd_kafka_CreatePartitions(feed->producer, &request, 1, NULL, answers);
+    rd_kafka_event_destroy(rd_kafka_queue_poll(answers, 30000));
+    rd_kafka_NewPartitions_destroy(request);
+    rd_kafka_queue_destroy(answers);
+    AWAIT(count_partitions(feed, topic) == 2);
+    json_object_set_new(feed->topics, topic, json_integer(1));
 }
 
 void kafka_debezium_flush(struct kafka_debezium *feed)
@@ -121,16 +144,21 @@ struct row {
 
 static void send_row(struct kafka_debezium *feed, struct row row)
 {
+    feed->first_id = feed->first_id == 0 && row.transaction != NULL ? row.id : feed->first_id;
+    const char *previous = row.transaction != NULL && row.id > feed->first_id
+                               ? scene_format("\\\"%d\\\"", row.id * 100 - 50)
+                               : "null";
     char *value = mem_format(
         "{\"before\":null,\"after\":{\"id\":%d,\"note\":\"%s\"},\"source\":{\"version\":"
         "\"3.7.1.Final\",\"connector\":\"postgresql\",\"name\":\"%s\",\"ts_ms\":1,\"snapshot\":"
-        "\"%s\",\"db\":\"d\",\"sequence\":\"[null,\\\"%" PRId64 "\\\"]\",\"schema\":\"public\","
+        "\"%s\",\"db\":\"d\",\"sequence\":\"[%s,\\\"%" PRId64 "\\\"]\",\"schema\":\"public\","
         "\"table\":\"%s\",\"txId\":%d,\"lsn\":%" PRId64 "},\"transaction\":%s,\"op\":\"%s\"}",
-        row.id, row.note, feed->prefix, row.snapshot, row.lsn, row.table, row.id, row.lsn,
+        row.id, row.note, feed->prefix, row.snapshot, previous, row.lsn, row.table, row.id, row.lsn,
         row.transaction != NULL ? row.transaction : "null", row.transaction != NULL ? "c" : "r");
     rd_kafka_headers_t *headers = rd_kafka_headers_new(1);
     rd_kafka_header_add(headers, "__debezium.context.runId", -1, "run", -1);
-    send_record(feed, kafka_debezium_topic(feed, scene_format("public.%s", row.table), 1), 0,
+    const char *topic = kafka_debezium_topic(feed, scene_format("public.%s", row.table), 1);
+    send_record(feed, topic, (int)json_integer_value(json_object_get(feed->topics, topic)),
                 scene_format("{\"id\":%d}", row.id), value, headers);
     free(value);
 }

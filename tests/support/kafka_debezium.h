@@ -10,7 +10,8 @@ struct kafka_debezium {
     struct rd_kafka_s *producer;
     const char *prefix; /* No other test has it. */
     const char *url;
-    json_t *topics; /* Those that exist, as keys. */
+    json_t *topics; /* Those that exist, as keys with the partition that rows go to. */
+    int first_id;   /* Of its first transaction; 0 until then. */
 };
 
 struct kafka_debezium kafka_debezium_new(const char *stem);
@@ -18,6 +19,9 @@ void kafka_debezium_free(struct kafka_debezium *feed);
 
 /* The topic PREFIX.`suffix`, which is made with that many partitions unless it exists. */
 const char *kafka_debezium_topic(struct kafka_debezium *feed, const char *suffix, int partitions);
+
+/* Gives that topic a second partition, to which rows go from now on. */
+void kafka_debezium_grow(struct kafka_debezium *feed, const char *topic);
 
 /* Waits until the broker has all that was sent. */
 void kafka_debezium_flush(struct kafka_debezium *feed);
