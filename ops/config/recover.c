@@ -149,6 +149,11 @@ static bool adopt_slots(struct remains *remains, bool *found, struct error *err)
 static bool adopt_source(struct remains *remains, bool *found, struct error *err)
 {
     const struct group_state *group = remains->group_state;
+    /* The queues' last transaction is all the position that such a source needs. */
+    if (source_state_only_streams(remains->control, group)) {
+        *found = remains->was_fed;
+        return source_state_resume(remains->control, group->name, true, err);
+    }
     const struct source_options options = {group->name, remains->token, .timeout_ms = TIMEOUT_MS};
     struct url url = {0};
     if (url_resolve(group->source, remains->folder, &url, err)) {
@@ -254,11 +259,7 @@ static bool recover(struct remains *remains, enum recovery *recovery, struct err
         *recovery = RECOVERY_FAILED_OVER;
         return keep_closed(remains, err);
     }
-    /* Such a source is read again from its start, and the queues skip what they have. */
-    has_slot = remains->was_fed && source_state_only_streams(remains->control, group);
-    if (!has_slot && group->source != NULL && remains->token != NULL &&
-        !source_state_only_streams(remains->control, group) &&
-        !adopt_source(remains, &has_slot, err)) {
+    if (group->source != NULL && remains->token != NULL && !adopt_source(remains, &has_slot, err)) {
         return false;
     }
     if (!remains->was_fed && !has_slot) {

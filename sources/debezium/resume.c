@@ -40,8 +40,9 @@ static bool on_commit(void *context, lsn_t lsn, int64_t time_us, struct error *e
     struct resume *resume = context;
     const struct source_positions *positions = resume->consumer->positions;
     const struct change_sink *sink = &resume->consumer->sink;
-    bool ok = (resume->lsn != LSN_NONE || positions->end_first(positions->context, lsn, err)) &&
-              (is_replacement(resume) || check_follows(resume, lsn, err)) &&
+    bool is_first = resume->lsn == LSN_NONE;
+    bool ok = ((is_first && positions->replaces_rows) || check_follows(resume, lsn, err)) &&
+              (!is_first || positions->end_first(positions->context, lsn, err)) &&
               (is_queued(resume) || sink->commit(sink->context, lsn, time_us, err));
     resume->lsn = lsn;
     return ok;

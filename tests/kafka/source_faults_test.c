@@ -99,7 +99,7 @@ Test(source_faults, a_new_snapshot_mends_expired_records_through_every_crash_poi
     cr_assert(unsetenv("TEST_CRASH_LOG") == 0);
     LOCKSTEP_OK("load", "g", "--truncate");
     struct process *run = LOCKSTEP_START("run", "g");
-    LOCKSTEP_OK("wait", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "60");
     ASSERT_TEXT(rows(), "2,4|4");
     ASSERT_TEXT(scene_query(TARGET, "SELECT id FROM c"), "2");
     static const char *const points[] = {"restarted",   "set_up",  "table_recorded",
@@ -154,7 +154,7 @@ Test(source_faults, a_missing_record_holds_the_group_and_uneven_queues_resume)
     kafka_debezium_grow(&feed, topic);
     kafka_debezium_insert(&feed, 3, "b", "");
     kafka_debezium_flush(&feed);
-    LOCKSTEP_OK("wait", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "60");
     ASSERT_TEXT(rows(), "0,1,2,3|0,1,2,3");
     cr_assert_null(strstr(LOCKSTEP_OK("status").out, topic));
 
@@ -168,7 +168,7 @@ Test(source_faults, a_missing_record_holds_the_group_and_uneven_queues_resume)
     kafka_topic_delete_below(topic, 2);
     kafka_debezium_transaction(&feed, 4);
     LOCKSTEP_START("run", "g");
-    LOCKSTEP_OK("wait", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "60");
     ASSERT_TEXT(rows(), "0,1,2,3,4|0,1,2,3,4");
 }
 
@@ -247,7 +247,7 @@ Test(source_faults, a_topic_that_lags_far_behind_takes_no_memory)
     cr_assert_lt(grown, (long)COUNT * NOTE_BYTES / 1024 / 2);
 #endif
     LOCKSTEP_START("run", "g", "--no-capture");
-    LOCKSTEP_OK("wait", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "60");
     cr_assert_eq(scene_query_int(TARGET, "SELECT count(*) FROM a JOIN b USING (id)"), COUNT + 1);
 
     /* A topic that is wholly captured may go. */
@@ -260,11 +260,11 @@ Test(source_faults, a_group_survives_a_move_and_the_loss_of_its_control_store)
 {
     send_start();
     struct process *run = LOCKSTEP_START("run", "g");
-    LOCKSTEP_OK("wait", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "60");
     LOCKSTEP_OK("modify", "qb", "tables+=later");
     LOCKSTEP_OK("queue", "add", "qc", "--group", "g", "--tables", "b", "--store", "qc.db");
     kafka_debezium_transaction(&feed, 2);
-    LOCKSTEP_OK("wait", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "60");
     ASSERT_TEXT(rows(), "0,1,2|0,1,2");
     scene_write("g.json", LOCKSTEP_OK("config", "export").out);
     process_kill(run, SIGTERM);
@@ -274,7 +274,7 @@ Test(source_faults, a_group_survives_a_move_and_the_loss_of_its_control_store)
     kafka_debezium_transaction(&feed, 3);
     LOCKSTEP_OK("config", "import", "g.json");
     LOCKSTEP_START("run", "g");
-    LOCKSTEP_OK("wait", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "60");
     ASSERT_TEXT(rows(), "0,1,2,3|0,1,2,3");
     LOCKSTEP_OK("failover", "g");
 }

@@ -87,7 +87,7 @@ Test(source_streams, postgresql_over_tls_into_a_kafka_queue_survives_kills)
         cr_assert_null(strstr(process_kill(run, SIGKILL).err, "s3cret"));
         run = LOCKSTEP_START("run", "bank");
     }
-    LOCKSTEP_OK("wait", "bank");
+    LOCKSTEP_OK("wait", "bank", "--timeout", "60");
     assert_final_rows(stream);
     cr_assert_null(strstr(LOCKSTEP_OK("check", "bank").out, "s3cret"));
     cr_assert_null(strstr(LOCKSTEP_OK("status", "--json").out, "s3cret"));
@@ -124,7 +124,7 @@ Test(source_streams, mysql_over_a_channel_survives_kills)
             process_kill(capture, SIGKILL);
         }
     }
-    LOCKSTEP_OK("wait", "bank");
+    LOCKSTEP_OK("wait", "bank", "--timeout", "60");
     assert_final_rows(stream);
     json_decref(records);
     kafka_debezium_free(&feed);
