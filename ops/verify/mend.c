@@ -4,6 +4,7 @@
  * not consistent, and the next repair begins again. */
 #include "ops/verify/state.h"
 
+#include "base/clock.h"
 #include "base/crash.h"
 #include "base/log.h"
 #include "capture/sampler.h"
@@ -29,6 +30,7 @@ struct mend {
     struct target *target;
     struct round_queue *claims; /* One for each queue. */
     struct round round;
+    int64_t time_us; /* Of the snapshot. Without it, applyupto could be set to an earlier time. */
 };
 
 typedef bool mend_step(struct mend *mend, struct error *err);
@@ -115,6 +117,7 @@ static bool take_snapshot(struct mend *mend, struct error *err)
     if (mend->round.snapshot == NULL) {
         return false;
     }
+    mend->time_us = clock_wall_us();
     mend->round.lsn = source_snapshot_lsn(mend->round.snapshot);
     return verify_check_ignored(verify, err);
 }
@@ -165,8 +168,8 @@ static bool empty_queue(struct mend *mend, const struct queue_state *row, struct
     struct queue *queue =
         stores_open_queue(mend->control, mend->verify->group_state, row, mend->timeout_ms, err);
     bool ok = queue != NULL && queue_set_closed(queue, true, err) &&
-              queue_purge(queue, mend->round.lsn, 0, err) && CRASH_POINT("mend.queue_emptied") &&
-              queue_set_closed(queue, false, err);
+              queue_purge(queue, mend->round.lsn, mend->time_us, err) &&
+              CRASH_POINT("mend.queue_emptied") && queue_set_closed(queue, false, err);
     queue_free(queue);
     return ok || error_wrap(err, "emptying queue %s", row->name);
 }

@@ -78,6 +78,7 @@ Test(mend, a_target_from_before_a_repair_a_copy_or_a_mend_is_noticed)
     LOCKSTEP_OK("verify", "g", "--repair");
     put_back("ahead.db");
     ASSERT_CONTAINS(LOCKSTEP_OK("verify", "g", "--repair").out, "of another history");
+    LOCKSTEP_EXITS(2, "modify", "g", "applyupto=2020-01-01T00:00:00Z");
     LOCKSTEP_OK("failover", "g");
     ASSERT_TEXT(scene_query("ahead.db", "SELECT id FROM t"), "1");
 }

@@ -18,6 +18,7 @@ static struct {
     lsn_t lowest_upto_lsn; /* Of all that were ever stored. */
     bool excused;
     bool has_lost_data;
+    bool was_mended;
     bool failed_over;
     lsn_t failover_lsn;
 } binding;
@@ -28,6 +29,7 @@ void promises_reset(void)
     binding.excused = binding.failed_over = binding.has_switched = binding.has_lost_data = false;
     binding.atomic = stored.group.settings.mode == MODE_ATOMIC;
     binding.leader = -1;
+    binding.was_mended = false;
     for (size_t i = 0; i < MOST_QUEUES; i++) {
         binding.synchronized[i] = i < stored.group.queue_count;
         binding.paused[i] = false;
@@ -125,6 +127,11 @@ void promises_excuse_failover(void)
     binding.excused = binding.has_lost_data = true;
 }
 
+void promises_note_mend(void)
+{
+    binding.was_mended = true;
+}
+
 void promises_note_stop(lsn_t lsn)
 {
     for (int i = 0; i < history.transaction_count; i++) {
@@ -142,6 +149,9 @@ void promises_check_publish(int queue, lsn_t lsn)
 void promises_check_dispatch(int queue, lsn_t lsn)
 {
     sim_trace("dispatches LSN %" PRI_LSN, lsn);
+    if (binding.was_mended && kernel_process()->lapsed) {
+        return;
+    }
     /* A process that has lost its lease is not waited for. Its successor fences it. */
     if (is_gated() && binding.paused[queue] && !kernel_process()->lapsed) {
         sim_fail("rule 6: a paused queue dispatches LSN %" PRI_LSN, lsn);
@@ -330,6 +340,9 @@ void promises_check_failover(const struct failover_report *report)
         return;
     }
     sim_count(report->consistent ? EVENT_failover_consistent : EVENT_failover_inconsistent);
+    if (report->consistent && stored.group.mending) {
+        sim_fail("promise 2: a failover is consistent in the middle of a mend");
+    }
     if (!binding.excused) {
         check_nothing_given_up(report);
     }

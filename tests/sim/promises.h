@@ -9,6 +9,9 @@
 
 void promises_reset(void);
 
+/* The LSNs may go back under an applier that has lost its lease and does not know yet. */
+void promises_note_mend(void);
+
 /* A restriction binds from when modify has returned until another is stored in its place. */
 void promises_note_change(void);
 void promises_note_modified(void);

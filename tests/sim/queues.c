@@ -56,6 +56,18 @@ lsn_t queues_received_lsn(int queue)
     return header_of(&stores[queue], (int64_t)stores[queue].count).through_lsn;
 }
 
+void queues_purge(int queue, lsn_t lsn, int64_t time_us)
+{
+    struct store *store = &stores[queue];
+    struct frame *last = mem_zeroed(1, sizeof *last);
+    last->header = (struct frame_header){
+        .sequence = (int64_t)store->count + 1, .through_lsn = lsn, .through_time_us = time_us};
+    store->frames =
+        mem_grow(store->frames, &store->capacity, store->count + 1, sizeof(struct frame *));
+    store->frames[store->count++] = last;
+    store->dropped = store->dropped_durably = (int64_t)store->count;
+}
+
 void queues_lose(int queue)
 {
     sim_count(EVENT_lost_queue);

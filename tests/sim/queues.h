@@ -18,4 +18,7 @@ void queues_damage(int queue);
 /* Brings back the frames whose dropping was not flushed. */
 void queues_lose_power(void);
 
+/* Drops every frame, and makes the queue end at `lsn`. */
+void queues_purge(int queue, lsn_t lsn, int64_t time_us);
+
 #endif

@@ -3,6 +3,7 @@
 #include "tests/sim/commands.h"
 #include "tests/sim/control.h"
 #include "tests/sim/forwarding.h"
+#include "tests/sim/mend.h"
 #include "tests/sim/promises.h"
 #include "tests/sim/promotion.h"
 #include "tests/sim/queues.h"
@@ -117,6 +118,17 @@ static void fail_over(void)
     }
 }
 
+static void mend(void)
+{
+    kernel_wait(0, sim_random(150 * US_PER_MS));
+    if (mend_play()) {
+        start_producers();
+    } else {
+        is_beyond_repair = true;
+        promises_excuse_failover();
+    }
+}
+
 static void direct(void)
 {
     kernel_set_weather((struct weather){.slow = rate(100),
@@ -132,6 +144,8 @@ static void direct(void)
         storm(1 + sim_random(2), false);
         promotion_play();
         start_producers();
+    } else if (history.move_lsn == LSN_MAX && sim_one_in(5)) {
+        mend();
     }
     storm(2 + sim_random(8), sim_one_in(4));
     if (is_beyond_repair || !sim_one_in(3)) {

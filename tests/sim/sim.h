@@ -25,6 +25,9 @@
     X(restored_target)                                                                             \
     X(promotion_followed)                                                                          \
     X(promotion_refused)                                                                           \
+    X(mend_back)                                                                                   \
+    X(mend_ahead)                                                                                  \
+    X(mend_abandoned)                                                                              \
     X(duplicate_delivery)                                                                          \
     X(stale_read)                                                                                  \
     X(commit_unanswered)                                                                           \

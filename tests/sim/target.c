@@ -95,6 +95,23 @@ void target_restore(void)
     incarnation++;
 }
 
+void target_claim_all(void)
+{
+    for (size_t i = 0; i < MOST_QUEUES; i++) {
+        contents.epochs[i]++;
+    }
+}
+
+void target_rewrite(changes_t rows, lsn_t lsn)
+{
+    target_claim_all();
+    contents.rows = rows;
+    for (size_t i = 0; i < MOST_QUEUES; i++) {
+        progress_free(&contents.progress[i]);
+        contents.progress[i] = (struct progress){.watermark = lsn, .highest_lsn = lsn};
+    }
+}
+
 static bool is_connected(const struct target *target, struct error *err)
 {
     return target->incarnation == incarnation ||

@@ -23,4 +23,8 @@ void target_back_up(void);
 /* Puts the last backup in its place, and ends every connection. */
 void target_restore(void);
 
+/* As a mend does: it raises every epoch, and later puts in the source's rows at one LSN. */
+void target_claim_all(void);
+void target_rewrite(changes_t rows, lsn_t lsn);
+
 #endif
