@@ -47,7 +47,7 @@ static const struct fact **list_columns(const struct facts *facts, const char *t
         return NULL;
     }
     const struct fact **columns =
-        (const struct fact **)arena_alloc(arena, strlen(order->value) + 1, sizeof *columns);
+        (const struct fact **)arena_alloc(arena, strlen(order->value) + 1, sizeof(void *));
     char *name = arena_strdup(arena, order->value);
     for (size_t count = 0; name != NULL; count++) {
         char *end = strstr(name, ", ");

@@ -124,6 +124,7 @@ Test(pg_mend, a_lost_slot_with_migrations_in_the_gap)
         "ALTER TABLE \"a.b\".t DROP gone, ADD \"N m\" int, ADD at float8 NOT NULL DEFAULT random();"
         "UPDATE \"a.b\".t SET \"N m\" = id; ALTER TABLE \"a.b\".t ALTER \"N m\" SET NOT NULL;"
         "CREATE UNIQUE INDEX new ON \"a.b\".t (id) WHERE n = 0");
+    scene_sql(bench.source, "SELECT lo_from_bytea(77777, 'large')");
     pgbench_await_writes(&bench, 20);
     LOCKSTEP_START("run", "bench");
     await_advice();
@@ -138,6 +139,7 @@ Test(pg_mend, a_lost_slot_with_migrations_in_the_gap)
     scene_sql(bench.source, "ALTER TABLE public.added ADD m int DEFAULT 8");
     assert_follows();
     ASSERT_TEXT(scene_query(bench.target, "TABLE public.added"), "7|8");
+    ASSERT_TEXT(scene_query(bench.target, "SELECT encode(lo_get(77777), 'escape')"), "large");
     const char *altered = "SELECT id, n, \"N m\", at FROM \"a.b\".t ORDER BY 1";
     ASSERT_TEXT(scene_query(bench.target, altered), scene_query(bench.source, altered));
     ASSERT_TEXT(scene_query(bench.target, "SELECT count(own), min(indexname), max(indexname)"
