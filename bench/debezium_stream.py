@@ -16,10 +16,11 @@ COLUMNS = {
     "branches": {"id": "int32", "total": "int64"},
     "transfers": {"id": "int32", "payer": "int32", "payee": "int32", "amount": "int32"},
 }
-SCHEMA = "".join(
-    f"CREATE TABLE {table}(id INTEGER PRIMARY KEY, {', '.join(list(columns)[1:])});"
-    for table, columns in COLUMNS.items()
-)
+SCHEMA = """
+CREATE TABLE accounts(id INTEGER PRIMARY KEY, branch INTEGER, owner VARCHAR(40), balance BIGINT);
+CREATE TABLE branches(id INTEGER PRIMARY KEY, total BIGINT);
+CREATE TABLE transfers(id INTEGER PRIMARY KEY, payer INTEGER, payee INTEGER, amount INTEGER);
+"""
 CONTEXT = {
     "connectorLogicalName": "bank",
     "taskId": "0",

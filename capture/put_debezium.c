@@ -53,7 +53,8 @@ static bool settle(struct debezium_input *input, bool is_quiet, struct error *er
     if (is_quiet) {
         debezium_assembler_mark(assembler);
     }
-    if (!debezium_assembler_idle(assembler, err) || !router_flush(producer_router(input->producer), err)) {
+    if (!debezium_assembler_idle(assembler, err) ||
+        !router_flush(producer_router(input->producer), err)) {
         return false;
     }
     debezium_assembler_mark(assembler);

@@ -88,6 +88,7 @@ void first_load_explain(struct debezium_assembler *assembler, bool at_end, struc
                      assembler->snapshot.rows);
     }
     error_record_context(cause, "the first load is not whole");
-    error_record_hint(cause, "once the snapshot has ended, read every topic from its beginning, the transaction topic first; "
+    error_record_hint(cause, "once the snapshot has ended, read every topic from its beginning, "
+                             "the transaction topic first; "
                              "a pipe that stays open needs " DEBEZIUM_NOTIFICATIONS_HINT);
 }

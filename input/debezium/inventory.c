@@ -72,8 +72,10 @@ struct topic_partition *inventory_partition(struct inventory *inventory, struct 
         return partition;
     }
     if (!is_topic_name(topic)) {
-        error_record(err, ERROR_INPUT, "a topic's name must be 1 to %d letters, digits, dots, hyphens and underscores",
-                     DEBEZIUM_MAX_TOPIC_SIZE);
+        error_record(
+            err, ERROR_INPUT,
+            "a topic's name must be 1 to %d letters, digits, dots, hyphens and underscores",
+            DEBEZIUM_MAX_TOPIC_SIZE);
         return NULL;
     }
     if (inventory->partition_count == DEBEZIUM_MAX_PARTITIONS) {
