@@ -34,14 +34,14 @@ dump = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def struct(types: dict[str, Any], name: str) -> dict[str, Any]:
-    fields = [
-        {**(kind if isinstance(kind, dict) else {"type": kind, "optional": True}), "field": field}
-        for field, kind in types.items()
-    ]
+    fields = []
+    for field, kind in types.items():
+        schema: dict[str, Any] = {"type": kind, "optional": True} if isinstance(kind, str) else kind
+        fields.append({**schema, "field": field})
     return {"type": "struct", "fields": fields, "optional": True, "name": name}
 
 
-def types_of(values: dict[str, Any]) -> dict[str, str]:
+def types_of(values: dict[str, Any]) -> dict[str, Any]:
     return {name: "int64" if isinstance(value, int) else "string" for name, value in values.items()}
 
 

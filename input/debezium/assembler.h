@@ -30,6 +30,7 @@ struct debezium_assembler {
     int64_t done_count;  /* Of the log's entries. */
     int64_t done_offset; /* In the transaction topic, after the last of those. */
     int64_t skipped;
+    uint64_t last_run; /* Of the connector, in the last that was handed on. */
 
     /* The next one. */
     bool is_gathering;

@@ -118,7 +118,17 @@ static bool hand_on(struct debezium_assembler *assembler, lsn_t *lsn, struct err
         return false;
     }
     assembler->has_streamed = true;
+    assembler->last_run = gathering->events > 0 ? gathering->runs[0] : assembler->last_run;
     return true;
+}
+
+/* A connector that has lost its offset takes a new snapshot and goes on after a gap. With MySQL
+ * only that snapshot's rows tell, and they may be in any topic. */
+static bool may_follow_gap(const struct debezium_assembler *assembler)
+{
+    const struct gathering *gathering = &assembler->gathering;
+    return is_mysql(&gathering->commit) && gathering->events > 0 &&
+           gathering->runs[0] != assembler->last_run;
 }
 
 static bool prove(struct debezium_assembler *assembler, bool extent_grew, struct error *err)
@@ -135,6 +145,9 @@ static bool prove(struct debezium_assembler *assembler, bool extent_grew, struct
             return false;
         }
         assembler->proved_events = gathering->events;
+        if (assembler->proof.outcome == PROOF_WHOLE && may_follow_gap(assembler)) {
+            assembler->proof.outcome = PROOF_UNCERTAIN;
+        }
     }
     if (assembler->proof.outcome != PROOF_WHOLE && (is_first_try || extent_grew) &&
         assembler->done_count < assembler->extent_count) {

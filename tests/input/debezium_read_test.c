@@ -393,6 +393,26 @@ Test(debezium_read, stops_before_a_truncate_in_no_transaction_and_before_a_secon
     ASSERT_TEXT(result.text, "");
 }
 
+Test(debezium_read, a_new_run_of_mysqls_connector_waits_until_a_new_snapshot_would_show)
+{
+    const struct recording recording = recording_read("mysql-bank-nogtid");
+    size_t loaded = snapshot_end(&recording);
+    struct run run;
+    start(&run, (struct debezium_options){0});
+    ASSERT_OK(feed(&run, &recording, 0, loaded) && kcat_reader_finish(run.reader, &run.err),
+              run.err);
+    size_t committed = run.committed;
+    ASSERT_OK(feed(&run, &recording, loaded, loaded + 14), run.err);
+    cr_assert_eq(run.committed, committed);
+    cr_assert(debezium_assembler_needs_watermarks(run.assembler));
+    ASSERT_OK(catch_up(&run), run.err);
+    cr_assert_gt(run.committed, committed);
+    committed = run.committed;
+    ASSERT_OK(feed(&run, &recording, loaded + 14, loaded + 21), run.err);
+    cr_assert_gt(run.committed, committed);
+    end(&run);
+}
+
 Test(debezium_read, counts_logical_messages_and_drops_them)
 {
     struct recording recording = recording_read("pg-incremental-message");
