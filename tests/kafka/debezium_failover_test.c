@@ -31,8 +31,8 @@ struct round {
     struct bank banks[BANKS];
 };
 
-#define FOR_EACH_BANK(bank, round)                                                                 \
-    for (struct bank *bank = (round)->banks; bank < (round)->banks + BANKS; bank++)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `bank` is a name to declare. */
+#define FOR_EACH_BANK(bank, r) for (struct bank *bank = r->banks; bank < r->banks + BANKS; bank++)
 
 static const char *fill(const char *text, const char *blank, const char *value)
 {
