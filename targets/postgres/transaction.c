@@ -28,31 +28,48 @@
  * query at the target, such as a backup, is older. */
 #define MERGE_INTERVAL_US US_PER_SECOND
 
+/* The server's message names the queue. */
+static const char *refused_queue(struct target *target, const PGresult *result)
+{
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    size_t i = target->queue_count - 1;
+    while (i > 0 && strstr(message, arena_format(&target->round_arena, " of queue %s ",
+                                                 target->queues[i].name)) == NULL) {
+        i--;
+    }
+    return target->queues[i].name;
+}
+
 static void sort_refusal(void *context, const PGresult *result, struct error *err)
 {
-    const struct round_queue *queue = context;
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     if (text_equal(state, FENCED_SQLSTATE)) {
-        target_fail_fenced(queue->name, err);
+        target_fail_fenced(refused_queue(context, result), err);
     } else if (text_equal(state, OUT_OF_ORDER_SQLSTATE)) {
-        target_fail_out_of_order(queue->name, err);
+        target_fail_out_of_order(refused_queue(context, result), err);
     }
 }
 
+/* A statement serves all of a round's queues. The subqueries hide the arrays' length, so that one
+ * plan is kept, and OFFSET keeps the server to an index probe for each queue. */
 bool pg_target_prepare_transactions(struct sql *db, struct error *err)
 {
     return sql_script(
         db,
-        "PREPARE lockstep_enter AS SELECT lockstep.enter_epoch($1, $2, $3);"
-        "PREPARE lockstep_follow (text, text, bigint) AS"
-        " SELECT lockstep.refuse('" OUT_OF_ORDER_SQLSTATE "', 'the round before is not committed')"
-        " FROM lockstep.lockstep_progress WHERE mcgname = $1 AND recvq = $2 AND watermark < $3"
-        " AND NOT EXISTS (SELECT FROM lockstep.lockstep_ranges"
-        " WHERE mcgname = $1 AND recvq = $2 AND through_lsn >= $3 AND after_lsn < $3);"
-        /* The subqueries hide the arrays' length, so that one plan is kept. */
-        "PREPARE lockstep_append (text, text, bigint[], bigint[], bigint, bigint, text) AS"
-        " INSERT INTO lockstep.lockstep_ranges"
-        " SELECT $1, $2, unnest((SELECT $3)), unnest((SELECT $4)), $5, $6;"
+        "PREPARE lockstep_enter (text, text[], bigint[]) AS"
+        " SELECT count(lockstep.enter_epoch($1, queue, epoch))"
+        " FROM unnest((SELECT $2), (SELECT $3)) AS round (queue, epoch);"
+        "PREPARE lockstep_follow (text, text[], bigint[]) AS"
+        " SELECT lockstep.refuse('" OUT_OF_ORDER_SQLSTATE "',"
+        " 'the round before this one of queue ' || queue || ' is not committed')"
+        " FROM unnest((SELECT $2), (SELECT $3)) AS round (queue, follows)"
+        " WHERE EXISTS (SELECT FROM lockstep.lockstep_progress"
+        " WHERE mcgname = $1 AND recvq = queue AND watermark < follows OFFSET 0)"
+        " AND NOT EXISTS (SELECT FROM lockstep.lockstep_ranges WHERE mcgname = $1"
+        " AND recvq = queue AND through_lsn >= follows AND after_lsn < follows OFFSET 0);"
+        "PREPARE lockstep_append (text, text[], bigint[], bigint[], bigint[], bigint[]) AS"
+        " INSERT INTO lockstep.lockstep_ranges SELECT $1, *"
+        " FROM unnest((SELECT $2), (SELECT $3), (SELECT $4), (SELECT $5), (SELECT $6));"
         "PREPARE lockstep_step AS SELECT lockstep.record_step($1, $2, $3, $4, $5, $6, $7)",
         err);
 }
@@ -62,34 +79,105 @@ static const char *number_text(struct target *target, int64_t number)
     return arena_format(&target->round_arena, "%" PRId64, number);
 }
 
-/* Sends a statement that refuses the round unless `number` is right for the queue. */
-static bool send_check(struct target *target, const char *statement, struct round_queue *queue,
-                       int64_t number, struct error *err)
+#define MOST_NUMBERS 4
+
+/* Rows of a queue and some numbers, as an array for each column. */
+struct queue_rows {
+    size_t number_count;
+    struct buf columns[1 + MOST_NUMBERS];
+};
+
+/* A queue's name has no quote or backslash. */
+static void add_row(struct queue_rows *rows, const char *queue, const int64_t *numbers)
 {
-    const char *const values[] = {target->group, queue->name, number_text(target, number)};
-    return pg_pipeline_execute(pg_target_of(target)->pipeline, statement,
-                               (struct pg_params){.count = COUNT_OF(values), .values = values},
-                               (struct pg_judge){.failure = sort_refusal, .context = queue}, err);
+    char before = rows->columns[0].size == 0 ? '{' : ',';
+    buf_add_format(&rows->columns[0], "%c\"%s\"", before, queue);
+    for (size_t i = 0; i < rows->number_count; i++) {
+        buf_add_format(&rows->columns[1 + i], "%c%" PRId64, before, numbers[i]);
+    }
 }
 
-bool pg_target_begin(struct target *target, struct error *err)
+/* Sends nothing if there are no rows. Frees them. */
+static bool send_rows(struct target *target, const char *statement, struct queue_rows *rows,
+                      struct error *err)
 {
-    bool ok = pg_pipeline_query(pg_target_of(target)->pipeline, "BEGIN", (struct pg_params){0},
-                                (struct pg_judge){0}, err);
-    for (size_t i = 0; ok && i < target->queue_count; i++) {
-        ok = send_check(target, "lockstep_enter", &target->queues[i], target->queues[i].epoch, err);
+    if (rows->columns[0].size == 0) {
+        return true;
+    }
+    const char *values[2 + MOST_NUMBERS] = {target->group};
+    struct pg_params params = {.count = 2 + (int)rows->number_count, .values = values};
+    for (size_t i = 0; i <= rows->number_count; i++) {
+        buf_add_char(&rows->columns[i], '}');
+        values[1 + i] = buf_text(&rows->columns[i]);
+        params.bytes += rows->columns[i].size;
+    }
+    bool ok =
+        pg_pipeline_execute(pg_target_of(target)->pipeline, statement, params,
+                            (struct pg_judge){.failure = sort_refusal, .context = target}, err);
+    for (size_t i = 0; i <= rows->number_count; i++) {
+        buf_free(&rows->columns[i]);
     }
     return ok;
 }
 
+static bool send_epochs(struct target *target, struct error *err)
+{
+    struct queue_rows rows = {.number_count = 1};
+    for (size_t i = 0; i < target->queue_count; i++) {
+        add_row(&rows, target->queues[i].name, &target->queues[i].epoch);
+    }
+    return send_rows(target, "lockstep_enter", &rows, err);
+}
+
+bool pg_target_begin(struct target *target, struct error *err)
+{
+    return pg_pipeline_query(pg_target_of(target)->pipeline, "BEGIN", (struct pg_params){0},
+                             (struct pg_judge){0}, err) &&
+           send_epochs(target, err);
+}
+
+static bool send_follows(struct target *target, const struct round_step *steps, struct error *err)
+{
+    struct queue_rows rows = {.number_count = 1};
+    for (size_t i = 0; i < target->queue_count; i++) {
+        if (steps[i].follows != LSN_NONE) {
+            add_row(&rows, target->queues[i].name, &steps[i].follows);
+        }
+    }
+    return send_rows(target, "lockstep_follow", &rows, err);
+}
+
+static bool has_watermark(const struct progress *step)
+{
+    return step->watermark > LSN_NONE || step->range_count == 0;
+}
+
+static bool can_append(const struct progress *step)
+{
+    return !has_watermark(step) && step->diverged == NULL;
+}
+
+static bool send_appends(struct target *target, const struct round_step *steps, struct error *err)
+{
+    struct queue_rows rows = {.number_count = MOST_NUMBERS};
+    for (size_t i = 0; i < target->queue_count; i++) {
+        const struct progress *step = &steps[i].progress;
+        for (size_t at = 0; can_append(step) && at < step->range_count; at++) {
+            add_row(&rows, target->queues[i].name,
+                    (const int64_t[]){step->ranges[at].after, step->ranges[at].through,
+                                      step->highest_lsn, step->source_time_us});
+        }
+    }
+    return send_rows(target, "lockstep_append", &rows, err);
+}
+
 /* The watermark goes as a range from 0, which is also the empty one that stands for no progress. */
-static bool send_step(struct target *target, const char *queue, const struct progress *step,
-                      bool merges, struct error *err)
+static bool send_merge(struct target *target, const char *queue, const struct progress *step,
+                       struct error *err)
 {
     struct buf afters = {0};
     struct buf throughs = {0};
-    bool has_watermark = step->watermark > LSN_NONE || step->range_count == 0;
-    if (has_watermark) {
+    if (has_watermark(step)) {
         buf_add_text(&afters, ",0");
         buf_add_format(&throughs, ",%" PRI_LSN, step->watermark);
     }
@@ -107,9 +195,8 @@ static bool send_step(struct target *target, const char *queue, const struct pro
                                   number_text(target, step->highest_lsn),
                                   number_text(target, step->source_time_us),
                                   step->diverged};
-    bool appends = !merges && !has_watermark && step->diverged == NULL;
     bool ok = pg_pipeline_execute(
-        pg_target_of(target)->pipeline, appends ? "lockstep_append" : "lockstep_step",
+        pg_target_of(target)->pipeline, "lockstep_step",
         (struct pg_params){.count = COUNT_OF(values), .values = values, .bytes = 2 * afters.size},
         (struct pg_judge){0}, err);
     buf_free(&afters);
@@ -125,12 +212,10 @@ static bool send_steps(struct target *target, const struct round_step *steps, st
     if (merges) {
         connection->merged_us = now_us;
     }
-    bool ok = true;
+    bool ok = send_follows(target, steps, err) && (merges || send_appends(target, steps, err));
     for (size_t i = 0; ok && i < target->queue_count; i++) {
-        struct round_queue *queue = &target->queues[i];
-        ok = (steps[i].follows == LSN_NONE ||
-              send_check(target, "lockstep_follow", queue, steps[i].follows, err)) &&
-             send_step(target, queue->name, &steps[i].progress, merges, err);
+        ok = (!merges && can_append(&steps[i].progress)) ||
+             send_merge(target, target->queues[i].name, &steps[i].progress, err);
     }
     return ok;
 }
