@@ -99,7 +99,7 @@ static bool follow(struct control *control, struct group_state **group,
                          (*group)->name);
             }
             said_closed = (*group)->phase == GROUP_FAILED_OVER;
-            stop_wait(control_wake_fd(control, (*group)->name), IDLE_POLL_MS);
+            stop_wait(control_change_fd(control, (*group)->name), IDLE_POLL_MS);
         } else if (error_is_transient(err)) {
             log_error(err);
             stop_wait(-1, RETRY_MS);

@@ -10,6 +10,7 @@
 #include "coordinator/store/forwarding.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 bool apply_session_includes(const struct apply_session *session, const struct queue_state *row)
 {
@@ -248,6 +249,7 @@ static void take_apart(struct apply_session *session)
     table_copies_free(&session->context.copies);
     url_free(&session->context.target);
     ordering_basis_free(session->context.orderings);
+    free(session->ungated);
     arena_free(&session->arena);
 }
 

@@ -145,7 +145,7 @@ bool apply_session_dispatch(struct apply_session *session, struct session_pass *
     }
     rules.limit = readable_limit(session);
     apply_session_heed_barrier(session, &rules);
-    apply_session_account_gate(session, pass, readable_limit(session));
+    apply_session_account_gate(session, readable_limit(session));
     dispatcher_configure(session->dispatcher, settings_of(session), rules.agents);
     if (!apply_session_is_halted(session) && !session->cut_off) {
         dispatcher_dispatch(session->dispatcher, settings_of(session), session->rows, &rules,
@@ -187,7 +187,7 @@ bool apply_session_follow(struct apply_session *session, struct session_pass *pa
     const struct group_state *group = *session->group_state;
     struct session_queue *own = session->own;
     session->gate = gate_limit_for(group, own->row);
-    apply_session_account_gate(session, pass, session->gate.lsn);
+    apply_session_account_gate(session, session->gate.lsn);
     own->position.generation = group->generation;
     own->position.keep_from_lsn = own->row->keep_from_lsn;
     if (own->row->applied_lsn != own->prunable_lsn) {

@@ -7,7 +7,9 @@
  *   from the last one that could be read while the applier is sure of its lock. That state is also
  *   later than the claim, so a claim made under an earlier mode commits nothing.
  * - A generation is acknowledged only after the dispatch under it, so the LSN beside it covers
- *   everything that earlier generations let through. */
+ *   everything that earlier generations let through.
+ *
+ * Between its passes a follower only reads ahead and publishes, as often as frames arrive. */
 #include "applier/apply_session_stops.h"
 
 #include "base/clock.h"
@@ -179,7 +181,7 @@ static bool run_pass(struct apply_session *session, struct session_pass *pass, s
     if (!is_sound(session, err) || !apply_session_read_ahead(session, pass, err)) {
         return false;
     }
-    apply_session_report(session);
+    apply_session_report_soon(session, pass);
     if (!refresh_group(session, err)) {
         return false;
     }
@@ -190,10 +192,52 @@ static bool run_pass(struct apply_session *session, struct session_pass *pass, s
     }
     if (session->own->position.generation != session->own->row->applier_generation ||
         !is_busy(session)) {
-        apply_session_report(session);
+        apply_session_report_soon(session, pass);
     }
     clock_wake_by(&pass->wake_us, apply_session_monitor(session, false));
     return apply_session_prune(session, pass, err);
+}
+
+/* A follower needs no gate to publish, and the leader is waiting for nothing else. */
+static bool only_publishes(const struct apply_session *session)
+{
+    return session->role == SESSION_FOLLOWER && !apply_session_is_finite(session) &&
+           !session->own->row->is_forwarded && !gate_is_clearing(*session->group_state) &&
+           reporter_error(session->own->reporter)->kind == ERROR_NONE;
+}
+
+static bool publish_pass(struct apply_session *session, struct session_pass *pass,
+                         struct error *err)
+{
+    if (!apply_session_read_ahead(session, pass, err)) {
+        return false;
+    }
+    apply_session_report(session);
+    return true;
+}
+
+/* Returns when a whole pass is due. */
+static bool await_pass(struct apply_session *session, struct session_pass *pass, int control_fd,
+                       int queue_fd, struct error *err)
+{
+    while (!pass->more) {
+        struct pollfd fds[] = {
+            {.fd = control_fd, .events = POLLIN},
+            {.fd = stop_fd(), .events = POLLIN},
+            {.fd = session->own->damage.kind == ERROR_NONE ? queue_fd : -1, .events = POLLIN},
+            {.fd = session->role != SESSION_FOLLOWER ? dispatcher_fd(session->dispatcher) : -1,
+             .events = POLLIN},
+        };
+        poll(fds, COUNT_OF(fds), clock_ms_until(pass->wake_us));
+        if (fds[0].revents != 0 || fds[1].revents != 0 || !only_publishes(session) ||
+            clock_monotonic_us() >= pass->wake_us) {
+            break;
+        }
+        if (!publish_pass(session, pass, err)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool has_finished(const struct apply_session *session, const struct session_pass *pass)
@@ -215,15 +259,10 @@ static void wind_down(struct apply_session *session)
 
 bool apply_session_loop(struct apply_session *session, struct error *err)
 {
-    struct pollfd fds[] = {
-        {.fd = control_wake_fd(session->control, session->group), .events = POLLIN},
-        {.fd = -1, .events = POLLIN},
-        {.fd = session->role != SESSION_FOLLOWER ? dispatcher_fd(session->dispatcher) : -1,
-         .events = POLLIN},
-        {.fd = stop_fd(), .events = POLLIN},
-    };
+    int control_fd = (session->role == SESSION_FOLLOWER ? control_change_fd : control_wake_fd)(
+        session->control, session->group);
     int queue_fd = apply_session_is_finite(session) ? -1 : queue_wake_fd(session->own->store);
-    int64_t poll_us = fds[0].fd >= 0 && queue_fd >= 0 ? SLOW_POLL_US : FAST_POLL_US;
+    int64_t poll_us = control_fd >= 0 && queue_fd >= 0 ? SLOW_POLL_US : FAST_POLL_US;
     bool ok = true;
     while (ok && !stop_requested()) {
         struct session_pass pass = {.wake_us = clock_monotonic_us() + poll_us};
@@ -235,10 +274,7 @@ bool apply_session_loop(struct apply_session *session, struct error *err)
             ok = is_sound(session, err) && apply_session_check_stops(session, err);
             break;
         }
-        if (ok && !pass.more) {
-            fds[1].fd = session->own->damage.kind == ERROR_NONE ? queue_fd : -1;
-            poll(fds, COUNT_OF(fds), clock_ms_until(pass.wake_us));
-        }
+        ok = ok && await_pass(session, &pass, control_fd, queue_fd, err);
     }
     wind_down(session);
     return ok;

@@ -16,6 +16,22 @@ static size_t room_for_frames(const struct apply_session *session)
     return used < limit ? limit - used : 0;
 }
 
+static void note_browsed(struct apply_session *session, const struct browsed *browsed)
+{
+    session->frames_swept += browsed->frames_swept;
+    if (browsed->commit_count == 0) {
+        return;
+    }
+    session->ungated = mem_grow(session->ungated, &session->ungated_capacity,
+                                session->ungated_count + browsed->commit_count, sizeof(lsn_t));
+    for (size_t i = 0; i < browsed->commit_count; i++) {
+        session->ungated[session->ungated_count++] = browsed->commits[i];
+    }
+    session->own->last_read_lsn = browsed->commits[browsed->commit_count - 1];
+    latency_read(session->latencies[session->context.own_queue], session->own->last_read_lsn,
+                 clock_monotonic_us());
+}
+
 bool apply_session_read_ahead(struct apply_session *session, struct session_pass *pass,
                               struct error *err)
 {
@@ -25,13 +41,9 @@ bool apply_session_read_ahead(struct apply_session *session, struct session_pass
         return true;
     }
     queue_clear_wake(own->store);
-    struct browsed *browsed = &pass->browsed;
-    bool ok = read_ahead_advance(own->read_ahead, room_for_frames(session), browsed, err);
-    if (browsed->commit_count > 0) {
-        own->last_read_lsn = browsed->commits[browsed->commit_count - 1];
-        latency_read(session->latencies[session->context.own_queue], own->last_read_lsn,
-                     clock_monotonic_us());
-    }
+    struct browsed browsed;
+    bool ok = read_ahead_advance(own->read_ahead, room_for_frames(session), &browsed, err);
+    note_browsed(session, &browsed);
     if (!ok && err->kind != ERROR_INCONSISTENT) {
         return false;
     }
@@ -39,7 +51,7 @@ bool apply_session_read_ahead(struct apply_session *session, struct session_pass
     if (!ok) {
         apply_session_note_damage(session, own, err, cursor->complete_lsn);
     }
-    session->read_to_end = browsed->at_end || !ok;
+    session->read_to_end = browsed.at_end || !ok;
     pass->more |= !session->read_to_end;
     if (session->read_to_end || cursor->complete_lsn >= own->position.max_cmt_lsn) {
         own->position.max_cmt_lsn = cursor->complete_lsn;

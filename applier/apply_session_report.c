@@ -5,6 +5,18 @@
 
 #include <stdlib.h>
 
+/* A leader's progress is a write to every queue's row, which the others' publishes wait for. */
+#define REPORT_GAP_US (20 * US_PER_MS)
+
+static void release_applied(struct apply_session *session)
+{
+    for (size_t i = 0; session->had_claim && i < session->queue_count; i++) {
+        lsn_t watermark = scheduler_progress(session->scheduler, i)->watermark;
+        batch_reader_release(session->merger.inputs[i].reader, watermark);
+        latency_forget(session->latencies[i], watermark);
+    }
+}
+
 static void take_progress(struct apply_session *session, size_t index)
 {
     struct session_queue *queue = &session->queues[index];
@@ -19,8 +31,6 @@ static void take_progress(struct apply_session *session, size_t index)
         queue->position.keep_from_lsn =
             dispatcher_state(session->dispatcher)->retention.keep_from_lsn;
         queue->prunable_lsn = progress->watermark;
-        batch_reader_release(reader, progress->watermark);
-        latency_forget(session->latencies[index], progress->watermark);
     }
     const struct work *oldest = merger_oldest(&session->merger, index);
     if (oldest != NULL) {
@@ -72,6 +82,7 @@ void apply_session_report(struct apply_session *session)
         const struct dispatch_state *state = dispatcher_state(session->dispatcher);
         trouble = &state->trouble;
         session->had_claim |= state->claimed;
+        release_applied(session);
         for (size_t i = 0; i < session->queue_count; i++) {
             if (session->queues[i].row != NULL) {
                 take_progress(session, i);
@@ -93,6 +104,33 @@ void apply_session_report(struct apply_session *session)
     if (session->role != SESSION_FOLLOWER) {
         apply_session_report_barrier(session);
     }
+}
+
+/* Whether somebody may be waiting for what the leader has to say, or it is in trouble. */
+static bool is_report_urgent(const struct apply_session *session)
+{
+    const struct dispatch_state *state = dispatcher_state(session->dispatcher);
+    const struct session_queue *own = session->own;
+    return apply_session_is_finite(session) || !state->claimed || !session->had_claim ||
+           state->stop.kind != ERROR_NONE || own->damage.kind != ERROR_NONE ||
+           own->position.generation != own->row->applier_generation;
+}
+
+void apply_session_report_soon(struct apply_session *session, struct session_pass *pass)
+{
+    int64_t now_us = clock_monotonic_us();
+    if (session->role != SESSION_LEADER || now_us >= session->report_due_us ||
+        is_report_urgent(session)) {
+        lsn_t applied_lsn = session->own->position.applied_lsn;
+        apply_session_report(session);
+        if (session->own->position.applied_lsn != applied_lsn) {
+            session->report_due_us = now_us + REPORT_GAP_US;
+        }
+        return;
+    }
+    release_applied(session);
+    reporter_position(session->own->reporter, &session->own->position);
+    clock_wake_by(&pass->wake_us, session->report_due_us);
 }
 
 static bool is_operators_limit(enum gate_cause cause)
@@ -131,24 +169,24 @@ static void account_latency(struct apply_session *session, lsn_t limit, int64_t 
     }
 }
 
-void apply_session_account_gate(struct apply_session *session, const struct session_pass *pass,
-                                lsn_t limit)
+void apply_session_account_gate(struct apply_session *session, lsn_t limit)
 {
     int64_t now_us = clock_monotonic_us();
     const struct session_queue *own = session->own;
     if (session->role != SESSION_FOLLOWER) {
         account_latency(session, limit, now_us);
     }
-    const struct browsed *browsed = &pass->browsed;
     lsn_t sync_lsn = sync_limit(session, own, limit);
-    size_t allowed = browsed->commit_count;
-    while (allowed > 0 && browsed->commits[allowed - 1] > sync_lsn) {
+    size_t allowed = session->ungated_count;
+    while (allowed > 0 && session->ungated[allowed - 1] > sync_lsn) {
         allowed--;
     }
     const char *awaited =
         session->barrier_awaits != NULL ? session->barrier_awaits : session->gate.waiting_for;
-    reporter_gate(own->reporter, (int64_t)(browsed->commit_count - allowed), browsed->frames_swept,
+    reporter_gate(own->reporter, (int64_t)(session->ungated_count - allowed), session->frames_swept,
                   own->last_read_lsn > sync_lsn ? awaited : NULL, now_us);
+    session->ungated_count = 0;
+    session->frames_swept = 0;
 }
 
 int64_t apply_session_monitor(struct apply_session *session, bool final)

@@ -81,6 +81,13 @@ struct apply_session {
     bool time_limits_failed; /* And that has been logged. */
     bool is_promoted;        /* A follower has become the leader, and must start again. */
     int64_t moved_us;        /* When a follower last saw its queue's applied LSN change. */
+    int64_t report_due_us;   /* Before this, a leader's progress alone is not worth a write. */
+
+    /* The transactions that were read since the gate was last asked, ascending. */
+    lsn_t *ungated;
+    size_t ungated_count;
+    size_t ungated_capacity;
+    int64_t frames_swept; /* In the same time. */
 };
 
 /* One pass of the session's loop. */
@@ -88,7 +95,6 @@ struct session_pass {
     int64_t wake_us; /* When the next is due if no descriptor speaks first. */
     bool more;       /* At once. */
     bool caught_up;  /* All that the gate allows is applied. */
-    struct browsed browsed;
 };
 
 static inline bool apply_session_is_finite(const struct apply_session *session)
@@ -117,8 +123,9 @@ bool apply_session_prune(struct apply_session *session, struct session_pass *pas
 
 /* apply_session_report.c */
 void apply_session_report(struct apply_session *session);
-void apply_session_account_gate(struct apply_session *session, const struct session_pass *pass,
-                                lsn_t limit);
+/* The same, but may put a leader's progress off until a later pass. */
+void apply_session_report_soon(struct apply_session *session, struct session_pass *pass);
+void apply_session_account_gate(struct apply_session *session, lsn_t limit);
 int64_t apply_session_monitor(struct apply_session *session, bool final);
 
 /* apply_session_barrier.c */

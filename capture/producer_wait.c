@@ -81,8 +81,11 @@ static bool await_input(struct producer *producer, int fd, int64_t deadline_us, 
     bool readable = false;
     bool rung = false;
     do {
+        int64_t send_in_ms =
+            (router_send_due_us(producer->router) - clock_monotonic_us()) / US_PER_MS;
         /* Sending again on each round also notices an append that has failed since. */
-        if (!keep_going(producer, err) || !router_send(producer->router, err) ||
+        if (!keep_going(producer, err) ||
+            (send_in_ms <= 0 && !router_send(producer->router, err)) ||
             (between && !look_if_due(producer, err))) {
             return false;
         }
@@ -94,6 +97,9 @@ static bool await_input(struct producer *producer, int fd, int64_t deadline_us, 
             {.fd = between && !deaf ? producer->wake_fd : -1, .events = POLLIN},
         };
         int wait_ms = deaf ? gap_ms : SLOW_POLL_MS;
+        if (send_in_ms > 0 && send_in_ms < wait_ms) {
+            wait_ms = (int)send_in_ms;
+        }
         if (deadline_us - clock_monotonic_us() < wait_ms * US_PER_MS) {
             wait_ms = clock_ms_until(deadline_us);
         }

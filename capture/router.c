@@ -1,10 +1,16 @@
 /* The router's queues: adding them, flushing them, and waiting for room. */
 #include "capture/router_state.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* About the processor time that a send costs for each queue, in all processes together. Sends that
+ * came faster would only wait for each other further on. */
+#define GAP_PER_QUEUE_US 800
+#define GAPLESS_QUEUES 2
 
 struct router *router_new(const struct router_options *options)
 {
@@ -102,8 +108,17 @@ static bool each_encoder(struct router *router,
 
 bool router_send(struct router *router, struct error *err)
 {
+    if (router->send_at_us != 0) {
+        router->sent_us = clock_monotonic_us();
+    }
     router->send_at_us = 0;
     return each_encoder(router, queue_encoder_cut, err);
+}
+
+int64_t router_send_due_us(const struct router *router)
+{
+    int64_t gap_us = ((int64_t)router->encoder_count - GAPLESS_QUEUES) * GAP_PER_QUEUE_US;
+    return router->send_at_us != 0 ? router->sent_us + gap_us : 0;
 }
 
 bool router_flush(struct router *router, struct error *err)

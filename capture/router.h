@@ -65,7 +65,11 @@ void router_abort(struct router *router);
 /* Starts writing what is committed, without waiting for it. False if a queue has failed. */
 bool router_send(struct router *router, struct error *err);
 
-/* The same, and waits until it is durable on every queue that has not failed. */
+/* When what is committed is best sent, if the source has nothing more by then. Each send costs
+ * every queue a flush and a publish, so with more queues they are further apart. */
+int64_t router_send_due_us(const struct router *router);
+
+/* router_send, and waits until it is durable on every queue that has not failed. */
 bool router_flush(struct router *router, struct error *err);
 
 /* Between transactions: whether the next one may begin, or must wait because a queue is full.

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 
-/* The longest that a busy source keeps a commit from the queues. */
+/* The longest that a busy source keeps a commit from the queues, unless they are many. */
 #define SEND_AFTER_US (20 * US_PER_MS)
 #define CHANGES_PER_CLOCK_READ 256
 
@@ -127,6 +127,8 @@ bool router_commit(struct router *router, lsn_t lsn, int64_t time_us, struct err
     }
     if (router->send_at_us == 0) {
         router->send_at_us = clock_monotonic_us() + SEND_AFTER_US;
+        int64_t due_us = router_send_due_us(router);
+        router->send_at_us = due_us > router->send_at_us ? due_us : router->send_at_us;
     }
     return true;
 }

@@ -31,6 +31,7 @@ struct router {
     size_t open_changes; /* In the open transaction, also those left out. */
     lsn_t input_lsn;     /* The highest that the source has committed. */
     int64_t send_at_us;  /* 0 if every commit has been sent. */
+    int64_t sent_us;     /* When commits were last sent. */
     struct router_counts counts;
 
     struct router_barrier barrier;

@@ -42,7 +42,7 @@ static bool follow(void *control, struct group_state **group, struct error *err)
 
 static int wake_fd(void *control, const char *group)
 {
-    return control_wake_fd(control, group);
+    return control_change_fd(control, group);
 }
 
 static bool locate_source(void *control, const struct group_state *group, struct url *url,

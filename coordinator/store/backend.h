@@ -38,14 +38,15 @@ struct control_ops {
     /* NULL if a write excludes every other anyway. */
     bool (*exclude_naming)(struct control *control, struct error *err);
 
-    /* Like sql_commit. */
-    bool (*commit_and_wake)(struct control *control, const char *group, struct error *err);
+    /* Like sql_commit, and wakes those who have asked wake_fd for one of `topics`. */
+    bool (*commit_and_wake)(struct control *control, const char *const *topics, size_t count,
+                            struct error *err);
     /* publish_position by a faster way than the shared queries; NULL if there is none. */
     bool (*publish)(struct control *control, const struct publisher *publisher,
                     const struct queue_position *position, bool *claimed, struct error *err);
     bool (*publish_round)(struct control *control, const struct publisher *leader,
                           const struct round_position *position, bool *claimed, struct error *err);
-    int (*wake_fd)(struct control *control, const char *group);
+    int (*wake_fd)(struct control *control, const char *topic);
     void (*clear_wake)(struct control *control);
 
     struct control_lock *(*lock)(struct control *control, const struct lock_request *request,
@@ -72,6 +73,9 @@ struct control_ops {
 
 extern const struct control_ops control_sqlite_ops;
 extern const struct control_ops control_postgres_ops;
+
+/* control_finish for a write that only moves a published LSN, which control_change_fd ignores. */
+bool control_finish_publish(struct control *control, bool ok, bool wake, struct error *err);
 
 /* Sets the error for a place that holds no control store, and returns false. */
 bool control_missing(const struct url *url, struct error *err);

@@ -191,12 +191,33 @@ bool control_begin(struct control *control, const char *group, enum sql_access a
     return control->ops->begin(control, group, access, err) || error_wrap(err, "control store");
 }
 
+/* No group or queue has a slash in its name. */
+static char *change_topic(const char *group)
+{
+    return mem_format("%s/changes", group);
+}
+
+static bool finish(struct control *control, bool ok, const char *const *topics, size_t count,
+                   struct error *err)
+{
+    bool committed = ok && count > 0 ? control->ops->commit_and_wake(control, topics, count, err)
+                                     : sql_finish(control->db, ok, err);
+    return committed || (ok && error_wrap(err, "control store"));
+}
+
 bool control_finish(struct control *control, bool ok, bool wake, struct error *err)
 {
-    bool committed = ok && wake && control->writing_group
-                         ? control->ops->commit_and_wake(control, control->writing_group, err)
-                         : sql_finish(control->db, ok, err);
-    return committed || (ok && error_wrap(err, "control store"));
+    char *changes = wake && control->writing_group ? change_topic(control->writing_group) : NULL;
+    const char *const topics[] = {control->writing_group, changes};
+    ok = finish(control, ok, topics, changes ? COUNT_OF(topics) : 0, err);
+    free(changes);
+    return ok;
+}
+
+bool control_finish_publish(struct control *control, bool ok, bool wake, struct error *err)
+{
+    const char *topic = control->writing_group;
+    return finish(control, ok, &topic, wake ? 1 : 0, err);
 }
 
 bool control_exclude_naming(struct control *control, struct error *err)
@@ -212,6 +233,14 @@ int64_t control_now_us(struct control *control)
 int control_wake_fd(struct control *control, const char *group)
 {
     return control->ops->wake_fd(control, group);
+}
+
+int control_change_fd(struct control *control, const char *group)
+{
+    char *topic = change_topic(group);
+    int fd = control->ops->wake_fd(control, topic);
+    free(topic);
+    return fd;
 }
 
 void control_clear_wake(struct control *control)

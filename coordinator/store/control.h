@@ -53,6 +53,9 @@ int64_t control_now_us(struct control *control);
 
 /* Readable after a wake, until control_clear_wake; -1 if there is none to be had. */
 int control_wake_fd(struct control *control, const char *group);
+/* The same, but not for the wakes that say only that the safe LSN has moved. A connection that has
+ * asked for both may get either on either. */
+int control_change_fd(struct control *control, const char *group);
 void control_clear_wake(struct control *control);
 
 /* Each role has one holder for each name. */

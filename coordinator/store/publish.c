@@ -114,7 +114,7 @@ bool publish_position(struct control *control, const struct publisher *publisher
     int64_t moves = 0;
     bool ok = moves_siblings(db, publisher, position->max_cmt_lsn, &moves, err) &&
               write_position(control, publisher, position, err);
-    return control_finish(control, ok, moves != 0, err);
+    return control_finish_publish(control, ok, moves != 0, err);
 }
 
 bool publish_round(struct control *control, const struct publisher *leader,

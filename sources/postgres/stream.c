@@ -18,8 +18,9 @@ enum {
 };
 
 /* Each hand-over costs every queue a flush, a publish and a target commit. After one, the next
- * waits this long, so that a busy source's transactions share that cost. A lone one never waits. */
-#define HAND_OVER_GAP_US (8 * US_PER_MS)
+ * waits in proportion to its size, so that a backlog's transactions share that cost. */
+#define GAP_PER_MESSAGE_US 25
+#define LONGEST_GAP_US (8 * US_PER_MS)
 
 #define LIMIT_INTERVAL_US (500 * US_PER_MS)
 
@@ -38,8 +39,9 @@ struct stream {
 
     int64_t beat_at_us; /* When the last heartbeat was fed. */
     int64_t asked_at_us;
-    int64_t handed_at_us; /* When the consumer was last given a turn with something new. */
-    int64_t messages;     /* Since we last looked how far behind we are. */
+    int64_t gather_until_us;
+    int64_t gathered; /* Messages since the consumer was last given a turn. */
+    int64_t messages; /* Since we last looked how far behind we are. */
     int64_t limit_due_us;
     lsn_t limit;
     int64_t limited_us;
@@ -97,6 +99,7 @@ static bool read_some(struct stream *stream, bool *drained, struct error *err)
             if (!pgoutput_parse(intake->parser, message.data, message.size, err)) {
                 return false;
             }
+            stream->gathered++;
             if (++stream->messages >= look_every && !pgoutput_in_transaction(intake->parser)) {
                 stream->messages = 0;
                 return bulk_is_due(&stream->bulk, intake, &stream->is_behind, err);
@@ -114,12 +117,16 @@ static bool read_some(struct stream *stream, bool *drained, struct error *err)
 static bool gather(struct stream *stream, bool *drained, struct error *err)
 {
     lsn_t fed_lsn = stream->intake.fed_lsn;
-    if (*drained) {
-        stop_wait(-1, clock_ms_until(stream->handed_at_us + HAND_OVER_GAP_US));
+    int64_t left_ms = (stream->gather_until_us - clock_monotonic_us()) / US_PER_MS;
+    if (*drained && left_ms > 0) {
+        stop_wait(-1, (int)left_ms);
     }
+    stream->gathered = 0;
     bool ok = read_some(stream, drained, err);
     if (stream->intake.fed_lsn != fed_lsn) {
-        stream->handed_at_us = clock_monotonic_us();
+        int64_t gap_us = stream->gathered * GAP_PER_MESSAGE_US;
+        stream->gather_until_us =
+            clock_monotonic_us() + (gap_us < LONGEST_GAP_US ? gap_us : LONGEST_GAP_US);
     }
     return ok;
 }

@@ -75,6 +75,23 @@ Test(publish, wakes_the_group_only_when_the_safe_lsn_moves)
     cr_assert(wakes(&b, 26));
 }
 
+Test(publish, a_listener_for_changes_hears_a_stop_but_not_the_safe_lsn)
+{
+    struct error err = {0};
+    struct publisher a = control_scene_claim("a");
+    struct publisher b = control_scene_claim("b");
+    struct publisher c = control_scene_claim("c");
+    struct pollfd bell = {.fd = control_change_fd(control_scene_store(), "g"), .events = POLLIN};
+    control_clear_wake(control_scene_store());
+    publish_lsn(&a, 10);
+    publish_lsn(&b, 10);
+    publish_lsn(&c, 10);
+    cr_assert_eq(poll(&bell, 1, 0), 0);
+    ASSERT_OK(publish_stop(control_scene_store(), &a, 7, &(struct error){.message = "no"}, &err),
+              err);
+    cr_assert_eq(poll(&bell, 1, 0), 1);
+}
+
 Test(publish, a_stop_outlives_trouble_and_restarts)
 {
     struct control *control = control_scene_store();

@@ -106,7 +106,7 @@ bool control_write_end(bool ok, bool wake, struct error *err)
     }
     /* A wake is only a hint. */
     if (wake && !sim_one_in(50)) {
-        kernel_raise(WAKE_CONTROL, -1);
+        kernel_raise(WAKE_CONTROL | WAKE_CHANGE, -1);
     }
     /* The answer can be lost too. */
     return write_access != SQL_WRITE || control_call(err);
@@ -134,11 +134,18 @@ int sim_control_wake_fd(struct control *control, const char *group)
     return WAKE_CONTROL;
 }
 
+STAND_IN(control_change_fd);
+int sim_control_change_fd(struct control *control, const char *group)
+{
+    (void)control, (void)group;
+    return WAKE_CHANGE;
+}
+
 STAND_IN(control_clear_wake);
 void sim_control_clear_wake(struct control *control)
 {
     (void)control;
-    kernel_process()->wakes &= ~WAKE_CONTROL;
+    kernel_process()->wakes &= ~(WAKE_CONTROL | WAKE_CHANGE);
 }
 
 STAND_IN(control_resolve);

@@ -52,7 +52,10 @@ bool sim_publish_position(struct control *control, const struct publisher *publi
         row->dispatched_lsn = position->dispatched_lsn;
     }
     row->applier_generation = position->generation;
-    return control_write_end(true, moves, err);
+    if (moves && !sim_one_in(50)) {
+        kernel_raise(WAKE_CONTROL, -1);
+    }
+    return control_write_end(true, false, err);
 }
 
 STAND_IN(publish_round);

@@ -102,7 +102,7 @@ bool sim_forwarding_ask(struct control *control, const struct forward_request *r
     *row = (struct row){queue, request->reader, request->sequence, row->answer};
     stored.queues[queue].is_forwarded = true;
     if (!sim_one_in(50)) {
-        kernel_raise(WAKE_CONTROL, queue);
+        kernel_raise(WAKE_CONTROL | WAKE_CHANGE, queue);
     }
     return true;
 }

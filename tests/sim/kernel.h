@@ -16,6 +16,7 @@ enum wake {
     WAKE_QUEUE = 1 << 21,
     WAKE_POOL = 1 << 22,
     WAKE_STOP = 1 << 23,
+    WAKE_CHANGE = 1 << 24, /* Comes with WAKE_CONTROL, unless only a published LSN has moved. */
 };
 
 struct process {

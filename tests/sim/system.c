@@ -37,6 +37,9 @@ int sim_poll(struct pollfd *fds, nfds_t count, int timeout_ms)
         wakes |= fds[i].fd >= 0 ? fds[i].fd : 0;
     }
     kernel_wait(wakes, timeout_ms * US_PER_MS);
+    for (nfds_t i = 0; i < count; i++) {
+        fds[i].revents = fds[i].fd >= 0 && (kernel_process()->wakes & fds[i].fd) != 0 ? POLLIN : 0;
+    }
     return (kernel_process()->wakes & wakes) != 0;
 }
 

@@ -1,5 +1,5 @@
 /* A control store in schema lockstep of a PostgreSQL database. A group's writes take turns through
- * an advisory lock, and its listeners share a channel. */
+ * an advisory lock, and its listeners share a channel for each topic. */
 #include "base/clock.h"
 #include "base/mem.h"
 #include "coordinator/store/postgres/read_only.h"
@@ -57,19 +57,23 @@ struct channel_name {
     char text[32];
 };
 
-static struct channel_name channel_of(const char *group)
+static struct channel_name channel_of(const char *topic)
 {
     struct channel_name name;
     (void)snprintf(name.text, sizeof name.text, "lockstep_%" PRIx64,
-                   (uint64_t)session_key("wake", group));
+                   (uint64_t)session_key("wake", topic));
     return name;
 }
 
-static bool commit_and_wake(struct control *control, const char *group, struct error *err)
+static bool commit_and_wake(struct control *control, const char *const *topics, size_t count,
+                            struct error *err)
 {
-    char *notify = mem_format("NOTIFY %s;", channel_of(group).text);
-    bool ok = session_sql_commit_after(session_of(control), notify, err);
-    free(notify);
+    struct buf notify = {0};
+    for (size_t i = 0; i < count; i++) {
+        buf_add_format(&notify, "NOTIFY %s;", channel_of(topics[i]).text);
+    }
+    bool ok = session_sql_commit_after(session_of(control), buf_text(&notify), err);
+    buf_free(&notify);
     return ok;
 }
 
@@ -124,10 +128,10 @@ static bool publish_siblings(struct control *control, const struct publisher *le
 }
 
 /* If the session is lost meanwhile, the next one listens. */
-static int wake_fd(struct control *control, const char *group)
+static int wake_fd(struct control *control, const char *topic)
 {
     struct session *session = session_of(control);
-    char *listen = mem_format("LISTEN %s;", channel_of(group).text);
+    char *listen = mem_format("LISTEN %s;", channel_of(topic).text);
     struct error err;
     pthread_mutex_lock(&session->mutex);
     bool is_new = strstr(buf_text(&session->listens), listen) == NULL;

@@ -1,4 +1,4 @@
-/* A control store in a SQLite file. Role locks and each group's wakeup are files in the folder
+/* A control store in a SQLite file. Role locks and each topic's wakeup are files in the folder
  * PATH.locks. They are never deleted: a process that had opened the old file and one that made a
  * new one could both hold the role. */
 #include "base/file_wakeup.h"
@@ -21,8 +21,8 @@ enum {
     WRITE_TIMEOUT_MS = 10000
 };
 
-struct group_wakeup {
-    char *group;
+struct topic_wakeup {
+    char *topic;
     struct file_wakeup *wakeup;
     bool listening;
 };
@@ -30,7 +30,7 @@ struct group_wakeup {
 struct sqlite_control {
     struct control base;
     char *folder;
-    struct group_wakeup *wakeups;
+    struct topic_wakeup *wakeups;
     size_t wakeup_count;
     size_t wakeup_capacity;
 };
@@ -98,7 +98,7 @@ static void disconnect_file(struct control *control)
     struct sqlite_control *self = own(control);
     for (size_t i = 0; i < self->wakeup_count; i++) {
         file_wakeup_close(self->wakeups[i].wakeup);
-        free(self->wakeups[i].group);
+        free(self->wakeups[i].topic);
     }
     free(self->wakeups);
     free(self->folder);
@@ -129,36 +129,39 @@ static bool make_folder(const struct sqlite_control *self)
     return mkdir(self->folder, 0777) == 0 || errno == EEXIST;
 }
 
-static struct group_wakeup *wakeup_of(struct sqlite_control *self, const char *group)
+static struct topic_wakeup *wakeup_of(struct sqlite_control *self, const char *topic)
 {
     for (size_t i = 0; i < self->wakeup_count; i++) {
-        if (text_equal(self->wakeups[i].group, group)) {
+        if (text_equal(self->wakeups[i].topic, topic)) {
             return &self->wakeups[i];
         }
     }
     (void)make_folder(self); /* Without it no wakeup comes, and listeners poll. */
-    char *path = file_path(self, "bell", group);
+    char *path = file_path(self, "bell", topic);
     self->wakeups = mem_grow(self->wakeups, &self->wakeup_capacity, self->wakeup_count + 1,
                              sizeof(*self->wakeups));
     self->wakeups[self->wakeup_count] =
-        (struct group_wakeup){mem_strdup(group), file_wakeup_open(path), false};
+        (struct topic_wakeup){mem_strdup(topic), file_wakeup_open(path), false};
     free(path);
     return &self->wakeups[self->wakeup_count++];
 }
 
-static bool commit_and_wake(struct control *control, const char *group, struct error *err)
+static bool commit_and_wake(struct control *control, const char *const *topics, size_t count,
+                            struct error *err)
 {
     if (!sql_commit(control->db, err)) {
         return false;
     }
     /* A crash here loses only the wake: listeners also poll. */
-    file_wakeup_ring(wakeup_of(own(control), group)->wakeup);
+    for (size_t i = 0; i < count; i++) {
+        file_wakeup_ring(wakeup_of(own(control), topics[i])->wakeup);
+    }
     return true;
 }
 
-static int wake_fd(struct control *control, const char *group)
+static int wake_fd(struct control *control, const char *topic)
 {
-    struct group_wakeup *entry = wakeup_of(own(control), group);
+    struct topic_wakeup *entry = wakeup_of(own(control), topic);
     entry->listening = true;
     return file_wakeup_fd(entry->wakeup);
 }
