@@ -84,9 +84,19 @@ static unsigned conflicting_uses(const struct row_write *write)
     }
 }
 
+static unsigned uses_of(const struct footprint *footprint, size_t table)
+{
+    return table < footprint->table_capacity ? footprint->tables[table] : 0;
+}
+
+bool footprint_has_inserts(const struct footprint *footprint, size_t table)
+{
+    return (uses_of(footprint, table) & INSERTS) != 0;
+}
+
 bool footprint_conflicts(const struct footprint *footprint, const struct row_write *write)
 {
-    unsigned uses = write->table < footprint->table_capacity ? footprint->tables[write->table] : 0;
+    unsigned uses = uses_of(footprint, write->table);
     bool conflicts = footprint->is_everything || (uses & conflicting_uses(write)) != 0;
     for (size_t i = 0; !conflicts && uses != 0 && i < write->key_count; i++) {
         uint64_t bits = bits_of(write->keys[i]);

@@ -32,4 +32,6 @@ void footprint_add(struct footprint *footprint, const struct row_write *write);
 /* Whether `write`, which comes later at the source, has to be made later at the target. */
 bool footprint_conflicts(const struct footprint *footprint, const struct row_write *write);
 
+bool footprint_has_inserts(const struct footprint *footprint, size_t table);
+
 #endif

@@ -51,6 +51,14 @@ void planner_add_unknown(struct planner *planner)
     planner->tail.is_everything = true;
 }
 
+/* A table with several unique indexes is written in order, so inserts and updates that take turns
+ * cost a statement each. Parted into head and tail, each kind shares one. */
+static bool would_interrupt_inserts(const struct footprint *round, const struct row_write *write)
+{
+    return write->has_other_keys && write->op == CHANGE_UPDATE &&
+           footprint_has_inserts(round, write->table);
+}
+
 bool planner_add(struct planner *planner, const struct change *change,
                  const struct ordering *ordering, size_t table)
 {
@@ -65,7 +73,8 @@ bool planner_add(struct planner *planner, const struct change *change,
         write.key_count = ordering_hash_change(ordering, change, write.keys);
     }
     size_t newest = planner->count - 1;
-    bool is_tail = footprint_conflicts(&planner->tail, &write);
+    bool is_tail = would_interrupt_inserts(&planner->rounds[newest], &write) ||
+                   footprint_conflicts(&planner->tail, &write);
     for (size_t i = newest; !is_tail && i-- > 0;) {
         is_tail = footprint_conflicts(&planner->rounds[i], &write);
     }

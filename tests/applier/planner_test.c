@@ -95,9 +95,24 @@ Test(planner, a_second_unique_value_waits_as_a_key_does)
     HEAD(TWO_KEYS, INSERT, NULL, ROW(INT(4), NIL));
     HEAD(TWO_KEYS, DELETE, ROW(INT(5)), NULL);
     planner_open(planner, 100);
-    TAIL(TWO_KEYS, INSERT, NULL, ROW(INT(6), INT(60)));
     HEAD(TWO_KEYS, UPDATE, ROW(INT(7)), ROW(INT(7), INT(70)));
     TAIL(TWO_KEYS, UPDATE, ROW(INT(8)), ROW(INT(8)));
+    planner_close(planner, 2);
+    planner_open(planner, 100);
+    TAIL(TWO_KEYS, INSERT, NULL, ROW(INT(6), INT(60)));
+}
+
+Test(planner, updates_are_parted_from_inserts_where_order_is_kept)
+{
+    HEAD(TWO_KEYS, INSERT, NULL, ROW(INT(1), INT(10)));
+    planner_open(planner, 100);
+    HEAD(TWO_KEYS, UPDATE, ROW(INT(2)), ROW(INT(2), INT(20)));
+    HEAD(TWO_KEYS, INSERT, NULL, ROW(INT(3), INT(30)));
+    TAIL(TWO_KEYS, UPDATE, ROW(INT(4)), ROW(INT(4), INT(40)));
+    HEAD(TWO_KEYS, INSERT, NULL, ROW(INT(5), INT(50)));
+    TAIL(TWO_KEYS, INSERT, NULL, ROW(INT(6), INT(40)));
+    HEAD(KEYED, INSERT, NULL, ROW(INT(1)));
+    HEAD(KEYED, UPDATE, ROW(INT(2)), ROW(INT(2)));
 }
 
 Test(planner, after_a_conflict_second_keys_are_not_relied_on)
