@@ -384,6 +384,9 @@ static bool next_job(struct dispatcher *dispatcher, const struct schedule_rules 
         if (rules->overlaps && dispatcher->describing) {
             return false;
         }
+        if (overlap_is_crowded(dispatcher->overlap, now_us, wake_us)) {
+            return false;
+        }
         if (scheduler_take(dispatcher->scheduler, rules, now_us, &job->batch, wake_us)) {
             job->kind = JOB_APPLY;
             return true;

@@ -1,8 +1,10 @@
 #include "applier/overlap.h"
 
 #include "applier/schedule/planner.h"
+#include "base/clock.h"
 #include "base/invariant.h"
 #include "base/mem.h"
+#include "base/processors.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +12,11 @@
 /* A lone round with fewer changes shows no backlog, and so no need to describe its tables. */
 #define BACKLOG_CHANGES 1000
 #define MAX_UNKNOWN 64
+
+/* So many rounds are open however busy the machine is: one can work while the other commits. */
+#define UNCROWDED_ROUNDS 2
+/* Rounds that take longer are waiting for something other than a processor. */
+#define CROWDED_PAUSE_US (500 * US_PER_MS)
 
 struct open_round {
     struct job *job; /* The pool's. */
@@ -22,6 +29,7 @@ struct overlap {
     struct planner *planner;
     struct open_round rounds[SETTINGS_MAX_AGENTS]; /* From the oldest. */
     size_t count;
+    int64_t started_us; /* Of the newest. */
     const struct table *unknown[MAX_UNKNOWN];
     size_t unknown_count;
 };
@@ -121,10 +129,23 @@ static void plan(struct overlap *overlap, struct batch *batch)
     }
 }
 
+/* Each open round keeps the target from reusing the space of updated rows, which makes updates
+ * dearer. That pays only if there is a processor to run the round on. */
+bool overlap_is_crowded(const struct overlap *overlap, int64_t now_us, int64_t *wake_us)
+{
+    int64_t due_us = overlap->started_us + CROWDED_PAUSE_US;
+    if (overlap->count < UNCROWDED_ROUNDS || now_us >= due_us || !processors_are_busy()) {
+        return false;
+    }
+    clock_wake_by(wake_us, due_us);
+    return true;
+}
+
 void overlap_start(struct overlap *overlap, struct job *job, int64_t now_us)
 {
     INVARIANT(overlap->count < COUNT_OF(overlap->rounds));
     plan(overlap, &job->batch);
+    overlap->started_us = now_us;
     job->kind = overlap->count > 0 ? JOB_HEAD : JOB_APPLY;
     overlap->rounds[overlap->count++] =
         (struct open_round){.job = pool_start(overlap->pool, job, now_us)};
