@@ -131,12 +131,19 @@ static void load_again(struct fault_run *fault_run, lsn_t after, lsn_t through)
     ledger_assert_at(fault_run->ledger, through);
 }
 
-/* Once the gap is mended, a repeat is an ordinary repair, which needs the group to be running. */
-static void mend(struct fault_run *fault_run)
+/* Once the gap is mended, a repeat is an ordinary repair, which needs the group to be running.
+ * A look that the hazard has stopped finds no gap either. */
+static void mend(struct fault_run *fault_run, lsn_t through)
 {
     const char *script = "\"$0\" verify g 2>&1 | grep -q 'verify g --repair' || exit 0;"
                          " exec \"$0\" verify g --repair";
-    fault_run_command(fault_run, 0, ARGV("sh", "-c", script, process_lockstep_path()));
+    const char *const *argv = ARGV("sh", "-c", script, process_lockstep_path());
+    for (int round = 0; text_equal(fault_run_command(fault_run, 0, argv).out, "") &&
+                        ledger_position(fault_run->ledger, LEDGER_HISTORY) < through;
+         round++) {
+        cr_assert_lt(round, 100, "the gap is never found");
+    }
+    ledger_assert_at(fault_run->ledger, through);
 }
 
 void story_captured(struct fault_run *fault_run)
@@ -159,8 +166,7 @@ void story_captured(struct fault_run *fault_run)
     lose_slots(fault_run->source);
     fault_run->may_refuse = true;
     fault_run_write(fault_run, 40, 43);
-    mend(fault_run);
-    ledger_assert_at(fault_run->ledger, 43);
+    mend(fault_run, 43);
     capture(fault_run, ARGV("g"), 43, 45);
     fail_over_at(fault_run, 45);
     fault_run_end(fault_run);
