@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* As much again can be in the append under way. */
-#define PENDING_LIMIT (4 * MEBIBYTE)
+#define PENDING_LIMIT MEBIBYTE
 
 struct frame_list {
     struct frame **frames;

@@ -14,6 +14,10 @@
 /* What keeping a frame costs besides its bytes; it matters for a long run of heartbeats. */
 #define KEPT_OVERHEAD (sizeof(struct kept) + sizeof(struct frame) + 32)
 
+/* The part of its room that it fills with frames. Keeping one saves only reading it again, which
+ * matters when it is due at once, and a backlog would fill all that it was given. */
+#define KEPT_SHARE 32
+
 struct kept {
     struct frame *frame;
     struct kept *next;
@@ -148,7 +152,7 @@ bool read_ahead_advance(struct read_ahead *read_ahead, size_t room, struct brows
             break;
         }
         bytes += frame->size;
-        if (!keep(read_ahead, frame, room)) {
+        if (!keep(read_ahead, frame, room / KEPT_SHARE)) {
             browsed->frames_swept++;
             free(frame);
         }

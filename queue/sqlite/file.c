@@ -18,7 +18,7 @@
 
 /* Frames are written once and read in order, so a cache gains little. Some builds of SQLite zero
  * deleted pages by default, which would write every frame twice. */
-static const char connection_pragmas[] = "PRAGMA secure_delete = OFF; PRAGMA cache_size = -2048";
+static const char connection_pragmas[] = "PRAGMA secure_delete = OFF; PRAGMA cache_size = -128";
 
 static bool is_missing(const char *path)
 {
