@@ -1,6 +1,6 @@
 /* The baseline for draining: one connection, prepared statements, and rows already in memory.
  *
- *     plain_loop TARGET KEYS ROWS_PER_COMMIT TABLE...
+ *     plain_loop TARGET KEYS ROWS_PER_COMMIT TABLES_PER_COMMIT TABLE...
  *
  * KEYS holds equally many native 64-bit ids for each table, one table after another. The nth id of
  * a table has its stamp set to n. Prints the seconds that the updates took. */
@@ -15,12 +15,13 @@
 /* Keep these as the SQLite target's connection has them. */
 #define PRAGMAS                                                                                    \
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;"  \
-    "PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16384"
+    "PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 10000"
 
 enum {
     ARG_TARGET = 1,
     ARG_KEYS,
     ARG_ROWS_PER_COMMIT,
+    ARG_TABLES_PER_COMMIT,
     ARG_TABLES
 };
 
@@ -49,25 +50,26 @@ static sqlite3_stmt *prepare_update(sqlite3 *db, const char *table)
     return update;
 }
 
-static void commit_batch(sqlite3_stmt *update, const int64_t *keys, int64_t first, int64_t end)
+static void update_rows(sqlite3_stmt *update, const int64_t *keys, int64_t first, int64_t end)
 {
-    sqlite3 *db = sqlite3_db_handle(update);
-    tool_exec(db, "BEGIN IMMEDIATE");
     for (int64_t i = first; i < end; i++) {
         sqlite3_bind_int64(update, 1, i + 1);
         sqlite3_bind_int64(update, 2, keys[i]);
         tool_run(update);
     }
-    tool_exec(db, "COMMIT");
 }
 
 int main(int argc, char **argv)
 {
     if (argc <= ARG_TABLES) {
-        tool_fail("usage: plain_loop TARGET KEYS ROWS_PER_COMMIT TABLE...");
+        tool_fail("usage: plain_loop TARGET KEYS ROWS_PER_COMMIT TABLES_PER_COMMIT TABLE...");
     }
     int tables = argc - ARG_TABLES;
-    int64_t per_commit = tool_count(argv[ARG_ROWS_PER_COMMIT]);
+    int64_t together = tool_count(argv[ARG_TABLES_PER_COMMIT]);
+    if (tables % together != 0) {
+        tool_fail("TABLES_PER_COMMIT must divide the number of tables");
+    }
+    int64_t per_turn = (tool_count(argv[ARG_ROWS_PER_COMMIT]) + together - 1) / together;
     int64_t key_count = 0;
     int64_t *keys = read_keys(argv[ARG_KEYS], &key_count);
     int64_t per_table = key_count / tables;
@@ -79,12 +81,17 @@ int main(int argc, char **argv)
         updates[table] = prepare_update(db, argv[ARG_TABLES + table]);
     }
 
-    /* The tables take turns, a commit each, as the appliers do. */
     int64_t start_us = clock_monotonic_us();
-    for (int64_t first = 0; first < per_table; first += per_commit) {
-        int64_t end = per_table - first > per_commit ? first + per_commit : per_table;
+    for (int64_t first = 0; first < per_table; first += per_turn) {
+        int64_t end = per_table - first > per_turn ? first + per_turn : per_table;
         for (int table = 0; table < tables; table++) {
-            commit_batch(updates[table], keys + table * per_table, first, end);
+            if (table % together == 0) {
+                tool_exec(db, "BEGIN IMMEDIATE");
+            }
+            update_rows(updates[table], keys + table * per_table, first, end);
+            if ((table + 1) % together == 0) {
+                tool_exec(db, "COMMIT");
+            }
         }
     }
     printf("%.6f\n", (double)(clock_monotonic_us() - start_us) / US_PER_SECOND);

@@ -14,7 +14,11 @@ enum {
     READ_TIMEOUT_MS = 2000
 };
 
-#define CHECKPOINT_PAGES 1000 /* SQLite's own default. */
+/* Pages in the log at which a checkpoint is due. */
+#define CHECKPOINT_MIN_PAGES 1000 /* SQLite's own default. */
+#define CHECKPOINT_MAX_PAGES 10000
+#define CHECKPOINT_TRANSACTIONS 3
+#define USUAL_PAGE_SIZE 4096
 
 #define YIELD_POLL_US 500
 #define YIELD_FORGOTTEN_US (2 * US_PER_SECOND) /* Attempts further apart are not one wait. */
@@ -252,9 +256,21 @@ bool sqlite_use_wal(struct sql *db, struct error *err)
     return ok;
 }
 
+/* Large transactions tend to write the same pages, which one checkpoint for several copies once.
+ * Small ones are not made to wait for so long a checkpoint. */
+static int checkpoint_pages(sqlite3 *handle)
+{
+    int cached_bytes = 0;
+    int unused = 0;
+    sqlite3_db_status(handle, SQLITE_DBSTATUS_CACHE_USED, &cached_bytes, &unused, 0);
+    int pages = cached_bytes / USUAL_PAGE_SIZE * CHECKPOINT_TRANSACTIONS;
+    pages = pages > CHECKPOINT_MIN_PAGES ? pages : CHECKPOINT_MIN_PAGES;
+    return pages < CHECKPOINT_MAX_PAGES ? pages : CHECKPOINT_MAX_PAGES;
+}
+
 void sqlite_checkpoint_after_commits(struct sql *db, bool on)
 {
-    sqlite3_wal_autocheckpoint(sqlite_handle(db), on ? CHECKPOINT_PAGES : 0);
+    sqlite3_wal_autocheckpoint(sqlite_handle(db), on ? checkpoint_pages(sqlite_handle(db)) : 0);
 }
 
 bool sqlite_checkpoint(struct sql *db, struct error *err)

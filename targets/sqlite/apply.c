@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "message/carried_definition.h"
 #include "targets/naming.h"
+#include "targets/sqlite/order.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -159,21 +160,39 @@ bool sqlite_target_apply(struct target *target, const struct change *change,
     return plan != NULL && run(connection, plan, change, conflict, err);
 }
 
+static bool apply_without_conflict(struct sqlite_target *connection, const struct change *change,
+                                   struct error *err)
+{
+    enum target_conflict conflict;
+    struct plan *plan = plan_for(&connection->plans, connection->base.db, change->table, err);
+    return plan != NULL && run(connection, plan, change, &conflict, err) &&
+           (conflict == CONFLICT_NONE || report_conflict(plan, change, conflict, err));
+}
+
+/* Sorted changes lie scattered in memory. One is fetched two turns ahead, and its values one. */
+static void prefetch_changes(const struct change *changes, const struct change_place *places,
+                             size_t count)
+{
+    if (count > 2) {
+        __builtin_prefetch(&changes[places[2].position]);
+        __builtin_prefetch(changes[places[1].position].key);
+        __builtin_prefetch(changes[places[1].position].row);
+    }
+}
+
 bool sqlite_target_apply_all(struct target *target, const struct change *changes, size_t count,
                              struct error *err)
 {
     struct sqlite_target *connection = sqlite_target_of(target);
-    for (size_t i = 0; i < count; i++) {
-        enum target_conflict conflict;
-        struct plan *plan = plan_for(&connection->plans, target->db, changes[i].table, err);
-        if (plan == NULL || !run(connection, plan, &changes[i], &conflict, err)) {
-            return false;
-        }
-        if (conflict != CONFLICT_NONE) {
-            return report_conflict(plan, &changes[i], conflict, err);
-        }
+    struct change_place *places =
+        order_changes(&connection->plans, target->db, changes, count, err);
+    bool ok = places != NULL;
+    for (size_t i = 0; ok && i < count; i++) {
+        prefetch_changes(changes, places + i, count - i);
+        ok = apply_without_conflict(connection, &changes[places[i].position], err);
     }
-    return true;
+    free(places);
+    return ok;
 }
 
 /* Tried plainly first, because REPLACE would also put a default in place of a refused NULL. */

@@ -95,6 +95,8 @@ static bool commit(struct target *target, const struct round_step *steps, struct
         rollback(target);
     }
     sqlite_checkpoint_after_commits(target->db, false);
+    /* The cache is for the pages of one round. Kept, it would fill with every page ever written. */
+    sqlite3_db_release_memory(sqlite_handle(target->db));
     return ok;
 }
 

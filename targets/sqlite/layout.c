@@ -112,9 +112,11 @@ static bool read_index(struct sql *db, const char *name, struct arena *arena, st
 static bool read_indexes(struct sql *db, struct arena *arena, struct layout *layout,
                          const struct layout_key **primary, struct error *err)
 {
-    struct sql_rows *rows = sql_query(
-        db, "SELECT name, \"unique\" AND NOT partial, origin = 'pk' FROM pragma_index_list($1)",
-        SQL_ARGS(sql_text(layout->name)), err);
+    struct sql_rows *rows =
+        sql_query(db,
+                  "SELECT name, \"unique\" AND NOT partial, origin = 'pk', \"unique\""
+                  " FROM pragma_index_list($1)",
+                  SQL_ARGS(sql_text(layout->name)), err);
     if (rows == NULL) {
         return false;
     }
@@ -129,6 +131,7 @@ static bool read_indexes(struct sql *db, struct arena *arena, struct layout *lay
         if (sql_rows_int(rows, 2) != 0) {
             *primary = key;
         }
+        layout->has_unique_index |= sql_rows_int(rows, 3) != 0;
     }
     sql_rows_free(rows);
     return ok;
@@ -178,7 +181,8 @@ static void find_virtual_key(struct layout *layout, const char *statement,
 static bool read_table(struct sql *db, const struct sql_rows *entry, const struct table *source,
                        struct arena *arena, struct layout *layout, struct error *err)
 {
-    *layout = (struct layout){.name = arena_strdup(arena, sql_rows_text(entry, 0))};
+    *layout = (struct layout){.name = arena_strdup(arena, sql_rows_text(entry, 0)),
+                              .root_page = sql_rows_int(entry, 5)};
     if (text_equal(sql_rows_text(entry, 1), "view")) {
         error_record(err, ERROR_FAILED, "%s is a view in the target", layout->name);
         return error_hint(err, "replace the view with a table");
@@ -216,9 +220,8 @@ bool layout_read(struct sql *db, const struct table *source, struct arena *arena
     }
     struct sql_rows *rows = sql_query(
         db,
-        "SELECT name, type, wr, strict, (SELECT sql FROM sqlite_schema s WHERE t.type = 'virtual'"
-        " AND s.type = 'table' AND s.name = t.name) FROM pragma_table_list($1) t WHERE schema = "
-        "'main'",
+        "SELECT t.name, t.type, wr, strict, s.sql, s.rootpage FROM pragma_table_list($1) t"
+        " LEFT JOIN sqlite_schema s ON s.type = 'table' AND s.name = t.name WHERE schema = 'main'",
         SQL_ARGS(sql_text(source->name)), err);
     if (rows == NULL) {
         return false;

@@ -32,9 +32,11 @@ struct layout_key {
 
 struct layout {
     const char *name;
+    int64_t root_page; /* 0 for a virtual table. */
     struct layout_column *columns;
     size_t column_count;
     const struct layout_key *keys;
+    bool has_unique_index; /* Even one that is no key, being partial or on an expression. */
     /* Tells any two rows apart. NULL if columns have taken every name of the rowid. */
     const struct layout_key *identity;
     const struct layout_column *bare_rowid; /* NULL if it has none, or a column stands for it. */
