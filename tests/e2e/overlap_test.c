@@ -110,9 +110,10 @@ Test(overlap, nor_is_one_that_an_update_frees_between_two_inserts)
     scene_sql(stage_target(), "UPDATE t0 SET n = 100 + id WHERE id <> 2;"
                               "CREATE UNIQUE INDEX ON t0 (n) WHERE id <> 21;"
                               "CREATE SEQUENCE tries");
-    stage_check("t0", "id <> 22 OR nextval('public.tries') > 0");
+    stage_check("t0", "n <> 0 OR nextval('public.tries') > 0");
     start("mode=atomic", ARGV("t0", "t1"));
     LOCKSTEP_OK("modify", "g", "batch_transactions=3");
+    scene_sql(stage_target(), "ALTER SEQUENCE tries RESTART");
     stage_update("t0", 1, 5);
     stage_update("t1", 1, 6);
     stage_update("t1", 2, 7);
@@ -120,11 +121,11 @@ Test(overlap, nor_is_one_that_an_update_frees_between_two_inserts)
     stage_update("t0", 2, 8);
     stage_insert("t0", 22);
     struct sql *holder = block_first_round();
-    AWAIT(stage_number("SELECT is_called::int FROM tries") == 1 &&
+    AWAIT(stage_number("SELECT last_value FROM tries") == 2 &&
           stage_connections("state = 'active'") == 1);
     stage_release(holder);
     await_lsn(3006);
-    cr_assert_gt(stage_number("SELECT last_value FROM tries"), 1, "it was not tried too early");
+    cr_assert_gt(stage_number("SELECT last_value FROM tries"), 2, "it was not tried too early");
     ASSERT_TEXT(scene_query(stage_target(), STATE), "5 8 103 6 7 0");
     cr_assert_eq(stage_number("SELECT count(*) FROM t0 WHERE id > 20"), 2);
     cr_assert_eq(scene_query_int("lockstep.db", "SELECT count(*) FROM exceptions"), 0);
