@@ -151,6 +151,17 @@ static void add_rows(struct buf *out, const struct pg_hashed_table *table,
     buf_add_text(out, "}'::tid[])");
 }
 
+/* Puts jit back to the server's own setting, which compiles only a costly scan. Inlining costs more
+ * than it saves, and so would compiling for each of many partitions. */
+static bool allow_jit(struct sql *db, int64_t oid, struct error *err)
+{
+    return sql_exec(db,
+                    "SELECT set_config('jit', NULL, true),"
+                    " set_config('jit_inline_above_cost', '-1', true)"
+                    " FROM pg_class WHERE oid = $1::int8::oid AND relkind = 'r'",
+                    SQL_ARGS(sql_int(oid)), err);
+}
+
 bool pg_hash_answer(struct sql *db, const struct pg_hashed_table *table,
                     const struct hash_query *query, const struct rows_sink *sink, struct error *err)
 {
@@ -185,6 +196,7 @@ bool pg_hash_answer(struct sql *db, const struct pg_hashed_table *table,
                          reads_all ? SETTINGS "SET LOCAL enable_seqscan = on"
                                    : SETTINGS "SET LOCAL enable_seqscan = off",
                          err) &&
+              (query->question != HASH_BUCKETS || allow_jit(db, table->oid, err)) &&
               pg_copy_out(db, buf_text(&text), width, sink, err);
     buf_free(&text);
     return ok;

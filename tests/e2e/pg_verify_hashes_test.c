@@ -63,7 +63,8 @@ Test(pg_verify_hashes, every_difference_is_found_and_no_table_is_read_out)
         setenv("PG_BINDIR", other, 1);
     }
     struct pg_server *target_server =
-        pg_server_new("timezone = 'Asia/Tokyo'\ndatestyle = 'German'\nextra_float_digits = -9");
+        pg_server_new("timezone = 'Asia/Tokyo'\ndatestyle = 'German'\nextra_float_digits = -9\n"
+                      "jit_above_cost = 0");
     const char *source = pg_server_url(source_server, "d");
     const char *target = pg_server_url(target_server, "d");
     scene_sql(source, schema);
