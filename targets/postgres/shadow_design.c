@@ -27,12 +27,13 @@ static bool ask(struct sql *db, const char *query, const struct sql_arg *args, s
     return sql_rows_end(rows);
 }
 
+/* Lengths and scales are left to the real table, too. */
 static const char *plain_script(struct shadow *shadow, const struct pg_column *const *columns)
 {
     struct buf list = {0};
     for (size_t i = 0; i < shadow->table->table.column_count; i++) {
         buf_add_format(&list, "%s%s %s", i > 0 ? ", " : "", columns[i]->quoted,
-                       shadow->form == ROWS_COPY_BINARY ? columns[i]->type : "text");
+                       shadow->form == ROWS_COPY_BINARY ? columns[i]->bare_type : "text");
     }
     const char *script =
         arena_format(&shadow->arena, "CREATE TABLE %s (%s);", shadow->name, buf_text(&list));

@@ -263,7 +263,8 @@ Test(pg_load_ranges, resumes_with_no_superuser_and_drops_the_ranges_of_a_table_t
     const char *target = scene_format("%s/target", prefix);
     create_shop(
         source, target,
-        "CREATE TABLE public.notes (id int PRIMARY KEY, body text) WITH (fillfactor = 10);"
+        "CREATE TABLE public.notes (id numeric(7, 2), body text, code char(4) DEFAULT 'a',"
+        " PRIMARY KEY (id, code)) WITH (fillfactor = 10);"
         "CREATE TABLE public.other (id int PRIMARY KEY);"
         "INSERT INTO public.notes SELECT i, repeat('x', 600) FROM generate_series(1, 8300) i");
     LOAD_KILLED_AT("shadow.range_copied", "shop");
