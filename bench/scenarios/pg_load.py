@@ -66,6 +66,12 @@ ORDERS = Workload(
 )
 
 
+def reset_target(target: Server, workload: Workload) -> None:
+    """With the records of an earlier group of the same name, a load would not be a first one."""
+    drop = f"DROP TABLE IF EXISTS {', '.join(workload.tables)}"
+    target.psql(drop, "DROP SCHEMA IF EXISTS lockstep CASCADE", workload.schema, "CHECKPOINT")
+
+
 @dataclass(frozen=True)
 class Trial:
     context: Context
@@ -73,12 +79,8 @@ class Trial:
     target: Server
     workload: Workload
 
-    def reset_target(self) -> None:
-        drop = f"DROP TABLE IF EXISTS {', '.join(self.workload.tables)}"
-        self.target.psql(drop, self.workload.schema, "CHECKPOINT")
-
     def load(self, measure: Callable[[Callable[[], Process]], float]) -> float:
-        self.reset_target()
+        reset_target(self.target, self.workload)
         with open_scene(self.context) as scene:
             create_group(scene, GROUP, self.source.url(), self.target.url(), self.workload.tables)
             figure = measure(lambda: scene.lockstep("load", GROUP))
@@ -87,7 +89,7 @@ class Trial:
         return figure
 
     def subscribe(self) -> float:
-        self.reset_target()
+        reset_target(self.target, self.workload)
         self.source.psql(f"CREATE PUBLICATION copy FOR TABLE {', '.join(self.workload.tables)}")
         create = f"CREATE SUBSCRIPTION copy CONNECTION '{self.source.url()}' PUBLICATION copy"
         seconds = float(self.target.psql(AWAIT_COPY, create, "CALL pg_temp.await_copy(0)"))

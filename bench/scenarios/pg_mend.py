@@ -7,7 +7,7 @@ from bench.group import GROUP
 from bench.harness import Context, open_scene
 from bench.postgres import Server, create_group, expect_same_rows, open_server
 from bench.report import Figure, ratio_at_most
-from bench.scenarios.pg_load import ACCOUNTS
+from bench.scenarios.pg_load import ACCOUNTS, reset_target
 
 LOSE_SLOT = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"
 CHANGE = "UPDATE accounts SET balance = balance + 1 WHERE hashint4(id) % 1000 = 0"
@@ -15,7 +15,7 @@ CHANGE = "UPDATE accounts SET balance = balance + 1 WHERE hashint4(id) % 1000 = 
 
 def trial(context: Context, source: Server, target: Server) -> tuple[float, float]:
     """The seconds of a load, and of the repair that follows it."""
-    target.psql("DROP TABLE IF EXISTS accounts", ACCOUNTS.schema, "CHECKPOINT")
+    reset_target(target, ACCOUNTS)
     with open_scene(context) as scene:
 
         def timed(*command: str) -> float:
