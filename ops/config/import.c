@@ -51,9 +51,6 @@ static bool check_step(struct import *import, const struct step *step, struct er
     bool ok = step->target == NULL ||
               (target != NULL && location_check_target(target, &import->control_url, err));
     free(target);
-    if (ok && step->kind == STEP_ADD_QUEUE && step->added.count == 0) {
-        return error_set(err, ERROR_INPUT, "a new queue needs at least one table");
-    }
     /* A stand-in always has a default. */
     if (ok && step->kind == STEP_ADD_QUEUE && step->store == NULL) {
         char *store = create_default_store(&import->control_url, step->name, err);

@@ -174,9 +174,12 @@ bool step_run(const struct step *step, struct plan *plan, struct control *contro
         words[i] = arena_format(arena, "%s=%s", setting->key, value != NULL ? value : "default");
     }
     struct group_request group = {step->name, .settings = words, .setting_count = count};
-    struct queue_request queue = {
-        step->name,        step->group->name,      join(&step->added, arena),
-        .settings = words, .setting_count = count, .timeout_ms = timeout_ms};
+    struct queue_request queue = {step->name,
+                                  step->group->name,
+                                  step->added.count > 0 ? join(&step->added, arena) : NULL,
+                                  .settings = words,
+                                  .setting_count = count,
+                                  .timeout_ms = timeout_ms};
     if (!as_given(plan, step->target, &group.target, err) ||
         !as_given(plan, step->source, &group.source, err) ||
         !as_given(plan, step->store, &queue.store, err)) {

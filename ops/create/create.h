@@ -26,8 +26,8 @@ char *create_default_store(const struct url *control, const char *queue, struct 
 struct queue_request {
     const char *name;
     const char *group;
-    const char *tables;
-    const char *store; /* NULL for the default. */
+    const char *tables; /* NULL for none, as a queue has that has given them all up. */
+    const char *store;  /* NULL for the default. */
     const char *const *settings;
     size_t setting_count;
     int timeout_ms; /* For the group to drain. */

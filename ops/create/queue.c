@@ -170,8 +170,9 @@ static bool join_quiesced(struct addition *add, lsn_t *start_lsn, struct error *
 
 static bool parse_tables(struct addition *add, struct error *err)
 {
-    struct table_list tables;
-    if (!table_list_parse(add->request->tables, &add->arena, &tables, err)) {
+    struct table_list tables = {0};
+    if (add->request->tables != NULL &&
+        !table_list_parse(add->request->tables, &add->arena, &tables, err)) {
         return false;
     }
     add->routes = arena_alloc(&add->arena, tables.count, sizeof *add->routes);

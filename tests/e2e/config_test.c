@@ -200,3 +200,15 @@ Test(config, a_trusted_group_comes_back_and_a_failed_over_one_stays_closed)
     ASSERT_TEXT(scene_query("lockstep.db", "SELECT phase FROM mcgparms"), "failed_over");
     ASSERT_FIELD(LOCKSTEP_OK("failover", "g", "--json").out, "lsn", lsn);
 }
+
+Test(config, a_queue_that_has_given_up_its_last_table_is_imported)
+{
+    LOCKSTEP_OK("group", "create", "g", "--target", "dir:out");
+    LOCKSTEP_OK("queue", "add", "old", "--group", "g", "--tables", "a");
+    LOCKSTEP_OK("queue", "add", "new", "--group", "g", "--tables", "a");
+    const char *text = export();
+    ASSERT_CONTAINS(text, "\"tables\": []");
+    lose_control_store();
+    LOCKSTEP_OK("config", "import", "saved.json");
+    ASSERT_TEXT(export(), text);
+}
