@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "message/carried_definition.h"
 #include "targets/backend.h"
+#include "targets/loading.h"
 
 #include <string.h>
 #include <strings.h>
@@ -84,6 +85,24 @@ static bool create(struct survey *survey, struct error *err)
         err);
 }
 
+/* The source may have filled its older rows by a default that it has since dropped. */
+static bool doubt_older_rows(const struct survey *survey, const char *column, struct error *err)
+{
+    struct target *target = survey->target;
+    bool has_rows = false;
+    if (!target_has_rows(target, survey->table->name, &has_rows, err)) {
+        return false;
+    }
+    if (has_rows && target->diverged == NULL) {
+        target->diverged = mem_format("column %s was added to table %s with NULL in its older "
+                                      "rows, and the stream cannot say that the source's have NULL",
+                                      column, survey->table->name);
+        log_warning("%s; if they have, run: lockstep modify %s trust", target->diverged,
+                    target->group);
+    }
+    return true;
+}
+
 static bool add_columns(const struct survey *survey, struct error *err)
 {
     const struct table *table = survey->table;
@@ -91,12 +110,11 @@ static bool add_columns(const struct survey *survey, struct error *err)
         if (!may_add(survey, i)) {
             continue;
         }
-        if (!survey->target->ops->maker->add_column(survey->target, table->name, &table->columns[i],
+        if (!doubt_older_rows(survey, table->columns[i].name, err) ||
+            !survey->target->ops->maker->add_column(survey->target, table->name, &table->columns[i],
                                                     err)) {
             return error_wrap(err, "adding column %s", table->columns[i].name);
         }
-        log_warning("adding column %s to table %s, with NULL in the rows that it has",
-                    table->columns[i].name, table->name);
     }
     return true;
 }

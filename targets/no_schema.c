@@ -21,7 +21,7 @@ enum column_purpose no_schema_sqlite_purpose(const char *declared_type)
         enum column_purpose purpose;
     } rules[] = {
         {"CHAR", PURPOSE_TEXT},   {"CLOB", PURPOSE_TEXT},     {"ENUM", PURPOSE_TEXT},
-        {"JSON", PURPOSE_TEXT},   {"UUID", PURPOSE_TEXT},     {"TEXT", PURPOSE_TEXT_OR_DECIMAL},
+        {"JSON", PURPOSE_TEXT},   {"UUID", PURPOSE_TEXT},     {"TEXT", PURPOSE_ANY_AS_TEXT},
         {"DATE", PURPOSE_TIME},   {"TIME", PURPOSE_TIME},     {"INTERVAL", PURPOSE_TIME},
         {"BLOB", PURPOSE_BYTES},  {"BINARY", PURPOSE_BYTES},  {"BYTE", PURPOSE_BYTES},
         {"BIT", PURPOSE_BYTES},   {"POINT", PURPOSE_UNKNOWN}, {"REAL", PURPOSE_FLOAT},
@@ -63,9 +63,7 @@ static bool is_certain_text(const struct value *text, enum column_purpose purpos
 {
     struct number number;
     switch (purpose) {
-    case PURPOSE_TEXT:
-        return true;
-    case PURPOSE_TEXT_OR_DECIMAL: /* Unpadded, it is as likely a word of four letters. */
+    case PURPOSE_TEXT: /* Declared a string, so only padding tells of a mistake. */
         return !may_be_base64(text) || text->data[text->size - 1] != '=';
     case PURPOSE_FLOAT:
     case PURPOSE_NUMBER:
@@ -95,7 +93,10 @@ bool no_schema_check(const struct value *value, const char *source_type,
         return true;
     }
     error_record(err, ERROR_FAILED, "Debezium's schemas are off, and without them %s", doubt);
-    if (purpose == PURPOSE_UNKNOWN || purpose == PURPOSE_TEXT_OR_DECIMAL) {
+    bool would_pass =
+        value->kind == VALUE_INT ||
+        (!text_equal(source_type, TYPE_NO_SCHEMA_NESTED) && is_certain_text(value, PURPOSE_TEXT));
+    if (would_pass && (purpose == PURPOSE_UNKNOWN || purpose == PURPOSE_ANY_AS_TEXT)) {
         return error_hint(err,
                           SCHEMAS_HINT "; or, if the source's column is %s, declare the "
                                        "target's as that and resume",

@@ -9,8 +9,9 @@
 /* What a target column's type says that it is for. */
 enum column_purpose {
     PURPOSE_UNKNOWN,
+    PURPOSE_NO_COLUMN, /* At a receiver. */
     PURPOSE_TEXT,
-    PURPOSE_TEXT_OR_DECIMAL, /* SQLite's TEXT, which is also how it keeps every digit. */
+    PURPOSE_ANY_AS_TEXT, /* TEXT, in which people keep decimals and bytes too. */
     PURPOSE_NUMBER,
     PURPOSE_FLOAT,
     PURPOSE_TIME,

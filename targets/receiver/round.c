@@ -43,7 +43,7 @@ bool receiver_apply_all(struct target *target, const struct change *changes, siz
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         const struct row_json *json = json_of(receiver, changes[i].table, err);
-        if (json == NULL) {
+        if (json == NULL || !row_json_check(json, &changes[i], err)) {
             return false;
         }
         row_json_write(json, &changes[i], out);

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "message/binary.h"
+#include "message/carried_definition.h"
 #include "message/json_write.h"
+#include "targets/no_schema.h"
 #include "targets/sqlite/convert.h"
 
 struct row_json {
@@ -34,6 +36,25 @@ struct row_json *row_json_new(const struct table *table, struct arena *arena)
         json->forms[i] = convert_text_form(table->columns[i].type);
     }
     return json;
+}
+
+static bool check_value(const struct table *table, const struct value *values, size_t column,
+                        struct error *err)
+{
+    return values == NULL ||
+           no_schema_check(&values[column], table->columns[column].type, PURPOSE_NO_COLUMN, err) ||
+           error_wrap(err, "table %s, column \"%s\"", table->name, table->columns[column].name);
+}
+
+bool row_json_check(const struct row_json *json, const struct change *change, struct error *err)
+{
+    const struct table *table = &json->table;
+    bool ok = true;
+    for (size_t i = 0; ok && i < table->column_count; i++) {
+        ok = !type_has_no_schema(table->columns[i].type) ||
+             (check_value(table, change->key, i, err) && check_value(table, change->row, i, err));
+    }
+    return ok;
 }
 
 static struct value bytes_of(struct value text, struct arena *arena)

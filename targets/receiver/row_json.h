@@ -12,6 +12,9 @@ struct row_json;
 
 struct row_json *row_json_new(const struct table *table, struct arena *arena);
 
+/* Refuses a value that came with no schema and may not mean what it says. */
+bool row_json_check(const struct row_json *json, const struct change *change, struct error *err);
+
 /* Replaces the contents of `out`, which stays empty for a change that is to no row. */
 void row_json_write(const struct row_json *json, const struct change *change, struct buf *out);
 

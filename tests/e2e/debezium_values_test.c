@@ -144,3 +144,23 @@ Test(debezium_values, with_schemas_off_the_queue_stops)
     ASSERT_CONTAINS(said, "value.converter.schemas.enable=true");
     cr_assert_eq(scene_query_int("my.db", "SELECT count(*) FROM numbers"), 0);
 }
+
+Test(debezium_values, with_schemas_off_a_receiver_gets_nothing_in_doubt)
+{
+    create("my", "dir:out");
+    put("my", "mysql-types-noschema");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "apply", "my_all", "--once").err,
+                    "value.converter.schemas.enable=true");
+    ASSERT_TEXT(process_wait(process_start(ARGV("ls", "out"))).out, "");
+}
+
+Test(debezium_values, a_column_added_beside_older_rows_needs_a_word_from_the_operator)
+{
+    scene_sql("odd.db", "VACUUM");
+    replicate("odd", "pg-awkward", "odd.db");
+    struct outcome refusal = LOCKSTEP_EXITS(3, "failover", "odd", "--dry-run");
+    ASSERT_CONTAINS(scene_format("%s%s", refusal.out, refusal.err),
+                    "column added was added to table things");
+    LOCKSTEP_OK("modify", "odd", "trust");
+    LOCKSTEP_OK("failover", "odd");
+}

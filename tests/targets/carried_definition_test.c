@@ -132,9 +132,11 @@ static void check_values_without_schema(const char *bytes_type)
         {"span", INT(1000000), false},
         {"b", TEXT("AP9c"), false},
         {"b", {.kind = VALUE_NULL}, true},
-        {"name", TEXT("dGVzdA=="), true},
+        {"name", TEXT("dGVzdA=="), false},
+        {"name", TEXT("John"), true},
         {"name", INT(20513), false},
-        {"t", TEXT("John"), true},
+        {"t", TEXT("AP9c"), false},
+        {"t", TEXT("John Doe"), true},
     };
     scene_sql(location, scene_format("CREATE TABLE v (n DECIMAL(10,2), i BIGINT, f REAL, "
                                      "flag BOOLEAN, d DATE, at TIMESTAMP, span INTERVAL, b %s, "
@@ -159,7 +161,7 @@ Test(carried_definition, sqlite)
     tables = table_set_new();
     location = scene_path("target.db");
     check_values_without_schema("BLOB");
-    ASSERT_CONTAINS(apply_without_schema("t", (struct value)TEXT("AIA=")), "a VARCHAR");
+    ASSERT_CONTAINS(apply_without_schema("t", (struct value)TEXT("John")), "a VARCHAR");
     check_tables_and_columns("\"s\"\";x.t'; --\"");
     table_set_free(tables);
 }
