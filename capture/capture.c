@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "capture/session.h"
 #include "capture/source_setup.h"
+#include "coordinator/rules/repair_hint.h"
 
 enum {
     BACKOFF_MIN_MS = 50,
@@ -153,6 +154,7 @@ static bool keep_capturing(struct capture *capture, struct error *err)
         if (is_over(capture)) {
             break;
         }
+        repair_hint_fit(capture->group_state, err->hint, sizeof err->hint);
         bool may_pass = error_is_transient(err) || err->kind == ERROR_TIMEOUT;
         /* Whoever has fenced us now owns the row. */
         if (err->kind != ERROR_FENCED) {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/column_facts.h"
 #include "capture/column_renames.h"
+#include "capture/streamed_columns.h"
 #include "message/carried_definition.h"
 
 #include <stdlib.h>
@@ -57,14 +58,25 @@ static bool check_present(const struct column_list *list, const struct table *ta
     return true;
 }
 
+static bool has_mask(const struct column_filter *filter, const struct table *table)
+{
+    return table->id < filter->mask_count && filter->masks[table->id] != NULL;
+}
+
+bool column_filter_meets_table(const struct column_filter *filter, const struct change *change)
+{
+    return filter->list.count > 0 && change->op != CHANGE_TRUNCATE && change->schema == NULL &&
+           !has_mask(filter, change->table);
+}
+
 static const bool *mask_for(struct column_filter *filter, const struct group_state *group,
                             const struct table *table, struct error *err)
 {
-    if (table->id < filter->mask_count && filter->masks[table->id] != NULL) {
+    if (has_mask(filter, table)) {
         return filter->masks[table->id];
     }
-    if (group->source != NULL && !routes_ignore(&group->routes, table->name) &&
-        !check_present(&filter->list, table, err)) {
+    if ((group->source != NULL || streamed_columns_are_whole(table)) &&
+        !routes_ignore(&group->routes, table->name) && !check_present(&filter->list, table, err)) {
         return NULL;
     }
     size_t had = filter->mask_count;

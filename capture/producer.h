@@ -24,6 +24,11 @@ void producer_free(struct producer *producer);
  * makes it fail there, with producer_stopped true. */
 struct change_sink producer_sink(struct producer *producer);
 
+/* The input has a change at `lsn` that cannot be replicated. If any queue is past it, the group is
+ * marked as diverged. */
+bool producer_report_refusal(struct producer *producer, lsn_t lsn, const char *cause,
+                             struct error *err);
+
 /* From now on such a wait is ERROR_TIMEOUT once it has taken this long. */
 void producer_limit_waits(struct producer *producer, int timeout_ms);
 

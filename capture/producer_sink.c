@@ -3,7 +3,11 @@
 
 #include "base/clock.h"
 #include "base/crash.h"
+#include "base/mem.h"
+#include "capture/streamed_columns.h"
 #include "coordinator/rules/ignored_columns.h"
+
+#include <stdlib.h>
 
 #define HEARD_GAP_MS 500
 
@@ -18,11 +22,19 @@ static bool begin_transaction(struct producer *producer, struct error *err)
     return ok;
 }
 
+static bool check_streamed_columns(struct producer *producer, const struct change *change,
+                                   struct error *err)
+{
+    return !column_filter_meets_table(&producer->columns, change) ||
+           streamed_columns_check(producer->site, producer->group_state, change->table,
+                                  router_lowest_lsn(producer->router) == LSN_NONE, err);
+}
+
 static bool sink_change(void *context, const struct change *change, struct error *err)
 {
     struct producer *producer = context;
     struct change kept = *change;
-    return begin_transaction(producer, err) &&
+    return begin_transaction(producer, err) && check_streamed_columns(producer, change, err) &&
            column_filter_apply(&producer->columns, producer->group_state, &kept, err) &&
            router_change(producer->router, &kept, err);
 }
@@ -100,4 +112,19 @@ static bool sink_commit(void *context, lsn_t lsn, int64_t time_us, struct error 
 struct change_sink producer_sink(struct producer *producer)
 {
     return (struct change_sink){producer, sink_change, sink_commit};
+}
+
+bool producer_report_refusal(struct producer *producer, lsn_t lsn, const char *cause,
+                             struct error *err)
+{
+    size_t count = 0;
+    lsn_t *lsns = router_queue_lsns(producer->router, &count);
+    bool is_past = lsn_max(producer->fed_lsn, count > 0 ? lsns[count - 1] : LSN_NONE) > lsn;
+    free(lsns);
+    char *reason = mem_format("%s, and later transactions were enqueued without it", cause);
+    const char *group = producer->group_state->name;
+    const struct note note = {NOTE_DIVERGED, group, group, .text = reason};
+    bool ok = !is_past || site_client_note(producer->site, &note, err);
+    free(reason);
+    return ok;
 }

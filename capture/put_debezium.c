@@ -111,6 +111,13 @@ static int64_t close_input(void *self, const struct error *failure)
 {
     struct debezium_input *input = self;
     int64_t skipped = debezium_assembler_skipped(input->assembler);
+    lsn_t lsn = LSN_NONE;
+    const char *refusal = debezium_assembler_refused(input->assembler, &lsn);
+    struct error trouble = {0};
+    if (refusal && !producer_report_refusal(input->producer, lsn, refusal, &trouble)) {
+        log_warning("%s; run this put again, so that the group is marked as diverged",
+                    trouble.message);
+    }
     if (!failure || failure->kind == ERROR_INPUT) {
         note(input, failure ? failure : &(const struct error){0});
     }

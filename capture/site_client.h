@@ -84,7 +84,10 @@ enum note_kind {
     NOTE_FIRST_LOAD,  /* source_state_keep_first of `name`: `lsn`. */
     NOTE_COLUMNS,     /* column_orders_check of `facts`. */
     NOTE_COLUMNS_AFTER_GAP,
-    NOTE_AUDIT, /* schema_audit_refresh. */
+    NOTE_COLUMNS_STREAMED, /* column_orders_follow of the one of `facts`, with the suspect `text`.
+                            */
+    NOTE_DIVERGED,         /* source_state_mark_diverged, for the reason `text`. */
+    NOTE_AUDIT,            /* schema_audit_refresh. */
     NOTE_FACTS, /* source_facts_write of `facts`. A channel carries up to 16 MB of them. */
 };
 

@@ -49,6 +49,12 @@ static void report_hold(void *context, const char *cause)
     (void)site_client_note(stream->site, &note, &ignored);
 }
 
+static bool report_refusal(void *context, lsn_t lsn, const char *cause, struct error *err)
+{
+    const struct stream_only *stream = context;
+    return producer_report_refusal(stream->producer, lsn, cause, err);
+}
+
 /* The queues would skip an old snapshot, and the target would pass for one loaded anew. */
 static bool check_is_new(const struct stream_only *stream, lsn_t lsn, struct error *err)
 {
@@ -128,6 +134,7 @@ static void choose_position(struct stream_only *stream, const struct source_stat
         .end_first = end_first,
         .keep = keep,
         .report_hold = report_hold,
+        .report_refusal = report_refusal,
     };
 }
 

@@ -20,6 +20,7 @@ static const char *const note_kinds[] = {
     [NOTE_FACTS] = "facts",         [NOTE_AUDIT] = "audit",
     [NOTE_HEARD] = "heard",         [NOTE_BARRIER] = "barrier",
     [NOTE_POSITION] = "position",   [NOTE_FIRST_LOAD] = "first_load",
+    [NOTE_DIVERGED] = "diverged",   [NOTE_COLUMNS_STREAMED] = "columns_streamed",
 };
 
 json_t *codec_from_ticket(const struct ticket *ticket)
@@ -153,6 +154,8 @@ bool codec_to_note(const json_t *json, struct arena *arena, struct note *note, s
     bool has_identity = note->kind == NOTE_SET_UP || note->kind == NOTE_PROMOTION;
     const char *subject = has_identity ? note->identity : note->name;
     ok = ok && to_facts(json_object_get(json, "facts"), arena, &note->facts);
+    ok = ok && (note->kind != NOTE_DIVERGED || note->text != NULL) &&
+         (note->kind != NOTE_COLUMNS_STREAMED || note->facts.count == 1);
     return (ok && note->group != NULL && note->lsn >= 0 &&
             (subject != NULL || note->kind == NOTE_TABLES || note->kind == NOTE_FACTS ||
              note->kind == NOTE_AUDIT)) ||

@@ -213,6 +213,8 @@ struct source_positions {
     bool (*keep)(void *context, lsn_t lsn, const char *position, struct error *err);
     /* What keeps the next transaction from being whole; NULL once nothing does. */
     void (*report_hold)(void *context, const char *cause);
+    /* A change at `lsn` cannot be replicated. The queues may be past it already. */
+    bool (*report_refusal)(void *context, lsn_t lsn, const char *cause, struct error *err);
 };
 
 /* Whether a kept position lies past all that such a source held at this connection's first call. */

@@ -63,6 +63,7 @@ struct group_state {
     bool loaded_once;            /* The first load has ended. */
     bool load_due;               /* The target may lack a claimed table's rows. */
     bool mending;                /* See coordinator/store/mend_state.h. */
+    bool is_unverifiable;        /* Its target is a receiver, or its source only streams. */
     int64_t load_requests;       /* For source_state_end_load. */
     /* Raised by every change to the group or its queues other than a publish. */
     int64_t generation;

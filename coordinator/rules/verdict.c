@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "base/lsn_text.h"
+#include "coordinator/rules/repair_hint.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -172,13 +173,17 @@ static void check_copies_kept(const struct group_state *group, const struct verd
 static void object_diverged(const struct group_state *group, const char *noun, const char *name,
                             const char *cause, struct verdict *verdict)
 {
+    char repair[256] = "";
+    if (!group->is_unverifiable) {
+        (void)snprintf(repair, sizeof repair, "repair it with: lockstep verify %s --repair, or ",
+                       group->name);
+    }
+    const char *condition = group->is_unverifiable ? "" : "with the same schema at both ends, ";
     object(verdict,
-           "%s %s has diverged: %.400s; %srepair it with: lockstep verify %s --repair, or copy "
-           "again with: lockstep load %s --truncate; to accept it: lockstep modify %s trust",
-           noun, name, cause,
-           group->source != NULL ? "with the same schema at both ends, "
-                                 : "once the group has a source, ",
-           group->name, group->name, group->name);
+           "%s %s has diverged: %.400s; %s%scopy again with: lockstep load %s --truncate; to "
+           "accept it: lockstep modify %s trust",
+           noun, name, cause, group->source != NULL ? condition : "once the group has a source, ",
+           repair, group->name, group->name);
 }
 
 static void check_not_diverged(const struct group_state *group, const struct queue_state *queue,
@@ -248,6 +253,7 @@ struct verdict verdict_decide(const struct group_state *group, const struct verd
         check_replayable(group, &group->queues[i], &queues[i], &verdict);
     }
     check_no_difference(group, queues, &verdict);
+    repair_hint_fit(group, verdict.reason, sizeof verdict.reason);
     for (size_t i = 0; verdict.consistent && i < group->queue_count; i++) {
         const struct verdict_queue *facts = &queues[i];
         INVARIANT(verdict_complete_lsn(&group->queues[i], facts) >= verdict.lsn);

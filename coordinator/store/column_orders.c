@@ -5,14 +5,22 @@
 #include "coordinator/store/source_facts.h"
 
 #define SET_AGAIN "set ignore_columns again to the list that it has"
+#define FACT_REFUSED_ORDER "refused_order"
+#define OR_REPLACE " ON CONFLICT (mcgname, kind, parent, name) DO UPDATE SET value = excluded.value"
+
+static bool put(struct control *control, const char *group, const char *kind,
+                const struct fact *order, struct error *err)
+{
+    return sql_exec(
+        control_sql(control), "INSERT INTO source_facts VALUES ($1, $2, '', $3, $4)" OR_REPLACE,
+        SQL_ARGS(sql_text(group), sql_text(kind), sql_text(order->name), sql_text(order->value)),
+        err);
+}
 
 bool column_orders_put(struct control *control, const char *group, const struct fact *order,
                        struct error *err)
 {
-    return sql_exec(control_sql(control),
-                    "INSERT INTO source_facts VALUES ($1, '" FACT_LISTED_ORDER "', '', $2, $3)"
-                    " ON CONFLICT (mcgname, kind, parent, name) DO UPDATE SET value = $3",
-                    SQL_ARGS(sql_text(group), sql_text(order->name), sql_text(order->value)), err);
+    return put(control, group, FACT_LISTED_ORDER, order, err);
 }
 
 static bool is_among(const struct facts_change *orders, const char *table)
@@ -78,4 +86,37 @@ bool column_orders_check(struct control *control, const char *group, const struc
     }
     facts_free(&stored);
     return ok;
+}
+
+bool column_orders_follow(struct control *control, const char *group, const struct fact *now,
+                          const char *namesake, struct error *err)
+{
+    static const char *const kinds[] = {FACT_LISTED_ORDER};
+    struct facts stored = {0};
+    bool ok = source_facts_read(control, group, kinds, 1, &stored, err);
+    const struct fact *then = facts_find(&stored, FACT_LISTED_ORDER, "", now->name);
+    const char *suspect =
+        then != NULL ? column_order_find_suspect(then->value, now->value, &stored.arena) : namesake;
+    if (suspect != NULL) {
+        ok = ok && put(control, group, FACT_REFUSED_ORDER, now, err) &&
+             refuse(now->name, suspect, err);
+    } else {
+        ok = ok &&
+             sql_exec(control_sql(control),
+                      "DELETE FROM source_facts WHERE mcgname = $1 AND name = $2"
+                      " AND kind = '" FACT_REFUSED_ORDER "'",
+                      SQL_ARGS(sql_text(group), sql_text(now->name)), err) &&
+             column_orders_put(control, group, now, err);
+    }
+    facts_free(&stored);
+    return ok;
+}
+
+bool column_orders_vouch(struct control *control, const char *group, struct error *err)
+{
+    return sql_exec(control_sql(control),
+                    "INSERT INTO source_facts SELECT mcgname, '" FACT_LISTED_ORDER "', parent,"
+                    " name, value FROM source_facts"
+                    " WHERE mcgname = $1 AND kind = '" FACT_REFUSED_ORDER "'" OR_REPLACE,
+                    SQL_ARGS(sql_text(group)), err);
 }

@@ -5,6 +5,7 @@
 #include "coordinator/rules/table_list.h"
 #include "coordinator/store/secrets.h"
 #include "coordinator/store/source_format.h"
+#include "sources/source.h"
 #include "targets/target.h"
 
 struct reading {
@@ -216,16 +217,16 @@ static bool unmask_urls(struct control *control, struct arena *arena, struct gro
 
 /* A producer need not be able to resolve an env: or file: target, which it never opens. It then
  * goes by what was noted when the target was given. */
-static bool target_folds_case(const struct control *control, const struct group_state *group)
+static void read_traits(const struct control *control, struct group_state *group)
 {
     struct url url = {0};
     struct error unresolved;
-    if (!control_resolve(control, group->target, &url, &unresolved)) {
-        return group->routes.fold_case;
+    group->is_unverifiable = source_traits_by_identity(group->source_identity).only_streams;
+    if (control_resolve(control, group->target, &url, &unresolved)) {
+        group->routes.fold_case = target_traits(&url).folds_case;
+        group->is_unverifiable |= target_traits(&url).is_receiver;
+        url_free(&url);
     }
-    bool folds = target_traits(&url).folds_case;
-    url_free(&url);
-    return folds;
 }
 
 static void use_lsn_format(const struct control *control, const struct group_state *group)
@@ -249,7 +250,7 @@ bool definition_read(struct control *control, const char *name, struct arena *ar
         !read_ignored_objects(&reading, err) || !unmask_urls(control, arena, group, err)) {
         return false;
     }
-    group->routes.fold_case = target_folds_case(control, group);
+    read_traits(control, group);
     use_lsn_format(control, group);
     return ignored_columns_read(group, arena, err);
 }

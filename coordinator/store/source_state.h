@@ -105,6 +105,10 @@ bool source_state_keep_position(struct control *control, const char *group, cons
 bool source_state_keep_first(struct control *control, const char *group, const char *slot,
                              lsn_t lsn, struct error *err);
 
+/* The queues have passed a change that they lack. A new snapshot clears the mark. */
+bool source_state_mark_diverged(struct control *control, const char *group, const char *reason,
+                                struct error *err);
+
 /* Lets the queues apply the snapshot, while the load stays due. Raises the generation. */
 bool source_state_admit_stream(struct control *control, const char *group, struct error *err);
 

@@ -190,6 +190,13 @@ bool source_state_end_load(struct control *control, const char *group, int64_t l
     return announce(control, group, ok, NULL, err);
 }
 
+bool source_state_mark_diverged(struct control *control, const char *group, const char *reason,
+                                struct error *err)
+{
+    return control_begin(control, group, SQL_WRITE, err) &&
+           announce(control, group, group_update_diverged(control, group, reason, err), NULL, err);
+}
+
 bool source_state_admit_stream(struct control *control, const char *group, struct error *err)
 {
     size_t waiting = 0;
@@ -215,7 +222,7 @@ bool source_state_restart_stream(struct control *control, const char *group, boo
                  " first_lsn = first_lsn * $2 WHERE mcgname = $1",
                  SQL_ARGS(sql_text(group), sql_int(is_repeat)), err) &&
         on_group(control, group,
-                 "UPDATE mcgparms SET replaces_rows = 1, load_due = 1,"
+                 "UPDATE mcgparms SET replaces_rows = 1, load_due = 1, diverged = NULL,"
                  " load_requests = load_requests + 1 WHERE mcgname = $1",
                  err);
     return announce(control, group, ok, NULL, err);

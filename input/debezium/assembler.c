@@ -49,6 +49,7 @@ void debezium_assembler_free(struct debezium_assembler *assembler)
     commit_log_free(&assembler->log);
     inventory_free(&assembler->inventory, assembler->backlog);
     backlog_free(assembler->backlog);
+    buf_free(&assembler->truncates);
     buf_free(&assembler->state);
     buf_free(&assembler->offsets);
     free(assembler);
@@ -64,7 +65,7 @@ bool debezium_assembler_needs_watermarks(const struct debezium_assembler *assemb
         assembler->is_gathering && assembler->proved_events >= 0 &&
         (assembler->proof.outcome != PROOF_SHORT || assembler->proved_extent == EXTENT_UNKNOWN ||
          assembler->proved_events != assembler->gathering.events);
-    return may_be_whole || assembler->stop_lsn != LSN_MAX;
+    return may_be_whole || assembler->stop_lsn != LSN_MAX || assembler->truncates.size > 0;
 }
 
 void debezium_assembler_mark(struct debezium_assembler *assembler)
@@ -78,12 +79,18 @@ static bool learn_extent(struct debezium_assembler *assembler, enum extent exten
 {
     assembler->extent = extent;
     assembler->extent_count = assembler->marked_count;
-    if ((!assembler->is_loaded && !first_load_try(assembler, extent, at_end, err)) ||
-        (assembler->is_loaded && !transactions_advance(assembler, NULL, err))) {
+    if (!assembler->is_loaded && !first_load_try(assembler, extent, at_end, err)) {
+        return false;
+    }
+    if (!assembler->is_loaded) {
+        return true;
+    }
+    stop_judge_truncates(assembler);
+    if (!transactions_advance(assembler, NULL, err)) {
         return false;
     }
     /* All that came before the record at which to stop has had its chance. */
-    if (assembler->stop_lsn != LSN_MAX && (assembler->is_loaded || at_end)) {
+    if (assembler->stop_lsn != LSN_MAX) {
         *err = assembler->stop;
         return false;
     }

@@ -19,7 +19,7 @@ struct debezium_assembler {
     struct snapshot snapshot;
     bool is_loaded;
     lsn_t load_lsn;         /* The snapshot's, or the options' after_lsn. */
-    bool skipped_snapshot;  /* It is among `skipped`. */
+    lsn_t skipped_snapshot; /* Its position if it is among `skipped`, or else LSN_NONE. */
     int64_t quiet_rows;     /* How many the snapshot had, */
     int64_t quiet_since_us; /* when watermarks first showed that. */
 
@@ -50,6 +50,7 @@ struct debezium_assembler {
     /* A record that cannot be replicated, and its position; LSN_MAX if there is none. */
     lsn_t stop_lsn;
     struct error stop;
+    struct buf truncates; /* Of struct lone_truncate, until the snapshot's position is known. */
 
     struct error waiting;
     struct buf state;
@@ -77,6 +78,20 @@ bool transactions_note_event(struct debezium_assembler *assembler, const struct 
 bool transactions_drop_repeats(struct debezium_assembler *assembler,
                                struct topic_partition *partition, bool at_end,
                                const struct entry **head, struct error *err);
+
+/* stop.c: the partition's current record cannot be replicated. The transactions before `lsn` are
+ * still handed on. */
+void stop_at_snapshot(struct debezium_assembler *assembler, struct topic_partition *partition,
+                      lsn_t lsn);
+void stop_at_truncate(struct debezium_assembler *assembler, struct topic_partition *partition,
+                      lsn_t lsn);
+
+/* Once the snapshot has been read: stops at the truncates that it does not include. */
+void stop_judge_truncates(struct debezium_assembler *assembler);
+
+/* The lower of `offset` and that of the partition's first record which ends the stream, or may. */
+int64_t stop_limit_offset(const struct debezium_assembler *assembler,
+                          const struct topic_partition *partition, int64_t offset);
 
 /* position.c */
 bool position_resume(struct debezium_assembler *assembler, const struct debezium_position *position,

@@ -12,9 +12,6 @@ static bool check_starts(struct debezium_assembler *assembler, struct error *err
 {
     const struct snapshot *snapshot = &assembler->snapshot;
     const struct inventory *inventory = &assembler->inventory;
-    if (snapshot->rows == 0 && !assembler->options.from_start) {
-        return true;
-    }
     for (size_t i = 0; i < inventory->partition_count; i++) {
         const struct topic_partition *partition = inventory->partitions[i];
         bool matters = partition->collection || partition == assembler->log.partition;
@@ -64,7 +61,8 @@ bool first_load_try(struct debezium_assembler *assembler, enum extent extent, bo
         !snapshot_check(snapshot, &assembler->inventory, at_end, &lack)) {
         return true;
     }
-    if (snapshot->rows == 0 && snapshot->completed_ms == 0 && assembler->options.needs_snapshot) {
+    if (snapshot->rows == 0 && snapshot->completed_ms == 0 &&
+        (assembler->options.needs_snapshot || snapshot->was_skipped)) {
         error_record(err, ERROR_INPUT, "the topics hold no snapshot, so there is no first load");
         return error_hint(
             err,
@@ -76,7 +74,6 @@ bool first_load_try(struct debezium_assembler *assembler, enum extent extent, bo
     }
     assembler->is_loaded = true;
     assembler->load_lsn = assembler->done.lsn = snapshot->position;
-    assembler->stop_lsn = assembler->stop_lsn > snapshot->position ? assembler->stop_lsn : LSN_MAX;
     return true;
 }
 

@@ -1,7 +1,6 @@
 /* Checks each record's offset, and puts it where it waits. */
 #include "input/debezium/assembler.h"
 
-#include "base/lsn_text.h"
 #include "input/json_read.h"
 
 #include <string.h>
@@ -65,18 +64,6 @@ static bool add_change(struct debezium_assembler *assembler, struct topic_partit
     return true;
 }
 
-/* The transactions before `lsn` are still handed on. */
-static void stop_at(struct debezium_assembler *assembler, const struct topic_partition *partition,
-                    lsn_t lsn, const char *cause, const char *advice)
-{
-    if (lsn < assembler->stop_lsn) {
-        assembler->stop_lsn = lsn;
-        error_record(&assembler->stop, ERROR_INPUT, "at LSN %s, topic %s has %s",
-                     lsn_text(lsn).text, partition->topic, cause);
-        error_record_hint(&assembler->stop, "%s" DEBEZIUM_NEW_SNAPSHOT_HINT, advice);
-    }
-}
-
 static bool add_snapshot_row(struct debezium_assembler *assembler,
                              struct topic_partition *partition, const struct envelope *row,
                              struct error *err)
@@ -86,12 +73,10 @@ static bool add_snapshot_row(struct debezium_assembler *assembler,
                add_change(assembler, partition, row, err);
     }
     if (row->position <= assembler->options.after_lsn) {
-        assembler->skipped += !assembler->skipped_snapshot;
-        assembler->skipped_snapshot = true;
+        assembler->skipped += assembler->skipped_snapshot == LSN_NONE;
+        assembler->skipped_snapshot = lsn_max(assembler->skipped_snapshot, row->position);
     } else if (row->position > assembler->load_lsn) {
-        stop_at(assembler, partition, row->position,
-                "a new snapshot, which says nothing of the rows deleted before it",
-                "set snapshot.mode=initial, ");
+        stop_at_snapshot(assembler, partition, row->position);
     } else if (row->position == assembler->load_lsn && row->run >= assembler->snapshot.run) {
         error_record(err, ERROR_INPUT,
                      "it is a row of the snapshot, which was taken to have ended");
@@ -121,10 +106,8 @@ static bool add_row_or_event(struct debezium_assembler *assembler,
         partition->collection->received++;
         ok = transactions_note_event(assembler, envelope, err) &&
              add_change(assembler, partition, envelope, err);
-    } else if (envelope->position > assembler->load_lsn) {
-        stop_at(assembler, partition, envelope->position,
-                "a TRUNCATE, which MySQL's connector places in no transaction",
-                "empty tables with DELETE; ");
+    } else {
+        stop_at_truncate(assembler, partition, envelope->position);
     }
     partition->follows_gap = false;
     return ok;

@@ -21,6 +21,8 @@ struct topic_partition {
     bool is_unused;             /* Its records have no part in transactions. */
     int64_t first_offset;
     lsn_t first_position; /* Of its first row or event. */
+    bool has_refused;     /* A record that ends the stream, which a restart must read again. */
+    int64_t refused_offset;
 
     /* Of its last row or event. */
     struct collection *collection;

@@ -62,7 +62,7 @@ static int64_t resume_offset(struct debezium_assembler *assembler,
     if (!transactions_drop_repeats(assembler, partition, false, &head, &ignored)) {
         return -1;
     }
-    return head ? head->offset : partition->next_offset;
+    return stop_limit_offset(assembler, partition, head ? head->offset : partition->next_offset);
 }
 
 struct debezium_position debezium_assembler_position(struct debezium_assembler *assembler)

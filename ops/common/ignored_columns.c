@@ -100,7 +100,8 @@ static bool check_at_target(struct control *control, const struct group_state *g
     sql_close(db);
     portable_free(&schema);
     url_free(&url);
-    return ok;
+    return ok && (!column_list_equal(list, &group->ignored_columns) ||
+                  column_orders_vouch(control, group->name, err));
 }
 
 bool ignored_columns_check(struct control *control, const struct group_state *group,

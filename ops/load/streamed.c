@@ -59,6 +59,16 @@ static bool check_is_another(struct control *control, const struct group_state *
     return !is_same || source_hint_new_snapshot(group->name, err);
 }
 
+/* The load is due by now, so the group does not pass for consistent until the rows are replaced. */
+static bool clear_target_marks(struct control *control, const struct group_state *group,
+                               struct error *err)
+{
+    struct target *target = stores_open_target(control, group, false, TIMEOUT_MS, err);
+    bool ok = target != NULL && target_trust(target, err);
+    target_free(target);
+    return ok;
+}
+
 bool streamed_load_begin(struct control *control, const struct group_state *group,
                          const struct load_options *options, struct error *err)
 {
@@ -75,7 +85,7 @@ bool streamed_load_begin(struct control *control, const struct group_state *grou
     bool is_repeat = group->load_due && state.replaces_rows && find_left_out(group, &state) == NULL;
     ok = ok && (is_repeat || check_is_another(control, group, &state, err)) &&
          source_state_restart_stream(control, group->name, is_repeat, err) &&
-         CRASH_POINT("stream.restarted");
+         CRASH_POINT("stream.restarted") && clear_target_marks(control, group, err);
     control_unlock(lock);
     source_state_free(&state);
     return ok;

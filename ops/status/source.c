@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "capture/source_setup.h"
+#include "coordinator/rules/repair_hint.h"
 #include "coordinator/store/held_input.h"
 
 enum {
@@ -67,8 +68,11 @@ static void read_capture(struct reading *reading, const struct source_state_slot
     if (!slot.exists && !row->stopped) {
         capture->stopped = true;
         capture->last_error = "the source has lost its slot";
-        capture->last_hint = arena_format(arena, "mend the gap with: lockstep verify %s --repair",
-                                          reading->group_state->name);
+        struct error gap = {0};
+        error_record_hint(&gap, "mend the gap with: lockstep verify %s --repair",
+                          reading->group_state->name);
+        repair_hint_fit(reading->group_state, gap.hint, sizeof gap.hint);
+        capture->last_hint = arena_strdup(arena, gap.hint);
     }
 }
 

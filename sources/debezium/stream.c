@@ -190,8 +190,7 @@ static bool begin(struct stream *stream, struct error *err)
     const struct source_consumer *consumer = stream->consumer;
     const struct source_positions *positions = consumer->positions;
     struct debezium_position position = {.lsn = positions->lsn};
-    struct debezium_options options = {.from_start = true,
-                                       .needs_snapshot = positions->replaces_rows};
+    struct debezium_options options = {.needs_snapshot = positions->replaces_rows};
     if (positions->position != NULL) {
         options.resume = &position;
         if (!position_read(positions->position, &stream->partitions, &position, err)) {
@@ -221,6 +220,16 @@ static void name_the_procedure(const char *group, struct error *err)
     }
 }
 
+/* A failure here takes the refusal's place, so that capture comes back to it. */
+static void report_refusal(const struct stream *stream, struct error *err)
+{
+    const struct source_positions *positions = stream->consumer->positions;
+    lsn_t lsn = LSN_NONE;
+    const char *cause =
+        stream->assembler != NULL ? debezium_assembler_refused(stream->assembler, &lsn) : NULL;
+    (void)(cause == NULL || positions->report_refusal(positions->context, lsn, cause, err));
+}
+
 bool debezium_stream(struct debezium_cluster *cluster, const struct source_consumer *consumer,
                      struct error *err)
 {
@@ -230,6 +239,7 @@ bool debezium_stream(struct debezium_cluster *cluster, const struct source_consu
     while (ok) {
         ok = run_pass(&stream, err);
     }
+    report_refusal(&stream, err);
     name_the_procedure(cluster->group, err);
     debezium_assembler_free(stream.assembler);
     partitions_close(&stream.partitions);

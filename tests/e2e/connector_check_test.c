@@ -58,6 +58,7 @@ Test(connector_check, each_harmful_setting_is_named)
         {"time.precision.mode", "connect"},
         {"binary.handling.mode", "hex"},
         {"snapshot.mode", "when_needed"},
+        {"snapshot.mode", "no_data"},
         {"errors.tolerance", "all"},
         {"skipped.operations", "d"},
     };

@@ -142,3 +142,60 @@ Test(debezium_put, reads_a_file_as_it_may_have_been_saved)
     apply(name);
     assert_rows(name, target);
 }
+
+static struct outcome put_text(int code, const char *name, const char *text)
+{
+    scene_write("in.jsonl", text);
+    return LOCKSTEP_EXITS(code, "put", name, "--format", "debezium", "in.jsonl");
+}
+
+Test(debezium_put, a_truncate_that_comes_after_later_transactions_marks_the_group)
+{
+    const char *name = "mysql-bank-nogtid";
+    create_group(name);
+    struct recording recording = recording_read(name);
+    put_text(0, name, recording_text(&recording, 0));
+    recording_add_lone_truncate(&recording, 0, 15870);
+    ASSERT_CONTAINS(put_text(2, name, recording_text(&recording, 0)).err, "a TRUNCATE");
+    ASSERT_CONTAINS(LOCKSTEP_OK("status").out, "later transactions were enqueued without it");
+    LOCKSTEP_EXITS(3, "failover", name);
+}
+
+/* With `part` replaced in all that follows the snapshot. */
+static struct recording renamed(const char *name, const char *part, const char *with)
+{
+    struct recording recording = recording_read(name);
+    for (size_t i = recording_find(&recording, "BEGIN"); i < recording.count; i++) {
+        while (strstr(recording.lines[i].text, part) != NULL) {
+            recording_edit(&recording, i, part, with);
+        }
+    }
+    return recording;
+}
+
+Test(debezium_put, an_ignored_column_does_not_escape_under_a_new_name)
+{
+    static const char *const cases[][4] = {
+        {"pg-bank", "\\\"owner\\\"", "\\\"holder\\\"", "column holder of table accounts"},
+        {"mysql-bank", "\\\"owner\\\":\\\"owner",
+         "\\\"old\\\":\\\"secret\\\",\\\"owner\\\":\\\"Owner", "column old of table accounts"},
+        {"pg-bank-restarts", "accounts\\\"", "ledgers\\\"", "column owner of table ledgers"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *name = cases[i][0];
+        create_group(name);
+        LOCKSTEP_OK("modify", name, "ignore_columns=accounts.owner");
+        struct recording recording = renamed(name, cases[i][1], cases[i][2]);
+        for (int again = 0; again < 2; again++) {
+            ASSERT_CONTAINS(put_text(2, name, recording_text(&recording, 0)).err, cases[i][3]);
+        }
+    }
+
+    /* The two ways on. */
+    LOCKSTEP_OK("modify", "pg-bank", "ignore_columns=accounts.owner?,accounts.holder?");
+    struct recording recording = renamed("pg-bank", cases[0][1], cases[0][2]);
+    put_text(0, "pg-bank", recording_text(&recording, 0));
+    LOCKSTEP_OK("modify", "pg-bank-restarts", "ignore_columns=accounts.owner");
+    recording = renamed("pg-bank-restarts", cases[2][1], cases[2][2]);
+    put_text(0, "pg-bank-restarts", recording_text(&recording, 0));
+}

@@ -215,6 +215,7 @@ Test(dir, rows_that_a_migration_changes_unsent_diverge_the_group_until_they_are_
     ASSERT_CONTAINS(consumer_take("out"), INSERT("b", 1));
     struct outcome refused = LOCKSTEP_EXITS(3, "failover", "g", "--dry-run");
     ASSERT_CONTAINS(scene_format("%s%s", refused.out, refused.err), "table a that were not sent");
+    cr_assert_null(strstr(scene_format("%s%s", refused.out, refused.err), "--repair"));
 
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g", "--repair").err, "lockstep load g --truncate");
     LOCKSTEP_OK("load", "g", "--truncate");

@@ -374,14 +374,9 @@ Test(debezium_read, stops_before_a_truncate_in_no_transaction_and_before_a_secon
 {
     struct recording recording = recording_read("mysql-bank-nogtid");
     const char *right = put(&recording).text;
-    struct recorded_line *added = &recording.lines[recording.count++];
-    *added = recording.lines[recording_find(&recording, Q("pos") ":15878")];
-    recording_edit(&recording, recording.count - 1, "\"topic\":\"bank.bank.",
-                   "\"topic\":\"bank.bank.x");
-    recording_edit(&recording, recording.count - 1, "\"offset\":54", "\"offset\":0");
-    recording_edit(&recording, recording.count - 1, Q("pos") ":15878", Q("pos") ":15870");
-    recording_edit(&recording, recording.count - 1, Q("transaction"), Q("t"));
-    recording_edit(&recording, recording.count - 1, Q("op") ":" Q("u"), Q("op") ":" Q("t"));
+    recording_add_lone_truncate(&recording, 0, 4); /* The snapshot includes this one. */
+    ASSERT_TEXT(put(&recording).text, right);
+    recording_add_lone_truncate(&recording, 1, 15870);
     struct result result = put(&recording);
     ASSERT_CONTAINS(result.refusal, "empty tables with DELETE");
     lsn_t lsn = LSN_NONE;
@@ -391,6 +386,42 @@ Test(debezium_read, stops_before_a_truncate_in_no_transaction_and_before_a_secon
     result = assemble(&recording, (struct debezium_options){.after_lsn = 26498928});
     ASSERT_CONTAINS(result.refusal, "a new snapshot, which says nothing of the rows deleted");
     ASSERT_TEXT(result.text, "");
+}
+
+Test(debezium_read, a_position_never_passes_a_record_that_ends_the_stream)
+{
+    struct recording recording = recording_read("mysql-bank-nogtid");
+    struct run run;
+    start(&run, (struct debezium_options){0});
+    cr_assert(feed(&run, &recording, 0, recording.count));
+    ASSERT_OK(debezium_assembler_finish(run.assembler, &run.err), run.err);
+    recording_add_lone_truncate(&recording, 7, 15870);
+    cr_assert(feed(&run, &recording, recording.count - 1, recording.count));
+    const struct debezium_position position = debezium_assembler_position(run.assembler);
+    cr_assert_eq(position.offsets[position.offset_count - 1].offset, 7);
+    lsn_t lsn = LSN_MAX;
+    ASSERT_CONTAINS(debezium_assembler_refused(run.assembler, &lsn), "TRUNCATE");
+    cr_assert_lt(lsn, position.lsn);
+    end(&run);
+}
+
+Test(debezium_read, refuses_a_first_load_from_topics_that_show_that_it_is_missing)
+{
+    static const char *const refusals[] = {"starts at offset", "hold no snapshot"};
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        struct recording recording = recording_read("mysql-bank");
+        for (size_t line = recording.count; line-- > 0;) {
+            const char *text = recording.lines[line].text;
+            bool is_notification = strstr(text, "bank.notifications") != NULL;
+            if (i == 0 ? is_notification || strstr(text, Q("op") ":" Q("r")) != NULL
+                       : strstr(text, "SKIPPED") == NULL) {
+                recording_remove(&recording, line);
+            }
+        }
+        struct result result = put(&recording);
+        ASSERT_CONTAINS(result.refusal, refusals[i]);
+        ASSERT_TEXT(result.text, "");
+    }
 }
 
 Test(debezium_read, a_new_run_of_mysqls_connector_waits_until_a_new_snapshot_would_show)

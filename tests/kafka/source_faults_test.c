@@ -42,6 +42,7 @@ static void send_start(void)
 {
     kafka_debezium_snapshot_row(&feed, 10, "a", 0, "first");
     kafka_debezium_snapshot_row(&feed, 10, "b", 0, "last");
+    kafka_debezium_snapshot_counts(&feed, "a", "b");
     kafka_debezium_transaction(&feed, 1);
 }
 
@@ -85,6 +86,7 @@ Test(source_faults, a_new_snapshot_mends_expired_records_through_every_crash_poi
     LOCKSTEP_OK("modify", "qb", "tables+=c");
     kafka_debezium_snapshot_row(&feed, 300, "a", 2, "first");
     kafka_debezium_snapshot_row(&feed, 300, "c", 2, "last");
+    kafka_debezium_snapshot_counts(&feed, "a", "c");
     kafka_debezium_transaction(&feed, 4);
     LOCKSTEP_OK("modify", "g", scene_format("source=%s", feed.url));
     ASSERT_CONTAINS(refusal_of_capture(), "lockstep load g --truncate");
@@ -261,7 +263,6 @@ Test(source_faults, a_group_survives_a_move_and_the_loss_of_its_control_store)
     send_start();
     struct process *run = LOCKSTEP_START("run", "g");
     LOCKSTEP_OK("wait", "g", "--timeout", "60");
-    LOCKSTEP_OK("modify", "qb", "tables+=later");
     LOCKSTEP_OK("queue", "add", "qc", "--group", "g", "--tables", "b", "--store", "qc.db");
     kafka_debezium_transaction(&feed, 2);
     LOCKSTEP_OK("wait", "g", "--timeout", "60");

@@ -96,3 +96,17 @@ const char *recording_text(const struct recording *recording, size_t first)
     buf_free(&all);
     return text;
 }
+
+#define Q(text) "\\\"" text "\\\""
+
+void recording_add_lone_truncate(struct recording *recording, int offset, int position)
+{
+    struct recorded_line model = recording->lines[recording_find(recording, Q("pos") ":15878")];
+    size_t at = recording->count++;
+    recording->lines[at] = model;
+    recording_edit(recording, at, "\"topic\":\"bank.bank.", "\"topic\":\"bank.bank.x");
+    recording_edit(recording, at, "\"offset\":54", scene_format("\"offset\":%d", offset));
+    recording_edit(recording, at, Q("pos") ":15878", scene_format(Q("pos") ":%d", position));
+    recording_edit(recording, at, Q("transaction"), Q("t"));
+    recording_edit(recording, at, Q("op") ":" Q("u"), Q("op") ":" Q("t"));
+}

@@ -35,6 +35,9 @@ size_t recording_find(const struct recording *recording, const char *part);
 /* Replaces the first `part` of one line. */
 void recording_edit(struct recording *recording, size_t index, const char *part, const char *with);
 
+/* Adds to mysql-bank-nogtid a TRUNCATE at that position of the binlog, in a topic of its own. */
+void recording_add_lone_truncate(struct recording *recording, int offset, int position);
+
 /* The lines from `first` on. */
 const char *recording_text(const struct recording *recording, size_t first);
 

@@ -169,6 +169,29 @@ void kafka_debezium_snapshot_row(struct kafka_debezium *feed, int64_t lsn, const
     send_row(feed, (struct row){table, id, "", lsn, flag, NULL});
 }
 
+static void notify(struct kafka_debezium *feed, const char *type, const char *table)
+{
+    const char *data = table == NULL ? ""
+                                     : scene_format("\"scanned_collection\":\"public.%s\","
+                                                    "\"total_rows_scanned\":\"1\"",
+                                                    table);
+    send_record(
+        feed, kafka_debezium_topic(feed, "notifications", 1), 0, "{\"id\":\"n\"}",
+        scene_format("{\"id\":\"n\",\"type\":\"%s\",\"aggregate_type\":\"Initial Snapshot\","
+                     "\"additional_data\":{%s},\"timestamp\":1}",
+                     type, data),
+        rd_kafka_headers_new(0));
+}
+
+void kafka_debezium_snapshot_counts(struct kafka_debezium *feed, const char *first,
+                                    const char *second)
+{
+    notify(feed, "STARTED", NULL);
+    notify(feed, "TABLE_SCAN_COMPLETED", first);
+    notify(feed, "TABLE_SCAN_COMPLETED", second);
+    notify(feed, "COMPLETED", NULL);
+}
+
 void kafka_debezium_insert(struct kafka_debezium *feed, int id, const char *table, const char *note)
 {
     int order = text_equal(table, "a") ? 1 : 2;

@@ -37,6 +37,11 @@ void kafka_debezium_replay(struct kafka_debezium *feed, const json_t *record);
 void kafka_debezium_snapshot_row(struct kafka_debezium *feed, int64_t lsn, const char *table,
                                  int id, const char *flag);
 
+/* The notifications of a snapshot with one row in each of two tables. Without them, capture waits
+ * some seconds for more rows. */
+void kafka_debezium_snapshot_counts(struct kafka_debezium *feed, const char *first,
+                                    const char *second);
+
 /* Transaction `id` inserts that row into the tables `a` and `b`, and ends at LSN id * 100 + 50. Its
  * three parts go to three topics. */
 void kafka_debezium_bounds(struct kafka_debezium *feed, int id);
