@@ -13,6 +13,7 @@
 
 /* At the end, how long jobs may go without one finishing before they are cancelled. */
 #define CANCEL_AFTER_MS 200
+#define RECEIVER_LONGEST_PAUSE_US (30 * US_PER_SECOND)
 
 struct dispatcher {
     const struct agent_context *context;
@@ -81,6 +82,17 @@ static void note_success(struct dispatcher *dispatcher)
     }
 }
 
+/* Each try sends a receiver a whole batch, so its pause goes on growing, to a quarter of the
+ * outage. */
+static int64_t next_pause_us(struct dispatcher *dispatcher, int64_t now_us)
+{
+    int64_t pause_us = backoff_us(dispatcher->failures++);
+    return target_traits(&dispatcher->context->target).is_receiver
+               ? backoff_next((now_us - dispatcher->trouble_since_us) / 8, pause_us,
+                              RECEIVER_LONGEST_PAUSE_US)
+               : pause_us;
+}
+
 /* A deadlock is ERROR_HELD too, but ends before the time is up. */
 static void note_lock_wait(struct dispatch_state *state, const struct job *job)
 {
@@ -129,11 +141,11 @@ static void note_failure(struct dispatcher *dispatcher, const struct job *job, s
     int64_t asked_us = now_us + job->delivery.pause_us;
     dispatcher->asked_us = asked_us > dispatcher->asked_us ? asked_us : dispatcher->asked_us;
     state->fruitless_us = dispatcher->asked_us - dispatcher->trouble_since_us + 1;
-    int64_t retry_us = now_us + backoff_us(dispatcher->failures++);
+    int64_t retry_us = now_us + next_pause_us(dispatcher, now_us);
     dispatcher->retry_us = retry_us > dispatcher->asked_us ? retry_us : dispatcher->asked_us;
 }
 
-static bool check_not_lost(const char *group, const struct agent_queue *queue,
+static bool check_not_lost(const struct agent_context *context, const struct agent_queue *queue,
                            const struct progress *progress, struct error *err)
 {
     const struct queue_state joined = {.start_lsn = queue->start_lsn};
@@ -144,10 +156,12 @@ static bool check_not_lost(const char *group, const struct agent_queue *queue,
                  "the target is applied through LSN %s but the queue has deleted through LSN "
                  "%s, so the target has been restored from a backup or replaced",
                  lsn_text(progress->watermark).text, lsn_text(queue->deleted_lsn).text);
+    bool is_receiver = target_traits(&context->target).is_receiver;
     return error_hint(err,
                       "put back the target that had those transactions, or mend this one from the "
-                      "source with: lockstep verify %s --repair",
-                      group);
+                      "source with: lockstep %s %s %s",
+                      is_receiver ? "load" : "verify", context->publisher.group,
+                      is_receiver ? "--truncate" : "--repair");
 }
 
 static void finish_claim(struct dispatcher *dispatcher, struct job *job)
@@ -156,8 +170,7 @@ static void finish_claim(struct dispatcher *dispatcher, struct job *job)
     const struct agent_context *context = dispatcher->context;
     size_t blamed = context->own_queue;
     for (size_t i = 0; job->ok && i < context->queue_count; i++) {
-        job->ok = check_not_lost(context->publisher.group, &context->queues[i], &job->progress[i],
-                                 &job->error);
+        job->ok = check_not_lost(context, &context->queues[i], &job->progress[i], &job->error);
         blamed = i;
     }
     if (!job->ok) {

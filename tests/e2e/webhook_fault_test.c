@@ -110,6 +110,23 @@ Test(webhook_fault, the_first_load_and_a_schema_change_survive_lost_answers)
                 "ddl|1\ninsert|5");
 }
 
+Test(webhook_fault, a_control_store_on_a_server_needs_a_folder_named_for_progress)
+{
+    const char *url = webhook_server_start("http");
+    cr_assert(setenv("LOCKSTEP_CONTROL", pg_server_url(pg_server_new(NULL), "control"), 1) == 0);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "group", "create", "g", "--target", url).err, "state_dir");
+    LOCKSTEP_OK("group", "create", "g", "--target",
+                scene_format("%s&state_dir=%s", url, scene_path("state")));
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*", "--store",
+                scene_path("q.db"));
+    put(1, 2);
+    webhook_server_plan("lose\n");
+    LOCKSTEP_OK("apply", "q", "--once");
+    put(2, 1);
+    LOCKSTEP_OK("failover", "g");
+    ASSERT_TEXT(scene_query("received.db", COUNT_CHANGES), "3|3");
+}
+
 Test(webhook_fault, the_guide_works_as_it_is_written)
 {
     const char *start = strstr(scene_read(scene_source("docs/guides/webhook.md")), "```sh\n");
