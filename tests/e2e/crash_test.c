@@ -3,7 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "tests/support/consumer.h"
-#include "tests/support/disk.h"
+#include "tests/support/hazards.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/story.h"
 
@@ -11,40 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LOG "crashes"
-#define LOG_VARIABLE "TEST_CRASH_LOG"
-
 TestSuite(crash, .init = scene_enter, .fini = scene_leave);
-
-static const char *reached = "\n"; /* Names, each between two newlines. */
-static const char *spared;
-static bool crashes_again; /* Every command dies at every point, and not only the first there. */
-
-static void arm(int attempt)
-{
-    if (attempt == 0) {
-        scene_write(LOG, crashes_again ? "" : reached);
-    }
-    spared = scene_read(LOG);
-    cr_assert(setenv(LOG_VARIABLE, scene_path(LOG), 1) == 0);
-}
-
-static bool settle(void)
-{
-    unsetenv(LOG_VARIABLE);
-    const char *names = scene_read(LOG) + strlen(spared);
-    reached = scene_format("%s%s", reached, names);
-    if (scene_random(2) == 0) {
-        disk_lose_power();
-    }
-    return names[0] != '\0';
-}
 
 static struct fault_run fault_run_new(void)
 {
     scene_seed(20260501);
-    crashes_again = scene_setting("TEST_FAULT_ROUNDS", 1) > 1;
-    return (struct fault_run){.hazard = {arm, settle, 128 + SIGKILL}};
+    return (struct fault_run){.hazard = hazard_crashes()};
 }
 
 /* Of the points in the source, those whose names do, or do not, match `names_of`; without those in
@@ -59,7 +31,8 @@ static const char *list_points(const char *grep, const char *names_of, const cha
     return process_expect(process_wait(search), 0, __FILE__, __LINE__).out;
 }
 
-static void assert_reached(const char *grep, const char *names_of, const char *skipped)
+static void assert_reached(const char *reached, const char *grep, const char *names_of,
+                           const char *skipped)
 {
     const char *names = list_points(grep, names_of, skipped);
     int count = 0;
@@ -75,7 +48,8 @@ Test(crash, in_put_apply_prune_modify_and_failover)
 {
     struct fault_run fault_run = fault_run_new();
     story_fed(&fault_run);
-    assert_reached("-Ev", "^(capture|load|mend|barrier|stream|receiver|webhook)\\.", "postgres");
+    assert_reached(hazard_points_reached(), "-Ev",
+                   "^(capture|load|mend|barrier|stream|receiver|webhook)\\.", "postgres");
 }
 
 Test(crash, in_capture_and_load_from_sqlite)
@@ -84,7 +58,7 @@ Test(crash, in_capture_and_load_from_sqlite)
     fault_run.source = "source.db";
     fault_run.awaits_trim = true;
     story_captured(&fault_run);
-    assert_reached("-E", "^(capture|load|mend)\\.", "postgres");
+    assert_reached(hazard_points_reached(), "-E", "^(capture|load|mend)\\.", "postgres");
 }
 
 Test(crash, in_capture_load_apply_and_failover_on_postgresql)
@@ -94,7 +68,7 @@ Test(crash, in_capture_load_apply_and_failover_on_postgresql)
     fault_run.source = pg_server_url(server, "source");
     fault_run.target = pg_server_url(server, "target");
     story_captured(&fault_run);
-    assert_reached("-E", "^(capture|load|mend)\\.", "sqlite");
+    assert_reached(hazard_points_reached(), "-E", "^(capture|load|mend)\\.", "sqlite");
 }
 
 /* Runs a command until it gets past every crash point that has not killed one yet. */
@@ -135,8 +109,8 @@ Test(crash, at_barriers)
     scene_sql(source, "BEGIN; INSERT INTO b VALUES (1); ALTER TABLE b RENAME TO c;"
                       " ALTER TABLE c ADD n serial; INSERT INTO c VALUES (2); COMMIT");
     scene_sql(source, "INSERT INTO c VALUES (3); INSERT INTO a VALUES (1)");
-    scene_write(LOG, "");
-    cr_assert(setenv(LOG_VARIABLE, scene_path(LOG), 1) == 0);
+    scene_write(CRASH_LOG, "");
+    cr_assert(setenv(CRASH_LOG_VARIABLE, scene_path(CRASH_LOG), 1) == 0);
     struct process *processes[3] = {0};
     AWAIT(has_arrived(processes, target, "SELECT count(*) FROM a"));
     process_kill(processes[1], SIGKILL);
@@ -153,25 +127,26 @@ Test(crash, at_barriers)
     pg_assert_equal(source, target, "c");
     ASSERT_TEXT(
         scene_query(target, "SELECT count(*) FROM pg_constraint WHERE conname = 'positive'"), "0");
-    reached = scene_format("\n%s", scene_read(LOG));
-    assert_reached("-E", "^barrier\\.", "tests");
+    assert_reached(scene_format("\n%s", scene_read(CRASH_LOG)), "-E", "^barrier\\.", "tests");
 }
+
+static const char *receiver_points = "\n";
 
 /* Dies once at each point of a receiver that it passes, and after each the consumer takes all. */
 static void survive_beside_consumer(const char *const *argv)
 {
     static const char *others;
     others = others != NULL ? others : list_points("-Ev", "^receiver\\.", "tests");
-    scene_write(LOG, scene_format("\n%s", others));
-    cr_assert(setenv(LOG_VARIABLE, scene_path(LOG), 1) == 0);
+    scene_write(CRASH_LOG, scene_format("\n%s", others));
+    cr_assert(setenv(CRASH_LOG_VARIABLE, scene_path(CRASH_LOG), 1) == 0);
     struct outcome outcome;
     do {
         outcome = process_wait(process_start(argv));
         consumer_take("out");
     } while (outcome.code == 128 + SIGKILL);
-    unsetenv(LOG_VARIABLE);
+    unsetenv(CRASH_LOG_VARIABLE);
     process_expect(outcome, 0, __FILE__, __LINE__);
-    reached = scene_format("%s%s", reached, scene_read(LOG));
+    receiver_points = scene_format("%s%s", receiver_points, scene_read(CRASH_LOG));
 }
 
 static bool has_delivered(const char *row)
@@ -204,5 +179,5 @@ Test(crash, in_load_and_delivery_to_a_folder)
     consumer_put_back("copy.db");
     ASSERT_TEXT(scene_query("copy.db", "SELECT id FROM a JOIN b USING (id) ORDER BY 1"),
                 "0\n1\n2\n3");
-    assert_reached("-E", "^receiver\\.", "tests");
+    assert_reached(receiver_points, "-E", "^receiver\\.", "tests");
 }

@@ -1,60 +1,12 @@
 /* Power losses, a full disk and I/O errors, at random reads, writes and syncs of the control store,
  * the queues and a SQLite target. */
-#include "base/mem.h"
 #include "tests/support/disk.h"
+#include "tests/support/hazards.h"
 #include "tests/support/story.h"
 
 #include <signal.h>
 
-/* About as many as a command makes. */
-static const uint64_t operation_counts[] = {[DISK_READ] = 120, [DISK_WRITE] = 50, [DISK_SYNC] = 9};
-
-/* An applier pauses longer after each failure. */
-#define MAX_FAILURES 5
-
 TestSuite(disk_fault, .init = scene_enter, .fini = scene_leave);
-
-static int files_set_back;
-
-static void plan(enum disk_fault fault, enum disk_operation operation, long length)
-{
-    uint64_t spared = scene_random(1 + scene_random(operation_counts[operation]));
-    disk_arm(fault, operation, (long)spared, length);
-}
-
-/* Once the power is off, no process gets any further. */
-static void arm_power_loss(int attempt)
-{
-    if (attempt < 2) {
-        plan(DISK_KILL, scene_random(3) == 0 ? DISK_WRITE : DISK_SYNC, LONG_MAX);
-    }
-}
-
-/* A kill alone leaves writes that the next process can see, but that a later power loss takes. The
- * power also goes just after a command has succeeded. */
-static bool settle_power_loss(void)
-{
-    bool killed = disk_disarm();
-    if (!killed || scene_random(3) > 0) {
-        files_set_back += disk_lose_power();
-    }
-    return killed;
-}
-
-static void arm_full_disk(int attempt)
-{
-    if (attempt == 0) {
-        plan(DISK_FULL, DISK_WRITE, 1 + (long)scene_random(MAX_FAILURES));
-    }
-}
-
-static void arm_error(int attempt)
-{
-    if (attempt < 2) {
-        plan(DISK_ERROR, (enum disk_operation)scene_random(COUNT_OF(operation_counts)),
-             1 + (long)scene_random(MAX_FAILURES));
-    }
-}
 
 static void endure(struct hazard hazard, uint64_t seed)
 {
@@ -74,9 +26,9 @@ static void endure(struct hazard hazard, uint64_t seed)
 
 Test(disk_fault, a_power_loss_takes_nothing_that_was_acknowledged)
 {
-    endure((struct hazard){arm_power_loss, settle_power_loss, 128 + SIGKILL}, 20260502);
-    cr_assert_gt(files_set_back, 0);
-    cr_log_info("%d files lost writes", files_set_back);
+    endure(hazard_power_loss(), 20260502);
+    cr_assert_gt(hazard_files_set_back(), 0);
+    cr_log_info("%d files lost writes", hazard_files_set_back());
 }
 
 /* False once `spared` is more syncs than the command makes. */
@@ -116,7 +68,7 @@ Test(disk_fault, rule_1_what_a_killed_producer_left_is_synced_before_it_is_publi
         LOCKSTEP_OK("apply", "books", "--once");
         disk_lose_power_at("*/history.db*");
         lsn_t applied = fault_run_assert_whole(&fault_run);
-        cr_assert_leq(applied, fault_run_held_lsn("history"), "promise 1");
+        cr_assert_leq(applied, fault_run_held_lsn(&fault_run, "history"), "promise 1");
         published += killed && applied > 0;
         fault_run_end(&fault_run);
     }
@@ -167,10 +119,10 @@ Test(disk_fault, a_killed_modify_that_a_producer_has_followed_is_not_undone)
 
 Test(disk_fault, a_full_disk_fails_a_command_and_harms_nothing)
 {
-    endure((struct hazard){arm_full_disk, disk_disarm, 1}, 20260503);
+    endure(hazard_full_disk(), 20260503);
 }
 
 Test(disk_fault, an_io_error_fails_a_command_and_harms_nothing)
 {
-    endure((struct hazard){arm_error, disk_disarm, 1}, 20260504);
+    endure(hazard_io_errors(), 20260504);
 }

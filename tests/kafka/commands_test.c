@@ -1,8 +1,10 @@
 /* The commands, on the bank with its queues in Kafka. */
+#include "tests/support/hazards.h"
 #include "tests/support/kafka_topic.h"
 #include "tests/support/mishap.h"
 #include "tests/support/report.h"
 #include "tests/support/restored_source.h"
+#include "tests/support/story.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -206,4 +208,33 @@ Test(kafka_commands, tls_and_sasl_settings_are_passed_on_and_never_shown)
     without_password(LOCKSTEP("check", "bank"), 0);
     without_password(LOCKSTEP("sql", "SELECT * FROM recvqueues"), 0);
     without_password(LOCKSTEP("sql", "SELECT * FROM events"), 0);
+}
+
+TestSuite(kafka_faults, .init = scene_enter, .fini = scene_leave);
+
+static const char *topic_of(const char *queue)
+{
+    return kafka_topic_url(kafka_topic_name(queue));
+}
+
+static const char *topic_for_capture(const char *queue)
+{
+    return topic_of(scene_format("captured_%s", queue));
+}
+
+/* The topics keep all that they were given, while the control store and the target lose writes. */
+Test(kafka_faults, a_crash_at_any_point_loses_nothing)
+{
+    scene_seed(20260512);
+    struct fault_run fault_run = {.store_of = topic_of, .hazard = hazard_crashes()};
+    story_fed(&fault_run);
+    ASSERT_CONTAINS(hazard_points_reached(), "\nput.appended\n");
+    ASSERT_CONTAINS(hazard_points_reached(), "\nprune.dropped\n");
+    ASSERT_CONTAINS(hazard_points_reached(), "\nfailover.queue_closed\n");
+    if (scene_setting("TEST_FAULT_ROUNDS", 1) > 1) {
+        struct fault_run captured = {
+            .source = "source.db", .store_of = topic_for_capture, .hazard = hazard_crashes()};
+        story_captured(&captured);
+        ASSERT_CONTAINS(hazard_points_reached(), "\nmend.");
+    }
 }

@@ -2,8 +2,10 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "queue/queue.h"
 #include "tests/support/disk.h"
 #include "tests/support/report.h"
+#include "tests/support/serving.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -11,7 +13,8 @@
 #define CLONE "clone"
 #define LONG_ONE_IN 30
 #define MAX_ATTEMPTS 200
-#define MAX_PROCESSES 4
+#define MAX_PROCESSES 5
+#define QUEUE_TIMEOUT_MS 30000
 
 static const char *const queues[] = {"books", "history"};
 
@@ -25,9 +28,10 @@ static bool is_server(const char *url)
     return text_starts_with(url, "postgresql:");
 }
 
-static const char *store_of(const char *queue)
+static const char *store_of(const struct fault_run *fault_run, const char *queue)
 {
-    return scene_format(FAULT_RUN_SITE "/%s.db", queue);
+    return fault_run->store_of != NULL ? fault_run->store_of(queue)
+                                       : scene_format(FAULT_RUN_SITE "/%s.db", queue);
 }
 
 void fault_run_begin(struct fault_run *fault_run)
@@ -52,9 +56,9 @@ void fault_run_begin(struct fault_run *fault_run)
         LOCKSTEP_OK("modify", "g", scene_format("source=%s", fault_run->source));
     }
     LOCKSTEP_OK("queue", "add", "books", "--group", "g", "--tables", "accounts,branches", "--store",
-                store_of("books"));
+                store_of(fault_run, "books"));
     LOCKSTEP_OK("queue", "add", "history", "--group", "g", "--tables", "history", "--store",
-                store_of("history"));
+                store_of(fault_run, "history"));
 }
 
 static void assert_latency_adds_up(const char *control)
@@ -73,10 +77,27 @@ void fault_run_end(struct fault_run *fault_run)
     run_tool(ARGV("rm", "-rf", FAULT_RUN_SITE, CLONE));
 }
 
-lsn_t fault_run_held_lsn(const char *queue)
+static lsn_t ask_store(const char *store, const char *name)
 {
-    return scene_query_int(store_of(queue), "SELECT coalesce((SELECT max(through_lsn) FROM frames),"
-                                            " deleted_lsn) FROM queue_state");
+    struct error err;
+    struct url url;
+    struct queue_info info;
+    ASSERT_OK(url_resolve(store, NULL, &url, &err), err);
+    struct queue *queue = queue_open(&url, "g", name, QUEUE_TIMEOUT_MS, &err);
+    ASSERT_OK(queue != NULL && queue_info(queue, &info, &err), err);
+    queue_free(queue);
+    url_free(&url);
+    return info.complete_lsn;
+}
+
+lsn_t fault_run_held_lsn(const struct fault_run *fault_run, const char *queue)
+{
+    if (fault_run->store_of != NULL) {
+        return ask_store(fault_run->store_of(queue), queue);
+    }
+    return scene_query_int(store_of(fault_run, queue),
+                           "SELECT coalesce((SELECT max(through_lsn) FROM frames),"
+                           " deleted_lsn) FROM queue_state");
 }
 
 lsn_t fault_run_assert_whole(const struct fault_run *fault_run)
@@ -114,7 +135,8 @@ void fault_run_assert_failed_over(const struct fault_run *fault_run, struct outc
 /* A copy of the site fails over, so that the fault run can go on. A server cannot be copied. */
 static void check_failover(const struct fault_run *fault_run)
 {
-    if (is_server(fault_run->target) || is_server(fault_run->control)) {
+    if (is_server(fault_run->target) || is_server(fault_run->control) ||
+        fault_run->store_of != NULL) {
         if (!fault_run->may_refuse) {
             LOCKSTEP_OK("failover", "g", "--dry-run");
         }
@@ -134,7 +156,7 @@ static void check_promises(const struct fault_run *fault_run)
     lsn_t applied =
         fault_run->source == NULL || !fault_run->may_refuse ? fault_run_assert_whole(fault_run) : 0;
     for (size_t i = 0; fault_run->source == NULL && i < COUNT_OF(queues); i++) {
-        cr_assert_leq(applied, fault_run_held_lsn(queues[i]),
+        cr_assert_leq(applied, fault_run_held_lsn(fault_run, queues[i]),
                       "promise 1: LSN %" PRI_LSN " is applied, but queue %s does not hold it",
                       applied, queues[i]);
     }
@@ -186,17 +208,6 @@ void fault_run_write(struct fault_run *fault_run, lsn_t after, lsn_t through)
     free(input);
 }
 
-void fault_run_put(struct fault_run *fault_run, const char *name, lsn_t through)
-{
-    FAULT_RUN_OK(fault_run, "put", name, FAULT_RUN_INPUT);
-    for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        if (text_equal(name, "g") || text_equal(name, queues[i])) {
-            cr_assert_eq(fault_run_held_lsn(queues[i]), through,
-                         "queue %s has lost what put acknowledged", queues[i]);
-        }
-    }
-}
-
 struct crowd {
     struct process *processes[MAX_PROCESSES];
     size_t count;
@@ -218,6 +229,69 @@ static bool has_failed(struct crowd *crowd)
     return crowd->stopped.code != 0;
 }
 
+static void join(struct crowd *crowd, struct process *process)
+{
+    cr_assert_lt(crowd->count, MAX_PROCESSES);
+    crowd->processes[crowd->count++] = process;
+}
+
+/* The URL of a new `serve`, or NULL if the hazard has stopped it already. */
+static const char *join_serve(struct crowd *crowd)
+{
+    struct serving serving = serving_try_channels();
+    join(crowd, serving.process);
+    return serving.url;
+}
+
+/* `to` is NULL for one beside the queues. */
+static struct process *start_producer(const struct fault_run *fault_run, const char *name,
+                                      const char *to)
+{
+    if (fault_run->source == NULL) {
+        return to != NULL ? LOCKSTEP_START("put", name, FAULT_RUN_INPUT, SERVING_TO(to))
+                          : LOCKSTEP_START("put", name, FAULT_RUN_INPUT);
+    }
+    return to != NULL
+               ? LOCKSTEP_START("capture", name, SERVING_TO(to), "--source", fault_run->source)
+               : LOCKSTEP_START("capture", name);
+}
+
+/* `serve` is killed as soon as the put has ended, so what it acknowledged must be durable. */
+static void put_over_channel(struct fault_run *fault_run, const char *name)
+{
+    bool is_done = false;
+    for (int attempt = 0; !is_done; attempt++) {
+        arm(fault_run, attempt);
+        struct crowd crowd = {0};
+        const char *to = join_serve(&crowd);
+        if (to != NULL) {
+            join(&crowd, start_producer(fault_run, name, to));
+        }
+        struct process *last = crowd.processes[crowd.count - 1];
+        AWAIT(has_failed(&crowd) || !process_running(last));
+        is_done = !has_failed(&crowd);
+        for (size_t i = 0; i < crowd.count; i++) {
+            process_kill(crowd.processes[i], SIGKILL);
+        }
+        settle(fault_run, is_done ? NULL : &crowd.stopped);
+    }
+}
+
+void fault_run_put(struct fault_run *fault_run, const char *name, lsn_t through)
+{
+    if (fault_run->over_channel) {
+        put_over_channel(fault_run, name);
+    } else {
+        FAULT_RUN_OK(fault_run, "put", name, FAULT_RUN_INPUT);
+    }
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        if (text_equal(name, "g") || text_equal(name, queues[i])) {
+            cr_assert_eq(fault_run_held_lsn(fault_run, queues[i]), through,
+                         "queue %s has lost what put acknowledged", queues[i]);
+        }
+    }
+}
+
 static bool is_trimmed(const char *source)
 {
     const char *log = scene_query(source, "SELECT name FROM sqlite_schema WHERE name GLOB '*_log'");
@@ -236,18 +310,17 @@ static struct crowd run_crowd(struct fault_run *fault_run, const char *const *na
 {
     struct crowd crowd = {0};
     for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        crowd.processes[crowd.count++] = LOCKSTEP_START("apply", queues[i]);
+        join(&crowd, LOCKSTEP_START("apply", queues[i]));
     }
-    for (; *names != NULL; names++) {
-        cr_assert_lt(crowd.count, MAX_PROCESSES);
-        crowd.processes[crowd.count++] = fault_run->source != NULL
-                                             ? LOCKSTEP_START("capture", *names)
-                                             : LOCKSTEP_START("put", *names, FAULT_RUN_INPUT);
+    const char *to = fault_run->over_channel ? join_serve(&crowd) : NULL;
+    size_t first_producer = crowd.count;
+    for (; *names != NULL && (to != NULL || !fault_run->over_channel); names++) {
+        join(&crowd, start_producer(fault_run, *names, to));
     }
     AWAIT(has_failed(&crowd) || has_arrived(fault_run, through));
-    for (size_t i = 0; i < crowd.count; i++) {
+    for (size_t i = crowd.count; i-- > 0;) {
         /* A capture that is asked to stop tells the source how far it has got. */
-        bool asks = fault_run->source != NULL && i >= COUNT_OF(queues) && crowd.stopped.code == 0;
+        bool asks = fault_run->source != NULL && i >= first_producer && crowd.stopped.code == 0;
         struct outcome outcome = process_kill(crowd.processes[i], asks ? SIGTERM : SIGKILL);
         if (asks && outcome.code != 128 + SIGTERM) {
             note_end(&crowd, outcome);

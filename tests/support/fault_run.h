@@ -27,6 +27,8 @@ struct fault_run {
     const char *source;
     const char *target;
     const char *control;
+    const char *(*store_of)(const char *queue); /* NULL for files on the disk. */
+    bool over_channel; /* Producers send to a `serve`, which the hazard strikes too. */
     struct hazard hazard;
 
     /* The rest is set by fault_run_begin. A story keeps the next two true to the group. */
@@ -61,7 +63,7 @@ void fault_run_put(struct fault_run *fault_run, const char *name, lsn_t through)
 void fault_run_live(struct fault_run *fault_run, const char *const *names, lsn_t through);
 
 /* How far a queue's store says that it is complete. */
-lsn_t fault_run_held_lsn(const char *queue);
+lsn_t fault_run_held_lsn(const struct fault_run *fault_run, const char *queue);
 
 /* Promises 3 and 4: no transaction is at the target in part or twice. Returns the newest. */
 lsn_t fault_run_assert_whole(const struct fault_run *fault_run);

@@ -24,21 +24,37 @@ static struct process *start_with(const char *const *command, const char *const 
     return process_start(argv);
 }
 
-struct serving serving_start(const char *const *options)
+static struct serving try_start(const char *const *options)
 {
     struct process *process =
         start_with(ARGV(process_lockstep_path(), "serve", "--listen", "127.0.0.1:0"), options);
     AWAIT(strchr(process_out(process), '\n') != NULL || !process_running(process));
     const char *line = process_out(process);
-    cr_assert_not_null(strstr(line, "://127.0.0.1:"), "%s", process_err(process));
-    return (struct serving){process, scene_format("%.*s", (int)strcspn(line, "\n"), line)};
+    const char *url = scene_format("%.*s", (int)strcspn(line, "\n"), line);
+    return (struct serving){process, strstr(url, "://127.0.0.1:") != NULL ? url : NULL};
+}
+
+static struct serving assert_started(struct serving serving)
+{
+    cr_assert_not_null(serving.url, "%s", process_err(serving.process));
+    return serving;
+}
+
+struct serving serving_start(const char *const *options)
+{
+    return assert_started(try_start(options));
+}
+
+struct serving serving_try_channels(void)
+{
+    setenv("no_proxy", "*", 1);
+    scene_write("token", SERVING_TOKEN "\n");
+    return try_start(ARGV("--channel-token-file", "token"));
 }
 
 struct serving serving_start_channels(void)
 {
-    setenv("no_proxy", "*", 1);
-    scene_write("token", SERVING_TOKEN "\n");
-    return serving_start(ARGV("--channel-token-file", "token"));
+    return assert_started(serving_try_channels());
 }
 
 const char *serving_channel(const char *queue, const char *member)

@@ -18,6 +18,9 @@ struct serving serving_start(const char *const *options);
  * proxy. */
 struct serving serving_start_channels(void);
 
+/* The same, for one that may die as it starts. Its URL is then NULL. */
+struct serving serving_try_channels(void);
+
 /* The options of a producer at a site that has no control store. */
 #define SERVING_TO(url) "--control", "nowhere/none.db", "--to", (url), "--token-file", "token"
 
