@@ -21,6 +21,11 @@ enum {
     WRITE_TIMEOUT_MS = 10000
 };
 
+/* Publishes are not flushed until a checkpoint. At SQLite's default that writes 4 MB at once, and
+ * the queues' flushes wait behind it. */
+static const char connection_pragmas[] =
+    "PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 200";
+
 struct topic_wakeup {
     char *topic;
     struct file_wakeup *wakeup;
@@ -59,7 +64,7 @@ static struct sql *open_file(const struct url *url, enum control_mode mode, stru
                     WRITE_TIMEOUT_MS, err);
     /* The first to open the file may find a commit whose writer was killed before it could sync.
      * Acting on a change that a power loss could still undo might misroute a table. */
-    if (db && (!sql_script(db, "PRAGMA foreign_keys = ON", err) ||
+    if (db && (!sql_script(db, connection_pragmas, err) ||
                (mode != CONTROL_READ && !sqlite_sync(db, err)))) {
         sql_close(db);
         return NULL;
