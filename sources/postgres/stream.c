@@ -17,10 +17,10 @@ enum {
     LONGEST_WAIT_MS = 1000, /* So that a change of heartbeat_ms is soon taken up. */
 };
 
-/* Each hand-over costs every queue a flush, a publish and a target commit. After one, the next
- * waits in proportion to its size, so that a backlog's transactions share that cost. */
-#define GAP_PER_MESSAGE_US 25
-#define LONGEST_GAP_US (8 * US_PER_MS)
+/* Each hand-over costs every queue a flush, a publish and a target commit. Once a period has handed
+ * over this many messages, the rest wait for its end, so that a backlog shares that cost. */
+#define PROMPT_MESSAGES 400
+#define GATHER_PERIOD_US (8 * US_PER_MS)
 
 #define LIMIT_INTERVAL_US (500 * US_PER_MS)
 
@@ -39,8 +39,8 @@ struct stream {
 
     int64_t beat_at_us; /* When the last heartbeat was fed. */
     int64_t asked_at_us;
-    int64_t gather_until_us;
-    int64_t gathered; /* Messages since the consumer was last given a turn. */
+    int64_t period_end_us;
+    int64_t period_messages;
     int64_t messages; /* Since we last looked how far behind we are. */
     int64_t limit_due_us;
     lsn_t limit;
@@ -48,6 +48,7 @@ struct stream {
     int64_t opened_us;
     int64_t start_up_us;    /* How long this stream took to reach what had been fed. */
     int64_t advance_due_us; /* 0 until this stream has fed something. */
+    bool is_gathering;
     bool must_advance;
     bool has_looked;
     bool is_behind; /* A chunk is due. */
@@ -99,7 +100,7 @@ static bool read_some(struct stream *stream, bool *drained, struct error *err)
             if (!pgoutput_parse(intake->parser, message.data, message.size, err)) {
                 return false;
             }
-            stream->gathered++;
+            stream->period_messages++;
             if (++stream->messages >= look_every && !pgoutput_in_transaction(intake->parser)) {
                 stream->messages = 0;
                 return bulk_is_due(&stream->bulk, intake, &stream->is_behind, err);
@@ -113,21 +114,21 @@ static bool read_some(struct stream *stream, bool *drained, struct error *err)
     return true;
 }
 
-/* Like read_some, but what arrives soon after a hand-over is left to gather first. */
+/* Like read_some, but what arrives soon after a large hand-over is left to gather first. */
 static bool gather(struct stream *stream, bool *drained, struct error *err)
 {
+    if (*drained && stream->is_gathering) {
+        stop_wait(-1, clock_ms_until(stream->period_end_us));
+    }
+    int64_t now_us = clock_monotonic_us();
+    if (now_us >= stream->period_end_us) {
+        stream->period_end_us = now_us + GATHER_PERIOD_US;
+        stream->period_messages = 0;
+    }
     lsn_t fed_lsn = stream->intake.fed_lsn;
-    int64_t left_ms = (stream->gather_until_us - clock_monotonic_us()) / US_PER_MS;
-    if (*drained && left_ms > 0) {
-        stop_wait(-1, (int)left_ms);
-    }
-    stream->gathered = 0;
     bool ok = read_some(stream, drained, err);
-    if (stream->intake.fed_lsn != fed_lsn) {
-        int64_t gap_us = stream->gathered * GAP_PER_MESSAGE_US;
-        stream->gather_until_us =
-            clock_monotonic_us() + (gap_us < LONGEST_GAP_US ? gap_us : LONGEST_GAP_US);
-    }
+    stream->is_gathering =
+        stream->intake.fed_lsn != fed_lsn && stream->period_messages >= PROMPT_MESSAGES;
     return ok;
 }
 
