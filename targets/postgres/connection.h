@@ -27,7 +27,8 @@ struct pg_target {
     bool has_made_type;
     struct buf unchecked;  /* See pg_deferred_postpone. */
     int64_t round_trip_us; /* The shortest that COPY has seen; 0 until then. */
-    int64_t merged_us;     /* When a commit of this connection last merged the progress. */
+    int64_t merged_us;     /* When a queue's turn to have its progress merged last fell due. */
+    size_t merge_turns;    /* How many have been taken. */
     uint64_t copy_chances; /* Runs of inserts that were long enough for it. */
 };
 
