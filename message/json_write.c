@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "message/binary.h"
+#include "message/carried_definition.h"
 #include "message/statement_secrets.h"
 
 #include <float.h>
@@ -204,6 +205,16 @@ static void write_schema_change(struct buf *out, const struct schema_change *cha
     buf_add_char(out, '}');
 }
 
+static bool has_undecoded_column(const struct table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (type_has_no_schema(table->columns[i].type)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void json_write_change(struct buf *out, const struct change *change)
 {
     if (change->schema != NULL) {
@@ -212,6 +223,9 @@ void json_write_change(struct buf *out, const struct change *change)
     }
     buf_add_format(out, "{\"op\":\"%s\",\"table\":", change_op_name(change->op));
     write_name(out, change->table->name);
+    if (has_undecoded_column(change->table)) {
+        buf_add_text(out, ",\"undecoded\":true");
+    }
     if (change->partition) {
         buf_add_text(out, ",\"partition\":");
         write_name(out, change->partition->name);

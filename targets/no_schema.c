@@ -21,7 +21,7 @@ enum column_purpose no_schema_sqlite_purpose(const char *declared_type)
         enum column_purpose purpose;
     } rules[] = {
         {"CHAR", PURPOSE_TEXT},   {"CLOB", PURPOSE_TEXT},     {"ENUM", PURPOSE_TEXT},
-        {"JSON", PURPOSE_TEXT},   {"UUID", PURPOSE_TEXT},     {"TEXT", PURPOSE_ANY_AS_TEXT},
+        {"JSON", PURPOSE_TEXT},   {"UUID", PURPOSE_TEXT},     {"TEXT", PURPOSE_UNKNOWN},
         {"DATE", PURPOSE_TIME},   {"TIME", PURPOSE_TIME},     {"INTERVAL", PURPOSE_TIME},
         {"BLOB", PURPOSE_BYTES},  {"BINARY", PURPOSE_BYTES},  {"BYTE", PURPOSE_BYTES},
         {"BIT", PURPOSE_BYTES},   {"POINT", PURPOSE_UNKNOWN}, {"REAL", PURPOSE_FLOAT},
@@ -96,7 +96,7 @@ bool no_schema_check(const struct value *value, const char *source_type,
     bool would_pass =
         value->kind == VALUE_INT ||
         (!text_equal(source_type, TYPE_NO_SCHEMA_NESTED) && is_certain_text(value, PURPOSE_TEXT));
-    if (would_pass && (purpose == PURPOSE_UNKNOWN || purpose == PURPOSE_ANY_AS_TEXT)) {
+    if (would_pass && purpose == PURPOSE_UNKNOWN) {
         return error_hint(err,
                           SCHEMAS_HINT "; or, if the source's column is %s, declare the "
                                        "target's as that and resume",

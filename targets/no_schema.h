@@ -8,10 +8,8 @@
 
 /* What a target column's type says that it is for. */
 enum column_purpose {
-    PURPOSE_UNKNOWN,
-    PURPOSE_NO_COLUMN, /* At a receiver. */
+    PURPOSE_UNKNOWN, /* Also SQLite's TEXT, in which people keep decimals and bytes too. */
     PURPOSE_TEXT,
-    PURPOSE_ANY_AS_TEXT, /* TEXT, in which people keep decimals and bytes too. */
     PURPOSE_NUMBER,
     PURPOSE_FLOAT,
     PURPOSE_TIME,

@@ -4,6 +4,7 @@
 #include "input/json/dialect.h"
 #include "input/json/field.h"
 #include "message/binary.h"
+#include "message/carried_definition.h"
 
 enum {
     LINE_LSN,
@@ -26,7 +27,8 @@ enum {
     ITEM_ROW,
     ITEM_SCHEMA,
     ITEM_PARTITION,
-    ITEM_CONDITION
+    ITEM_CONDITION,
+    ITEM_UNDECODED
 };
 
 static const struct field item_fields[] = {
@@ -37,6 +39,7 @@ static const struct field item_fields[] = {
     [ITEM_SCHEMA] = {SLICE("schema"), KIND(NODE_STRING)},
     [ITEM_PARTITION] = {SLICE("partition"), KIND_ANY},
     [ITEM_CONDITION] = {SLICE("condition"), KIND_ANY},
+    [ITEM_UNDECODED] = {SLICE("undecoded"), KIND(NODE_TRUE) | KIND(NODE_FALSE)},
 };
 
 static bool read_value(struct draft *draft, const struct node *node, struct value *value,
@@ -59,7 +62,7 @@ static bool read_value(struct draft *draft, const struct node *node, struct valu
 }
 
 static bool read_values(struct draft *draft, enum side side, const struct node *object,
-                        struct error *err)
+                        const struct node *type, struct error *err)
 {
     if (!object) {
         return true;
@@ -70,7 +73,7 @@ static bool read_values(struct draft *draft, enum side side, const struct node *
     FOR_EACH_CHILD (node, object) {
         struct value value;
         if (!read_value(draft, node, &value, err) ||
-            !draft_set(draft, side, node->name, NULL, value, err)) {
+            !draft_set(draft, side, node->name, type, value, err)) {
             return false;
         }
     }
@@ -148,8 +151,11 @@ bool native_change(struct draft *draft, const struct node *object, struct error 
         found[ITEM_PARTITION]->kind != NODE_NULL) {
         return send_partition(draft, found[ITEM_PARTITION], found[ITEM_CONDITION], err);
     }
-    return read_values(draft, SIDE_KEY, found[ITEM_KEY], err) &&
-           read_values(draft, SIDE_ROW, found[ITEM_ROW], err) && draft_send(draft, op, err);
+    static const struct node no_schema = {.text = SLICE(TYPE_NO_SCHEMA), .kind = NODE_STRING};
+    bool is_undecoded = found[ITEM_UNDECODED] && found[ITEM_UNDECODED]->kind == NODE_TRUE;
+    const struct node *type = is_undecoded ? &no_schema : NULL;
+    return read_values(draft, SIDE_KEY, found[ITEM_KEY], type, err) &&
+           read_values(draft, SIDE_ROW, found[ITEM_ROW], type, err) && draft_send(draft, op, err);
 }
 
 bool native_line(struct pending *pending, const struct node *line, struct error *err)

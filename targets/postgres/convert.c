@@ -302,9 +302,6 @@ static enum column_purpose purpose_of(const struct pg_column *column)
     case PG_INTERVAL:
         return PURPOSE_TIME;
     default:
-        if (text_equal(column->type, "text")) {
-            return PURPOSE_ANY_AS_TEXT;
-        }
         return text_equal(column->type, "boolean") || text_equal(column->type, "oid")
                    ? PURPOSE_NUMBER
                    : PURPOSE_TEXT;

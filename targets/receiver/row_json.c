@@ -42,16 +42,17 @@ static bool check_value(const struct table *table, const struct value *values, s
                         struct error *err)
 {
     return values == NULL ||
-           no_schema_check(&values[column], table->columns[column].type, PURPOSE_NO_COLUMN, err) ||
+           no_schema_check(&values[column], table->columns[column].type, PURPOSE_TEXT, err) ||
            error_wrap(err, "table %s, column \"%s\"", table->name, table->columns[column].name);
 }
 
+/* Other values without a schema go out marked as undecoded. These would read back as strings. */
 bool row_json_check(const struct row_json *json, const struct change *change, struct error *err)
 {
     const struct table *table = &json->table;
     bool ok = true;
     for (size_t i = 0; ok && i < table->column_count; i++) {
-        ok = !type_has_no_schema(table->columns[i].type) ||
+        ok = !text_equal(table->columns[i].type, TYPE_NO_SCHEMA_NESTED) ||
              (check_value(table, change->key, i, err) && check_value(table, change->row, i, err));
     }
     return ok;

@@ -115,7 +115,7 @@ Test(debezium_values, an_ignored_column_stays_empty_also_in_a_table_with_no_key)
 {
     scene_sql("odd.db", "VACUUM");
     create("odd", "odd.db");
-    LOCKSTEP_OK("modify", "odd", "ignore_columns=twins.b");
+    LOCKSTEP_OK("modify", "odd", "ignore_tables=pairs", "ignore_columns=twins.b");
     put("odd", "pg-awkward");
     LOCKSTEP_OK("apply", "odd_all", "--once");
     ASSERT_TEXT(scene_query("odd.db", "SELECT a, b FROM twins ORDER BY a"),
@@ -145,13 +145,32 @@ Test(debezium_values, with_schemas_off_the_queue_stops)
     cr_assert_eq(scene_query_int("my.db", "SELECT count(*) FROM numbers"), 0);
 }
 
-Test(debezium_values, with_schemas_off_a_receiver_gets_nothing_in_doubt)
+static void put_files(const char *group, const char *target, const char *folder)
 {
-    create("my", "dir:out");
-    put("my", "mysql-types-noschema");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "apply", "my_all", "--once").err,
-                    "value.converter.schemas.enable=true");
-    ASSERT_TEXT(process_wait(process_start(ARGV("ls", "out"))).out, "");
+    create(group, target);
+    const char *command = scene_format("cat %s/*.jsonl", folder);
+    scene_write("lines", process_wait(process_start(ARGV("sh", "-c", command))).out);
+    LOCKSTEP_OK("put", group, "lines");
+}
+
+Test(debezium_values, with_schemas_off_a_receivers_lines_are_judged_where_they_are_put)
+{
+    replicate("bank", "pg-bank", "dir:bank");
+    scene_sql("bank.db", "CREATE TABLE branches(id INT PRIMARY KEY, total INT); CREATE TABLE "
+                         "accounts(id INT PRIMARY KEY, branch INT, owner VARCHAR, balance INT);"
+                         "CREATE TABLE transfers(id INT, payer INT, payee INT, amount INT)");
+    put_files("copy", "bank.db", "bank");
+    LOCKSTEP_OK("apply", "copy_all", "--once");
+    ASSERT_TEXT(scene_query("bank.db", "SELECT sum(balance), count(*) FILTER (WHERE balance <> "
+                                       "1000) > 0 FROM accounts"),
+                "24000|1");
+
+    scene_sql("dates.db", "CREATE TABLE branches(id INT PRIMARY KEY, total DATE); CREATE TABLE "
+                          "accounts(id INT PRIMARY KEY, branch INT, owner VARCHAR, balance INT)");
+    put_files("dates", "dates.db", "bank");
+    const char *said = LOCKSTEP_EXITS(1, "apply", "dates_all", "--once").err;
+    ASSERT_CONTAINS(said, "column \"total\"");
+    ASSERT_CONTAINS(said, "value.converter.schemas.enable=true");
 }
 
 Test(debezium_values, a_column_added_beside_older_rows_needs_a_word_from_the_operator)

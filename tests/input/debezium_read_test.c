@@ -324,7 +324,8 @@ Test(debezium_read, twin_rows_are_told_from_repeats)
     recording_edit(&recording, 7, ":2}", ":0}");
     recording_edit(&recording, 7, ":3}", ":2}");
     lsn_t lsn;
-    const char *insert = "{\"op\":\"insert\",\"table\":\"a\",\"row\":{\"id\":1}}\n";
+    const char *insert =
+        "{\"op\":\"insert\",\"table\":\"a\",\"undecoded\":true,\"row\":{\"id\":1}}\n";
     ASSERT_TEXT(after_commits(put(&recording).text, 1, &lsn),
                 scene_format("%s%s@26508008\n", insert, insert));
 }

@@ -135,7 +135,7 @@ static void check_values_without_schema(const char *bytes_type)
         {"name", TEXT("dGVzdA=="), false},
         {"name", TEXT("John"), true},
         {"name", INT(20513), false},
-        {"t", TEXT("AP9c"), false},
+        {"t", TEXT("AIA="), false},
         {"t", TEXT("John Doe"), true},
     };
     scene_sql(location, scene_format("CREATE TABLE v (n DECIMAL(10,2), i BIGINT, f REAL, "
@@ -171,6 +171,7 @@ Test(carried_definition, postgres)
     tables = table_set_new();
     location = pg_server_url(pg_server_new(NULL), "target");
     check_values_without_schema("bytea");
+    ASSERT_TEXT(apply_without_schema("t", (struct value)TEXT("John")), "");
     check_tables_and_columns("\"s\"\";x\".\"t'; --\"");
 
     struct target *target = open_target();
