@@ -61,7 +61,8 @@ static const char *compare(const struct end *source, const struct end *target)
     const struct routes routes = {items, COUNT_OF(items), (const char *const[]){"q"}, false};
     const struct object_list ignored = {(const char *const[]){"index:spare_*"}, 1};
     struct facts found = {0};
-    audit_compare(&(struct audit_scope){&routes, &ignored}, &source->facts, &target->facts, &found);
+    const struct audit_scope scope = {&routes, &ignored, &(struct column_list){0}};
+    audit_compare(&scope, &source->facts, &target->facts, &found);
     const char *text = "";
     for (size_t i = 0; i < found.count; i++) {
         text = scene_format("%s%s%s", text, i > 0 ? "\n" : "", found.items[i].value);

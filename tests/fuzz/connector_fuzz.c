@@ -43,8 +43,8 @@ void fuzz_make_seeds(void)
 {
     static const char *const seeds[] = {
         "# a\r\nconnector.class : MySql\\\n Connector\nskipped\\u002eoperations none\\t\n",
-        "debezium.source.connector.class=PostgresConnector\ndebezium.format.value=json\n"
-        "topic.creation.groups=a, b\ntopic.creation.b.include=transaction\noffset.storage=x",
+        ("debezium.source.connector.class=PostgresConnector\ndebezium.format.value=json\n"
+         "topic.creation.groups=a, b\ntopic.creation.b.include=transaction\noffset.storage=x"),
         "{'name':'n','config':{'connector.class':'PostgresConnector','transforms':[1,null]}}",
         "{'n':{'info':{'config':{'connector.class':'MySqlConnector','column.mask.x':true}}}}",
     };
