@@ -36,8 +36,8 @@ const struct command command_group_create = {
     .example = "lockstep group create bank --target standby.db conflict=stop",
     .options =
         (const struct command_option[]){
-            {"target", "URL", "The database or receiver that gets the changes; required"},
-            {"source", "URL", "The database that they come from"},
+            {"target", "URL", "A database, dir:PATH or a webhook; required"},
+            {"source", "URL", "A database, or debezium://BROKERS/PREFIX"},
             {0},
         },
     .run = run,

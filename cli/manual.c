@@ -71,6 +71,7 @@ static bool run(struct invocation *call, struct error *err)
          ".SH SYNOPSIS\n.B lockstep\nCOMMAND [ARGUMENTS] [OPTIONS]\n"
          ".SH DESCRIPTION\nLockstep replicates a PostgreSQL or SQLite database over several "
          "queues. After a disaster it leaves the standby as the source was at one commit.\n"
+         "It also reads Debezium's topics, and delivers transactions as files or to a webhook.\n"
          "NAME is a group or a queue.\n.SH OPTIONS\nEvery command takes these.");
     print_options(commands_common_options);
     puts(".SH COMMANDS");

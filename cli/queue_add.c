@@ -40,7 +40,7 @@ const struct command command_queue_add = {
     .operands = "QUEUE [KEY=VALUE...]",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .summary = "Add a receive queue for some of the source's tables",
+    .summary = "Add a queue for some of the source's tables",
     .details =
         "Tables are names or globs; an exact name beats a glob. A table that another queue has "
         "moves to this one without a copy. The new queue starts where the others end.",

@@ -56,7 +56,7 @@ const struct command command_sql = {
     .max_operands = 1,
     .summary = "Run one read-only SQL statement on the control store",
     .details = "Tables: mcgparms, recvqueues, routes, settings, skips, mcgsync, mcgmon, applymon, "
-               "mcgwait, exceptions, events.\n"
+               "mcgwait, exceptions, events, source_slots, source_tables and others.\n"
                "Views: latency_breakdown, sync_blame.\n"
                "To list the columns of one: SELECT * FROM applymon LIMIT 0\n\n"
                "The table rounds fractions to three places; --json keeps every digit.",

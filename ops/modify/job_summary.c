@@ -60,8 +60,9 @@ void job_summarize(const struct job *job, struct buf *line)
     buf_add_text(line, change->trust ? " trusted," : "");
     line->size--;
     if (modification_sets(change, "ignore_columns") && job->group_state->loaded_once) {
-        buf_add_text(line, "; the target keeps what it holds of a newly listed column, and lacks "
-                           "one that has left the list, until its table is loaded again");
+        buf_add_text(line, "; the target keeps what it holds of a newly listed column until its "
+                           "table is loaded again, and lacks one that has left the list until a "
+                           "repair or a load");
     }
     if (job->claims_new_tables) {
         buf_add_format(line,
