@@ -3,6 +3,7 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/lsn_text.h"
+#include "coordinator/rules/repair_hint.h"
 
 #include <string.h>
 
@@ -14,6 +15,7 @@ static void word_stop(const struct apply_session *session, const char *queue, ls
     } else {
         error_record_context(cause, "queue %s stopped", queue);
     }
+    repair_hint_fit(*session->group_state, cause->hint, sizeof cause->hint);
     if (session->options->mode != APPLIER_DRAIN) {
         const char *first = cause->hint[0] != '\0' ? cause->hint : "fix the cause";
         error_record_hint(cause, "%s%s then run: lockstep modify %s resume", first,

@@ -156,12 +156,10 @@ static bool check_not_lost(const struct agent_context *context, const struct age
                  "the target is applied through LSN %s but the queue has deleted through LSN "
                  "%s, so the target has been restored from a backup or replaced",
                  lsn_text(progress->watermark).text, lsn_text(queue->deleted_lsn).text);
-    bool is_receiver = target_traits(&context->target).is_receiver;
     return error_hint(err,
                       "put back the target that had those transactions, or mend this one from the "
-                      "source with: lockstep %s %s %s",
-                      is_receiver ? "load" : "verify", context->publisher.group,
-                      is_receiver ? "--truncate" : "--repair");
+                      "source with: lockstep verify %s --repair",
+                      context->publisher.group);
 }
 
 static void finish_claim(struct dispatcher *dispatcher, struct job *job)

@@ -8,6 +8,7 @@
 #include "capture/drift_watch_warning.h"
 #include "capture/sampler.h"
 #include "capture/source_setup.h"
+#include "coordinator/rules/repair_hint.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -82,9 +83,13 @@ static bool store_finding(struct drift_watch *watch, const char *stored,
     }
     if (finding->reason != NULL) {
         drift_watch_schema_hasten(&watch->schema, true);
-        log_warning("group %s has diverged: %s; make the same change to the target's schema, then "
-                    "run: lockstep verify %s --repair",
-                    watch->group, finding->reason, watch->group);
+        struct error advice = {0};
+        error_record_hint(
+            &advice,
+            "make the same change to the target's schema, then run: lockstep verify %s --repair",
+            watch->group);
+        repair_hint_fit(watch->group_state, advice.hint, sizeof advice.hint);
+        log_warning("group %s has diverged: %s; %s", watch->group, finding->reason, advice.hint);
     }
     if (finding->notice != NULL) {
         log_warning("group %s: table %s: %s", watch->group, finding->table, finding->notice);

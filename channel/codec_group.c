@@ -59,18 +59,18 @@ json_t *codec_from_group_state(const struct group_state *group)
                                                 "start_lsn", (json_int_t)queue->start_lsn,
                                                 "settings", from_settings(&queue->settings)));
     }
-    return json_pack("{so sI sb sb sI sb so so sb sb so so so sb so so sI sb}", "name",
-                     protocol_text(group->name), "generation", (json_int_t)group->generation,
-                     "open", group->phase == GROUP_OPEN, "held", group->hold == HOLD_PRODUCERS,
-                     "hold_lsn", (json_int_t)group->hold_lsn, "has_source", group->source != NULL,
-                     "source_token", protocol_text(group->source_token), "source_identity",
-                     protocol_text(group->source_identity), "loaded_once", group->loaded_once,
-                     "load_due", group->load_due, "settings", from_settings(&group->settings),
-                     "queues", queues, "routes", from_routes(&group->routes), "fold_case",
-                     group->routes.fold_case, "ignore_columns",
-                     protocol_text(group->settings.ignore_columns), "earlier_columns",
-                     protocol_text(group->earlier_columns_text), "columns_lsn",
-                     (json_int_t)group->columns_lsn, "mending", group->mending);
+    return json_pack(
+        "{so sI sb sb sI sb so so sb sb so so so sb so so sI sb sb}", "name",
+        protocol_text(group->name), "generation", (json_int_t)group->generation, "open",
+        group->phase == GROUP_OPEN, "held", group->hold == HOLD_PRODUCERS, "hold_lsn",
+        (json_int_t)group->hold_lsn, "has_source", group->source != NULL, "source_token",
+        protocol_text(group->source_token), "source_identity",
+        protocol_text(group->source_identity), "loaded_once", group->loaded_once, "load_due",
+        group->load_due, "settings", from_settings(&group->settings), "queues", queues, "routes",
+        from_routes(&group->routes), "fold_case", group->routes.fold_case, "ignore_columns",
+        protocol_text(group->settings.ignore_columns), "earlier_columns",
+        protocol_text(group->earlier_columns_text), "columns_lsn", (json_int_t)group->columns_lsn,
+        "mending", group->mending, "unverifiable", group->is_unverifiable);
 }
 
 static const char *copy_at(struct arena *arena, const json_t *object, const char *key)
@@ -138,6 +138,7 @@ struct group_state *codec_to_group_state(const json_t *json, const char *source,
     group->source_identity = copy_at(arena, json, "source_identity");
     group->loaded_once = protocol_flag_at(json, "loaded_once");
     group->mending = protocol_flag_at(json, "mending");
+    group->is_unverifiable = protocol_flag_at(json, "unverifiable");
     group->load_due = protocol_flag_at(json, "load_due");
     group->generation = protocol_int_at(json, "generation");
     group->phase = protocol_flag_at(json, "open") ? GROUP_OPEN : GROUP_CLOSING;

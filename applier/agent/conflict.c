@@ -2,6 +2,7 @@
 
 #include "base/lsn_text.h"
 #include "base/mem.h"
+#include "coordinator/rules/repair_hint.h"
 #include "message/json_write.h"
 
 #include <stdlib.h>
@@ -81,7 +82,7 @@ static bool resolve(struct position *at, const struct change *change, enum targe
     if (at->policy == CONFLICT_STOP) {
         *err = found;
         error_record_hint(err,
-                          "repair the row (with a live source, verify --repair does), or set "
+                          "repair the row" REPAIR_HINT_ASIDE ", or set "
                           "conflict=force, conflict=ignore or skiptrans=%s",
                           lsn_text(at->lsn).text);
         return record_failure(at, change, reason, err);

@@ -4,6 +4,9 @@
 
 #include "coordinator/rules/group_state.h"
 
+/* Follows the advice to repair a row. It is left out where `verify` cannot run. */
+#define REPAIR_HINT_ASIDE " (with a live source, verify --repair does)"
+
 /* Rewrites advice that was worded with no knowledge of the group's ends. `size` is its room. */
 void repair_hint_fit(const struct group_state *group, char *text, size_t size);
 
