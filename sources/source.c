@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "input/debezium/new_snapshot.h"
 
 #include <stdlib.h>
 
@@ -200,11 +201,7 @@ bool source_is_read(struct source *source, const char *position, bool *is_read, 
 
 bool source_hint_new_snapshot(const char *group, struct error *err)
 {
-    return error_hint(err,
-                      "take a new snapshot: start a connector with a new name, slot and "
-                      "topic.prefix, name that prefix with: lockstep modify %s source=URL, and "
-                      "run: lockstep load %s --truncate",
-                      group, group);
+    return error_hint(err, DEBEZIUM_NEW_SNAPSHOT_FORMAT, group, group);
 }
 
 bool source_advance(struct source *source, struct error *err)

@@ -1,6 +1,7 @@
 #include "input/debezium/commit_log.h"
 
 #include "base/clock.h"
+#include "input/debezium/new_snapshot.h"
 #include "input/debezium/scan.h"
 
 /* A repeat has the time of its commit; this allows for clocks and for MySQL's whole seconds. */

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "input/debezium/field_value.h"
+#include "input/debezium/new_snapshot.h"
 #include "input/debezium/row_shape.h"
 #include "input/debezium/scan.h"
 #include "input/json_read.h"
@@ -171,8 +172,8 @@ static bool decode_row(struct debezium_decoder *decoder, struct known_table *kno
     if (event->op != CHANGE_INSERT && !has_key && event->before.size == 0) {
         error_record(err, ERROR_INPUT, "its %s has neither a key nor the old row",
                      change_op_name(event->op));
-        return error_hint(err, "give the table a primary key or REPLICA IDENTITY FULL, and take a "
-                               "new snapshot");
+        return error_hint(err, "give the table a primary key or REPLICA IDENTITY FULL, "
+                               "and " DEBEZIUM_NEW_SNAPSHOT_HINT);
     }
     struct row_shape *shape = &known->shape;
     struct reading reading = {decoder, shape, .event = event};

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "input/debezium/new_snapshot.h"
 #include "input/debezium/origin.h"
 
 #define SCHEMA_OPENING "{\"schema\":"

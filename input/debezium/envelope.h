@@ -5,10 +5,6 @@
 #include "input/debezium/decode.h"
 #include "input/debezium_read.h"
 
-#define DEBEZIUM_NEW_SNAPSHOT_HINT                                                                 \
-    "have the connector take a new snapshot under a new topic.prefix, and load it into a new "     \
-    "group"
-
 enum envelope_kind {
     ENVELOPE_TOMBSTONE, /* Or a logical decoding message outside a transaction: nothing to do. */
     ENVELOPE_UNUSED,    /* Of a topic that has no part in transactions: heartbeats, MySQL's DDL. */

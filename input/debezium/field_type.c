@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "input/debezium/new_snapshot.h"
 #include "input/debezium/scan.h"
 #include "message/carried_definition.h"
 
@@ -104,7 +105,7 @@ static struct field_type unknown(struct slice name, struct arena *arena)
     return refused(arena_format(arena, "its type, %.*s, is not one that Lockstep can decode",
                                 SLICE_SHOWN(name)),
                    "give the connector the settings that lockstep check --connector prints, or "
-                   "add the column to its column.exclude.list; then take a new snapshot");
+                   "add the column to its column.exclude.list; then " DEBEZIUM_NEW_SNAPSHOT_HINT);
 }
 
 /* PostgreSQL before 15 takes no scale outside its precision. */
@@ -123,7 +124,7 @@ static struct field_type refine_text(struct field_type type, const struct clues 
     struct slice declared = clues->declared;
     if (is_among(declared, "BYTEA,BINARY,VARBINARY,TINYBLOB,BLOB,MEDIUMBLOB,LONGBLOB")) {
         return refused("its bytes are written as text",
-                       "set binary.handling.mode=bytes, and take a new snapshot");
+                       "set binary.handling.mode=bytes, and " DEBEZIUM_NEW_SNAPSHOT_HINT);
     }
     if (is_among(declared, "NUMERIC,DECIMAL,DECIMAL UNSIGNED,DECIMAL UNSIGNED ZEROFILL,MONEY")) {
         int64_t precision = parameter(clues->column, SOURCE_COLUMN "length", 0);
@@ -186,7 +187,7 @@ static struct field_type refine(struct field_type type, const struct clues *clue
                    ? type
                    : refused("Debezium drops the leading zeros of a bit varying",
                              "add the column to the connector's column.exclude.list, or change "
-                             "its type; then take a new snapshot");
+                             "its type; then " DEBEZIUM_NEW_SNAPSHOT_HINT);
     } else if (type.encoding == FIELD_BOOLEAN && is_among(clues->declared, "BIT,VARBIT")) {
         type = (struct field_type){FIELD_BIT, .name = "bit varying"};
     }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "input/debezium/binary_text.h"
+#include "input/debezium/new_snapshot.h"
 #include "input/debezium/scan.h"
 
 #include <inttypes.h>
@@ -173,5 +174,5 @@ bool field_decode(struct field_decoder *decoder, const struct field_type *type, 
     error_record(err, ERROR_INPUT, "its value cannot be decoded as %s",
                  type->encoding == FIELD_NO_SCHEMA ? "UTF-8" : type->name);
     return error_hint(err, "mend the value at the source, or add the column to the connector's "
-                           "column.exclude.list; then take a new snapshot");
+                           "column.exclude.list; then " DEBEZIUM_NEW_SNAPSHOT_HINT);
 }

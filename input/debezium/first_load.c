@@ -2,6 +2,7 @@
 #include "input/debezium/assembler.h"
 
 #include "base/clock.h"
+#include "input/debezium/new_snapshot.h"
 
 /* Kafka orders records only within a partition, so rows can land after the one marked last. With no
  * notifications to count by, watermarks this far apart must show no new row. */

@@ -1,5 +1,7 @@
 #include "input/debezium/gather.h"
 
+#include "input/debezium/new_snapshot.h"
+
 void gather_free(struct gathering *gathering)
 {
     buf_free(&gathering->counts);

@@ -1,6 +1,7 @@
 /* Checks each record's offset, and puts it where it waits. */
 #include "input/debezium/assembler.h"
 
+#include "input/debezium/new_snapshot.h"
 #include "input/json_read.h"
 
 #include <string.h>

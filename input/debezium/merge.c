@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "base/mem.h"
+#include "input/debezium/new_snapshot.h"
 
 #include <stdlib.h>
 #include <xxhash.h>

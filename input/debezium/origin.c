@@ -1,5 +1,7 @@
 #include "input/debezium/origin.h"
 
+#include "input/debezium/new_snapshot.h"
+
 #include <xxhash.h>
 
 #define RUN_HEADER "__debezium.context.runId"

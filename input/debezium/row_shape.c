@@ -1,6 +1,7 @@
 #include "input/debezium/row_shape.h"
 
 #include "base/text.h"
+#include "input/debezium/new_snapshot.h"
 #include "input/debezium/scan.h"
 #include "input/json_read.h"
 #include "message/carried_definition.h"
@@ -96,8 +97,8 @@ static bool read_key(const struct row_shape *shape, struct slice key,
         if (place == shape->field_count || definition->key_count == shape->field_count) {
             error_record(err, ERROR_INPUT, "its rows lack the key's column %.*s",
                          SLICE_SHOWN(name));
-            return error_hint(err,
-                              "have the connector include that column, and take a new snapshot");
+            return error_hint(
+                err, "have the connector include that column, and " DEBEZIUM_NEW_SNAPSHOT_HINT);
         }
         definition->key[definition->key_count++] = place;
     }

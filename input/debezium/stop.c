@@ -3,6 +3,7 @@
 #include "input/debezium/assembler.h"
 
 #include "base/lsn_text.h"
+#include "input/debezium/new_snapshot.h"
 
 struct lone_truncate {
     struct topic_partition *partition;

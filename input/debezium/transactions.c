@@ -2,6 +2,7 @@
 #include "input/debezium/assembler.h"
 
 #include "base/lsn_text.h"
+#include "input/debezium/new_snapshot.h"
 
 bool transactions_note_event(struct debezium_assembler *assembler, const struct envelope *event,
                              struct error *err)

@@ -2,6 +2,7 @@
 #include "input/debezium/assembler.h"
 
 #include "base/lsn_text.h"
+#include "input/debezium/new_snapshot.h"
 
 #define PUT_AGAIN_HINT                                                                             \
     "the transactions before it are queued; read the topics further and put them again. If Kafka " \

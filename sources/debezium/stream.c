@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "input/debezium/envelope.h"
+#include "input/debezium/new_snapshot.h"
+#include "input/debezium_read.h"
 #include "sources/debezium/position.h"
 #include "sources/debezium/resume.h"
 
