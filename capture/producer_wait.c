@@ -2,6 +2,7 @@
 #include "capture/producer_state.h"
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/mem.h"
 #include "base/stop.h"
 
@@ -13,12 +14,6 @@
 #define LOOK_GAP_MS 25
 #define SLOW_POLL_MS 500
 
-static bool is_readable(int fd)
-{
-    struct pollfd watch = {.fd = fd, .events = POLLIN};
-    return poll(&watch, 1, 0) > 0;
-}
-
 static bool look_if_due(struct producer *producer, struct error *err)
 {
     int64_t now_us = clock_monotonic_us();
@@ -27,7 +22,7 @@ static bool look_if_due(struct producer *producer, struct error *err)
     }
     producer->heed_at_us = now_us + LOOK_GAP_MS * US_PER_MS;
     bool due = now_us - producer->looked_us >= SLOW_POLL_MS * US_PER_MS || producer->wake_fd < 0 ||
-               is_readable(producer->wake_fd);
+               fd_is_readable(producer->wake_fd);
     return !due || producer_look(producer, err);
 }
 
@@ -114,7 +109,8 @@ static bool await_input(struct producer *producer, int fd, int64_t deadline_us, 
 
 bool producer_await_input(struct producer *producer, int fd, struct error *err)
 {
-    return is_readable(fd) ? keep_going(producer, err) : await_input(producer, fd, INT64_MAX, err);
+    return fd_is_readable(fd) ? keep_going(producer, err)
+                              : await_input(producer, fd, INT64_MAX, err);
 }
 
 bool producer_idle(struct producer *producer, int fd, int timeout_ms, struct error *err)

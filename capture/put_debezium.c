@@ -2,11 +2,11 @@
 #include "capture/put_input.h"
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/invariant.h"
 #include "base/log.h"
 #include "input/kcat_read.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,20 +72,14 @@ static bool settle(struct debezium_input *input, bool is_quiet, struct error *er
     return true;
 }
 
-static bool is_readable(int fd)
-{
-    struct pollfd watch = {.fd = fd, .events = POLLIN};
-    return poll(&watch, 1, 0) > 0;
-}
-
 static bool await(void *self, int fd, struct error *err)
 {
     struct debezium_input *input = self;
-    if (input->is_fed && !is_readable(fd)) {
+    if (input->is_fed && !fd_is_readable(fd)) {
         if (!producer_idle(input->producer, fd, QUIET_MS, err)) {
             return false;
         }
-        bool is_quiet = !is_readable(fd);
+        bool is_quiet = !fd_is_readable(fd);
         if ((is_quiet || clock_monotonic_us() - input->marked_us >= BUSY_US) &&
             !settle(input, is_quiet, err)) {
             return false;

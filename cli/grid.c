@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "message/binary.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -34,9 +35,7 @@ static size_t render(struct buf *cell, const struct value *value)
         text_add_printable(cell, value->data);
     } else if (value->kind == VALUE_TEXT || value->kind == VALUE_BYTES) {
         buf_add_text(cell, "x'");
-        for (size_t i = 0; i < value->size; i++) {
-            buf_add_format(cell, "%02x", (unsigned char)value->data[i]);
-        }
+        binary_add_hex(cell, value->data, value->size);
         buf_add_char(cell, '\'');
     } else {
         buf_add_text(cell, "NULL");

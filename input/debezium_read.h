@@ -100,8 +100,4 @@ bool debezium_assembler_loaded(const struct debezium_assembler *assembler);
 /* How many transactions were passed over for `after_lsn`. */
 int64_t debezium_assembler_skipped(const struct debezium_assembler *assembler);
 
-/* The LSN that a record's transaction will be given, if the record shows it: a snapshot's row,
- * PostgreSQL's END, or the first change of a transaction of MySQL's. Otherwise LSN_NONE. */
-lsn_t debezium_record_lsn(const struct debezium_record *record);
-
 #endif

@@ -61,6 +61,18 @@ bool binary_from_base64(const char *text, size_t size, char *bytes, size_t *byte
     return bit_count != 6 && (padding == 0 || padding == bit_count / 2);
 }
 
+void binary_add_hex(struct buf *out, const char *bytes, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+    char *to = buf_reserve(out, 2 * size);
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = (unsigned char)bytes[i];
+        to[2 * i] = digits[byte >> 4];
+        to[2 * i + 1] = digits[byte & 0xF];
+    }
+    out->size += 2 * size;
+}
+
 static int hex_digit(char c)
 {
     if (c >= '0' && c <= '9') {

@@ -1,10 +1,13 @@
-/* Bytes as text: base64 in our format, hex in wal2json's. */
+/* Bytes as text: base64 and hex. */
 #ifndef MESSAGE_BINARY_H
 #define MESSAGE_BINARY_H
 
 #include "base/buf.h"
 
 void binary_add_base64(struct buf *out, const char *bytes, size_t size);
+
+/* In lower case, with nothing in front. */
+void binary_add_hex(struct buf *out, const char *bytes, size_t size);
 
 /* Each writes at most `size` bytes, and is false if the text is malformed. */
 

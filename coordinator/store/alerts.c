@@ -3,6 +3,7 @@
 #include "base/webhook.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/secrets.h"
+#include "coordinator/store/statement.h"
 
 struct sql_rows *alerts_groups(struct control *control, const char *group, struct error *err)
 {
@@ -110,18 +111,11 @@ bool alerts_read_outbox(struct control *control, const char *group, struct arena
     return true;
 }
 
-static bool write_alone(struct control *control, const char *group, const char *statement,
-                        const struct sql_arg *args, struct error *err)
-{
-    return control_begin(control, group, SQL_WRITE, err) &&
-           control_finish(control, sql_exec(control_sql(control), statement, args, err), false,
-                          err);
-}
-
 bool alerts_note_recoverable(struct control *control, const char *group, struct error *err)
 {
-    return write_alone(control, group, "UPDATE mcgparms SET was_recoverable = 1 WHERE mcgname = $1",
-                       SQL_ARGS(sql_text(group)), err);
+    return control_write_alone(control, group,
+                               "UPDATE mcgparms SET was_recoverable = 1 WHERE mcgname = $1",
+                               SQL_ARGS(sql_text(group)), err);
 }
 
 static bool enqueue(struct sql *db, const char *group, const char *body, struct error *err)
@@ -171,10 +165,10 @@ bool alerts_note_attempt(struct control *control, const char *group, int64_t id,
                          const char *failure, struct error *err)
 {
     if (failure == NULL) {
-        return write_alone(control, group, "DELETE FROM alert_outbox WHERE id = $1",
-                           SQL_ARGS(sql_int(id)), err);
+        return control_write_alone(control, group, "DELETE FROM alert_outbox WHERE id = $1",
+                                   SQL_ARGS(sql_int(id)), err);
     }
-    return write_alone(
+    return control_write_alone(
         control, group,
         "UPDATE alert_outbox SET attempts = attempts + 1, last_error = $2 WHERE id = $1",
         SQL_ARGS(sql_int(id), sql_text(failure)), err);

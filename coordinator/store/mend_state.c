@@ -8,16 +8,11 @@
 #include "coordinator/store/load_request.h"
 #include "coordinator/store/samples.h"
 #include "coordinator/store/source_state.h"
+#include "coordinator/store/statement.h"
 #include "message/sample.h"
 
 #define OF_GROUP " WHERE mcgname = $1"
 #define OF_ITS_QUEUES " WHERE recvq IN (SELECT recvq FROM recvqueues" OF_GROUP ")"
-
-static bool on_group(struct control *control, const char *group, const char *statement,
-                     struct error *err)
-{
-    return sql_exec(control_sql(control), statement, SQL_ARGS(sql_text(group)), err);
-}
 
 static bool announce(struct control *control, const char *group, bool ok, int64_t *generation,
                      struct error *err)
@@ -42,7 +37,8 @@ bool mend_state_begin(struct control *control, const char *group, const char *ca
     return control_begin(control, group, SQL_WRITE, err) &&
            announce(control, group,
                     source_state_reset(control, group, err) &&
-                        on_group(control, group, "UPDATE mcgparms SET mending = 1" OF_GROUP, err) &&
+                        control_exec_on_group(control, group,
+                                              "UPDATE mcgparms SET mending = 1" OF_GROUP, err) &&
                         set_positions(control, group, LSN_NONE, err) &&
                         event_add(control, &event, err, "mending a gap: %s", cause),
                     generation, err);
@@ -70,7 +66,7 @@ bool mend_state_forget_lsns(struct control *control, const char *group, struct e
     }
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(statements); i++) {
-        ok = on_group(control, group, statements[i], err);
+        ok = control_exec_on_group(control, group, statements[i], err);
     }
     int64_t generation = 0;
     return announce(control, group, ok, &generation, err);
@@ -83,10 +79,10 @@ bool mend_state_end(struct control *control, const char *group, lsn_t lsn, struc
     }
     bool ok =
         set_positions(control, group, lsn, err) && group_update_clear_stop(control, group, err) &&
-        on_group(control, group, "UPDATE mcgsync SET state = 'A'" OF_GROUP " AND state = 'N'",
-                 err) &&
-        on_group(control, group, "UPDATE mcgparms SET mending = 0, diverged = NULL" OF_GROUP,
-                 err) &&
+        control_exec_on_group(control, group,
+                              "UPDATE mcgsync SET state = 'A'" OF_GROUP " AND state = 'N'", err) &&
+        control_exec_on_group(control, group,
+                              "UPDATE mcgparms SET mending = 0, diverged = NULL" OF_GROUP, err) &&
         source_state_put_slot(control, group, group, true, lsn, err) &&
         source_state_trust(control, group, err) && load_request_delete(control, group, NULL, err) &&
         event_add(control, &(struct event){.name = group, .kind = "verify"}, err,

@@ -57,3 +57,9 @@ void query_result_free(struct query_result *result)
     free(result->values);
     arena_free(&result->arena);
 }
+
+bool query_refuse_write(struct error *err)
+{
+    error_record(err, ERROR_INPUT, "only read-only statements are allowed");
+    return error_hint(err, "to change a group or a queue, see: lockstep modify --help");
+}

@@ -30,4 +30,7 @@ void query_result_free(struct query_result *result);
 void query_set_columns(struct query_result *result, const char *const *names, size_t count);
 bool query_add_value(struct query_result *result, struct value value, struct error *err);
 
+/* For back ends: the error of a statement that would write. False. */
+bool query_refuse_write(struct error *err);
+
 #endif

@@ -12,6 +12,7 @@
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
 #include "coordinator/store/group_update.h"
+#include "coordinator/store/statement.h"
 #include "sources/source.h"
 
 static bool announce(struct control *control, const char *group, bool ok, int64_t *generation,
@@ -20,12 +21,6 @@ static bool announce(struct control *control, const char *group, bool ok, int64_
     int64_t unused = 0;
     ok = ok && generation_raise(control, group, generation ? generation : &unused, err);
     return control_finish(control, ok, true, err);
-}
-
-static bool on_group(struct control *control, const char *group, const char *statement,
-                     struct error *err)
-{
-    return sql_exec(control_sql(control), statement, SQL_ARGS(sql_text(group)), err);
 }
 
 static bool set_gate(struct control *control, const char *name, bool loading, struct error *err)
@@ -39,7 +34,8 @@ static bool gate_for_load(struct control *control, const char *group, const char
                           struct error *err)
 {
     return set_gate(control, name, true, err) &&
-           on_group(control, group, "UPDATE mcgparms SET load_due = 1 WHERE mcgname = $1", err);
+           control_exec_on_group(control, group,
+                                 "UPDATE mcgparms SET load_due = 1 WHERE mcgname = $1", err);
 }
 
 static bool mark_table(struct control *control, const char *group, const char *table, bool loaded,
@@ -203,9 +199,9 @@ bool source_state_admit_stream(struct control *control, const char *group, struc
     if (!control_begin(control, group, SQL_WRITE, err)) {
         return false;
     }
-    bool ok =
-        on_group(control, group, "UPDATE mcgparms SET loaded_once = 1 WHERE mcgname = $1", err) &&
-        set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
+    bool ok = control_exec_on_group(
+                  control, group, "UPDATE mcgparms SET loaded_once = 1 WHERE mcgname = $1", err) &&
+              set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
     return announce(control, group, ok, NULL, err);
 }
 
@@ -221,10 +217,11 @@ bool source_state_restart_stream(struct control *control, const char *group, boo
                  "UPDATE source_slots SET stream_position = NULL, position_lsn = 0, warning = NULL,"
                  " first_lsn = first_lsn * $2 WHERE mcgname = $1",
                  SQL_ARGS(sql_text(group), sql_int(is_repeat)), err) &&
-        on_group(control, group,
-                 "UPDATE mcgparms SET replaces_rows = 1, load_due = 1, diverged = NULL,"
-                 " load_requests = load_requests + 1 WHERE mcgname = $1",
-                 err);
+        control_exec_on_group(
+            control, group,
+            "UPDATE mcgparms SET replaces_rows = 1, load_due = 1, diverged = NULL,"
+            " load_requests = load_requests + 1 WHERE mcgname = $1",
+            err);
     return announce(control, group, ok, NULL, err);
 }
 
@@ -255,11 +252,12 @@ bool source_state_swap_fingerprint(struct control *control, const char *group, c
 static bool request_load(struct control *control, const char *group, struct error *err)
 {
     /* Trust that was given before the set-up did not cover the tables that are added now. */
-    return on_group(control, group,
-                    "UPDATE mcgparms SET load_due = 1, load_requests = load_requests + 1,"
-                    " loaded_once = CASE WHEN source_identity IS NULL THEN 0 ELSE loaded_once END"
-                    " WHERE mcgname = $1 AND source IS NOT NULL",
-                    err);
+    return control_exec_on_group(
+        control, group,
+        "UPDATE mcgparms SET load_due = 1, load_requests = load_requests + 1,"
+        " loaded_once = CASE WHEN source_identity IS NULL THEN 0 ELSE loaded_once END"
+        " WHERE mcgname = $1 AND source IS NOT NULL",
+        err);
 }
 
 bool source_state_reroute(struct control *control, const char *group, bool may_add,
@@ -268,15 +266,17 @@ bool source_state_reroute(struct control *control, const char *group, bool may_a
     size_t waiting = 0;
     return (!may_add ||
             (request_load(control, group, err) && gate_for_untracked(control, group, err))) &&
-           on_group(control, group,
-                    "UPDATE mcgparms SET load_due = 0, load_error = NULL, load_hint = NULL"
-                    " WHERE mcgname = $1 AND source IS NULL",
-                    err) &&
-           on_group(control, group,
-                    "UPDATE recvqueues SET loading = (SELECT CASE WHEN source IS NULL THEN 0"
-                    " WHEN loaded_once = 0 THEN 1 ELSE recvqueues.loading END"
-                    " FROM mcgparms WHERE mcgname = $1) WHERE mcgname = $1",
-                    err) &&
+           control_exec_on_group(
+               control, group,
+               "UPDATE mcgparms SET load_due = 0, load_error = NULL, load_hint = NULL"
+               " WHERE mcgname = $1 AND source IS NULL",
+               err) &&
+           control_exec_on_group(
+               control, group,
+               "UPDATE recvqueues SET loading = (SELECT CASE WHEN source IS NULL THEN 0"
+               " WHEN loaded_once = 0 THEN 1 ELSE recvqueues.loading END"
+               " FROM mcgparms WHERE mcgname = $1) WHERE mcgname = $1",
+               err) &&
            gate_unloaded(control, group, &waiting, err);
 }
 
@@ -284,15 +284,16 @@ bool source_state_trust(struct control *control, const char *group, struct error
 {
     size_t waiting = 0;
     /* After the first load, one that is due is for tables that are not even tracked. */
-    return on_group(control, group,
-                    "UPDATE mcgparms SET loaded_once = 1, load_error = NULL, load_hint = NULL,"
-                    " load_due = CASE WHEN loaded_once = 0 THEN 0 ELSE load_due END"
-                    " WHERE mcgname = $1 AND source IS NOT NULL",
-                    err) &&
-           on_group(control, group,
-                    "UPDATE source_tables SET loaded = 1, copied = 0, diverged = NULL"
-                    " WHERE mcgname = $1",
-                    err) &&
+    return control_exec_on_group(
+               control, group,
+               "UPDATE mcgparms SET loaded_once = 1, load_error = NULL, load_hint = NULL,"
+               " load_due = CASE WHEN loaded_once = 0 THEN 0 ELSE load_due END"
+               " WHERE mcgname = $1 AND source IS NOT NULL",
+               err) &&
+           control_exec_on_group(control, group,
+                                 "UPDATE source_tables SET loaded = 1, copied = 0, diverged = NULL"
+                                 " WHERE mcgname = $1",
+                                 err) &&
            differences_clear_rows(control, group, NULL, err) &&
            set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
 }
@@ -300,26 +301,29 @@ bool source_state_trust(struct control *control, const char *group, struct error
 bool source_state_resume(struct control *control, const char *group, bool lacks_tables,
                          struct error *err)
 {
-    return on_group(control, group,
-                    "UPDATE mcgparms SET loaded_once = (SELECT coalesce(max(loaded), 0)"
-                    " FROM source_tables WHERE mcgname = $1) WHERE mcgname = $1",
-                    err) &&
+    return control_exec_on_group(
+               control, group,
+               "UPDATE mcgparms SET loaded_once = (SELECT coalesce(max(loaded), 0)"
+               " FROM source_tables WHERE mcgname = $1) WHERE mcgname = $1",
+               err) &&
            set_gate(control, group, false, err) &&
            source_state_reroute(control, group, lacks_tables, err);
 }
 
 bool source_state_reset(struct control *control, const char *group, struct error *err)
 {
-    return on_group(control, group,
-                    "UPDATE source_tables SET loaded = 0, copied = 0 WHERE mcgname = $1", err) &&
-           on_group(control, group,
-                    "UPDATE source_slots SET made = 0, stopped = 0, last_error = NULL,"
-                    " last_hint = NULL WHERE mcgname = $1",
-                    err) &&
-           on_group(control, group,
-                    "UPDATE mcgparms SET source_identity = NULL, loaded_once = 0, mending = 0"
-                    " WHERE mcgname = $1",
-                    err) &&
+    return control_exec_on_group(
+               control, group, "UPDATE source_tables SET loaded = 0, copied = 0 WHERE mcgname = $1",
+               err) &&
+           control_exec_on_group(control, group,
+                                 "UPDATE source_slots SET made = 0, stopped = 0, last_error = NULL,"
+                                 " last_hint = NULL WHERE mcgname = $1",
+                                 err) &&
+           control_exec_on_group(
+               control, group,
+               "UPDATE mcgparms SET source_identity = NULL, loaded_once = 0, mending = 0"
+               " WHERE mcgname = $1",
+               err) &&
            gate_for_load(control, group, group, err) &&
            event_add(control, &(struct event){.name = group, .kind = "load"}, err,
                      "the group starts anew at its source");

@@ -1,6 +1,7 @@
 /* What is kept for a source that only streams. */
 #include "coordinator/store/source_state.h"
 
+#include "coordinator/store/statement.h"
 #include "sources/source.h"
 
 bool source_state_only_streams(const struct control *control, const struct group_state *group)
@@ -35,28 +36,20 @@ bool source_state_refuse_left_out(const char *group, const char *table, struct e
     return source_hint_new_snapshot(group, err);
 }
 
-static bool write_slot(struct control *control, const char *group, const char *statement,
-                       const struct sql_arg *args, struct error *err)
-{
-    return control_begin(control, group, SQL_WRITE, err) &&
-           control_finish(control, sql_exec(control_sql(control), statement, args, err), false,
-                          err);
-}
-
 bool source_state_keep_position(struct control *control, const char *group, const char *slot,
                                 lsn_t lsn, const char *position, struct error *err)
 {
-    return write_slot(control, group,
-                      "UPDATE source_slots SET position_lsn = $3, stream_position = $4"
-                      " WHERE mcgname = $1 AND name = $2 AND made = 1",
-                      SQL_ARGS(sql_text(group), sql_text(slot), sql_int(lsn), sql_text(position)),
-                      err);
+    return control_write_alone(
+        control, group,
+        "UPDATE source_slots SET position_lsn = $3, stream_position = $4"
+        " WHERE mcgname = $1 AND name = $2 AND made = 1",
+        SQL_ARGS(sql_text(group), sql_text(slot), sql_int(lsn), sql_text(position)), err);
 }
 
 bool source_state_keep_first(struct control *control, const char *group, const char *slot,
                              lsn_t lsn, struct error *err)
 {
-    return write_slot(
+    return control_write_alone(
         control, group,
         "UPDATE source_slots SET first_lsn = $3 WHERE mcgname = $1 AND name = $2 AND made = 1",
         SQL_ARGS(sql_text(group), sql_text(slot), sql_int(lsn)), err);

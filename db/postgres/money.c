@@ -23,7 +23,7 @@ bool postgres_money_scale(struct sql *db, int *scale, struct error *err)
 
 /* `holders` climbs from money to every type that holds it. Domains over money, and over its array,
  * are not nested. */
-struct sql_rows *postgres_list_nested_money(struct sql *db, struct error *err)
+static struct sql_rows *list_nested_money(struct sql *db, struct error *err)
 {
     return sql_query(
         db,
@@ -48,7 +48,7 @@ struct sql_rows *postgres_list_nested_money(struct sql *db, struct error *err)
 bool postgres_check_nested_money(struct sql *source, struct sql *target,
                                  const struct definitions *tables, struct error *err)
 {
-    struct sql_rows *rows = postgres_list_nested_money(source, err);
+    struct sql_rows *rows = list_nested_money(source, err);
     bool ok = rows != NULL;
     bool found = false;
     while (ok && !found && sql_rows_next(rows)) {

@@ -9,9 +9,6 @@
  * session began. */
 bool postgres_money_scale(struct sql *db, int *scale, struct error *err);
 
-/* Rows of table and column, for each whose money lies too deep in its type to be rescaled. */
-struct sql_rows *postgres_list_nested_money(struct sql *db, struct error *err);
-
 /* ERROR_INPUT if one of `tables` has such a column at `source`, and its count of coins would be
  * another amount at `target`, of either kind. */
 bool postgres_check_nested_money(struct sql *source, struct sql *target,

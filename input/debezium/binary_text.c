@@ -1,6 +1,7 @@
 #include "input/debezium/binary_text.h"
 
 #include "base/mem.h"
+#include "message/binary.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -86,15 +87,6 @@ void binary_text_bits(struct buf *out, struct slice bytes, size_t width)
     }
 }
 
-void binary_text_hex(struct buf *out, struct slice bytes)
-{
-    static const char digits[] = "0123456789abcdef";
-    for (size_t i = 0; i < bytes.size; i++) {
-        unsigned char byte = (unsigned char)bytes.data[i];
-        buf_add(out, (char[]){digits[byte >> 4], digits[byte & 0xF]}, 2);
-    }
-}
-
 /* It begins with its byte order and its type, after which an SRID goes. */
 bool binary_text_geometry(struct buf *out, struct slice wkb, int64_t srid)
 {
@@ -113,8 +105,8 @@ bool binary_text_geometry(struct buf *out, struct slice wkb, int64_t srid)
         }
     }
     size_t start = out->size;
-    binary_text_hex(out, (struct slice){head, head_size});
-    binary_text_hex(out, (struct slice){wkb.data + WKB_HEAD, wkb.size - WKB_HEAD});
+    binary_add_hex(out, head, head_size);
+    binary_add_hex(out, wkb.data + WKB_HEAD, wkb.size - WKB_HEAD);
     for (size_t i = start; i < out->size; i++) {
         out->data[i] = (char)toupper((unsigned char)out->data[i]);
     }

@@ -13,8 +13,6 @@ bool binary_text_decimal(struct buf *out, struct slice bytes, int64_t scale);
 /* The lowest byte comes first. Zeros go in front, up to `width` bits. */
 void binary_text_bits(struct buf *out, struct slice bytes, size_t width);
 
-void binary_text_hex(struct buf *out, struct slice bytes);
-
 /* Well-known binary as the hex that PostGIS reads and writes. An `srid` of 0 is none. */
 bool binary_text_geometry(struct buf *out, struct slice wkb, int64_t srid);
 

@@ -242,17 +242,3 @@ bool envelope_read(const struct debezium_record *record, const char *prefix,
            read_event(&fields, envelope, err) &&
            read_row(record, key_schema, &fields, envelope, err);
 }
-
-lsn_t debezium_record_lsn(const struct debezium_record *record)
-{
-    struct envelope envelope;
-    struct error ignored;
-    if (!envelope_read(record, NULL, NULL, NULL, &envelope, &ignored)) {
-        return LSN_NONE;
-    }
-    bool opens_binlog_transaction = envelope.kind == ENVELOPE_EVENT &&
-                                    envelope.connector == DEBEZIUM_MYSQL && envelope.number == 1;
-    bool shows = envelope.kind == ENVELOPE_SNAPSHOT_ROW || envelope.kind == ENVELOPE_END ||
-                 opens_binlog_transaction;
-    return shows ? envelope.position : LSN_NONE;
-}

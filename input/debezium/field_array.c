@@ -2,8 +2,8 @@
 #include "input/debezium/field_value.h"
 
 #include "base/text.h"
-#include "input/debezium/binary_text.h"
 #include "input/debezium/scan.h"
+#include "message/binary.h"
 
 #include <inttypes.h>
 
@@ -36,7 +36,7 @@ static void add_element(struct buf *out, const struct value *value)
         buf_add_text(out, text_from_real(value->real).text);
     } else if (value->kind == VALUE_BYTES) {
         buf_add_text(out, "\"\\\\x");
-        binary_text_hex(out, (struct slice){value->data, value->size});
+        binary_add_hex(out, value->data, value->size);
         buf_add_char(out, '"');
     } else if (needs_quotes(value)) {
         add_quoted(out, value);

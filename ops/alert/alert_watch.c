@@ -2,6 +2,7 @@
 
 #include "base/backoff.h"
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
@@ -10,7 +11,6 @@
 #include "ops/alert/alert_rules.h"
 #include "ops/common/document.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -156,11 +156,6 @@ static bool look_and_plan(struct alert_watch *watch, struct control *control, st
     return ok;
 }
 
-static bool is_readable(int fd)
-{
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
-}
-
 /* Killed between the post and its record, we send that message again, with the same id. */
 static bool send_oldest(struct alert_watch *watch, struct control *control,
                         const struct alert_outbox *outbox, int cancel_fd, struct error *err)
@@ -170,7 +165,7 @@ static bool send_oldest(struct alert_watch *watch, struct control *control,
     bool resolved = url != NULL;
     bool sent = resolved && webhook_post(url, outbox->body, cancel_fd, &failure);
     free(url);
-    if (!sent && is_readable(cancel_fd)) {
+    if (!sent && fd_is_readable(cancel_fd)) {
         return true;
     }
     watch->retry_us = sent ? 0 : backoff_next(watch->retry_us, RETRY_MIN_US, RETRY_MAX_US);

@@ -1,6 +1,7 @@
 #include "targets/postgres/convert.h"
 
 #include "base/text.h"
+#include "message/binary.h"
 #include "message/carried_definition.h"
 #include "targets/money.h"
 #include "targets/no_schema.h"
@@ -262,7 +263,6 @@ static bool spells_bytea(const char *source_type, const struct value *value)
 static bool add_bytea(const struct pg_column *column, const char *source_type,
                       const struct value *value, struct buf *out, struct error *err)
 {
-    static const char digits[] = "0123456789abcdef";
     if (value->kind != VALUE_BYTES && value->kind != VALUE_TEXT) {
         return refuse(column, value->kind == VALUE_BOOL ? "a boolean" : "a number", err);
     }
@@ -271,13 +271,7 @@ static bool add_bytea(const struct pg_column *column, const char *source_type,
         return true;
     }
     buf_add_text(out, "\\x");
-    char *to = buf_reserve(out, 2 * (size_t)value->size);
-    for (size_t i = 0; i < value->size; i++) {
-        unsigned char byte = (unsigned char)value->data[i];
-        to[2 * i] = digits[byte >> 4];
-        to[2 * i + 1] = digits[byte & 0xF];
-    }
-    out->size += 2 * (size_t)value->size;
+    binary_add_hex(out, value->data, value->size);
     return true;
 }
 

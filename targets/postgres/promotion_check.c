@@ -50,13 +50,6 @@ static bool check_sampled(struct sql *db, const struct facts *samples, struct er
     return ok;
 }
 
-static bool is_replicated(const struct routes *routes, const char *table)
-{
-    size_t queue = ROUTE_IGNORED;
-    struct error unclaimed;
-    return routes_find(routes, table, &queue, &unclaimed) && queue != ROUTE_IGNORED;
-}
-
 static bool check_replica_role(struct sql *db, struct error *err)
 {
     return sql_script(db,
@@ -74,7 +67,7 @@ bool pg_target_check_promotion(struct target *target, const struct routes *route
     bool ok = rows != NULL;
     while (ok && sql_rows_next(rows)) {
         const char *table = sql_rows_text(rows, 2);
-        if (table == NULL || is_replicated(routes, table)) {
+        if (table == NULL || routes_claim(routes, table)) {
             error_record(err, ERROR_FAILED, "%s", sql_rows_text(rows, 0));
             ok = error_hint(err, "%s", sql_rows_text(rows, 1));
         }

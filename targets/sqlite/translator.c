@@ -2,6 +2,7 @@
 #include "targets/sqlite/translator.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "message/binary.h"
 #include "targets/sqlite/connection.h"
 #include "targets/translation.h"
 
@@ -19,9 +20,7 @@ static void add_literal(struct buf *out, const struct value *value)
         buf_add_text(out, text_from_real(value->real).text);
     } else if (value->kind == VALUE_BYTES) {
         buf_add_text(out, "x'");
-        for (size_t i = 0; i < value->size; i++) {
-            buf_add_format(out, "%02x", (unsigned char)value->data[i]);
-        }
+        binary_add_hex(out, value->data, value->size);
         buf_add_char(out, '\'');
     } else {
         buf_add_quoted(out, value->data, '\''); /* A constant ends in a NUL. */

@@ -1,5 +1,7 @@
 #include "targets/webhook/signature.h"
 
+#include "message/binary.h"
+
 #include <openssl/evp.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,8 +43,8 @@ bool signature_add(struct buf *out, const char *secret, const char *prefix, int 
                     EVP_DigestSignUpdate(digest, prefix, strlen(prefix)) == 1;
     bool ok = (is_begun || fail_library(err)) && add_file(digest, fd, size, err) &&
               (EVP_DigestSignFinal(digest, code, &code_size) == 1 || fail_library(err));
-    for (size_t i = 0; ok && i < code_size; i++) {
-        buf_add_format(out, "%02x", code[i]);
+    if (ok) {
+        binary_add_hex(out, (const char *)code, code_size);
     }
     EVP_MD_CTX_free(digest);
     EVP_PKEY_free(key);

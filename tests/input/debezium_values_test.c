@@ -1,8 +1,8 @@
 /* Each of Debezium's encodings, against the text that the source has for the value. */
 #include "base/mem.h"
 #include "base/text.h"
-#include "input/debezium/binary_text.h"
 #include "input/debezium/decode.h"
+#include "message/binary.h"
 #include "tests/support/scene.h"
 
 #include <inttypes.h>
@@ -41,7 +41,7 @@ static bool show(void *context, const struct change *change, struct error *err)
     } else if (value->kind == VALUE_FLOAT) {
         buf_add_text(out, text_from_real(value->real).text);
     } else if (value->kind == VALUE_BYTES) {
-        binary_text_hex(out, (struct slice){value->data, value->size});
+        binary_add_hex(out, value->data, value->size);
     } else if (value->kind == VALUE_TEXT || value->kind == VALUE_DECIMAL) {
         buf_add(out, value->data, value->size);
     } else {

@@ -12,19 +12,13 @@
 
 #define READ_ONLY_SQLSTATE "25006"
 
-static bool refuse_write(struct error *err)
-{
-    error_record(err, ERROR_INPUT, "only read-only statements are allowed");
-    return error_hint(err, "to change a group or a queue, see: lockstep modify --help");
-}
-
 /* Frees the result. Tells a fault in the statement from one in the store. */
 static bool fail(struct sql *db, PGresult *result, struct error *err)
 {
     postgres_fail(db, result, err);
     const char *primary = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (text_equal(postgres_sqlstate(db), READ_ONLY_SQLSTATE)) {
-        refuse_write(err);
+        query_refuse_write(err);
     } else if (err->kind == ERROR_FAILED && primary != NULL) {
         bool several = strstr(primary, "multiple commands") != NULL;
         error_record(err, ERROR_INPUT, "%s", several ? "give one statement at a time" : primary);
@@ -69,7 +63,7 @@ static bool declare(struct sql *db, const char *text, struct error *err)
     /* It has been parsed once, so a syntax error now means that it is not a query. */
     const char *sqlstate = postgres_sqlstate(db);
     bool is_no_query = text_equal(sqlstate, "42601") || text_equal(sqlstate, "0A000");
-    return is_no_query && refuse_write(err);
+    return is_no_query && query_refuse_write(err);
 }
 
 static bool add_cell(const PGresult *rows, int row, int column, struct query_result *result,

@@ -54,18 +54,12 @@ static int authorize(void *unused, int action, const char *first, const char *se
     }
 }
 
-static bool refuse_write(struct error *err)
-{
-    error_record(err, ERROR_INPUT, "only read-only statements are allowed");
-    return error_hint(err, "to change a group or a queue, see: lockstep modify --help");
-}
-
 /* Tells a fault in the statement from one in the store. */
 static bool fail(struct sql *db, struct error *err)
 {
     int code = sqlite3_errcode(sqlite_handle(db)) & 0xff;
     if (code == SQLITE_AUTH) {
-        return refuse_write(err);
+        return query_refuse_write(err);
     }
     if (code != SQLITE_ERROR && code != SQLITE_TOOBIG && code != SQLITE_MISMATCH) {
         return sqlite_fail(db, err);
@@ -84,7 +78,7 @@ static bool prepare(struct sql *db, const char *text, sqlite3_stmt **statement, 
         return error_set(err, ERROR_INPUT, "there is no statement");
     }
     if (!sqlite3_stmt_readonly(*statement)) {
-        return refuse_write(err);
+        return query_refuse_write(err);
     }
     if (sqlite3_bind_parameter_count(*statement) > 0) {
         return error_set(err, ERROR_INPUT, "parameters cannot be given; write the values in");
