@@ -23,6 +23,17 @@ int temporary_file_open(struct error *err)
     return fd;
 }
 
+FILE *temporary_file_open_stream(struct error *err)
+{
+    int fd = temporary_file_open(err);
+    FILE *file = fd >= 0 ? fdopen(fd, "w+") : NULL;
+    if (fd >= 0 && file == NULL) {
+        error_record_errno(err, "cannot open a temporary file");
+        close(fd);
+    }
+    return file;
+}
+
 bool temporary_file_write(int fd, const void *data, size_t size, off_t at, struct error *err)
 {
     for (size_t done = 0; done < size;) {

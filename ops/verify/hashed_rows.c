@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define FETCH_ROWS 16384
 
@@ -35,16 +34,8 @@ static bool fail_file(struct error *err)
 
 static bool open_file(struct side *side, struct error *err)
 {
-    int fd = temporary_file_open(err);
-    if (fd < 0) {
-        return false;
-    }
-    side->file = fdopen(fd, "w+");
-    bool ok = side->file != NULL || fail_file(err);
-    if (!ok) {
-        close(fd);
-    }
-    return ok;
+    side->file = temporary_file_open_stream(err);
+    return side->file != NULL;
 }
 
 /* The place within a partition comes as "(PAGE,ITEM)". */

@@ -3,6 +3,7 @@
 #include "sources/postgres/ddl/spool.h"
 
 #include "base/arena.h"
+#include "base/temporary_file.h"
 
 #include <string.h>
 
@@ -29,14 +30,17 @@ static bool put_text(FILE *file, const char *text)
 bool spool_add(struct spool *spool, const struct change *change, struct error *err)
 {
     if (spool->file == NULL) {
-        spool->file = tmpfile();
+        spool->file = temporary_file_open_stream(err);
+    }
+    if (spool->file == NULL) {
+        return error_wrap(err, "the rows of CREATE TABLE AS");
     }
     FILE *file = spool->file;
     size_t count = change->table->column_count;
     const struct partition *partition = change->partition;
     spool->count++;
-    return (file != NULL && put(file, change, sizeof *change) &&
-            put_values(file, change->key, count) && put_values(file, change->row, count) &&
+    return (put(file, change, sizeof *change) && put_values(file, change->key, count) &&
+            put_values(file, change->row, count) &&
             (partition == NULL ||
              (put_text(file, partition->name) && put_text(file, partition->condition)))) ||
            error_errno(err, "cannot keep the rows of CREATE TABLE AS in a temporary file");
