@@ -46,7 +46,10 @@ Test(mend, a_restored_source_takes_the_lsns_back)
 static void put_back(const char *backup)
 {
     LOCKSTEP_OK("modify", "g", scene_format("target=%s", backup));
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "g", "--dry-run").err, "has gone back");
+    const char *refusal = LOCKSTEP_EXITS(3, "failover", "g", "--dry-run").err;
+    /* A running applier may notice first. The verdict then names only one of its causes. */
+    const char *mark = scene_query("lockstep.db", "SELECT diverged FROM mcgparms");
+    ASSERT_CONTAINS(scene_format("%s%s", refusal, mark), "has gone back");
 }
 
 Test(mend, a_target_from_before_a_repair_a_copy_or_a_mend_is_noticed)
