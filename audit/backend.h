@@ -16,6 +16,9 @@ struct describer {
 bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *args,
                     struct facts *facts, struct error *err);
 
+/* The same for rows that have been read, into a `struct facts`. */
+void audit_take_rows(void *facts, struct sql_rows *rows);
+
 bool audit_add_portable(struct sql *db, struct facts *facts, struct error *err);
 
 #endif

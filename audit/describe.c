@@ -30,10 +30,8 @@ const char *const audit_kinds[] = {
 };
 const size_t audit_kind_count = COUNT_OF(audit_kinds);
 
-bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *args,
-                    struct facts *facts, struct error *err)
+void audit_take_rows(void *facts, struct sql_rows *rows)
 {
-    struct sql_rows *rows = sql_query(db, query, args, err);
     while (sql_rows_next(rows)) {
         const struct fact fact = {sql_rows_text(rows, 0), sql_rows_text(rows, 1),
                                   sql_rows_text(rows, 2), sql_rows_text(rows, 3)};
@@ -41,6 +39,13 @@ bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *arg
             facts_add(facts, fact);
         }
     }
+}
+
+bool audit_add_rows(struct sql *db, const char *query, const struct sql_arg *args,
+                    struct facts *facts, struct error *err)
+{
+    struct sql_rows *rows = sql_query(db, query, args, err);
+    audit_take_rows(facts, rows);
     return sql_rows_end(rows);
 }
 

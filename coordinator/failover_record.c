@@ -42,6 +42,7 @@ struct keeper {
     struct target *reader;
     struct target *writer; /* NULL until there is something to write, unless it is the reader. */
     struct target_record stored;
+    struct schema_memo memo;
     int writes;
     int64_t rewrites;    /* The count that the record is to have. */
     bool counts_rewrite; /* Until a write has raised it. */
@@ -59,8 +60,8 @@ static char *describe_differences(const struct schema_audit *audit)
     return mem_format("the schemas could not be compared: %s", cause.message);
 }
 
-static bool gather(const struct keeper *keeper, const struct group_state *group,
-                   struct facts *facts, struct error *err)
+static bool gather(struct keeper *keeper, const struct group_state *group, struct facts *facts,
+                   struct error *err)
 {
     struct control *control = keeper->control;
     struct phase_point point = {0};
@@ -72,8 +73,8 @@ static bool gather(const struct keeper *keeper, const struct group_state *group,
         target_read_copies(keeper->reader, &copies, err) &&
         samples_read(control, group, facts, err);
     if (ok) {
-        char *difference =
-            describe_differences(&(struct schema_audit){control, group, keeper->reader, 0});
+        char *difference = describe_differences(
+            &(struct schema_audit){control, group, keeper->reader, 0, &keeper->memo});
         struct recorded_group recorded = {
             .state = *group,
             .lsn_format = lsn_format_in_use(),
@@ -229,6 +230,7 @@ static bool keep(struct keeper *keeper, struct error *err)
         ok = pass(keeper, &is_done, err);
     }
     facts_free(&keeper->stored.facts);
+    schema_memo_free(&keeper->memo);
     return ok &&
            (is_done || error_set(err, ERROR_HELD, "the target's record of group %s keeps changing",
                                  keeper->group));

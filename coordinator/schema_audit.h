@@ -19,11 +19,21 @@
 #define SCHEMA_AUDIT_ADVICE                                                                        \
     "make the source's changes at the target too, or accept an object with ignore_objects"
 
+/* What schema_audit_read last worked out, for a caller that reads several times. Start it zeroed.
+ */
+struct schema_memo {
+    char *hash;
+    char *sentence;
+};
+
+void schema_memo_free(struct schema_memo *memo);
+
 struct schema_audit {
     struct control *control;
     const struct group_state *group_state;
     struct target *target;
-    int timeout_ms; /* For objects that are locked at the target. */
+    int timeout_ms;           /* For objects that are locked at the target. */
+    struct schema_memo *memo; /* Or NULL. It serves as a stored outcome does. */
 };
 
 /* Not without a source, during a load, or once the target is the application's to change. */

@@ -117,6 +117,20 @@ static bool work_out(const struct schema_audit *audit, struct facts *differences
     return ok;
 }
 
+void schema_memo_free(struct schema_memo *memo)
+{
+    free(memo->hash);
+    free(memo->sentence);
+    *memo = (struct schema_memo){0};
+}
+
+/* The hash is from before the work, so the memo serves only if nothing has moved since then. */
+static void remember(struct schema_memo *memo, const struct basis *basis, const char *sentence)
+{
+    schema_memo_free(memo);
+    *memo = (struct schema_memo){mem_strdup(basis->hash), mem_strdup(sentence)};
+}
+
 bool schema_audit_read(const struct schema_audit *audit, bool afresh,
                        struct schema_outcome *outcome, struct error *err)
 {
@@ -129,9 +143,14 @@ bool schema_audit_read(const struct schema_audit *audit, bool afresh,
     *outcome = (struct schema_outcome){.is_audited = basis.is_audited};
     if (ok && is_current(&basis) && !afresh) {
         outcome->sentence = mem_strdup(stored_sentence(&basis));
+    } else if (ok && audit->memo != NULL && text_equal(audit->memo->hash, basis.hash) && !afresh) {
+        outcome->sentence = mem_strdup(audit->memo->sentence);
     } else if (ok && basis.is_audited) {
         struct facts differences = {0};
         ok = work_out(audit, &differences, &outcome->sentence, err);
+        if (ok && audit->memo != NULL) {
+            remember(audit->memo, &basis, outcome->sentence);
+        }
         facts_free(&differences);
     } else if (ok && facts_find(&basis.stored, FACT_PREDATES_AUDIT, "", "") == NULL) {
         outcome->sentence = mem_format("the source's schema has not been read yet, so the target's "
@@ -191,7 +210,8 @@ bool schema_audit_refresh(struct control *control, const char *group, struct err
     bool ok = state != NULL;
     if (ok && schema_audit_applies(state)) {
         struct target *target = stores_open_target_briefly(control, state, REFRESH_TIMEOUT_MS, err);
-        ok = target != NULL && refresh(&(struct schema_audit){control, state, target, 0}, err);
+        ok =
+            target != NULL && refresh(&(struct schema_audit){control, state, target, 0, NULL}, err);
         target_free(target);
     }
     group_state_free(state);

@@ -84,7 +84,7 @@ bool sql_finish(struct sql *db, bool ok, struct error *err)
     return sql_commit(db, err);
 }
 
-static size_t count_args(const struct sql_arg *args)
+size_t sql_count_args(const struct sql_arg *args)
 {
     size_t count = 0;
     while (args != NULL && args[count].type != SQL_END) {
@@ -95,7 +95,7 @@ static size_t count_args(const struct sql_arg *args)
 
 bool sql_exec(struct sql *db, const char *text, const struct sql_arg *args, struct error *err)
 {
-    return db->backend->run(db, text, args, count_args(args), NULL, err);
+    return db->backend->run(db, text, args, sql_count_args(args), NULL, err);
 }
 
 int64_t sql_changed(const struct sql *db)
@@ -112,7 +112,7 @@ struct sql_rows *sql_query(struct sql *db, const char *text, const struct sql_ar
                            struct error *err)
 {
     struct sql_rows *rows = sql_rows_new();
-    if (!db->backend->run(db, text, args, count_args(args), rows, err)) {
+    if (!db->backend->run(db, text, args, sql_count_args(args), rows, err)) {
         sql_rows_free(rows);
         return NULL;
     }

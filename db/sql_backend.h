@@ -31,4 +31,6 @@ struct sql_rows *sql_rows_new(void);
 void sql_rows_set_width(struct sql_rows *rows, size_t width);
 void sql_rows_add_cell(struct sql_rows *rows, struct sql_arg cell);
 
+size_t sql_count_args(const struct sql_arg *args);
+
 #endif

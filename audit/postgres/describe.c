@@ -4,12 +4,14 @@
 #include "audit/backend.h"
 #include "audit/postgres/queries.h"
 #include "db/postgres/catalog_stamp.h"
+#include "db/postgres/read_each.h"
 
 /* Without nested loops, since a catalog that a load has just filled has no statistics yet. */
 static const char settings[] =
-    "SET LOCAL search_path = pg_catalog; SET LOCAL quote_all_identifiers = off;"
-    " SET LOCAL lock_timeout = 200; SET LOCAL jit = off; SET LOCAL enable_seqscan = on;"
-    " SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL enable_nestloop = off";
+    "SELECT pg_catalog.set_config(name, value, true) FROM (VALUES ('search_path', 'pg_catalog'),"
+    " ('quote_all_identifiers', 'off'), ('lock_timeout', '200'), ('jit', 'off'),"
+    " ('enable_seqscan', 'on'), ('max_parallel_workers_per_gather', '0'),"
+    " ('enable_nestloop', 'off')) AS settings(name, value)";
 
 static const char has_held_query[] =
     "SELECT (count(*) = 2)::int FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
@@ -98,14 +100,9 @@ struct reading {
 static bool add_each(const struct reading *reading, const char *const *queries,
                      const struct sql_arg *args, struct error *err)
 {
-    struct sql *db = reading->db;
-    bool ok = true;
-    for (; ok && *queries != NULL; queries++) {
-        ok = begin(db, err) && sql_script(db, reading->has_held ? set_held : set_none_held, err) &&
-             audit_add_rows(db, *queries, args, reading->facts, err);
-        ok = sql_finish(db, ok, err);
-    }
-    return ok;
+    const char *const setup[] = {settings, reading->has_held ? set_held : set_none_held, NULL};
+    const struct postgres_reads reads = {setup, queries, args, audit_take_rows, reading->facts};
+    return postgres_read_each(reading->db, &reads, err);
 }
 
 static bool add_rules(const struct reading *reading, struct error *err)

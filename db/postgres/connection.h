@@ -7,6 +7,13 @@
 #include "db/postgres/stall_watch.h"
 #include "db/sql_backend.h"
 
+#define POSTGRES_BEGIN_READ "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+struct postgres_statement {
+    char name[40];
+    bool is_prepared;
+};
+
 struct postgres_connection {
     struct sql sql;
     PGconn *handle;
@@ -15,7 +22,7 @@ struct postgres_connection {
     struct stall_watch watch;
     struct error stall; /* Why the watch gave up, if it has. */
     bool may_hold_input;
-    struct map statements; /* From parameter types and text to the prepared statement's name. */
+    struct map statements; /* From parameter types and text to a postgres_statement. */
     char sqlstate[6];
 };
 
@@ -33,6 +40,16 @@ bool postgres_find_backend(struct postgres_connection *conn, struct error *err);
 
 /* Clears away a COPY that was left unfinished. */
 void postgres_abandon_copy(struct sql *db);
+
+/* Fails if a transaction is open. */
+bool postgres_may_begin(struct sql *db, struct error *err);
+
+/* Adds a statement to an open pipeline. One that is new is prepared first, and given in
+ * `preparing`: the caller clears its `is_prepared` if that fails. */
+bool postgres_send(struct sql *db, const char *text, const struct sql_arg *args, size_t arg_count,
+                   struct postgres_statement **preparing);
+
+void postgres_add_rows(struct sql_rows *rows, const PGresult *result);
 
 /* The operations of `struct sql_backend`. */
 bool postgres_begin(struct sql *db, enum sql_access access, struct error *err);

@@ -80,36 +80,60 @@ static void bind_all(struct parameters *params, const struct sql_arg *args, size
 }
 
 /* The types are part of the key, since the server fixes them when it prepares. */
-static const char *prepare(struct postgres_connection *conn, const char *text,
-                           const struct parameters *params, struct error *err)
+static struct postgres_statement *find_statement(struct postgres_connection *conn, const char *text,
+                                                 const struct parameters *params)
 {
     struct buf key = {0};
     buf_add(&key, text, strlen(text) + 1);
     buf_add(&key, params->types, (size_t)params->count * sizeof *params->types);
-    char *name = map_get(&conn->statements, key.data, key.size);
-    if (name == NULL) {
-        name = mem_format("lockstep_sql_%zu", conn->statements.count);
-        PGresult *result = postgres_answer(
-            &conn->sql, PQsendPrepare(conn->handle, name, text, params->count, params->types));
-        if (PQresultStatus(result) == PGRES_COMMAND_OK) {
-            map_put(&conn->statements, key.data, key.size, name);
-        } else {
-            postgres_fail(&conn->sql, result, err);
-            free(name);
-            name = NULL;
-        }
-        PQclear(result);
+    struct postgres_statement *statement = map_get(&conn->statements, key.data, key.size);
+    if (statement == NULL) {
+        statement = mem_zeroed(1, sizeof *statement);
+        snprintf(statement->name, sizeof statement->name, "lockstep_sql_%zu",
+                 conn->statements.count);
+        map_put(&conn->statements, key.data, key.size, statement);
     }
     buf_free(&key);
-    return name;
+    return statement;
 }
 
-static PGresult *execute(struct postgres_connection *conn, const char *name,
+static const char *prepare(struct postgres_connection *conn, const char *text,
+                           const struct parameters *params, struct error *err)
+{
+    struct postgres_statement *statement = find_statement(conn, text, params);
+    if (!statement->is_prepared) {
+        PGresult *result =
+            postgres_answer(&conn->sql, PQsendPrepare(conn->handle, statement->name, text,
+                                                      params->count, params->types));
+        statement->is_prepared =
+            PQresultStatus(result) == PGRES_COMMAND_OK || postgres_fail(&conn->sql, result, err);
+        PQclear(result);
+    }
+    return statement->is_prepared ? statement->name : NULL;
+}
+
+static int send_prepared(struct postgres_connection *conn, const char *name,
                          const struct parameters *params)
 {
-    return postgres_answer(&conn->sql,
-                           PQsendQueryPrepared(conn->handle, name, params->count, params->values,
-                                               params->sizes, params->is_binary, 0));
+    return PQsendQueryPrepared(conn->handle, name, params->count, params->values, params->sizes,
+                               params->is_binary, 0);
+}
+
+bool postgres_send(struct sql *db, const char *text, const struct sql_arg *args, size_t arg_count,
+                   struct postgres_statement **preparing)
+{
+    struct postgres_connection *conn = postgres_connection_of(db);
+    struct parameters params = {0};
+    bind_all(&params, args, arg_count);
+    struct postgres_statement *statement = find_statement(conn, text, &params);
+    *preparing = statement->is_prepared ? NULL : statement;
+    if (!statement->is_prepared) {
+        statement->is_prepared =
+            PQsendPrepare(conn->handle, statement->name, text, params.count, params.types);
+    }
+    bool ok = statement->is_prepared && send_prepared(conn, statement->name, &params);
+    arena_free(&params.arena);
+    return ok;
 }
 
 enum sql_type postgres_type_of(Oid type, const char *text)
@@ -159,6 +183,16 @@ static void add_cell(struct sql_rows *rows, const PGresult *result, int row, int
     }
 }
 
+void postgres_add_rows(struct sql_rows *rows, const PGresult *result)
+{
+    sql_rows_set_width(rows, (size_t)PQnfields(result));
+    for (int row = 0; row < PQntuples(result); row++) {
+        for (int column = 0; column < PQnfields(result); column++) {
+            add_cell(rows, result, row, column);
+        }
+    }
+}
+
 static bool take_result(struct sql *db, PGresult *result, struct sql_rows *rows, struct error *err)
 {
     ExecStatusType status = PQresultStatus(result);
@@ -167,12 +201,7 @@ static bool take_result(struct sql *db, PGresult *result, struct sql_rows *rows,
     if (ok && rows == NULL) {
         db->changed = strtoll(PQcmdTuples(result), NULL, 10);
     } else if (ok) {
-        sql_rows_set_width(rows, (size_t)PQnfields(result));
-        for (int row = 0; row < PQntuples(result); row++) {
-            for (int column = 0; column < PQnfields(result); column++) {
-                add_cell(rows, result, row, column);
-            }
-        }
+        postgres_add_rows(rows, result);
     }
     PQclear(result);
     return ok;
@@ -189,7 +218,8 @@ bool postgres_run(struct sql *db, const char *text, const struct sql_arg *args, 
     struct parameters params = {0};
     bind_all(&params, args, arg_count);
     const char *name = prepare(conn, text, &params, err);
-    bool ok = name != NULL && take_result(db, execute(conn, name, &params), rows, err);
+    bool ok = name != NULL &&
+              take_result(db, postgres_answer(db, send_prepared(conn, name, &params)), rows, err);
     arena_free(&params.arena);
     return ok;
 }

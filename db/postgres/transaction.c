@@ -11,19 +11,22 @@ bool postgres_script(struct sql *db, const char *text, struct error *err)
     return ok;
 }
 
+/* The server would only warn, and the two would end as one. */
+bool postgres_may_begin(struct sql *db, struct error *err)
+{
+    return PQtransactionStatus(postgres_handle(db)) != PQTRANS_INTRANS ||
+           error_set(err, ERROR_FAILED, "%s: a transaction is already open", db->name);
+}
+
 bool postgres_begin(struct sql *db, enum sql_access access, struct error *err)
 {
     /* The session's own synchronous_commit is never off. */
     static const char *const statements[] = {
-        [SQL_READ] = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        [SQL_READ] = POSTGRES_BEGIN_READ,
         [SQL_WRITE] = "BEGIN",
         [SQL_WRITE_LAZY] = "BEGIN; SET LOCAL synchronous_commit = off",
     };
-    /* The server would only warn, and the two would end as one. */
-    if (PQtransactionStatus(postgres_handle(db)) == PQTRANS_INTRANS) {
-        return error_set(err, ERROR_FAILED, "%s: a transaction is already open", db->name);
-    }
-    return postgres_script(db, statements[access], err);
+    return postgres_may_begin(db, err) && postgres_script(db, statements[access], err);
 }
 
 bool postgres_commit(struct sql *db, struct error *err)

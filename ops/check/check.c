@@ -161,7 +161,7 @@ static void list_named_tables(struct inspection *job)
 
 static bool schemas_agree(const struct inspection *job, struct error *err)
 {
-    const struct schema_audit audit = {job->control, job->group_state, job->target, BRIEF_MS};
+    const struct schema_audit audit = {job->control, job->group_state, job->target, BRIEF_MS, NULL};
     struct facts described = {0};
     struct facts differences = {0};
     bool agree = source_describe(job->source, BRIEF_MS, &described, err) &&

@@ -127,7 +127,7 @@ bool group_scan_read_target(struct group_scan *scan, struct control *control, in
 {
     const struct group_state *group = scan->group_state;
     struct target *target = stores_open_target_briefly(control, group, timeout_ms, err);
-    const struct schema_audit audit = {control, group, target, timeout_ms};
+    const struct schema_audit audit = {control, group, target, timeout_ms, NULL};
     enum target_stage stage = TARGET_FOLLOWING;
     bool ok = target != NULL && read_progress(scan, target, &stage, err) &&
               read_copies(scan, control, target, err) && read_differences(scan, &audit, stage, err);

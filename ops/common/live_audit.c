@@ -36,7 +36,7 @@ bool live_audit(struct control *control, const struct group_state *group, struct
          (lag == LIVE_AUDIT_CAUGHT_UP || add_version(control, group, source, &described, err)))) {
         target = stores_open_target(control, group, true, timeout_ms, err);
     }
-    const struct schema_audit audit = {control, group, target, timeout_ms};
+    const struct schema_audit audit = {control, group, target, timeout_ms, NULL};
     bool ok = target != NULL &&
               schema_audit_list(&audit, source != NULL ? &described : NULL, differences, err);
     target_free(target);

@@ -153,7 +153,7 @@ static bool audit_drained(struct failover *run, struct error *err)
     int timeout_ms = run->options->timeout_ms;
     struct schema_outcome outcome = {0};
     struct target *target = stores_open_target(run->control, group, true, timeout_ms, err);
-    const struct schema_audit audit = {run->control, group, target, timeout_ms};
+    const struct schema_audit audit = {run->control, group, target, timeout_ms, NULL};
     bool ok = target != NULL && schema_audit_read(&audit, false, &outcome, err);
     target_free(target);
     run->point.forced_reason = outcome.sentence;

@@ -1,4 +1,5 @@
 #include "db/postgres.h"
+#include "db/postgres/read_each.h"
 #include "schema/steps.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
@@ -57,6 +58,57 @@ Test(postgres, a_frozen_server_is_given_up)
     cr_assert(rows == NULL && err.kind == ERROR_UNAVAILABLE);
     ASSERT_CONTAINS(err.message, "no answer");
     cr_assert_not(sql_script(db, "SELECT 1", &err));
+    sql_close(db);
+}
+
+static void join_rows(void *context, struct sql_rows *rows)
+{
+    const char **joined = (const char **)context;
+    while (sql_rows_next(rows)) {
+        *joined = scene_format("%s%s;", *joined, sql_rows_text(rows, 0));
+    }
+}
+
+static const char *read_each(struct sql *db, const char *first, const char *second)
+{
+    const char *joined = "";
+    const char *const setup[] = {"SET LOCAL lockstep.test = 'set'", NULL};
+    const char *const queries[] = {first, second, NULL};
+    const struct postgres_reads reads = {setup, queries, NULL, join_rows, (void *)&joined};
+    return postgres_read_each(db, &reads, &err) ? joined : scene_format("%sfailed", joined);
+}
+
+Test(postgres, queries_sent_together_have_a_transaction_each_and_stop_at_a_failure)
+{
+    const char *location = pg_server_url(pg_server_new(NULL), "postgres");
+    struct sql *db = must_open(location);
+    const char *change = "SELECT set_config('lockstep.test', 'changed', true)";
+    const char *locks = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'";
+    ASSERT_TEXT(read_each(db, change, "SHOW lockstep.test"), "changed;set;");
+    ASSERT_TEXT(read_each(db, "SELECT pg_try_advisory_xact_lock(1)", locks), "1;0;");
+
+    ASSERT_TEXT(read_each(db, "SELECT count(*) FROM public.late", "SELECT 2"), "failed");
+    ASSERT_CONTAINS(err.message, "does not exist");
+    ASSERT_OK(sql_script(db, "CREATE TABLE public.late ()", &err), err);
+    ASSERT_TEXT(read_each(db, "SELECT count(*) FROM public.late", "SELECT 2"), "0;2;");
+    ASSERT_TEXT(read_each(db, "SELECT 2", "DELETE FROM public.late"), "2;failed");
+    ASSERT_CONTAINS(err.message, "read-only");
+    ASSERT_TEXT(ask(db, "SELECT 2"), "2");
+
+    const char *end = "SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(30)";
+    ASSERT_TEXT(read_each(db, end, "SELECT 2"), "failed");
+    cr_assert(err.kind == ERROR_UNAVAILABLE);
+    ASSERT_TEXT(read_each(db, "SELECT 2", "SELECT 3"), "failed");
+    cr_assert(err.kind == ERROR_UNAVAILABLE);
+    sql_close(db);
+
+    struct url url;
+    ASSERT_OK(url_resolve(location, NULL, &url, &err), err);
+    db = postgres_open(&url, &(struct postgres_options){.answer_timeout_ms = 1000}, &err);
+    url_free(&url);
+    ASSERT_OK(db != NULL, err);
+    ASSERT_TEXT(read_each(db, "SELECT 2", "SELECT pg_sleep(30)"), "2;failed");
+    ASSERT_CONTAINS(err.message, "no answer");
     sql_close(db);
 }
 
