@@ -184,7 +184,8 @@ Test(postgres, passwords_come_from_files_and_are_never_shown)
 {
     struct pg_server *server = pg_server_new(NULL);
     int port = pg_server_port(server);
-    scene_sql(pg_server_url(server, "postgres"), "CREATE ROLE ann LOGIN PASSWORD 'sesame'");
+    scene_sql(pg_server_url(server, "postgres"),
+              "SET password_encryption = 'scram-sha-256'; CREATE ROLE ann LOGIN PASSWORD 'sesame'");
     pg_server_stop(server);
     scene_write(scene_format("%s/pg_hba.conf", pg_server_directory(server)),
                 "host all all 127.0.0.1/32 scram-sha-256\n");
