@@ -2,7 +2,8 @@
 include(GNUInstallDirs)
 
 install(TARGETS lockstep)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
+install(FILES bench/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/bench)
 install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY packaging/prometheus DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep)
 

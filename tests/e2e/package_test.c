@@ -69,7 +69,8 @@ Test(package, unpacked_it_runs_the_walk_through_and_has_valid_units)
     ASSERT_CONTAINS(fields, "libpq5");
     ASSERT_CONTAINS(fields, "Recommends: postgresql-client");
     shell("cd root/usr/share; ls man/man1/lockstep.1* bash-completion/completions/lockstep "
-          "doc/lockstep/docs/guides/install.md lockstep/prometheus/alerts.yml",
+          "doc/lockstep/CHANGELOG.md doc/lockstep/docs/guides/install.md "
+          "lockstep/prometheus/alerts.yml",
           "");
     /* systemd looks for the program in the system's folders only. */
     const char *verify = "sed -i \"s|^ExecStart=|&$PWD/root/usr/bin/|\" \"$1\"/*\n"
