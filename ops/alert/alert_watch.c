@@ -18,7 +18,8 @@
 #define LOOK_MAX_US (5 * US_PER_SECOND)
 #define LOOKS_PER_STALL 6
 #define CONFIRM_MAX_US (2 * US_PER_SECOND)
-/* The pause after a look is at least this many times its CPU time: half a percent of a core. */
+/* The pause after a look is this many times its CPU time, which is half a percent of a core,
+ * unless that is longer than stall_alert_ms. */
 #define REST_FACTOR 200
 #define REST_MAX_US (30 * US_PER_SECOND)
 #define RETRY_MIN_US (500 * US_PER_MS)
@@ -138,19 +139,22 @@ static bool look_and_plan(struct alert_watch *watch, struct control *control, st
 {
     int64_t cpu_us = thread_cpu_us();
     int64_t pause_us = LOOK_MAX_US;
+    int64_t rest_max_us = REST_MAX_US;
     bool unsure = false;
     struct group_state *group = group_state_load(control, watch->group, err);
     bool ok = group != NULL && look(watch, control, &unsure, err);
     if (ok) {
-        pause_us = clamp(group->settings.stall_alert_ms * US_PER_MS / LOOKS_PER_STALL, LOOK_MIN_US,
-                         unsure ? CONFIRM_MAX_US : LOOK_MAX_US);
+        int64_t stall_us = group->settings.stall_alert_ms * US_PER_MS;
+        pause_us =
+            clamp(stall_us / LOOKS_PER_STALL, LOOK_MIN_US, unsure ? CONFIRM_MAX_US : LOOK_MAX_US);
+        rest_max_us = clamp(stall_us, pause_us, REST_MAX_US);
         /* The change may be a corrected alert_url. */
         watch->send_us = group->generation != watch->generation ? 0 : watch->send_us;
         watch->generation = group->generation;
     }
     group_state_free(group);
     if (!unsure) {
-        pause_us = clamp((thread_cpu_us() - cpu_us) * REST_FACTOR, pause_us, REST_MAX_US);
+        pause_us = clamp((thread_cpu_us() - cpu_us) * REST_FACTOR, pause_us, rest_max_us);
     }
     watch->look_us = clock_monotonic_us() + pause_us;
     return ok;
