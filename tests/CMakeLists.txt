@@ -15,10 +15,11 @@ target_sources(lockstep PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/disk/vfs.c)
 
 # Criterion passes a test that leaks or trips UBSan unless the sanitizer aborts. Its own timeouts
 # can hang, so CTest keeps the time.
+set(tsan_options TSAN_OPTIONS=abort_on_error=1:halt_on_error=1)
 set(test_environment
     ASAN_OPTIONS=abort_on_error=1
     UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
-    TSAN_OPTIONS=abort_on_error=1:halt_on_error=1)
+    ${tsan_options})
 
 # Nor does Criterion's exit code count what goes wrong after a test's body has returned.
 set(late_failures "Sanitizer:" "a sanitizer reported" "crashed during its setup or teardown")
@@ -89,6 +90,9 @@ if(LOCKSTEP_SANITIZE)
     set_property(TEST e2e_crash e2e_damage e2e_disk_fault e2e_pg_power_loss APPEND PROPERTY
         ENVIRONMENT "CRITERION_TEST_PATTERN=*/@(in_put|to_a_number|an_io_error|the_target_never)_*")
 endif()
+
+# An interrupted load exits from its signal handler, without joining the workers that have finished.
+set_property(TEST e2e_load APPEND PROPERTY ENVIRONMENT ${tsan_options}:report_thread_leaks=0)
 
 # It packs all that is installed, and runs the README's walk-through with the result.
 add_dependencies(e2e_package e2e_docs generate_lockstep.1 generate_lockstep generate__lockstep

@@ -134,7 +134,6 @@ static struct task take_task(struct copy_pool *pool)
     return task;
 }
 
-/* A signal ends a load on the spot, and would leave a thread that had ended unjoined. */
 static void leave(struct copy_pool *pool, const struct error *failure)
 {
     pthread_mutex_lock(&pool->mutex);
@@ -147,9 +146,6 @@ static void leave(struct copy_pool *pool, const struct error *failure)
         }
     }
     pthread_cond_broadcast(&pool->changed);
-    while (pool->worker_count > 0) {
-        pthread_cond_wait(&pool->changed, &pool->mutex);
-    }
     pthread_mutex_unlock(&pool->mutex);
 }
 
