@@ -155,9 +155,10 @@ Test(pg_load_ranges, a_partitioned_table_with_no_key_resumes_and_runs_its_code_a
     LOAD_KILLED_AT("shadow.range_copied", "shop");
     int64_t finished = scene_query_int(target, RECORDED_ROWS);
     scene_sql(source, "DELETE FROM odd WHERE ctid = (SELECT min(ctid) FROM odd WHERE n = 7);"
+                      "UPDATE odd SET ok = false WHERE n = 3;"
                       "UPDATE events SET side = 0 WHERE side = 1 AND n = 9");
     ASSERT_CONTAINS(LOCKSTEP_OK("load", "shop").err,
-                    scene_format("events: %d rows are kept", (int)finished - 5));
+                    scene_format("events: %d rows are kept", (int)finished - 9));
     pg_assert_equal(source, target, "events");
 
     /* Between two ranges, a rewrite moves rows across their border. */
