@@ -211,7 +211,11 @@ Test(source_failover, a_second_standby_with_the_same_timeline_is_another_history
     bench.source = pg_server_url(second, "bench");
     scene_sql(bench.source, "SELECT pg_switch_wal()");
     LOCKSTEP_OK("modify", "bench", scene_format("source=%s", bench.source));
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "capture", "bench").err, "another history");
+    struct process *capture = LOCKSTEP_START("capture", "bench");
+    AWAIT(!process_running(capture));
+    struct outcome refusal = process_wait(capture);
+    cr_assert_eq(refusal.code, 3);
+    ASSERT_CONTAINS(refusal.err, "another history");
     LOCKSTEP_OK("verify", "bench", "--repair");
     pg_assert_equal(bench.source, bench.target, "pgbench_history");
     LOCKSTEP_OK("group", "drop", "bench", "--force");
