@@ -64,6 +64,9 @@ enum sql_type postgres_type_of(Oid type, const char *text);
  * ERROR_UNAVAILABLE; a lock timeout, deadlock or serialization failure is ERROR_HELD. */
 bool postgres_fail(struct sql *db, const PGresult *result, struct error *err);
 
+/* Frees the result, and is postgres_fail unless it had this status. */
+bool postgres_expect(struct sql *db, PGresult *result, ExecStatusType status, struct error *err);
+
 /* For a server that is found to be in recovery: ERROR_UNAVAILABLE, since it may be promoted. */
 bool postgres_fail_standby(struct sql *db, struct error *err);
 

@@ -103,24 +103,17 @@ static bool give_message(struct reader *reader, char *data, size_t size, struct 
     return true;
 }
 
-static bool expect(struct sql *db, PGresult *result, ExecStatusType status, struct error *err)
-{
-    bool ok = PQresultStatus(result) == status || postgres_fail(db, result, err);
-    PQclear(result);
-    return ok;
-}
-
 bool pg_copy_out(struct sql *db, const char *statement, size_t column_count,
                  const struct rows_sink *sink, struct error *err)
 {
     struct reader reader = {.sink = sink, .column_count = column_count};
     reader.values = mem_zeroed(column_count + 1, sizeof *reader.values);
-    bool ok = expect(db, postgres_exec(db, statement), PGRES_COPY_OUT, err);
+    bool ok = postgres_expect(db, postgres_exec(db, statement), PGRES_COPY_OUT, err);
     while (ok) {
         char *data = NULL;
         int size = postgres_copy_get(db, &data);
         if (size < 0) {
-            ok = size == -1 ? expect(db, postgres_next_result(db), PGRES_COMMAND_OK, err)
+            ok = size == -1 ? postgres_expect(db, postgres_next_result(db), PGRES_COMMAND_OK, err)
                             : postgres_fail(db, NULL, err);
             break;
         }

@@ -136,3 +136,10 @@ const char *postgres_sqlstate(const struct sql *db)
 {
     return ((const struct postgres_connection *)db)->sqlstate;
 }
+
+bool postgres_expect(struct sql *db, PGresult *result, ExecStatusType status, struct error *err)
+{
+    bool ok = PQresultStatus(result) == status || postgres_fail(db, result, err);
+    PQclear(result);
+    return ok;
+}

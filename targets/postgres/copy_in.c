@@ -59,9 +59,8 @@ static void explain(struct pg_copy_in *copy, const PGresult *result, struct erro
 static bool begin_copy(struct pg_copy_in *copy, struct error *err)
 {
     PGresult *result = postgres_exec(copy->db, copy->statement);
-    copy->open = PQresultStatus(result) == PGRES_COPY_IN || postgres_fail(copy->db, result, err);
+    copy->open = postgres_expect(copy->db, result, PGRES_COPY_IN, err);
     copy->sent_bytes = 0;
-    PQclear(result);
     return copy->open;
 }
 

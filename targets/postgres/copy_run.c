@@ -41,9 +41,7 @@ static bool begin_copy(struct pg_target *connection, const struct pg_plan *plan,
     if (connection->round_trip_us == 0 || took_us < connection->round_trip_us) {
         connection->round_trip_us = took_us;
     }
-    bool ok =
-        PQresultStatus(result) == PGRES_COPY_IN || postgres_fail(connection->base.db, result, err);
-    PQclear(result);
+    bool ok = postgres_expect(connection->base.db, result, PGRES_COPY_IN, err);
     buf_free(&text);
     return ok;
 }

@@ -35,17 +35,13 @@ bool pg_shadow_copy(struct sql *db, const char *statement, const struct shadow *
         .form = part->kind == PART_OLDER_IDS ? ROWS_COPY_TEXT : shadow->form,
         .copy_data = pass_data,
     };
-    PGresult *result = postgres_exec(db, statement);
-    bool ok = PQresultStatus(result) == PGRES_COPY_IN || postgres_fail(db, result, err);
-    PQclear(result);
-    if (!ok || !shadow->read(shadow->context, part, &sink, err)) {
+    if (!postgres_expect(db, postgres_exec(db, statement), PGRES_COPY_IN, err) ||
+        !shadow->read(shadow->context, part, &sink, err)) {
         return false;
     }
-    result = postgres_answer(db, PQputCopyEnd(postgres_handle(db), NULL) == 1);
-    ok = PQresultStatus(result) == PGRES_COMMAND_OK || postgres_fail(db, result, err);
-    PQclear(result);
     *row_count += relay.row_count;
-    return ok;
+    PGresult *result = postgres_answer(db, PQputCopyEnd(postgres_handle(db), NULL) == 1);
+    return postgres_expect(db, result, PGRES_COMMAND_OK, err);
 }
 
 static char *copy_statement(const struct shadow *shadow, const char *direction)
