@@ -22,3 +22,8 @@ bool value_is_same(const struct value *a, const struct value *b)
         return true;
     }
 }
+
+bool value_spells(const struct value *value, const char *text)
+{
+    return value->size == strlen(text) && memcmp(value->data, text, value->size) == 0;
+}

@@ -31,4 +31,7 @@ struct value {
 /* True only if writing one in place of the other would change nothing. Never for floats. */
 bool value_is_same(const struct value *a, const struct value *b);
 
+/* For a value that has `data`. */
+bool value_spells(const struct value *value, const char *text);
+
 #endif

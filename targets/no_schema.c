@@ -37,11 +37,6 @@ enum column_purpose no_schema_sqlite_purpose(const char *declared_type)
     return PURPOSE_UNKNOWN;
 }
 
-static bool spells(const struct value *text, const char *word)
-{
-    return text->size == strlen(word) && memcmp(text->data, word, text->size) == 0;
-}
-
 /* As the converter writes it: padded, and in the standard alphabet. */
 static bool may_be_base64(const struct value *text)
 {
@@ -68,10 +63,10 @@ static bool is_certain_text(const struct value *text, enum column_purpose purpos
     case PURPOSE_FLOAT:
     case PURPOSE_NUMBER:
         return (number_parse(text->data, text->size, &number) && !may_be_base64(text)) ||
-               spells(text, "NaN") || spells(text, "-Infinity") ||
-               (purpose == PURPOSE_FLOAT && spells(text, "Infinity"));
+               value_spells(text, "NaN") || value_spells(text, "-Infinity") ||
+               (purpose == PURPOSE_FLOAT && value_spells(text, "Infinity"));
     case PURPOSE_TIME:
-        return !may_be_base64(text) || spells(text, "infinity");
+        return !may_be_base64(text) || value_spells(text, "infinity");
     case PURPOSE_BYTES:
         return false;
     default:

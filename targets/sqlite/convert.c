@@ -81,11 +81,6 @@ static bool become_scratch(struct value *value, enum value_kind kind, struct buf
     return true;
 }
 
-static bool spells(const struct value *value, const char *text)
-{
-    return value->size == strlen(text) && memcmp(value->data, text, value->size) == 0;
-}
-
 static bool refuse_number(const struct value *value, const char *why, struct error *err)
 {
     bool cut = value->size > SHOWN_DIGITS;
@@ -137,8 +132,8 @@ static bool convert_text(struct value *value, enum text_form form, enum affinity
     if (form == FORM_BYTEA) {
         return convert_bytea(value, scratch, err);
     }
-    if (form == FORM_BOOLEAN && (spells(value, "t") || spells(value, "f"))) {
-        return become_int(value, spells(value, "t"));
+    if (form == FORM_BOOLEAN && (value_spells(value, "t") || value_spells(value, "f"))) {
+        return become_int(value, value_spells(value, "t"));
     }
     /* Text in cents is stored as PostgreSQL writes it, $1,234.50, and keys must match it. */
     if (form == FORM_MONEY && affinity == AFFINITY_TEXT &&
@@ -156,7 +151,7 @@ static bool convert_text(struct value *value, enum text_form form, enum affinity
         return convert_number(value, &number, form == FORM_FLOAT ? AFFINITY_REAL : affinity,
                               scratch, err);
     }
-    if (is_number && (spells(value, "Infinity") || spells(value, "-Infinity"))) {
+    if (is_number && (value_spells(value, "Infinity") || value_spells(value, "-Infinity"))) {
         return become_float(value, value->data[0] == '-' ? -HUGE_VAL : HUGE_VAL);
     }
     return true;
