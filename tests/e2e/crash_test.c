@@ -52,6 +52,13 @@ Test(crash, in_put_apply_prune_modify_and_failover)
                    "^(capture|load|mend|barrier|stream|receiver|webhook)\\.", "postgres");
 }
 
+Test(crash, in_put_and_apply_where_queues_commit_apart)
+{
+    struct fault_run fault_run = fault_run_new();
+    fault_run.commits_apart = true;
+    story_fed(&fault_run);
+}
+
 Test(crash, in_capture_and_load_from_sqlite)
 {
     struct fault_run fault_run = fault_run_new();

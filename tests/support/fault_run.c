@@ -51,7 +51,8 @@ void fault_run_begin(struct fault_run *fault_run)
     ledger_set_long_share(fault_run->ledger, LONG_ONE_IN);
     disk_sync();
     cr_assert(setenv("LOCKSTEP_CONTROL", fault_run->control, 1) == 0);
-    LOCKSTEP_OK("group", "create", "g", "--target", fault_run->target, "heartbeat_ms=50");
+    LOCKSTEP_OK("group", "create", "g", "--target", fault_run->target, "heartbeat_ms=50",
+                fault_run->commits_apart ? "mode=received" : "mode=atomic");
     if (fault_run->source != NULL) {
         LOCKSTEP_OK("modify", "g", scene_format("source=%s", fault_run->source));
     }

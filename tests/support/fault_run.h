@@ -28,7 +28,8 @@ struct fault_run {
     const char *target;
     const char *control;
     const char *(*store_of)(const char *queue); /* NULL for files on the disk. */
-    bool over_channel; /* Producers send to a `serve`, which the hazard strikes too. */
+    bool over_channel;  /* Producers send to a `serve`, which the hazard strikes too. */
+    bool commits_apart; /* Under mode=received, where only the gate holds a queue back. */
     struct hazard hazard;
 
     /* The rest is set by fault_run_begin. A story keeps the next two true to the group. */

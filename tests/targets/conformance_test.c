@@ -1,5 +1,6 @@
 /* What target.h promises, of every back end. */
 #include "base/mem.h"
+#include "targets/record.h"
 #include "tests/support/applying.h"
 #include "tests/support/consumer.h"
 #include "tests/support/pg_server.h"
@@ -201,6 +202,21 @@ CONFORMANCE(a_claim_fences)
     } else {
         ASSERT_ROWS("1|x\n2|y");
     }
+}
+
+OF_DATABASES(a_fenced_target_refuses_every_claim)
+{
+    bool is_written = false;
+    ASSERT_OK(target_write_record(on.target, &(struct target_record){0}, &(struct facts){0},
+                                  &is_written, &err) &&
+                  target_fence(on.target, &err),
+              err);
+    int64_t epoch = 0;
+    struct progress progress = {0};
+    cr_assert(!target_claim(on.target, "q", &epoch, &progress, &err));
+    cr_assert_eq(err.kind, ERROR_HELD);
+    ASSERT_CONTAINS(TRY(TRUNCATE, NULL, NULL), "taken over");
+    ASSERT_ROWS("1|x\n2|y");
 }
 
 CONFORMANCE(rule_5_a_target_that_has_gone_back_repeats_no_epoch)
