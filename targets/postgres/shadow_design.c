@@ -65,8 +65,7 @@ static size_t count_written(const struct pg_layout *layout)
     return count;
 }
 
-/* A
- * publication of all tables would refuse a DELETE from a table with no replica identity. Row
+/* A publication of all tables would refuse a DELETE from a table with no replica identity. Row
  * security keeps out whoever default privileges would let in. */
 bool pg_shadow_design(struct target *target, const struct pg_layout *layout, struct shadow *shadow,
                       const struct url_scheme *source_scheme, const char **script,
