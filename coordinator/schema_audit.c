@@ -37,23 +37,8 @@ const char *schema_audit_why_not(const struct group_state *group)
 struct tracking {
     struct source_state state;
     bool is_ahead;
-    struct facts known; /* Read only if it is ahead. */
+    const struct facts *known;
 };
-
-static bool read_tracking(const struct schema_audit *audit, const struct facts *source,
-                          struct tracking *tracking, struct error *err)
-{
-    static const char *const kinds[] = {FACT_KNOWN_DIFFERENCE};
-    const char *group = audit->group_state->name;
-    struct schema_version version;
-    if (!source_state_read(audit->control, group, &tracking->state, err)) {
-        return false;
-    }
-    tracking->is_ahead =
-        schema_version_find(source, &version) && tracking->state.routed_lsn > version.through_lsn;
-    return !tracking->is_ahead ||
-           source_facts_read(audit->control, group, kinds, 1, &tracking->known, err);
-}
 
 static bool is_left_behind(const struct group_state *group, const struct tracking *tracking,
                            const char *table)
@@ -74,14 +59,18 @@ static bool is_left_behind(const struct group_state *group, const struct trackin
         return !tracked->loaded;
     }
     return !tracking->is_ahead ||
-           facts_find(&tracking->known, FACT_KNOWN_DIFFERENCE, "table", table) != NULL;
+           facts_find(tracking->known, FACT_KNOWN_DIFFERENCE, "table", table) != NULL;
 }
 
 static bool list_unreplicated(const struct schema_audit *audit, const struct facts *source,
-                              struct facts *differences, struct error *err)
+                              const struct facts *known, struct facts *differences,
+                              struct error *err)
 {
-    struct tracking tracking = {0};
-    bool ok = read_tracking(audit, source, &tracking, err);
+    struct tracking tracking = {.known = known};
+    struct schema_version version;
+    bool ok = source_state_read(audit->control, audit->group_state->name, &tracking.state, err);
+    tracking.is_ahead =
+        schema_version_find(source, &version) && tracking.state.routed_lsn > version.through_lsn;
     for (size_t i = 0; ok && i < source->count; i++) {
         const char *table = source->items[i].name;
         if (text_equal(source->items[i].kind, FACT_REPLICABLE) &&
@@ -92,25 +81,28 @@ static bool list_unreplicated(const struct schema_audit *audit, const struct fac
             facts_add(differences, (struct fact){FACT_DIFFERENCE, "table", table, sentence});
         }
     }
-    facts_free(&tracking.known);
     source_state_free(&tracking.state);
     return ok;
 }
 
+static bool describe_target(const struct schema_audit *audit, int timeout_ms, struct facts *target,
+                            struct error *err)
+{
+    return !target_has_schema(audit->target) ||
+           target_describe(audit->target, timeout_ms, target, err);
+}
+
 static bool compare(const struct schema_audit *audit, const struct facts *source,
+                    const struct facts *target, const struct facts *known,
                     struct facts *differences, struct error *err)
 {
     const struct audit_scope scope = {&audit->group_state->routes,
                                       &audit->group_state->ignored_objects,
                                       &audit->group_state->ignored_columns};
-    struct facts target = {0};
-    bool has_schema = target_has_schema(audit->target);
-    bool ok = list_unreplicated(audit, source, differences, err) &&
-              (!has_schema || target_describe(audit->target, audit->timeout_ms, &target, err));
-    if (ok && has_schema) {
-        audit_compare(&scope, source, &target, differences);
+    bool ok = list_unreplicated(audit, source, known, differences, err);
+    if (ok && target_has_schema(audit->target)) {
+        audit_compare(&scope, source, target, differences);
     }
-    facts_free(&target);
     return ok;
 }
 
@@ -146,8 +138,8 @@ static void repeat_known(const struct facts *known, struct facts *differences)
 }
 
 static bool compare_versions(const struct schema_audit *audit, const struct facts *source,
-                             const struct schema_version *version, struct facts *differences,
-                             struct error *err)
+                             const struct schema_version *version, struct facts *target,
+                             struct facts *differences, struct error *err)
 {
     static const char *const kinds[] = {FACT_KNOWN_DIFFERENCE};
     struct facts known = {0};
@@ -157,18 +149,16 @@ static bool compare_versions(const struct schema_audit *audit, const struct fact
     if (!schema_position_read(audit->target, audit->group_state, &before, err)) {
         return false;
     }
-    struct schema_audit brief = *audit;
-    brief.timeout_ms = schema_position_is_at(&before, version) ? audit->timeout_ms : 0;
+    bool is_at = schema_position_is_at(&before, version);
     struct error cause = {0};
-    bool is_read = compare(&brief, source, &found, &cause);
+    bool is_read = describe_target(audit, is_at ? audit->timeout_ms : 0, target, &cause);
     bool ok = schema_position_read(audit->target, audit->group_state, &after, err) &&
               source_facts_read(audit->control, audit->group_state->name, kinds, 1, &known, err);
-    bool is_at = schema_position_is_at(&before, version) && schema_position_is_at(&after, version);
+    is_at = ok && is_at && schema_position_is_at(&after, version);
     if (ok && is_read && is_at) {
-        for (size_t i = 0; i < found.count; i++) {
-            facts_add(differences, found.items[i]);
-        }
+        ok = compare(audit, source, target, &known, differences, err);
     } else if (ok && is_read) {
+        ok = compare(audit, source, target, &known, &found, err);
         keep_unexplained(source, &known, &found, differences);
     } else if (ok && !is_at && (cause.kind == ERROR_HELD || after.schema_lsn > before.schema_lsn)) {
         repeat_known(&known, differences);
@@ -214,15 +204,18 @@ bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
                        struct facts *differences, struct error *err)
 {
     struct facts stored = {0};
+    struct facts target = {0};
     struct facts *source = live != NULL ? live : &stored;
     struct schema_version version;
     bool ok = (live != NULL || read_stored(audit, &stored, err)) &&
               add_former_columns(audit, live != NULL, source, err);
     if (ok && facts_find(source, FACT_DIALECT, "", "") != NULL) {
         ok = schema_version_find(source, &version)
-                 ? compare_versions(audit, source, &version, differences, err)
-                 : compare(audit, source, differences, err);
+                 ? compare_versions(audit, source, &version, &target, differences, err)
+                 : describe_target(audit, audit->timeout_ms, &target, err) &&
+                       compare(audit, source, &target, &(struct facts){0}, differences, err);
     }
+    facts_free(&target);
     facts_free(&stored);
     return ok;
 }
