@@ -41,6 +41,28 @@ void url_add_scheme(const struct url_scheme *scheme)
     schemes[i] = scheme;
 }
 
+static const struct url_scheme *scheme_of_backend(const void *backend)
+{
+    return *(const struct url_scheme *const *)backend;
+}
+
+void url_add_backends(const void *const *backends, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        url_add_scheme(scheme_of_backend(backends[i]));
+    }
+}
+
+const void *url_find_backend(const struct url *url, const void *const *backends, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (scheme_of_backend(backends[i]) == url->scheme) {
+            return backends[i];
+        }
+    }
+    return NULL;
+}
+
 /* What follows `prefix`, in any letter case; NULL if `text` starts otherwise. */
 static const char *after(const char *text, const char *prefix)
 {

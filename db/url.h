@@ -21,7 +21,7 @@ struct url_scheme {
 extern const struct url_scheme url_sqlite; /* Also that of a bare path. */
 extern const struct url_scheme url_postgres;
 
-/* Makes URLs of this scheme valid. The tables of back ends call it before main. Safe to repeat. */
+/* Makes URLs of this scheme valid. Safe to repeat. */
 void url_add_scheme(const struct url_scheme *scheme);
 
 struct url {
@@ -31,6 +31,11 @@ struct url {
     /* Beside the control store, for a target that cannot keep its own progress; or NULL. */
     char *state_dir;
 };
+
+/* For a table of back ends, each a struct that begins with a pointer to its scheme. Its schemes are
+ * added before main. The back end is NULL if the table has none for the URL. */
+void url_add_backends(const void *const *backends, size_t count);
+const void *url_find_backend(const struct url *url, const void *const *backends, size_t count);
 
 /* The form of `given` to store. A relative path, bare or after sqlite: or file:, is rewritten to
  * start from `base_dir`, so that it means one file from any working directory and a folder can be

@@ -5,7 +5,7 @@
 
 extern const struct queue_ops sqlite_queue_ops, kafka_queue_ops;
 
-static const struct queue_ops *const backends[] = {
+static const void *const backends[] = {
     &sqlite_queue_ops,
 #ifdef LOCKSTEP_WITH_KAFKA
     &kafka_queue_ops,
@@ -21,17 +21,10 @@ static const struct queue_ops *const backends[] = {
 
 __attribute__((constructor)) static void add_schemes(void)
 {
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        url_add_scheme(backends[i]->scheme);
-    }
+    url_add_backends(backends, COUNT_OF(backends));
 }
 
 const struct queue_ops *queue_backend_for(const struct url *url)
 {
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        if (backends[i]->scheme == url->scheme) {
-            return backends[i];
-        }
-    }
-    return NULL;
+    return url_find_backend(url, backends, COUNT_OF(backends));
 }

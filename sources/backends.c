@@ -5,7 +5,7 @@
 
 extern const struct source_ops sqlite_source_ops, postgres_source_ops, debezium_source_ops;
 
-static const struct source_ops *const backends[] = {
+static const void *const backends[] = {
     &sqlite_source_ops,
 #ifdef LOCKSTEP_WITH_POSTGRES
     &postgres_source_ops,
@@ -24,19 +24,12 @@ static const struct source_ops *const backends[] = {
 
 __attribute__((constructor)) static void add_schemes(void)
 {
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        url_add_scheme(backends[i]->scheme);
-    }
+    url_add_backends(backends, COUNT_OF(backends));
 }
 
 const struct source_ops *source_backend_for(const struct url *url)
 {
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        if (backends[i]->scheme == url->scheme) {
-            return backends[i];
-        }
-    }
-    return NULL;
+    return url_find_backend(url, backends, COUNT_OF(backends));
 }
 
 const struct source_ops *source_backend_at(size_t index)

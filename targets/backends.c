@@ -6,7 +6,7 @@
 extern const struct target_ops sqlite_target_ops, dir_target_ops, postgres_target_ops,
     webhook_target_ops;
 
-static const struct target_ops *const backends[] = {
+static const void *const backends[] = {
     &sqlite_target_ops,
     &dir_target_ops,
 #ifdef LOCKSTEP_WITH_POSTGRES
@@ -28,17 +28,10 @@ static const struct target_ops *const backends[] = {
 
 __attribute__((constructor)) static void add_schemes(void)
 {
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        url_add_scheme(backends[i]->scheme);
-    }
+    url_add_backends(backends, COUNT_OF(backends));
 }
 
 const struct target_ops *target_backend_for(const struct url *url)
 {
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        if (backends[i]->scheme == url->scheme) {
-            return backends[i];
-        }
-    }
-    return NULL;
+    return url_find_backend(url, backends, COUNT_OF(backends));
 }
