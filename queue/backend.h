@@ -25,7 +25,6 @@ struct queue_ops {
 
     bool (*claim_writer)(struct queue *queue, int64_t *epoch, struct queue_info *info,
                          struct error *err);
-    /* May be NULL. */
     bool (*resume_writer)(struct queue *queue, int64_t epoch, struct queue_info *info,
                           struct error *err);
     bool (*append)(struct queue *queue, struct frame *const *frames, size_t count,
@@ -41,7 +40,7 @@ struct queue_ops {
     bool (*purge)(struct queue *queue, lsn_t lsn, int64_t time_us, struct error *err);
 };
 
-/* For `read`: stored bytes that are not frame `sequence`, whole, are ERROR_INCONSISTENT. */
+/* For `read`: frame_parse, and any frame but `sequence` is ERROR_INCONSISTENT. */
 bool queue_parse_frame(const void *bytes, size_t size, int64_t sequence, struct frame **frame,
                        struct error *err);
 

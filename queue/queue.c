@@ -75,9 +75,6 @@ bool queue_claim_writer(struct queue *queue, int64_t *epoch, struct queue_info *
 bool queue_resume_writer(struct queue *queue, int64_t epoch, struct queue_info *info,
                          struct error *err)
 {
-    if (queue->ops->resume_writer == NULL) {
-        return error_set(err, ERROR_UNAVAILABLE, "this producer no longer has the queue's lock");
-    }
     return queue->ops->resume_writer(queue, epoch, info, err);
 }
 
@@ -97,7 +94,6 @@ bool queue_parse_frame(const void *bytes, size_t size, int64_t sequence, struct 
 {
     struct frame *parsed = frame_parse(bytes, size, err);
     if (parsed == NULL) {
-        err->kind = ERROR_INCONSISTENT;
         return false;
     }
     int64_t found = parsed->header.sequence;

@@ -57,7 +57,7 @@ bool queue_claim_writer(struct queue *queue, int64_t *epoch, struct queue_info *
                         struct error *err);
 
 /* Takes up, on a new handle, the claim that gave `epoch`, and makes durable all that the queue
- * holds. A later claim is ERROR_FENCED. A store that cannot do this is ERROR_UNAVAILABLE. */
+ * holds. A later claim is ERROR_FENCED. */
 bool queue_resume_writer(struct queue *queue, int64_t epoch, struct queue_info *info,
                          struct error *err);
 
@@ -70,7 +70,7 @@ bool queue_append(struct queue *queue, struct frame *const *frames, size_t count
 /* Reading. */
 
 /* The stored frame with this sequence number, or NULL in *frame if it has not been appended yet.
- * One that is missing, dropped or damaged is ERROR_INCONSISTENT. */
+ * One that is missing, dropped or damaged is ERROR_INCONSISTENT, and a newer format ERROR_INPUT. */
 bool queue_read(struct queue *queue, int64_t sequence, struct frame **frame, struct error *err);
 
 /* Readable after an append, until queue_clear_wake; -1 if there is none to be had. Once it has been

@@ -119,8 +119,7 @@ void kafka_queue_check(struct queue *queue, struct checklist *list)
     if (!kafka_client_describe(&store->reader, KAFKA_TIMEOUT_MS, &review.facts, &err) ||
         !kafka_admin_settings(&store->reader, store->address.topic, review.settings, SETTING_COUNT,
                               &list->arena, &err)) {
-        checklist_add(list, "topic settings", CHECKLIST_WARNING, err.message,
-                      err.hint[0] != '\0' ? err.hint : NULL);
+        checklist_add(list, "topic settings", CHECKLIST_WARNING, err.message, err.hint);
         return;
     }
     expect(&review, "retention", RETENTION_MS, "-1", expiry);

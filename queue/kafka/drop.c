@@ -21,7 +21,7 @@ static void await_trim(struct kafka_queue *store, int timeout_ms)
 }
 
 /* The topic goes on beginning with an anchor, so the state is never deleted. */
-static bool start_trim(struct kafka_queue *store)
+bool kafka_trim(struct kafka_queue *store)
 {
     size_t before = kafka_anchors_before(&store->anchors, store->head.state.dropped.sequence + 1);
     int64_t offset = before > 0 ? store->anchors.items[before - 1].offset : 0;
@@ -38,22 +38,17 @@ static bool start_trim(struct kafka_queue *store)
     return true;
 }
 
-void kafka_trim(struct kafka_queue *store)
-{
-    start_trim(store);
-}
-
 static void trim_now(struct kafka_queue *store)
 {
-    if (start_trim(store)) {
+    if (kafka_trim(store)) {
         await_trim(store, TRIM_WAIT_MS);
     }
 }
 
 static bool check_claim(const struct kafka_queue *store, struct error *err)
 {
-    return (store->reader_token != 0 && store->reader_token == store->head.state.reader_token) ||
-           error_set(err, ERROR_FENCED, "another applier or a failover has taken over the queue");
+    return queue_require_reader(
+        store->reader_token != 0 && store->reader_token == store->head.state.reader_token, err);
 }
 
 bool kafka_queue_claim_reader(struct queue *queue, struct error *err)
@@ -111,21 +106,12 @@ bool kafka_queue_drop(struct queue *queue, int64_t sequence, int64_t *dropped, s
     return true;
 }
 
-static bool check_closed(const struct kafka_queue *store, struct error *err)
-{
-    if (store->head.state.closed) {
-        return true;
-    }
-    error_record(err, ERROR_FAILED, "the queue is open, so nothing in it is stranded");
-    return error_hint(err, "a queue can be purged only after a failover");
-}
-
 bool kafka_queue_purge(struct queue *queue, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct kafka_queue *store = kafka_queue_of(queue);
     const struct kafka_record purge = {KAFKA_PURGE, .mark = {.lsn = lsn, .time_us = time_us}};
-    if (!kafka_refresh(store, err) || !check_closed(store, err) ||
-        !kafka_submit(store, purge, err) || !check_closed(store, err)) {
+    if (!kafka_refresh(store, err) || !queue_require_closed(store->head.state.closed, err) ||
+        !kafka_submit(store, purge, err) || !queue_require_closed(store->head.state.closed, err)) {
         return false;
     }
     trim_now(store);

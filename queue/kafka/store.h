@@ -9,6 +9,7 @@
 #include "queue/kafka/anchors.h"
 #include "queue/kafka/fetch.h"
 #include "queue/kafka/send.h"
+#include "queue/refusal.h"
 
 /* An applier reads at two places: ahead to publish, and behind to apply. */
 #define KAFKA_WALK_COUNT 2
@@ -89,8 +90,9 @@ bool kafka_queue_append(struct queue *queue, struct frame *const *frames, size_t
 
 /* drop.c */
 
-/* Deletes the records that no kept frame needs, without waiting. A failure is only logged. */
-void kafka_trim(struct kafka_queue *store);
+/* Deletes the records that no kept frame needs, without waiting. False if there are none. A failure
+ * is only logged. */
+bool kafka_trim(struct kafka_queue *store);
 
 bool kafka_queue_claim_reader(struct queue *queue, struct error *err);
 bool kafka_queue_drop(struct queue *queue, int64_t sequence, int64_t *dropped, struct error *err);

@@ -78,17 +78,8 @@ bool kafka_submit(struct kafka_queue *store, struct kafka_record record, struct 
 static bool check_open(const struct kafka_queue *store, struct error *err)
 {
     const struct kafka_state *state = &store->head.state;
-    if (state->closed) {
-        error_record(err, ERROR_FAILED, "the queue was closed by a failover");
-        return error_hint(err, "to replicate again, run: lockstep modify GROUP reopen");
-    }
-    return !state->truncated || kafka_report_truncated(store, err);
-}
-
-static bool report_fenced(struct error *err)
-{
-    error_record(err, ERROR_FENCED, "another producer has taken over the queue");
-    return error_hint(err, "run one producer for each queue");
+    return queue_require_open(state->closed, err) &&
+           (!state->truncated || kafka_report_truncated(store, err));
 }
 
 bool kafka_queue_claim_writer(struct queue *queue, int64_t *epoch, struct queue_info *info,
@@ -103,7 +94,7 @@ bool kafka_queue_claim_writer(struct queue *queue, int64_t *epoch, struct queue_
     }
     *epoch = state->writer_epoch;
     *info = kafka_info_of(state);
-    return state->writer_token == claim.token || report_fenced(err);
+    return queue_require_writer(state->writer_token == claim.token, err);
 }
 
 /* What can be read is durable already. */
@@ -115,7 +106,7 @@ bool kafka_queue_resume_writer(struct queue *queue, int64_t epoch, struct queue_
         return false;
     }
     *info = kafka_info_of(&store->head.state);
-    return store->head.state.writer_epoch == epoch || report_fenced(err);
+    return queue_require_writer(store->head.state.writer_epoch == epoch, err);
 }
 
 /* Whether the frames would count if they landed at the head. */
@@ -123,22 +114,14 @@ static bool check_next(const struct kafka_queue *store, struct frame *const *fra
                        struct error *err)
 {
     const struct kafka_state *state = &store->head.state;
-    if (!check_open(store, err)) {
-        return false;
-    }
-    for (size_t i = 0; i < count; i++) {
+    bool ok = check_open(store, err);
+    for (size_t i = 0; ok && i < count; i++) {
         const struct frame_header *header = &frames[i]->header;
-        int64_t expected = state->end.sequence + 1 + (int64_t)i;
-        if (header->epoch != state->writer_epoch) {
-            return report_fenced(err);
-        }
-        if (header->sequence != expected) {
-            return error_set(err, ERROR_INCONSISTENT,
-                             "queue store %s expects frame %" PRId64 ", not frame %" PRId64,
-                             store->address.display, expected, header->sequence);
-        }
+        ok = queue_require_writer(header->epoch == state->writer_epoch, err) &&
+             queue_require_sequence(store->address.display, state->end.sequence + 1 + (int64_t)i,
+                                    header->sequence, err);
     }
-    return true;
+    return ok;
 }
 
 /* Cuts the next burst from the frames, going on where the first one was left. Under a size limit

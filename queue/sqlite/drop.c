@@ -90,12 +90,10 @@ static bool drop_locked(struct sqlite_queue *store, int64_t sequence, int64_t *d
                         struct error *err)
 {
     struct sqlite_queue_state state;
-    if (!sqlite_queue_state(store, &state, err)) {
+    if (!sqlite_queue_state(store, &state, err) ||
+        !queue_require_reader(store->reader_epoch != 0 && store->reader_epoch == state.reader_epoch,
+                              err)) {
         return false;
-    }
-    if (store->reader_epoch == 0 || store->reader_epoch != state.reader_epoch) {
-        return error_set(err, ERROR_FENCED,
-                         "another applier or a failover has taken over the queue");
     }
     *dropped = state.info.first_sequence - 1;
     int64_t last = sequence < state.info.next_sequence ? sequence : state.info.next_sequence - 1;
@@ -122,12 +120,8 @@ bool sqlite_queue_drop(struct queue *queue, int64_t sequence, int64_t *dropped, 
 static bool purge_locked(struct sqlite_queue *store, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct sqlite_queue_state state;
-    if (!sqlite_queue_state(store, &state, err)) {
+    if (!sqlite_queue_state(store, &state, err) || !queue_require_closed(state.info.closed, err)) {
         return false;
-    }
-    if (!state.info.closed) {
-        error_record(err, ERROR_FAILED, "the queue is open, so nothing in it is stranded");
-        return error_hint(err, "a queue can be purged only after a failover");
     }
     const struct sqlite_queue_mark mark = {state.info.next_sequence - 1, lsn, time_us,
                                            state.end_offset};

@@ -20,11 +20,6 @@
  * deleted pages by default, which would write every frame twice. */
 static const char connection_pragmas[] = "PRAGMA secure_delete = OFF; PRAGMA cache_size = -128";
 
-static bool is_missing(const char *path)
-{
-    return access(path, F_OK) != 0 && errno == ENOENT;
-}
-
 /* Fails if the file is anything but this queue's store or, with *owned false, nobody's yet. */
 static bool check_owner(struct sql *db, const char *path, const char *group, const char *name,
                         bool *owned, struct error *err)
@@ -111,7 +106,7 @@ static bool remove_files(const char *path, struct error *err)
 bool sqlite_queue_destroy(const struct url *url, const char *group, const char *name,
                           struct error *err)
 {
-    if (is_missing(url->location)) {
+    if (url_is_missing_file(url)) {
         return remove_files(url->location, err);
     }
     struct sql *db = sqlite_open(url->location, SQLITE_MODE_WRITE, ADMIN_TIMEOUT_MS, err);
@@ -122,11 +117,6 @@ bool sqlite_queue_destroy(const struct url *url, const char *group, const char *
     bool ok = check_owner(db, url->location, group, name, &owned, err);
     sql_close(db);
     return ok && remove_files(url->location, err);
-}
-
-bool sqlite_queue_is_absent(const struct url *url)
-{
-    return is_missing(url->location);
 }
 
 static bool report_lost(const char *path, const char *how, struct error *err)
@@ -151,9 +141,6 @@ static bool identify(struct sqlite_queue *store, struct error *err)
 static bool connect_store(struct sqlite_queue *store, const char *group, const char *name,
                           int timeout_ms, struct error *err)
 {
-    if (is_missing(store->path)) {
-        return report_lost(store->path, "missing", err);
-    }
     bool owned;
     store->db = sqlite_open(store->path, SQLITE_MODE_WRITE, timeout_ms, err);
     if (store->db == NULL || !check_owner(store->db, store->path, group, name, &owned, err)) {
@@ -169,6 +156,10 @@ static bool connect_store(struct sqlite_queue *store, const char *group, const c
 struct queue *sqlite_queue_open(const struct url *url, const char *group, const char *name,
                                 int timeout_ms, struct error *err)
 {
+    if (url_is_missing_file(url)) {
+        report_lost(url->location, "missing", err);
+        return NULL;
+    }
     struct sqlite_queue *store = mem_zeroed(1, sizeof *store);
     store->path = mem_strdup(url->location);
     if (!connect_store(store, group, name, timeout_ms, err)) {

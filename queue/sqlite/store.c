@@ -73,15 +73,6 @@ static bool read_info(struct queue *queue, struct queue_info *info, struct error
     return true;
 }
 
-static bool check_open(const struct sqlite_queue_state *state, struct error *err)
-{
-    if (!state->info.closed) {
-        return true;
-    }
-    error_record(err, ERROR_FAILED, "the queue was closed by a failover");
-    return error_hint(err, "to replicate again, run: lockstep modify GROUP reopen");
-}
-
 static bool claim_writer(struct queue *queue, int64_t *epoch, struct queue_info *info,
                          struct error *err)
 {
@@ -91,7 +82,7 @@ static bool claim_writer(struct queue *queue, int64_t *epoch, struct queue_info 
         return false;
     }
     bool ok =
-        sqlite_queue_state(store, &state, err) && check_open(&state, err) &&
+        sqlite_queue_state(store, &state, err) && queue_require_open(state.info.closed, err) &&
         sql_exec(store->db, "UPDATE queue_state SET writer_epoch = writer_epoch + 1", NULL, err);
     if (!sql_finish(store->db, ok, err)) {
         return false;
@@ -99,15 +90,6 @@ static bool claim_writer(struct queue *queue, int64_t *epoch, struct queue_info 
     *epoch = state.writer_epoch + 1;
     *info = state.info;
     return true;
-}
-
-static bool check_epoch(const struct sqlite_queue_state *state, int64_t epoch, struct error *err)
-{
-    if (epoch == state->writer_epoch) {
-        return true;
-    }
-    error_record(err, ERROR_FENCED, "another producer has taken over the queue");
-    return error_hint(err, "run one producer for each queue");
 }
 
 static bool resume_writer(struct queue *queue, int64_t epoch, struct queue_info *info,
@@ -119,8 +101,9 @@ static bool resume_writer(struct queue *queue, int64_t epoch, struct queue_info 
         return false;
     }
     /* The write is for its sync, as in set_closed. */
-    bool ok = sqlite_queue_state(store, &state, err) && check_open(&state, err) &&
-              check_epoch(&state, epoch, err) &&
+    bool ok = sqlite_queue_state(store, &state, err) &&
+              queue_require_open(state.info.closed, err) &&
+              queue_require_writer(epoch == state.writer_epoch, err) &&
               sql_exec(store->db, "UPDATE queue_state SET closings = closings + 1", NULL, err);
     *info = state.info;
     return sql_finish(store->db, ok, err);
@@ -130,13 +113,9 @@ static bool insert_frame(struct sqlite_queue *store, struct sqlite_queue_state *
                          const struct frame *frame, struct error *err)
 {
     const struct frame_header *header = &frame->header;
-    if (!check_epoch(state, header->epoch, err)) {
+    if (!queue_require_writer(header->epoch == state->writer_epoch, err) ||
+        !queue_require_sequence(store->path, state->info.next_sequence, header->sequence, err)) {
         return false;
-    }
-    if (header->sequence != state->info.next_sequence) {
-        return error_set(err, ERROR_INCONSISTENT,
-                         "queue store %s expects frame %" PRId64 ", not frame %" PRId64,
-                         store->path, state->info.next_sequence, header->sequence);
     }
     state->info.next_sequence++;
     state->end_offset += (int64_t)frame->size;
@@ -159,7 +138,7 @@ static bool append(struct queue *queue, struct frame *const *frames, size_t coun
     if (!sql_begin(store->db, SQL_WRITE, err)) {
         return false;
     }
-    bool ok = sqlite_queue_state(store, &state, err) && check_open(&state, err);
+    bool ok = sqlite_queue_state(store, &state, err) && queue_require_open(state.info.closed, err);
     for (size_t i = 0; ok && i < count; i++) {
         ok = insert_frame(store, &state, frames[i], err);
     }
@@ -208,9 +187,6 @@ static bool read_frame(struct queue *queue, int64_t sequence, struct frame **fra
         ok = report_no_state(store, err);
     } else {
         ok = sqlite_fail(store->db, err);
-        if (sqlite3_errcode(sqlite_handle(store->db)) % 256 == SQLITE_CORRUPT) {
-            err->kind = ERROR_INCONSISTENT;
-        }
     }
     sqlite3_reset(store->read);
     return ok;
@@ -244,7 +220,7 @@ const struct queue_ops sqlite_queue_ops = {
     .traits = {.drop_interval_ms = DROP_INTERVAL_MS},
     .create = sqlite_queue_create,
     .destroy = sqlite_queue_destroy,
-    .is_absent = sqlite_queue_is_absent,
+    .is_absent = url_is_missing_file,
     .open = sqlite_queue_open,
     .close = sqlite_queue_close,
     .info = read_info,

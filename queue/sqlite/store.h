@@ -5,6 +5,7 @@
 #include "base/file_wakeup.h"
 #include "db/sqlite.h"
 #include "queue/backend.h"
+#include "queue/refusal.h"
 
 struct sqlite_queue {
     struct queue base;
@@ -57,7 +58,6 @@ bool sqlite_queue_create(const struct url *url, const char *group, const char *n
                          lsn_t start_lsn, struct error *err);
 bool sqlite_queue_destroy(const struct url *url, const char *group, const char *name,
                           struct error *err);
-bool sqlite_queue_is_absent(const struct url *url);
 struct queue *sqlite_queue_open(const struct url *url, const char *group, const char *name,
                                 int timeout_ms, struct error *err);
 void sqlite_queue_close(struct queue *queue);

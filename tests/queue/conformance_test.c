@@ -280,6 +280,17 @@ CONFORMANCE(reports_damage)
     }
 }
 
+CONFORMANCE(tells_a_newer_frame_from_a_damaged_one)
+{
+    struct frame_header header = {FRAME_WHOLE, 1, epoch, .through_lsn = 10};
+    header.barrier = BARRIER_MARKER + 1;
+    struct frame *frame = frame_new(&header, NULL, 0);
+    ASSERT_OK(queue_append(writer, &frame, 1, &err), err);
+    free(frame);
+    ASSERT_FAILS(queue_read(reader, 1, &frame, &err), ERROR_INPUT);
+    ASSERT_CONTAINS(err.hint, "upgrade lockstep");
+}
+
 Test(queue, sqlite_file_shrinks_after_a_backlog)
 {
     start(&backends[0]);
