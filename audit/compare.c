@@ -6,15 +6,8 @@
 
 #include <string.h>
 
-static bool is_among(const char *kind, const char *const *kinds)
-{
-    while (*kinds != NULL && !text_equal(*kinds, kind)) {
-        kinds++;
-    }
-    return *kinds != NULL;
-}
-
-#define IS_AMONG(kind, ...) is_among(kind, (const char *const[]){__VA_ARGS__, NULL})
+#define KINDS(...) ((const char *const[]){__VA_ARGS__})
+#define IS_AMONG(kind, ...) text_is_among(kind, KINDS(__VA_ARGS__), COUNT_OF(KINDS(__VA_ARGS__)))
 
 /* NULL if the role does not exist there. */
 static const char *role_at(const struct side *side, const char *role)

@@ -93,11 +93,8 @@ static bool is_shown(const struct fact *fact)
     static const char *const kinds[] = {"table",     "column",   "constraint",     "index",
                                         "type",      "sequence", "owner",          "grant",
                                         "extension", "database", FACT_COLUMN_ORDER};
-    bool shown = false;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        shown = shown || is_kind(fact, kinds[i]);
-    }
-    return shown && *fact->value != '\0' && strlen(fact->value) <= MOST_SHOWN_SIZE;
+    return text_is_among(fact->kind, kinds, COUNT_OF(kinds)) && *fact->value != '\0' &&
+           strlen(fact->value) <= MOST_SHOWN_SIZE;
 }
 
 static void add_sentence(struct buf *out, const struct fact *at_source,

@@ -36,7 +36,7 @@ struct lock {
 
 /* fcntl has no timeout, so a timer aimed at the waiting thread interrupts it. The timer repeats,
  * because a tick that lands just before the call interrupts nothing. */
-struct ticker {
+struct interrupter {
     timer_t timer;
     sigset_t saved_mask;
 };
@@ -53,33 +53,33 @@ static void install_tick_handler(void)
     sigaction(TICK_SIGNAL, &action, NULL);
 }
 
-static bool ticker_start(struct ticker *ticker, int timeout_ms)
+static bool interrupter_start(struct interrupter *interrupter, int timeout_ms)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_tick_handler);
 
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
     event._sigev_un._tid = gettid(); /* glibc has no public name for this field. */
-    if (timer_create(CLOCK_MONOTONIC, &event, &ticker->timer) != 0) {
+    if (timer_create(CLOCK_MONOTONIC, &event, &interrupter->timer) != 0) {
         return false;
     }
     sigset_t tick;
     sigemptyset(&tick);
     sigaddset(&tick, TICK_SIGNAL);
-    pthread_sigmask(SIG_UNBLOCK, &tick, &ticker->saved_mask);
+    pthread_sigmask(SIG_UNBLOCK, &tick, &interrupter->saved_mask);
 
     /* The first tick is placed so that a later one falls on the deadline. */
     const long ns_per_ms = 1000000;
     struct itimerspec times = {.it_value.tv_nsec = ((timeout_ms - 1) % TICK_MS + 1) * ns_per_ms,
                                .it_interval.tv_nsec = TICK_MS * ns_per_ms};
-    timer_settime(ticker->timer, 0, &times, NULL);
+    timer_settime(interrupter->timer, 0, &times, NULL);
     return true;
 }
 
-static void ticker_stop(struct ticker *ticker)
+static void interrupter_stop(struct interrupter *interrupter)
 {
-    timer_delete(ticker->timer);
-    pthread_sigmask(SIG_SETMASK, &ticker->saved_mask, NULL);
+    timer_delete(interrupter->timer);
+    pthread_sigmask(SIG_SETMASK, &interrupter->saved_mask, NULL);
 }
 
 static bool take_range(const struct lock *lock, off_t start, int command)
@@ -137,8 +137,8 @@ void lock_close(struct lock *lock)
 static int wait_for_main(struct lock *lock, bool at_turnstile, int timeout_ms)
 {
     int64_t deadline_us = clock_monotonic_us() + timeout_ms * US_PER_MS;
-    struct ticker ticker;
-    if (!ticker_start(&ticker, timeout_ms)) {
+    struct interrupter interrupter;
+    if (!interrupter_start(&interrupter, timeout_ms)) {
         return errno;
     }
     int result = EINTR;
@@ -154,7 +154,7 @@ static int wait_for_main(struct lock *lock, bool at_turnstile, int timeout_ms)
             result = EAGAIN;
         }
     }
-    ticker_stop(&ticker);
+    interrupter_stop(&interrupter);
     return result;
 }
 

@@ -107,14 +107,19 @@ static void add_escape(struct buf *out, unsigned char byte)
     }
 }
 
+/* For a well-formed character. */
+static bool is_control(const unsigned char *bytes)
+{
+    return bytes[0] < 0x20 || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0);
+}
+
 void text_add_printable(struct buf *out, const char *text)
 {
     const unsigned char *at = (const unsigned char *)text;
     const unsigned char *end = at + strlen(text);
     while (at < end) {
         size_t size = character_size(at, (size_t)(end - at));
-        bool c1_control = size == 2 && at[0] == 0xC2 && at[1] < 0xA0;
-        if (size == 0 || at[0] < 0x20 || at[0] == 0x7F || c1_control) {
+        if (size == 0 || is_control(at)) {
             add_escape(out, *at++);
         } else {
             buf_add(out, at, size);
@@ -123,24 +128,39 @@ void text_add_printable(struct buf *out, const char *text)
     }
 }
 
+static void add_json_escape(struct buf *out, unsigned point)
+{
+    if (point == '\n' || point == '\t') {
+        add_escape(out, (unsigned char)point);
+    } else if (point == '"' || point == '\\') {
+        buf_add(out, (const char[]){'\\', (char)point}, 2);
+    } else {
+        buf_add_format(out, "\\u%04x", point);
+    }
+}
+
+void text_add_json_sized(struct buf *out, const char *text, size_t size)
+{
+    size_t added = 0;
+    buf_add_char(out, '"');
+    for (size_t at = 0; at < size;) {
+        const unsigned char *bytes = (const unsigned char *)text + at;
+        size_t step = character_size(bytes, size - at);
+        if (step == 0 || is_control(bytes) || *bytes == '"' || *bytes == '\\') {
+            buf_add(out, text + added, at - added);
+            add_json_escape(out, step > 0 ? bytes[step - 1] : 0xFFFD);
+            step += step == 0;
+            added = at + step;
+        }
+        at += step;
+    }
+    buf_add(out, text + added, size - added);
+    buf_add_char(out, '"');
+}
+
 void text_add_json(struct buf *out, const char *text)
 {
-    const unsigned char *at = (const unsigned char *)text;
-    const unsigned char *end = at + strlen(text);
-    buf_add_char(out, '"');
-    while (at < end) {
-        size_t size = character_size(at, (size_t)(end - at));
-        if (size == 0) {
-            buf_add_text(out, "\\ufffd");
-        } else if (at[0] < 0x20 || at[0] == 0x7F || (at[0] == 0xC2 && at[1] < 0xA0)) {
-            buf_add_format(out, "\\u%04x", at[size - 1]);
-        } else {
-            buf_add_text(out, at[0] == '"' || at[0] == '\\' ? "\\" : "");
-            buf_add(out, at, size);
-        }
-        at += size > 0 ? size : 1;
-    }
-    buf_add_char(out, '"');
+    text_add_json_sized(out, text, strlen(text));
 }
 
 struct real_text text_from_real(double real)

@@ -35,7 +35,9 @@ void text_add_printable(struct buf *out, const char *text);
 /* Adds `text` so that a POSIX shell reads it as one word, and expands nothing in it. */
 void text_add_shell_word(struct buf *out, const char *text);
 
-/* Adds `text` as a JSON string on one line. A byte that is not UTF-8 becomes U+FFFD. */
+/* Adds `text` as a JSON string on one line, in which no control could act on a terminal. A byte
+ * that is not UTF-8 becomes U+FFFD. */
 void text_add_json(struct buf *out, const char *text);
+void text_add_json_sized(struct buf *out, const char *text, size_t size);
 
 #endif

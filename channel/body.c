@@ -55,13 +55,6 @@ enum body_unpacking body_unpack(const char *data, size_t size, size_t limit, str
     return wanted == 0 ? BODY_UNPACKED : BODY_DAMAGED;
 }
 
-static void ignore_commit(void *context, lsn_t lsn, int64_t time_us)
-{
-    (void)context;
-    (void)lsn;
-    (void)time_us;
-}
-
 static bool check_frame(const struct frame *frame, const struct frame *before, struct error *err)
 {
     const struct frame_header *header = &frame->header;
@@ -73,7 +66,7 @@ static bool check_frame(const struct frame *frame, const struct frame *before, s
          header->through_lsn < before->header.through_lsn)) {
         return error_set(err, ERROR_INPUT, "it does not follow the one before");
     }
-    return frame_each_commit(frame, ignore_commit, NULL, err);
+    return frame_each_commit(frame, NULL, NULL, err);
 }
 
 static bool parse_frames(struct wire *in, struct body *body, struct error *err)

@@ -1,4 +1,4 @@
-/* What travels to the standby site: tickets, notes, and questions for the target. */
+/* What travels to the standby site: tickets and notes. */
 #include "channel/codec.h"
 
 #include "base/mem.h"

@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "message/binary.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -78,13 +79,12 @@ static const char *read_number(const char *sql, struct arena *arena, struct valu
 static const char *read_blob(const char *sql, struct arena *arena, struct value *value)
 {
     const char *digits = sql + strlen("x'");
-    size_t size = strspn(digits, DIGITS "abcdefABCDEF") / 2;
-    char *bytes = arena_alloc(arena, size + 1, 1);
-    for (size_t i = 0; i < size; i++) {
-        bytes[i] = (char)strtol((const char[]){digits[2 * i], digits[2 * i + 1], '\0'}, NULL, 16);
-    }
+    size_t count = strspn(digits, DIGITS "abcdefABCDEF");
+    size_t size = 0;
+    char *bytes = arena_alloc(arena, count + 1, 1);
+    bool ok = binary_from_hex(digits, count, bytes, &size) && digits[count] == '\'';
     *value = (struct value){.kind = VALUE_BYTES, .size = (uint32_t)size, .data = bytes};
-    return digits[2 * size] == '\'' ? digits + 2 * size + 1 : NULL;
+    return ok ? digits + count + 1 : NULL;
 }
 
 static const char *read_literal(const char *sql, struct arena *arena, struct value *value)

@@ -4,8 +4,6 @@
 
 #include <strings.h>
 
-#define PUBLIC_PREFIX "public."
-
 bool listed_column_parse(const char *entry, struct arena *arena, struct listed_column *column,
                          struct error *err)
 {
@@ -60,27 +58,24 @@ bool column_list_same_name(const struct column_list *list, const char *a, const 
     return a != NULL && b != NULL && (list->fold_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
 }
 
-/* What follows the table and a dot in the item's text; NULL if that starts otherwise. A column's
- * own name may have a dot, so the item is not trusted to be split at the right one. */
-static const char *after_table(const struct column_list *list, const struct listed_column *item,
-                               const char *table)
+/* What follows `name` in `text`, if that is nothing or begins with a dot; else NULL. */
+static const char *after_name(const struct column_list *list, const char *text, const char *name)
 {
-    size_t size = strlen(table);
-    int order =
-        list->fold_case ? strncasecmp(item->table, table, size) : strncmp(item->table, table, size);
-    return order == 0 ? item->table + size : NULL;
+    size_t size = strlen(name);
+    int order = list->fold_case ? strncasecmp(text, name, size) : strncmp(text, name, size);
+    return order == 0 && (text[size] == '\0' || text[size] == '.') ? text + size : NULL;
 }
 
+/* A column's own name may have a dot, so the item is not trusted to be split at the right one. */
 bool column_list_matches(const struct column_list *list, const struct listed_column *item,
                          const char *table, const char *column)
 {
-    const char *rest = after_table(list, item, table);
-    if (rest == NULL || *rest != '.') {
-        return rest != NULL && *rest == '\0' && column_list_same_name(list, item->name, column);
+    const char *rest = after_name(list, item->table, table);
+    if (rest == NULL || *rest == '\0') {
+        return rest != NULL && column_list_same_name(list, item->name, column);
     }
-    size_t size = strlen(++rest);
-    return text_starts_with(column, rest) && column[size] == '.' &&
-           column_list_same_name(list, item->name, column + size + 1);
+    const char *last = after_name(list, column, rest + 1);
+    return last != NULL && *last == '.' && column_list_same_name(list, item->name, last + 1);
 }
 
 bool column_list_has(const struct column_list *list, const char *table, const char *column)
@@ -96,7 +91,7 @@ bool column_list_has(const struct column_list *list, const char *table, const ch
 bool column_list_has_table(const struct column_list *list, const char *table)
 {
     for (size_t i = 0; i < list->count; i++) {
-        if (column_list_same_name(list, list->items[i].table, table)) {
+        if (after_name(list, list->items[i].table, table) != NULL) {
             return true;
         }
     }

@@ -10,8 +10,7 @@ struct transaction_set_contents {
     struct transaction_set set;
     struct catalog catalog;
     struct transaction *transactions;
-    void
-        *storage; /* What the transactions borrow from: a whole frame, or a span's bodies joined. */
+    void *storage; /* What the transactions borrow from: a frame, or a span's bodies joined. */
 };
 
 /* A pass over the transactions of a whole frame, checking them against its header. */
@@ -66,7 +65,9 @@ bool frame_each_commit(const struct frame *frame,
         struct walk walk = {.in = {frame->body, frame->body_size, false}};
         struct transaction transaction;
         while (walk_next(&walk, &transaction)) {
-            visit(context, transaction.lsn, transaction.time_us);
+            if (visit != NULL) {
+                visit(context, transaction.lsn, transaction.time_us);
+            }
         }
         return walk_finish(&walk, frame, err);
     }
@@ -74,7 +75,7 @@ bool frame_each_commit(const struct frame *frame,
     if (header->transaction_count != (commits ? 1 : 0)) {
         return record_damaged(frame, "its count of transactions disagrees with its kind", err);
     }
-    if (commits) {
+    if (commits && visit != NULL) {
         visit(context, header->through_lsn, header->through_time_us);
     }
     return true;

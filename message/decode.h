@@ -35,8 +35,8 @@ bool transaction_set_decode(const struct transaction_set *set,
                             const struct transaction *transaction, struct arena *arena,
                             struct change *changes, struct error *err);
 
-/* Calls `visit` with the LSN and time of each transaction that commits in the frame, of any kind.
- * Allocates nothing. Fails unless the LSNs rise and agree with the header. */
+/* Calls `visit`, unless it is NULL, with the LSN and time of each transaction that commits in the
+ * frame, of any kind. Allocates nothing. Fails unless the LSNs rise and agree with the header. */
 bool frame_each_commit(const struct frame *frame,
                        void (*visit)(void *context, lsn_t lsn, int64_t time_us), void *context,
                        struct error *err);

@@ -13,39 +13,6 @@
 /* Many JSON readers round a number above this. */
 #define EXACT_IN_DOUBLE (INT64_C(1) << DBL_MANT_DIG)
 
-/* Escapes the controls that a terminal would act on, as well as what JSON requires. In text that is
- * not UTF-8, each byte past ASCII becomes U+FFFD. */
-static void write_string(struct buf *out, const char *text, size_t size, bool is_utf8)
-{
-    buf_add_char(out, '"');
-    for (size_t i = 0; i < size; i++) {
-        unsigned char c = (unsigned char)text[i];
-        if (c == '"' || c == '\\') {
-            buf_add_char(out, '\\');
-            buf_add_char(out, text[i]);
-        } else if (c == '\n') {
-            buf_add_text(out, "\\n");
-        } else if (c == '\t') {
-            buf_add_text(out, "\\t");
-        } else if (c < 0x20 || c == 0x7f) {
-            buf_add_format(out, "\\u%04x", c);
-        } else if (c >= 0x80 && !is_utf8) {
-            buf_add_text(out, "\\ufffd");
-        } else if (c == 0xc2 && (unsigned char)text[i + 1] < 0xa0) {
-            buf_add_format(out, "\\u%04x", (unsigned char)text[++i]);
-        } else {
-            buf_add_char(out, text[i]);
-        }
-    }
-    buf_add_char(out, '"');
-}
-
-static void write_name(struct buf *out, const char *name)
-{
-    size_t size = strlen(name);
-    write_string(out, name, size, text_is_utf8(name, size));
-}
-
 static void write_bytes(struct buf *out, const struct value *value)
 {
     buf_add_text(out, "{\"base64\":\"");
@@ -57,7 +24,7 @@ static void write_bytes(struct buf *out, const struct value *value)
 static void write_text(struct buf *out, const struct value *value)
 {
     if (text_is_utf8(value->data, value->size)) {
-        write_string(out, value->data, value->size, true);
+        text_add_json_sized(out, value->data, value->size);
     } else {
         write_bytes(out, value);
     }
@@ -146,7 +113,7 @@ void json_write_values(struct buf *out, const struct table *table, const struct 
     for (size_t i = 0; i < table->column_count; i++) {
         if (values[i].kind != VALUE_ABSENT) {
             buf_add_text(out, separator);
-            write_name(out, table->columns[i].name);
+            text_add_json(out, table->columns[i].name);
             buf_add_char(out, ':');
             write_value(out, &values[i]);
             separator = ",";
@@ -159,7 +126,7 @@ static void write_member(struct buf *out, const char *name, const char *text)
 {
     if (text != NULL && text[0] != '\0') {
         buf_add_format(out, ",\"%s\":", name);
-        write_name(out, text);
+        text_add_json(out, text);
     }
 }
 
@@ -222,15 +189,15 @@ void json_write_change(struct buf *out, const struct change *change)
         return;
     }
     buf_add_format(out, "{\"op\":\"%s\",\"table\":", change_op_name(change->op));
-    write_name(out, change->table->name);
+    text_add_json(out, change->table->name);
     if (has_undecoded_column(change->table)) {
         buf_add_text(out, ",\"undecoded\":true");
     }
     if (change->partition) {
         buf_add_text(out, ",\"partition\":");
-        write_name(out, change->partition->name);
+        text_add_json(out, change->partition->name);
         buf_add_text(out, ",\"condition\":");
-        write_name(out, change->partition->condition);
+        text_add_json(out, change->partition->condition);
     }
     if (change->key) {
         buf_add_text(out, ",\"key\":");

@@ -2,12 +2,11 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "message/table.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define PUBLIC_PREFIX "public."
 
 static const char *const kinds[] = {
     "column",   "constraint",   "database", "extension", "function", "grant",

@@ -8,10 +8,10 @@
 #include "message/decode.h"
 #include "message/wire.h"
 
-/* The numbers are stored. */
 /* The operation of a change record that truncates one partition. */
 #define RECORD_OP_TRUNCATE_PARTITION 5
 
+/* The numbers are stored. */
 enum record_type {
     RECORD_TABLE = 1,
     RECORD_TRANSACTION = 2,

@@ -8,8 +8,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define PUBLIC_PREFIX "public."
-
 /* In rising order of precedence. */
 enum claim {
     CLAIM_NONE,

@@ -9,6 +9,9 @@
 
 #define TABLE_MAX_COLUMNS 2000
 
+/* Users may put it before a table in schema public, which our names leave it out of. */
+#define PUBLIC_PREFIX "public."
+
 /* Between SQLite files, a last column of this name carries a rowid that no other column shows. It
  * is a preference: a target whose rows are numbered otherwise does without it. */
 #define TABLE_ROWID_COLUMN "(rowid)"

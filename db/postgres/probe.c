@@ -52,12 +52,6 @@ static PGconn *start_login(PGconn *beside)
     return handle;
 }
 
-static void drop_notice(void *context, const char *message)
-{
-    (void)context;
-    (void)message;
-}
-
 struct probe *probe_start(PGconn *beside, const char *query)
 {
     struct probe *probe = mem_zeroed(1, sizeof *probe);
@@ -65,7 +59,8 @@ struct probe *probe_start(PGconn *beside, const char *query)
     probe->query = mem_strdup(query);
     probe->login = PGRES_POLLING_WRITING;
     probe->is_done = PQstatus(probe->handle) == CONNECTION_BAD;
-    PQsetNoticeProcessor(probe->handle, drop_notice, NULL);
+    /* Given no processor, libpq only tells which one is set. */
+    PQsetNoticeProcessor(probe->handle, PQsetNoticeProcessor(beside, NULL, NULL), NULL);
     return probe;
 }
 

@@ -105,9 +105,7 @@ static const char *prepare(struct postgres_connection *conn, const char *text,
         PGresult *result =
             postgres_answer(&conn->sql, PQsendPrepare(conn->handle, statement->name, text,
                                                       params->count, params->types));
-        statement->is_prepared =
-            PQresultStatus(result) == PGRES_COMMAND_OK || postgres_fail(&conn->sql, result, err);
-        PQclear(result);
+        statement->is_prepared = postgres_expect(&conn->sql, result, PGRES_COMMAND_OK, err);
     }
     return statement->is_prepared ? statement->name : NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "db/token.h"
 
 #include <string.h>
 
@@ -32,17 +33,11 @@ static bool check_transaction(const struct sqlite_connection *conn, struct error
  * not do: some pragmas act as they are prepared. */
 static bool has_statement(const char *text)
 {
-    for (;;) {
-        text += strspn(text, " \t\r\n\f;");
-        if (text_starts_with(text, "--")) {
-            text += strcspn(text, "\n");
-        } else if (text_starts_with(text, "/*")) {
-            const char *end = strstr(text + 2, "*/");
-            text = end != NULL ? end + 2 : "";
-        } else {
-            return *text != '\0';
-        }
+    struct token token = token_next(&text);
+    while (token_is(token, ";")) {
+        token = token_next(&text);
     }
+    return token.size > 0;
 }
 
 static sqlite3_stmt *prepare(struct sqlite_connection *conn, const char *text, struct error *err)

@@ -38,6 +38,15 @@ Test(text, printable_text_cannot_steer_a_terminal)
     buf_free(&out);
 }
 
+Test(text, any_bytes_make_a_json_string)
+{
+    static const char text[] = "a\"\\\n\t\0\xC2\x9B\xC2\xA3\xFF\xC3\xA9\xC2";
+    struct buf out = {0};
+    text_add_json_sized(&out, text, sizeof text - 1);
+    ASSERT_TEXT(buf_text(&out), "\"a\\\"\\\\\\n\\t\\u0000\\u009b\xC2\xA3\\ufffd\xC3\xA9\\ufffd\"");
+    buf_free(&out);
+}
+
 Test(lsn, reads_both_spellings_within_range)
 {
     lsn_t lsn = 0;

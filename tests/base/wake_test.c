@@ -1,27 +1,22 @@
+#include "base/fd.h"
 #include "base/file_wakeup.h"
 #include "base/stop.h"
 #include "tests/support/scene.h"
 
-#include <poll.h>
 #include <signal.h>
 
 TestSuite(wake, .init = scene_enter, .fini = scene_leave);
-
-static bool readable(int fd)
-{
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 1;
-}
 
 Test(wake, a_ring_reaches_each_listener_until_it_clears)
 {
     struct file_wakeup *first = file_wakeup_open("bell");
     struct file_wakeup *second = file_wakeup_open("bell");
-    cr_assert(!readable(file_wakeup_fd(first)) && !readable(file_wakeup_fd(second)));
+    cr_assert(!fd_is_readable(file_wakeup_fd(first)) && !fd_is_readable(file_wakeup_fd(second)));
     file_wakeup_ring(first);
     file_wakeup_ring(first);
-    cr_assert(readable(file_wakeup_fd(first)));
+    cr_assert(fd_is_readable(file_wakeup_fd(first)));
     file_wakeup_clear(first);
-    cr_assert(!readable(file_wakeup_fd(first)) && readable(file_wakeup_fd(second)));
+    cr_assert(!fd_is_readable(file_wakeup_fd(first)) && fd_is_readable(file_wakeup_fd(second)));
     file_wakeup_close(first);
     file_wakeup_close(second);
 }
@@ -39,5 +34,5 @@ Test(wake, a_signal_becomes_a_request_to_stop)
     stop_listen();
     cr_assert(stop_wait(-1, 1));
     raise(SIGTERM);
-    cr_assert(stop_requested() && readable(stop_fd()) && !stop_wait(-1, -1));
+    cr_assert(stop_requested() && fd_is_readable(stop_fd()) && !stop_wait(-1, -1));
 }
