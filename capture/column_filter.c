@@ -65,7 +65,7 @@ static bool has_mask(const struct column_filter *filter, const struct table *tab
 
 bool column_filter_meets_table(const struct column_filter *filter, const struct change *change)
 {
-    return filter->list.count > 0 && change->op != CHANGE_TRUNCATE && change->schema == NULL &&
+    return change->op != CHANGE_TRUNCATE && change->schema == NULL &&
            !has_mask(filter, change->table);
 }
 
@@ -132,6 +132,7 @@ static const struct value *masked(struct column_filter *filter, const struct val
 
 static bool follow(struct column_filter *filter, struct change *change, struct error *err)
 {
+    arena_reset(&filter->scratch);
     struct column_list list = column_list_copy(&filter->list, &filter->scratch);
     if (!column_renames_follow(&list, change->schema, &filter->scratch, err)) {
         return false;
@@ -146,12 +147,11 @@ static bool follow(struct column_filter *filter, struct change *change, struct e
 bool column_filter_apply(struct column_filter *filter, const struct group_state *group,
                          struct change *change, struct error *err)
 {
-    if (filter->list.count == 0 || change->op == CHANGE_TRUNCATE) {
+    if (change->op == CHANGE_TRUNCATE) {
         return true;
     }
-    arena_reset(&filter->scratch);
     if (change->schema != NULL) {
-        return follow(filter, change, err);
+        return filter->list.count == 0 || follow(filter, change, err);
     }
     const bool *mask = mask_for(filter, group, change->table, err);
     if (mask == NULL || mask == &nothing_ignored) {
@@ -161,6 +161,7 @@ bool column_filter_apply(struct column_filter *filter, const struct group_state 
         !routes_ignore(&group->routes, change->table->name)) {
         return false;
     }
+    arena_reset(&filter->scratch);
     change->key = masked(filter, change->key, mask, change->table->column_count);
     change->row = masked(filter, change->row, mask, change->table->column_count);
     return true;

@@ -20,8 +20,7 @@ void column_filter_free(struct column_filter *filter);
 /* Before each transaction, with the names that hold at its start. */
 void column_filter_begin(struct column_filter *filter, const struct column_list *list);
 
-/* Whether the change is the first with this description of its table, under a list of any length
- * but 0. */
+/* Whether the change is the first with this description of its table, under this list. */
 bool column_filter_meets_table(const struct column_filter *filter, const struct change *change);
 
 /* Replaces *change by one that is valid until the next call. It is ERROR_INPUT if a row cannot be

@@ -40,6 +40,7 @@ void producer_free(struct producer *producer)
     }
     router_free(producer->router);
     column_filter_free(&producer->columns);
+    map_free(&producer->streamed.loaded, NULL);
     group_state_free(producer->group_state);
     free(producer->claims);
     free(producer->only_queue);

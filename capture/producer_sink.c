@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/mem.h"
-#include "capture/streamed_columns.h"
 #include "coordinator/rules/ignored_columns.h"
 
 #include <stdlib.h>
@@ -26,8 +25,10 @@ static bool check_streamed_columns(struct producer *producer, const struct chang
                                    struct error *err)
 {
     return !column_filter_meets_table(&producer->columns, change) ||
-           streamed_columns_check(producer->site, producer->group_state, change->table,
-                                  router_lowest_lsn(producer->router) == LSN_NONE, err);
+           (producer->control_failing && producer->columns.list.count == 0) ||
+           streamed_columns_check(&producer->streamed, producer->site, producer->group_state,
+                                  change->table, router_lowest_lsn(producer->router) == LSN_NONE,
+                                  err);
 }
 
 static bool sink_change(void *context, const struct change *change, struct error *err)
@@ -96,7 +97,8 @@ static bool await_heartbeat_turn(struct producer *producer, lsn_t lsn, int64_t t
 static bool sink_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct producer *producer = context;
-    bool ok = (router_in_transaction(producer->router) ||
+    bool ok = streamed_columns_commit(&producer->streamed, producer->group_state, err) &&
+              (router_in_transaction(producer->router) ||
                await_heartbeat_turn(producer, lsn, time_us, err)) &&
               (router_table_origins(producer->router)->count > 0 ||
                        (router_in_transaction(producer->router) && producer->columns.has_followed)

@@ -4,6 +4,7 @@
 
 #include "capture/column_filter.h"
 #include "capture/producer.h"
+#include "capture/streamed_columns.h"
 
 struct claim {
     char *queue;
@@ -17,6 +18,7 @@ struct producer {
     char *only_queue; /* NULL if it feeds the whole group. */
     struct router *router;
     struct column_filter columns;
+    struct streamed_columns streamed;
     lsn_t fed_lsn; /* The input has come at least this far. */
     struct claim *claims;
     size_t claim_count;

@@ -84,8 +84,7 @@ enum note_kind {
     NOTE_FIRST_LOAD,  /* source_state_keep_first of `name`: `lsn`. */
     NOTE_COLUMNS,     /* column_orders_check of `facts`. */
     NOTE_COLUMNS_AFTER_GAP,
-    NOTE_COLUMNS_STREAMED, /* column_orders_follow of the one of `facts`, with the suspect `text`.
-                            */
+    NOTE_COLUMNS_STREAMED, /* column_orders_follow of the one of `facts`; `is_loaded` judges. */
     NOTE_DIVERGED,         /* source_state_mark_diverged, for the reason `text`. */
     NOTE_AUDIT,            /* schema_audit_refresh. */
     NOTE_FACTS, /* source_facts_write of `facts`. A channel carries up to 16 MB of them. */

@@ -168,7 +168,7 @@ static bool write_note(void *control, const struct note *note, struct error *err
     case NOTE_COLUMNS_AFTER_GAP:
         return column_orders_check(control, group, &note->facts, note->kind != NOTE_COLUMNS, err);
     case NOTE_COLUMNS_STREAMED:
-        return column_orders_follow(control, group, &note->facts.items[0], note->text, err);
+        return column_orders_follow(control, group, &note->facts.items[0], note->is_loaded, err);
     case NOTE_DIVERGED:
         return source_state_mark_diverged(control, group, note->text, err);
     case NOTE_AUDIT:

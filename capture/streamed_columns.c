@@ -3,43 +3,65 @@
 #include "coordinator/rules/column_order.h"
 #include "message/carried_definition.h"
 
+#include <string.h>
+
 bool streamed_columns_are_whole(const struct table *table)
 {
     return table_carries_definition(table) ||
            (table->column_count > 0 && type_has_no_schema(table->columns[0].type));
 }
 
-/* A column with the name of a listed one, in a table that has no entry. */
-static const char *find_namesake(const struct column_list *list, const struct table *table)
+static void note_first_load(struct streamed_columns *columns, const struct column_list *list,
+                            const char *table)
 {
-    if (column_list_has_table(list, table->name)) {
-        return NULL;
-    }
-    for (size_t i = 0; i < table->column_count; i++) {
-        for (size_t j = 0; j < list->count; j++) {
-            if (column_list_same_name(list, list->items[j].name, table->columns[i].name)) {
-                return table->columns[i].name;
-            }
+    columns->is_in_first_load = true;
+    for (const struct listed_column *item = list->items; item < list->items + list->count; item++) {
+        if (column_list_same_name(list, item->table, table)) {
+            map_put(&columns->loaded, item->table, strlen(item->table), columns);
         }
     }
-    return NULL;
 }
 
-bool streamed_columns_check(struct site_client site, const struct group_state *group,
-                            const struct table *table, bool is_first_load, struct error *err)
+/* With no list, a note that is lost only makes its table look new once there is one. */
+bool streamed_columns_check(struct streamed_columns *columns, struct site_client site,
+                            const struct group_state *group, const struct table *table,
+                            bool is_first_load, struct error *err)
 {
+    const struct column_list *list = &group->ignored_columns;
     if (!streamed_columns_are_whole(table) || routes_ignore(&group->routes, table->name)) {
         return true;
     }
-    const struct column_list *list = &group->ignored_columns;
-    struct definition definition = {.table = *table};
-    definition.table.column_count -= table_carries_definition(table);
+    if (is_first_load && list->count > 0) {
+        note_first_load(columns, list, table->name);
+    }
+    struct table bare = *table;
+    bare.column_count -= table_carries_definition(table);
     struct facts orders = {0};
-    column_order_describe(list, &(struct definitions){.items = &definition, .count = 1}, &orders);
+    column_order_describe_streamed(list, &bare, &orders);
     const struct note note = {NOTE_COLUMNS_STREAMED, group->name, group->name,
-                              .text = is_first_load ? NULL : find_namesake(list, &definition.table),
-                              .facts = {orders.items, orders.count}};
-    bool ok = orders.count == 0 || site_client_note(site, &note, err);
+                              .facts = {orders.items, orders.count},
+                              .is_loaded = !is_first_load && list->count > 0};
+    bool ok = site_client_note(site, &note, err) || list->count == 0;
     facts_free(&orders);
     return ok;
+}
+
+bool streamed_columns_commit(struct streamed_columns *columns, const struct group_state *group,
+                             struct error *err)
+{
+    const struct column_list *list = &group->ignored_columns;
+    for (size_t i = 0; columns->is_in_first_load && i < list->count; i++) {
+        const struct listed_column *item = &list->items[i];
+        if (!item->may_be_absent && !routes_ignore(&group->routes, item->table) &&
+            map_get(&columns->loaded, item->table, strlen(item->table)) == NULL) {
+            error_record(err, ERROR_INPUT,
+                         "ignore_columns: the first load has no row of table %s, which may go by "
+                         "another name",
+                         item->table);
+            return error_hint(err, "list it as the stream names it; if it is empty, write %s.%s?",
+                              item->table, item->name);
+        }
+    }
+    columns->is_in_first_load = false;
+    return true;
 }

@@ -8,6 +8,7 @@
 struct place {
     const char *name;
     bool is_listed;
+    bool is_namesake;
 };
 
 struct order {
@@ -16,35 +17,53 @@ struct order {
     size_t listed_end; /* Just past the last that is listed. */
 };
 
+static bool has_listed_name(const struct column_list *list, const char *column)
+{
+    bool has = false;
+    for (size_t i = 0; !has && i < list->count; i++) {
+        has = column_list_same_name(list, list->items[i].name, column);
+    }
+    return has;
+}
+
 static bool is_concerned(const struct column_list *list, const struct table *table)
 {
     bool is = column_list_has_table(list, table->name);
-    for (size_t i = 0; i < table->column_count; i++) {
-        for (size_t j = 0; !is && j < list->count; j++) {
-            is = column_list_same_name(list, list->items[j].name, table->columns[i].name);
-        }
+    for (size_t i = 0; !is && i < table->column_count; i++) {
+        is = has_listed_name(list, table->columns[i].name);
     }
     return is;
+}
+
+static void add_order(const struct column_list *list, const struct table *table, char namesake_mark,
+                      struct facts *orders)
+{
+    struct buf text = {0};
+    for (size_t i = 0; i < table->column_count; i++) {
+        const char *name = table->columns[i].name;
+        int mark = has_listed_name(list, name) ? namesake_mark : '-';
+        buf_add_format(&text, "\n%c%s", column_list_has(list, table->name, name) ? '+' : mark,
+                       name);
+    }
+    facts_add(orders, (struct fact){FACT_LISTED_ORDER, "", table->name, buf_text(&text)});
+    buf_free(&text);
 }
 
 void column_order_describe(const struct column_list *list, const struct definitions *tables,
                            struct facts *orders)
 {
     for (size_t i = 0; i < tables->count; i++) {
-        const struct table *table = &tables->items[i].table;
-        if (!is_concerned(list, table)) {
-            continue;
+        if (is_concerned(list, &tables->items[i].table)) {
+            add_order(list, &tables->items[i].table, '-', orders);
         }
-        struct buf text = {0};
-        for (size_t j = 0; j < table->column_count; j++) {
-            const char *name = table->columns[j].name;
-            buf_add_format(&text, "\n%c%s", column_list_has(list, table->name, name) ? '+' : '-',
-                           name);
-        }
-        facts_add(orders, (struct fact){FACT_LISTED_ORDER, "", table->name, buf_text(&text)});
-        buf_free(&text);
     }
     facts_sort(orders);
+}
+
+void column_order_describe_streamed(const struct column_list *list, const struct table *table,
+                                    struct facts *orders)
+{
+    add_order(list, table, '?', orders);
 }
 
 bool column_order_has_listed(const char *order)
@@ -58,7 +77,7 @@ static struct order parse(const char *text, struct arena *arena)
     for (char *line = strchr(arena_strdup(arena, text), '\n'); line != NULL && line[1] != '\0';
          line = strchr(line + 2, '\n')) {
         *line = '\0';
-        order.items[order.count++] = (struct place){line + 2, line[1] == '+'};
+        order.items[order.count++] = (struct place){line + 2, line[1] == '+', line[1] == '?'};
         order.listed_end = line[1] == '+' ? order.count : order.listed_end;
     }
     return order;
@@ -98,13 +117,25 @@ const char *column_order_find_suspect(const char *then_text, const char *now_tex
     for (size_t i = 0; i < now.count; i++) {
         size_t earlier = place_of(&then, now.items[i].name);
         bool is_suspect = earlier == then.count
-                              ? i < then.listed_end || i < now.listed_end
+                              ? i < then.listed_end || (i < now.listed_end && then.count > 0) ||
+                                    now.items[i].is_namesake
                               : then.items[earlier].is_listed || has_passed_listed(&then, &now, i);
         if (is_suspect && !now.items[i].is_listed) {
             return now.items[i].name;
         }
     }
     return NULL;
+}
+
+bool column_order_may_be_another(const char *then_text, const char *now_text, struct arena *arena)
+{
+    const struct order then = parse(then_text, arena);
+    const struct order now = parse(now_text, arena);
+    size_t kept = 0;
+    for (size_t i = 0; i < now.count; i++) {
+        kept += place_of(&then, now.items[i].name) < then.count;
+    }
+    return now.listed_end == 0 && kept < now.count && (then.count == 0 || kept < then.count);
 }
 
 const char *column_order_find_namesake(const char *order_text, const char *other_text,

@@ -15,12 +15,13 @@ bool column_orders_put(struct control *control, const char *group, const struct 
 bool column_orders_check(struct control *control, const char *group, const struct facts_change *now,
                          bool after_gap, struct error *err);
 
-/* The same for one table of a stream, whose order is then stored. `namesake` is NULL, or the column
- * to refuse if the table is seen for the first time. A refused order is kept aside. */
+/* Stores the order of one table of a stream. If `is_judged`, one that may have ignored values is
+ * ERROR_INPUT instead, unless the operator has accepted it. */
 bool column_orders_follow(struct control *control, const char *group, const struct fact *now,
-                          const char *namesake, struct error *err);
+                          bool is_judged, struct error *err);
 
-/* Accepts the orders that were kept aside. It may run inside a write. */
-bool column_orders_vouch(struct control *control, const char *group, struct error *err);
+/* Accepts these for a stream, and those that it was refused. It may run inside a write. */
+bool column_orders_accept(struct control *control, const char *group, const struct facts *orders,
+                          struct error *err);
 
 #endif

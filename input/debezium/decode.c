@@ -99,7 +99,7 @@ struct reading {
     struct debezium_decoder *decoder;
     struct row_shape *shape;
     const struct debezium_event *event;
-    bool is_misfit; /* It has a field that the shape lacks. */
+    bool is_misfit; /* Its fields are not those of the shape. */
 };
 
 static bool read_field(struct reading *reading, size_t place, struct slice json,
@@ -127,8 +127,9 @@ static bool read_field(struct reading *reading, size_t place, struct slice json,
     return true;
 }
 
-static bool read_values(struct reading *reading, struct slice json, const struct value **result,
-                        struct error *err)
+/* If `is_exact`, it must have all of the shape's fields, in their order. */
+static bool read_values(struct reading *reading, struct slice json, bool is_exact,
+                        const struct value **result, struct error *err)
 {
     struct row_shape *shape = reading->shape;
     struct value *values =
@@ -137,10 +138,10 @@ static bool read_values(struct reading *reading, struct slice json, const struct
     struct scan scan = scan_of(json);
     bool is_object = scan_enter(&scan, '{');
     bool has_value = false;
-    struct slice name;
-    for (size_t place = 0; is_object && scan_field(&scan, &name); place++) {
-        place = row_shape_find(shape, name, place);
-        reading->is_misfit = place == shape->field_count;
+    size_t next = 0;
+    for (struct slice name; is_object && scan_field(&scan, &name);) {
+        size_t place = row_shape_find(shape, name, next);
+        reading->is_misfit = place == shape->field_count || (is_exact && place != next);
         if (reading->is_misfit) {
             return error_set(err, ERROR_INPUT, "its event has a stray column %.*s",
                              SLICE_SHOWN(name));
@@ -149,18 +150,25 @@ static bool read_values(struct reading *reading, struct slice json, const struct
             return error_wrap(err, "column %s", shape->columns[place].name);
         }
         has_value |= values[place].kind != VALUE_ABSENT;
+        next = place + 1;
     }
-    return (has_value && !scan.bad) || error_set(err, ERROR_INPUT, "its event has no values");
+    reading->is_misfit = is_exact && next < shape->field_count;
+    return (has_value && !scan.bad && !reading->is_misfit) ||
+           error_set(err, ERROR_INPUT, "its event has no values");
 }
 
-/* PostgreSQL's `before` is padded with false zeros, so it serves only a table with no key. */
+/* PostgreSQL's `before` is padded with false zeros, so it serves only a table with no key. With
+ * schemas off, only the fields of the rows tell that columns have been dropped or renamed. */
 static bool read_change(struct reading *reading, struct change *change, struct error *err)
 {
     const struct debezium_event *event = reading->event;
     struct slice old = event->key.size > 0 ? event->key : event->before;
+    bool is_exact = event->value_schema == NULL;
     arena_reset(&reading->decoder->fields.arena);
-    bool ok = (event->op == CHANGE_INSERT || read_values(reading, old, &change->key, err)) &&
-              (event->op == CHANGE_DELETE || read_values(reading, event->after, &change->row, err));
+    bool ok = (event->op == CHANGE_INSERT ||
+               read_values(reading, old, is_exact && event->key.size == 0, &change->key, err)) &&
+              (event->op == CHANGE_DELETE ||
+               read_values(reading, event->after, is_exact, &change->row, err));
     change->table = reading->shape->table;
     return ok;
 }

@@ -81,6 +81,27 @@ static bool check_in_schema(const struct portable_schema *schema, const struct l
                       item->name);
 }
 
+/* A stream shows nothing of a table that is empty, so the target's tell which ones are known. */
+static bool accept_tables(struct control *control, const char *group,
+                          const struct column_list *list, const struct portable_table *tables,
+                          struct error *err)
+{
+    struct facts orders = {0};
+    for (const struct portable_table *table = tables; table != NULL; table = table->next) {
+        struct column *columns =
+            arena_alloc(&orders.arena, table->column_count + 1, sizeof *columns);
+        for (size_t i = 0; i < table->column_count; i++) {
+            columns[i].name = table->columns[i].name;
+        }
+        column_order_describe_streamed(
+            list, &(struct table){table->name, columns, .column_count = table->column_count},
+            &orders);
+    }
+    bool ok = column_orders_accept(control, group, &orders, err);
+    facts_free(&orders);
+    return ok;
+}
+
 /* Input to `put` has no catalog. The target's stands in, once it can be read and has tables. */
 static bool check_at_target(struct control *control, const struct group_state *group,
                             const struct column_list *list, struct error *err)
@@ -98,10 +119,13 @@ static bool check_at_target(struct control *control, const struct group_state *g
         ok = check_in_schema(&schema, &list->items[i], err);
     }
     sql_close(db);
+    if (ok &&
+        (group->ignored_columns.count == 0 || column_list_equal(list, &group->ignored_columns))) {
+        ok = accept_tables(control, group->name, list, is_read ? schema.tables : NULL, err);
+    }
     portable_free(&schema);
     url_free(&url);
-    return ok && (!column_list_equal(list, &group->ignored_columns) ||
-                  column_orders_vouch(control, group->name, err));
+    return ok;
 }
 
 bool ignored_columns_check(struct control *control, const struct group_state *group,

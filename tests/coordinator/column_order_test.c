@@ -38,3 +38,22 @@ Test(column_order, names_the_column_that_may_have_listed_values)
     }
     arena_free(&arena);
 }
+
+Test(column_order, doubts_a_streams_table_that_is_new_or_another)
+{
+    static const char *const cases[][3] = {
+        {NULL, "-id -code", "table"},     {NULL, "-id -name +code", "none"},
+        {NULL, "-id +code ?pin", "pin"},  {"-id -a", "-id -a -b", "none"},
+        {"-id -a", "-id", "none"},        {"-id -a", "-id -b", "table"},
+        {"-id -a", "-id -a ?tax", "tax"}, {"-id -tax", "-id ?tax", "none"},
+    };
+    struct arena arena = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *then = cases[i][0] != NULL ? lines(cases[i][0], &arena) : "";
+        const char *now = lines(cases[i][1], &arena);
+        const char *suspect = column_order_find_suspect(then, now, &arena);
+        const char *whole = column_order_may_be_another(then, now, &arena) ? "table" : "none";
+        cr_assert_str_eq(suspect != NULL ? suspect : whole, cases[i][2], "case %zu", i);
+    }
+    arena_free(&arena);
+}

@@ -6,6 +6,8 @@
 
 #include <jansson.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 TestSuite(debezium_put, .init = scene_enter, .fini = scene_leave);
 
@@ -161,41 +163,77 @@ Test(debezium_put, a_truncate_that_comes_after_later_transactions_marks_the_grou
     LOCKSTEP_EXITS(3, "failover", name);
 }
 
-/* With `part` replaced in all that follows the snapshot. */
-static struct recording renamed(const char *name, const char *part, const char *with)
+/* With each part of `pairs` replaced by the next, in all that follows the snapshot. */
+static const char *renamed(const char *name, const char *const *pairs)
 {
     struct recording recording = recording_read(name);
-    for (size_t i = recording_find(&recording, "BEGIN"); i < recording.count; i++) {
-        while (strstr(recording.lines[i].text, part) != NULL) {
-            recording_edit(&recording, i, part, with);
+    for (; *pairs != NULL; pairs += 2) {
+        for (size_t i = recording_find(&recording, "BEGIN"); i < recording.count; i++) {
+            while (strstr(recording.lines[i].text, pairs[0]) != NULL) {
+                recording_edit(&recording, i, pairs[0], pairs[1]);
+            }
         }
     }
-    return recording;
+    return recording_text(&recording, 0);
 }
+
+#define Q(text) "\\\"" text "\\\""
+#define RENAME_COLUMN Q("owner"), Q("holder")
+#define RENAME_TABLE "accounts\\\"", "ledgers\\\""
 
 Test(debezium_put, an_ignored_column_does_not_escape_under_a_new_name)
 {
-    static const char *const cases[][4] = {
-        {"pg-bank", "\\\"owner\\\"", "\\\"holder\\\"", "column holder of table accounts"},
-        {"mysql-bank", "\\\"owner\\\":\\\"owner",
-         "\\\"old\\\":\\\"secret\\\",\\\"owner\\\":\\\"Owner", "column old of table accounts"},
-        {"pg-bank-restarts", "accounts\\\"", "ledgers\\\"", "column owner of table ledgers"},
+    static const struct {
+        const char *renames[7];
+        const char *refusal;
+        const char *way_on;
+    } cases[] = {
+        {{RENAME_COLUMN}, "column holder of table accounts", "accounts.owner?,accounts.holder?"},
+        {{Q("owner") ":\\\"owner", Q("old") ":" Q("secret") "," Q("owner") ":\\\"Owner"},
+         "column old of table accounts",
+         "accounts.owner,accounts.old?"},
+        {{Q("owner"), Q("x"), Q("branch"), Q("owner"), Q("x"), Q("branch")},
+         "column branch of table accounts",
+         "accounts.owner,accounts.branch"},
+        {{RENAME_TABLE}, "column owner of table ledgers", "accounts.owner"},
+        {{RENAME_TABLE, RENAME_COLUMN}, "table ledgers is new", "accounts.owner,ledgers.holder?"},
     };
+    const char *name = "pg-bank-restarts";
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *name = cases[i][0];
+        const char *folder = scene_path(scene_format("%zu", i));
+        cr_assert(mkdir(folder, 0700) == 0 && chdir(folder) == 0);
         create_group(name);
         LOCKSTEP_OK("modify", name, "ignore_columns=accounts.owner");
-        struct recording recording = renamed(name, cases[i][1], cases[i][2]);
+        const char *text = renamed(name, cases[i].renames);
         for (int again = 0; again < 2; again++) {
-            ASSERT_CONTAINS(put_text(2, name, recording_text(&recording, 0)).err, cases[i][3]);
+            ASSERT_CONTAINS(put_text(2, name, text).err, cases[i].refusal);
         }
+        LOCKSTEP_OK("modify", name, scene_format("ignore_columns=%s", cases[i].way_on));
+        put_text(0, name, text);
     }
+}
 
-    /* The two ways on. */
-    LOCKSTEP_OK("modify", "pg-bank", "ignore_columns=accounts.owner?,accounts.holder?");
-    struct recording recording = renamed("pg-bank", cases[0][1], cases[0][2]);
-    put_text(0, "pg-bank", recording_text(&recording, 0));
-    LOCKSTEP_OK("modify", "pg-bank-restarts", "ignore_columns=accounts.owner");
-    recording = renamed("pg-bank-restarts", cases[2][1], cases[2][2]);
-    put_text(0, "pg-bank-restarts", recording_text(&recording, 0));
+Test(debezium_put, a_listed_table_must_be_in_the_first_load)
+{
+    scene_sql("empty.db", "VACUUM");
+    LOCKSTEP_OK("group", "create", "g", "--target", "empty.db", "ignore_columns=clients.owner");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    const char *text = renamed("pg-bank", ARGV(NULL));
+    struct outcome refusal = put_text(2, "g", text);
+    ASSERT_CONTAINS(refusal.err, "no row of table clients");
+    ASSERT_CONTAINS(refusal.out, "enqueued 0 ");
+    LOCKSTEP_OK("modify", "g", "ignore_columns=clients.owner?,accounts.owner");
+    put_text(0, "g", text);
+}
+
+Test(debezium_put, a_later_list_stops_at_no_table_that_the_stream_or_the_target_has_shown)
+{
+    struct recording recording = recording_read("pg-bank");
+    recording.count = recording_find(&recording, "BEGIN");
+    scene_sql("t.db", "CREATE TABLE gifts (id, payer, payee, amount)");
+    LOCKSTEP_OK("group", "create", "g", "--target", "t.db");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    put_text(0, "g", recording_text(&recording, 0));
+    LOCKSTEP_OK("modify", "g", "ignore_columns=accounts.owner?");
+    put_text(0, "g", renamed("pg-bank", ARGV("transfers\\\"", "gifts\\\"")));
 }
