@@ -46,7 +46,6 @@ struct debezium_options {
     const struct debezium_position *resume; /* Or NULL. */
     /* With no position: the transactions up to here, and so the snapshot, are passed over. */
     lsn_t after_lsn;
-    bool needs_snapshot; /* Refuse a first load from a stream that has none. */
     const char *prefix;  /* Other connectors' records are passed over; NULL for none. Borrowed. */
     bool awaits_idle;    /* Hand on nothing before the first idle or finish: any topic may come. */
     size_t memory_limit; /* For waiting records; 0 for the default. */
@@ -93,9 +92,6 @@ const char *debezium_assembler_waits_for(struct debezium_assembler *assembler);
 /* Why the stream cannot go past *lsn; NULL if nothing says so. Transactions above it may have been
  * handed on by then, in this run or an earlier one. It may be asked after a failure. */
 const char *debezium_assembler_refused(const struct debezium_assembler *assembler, lsn_t *lsn);
-
-/* Whether the snapshot has been handed on, or the stream has turned out to have none. */
-bool debezium_assembler_loaded(const struct debezium_assembler *assembler);
 
 /* How many transactions were passed over for `after_lsn`. */
 int64_t debezium_assembler_skipped(const struct debezium_assembler *assembler);

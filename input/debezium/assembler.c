@@ -144,11 +144,6 @@ const char *debezium_assembler_waits_for(struct debezium_assembler *assembler)
     return cause->kind != ERROR_NONE ? cause->message : NULL;
 }
 
-bool debezium_assembler_loaded(const struct debezium_assembler *assembler)
-{
-    return assembler->is_loaded;
-}
-
 int64_t debezium_assembler_skipped(const struct debezium_assembler *assembler)
 {
     return assembler->skipped;

@@ -13,7 +13,6 @@ enum debezium_connector {
 /* The "schema" of a key or a value. There is one of these for each distinct text. */
 struct debezium_schema {
     struct slice json;
-    size_t id; /* Dense from 0: an index for caches. */
 };
 
 /* One for each table. */
@@ -42,8 +41,8 @@ struct debezium_decoder;
 struct debezium_decoder *debezium_decoder_new(struct table_set *tables);
 void debezium_decoder_free(struct debezium_decoder *decoder);
 
-/* Gives the event to `sink->change`. Events come in
- * the source's order, each once, and only those of whole transactions. */
+/* Gives the event to `sink->change`. Events come in the source's order, each once, and only those
+ * of whole transactions. */
 bool debezium_decode(struct debezium_decoder *decoder, const struct debezium_event *event,
                      const struct change_sink *sink, struct error *err);
 

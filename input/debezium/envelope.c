@@ -20,7 +20,7 @@ struct fields {
 
 static bool skip_text(struct slice *text, const char *start, size_t size)
 {
-    if (text->size < size || memcmp(text->data, start, size) != 0) {
+    if (!slice_starts_with(*text, (struct slice){start, size})) {
         return false;
     }
     *text = (struct slice){text->data + size, text->size - size};

@@ -1,4 +1,4 @@
-/* Decides when the snapshot is the first load, or that the stream has none. */
+/* Decides when the snapshot is the first load, or that the source was empty. */
 #include "input/debezium/assembler.h"
 
 #include "base/clock.h"
@@ -50,6 +50,21 @@ static bool is_over(struct debezium_assembler *assembler, enum extent extent, bo
            debezium_assembler_needs_watermarks(assembler) && has_stayed_quiet(assembler);
 }
 
+/* A connector that copied no rows writes just what one does whose tables were empty, but for the
+ * notifications that count them. An input with no record at all says nothing either way. */
+static bool check_is_empty(const struct debezium_assembler *assembler, struct error *err)
+{
+    if (assembler->inventory.partition_count == 0 ||
+        snapshot_is_counted(&assembler->snapshot, &assembler->inventory)) {
+        return true;
+    }
+    error_record(err, ERROR_INPUT,
+                 "the topics hold no snapshot, nor notifications that the tables were empty, so "
+                 "there is no first load");
+    return error_hint(err, "set snapshot.mode=initial, " DEBEZIUM_NOTIFICATIONS_HINT
+                           "; " DEBEZIUM_NEW_SNAPSHOT_HINT);
+}
+
 bool first_load_try(struct debezium_assembler *assembler, enum extent extent, bool at_end,
                     struct error *err)
 {
@@ -62,15 +77,7 @@ bool first_load_try(struct debezium_assembler *assembler, enum extent extent, bo
         !snapshot_check(snapshot, &assembler->inventory, at_end, &lack)) {
         return true;
     }
-    if (snapshot->rows == 0 && snapshot->completed_ms == 0 &&
-        (assembler->options.needs_snapshot || snapshot->was_skipped)) {
-        error_record(err, ERROR_INPUT, "the topics hold no snapshot, so there is no first load");
-        return error_hint(
-            err,
-            "set snapshot.mode=initial and, if the tables were empty, " DEBEZIUM_NOTIFICATIONS_HINT
-            "; " DEBEZIUM_NEW_SNAPSHOT_HINT);
-    }
-    if (snapshot->rows > 0 && !emit_snapshot(assembler, err)) {
+    if (!(snapshot->rows > 0 ? emit_snapshot(assembler, err) : check_is_empty(assembler, err))) {
         return false;
     }
     assembler->is_loaded = true;

@@ -96,8 +96,7 @@ struct topic_partition *inventory_partition(struct inventory *inventory, struct 
 struct collection *inventory_collection(struct inventory *inventory, struct slice name,
                                         struct error *err)
 {
-    bool is_messages =
-        name.size >= strlen(MESSAGES) && memcmp(name.data, MESSAGES, strlen(MESSAGES)) == 0;
+    bool is_messages = slice_starts_with(name, slice_of(MESSAGES));
     name = is_messages ? (struct slice)SLICE(MESSAGES) : name;
     struct collection *collection = map_get(&inventory->collections_by_name, name.data, name.size);
     if (collection) {
@@ -122,12 +121,6 @@ struct collection *inventory_collection(struct inventory *inventory, struct slic
     inventory->collections[inventory->collection_count++] = collection;
     inventory->messages = is_messages ? collection : inventory->messages;
     return collection;
-}
-
-static bool same_text(struct slice a, struct slice b)
-{
-    return a.size == b.size &&
-           (a.size == 0 || a.data == b.data || memcmp(a.data, b.data, a.size) == 0);
 }
 
 static struct slice copy_slice(struct inventory *inventory, struct slice slice)
@@ -182,8 +175,8 @@ bool inventory_follow(struct inventory *inventory, struct topic_partition *parti
                       const struct envelope *envelope, struct error *err)
 {
     const struct collection *last = partition->collection;
-    if (!last || !last->table.name || !same_text(last->name_json, envelope->table_name) ||
-        !same_text(last->schema_json, envelope->schema_name)) {
+    if (!last || !last->table.name || !slice_same(last->name_json, envelope->table_name) ||
+        !slice_same(last->schema_json, envelope->schema_name)) {
         partition->collection = collection_of(inventory, envelope, err);
         if (!partition->collection) {
             return false;
@@ -197,7 +190,7 @@ bool inventory_follow(struct inventory *inventory, struct topic_partition *parti
 bool inventory_schema(struct inventory *inventory, struct slice json,
                       const struct debezium_schema **current, struct error *err)
 {
-    if (*current && same_text((*current)->json, json)) {
+    if (*current && slice_same((*current)->json, json)) {
         return true;
     }
     *current = json.size > 0 ? map_get(&inventory->schemas, json.data, json.size) : NULL;
@@ -212,7 +205,7 @@ bool inventory_schema(struct inventory *inventory, struct slice json,
         return error_set(err, ERROR_INPUT, "its schema is not valid UTF-8");
     }
     struct debezium_schema *schema = arena_alloc(&inventory->arena, 1, sizeof *schema);
-    *schema = (struct debezium_schema){copy_slice(inventory, json), inventory->schemas.count};
+    *schema = (struct debezium_schema){copy_slice(inventory, json)};
     map_put(&inventory->schemas, json.data, json.size, schema);
     *current = schema;
     return true;

@@ -15,8 +15,7 @@ void row_shape_free(struct row_shape *shape)
 
 size_t row_shape_find(const struct row_shape *shape, struct slice name, size_t likely)
 {
-    if (likely < shape->field_count && shape->fields[likely].name.size == name.size &&
-        memcmp(shape->fields[likely].name.data, name.data, name.size) == 0) {
+    if (likely < shape->field_count && slice_same(shape->fields[likely].name, name)) {
         return likely;
     }
     const struct row_field *field = map_get(&shape->places, name.data, name.size);

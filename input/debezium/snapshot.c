@@ -101,7 +101,6 @@ bool snapshot_add_notification(struct snapshot *snapshot, struct inventory *inve
     } else if (slice_equals(type, "\"COMPLETED\"") && time_ms > snapshot->completed_ms) {
         snapshot->completed_ms = time_ms;
     }
-    snapshot->was_skipped |= slice_equals(type, "\"SKIPPED\"");
     return !slice_equals(type, "\"TABLE_SCAN_COMPLETED\"") ||
            add_scan(inventory, json_field(payload, "additional_data"), time_ms, err);
 }

@@ -25,7 +25,6 @@ struct snapshot {
     /* The times of the newest notifications. */
     int64_t started_ms;
     int64_t completed_ms;
-    bool was_skipped; /* One says that the connector started without taking any. */
 };
 
 /* Counts a row of the partition's collection. False if it is of an older take. */

@@ -66,11 +66,6 @@ void draft_free(struct draft *draft)
     free(draft);
 }
 
-static bool same_bytes(struct slice slice, const char *data, size_t size)
-{
-    return slice.size == size && (size == 0 || memcmp(slice.data, data, size) == 0);
-}
-
 static bool check_name(const char *what, struct slice name, struct error *err)
 {
     if (name.size == 0) {
@@ -90,14 +85,14 @@ static struct slice full_name(struct draft *draft, const struct node *schema, st
 {
     size_t prefix_size = strlen(PUBLIC_PREFIX);
     if (schema && name.size > 0 && schema->text.size > 0 &&
-        !same_bytes(schema->text, PUBLIC_PREFIX, prefix_size - 1)) {
+        !slice_same(schema->text, slice_of("public"))) {
         draft->name.size = 0;
         buf_add(&draft->name, schema->text.data, schema->text.size);
         buf_add_char(&draft->name, '.');
         buf_add(&draft->name, name.data, name.size);
         return (struct slice){draft->name.data, draft->name.size};
     }
-    if (name.size >= prefix_size && memcmp(name.data, PUBLIC_PREFIX, prefix_size) == 0) {
+    if (slice_starts_with(name, slice_of(PUBLIC_PREFIX))) {
         return (struct slice){name.data + prefix_size, name.size - prefix_size};
     }
     return name;
@@ -153,7 +148,7 @@ static struct known_column *add_column(struct draft *draft, struct slice name, s
 
 static struct known_column *find_column(struct known_table *table, size_t likely, struct slice name)
 {
-    if (likely < table->count && same_bytes(table->columns[likely]->name, name.data, name.size)) {
+    if (likely < table->count && slice_same(table->columns[likely]->name, name)) {
         return table->columns[likely];
     }
     return map_get(&table->by_name, name.data, name.size);
@@ -162,7 +157,7 @@ static struct known_column *find_column(struct known_table *table, size_t likely
 static bool set_type(struct known_table *table, struct known_column *column, struct slice type,
                      struct error *err)
 {
-    if (same_bytes(type, column->type.data, column->type.size)) {
+    if (slice_same(type, (struct slice){column->type.data, column->type.size})) {
         return true;
     }
     if (!check_name("type", type, err)) {

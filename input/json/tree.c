@@ -219,11 +219,6 @@ static struct slice rest_of_line(const struct tree *tree)
     return (struct slice){tree->line.data + at, tree->line.size - at};
 }
 
-static bool starts_with(struct slice text, const char *prefix)
-{
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
-
 void tree_hide_text(struct tree *tree, bool hides)
 {
     tree->hides_text = hides;
@@ -245,7 +240,8 @@ static bool refuse_syntax(struct tree *tree)
                  yajl_get_bytes_consumed(tree->parser), (int)strcspn(cause, ".\n"), cause,
                  SLICE_SHOWN(shown(tree, rest)));
     yajl_free_error(tree->parser, report);
-    if (starts_with(rest, "NaN") || starts_with(rest, "Inf") || starts_with(rest, "-Inf")) {
+    if (slice_starts_with(rest, slice_of("NaN")) || slice_starts_with(rest, slice_of("Inf")) ||
+        slice_starts_with(rest, slice_of("-Inf"))) {
         return error_hint(tree->err, "JSON has no NaN or infinity; write them as strings");
     }
     return error_hint(tree->err, "correct the line and run the same command again");

@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum node_kind {
     NODE_NULL,
@@ -33,6 +34,22 @@ struct slice {
 #define SLICE_SHOWN(slice) slice_shown_size(slice), (slice).data
 
 int slice_shown_size(struct slice slice);
+
+static inline bool slice_starts_with(struct slice slice, struct slice start)
+{
+    return slice.size >= start.size && (start.size == 0 || slice.data == start.data ||
+                                        memcmp(slice.data, start.data, start.size) == 0);
+}
+
+static inline bool slice_same(struct slice a, struct slice b)
+{
+    return a.size == b.size && slice_starts_with(a, b);
+}
+
+static inline struct slice slice_of(const char *text)
+{
+    return (struct slice){text, strlen(text)};
+}
 
 /* Ignores ASCII letter case. */
 bool slice_is(struct slice slice, const char *word);
@@ -63,8 +80,7 @@ struct tree *tree_new(tree_visit *visit, void *context);
 void tree_free(struct tree *tree);
 
 /* `line` is not empty and has no space at either end. Returns its object, which borrows from it
- * and is valid until the next call. After a failure
- * the tree can only be freed. */
+ * and is valid until the next call. After a failure the tree can only be freed. */
 const struct node *tree_parse(struct tree *tree, struct slice line, struct error *err);
 
 /* As json_reader_hide_text. */

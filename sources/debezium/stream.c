@@ -191,17 +191,16 @@ static bool begin(struct stream *stream, struct error *err)
     const struct source_consumer *consumer = stream->consumer;
     const struct source_positions *positions = consumer->positions;
     struct debezium_position position = {.lsn = positions->lsn};
-    struct debezium_options options = {.needs_snapshot = positions->replaces_rows};
+    struct debezium_options options = {.prefix = stream->partitions.cluster->prefix};
     if (positions->position != NULL) {
         options.resume = &position;
         if (!position_read(positions->position, &stream->partitions, &position, err)) {
             return false;
         }
     } else if (consumer->after_lsn != LSN_NONE && !positions->replaces_rows) {
-        options = (struct debezium_options){.after_lsn = consumer->after_lsn - 1};
+        options.after_lsn = consumer->after_lsn - 1;
         stream->partitions.may_lack_start = true;
     }
-    options.prefix = stream->partitions.cluster->prefix;
     const struct change_sink sink = resume_sink(&stream->resume);
     stream->assembler = debezium_assembler_new(&options, consumer->tables, &sink, err);
     bool ok = stream->assembler != NULL && partitions_discover(&stream->partitions, err);

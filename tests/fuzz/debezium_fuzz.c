@@ -6,6 +6,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define PIECE_SIZES 61
 #define TINY_MEMORY 1024
@@ -65,7 +66,8 @@ static uint64_t read_all(struct wire input, size_t piece_size, struct debezium_o
 
 void fuzz_one(struct wire input)
 {
-    struct debezium_options options = {.after_lsn = input.left % 3 == 0 ? 10 : LSN_NONE};
+    bool is_first = input.left % 3 != 0 && memmem(input.at, input.left, "snapshot", 8) != NULL;
+    struct debezium_options options = {.after_lsn = is_first ? LSN_NONE : 10};
     uint64_t whole = read_all(input, SIZE_MAX, options);
     options.memory_limit = TINY_MEMORY;
     REQUIRE(read_all(input, 1 + input.left % PIECE_SIZES, options) == whole);

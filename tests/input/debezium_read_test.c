@@ -267,12 +267,12 @@ Test(debezium_read, notifications_end_a_snapshot_and_a_lagging_topic_is_named)
     struct recording lagging = recording;
     recording_cut(&lagging, last_row);
     ASSERT_OK(feed(&run, &lagging, 0, lagging.count) && catch_up(&run), run.err);
-    cr_assert_not(debezium_assembler_loaded(run.assembler));
+    cr_assert_eq(run.committed, 0);
     ASSERT_CONTAINS(debezium_assembler_waits_for(run.assembler),
                     "topic bank.bank.transfers has 0 of the snapshot's 1 rows");
 
     ASSERT_OK(feed(&run, &recording, last_row, last_row + 1) && catch_up(&run), run.err);
-    cr_assert(debezium_assembler_loaded(run.assembler));
+    cr_assert_gt(run.committed, 0);
     ASSERT_CONTAINS(debezium_assembler_waits_for(run.assembler),
                     "a record is missing from topic bank.bank.transfers");
     cr_assert(debezium_assembler_wants(run.assembler, "bank.bank.transfers", 0));
@@ -422,6 +422,33 @@ Test(debezium_read, refuses_a_first_load_from_topics_that_show_that_it_is_missin
         struct result result = put(&recording);
         ASSERT_CONTAINS(result.refusal, refusals[i]);
         ASSERT_TEXT(result.text, "");
+    }
+}
+
+/* A snapshot of the schema alone starts and completes too. */
+Test(debezium_read, only_notifications_that_count_the_rows_tell_of_an_empty_source)
+{
+    static const char *const notifications[] = {"", "STARTED COMPLETED",
+                                                "STARTED TABLE_SCAN_COMPLETED COMPLETED"};
+    for (size_t i = 0; i < COUNT_OF(notifications); i++) {
+        struct recording recording = recording_read("pg-resume");
+        recording_remove(&recording, 0);
+        recording_remove(&recording, 0);
+        recording_renumber(&recording);
+        const char *type = notifications[i];
+        for (int offset = 0, size; (size = (int)strcspn(type, " ")) > 0; offset++) {
+            recording.lines[recording.count++].text = scene_format(
+                "{\"topic\":\"resume.notifications\",\"partition\":0,\"offset\":%d,\"payload\":{"
+                "\"aggregate_type\":\"Initial Snapshot\",\"timestamp\":1,\"type\":\"%.*s\","
+                "\"additional_data\":{\"scanned_collection\":\"public.a\","
+                "\"data_collections\":\"public.a\",\"total_rows_scanned\":\"0\"}}}\n",
+                offset, size, type);
+            type += size + (type[size] == ' ');
+        }
+        struct result result = put(&recording);
+        bool is_counted = i + 1 == COUNT_OF(notifications);
+        cr_assert_eq(strstr(result.refusal, "hold no snapshot") == NULL, is_counted, "case %zu", i);
+        cr_assert_eq(result.text[0] != '\0', is_counted, "%s", result.refusal);
     }
 }
 

@@ -55,6 +55,17 @@ void recording_remove(struct recording *recording, size_t index)
             (--recording->count - index) * sizeof *recording->lines);
 }
 
+void recording_renumber(struct recording *recording)
+{
+    int offsets[RECORDING_MAX_LINES] = {0};
+    for (struct recorded_line *line = recording->lines; line < recording->lines + recording->count;
+         line++) {
+        const char *at = strstr(line->text, "\"offset\"");
+        line->text = scene_format("%.*s\"offset\":%d%s", (int)(at - line->text), line->text,
+                                  offsets[line->partition]++, strchr(at, ','));
+    }
+}
+
 void recording_cut(struct recording *recording, size_t index)
 {
     size_t partition = recording->lines[index].partition;

@@ -26,6 +26,9 @@ void recording_interleave(struct recording *recording);
 
 void recording_remove(struct recording *recording, size_t index);
 
+/* Gives each partition the offsets from 0 on, as if the lines that are gone had never been sent. */
+void recording_renumber(struct recording *recording);
+
 /* Removes that line and the later ones of its partition. */
 void recording_cut(struct recording *recording, size_t index);
 
