@@ -74,7 +74,8 @@ bool postgres_fail_standby(struct sql *db, struct error *err);
 const char *postgres_sqlstate(const struct sql *db);
 
 /* Finds the table that one of our names means: "orders" in schema public, or "sales.orders". Gives
- * its OID and its quoted, qualified name, which the caller frees; or 0 and NULL. */
+ * its OID and, unless `quoted` is NULL, its qualified name for the caller to free; or 0 and NULL.
+ */
 bool postgres_find_table(struct sql *db, const char *name, int64_t *oid, char **quoted,
                          struct error *err);
 

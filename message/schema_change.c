@@ -7,6 +7,18 @@
 #include <stdio.h>
 #include <string.h>
 
+bool schema_change_has_effect(const struct schema_change *change, enum effect_kind kind,
+                              const char *table)
+{
+    for (size_t i = 0; i < change->effect_count; i++) {
+        const struct schema_effect *effect = &change->effects[i];
+        if (effect->kind == kind && (table == NULL || text_equal(effect->table, table))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void add_on_one_line(struct buf *out, const char *text)
 {
     struct buf words = {0};

@@ -69,6 +69,10 @@ struct schema_change {
     size_t fact_count;
 };
 
+/* On that table; or with NULL, on any. */
+bool schema_change_has_effect(const struct schema_change *change, enum effect_kind kind,
+                              const char *table);
+
 struct statement_summary {
     char text[320];
 };

@@ -176,8 +176,9 @@ struct target_ops {
     bool (*commit)(struct target *target, const struct round_step *steps, struct error *err);
     /* Also ends an open copy. */
     void (*rollback)(struct target *target);
-    /* Both are NULL unless `parallel`. */
+    /* NULL if it defers no work. */
     bool (*flush)(struct target *target, struct error *err);
+    /* NULL unless `parallel`. */
     bool (*ordering)(struct target *target, const struct table *table, struct ordering *ordering,
                      struct error *err);
 

@@ -6,7 +6,7 @@
 static bool follow_effects(struct target *target, const struct schema_effect *effects, size_t count,
                            struct error *err)
 {
-    bool ok = target->ops->flush == NULL || target->ops->flush(target, err);
+    bool ok = target_flush(target, err);
     for (size_t i = 0; ok && i < count; i++) {
         ok = target->ops->progress->follow_effect(target, &effects[i], err);
     }

@@ -1,7 +1,6 @@
 #include "targets/fold.h"
 
 #include "base/mem.h"
-#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,9 +38,7 @@ static const struct value *part_of(struct key key, const struct key_part *part)
 static int64_t integer_of(const struct value *value)
 {
     int64_t number = 0;
-    return value->kind == VALUE_TEXT && text_to_int64(value->data, value->size, &number)
-               ? number
-               : value->integer;
+    return ordering_read_integer(value, &number) ? number : 0;
 }
 
 static bool is_same_key(const struct ordering *ordering, struct key a, struct key b)

@@ -39,17 +39,6 @@ bool target_relax_replayed(struct target *target, const struct schema_change *ch
     return ok;
 }
 
-static bool replaces_rows(const struct schema_change *change, const char *table)
-{
-    for (size_t i = 0; i < change->effect_count; i++) {
-        if (change->effects[i].kind == EFFECT_ROWS_REPLACED &&
-            text_equal(change->effects[i].table, table)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 bool target_check_no_values(struct target *target, const char *table, const char *column,
                             struct error *err)
 {
@@ -75,8 +64,9 @@ bool target_check_values_kept(struct target *target, const struct schema_change 
     bool ok = true;
     for (size_t i = 0; ok && target->has_ignored_values && i < change->fact_count; i++) {
         const struct fact *fact = &change->facts[i];
-        ok = !is_ignored(fact) || !replaces_rows(change, fact->parent) ||
-             ((target->ops->flush == NULL || target->ops->flush(target, err)) &&
+        ok = !is_ignored(fact) ||
+             !schema_change_has_effect(change, EFFECT_ROWS_REPLACED, fact->parent) ||
+             (target_flush(target, err) &&
               target_check_no_values(target, fact->parent, fact->name, err));
     }
     return ok;

@@ -148,7 +148,7 @@ bool missing_tables_provide(struct target *target, const struct table *table, bo
                             struct error *err)
 {
     struct survey survey = {target, .table = table};
-    bool ok = (target->ops->flush == NULL || target->ops->flush(target, err)) &&
+    bool ok = target_flush(target, err) &&
               (provide(&survey, true, err) || error_wrap(err, "table %s", table->name));
     *exists = survey.exists;
     arena_free(&survey.arena);

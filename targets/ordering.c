@@ -1,6 +1,5 @@
 #include "targets/ordering.h"
 
-#include "base/text.h"
 #include "targets/backend.h"
 #include "targets/missing_tables.h"
 
@@ -23,9 +22,7 @@ static bool hash_part(const struct key_part *part, const struct value *value, ui
         return is_text;
     }
     int64_t number = 0;
-    if (value->kind == VALUE_INT) {
-        number = value->integer;
-    } else if (!is_text || !text_to_int64(value->data, value->size, &number)) {
+    if (!ordering_read_integer(value, &number)) {
         return false;
     }
     *hash = XXH3_64bits_withSeed(&number, sizeof number, *hash);

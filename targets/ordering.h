@@ -3,6 +3,7 @@
 #ifndef TARGETS_ORDERING_H
 #define TARGETS_ORDERING_H
 
+#include "base/text.h"
 #include "targets/target.h"
 
 #define ORDERING_MAX_PARTS 32
@@ -33,6 +34,16 @@ struct ordering {
  * missing is no error here: applying to it will say so. */
 bool target_ordering(struct target *target, const struct table *table, struct ordering *ordering,
                      struct error *err);
+
+/* False unless the value is an integer, or text that plainly spells one. */
+static inline bool ordering_read_integer(const struct value *value, int64_t *number)
+{
+    if (value->kind == VALUE_INT) {
+        *number = value->integer;
+        return true;
+    }
+    return value->kind == VALUE_TEXT && text_to_int64(value->data, value->size, number);
+}
 
 /* Hashes the key that `values` hold, taking those that are absent from `before` unless that is
  * NULL. False if they do not hold a whole key in a form that can be compared. */

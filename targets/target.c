@@ -182,7 +182,7 @@ bool target_apply_all(struct target *target, const struct change *changes, size_
 bool target_flush(struct target *target, struct error *err)
 {
     INVARIANT(is_begun(target));
-    return target->ops->flush(target, err);
+    return target->ops->flush == NULL || target->ops->flush(target, err);
 }
 
 bool target_apply(struct target *target, const struct change *change,

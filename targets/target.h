@@ -128,7 +128,7 @@ bool target_begin_source(struct target *target, lsn_t lsn, int64_t time_us, stru
 bool target_apply_all(struct target *target, const struct change *changes, size_t count,
                       struct error *err);
 
-/* For a target that is parallel: returns once it has carried out all that it was given so far. */
+/* Returns once the target has carried out all that it was given so far. */
 bool target_flush(struct target *target, struct error *err);
 
 /* Applies one change. A conflict is no error: it changes nothing, and the transaction goes on. */

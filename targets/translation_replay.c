@@ -113,16 +113,6 @@ static bool take_effect(const struct replay *replay, const struct schema_effect 
            drop_or_rename(replay, effect, err);
 }
 
-static bool has_effect(const struct schema_change *change, enum effect_kind kind, const char *table)
-{
-    for (size_t i = 0; i < change->effect_count; i++) {
-        if (change->effects[i].kind == kind && text_equal(change->effects[i].table, table)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Leaves *table NULL if the change has no such description. */
 static bool read_description(struct replay *replay, const char *kind, const char *name,
                              struct portable_table **table, struct error *err)
@@ -175,14 +165,14 @@ static bool translate_table(struct replay *replay, const char *name, struct erro
         replay->target,
         replay->alterer,
         &replay->schema,
-        .rows_follow = has_effect(replay->change, EFFECT_ROWS_REPLACED, name),
-        .rows_are_due = has_effect(replay->change, EFFECT_ROWS_NOT_SENT, name),
+        .rows_follow = schema_change_has_effect(replay->change, EFFECT_ROWS_REPLACED, name),
+        .rows_are_due = schema_change_has_effect(replay->change, EFFECT_ROWS_NOT_SENT, name),
     };
     bool exists = false;
     bool ok = read_description(replay, FACT_TABLE_BEFORE, name, &alteration.before, err) &&
               read_description(replay, FACT_TABLE_AFTER, name, &alteration.after, err) &&
               has_table(replay, name, &exists, err);
-    if (ok && has_effect(replay->change, EFFECT_TABLE_CREATED, name)) {
+    if (ok && schema_change_has_effect(replay->change, EFFECT_TABLE_CREATED, name)) {
         ok = exists ? translation_check_unused(replay->target, name, err)
                     : alteration_create(&alteration, err);
     } else if (ok && exists && alteration.before != NULL) {

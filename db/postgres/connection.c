@@ -220,8 +220,8 @@ bool postgres_find_table(struct sql *db, const char *name, int64_t *oid, char **
                   SQL_ARGS(sql_text(name)), err);
     bool found = rows != NULL && sql_rows_next(rows);
     *oid = found ? sql_rows_int(rows, 0) : 0;
-    *quoted = found ? mem_strdup(sql_rows_text(rows, 1)) : NULL;
-    bool ok = rows != NULL;
-    sql_rows_free(rows);
-    return ok;
+    if (quoted != NULL) {
+        *quoted = found ? mem_strdup(sql_rows_text(rows, 1)) : NULL;
+    }
+    return sql_rows_end(rows);
 }

@@ -9,7 +9,6 @@
 #include "targets/postgres/triggers.h"
 #include "targets/translation.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -89,10 +88,7 @@ static void check_replica_role(struct sql *db, struct checklist *list)
 {
     static const char name[] = "session_replication_role";
     struct error err;
-    if (!sql_script(db,
-                    "SELECT set_config('session_replication_role', 'replica', true)"
-                    " WHERE current_setting('session_replication_role') <> 'replica'",
-                    &err)) {
+    if (!sql_script(db, PG_BECOME_REPLICA("true"), &err)) {
         checklist_ask(list, name, CHECKLIST_FAILED, db, role_query, NULL);
     }
     checklist_conclude(list, name);
@@ -148,10 +144,7 @@ static bool is_missing(struct sql *db, const char *table)
 {
     struct error err; /* Reading its layout reports the same. */
     int64_t oid = 0;
-    char *quoted = NULL;
-    bool missing = postgres_find_table(db, table, &oid, &quoted, &err) && oid == 0;
-    free(quoted);
-    return missing;
+    return postgres_find_table(db, table, &oid, NULL, &err) && oid == 0;
 }
 
 /* A load that makes the whole schema stops at code whose owner we cannot act as. Any other owner

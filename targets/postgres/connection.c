@@ -33,10 +33,8 @@ static bool prepare_to_write(struct sql *db, const char *quoted_user, struct err
         return postgres_fail_standby(db, err);
     }
     if (!sql_script(db,
-                    "SELECT set_config('session_replication_role', 'replica', false)"
-                    " WHERE current_setting('session_replication_role') <> 'replica';"
-                    "SET enable_seqscan = off;"
-                    "SET default_transaction_read_only = off",
+                    PG_BECOME_REPLICA("false") "SET enable_seqscan = off;"
+                                               "SET default_transaction_read_only = off",
                     err)) {
         return strcmp(postgres_sqlstate(db), NO_PRIVILEGE_SQLSTATE) == 0 &&
                error_hint(err,

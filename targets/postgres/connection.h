@@ -14,6 +14,11 @@
 
 #define NO_PRIVILEGE_SQLSTATE "42501"
 
+/* A role whose sessions start as replicas needs no right to set that. */
+#define PG_BECOME_REPLICA(is_local)                                                                \
+    "SELECT set_config('session_replication_role', 'replica', " is_local ")"                       \
+    " WHERE current_setting('session_replication_role') <> 'replica';"
+
 struct pg_target {
     struct target base;
     struct url url;

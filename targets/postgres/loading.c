@@ -89,13 +89,11 @@ bool pg_has_rows(struct target *target, const char *table, bool *has_rows, struc
     struct arena arena = {0};
     struct pg_layout layout;
     int64_t oid = 0;
-    char *quoted = NULL;
-    bool ok = postgres_find_table(target->db, table, &oid, &quoted, err);
+    bool ok = postgres_find_table(target->db, table, &oid, NULL, err);
     if (ok && oid != 0) {
         ok = pg_layout_read(target->db, table, &arena, &layout, err) &&
              any_users_row(target->db, &layout, has_rows, err);
     }
-    free(quoted);
     arena_free(&arena);
     return ok;
 }

@@ -4,7 +4,6 @@
 #include "targets/postgres/connection.h"
 #include "targets/postgres/triggers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define FAMILY PG_FAMILY("$1::bigint::oid")
@@ -114,12 +113,10 @@ bool pg_ordering(struct target *target, const struct table *table, struct orderi
                  struct error *err)
 {
     int64_t oid = 0;
-    char *quoted = NULL;
-    bool ok = postgres_find_table(target->db, table->name, &oid, &quoted, err) &&
+    bool ok = postgres_find_table(target->db, table->name, &oid, NULL, err) &&
               sql_query_int(target->db,
                             "SELECT coalesce(pg_partition_root($1::bigint::oid)::oid::bigint, $1)",
                             SQL_ARGS(sql_int(oid)), &ordering->identity, err);
-    free(quoted);
     /* A partition that is changed under its own name has its root's identity and no key, and may
      * have triggers of its own. */
     if (ok && ordering->identity != oid) {

@@ -10,17 +10,15 @@ bool pg_target_empty_partition(struct target *target, const struct change *chang
 {
     struct sql *db = target->db;
     int64_t root = 0;
-    char *quoted = NULL;
     struct sql_rows *found = NULL;
     if (pg_pipeline_finish(pg_target_of(target)->pipeline, err) &&
-        postgres_find_table(db, change->table->name, &root, &quoted, err)) {
+        postgres_find_table(db, change->table->name, &root, NULL, err)) {
         found =
             sql_query(db,
                       "SELECT relid::text, relid::oid::int8 FROM pg_partition_tree($1::int8::oid)"
                       " WHERE level > 0 AND relid::text = $2",
                       SQL_ARGS(sql_int(root), sql_text(change->partition->name)), err);
     }
-    free(quoted);
     bool ok = found != NULL;
     *is_done = ok && sql_rows_next(found);
     if (*is_done) {

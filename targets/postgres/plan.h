@@ -56,7 +56,8 @@ struct pg_plan {
     struct buf written; /* See deferred.h. */
 };
 
-/* The OIDs of the arrays in which sets travel. */
+/* The OIDs of text, and of the arrays in which sets travel. */
+#define PG_TEXT 25
 #define PG_TEXT_ARRAY 1009
 #define PG_INTEGER_ARRAY 1016
 

@@ -98,12 +98,7 @@ static bool add_feed(const struct promoter *promoter, struct pg_sequence *sequen
     const char *column = sql_rows_text(row, 3);
     int64_t own_limit = sql_rows_int(row, 5);
     sequence->is_fed = true;
-    size_t queue = ROUTE_IGNORED;
-    struct error unclaimed;
-    if (routes_find(promoter->request->routes, sql_rows_text(row, 1), &queue, &unclaimed) &&
-        queue != ROUTE_IGNORED) {
-        sequence->replicated = true;
-    }
+    sequence->replicated |= routes_claim(promoter->request->routes, sql_rows_text(row, 1));
     if (sql_rows_int(row, 7) == 0) {
         sequence->unreadable = arena_format(promoter->arena, "%s.%s", table, column);
         return true;

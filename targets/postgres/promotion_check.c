@@ -3,31 +3,31 @@
 
 #include <string.h>
 
+#define MAY_NOT_MOVE                                                                               \
+    " format('role %I may not move sequence %s', current_user, seqrelid::regclass),"               \
+    " format('at the target, run: GRANT SELECT, UPDATE ON SEQUENCE %s TO %I;',"                    \
+    "  seqrelid::regclass, current_user),"
+#define LACKS_RIGHTS                                                                               \
+    " NOT (has_table_privilege(seqrelid, 'SELECT') AND has_table_privilege(seqrelid, 'UPDATE'))"
+
 /* A problem, its fix, and the table that it concerns, if any: one that owns the sequence, or calls
  * it in a default. */
 static const char obstacle_query[] =
     "SELECT 'the target is a standby, and takes no writes', 'name a primary as the target', NULL"
     " WHERE pg_is_in_recovery()"
-    " UNION ALL SELECT format('role %I may not move sequence %s', current_user, "
-    "seqrelid::regclass),"
-    "  format('at the target, run: GRANT SELECT, UPDATE ON SEQUENCE %s TO %I;', seqrelid::regclass,"
-    "   current_user), " POSTGRES_TABLE_NAME " FROM pg_sequence, LATERAL ("
+    " UNION ALL SELECT" MAY_NOT_MOVE POSTGRES_TABLE_NAME " FROM pg_sequence, LATERAL ("
     "  SELECT refobjid FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = seqrelid"
     "   AND refclassid = classid"
     "  UNION SELECT adrelid FROM pg_depend JOIN pg_attrdef d ON d.oid = objid"
     "   WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_class'::regclass"
     "   AND refobjid = seqrelid) fed (rel)"
     " JOIN pg_class c ON c.oid = rel JOIN pg_namespace n ON n.oid = c.relnamespace"
-    " WHERE NOT (has_table_privilege(seqrelid, 'SELECT') AND has_table_privilege(seqrelid, "
-    "'UPDATE'))";
+    " WHERE" LACKS_RIGHTS;
 
 /* The same for what is done only if the source has it: with the kind and name of its sample. */
 static const char sampled_query[] =
-    "SELECT format('role %I may not move sequence %s', current_user, seqrelid::regclass),"
-    "  format('at the target, run: GRANT SELECT, UPDATE ON SEQUENCE %s TO %I;', seqrelid::regclass,"
-    "   current_user), '" FACT_SEQUENCE "', seqrelid::regclass::text FROM pg_sequence"
-    " WHERE NOT (has_table_privilege(seqrelid, 'SELECT') AND has_table_privilege(seqrelid, "
-    "'UPDATE'))"
+    "SELECT" MAY_NOT_MOVE " '" FACT_SEQUENCE "', seqrelid::regclass::text FROM pg_sequence"
+    " WHERE" LACKS_RIGHTS
     "  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass"
     "   AND refclassid = classid AND objid = seqrelid"
     "   OR classid = 'pg_attrdef'::regclass AND refobjid = seqrelid)"
@@ -52,10 +52,7 @@ static bool check_sampled(struct sql *db, const struct facts *samples, struct er
 
 static bool check_replica_role(struct sql *db, struct error *err)
 {
-    return sql_script(db,
-                      "SELECT set_config('session_replication_role', 'replica', true)"
-                      " WHERE current_setting('session_replication_role') <> 'replica'",
-                      err) ||
+    return sql_script(db, PG_BECOME_REPLICA("true"), err) ||
            (strcmp(postgres_sqlstate(db), NO_PRIVILEGE_SQLSTATE) == 0 &&
             error_hint(err, "lockstep check GROUP names the grant"));
 }

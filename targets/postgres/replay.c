@@ -30,13 +30,8 @@ static bool settle(struct pg_target *connection, struct error *err)
 
 static bool renames(const struct schema_change *change)
 {
-    for (size_t i = 0; i < change->effect_count; i++) {
-        enum effect_kind kind = change->effects[i].kind;
-        if (kind == EFFECT_TABLE_RENAMED || kind == EFFECT_COLUMN_RENAMED) {
-            return true;
-        }
-    }
-    return false;
+    return schema_change_has_effect(change, EFFECT_TABLE_RENAMED, NULL) ||
+           schema_change_has_effect(change, EFFECT_COLUMN_RENAMED, NULL);
 }
 
 static bool drops(const struct schema_change *change)

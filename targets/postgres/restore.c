@@ -24,11 +24,6 @@ struct restore {
     struct error first_lost_right;
 };
 
-static bool is_type(const struct pg_object *object, const char *type)
-{
-    return text_equal(object->type, type);
-}
-
 /* Objects come after what they need, so one pass backwards finds it all. A foreign key does not
  * bring along the table that it points to: that one may be left out on purpose. */
 static void mark_required(struct restore *restore, const struct map *addresses)
@@ -38,7 +33,7 @@ static void mark_required(struct restore *restore, const struct map *addresses)
         if (map_get(addresses, &object->address, sizeof object->address) != NULL) {
             restore->required[i] = true;
         }
-        if (restore->required[i] && !is_type(object, "FK CONSTRAINT")) {
+        if (restore->required[i] && !text_equal(object->type, "FK CONSTRAINT")) {
             for (size_t n = 0; n < object->need_count; n++) {
                 restore->required[object->needs[n]] = true;
             }
@@ -91,14 +86,14 @@ static bool is_duplicate(const char *sqlstate)
 static bool is_vital(const struct restore *restore, size_t index, const char *sqlstate)
 {
     const struct pg_object *object = &restore->script->objects[index];
-    if (is_type(object, "FK CONSTRAINT")) {
+    if (text_equal(object->type, "FK CONSTRAINT")) {
         return restore->required[index] && !text_equal(sqlstate, "42P01") &&
                !text_equal(sqlstate, "3F000");
     }
-    if (is_type(object, "TABLE ATTACH") || is_type(object, "ROW SECURITY")) {
+    if (text_equal(object->type, "TABLE ATTACH") || text_equal(object->type, "ROW SECURITY")) {
         return true;
     }
-    return restore->required[index] && !is_type(object, "SCHEMA");
+    return restore->required[index] && !text_equal(object->type, "SCHEMA");
 }
 
 /* A name that cannot be found may be in the body of a function that the server has expanded. */
@@ -142,14 +137,14 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
         return true;
     }
     bool about_owner = restore->made[index] && pg_script_sets_owner(statement);
-    if (about_owner || is_type(object, "ACL") || is_type(object, "DEFAULT ACL")) {
+    if (about_owner || text_equal(object->type, "ACL") || text_equal(object->type, "DEFAULT ACL")) {
         if (restore->lost_right_count++ == 0) {
             restore->first_lost_right = refusal.error;
         }
         return true;
     }
     *due = false;
-    if (is_duplicate(refusal.sqlstate) || is_type(object, "COMMENT")) {
+    if (is_duplicate(refusal.sqlstate) || text_equal(object->type, "COMMENT")) {
         return true;
     }
     if (!is_vital(restore, index, refusal.sqlstate)) {
@@ -165,8 +160,9 @@ static bool run_statement(struct restore *restore, size_t index, const char *sta
 /* The triggers of a group that replicates the source belong to that source alone. */
 static bool is_ours(const struct pg_object *object)
 {
-    return (is_type(object, "TRIGGER") && strstr(object->name, " _lockstep_") != NULL) ||
-           (is_type(object, "EVENT TRIGGER") && text_starts_with(object->name, "_lockstep_"));
+    return (text_equal(object->type, "TRIGGER") && strstr(object->name, " _lockstep_") != NULL) ||
+           (text_equal(object->type, "EVENT TRIGGER") &&
+            text_starts_with(object->name, "_lockstep_"));
 }
 
 /* Those that stand after an object's statements, and are for the objects that follow. */

@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#define TEXT_OID 25
-
 void pg_sandboxed_statement_wrap(struct pg_statement *statement, enum pg_purpose purpose,
                                  struct buf *text)
 {
@@ -18,7 +16,7 @@ void pg_sandboxed_statement_wrap(struct pg_statement *statement, enum pg_purpose
             types[i] = slot->type == PG_INTEGER_ARRAY ? "bigint[]" : "text[]";
         } else {
             types[i] = statement->plan->columns[slot->column].target->bare_type;
-            slot->type = TEXT_OID;
+            slot->type = PG_TEXT;
         }
     }
     char *inner = buf_take(text);

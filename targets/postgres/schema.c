@@ -15,14 +15,6 @@ enum {
     SOURCE_TIMEOUT_MS = 30000,
 };
 
-static bool find_oid(struct sql *db, const char *table, int64_t *oid, struct error *err)
-{
-    char *quoted = NULL;
-    bool ok = postgres_find_table(db, table, oid, &quoted, err);
-    free(quoted);
-    return ok;
-}
-
 /* Adds a table, the extension that makes it if one does, and all that would be dropped with it:
  * partitions, indexes, constraints, defaults, sequences, triggers, policies. */
 static bool add_parts(struct sql *source, const char *table, struct map *parts, struct error *err)
@@ -34,7 +26,7 @@ static bool add_parts(struct sql *source, const char *table, struct map *parts, 
         " SELECT catalog::int8, id::int8 FROM part UNION ALL"
         " SELECT tableoid::int8, oid::int8 FROM pg_extension WHERE $1::int8::oid = ANY (extconfig)";
     int64_t oid = 0;
-    struct sql_rows *rows = find_oid(source, table, &oid, err)
+    struct sql_rows *rows = postgres_find_table(source, table, &oid, NULL, err)
                                 ? sql_query(source, query, SQL_ARGS(sql_int(oid)), err)
                                 : NULL;
     while (sql_rows_next(rows)) {
@@ -72,7 +64,7 @@ static bool check_created(struct sql *db, const struct pg_restore_log *log, stru
     for (size_t i = log->unfinished_count; i < log->table_count; i++) {
         const char *name = log->tables[i];
         int64_t oid = 0;
-        if (!find_oid(db, name, &oid, err)) {
+        if (!postgres_find_table(db, name, &oid, NULL, err)) {
             return false;
         }
         if (oid == 0) {
@@ -131,7 +123,7 @@ static bool find_missing(struct pg_restore_log *log, const struct definitions *t
     bool ok = pg_restore_log_read(log, err);
     for (size_t i = 0; ok && i < tables->count; i++) {
         int64_t oid = 0;
-        ok = find_oid(log->target->db, tables->items[i].table.name, &oid, err);
+        ok = postgres_find_table(log->target->db, tables->items[i].table.name, &oid, NULL, err);
         if (oid == 0) {
             pg_restore_log_add_table(log, tables->items[i].table.name);
         }

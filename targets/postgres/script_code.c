@@ -13,11 +13,6 @@ struct marks {
     bool in_plans;   /* Planning a query of this table folds such code. */
 };
 
-static bool is_type(const struct pg_object *object, const char *type)
-{
-    return text_equal(object->type, type);
-}
-
 static bool is_table(const struct pg_object *object)
 {
     static const char *const types[] = {"TABLE", "FOREIGN TABLE", "MATERIALIZED VIEW"};
@@ -66,11 +61,11 @@ static struct marks mark(const struct pg_script *script, size_t index, const boo
     for (size_t n = 0; n < object->need_count; n++) {
         size_t need = object->needs[n];
         const struct pg_object *needed = &script->objects[need];
-        marks.calls |=
-            is_lesser[need] && (is_type(needed, "FUNCTION") || is_type(needed, "OPERATOR"));
+        marks.calls |= is_lesser[need] && (text_equal(needed->type, "FUNCTION") ||
+                                           text_equal(needed->type, "OPERATOR"));
         marks.has_domain |= earlier[need].has_domain;
     }
-    marks.has_domain |= is_type(object, "DOMAIN") && (is_lesser[index] || marks.calls);
+    marks.has_domain |= text_equal(object->type, "DOMAIN") && (is_lesser[index] || marks.calls);
     bool has_code = marks.calls || (marks.has_domain && casts_to_own_type(script, object));
     marks.folds =
         has_code &&
@@ -87,7 +82,7 @@ static bool spread(const struct pg_script *script, struct marks *marks)
     bool is_changed = false;
     for (size_t i = 0; i < script->object_count; i++) {
         const struct pg_object *object = &script->objects[i];
-        bool joins = is_part(object) || is_type(object, "TABLE");
+        bool joins = is_part(object) || text_equal(object->type, "TABLE");
         for (size_t n = 0; joins && n < object->need_count; n++) {
             struct marks *table = &marks[object->needs[n]];
             if (is_table(&script->objects[object->needs[n]]) &&
@@ -115,15 +110,17 @@ static enum pg_code_use use_of(const struct pg_script *script, size_t index, con
         is_near |= marks[need].in_plans;
         plans_others |= marks[need].in_plans && is_lesser[need];
     }
-    bool reads_constant = attaches || casts_to_own_type(script, object) ||
-                          (is_type(object, "AGGREGATE") && says(script, object, "INITCOND"));
-    bool is_key = is_type(object, "FK CONSTRAINT");
+    bool reads_constant =
+        attaches || casts_to_own_type(script, object) ||
+        (text_equal(object->type, "AGGREGATE") && says(script, object, "INITCOND"));
+    bool is_key = text_equal(object->type, "FK CONSTRAINT");
     if (own->folds || (own->has_domain && reads_constant) || (is_key && plans_others) ||
         (own->in_plans && says(script, object, " ATTACH PARTITION "))) {
         return PG_CODE_RUN;
     }
-    return is_near && (is_key || is_part(object) || is_type(object, "TABLE")) ? PG_CODE_NEARBY
-                                                                              : PG_CODE_UNUSED;
+    return is_near && (is_key || is_part(object) || text_equal(object->type, "TABLE"))
+               ? PG_CODE_NEARBY
+               : PG_CODE_UNUSED;
 }
 
 enum pg_code_use *pg_script_code(const struct pg_script *script, const bool *is_lesser)
@@ -167,7 +164,8 @@ bool pg_script_holds_code(const struct pg_script *script, const struct pg_object
     static const char *const plain[] = {
         "SCHEMA",  "SEQUENCE", "SEQUENCE OWNED BY", "TYPE",          "COLLATION",
         "COMMENT", "ACL",      "DEFAULT ACL",       "FK CONSTRAINT", "ROW SECURITY"};
-    if (is_type(object, "TABLE") || is_type(object, "DEFAULT") || is_part(object)) {
+    if (text_equal(object->type, "TABLE") || text_equal(object->type, "DEFAULT") ||
+        is_part(object)) {
         return object->statement_count > 0 && has_call(script->statements[object->first_statement]);
     }
     return !text_is_among(object->type, plain, COUNT_OF(plain));

@@ -12,7 +12,6 @@
 #define MAX_SET_BYTES (MEBIBYTE / 2)
 #define INT8_OID 20
 #define INT4_OID 23
-#define TEXT_OID 25
 #define NULL_SIZE UINT32_MAX
 
 static void put_word(char *at, uint32_t word)
@@ -33,7 +32,7 @@ static void begin_array(struct buf *array, bool of_integers)
     array->size = 0;
     add_word(array, 1); /* Dimensions. */
     add_word(array, 0); /* Flags: the server finds the NULLs itself. */
-    add_word(array, of_integers ? INT8_OID : TEXT_OID);
+    add_word(array, of_integers ? INT8_OID : PG_TEXT);
     add_word(array, 0); /* The length, once it is known. */
     add_word(array, 1); /* The lower bound. */
 }
@@ -62,9 +61,8 @@ static bool add_integer(struct buf *array, const struct pg_plan *plan, size_t co
         add_word(array, NULL_SIZE);
         return true;
     }
-    int64_t number = value->kind == VALUE_INT ? value->integer : 0;
-    if (value->kind != VALUE_INT &&
-        (value->kind != VALUE_TEXT || !text_to_int64(value->data, value->size, &number))) {
+    int64_t number = 0;
+    if (!ordering_read_integer(value, &number)) {
         size_t start = array->size;
         struct error ignored;
         bool ok = pg_convert(plan->columns[column].target, "", value, array, &ignored) &&
@@ -178,10 +176,9 @@ static bool surely_fits(const struct pg_column *column, const struct value *valu
     if (column->is_domain || value->kind == VALUE_NULL) {
         return !column->is_domain;
     }
-    int64_t number = value->kind == VALUE_INT ? value->integer : 0;
+    int64_t number = 0;
     if (column->family != PG_INTEGER || column->is_array ||
-        (value->kind != VALUE_INT &&
-         (value->kind != VALUE_TEXT || !text_to_int64(value->data, value->size, &number)))) {
+        !ordering_read_integer(value, &number)) {
         return false;
     }
     int64_t most = column->type_oid == INT8_OID   ? INT64_MAX

@@ -67,9 +67,7 @@ static bool write_column(struct buf *out, const char *name, const char *type, st
 static struct sql_rows *list_columns(struct target *target, const char *table, struct error *err)
 {
     int64_t oid = 0;
-    char *quoted = NULL;
-    bool ok = postgres_find_table(target->db, table, &oid, &quoted, err);
-    free(quoted);
+    bool ok = postgres_find_table(target->db, table, &oid, NULL, err);
     return ok ? sql_query(target->db,
                           "SELECT attname::text FROM pg_attribute"
                           " WHERE attrelid = $1::bigint::oid AND attnum > 0 AND NOT attisdropped",

@@ -201,9 +201,7 @@ static void write_index(struct buf *out, const struct portable_table *table,
 static bool has_table(struct target *target, const char *table, bool *exists, struct error *err)
 {
     int64_t oid = 0;
-    char *quoted = NULL;
-    bool ok = postgres_find_table(target->db, table, &oid, &quoted, err);
-    free(quoted);
+    bool ok = postgres_find_table(target->db, table, &oid, NULL, err);
     *exists = oid != 0;
     return ok;
 }

@@ -138,15 +138,11 @@ bool pg_triggers_will_fire(struct target *target, const char *table, int64_t oid
                            struct error *err)
 {
     struct sql_rows *rows = sql_query(target->db, table_query, SQL_ARGS(sql_int(oid)), err);
-    if (rows == NULL) {
-        return false;
-    }
     *fire = false;
     while (sql_rows_next(rows)) {
         *fire = *fire || is_own(target, table, rows);
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 bool pg_triggers_check(struct target *target, const char *table, int64_t oid, struct error *err)

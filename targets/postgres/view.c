@@ -21,14 +21,8 @@ static bool write_lock_statement(struct sql *db, const struct routes *routes, st
                                  struct error *err)
 {
     struct sql_rows *rows = sql_query(db, tables_query, NULL, err);
-    if (rows == NULL) {
-        return false;
-    }
     while (sql_rows_next(rows)) {
-        size_t queue = ROUTE_IGNORED;
-        struct error unclaimed;
-        if (routes_find(routes, sql_rows_text(rows, 0), &queue, &unclaimed) &&
-            queue != ROUTE_IGNORED) {
+        if (routes_claim(routes, sql_rows_text(rows, 0))) {
             buf_add_format(statement, "%s %s", statement->size == 0 ? "LOCK TABLE" : ",",
                            sql_rows_text(rows, 1));
         }
@@ -36,8 +30,7 @@ static bool write_lock_statement(struct sql *db, const struct routes *routes, st
     if (statement->size > 0) {
         buf_add_text(statement, " IN ACCESS SHARE MODE");
     }
-    sql_rows_free(rows);
-    return true;
+    return sql_rows_end(rows);
 }
 
 /* TRUNCATE and a rewriting ALTER TABLE empty a table for older snapshots too, so they are locked

@@ -53,7 +53,7 @@ struct layout_column *layout_find(const struct layout *layout, const char *name)
 /* Adds the column's name, and a type that holds all that its PostgreSQL type does. */
 void layout_add_column(struct buf *out, const struct column *column);
 
-/* Fails with the statement that would add the column as its hint. */
+/* As target_fail_missing_column. */
 bool layout_report_missing(const struct layout *layout, const struct column *column,
                            struct error *err);
 

@@ -1,18 +1,9 @@
 #include "targets/sqlite/order.h"
 
 #include "base/mem.h"
-#include "base/text.h"
+#include "targets/ordering.h"
 
 #include <stdlib.h>
-
-static bool read_integer(const struct value *value, int64_t *integer)
-{
-    if (value->kind == VALUE_INT) {
-        *integer = value->integer;
-        return true;
-    }
-    return value->kind == VALUE_TEXT && text_to_int64(value->data, value->size, integer);
-}
 
 /* False unless the change names one row by its rowid, and leaves it that rowid. */
 static bool find_rowid(const struct plan *plan, const struct change *change, int64_t *rowid)
@@ -23,7 +14,7 @@ static bool find_rowid(const struct plan *plan, const struct change *change, int
         if (plan->columns[i].target == NULL || !plan->columns[i].target->is_rowid) {
             continue;
         }
-        if (found || !read_integer(&naming[i], rowid) ||
+        if (found || !ordering_read_integer(&naming[i], rowid) ||
             (change->op == CHANGE_UPDATE && change->row[i].kind != VALUE_ABSENT &&
              !value_is_same(&change->row[i], &naming[i]))) {
             return false;
