@@ -278,3 +278,41 @@ Test(pg_load_ranges, resumes_with_no_superuser_and_drops_the_ranges_of_a_table_t
     LOCKSTEP_OK("load", "shop");
     cr_assert_eq(scene_query_int(target_admin, SHADOWS), 0);
 }
+
+/* Whether any file of the server has the text, in a table or in its log. */
+static bool has_text(struct pg_server *server, const char *text)
+{
+    scene_sql(pg_server_url(server, "target"), "CHECKPOINT");
+    const char *folder = pg_server_directory(server);
+    return process_wait(process_start(ARGV("grep", "-rqsF", text, folder))).code == 0;
+}
+
+Test(pg_load_ranges, ignored_columns_reach_neither_the_ranges_nor_the_table_across_a_resume)
+{
+    const char *source = pg_server_url(pg_server_new(NULL), "source");
+    struct pg_server *server = pg_server_new(NULL);
+    const char *target = pg_server_url(server, "target");
+    create_shop(source, target,
+                "CREATE TABLE people (tax text NOT NULL, id int PRIMARY KEY, phone text, body text,"
+                " pin text NOT NULL DEFAULT 'none') WITH (fillfactor = 10);"
+                "INSERT INTO people SELECT 'ZqSecret', i, 'ZqPhone', repeat('x', 600), 'ZqSecret'"
+                " FROM generate_series(1, 8300) i");
+    LOCKSTEP_OK("modify", "shop", "ignore_columns=people.tax,people.pin");
+    LOAD_KILLED_AT("shadow.range_copied", "shop");
+    cr_assert(has_text(server, "ZqPhone"));
+
+    /* Ranges that have a column which is now ignored are not kept. */
+    LOCKSTEP_OK("modify", "shop", "ignore_columns+=people.phone");
+    cr_assert_null(strstr(LOAD_KILLED_AT("shadow.range_copied", "shop"), "resuming"));
+    scene_sql(source,
+              "UPDATE people SET tax = tax || '2' WHERE id = 1;"
+              "UPDATE people SET body = 'new' WHERE id = 2; DELETE FROM people WHERE id = 3");
+    int64_t finished = scene_query_int(target, RECORDED_ROWS);
+    ASSERT_CONTAINS(LOCKSTEP_OK("load", "shop").err,
+                    scene_format("people: %d rows are kept", (int)finished - 3));
+    pg_assert_equal(source, target, "(SELECT id, body FROM people)");
+    ASSERT_TEXT(scene_query(target, "SELECT DISTINCT tax, phone, pin FROM people"),
+                "NULL|NULL|none");
+    cr_assert_eq(scene_query_int(target, SHADOWS), 0);
+    cr_assert_not(has_text(server, "ZqSecret"));
+}
