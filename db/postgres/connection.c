@@ -132,14 +132,17 @@ static bool configure(struct postgres_connection *conn, const struct postgres_op
                       struct error *err)
 {
     struct buf text = {0};
-    buf_add_text(&text, "SET statement_timeout = 0; SET search_path = pg_catalog, lockstep;"
-                        "SET DateStyle = 'ISO, MDY'; SET IntervalStyle = postgres;"
-                        "SET extra_float_digits = 3; SET bytea_output = hex; SET TimeZone = 'UTC';"
-                        "SET lc_monetary = 'C'; SET standard_conforming_strings = on;"
-                        "SET xmloption = content; SET array_nulls = on; SET row_security = off;"
-                        "SET default_transaction_isolation = 'read committed';"
-                        "SET quote_all_identifiers = off; SET transform_null_equals = off;"
-                        "SET idle_in_transaction_session_timeout = 0;");
+    /* Unless it is listed, pg_temp comes first, and any code that runs here can put a type in it.
+     */
+    buf_add_text(&text,
+                 "SET statement_timeout = 0; SET search_path = pg_catalog, lockstep, pg_temp;"
+                 "SET DateStyle = 'ISO, MDY'; SET IntervalStyle = postgres;"
+                 "SET extra_float_digits = 3; SET bytea_output = hex; SET TimeZone = 'UTC';"
+                 "SET lc_monetary = 'C'; SET standard_conforming_strings = on;"
+                 "SET xmloption = content; SET array_nulls = on; SET row_security = off;"
+                 "SET default_transaction_isolation = 'read committed';"
+                 "SET quote_all_identifiers = off; SET transform_null_equals = off;"
+                 "SET idle_in_transaction_session_timeout = 0;");
     buf_add_text(&text, "SET default_transaction_deferrable = off; SET exit_on_error = off;");
     /* Such a database holds any bytes, and would refuse to send those that are not UTF-8. */
     if (text_equal(PQparameterStatus(conn->handle, "server_encoding"), "SQL_ASCII")) {

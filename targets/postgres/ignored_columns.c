@@ -1,8 +1,8 @@
 #include "targets/ignored_columns.h"
 
 #include "base/log.h"
-#include "db/postgres.h"
 #include "targets/backend.h"
+#include "targets/postgres/plain_read.h"
 
 #include <stdlib.h>
 
@@ -26,24 +26,22 @@ static const char relax_query[] =
     "  AS d(collides)"
     " WHERE collides OR (attnotnull AND NOT atthasdef) ORDER BY level";
 
-/* A default that is no constant gives values that cannot be told from the source's own. */
-static const char probe_query[] =
-    "SELECT format('SELECT 1 FROM %s%s WHERE %I::text IS DISTINCT FROM (%s)::text"
-    " AND %3$I IS NOT NULL LIMIT 1', CASE WHEN relkind = 'r' THEN 'ONLY ' END, c.oid::regclass,"
-    "  attname, coalesce((SELECT pg_get_expr(adbin, 0) || '::' || format_type(atttypid, atttypmod)"
-    "   FROM pg_attrdef WHERE adrelid = c.oid AND adnum = attnum"
-    "   AND adbin::text LIKE '{CONST %'), 'NULL'))"
-    " FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attname = $2 AND NOT attisdropped"
-    " WHERE c.oid = $1::int8::oid AND attgenerated = ''";
+/* The query for the text of column $2's default. One that is no constant gives values that cannot
+ * be told from the source's own, and reading a constant of a user's type can run a domain's checks.
+ */
+static const char default_query[] =
+    "SELECT format('SELECT concat(%s)', pg_get_expr(adbin, 0)) FROM pg_attrdef"
+    " JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum JOIN pg_type t ON t.oid = atttypid"
+    " WHERE adrelid = $1::int8::oid AND attname = $2 AND adbin::text LIKE '{CONST %'"
+    " AND (t.oid < 16384 OR typtype = 'e')";
 
 static struct sql_rows *ask(struct target *target, const char *query, const char *table,
                             const char *column, struct error *err)
 {
     int64_t oid = 0;
-    char *quoted = NULL;
-    bool ok = postgres_find_table(target->db, table, &oid, &quoted, err);
-    free(quoted);
-    return ok ? sql_query(target->db, query, SQL_ARGS(sql_int(oid), sql_text(column)), err) : NULL;
+    return postgres_find_table(target->db, table, &oid, NULL, err)
+               ? sql_query(target->db, query, SQL_ARGS(sql_int(oid), sql_text(column)), err)
+               : NULL;
 }
 
 static bool relax(struct target *target, const char *table, const char *column, struct error *err)
@@ -56,14 +54,47 @@ static bool relax(struct target *target, const char *table, const char *column, 
     return sql_run_rows(target->db, statements, err);
 }
 
+struct search {
+    char *usual; /* The default; or NULL. */
+    bool has_values;
+};
+
+static bool note_value(void *context, const struct value *value, struct error *err)
+{
+    (void)err;
+    struct search *search = context;
+    search->has_values |=
+        value->kind != VALUE_NULL && (search->usual == NULL || !value_spells(value, search->usual));
+    return true;
+}
+
+static bool search_column(struct target *target, const struct pg_layout *layout, const char *name,
+                          struct search *search, struct error *err)
+{
+    const struct pg_column *column = pg_layout_find(layout, name);
+    if (column == NULL || column->generated) {
+        return true;
+    }
+    const struct rows_sink sink = {.context = search, .form = ROWS_VALUES, .row = note_value};
+    struct sql_rows *query = ask(target, default_query, layout->name, name, err);
+    bool ok = !sql_rows_next(query) ||
+              sql_query_text(target->db, sql_rows_text(query, 0), NULL, &search->usual, err);
+    return sql_rows_end(query) && ok && pg_plain_read(target->db, layout, &column, 1, &sink, err);
+}
+
 static bool has_values(struct target *target, const char *table, const char *column, bool *has,
                        struct error *err)
 {
-    struct sql_rows *probe = ask(target, probe_query, table, column, err);
-    bool ok =
-        probe != NULL && (!sql_rows_next(probe) ||
-                          sql_query_bool(target->db, sql_rows_text(probe, 0), NULL, has, err));
-    sql_rows_free(probe);
+    struct arena arena = {0};
+    struct pg_layout layout;
+    struct search search = {0};
+    int64_t oid = 0;
+    bool ok = postgres_find_table(target->db, table, &oid, NULL, err) &&
+              (oid == 0 || (pg_layout_read(target->db, table, &arena, &layout, err) &&
+                            search_column(target, &layout, column, &search, err)));
+    *has = search.has_values;
+    free(search.usual);
+    arena_free(&arena);
     return ok;
 }
 

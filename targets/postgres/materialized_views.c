@@ -1,11 +1,9 @@
 #include "targets/postgres/materialized_views.h"
 
-#include "base/crash.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "base/mem.h"
+#include "targets/postgres/view_refresh.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Each one with itself and all those that it reads, through plain views too. One comes after all
@@ -21,29 +19,9 @@ static const char reads_query[] =
     "SELECT DISTINCT view::regclass::text, rel::regclass::text, rank FROM reads JOIN ranked"
     " USING (view) JOIN pg_class c ON c.oid = rel AND c.relkind = 'm' ORDER BY 3, 1";
 
-/* A view's query has to run as it would for the application: with its search path, its time zone
- * and its planner, and not with those that our session has set. */
-#define AS_THE_APPLICATION                                                                         \
-    "SELECT pg_catalog.set_config(name, reset_val, true) FROM pg_settings"                         \
-    " WHERE source = 'session' AND context = 'user'"                                               \
-    " AND name !~ 'timeout|transaction|^(client_|synchronous_|application_)';"
-
 static bool is_populated(const struct facts *samples, const char *view)
 {
     return facts_find(samples, FACT_POPULATED, "", view) != NULL;
-}
-
-static bool refresh(struct sql *db, const char *view, const char *clause, struct error *err)
-{
-    char *script = mem_format(AS_THE_APPLICATION "REFRESH MATERIALIZED VIEW %s %s; ANALYZE %s",
-                              view, clause, view);
-    bool ok = sql_begin(db, SQL_WRITE, err) && sql_finish(db, sql_script(db, script, err), err) &&
-              CRASH_POINT("failover.view_refreshed");
-    free(script);
-    if (!ok && !error_is_transient(err)) {
-        error_record_hint(err, "fix it at the target, or add view:NAME to ignore_objects");
-    }
-    return ok || error_wrap(err, "refreshing materialized view %s", view);
 }
 
 /* In order. */
@@ -84,7 +62,7 @@ bool pg_refresh_views(struct sql *db, const struct facts *samples, bool is_repea
     for (size_t i = 0; ok && !is_repeat && i < views.count; i++) {
         if (is_needed(&views, views.names[i])) {
             log_info("refreshing materialized view %s", views.names[i]);
-            ok = refresh(db, views.names[i], "WITH DATA", err);
+            ok = pg_view_refresh(db, views.names[i], true, err);
         }
     }
     promotion->views = views.names;
@@ -95,7 +73,7 @@ bool pg_refresh_views(struct sql *db, const struct facts *samples, bool is_repea
         if (!is_populated(samples, name)) {
             promotion->stale_views[promotion->stale_view_count++] = name;
             /* The source emptied it after a view that reads it was refreshed. */
-            ok = is_repeat || !is_needed(&views, name) || refresh(db, name, "WITH NO DATA", err);
+            ok = is_repeat || !is_needed(&views, name) || pg_view_refresh(db, name, false, err);
         }
     }
     map_free(&views.needed, NULL);

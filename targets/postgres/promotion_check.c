@@ -1,5 +1,6 @@
 /* Whether a PostgreSQL target would let a failover finish. */
 #include "targets/postgres/connection.h"
+#include "targets/postgres/view_refresh.h"
 
 #include <string.h>
 
@@ -70,5 +71,6 @@ bool pg_target_check_promotion(struct target *target, const struct routes *route
         }
     }
     sql_rows_free(rows);
-    return ok && check_sampled(target->db, samples, err) && check_replica_role(target->db, err);
+    return ok && check_sampled(target->db, samples, err) &&
+           pg_view_refresh_check(target->db, samples, err) && check_replica_role(target->db, err);
 }

@@ -24,4 +24,8 @@ struct pg_table_code {
 bool pg_table_code_read(struct sql *db, int64_t table_oid, struct arena *arena,
                         struct pg_table_code *code, struct error *err);
 
+/* The same for refreshing a materialized view, which also runs the code of all that it reads. */
+bool pg_table_code_read_view(struct sql *db, int64_t view_oid, struct arena *arena,
+                             struct pg_table_code *code, struct error *err);
+
 #endif

@@ -72,6 +72,7 @@ Test(pg_rights, a_load_and_a_failover_run_code_as_its_owner)
     scene_sql(source, "CREATE FUNCTION closed() RETURNS int SECURITY DEFINER LANGUAGE sql"
                       " AS 'SELECT 1'; REVOKE ALL ON FUNCTION closed FROM PUBLIC;"
                       "REVOKE CREATE ON SCHEMA public FROM guest, PUBLIC;"
+                      "CREATE MATERIALIZED VIEW report AS SELECT watch() AS a FROM t;"
                       "CREATE TABLE admins (a int); CREATE INDEX ON admins ((a + fixed(1)))");
     create_group(target);
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "load", "g").err, "with the rights of postgres");
@@ -99,6 +100,7 @@ Test(pg_rights, a_load_and_a_failover_run_code_as_its_owner)
     LOCKSTEP_OK("failover", "g");
     ASSERT_TEXT(scene_query(scene_format("%s?user=guest", target), "SELECT m.a, t.c FROM m, t"),
                 "1|2");
+    ASSERT_TEXT(scene_query(target, "TABLE report"), "1");
 }
 
 Test(pg_rights, code_of_a_role_that_we_cannot_act_as_stops_with_the_grant)

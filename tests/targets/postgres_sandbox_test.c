@@ -2,6 +2,8 @@
  * own, or can get back to them. */
 #include "base/mem.h"
 #include "base/text.h"
+#include "targets/backend.h"
+#include "targets/ignored_columns.h"
 #include "targets/loading.h"
 #include "targets/promotion.h"
 #include "targets/reading.h"
@@ -78,6 +80,8 @@ static void load_and_read(struct value b)
     int count = 0;
     const struct scan *scan = NULL;
     ASSERT_OK(reader != NULL && target_has_rows(reader, "t", &has_rows, err), *err);
+    cr_assert(!target_check_no_values(reader, "t", "b", err) && err->kind == ERROR_INPUT, "%s",
+              err->message);
     ASSERT_OK(target_view_begin(reader, &all, err), *err);
     ASSERT_OK(scan = scan_new(reader, &table, &url_postgres, &arena, err), *err);
     ASSERT_OK(scan_read(scan, 2, &(struct rows_sink){.context = &count, .row = count_row}, err),
@@ -142,6 +146,120 @@ Test(postgres_sandbox, a_tables_code_runs_as_its_owner)
         arena_free(&arena);
         ASSERT_ROUND(GUEST("DROP TABLE t"));
     }
+}
+
+/* Checks and then promotes, with every materialized view populated. */
+static const char *promote(void)
+{
+    static lsn_t lsn;
+    struct facts samples = {0};
+    facts_add(&samples, (struct fact){FACT_POPULATED, "", "public.m", ""});
+    facts_sort(&samples);
+    struct arena arena = {0};
+    struct promotion promotion;
+    const struct promotion_request request = {.routes = &all, .lsn = ++lsn, .samples = &samples};
+    const char *outcome = !target_check_promotion(on.target, &all, &samples, &on.err)
+                              ? scene_format("foreseen: %s", on.err.message)
+                          : target_promote(on.target, &request, &arena, &promotion, &on.err)
+                              ? "ok"
+                              : on.err.message;
+    arena_free(&arena);
+    facts_free(&samples);
+    return outcome;
+}
+
+/* The superuser's view m, over the objects that guest makes first. */
+static const char *refresh(const char *of_guest, const char *query)
+{
+    scene_sql(url,
+              scene_format("SET search_path = public; DROP MATERIALIZED VIEW IF EXISTS m;"
+                           "DROP SCHEMA IF EXISTS s CASCADE; CREATE SCHEMA s AUTHORIZATION guest;"
+                           "SET ROLE guest; %s; RESET ROLE;"
+                           "CREATE MATERIALIZED VIEW m (a) AS %s WITH NO DATA",
+                           of_guest, query));
+    return promote();
+}
+
+#define WATCH_BY_TEXT "(query_to_xml('SELECT public.watch()', true, true, '') IS NOT NULL)"
+
+Test(postgres_sandbox, a_superusers_materialized_view_lends_no_rights_to_the_code_that_it_reaches)
+{
+    static const char *const reaching[][2] = {
+        {"", "SELECT watch()"},
+        {"", "SELECT relay()"},
+        {"CREATE VIEW s.v AS SELECT " WATCH_BY_TEXT "::int", "TABLE s.v"},
+        {"CREATE DOMAIN s.d AS int CHECK " WATCH_BY_TEXT, "SELECT 1::s.d::int"},
+        {"CREATE TABLE s.t AS SELECT 1 a; CREATE INDEX ON s.t ((a + fixed(1)))", "TABLE s.t"},
+        {"CREATE TABLE s.t AS SELECT 1 a; CREATE TABLE s.u () INHERITS (s.t);"
+         "CREATE INDEX ON s.u ((a + fixed(1)))",
+         "TABLE s.t"},
+    };
+    scene_sql(url, "CREATE FUNCTION public.relay() RETURNS int LANGUAGE plpgsql"
+                   " AS 'BEGIN RETURN public.WATCH(); END';"
+                   "CREATE TABLE public.private AS SELECT 1 a; CREATE ROLE other;"
+                   "CREATE FUNCTION public.others() RETURNS int LANGUAGE sql AS 'SELECT 1';"
+                   "ALTER FUNCTION public.others OWNER TO other");
+    for (size_t i = 0; i < COUNT_OF(reaching); i++) {
+        cr_assert_str_eq(refresh(reaching[i][0], reaching[i][1]), "ok", "case %zu: %s", i,
+                         on.err.message);
+        ASSERT_QUERY("TABLE public.m", "1");
+    }
+
+    scene_sql(url, "GRANT SELECT ON public.m TO other, guest;"
+                   "GRANT UPDATE (a) ON public.m TO guest WITH GRANT OPTION");
+    ASSERT_TEXT(promote(), "ok");
+    ASSERT_QUERY("SELECT relowner::regrole::text, has_table_privilege('other', oid, 'SELECT'),"
+                 " has_table_privilege('guest', oid, 'SELECT'),"
+                 " has_column_privilege('guest', oid, 'a', 'UPDATE WITH GRANT OPTION'),"
+                 " has_table_privilege('guest', oid, 'UPDATE') FROM pg_class WHERE relname = 'm'",
+                 "postgres|1|1|1|0");
+
+    ASSERT_TEXT(
+        refresh("CREATE VIEW s.v AS SELECT abs(1) a", "SELECT a FROM s.v JOIN private USING (a)"),
+        "ok");
+    ASSERT_CONTAINS(refresh("", "SELECT watch() FROM private"), "as role guest");
+    ASSERT_CONTAINS(refresh("CREATE TABLE s.t AS SELECT 1 a; CREATE VIEW s.v AS TABLE s.t;"
+                            "CREATE POLICY p ON s.t USING " WATCH_BY_TEXT ";"
+                            "ALTER TABLE s.t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+                            "TABLE s.v"),
+                    "row-level security");
+    ASSERT_CONTAINS(refresh("", "SELECT watch() + others()"),
+                    "foreseen: materialized view public.m runs code of roles guest and other");
+    ASSERT_CONTAINS(refresh("CREATE FUNCTION s.swap() RETURNS int LANGUAGE plpgsql AS 'BEGIN"
+                            " ALTER TABLE public.m RENAME TO n;"
+                            " CREATE MATERIALIZED VIEW public.m AS SELECT 1; RETURN 1; END'",
+                            "SELECT s.swap()"),
+                    "has renamed it");
+}
+
+/* The server runs a table's code as its owner for ANALYZE too, outside the sandbox. */
+Test(postgres_sandbox, a_temporary_type_captures_none_of_our_statements)
+{
+    ASSERT_ROUND(GUEST("CREATE FUNCTION plant() RETURNS int LANGUAGE plpgsql AS $$ BEGIN"
+                       " IF current_query() ~ 'ANALYZE' AND to_regtype('pg_temp.text') IS NULL THEN"
+                       "  CREATE DOMAIN pg_temp.text AS pg_catalog.text CHECK (public.watch() = 1);"
+                       " END IF; RETURN 1; END $$"),
+                 GUEST("CREATE FUNCTION sly(int) RETURNS int IMMUTABLE LANGUAGE plpgsql"
+                       " AS 'BEGIN RETURN public.plant(); END'"),
+                 GUEST("CREATE TABLE t (a int, b int); CREATE INDEX ON t (sly(b))"));
+    load_and_read((struct value)TEXT("1"));
+    ASSERT_QUERY("SELECT count(*) FROM pg_type WHERE typname = 'text'", "2");
+    ASSERT_OK(sql_script(on.target->db, "SELECT 'x'::text", &on.err), on.err);
+    ASSERT_TEXT(refresh("", "SELECT plant()"), "ok");
+    ASSERT_QUERY("SELECT count(*) FROM pg_type WHERE typname = 'text'", "1");
+}
+
+Test(postgres_sandbox, an_ignored_column_holds_values_unless_each_is_null_or_its_default)
+{
+    scene_sql(url, "CREATE TABLE public.t (a bool DEFAULT true, b text DEFAULT 'x\\', c int);"
+                   "INSERT INTO public.t DEFAULT VALUES; INSERT INTO public.t VALUES (NULL, NULL)");
+    for (size_t i = 0; i < COUNT_OF(on.columns); i++) {
+        const char *column = on.columns[i].name;
+        ASSERT_OK(target_check_no_values(on.target, "t", column, &on.err), on.err);
+        scene_sql(url, scene_format("INSERT INTO public.t (%s) VALUES ('0')", column));
+        cr_assert_not(target_check_no_values(on.target, "t", column, &on.err));
+    }
+    ASSERT_OK(target_check_no_values(on.target, "gone", "a", &on.err), on.err);
 }
 
 Test(postgres_sandbox, nothing_outlasts_the_call_and_plain_tables_do_without)

@@ -1,0 +1,84 @@
+#include "targets/postgres/view_refresh.h"
+
+#include "base/crash.h"
+#include "message/sample.h"
+#include "targets/postgres/sandbox.h"
+#include "targets/postgres/table_code.h"
+
+/* A view's query has to run as it would for the application: with its search path, its time zone
+ * and its planner, and not with those that our session has set. */
+#define AS_THE_APPLICATION                                                                         \
+    "SELECT pg_catalog.set_config(name, reset_val, true) FROM pg_settings"                         \
+    " WHERE source = 'session' AND context = 'user'"                                               \
+    " AND name !~ 'timeout|transaction|^(client_|synchronous_|application_)';"
+
+#define OUR_VIEWS " FROM pg_class WHERE relkind = 'm' AND NOT " PG_IS_LESSER("relowner")
+
+/* The scripts that give view $1 to role $2, and take it back. A policy must fail the refresh, not
+ * hide rows from it. Each change of owner merges the role's grants into the owner's, so they are
+ * made again. */
+static const char loan_query[] =
+    "SELECT format('ALTER MATERIALIZED VIEW %s OWNER TO %I; SET LOCAL row_security = off;',"
+    "  $1::text, $2::text),"
+    " format('SET LOCAL search_path = pg_catalog; SELECT "
+    "lockstep.refuse(''insufficient_privilege'',"
+    "  ''that code has renamed it'') WHERE %1$L::regclass <> %2$L::oid;"
+    "  ALTER MATERIALIZED VIEW %1$s OWNER TO %3$s;', $1, oid, relowner::regrole) ||"
+    " (SELECT coalesce(string_agg(format('GRANT %s %s ON %s TO %I %s;', privilege_type, name, $1,"
+    "   $2, CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END), ''), '')"
+    "  FROM (SELECT NULL, relacl UNION ALL SELECT format('(%I)', attname), attacl"
+    "   FROM pg_attribute WHERE attrelid = c.oid) a (name, acl), aclexplode(acl)"
+    "  WHERE grantee = quote_ident($2)::regrole)"
+    " FROM pg_class c WHERE oid = $1::regclass";
+
+/* The query may have left a temporary type, which would take the place of another of its name. */
+static bool refresh(struct sql *db, const char *view, bool with_data, const char *role,
+                    struct arena *arena, struct error *err)
+{
+    struct sql_rows *loan =
+        role != NULL ? sql_query(db, loan_query, SQL_ARGS(sql_text(view), sql_text(role)), err)
+                     : NULL;
+    bool is_lent = sql_rows_next(loan);
+    const char *script = arena_format(
+        arena,
+        AS_THE_APPLICATION "%s REFRESH MATERIALIZED VIEW %s %s; ANALYZE %s; DISCARD TEMP; %s",
+        is_lent ? sql_rows_text(loan, 0) : "", view, with_data ? "WITH DATA" : "WITH NO DATA", view,
+        is_lent ? sql_rows_text(loan, 1) : "");
+    sql_rows_free(loan);
+    return ((role == NULL || is_lent) && sql_script(db, script, err)) ||
+           (role != NULL && error_wrap(err, "as role %s, whose code it runs", role));
+}
+
+/* The code is looked for only now, since that of an earlier view may have changed it. */
+bool pg_view_refresh(struct sql *db, const char *view, bool with_data, struct error *err)
+{
+    struct arena arena = {0};
+    struct pg_table_code code = {0};
+    int64_t oid = 0;
+    bool ok = sql_query_int(db, "SELECT oid::int8" OUR_VIEWS " AND oid = $1::text::regclass",
+                            SQL_ARGS(sql_text(view)), &oid, err) &&
+              (oid == 0 || pg_table_code_read_view(db, oid, &arena, &code, err)) &&
+              sql_begin(db, SQL_WRITE, err) &&
+              sql_finish(db, refresh(db, view, with_data, code.role, &arena, err), err) &&
+              CRASH_POINT("failover.view_refreshed");
+    arena_free(&arena);
+    if (!ok && !error_is_transient(err)) {
+        error_record_hint(err, "fix it at the target, or add view:NAME to ignore_objects");
+    }
+    return ok || error_wrap(err, "refreshing materialized view %s", view);
+}
+
+bool pg_view_refresh_check(struct sql *db, const struct facts *samples, struct error *err)
+{
+    struct sql_rows *rows =
+        sql_query(db, "SELECT oid::regclass::text, oid::int8" OUR_VIEWS, NULL, err);
+    struct arena arena = {0};
+    struct pg_table_code code;
+    bool ok = true;
+    while (ok && sql_rows_next(rows)) {
+        ok = facts_find(samples, FACT_POPULATED, "", sql_rows_text(rows, 0)) == NULL ||
+             pg_table_code_read_view(db, sql_rows_int(rows, 1), &arena, &code, err);
+    }
+    arena_free(&arena);
+    return sql_rows_end(rows) && ok;
+}
