@@ -42,6 +42,24 @@ install_packages() {
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
 }
 
+# The one tool that the scripts do not install: no apt package has it.
+require_micromamba() {
+    if ! command -v micromamba >/dev/null; then
+        echo "Install micromamba and put it on PATH. It fetches the test servers that Debian" >&2
+        echo "lacks: MySQL, and other versions of PostgreSQL. scripts/test needs none of them" >&2
+        echo "without --all, and takes a PostgreSQL of your own as PG_BINDIR=FOLDER." >&2
+        return 1
+    fi
+}
+
+# install_from_conda_forge FOLDER PACKAGE...
+install_from_conda_forge() {
+    require_micromamba
+    echo "Installing ${*:2} into $1" >&2
+    rm -rf "$1"
+    micromamba create -qy -p "$1" -c conda-forge "${@:2}" >&2
+}
+
 # Puts chromium and promtool on PATH for the tests of serve, and installs pgbouncer.
 install_serve_test_tools() {
     command -v chromium >/dev/null || install_packages chromium
