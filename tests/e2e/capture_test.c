@@ -1,8 +1,9 @@
 /* The capture command's life: set-up, slots, changes to the group, and what ends it. */
 #include "tests/support/pgbench.h"
+#include "tests/support/port.h"
 #include "tests/support/report.h"
 
-#include <netinet/in.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -194,14 +195,11 @@ Test(capture, it_outlasts_its_source_and_refuses_another)
 
 Test(capture, a_signal_ends_it_while_the_source_says_nothing)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    cr_assert(listener >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0 &&
-              listen(listener, 1) == 0 &&
-              getsockname(listener, (struct sockaddr *)&address, &size) == 0);
+    int listener;
+    int port = port_listen(&listener);
+    fcntl(listener, F_SETFL, O_NONBLOCK);
     LOCKSTEP_OK("group", "create", "g", "--target", "t.db", "lock_timeout_ms=600000", "--source",
-                scene_format("postgresql://nobody@127.0.0.1:%d/db", ntohs(address.sin_port)));
+                scene_format("postgresql://nobody@127.0.0.1:%d/db", port));
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "t");
     struct process *capture = LOCKSTEP_START("capture", "g");
     int connection = -1;
@@ -213,9 +211,8 @@ Test(capture, a_signal_ends_it_while_the_source_says_nothing)
 
 Test(capture, only_an_empty_postgresql_source_is_spared_a_load)
 {
-    struct pg_server *server = pg_server_new(NULL);
-    const char *source = pg_server_url(server, "source");
-    const char *target = pg_server_url(server, "target");
+    const char *source, *target;
+    pg_server_with_ends(&source, &target);
     scene_sql(source, "CREATE TABLE public.t (id int PRIMARY KEY)");
     LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target);
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "t");

@@ -120,9 +120,7 @@ static void lose_the_source_site(struct pgbench *bench, int round)
 
 Test(channel_capture, losing_the_source_site_with_one_feed_behind_fails_over_consistently)
 {
-    const char *asked = getenv("TEST_FAILOVER_ROUNDS");
-    long rounds = asked ? strtol(asked, NULL, 10) : DEFAULT_ROUNDS;
-    cr_assert_gt(rounds, 0);
+    long rounds = scene_setting("TEST_FAILOVER_ROUNDS", DEFAULT_ROUNDS);
     scene_seed(20260502);
     struct pgbench bench = pgbench_new();
     for (int round = 1; round <= rounds; round++) {

@@ -2,6 +2,7 @@
 #include "base/mem.h"
 #include "tests/support/bank.h"
 #include "tests/support/cable.h"
+#include "tests/support/port.h"
 #include "tests/support/report.h"
 #include "tests/support/scene.h"
 #include "tests/support/serving.h"
@@ -181,16 +182,12 @@ Test(channel_receiver, options_that_do_not_go_together_are_refused)
 
 Test(channel_receiver, https_needs_a_certificate_that_is_trusted)
 {
-    struct process *openssl = process_start(
-        ARGV("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-             "-nodes", "-subj", "/CN=standby", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout",
-             "key.pem", "-out", "cert.pem"));
-    cr_assert_eq(process_wait(openssl).code, 0);
-    struct serving secure = serving_start(
-        ARGV("--channel-token-file", "token", "--tls-cert", "cert.pem", "--tls-key", "key.pem"));
+    port_make_certificate();
+    struct serving secure = serving_start(ARGV("--channel-token-file", "token", "--tls-cert",
+                                               "certificate.pem", "--tls-key", "key.pem"));
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "put", "bank", "ten.jsonl", SERVING_TO(secure.url)).err,
                     "--ca-file");
     assert_nothing_changed();
-    LOCKSTEP_OK("put", "bank", "ten.jsonl", SERVING_TO(secure.url), "--ca-file", "cert.pem");
+    LOCKSTEP_OK("put", "bank", "ten.jsonl", SERVING_TO(secure.url), "--ca-file", "certificate.pem");
     ASSERT_TEXT(serving_channel("accounts", "transport"), "https");
 }

@@ -71,9 +71,7 @@ Test(crash, in_capture_and_load_from_sqlite)
 Test(crash, in_capture_load_apply_and_failover_on_postgresql)
 {
     struct fault_run fault_run = fault_run_new();
-    struct pg_server *server = pg_server_new(NULL);
-    fault_run.source = pg_server_url(server, "source");
-    fault_run.target = pg_server_url(server, "target");
+    pg_server_with_ends(&fault_run.source, &fault_run.target);
     story_captured(&fault_run);
     assert_reached(hazard_points_reached(), "-E", "^(capture|load|mend)\\.", "sqlite");
 }
@@ -105,9 +103,8 @@ static bool has_arrived(struct process *processes[3], const char *url, const cha
 
 Test(crash, at_barriers)
 {
-    struct pg_server *server = pg_server_new(NULL);
-    const char *source = pg_server_url(server, "source");
-    const char *target = pg_server_url(server, "target");
+    const char *source, *target;
+    pg_server_with_ends(&source, &target);
     scene_sql(source, "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)");
     LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "mode=received");
     LOCKSTEP_OK("queue", "add", "qa", "--group", "g", "--tables", "a");

@@ -15,7 +15,7 @@ static int noticed;
 
 static void shell(const char *script)
 {
-    process_expect(process_wait(process_start(ARGV("sh", "-ec", script))), 0, __FILE__, __LINE__);
+    RUN_OK(ARGV("sh", "-ec", script));
 }
 
 /* Leaves 1 to 5 applied and dropped, and 6 to 20 waiting in three frames, all in the queue's log.

@@ -13,9 +13,7 @@ static const char *target;
 static void enter(void)
 {
     scene_enter();
-    server = pg_server_new(NULL);
-    source = pg_server_url(server, "source");
-    target = pg_server_url(server, "target");
+    server = pg_server_with_ends(&source, &target);
     scene_sql(source, "CREATE TABLE a(id int PRIMARY KEY, v text, w text);"
                       "CREATE TABLE b(id int PRIMARY KEY, n int); INSERT INTO b VALUES (1, NULL);"
                       "INSERT INTO a VALUES (1, 'v', 'w'), (2, 'v', 'w')");

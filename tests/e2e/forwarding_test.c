@@ -29,7 +29,7 @@ static void move_to(int host)
 
 static void shell(const char *script)
 {
-    process_expect(process_wait(process_start(ARGV("sh", "-c", script))), 0, __FILE__, __LINE__);
+    RUN_OK(ARGV("sh", "-c", script));
 }
 
 static void enter(void)

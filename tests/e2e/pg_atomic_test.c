@@ -28,8 +28,7 @@ static void destroy_all_but_the_target(struct pgbench *bench, struct process *ru
                                        const char *database)
 {
     process_kill(run, SIGKILL);
-    process_expect(process_wait(process_start(ARGV("sh", "-c", "rm -r lockstep.db*"))), 0, __FILE__,
-                   __LINE__);
+    RUN_OK(ARGV("sh", "-c", "rm -r lockstep.db*"));
     pgbench_stop_writing(bench);
     const char *server = pg_server_url(bench->source_server, "postgres");
     AWAIT(scene_query_int(server, "SELECT count(*) FROM pg_replication_slots WHERE active") == 0);

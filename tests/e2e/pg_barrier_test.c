@@ -13,9 +13,7 @@ static const char *target;
 
 static void set_up(const char *mode)
 {
-    struct pg_server *server = pg_server_new(NULL);
-    source = pg_server_url(server, "source");
-    target = pg_server_url(server, "target");
+    pg_server_with_ends(&source, &target);
     scene_sql(source,
               "CREATE TABLE a (id int PRIMARY KEY, v text); CREATE TABLE b (LIKE a INCLUDING ALL);"
               "CREATE TABLE c (LIKE a INCLUDING ALL); CREATE TABLE skip_me (LIKE a INCLUDING ALL);"

@@ -18,9 +18,8 @@ TestSuite(pg_extension, .init = scene_enter, .fini = scene_leave);
 
 Test(pg_extension, users_rows_arrive_and_the_scripts_are_not_doubled)
 {
-    struct pg_server *server = pg_server_new(NULL);
-    const char *source = pg_server_url(server, "source");
-    const char *target = pg_server_url(server, "target");
+    const char *source, *target;
+    pg_server_with_ends(&source, &target);
     scene_sql(source, INSTALL);
     scene_sql(target, INSTALL);
     scene_sql(source, "INSERT INTO rates VALUES (2, false); INSERT INTO words VALUES ('before');"

@@ -13,13 +13,6 @@ static const char *target;
 
 TestSuite(pg_failover_target, .init = scene_enter, .fini = scene_leave);
 
-static void use_postgres(void)
-{
-    struct pg_server *server = pg_server_new(NULL);
-    source = pg_server_url(server, "source");
-    target = pg_server_url(server, "target");
-}
-
 static bool forecast_has(const char *text)
 {
     return strstr(LOCKSTEP(ALONE, "--dry-run", "--json").out, text) != NULL;
@@ -49,22 +42,9 @@ static void await_fact(const char *kind)
                                                kind)) > 0);
 }
 
-static void fail_over_with_crashes(void)
-{
-    scene_write("crashes", "\n");
-    cr_assert(setenv("TEST_CRASH_LOG", scene_path("crashes"), 1) == 0);
-    struct outcome outcome;
-    do {
-        outcome = LOCKSTEP(ALONE);
-    } while (outcome.code == 128 + SIGKILL);
-    unsetenv("TEST_CRASH_LOG");
-    cr_assert_eq(outcome.code, 0, "%s", outcome.err);
-    ASSERT_CONTAINS(scene_read("crashes"), "failover.target_promoted");
-}
-
 Test(pg_failover_target, the_application_can_run_even_if_the_samples_are_older_than_the_rows)
 {
-    use_postgres();
+    pg_server_with_ends(&source, &target);
     scene_sql(source, "CREATE SEQUENCE invoices;"
                       "CREATE TABLE t (id serial PRIMARY KEY, invoice text, seen int DEFAULT 0);"
                       "CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS"
@@ -83,7 +63,7 @@ Test(pg_failover_target, the_application_can_run_even_if_the_samples_are_older_t
                       "DROP TABLE early");
     ASSERT_TEXT(scene_query(target, "SELECT tgenabled FROM pg_trigger WHERE tgname = 'see'"), "O");
 
-    fail_over_with_crashes();
+    LOCKSTEP_THROUGH_CRASHES("failover.target_promoted", ALONE);
     ASSERT_TEXT(scene_query(target, "SELECT tgenabled FROM pg_trigger WHERE tgname = 'see'"), "A");
     ASSERT_TEXT(scene_query(target, "TABLE total"), "5000");
     cr_assert_gt(scene_query_int(target, "SELECT nextval('invoices')"), 6000);
@@ -101,7 +81,7 @@ Test(pg_failover_target, the_application_can_run_even_if_the_samples_are_older_t
 
 Test(pg_failover_target, the_view_joins_ranges_up_to_the_first_gap)
 {
-    use_postgres();
+    pg_server_with_ends(&source, &target);
     scene_sql(source, "CREATE TABLE t (id int PRIMARY KEY)");
     process_kill(replicate("ddl=auto"), SIGTERM);
     const char *query = "SELECT lsn, (extract(epoch FROM source_time) * 1000000)::bigint,"

@@ -22,9 +22,7 @@ static const char *target;
 static void enter(void)
 {
     scene_enter();
-    server = pg_server_new(NULL);
-    source = pg_server_url(server, "source");
-    target = pg_server_url(server, "target");
+    server = pg_server_with_ends(&source, &target);
 }
 
 TestSuite(pg_load, .init = enter, .fini = scene_leave);

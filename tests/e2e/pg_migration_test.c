@@ -17,9 +17,7 @@ static void catch_up(void)
 static void enter(void)
 {
     scene_enter();
-    struct pg_server *server = pg_server_new(NULL);
-    source = pg_server_url(server, "source");
-    target = pg_server_url(server, "target");
+    pg_server_with_ends(&source, &target);
     scene_sql(source, "CREATE TABLE t_a (id int PRIMARY KEY, n int, s varchar(3));"
                       "CREATE TABLE t_log (n int); INSERT INTO t_log VALUES (1);"
                       "CREATE TABLE t_p (id int PRIMARY KEY) PARTITION BY LIST (id);"

@@ -52,20 +52,6 @@ static int64_t sampled(const char *sequence)
                                         sequence));
 }
 
-/* Kills the command once at each crash point, until it gets through. */
-static void run_with_crashes(const char *command, const char *point)
-{
-    scene_write("crashes", "\n");
-    cr_assert(setenv("TEST_CRASH_LOG", scene_path("crashes"), 1) == 0);
-    struct outcome outcome;
-    do {
-        outcome = LOCKSTEP(command, "g");
-    } while (outcome.code == 128 + SIGKILL);
-    unsetenv("TEST_CRASH_LOG");
-    cr_assert_eq(outcome.code, 0, "%s", outcome.err);
-    ASSERT_CONTAINS(scene_read("crashes"), point);
-}
-
 Test(pg_promotion, no_sequence_repeats_a_value_given_after_the_last_sample)
 {
     scene_sql(source, "CREATE SEQUENCE up CACHE 5; CREATE SEQUENCE down INCREMENT -3;"
@@ -147,7 +133,7 @@ Test(pg_promotion, materialized_views_are_refreshed_in_order_through_crashes)
     scene_sql(source, "INSERT INTO t VALUES (1), (2)");
     LOCKSTEP_OK("wait", "g", "--timeout", "30");
     process_kill(run, SIGTERM);
-    run_with_crashes("failover", "failover.view_refreshed");
+    LOCKSTEP_THROUGH_CRASHES("failover.view_refreshed", "failover", "g");
     ASSERT_TEXT(scene_query(target, "SELECT count, day::text FROM \"A\""), "2|2026-01-02");
     assert_same("SELECT matviewname, ispopulated FROM pg_matviews ORDER BY 1");
 }
@@ -207,7 +193,7 @@ Test(pg_promotion, large_objects_are_copied_marked_when_changed_and_switched_ove
         "CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t");
     define(source);
     LOCKSTEP_OK("modify", "g", "ddl=off");
-    run_with_crashes("load", "large_objects.page_copied");
+    LOCKSTEP_THROUGH_CRASHES("large_objects.page_copied", "load", "g");
     assert_same(OBJECTS);
     struct process *run = LOCKSTEP_START("run", "g");
     AWAIT(load_clears_mark());

@@ -11,9 +11,7 @@ static const char *target;
 static void set_up(void)
 {
     scene_enter();
-    server = pg_server_new(NULL);
-    source = pg_server_url(server, "source");
-    target = pg_server_url(server, "target");
+    server = pg_server_with_ends(&source, &target);
 }
 
 TestSuite(pg_target_objects, .init = set_up, .fini = scene_leave);

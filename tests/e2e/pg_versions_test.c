@@ -22,8 +22,7 @@ static void add_message(struct buf *out, char type, const char *body, size_t siz
 static const char *meet_version(const char *version)
 {
     int listener = -1;
-    int port = port_reserve(&listener);
-    cr_assert(listen(listener, 1) == 0);
+    int port = port_listen(&listener);
     struct process *status = LOCKSTEP_START(
         "status", "--control",
         scene_format("postgresql://me@127.0.0.1:%d/db?sslmode=disable&gssencmode=disable", port));

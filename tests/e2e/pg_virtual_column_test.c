@@ -17,9 +17,7 @@ static const char *target;
 
 static void set_up(const char *ddl)
 {
-    struct pg_server *server = pg_server_new(NULL);
-    source = pg_server_url(server, "source");
-    target = pg_server_url(server, "target");
+    pg_server_with_ends(&source, &target);
     if (scene_query_int(source, "SHOW server_version_num") < 180000) {
         cr_skip_test("this server has no virtual columns");
     }

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "tests/support/mishap.h"
 #include "tests/support/pg_server.h"
+#include "tests/support/port.h"
 #include "tests/support/report.h"
 #include "tests/support/serving.h"
 
@@ -152,12 +153,9 @@ Test(serve, answers_only_get_and_head_for_a_local_host)
 Test(serve, over_tls_the_token_opens_all_but_health_and_is_never_printed)
 {
     scene_write("token", TOKEN "\n");
-    assert_succeeds(
-        process_start(ARGV("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                           "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test", "-addext",
-                           "subjectAltName=IP:127.0.0.1", "-keyout", "key", "-out", "cert")));
-    struct serving server =
-        serving_start(ARGV("--token-file", "token", "--tls-cert", "cert", "--tls-key", "key"));
+    port_make_certificate();
+    struct serving server = serving_start(
+        ARGV("--token-file", "token", "--tls-cert", "certificate.pem", "--tls-key", "key.pem"));
     cr_assert(text_starts_with(server.url, "https://"));
     static const struct {
         const char *path, *option, *value;
@@ -173,8 +171,9 @@ Test(serve, over_tls_the_token_opens_all_but_health_and_is_never_printed)
         {"healthz", "-H", "Host: a.example", 200},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        struct answer answer = serving_get(
-            server, cases[i].path, ARGV("--cacert", "cert", cases[i].option, cases[i].value));
+        struct answer answer =
+            serving_get(server, cases[i].path,
+                        ARGV("--cacert", "certificate.pem", cases[i].option, cases[i].value));
         cr_assert_eq(answer.status, cases[i].status, "case %zu: %s", i, answer.headers);
     }
     struct outcome outcome = stop(server);

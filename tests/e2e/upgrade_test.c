@@ -11,9 +11,7 @@
 static void unpack(const char *site)
 {
     const char *archive = scene_data("format1/stores.tar.gz");
-    process_expect(process_wait(process_start(ARGV("tar", "-xzf", archive, "--no-same-owner",
-                                                   "--strip-components=1", site))),
-                   0, __FILE__, __LINE__);
+    RUN_OK(ARGV("tar", "-xzf", archive, "--no-same-owner", "--strip-components=1", site));
 }
 
 TestSuite(upgrade, .init = scene_enter, .fini = scene_leave);

@@ -9,12 +9,6 @@
 
 TestSuite(verify_load, .init = scene_enter, .fini = scene_leave);
 
-static long size_from(const char *variable, long otherwise)
-{
-    const char *asked = getenv(variable);
-    return asked != NULL ? strtol(asked, NULL, 10) : otherwise;
-}
-
 Test(verify_load, is_clean_every_time_under_pgbench)
 {
     struct pgbench bench = pgbench_new();
@@ -22,7 +16,7 @@ Test(verify_load, is_clean_every_time_under_pgbench)
     pgbench_write(&bench);
     LOCKSTEP_START("run", "bench");
     pgbench_await_loaded();
-    long rounds = size_from("TEST_VERIFY_ROUNDS", 3);
+    long rounds = scene_setting("TEST_VERIFY_ROUNDS", 3);
     for (long i = 0; i < rounds; i++) {
         pgbench_await_writes(&bench, 20);
         LOCKSTEP_OK("verify", "bench");
@@ -59,10 +53,9 @@ static const char *run_measured(const char *what, int code, struct process *proc
 
 Test(verify_load, finds_one_altered_value_among_many_rows)
 {
-    long rows = size_from("TEST_VERIFY_ROWS", 20000);
-    struct pg_server *server = pg_server_new(NULL);
-    const char *source = pg_server_url(server, "source");
-    const char *target = pg_server_url(server, "target");
+    long rows = scene_setting("TEST_VERIFY_ROWS", 20000);
+    const char *source, *target;
+    pg_server_with_ends(&source, &target);
     scene_sql(source, scene_format("CREATE TABLE t (id int, n int, filler char(84));"
                                    "INSERT INTO t SELECT n, 0, '' FROM generate_series(1, %ld) n;"
                                    "ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t",

@@ -167,9 +167,7 @@ static void lose_the_source_site(int round)
 
 Test(kafka_cluster, losing_the_source_site_with_one_feed_behind_fails_over_consistently)
 {
-    const char *asked = getenv("TEST_FAILOVER_ROUNDS");
-    long rounds = asked ? strtol(asked, NULL, 10) : DEFAULT_ROUNDS;
-    cr_assert_gt(rounds, 0);
+    long rounds = scene_setting("TEST_FAILOVER_ROUNDS", DEFAULT_ROUNDS);
     for (int round = 1; round <= rounds; round++) {
         lose_the_source_site(round);
         cr_log_info("round %d of %ld: the sums agree", round, rounds);

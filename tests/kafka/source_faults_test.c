@@ -138,8 +138,7 @@ Test(source_faults, a_missing_record_holds_the_group_and_uneven_queues_resume)
     scene_sql(CONTROL, "CREATE TABLE old AS SELECT * FROM source_slots");
     kafka_debezium_transaction(&feed, 2);
     capture_through(250);
-    process_expect(process_wait(process_start(ARGV("sh", "-c", "rm qb.db*; mv qb.old qb.db"))), 0,
-                   __FILE__, __LINE__);
+    RUN_OK(ARGV("sh", "-c", "rm qb.db*; mv qb.old qb.db"));
     scene_sql(CONTROL, "DELETE FROM source_slots; INSERT INTO source_slots SELECT * FROM old");
 
     kafka_debezium_insert(&feed, 3, "a", "");
@@ -270,8 +269,7 @@ Test(source_faults, a_group_survives_a_move_and_the_loss_of_its_control_store)
     scene_write("g.json", LOCKSTEP_OK("config", "export").out);
     process_kill(run, SIGTERM);
 
-    process_expect(process_wait(process_start(ARGV("sh", "-c", "rm -r lockstep.db*"))), 0, __FILE__,
-                   __LINE__);
+    RUN_OK(ARGV("sh", "-c", "rm -r lockstep.db*"));
     kafka_debezium_transaction(&feed, 3);
     LOCKSTEP_OK("config", "import", "g.json");
     LOCKSTEP_START("run", "g");

@@ -25,7 +25,7 @@ void bank_create(const char *const *settings)
         cr_assert(count + 1 < MAX_ARGUMENTS);
         argv[count] = *settings++;
     }
-    process_expect(process_wait(process_start(argv)), 0, __FILE__, __LINE__);
+    RUN_OK(argv);
     LOCKSTEP_OK("queue", "add", "accounts", "--group", "bank", "--tables", "accounts");
     LOCKSTEP_OK("queue", "add", "tellers", "--group", "bank", "--tables", "tellers,branches");
     LOCKSTEP_OK("queue", "add", "history", "--group", "bank", "--tables", "history");

@@ -1,6 +1,7 @@
 #include "tests/support/cable.h"
 
 #include "base/mem.h"
+#include "tests/support/port.h"
 #include "tests/support/scene.h"
 
 #include <netinet/in.h>
@@ -119,17 +120,13 @@ static void *relay(void *context)
 struct cable *cable_new(const char *url)
 {
     struct cable *cable = mem_zeroed(1, sizeof *cable);
-    struct sockaddr_in address = loopback(0);
-    socklen_t size = sizeof address;
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    cr_assert(listener >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0 &&
-              listen(listener, SOMAXCONN) == 0 &&
-              getsockname(listener, (struct sockaddr *)&address, &size) == 0);
+    int listener;
+    int port = port_listen(&listener);
     for (size_t i = 0; i < MOST_SOCKETS; i++) {
         cable->sockets[i].fd = -1;
     }
     cable->sockets[MOST_SOCKETS] = (struct pollfd){.fd = listener, .events = POLLIN};
-    cable->url = scene_format("http://127.0.0.1:%d/", ntohs(address.sin_port));
+    cable->url = scene_format("http://127.0.0.1:%d/", port);
     cable_point(cable, url);
     cr_assert_eq(pthread_create(&cable->thread, NULL, relay, cable), 0);
     return cable;

@@ -19,8 +19,7 @@ static size_t number_partition(struct recording *recording, const char *text)
 struct recording recording_read(const char *name)
 {
     const char *path = scene_data(scene_format("debezium/%s.jsonl.gz", name));
-    struct outcome unpacked = process_wait(process_start(ARGV("gzip", "-dc", path)));
-    cr_assert_eq(unpacked.code, 0, "%s", unpacked.err);
+    struct outcome unpacked = RUN_OK(ARGV("gzip", "-dc", path));
     struct recording recording = {0};
     for (const char *at = unpacked.out, *end; (end = strchr(at, '\n')) != NULL; at = end + 1) {
         cr_assert_lt(recording.count, RECORDING_MAX_LINES);

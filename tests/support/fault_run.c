@@ -18,11 +18,6 @@
 
 static const char *const queues[] = {"books", "history"};
 
-static void run_tool(const char *const *argv)
-{
-    process_expect(process_wait(process_start(argv)), 0, __FILE__, __LINE__);
-}
-
 static bool is_server(const char *url)
 {
     return text_starts_with(url, "postgresql:");
@@ -75,7 +70,7 @@ void fault_run_end(struct fault_run *fault_run)
 {
     assert_latency_adds_up(fault_run->control);
     ledger_free(fault_run->ledger);
-    run_tool(ARGV("rm", "-rf", FAULT_RUN_SITE, CLONE));
+    RUN_OK(ARGV("rm", "-rf", FAULT_RUN_SITE, CLONE));
 }
 
 static lsn_t ask_store(const char *store, const char *name)
@@ -143,7 +138,7 @@ static void check_failover(const struct fault_run *fault_run)
         }
         return;
     }
-    run_tool(ARGV("sh", "-c", "rm -rf \"$1\" && cp -a \"$0\" \"$1\"", FAULT_RUN_SITE, CLONE));
+    RUN_OK(ARGV("sh", "-c", "rm -rf \"$1\" && cp -a \"$0\" \"$1\"", FAULT_RUN_SITE, CLONE));
     const char *control = CLONE "/lockstep.db";
     ledger_set_target(fault_run->ledger, CLONE "/target.db");
     fault_run_assert_failed_over(fault_run,

@@ -8,8 +8,7 @@
 
 struct kafka_cluster kafka_cluster_new(void)
 {
-    process_expect(process_wait(process_start(ARGV(scene_source("scripts/install-kafka")))), 0,
-                   __FILE__, __LINE__);
+    RUN_OK(ARGV(scene_source("scripts/install-kafka")));
     struct kafka_cluster cluster = {.brokers = ""};
     for (size_t i = 0; i < KAFKA_CLUSTER_SIZE; i++) {
         int held_to_the_end;

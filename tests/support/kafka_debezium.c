@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "tests/support/debezium_stream.h"
 #include "tests/support/kafka_topic.h"
 #include "tests/support/process.h"
 #include "tests/support/scene.h"
@@ -89,11 +90,10 @@ static void send_record(struct kafka_debezium *feed, const char *topic, int part
 
 json_t *kafka_debezium_recorded(const char *name)
 {
-    const char *path = scene_data(scene_format("debezium/%s.jsonl.gz", name));
-    struct outcome unpacked = process_wait(process_start(ARGV("gzip", "-dc", path)));
+    const struct recording recording = recording_read(name);
     json_t *records = json_array();
-    for (const char *at = unpacked.out, *end; (end = strchr(at, '\n')) != NULL; at = end + 1) {
-        json_array_append_new(records, json_loadb(at, (size_t)(end - at), 0, NULL));
+    for (size_t i = 0; i < recording.count; i++) {
+        json_array_append_new(records, json_loads(recording.lines[i].text, 0, NULL));
     }
     cr_assert_gt(json_array_size(records), 0);
     return records;

@@ -128,11 +128,6 @@ static void make_folder(struct pg_server *server)
     start_sweeper(server);
 }
 
-static void run(const char *const *argv)
-{
-    process_expect(process_wait(process_start(argv)), 0, __FILE__, __LINE__);
-}
-
 /* initdb is slow, so its work is kept in the build folder. The Nth server of every test is a copy
  * of the Nth template, so that no two in one test share a system identifier. */
 static void make_data(const struct pg_server *server, int number)
@@ -146,7 +141,7 @@ static void make_data(const struct pg_server *server, int number)
                      (long long)program.st_mtime, (int)geteuid(), number);
     free(build);
     if (access(template, F_OK) == 0) {
-        run(ARGV("cp", "-a", template, server->data));
+        RUN_OK(ARGV("cp", "-a", template, server->data));
         return;
     }
     int status = 0;
@@ -156,9 +151,9 @@ static void make_data(const struct pg_server *server, int number)
             &status, 0);
     cr_assert(status == 0, "initdb failed:\n%s", scene_read(server->log));
     const char *draft = scene_format("%s.%d", template, (int)getpid());
-    run(ARGV("cp", "-a", server->data, draft));
+    RUN_OK(ARGV("cp", "-a", server->data, draft));
     if (rename(draft, template) != 0) {
-        run(ARGV("rm", "-rf", draft)); /* Another test got there first. */
+        RUN_OK(ARGV("rm", "-rf", draft)); /* Another test got there first. */
     }
 }
 
@@ -195,6 +190,14 @@ struct pg_server *pg_server_new(const char *config)
 static const char *url_of(const struct pg_server *server, const char *database)
 {
     return scene_format("postgresql://postgres@127.0.0.1:%d/%s", server->port, database);
+}
+
+struct pg_server *pg_server_with_ends(const char **source, const char **target)
+{
+    struct pg_server *server = pg_server_new(NULL);
+    *source = pg_server_url(server, "source");
+    *target = pg_server_url(server, "target");
+    return server;
 }
 
 struct pg_server *pg_server_new_standby(struct pg_server *primary, const char *name,

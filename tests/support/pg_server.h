@@ -11,6 +11,9 @@ struct pg_server;
  * postgresql.conf, or NULL. Those of one test differ in their system identifiers. */
 struct pg_server *pg_server_new(const char *config);
 
+/* Starts one with the databases "source" and "target", and gives their URLs. */
+struct pg_server *pg_server_with_ends(const char **source, const char **target);
+
 /* Starts a hot standby that streams from `primary` under that name, through a physical slot of the
  * same name, which this makes. It inherits no line of the primary's `config`. */
 struct pg_server *pg_server_new_standby(struct pg_server *primary, const char *name,

@@ -1,5 +1,6 @@
 #include "tests/support/port.h"
 
+#include "tests/support/process.h"
 #include "tests/support/scene.h"
 
 #include <errno.h>
@@ -19,4 +20,18 @@ int port_reserve(int *holder)
               "cannot reserve a port: %s", strerror(errno));
     *holder = fd;
     return ntohs(address.sin_port);
+}
+
+int port_listen(int *listener)
+{
+    int port = port_reserve(listener);
+    cr_assert_eq(listen(*listener, SOMAXCONN), 0);
+    return port;
+}
+
+void port_make_certificate(void)
+{
+    RUN_OK(ARGV("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout",
+                "key.pem", "-out", "certificate.pem"));
 }

@@ -208,6 +208,19 @@ struct outcome process_expect(struct outcome outcome, int code, const char *file
     return outcome;
 }
 
+void process_through_crashes(const char *point, const char *const *argv)
+{
+    scene_write("crashes", "\n");
+    setenv("TEST_CRASH_LOG", scene_path("crashes"), 1);
+    struct outcome outcome;
+    do {
+        outcome = process_wait(process_start(argv));
+    } while (outcome.code == 128 + SIGKILL);
+    unsetenv("TEST_CRASH_LOG");
+    cr_assert_eq(outcome.code, 0, "%s", outcome.err);
+    ASSERT_CONTAINS(scene_read("crashes"), point);
+}
+
 void process_show_logs(void)
 {
     for (struct process *process = processes; process != NULL; process = process->next) {

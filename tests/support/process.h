@@ -26,6 +26,15 @@ struct process;
 /* Starts it in the background. */
 #define LOCKSTEP_START(...) process_start(ARGV(process_lockstep_path(), __VA_ARGS__))
 
+/* Runs it again and again, killed once at each crash point, until it succeeds. `point` must be one.
+ */
+#define LOCKSTEP_THROUGH_CRASHES(point, ...)                                                       \
+    process_through_crashes(point, ARGV(process_lockstep_path(), __VA_ARGS__))
+void process_through_crashes(const char *point, const char *const *argv);
+
+/* Runs any program to its end, which must be exit code 0: RUN_OK(ARGV("tar", "-xf", path)). */
+#define RUN_OK(argv) process_expect(process_wait(process_start(argv)), 0, __FILE__, __LINE__)
+
 /* That of this build, unless $TEST_BINARY gives the absolute path of another. */
 const char *process_lockstep_path(void);
 

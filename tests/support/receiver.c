@@ -2,9 +2,9 @@
 
 #include "base/buf.h"
 #include "base/text.h"
+#include "tests/support/port.h"
 #include "tests/support/scene.h"
 
-#include <netinet/in.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,14 +15,9 @@ static int listener = -1;
 
 const char *receiver_start(void)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t size = sizeof address;
-    listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    cr_assert(listener >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0 &&
-              listen(listener, 16) == 0 &&
-              getsockname(listener, (struct sockaddr *)&address, &size) == 0);
+    int port = port_listen(&listener);
     setenv("no_proxy", "*", 1);
-    return scene_format("http://127.0.0.1:%d" RECEIVER_PATH, ntohs(address.sin_port));
+    return scene_format("http://127.0.0.1:%d" RECEIVER_PATH, port);
 }
 
 bool receiver_has_request(void)

@@ -1,16 +1,9 @@
 #include "tests/support/webhook_server.h"
 
+#include "tests/support/port.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-static void make_certificate(void)
-{
-    struct process *openssl = process_start(
-        ARGV("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-             "-nodes", "-subj", "/CN=receiver", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout",
-             "key.pem", "-out", "certificate.pem"));
-    process_expect(process_wait(openssl), 0, __FILE__, __LINE__);
-}
 
 const char *webhook_server_start(const char *scheme)
 {
@@ -21,7 +14,7 @@ const char *webhook_server_start(const char *scheme)
     webhook_server_plan("");
     webhook_server_hold("");
     if (strcmp(scheme, "https") == 0) {
-        make_certificate();
+        port_make_certificate();
     }
     struct process *server = process_start(
         ARGV("python3", "-B", scene_source("tests/support/webhook_server.py"), scheme));
