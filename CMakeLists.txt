@@ -79,37 +79,26 @@ function(lockstep_folder name)
 endfunction()
 include(cmake/folders.cmake)
 
-# The list of steps is itself an input, so that removing one also rebuilds.
-file(GLOB schema_steps CONFIGURE_DEPENDS schema/*/*/*.sql)
-file(CONFIGURE OUTPUT schema_steps.list CONTENT "${schema_steps}")
-add_custom_command(OUTPUT schema_steps.c
-    COMMAND ${CMAKE_COMMAND} -DSCHEMA_DIR=${PROJECT_SOURCE_DIR}/schema -DOUTPUT=schema_steps.c
-        -P ${PROJECT_SOURCE_DIR}/cmake/embed_schema.cmake
-    DEPENDS cmake/embed.cmake cmake/embed_schema.cmake
-        ${PROJECT_BINARY_DIR}/schema_steps.list ${schema_steps}
-    VERBATIM)
-target_sources(schema PRIVATE ${PROJECT_BINARY_DIR}/schema_steps.c)
+# Adds to a library the C file that cmake/embed_NAME.cmake makes of the files in a folder. Their
+# list is itself an input, so that removing one also rebuilds.
+function(embed library name folder pattern)
+    file(GLOB files CONFIGURE_DEPENDS ${folder}/${pattern})
+    file(CONFIGURE OUTPUT embedded_${name}.list CONTENT "${files}")
+    add_custom_command(OUTPUT embedded_${name}.c
+        COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/${folder}
+            -DOUTPUT=embedded_${name}.c -P ${PROJECT_SOURCE_DIR}/cmake/embed_${name}.cmake
+        DEPENDS cmake/embed.cmake cmake/embed_${name}.cmake
+            ${PROJECT_BINARY_DIR}/embedded_${name}.list ${files}
+        VERBATIM)
+    target_sources(${library} PRIVATE ${PROJECT_BINARY_DIR}/embedded_${name}.c)
+endfunction()
 
+embed(schema schema schema */*/*.sql)
 if(LOCKSTEP_WITH_POSTGRES)
-    file(GLOB ddl_scripts CONFIGURE_DEPENDS sources/postgres/ddl/*.sql)
-    add_custom_command(OUTPUT ddl_script.c
-        COMMAND ${CMAKE_COMMAND} -DDDL_DIR=${PROJECT_SOURCE_DIR}/sources/postgres/ddl
-            -DOUTPUT=ddl_script.c -P ${PROJECT_SOURCE_DIR}/cmake/embed_ddl.cmake
-        DEPENDS cmake/embed.cmake cmake/embed_ddl.cmake ${ddl_scripts}
-        VERBATIM)
-    target_sources(sources PRIVATE ${PROJECT_BINARY_DIR}/ddl_script.c)
+    embed(sources ddl sources/postgres/ddl *.sql)
 endif()
-
 if(LOCKSTEP_WITH_SERVER)
-    file(GLOB assets CONFIGURE_DEPENDS server/dashboard/*)
-    file(CONFIGURE OUTPUT assets.list CONTENT "${assets}")
-    add_custom_command(OUTPUT assets.c
-        COMMAND ${CMAKE_COMMAND} -DASSET_DIR=${PROJECT_SOURCE_DIR}/server/dashboard
-            -DOUTPUT=assets.c -P ${PROJECT_SOURCE_DIR}/cmake/embed_assets.cmake
-        DEPENDS cmake/embed.cmake cmake/embed_assets.cmake ${PROJECT_BINARY_DIR}/assets.list
-            ${assets}
-        VERBATIM)
-    target_sources(server PRIVATE ${PROJECT_BINARY_DIR}/assets.c)
+    embed(server assets server/dashboard *)
 endif()
 
 include(cmake/install.cmake)

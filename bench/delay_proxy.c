@@ -22,14 +22,14 @@ enum {
     READ_SIZE = 64 * 1024,
 };
 
-struct transaction_set {
-    struct transaction_set *next;
+struct chunk {
+    struct chunk *next;
     int64_t due_us;
     size_t size;
     char data[];
 };
 
-struct target_connection {
+struct link {
     int fds[2];
     int64_t delay_us;
     atomic_int started; /* Each of its two threads takes a direction. */
@@ -39,8 +39,8 @@ struct target_connection {
 struct direction {
     int from; /* -1 once it has ended. */
     int to;
-    struct transaction_set *first;
-    struct transaction_set **end; /* Where the next one is linked in. */
+    struct chunk *first;
+    struct chunk **end; /* Where the next one is linked in. */
 };
 
 static void receive(struct direction *way, int64_t delay_us)
@@ -51,26 +51,25 @@ static void receive(struct direction *way, int64_t delay_us)
         way->from = -1;
         return;
     }
-    struct transaction_set *set = mem_alloc(sizeof *set + (size_t)size);
-    *set =
-        (struct transaction_set){.due_us = clock_monotonic_us() + delay_us, .size = (size_t)size};
-    memcpy(set->data, data, set->size);
-    *way->end = set;
-    way->end = &set->next;
+    struct chunk *chunk = mem_alloc(sizeof *chunk + (size_t)size);
+    *chunk = (struct chunk){.due_us = clock_monotonic_us() + delay_us, .size = (size_t)size};
+    memcpy(chunk->data, data, chunk->size);
+    *way->end = chunk;
+    way->end = &chunk->next;
 }
 
 static void deliver_due(struct direction *way)
 {
     while (way->first && way->first->due_us <= clock_monotonic_us()) {
-        struct transaction_set *set = way->first;
-        way->first = set->next;
-        if (way->end == &set->next) {
+        struct chunk *chunk = way->first;
+        way->first = chunk->next;
+        if (way->end == &chunk->next) {
             way->end = &way->first;
         }
-        if (send(way->to, set->data, set->size, MSG_NOSIGNAL) != (ssize_t)set->size) {
+        if (send(way->to, chunk->data, chunk->size, MSG_NOSIGNAL) != (ssize_t)chunk->size) {
             way->from = -1;
         }
-        free(set);
+        free(chunk);
     }
 }
 
@@ -85,7 +84,7 @@ static bool await_input(const struct direction *way)
 
 static void *relay(void *context)
 {
-    struct target_connection *link = context;
+    struct link *link = context;
     int side = atomic_fetch_add(&link->started, 1);
     struct direction way = {.from = link->fds[side], .to = link->fds[1 - side]};
     way.end = &way.first;
@@ -118,8 +117,8 @@ static void start_link(int client, uint16_t port, int64_t delay_us)
         connect(server, (struct sockaddr *)&address, sizeof address) != 0) {
         tool_fail("cannot relay a connection to port %d", port);
     }
-    struct target_connection *link = mem_alloc(sizeof *link);
-    *link = (struct target_connection){.fds = {client, server}, .delay_us = delay_us};
+    struct link *link = mem_alloc(sizeof *link);
+    *link = (struct link){.fds = {client, server}, .delay_us = delay_us};
     int on = 1;
     (void)setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     (void)setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);

@@ -5,6 +5,7 @@ import math
 import os
 import select
 import shlex
+import socket
 import statistics
 import subprocess
 import tempfile
@@ -26,6 +27,14 @@ Argument = str | int | Path
 
 class BenchError(Exception):
     """A run that cannot count: a process failed, or the target is wrong."""
+
+
+def free_ports(count: int) -> list[int]:
+    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [listener.getsockname()[1] for listener in listeners]
+    for listener in listeners:
+        listener.close()
+    return ports
 
 
 @dataclass(frozen=True)

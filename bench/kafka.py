@@ -1,13 +1,12 @@
 """A throw-away Kafka broker on loopback."""
 
-import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.harness import BenchError, Context, Process, open_scene
+from bench.harness import BenchError, Context, Process, free_ports, open_scene
 
 SCRIPTS = Path(__file__).resolve().parent.parent / "scripts"
 
@@ -19,14 +18,6 @@ class Broker:
 
     def url(self, topic: str) -> str:
         return f"kafka://{self.address}/{topic}"
-
-
-def free_ports(count: int) -> list[int]:
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
-    return ports
 
 
 @contextmanager

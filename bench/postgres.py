@@ -3,7 +3,6 @@
 import os
 import pwd
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -20,6 +19,7 @@ from bench.harness import (
     Context,
     Process,
     Scene,
+    free_ports,
     expect_equal,
 )
 
@@ -62,12 +62,6 @@ def run(*argv: Argument, **options: Any) -> str:
     return str(done.stdout).rstrip("\n")
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
-
-
 def read_stat(pid: int | str) -> list[str]:
     """The fields of /proc/PID/stat from the state on; none if the process has gone."""
     try:
@@ -97,7 +91,7 @@ class Server:
     """User postgres is trusted. `settings` are NAME=VALUE."""
 
     def __init__(self, folder: Path, settings: Sequence[str], standby_of: Path | None) -> None:
-        self.port = free_port()
+        self.port = free_ports(1)[0]
         self._folder = folder
         self._settings = [*SETTINGS, f"port={self.port}", *settings]
         self._postmaster: subprocess.Popen[str] | None = None

@@ -1,6 +1,4 @@
 # Turns the dashboard's files into the array that server/assets.h declares.
-#
-#     cmake -DASSET_DIR=server/dashboard -DOUTPUT=assets.c -P cmake/embed_assets.cmake
 
 include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
 
@@ -9,8 +7,8 @@ set(type.css text/css)
 set(type.js text/javascript)
 set(type.svg image/svg+xml)
 
-file(GLOB files RELATIVE ${ASSET_DIR}
-    ${ASSET_DIR}/*.html ${ASSET_DIR}/*.css ${ASSET_DIR}/*.js ${ASSET_DIR}/*.svg)
+file(GLOB files RELATIVE ${FOLDER}
+    ${FOLDER}/*.html ${FOLDER}/*.css ${FOLDER}/*.js ${FOLDER}/*.svg)
 list(LENGTH files count)
 
 set(texts "")
@@ -19,7 +17,7 @@ foreach(file ${files})
     get_filename_component(extension ${file} LAST_EXT)
     string(MAKE_C_IDENTIFIER asset_${file} name)
     string(REGEX REPLACE "^/index\\.html$" "/" path /${file})
-    embed_text(texts ${name} ${ASSET_DIR}/${file})
+    embed_text(texts ${name} ${FOLDER}/${file})
     string(APPEND entries
         "    {\"${path}\", \"${type${extension}}; charset=utf-8\", (const char *)${name}},\n")
 endforeach()

@@ -1,10 +1,8 @@
 # Turns sources/postgres/ddl/*.sql into the text that script.h there declares.
-#
-#     cmake -DDDL_DIR=sources/postgres/ddl -DOUTPUT=ddl_script.c -P cmake/embed_ddl.cmake
 
 include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
 
-file(GLOB files ${DDL_DIR}/*.sql)
+file(GLOB files ${FOLDER}/*.sql)
 execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${files} OUTPUT_FILE ${OUTPUT}.sql)
 set(text "")
 embed_text(text script ${OUTPUT}.sql)

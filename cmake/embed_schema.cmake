@@ -1,10 +1,8 @@
 # Turns schema/DIALECT/STORE/NNN_name.sql into the array that schema/steps.h declares.
-#
-#     cmake -DSCHEMA_DIR=schema -DOUTPUT=steps.c -P cmake/embed_schema.cmake
 
 include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
 
-file(GLOB files RELATIVE ${SCHEMA_DIR} ${SCHEMA_DIR}/*/*/*.sql)
+file(GLOB files RELATIVE ${FOLDER} ${FOLDER}/*/*/*.sql)
 list(SORT files)
 
 set(texts "")
@@ -29,7 +27,7 @@ foreach(file ${files})
     endif()
 
     set(name step_${dialect}_${store}_${version})
-    embed_text(texts ${name} ${SCHEMA_DIR}/${file})
+    embed_text(texts ${name} ${FOLDER}/${file})
     string(APPEND entries "    {SQL_${dialect}, SCHEMA_${store}, (const char *)${name}},\n")
 endforeach()
 
