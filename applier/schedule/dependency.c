@@ -164,7 +164,7 @@ void dependencies_fence(struct dependencies *dependencies, const struct window *
 
 void dependencies_release(struct window *window, uint64_t first, uint64_t end, int64_t now_us)
 {
-    for (uint64_t i = first > window->head ? first : window->head; i < end; i++) {
+    for (uint64_t i = window_from(window, first); i < end; i++) {
         struct entry *entry = window_at(window, i);
         if (entry->state != ENTRY_WAITING) {
             continue;

@@ -160,7 +160,7 @@ void picker_pick(struct window *window, const struct pick_rules *rules, struct p
                         .most_failures = UINT8_MAX,
                         .clear = window->head};
     uint64_t passed_over = UINT64_MAX;
-    uint64_t ordinal = memo->from > window->head ? memo->from : window->head;
+    uint64_t ordinal = window_from(window, memo->from);
     if (rules->retries != RETRIES_NONE && !rules->in_order) {
         pick.most_failures = fewest_failures(&pick, ordinal);
     }

@@ -48,7 +48,5 @@ void window_retire(struct window *window)
     while (window->head < window->tail && window_is_done(window, window->head)) {
         window->key_count -= window_at(window, window->head++)->key_count;
     }
-    if (window->placed < window->head) {
-        window->placed = window->head;
-    }
+    window->placed = window_from(window, window->placed);
 }

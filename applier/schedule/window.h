@@ -53,6 +53,12 @@ static inline struct entry *window_at(const struct window *window, uint64_t ordi
     return &window->ring[ordinal & (window->size - 1)];
 }
 
+/* The ordinal, or the head if that has passed it. */
+static inline uint64_t window_from(const struct window *window, uint64_t ordinal)
+{
+    return ordinal > window->head ? ordinal : window->head;
+}
+
 /* Whether it is a further queue's part of the source transaction before it. */
 static inline bool window_continues(const struct window *window, uint64_t ordinal)
 {
