@@ -66,27 +66,36 @@ static void take_rows(struct apply_session *session)
     apply_session_note_resume(session);
 }
 
+/* Whether the group is still defined as it was when the session was put together. */
+static bool definition_stands(const struct apply_session *session)
+{
+    const struct group_state *group = *session->group_state;
+    enum group_phase phase = session->role == SESSION_DRAIN ? GROUP_FAILED_OVER : GROUP_OPEN;
+    return group->generation == session->generation ||
+           (apply_session_moves_stand(session) && group->phase == phase &&
+            !(group->mending && phase == GROUP_OPEN) &&
+            text_equal(group->target, session->target) &&
+            (group->source_identity != NULL) == session->context.mirrors_source &&
+            column_list_equal(&group->ignored_columns, &session->context.ignored_columns) &&
+            object_list_equal(&group->ignored_objects, &session->context.ignored));
+}
+
 static bool refresh_group(struct apply_session *session, struct error *err)
 {
     control_clear_wake(session->control);
     session->barrier_awaits = NULL;
+    const struct group_state *before = *session->group_state;
     bool is_read =
         applier_refresh_group(session->control, session->options, session->group_state, err);
     session->cut_off = !is_read && control_has_leases(session->control);
-    if (!is_read) {
+    if (!is_read && *session->group_state == before) {
         if (err->kind == ERROR_INPUT) {
             return false;
         }
         reporter_failed(session->own->reporter, err);
         return true;
     }
-    const struct group_state *group = *session->group_state;
-    enum group_phase phase = session->role == SESSION_DRAIN ? GROUP_FAILED_OVER : GROUP_OPEN;
-    if (!find_rows(session) || !apply_session_moves_stand(session) || group->phase != phase ||
-        (group->mending && phase == GROUP_OPEN) || !text_equal(group->target, session->target) ||
-        (group->source_identity != NULL) != session->context.mirrors_source ||
-        !column_list_equal(&group->ignored_columns, &session->context.ignored_columns) ||
-        !object_list_equal(&group->ignored_objects, &session->context.ignored)) {
+    if (!find_rows(session) || !is_read || !definition_stands(session)) {
         return error_set(err, ERROR_FENCED, "queue %s was taken over or its group changed",
                          session->options->queue);
     }

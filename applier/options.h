@@ -39,7 +39,8 @@ struct applier_report {
     char waiting_for[128]; /* As the gate says; empty for none. */
 };
 
-/* For the files of this folder: group_state_refresh, and then `on_refresh`. */
+/* For the files of this folder: group_state_refresh, and then `on_refresh`. If the store has lost
+ * commits and that cannot be recorded, it fails after it has replaced *group. */
 bool applier_refresh_group(struct control *control, const struct applier_options *options,
                            struct group_state **group, struct error *err);
 

@@ -127,6 +127,23 @@ Test(apply, rule_3_the_limit_stays_while_the_control_store_cannot_be_read)
     bank_assert_at(stream, 200);
 }
 
+Test(apply, rule_3_lost_commits_that_cannot_be_recorded_end_the_applier)
+{
+    bank_start_appliers(appliers);
+    bank_put(stream, "bank", 1, 10);
+    LOCKSTEP_OK("wait", "bank");
+    scene_sql("lockstep.db", "CREATE TRIGGER refuse BEFORE UPDATE OF generation ON mcgparms"
+                             " WHEN new.generation > old.generation"
+                             " BEGIN SELECT raise(ABORT, 'no writes'); END;"
+                             "UPDATE mcgparms SET generation = generation - 1");
+    for (size_t i = 0; i < BANK_QUEUE_COUNT; i++) {
+        AWAIT(!process_running(appliers[i]));
+        struct outcome outcome = process_wait(appliers[i]);
+        cr_assert_eq(outcome.code, 1, "%s", outcome.err);
+        ASSERT_CONTAINS(outcome.err, "no writes");
+    }
+}
+
 Test(apply, rule_4_quiet_queues_follow_by_heartbeat_and_stay_empty)
 {
     bank_start_appliers(appliers);
