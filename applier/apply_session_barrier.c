@@ -21,15 +21,6 @@ static const struct queue_state *find_awaited(const struct apply_session *sessio
     return may_pass ? NULL : &group->queues[0];
 }
 
-static bool has_every_queue(const struct apply_session *session)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < session->queue_count; i++) {
-        count += session->queues[i].row != NULL;
-    }
-    return count == (*session->group_state)->queue_count;
-}
-
 void apply_session_heed_barrier(struct apply_session *session, struct schedule_rules *rules)
 {
     const struct work *barrier = scheduler_next_barrier(session->scheduler);
@@ -51,7 +42,7 @@ void apply_session_heed_barrier(struct apply_session *session, struct schedule_r
         return;
     }
     session->barrier_since_us = since_us != 0 ? since_us : clock_monotonic_us();
-    session->context.has_every_queue = has_every_queue(session);
+    session->context.has_every_queue = session->queue_count == (*session->group_state)->queue_count;
     rules->limit = barrier->lsn;
     rules->in_order = true;
     rules->overlaps = false;

@@ -199,8 +199,7 @@ static bool run_pass(struct apply_session *session, struct session_pass *pass, s
         !check_sibling_files(session, err) || !advance_time_limits(session, pass, err)) {
         return false;
     }
-    if (session->own->position.generation != session->own->row->applier_generation ||
-        !is_busy(session)) {
+    if (apply_session_acknowledges(session) || !is_busy(session)) {
         apply_session_report_soon(session, pass);
     }
     clock_wake_by(&pass->wake_us, apply_session_monitor(session, false));

@@ -41,17 +41,6 @@ static void take_progress(struct apply_session *session, size_t index)
     }
 }
 
-/* A rising `dispatched_lsn` alone is no news: it counts only beside a new generation. */
-static bool has_news(const struct apply_session *session, const struct session_queue *queue)
-{
-    const struct queue_position *now = &queue->position;
-    bool acknowledges = session->own->position.generation != session->own->row->applier_generation;
-    return acknowledges || now->applied_lsn != queue->shown.applied_lsn ||
-           now->keep_from_lsn != queue->shown.keep_from_lsn ||
-           now->pending_time_us != queue->shown.pending_time_us ||
-           now->dispatched_lsn < queue->shown.dispatched_lsn;
-}
-
 static bool report_siblings(struct apply_session *session)
 {
     struct queue_applied *rows = mem_zeroed(session->queue_count, sizeof *rows);
@@ -64,7 +53,8 @@ static bool report_siblings(struct apply_session *session)
                 queue->name, queue->position.applied_lsn, queue->position.pending_time_us,
                 queue->position.keep_from_lsn};
             round.dispatched_lsn = queue->position.dispatched_lsn;
-            is_due |= has_news(session, queue);
+            is_due |= apply_session_acknowledges(session) ||
+                      reporter_has_progress(&queue->shown, &queue->position);
         }
     }
     bool ok = !is_due || reporter_round(session->own->reporter, &round);
@@ -113,7 +103,7 @@ static bool is_report_urgent(const struct apply_session *session)
     const struct session_queue *own = session->own;
     return apply_session_is_finite(session) || !state->claimed || !session->had_claim ||
            state->stop.kind != ERROR_NONE || own->damage.kind != ERROR_NONE ||
-           own->position.generation != own->row->applier_generation;
+           apply_session_acknowledges(session);
 }
 
 void apply_session_report_soon(struct apply_session *session, struct session_pass *pass)

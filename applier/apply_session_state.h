@@ -70,10 +70,9 @@ struct apply_session {
     struct dispatcher *dispatcher;
 
     struct gate_limit gate;
-    const char
-        *barrier_awaits; /* The queue that keeps it at a barrier, in the group state; or NULL. */
-    int64_t barrier_since_us; /* When the barrier that is being applied was let through; or 0. */
-    int64_t generation;       /* The latest under which its role and queues were found to stand. */
+    const char *barrier_awaits; /* The queue, in the group state, that keeps it at a barrier. */
+    int64_t barrier_since_us;   /* When the barrier that is being applied was let through; or 0. */
+    int64_t generation; /* The latest under which its role and queues were found to stand. */
     bool read_to_end;
     bool had_claim;
     bool was_rerouting;
@@ -100,6 +99,12 @@ struct session_pass {
 static inline bool apply_session_is_finite(const struct apply_session *session)
 {
     return session->options->mode != APPLIER_FOLLOW;
+}
+
+/* Whether it has taken up a generation that mcgsync does not show yet. */
+static inline bool apply_session_acknowledges(const struct apply_session *session)
+{
+    return session->own->position.generation != session->own->row->applier_generation;
 }
 
 static inline size_t apply_session_memory_limit(const struct session_queue *queue)

@@ -89,15 +89,19 @@ const struct error *reporter_error(const struct reporter *reporter)
     return &reporter->error;
 }
 
+/* A rising `dispatched_lsn` alone is no news: it counts only beside a new generation. */
+bool reporter_has_progress(const struct queue_position *old, const struct queue_position *now)
+{
+    return now->applied_lsn != old->applied_lsn || now->keep_from_lsn != old->keep_from_lsn ||
+           now->pending_time_us != old->pending_time_us ||
+           now->dispatched_lsn < old->dispatched_lsn;
+}
+
 void reporter_position(struct reporter *reporter, const struct queue_position *position)
 {
     const struct queue_position *old = &reporter->published;
-    /* A rising `dispatched_lsn` alone is no news: it counts only beside a new generation. */
     if (reporter->is_fresh && old->max_cmt_lsn == position->max_cmt_lsn &&
-        old->applied_lsn == position->applied_lsn && old->generation == position->generation &&
-        old->keep_from_lsn == position->keep_from_lsn &&
-        old->dispatched_lsn <= position->dispatched_lsn &&
-        old->pending_time_us == position->pending_time_us) {
+        old->generation == position->generation && !reporter_has_progress(old, position)) {
         return;
     }
     struct error err;

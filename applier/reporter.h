@@ -16,6 +16,9 @@ struct reporter *reporter_new(struct control *control, const struct publisher *p
                               struct latency *latency, enum monitor_rows rows);
 void reporter_free(struct reporter *reporter);
 
+/* Whether `now` says anything new of what is applied. */
+bool reporter_has_progress(const struct queue_position *old, const struct queue_position *now);
+
 /* Writes mcgsync, unless it already says the same. */
 void reporter_position(struct reporter *reporter, const struct queue_position *position);
 

@@ -1,5 +1,6 @@
 #include "applier/sibling.h"
 
+#include "applier/common/job.h"
 #include "coordinator/forwarded_queue.h"
 #include "coordinator/store/forwarding.h"
 

@@ -4,8 +4,6 @@
 
 #include "coordinator/stores.h"
 
-#define APPLIER_QUEUE_TIMEOUT_MS 5000
-
 enum sibling_access {
     SIBLING_READABLE,    /* sibling_open may succeed. */
     SIBLING_UNPUBLISHED, /* That cannot be told until its applier has first published. */

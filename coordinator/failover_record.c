@@ -7,8 +7,6 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/rules/recorded_group.h"
-#include "coordinator/store/generation.h"
-#include "coordinator/store/group_update.h"
 #include "coordinator/store/lost_commits.h"
 #include "coordinator/store/lost_rewrites.h"
 #include "coordinator/store/phase.h"
@@ -118,22 +116,11 @@ static bool store(struct keeper *keeper, const struct group_state *group,
     return ok;
 }
 
-static bool mark_diverged(struct control *control, const char *group, const char *reason,
-                          struct error *err)
-{
-    int64_t generation = 0;
-    return control_begin(control, group, SQL_WRITE, err) &&
-           control_finish(control,
-                          group_update_diverged(control, group, reason, err) &&
-                              generation_raise(control, group, &generation, err),
-                          true, err);
-}
-
 static bool mark_reopened(const struct keeper *keeper, struct error *err)
 {
     const char *reason = "it was reopened after a failover of its target alone, and the target may "
                          "have been written to since";
-    return mark_diverged(keeper->control, keeper->group, reason, err) &&
+    return source_state_mark_diverged(keeper->control, keeper->group, reason, err) &&
            CRASH_POINT("reopen.marked_diverged");
 }
 
@@ -161,7 +148,8 @@ static bool check_rewrites(struct keeper *keeper, int64_t expected, struct error
     int64_t found = lost_rewrites_find(&keeper->stored.facts);
     keeper->rewrites = (found > expected ? found : expected) + (keeper->counts_rewrite ? 1 : 0);
     return !has_gone_back(&keeper->stored, expected) ||
-           mark_diverged(keeper->control, keeper->group, FAILOVER_RECORD_GONE_BACK, err);
+           source_state_mark_diverged(keeper->control, keeper->group, FAILOVER_RECORD_GONE_BACK,
+                                      err);
 }
 
 /* Loads the group, after the record has been read, and starts `wanted` with its generation. */

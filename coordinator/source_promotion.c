@@ -120,11 +120,9 @@ bool source_promotion_accept(struct control *control, const struct source_promot
     if (!ok) {
         return false;
     }
-    int64_t generation = 0;
     ok = source_state_put_identity(control, name, promotion->identity, err) &&
-         generation_raise(control, name, &generation, err) &&
          event_add(control, &(struct event){.name = name, .kind = "promotion"}, err,
                    "the source is now %s, which forked at LSN %s", promotion->identity,
                    lsn_text(promotion->fork_lsn).text);
-    return control_finish(control, ok, true, err);
+    return generation_announce(control, name, ok, NULL, err);
 }

@@ -11,8 +11,6 @@
 /* A run ends with the transaction that takes its decoded values past this size. */
 #define RUN_MAX_BYTES (8 * MEBIBYTE)
 
-#define QUEUE_TIMEOUT_MS 5000
-
 struct change_reader {
     struct agent_context *context;
     struct arena arena;
@@ -105,8 +103,9 @@ static bool stream(struct change_reader *reader, const struct work *work, change
     const struct agent_queue *from = &shared->queues[work->queue];
     struct queue *queue =
         from->is_forwarded
-            ? forwarded_queue_connect(shared->control, from->name, QUEUE_TIMEOUT_MS, err)
-            : queue_open(&from->store, shared->publisher.group, from->name, QUEUE_TIMEOUT_MS, err);
+            ? forwarded_queue_connect(shared->control, from->name, APPLIER_QUEUE_TIMEOUT_MS, err)
+            : queue_open(&from->store, shared->publisher.group, from->name,
+                         APPLIER_QUEUE_TIMEOUT_MS, err);
     if (queue == NULL) {
         return false;
     }

@@ -14,6 +14,8 @@
 
 #include <stdatomic.h>
 
+#define APPLIER_QUEUE_TIMEOUT_MS 5000
+
 /* One of the queues that are applied together. */
 struct agent_queue {
     const char *name;
@@ -86,8 +88,7 @@ struct job {
     int64_t attempt_us;       /* When the attempt that committed them began... */
     int64_t commit_us;        /* ...and ended. */
     int64_t head_us;          /* When its head was written. */
-                              /* Unless ok. ERROR_NONE leaves the rest simply to be tried again. */
-    struct error error;
+    struct error error;       /* Unless ok. ERROR_NONE leaves the rest simply to be tried again. */
     size_t culprit; /* The item to blame for an error that is neither transient nor a fence. */
     struct delivery_failure delivery; /* If the error is a receiver's answer. */
 };

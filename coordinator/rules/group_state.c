@@ -12,6 +12,15 @@ const struct queue_state *group_state_queue(const struct group_state *group, con
     return NULL;
 }
 
+bool group_state_awaits_load(const struct group_state *group)
+{
+    bool awaits = group->load_due;
+    for (size_t i = 0; i < group->queue_count; i++) {
+        awaits = awaits || group->queues[i].loading;
+    }
+    return awaits;
+}
+
 bool group_state_skips(const struct queue_state *queue, lsn_t lsn)
 {
     for (size_t i = 0; i < queue->skip_count && queue->skips[i] <= lsn; i++) {

@@ -97,6 +97,9 @@ struct group_state {
 /* NULL if the group has no such queue. */
 const struct queue_state *group_state_queue(const struct group_state *group, const char *name);
 
+/* Whether a load is due, or some queue waits for one. */
+bool group_state_awaits_load(const struct group_state *group);
+
 /* Whether the queue is set to skip the transaction. */
 bool group_state_skips(const struct queue_state *queue, lsn_t lsn);
 

@@ -34,15 +34,13 @@ static void object(struct plain_reads *reads, enum plain_reads_cause cause, cons
 static void check_rows(const struct group_state *group, const struct plain_reads_facts *facts,
                        struct plain_reads *reads)
 {
-    bool load_due = group->load_due;
     const char *diverged = group->diverged;
     const char *lost_copy = NULL;
     for (size_t i = 0; i < group->queue_count; i++) {
-        load_due = load_due || group->queues[i].loading;
         diverged = diverged != NULL ? diverged : facts->queues[i].progress.diverged;
         lost_copy = lost_copy != NULL ? lost_copy : facts->queues[i].lost_copy;
     }
-    if (load_due) {
+    if (group_state_awaits_load(group)) {
         object(reads, READS_LOADING, "a load is due or under way");
     }
     if (facts->is_rewriting) {

@@ -30,7 +30,6 @@ static const char *number_text(struct facts *facts, int64_t number)
 void recorded_group_to_facts(const struct recorded_group *group, struct facts *facts)
 {
     const struct group_state *state = &group->state;
-    bool load_due = state->load_due;
     for (size_t i = 0; i < state->queue_count; i++) {
         const struct queue_state *queue = &state->queues[i];
         facts_add(facts,
@@ -39,7 +38,6 @@ void recorded_group_to_facts(const struct recorded_group *group, struct facts *f
             const char *lsn = number_text(facts, queue->moves[j]);
             facts_add(facts, (struct fact){FACT_MOVE, queue->name, lsn, ""});
         }
-        load_due = load_due || queue->loading;
     }
     for (size_t i = 0; i < state->routes.count; i++) {
         const struct route *route = &state->routes.items[i];
@@ -49,7 +47,7 @@ void recorded_group_to_facts(const struct recorded_group *group, struct facts *f
     add_flag(facts, "folds_case", state->routes.fold_case);
     add_flag(facts, "has_source", state->source != NULL);
     add_flag(facts, "wal_lsns", group->lsn_format == LSN_WAL);
-    add_flag(facts, "load_due", load_due);
+    add_flag(facts, "load_due", group_state_awaits_load(state));
     add_text(facts, "sequence_gap", number_text(facts, state->settings.sequence_gap));
     add_text(facts, "diverged", state->diverged);
     add_text(facts, "lost_copy", group->lost_copy);

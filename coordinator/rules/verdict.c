@@ -116,16 +116,12 @@ static void check_not_ahead(const struct queue_state *queue, const struct verdic
 
 static void check_loaded(const struct group_state *group, struct verdict *verdict)
 {
-    bool due = group->load_due;
-    for (size_t i = 0; i < group->queue_count; i++) {
-        due = due || group->queues[i].loading;
-    }
     if (group->mending) {
         verdict->awaits_load = true;
         object(verdict,
                "a gap is being mended; if that was interrupted, run: lockstep verify %s --repair",
                group->name);
-    } else if (due) {
+    } else if (group_state_awaits_load(group)) {
         verdict->awaits_load = true;
         object(verdict,
                "a load is due or under way, so the target may lack rows; finish it with: lockstep "

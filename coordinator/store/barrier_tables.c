@@ -4,8 +4,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/rules/barrier.h"
-#include "coordinator/store/events.h"
 #include "coordinator/store/generation.h"
+#include "coordinator/store/group_update.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
 #include "message/table_origins.h"
@@ -64,11 +64,7 @@ static bool track_without_rows(const struct follower *follower, const struct fac
                               table->name, table->value);
     const struct source_state_table row = {table->name, .loaded = true, .diverged = reason};
     bool ok = source_state_put_table(follower->control, group, &row, err) &&
-              sql_exec(control_sql(follower->control),
-                       "UPDATE mcgparms SET divergences = divergences + 1 WHERE mcgname = $1",
-                       SQL_ARGS(sql_text(group)), err) &&
-              event_add(follower->control, &(struct event){.name = group, .kind = "diverged"}, err,
-                        "%s", reason);
+              group_update_count_divergence(follower->control, group, reason, err);
     free(reason);
     return ok;
 }

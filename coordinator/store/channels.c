@@ -1,6 +1,7 @@
 #include "coordinator/store/channels.h"
 
 #include "base/text.h"
+#include "coordinator/store/statement.h"
 
 void channels_add(struct channel_counters *sum, const struct channel_counters *more)
 {
@@ -20,11 +21,8 @@ bool channels_record(struct control *control, const char *group, const char *que
 {
     const struct channel_counters *more = &row->counters;
     int64_t now_us = control_now_us(control);
-    if (!control_begin(control, group, SQL_WRITE_LAZY, err)) {
-        return false;
-    }
-    bool ok = sql_exec(
-        control_sql(control),
+    return control_write_lazily(
+        control, group,
         "INSERT INTO channels AS c (recvq, peer, producer, transport, state, update_time,"
         " connections, messages, frames, frames_repeated, bytes, wire_bytes, largest_message)"
         " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
@@ -41,8 +39,7 @@ bool channels_record(struct control *control, const char *group, const char *que
                  sql_int(more->connections), sql_int(more->messages), sql_int(more->frames),
                  sql_int(more->frames_repeated), sql_int(more->bytes), sql_int(more->wire_bytes),
                  sql_int(more->largest_message)),
-        err);
-    return control_finish(control, ok, false, err);
+        false, err);
 }
 
 bool channels_read(struct control *control, const char *queue, struct arena *arena,

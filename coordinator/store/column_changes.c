@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "coordinator/store/events.h"
+#include "coordinator/store/group_update.h"
 
 #include <stdlib.h>
 
@@ -23,12 +24,7 @@ static bool mark_diverged(struct control *control, const char *group,
                  SQL_ARGS(sql_text(group), sql_text(column->table), sql_text(column->name),
                           sql_text(reason), sql_int(column->may_be_absent)),
                  err);
-    if (ok && sql_changed(db) > 0) {
-        ok = sql_exec(db, "UPDATE mcgparms SET divergences = divergences + 1 WHERE mcgname = $1",
-                      SQL_ARGS(sql_text(group)), err) &&
-             event_add(control, &(struct event){.name = group, .kind = "diverged"}, err, "%s",
-                       reason);
-    }
+    ok = ok && (sql_changed(db) == 0 || group_update_count_divergence(control, group, reason, err));
     free(reason);
     return ok;
 }

@@ -1,22 +1,21 @@
 #include "coordinator/store/feeds.h"
 
+#include "coordinator/store/statement.h"
+
 bool feeds_report(struct control *control, const char *group, const char *name,
                   int64_t source_time_us, struct error *err)
 {
-    if (!control_begin(control, group, SQL_WRITE_LAZY, err)) {
-        return false;
-    }
     int64_t now_us = control_now_us(control);
-    bool ok = sql_exec(control_sql(control),
-                       "INSERT INTO feeds (recvq, heard_time, source_time)"
-                       " SELECT recvq, $3, $4 FROM recvqueues"
-                       " WHERE mcgname = $1 AND $2 IN (mcgname, recvq)"
-                       " ON CONFLICT (recvq) DO UPDATE"
-                       " SET heard_time = excluded.heard_time, source_time = excluded.source_time",
-                       SQL_ARGS(sql_text(group), sql_text(name), sql_time(now_us),
-                                sql_time(source_time_us != 0 ? source_time_us : now_us)),
-                       err);
-    return control_finish(control, ok, false, err);
+    return control_write_lazily(
+        control, group,
+        "INSERT INTO feeds (recvq, heard_time, source_time)"
+        " SELECT recvq, $3, $4 FROM recvqueues"
+        " WHERE mcgname = $1 AND $2 IN (mcgname, recvq)"
+        " ON CONFLICT (recvq) DO UPDATE"
+        " SET heard_time = excluded.heard_time, source_time = excluded.source_time",
+        SQL_ARGS(sql_text(group), sql_text(name), sql_time(now_us),
+                 sql_time(source_time_us != 0 ? source_time_us : now_us)),
+        false, err);
 }
 
 bool feeds_read(struct control *control, const struct group_state *group, struct feed_sign *signs,

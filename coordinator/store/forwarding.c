@@ -1,6 +1,8 @@
 /* Writes take the lock and the wake of the queue's name, so the rest of its group is left alone. */
 #include "coordinator/store/forwarding.h"
 
+#include "coordinator/store/statement.h"
+
 static const char withdraw[] =
     "DELETE FROM forwarded_frames WHERE recvq = $1 AND $2 IN (reader, 0)";
 
@@ -34,28 +36,22 @@ bool forwarding_pending(struct control *control, const char *queue,
     return sql_rows_end(rows);
 }
 
-static bool write_one(struct control *control, const char *queue, const char *statement,
-                      const struct sql_arg *args, bool wake, struct error *err)
-{
-    return control_begin(control, queue, SQL_WRITE_LAZY, err) &&
-           control_finish(control, sql_exec(control_sql(control), statement, args, err), wake, err);
-}
-
 bool forwarding_answer(struct control *control, const struct forward_request *request,
                        const struct buf *answer, struct error *err)
 {
-    return write_one(control, request->queue,
-                     "UPDATE forwarded_frames SET answer = $4"
-                     " WHERE recvq = $1 AND reader = $2 AND sequence = $3",
-                     SQL_ARGS(sql_text(request->queue), sql_int(request->reader),
-                              sql_int(request->sequence), sql_blob(answer->data, answer->size)),
-                     false, err);
+    return control_write_lazily(control, request->queue,
+                                "UPDATE forwarded_frames SET answer = $4"
+                                " WHERE recvq = $1 AND reader = $2 AND sequence = $3",
+                                SQL_ARGS(sql_text(request->queue), sql_int(request->reader),
+                                         sql_int(request->sequence),
+                                         sql_blob(answer->data, answer->size)),
+                                false, err);
 }
 
 bool forwarding_ask(struct control *control, const struct forward_request *request,
                     struct error *err)
 {
-    return write_one(
+    return control_write_lazily(
         control, request->queue, "SELECT control_ask_frames($1, $2, $3)",
         SQL_ARGS(sql_text(request->queue), sql_int(request->reader), sql_int(request->sequence)),
         true, err);
@@ -82,6 +78,6 @@ bool forwarding_fetch(struct control *control, const struct forward_request *req
 bool forwarding_withdraw(struct control *control, const char *queue, int64_t reader,
                          struct error *err)
 {
-    return write_one(control, queue, withdraw, SQL_ARGS(sql_text(queue), sql_int(reader)), false,
-                     err);
+    return control_write_lazily(control, queue, withdraw,
+                                SQL_ARGS(sql_text(queue), sql_int(reader)), false, err);
 }

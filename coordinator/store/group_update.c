@@ -322,12 +322,20 @@ bool group_update_skip(struct control *control, const char *queue, lsn_t lsn, st
                     err);
 }
 
+bool group_update_count_divergence(struct control *control, const char *group, const char *reason,
+                                   struct error *err)
+{
+    return sql_exec(control_sql(control),
+                    "UPDATE mcgparms SET divergences = divergences + 1 WHERE mcgname = $1",
+                    SQL_ARGS(sql_text(group)), err) &&
+           record_if_changed(control, group, "diverged", reason, err);
+}
+
 bool group_update_diverged(struct control *control, const char *group, const char *reason,
                            struct error *err)
 {
     return sql_exec(control_sql(control),
-                    "UPDATE mcgparms SET diverged = coalesce(diverged, $1),"
-                    " divergences = divergences + 1 WHERE mcgname = $2",
+                    "UPDATE mcgparms SET diverged = coalesce(diverged, $1) WHERE mcgname = $2",
                     SQL_ARGS(sql_text(reason), sql_text(group)), err) &&
-           record_if_changed(control, group, "diverged", reason, err);
+           group_update_count_divergence(control, group, reason, err);
 }

@@ -50,4 +50,8 @@ bool group_update_skip(struct control *control, const char *queue, lsn_t lsn, st
 bool group_update_diverged(struct control *control, const char *group, const char *reason,
                            struct error *err);
 
+/* After a table has been marked diverged in `source_tables`. */
+bool group_update_count_divergence(struct control *control, const char *group, const char *reason,
+                                   struct error *err);
+
 #endif

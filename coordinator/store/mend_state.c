@@ -14,13 +14,6 @@
 #define OF_GROUP " WHERE mcgname = $1"
 #define OF_ITS_QUEUES " WHERE recvq IN (SELECT recvq FROM recvqueues" OF_GROUP ")"
 
-static bool announce(struct control *control, const char *group, bool ok, int64_t *generation,
-                     struct error *err)
-{
-    return control_finish(control, ok && generation_raise(control, group, generation, err), true,
-                          err);
-}
-
 static bool set_positions(struct control *control, const char *group, lsn_t lsn, struct error *err)
 {
     return sql_exec(control_sql(control),
@@ -35,13 +28,14 @@ bool mend_state_begin(struct control *control, const char *group, const char *ca
 {
     const struct event event = {.name = group, .kind = "verify"};
     return control_begin(control, group, SQL_WRITE, err) &&
-           announce(control, group,
-                    source_state_reset(control, group, err) &&
-                        control_exec_on_group(control, group,
-                                              "UPDATE mcgparms SET mending = 1" OF_GROUP, err) &&
-                        set_positions(control, group, LSN_NONE, err) &&
-                        event_add(control, &event, err, "mending a gap: %s", cause),
-                    generation, err);
+           generation_announce(control, group,
+                               source_state_reset(control, group, err) &&
+                                   control_exec_on_group(control, group,
+                                                         "UPDATE mcgparms SET mending = 1" OF_GROUP,
+                                                         err) &&
+                                   set_positions(control, group, LSN_NONE, err) &&
+                                   event_add(control, &event, err, "mending a gap: %s", cause),
+                               generation, err);
 }
 
 bool mend_state_forget_lsns(struct control *control, const char *group, struct error *err)
@@ -68,8 +62,7 @@ bool mend_state_forget_lsns(struct control *control, const char *group, struct e
     for (size_t i = 0; ok && i < COUNT_OF(statements); i++) {
         ok = control_exec_on_group(control, group, statements[i], err);
     }
-    int64_t generation = 0;
-    return announce(control, group, ok, &generation, err);
+    return generation_announce(control, group, ok, NULL, err);
 }
 
 bool mend_state_end(struct control *control, const char *group, lsn_t lsn, struct error *err)
@@ -87,6 +80,5 @@ bool mend_state_end(struct control *control, const char *group, lsn_t lsn, struc
         source_state_trust(control, group, err) && load_request_delete(control, group, NULL, err) &&
         event_add(control, &(struct event){.name = group, .kind = "verify"}, err,
                   "the gap is mended, and replication goes on from LSN %s", lsn_text(lsn).text);
-    int64_t generation = 0;
-    return announce(control, group, ok, &generation, err);
+    return generation_announce(control, group, ok, NULL, err);
 }

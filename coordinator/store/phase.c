@@ -14,9 +14,7 @@
 /* Ends a write that running processes must take up. */
 static bool announce(struct control *control, const char *group, bool ok, struct error *err)
 {
-    int64_t generation = 0;
-    ok = ok && generation_raise(control, group, &generation, err);
-    return control_finish(control, ok, true, err) || error_wrap(err, "group %s", group);
+    return generation_announce(control, group, ok, NULL, err) || error_wrap(err, "group %s", group);
 }
 
 static bool record(struct control *control, const char *group, const char *kind, const char *detail,

@@ -2,6 +2,7 @@
 
 #include "coordinator/store/backend.h"
 #include "coordinator/store/events.h"
+#include "coordinator/store/statement.h"
 
 static bool fenced(const struct publisher *publisher, struct error *err)
 {
@@ -191,28 +192,19 @@ bool publish_barrier(struct control *control, const struct publisher *publisher,
     return control_finish(control, ok, true, err);
 }
 
-/* Not flushed: it concerns only processes that a power loss would end too. */
-static bool acknowledge(struct control *control, const char *statement, const char *group,
-                        const char *queue, int64_t generation, struct error *err)
-{
-    if (!control_begin(control, group, SQL_WRITE_LAZY, err)) {
-        return false;
-    }
-    bool ok = sql_exec(control_sql(control), statement,
-                       SQL_ARGS(sql_text(queue), sql_int(generation)), err);
-    return control_finish(control, ok, false, err);
-}
-
+/* Neither is flushed: they concern only processes that a power loss would end too. */
 bool publish_producer(struct control *control, const char *group, const char *queue,
                       int64_t generation, struct error *err)
 {
-    return acknowledge(control, "UPDATE mcgsync SET producer_generation = $2 WHERE recvq = $1",
-                       group, queue, generation, err);
+    return control_write_lazily(control, group,
+                                "UPDATE mcgsync SET producer_generation = $2 WHERE recvq = $1",
+                                SQL_ARGS(sql_text(queue), sql_int(generation)), false, err);
 }
 
 bool publish_idle(struct control *control, const char *group, const char *queue, int64_t generation,
                   struct error *err)
 {
-    return acknowledge(control, "UPDATE mcgsync SET applier_generation = $2 WHERE recvq = $1",
-                       group, queue, generation, err);
+    return control_write_lazily(control, group,
+                                "UPDATE mcgsync SET applier_generation = $2 WHERE recvq = $1",
+                                SQL_ARGS(sql_text(queue), sql_int(generation)), false, err);
 }

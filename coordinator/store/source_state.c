@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "coordinator/store/events.h"
+#include "coordinator/store/statement.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -180,14 +181,11 @@ bool source_state_report_capture(struct control *control, const char *group, con
 bool source_state_report_slot(struct control *control, const char *group, const char *slot,
                               int64_t held_bytes, const char *warning, struct error *err)
 {
-    if (!control_begin(control, group, SQL_WRITE_LAZY, err)) {
-        return false;
-    }
-    bool ok = sql_exec(
-        control_sql(control),
+    return control_write_lazily(
+        control, group,
         "UPDATE source_slots SET held_bytes = $3, warning = $4 WHERE mcgname = $1 AND name = $2",
-        SQL_ARGS(sql_text(group), sql_text(slot), sql_int(held_bytes), sql_text(warning)), err);
-    return control_finish(control, ok, false, err);
+        SQL_ARGS(sql_text(group), sql_text(slot), sql_int(held_bytes), sql_text(warning)), false,
+        err);
 }
 
 bool source_state_put_identity(struct control *control, const char *group, const char *identity,

@@ -15,14 +15,6 @@
 #include "coordinator/store/statement.h"
 #include "sources/source.h"
 
-static bool announce(struct control *control, const char *group, bool ok, int64_t *generation,
-                     struct error *err)
-{
-    int64_t unused = 0;
-    ok = ok && generation_raise(control, group, generation ? generation : &unused, err);
-    return control_finish(control, ok, true, err);
-}
-
 static bool set_gate(struct control *control, const char *name, bool loading, struct error *err)
 {
     return sql_exec(control_sql(control),
@@ -96,17 +88,17 @@ bool source_state_begin_load(struct control *control, const char *group, const c
     const struct event event = {.name = name, .kind = "load", .recurs = true};
     bool ok = gate_for_load(control, group, name, err) &&
               event_add(control, &event, err, "apply waits for a load");
-    return announce(control, group, ok, generation, err);
+    return generation_announce(control, group, ok, generation, err);
 }
 
 bool source_state_lift_gate(struct control *control, const char *group, const char *queue,
                             struct error *err)
 {
     return control_begin(control, group, SQL_WRITE, err) &&
-           announce(control, group,
-                    set_gate(control, queue, false, err) &&
-                        group_update_clear_stop(control, queue, err),
-                    NULL, err);
+           generation_announce(control, group,
+                               set_gate(control, queue, false, err) &&
+                                   group_update_clear_stop(control, queue, err),
+                               NULL, err);
 }
 
 static bool record_table(struct control *control, const char *group, const char *table, bool loaded,
@@ -121,7 +113,8 @@ bool source_state_set_loaded(struct control *control, const char *group, const c
                              struct error *err)
 {
     return control_begin(control, group, SQL_WRITE, err) &&
-           announce(control, group, record_table(control, group, table, true, err), NULL, err);
+           generation_announce(control, group, record_table(control, group, table, true, err), NULL,
+                               err);
 }
 
 bool source_state_set_unloaded(struct control *control, const char *group,
@@ -135,7 +128,8 @@ bool source_state_set_unloaded(struct control *control, const char *group,
         ok = record_table(control, group, tables[i], false, err);
     }
     size_t waiting = 0;
-    return announce(control, group, ok && gate_unloaded(control, group, &waiting, err), NULL, err);
+    return generation_announce(control, group, ok && gate_unloaded(control, group, &waiting, err),
+                               NULL, err);
 }
 
 /* Changes to a newly claimed table must not be applied before its copy. Only the load can tell
@@ -183,14 +177,15 @@ bool source_state_end_load(struct control *control, const char *group, int64_t l
              event_add(control, &(struct event){.name = group, .kind = "load", .recurs = true}, err,
                        "no table is left to copy, so apply resumes");
     }
-    return announce(control, group, ok, NULL, err);
+    return generation_announce(control, group, ok, NULL, err);
 }
 
 bool source_state_mark_diverged(struct control *control, const char *group, const char *reason,
                                 struct error *err)
 {
     return control_begin(control, group, SQL_WRITE, err) &&
-           announce(control, group, group_update_diverged(control, group, reason, err), NULL, err);
+           generation_announce(control, group, group_update_diverged(control, group, reason, err),
+                               NULL, err);
 }
 
 bool source_state_admit_stream(struct control *control, const char *group, struct error *err)
@@ -202,7 +197,7 @@ bool source_state_admit_stream(struct control *control, const char *group, struc
     bool ok = control_exec_on_group(
                   control, group, "UPDATE mcgparms SET loaded_once = 1 WHERE mcgname = $1", err) &&
               set_gate(control, group, false, err) && gate_unloaded(control, group, &waiting, err);
-    return announce(control, group, ok, NULL, err);
+    return generation_announce(control, group, ok, NULL, err);
 }
 
 bool source_state_restart_stream(struct control *control, const char *group, bool is_repeat,
@@ -222,7 +217,7 @@ bool source_state_restart_stream(struct control *control, const char *group, boo
             "UPDATE mcgparms SET replaces_rows = 1, load_due = 1, diverged = NULL,"
             " load_requests = load_requests + 1 WHERE mcgname = $1",
             err);
-    return announce(control, group, ok, NULL, err);
+    return generation_announce(control, group, ok, NULL, err);
 }
 
 bool source_state_swap_fingerprint(struct control *control, const char *group, const char *table,
@@ -243,10 +238,8 @@ bool source_state_swap_fingerprint(struct control *control, const char *group, c
     if (!ok || !reason || sql_changed(db) == 0) {
         return control_finish(control, ok, false, err);
     }
-    ok = sql_exec(db, "UPDATE mcgparms SET divergences = divergences + 1 WHERE mcgname = $1",
-                  SQL_ARGS(sql_text(group)), err) &&
-         event_add(control, &(struct event){.name = group, .kind = "diverged"}, err, "%s", reason);
-    return announce(control, group, ok, NULL, err);
+    ok = group_update_count_divergence(control, group, reason, err);
+    return generation_announce(control, group, ok, NULL, err);
 }
 
 static bool request_load(struct control *control, const char *group, struct error *err)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/secrets.h"
+#include "coordinator/store/statement.h"
 
 static const char *const stages[] = {
     [SWITCHOVER_STATE_BEGUN] = "begun",
@@ -65,15 +66,11 @@ bool switchover_state_write(struct control *control, const char *group,
 
 bool switchover_state_abandon(struct control *control, const char *group, struct error *err)
 {
-    if (!control_begin(control, group, SQL_WRITE, err)) {
-        return false;
-    }
-    bool ok = sql_exec(control_sql(control),
-                       "UPDATE mcgparms SET switchover = NULL, switchover_reverse = NULL"
-                       " WHERE mcgname = $1 AND (switchover = 'begun'"
-                       " OR (switchover IS NOT NULL AND phase <> 'failed_over'))",
-                       SQL_ARGS(sql_text(group)), err);
-    return control_finish(control, ok, false, err);
+    return control_write_alone(control, group,
+                               "UPDATE mcgparms SET switchover = NULL, switchover_reverse = NULL"
+                               " WHERE mcgname = $1 AND (switchover = 'begun'"
+                               " OR (switchover IS NOT NULL AND phase <> 'failed_over'))",
+                               SQL_ARGS(sql_text(group)), err);
 }
 
 bool switchover_state_note_former(struct control *control, const char *queue,

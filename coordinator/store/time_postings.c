@@ -1,5 +1,7 @@
 #include "coordinator/store/time_postings.h"
 
+#include "coordinator/store/statement.h"
+
 bool time_postings_read(struct control *control, const struct group_state *group,
                         const struct time_to_lsn_question *question,
                         struct gate_time_bound *time_bounds, struct error *err)
@@ -34,11 +36,8 @@ bool time_postings_post(struct control *control, const struct group_state *group
                         const struct time_to_lsn_question *question,
                         const struct gate_time_bound *time_bound, struct error *err)
 {
-    if (!control_begin(control, group->name, SQL_WRITE_LAZY, err)) {
-        return false;
-    }
-    bool ok = sql_exec(
-        control_sql(control),
+    return control_write_lazily(
+        control, group->name,
         "INSERT INTO reaches (recvq, topic, generation, after_lsn, until_us, through_lsn, last_lsn,"
         " late_lsn, late_us) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
         " ON CONFLICT (recvq, topic) DO UPDATE SET generation = $3, after_lsn = $4, until_us = $5,"
@@ -47,6 +46,5 @@ bool time_postings_post(struct control *control, const struct group_state *group
                  sql_int(question->after), sql_int(question->until_us),
                  sql_int(time_bound->through), sql_int(time_bound->last_lsn),
                  sql_int(time_bound->late_lsn), sql_int(time_bound->late_time_us)),
-        err);
-    return control_finish(control, ok, true, err);
+        true, err);
 }

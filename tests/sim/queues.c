@@ -91,7 +91,7 @@ void queues_lose_power(void)
 }
 
 /* NULL if the call fails. */
-static struct store *time_bound(struct queue *queue, struct error *err)
+static struct store *call_store(struct queue *queue, struct error *err)
 {
     struct store *store = ((struct handle *)queue)->store;
     if (!kernel_call(err)) {
@@ -122,7 +122,7 @@ static struct queue_info describe(const struct store *store)
 
 static bool read_info(struct queue *queue, struct queue_info *info, struct error *err)
 {
-    const struct store *store = time_bound(queue, err);
+    const struct store *store = call_store(queue, err);
     if (store != NULL) {
         *info = describe(store);
     }
@@ -132,7 +132,7 @@ static bool read_info(struct queue *queue, struct queue_info *info, struct error
 static bool claim_writer(struct queue *queue, int64_t *epoch, struct queue_info *info,
                          struct error *err)
 {
-    struct store *store = time_bound(queue, err);
+    struct store *store = call_store(queue, err);
     if (store == NULL || store->closed) {
         return store != NULL && error_set(err, ERROR_FAILED, "the queue is closed");
     }
@@ -144,7 +144,7 @@ static bool claim_writer(struct queue *queue, int64_t *epoch, struct queue_info 
 static bool read_frame(struct queue *queue, int64_t sequence, struct frame **frame,
                        struct error *err)
 {
-    const struct store *store = time_bound(queue, err);
+    const struct store *store = call_store(queue, err);
     if (store == NULL || sequence > (int64_t)store->count) {
         return store != NULL;
     }
@@ -171,7 +171,7 @@ static void clear_wake(struct queue *queue)
 
 static bool claim_reader(struct queue *queue, struct error *err)
 {
-    struct store *store = time_bound(queue, err);
+    struct store *store = call_store(queue, err);
     if (store != NULL) {
         ((struct handle *)queue)->reader_epoch = ++store->reader_epoch;
         store->dropped_durably = store->dropped;
@@ -181,7 +181,7 @@ static bool claim_reader(struct queue *queue, struct error *err)
 
 static bool drop(struct queue *queue, int64_t sequence, int64_t *dropped, struct error *err)
 {
-    struct store *store = time_bound(queue, err);
+    struct store *store = call_store(queue, err);
     if (store == NULL || store->reader_epoch != ((struct handle *)queue)->reader_epoch) {
         return store != NULL && error_set(err, ERROR_FENCED, "another reader has the queue");
     }
@@ -192,7 +192,7 @@ static bool drop(struct queue *queue, int64_t sequence, int64_t *dropped, struct
 
 static bool set_closed(struct queue *queue, bool closed, struct error *err)
 {
-    struct store *store = time_bound(queue, err);
+    struct store *store = call_store(queue, err);
     if (store != NULL) {
         store->closed = closed;
     }
@@ -231,7 +231,7 @@ struct queue *sim_queue_open(const struct url *url, const char *group, const cha
     }
     struct handle *handle = mem_alloc(sizeof *handle);
     *handle = (struct handle){{&ops}, &stores[is_elsewhere ? host : control_index(name)], 0};
-    if (time_bound(&handle->base, err) == NULL) {
+    if (call_store(&handle->base, err) == NULL) {
         free(handle);
         return NULL;
     }
@@ -258,7 +258,7 @@ STAND_IN(queue_appender_push);
 void sim_queue_appender_push(struct queue_appender *appender, struct frame *frame)
 {
     struct error *err = &appender->failure;
-    struct store *store = err->kind == ERROR_NONE ? time_bound(&appender->queue->base, err) : NULL;
+    struct store *store = err->kind == ERROR_NONE ? call_store(&appender->queue->base, err) : NULL;
     if (store != NULL && (store->closed || store->writer_epoch != frame->header.epoch)) {
         error_record(err, ERROR_FENCED, "the queue is closed, or has another producer");
     }
