@@ -122,10 +122,8 @@ static bool next_job(struct dispatcher *dispatcher, const struct schedule_rules 
             return true;
         }
         /* A round that is planned a moment later can overlap. */
-        if (rules->overlaps && dispatcher->describing) {
-            return false;
-        }
-        if (overlap_is_crowded(dispatcher->overlap, now_us, wake_us)) {
+        if ((rules->overlaps && dispatcher->describing) ||
+            overlap_is_crowded(dispatcher->overlap)) {
             return false;
         }
         if (scheduler_take(dispatcher->scheduler, rules, now_us, &job->batch, wake_us)) {

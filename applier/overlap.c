@@ -1,25 +1,23 @@
 #include "applier/overlap.h"
 
 #include "applier/schedule/planner.h"
-#include "base/clock.h"
+#include "applier/schedule/round_depth.h"
 #include "base/invariant.h"
 #include "base/mem.h"
-#include "base/processors.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A lone round with fewer changes shows no backlog, and so no need to describe its tables. */
+/* A round with fewer changes shows no backlog. */
 #define BACKLOG_CHANGES 1000
 #define MAX_UNKNOWN 64
 
-/* So many rounds are open however busy the machine is: one can work while the other commits. */
-#define UNCROWDED_ROUNDS 2
-/* Rounds that take longer are waiting for something other than a processor. */
-#define CROWDED_PAUSE_US (500 * US_PER_MS)
-
 struct open_round {
     struct job *job; /* The pool's. */
+    size_t changes;
+    int64_t started_us;
+    size_t open_count;   /* At its start, with itself... */
+    size_t open_changes; /* ...and their changes. */
     bool is_abandoned;
 };
 
@@ -29,7 +27,7 @@ struct overlap {
     struct planner *planner;
     struct open_round rounds[SETTINGS_MAX_AGENTS]; /* From the oldest. */
     size_t count;
-    int64_t started_us; /* Of the newest. */
+    struct round_depth depth;
     const struct table *unknown[MAX_UNKNOWN];
     size_t unknown_count;
 };
@@ -110,8 +108,9 @@ static size_t count_in_memory(const struct work *work)
     return work->set != NULL ? work->transaction->change_count : 0;
 }
 
-/* The oldest round has no head, but later ones must know what it writes. */
-static void plan(struct overlap *overlap, struct batch *batch)
+/* The oldest round has no head, but later ones must know what it writes. Returns the number of
+ * changes. */
+static size_t plan(struct overlap *overlap, struct batch *batch)
 {
     size_t total = 0;
     for (size_t i = 0; i < batch->count; i++) {
@@ -127,28 +126,27 @@ static void plan(struct overlap *overlap, struct batch *batch)
         item->in_head = in_head;
         in_head += count_in_memory(&item->work);
     }
+    return total;
 }
 
-/* Each open round keeps the target from reusing the space of updated rows, which makes updates
- * dearer. That pays only if there is a processor to run the round on. */
-bool overlap_is_crowded(const struct overlap *overlap, int64_t now_us, int64_t *wake_us)
+/* Small rounds overlap to hide the way to the target, which no rate would show. */
+bool overlap_is_crowded(const struct overlap *overlap)
 {
-    int64_t due_us = overlap->started_us + CROWDED_PAUSE_US;
-    if (overlap->count < UNCROWDED_ROUNDS || now_us >= due_us || !processors_are_busy()) {
-        return false;
-    }
-    clock_wake_by(wake_us, due_us);
-    return true;
+    return overlap->count > 0 && overlap->rounds[overlap->count - 1].changes >= BACKLOG_CHANGES &&
+           !round_depth_allows_more(&overlap->depth, overlap->count);
 }
 
 void overlap_start(struct overlap *overlap, struct job *job, int64_t now_us)
 {
     INVARIANT(overlap->count < COUNT_OF(overlap->rounds));
-    plan(overlap, &job->batch);
-    overlap->started_us = now_us;
+    size_t changes = plan(overlap, &job->batch);
     job->kind = overlap->count > 0 ? JOB_HEAD : JOB_APPLY;
-    overlap->rounds[overlap->count++] =
-        (struct open_round){.job = pool_start(overlap->pool, job, now_us)};
+    struct open_round *round = &overlap->rounds[overlap->count++];
+    *round = (struct open_round){pool_start(overlap->pool, job, now_us), changes, now_us,
+                                 .open_count = overlap->count};
+    for (size_t i = 0; i < overlap->count; i++) {
+        round->open_changes += overlap->rounds[i].changes;
+    }
 }
 
 void overlap_finish(struct overlap *overlap, struct job *job)
@@ -159,6 +157,10 @@ void overlap_finish(struct overlap *overlap, struct job *job)
     }
     INVARIANT(at < overlap->count && (at == 0 || !job->ok));
     struct open_round *round = &overlap->rounds[at];
+    if (job->ok && round->changes >= BACKLOG_CHANGES) {
+        round_depth_note(&overlap->depth, round->open_count, round->open_changes,
+                         job->commit_us - round->started_us);
+    }
     if (job->kind == JOB_HEAD && job->needs_order) {
         planner_note_conflict(overlap->planner);
     }

@@ -15,8 +15,8 @@ struct overlap;
 struct overlap *overlap_new(struct pool *pool, struct analyser *analyser);
 void overlap_free(struct overlap *overlap);
 
-/* Whether one more round had better not start yet. If so, sets when to ask again. */
-bool overlap_is_crowded(const struct overlap *overlap, int64_t now_us, int64_t *wake_us);
+/* Whether one more round had better not start before another has ended. */
+bool overlap_is_crowded(const struct overlap *overlap);
 
 /* In place of pool_start, for a batch that `overlaps`. */
 void overlap_start(struct overlap *overlap, struct job *job, int64_t now_us);

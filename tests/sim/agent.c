@@ -3,7 +3,6 @@
 
 #include "applier/agent/writer.h"
 #include "base/mem.h"
-#include "base/processors.h"
 #include "tests/sim/control.h"
 #include "tests/sim/promises.h"
 
@@ -33,13 +32,6 @@ static void agent_main(void *argument)
         kernel_raise(WAKE_POOL, kernel_process()->queue);
     }
     free(agent);
-}
-
-/* A schedule must not depend on the machine that runs it. */
-STAND_IN(processors_are_busy);
-bool sim_processors_are_busy(void)
-{
-    return false;
 }
 
 STAND_IN(agent_new);
