@@ -138,9 +138,8 @@ static void create_shop(const char *source, const char *target, const char *sche
 
 Test(pg_load_ranges, a_partitioned_table_with_no_key_resumes_and_runs_its_code_as_its_owner)
 {
-    struct pg_server *server = pg_server_new(NULL);
-    const char *source = pg_server_url(server, "source");
-    const char *target = pg_server_url(server, "target");
+    const char *source, *target;
+    pg_server_with_ends(&source, &target);
     create_shop(source, target,
                 "CREATE ROLE app; CREATE FUNCTION is_unprivileged() RETURNS bool LANGUAGE plpgsql"
                 " AS 'BEGIN RETURN current_database() = ''source'' OR current_user = ''app''; END';"
@@ -179,9 +178,8 @@ Test(pg_load_ranges, a_partitioned_table_with_no_key_resumes_and_runs_its_code_a
 
 Test(pg_load_ranges, ranges_of_other_files_or_columns_are_dropped_and_no_reader_sees_a_part)
 {
-    struct pg_server *server = pg_server_new(NULL);
-    const char *source = pg_server_url(server, "source");
-    const char *target = pg_server_url(server, "target");
+    const char *source, *target;
+    pg_server_with_ends(&source, &target);
     create_shop(source, target, ITEMS FILL_ITEMS);
     LOAD_KILLED_AT("shadow.range_copied", "shop");
     static const char *const changes[] = {
@@ -253,9 +251,8 @@ Test(pg_load_ranges, exchanged_files_suit_open_sessions_and_a_crash_with_minimal
 
 Test(pg_load_ranges, resumes_with_no_superuser_and_drops_the_ranges_of_a_table_that_is_ignored)
 {
-    struct pg_server *server = pg_server_new(NULL);
-    const char *admin = pg_server_url(server, "source");
-    const char *target_admin = pg_server_url(server, "target");
+    const char *admin, *target_admin;
+    struct pg_server *server = pg_server_with_ends(&admin, &target_admin);
     scene_sql(admin, "CREATE ROLE mover LOGIN REPLICATION; ALTER DATABASE source OWNER TO mover;"
                      "ALTER DATABASE target OWNER TO mover;"
                      "ALTER ROLE mover IN DATABASE target SET session_replication_role = replica");

@@ -1,8 +1,9 @@
 /* Role guest writes code at the source that fails at the target if it runs with other rights. */
 #include "tests/support/pg_server.h"
+#include "tests/support/port.h"
 #include "tests/support/scene.h"
 
-#include <netinet/in.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,9 +17,7 @@ static const char *target;
 static void enter(void)
 {
     scene_enter();
-    server = pg_server_new(NULL);
-    source = pg_server_url(server, "source");
-    target = pg_server_url(server, "target");
+    server = pg_server_with_ends(&source, &target);
     scene_sql(source,
               "CREATE ROLE guest LOGIN; GRANT CREATE ON SCHEMA public TO guest; SET ROLE guest;"
               "CREATE FUNCTION watch() RETURNS int LANGUAGE plpgsql AS $$ BEGIN"
@@ -176,14 +175,10 @@ Test(pg_rights, check_waits_once_for_a_target_that_never_answers)
     create_group("env:STANDBY");
     LOCKSTEP_OK("load", "g");
 
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    cr_assert(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 8) == 0 &&
-              getsockname(listener, (struct sockaddr *)&address, &size) == 0);
-    setenv("STANDBY",
-           scene_format("postgresql://127.0.0.1:%d/x?connect_timeout=2", ntohs(address.sin_port)),
-           1);
+    int listener;
+    int port = port_listen(&listener);
+    fcntl(listener, F_SETFL, O_NONBLOCK);
+    setenv("STANDBY", scene_format("postgresql://127.0.0.1:%d/x?connect_timeout=2", port), 1);
     ASSERT_CONTAINS(LOCKSTEP_EXITS(1, "check", "g").out, "failed   target: connection");
     int count = 0;
     for (int peer; (peer = accept(listener, NULL, NULL)) >= 0; count++) {
