@@ -11,7 +11,7 @@ static size_t usual_depth(size_t agents, size_t processors)
     size_t rounds_at[SETTINGS_MAX_AGENTS + 1] = {0};
     size_t usual = 0;
     for (int round = 0; round < 2000; round++) {
-        size_t open = 0;
+        size_t open = 1;
         while (round_depth_allows_more(&depth, open) && open < agents) {
             open++;
         }
