@@ -54,24 +54,12 @@ static bool may_be_base64(const struct value *text)
     return size == 0;
 }
 
-/* As words, names and codes are written, and encoded bytes hardly ever. */
-static bool keeps_its_case(const struct value *text)
-{
-    bool has_lower = false;
-    bool has_inner_upper = false;
-    for (size_t i = 0; i < text->size; i++) {
-        has_lower |= islower((unsigned char)text->data[i]) != 0;
-        has_inner_upper |= i > 0 && isupper((unsigned char)text->data[i]);
-    }
-    return !has_lower || !has_inner_upper;
-}
-
 static bool is_certain_text(const struct value *text, enum column_purpose purpose)
 {
     struct number number;
     switch (purpose) {
-    case PURPOSE_TEXT:
-        return !may_be_base64(text) || (text->data[text->size - 1] != '=' && keeps_its_case(text));
+    case PURPOSE_TEXT: /* Declared a string, so only padding tells of a mistake. */
+        return !may_be_base64(text) || text->data[text->size - 1] != '=';
     case PURPOSE_FLOAT:
     case PURPOSE_NUMBER:
         return (number_parse(text->data, text->size, &number) && !may_be_base64(text)) ||

@@ -15,9 +15,8 @@ const struct connector_rule connector_rules[] = {
      "the worker's converter is used, and this file's settings for it have no effect"},
     {CONNECTOR_ANY, CHECKLIST_FAILED, "value.converter", NULL, ",,json," JSON_CONVERTER,
      "only the JSON converter's records can be read"},
-    {CONNECTOR_ANY, CHECKLIST_FAILED, "value.converter.schemas.enable", "true", ",",
-     "a decimal, a time or a binary value stops the queue, or passes for a number or a string if "
-     "the target's column is one"},
+    {CONNECTOR_ANY, CHECKLIST_WARNING, "value.converter.schemas.enable", "true", ",",
+     "no table is created, and a decimal, a time or a binary value stops the queue"},
     {CONNECTOR_ANY, CHECKLIST_FAILED, "value.converter.replace.null.with.default", "false", "",
      "a NULL arrives as its column's default"},
     {CONNECTOR_ANY, CHECKLIST_WARNING, "column.propagate.source.type", ".*", "",

@@ -60,7 +60,6 @@ Test(connector_check, each_harmful_setting_is_named)
         {"snapshot.mode", "when_needed"},
         {"snapshot.mode", "no_data"},
         {"errors.tolerance", "all"},
-        {"value.converter.schemas.enable", "false"},
         {"skipped.operations", "d"},
     };
     const char *safe = LOCKSTEP_OK("check", "--connector", "postgres").out;
