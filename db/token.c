@@ -60,3 +60,12 @@ bool token_is(struct token token, const char *text)
 {
     return token.size == strlen(text) && strncasecmp(token.text, text, token.size) == 0;
 }
+
+void token_add_name(struct buf *out, struct token token)
+{
+    size_t quotes = token.size > 1 && !is_word_byte(token.text[0]);
+    for (size_t i = quotes; i + quotes < token.size; i++) {
+        buf_add_char(out, token.text[i]);
+        i += quotes > 0 && token.text[i] == token.text[0] && token.text[0] != '[';
+    }
+}

@@ -2,6 +2,8 @@
 #ifndef DB_TOKEN_H
 #define DB_TOKEN_H
 
+#include "base/buf.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -15,6 +17,9 @@ struct token token_next(const char **at);
 
 /* Ignores ASCII case. */
 bool token_is(struct token token, const char *text);
+
+/* Adds a name without its quotes or brackets, if it has any. */
+void token_add_name(struct buf *out, struct token token);
 
 /* What follows one space or comment; `at` if neither is there. */
 const char *token_skip_blank(const char *at);

@@ -5,31 +5,32 @@
 /* A result has at most 2000 columns. This leaves room for some that are added later. */
 #define MOST_RESULT_COLUMNS 1800
 
-static size_t count_results(const struct relation *relation)
+/* A subquery's result cannot be called true or false, and its duplicates are called NAME:1. */
+bool trigger_names_need_stage(const struct relation *relation)
 {
-    return 2 * relation->column_count + 1;
+    bool needs = 2 * relation->column_count + 1 > MOST_RESULT_COLUMNS;
+    for (size_t i = 0; !needs && i < relation->column_count; i++) {
+        const char *name = relation->columns[i].name;
+        needs = sqlite3_stricmp(name, "true") == 0 || sqlite3_stricmp(name, "false") == 0 ||
+                sqlite3_strglob("*:[0-9]*", name) == 0;
+    }
+    return needs;
 }
 
-/* A subquery's result cannot be called true or false, and its duplicates are called NAME:1. */
-static bool keeps_names(const struct relation *relation)
+void trigger_names_add_stored(struct buf *out, const struct relation *relation)
 {
+    const char *separator = "";
     for (size_t i = 0; i < relation->column_count; i++) {
-        const char *name = relation->columns[i].name;
-        if (sqlite3_stricmp(name, "true") == 0 || sqlite3_stricmp(name, "false") == 0 ||
-            sqlite3_strglob("*:[0-9]*", name) == 0) {
-            return false;
+        if (!relation->columns[i].generated) {
+            buf_add_format(out, "%s%s", separator, relation->columns[i].quoted);
+            separator = ", ";
         }
     }
-    return true;
 }
 
 /* Of results that share a name, the first has it. SQLite flattens the subquery away. */
 void trigger_names_add_table(struct buf *out, const struct relation *relation)
 {
-    if (count_results(relation) > MOST_RESULT_COLUMNS || !keeps_names(relation)) {
-        buf_add_text(out, relation->quoted);
-        return;
-    }
     const char *rowid = relation_bare_rowid(relation);
     buf_add_text(out, "(SELECT ");
     if (rowid != NULL) {
@@ -51,13 +52,13 @@ void trigger_names_add_table(struct buf *out, const struct relation *relation)
 }
 
 /* The innermost query looks in the trigger's NEW first, and only then in the query around it. */
-void trigger_names_add_new(struct buf *out, const struct relation_column *column, bool allows_ddl)
+void trigger_names_add_new(struct buf *out, const struct relation_column *column, const char *stage)
 {
-    if (allows_ddl && !column->is_permanent) {
+    if (stage != NULL && !column->generated) {
+        buf_add_format(out, "(SELECT (SELECT NEW.%s) FROM %s AS NEW)", column->quoted, stage);
+    } else {
         buf_add_format(out, "(SELECT (SELECT NEW.%s) FROM (SELECT NULL AS %s) AS NEW)",
                        column->quoted, column->quoted);
-    } else {
-        buf_add_format(out, "NEW.%s", column->quoted);
     }
 }
 
@@ -81,13 +82,7 @@ bool trigger_names_may_need(const struct relation *relation, const char *term, c
 void trigger_names_add_list(struct buf *out, const char *prefix, const char *stem,
                             const struct relation *relation)
 {
-    const char *separator = " ";
-    buf_add_format(out, "CREATE TRIGGER %s%scolumns AFTER UPDATE OF", prefix, stem);
-    for (size_t i = 0; i < relation->column_count; i++) {
-        if (!relation->columns[i].generated) {
-            buf_add_format(out, "%s%s", separator, relation->columns[i].quoted);
-            separator = ", ";
-        }
-    }
+    buf_add_format(out, "CREATE TRIGGER %s%scolumns AFTER UPDATE OF ", prefix, stem);
+    trigger_names_add_stored(out, relation);
     buf_add_format(out, " ON %s WHEN 0 BEGIN SELECT 0; END;\n", relation->quoted);
 }

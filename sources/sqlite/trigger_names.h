@@ -8,12 +8,21 @@
 
 #include "sources/sqlite/relation.h"
 
+/* Whether the table is too wide, or its names too odd, for trigger_names_add_table. Its rows then
+ * reach the log through its stage: a table of one row, with its identity and its stored columns.
+ * In an UPDATE of that, the names fall back on the stage's own. */
+bool trigger_names_need_stage(const struct relation *relation);
+
+/* Adds the names of the stored columns, with commas between them. */
+void trigger_names_add_stored(struct buf *out, const struct relation *relation);
+
 /* Adds the table, as a term of FROM that keeps all its present names. Only the key's values stay
  * true through a rename. */
 void trigger_names_add_table(struct buf *out, const struct relation *relation);
 
-/* Adds the column's value in NEW. */
-void trigger_names_add_new(struct buf *out, const struct relation_column *column, bool allows_ddl);
+/* Adds the column's value in NEW. `stage` is NULL for a table that has none. */
+void trigger_names_add_new(struct buf *out, const struct relation_column *column,
+                           const char *stage);
 
 /* Whether an index's term or condition, which may be NULL, may depend on the column. */
 bool trigger_names_may_need(const struct relation *relation, const char *term, const char *where,

@@ -7,8 +7,13 @@
  * true sightings of rows that did not change. */
 #include "sources/sqlite/triggers.h"
 
+#include "base/mem.h"
+#include "db/token.h"
 #include "sources/sqlite/changelog.h"
 #include "sources/sqlite/trigger_names.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 struct writer {
     struct buf *out;
@@ -18,6 +23,7 @@ struct writer {
     int64_t shape;
     size_t width; /* How many columns to log. */
     bool allows_ddl;
+    char *stage; /* See trigger_names_need_stage; NULL if it has none. */
 };
 
 static struct writer writer_for(const struct trigger_plan *plan, struct buf *out)
@@ -32,23 +38,12 @@ static struct writer writer_for(const struct trigger_plan *plan, struct buf *out
                            hides ? "t" : relation->quoted,
                            plan->shape,
                            relation->stored_count,
-                           plan->allows_ddl};
+                           .allows_ddl = plan->allows_ddl};
 }
 
 static void add_from(const struct writer *w)
 {
     buf_add_format(w->out, " FROM %s AS %s", w->relation->quoted, w->alias);
-}
-
-static void add_from_with_values(const struct writer *w)
-{
-    if (w->allows_ddl) {
-        buf_add_text(w->out, " FROM ");
-        trigger_names_add_table(w->out, w->relation);
-        buf_add_format(w->out, " AS %s", w->alias);
-    } else {
-        add_from(w);
-    }
 }
 
 /* Up to the first of the values, which are the identity and `width` columns. */
@@ -118,30 +113,77 @@ static void add_row_entry(const struct writer *w, enum log_kind kind, bool is_ri
     }
 }
 
-static void end_statement(const struct writer *w, bool only_if_moved)
+static void add_stage_columns(const struct writer *w)
 {
-    if (only_if_moved) {
-        buf_add_text(w->out, " AND NOT ");
-        add_same_identity(w, "OLD", "NEW");
+    buf_add_char(w->out, '(');
+    for (size_t i = 0; i < w->relation->identity.term_count; i++) {
+        buf_add_format(w->out, "%sv%zu, ", w->prefix, i);
+    }
+    trigger_names_add_stored(w->out, w->relation);
+    buf_add_char(w->out, ')');
+}
+
+/* Logs the row, if there is one, that meets the WHERE which the caller adds before end_row. `mark`
+ * is NULL, or a comma and the mark of a rival. */
+static void begin_row(const struct writer *w, enum log_kind kind, const char *mark)
+{
+    if (w->stage != NULL) {
+        buf_add_format(w->out, "UPDATE %s SET ", w->stage);
+        add_stage_columns(w);
+        buf_add_text(w->out, " = (SELECT ");
+        for (size_t i = 0; i < w->relation->identity.term_count; i++) {
+            add_identity_term(w, w->alias, i);
+            buf_add_text(w->out, ", ");
+        }
+        trigger_names_add_stored(w->out, w->relation);
+    } else {
+        add_row_entry(w, kind, mark != NULL);
+        buf_add_text(w->out, mark != NULL ? mark : "");
+    }
+    if (w->allows_ddl && w->stage == NULL) {
+        buf_add_text(w->out, " FROM ");
+        trigger_names_add_table(w->out, w->relation);
+        buf_add_format(w->out, " AS %s", w->alias);
+    } else {
+        add_from(w);
+    }
+}
+
+static void end_row(const struct writer *w, enum log_kind kind, const char *mark)
+{
+    if (w->stage != NULL) {
+        buf_add_text(w->out, ");\n");
+        add_entry_head(w, kind, w->width, mark != NULL);
+        buf_add_format(w->out, ", *%s FROM %s WHERE %sv0 NOT NULL", mark != NULL ? mark : "",
+                       w->stage, w->prefix);
     }
     buf_add_text(w->out, ";\n");
+}
+
+static void add_unless_old(const struct writer *w, const char *row, bool is_update)
+{
+    if (is_update) {
+        buf_add_text(w->out, " AND NOT ");
+        add_same_identity(w, row, "OLD");
+    }
 }
 
 /* Logs the row that has the identity of `row`, or that there is none. */
 static void add_sighting(const struct writer *w, enum log_kind kind, const char *row,
                          bool only_if_moved)
 {
-    add_row_entry(w, kind, false);
-    add_from_with_values(w);
+    begin_row(w, kind, NULL);
     buf_add_text(w->out, " WHERE ");
     add_same_identity(w, w->alias, row);
-    end_statement(w, only_if_moved);
+    add_unless_old(w, row, only_if_moved);
+    end_row(w, kind, NULL);
 
     add_entry_head(w, LOG_ABSENT, 0, false);
     add_identity(w, row);
     buf_add_text(w->out, " WHERE NOT ");
     add_exists(w, row);
-    end_statement(w, only_if_moved);
+    add_unless_old(w, row, only_if_moved);
+    buf_add_text(w->out, ";\n");
 }
 
 /* NEW's rowid reads -1 while SQLite has yet to choose it. It will lie above all the others. */
@@ -157,20 +199,20 @@ static void add_ceiling(const struct writer *w)
 /* A DEFAULT that is one bare or quoted name means that name as a string. */
 static void add_default(struct buf *out, const struct relation_column *column)
 {
-    static const char *const keywords[] = {"null", "true", "false", "current_%", "%'%", "%(%"};
+    static const char *const keywords[] = {"null", "true", "false", "current_%", "%'%"};
     const char *text = column->fallback != NULL ? column->fallback : "NULL";
-    bool is_name = sqlite3_strglob("[A-Za-z_]*", text) == 0;
-    for (size_t i = 0; i < sizeof keywords / sizeof *keywords; i++) {
+    const char *rest = text;
+    struct token token = token_next(&rest);
+    bool is_quoted = strchr("\"`[", *text) != NULL;
+    bool is_name = *rest == '\0' && (is_quoted || sqlite3_strglob("[^0-9.]*", text) == 0);
+    for (size_t i = 0; !is_quoted && i < COUNT_OF(keywords); i++) {
         is_name = is_name && sqlite3_strlike(keywords[i], text, 0) != 0;
     }
     if (is_name) {
-        buf_add_quoted(out, text, '\'');
-    } else if (text[0] == '"') {
-        buf_add_text(out, "replace(substr(");
-        buf_add_quoted(out, text, '\'');
-        buf_add_text(out, ", 2, length(");
-        buf_add_quoted(out, text, '\'');
-        buf_add_text(out, ") - 2), '\"\"', '\"')");
+        struct buf name = {0};
+        token_add_name(&name, token);
+        buf_add_quoted(out, buf_text(&name), '\'');
+        buf_free(&name);
     } else {
         buf_add_format(out, "(%s\n)", text);
     }
@@ -181,7 +223,11 @@ static void add_new_column(const struct writer *w, const struct relation_column 
 {
     bool has_default = column->not_null && column->fallback != NULL;
     buf_add_text(w->out, has_default ? "ifnull(" : "");
-    trigger_names_add_new(w->out, column, w->allows_ddl);
+    if (w->allows_ddl && !column->is_permanent) {
+        trigger_names_add_new(w->out, column, w->stage);
+    } else {
+        buf_add_format(w->out, "NEW.%s", column->quoted);
+    }
     if (has_default) {
         buf_add_text(w->out, ", ");
         add_default(w->out, column);
@@ -240,34 +286,30 @@ static void add_unmark(const struct writer *w, size_t number, bool existing)
     add_marked(w, number, existing);
 }
 
-static void end_sparing_old(const struct writer *w, const char *row, bool is_update)
-{
-    if (is_update) {
-        buf_add_text(w->out, " AND NOT ");
-        add_same_identity(w, row, "OLD");
-    }
-    buf_add_text(w->out, ";\n");
-}
-
 /* Earlier marks go first, or ignored writes would pile them up. A row that is being updated is not
  * its own rival, but stays that of any write within which the update runs. */
 static void add_rivals(const struct writer *w, size_t number, bool is_update)
 {
     const struct relation_index *index = &w->relation->uniques[number];
     add_unmark(w, number, true);
-    end_sparing_old(w, NULL, is_update);
+    add_unless_old(w, NULL, is_update);
+    buf_add_text(w->out, ";\n");
 
-    add_row_entry(w, LOG_BEFORE, true);
-    buf_add_text(w->out, ", ");
-    add_mark(w, number);
-    add_from_with_values(w);
+    struct buf mark = {0};
+    struct writer marker = *w;
+    marker.out = &mark;
+    buf_add_text(&mark, ", ");
+    add_mark(&marker, number);
+    begin_row(w, LOG_BEFORE, buf_text(&mark));
     buf_add_format(w->out, " WHERE (%s)", index->where != NULL ? index->where : "1");
     for (size_t i = 0; i < index->term_count; i++) {
         buf_add_format(w->out, " AND (%s) COLLATE %s = ", index->terms[i].text,
                        index->terms[i].collation);
         add_new_term(w, index, i);
     }
-    end_sparing_old(w, w->alias, is_update);
+    add_unless_old(w, w->alias, is_update);
+    end_row(w, LOG_BEFORE, buf_text(&mark));
+    buf_free(&mark);
 }
 
 static void add_displaced(const struct writer *w, size_t number)
@@ -330,10 +372,17 @@ static const char *column_to_index(const struct relation *relation)
 void triggers_write(const struct trigger_plan *plan, struct buf *out)
 {
     struct writer w = writer_for(plan, out);
+    if (plan->allows_ddl && trigger_names_need_stage(plan->relation)) {
+        w.stage = mem_format("%s%sstage", plan->prefix, plan->stem);
+        buf_add_format(out, "CREATE TABLE %s ", w.stage);
+        add_stage_columns(&w);
+        buf_add_format(out, ";\nINSERT INTO %s DEFAULT VALUES;\n", w.stage);
+    }
     for (enum change_op op = CHANGE_INSERT; op <= CHANGE_DELETE; op++) {
         add_trigger(&w, plan->stem, LOG_BEFORE, op);
         add_trigger(&w, plan->stem, LOG_AFTER, op);
     }
+    free(w.stage);
     /* VACUUM keeps the rowids of a table that has any index, even an empty one. But its column
      * could not be dropped, so where that must work the table is copied after a VACUUM. */
     if (plan->allows_ddl) {

@@ -94,6 +94,23 @@ Test(sqlite_source, a_write_that_does_not_happen_sends_nothing)
                 "delete t (id=2)\nupdate t (id=1) (id=1 name=b n=5)\ncommit\n");
 }
 
+Test(sqlite_source, a_default_that_is_written_as_a_name_displaces_its_rival)
+{
+    static const char *const defaults[] = {"[it's]", "`a``b`", "\"a\"\"b\"", "été",
+                                           "plain",  "-1",     "x'01'",      "(1 + 1)"};
+    const char *schema = "";
+    for (size_t i = 0; i < sizeof defaults / sizeof *defaults; i++) {
+        schema = scene_format("%sCREATE TABLE t%zu (id INTEGER PRIMARY KEY, v NOT NULL DEFAULT %s"
+                              " UNIQUE); INSERT INTO t%zu (id) VALUES (1);",
+                              schema, i, defaults[i], i);
+    }
+    start(schema);
+    for (size_t i = 0; i < sizeof defaults / sizeof *defaults; i++) {
+        ASSERT_CONTAINS(story_of(scene_format("REPLACE INTO t%zu VALUES (2, NULL)", i)),
+                        scene_format("delete t%zu (id=1)", i));
+    }
+}
+
 Test(sqlite_source, a_row_that_a_trigger_puts_in_the_way_is_seen_to_go)
 {
     start(ITEMS "CREATE TRIGGER b BEFORE INSERT ON t WHEN NEW.n = 1 BEGIN"
