@@ -1,8 +1,7 @@
 #include "capture/column_check.h"
 
-#include "base/mem.h"
-#include "coordinator/rules/column_order.h"
-#include "coordinator/store/group_state.h"
+#include "capture/schema_facts.h"
+#include "coordinator/store/column_versions.h"
 
 #include <stdlib.h>
 
@@ -64,53 +63,20 @@ bool column_check_source(const struct column_list *list, struct source *source, 
     return ok;
 }
 
-static bool says_replaced(const char *reason, const char *column)
+bool column_check_read_versions(const struct column_list *list, struct source *source,
+                                struct facts *versions, struct error *err)
 {
-    char *phrase = mem_format(SOURCE_REPLACED_COLUMN "%s", column);
-    bool says = reason != NULL && strstr(reason, phrase) != NULL;
-    free(phrase);
-    return says;
-}
-
-/* Capture stores a reason together with the next fingerprint, so one of the two shows it. */
-static bool check_not_replaced(struct source *source, const struct source_state_table *table,
-                               const char *column, struct error *err)
-{
-    struct source_finding finding = {.table = table->name, .earlier = table->fingerprint};
-    struct source_audit audit = {.findings = &finding, .count = 1};
-    bool ok = source_audit(source, &audit, err);
-    if (ok && (says_replaced(table->diverged, column) || says_replaced(finding.reason, column))) {
-        error_record(err, ERROR_INPUT,
-                     "ignore_columns: in table %s, " SOURCE_REPLACED_COLUMN
-                     "%s, so its values may be under another name",
-                     table->name, column);
-        ok = error_hint(
-            err,
-            "list each name that the column has had with a question mark after it, as in %s.%s?",
-            table->name, column);
+    bool ok = true;
+    for (const struct listed_column *item = list->items; ok && item < list->items + list->count;
+         item++) {
+        char *version = NULL;
+        ok = source_column_version(source,
+                                   arena_format(&versions->arena, "%s.%s", item->table, item->name),
+                                   &version, err);
+        facts_add(versions, (struct fact){FACT_COLUMN_VERSION, item->table, item->name,
+                                          version != NULL ? version : ""});
+        free(version);
     }
-    arena_free(&audit.arena);
-    return ok;
-}
-
-bool column_check_not_replaced(struct site_client site, const struct group_state *group,
-                               struct source *source, struct error *err)
-{
-    const struct column_list *list = &group->ignored_columns;
-    if (list->count == 0 ||
-        !source_traits_by_identity(group->source_identity).finds_replaced_columns) {
-        return true;
-    }
-    struct group_state *latest = NULL;
-    struct source_state state = {0};
-    bool ok = site_client_read(site, group->name, &latest, &state, err);
-    for (size_t i = 0; ok && i < list->count; i++) {
-        const struct source_state_table *table = source_state_table(&state, list->items[i].table);
-        ok = table == NULL || list->items[i].may_be_absent ||
-             check_not_replaced(source, table, list->items[i].name, err);
-    }
-    source_state_free(&state);
-    group_state_free(latest);
     return ok;
 }
 
@@ -120,16 +86,20 @@ bool column_check_order(struct site_client site, const struct group_state *group
     if (group->ignored_columns.count == 0) {
         return true;
     }
-    struct definitions tables = {0};
-    struct facts orders = {0};
-    bool ok = source_list_tables(source, &tables, err);
-    if (ok) {
-        column_order_describe(&group->ignored_columns, &tables, &orders);
-        const struct note note = {after_gap ? NOTE_COLUMNS_AFTER_GAP : NOTE_COLUMNS, group->name,
-                                  group->name, .facts = {orders.items, orders.count}};
-        ok = site_client_note(site, &note, err);
-    }
-    facts_free(&orders);
-    arena_free(&tables.arena);
+    struct facts versions = {0};
+    bool ok = column_check_read_versions(&group->ignored_columns, source, &versions, err);
+    const struct note note = {after_gap ? NOTE_COLUMNS_AFTER_GAP : NOTE_COLUMNS, group->name,
+                              group->name, .facts = {versions.items, versions.count}};
+    ok = ok && site_client_note(site, &note, err);
+    facts_free(&versions);
     return ok;
+}
+
+bool column_check_not_replaced(struct site_client site, const struct group_state *group,
+                               struct source *source, struct error *err)
+{
+    bool is_logged = false;
+    return group->ignored_columns.count == 0 ||
+           (schema_facts_is_logged(source, &is_logged, err) &&
+            (is_logged || column_check_order(site, group, source, false, err)));
 }

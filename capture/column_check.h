@@ -13,13 +13,16 @@ bool column_check_tables(const struct column_list *list, const struct definition
 /* The same against the source as it is now. It is not asked if the list is empty. */
 bool column_check_source(const struct column_list *list, struct source *source, struct error *err);
 
-/* Where schema changes are not logged, a listed column may have been renamed, and another given its
- * name. That is ERROR_INPUT, unless its entry has a question mark. */
-bool column_check_not_replaced(struct site_client site, const struct group_state *group,
-                               struct source *source, struct error *err);
+/* Adds a FACT_COLUMN_VERSION for each entry, in the list's order. */
+bool column_check_read_versions(const struct column_list *list, struct source *source,
+                                struct facts *versions, struct error *err);
 
-/* For wherever renames have not been followed: column_orders_check of the source as it is now. */
+/* For wherever renames have not been followed: column_versions_check of the source as it is now. */
 bool column_check_order(struct site_client site, const struct group_state *group,
                         struct source *source, bool after_gap, struct error *err);
+
+/* The same with no gap, unless the source logs its schema changes. */
+bool column_check_not_replaced(struct site_client site, const struct group_state *group,
+                               struct source *source, struct error *err);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "db/portable_json.h"
+#include "sources/source.h"
 
 struct renaming {
     struct column_list *list;
@@ -108,6 +109,15 @@ static void follow_table(struct renaming *run, const struct schema_effect *effec
 /* The effects name columns as they were before the change, so only the first that fits counts. */
 static void follow_column(struct renaming *run, struct listed_column *item)
 {
+    for (size_t i = 0; i < run->change->fact_count; i++) {
+        const struct fact *fact = &run->change->facts[i];
+        if (text_equal(fact->kind, FACT_TRACED_COLUMN) &&
+            column_list_matches(run->list, item, fact->parent, fact->name)) {
+            item->table = arena_strdup(run->arena, fact->parent);
+            item->name = arena_strdup(run->arena, fact->value);
+            return;
+        }
+    }
     for (size_t i = 0; i < run->change->effect_count; i++) {
         const struct schema_effect *effect = &run->change->effects[i];
         bool is_drop = effect->kind == EFFECT_COLUMN_DROPPED;
@@ -154,6 +164,11 @@ bool column_renames_follow(struct column_list *list, const struct schema_change 
     for (size_t i = 0; i < change->effect_count; i++) {
         if (change->effects[i].kind <= EFFECT_TABLE_RENAMED) {
             follow_table(&run, &change->effects[i]);
+        }
+    }
+    for (size_t i = 0; i < change->fact_count; i++) {
+        if (text_equal(change->facts[i].kind, FACT_TRACED_TABLE)) {
+            share(&run, change->facts[i].name, change->facts[i].value, true);
         }
     }
     bool ok = true;

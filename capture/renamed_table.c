@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "capture/column_check.h"
-#include "capture/source_setup.h"
 #include "coordinator/store/group_state.h"
 
 static bool check_tracked(const struct renamed_table_guard *guard, const struct group_state *group,
@@ -23,29 +22,24 @@ static bool check_tracked(const struct renamed_table_guard *guard, const struct 
     return ok;
 }
 
-/* On a connection of its own, since the stream's may be inside a transaction. */
-static bool check_order(const struct renamed_table_guard *guard, const struct group_state *group,
-                        struct error *err)
-{
-    struct source *source = source_setup_reach(guard->site, group, err);
-    bool ok = source != NULL && column_check_order(guard->site, group, source, false, err);
-    source_free(source);
-    return ok;
-}
-
 bool renamed_table_check(struct renamed_table_guard *guard, const struct group_state *group,
                          const struct table *table, struct error *err)
 {
-    if (guard->is_logged || group->ignored_columns.count == 0 ||
-        map_get(&guard->passed, &table->id, sizeof table->id) != NULL ||
+    if (guard->is_logged || group->ignored_columns.count == 0) {
+        return true;
+    }
+    if (!guard->has_checked_columns &&
+        !column_check_order(guard->site, group, guard->source, false, err)) {
+        return false;
+    }
+    guard->has_checked_columns = true;
+    if (map_get(&guard->passed, &table->id, sizeof table->id) != NULL ||
         text_equal(table->name, SCHEMA_CHANGE_TABLE) ||
         !routes_claim(&group->routes, table->name)) {
         return true;
     }
-    bool ok = column_list_has_table(&group->ignored_columns, table->name)
-                  ? column_check_not_replaced(guard->site, group, guard->source, err) &&
-                        check_order(guard, group, err)
-                  : check_tracked(guard, group, table->name, err);
+    bool ok = column_list_has_table(&group->ignored_columns, table->name) ||
+              check_tracked(guard, group, table->name, err);
     if (ok) {
         map_put(&guard->passed, &table->id, sizeof table->id, guard);
     }

@@ -109,6 +109,12 @@ static bool on_idle(void *context, int fd, int timeout_ms, struct error *err)
            follow_group(session, err);
 }
 
+static void doubt_columns(void *context)
+{
+    struct session *session = context;
+    session->renames.has_checked_columns = false;
+}
+
 static lsn_t durable_lsn(void *context)
 {
     struct session *session = context;
@@ -167,6 +173,7 @@ static bool stream(struct session *session, struct table_set *tables, struct err
         .durable_lsn = durable_lsn,
         .heartbeat_ms = heartbeat_ms,
         .bulk_threshold_bytes = bulk_threshold_bytes,
+        .doubt_columns = doubt_columns,
         .context = session,
         .after_lsn = session->after_lsn,
         .queue_lsns = lsns + covered,

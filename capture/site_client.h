@@ -82,7 +82,7 @@ enum note_kind {
     NOTE_BARRIER,     /* barrier_tables_follow of `name`: `lsn`, `facts`, `earlier`, `current`. */
     NOTE_POSITION,    /* source_state_keep_position of `name`: `lsn`, `text`. */
     NOTE_FIRST_LOAD,  /* source_state_keep_first of `name`: `lsn`. */
-    NOTE_COLUMNS,     /* column_orders_check of `facts`. */
+    NOTE_COLUMNS,     /* column_versions_check of `facts`. */
     NOTE_COLUMNS_AFTER_GAP,
     NOTE_COLUMNS_STREAMED, /* column_orders_follow of the one of `facts`; `is_loaded` judges. */
     NOTE_DIVERGED,         /* source_state_mark_diverged, for the reason `text`. */

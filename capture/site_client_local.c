@@ -6,6 +6,7 @@
 #include "coordinator/source_promotion.h"
 #include "coordinator/store/barrier_tables.h"
 #include "coordinator/store/column_orders.h"
+#include "coordinator/store/column_versions.h"
 #include "coordinator/store/feeds.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
@@ -166,7 +167,7 @@ static bool write_note(void *control, const struct note *note, struct error *err
         return source_state_keep_first(control, group, note->name, note->lsn, err);
     case NOTE_COLUMNS:
     case NOTE_COLUMNS_AFTER_GAP:
-        return column_orders_check(control, group, &note->facts, note->kind != NOTE_COLUMNS, err);
+        return column_versions_check(control, group, &note->facts, note->kind != NOTE_COLUMNS, err);
     case NOTE_COLUMNS_STREAMED:
         return column_orders_follow(control, group, &note->facts.items[0], note->is_loaded, err);
     case NOTE_DIVERGED:

@@ -5,7 +5,6 @@
 #include "base/lsn_text.h"
 #include "base/text.h"
 #include "coordinator/rules/fork.h"
-#include "sources/timeline.h"
 
 #include <stdlib.h>
 

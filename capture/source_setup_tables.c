@@ -7,7 +7,6 @@
 #include "capture/column_check.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
-#include "sources/timeline.h"
 
 #include <stdlib.h>
 
@@ -124,13 +123,16 @@ static bool retrack(struct source_setup_step *step, const struct definitions *ad
     return ok;
 }
 
-/* The setting `ddl`, or what the source allows, may have changed since the last time. */
+/* The setting `ddl`, or what the source allows, may have changed since the last time. Once schema
+ * changes are logged, nothing looks for the renames that were not. */
 static bool resume(struct source_setup_step *step, struct error *err)
 {
     const struct definitions none = {0};
     struct source_ddl ddl;
     return source_setup_step_follow(step, NULL, err) && source_read_ddl(step->source, &ddl, err) &&
-           (!ddl.is_due || retrack(step, &none, err));
+           (!ddl.is_due ||
+            (column_check_not_replaced(step->site, step->group_state, step->source, err) &&
+             retrack(step, &none, err)));
 }
 
 bool source_setup_set_up(struct site_client site, struct source *source, const char *group,

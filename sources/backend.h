@@ -34,6 +34,8 @@ struct source_slot_ops {
 struct source_catalog_ops {
     const struct describer *describer;
     bool (*list_tables)(struct source *source, struct definitions *tables, struct error *err);
+    bool (*column_version)(struct source *source, const char *column, char **version,
+                           struct error *err);
     struct sql_rows *(*list_tracked)(struct source *source, struct error *err);
     bool (*track)(struct source *source, const struct definitions *tables, struct error *err);
     bool (*audit)(struct source *source, struct source_audit *audit, struct error *err);

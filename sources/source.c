@@ -67,6 +67,14 @@ bool source_list_tables(struct source *source, struct definitions *tables, struc
     return HAS(source->ops, catalog, err) && source->ops->catalog->list_tables(source, tables, err);
 }
 
+bool source_column_version(struct source *source, const char *column, char **version,
+                           struct error *err)
+{
+    *version = NULL;
+    return HAS(source->ops, catalog, err) &&
+           source->ops->catalog->column_version(source, column, version, err);
+}
+
 bool source_track(struct source *source, const struct definitions *tables, struct error *err)
 {
     return source->ops->catalog == NULL || source->ops->catalog->track(source, tables, err);
@@ -93,6 +101,12 @@ bool source_audit(struct source *source, struct source_audit *audit, struct erro
 bool source_identify(struct source *source, char **identity, struct error *err)
 {
     return source->ops->identify(source, identity, err);
+}
+
+bool source_adopt_timeline(struct source *source, char **identity, struct error *err)
+{
+    return (source->ops->mark_timeline == NULL || source->ops->mark_timeline(source, err)) &&
+           source_identify(source, identity, err);
 }
 
 bool source_find_fork(struct source *source, const char *earlier, lsn_t *fork_lsn,

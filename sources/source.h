@@ -18,12 +18,11 @@
 struct source;
 
 struct source_traits {
-    const char *name;            /* For messages. */
-    bool lsn_is_wal_position;    /* Rather than a counter. */
-    bool sends_untracked;        /* While it logs schema changes, it sends every table's rows. */
-    bool finds_replaced_columns; /* Its audit gives SOURCE_REPLACED_COLUMN as a reason. */
-    bool splits_updates;         /* It sends some updates as a delete and an insert. */
-    bool reads_in_bulk;          /* It heeds bulk_threshold_bytes. */
+    const char *name;         /* For messages. */
+    bool lsn_is_wal_position; /* Rather than a counter. */
+    bool sends_untracked;     /* While it logs schema changes, it sends every table's rows. */
+    bool splits_updates;      /* It sends some updates as a delete and an insert. */
+    bool reads_in_bulk;       /* It heeds bulk_threshold_bytes. */
     /* It is a log of changes that begins with the first load. It has no slots, catalog, snapshots
      * or handover, and is resumed from a position that its consumer keeps. */
     bool only_streams;
@@ -51,7 +50,7 @@ struct source_options {
     /* Random, and fixed for the group's life. It goes into the names of what we put at the source,
      * so that two standbys whose groups share a name keep apart. */
     const char *token;
-    int timeout_ms;        /* For connecting, and for each lock. */
+    int timeout_ms;        /* For each lock; with the next, also for connecting. */
     int answer_timeout_ms; /* For each answer of a server; 0 for none. Not for streams or snapshots.
                             */
     enum source_target target;
@@ -102,8 +101,11 @@ bool source_stamp(struct source *source, int64_t *stamp, struct error *err);
 bool source_describe(struct source *source, int timeout_ms, struct facts *facts, struct error *err);
 bool source_list_generated(struct source *source, struct facts *columns, struct error *err);
 
-/* The end of a reason, before the column's name. */
-#define SOURCE_REPLACED_COLUMN "another column has taken the name "
+/* Text that stays the same only while `column`, which is TABLE.COLUMN, is sure to have meant one
+ * column all along. It is NULL if there is no such column. The caller frees it. A stream's consumer
+ * may ask, and the answer then covers all that it has been given. */
+bool source_column_version(struct source *source, const char *column, char **version,
+                           struct error *err);
 
 /* A fingerprint is what the catalog says of a tracked table, in as far as that can change without
  * being logged. The caller fills `table` and `earlier`, and zeroes the rest. */
@@ -133,6 +135,11 @@ bool source_audit(struct source *source, struct source_audit *audit, struct erro
 
 /* Text that differs for another database, or for another history of this one. The caller frees. */
 bool source_identify(struct source *source, char **identity, struct error *err);
+
+/* The same, for an identity that is about to be stored. Two standbys that are promoted at one LSN
+ * have the same timeline, by its number and its history. So this first leaves a random mark on a
+ * timeline that a promotion has begun, unless that has one. Needs the group's ROLE_SETUP. */
+bool source_adopt_timeline(struct source *source, char **identity, struct error *err);
 
 /* If the source is a promoted standby of the one that had the identity `earlier`, *fork_lsn is the
  * last LSN that the two have in common. Otherwise it is LSN_NONE. */
@@ -200,6 +207,12 @@ bool source_sample(struct source *source, struct sample *sample, struct error *e
 
 /* Streaming. */
 
+/* Facts of a schema change, for renames that its effects may show only as a table made anew. What
+ * was called `name` is now called `value`. A column's `parent` is its table, as that is called now.
+ */
+#define FACT_TRACED_TABLE "traced table"
+#define FACT_TRACED_COLUMN "traced column"
+
 /* What a source that only streams needs in place of a slot. */
 struct source_positions {
     const char *position; /* Where to read on; NULL for the very start. */
@@ -248,6 +261,10 @@ struct source_consumer {
     const lsn_t *group_lsns;
     size_t group_count;
     const struct source_positions *positions; /* For a source that only streams. */
+
+    /* May be NULL. Comes before rows for which a column's version may have changed since the
+     * stream began, though its table is described as before. */
+    void (*doubt_columns)(void *context);
 };
 
 /* Feeds whole transactions above `after_lsn` in commit order, and heartbeats, and lets the slot

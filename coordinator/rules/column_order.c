@@ -26,49 +26,18 @@ static bool has_listed_name(const struct column_list *list, const char *column)
     return has;
 }
 
-static bool is_concerned(const struct column_list *list, const struct table *table)
-{
-    bool is = column_list_has_table(list, table->name);
-    for (size_t i = 0; !is && i < table->column_count; i++) {
-        is = has_listed_name(list, table->columns[i].name);
-    }
-    return is;
-}
-
-static void add_order(const struct column_list *list, const struct table *table, char namesake_mark,
-                      struct facts *orders)
+void column_order_describe_streamed(const struct column_list *list, const struct table *table,
+                                    struct facts *orders)
 {
     struct buf text = {0};
     for (size_t i = 0; i < table->column_count; i++) {
         const char *name = table->columns[i].name;
-        int mark = has_listed_name(list, name) ? namesake_mark : '-';
+        int mark = has_listed_name(list, name) ? '?' : '-';
         buf_add_format(&text, "\n%c%s", column_list_has(list, table->name, name) ? '+' : mark,
                        name);
     }
     facts_add(orders, (struct fact){FACT_LISTED_ORDER, "", table->name, buf_text(&text)});
     buf_free(&text);
-}
-
-void column_order_describe(const struct column_list *list, const struct definitions *tables,
-                           struct facts *orders)
-{
-    for (size_t i = 0; i < tables->count; i++) {
-        if (is_concerned(list, &tables->items[i].table)) {
-            add_order(list, &tables->items[i].table, '-', orders);
-        }
-    }
-    facts_sort(orders);
-}
-
-void column_order_describe_streamed(const struct column_list *list, const struct table *table,
-                                    struct facts *orders)
-{
-    add_order(list, table, '?', orders);
-}
-
-bool column_order_has_listed(const char *order)
-{
-    return strstr(order, "\n+") != NULL;
 }
 
 static struct order parse(const char *text, struct arena *arena)
@@ -136,18 +105,4 @@ bool column_order_may_be_another(const char *then_text, const char *now_text, st
         kept += place_of(&then, now.items[i].name) < then.count;
     }
     return now.listed_end == 0 && kept < now.count && (then.count == 0 || kept < then.count);
-}
-
-const char *column_order_find_namesake(const char *order_text, const char *other_text,
-                                       struct arena *arena)
-{
-    const struct order order = parse(order_text, arena);
-    const struct order other = parse(other_text, arena);
-    for (size_t i = 0; i < order.count; i++) {
-        size_t place = place_of(&other, order.items[i].name);
-        if (order.items[i].is_listed && place < other.count && !other.items[place].is_listed) {
-            return order.items[i].name;
-        }
-    }
-    return NULL;
 }

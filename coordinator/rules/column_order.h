@@ -9,15 +9,9 @@
  * its name. */
 #define FACT_LISTED_ORDER "listed_order"
 
-/* Adds one for each table that has a listed column, or a column with the name of one. */
-void column_order_describe(const struct column_list *list, const struct definitions *tables,
-                           struct facts *orders);
-
 /* Adds one for any table of a stream. An unlisted column with the name of a listed one has '?'. */
 void column_order_describe_streamed(const struct column_list *list, const struct table *table,
                                     struct facts *orders);
-
-bool column_order_has_listed(const char *order);
 
 /* A column of `now` that may have the values of one that was listed `then`, or is new and has '?';
  * NULL if there is none. `then` is empty for a new table. */
@@ -26,8 +20,5 @@ const char *column_order_find_suspect(const char *then, const char *now, struct 
 /* Whether a table with no listed column is new, or has both lost and gained columns. A stream
  * shows no more of a listed table that has taken its name. */
 bool column_order_may_be_another(const char *then, const char *now, struct arena *arena);
-
-/* An unlisted column of `other` with the name of a listed one of `order`; NULL if there is none. */
-const char *column_order_find_namesake(const char *order, const char *other, struct arena *arena);
 
 #endif

@@ -6,32 +6,35 @@
 #include "coordinator/rules/column_order.h"
 #include "coordinator/rules/ignored_columns.h"
 #include "coordinator/store/column_orders.h"
+#include "coordinator/store/column_versions.h"
 #include "db/portable.h"
 
 enum {
     TIMEOUT_MS = 1000
 };
 
-/* A change to the list vouches only for the tables that it concerns. The same list does for all. */
-static bool store_orders(struct control *control, const struct group_state *group,
-                         const struct column_list *list, const struct definitions *tables,
-                         struct error *err)
+static bool has_entry(const struct column_list *list, const struct listed_column *entry)
 {
-    struct facts orders = {0};
-    struct facts earlier = {0};
-    column_order_describe(list, tables, &orders);
-    if (!column_list_equal(list, &group->ignored_columns)) {
-        column_order_describe(&group->ignored_columns, tables, &earlier);
+    bool has = false;
+    for (const struct listed_column *item = list->items; item < list->items + list->count; item++) {
+        has |= text_equal(item->table, entry->table) && text_equal(item->name, entry->name) &&
+               item->may_be_absent == entry->may_be_absent;
     }
-    bool ok = true;
-    for (size_t i = 0; ok && i < orders.count; i++) {
-        const struct fact *order = &orders.items[i];
-        const struct fact *was = facts_find(&earlier, order->kind, "", order->name);
-        ok = (was != NULL && text_equal(was->value, order->value)) ||
-             column_orders_put(control, group->name, order, err);
+    return has;
+}
+
+/* A change to the list vouches only for the entries that are new. The same list does for all. */
+static bool store_versions(struct control *control, const struct group_state *group,
+                           const struct column_list *list, struct source *source, struct error *err)
+{
+    struct facts versions = {0};
+    bool is_same = column_list_equal(list, &group->ignored_columns);
+    bool ok = column_check_read_versions(list, source, &versions, err);
+    for (size_t i = 0; ok && i < list->count; i++) {
+        ok = (!is_same && has_entry(&group->ignored_columns, &list->items[i])) ||
+             column_versions_put(control, group->name, &versions.items[i], err);
     }
-    facts_free(&earlier);
-    facts_free(&orders);
+    facts_free(&versions);
     return ok;
 }
 
@@ -43,7 +46,7 @@ static bool check_at_source(struct control *control, const struct group_state *g
     bool ok =
         source != NULL
             ? source_list_tables(source, &tables, err) && column_check_tables(list, &tables, err) &&
-                  store_orders(control, group, list, &tables, err)
+                  store_versions(control, group, list, source, err)
             : group->source_identity == NULL || error_wrap(err, "ignore_columns cannot be checked");
     arena_free(&tables.arena);
     source_free(source);

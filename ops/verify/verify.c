@@ -230,9 +230,6 @@ static bool verify_following(struct verify *verify, struct error *err)
            verify_begin_comparing(verify, err) && verify_store_schema(verify, err) &&
            column_check_not_replaced(site_client_of(verify->control), verify->group_state,
                                      verify->source, err) &&
-           (verify->guard.is_logged ||
-            column_check_order(site_client_of(verify->control), verify->group_state, verify->source,
-                               false, err)) &&
            compare_all(verify, &seen, err) && verify_mark_tables(verify, err) &&
            (!verify->options->repair ||
             (verify_repair(verify, err) && verify_mark_tables(verify, err))) &&

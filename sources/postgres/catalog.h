@@ -6,6 +6,8 @@
 #include "sources/postgres/connection.h"
 
 bool pg_source_list_tables(struct source *base, struct definitions *tables, struct error *err);
+bool pg_source_column_version(struct source *base, const char *column, char **version,
+                              struct error *err);
 struct sql_rows *pg_source_list_tracked(struct source *base, struct error *err);
 bool pg_source_track(struct source *base, const struct definitions *tables, struct error *err);
 bool pg_source_audit(struct source *base, struct source_audit *audit, struct error *err);

@@ -80,7 +80,7 @@ struct sql *pg_source_connect(const struct pg_source *source, bool replication, 
     struct postgres_options options = {
         .application = application,
         .replication = replication,
-        .connect_timeout_ms = source->timeout_ms,
+        .connect_timeout_ms = source->answer_timeout_ms > 0 ? source->timeout_ms : 0,
         .lock_timeout_ms = replication ? 0 : source->timeout_ms,
         .answer_timeout_ms = source->answer_timeout_ms,
     };
@@ -156,6 +156,7 @@ static const struct source_slot_ops slots = {
 static const struct source_catalog_ops catalog = {
     .describer = &postgres_describer,
     .list_tables = pg_source_list_tables,
+    .column_version = pg_source_column_version,
     .list_tracked = pg_source_list_tracked,
     .track = pg_source_track,
     .audit = pg_source_audit,
@@ -186,7 +187,6 @@ const struct source_ops postgres_source_ops = {
                .lsn_is_wal_position = true,
                .sends_untracked = true,
                .reads_in_bulk = true,
-               .finds_replaced_columns = true,
                .identity_prefix = "system "},
     .open = open_source,
     .close = close_source,

@@ -71,9 +71,13 @@ static bool take_record(void *context, const struct value *row, size_t count, st
     return is_repeated(intake) || log_reader_take_record(&intake->ddl, row, count, err);
 }
 
+/* The server describes a table again after any change to it. */
 static bool omits(void *context, uint32_t oid, const char *column, bool *omitted, struct error *err)
 {
     struct intake *intake = context;
+    if (column == NULL && intake->consumer->doubt_columns != NULL) {
+        intake->consumer->doubt_columns(intake->consumer->context);
+    }
     bool ok = omissions_read(&intake->omissions, intake->source, err);
     *omitted = ok && omissions_have(&intake->omissions, oid, column);
     return ok;
@@ -156,8 +160,9 @@ bool intake_begin(struct intake *intake, struct pg_source *source, const char *n
         .ddl = {.sink = {.context = intake, .change = deliver_change}, .tables = consumer->tables},
         .fed_lsn = consumer->after_lsn,
     };
-    pgoutput_set_filter(intake->parser, &(struct pgoutput_filter){intake, source->publication.text,
-                                                                  omits, take_record});
+    pgoutput_set_filter(intake->parser,
+                        &(struct pgoutput_filter){intake, source->publication.text, omits,
+                                                  take_record, source->group});
     /* Standbys that are away are found before the consumer takes the stream for a working one. */
     return history_read(source, consumer, &intake->history, err) &&
            standby_wait_for(&intake->standbys, LSN_NONE + 1, err) &&

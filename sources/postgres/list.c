@@ -105,3 +105,30 @@ bool pg_source_list_tables(struct source *base, struct definitions *tables, stru
     sql_rows_free(rows);
     return check_names(tables, err);
 }
+
+#define NAMED_COLUMNS                                                                              \
+    " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"                               \
+    " JOIN pg_attribute a ON a.attrelid = c.oid AND NOT a.attisdropped,"                           \
+    " lower($1::text COLLATE \"C\") wanted WHERE c.relkind IN ('r', 'p')"                          \
+    " AND starts_with(wanted, lower(" POSTGRES_TABLE_NAME "))"                                     \
+    " AND wanted = lower(" POSTGRES_TABLE_NAME " || '.' || a.attname)"
+
+/* Any change to a column writes its entry anew, and renaming a table writes that of its type. A
+ * stream can give a transaction before the catalog shows it, but not once its lock is gone. */
+bool pg_source_column_version(struct source *base, const char *column, char **version,
+                              struct error *err)
+{
+    struct sql *db = pg_source_of(base)->db;
+    const struct sql_arg *name = SQL_ARGS(sql_text(column));
+    bool is_changing = false;
+    return sql_query_bool(db, "SELECT 1" NAMED_COLUMNS " AND a.xmax <> '0' AND " PG_IS_LOCKED, name,
+                          &is_changing, err) &&
+           (!is_changing ||
+            error_set(err, ERROR_HELD, "a transaction at the source is altering column %s",
+                      column)) &&
+           sql_query_text(
+               db,
+               "SELECT string_agg(concat_ws(' ', c.oid, a.xmin, (SELECT xmin"
+               " FROM pg_type WHERE oid = c.reltype)), ',' ORDER BY c.oid, a.attnum)" NAMED_COLUMNS,
+               name, version, err);
+}

@@ -161,8 +161,9 @@ static bool make_key(struct pgoutput *parser, const struct relation *relation, b
     }
     error_record(err, ERROR_INCONSISTENT, "table %s: the source did not log which row it changed",
                  relation->table->name);
-    return error_hint(err, "give the table and all its partitions the same primary key or "
-                           "REPLICA IDENTITY FULL, then load the group again with --truncate");
+    const char *group = parser->relations.filter.group;
+    return error_hint(err, "mend the gap with: lockstep verify %s --repair",
+                      group != NULL ? group : "GROUP");
 }
 
 /* `row` holds a table, one of its partitions, and perhaps that one's constraint. */

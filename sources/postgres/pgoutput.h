@@ -25,6 +25,8 @@ struct pgoutput_filter {
     bool (*omits)(void *context, uint32_t oid, const char *column, bool *omits, struct error *err);
     /* Takes a row that is inserted into lockstep_source.log. */
     bool (*take_record)(void *context, const struct value *row, size_t count, struct error *err);
+
+    const char *group; /* For hints. */
 };
 
 /* The sink's commit gets each transaction's end LSN, also for one that has no changes. */

@@ -5,7 +5,7 @@
 
 #include "sources/postgres/connection.h"
 
-/* A mark of sources/timeline.h is an empty publication, which standbys copy and the group's role
+/* A mark of source_adopt_timeline is an empty publication, which standbys copy and the group's role
  * may make. Its name is this SQL, of the name of the group's own, then the timeline and a random
  * part. */
 #define TIMELINE_MARK_PREFIX(publication)                                                          \

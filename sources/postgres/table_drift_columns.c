@@ -158,7 +158,7 @@ const char *table_drift_columns(struct table_drift *drift)
         const json_t *before = find_by_number(earlier, fact_int(column, "number"));
         const json_t *namesake = json_object_get(earlier, name);
         if (namesake != NULL && namesake != before) {
-            return arena_format(drift->arena, SOURCE_REPLACED_COLUMN "%s", name);
+            return arena_format(drift->arena, "another column has taken the name %s", name);
         }
         /* Whichever end changes first, the target has rows without the source's values. */
         if (fact_is(json_object_get(drift->before, "generated"),

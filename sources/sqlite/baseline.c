@@ -1,6 +1,7 @@
 #include "sources/sqlite/baseline.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "db/portable_json.h"
 #include "db/sqlite/effect.h"
 
@@ -54,6 +55,12 @@ const struct fact *schema_objects_find(const struct schema_objects *objects, con
     const struct fact *object = map_get(&objects->by_name, key, strlen(key));
     free(key);
     return object;
+}
+
+bool schema_objects_have(const struct schema_objects *objects, const struct fact *object)
+{
+    const struct fact *found = schema_objects_find(objects, object->kind, object->name);
+    return found != NULL && text_equal(found->value, object->value);
 }
 
 void schema_objects_free(struct schema_objects *objects)

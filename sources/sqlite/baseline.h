@@ -28,6 +28,9 @@ bool baseline_read_present(struct sqlite_source *sqlite, struct schema_objects *
 /* NULL if there is none. */
 const struct fact *schema_objects_find(const struct schema_objects *objects, const char *kind,
                                        const char *name);
+/* With the same statement. */
+bool schema_objects_have(const struct schema_objects *objects, const struct fact *object);
+
 void schema_objects_free(struct schema_objects *objects);
 
 /* Whether nothing has changed since it was stored. */

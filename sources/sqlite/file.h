@@ -98,6 +98,8 @@ bool sqlite_source_sample(struct source *source, struct sample *sample, struct e
 /* listing.c */
 bool sqlite_source_list_tables(struct source *source, struct definitions *tables,
                                struct error *err);
+bool sqlite_source_column_version(struct source *source, const char *column, char **version,
+                                  struct error *err);
 
 /* setup.c */
 bool sqlite_source_track(struct source *source, const struct definitions *tables,

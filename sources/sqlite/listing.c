@@ -97,3 +97,29 @@ bool sqlite_source_list_tables(struct source *source, struct definitions *tables
     sql_rows_free(rows);
     return sql_finish(sqlite->db, ok, err);
 }
+
+/* Nothing follows the columns of a table that has no triggers, so any statement counts. Its
+ * `history` starts as that version, and is drawn anew at a loss. With a baseline a column can also
+ * be dropped under the triggers, which gives the table a new shape. */
+bool sqlite_source_column_version(struct source *source, const char *column, char **version,
+                                  struct error *err)
+{
+    struct sqlite_source *sqlite = sqlite_source_of(source);
+    bool installed = false;
+    if (!sqlite_source_is_installed(sqlite, &installed, err)) {
+        return false;
+    }
+    char *text = mem_format(
+        "SELECT group_concat(c.cid || ' ' || ifnull((%s), schema_version || ' 1'))"
+        " FROM sqlite_schema s, pragma_schema_version, pragma_table_xinfo(s.name, 'main') c"
+        " WHERE s.type = 'table' AND s.name = substr($1, 1, length(s.name)) COLLATE NOCASE"
+        " AND s.name || '.' || c.name = $1 COLLATE NOCASE",
+        installed ? "SELECT history || ' ' || iif('@baseline' IN (SELECT name FROM sqlite_schema),"
+                    " (SELECT count(*) FROM @shapes JOIN @shapes now USING (lineage)"
+                    " WHERE now.shape = t.shape), 1) FROM @tables t WHERE t.name = s.name"
+                  : "NULL");
+    struct sql_rows *rows = sqlite_source_query(sqlite, text, SQL_ARGS(sql_text(column)), err);
+    *version = sql_rows_next(rows) ? mem_strdup(sql_rows_text(rows, 0)) : NULL;
+    free(text);
+    return sql_rows_end(rows);
+}

@@ -71,6 +71,9 @@ static bool follow_table(struct migration *migration, struct migrated_table *tab
         table->trigger_count = (int)sql_rows_int(rows, 0);
         if (table->trigger_count == TRIGGERS_ALLOWING_DDL && sql_rows_int(rows, 2) != 0) {
             table->name = arena_strdup(&migration->arena, sql_rows_text(rows, 1));
+        } else if (table->trigger_count > 0 && !text_equal(sql_rows_text(rows, 1), tracked->name)) {
+            facts_add(&migration->traces,
+                      (struct fact){FACT_TRACED_TABLE, "", tracked->name, sql_rows_text(rows, 1)});
         }
     }
     return sql_rows_end(rows);
@@ -188,6 +191,7 @@ void migration_free(struct migration *migration)
         free(migration->tables[i].columns.items);
     }
     free(migration->renames.items);
+    facts_free(&migration->traces);
     sql_rows_free(migration->tracked_rows);
     schema_objects_free(&migration->before);
     schema_objects_free(&migration->after);

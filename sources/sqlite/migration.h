@@ -46,6 +46,7 @@ struct migration {
     struct migrated_table *tables;
     size_t table_count;
     struct effects renames; /* Of tables, in an order that can be carried out. */
+    struct facts traces;    /* Each FACT_TRACED_TABLE and FACT_TRACED_COLUMN. */
     struct sql_rows *tracked_rows;
     struct arena arena;
 };

@@ -9,17 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *unquote(struct token token, struct arena *arena)
-{
-    char *name = arena_alloc(arena, token.size + 1, 1);
-    for (size_t i = 1, size = 0; i + 1 < token.size; i += token.text[i] == '"' ? 2 : 1) {
-        name[size++] = token.text[i];
-    }
-    return name;
-}
-
 /* The names after UPDATE OF, which SQLite rewrites at a rename and leaves alone at a drop. False
- * unless there are `count`, all different. */
+ * unless there are `count`. */
 static bool read_names(const char *trigger, struct arena *arena, const char **names, size_t count)
 {
     struct token token = token_next(&trigger);
@@ -31,12 +22,10 @@ static bool read_names(const char *trigger, struct arena *arena, const char **na
         if (*token.text != '"') {
             return false;
         }
-        names[i] = unquote(token, arena);
-        for (size_t earlier = 0; earlier < i; earlier++) {
-            if (sqlite3_stricmp(names[earlier], names[i]) == 0) {
-                return false;
-            }
-        }
+        struct buf name = {0};
+        token_add_name(&name, token);
+        names[i] = arena_strdup(arena, buf_text(&name));
+        buf_free(&name);
         token = token_next(&trigger);
     }
     return token_is(token, "ON");
@@ -66,8 +55,8 @@ static size_t skip_generated(const struct relation *relation, size_t position)
     return position;
 }
 
-/* The columns that are left must come first, in their old order: one that does not was dropped and
- * added again. */
+/* The columns that are left must come first, in their old order: one that does not was dropped,
+ * and its name is another's now. */
 static bool match(struct migration *migration, struct migrated_table *table,
                   const struct table *old, const char *const *names)
 {
@@ -114,8 +103,16 @@ bool migration_match_columns(struct migration *migration, struct migrated_table 
         SQL_ARGS(sql_text(table->tracked.stem)), err);
     size_t count = shape.table.column_count;
     const char **names = (const char **)arena_alloc(arena, count, sizeof *names);
-    if (!sql_rows_next(rows) || !read_names(sql_rows_text(rows, 0), arena, names, count) ||
-        !match(migration, table, &shape.table, names)) {
+    bool is_read = sql_rows_next(rows) && read_names(sql_rows_text(rows, 0), arena, names, count);
+    for (size_t i = 0; is_read && i < count; i++) {
+        const char *old_name = shape.table.columns[i].name;
+        const struct relation_column *column = relation_find_column(&table->relation, names[i]);
+        if (column != NULL && !text_equal(column->name, old_name)) {
+            facts_add(&migration->traces,
+                      (struct fact){FACT_TRACED_COLUMN, table->name, old_name, column->name});
+        }
+    }
+    if (!is_read || !match(migration, table, &shape.table, names)) {
         table->columns.count = 0;
         table->fate = TABLE_REBUILT;
     }

@@ -12,12 +12,6 @@
 
 #include <stdlib.h>
 
-static bool is_same(const struct fact *object, const struct schema_objects *others)
-{
-    const struct fact *other = schema_objects_find(others, object->kind, object->name);
-    return other != NULL && text_equal(other->value, object->value);
-}
-
 /* The table's indexes, or triggers, that are in both schemas alike. */
 static int64_t count_same(const struct migration *migration, const char *kind, const char *table)
 {
@@ -25,7 +19,7 @@ static int64_t count_same(const struct migration *migration, const char *kind, c
     for (size_t i = 0; i < migration->after.facts.count; i++) {
         const struct fact *object = &migration->after.facts.items[i];
         count += text_equal(object->kind, kind) && sqlite3_stricmp(object->parent, table) == 0 &&
-                 is_same(object, &migration->before);
+                 schema_objects_have(&migration->before, object);
     }
     return count;
 }
@@ -56,10 +50,11 @@ static int64_t count_for_old(const struct migration *migration, const struct fac
                              bool has_altered_table)
 {
     if (schema_objects_find(&migration->after, object->kind, object->name) != NULL) {
-        return has_altered_table || is_same(object, &migration->after) ? 0 : 2;
+        return has_altered_table || schema_objects_have(&migration->after, object) ? 0 : 2;
     }
     const struct migrated_table *table = migration_find_before(migration, object->parent);
-    return text_equal(object->kind, "view") || (table != NULL && table->fate == TABLE_KEPT);
+    return text_equal(object->kind, "view") || text_equal(object->kind, "table") ||
+           (table != NULL && table->fate == TABLE_KEPT);
 }
 
 static int64_t count_traced(const struct migration *migration)
@@ -73,11 +68,12 @@ static int64_t count_traced(const struct migration *migration)
         has_altered_table = has_altered_table || migration->tables[i].fate != TABLE_KEPT;
     }
     for (size_t i = 0; i < before->count; i++) {
-        has_altered_table = has_altered_table || (text_equal(before->items[i].kind, "table") &&
-                                                  !is_same(&before->items[i], &migration->after));
+        has_altered_table =
+            has_altered_table || (text_equal(before->items[i].kind, "table") &&
+                                  !schema_objects_have(&migration->after, &before->items[i]));
     }
     for (size_t i = 0; i < before->count; i++) {
-        if (is_dependent(&before->items[i])) {
+        if (is_dependent(&before->items[i]) || !migration_is_users(&before->items[i])) {
             count += count_for_old(migration, &before->items[i], has_altered_table);
         }
     }

@@ -40,12 +40,6 @@ static void add(struct writer *w, const struct migrated_table *table, struct sch
     }
 }
 
-static bool differs(const struct fact *object, const struct schema_objects *others)
-{
-    const struct fact *other = schema_objects_find(others, object->kind, object->name);
-    return other == NULL || !text_equal(other->value, object->value);
-}
-
 static void add_indexes(struct writer *w, bool are_new)
 {
     const struct migration *migration = w->migration;
@@ -58,7 +52,7 @@ static void add_indexes(struct writer *w, bool are_new)
             (are_new ? migration_find_after : migration_find_before)(migration, index->parent);
         if (table == NULL || table->fate == TABLE_LOST || table->fate == TABLE_DROPPED ||
             (table->fate == TABLE_KEPT && !migration_is_renamed(table) &&
-             !differs(index, are_new ? &migration->before : &migration->after))) {
+             schema_objects_have(are_new ? &migration->before : &migration->after, index))) {
             continue;
         }
         add(w, table,
@@ -123,7 +117,7 @@ static void name_other_objects(struct writer *w, bool are_new)
         bool is_setting = text_equal(object->kind, SQLITE_FACT_SETTING);
         if ((!holds_no_rows(object) && !is_setting) ||
             (are_new
-                 ? !differs(object, &migration->before)
+                 ? schema_objects_have(&migration->before, object)
                  : schema_objects_find(&migration->after, object->kind, object->name) != NULL)) {
             continue;
         }
@@ -149,7 +143,7 @@ static void add_other_objects(struct writer *w, bool are_new)
     for (const struct fact *object = own->items; object < own->items + own->count; object++) {
         if (holds_no_rows(object) &&
             (!text_equal(object->kind, "table") ||
-             differs(object, are_new ? &migration->before : &migration->after))) {
+             !schema_objects_have(are_new ? &migration->before : &migration->after, object))) {
             const char *kind =
                 arena_format(&migration->arena, "%s%s",
                              are_new ? SQLITE_FACT_CREATE : SQLITE_FACT_DROP, object->kind);
@@ -164,7 +158,7 @@ static void add_other_objects(struct writer *w, bool are_new)
 static bool add_search_options(struct writer *w, const struct fact *object, struct error *err)
 {
     if (!text_equal(object->kind, "table") || !virtual_table_uses(object->value, "fts5") ||
-        !differs(object, &w->migration->before) ||
+        schema_objects_have(&w->migration->before, object) ||
         (!holds_no_rows(object) && migration_find_after(w->migration, object->name) == NULL)) {
         return true;
     }
@@ -241,6 +235,9 @@ bool migration_write_record(struct migration *migration, struct migration_record
     }
     add_other_objects(&w, false);
     add_other_objects(&w, true);
+    for (size_t i = 0; i < migration->traces.count; i++) {
+        facts_add(&record->facts, migration->traces.items[i]);
+    }
     bool ok = portable_read_details(migration->sqlite->db, &migration->portable, err);
     for (size_t i = 0; ok && i < migration->after.facts.count; i++) {
         ok = add_search_options(&w, &migration->after.facts.items[i], err);

@@ -14,6 +14,7 @@ static const struct source_slot_ops slots = {
 static const struct source_catalog_ops catalog = {
     .describer = &sqlite_describer,
     .list_tables = sqlite_source_list_tables,
+    .column_version = sqlite_source_column_version,
     .list_tracked = tracking_list,
     .track = sqlite_source_track,
     .audit = tracking_audit,

@@ -9,7 +9,7 @@
 
 /* The caller cannot know yet of a table that a barrier is on its way to announce. */
 static bool choose_tables(struct sqlite_source *sqlite, const struct definitions *tables,
-                          bool has_baseline, struct error *err)
+                          bool has_baseline, int64_t schema_version, struct error *err)
 {
     struct sql_rows *rows = sqlite_source_query(sqlite, TRACKED_SELECT, NULL, err);
     bool ok = rows != NULL;
@@ -21,10 +21,11 @@ static bool choose_tables(struct sqlite_source *sqlite, const struct definitions
     }
     sql_rows_free(rows);
     for (size_t i = 0; ok && i < tables->count; i++) {
-        ok = sqlite_source_exec(sqlite,
-                                "INSERT INTO @tables (name) SELECT $1"
-                                " WHERE NOT EXISTS (SELECT 1 FROM @tables WHERE name = $1)",
-                                SQL_ARGS(sql_text(tables->items[i].table.name)), err);
+        ok = sqlite_source_exec(
+            sqlite,
+            "INSERT INTO @tables (name, history) SELECT $1, $2"
+            " WHERE NOT EXISTS (SELECT 1 FROM @tables WHERE name = $1)",
+            SQL_ARGS(sql_text(tables->items[i].table.name), sql_int(schema_version)), err);
     }
     return ok;
 }
@@ -117,13 +118,13 @@ static bool prepare_file(struct sqlite_source *sqlite, struct error *err)
 
 /* With a baseline, the application's changes are dealt with before ours can be taken for them. */
 static bool retrack(struct sqlite_source *sqlite, const struct definitions *tables,
-                    struct error *err)
+                    int64_t schema_version, struct error *err)
 {
     bool has_baseline = sqlite->ddl != DDL_OFF;
     bool wrote = false;
     if ((has_baseline && !tracking_repair(sqlite, LSN_NONE, err)) ||
         !description_note_target(sqlite, err) ||
-        !choose_tables(sqlite, tables, has_baseline, err)) {
+        !choose_tables(sqlite, tables, has_baseline, schema_version, err)) {
         return false;
     }
     return has_baseline
@@ -141,7 +142,9 @@ bool sqlite_source_track(struct source *source, const struct definitions *tables
         return false;
     }
     sqlite->checked_schema = -1;
-    bool ok = sqlite_source_install(sqlite, width, err) && follow_policy(sqlite, err) &&
-              retrack(sqlite, tables, err);
+    int64_t schema_version = 0; /* As the application has left it. */
+    bool ok = sql_query_int(sqlite->db, "PRAGMA schema_version", NULL, &schema_version, err) &&
+              sqlite_source_install(sqlite, width, err) && follow_policy(sqlite, err) &&
+              retrack(sqlite, tables, schema_version, err);
     return sql_finish(sqlite->db, ok, err);
 }

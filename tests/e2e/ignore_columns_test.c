@@ -186,42 +186,70 @@ Test(ignore_columns, postgres_keeps_them_home_through_renames_and_a_kill)
     ASSERT_TEXT(scene_query(bench.source, at_home), "new|" SECRET "1a\nNULL|NULL");
 }
 
+static void assert_doubted(struct outcome refusal, const char *column)
+{
+    cr_assert_eq(refusal.code, 2, "%s", refusal.err);
+    ASSERT_CONTAINS(refusal.err, scene_format("column %s of table people may have been", column));
+    assert_discreet(refusal);
+}
+
+/* As the hint says. `entry` may be NULL. */
+static void vouch_with(const char *entry)
+{
+    if (entry != NULL) {
+        LOCKSTEP_OK("modify", "g", scene_format("ignore_columns+=%s", entry));
+    }
+    LOCKSTEP_OK("modify", "g", scene_format("ignore_columns=%s", listed("g")));
+}
+
+/* It leaves the same names in the same order, with the ignored values in `name`. */
+#define SHIFT_NAMES                                                                                \
+    "ALTER TABLE people DROP name; ALTER TABLE people RENAME tax TO name;"                         \
+    "ALTER TABLE people ADD tax text;"
+#define SWAP_NAMES                                                                                 \
+    "ALTER TABLE people RENAME tax TO spare; ALTER TABLE people RENAME name TO tax;"               \
+    "ALTER TABLE people RENAME spare TO name;"
+
 Test(ignore_columns, an_unlogged_rename_stops_capture)
 {
     const char *source = pg_server_url(pg_server_new(NULL), "app");
-    scene_sql(source, "CREATE TABLE people (id int PRIMARY KEY, tax text NOT NULL, name text)");
+    scene_sql(source, "CREATE TABLE people (id int PRIMARY KEY, name text, tax text)");
     LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", "away.db", "ddl=off",
                 "heartbeat_ms=20", "ignore_columns=people.tax");
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
     LOCKSTEP_OK("load", "g");
-    scene_sql(source, "INSERT INTO people VALUES (1, '" SECRET "', '" PLAIN "');"
-                      "ALTER TABLE people RENAME tax TO tax_id;"
-                      "INSERT INTO people VALUES (2, '" SECRET "', 'two')");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "capture", "g").err, "add people.tax_id to the list");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g", "--tables", "people", "--truncate").err,
-                    "add people.tax_id to the list");
-    LOCKSTEP_OK("modify", "g", "ignore_columns=people.tax?,people.tax_id?");
-    LOCKSTEP_OK("load", "g");
+    LOCKSTEP_START("apply", "q");
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    scene_sql(source, "ALTER TABLE people ALTER name SET DEFAULT ''; CREATE INDEX ON people (tax)");
+    scene_sql(source, "VACUUM FULL people");
+    scene_sql(source, "INSERT INTO people VALUES (1, '" PLAIN "', '" SECRET "')");
+    LOCKSTEP_OK("wait", "g", "--timeout", "20");
+    scene_sql(source, SHIFT_NAMES "UPDATE people SET tax = 'open'");
+    AWAIT(!process_running(capture) || *file_with("lockstep.db.queues", SECRET) != '\0');
+    ASSERT_TEXT(file_with("lockstep.db.queues", SECRET), "");
+    assert_doubted(process_wait(capture), "tax");
+    assert_doubted(LOCKSTEP("verify", "g"), "tax");
+    assert_doubted(LOCKSTEP("load", "g", "--truncate"), "tax");
+    LOCKSTEP_OK("modify", "g", "ddl=on");
+    assert_doubted(LOCKSTEP("capture", "g"), "tax");
+    LOCKSTEP_OK("modify", "g", "ddl=off", "ignore_columns=people.name");
     catch_up("g");
-    ASSERT_TEXT(scene_query("away.db", "SELECT * FROM people"), "1|NULL|" PLAIN "\n2|NULL|two");
+    ASSERT_TEXT(scene_query("away.db", "SELECT * FROM people"), "1|" PLAIN "|open");
 
-    LOCKSTEP_OK("modify", "g", "ignore_columns=people.tax_id");
-    scene_sql(source, "ALTER TABLE people RENAME tax_id TO old; ALTER TABLE people ADD tax_id text;"
-                      "UPDATE people SET name = name");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g").err, "has taken the name tax_id");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g", "--truncate").err, "has taken the name tax_id");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "capture", "g").err, "has taken the name tax_id");
-    LOCKSTEP_OK("modify", "g", "ignore_columns=people.tax_id?,people.old?");
+    scene_sql(source, SWAP_NAMES "UPDATE people SET id = id;" SWAP_NAMES);
+    assert_doubted(LOCKSTEP("capture", "g"), "name");
+    vouch_with("people.tax?");
+    catch_up("g");
 
     scene_sql(source, "ALTER TABLE people RENAME TO staff;"
                       "INSERT INTO staff VALUES (3, '" SECRET "', 'three')");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "capture", "g").err, "add staff.old to the list");
-    LOCKSTEP_OK("modify", "g", "ignore_columns=people.tax_id?,people.old?");
-    struct process *capture = LOCKSTEP_START("capture", "g");
+    assert_doubted(LOCKSTEP("capture", "g"), "name");
+    LOCKSTEP_OK("modify", "g", "ignore_columns=people.name?");
+    capture = LOCKSTEP_START("capture", "g");
     AWAIT(strstr(process_err(capture), "under a new name") != NULL);
     assert_discreet(process_kill(capture, SIGTERM));
     ASSERT_TEXT(file_with("lockstep.db.queues", SECRET), "");
-    assert_kept_home("away.db");
+    ASSERT_TEXT(scene_query("away.db", "SELECT * FROM people"), "1|" PLAIN "|open");
 }
 
 Test(ignore_columns, sqlite_keeps_them_home_through_rebuilds_and_changes_to_the_list)
@@ -256,6 +284,7 @@ Test(ignore_columns, sqlite_keeps_them_home_through_rebuilds_and_changes_to_the_
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "capture", "g").err, "add staff.code? to the list");
     LOCKSTEP_OK("modify", "g", "ignore_columns=staff.tax_id?,staff.code?,visits.note");
     struct process *run = LOCKSTEP_START("run", "g");
+    LOCKSTEP_OK("wait", "g", "--timeout", "20");
     assert_discreet(LOCKSTEP_OK("verify", "g"));
     ASSERT_TEXT(scene_query("away.db", "SELECT * FROM staff WHERE id > 1"),
                 "2|dos|NULL\n3|three|NULL");
@@ -302,45 +331,65 @@ Test(ignore_columns, captures_at_another_site_follow_a_swap_of_names_together)
     assert_kept_home(".");
 }
 
-static void reuse_name(const char *source, const char *new_name)
+Test(ignore_columns, sqlite_follows_renames_that_the_target_cannot_repeat)
 {
-    scene_sql(source, scene_format("ALTER TABLE people RENAME tax TO %s;"
-                                   "ALTER TABLE people ADD tax text;"
-                                   "UPDATE people SET tax = " SECRET_SQL,
-                                   new_name));
-}
-
-static void follow_advice(struct outcome refusal, const char *entry)
-{
-    ASSERT_CONTAINS(refusal.err, scene_format("add %s to the list", entry));
-    LOCKSTEP_OK("modify", "g", scene_format("ignore_columns+=%s", entry));
+    scene_sql("home.db", "CREATE TABLE people (id INTEGER PRIMARY KEY, name, tax);"
+                         "INSERT INTO people VALUES (1, '" PLAIN "', '" SECRET "')");
+    LOCKSTEP_OK("group", "create", "g", "--source", "home.db", "--target", "away.db",
+                "heartbeat_ms=20", "ignore_columns=people.tax");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    LOCKSTEP_OK("load", "g");
+    static const char *const steps[][3] = {
+        {SWAP_NAMES, "people.name", "1|" PLAIN "|NULL"},
+        {SWAP_NAMES, "people.tax", "1|" PLAIN "|NULL"},
+        {SHIFT_NAMES "UPDATE people SET tax = '" PLAIN "'", "people.name", "1|NULL|" PLAIN},
+        {"PRAGMA legacy_alter_table = ON; ALTER TABLE people RENAME TO old;"
+         "CREATE TABLE people (id INTEGER PRIMARY KEY, name, tax); INSERT INTO people SELECT * "
+         "FROM old",
+         "people.name,old.name", "1|NULL|" PLAIN},
+    };
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        scene_sql("home.db", steps[i][0]);
+        catch_up("g");
+        assert_kept_home(".");
+        ASSERT_TEXT(listed("g"), steps[i][1]);
+        ASSERT_TEXT(scene_query("away.db", "SELECT * FROM people"), steps[i][2]);
+    }
 }
 
 Test(ignore_columns, a_name_that_is_reused_unseen_stops_load_capture_and_verify)
 {
     scene_sql("home.db", "CREATE TABLE people (id INTEGER PRIMARY KEY, name, tax);"
                          "CREATE TABLE log (id INTEGER PRIMARY KEY, note);"
-                         "INSERT INTO people VALUES (1, '" PLAIN "', '" SECRET "')");
+                         "INSERT INTO people VALUES (1, '', '" SECRET "')");
     LOCKSTEP_OK("group", "create", "g", "--source", "home.db", "--target", "away.db", "ddl=off",
                 "heartbeat_ms=20", "ignore_columns=people.tax?");
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
-    scene_sql("home.db", "ALTER TABLE people RENAME TO staff");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g").err, "add staff.tax to the list");
-    scene_sql("home.db", "ALTER TABLE staff RENAME TO people");
-    reuse_name("home.db", "first");
+    scene_sql("home.db", SHIFT_NAMES);
     LOCKSTEP_OK("modify", "g", "ignore_columns+=log.note");
-    follow_advice(LOCKSTEP_EXITS(2, "load", "g"), "people.first");
+    assert_doubted(LOCKSTEP("load", "g"), "tax");
+    scene_sql("home.db", SHIFT_NAMES "UPDATE people SET name = '" PLAIN "', tax = '" SECRET "'");
+    vouch_with(NULL);
     LOCKSTEP_OK("load", "g");
+    scene_sql("home.db", "CREATE UNIQUE INDEX one ON people (name)");
+    catch_up("g");
+    scene_sql("home.db", "UPDATE people SET id = 2");
+    catch_up("g");
 
-    reuse_name("home.db", "second");
-    scene_sql("home.db", "INSERT INTO people (id, second) VALUES (2, '" SECRET "')");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g").err, "add people.second");
-    follow_advice(LOCKSTEP_EXITS(2, "capture", "g"), "people.second");
-    scene_sql("home.db", "ALTER TABLE people RENAME name TO title");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g", "--truncate").err, "set ignore_columns again");
-    LOCKSTEP_OK("modify", "g", scene_format("ignore_columns=%s", listed("g")), "target=new.db");
+    const char *drops = scene_query("home.db", "SELECT 'DROP ' || type || ' ' || name || ';' FROM"
+                                               " sqlite_schema WHERE tbl_name = 'people'"
+                                               " AND type <> 'table'");
+    scene_sql("home.db", scene_format("%s" SHIFT_NAMES, drops));
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    AWAIT(strstr(process_err(capture), "has diverged") != NULL);
+    scene_sql("home.db", "UPDATE people SET tax = 'open'");
+    assert_doubted(process_wait(capture), "tax");
+    assert_doubted(LOCKSTEP("verify", "g"), "tax");
+    assert_doubted(LOCKSTEP("load", "g", "--truncate"), "tax");
+    vouch_with("people.name?");
     LOCKSTEP_OK("load", "g", "--truncate");
-    assert_kept_home(".");
+    catch_up("g");
+    ASSERT_TEXT(file_with(".", SECRET), "");
 }
 
 Test(ignore_columns, a_mend_keeps_them_home_whatever_happened_in_the_gap)
@@ -348,21 +397,19 @@ Test(ignore_columns, a_mend_keeps_them_home_whatever_happened_in_the_gap)
     const char *source = pg_server_url(pg_server_new(NULL), "app");
     struct pg_server *away = pg_server_new(NULL);
     const char *target = pg_server_url(away, "app");
-    scene_sql(source, "CREATE TABLE people (id int PRIMARY KEY, name text, tax text NOT NULL);"
-                      "INSERT INTO people VALUES (1, '" PLAIN "', '" SECRET "')");
+    scene_sql(source, "CREATE TABLE people (id int PRIMARY KEY, note text, name text, tax text);"
+                      "INSERT INTO people VALUES (1, '" PLAIN "', NULL, '" SECRET "')");
     LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", target, "heartbeat_ms=20",
-                "ignore_columns=people.tax,cards.pin?");
+                "ignore_columns=cards.pin?,people.tax");
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
     LOCKSTEP_OK("load", "g");
     scene_sql(source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
-    reuse_name(source, "old");
-    scene_sql(source, "CREATE TABLE cards (id int PRIMARY KEY, pin text NOT NULL);"
-                      "INSERT INTO cards VALUES (1, '" SECRET "')");
+    scene_sql(source, SHIFT_NAMES "CREATE TABLE cards (id int PRIMARY KEY, pin text NOT NULL);"
+                                  "INSERT INTO cards VALUES (1, '" SECRET "')");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g", "--repair").err, "table cards may have been");
-    LOCKSTEP_OK("modify", "g", "ignore_columns-=cards.pin?");
-    LOCKSTEP_OK("modify", "g", "ignore_columns+=cards.pin");
-    scene_sql(target, "ALTER TABLE people RENAME tax TO old");
-    follow_advice(LOCKSTEP_EXITS(2, "verify", "g", "--repair"), "people.old");
+    LOCKSTEP_OK("modify", "g", "ignore_columns=cards.pin,people.tax");
+    assert_doubted(LOCKSTEP("verify", "g", "--repair"), "tax");
+    vouch_with("people.name?");
     assert_discreet(LOCKSTEP_OK("verify", "g", "--repair"));
     ASSERT_TEXT(scene_query(target, "SELECT * FROM people, cards"), "1|" PLAIN "|NULL|NULL|1|NULL");
     scene_sql(target, "CHECKPOINT");

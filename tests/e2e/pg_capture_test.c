@@ -123,7 +123,7 @@ Test(pg_capture, reconnects_after_a_restart_and_a_crash)
     pg_server_start(server);
     replicate_one();
     cr_assert(process_running(capture));
-    ASSERT_CONTAINS(LOCKSTEP_OK("sql", "SELECT count(*) FROM exceptions").out, "0");
+    cr_assert_eq(scene_query_int("lockstep.db", "SELECT count(*) FROM exceptions"), 0);
 }
 
 Test(pg_capture, the_slot_moves_while_our_tables_are_idle)
@@ -240,6 +240,32 @@ Test(pg_capture, a_publication_that_was_missing_for_a_while_is_a_stop)
     scene_sql(source, scene_format("ALTER PUBLICATION aside RENAME TO %s", name));
     assert_stops("publication");
     reload_and_replicate();
+}
+
+Test(pg_capture, an_update_that_names_no_row_is_a_stop_until_it_is_mended)
+{
+    source = pg_server_url(pg_server_new(NULL), "postgres");
+    scene_sql(source, "CREATE TABLE p (id int, n int) PARTITION BY LIST (id)");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", TARGET, "ddl=off",
+                "heartbeat_ms=20");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "p");
+    LOCKSTEP_OK("load", "g");
+    scene_sql(source, "CREATE TABLE p1 PARTITION OF p (PRIMARY KEY (id)) DEFAULT;"
+                      "INSERT INTO p VALUES (1, 1); UPDATE p SET n = 2");
+    assert_stops("lockstep verify g --repair");
+    LOCKSTEP_OK("verify", "g", "--repair");
+    LOCKSTEP_START("run", "g");
+    scene_sql(source, "UPDATE p SET n = n + 1");
+    LOCKSTEP_OK("wait", "g", "--timeout", "20");
+    ASSERT_TEXT(scene_query(TARGET, "SELECT * FROM p"), "1|3");
+}
+
+Test(pg_capture, a_login_may_take_longer_than_a_lock)
+{
+    create_group(NULL, false);
+    scene_sql(source, "ALTER SYSTEM SET pre_auth_delay = 2");
+    scene_sql(source, "SELECT pg_reload_conf()");
+    LOCKSTEP_OK("check", "g", "--source-script");
 }
 
 Test(pg_capture, a_different_source_is_a_stop)

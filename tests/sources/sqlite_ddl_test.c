@@ -152,6 +152,39 @@ Test(sqlite_ddl, what_the_log_cannot_show_is_copied_afresh)
     }
 }
 
+Test(sqlite_ddl, a_group_that_leaves_the_file_causes_no_copy)
+{
+    start(ITEMS);
+    struct follower other = follower_start_at(follower_open_with_ddl(APP, "two"));
+    migrate("UPDATE t SET w = 1");
+    ASSERT_OK(source_remove(other.source, &err), err);
+    source_free(other.source);
+    ASSERT_TEXT(migrate("DELETE FROM t WHERE id = 3"), "delete t (id=3)\ncommit\n");
+}
+
+Test(sqlite_ddl, columns_with_odd_names_can_be_dropped)
+{
+    start("CREATE TABLE t (id PRIMARY KEY, [true], [id:1], [false]) WITHOUT ROWID;"
+          "CREATE UNIQUE INDEX one ON t ([true]);"
+          "INSERT INTO t VALUES (1, 'a', 10, 0), (2, 'b', 20, 0)");
+    ASSERT_TEXT(migrate("REPLACE INTO t VALUES (3, 'a', 30, 0); UPDATE t SET id = 4 WHERE id = 2"),
+                "delete t (id=1)\ndelete t (id=2)\ninsert t (id=3 true=a id:1=30 false=0)\n"
+                "insert t (id=4 true=b id:1=20 false=0)\ncommit\n");
+    migrate_without_copy("DROP INDEX one; ALTER TABLE t DROP [true]; ALTER TABLE t DROP [id:1];"
+                         "INSERT INTO t VALUES (5, 1); DELETE FROM t WHERE id = 3");
+}
+
+Test(sqlite_ddl, so_can_one_of_a_wide_table)
+{
+    const char *columns = "id INTEGER PRIMARY KEY";
+    for (int i = 1; i < 900; i++) {
+        columns = scene_format("%s, c%d", columns, i);
+    }
+    start(scene_format("CREATE TABLE t (%s); INSERT INTO t (c7) VALUES (7)", columns));
+    migrate_without_copy("ALTER TABLE t DROP c7; INSERT INTO t (c8) VALUES (8)");
+    migrate("UPDATE t SET c899 = id");
+}
+
 Test(sqlite_ddl, triggers_that_a_script_takes_away_and_puts_back_are_not_trusted)
 {
     start(ITEMS);
