@@ -77,20 +77,11 @@ static const char facts_select[] =
     " FROM parts JOIN pg_class c ON c.oid = root JOIN pg_namespace n ON n.oid = c.relnamespace"
     " ORDER BY root DESC";
 
-static bool take_number(const char **text, int64_t *number)
-{
-    const char *end = strchr(*text, ' ');
-    if (end == NULL || !text_to_int64(*text, (size_t)(end - *text), number)) {
-        return false;
-    }
-    *text = end + 1;
-    return true;
-}
-
 bool fingerprint_parse(const char *text, struct fingerprint *print)
 {
     print->facts = text;
-    return take_number(&print->facts, &print->horizon) && take_number(&print->facts, &print->stamp);
+    return fact_take_number(&print->facts, &print->horizon) &&
+           fact_take_number(&print->facts, &print->stamp);
 }
 
 char *fingerprint_format(const struct fingerprint *print, struct arena *arena)

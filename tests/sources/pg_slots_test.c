@@ -1,4 +1,4 @@
-#include "sources/source.h"
+#include "tests/support/follower.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 
@@ -9,23 +9,12 @@ static const char *database;
 static struct source *source;
 static struct error err;
 
-static struct source *open_source(const char *location)
-{
-    struct url url = {0};
-    ASSERT_OK(url_resolve(location, NULL, &url, &err), err);
-    struct source *opened = source_open(
-        &url, &(struct source_options){.group = "g", .token = "token", .timeout_ms = 5000}, &err);
-    url_free(&url);
-    ASSERT_OK(opened, err);
-    return opened;
-}
-
 static void arrange(void)
 {
     scene_enter();
     server = pg_server_new("wal_writer_delay = 10s\nautovacuum = off\nmax_slot_wal_keep_size = 1");
     database = pg_server_url(server, "postgres");
-    source = open_source(database);
+    source = follower_open(database, "g");
 }
 
 static void clean_up(void)
@@ -63,7 +52,7 @@ Test(pg_slots, the_current_lsn_covers_every_commit_and_can_be_reached)
 
 static const char *identity_of(const char *location)
 {
-    struct source *other = open_source(location);
+    struct source *other = follower_open(location, "g");
     char *identity = NULL;
     ASSERT_OK(source_identify(other, &identity, &err), err);
     const char *kept = scene_format("%s", identity);

@@ -1,5 +1,5 @@
 #include "base/buf.h"
-#include "sources/source.h"
+#include "tests/support/follower.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 
@@ -21,13 +21,7 @@ static void take_after(const char *statements)
 {
     url = pg_server_url(pg_server_new(NULL), "postgres");
     scene_sql(url, statements);
-    struct url resolved;
-    ASSERT_OK(url_resolve(url, NULL, &resolved, &err), err);
-    source = source_open(
-        &resolved, &(struct source_options){.group = "shop", .token = "token", .timeout_ms = 10000},
-        &err);
-    url_free(&resolved);
-    ASSERT_OK(source != NULL, err);
+    source = follower_open(url, "shop");
     snapshot = source_snapshot_new(source, &err);
     ASSERT_OK(snapshot != NULL, err);
 }

@@ -1,4 +1,4 @@
-#include "sources/source.h"
+#include "tests/support/follower.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 
@@ -10,23 +10,12 @@ static struct source *source;
 static struct definitions listed;
 static struct error err;
 
-static struct source *open_as(const char *location, const char *token)
-{
-    struct url url;
-    ASSERT_OK(url_resolve(location, NULL, &url, &err), err);
-    struct source_options options = {.group = "g", .token = token, .timeout_ms = 10000};
-    struct source *opened = source_open(&url, &options, &err);
-    ASSERT_OK(opened != NULL, err);
-    url_free(&url);
-    return opened;
-}
-
 static void enter(void)
 {
     scene_enter();
     server = pg_server_new(NULL);
     db = pg_server_url(server, "postgres");
-    source = open_as(db, "one");
+    source = follower_open(db, "one");
 }
 
 static void leave(void)
@@ -152,7 +141,7 @@ Test(catalog, lends_an_identity_to_tables_without_one)
 Test(catalog, the_last_group_puts_an_identity_back)
 {
     scene_sql(db, "CREATE TABLE bare (a int)");
-    struct source *other = open_as(db, "two");
+    struct source *other = follower_open(db, "two");
     ASSERT_OK(track(source, " bare "), err);
     ASSERT_OK(track(other, " bare "), err);
     ASSERT_OK(source_remove(source, &err), err);
@@ -166,7 +155,7 @@ Test(catalog, names_the_grants_that_it_lacks)
 {
     scene_sql(db, "CREATE ROLE app; CREATE ROLE copier LOGIN REPLICATION;"
                   "CREATE TABLE bare (a int); ALTER TABLE bare OWNER TO app");
-    struct source *weak = open_as(
+    struct source *weak = follower_open(
         scene_format("postgresql://copier@127.0.0.1:%d/postgres", pg_server_port(server)), "two");
     for (int grant = 0; grant < 2; grant++) {
         cr_assert_not(track(weak, " bare "));

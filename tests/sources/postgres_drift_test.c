@@ -1,6 +1,6 @@
 /* Which migrations the audit of a PostgreSQL source blames, and which it lets pass. */
 #include "base/mem.h"
-#include "sources/source.h"
+#include "tests/support/follower.h"
 #include "tests/support/pg_server.h"
 #include "tests/support/scene.h"
 
@@ -43,12 +43,7 @@ static void enter(void)
 {
     scene_enter();
     db = pg_server_url(pg_server_new("autovacuum = off"), "postgres");
-    struct url url;
-    ASSERT_OK(url_resolve(db, NULL, &url, &err), err);
-    struct source_options options = {.group = "g", .token = "one", .timeout_ms = 10000};
-    source = source_open(&url, &options, &err);
-    url_free(&url);
-    ASSERT_OK(source != NULL, err);
+    source = follower_open(db, "one");
 }
 
 static void leave(void)
