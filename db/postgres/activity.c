@@ -54,8 +54,14 @@ static void set(struct activity *activity, enum activity_kind kind, const char *
     snprintf(activity->progress, sizeof activity->progress, "%s", progress);
 }
 
-void activity_read(const PGresult *rows, struct activity *activity)
+void activity_read(const struct probe *probe, struct activity *activity)
 {
+    const PGresult *rows = probe_rows(probe);
+    /* Such as a frozen server whose backlog is full, or a proxy that has given it up. */
+    if (rows == NULL && !probe_has_heard(probe)) {
+        set(activity, ACTIVITY_SILENT, "a server that takes no new connection either", "", "");
+        return;
+    }
     if (rows == NULL) {
         set(activity, ACTIVITY_BLOCKED,
             "an answer; the server refuses a second connection to ask why", "", "");
@@ -79,6 +85,9 @@ void activity_read(const PGresult *rows, struct activity *activity)
             PQgetvalue(rows, 0, AT_STANDBYS), PQgetvalue(rows, 0, AT_STANDBY_PROGRESS));
     } else if (!PQgetisnull(rows, 0, AT_BLOCKERS)) {
         set(activity, ACTIVITY_BLOCKED, "the end of ", PQgetvalue(rows, 0, AT_BLOCKERS), "");
+    } else if (text_equal(PQgetvalue(rows, 0, AT_TYPE), "Lock")) {
+        set(activity, ACTIVITY_SILENT, "a session that has been given its lock and does not go on",
+            "", "");
     } else if (strcasecmp(event, "WALSync") == 0 || strcasecmp(event, "WALWrite") == 0) {
         set(activity, ACTIVITY_DISK, "the server to write its WAL to disk", "", log_end);
     } else {

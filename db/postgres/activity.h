@@ -2,10 +2,10 @@
 #ifndef DB_POSTGRES_ACTIVITY_H
 #define DB_POSTGRES_ACTIVITY_H
 
-#include <libpq-fe.h>
+#include "db/postgres/probe.h"
 
 enum activity_kind {
-    ACTIVITY_SILENT, /* It is gone, or has not taken up what we sent. */
+    ACTIVITY_SILENT, /* It is gone, or does not take up what it has been given. */
     ACTIVITY_WORKING,
     ACTIVITY_BLOCKED, /* By a lock; or the server would not say. */
     ACTIVITY_DISK,    /* It waits for the log to be written. */
@@ -23,7 +23,7 @@ struct activity {
  * or zeroed. The caller frees it. */
 char *activity_query(const char *condition, const struct activity *before);
 
-/* Updates `activity` from that query's rows, which are NULL if it was refused. */
-void activity_read(const PGresult *rows, struct activity *activity);
+/* Updates `activity` from a probe that is done with that query. */
+void activity_read(const struct probe *probe, struct activity *activity);
 
 #endif

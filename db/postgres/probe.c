@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <sys/socket.h>
 
 struct probe {
     PGconn *handle;
@@ -11,6 +12,7 @@ struct probe {
     PostgresPollingStatusType login;
     PGresult *last;
     bool is_done;
+    bool has_heard;
 };
 
 /* Of a URL with several hosts, the one that `beside` reached. */
@@ -83,6 +85,10 @@ struct pollfd probe_pollfd(const struct probe *probe)
 
 void probe_advance(struct probe *probe)
 {
+    /* libpq reports a refusal, a hang-up and a failure to connect alike. */
+    char byte = 0;
+    probe->has_heard =
+        probe->has_heard || recv(PQsocket(probe->handle), &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
     if (probe->login != PGRES_POLLING_OK) {
         probe->login = PQconnectPoll(probe->handle);
         probe->is_done =
@@ -104,6 +110,11 @@ void probe_advance(struct probe *probe)
 bool probe_is_done(const struct probe *probe)
 {
     return probe->is_done;
+}
+
+bool probe_has_heard(const struct probe *probe)
+{
+    return probe->has_heard;
 }
 
 const PGresult *probe_rows(const struct probe *probe)

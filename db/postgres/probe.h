@@ -19,8 +19,11 @@ struct pollfd probe_pollfd(const struct probe *probe);
 /* Call it when that has happened. */
 void probe_advance(struct probe *probe);
 
-/* Whether the server has answered or refused. */
+/* Whether it has its answer, or has failed. */
 bool probe_is_done(const struct probe *probe);
+
+/* Whether the other end has sent anything at all, be it a refusal. */
+bool probe_has_heard(const struct probe *probe);
 
 /* The rows of the last statement; NULL if the login or the query was refused. */
 const PGresult *probe_rows(const struct probe *probe);

@@ -78,7 +78,7 @@ static bool judge_look(struct stall_watch *watch, int64_t now_us, struct error *
 {
     const struct activity before = watch->activity;
     struct activity *activity = &watch->activity;
-    activity_read(probe_rows(watch->probe), activity);
+    activity_read(watch->probe, activity);
     bool moved = before.text[0] != '\0' && !text_equal(before.progress, activity->progress);
     if (moved || activity->kind == ACTIVITY_WORKING || activity->kind == ACTIVITY_BLOCKED) {
         watch->alive_us = now_us;

@@ -239,6 +239,11 @@ int pg_server_port(const struct pg_server *server)
     return server->port;
 }
 
+pid_t pg_server_pid(const struct pg_server *server)
+{
+    return server->pid;
+}
+
 const char *pg_server_directory(const struct pg_server *server)
 {
     return server->data;

@@ -25,6 +25,7 @@ void pg_server_promote(struct pg_server *standby);
 const char *pg_server_url(struct pg_server *server, const char *database);
 int pg_server_port(const struct pg_server *server);
 const char *pg_server_directory(const struct pg_server *server);
+pid_t pg_server_pid(const struct pg_server *server); /* The postmaster's. */
 
 /* Kills every process of it at once. */
 void pg_server_crash(struct pg_server *server);

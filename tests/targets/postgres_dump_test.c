@@ -32,8 +32,7 @@ Test(dump, pg_dump_is_ended_when_its_server_stops_answering)
     pthread_t thread;
     cr_assert_eq(pthread_create(&thread, NULL, dump_schema, db), 0);
     AWAIT(scene_query_int(location, "SELECT count(*) FROM pg_locks WHERE NOT granted") == 1);
-    const char *pid_file = scene_format("%s/postmaster.pid", pg_server_directory(server));
-    pid_t postmaster = (pid_t)strtol(scene_read(pid_file), NULL, 10);
+    pid_t postmaster = pg_server_pid(server);
     kill(postmaster, SIGSTOP);
     void *script = NULL;
     pthread_join(thread, &script);
