@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "coordinator/stores.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 static bool is_left_out(const struct failover_options *options, const char *queue)
 {
     return text_is_among(queue, options->without, options->without_count);
@@ -30,16 +33,37 @@ static bool check_options(const struct failover_options *options, const struct g
     return error_hint(err, "a failover needs at least one queue that is not left out");
 }
 
-/* Counting a queue as lost when it is only busy would give up transactions for good. */
-static bool check_not_busy(const struct failover *run, size_t index, struct error *err)
+/* Whether a store's fault lies with this process: it lacks the URL, the right to the file, a usable
+ * setting for a server, or knowledge of a newer format. A file of something else is a lost queue.
+ */
+static bool is_out_of_reach(const struct failover *run, size_t index)
+{
+    const struct group_scan_store *store = &run->scan->stores[index];
+    struct url url = {0};
+    struct error unknown;
+    if (!control_resolve(run->control, run->group_state->queues[index].store, &url, &unknown)) {
+        return true;
+    }
+    bool is_out = store->queue == NULL && url_is_file(&url)
+                      ? access(url.location, R_OK) != 0 && errno == EACCES
+                      : store->fault.kind == ERROR_INPUT;
+    url_free(&url);
+    return is_out;
+}
+
+/* Counting a queue as lost when it is only busy or out of reach would give up transactions for
+ * good. */
+static bool check_may_be_lost(const struct failover *run, size_t index, struct error *err)
 {
     const char *name = run->group_state->queues[index].name;
     const struct error *fault = &run->scan->stores[index].fault;
-    if (!error_is_transient(fault) || is_left_out(run->options, name)) {
+    if (fault->kind == ERROR_NONE || is_left_out(run->options, name) ||
+        !(error_is_transient(fault) || is_out_of_reach(run, index))) {
         return true;
     }
     *err = *fault;
-    return error_hint(err, "run failover again, or leave the queue out with --without %s", name);
+    return error_hint(err, "run failover again%s, or leave the queue out with --without %s",
+                      error_is_transient(fault) ? "" : " once that is put right", name);
 }
 
 /* The first barrier that a queue which is left out lacks, or with --before-ddl has stopped at. */
@@ -76,7 +100,7 @@ bool failover_assess(struct failover *run, enum frames_to_check frames, struct e
     }
     for (size_t i = 0; i < run->group_state->queue_count; i++) {
         group_scan_scan(run->scan, i);
-        if (!check_not_busy(run, i, err)) {
+        if (!check_may_be_lost(run, i, err)) {
             return false;
         }
         const char *name = run->group_state->queues[i].name;
@@ -112,7 +136,7 @@ bool failover_describe_point(struct failover *run, const char *forced_reason, st
     for (size_t i = 0; i < count; i++) {
         tally.stranded = 0;
         group_scan_tally(run->scan, i, &tally);
-        if (!check_not_busy(run, i, err)) {
+        if (!check_may_be_lost(run, i, err)) {
             return false;
         }
         run->point.stranded[i] = tally.stranded;

@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const struct bank_stream *stream;
@@ -141,6 +142,17 @@ Test(failover, rule_8_a_lost_queue_counts_for_what_it_applied)
     mishap_lose_queue("history");
     ASSERT_CONTAINS(report_field(fail_over_at(0, 100), "queues.1.store_error"), "history");
     bank_assert_at(stream, 100);
+}
+
+Test(failover, rule_8_a_queue_whose_url_is_not_at_hand_is_not_lost)
+{
+    mishap_cut_feeds(stream, 30, 30, 30);
+    scene_sql("lockstep.db", "UPDATE recvqueues SET store = 'env:STORE' WHERE recvq = 'history'");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "failover", "bank").err, "STORE is not set");
+    ASSERT_TEXT(phase(), "open");
+    setenv("STORE", "lockstep.db.queues/history.db", 1);
+    fail_over_at(0, 300);
+    bank_assert_at(stream, 300);
 }
 
 Test(failover, rule_8_a_damaged_queue_counts_for_what_is_readable)

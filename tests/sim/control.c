@@ -154,6 +154,7 @@ bool sim_control_resolve(const struct control *control, const char *text, struct
 {
     (void)control, (void)err;
     *url = (struct url){.scheme = text_equal(text, "parallel") ? &url_postgres : &url_sqlite};
+    url->location = mem_strdup(".");
     return true;
 }
 
