@@ -1,9 +1,11 @@
 /* The commands, on the bank with its queues in Kafka. */
+#include "tests/support/cable.h"
 #include "tests/support/hazards.h"
 #include "tests/support/kafka_topic.h"
 #include "tests/support/mishap.h"
 #include "tests/support/report.h"
 #include "tests/support/restored_source.h"
+#include "tests/support/serving.h"
 #include "tests/support/story.h"
 
 #include <signal.h>
@@ -98,6 +100,33 @@ Test(kafka_commands, config_import_makes_topics_and_rebuilds_a_lost_control_stor
     bank_apply_all();
     bank_assert_at(stream, 400);
     ASSERT_TEXT(report_status("recoverable"), "true");
+}
+
+/* The small limit has each frame stored in several records. */
+Test(kafka_commands, a_channel_feeds_topics_through_lost_answers_and_a_killed_serve)
+{
+    kafka_topic_create(kafka_topic_name("history"), 1, ARGV("max.message.bytes=2048"));
+    add_queues();
+    struct serving serving = serving_start_channels();
+    struct cable *cable = cable_new(serving.url);
+    struct process *put = LOCKSTEP_START("put", "bank", SERVING_TO(cable_url(cable)));
+    process_send(put, bank_lines(stream, 1, 5));
+    AWAIT(count_lines(LOCKSTEP_OK("browse", "history").out) == 5);
+
+    cable_set(cable, CABLE_ONE_WAY);
+    process_send(put, bank_lines(stream, 6, 6));
+    AWAIT(strcmp(serving_channel("history", "frames_repeated"), "0") != 0);
+    process_kill(serving.process, SIGKILL);
+    process_send(put, bank_lines(stream, 7, 40));
+    serving = serving_start_channels();
+    cable_point(cable, serving.url);
+    cable_set(cable, CABLE_WHOLE);
+    ASSERT_CONTAINS(process_expect(process_wait(put), 0, __FILE__, __LINE__).out,
+                    "enqueued 40 transactions, skipped 0");
+
+    ASSERT_FIELD(LOCKSTEP_OK("failover", "bank", "--json").out, "lsn", "400");
+    bank_assert_at(stream, 400);
+    cable_free(cable);
 }
 
 Test(kafka_commands, expired_records_stop_the_queue_and_hold_the_group)
@@ -208,6 +237,10 @@ Test(kafka_commands, tls_and_sasl_settings_are_passed_on_and_never_shown)
     without_password(LOCKSTEP("check", "bank"), 0);
     without_password(LOCKSTEP("sql", "SELECT * FROM recvqueues"), 0);
     without_password(LOCKSTEP("sql", "SELECT * FROM events"), 0);
+
+    /* A host that lacks the authority's file must not take the queue for lost. */
+    scene_sql("lockstep.db", "UPDATE secrets SET value = replace(value, '.pem', '.absent')");
+    ASSERT_CONTAINS(without_password(LOCKSTEP("failover", "bank"), 2), "ssl.ca.location");
 }
 
 TestSuite(kafka_faults, .init = scene_enter, .fini = scene_leave);
@@ -237,4 +270,16 @@ Test(kafka_faults, a_crash_at_any_point_loses_nothing)
         story_captured(&captured);
         ASSERT_CONTAINS(hazard_points_reached(), "\nmend.");
     }
+}
+
+Test(kafka_faults, a_crash_behind_a_channel_loses_nothing)
+{
+    if (scene_setting("TEST_FAULT_ROUNDS", 1) == 1) {
+        cr_skip_test("set TEST_FAULT_ROUNDS above 1");
+    }
+    scene_seed(20260515);
+    struct fault_run fault_run = {
+        .store_of = topic_of, .over_channel = true, .hazard = hazard_crashes()};
+    story_fed(&fault_run);
+    ASSERT_CONTAINS(hazard_points_reached(), "\nput.appended\n");
 }

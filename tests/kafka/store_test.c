@@ -195,6 +195,25 @@ Test(kafka_store, frames_are_split_below_the_topics_limit)
     }
 }
 
+/* As when `serve` dies in an append, and the next one is sent the same frames. */
+Test(kafka_store, a_resumed_claim_finishes_half_a_frame)
+{
+    kafka_topic_create(topic, 1, ARGV("max.message.bytes=20000"));
+    struct writer writer = start();
+    fill(&writer, 1, 1, 100000);
+    close_all();
+    kafka_topic_truncate(topic, kafka_topic_high(topic) - 3);
+
+    struct queue_info info;
+    writer.queue = open_handle();
+    ASSERT_OK(queue_resume_writer(writer.queue, writer.epoch, &info, &err), err);
+    cr_assert_eq(info.next_sequence, 1);
+    writer.next = 1;
+    fill(&writer, 1, 2, 100000);
+    struct queue *reader = open_handle();
+    cr_assert(expect_frame(reader, 1) == writer.epoch && expect_frame(reader, 2) == writer.epoch);
+}
+
 Test(kafka_store, any_frame_of_a_long_topic_is_found)
 {
     struct writer writer = start();
