@@ -36,6 +36,8 @@ bool column_list_same_name(const struct column_list *list, const char *a, const 
 bool column_list_matches(const struct column_list *list, const struct listed_column *item,
                          const char *table, const char *column);
 bool column_list_has(const struct column_list *list, const char *table, const char *column);
+
+/* Whether an item may stand for a column of the table. */
 bool column_list_has_table(const struct column_list *list, const char *table);
 
 /* The index of the column that `item` stands for; `column_count` if there is none. */

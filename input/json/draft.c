@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PUBLIC_PREFIX "public."
-
 struct known_column {
     struct slice name; /* With a NUL after it. */
     struct buf type;

@@ -159,13 +159,6 @@ static void find_time_bound(struct group_scan *scan, size_t index, bool bounded)
     }
 }
 
-static void ignore_commit(void *context, lsn_t lsn, int64_t time_us)
-{
-    (void)context;
-    (void)lsn;
-    (void)time_us;
-}
-
 /* Sets the store's fault if the frame cannot be read. */
 static bool visit_next(struct group_scan_store *store, struct queue_walk *walk,
                        void (*visit)(void *context, lsn_t lsn, int64_t time_us), void *context)
@@ -211,7 +204,7 @@ void group_scan_scan(struct group_scan *scan, size_t index)
     struct queue_walk walk;
     if (store->queue != NULL && queue_walk_start(&walk, store->queue, &store->fault)) {
         queue_walk_resume(&walk, &store->checked);
-        while (queue_walk_has_more(&walk) && visit_next(store, &walk, ignore_commit, NULL)) {
+        while (queue_walk_has_more(&walk) && visit_next(store, &walk, NULL, NULL)) {
             if (walk.was_barrier) {
                 note_barrier(scan, walk.cursor.complete_lsn);
             }

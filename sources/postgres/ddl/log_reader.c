@@ -37,7 +37,7 @@ bool log_reader_take_change(struct log_reader *reader, const struct change *chan
     if (reader->is_in_extension || repeats_truncate(reader, change)) {
         return true;
     }
-    return reader->open_creations > 0 ? spool_add(&reader->spool, change, err)
+    return reader->open_creations > 0 ? change_spool_add(&reader->spool, change, err)
                                       : reader->sink.change(reader->sink.context, change, err);
 }
 
@@ -102,12 +102,12 @@ static bool take_end(struct log_reader *reader, const json_t *record, const stru
     if (is_skipped) {
         json_decref(reader->statements.dropped);
         reader->statements.dropped = NULL;
-    } else if ((!closes && !spool_drain(&reader->spool, &reader->sink, err)) ||
+    } else if ((!closes && !change_spool_drain(&reader->spool, &reader->sink, err)) ||
                !statement_record_send(&reader->statements, record, body, &reader->sink,
                                       reader->tables, err)) {
         return false;
     }
-    return reader->open_creations > 0 || spool_drain(&reader->spool, &reader->sink, err);
+    return reader->open_creations > 0 || change_spool_drain(&reader->spool, &reader->sink, err);
 }
 
 /* Nothing is missing if the transaction has updated and deleted no row in between. */
@@ -197,7 +197,7 @@ bool log_reader_finish(struct log_reader *reader, struct error *err)
 void log_reader_free(struct log_reader *reader)
 {
     statement_reader_reset(&reader->statements);
-    spool_free(&reader->spool);
+    change_spool_free(&reader->spool);
     map_free(&reader->emptied, NULL);
     reader->open_creations = 0;
     json_decref(reader->withheld);

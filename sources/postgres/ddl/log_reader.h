@@ -20,7 +20,7 @@ struct log_reader {
     struct change_sink sink; /* Its commit is not called. */
     struct table_set *tables;
     struct statement_reader statements;
-    struct spool spool;
+    struct change_spool spool;
     size_t open_creations; /* CREATE TABLE AS that have started and not ended. */
     bool is_in_extension;
     struct map emptied; /* The tables that were truncated since the last other change. */

@@ -27,7 +27,7 @@ static bool put_text(FILE *file, const char *text)
     return put(file, &size, sizeof size) && put(file, text, size);
 }
 
-bool spool_add(struct spool *spool, const struct change *change, struct error *err)
+bool change_spool_add(struct change_spool *spool, const struct change *change, struct error *err)
 {
     if (spool->file == NULL) {
         spool->file = temporary_file_open_stream(err);
@@ -98,7 +98,8 @@ static struct change *get_change(struct reading *reading)
     return change;
 }
 
-bool spool_drain(struct spool *spool, const struct change_sink *sink, struct error *err)
+bool change_spool_drain(struct change_spool *spool, const struct change_sink *sink,
+                        struct error *err)
 {
     struct reading reading = {.file = spool->file};
     reading.failed = spool->file != NULL && fseek(spool->file, 0, SEEK_SET) != 0;
@@ -111,14 +112,14 @@ bool spool_drain(struct spool *spool, const struct change_sink *sink, struct err
                  : sink->change(sink->context, change, err);
     }
     arena_free(&reading.arena);
-    spool_free(spool);
+    change_spool_free(spool);
     return ok;
 }
 
-void spool_free(struct spool *spool)
+void change_spool_free(struct change_spool *spool)
 {
     if (spool->file != NULL) {
         (void)fclose(spool->file);
     }
-    *spool = (struct spool){0};
+    *spool = (struct change_spool){0};
 }

@@ -6,15 +6,16 @@
 
 #include <stdio.h>
 
-struct spool {
+struct change_spool {
     FILE *file;
     size_t count;
 };
 
-bool spool_add(struct spool *spool, const struct change *change, struct error *err);
+bool change_spool_add(struct change_spool *spool, const struct change *change, struct error *err);
 
 /* Gives them to the sink in order, and empties the spool. */
-bool spool_drain(struct spool *spool, const struct change_sink *sink, struct error *err);
-void spool_free(struct spool *spool);
+bool change_spool_drain(struct change_spool *spool, const struct change_sink *sink,
+                        struct error *err);
+void change_spool_free(struct change_spool *spool);
 
 #endif
