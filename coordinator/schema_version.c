@@ -1,8 +1,11 @@
 #include "coordinator/schema_version.h"
 
+#include "base/mem.h"
 #include "coordinator/rules/applied.h"
 #include "coordinator/store/source_facts.h"
 #include "targets/copies.h"
+
+#include <stdlib.h>
 
 struct fact schema_version_fact(const struct schema_version *version, struct arena *arena)
 {
@@ -50,14 +53,19 @@ bool schema_position_read(struct target *target, const struct group_state *group
                           struct schema_position *position, struct error *err)
 {
     *position = (struct schema_position){0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < group->queue_count; i++) {
-        const struct queue_state *queue = &group->queues[i];
-        struct progress progress = {0};
-        ok = target_read_progress(target, queue->name, &progress, err);
-        position->passed_lsn = lsn_max(position->passed_lsn, applied_through(queue, &progress));
-        progress_free(&progress);
+    const char **names = (const char **)mem_zeroed(group->queue_count, sizeof *names);
+    struct progress *progress = mem_zeroed(group->queue_count, sizeof *progress);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        names[i] = group->queues[i].name;
     }
+    bool ok = target_read_each_progress(target, names, group->queue_count, progress, err);
+    for (size_t i = 0; i < group->queue_count; i++) {
+        position->passed_lsn =
+            lsn_max(position->passed_lsn, applied_through(&group->queues[i], &progress[i]));
+        progress_free(&progress[i]);
+    }
+    free(progress);
+    free((void *)names);
     struct table_copies copies = {0};
     ok = ok && target_read_copies(target, &copies, err);
     position->schema_lsn = table_copies_schema_lsn(&copies);

@@ -31,6 +31,9 @@ PGconn *postgres_handle(struct sql *db);
 /* The server's process, which behind a pooler is not what PQbackendPID gives. */
 int postgres_backend_pid(struct sql *db);
 
+/* The network's, near enough: a busy server answers late too, so it is the shortest so far. */
+int64_t postgres_round_trip_us(struct sql *db);
+
 /* The handle does not block, and nothing may call libpq's functions that do: wait with these. They
  * log what a late answer is waiting for, and end the connection when the server has shown no sign
  * of working for stall_limit_ms. After a failure, postgres_fail gives the cause. */

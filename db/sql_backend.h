@@ -2,7 +2,7 @@
 #ifndef DB_SQL_BACKEND_H
 #define DB_SQL_BACKEND_H
 
-#include "db/sql.h"
+#include "db/sql_batch.h"
 
 struct sql_backend {
     enum sql_dialect dialect;
@@ -15,6 +15,9 @@ struct sql_backend {
     /* Runs one statement. Fills `rows`, or if that is NULL and it writes, sets db->changed. */
     bool (*run)(struct sql *db, const char *text, const struct sql_arg *args, size_t arg_count,
                 struct sql_rows *rows, struct error *err);
+    /* NULL if running them one by one is as fast. */
+    bool (*run_batch)(struct sql *db, struct sql_request *requests, size_t count,
+                      struct error *err);
 };
 
 /* The first member of each back end's connection. */

@@ -60,10 +60,10 @@ extern const struct scan_ops postgres_scan_ops;
 
 /* Where the target keeps how far each queue and each copy has got. Also those of copies.h. */
 struct progress_ops {
-    bool (*read)(struct target *target, const char *queue, struct progress *progress,
-                 struct error *err);
+    bool (*read)(struct target *target, const char *const *queues, size_t count,
+                 struct progress *progress, struct error *err);
     struct sql_rows *(*list_queues)(struct target *target, struct error *err);
-    bool (*claim)(struct target *target, const char *queue, int64_t *epoch,
+    bool (*claim)(struct target *target, struct round_queue *queues, size_t count,
                   struct progress *progress, struct error *err);
     bool (*rewind)(struct target *target, const char *queue, lsn_t lsn, struct error *err);
     bool (*count_divergences)(struct target *target, const char *queue, int64_t *count,

@@ -1,11 +1,19 @@
 /* The calls of target.h and copies.h that the back end's progress_ops answer. */
 #include "targets/backend.h"
 
+#include <string.h>
+
 bool target_read_progress(struct target *target, const char *queue, struct progress *progress,
                           struct error *err)
 {
-    *progress = (struct progress){0};
-    return target->ops->progress->read(target, queue, progress, err);
+    return target_read_each_progress(target, &queue, 1, progress, err);
+}
+
+bool target_read_each_progress(struct target *target, const char *const *queues, size_t count,
+                               struct progress *progress, struct error *err)
+{
+    memset(progress, 0, count * sizeof *progress);
+    return target->ops->progress->read(target, queues, count, progress, err);
 }
 
 struct sql_rows *target_list_queues(struct target *target, struct error *err)
@@ -16,8 +24,21 @@ struct sql_rows *target_list_queues(struct target *target, struct error *err)
 bool target_claim(struct target *target, const char *queue, int64_t *epoch,
                   struct progress *progress, struct error *err)
 {
-    *progress = (struct progress){0};
-    return target->ops->progress->claim(target, queue, epoch, progress, err);
+    struct round_queue claim = {.name = queue};
+    bool ok = target_claim_round(target, &claim, 1, progress, err);
+    *epoch = claim.epoch;
+    return ok;
+}
+
+bool target_claim_round(struct target *target, struct round_queue *queues, size_t count,
+                        struct progress *progress, struct error *err)
+{
+    memset(progress, 0, count * sizeof *progress);
+    bool ok = target->ops->progress->claim(target, queues, count, progress, err);
+    for (size_t i = 0; !ok && i < count; i++) {
+        progress_free(&progress[i]);
+    }
+    return ok;
 }
 
 bool target_rewind(struct target *target, const char *queue, lsn_t lsn, struct error *err)

@@ -3,18 +3,15 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "db/sql_batch.h"
 #include "schema/migrate.h"
 #include "targets/record.h"
 
 #define OF_QUEUE " WHERE mcgname = $1 AND recvq = $2"
 
-/* Leaves `progress` empty if it fails. */
-static bool load_with(struct target *target, const char *query, const char *queue,
-                      struct progress *progress, struct error *err)
+static void take_progress(struct sql_rows *rows, struct progress *progress)
 {
     *progress = (struct progress){0};
-    struct sql_rows *rows =
-        sql_query(target->db, query, SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
     for (bool first = true; sql_rows_next(rows); first = false) {
         if (first) {
             progress->watermark = sql_rows_int(rows, 0);
@@ -24,13 +21,16 @@ static bool load_with(struct target *target, const char *query, const char *queu
         progress_merge(progress, &(struct progress){.source_time_us = sql_rows_int(rows, 5)});
         progress_add(progress, (struct lsn_range){sql_rows_int(rows, 3), sql_rows_int(rows, 4)});
     }
-    return sql_rows_end(rows);
 }
 
+/* Leaves `progress` empty if it fails. */
 static bool load(struct target *target, const char *queue, struct progress *progress,
                  struct error *err)
 {
-    return load_with(target, target->ops->stored->progress_query, queue, progress, err);
+    struct sql_rows *rows = sql_query(target->db, target->ops->stored->progress_query,
+                                      SQL_ARGS(sql_text(target->group), sql_text(queue)), err);
+    take_progress(rows, progress);
+    return sql_rows_end(rows);
 }
 
 static bool save(struct target *target, const char *queue, const struct progress *progress,
@@ -129,17 +129,28 @@ bool stored_tables_are_current(struct target *target, bool *are_current, struct 
     return ok;
 }
 
-static bool read_progress(struct target *target, const char *queue, struct progress *progress,
-                          struct error *err)
+static bool read_progress(struct target *target, const char *const *queues, size_t count,
+                          struct progress *progress, struct error *err)
 {
     enum schema_state schema;
-    if (!inspect(target, &schema, err)) {
-        return false;
+    bool ok = inspect(target, &schema, err);
+    if (!ok || schema == SCHEMA_ABSENT) {
+        return ok;
     }
-    if (schema == SCHEMA_OLDER) {
-        return load_with(target, target->ops->stored->older_progress_query, queue, progress, err);
+    const struct stored_dialect *dialect = target->ops->stored;
+    struct sql_batch batch = {0};
+    for (size_t i = 0; i < count; i++) {
+        sql_batch_add(&batch,
+                      schema == SCHEMA_OLDER ? dialect->older_progress_query
+                                             : dialect->progress_query,
+                      SQL_ARGS(sql_text(target->group), sql_text(queues[i])));
     }
-    return schema == SCHEMA_ABSENT || load(target, queue, progress, err);
+    ok = sql_batch_run(target->db, &batch, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        take_progress(batch.requests[i].rows, &progress[i]);
+    }
+    sql_batch_free(&batch);
+    return ok;
 }
 
 static bool begin_write(struct target *target, struct error *err)
@@ -150,16 +161,15 @@ static bool begin_write(struct target *target, struct error *err)
     return sql_begin(target->db, SQL_WRITE, err);
 }
 
+static bool exclude(struct target *target, const char *queue, struct error *err)
+{
+    return target->ops->stored->exclude == NULL || target->ops->stored->exclude(target, queue, err);
+}
+
 bool stored_begin_alone(struct target *target, const char *queue, struct error *err)
 {
-    if (!begin_write(target, err)) {
-        return false;
-    }
-    if (target->ops->stored->exclude != NULL && !target->ops->stored->exclude(target, queue, err)) {
-        sql_rollback(target->db);
-        return false;
-    }
-    return true;
+    return begin_write(target, err) &&
+           (exclude(target, queue, err) || sql_finish(target->db, false, err));
 }
 
 static bool end_copies(struct target *target, struct error *err)
@@ -167,28 +177,47 @@ static bool end_copies(struct target *target, struct error *err)
     return stored_begin_alone(target, TARGET_COPIES, err) && sql_commit(target->db, err);
 }
 
-static bool claim(struct target *target, const char *queue, int64_t *epoch,
+/* A target restored from a backup must not give out again an epoch that a frozen process still has.
+ * The time of day serves only as a number that does not come twice. */
+static bool raise_epochs(struct target *target, struct round_queue *queues, size_t count,
+                         struct progress *progress, struct error *err)
+{
+    struct sql_batch batch = {0};
+    struct sql_arg group = sql_text(target->group);
+    for (size_t i = 0; i < count; i++) {
+        struct sql_arg queue = sql_text(queues[i].name);
+        sql_batch_add(
+            &batch,
+            "INSERT INTO lockstep_progress (mcgname, recvq, epoch) VALUES ($1, $2, $3)"
+            " ON CONFLICT (mcgname, recvq) DO UPDATE SET epoch = CASE"
+            " WHEN lockstep_progress.epoch < $3 THEN $3 ELSE lockstep_progress.epoch + 1 END"
+            " RETURNING epoch",
+            SQL_ARGS(group, queue, sql_int(clock_wall_us())));
+        sql_batch_add(&batch, target->ops->stored->progress_query, SQL_ARGS(group, queue));
+    }
+    bool ok = sql_batch_run(target->db, &batch, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        struct sql_rows *raised = batch.requests[2 * i].rows;
+        queues[i].epoch = sql_rows_next(raised) ? sql_rows_int(raised, 0) : 0;
+        take_progress(batch.requests[2 * i + 1].rows, &progress[i]);
+    }
+    sql_batch_free(&batch);
+    return ok;
+}
+
+static bool claim(struct target *target, struct round_queue *queues, size_t count,
                   struct progress *progress, struct error *err)
 {
-    if (!stored_begin_alone(target, queue, err)) {
+    if (!begin_write(target, err)) {
         return false;
     }
-    /* A target restored from a backup must not give out again an epoch that a frozen process still
-     * has. The time of day serves only as a number that does not come twice. */
-    bool ok =
-        target_check_following(target, err) &&
-        sql_exec(target->db,
-                 "INSERT INTO lockstep_progress (mcgname, recvq, epoch) VALUES ($1, $2, $3)"
-                 " ON CONFLICT (mcgname, recvq) DO UPDATE SET epoch = CASE"
-                 " WHEN lockstep_progress.epoch < $3 THEN $3 ELSE lockstep_progress.epoch + 1 END",
-                 SQL_ARGS(sql_text(target->group), sql_text(queue), sql_int(clock_wall_us())),
-                 err) &&
-        read_epoch(target, queue, epoch, err) && load(target, queue, progress, err);
-    if (!sql_finish(target->db, ok, err)) {
-        progress_free(progress);
-        return false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = exclude(target, queues[i].name, err);
     }
-    return true;
+    ok = ok && target_check_following(target, err) &&
+         raise_epochs(target, queues, count, progress, err);
+    return sql_finish(target->db, ok, err);
 }
 
 /* Above the highest transaction there were only heartbeats, so nothing applied is forgotten. */

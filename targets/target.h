@@ -61,6 +61,10 @@ void target_cancel(struct target *target);
 bool target_read_progress(struct target *target, const char *queue, struct progress *progress,
                           struct error *err);
 
+/* The same for several queues, in one round trip. A failure leaves them all {0}. */
+bool target_read_each_progress(struct target *target, const char *const *queues, size_t count,
+                               struct progress *progress, struct error *err);
+
 /* One column: each queue of the group that has progress. Only once one is known to. */
 struct sql_rows *target_list_queues(struct target *target, struct error *err);
 
@@ -68,6 +72,16 @@ struct sql_rows *target_list_queues(struct target *target, struct error *err);
  * can commit afterwards. */
 bool target_claim(struct target *target, const char *queue, int64_t *epoch,
                   struct progress *progress, struct error *err);
+
+/* A round is one target transaction, which carries the changes and the progress of its queues. */
+struct round_queue {
+    const char *name;
+    int64_t epoch;
+};
+
+/* The same for a round's queues at once, whose epochs it sets. */
+bool target_claim_round(struct target *target, struct round_queue *queues, size_t count,
+                        struct progress *progress, struct error *err);
 
 /* Ends the group's open copies of tables, for a load that has lost its lock and may yet wake. */
 bool target_end_copies(struct target *target, struct error *err);
@@ -104,12 +118,6 @@ enum target_conflict {
 
 /* For a repair: the rows to come may be older than a constraint that was never validated. */
 void target_admit_old_rows(struct target *target);
-
-/* A round is one target transaction, which carries the changes and the progress of its queues. */
-struct round_queue {
-    const char *name;
-    int64_t epoch;
-};
 
 /* Starts a round that commits only while each epoch is still its queue's. A back end may defer
  * work, so a failure here can be reported by a later call. */

@@ -32,6 +32,7 @@ static const struct sql_backend backend = {
     .rollback = postgres_rollback,
     .script = postgres_script,
     .run = postgres_run,
+    .run_batch = postgres_run_batch,
 };
 
 /* An @ after the user's part, and before the parameters, is the sign of a password with a bare @ or

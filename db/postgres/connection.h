@@ -22,6 +22,7 @@ struct postgres_connection {
     struct stall_watch watch;
     struct error stall; /* Why the watch gave up, if it has. */
     bool may_hold_input;
+    int64_t round_trip_us; /* The shortest that a statement has taken; 0 until then. */
     struct map statements; /* From parameter types and text to a postgres_statement. */
     char sqlstate[6];
 };
@@ -58,5 +59,7 @@ void postgres_rollback(struct sql *db);
 bool postgres_script(struct sql *db, const char *text, struct error *err);
 bool postgres_run(struct sql *db, const char *text, const struct sql_arg *args, size_t arg_count,
                   struct sql_rows *rows, struct error *err);
+bool postgres_run_batch(struct sql *db, struct sql_request *requests, size_t count,
+                        struct error *err);
 
 #endif

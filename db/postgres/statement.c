@@ -97,26 +97,6 @@ static struct postgres_statement *find_statement(struct postgres_connection *con
     return statement;
 }
 
-static const char *prepare(struct postgres_connection *conn, const char *text,
-                           const struct parameters *params, struct error *err)
-{
-    struct postgres_statement *statement = find_statement(conn, text, params);
-    if (!statement->is_prepared) {
-        PGresult *result =
-            postgres_answer(&conn->sql, PQsendPrepare(conn->handle, statement->name, text,
-                                                      params->count, params->types));
-        statement->is_prepared = postgres_expect(&conn->sql, result, PGRES_COMMAND_OK, err);
-    }
-    return statement->is_prepared ? statement->name : NULL;
-}
-
-static int send_prepared(struct postgres_connection *conn, const char *name,
-                         const struct parameters *params)
-{
-    return PQsendQueryPrepared(conn->handle, name, params->count, params->values, params->sizes,
-                               params->is_binary, 0);
-}
-
 bool postgres_send(struct sql *db, const char *text, const struct sql_arg *args, size_t arg_count,
                    struct postgres_statement **preparing)
 {
@@ -129,7 +109,9 @@ bool postgres_send(struct sql *db, const char *text, const struct sql_arg *args,
         statement->is_prepared =
             PQsendPrepare(conn->handle, statement->name, text, params.count, params.types);
     }
-    bool ok = statement->is_prepared && send_prepared(conn, statement->name, &params);
+    bool ok = statement->is_prepared &&
+              PQsendQueryPrepared(conn->handle, statement->name, params.count, params.values,
+                                  params.sizes, params.is_binary, 0);
     arena_free(&params.arena);
     return ok;
 }
@@ -189,35 +171,4 @@ void postgres_add_rows(struct sql_rows *rows, const PGresult *result)
             add_cell(rows, result, row, column);
         }
     }
-}
-
-static bool take_result(struct sql *db, PGresult *result, struct sql_rows *rows, struct error *err)
-{
-    ExecStatusType status = PQresultStatus(result);
-    bool ok =
-        status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || postgres_fail(db, result, err);
-    if (ok && rows == NULL) {
-        db->changed = strtoll(PQcmdTuples(result), NULL, 10);
-    } else if (ok) {
-        postgres_add_rows(rows, result);
-    }
-    PQclear(result);
-    return ok;
-}
-
-bool postgres_run(struct sql *db, const char *text, const struct sql_arg *args, size_t arg_count,
-                  struct sql_rows *rows, struct error *err)
-{
-    struct postgres_connection *conn = postgres_connection_of(db);
-    if (conn->replication) {
-        return take_result(db, postgres_exec(db, text), rows, err);
-    }
-    postgres_abandon_copy(db);
-    struct parameters params = {0};
-    bind_all(&params, args, arg_count);
-    const char *name = prepare(conn, text, &params, err);
-    bool ok = name != NULL &&
-              take_result(db, postgres_answer(db, send_prepared(conn, name, &params)), rows, err);
-    arena_free(&params.arena);
-    return ok;
 }

@@ -15,6 +15,9 @@
     " + (SELECT coalesce(sum(indexrelid::bigint + indisvalid::int), 0)"                            \
     " FROM pg_index WHERE indrelid = c.oid))"
 
+/* Whether the pg_class row `c` or a partition of it may have a trigger or a rule, in any mode. */
+#define PG_MAY_HAVE_TRIGGERS "(c.relhastriggers OR c.relhasrules OR c.relkind = 'p')"
+
 /* An array of its OID and those of its partitions, at any depth. */
 #define PG_FAMILY(table)                                                                           \
     "ARRAY(WITH RECURSIVE family (member) AS (SELECT " table " UNION ALL"                          \

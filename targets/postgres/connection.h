@@ -30,11 +30,9 @@ struct pg_target {
     struct buf suspended; /* Adds the constraints that the open transaction has dropped. */
     bool has_replayed;    /* The open transaction has changed the schema. */
     bool has_made_type;
-    struct buf unchecked;  /* See pg_deferred_postpone. */
-    int64_t round_trip_us; /* The shortest that COPY has seen; 0 until then. */
-    int64_t merged_us;     /* When a queue's turn to have its progress merged last fell due. */
-    size_t merge_turns;    /* How many have been taken. */
-    uint64_t copy_chances; /* Runs of inserts that were long enough for it. */
+    struct buf unchecked; /* See pg_deferred_postpone. */
+    int64_t merged_us;    /* When a queue's turn to have its progress merged last fell due. */
+    size_t merge_turns;   /* How many have been taken. */
 };
 
 static inline struct pg_target *pg_target_of(struct target *target)

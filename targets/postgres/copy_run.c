@@ -1,6 +1,5 @@
 #include "targets/postgres/copy_run.h"
 
-#include "base/clock.h"
 #include "targets/postgres/convert.h"
 #include "targets/postgres/copy_in.h"
 
@@ -8,19 +7,11 @@
 
 #define MIN_ROWS 200
 #define PIECE_BYTES ((size_t)64 * 1024)
-#define FIRST_TRIALS 8
-#define RETRIAL_EVERY 32
 
-/* A row saves about a microsecond. A busy server answers late too, so only the shortest trip of
- * several counts as the network's, and now and then it is timed again. */
+/* A row saves about a microsecond. */
 bool pg_copy_run_pays(struct pg_target *connection, size_t count)
 {
-    if (count < MIN_ROWS) {
-        return false;
-    }
-    uint64_t chance = connection->copy_chances++;
-    return chance < FIRST_TRIALS || chance % RETRIAL_EVERY == 0 ||
-           (int64_t)count >= connection->round_trip_us;
+    return count >= MIN_ROWS && (int64_t)count >= postgres_round_trip_us(connection->base.db);
 }
 
 static bool begin_copy(struct pg_target *connection, const struct pg_plan *plan, struct error *err)
@@ -35,12 +26,7 @@ static bool begin_copy(struct pg_target *connection, const struct pg_plan *plan,
         }
     }
     buf_add_text(&text, ") FROM STDIN");
-    int64_t start_us = clock_monotonic_us();
     PGresult *result = postgres_exec(connection->base.db, buf_text(&text));
-    int64_t took_us = clock_monotonic_us() - start_us;
-    if (connection->round_trip_us == 0 || took_us < connection->round_trip_us) {
-        connection->round_trip_us = took_us;
-    }
     bool ok = postgres_expect(connection->base.db, result, PGRES_COPY_IN, err);
     buf_free(&text);
     return ok;

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "db/postgres/money.h"
+#include "db/sql_batch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +40,8 @@ static const char table_query[] =
                  " (SELECT min(oid::regclass::text) FROM pg_class WHERE oid = ANY (" PG_FAMILY(
                      "c.oid") ")"
                               "  AND relkind = 'r' AND relpersistence = 'u'),"
-                              " " HAS_ATTACHMENTS " FROM pg_class c WHERE c.oid = $1::bigint::oid";
+                              " " HAS_ATTACHMENTS ", " PG_MAY_HAVE_TRIGGERS
+                              " FROM pg_class c WHERE c.oid = $1::bigint::oid";
 
 /* `peeled` steps through domains, and once from an array to its elements. `base` is the first step
  * that is no domain, and `leaf` the last. OFFSET 0, here and below, makes a join look its row up:
@@ -122,12 +124,8 @@ static enum pg_family family_of(const char *built_in_name)
     return PG_OTHER;
 }
 
-static bool read_table(struct sql *db, struct pg_layout *layout, struct error *err)
+static bool take_table(struct sql_rows *rows, struct pg_layout *layout, struct error *err)
 {
-    struct sql_rows *rows = sql_query(db, table_query, SQL_ARGS(sql_int(layout->oid)), err);
-    if (rows == NULL) {
-        return false;
-    }
     bool ok = true;
     if (!sql_rows_next(rows) || strchr("rp", sql_rows_text(rows, 0)[0]) == NULL) {
         error_record(err, ERROR_FAILED, "%s is not a table in the target", layout->name);
@@ -150,18 +148,14 @@ static bool read_table(struct sql *db, struct pg_layout *layout, struct error *e
         layout->reacts = sql_rows_int(rows, 4) != 0 || layout->firing_triggers != 0;
         layout->judges_rows = sql_rows_int(rows, 5) != 0;
         layout->is_bare = !layout->reacts && !layout->judges_rows && sql_rows_int(rows, 9) == 0;
+        layout->may_have_triggers = sql_rows_int(rows, 10) != 0;
     }
-    sql_rows_free(rows);
     return ok;
 }
 
-static bool read_columns(struct sql *db, struct arena *arena, struct pg_layout *layout,
-                         struct error *err)
+static void take_columns(struct sql *db, struct sql_rows *rows, struct arena *arena,
+                         struct pg_layout *layout)
 {
-    struct sql_rows *rows = sql_query(db, column_query, SQL_ARGS(sql_int(layout->oid)), err);
-    if (rows == NULL) {
-        return false;
-    }
     const char *encoding = PQparameterStatus(postgres_handle(db), "server_encoding");
     layout->columns = arena_alloc(arena, sql_rows_count(rows), sizeof *layout->columns);
     while (sql_rows_next(rows)) {
@@ -186,8 +180,6 @@ static bool read_columns(struct sql *db, struct arena *arena, struct pg_layout *
             .in_unbounded_index = sql_rows_int(rows, 16) != 0,
         };
     }
-    sql_rows_free(rows);
-    return true;
 }
 
 static bool read_money_scales(struct sql *db, struct pg_layout *layout, struct error *err)
@@ -200,16 +192,10 @@ static bool read_money_scales(struct sql *db, struct pg_layout *layout, struct e
     return ok;
 }
 
-static bool read_indexes(struct sql *db, struct arena *arena, struct pg_layout *layout,
-                         struct error *err)
+static void take_indexes(struct sql_rows *rows, struct arena *arena, struct pg_layout *layout)
 {
-    struct sql_rows *rows =
-        sql_query(db, index_query,
-                  SQL_ARGS(sql_int(layout->oid), sql_int(layout->code.in_partition_key)), err);
-    if (rows == NULL) {
-        return false;
-    }
     struct pg_index *index = NULL;
+    layout->indexes = NULL;
     while (sql_rows_next(rows)) {
         if (index == NULL || sql_rows_int(rows, 0) == 0) {
             index = arena_alloc(arena, 1, sizeof *index);
@@ -233,8 +219,37 @@ static bool read_indexes(struct sql *db, struct arena *arena, struct pg_layout *
             .collation = arena_strdup(arena, sql_rows_text(rows, 11)),
         };
     }
-    sql_rows_free(rows);
-    return true;
+}
+
+/* The fingerprint is read first, so a change during the rest makes it stale, never the rest. */
+static bool read_catalog(struct sql *db, struct arena *arena, struct pg_layout *layout,
+                         struct error *err)
+{
+    struct sql_arg oid = sql_int(layout->oid);
+    struct sql_batch batch = {0};
+    sql_batch_add(&batch, table_query, SQL_ARGS(oid));
+    sql_batch_add(&batch, column_query, SQL_ARGS(oid));
+    sql_batch_add(&batch, index_query, SQL_ARGS(oid, sql_int(true)));
+    bool ok = sql_batch_run(db, &batch, err) && take_table(batch.requests[0].rows, layout, err);
+    if (ok) {
+        take_columns(db, batch.requests[1].rows, arena, layout);
+        take_indexes(batch.requests[2].rows, arena, layout);
+    }
+    sql_batch_free(&batch);
+    return ok;
+}
+
+/* Only once it is known that describing them runs nobody's code. */
+static bool read_partitions_indexes(struct sql *db, struct arena *arena, struct pg_layout *layout,
+                                    struct error *err)
+{
+    if (!layout->partitioned || layout->code.in_partition_key) {
+        return true;
+    }
+    struct sql_rows *rows =
+        sql_query(db, index_query, SQL_ARGS(sql_int(layout->oid), sql_int(false)), err);
+    take_indexes(rows, arena, layout);
+    return sql_rows_end(rows);
 }
 
 bool pg_layout_read(struct sql *db, const char *name, struct arena *arena, struct pg_layout *layout,
@@ -252,14 +267,12 @@ bool pg_layout_read(struct sql *db, const char *name, struct arena *arena, struc
         return error_hint(err, "create it with the source's columns and key, by hand or with "
                                "lockstep load");
     }
-    /* The fingerprint is read first, so a change during the rest makes it stale, never the rest. */
-    if (!read_table(db, layout, err)) {
+    if (!read_catalog(db, arena, layout, err)) {
         return false;
     }
     layout->rows = arena_format(arena, "%s%s", layout->partitioned ? "" : "ONLY ", layout->quoted);
     return (layout->is_bare || pg_table_code_read(db, layout->oid, arena, &layout->code, err)) &&
-           read_columns(db, arena, layout, err) && read_money_scales(db, layout, err) &&
-           read_indexes(db, arena, layout, err);
+           read_money_scales(db, layout, err) && read_partitions_indexes(db, arena, layout, err);
 }
 
 bool pg_column_has_default(const struct pg_column *column)

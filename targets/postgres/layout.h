@@ -83,7 +83,8 @@ struct pg_layout {
     int64_t unique_indexes;  /* PG_UNIQUE_INDEXES */
     int64_t firing_triggers; /* PG_FIRING_TRIGGERS */
     bool partitioned;
-    bool reacts; /* It or a partition has a trigger or a rule that fires on a replica. */
+    bool may_have_triggers; /* PG_MAY_HAVE_TRIGGERS */
+    bool reacts;            /* It or a partition has a trigger or a rule that fires on a replica. */
     /* A row whose values each fit their column may yet be refused: by a check, a partition or an
      * expression. */
     bool judges_rows;

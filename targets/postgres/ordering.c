@@ -1,4 +1,5 @@
 #include "db/postgres.h"
+#include "db/sql_batch.h"
 #include "targets/backend.h"
 #include "targets/postgres/catalog.h"
 #include "targets/postgres/connection.h"
@@ -7,6 +8,10 @@
 #include <string.h>
 
 #define FAMILY PG_FAMILY("$1::bigint::oid")
+
+static const char table_query[] =
+    "SELECT coalesce(pg_partition_root(c.oid)::oid, c.oid), " PG_MAY_HAVE_TRIGGERS
+    ", " PG_UNIQUE_INDEXES("c.oid") " FROM pg_class c WHERE c.oid = $1::bigint::oid";
 
 /* A row for each column of each unique index or exclusion constraint, the replica identity first.
  * Only catalogs are read, by functions that lock no table, so a table that is blocked can still be
@@ -73,13 +78,8 @@ static bool count_part(const struct sql_rows *rows, struct ordering *ordering)
     return !sql_rows_int(rows, ordering->index_count == 1 ? KEY_IS_PARTIAL : KEY_NULLS_ARE_EQUAL);
 }
 
-static bool read_key(struct sql *db, const struct table *table, struct ordering *ordering,
-                     struct error *err)
+static void take_key(struct sql_rows *rows, const struct table *table, struct ordering *ordering)
 {
-    struct sql_rows *rows = sql_query(db, key_query, SQL_ARGS(sql_int(ordering->identity)), err);
-    if (rows == NULL) {
-        return false;
-    }
     bool usable = sql_rows_count(rows) <= ORDERING_MAX_PARTS;
     for (size_t i = 0; usable && sql_rows_next(rows); i++) {
         usable = read_part(rows, table, &ordering->parts[i]) && count_part(rows, ordering);
@@ -88,39 +88,40 @@ static bool read_key(struct sql *db, const struct table *table, struct ordering 
     if (!usable || ordering->index_count == 1) {
         ordering->index_count = 0;
     }
-    sql_rows_free(rows);
+}
+
+/* A partition that is changed under its own name has its root's identity and no key. */
+static bool describe(struct target *target, const struct table *table, int64_t oid,
+                     const struct sql_batch *batch, struct ordering *ordering, struct error *err)
+{
+    struct sql_rows *row = batch->requests[0].rows;
+    bool exists = sql_rows_next(row);
+    ordering->identity = exists ? sql_rows_int(row, 0) : oid;
+    /* Triggers and rules that fire on a replica can do anything. */
+    if (exists && sql_rows_int(row, 1) != 0 &&
+        !pg_triggers_will_fire(target, table->name, oid, &ordering->reacts, err)) {
+        return false;
+    }
+    if (ordering->identity == oid && !ordering->reacts) {
+        take_key(batch->requests[1].rows, table, ordering);
+        ordering_basis_note(target->orderings, table->name, exists ? sql_rows_int(row, 2) : 0);
+    }
     return true;
 }
 
 /* The indexes are noted before the key is read, so one that comes in between is taken for new. */
-static bool describe(struct target *target, const struct table *table, struct ordering *ordering,
-                     struct error *err)
-{
-    int64_t indexes = 0;
-    /* Triggers and rules that fire on a replica can do anything. */
-    bool ok =
-        sql_query_int(target->db, "SELECT " PG_UNIQUE_INDEXES("$1::bigint::oid"),
-                      SQL_ARGS(sql_int(ordering->identity)), &indexes, err) &&
-        pg_triggers_will_fire(target, table->name, ordering->identity, &ordering->reacts, err) &&
-        (ordering->reacts || read_key(target->db, table, ordering, err));
-    if (ok && !ordering->reacts) {
-        ordering_basis_note(target->orderings, table->name, indexes);
-    }
-    return ok;
-}
-
 bool pg_ordering(struct target *target, const struct table *table, struct ordering *ordering,
                  struct error *err)
 {
     int64_t oid = 0;
-    bool ok = postgres_find_table(target->db, table->name, &oid, NULL, err) &&
-              sql_query_int(target->db,
-                            "SELECT coalesce(pg_partition_root($1::bigint::oid)::oid::bigint, $1)",
-                            SQL_ARGS(sql_int(oid)), &ordering->identity, err);
-    /* A partition that is changed under its own name has its root's identity and no key, and may
-     * have triggers of its own. */
-    if (ok && ordering->identity != oid) {
-        return pg_triggers_will_fire(target, table->name, oid, &ordering->reacts, err);
+    if (!postgres_find_table(target->db, table->name, &oid, NULL, err)) {
+        return false;
     }
-    return ok && describe(target, table, ordering, err);
+    struct sql_batch batch = {0};
+    sql_batch_add(&batch, table_query, SQL_ARGS(sql_int(oid)));
+    sql_batch_add(&batch, key_query, SQL_ARGS(sql_int(oid)));
+    bool ok = sql_batch_run(target->db, &batch, err) &&
+              describe(target, table, oid, &batch, ordering, err);
+    sql_batch_free(&batch);
+    return ok;
 }

@@ -30,8 +30,9 @@ bool pg_prepare_to_apply(struct pg_target *connection, const char *table, bool c
     size_t suspended_before = connection->suspended.size;
     bool changed = false;
     bool ok = read_layout(target, table, arena, layout, err) &&
-              pg_search_path_pin(target, layout->oid, err) &&
-              pg_triggers_hold(target, table, layout->oid, &changed, err) &&
+              (layout->is_bare || pg_search_path_pin(target, layout->oid, err)) &&
+              (!layout->may_have_triggers ||
+               pg_triggers_hold(target, table, layout->oid, &changed, err)) &&
               (!suspend ||
                pg_not_valid_suspend(target->db, layout->oid, false, &connection->suspended, err));
     changed = changed || connection->suspended.size != suspended_before;

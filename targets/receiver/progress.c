@@ -13,11 +13,11 @@ const struct stored_dialect receiver_dialect = {
 
 /* As a reader of SQLite completes the recovery of a file, so that what it reports as applied can be
  * seen. One without the right to leaves that to the next applier. */
-static bool read_progress(struct target *target, const char *queue, struct progress *progress,
-                          struct error *err)
+static bool read_progress(struct target *target, const char *const *queues, size_t count,
+                          struct progress *progress, struct error *err)
 {
     bool ok = receiver_attach(receiver_of(target), target->group, err) &&
-              stored_progress_ops.read(target, queue, progress, err);
+              stored_progress_ops.read(target, queues, count, progress, err);
     if (ok && target->db != NULL) {
         struct error left;
         (void)receiver_publish(target, &left);
@@ -31,20 +31,18 @@ static bool read_copies(struct target *target, struct table_copies *copies, stru
            stored_read_copies(target, copies, err);
 }
 
-static bool claim(struct target *target, const char *queue, int64_t *epoch,
+static bool claim(struct target *target, struct round_queue *queues, size_t count,
                   struct progress *progress, struct error *err)
 {
     /* Before too: on a full disk, the claim needs the room that a dead process's copy takes. */
     spool_sweep(receiver_folder(target), target->db, NULL);
-    if (!stored_progress_ops.claim(target, queue, epoch, progress, err)) {
+    if (!stored_progress_ops.claim(target, queues, count, progress, err)) {
         return false;
     }
-    spool_sweep(receiver_folder(target), target->db, queue);
-    if (!receiver_publish(target, err)) {
-        progress_free(progress);
-        return false;
+    for (size_t i = 0; i < count; i++) {
+        spool_sweep(receiver_folder(target), target->db, queues[i].name);
     }
-    return true;
+    return receiver_publish(target, err);
 }
 
 /* A copy that will never be delivered must not count as made. */

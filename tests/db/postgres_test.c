@@ -95,6 +95,13 @@ Test(postgres, queries_sent_together_have_a_transaction_each_and_stop_at_a_failu
     ASSERT_CONTAINS(err.message, "read-only");
     ASSERT_TEXT(ask(db, "SELECT 2"), "2");
 
+    /* A statement that fails only as it commits leaves no answer behind for the next. */
+    ASSERT_OK(sql_script(db, "CREATE TABLE public.once (id int UNIQUE INITIALLY DEFERRED)", &err),
+              err);
+    cr_assert_not(sql_exec(db, "INSERT INTO public.once VALUES (1), (1)", NULL, &err));
+    ASSERT_CONTAINS(err.message, "duplicate key");
+    ASSERT_TEXT(ask(db, "SELECT count(*) FROM public.once"), "0");
+
     const char *end = "SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(30)";
     ASSERT_TEXT(read_each(db, end, "SELECT 2"), "failed");
     cr_assert(err.kind == ERROR_UNAVAILABLE);

@@ -244,6 +244,25 @@ static void claim_pair(void)
     progress_free(&progress);
 }
 
+CONFORMANCE(queues_that_are_claimed_or_read_together_keep_their_own_progress)
+{
+    commit((struct progress){.watermark = 7});
+    struct round_queue both[] = {{.name = "r"}, {.name = "q"}};
+    struct progress claimed[2];
+    struct progress read[3];
+    ASSERT_OK(
+        target_claim_round(on.target, both, 2, claimed, &err) &&
+            target_read_each_progress(on.target, (const char *[]){"q", "none", "r"}, 3, read, &err),
+        err);
+    cr_assert(claimed[0].watermark == LSN_NONE && claimed[1].watermark == 7);
+    cr_assert(read[0].watermark == 7 && read[1].watermark == LSN_NONE &&
+              read[2].watermark == LSN_NONE);
+    ASSERT_CONTAINS(TRY(TRUNCATE, NULL, NULL), "taken over");
+    ASSERT_OK(target_begin_round(on.target, both, 2, &err) &&
+                  target_commit_round(on.target, (struct round_step[2]){0}, &err),
+              err);
+}
+
 /* A round of both queues that inserts row `through`, at a source time of 1000 times that. */
 static bool try_round(lsn_t after, lsn_t through)
 {
