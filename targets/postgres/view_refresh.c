@@ -3,6 +3,7 @@
 #include "base/crash.h"
 #include "message/sample.h"
 #include "targets/postgres/sandbox.h"
+#include "targets/postgres/schema_loan.h"
 #include "targets/postgres/table_code.h"
 
 /* A view's query has to run as it would for the application: with its search path, its time zone
@@ -14,39 +15,52 @@
 
 #define OUR_VIEWS " FROM pg_class WHERE relkind = 'm' AND NOT " PG_IS_LESSER("relowner")
 
-/* The scripts that give view $1 to role $2, and take it back. A policy must fail the refresh, not
- * hide rows from it. Each change of owner merges the role's grants into the owner's, so they are
- * made again. */
-static const char loan_query[] =
-    "SELECT format('ALTER MATERIALIZED VIEW %s OWNER TO %I; SET LOCAL row_security = off;',"
-    "  $1::text, $2::text),"
-    " format('SET LOCAL search_path = pg_catalog; SELECT "
-    "lockstep.refuse(''insufficient_privilege'',"
-    "  ''that code has renamed it'') WHERE %1$L::regclass <> %2$L::oid;"
-    "  ALTER MATERIALIZED VIEW %1$s OWNER TO %3$s;', $1, oid, relowner::regrole) ||"
+/* The schema of view $1, and the scripts that give the view to role $2 and take it back. Each
+ * change of owner merges the role's grants into the owner's, so they are made again. */
+static const char owner_query[] =
+    "SELECT nspname::text, format('ALTER MATERIALIZED VIEW %s OWNER TO %I', $1::text, $2::text),"
+    " format('SET LOCAL search_path = pg_catalog;"
+    "  SELECT lockstep.refuse(''insufficient_privilege'', ''that code has renamed it'')"
+    "  WHERE %1$L::regclass <> %2$L::oid; ALTER MATERIALIZED VIEW %1$s OWNER TO %3$s;',"
+    "  $1, c.oid, relowner::regrole) ||"
     " (SELECT coalesce(string_agg(format('GRANT %s %s ON %s TO %I %s;', privilege_type, name, $1,"
     "   $2, CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END), ''), '')"
     "  FROM (SELECT NULL, relacl UNION ALL SELECT format('(%I)', attname), attacl"
     "   FROM pg_attribute WHERE attrelid = c.oid) a (name, acl), aclexplode(acl)"
     "  WHERE grantee = quote_ident($2)::regrole)"
-    " FROM pg_class c WHERE oid = $1::regclass";
+    " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = $1::regclass";
+
+/* A policy must fail the refresh, not hide rows from the role. */
+static bool refresh_as(struct sql *db, const char *view, const char *role, const char *script,
+                       struct arena *arena, struct error *err)
+{
+    struct sql_rows *row =
+        sql_query(db, owner_query, SQL_ARGS(sql_text(view), sql_text(role)), err);
+    struct pg_refusal refusal = {0};
+    bool ok = sql_rows_next(row) &&
+              pg_attempt_with_loan(db, &(struct pg_schema_loan){role, sql_rows_text(row, 0), -1},
+                                   sql_rows_text(row, 1), &refusal, err);
+    if (ok && refusal.refused) {
+        *err = refusal.error;
+    }
+    ok = ok && !refusal.refused &&
+         sql_script(db,
+                    arena_format(arena, AS_THE_APPLICATION "SET LOCAL row_security = off; %s%s",
+                                 script, sql_rows_text(row, 2)),
+                    err);
+    sql_rows_free(row);
+    return ok || error_wrap(err, "as role %s, whose code it runs", role);
+}
 
 /* The query may have left a temporary type, which would take the place of another of its name. */
 static bool refresh(struct sql *db, const char *view, bool with_data, const char *role,
                     struct arena *arena, struct error *err)
 {
-    struct sql_rows *loan =
-        role != NULL ? sql_query(db, loan_query, SQL_ARGS(sql_text(view), sql_text(role)), err)
-                     : NULL;
-    bool is_lent = sql_rows_next(loan);
-    const char *script = arena_format(
-        arena,
-        AS_THE_APPLICATION "%s REFRESH MATERIALIZED VIEW %s %s; ANALYZE %s; DISCARD TEMP; %s",
-        is_lent ? sql_rows_text(loan, 0) : "", view, with_data ? "WITH DATA" : "WITH NO DATA", view,
-        is_lent ? sql_rows_text(loan, 1) : "");
-    sql_rows_free(loan);
-    return ((role == NULL || is_lent) && sql_script(db, script, err)) ||
-           (role != NULL && error_wrap(err, "as role %s, whose code it runs", role));
+    const char *script =
+        arena_format(arena, "REFRESH MATERIALIZED VIEW %s %s; ANALYZE %s; DISCARD TEMP;", view,
+                     with_data ? "WITH DATA" : "WITH NO DATA", view);
+    return role != NULL ? refresh_as(db, view, role, script, arena, err)
+                        : sql_script(db, arena_format(arena, AS_THE_APPLICATION "%s", script), err);
 }
 
 /* The code is looked for only now, since that of an earlier view may have changed it. */

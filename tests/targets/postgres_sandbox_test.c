@@ -232,6 +232,21 @@ Test(postgres_sandbox, a_superusers_materialized_view_lends_no_rights_to_the_cod
                     "has renamed it");
 }
 
+Test(postgres_sandbox, nor_does_a_view_of_the_targets_user_in_a_schema_that_is_closed_to_the_role)
+{
+    replaying_stop(&on);
+    scene_sql(url, "CREATE ROLE mover LOGIN IN ROLE guest; ALTER SCHEMA public OWNER TO mover;"
+                   "ALTER ROLE mover SET session_replication_role = replica;"
+                   "GRANT ALL ON SCHEMA lockstep TO mover;"
+                   "GRANT ALL ON ALL TABLES IN SCHEMA lockstep TO mover;"
+                   "REVOKE CREATE ON SCHEMA public FROM guest, PUBLIC; SET ROLE mover;"
+                   "CREATE MATERIALIZED VIEW public.m AS SELECT public.watch() WITH NO DATA");
+    replaying_start(&on, scene_format("%s?user=mover", url));
+    ASSERT_TEXT(promote(), "ok");
+    ASSERT_QUERY("SELECT watch, has_schema_privilege('guest', 'public', 'CREATE') FROM public.m",
+                 "1|0");
+}
+
 /* The server runs a table's code as its owner for ANALYZE too, outside the sandbox. */
 Test(postgres_sandbox, a_temporary_type_captures_none_of_our_statements)
 {
