@@ -13,6 +13,7 @@
 
 struct attempt {
     const struct pg_statement *statement;
+    struct pg_params params;
     int64_t count;
 };
 
@@ -25,12 +26,33 @@ static bool take_count(void *context, PGresult *result, struct error *err)
     return true;
 }
 
-/* The server tells which parameter it could not read only in the error's context, as "$N". */
-static const char *blame_parameter(const struct pg_statement *statement, const PGresult *result)
+/* From 1; or 0 unless the message quotes just one of them. */
+static long find_quoted(struct pg_params params, const char *message)
 {
+    long found = 0;
+    int count = 0;
+    for (int i = 0; i < params.count; i++) {
+        char *quoted = params.values[i] != NULL ? mem_format("\"%s\"", params.values[i]) : NULL;
+        if (quoted != NULL && strstr(message, quoted) != NULL) {
+            found = i + 1;
+            count++;
+        }
+        free(quoted);
+    }
+    return count == 1 ? found : 0;
+}
+
+/* The server tells which parameter it could not read only in the error's context, as "$N". Version
+ * 13 gives no context, and only quotes the value. */
+static const char *blame_parameter(const struct attempt *attempt, const PGresult *result)
+{
+    const struct pg_statement *statement = attempt->statement;
     const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
     const char *mark = context != NULL ? strstr(context, " $") : NULL;
     long number = mark != NULL ? strtol(mark + 2, NULL, 10) : 0;
+    if (context == NULL && text_starts_with(PQresultErrorField(result, PG_DIAG_SQLSTATE), "22")) {
+        number = find_quoted(attempt->params, PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+    }
     if (number < 1 || number > statement->slot_count) {
         return NULL;
     }
@@ -63,7 +85,7 @@ static void name_column(void *context, const PGresult *result, struct error *err
     if (!about_data) {
         return;
     }
-    const char *column = blame_parameter(statement, result);
+    const char *column = blame_parameter(context, result);
     column = column != NULL ? column : blame_type(&statement->plan->layout, result);
     if (column != NULL) {
         error_record_context(err, "column \"%s\"", column);
@@ -79,12 +101,11 @@ static bool run(struct pg_target *connection, struct pg_plan *plan, const struct
         .statement = pg_plan_statement(connection, plan, change->op, purpose, err),
     };
     struct pg_judge judge = {take_count, name_column, &attempt};
-    struct pg_params params;
-    bool ok =
-        attempt.statement != NULL &&
-        pg_plan_bind(connection, attempt.statement, change, &params, err) &&
-        pg_pipeline_execute(connection->pipeline, attempt.statement->name, params, judge, err) &&
-        pg_pipeline_finish(connection->pipeline, err);
+    bool ok = attempt.statement != NULL &&
+              pg_plan_bind(connection, attempt.statement, change, &attempt.params, err) &&
+              pg_pipeline_execute(connection->pipeline, attempt.statement->name, attempt.params,
+                                  judge, err) &&
+              pg_pipeline_finish(connection->pipeline, err);
     *count = attempt.count;
     if (!ok) {
         /* No judge may be left that points at `attempt`. */
