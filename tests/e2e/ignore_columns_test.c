@@ -252,6 +252,29 @@ Test(ignore_columns, an_unlogged_rename_stops_capture)
     ASSERT_TEXT(scene_query("away.db", "SELECT * FROM people"), "1|" PLAIN "|open");
 }
 
+Test(ignore_columns, an_unlogged_rename_of_a_column_with_a_dot_stops_capture)
+{
+    const char *source = pg_server_url(pg_server_new(NULL), "app");
+    scene_sql(source, "CREATE TABLE people (id int PRIMARY KEY, \"tax.id\" text, name text)");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target", "away.db", "ddl=off",
+                "ignore_columns=people.tax.id?");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    LOCKSTEP_OK("load", "g");
+    scene_sql(source, "INSERT INTO people VALUES (1, '" SECRET "', 'one')");
+    catch_up("g");
+    scene_sql(source, "ALTER TABLE people RENAME \"tax.id\" TO tax;"
+                      "INSERT INTO people VALUES (2, '" SECRET "', '" PLAIN "')");
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    AWAIT(!process_running(capture) || *file_with("lockstep.db.queues", PLAIN) != '\0');
+    ASSERT_TEXT(file_with("lockstep.db.queues", SECRET), "");
+    ASSERT_CONTAINS(process_wait(capture).err, "renamed unseen");
+    LOCKSTEP_OK("modify", "g", "ignore_columns+=people.tax");
+    LOCKSTEP_OK("modify", "g", scene_format("ignore_columns=%s", listed("g")));
+    LOCKSTEP_OK("load", "g", "--truncate");
+    catch_up("g");
+    assert_kept_home("away.db");
+}
+
 Test(ignore_columns, sqlite_keeps_them_home_through_rebuilds_and_changes_to_the_list)
 {
     scene_sql("home.db", "CREATE TABLE people (id INTEGER PRIMARY KEY, tax TEXT NOT NULL"
