@@ -255,7 +255,10 @@ static void add_to_whole(struct encoder *encoder, lsn_t lsn, int64_t time_us)
 void encoder_commit(struct encoder *encoder, lsn_t lsn, int64_t time_us)
 {
     if (encoder->change_count == 0) {
-        encoder_heartbeat(encoder, lsn, time_us);
+        if (lsn > encoder->header.through_lsn) {
+            encoder->header.through_lsn = lsn;
+            encoder->header.through_time_us = time_us;
+        }
         return;
     }
     if (!encoder->in_span) {
@@ -272,14 +275,6 @@ void encoder_commit(struct encoder *encoder, lsn_t lsn, int64_t time_us)
         seal_whole(encoder);
     }
     end_transaction(encoder);
-}
-
-void encoder_heartbeat(struct encoder *encoder, lsn_t lsn, int64_t time_us)
-{
-    if (lsn > encoder->header.through_lsn) {
-        encoder->header.through_lsn = lsn;
-        encoder->header.through_time_us = time_us;
-    }
 }
 
 void encoder_abort(struct encoder *encoder)

@@ -38,11 +38,9 @@ void encoder_barrier(struct encoder *encoder, enum barrier_part part);
  * some have been handed out already. */
 bool encoder_hand_over(struct encoder *encoder, struct encoder *to);
 
-/* Ends the open transaction at an LSN above encoder_lsn. With no change, it is a heartbeat. */
+/* Ends the open transaction at an LSN above encoder_lsn. With no change, it is a heartbeat, which
+ * is ignored if its LSN is older. */
 void encoder_commit(struct encoder *encoder, lsn_t lsn, int64_t time_us);
-
-/* Between transactions: the queue has nothing more up to `lsn`. An older LSN is ignored. */
-void encoder_heartbeat(struct encoder *encoder, lsn_t lsn, int64_t time_us);
 
 /* Forgets the open transaction, if any, and voids the parts of it that have been handed out. */
 void encoder_abort(struct encoder *encoder);

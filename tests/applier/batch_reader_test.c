@@ -25,7 +25,7 @@ static void put(struct queue *queue, const struct table *table, int64_t sequence
     struct encoder *encoder = encoder_new(&options);
     encoder_change(encoder, &(struct change){.op = CHANGE_TRUNCATE, .table = table});
     encoder_commit(encoder, lsn, 1);
-    encoder_heartbeat(encoder, through, 1);
+    encoder_commit(encoder, through, 1);
     encoder_cut(encoder);
     encoder_free(encoder);
 }

@@ -69,7 +69,7 @@ void sample_add_frames(struct buf *out, size_t body_limit)
     add_barrier(encoder, tables, &changes[0]);
     encoder_change(encoder, &changes[1]);
     encoder_abort(encoder);
-    encoder_heartbeat(encoder, 1000, 6);
+    encoder_commit(encoder, 1000, 6);
     encoder_cut(encoder);
     encoder_free(encoder);
     table_set_free(tables);

@@ -245,9 +245,9 @@ Test(frame, nothing_new_seals_nothing)
 {
     struct encoder *encoder = new_encoder(FRAME_MAX_SIZE);
     encoder_cut(encoder);
-    encoder_heartbeat(encoder, 5, 1);
+    encoder_commit(encoder, 5, 1);
     encoder_cut(encoder);
-    encoder_heartbeat(encoder, 5, 2);
+    encoder_commit(encoder, 5, 2);
     encoder_abort(encoder);
     encoder_announce(encoder);
     encoder_cut(encoder);
