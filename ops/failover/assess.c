@@ -55,15 +55,24 @@ static bool is_out_of_reach(const struct failover *run, size_t index)
  * good. */
 static bool check_may_be_lost(const struct failover *run, size_t index, struct error *err)
 {
-    const char *name = run->group_state->queues[index].name;
-    const struct error *fault = &run->scan->stores[index].fault;
-    if (fault->kind == ERROR_NONE || is_left_out(run->options, name) ||
-        !(error_is_transient(fault) || is_out_of_reach(run, index))) {
+    const struct queue_state *queue = &run->group_state->queues[index];
+    const struct group_scan_store *store = &run->scan->stores[index];
+    if (store->fault.kind == ERROR_NONE || is_left_out(run->options, queue->name)) {
         return true;
     }
-    *err = *fault;
-    return error_hint(err, "run failover again%s, or leave the queue out with --without %s",
-                      error_is_transient(fault) ? "" : " once that is put right", name);
+    const char *way_on = NULL;
+    enum error_kind kind = store->fault.kind;
+    if (error_is_transient(&store->fault)) {
+        way_on = "run failover again,";
+    } else if (store->queue == NULL && stores_is_elsewhere(run->control, queue)) {
+        kind = ERROR_FAILED;
+        way_on = "its applier is running: run failover where every store can be opened, or if the "
+                 "store is lost, stop that applier;";
+    } else if (is_out_of_reach(run, index)) {
+        way_on = "put that right and run failover again,";
+    }
+    return way_on == NULL || error_set(err, kind, "%s", store->fault.message) ||
+           error_hint(err, "%s or leave the queue out with --without %s", way_on, queue->name);
 }
 
 /* The first barrier that a queue which is left out lacks, or with --before-ddl has stopped at. */
@@ -103,18 +112,7 @@ bool failover_assess(struct failover *run, enum frames_to_check frames, struct e
         if (!check_may_be_lost(run, i, err)) {
             return false;
         }
-        const char *name = run->group_state->queues[i].name;
-        bool left_out = is_left_out(options, name);
-        if (run->scan->stores[i].queue == NULL && !left_out &&
-            stores_is_elsewhere(run->control, &run->group_state->queues[i])) {
-            *err = run->scan->stores[i].fault;
-            err->kind = ERROR_FAILED;
-            return error_hint(err,
-                              "its applier is running: run failover where every store can be "
-                              "opened, or if the store is lost, stop that applier; or leave the "
-                              "queue out with --without %s",
-                              name);
-        }
+        bool left_out = is_left_out(options, run->group_state->queues[i].name);
         run->scan->facts[i].left_out = left_out && run->group_state->phase != GROUP_FAILED_OVER;
     }
     for (size_t i = 0; i < run->group_state->queue_count; i++) {
