@@ -1,7 +1,6 @@
 #include "ops/check/check.h"
-#include "base/mem.h"
-#include "base/text.h"
 #include "cli/command.h"
+#include "cli/print.h"
 #include "ops/check/connector.h"
 #include "ops/check/connector_file.h"
 #include "ops/common/document.h"
@@ -11,19 +10,11 @@
 
 static void print_item(const struct checklist_item *item)
 {
-    struct buf line = {0};
-    buf_add_format(&line, "%-8s %s: %s", check_result_name(item->result), item->subject,
-                   item->name);
-    if (item->problem != NULL) {
-        buf_add_text(&line, ": ");
-        text_add_printable(&line, item->problem);
-    }
+    print_line("%-8s %s: %s%s%s", check_result_name(item->result), item->subject, item->name,
+               item->problem != NULL ? ": " : "", item->problem != NULL ? item->problem : "");
     if (item->fix != NULL) {
-        buf_add_text(&line, "\n         fix: ");
-        text_add_printable(&line, item->fix);
+        print_line("         fix: %s", item->fix);
     }
-    printf("%s\n", buf_text(&line));
-    buf_free(&line);
 }
 
 static bool print_script(struct control *control, const char *group, struct error *err)
@@ -61,18 +52,10 @@ static bool print_connector(const char *kind, bool as_json, struct error *err)
 /* The path stays out of errors: it may be the configuration itself, mistaken for one. */
 static bool judge_connector(const char *path, struct checklist *list, struct error *err)
 {
-    FILE *file = text_equal(path, "-") ? stdin : fopen(path, "re");
-    if (file == NULL) {
-        error_record_errno(err, "cannot open the file of --connector-config");
-        err->kind = ERROR_INPUT;
-        return false;
-    }
-    char *text = mem_alloc(CONNECTOR_FILE_MAX_SIZE + 1);
-    size_t size = fread(text, 1, CONNECTOR_FILE_MAX_SIZE + 1, file);
-    bool ok = !ferror(file) || error_errno(err, "cannot read it");
-    (void)fclose(file);
-    json_t *settings = ok ? connector_file_parse(text, size, err) : NULL;
-    ok = settings != NULL && connector_judge(settings, list, err);
+    size_t size = 0;
+    char *text = invocation_read_file(path, CONNECTOR_FILE_MAX_SIZE, &size, err);
+    json_t *settings = text != NULL ? connector_file_parse(text, size, err) : NULL;
+    bool ok = settings != NULL && connector_judge(settings, list, err);
     json_decref(settings);
     free(text);
     return ok || error_wrap(err, "the file of --connector-config");

@@ -48,6 +48,10 @@ bool invocation_seconds(const struct invocation *call, const char *name, int *ms
 bool invocation_tables(const struct invocation *call, struct arena *arena,
                        struct table_list *tables, struct error *err);
 
+/* The bytes of a file, or with "-" of standard input, for the caller to free. It stops one byte
+ * past `limit`, so that a parser can refuse that. No error shows the path. */
+char *invocation_read_file(const char *path, size_t limit, size_t *size, struct error *err);
+
 /* For a command that succeeds in running another program: exit with that program's code. */
 void invocation_pass_exit_code(struct invocation *call, int code);
 

@@ -1,6 +1,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/print.h"
 #include "ops/config/config.h"
 
 #include <stdio.h>
@@ -10,33 +11,10 @@ enum {
     DEFAULT_TIMEOUT_MS = 30000
 };
 
-static void print_line(const char *text)
+static void print_change(const char *text)
 {
-    struct buf line = {0};
-    text_add_printable(&line, text);
-    puts(buf_text(&line));
+    print_line("%s", text);
     (void)fflush(stdout);
-    buf_free(&line);
-}
-
-/* One byte past the limit is enough for the parser to refuse it. */
-static bool read_config(const char *path, struct config *config, struct error *err)
-{
-    size_t room = CONFIG_LIMIT_MB * MEBIBYTE + 1;
-    char *text = mem_alloc(room);
-    FILE *file = text_equal(path, "-") ? stdin : fopen(path, "re");
-    size_t size = file != NULL ? fread(text, 1, room, file) : 0;
-    bool ok = file != NULL && !ferror(file);
-    if (!ok) {
-        error_record_errno(err, "cannot read it");
-        err->kind = ERROR_INPUT;
-    }
-    ok = ok && config_parse(text, size, config, err);
-    if (file != NULL && file != stdin) {
-        (void)fclose(file);
-    }
-    free(text);
-    return ok;
 }
 
 static bool run(struct invocation *call, struct error *err)
@@ -46,14 +24,18 @@ static bool run(struct invocation *call, struct error *err)
         .control_url = invocation_control_url(call),
         .dry_run = invocation_flag(call, "dry-run"),
         .timeout_ms = DEFAULT_TIMEOUT_MS,
-        .report = print_line,
+        .report = print_change,
     };
     if (!invocation_seconds(call, "timeout", &options.timeout_ms, err)) {
         return false;
     }
     struct config config = {0};
     size_t count = 0;
-    bool ok = read_config(path, &config, err) && config_import(&config, &options, &count, err);
+    size_t size = 0;
+    char *text = invocation_read_file(path, CONFIG_LIMIT_MB * MEBIBYTE, &size, err);
+    bool ok = text != NULL && config_parse(text, size, &config, err) &&
+              config_import(&config, &options, &count, err);
+    free(text);
     arena_free(&config.arena);
     if (!ok) {
         return error_wrap(err, "%s", text_equal(path, "-") ? "standard input" : path);

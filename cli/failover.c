@@ -1,9 +1,9 @@
 #include "ops/failover/failover.h"
 #include "base/log.h"
 #include "base/lsn_text.h"
-#include "base/text.h"
 #include "base/timestamp.h"
 #include "cli/command.h"
+#include "cli/print.h"
 #include "coordinator/rules/table_list.h"
 #include "ops/common/document.h"
 #include "ops/common/forecast.h"
@@ -35,23 +35,19 @@ static void add_promotion(json_t *object, const struct promotion *promotion)
 
 static void print_promotion(const struct promotion *promotion)
 {
-    struct buf out = {0};
+    if (promotion->sequence_count > 0) {
+        puts("sequences, with the next value of each:");
+    }
     for (size_t i = 0; i < promotion->sequence_count; i++) {
         const struct promoted_sequence *sequence = &promotion->sequences[i];
-        buf_add_text(&out, i == 0 ? "sequences, with the next value of each:\n  " : "  ");
-        text_add_printable(&out, sequence->name);
-        buf_add_format(&out, "  %s\n", sequence->next != NULL ? sequence->next : "none");
+        print_line("  %s  %s", sequence->name, sequence->next != NULL ? sequence->next : "none");
+    }
+    if (promotion->stale_view_count > 0) {
+        puts("materialized views not known to be populated; to fill them, run:");
     }
     for (size_t i = 0; i < promotion->stale_view_count; i++) {
-        buf_add_text(&out,
-                     i == 0 ? "materialized views not known to be populated; to fill them, run:\n"
-                            : "");
-        buf_add_text(&out, "  REFRESH MATERIALIZED VIEW ");
-        text_add_printable(&out, promotion->stale_views[i]);
-        buf_add_text(&out, ";\n");
+        print_line("  REFRESH MATERIALIZED VIEW %s;", promotion->stale_views[i]);
     }
-    printf("%s", buf_text(&out));
-    buf_free(&out);
 }
 
 static enum forecast_kind verdict_of(const struct failover_report *report)

@@ -1,10 +1,12 @@
 #include "cli/invocation.h"
 
+#include "base/mem.h"
 #include "base/text.h"
 #include "db/stall.h"
 
 #include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,6 +94,23 @@ bool invocation_tables(const struct invocation *call, struct arena *arena,
     const char *text = invocation_option(call, "tables");
     return text == NULL || table_list_parse(text, arena, tables, err) ||
            error_wrap(err, "--tables");
+}
+
+char *invocation_read_file(const char *path, size_t limit, size_t *size, struct error *err)
+{
+    char *text = mem_alloc(limit + 1);
+    FILE *file = text_equal(path, "-") ? stdin : fopen(path, "re");
+    *size = file != NULL ? fread(text, 1, limit + 1, file) : 0;
+    if (file == NULL || ferror(file)) {
+        error_record_errno(err, "cannot read it");
+        err->kind = ERROR_INPUT;
+        free(text);
+        text = NULL;
+    }
+    if (file != NULL && file != stdin) {
+        (void)fclose(file);
+    }
+    return text;
 }
 
 const char *invocation_control_url(const struct invocation *call)

@@ -3,6 +3,7 @@
 #include "base/lsn_text.h"
 #include "base/text.h"
 #include "cli/grid.h"
+#include "cli/print.h"
 #include "coordinator/rules/table_list.h"
 #include "ops/common/document.h"
 
@@ -85,19 +86,16 @@ static const char *member_text(const char *key, const json_t *member, struct are
 static void print_members(json_t *object, int indent)
 {
     struct arena arena = {0};
-    struct buf shown = {0};
+
     const char *key = NULL;
     json_t *member = NULL;
     json_object_foreach(object, key, member)
     {
         if (!json_is_object(member)) {
-            const char *text = member_text(key, member, &arena);
-            shown.size = 0;
-            text_add_printable(&shown, text);
-            printf("%*s%-*s %s\n", indent, "", 20 - indent, key, buf_text(&shown));
+            print_line("%*s%-*s %s", indent, "", 20 - indent, key,
+                       member_text(key, member, &arena));
         }
     }
-    buf_free(&shown);
     arena_free(&arena);
 }
 

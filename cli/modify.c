@@ -1,8 +1,6 @@
 #include "ops/modify/modify.h"
-#include "base/text.h"
 #include "cli/command.h"
-
-#include <stdio.h>
+#include "cli/print.h"
 
 static bool run(struct invocation *call, struct error *err)
 {
@@ -12,15 +10,12 @@ static bool run(struct invocation *call, struct error *err)
     }
     struct control *control = invocation_control(call, CONTROL_WRITE, err);
     struct buf summary = {0};
-    struct buf line = {0};
     bool ok = control != NULL &&
               modify(control, invocation_operand(call, 0), invocation_operands(call) + 1,
                      invocation_operand_count(call) - 1, timeout_ms, &summary, err);
     if (ok) {
-        text_add_printable(&line, buf_text(&summary));
-        puts(buf_text(&line));
+        print_line("%s", buf_text(&summary));
     }
-    buf_free(&line);
     buf_free(&summary);
     return ok;
 }

@@ -1,11 +1,10 @@
 #include "ops/status/status.h"
-#include "base/buf.h"
 #include "base/lsn_text.h"
 #include "base/mem.h"
 #include "base/stop.h"
-#include "base/text.h"
 #include "base/timestamp.h"
 #include "cli/command.h"
+#include "cli/print.h"
 #include "ops/common/document.h"
 
 #include <math.h>
@@ -17,16 +16,11 @@ enum {
     WATCH_INTERVAL_MS = 1000
 };
 
-/* Errors quote users' data, which must not act on the terminal. */
 static void print_note(const char *label, const char *text)
 {
-    if (text == NULL || text[0] == '\0') {
-        return;
+    if (text != NULL && text[0] != '\0') {
+        print_line("  %s: %s", label, text);
     }
-    struct buf line = {0};
-    text_add_printable(&line, text);
-    printf("  %s: %s\n", label, buf_text(&line));
-    buf_free(&line);
 }
 
 struct lag_text {

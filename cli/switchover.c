@@ -1,8 +1,8 @@
 #include "ops/switchover/switchover.h"
 #include "base/log.h"
 #include "base/lsn_text.h"
-#include "base/text.h"
 #include "cli/command.h"
+#include "cli/print.h"
 #include "coordinator/store/registry.h"
 #include "ops/common/document.h"
 
@@ -36,30 +36,25 @@ static void print_json(const char *group, const struct switchover_report *report
 static void print_text(const struct switchover_options *options,
                        const struct switchover_report *report)
 {
-    const char *group = options->group;
     const struct promotion *promotion = &report->failover.promotion;
-    struct buf out = {0};
-    buf_add_format(&out, "group %s %sswitched over at LSN %s: nothing was lost\n", group,
-                   report->was_done ? "has already " : "", lsn_text(report->lsn).text);
+    printf("group %s %sswitched over at LSN %s: nothing was lost\n", options->group,
+           report->was_done ? "has already " : "", lsn_text(report->lsn).text);
     if (report->carried_sequences > 0) {
-        buf_add_format(&out, "sequences carried over from the source: %zu\n",
-                       report->carried_sequences);
+        printf("sequences carried over from the source: %zu\n", report->carried_sequences);
     }
     for (size_t i = 0; i < promotion->stale_view_count; i++) {
-        buf_add_text(&out, "left unpopulated; to fill it, run: REFRESH MATERIALIZED VIEW ");
-        text_add_printable(&out, promotion->stale_views[i]);
-        buf_add_text(&out, ";\n");
+        print_line("left unpopulated; to fill it, run: REFRESH MATERIALIZED VIEW %s;",
+                   promotion->stale_views[i]);
     }
     if (!options->leaves_unfenced && !report->was_done) {
-        buf_add_text(&out, "the old source is fenced; a switchover or failover back to it lifts "
-                           "that, and so does: lockstep unfence URL\n");
+        puts("the old source is fenced; a switchover or failover back to it lifts that, and so "
+             "does: lockstep unfence URL");
     }
     if (report->reverse != NULL) {
-        buf_add_format(&out, "group %s replicates back; start it with: lockstep run %s\n",
-                       report->reverse, report->reverse);
+        printf("group %s replicates back; start it with: lockstep run %s\n", report->reverse,
+               report->reverse);
     }
-    printf("%sthe application may now write to the target\n", buf_text(&out));
-    buf_free(&out);
+    puts("the application may now write to the target");
 }
 
 static bool run(struct invocation *call, struct error *err)

@@ -26,6 +26,5 @@ const struct command command_unfence = {
                "afterwards is not replicated. A switchover or failover back to the database lifts "
                "the fence by itself.",
     .example = "lockstep unfence old.db",
-    .options = (const struct command_option[]){{0}},
     .run = run,
 };

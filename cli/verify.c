@@ -1,7 +1,7 @@
 #include "ops/verify/verify.h"
 #include "base/lsn_text.h"
-#include "base/text.h"
 #include "cli/command.h"
+#include "cli/print.h"
 #include "coordinator/schema_audit.h"
 #include "ops/common/document.h"
 
@@ -16,28 +16,20 @@ static const char *plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void print_line(struct buf *line)
-{
-    struct buf printable = {0};
-    text_add_printable(&printable, buf_text(line));
-    puts(buf_text(&printable));
-    buf_free(&printable);
-    line->size = 0;
-}
-
-static void print_listing(const struct verify_table *table, struct buf *line)
+static void print_listing(const struct verify_table *table)
 {
     int64_t unlisted = verify_difference_count(table);
     for (size_t i = 0; i < table->listed_count; i++) {
         const struct verify_difference *row = &table->listed[i];
-        buf_add_format(line, "  %-7s  %s", verify_kind_name(row->kind), row->key);
+        struct buf line = {0};
         for (size_t k = 0; k < row->column_count; k++) {
-            buf_add_format(line, "%s%s", k == 0 ? "  in " : ", ", row->columns[k]);
+            buf_add_format(&line, "%s%s", k == 0 ? "  in " : ", ", row->columns[k]);
         }
         if (row->count > 1) {
-            buf_add_format(line, "  %" PRId64 " times", row->count);
+            buf_add_format(&line, "  %" PRId64 " times", row->count);
         }
-        print_line(line);
+        print_line("  %-7s  %s%s", verify_kind_name(row->kind), row->key, buf_text(&line));
+        buf_free(&line);
         unlisted -= row->count;
     }
     if (unlisted > 0) {
@@ -48,23 +40,17 @@ static void print_listing(const struct verify_table *table, struct buf *line)
 
 static void print_table(const struct verify_table *table)
 {
-    struct buf line = {0};
     if (table->listed_count > 0) {
-        buf_add_format(
-            &line, "table %s: %s%" PRId64 " missing, %" PRId64 " extra, %" PRId64 " changed",
-            table->name, table->repaired ? "repaired " : "", table->counts[VERIFY_MISSING],
-            table->counts[VERIFY_EXTRA], table->counts[VERIFY_CHANGED]);
-        print_line(&line);
-        print_listing(table, &line);
+        print_line("table %s: %s%" PRId64 " missing, %" PRId64 " extra, %" PRId64 " changed",
+                   table->name, table->repaired ? "repaired " : "", table->counts[VERIFY_MISSING],
+                   table->counts[VERIFY_EXTRA], table->counts[VERIFY_CHANGED]);
+        print_listing(table);
     }
     if (table->problem != NULL) {
-        buf_add_format(&line, "table %s: %s%s", table->name,
-                       table->listed_count > 0 ? "" : "not compared: ", table->problem);
-        print_line(&line);
-        buf_add_format(&line, "  fix: %s", table->fix);
-        print_line(&line);
+        print_line("table %s: %s%s", table->name,
+                   table->listed_count > 0 ? "" : "not compared: ", table->problem);
+        print_line("  fix: %s", table->fix);
     }
-    buf_free(&line);
 }
 
 static bool is_equal(const struct verify_report *report)
@@ -75,10 +61,7 @@ static bool is_equal(const struct verify_report *report)
 static void print_labelled(const char *what, const char *reason)
 {
     if (reason != NULL) {
-        struct buf line = {0};
-        buf_add_format(&line, "%s: %s", what, reason);
-        print_line(&line);
-        buf_free(&line);
+        print_line("%s: %s", what, reason);
     }
 }
 

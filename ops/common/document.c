@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/timestamp.h"
+#include "db/url.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -27,6 +28,14 @@ json_t *document_text(const char *text)
     value = json_string(ascii);
     free(ascii);
     return value;
+}
+
+json_t *document_url(const char *stored)
+{
+    char *shown = stored != NULL ? url_redact(stored) : NULL;
+    json_t *document = document_text(shown);
+    free(shown);
+    return document;
 }
 
 json_t *document_time(int64_t time_us)

@@ -12,6 +12,9 @@ json_t *document_lsn(lsn_t lsn);
 /* NULL is null. In text that is not UTF-8, such as some paths, bytes past ASCII become "?". */
 json_t *document_text(const char *text);
 
+/* With its secrets masked. NULL is null. */
+json_t *document_url(const char *stored);
+
 /* ISO 8601; 0 is null. */
 json_t *document_time(int64_t time_us);
 

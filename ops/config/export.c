@@ -7,14 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static json_t *url_json(const char *stored)
-{
-    char *shown = url_redact(stored);
-    json_t *json = document_text(shown);
-    free(shown);
-    return json;
-}
-
 static int compare_keys(const void *a, const void *b)
 {
     return strcmp(((const struct assignment *)a)->key, ((const struct assignment *)b)->key);
@@ -46,7 +38,7 @@ static json_t *queue_json(const struct config_queue *queue)
         json_array_append_new(tables, document_text(queue->tables.names[i]));
     }
     return json_pack("{so so so}", "settings", settings_json(&queue->settings), "store",
-                     url_json(queue->store), "tables", tables);
+                     document_url(queue->store), "tables", tables);
 }
 
 static json_t *group_json(const struct config_group *group)
@@ -58,10 +50,10 @@ static json_t *group_json(const struct config_group *group)
     json_t *object =
         json_pack("{so so}", "queues", queues, "settings", settings_json(&group->settings));
     if (group->source != NULL) {
-        json_object_set_new(object, "source", url_json(group->source));
+        json_object_set_new(object, "source", document_url(group->source));
         json_object_set_new(object, "source_token", document_text(group->source_token));
     }
-    json_object_set_new(object, "target", url_json(group->target));
+    json_object_set_new(object, "target", document_url(group->target));
     return object;
 }
 

@@ -117,13 +117,11 @@ static bool make_store(struct addition *add, lsn_t start_lsn, struct error *err)
 static bool commit(struct addition *add, lsn_t start_lsn, struct error *err)
 {
     const char *group = add->request->group;
-    int64_t generation = 0;
     if (!control_begin(add->control, group, SQL_WRITE, err)) {
         return false;
     }
-    bool ok = write_rows(add, start_lsn, err) && make_store(add, start_lsn, err) &&
-              generation_raise(add->control, group, &generation, err);
-    return control_finish(add->control, ok, true, err);
+    bool ok = write_rows(add, start_lsn, err) && make_store(add, start_lsn, err);
+    return generation_announce(add->control, group, ok, NULL, err);
 }
 
 /* Whether the group is being declared again over its old stores, as after losing the control store.

@@ -114,10 +114,7 @@ bool job_rehearse(const struct job *job, struct error *err)
 
 bool job_commit(const struct job *job, struct error *err)
 {
-    int64_t generation = 0;
-    if (!control_begin(job->control, job->group, SQL_WRITE, err)) {
-        return false;
-    }
-    bool ok = write_rows(job, err) && generation_raise(job->control, job->group, &generation, err);
-    return control_finish(job->control, ok, true, err) && CRASH_POINT("modify.stored");
+    return control_begin(job->control, job->group, SQL_WRITE, err) &&
+           generation_announce(job->control, job->group, write_rows(job, err), NULL, err) &&
+           CRASH_POINT("modify.stored");
 }

@@ -110,22 +110,18 @@ static bool check_ignored(const struct job *job, struct error *err)
             return false;
         }
     }
-    for (size_t i = 0; i < change->setting_count; i++) {
-        if (text_equal(change->settings[i].key, "ignore_columns") &&
-            !ignored_columns_check(job->control, group,
-                                   change->source != NULL ? job->source : group->source,
-                                   change->settings[i].value, err)) {
-            return false;
+    const char *source = change->source != NULL ? job->source : group->source;
+    bool ok = true;
+    for (size_t i = 0; ok && i < change->setting_count; i++) {
+        const struct assignment *setting = &change->settings[i];
+        if (text_equal(setting->key, "ignore_columns")) {
+            ok = ignored_columns_check(job->control, group, source, setting->value, err);
+        } else if (text_equal(setting->key, "ignore_tables")) {
+            ok = ignored_tables_check(job->control, group, source, setting->value,
+                                      group->settings.ignore_tables, err);
         }
     }
-    for (size_t i = 0; i < change->setting_count; i++) {
-        if (text_equal(change->settings[i].key, "ignore_tables")) {
-            return ignored_tables_check(
-                job->control, group, change->source != NULL ? job->source : group->source,
-                change->settings[i].value, group->settings.ignore_tables, err);
-        }
-    }
-    return true;
+    return ok;
 }
 
 static bool carry_out(struct job *job, struct error *err)

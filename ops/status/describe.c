@@ -7,14 +7,6 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-static json_t *url_document(const char *stored)
-{
-    char *shown = stored != NULL ? url_redact(stored) : NULL;
-    json_t *document = document_text(shown);
-    free(shown);
-    return document;
-}
-
 static json_t *settings_document(const struct settings *settings, bool for_queue)
 {
     json_t *document = json_object();
@@ -44,7 +36,7 @@ static json_t *queue_document(const struct group_state *group, const struct queu
     json_object_set_new(document, "name", document_text(queue->name));
     json_object_set_new(document, "group", document_text(group->name));
     json_object_set_new(document, "tables", tables);
-    json_object_set_new(document, "store", url_document(queue->store));
+    json_object_set_new(document, "store", document_url(queue->store));
     json_object_set_new(document, "paused", json_boolean(queue->paused));
     json_object_set_new(document, "start_lsn", document_lsn(queue->start_lsn));
     json_object_set_new(document, "max_cmt_lsn", document_lsn(queue->max_cmt_lsn));
@@ -63,8 +55,8 @@ static json_t *group_document(const struct group_state *group)
     }
     json_t *document = json_object();
     json_object_set_new(document, "name", document_text(group->name));
-    json_object_set_new(document, "target", url_document(group->target));
-    json_object_set_new(document, "source", url_document(group->source));
+    json_object_set_new(document, "target", document_url(group->target));
+    json_object_set_new(document, "source", document_url(group->source));
     json_object_set_new(document, "queues", queues);
     json_object_set_new(document, "applyupto",
                         group->applyupto_lsn == LSN_MAX ? json_null()

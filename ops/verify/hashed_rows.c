@@ -32,12 +32,6 @@ static bool fail_file(struct error *err)
     return error_hint(err, "set TMPDIR to a folder with more room");
 }
 
-static bool open_file(struct side *side, struct error *err)
-{
-    side->file = temporary_file_open_stream(err);
-    return side->file != NULL;
-}
-
 /* The place within a partition comes as "(PAGE,ITEM)". */
 static bool take_entry(void *context, const struct value *values, struct error *err)
 {
@@ -138,7 +132,8 @@ bool hashed_spill_rows(struct hashed *hashed, struct error *err)
     for (int i = 0; i < SIDE_COUNT; i++) {
         sides[i] =
             (struct side){hashed, i, .places = mem_zeroed(FETCH_ROWS, sizeof(struct row_place))};
-        ok = ok && open_file(&sides[i], err);
+        sides[i].file = ok ? temporary_file_open_stream(err) : NULL;
+        ok = sides[i].file != NULL;
     }
     hashed->query.question = HASH_PLACES;
     ok = ok && hashed_ask_both(hashed, take_entry, &sides[AT_SOURCE], &sides[AT_TARGET], err) &&
