@@ -12,7 +12,6 @@
 #include "coordinator/rules/rounds.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
-#include "coordinator/store/group_update.h"
 #include "coordinator/store/registry.h"
 #include "coordinator/store/source_state.h"
 #include "coordinator/store/switchover_state.h"
@@ -149,23 +148,39 @@ static void removal_end(struct removal *removal)
     group_state_free(removal->group_state);
 }
 
+/* A queue that has left something at the target; NULL if none is known to have. */
+static const struct queue_state *find_used(const struct removal *removal)
+{
+    for (size_t i = 0; i < removal->queue_count; i++) {
+        if (removal->queues[i].epoch > 0) {
+            return &removal->queues[i];
+        }
+    }
+    /* A receiver's progress file is ours alone, and may hold a load that no applier has seen. */
+    bool is_receiver = stores_target_is_receiver(removal->control, removal->group_state);
+    for (size_t i = 0; i < removal->queue_count; i++) {
+        const struct queue_state *queue = &removal->queues[i];
+        struct progress progress = {0};
+        struct error unread;
+        bool is_read = target_progress_read(removal->control, removal->group_state, queue,
+                                            TIMEOUT_MS, &progress, &unread);
+        bool is_used = is_receiver || progress.watermark > queue->start_lsn;
+        progress_free(&progress);
+        if (!is_read) {
+            log_warning("%s; no applier has run, so the target is left as it is", unread.message);
+        }
+        if (!is_read || is_used) {
+            return is_read ? queue : NULL;
+        }
+    }
+    return NULL;
+}
+
 /* Proves that the target takes writes before anything is deleted. One that no applier has ever
  * reached is left without our tables. */
 static bool reach_target(struct removal *removal, struct error *err)
 {
-    /* A receiver's progress file is ours alone, and may hold a load that no applier has seen. */
-    bool is_receiver = stores_target_is_receiver(removal->control, removal->group_state);
-    const struct queue_state *used = NULL;
-    for (size_t i = 0; i < removal->queue_count; i++) {
-        struct progress progress = {0};
-        const struct queue_state *queue = &removal->queues[i];
-        if (queue->epoch > 0 || (target_progress_read(removal->control, removal->group_state, queue,
-                                                      TIMEOUT_MS, &progress, err) &&
-                                 (is_receiver || progress.watermark > queue->start_lsn))) {
-            used = queue;
-        }
-        progress_free(&progress);
-    }
+    const struct queue_state *used = find_used(removal);
     if (used == NULL || target_progress_target_is_absent(removal->control, removal->group_state)) {
         return true;
     }
@@ -244,14 +259,8 @@ static bool record_divergence(const struct removal *removal, const struct backlo
     if (reason == NULL) {
         return true;
     }
-    struct control *control = removal->control;
     const char *group = removal->group_state->name;
-    int64_t generation = 0;
-    bool ok = control_begin(control, group, SQL_WRITE, err) &&
-              control_finish(control,
-                             group_update_diverged(control, group, reason, err) &&
-                                 generation_raise(control, group, &generation, err),
-                             true, err);
+    bool ok = source_state_mark_diverged(removal->control, group, reason, err);
     if (ok) {
         log_warning("group %s has diverged: %s; to accept that, run: lockstep modify %s trust",
                     group, reason, group);

@@ -194,3 +194,14 @@ Test(admin, a_dropped_group_leaves_nothing_for_its_namesake)
     bank_apply_all();
     bank_assert_at(stream, bank_lsn(2));
 }
+
+Test(admin, a_target_that_cannot_be_read_is_asked_once_by_a_drop)
+{
+    scene_sql("t.db", "CREATE TABLE x (n)");
+    LOCKSTEP_OK("group", "create", "lone", "--target", "t.db");
+    LOCKSTEP_OK("queue", "add", "one", "--group", "lone", "--tables", "x");
+    LOCKSTEP_OK("queue", "add", "two", "--group", "lone", "--tables", "y");
+    scene_write("t.db", "no longer a database, whatever its name may suggest");
+    const char *warning = strstr(LOCKSTEP_OK("group", "drop", "lone").err, "left as it is");
+    cr_assert(warning != NULL && strstr(warning + 1, "left as it is") == NULL);
+}
