@@ -61,7 +61,8 @@ bool config_parse(const char *text, size_t size, struct config *config, struct e
 struct config_import_options {
     const char *control_url;
     bool dry_run;
-    int timeout_ms; /* For running processes to take up each change. */
+    bool is_reverse; /* Its source was a target, which need not have the tables that are ignored. */
+    int timeout_ms;  /* For running processes to take up each change. */
     /* Hears of each change once it is made, or would be, and of what the file omits. May be NULL.
      */
     void (*report)(const char *line);

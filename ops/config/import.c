@@ -77,7 +77,8 @@ static bool check_ignored(struct import *import, struct control *control, const 
     const char *stored = step->source != NULL ? step->source : group->source;
     char *source = stored != NULL ? url_rebase(stored, import->plan.folder, NULL, &unusable) : NULL;
     const char *earlier = step->kind == STEP_MODIFY ? group->settings.ignore_tables : NULL;
-    bool ok = ignored_tables_check(control, group, source, list, earlier, err) &&
+    bool ok = (import->options->is_reverse ||
+               ignored_tables_check(control, group, source, list, earlier, err)) &&
               ignored_columns_check(control, group, source, columns, err);
     free(source);
     group_state_free(group);

@@ -83,6 +83,7 @@ static bool import(struct switchover *run, const struct config *config, bool dry
                    struct error *err)
 {
     const struct config_import_options options = {control_url(run->control)->location, dry_run,
+                                                  .is_reverse = true,
                                                   .timeout_ms = run->options->timeout_ms};
     size_t count = 0;
     return config_import(config, &options, &count, err);
@@ -223,12 +224,9 @@ bool reverse_install_early(struct switchover *run, struct error *err)
 static bool set_paused(struct switchover *run, bool paused, struct error *err)
 {
     const char *group = run->state.reverse;
-    int64_t generation = 0;
     return control_begin(run->control, group, SQL_WRITE, err) &&
-           control_finish(run->control,
-                          group_update_paused(run->control, group, paused, err) &&
-                              generation_raise(run->control, group, &generation, err),
-                          true, err);
+           generation_announce(run->control, group,
+                               group_update_paused(run->control, group, paused, err), NULL, err);
 }
 
 static bool note_former_names(struct switchover *run, struct arena *arena, struct error *err)

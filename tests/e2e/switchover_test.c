@@ -87,9 +87,70 @@ Test(switchover, sqlite_goes_there_and_back_with_nothing_running)
     scene_sql("two.db", "DELETE FROM log");
 }
 
+#define ROUTES(group)                                                                              \
+    "SELECT recvq || ' ' || pattern FROM recvqueues LEFT JOIN routes USING (recvq)"                \
+    " WHERE mcgname = '" group "' AND pattern NOT NULL ORDER BY 1"
+
+/* Each update needs the one before it, so the rows show a change that is lost or out of turn. */
+static void write_row(const char *database, const char *mark)
+{
+    scene_sql(database, scene_format("UPDATE t SET v = v || '%s'; INSERT INTO t (v) VALUES ('%s');"
+                                     "INSERT INTO log VALUES ('%s')",
+                                     mark, mark, mark));
+}
+
+/* Leaves the table's earlier change unapplied on its old queue, and a later one at the source. */
+static void begin_move(const char *group, const char *source_db, const char *queue,
+                       const char *change)
+{
+    struct process *run = LOCKSTEP_START("run", group);
+    LOCKSTEP_OK("wait", group, "--timeout", "50");
+    LOCKSTEP_OK("modify", group, "pause");
+    const char *giver =
+        control(scene_format("SELECT recvq FROM routes JOIN recvqueues USING (recvq)"
+                             " WHERE mcgname = '%s' AND pattern = 't'",
+                             group));
+    write_row(source_db, "p");
+    AWAIT(strstr(LOCKSTEP_OK("browse", giver).out, "\"p\"") != NULL);
+    LOCKSTEP_OK("modify", queue, change);
+    process_kill(run, SIGKILL);
+    write_row(source_db, "q");
+}
+
+Test(switchover, tables_that_are_still_moving_go_there_and_back)
+{
+    arrange_sqlite();
+    scene_sql("one.db", "CREATE TABLE unrelated_here (n)");
+    LOCKSTEP_OK("modify", "g", "mode=received", "ignore_tables+=unrelated_here");
+    begin_move("g", "one.db", "b", "tables+=t");
+    ASSERT_CONTAINS(SWITCH(3, "g", "--reverse", "back").err, "paused");
+    LOCKSTEP_OK("modify", "g", "resume");
+    SWITCH(0, "g", "--reverse", "back");
+    ASSERT_TEXT(control(ROUTES("back")), "back_b l*\nback_b t");
+    ASSERT_TEXT(scene_query("two.db", ROWS), "1apq,2pq,3q\nx,p,q");
+    LOCKSTEP_EXITS(1, "modify", "a", "tables+=t");
+
+    LOCKSTEP_OK("group", "drop", "g");
+    begin_move("back", "two.db", "back_a", "tables+=t");
+    LOCKSTEP_OK("queue", "add", "c", "--group", "back", "--tables", "log");
+    LOCKSTEP_OK("modify", "back", "resume");
+    SWITCH(0, "back", "--reverse", "g");
+    ASSERT_TEXT(control(ROUTES("g")), "a t\nb l*\ng_c log");
+    write_row("one.db", "r");
+    catch_up("g");
+    LOCKSTEP_OK("failover", "g");
+    ASSERT_TEXT(scene_query("two.db", ROWS), "1apqpqr,2pqpqr,3qpqr,4pqr,5qr,6r\nx,p,q,p,q,r");
+    ASSERT_TEXT(scene_query("one.db", ROWS), scene_query("two.db", ROWS));
+}
+
 Test(switchover, a_group_that_is_not_ready_is_refused)
 {
     arrange_sqlite();
+    LOCKSTEP_OK("modify", "g", "ignore_columns=t.v");
+    ASSERT_CONTAINS(SWITCH(3, "g", "--reverse", "back").err, "without --reverse");
+    assert_replicating();
+    ASSERT_TEXT(scene_query("one.db", "SELECT name FROM sqlite_schema WHERE name GLOB '*fence*'"),
+                "");
     LOCKSTEP_OK("modify", "a", "pause");
     ASSERT_CONTAINS(SWITCH(3, "g").err, "paused");
     LOCKSTEP_OK("modify", "g", "resume", "applyupto=999999999999");
@@ -228,12 +289,14 @@ Test(switchover, the_fence_ends_sessions_and_needs_the_right_to)
     ASSERT_TEXT(scene_query(source, IS_READ_ONLY), "on");
 }
 
-static void write_and_switch(struct pgbench *bench, const char *group, const char *reverse)
+static void write_and_switch(struct pgbench *bench, const char *group, const char *reverse,
+                             const char *taker)
 {
     struct process *run = LOCKSTEP_START("run", group);
     pgbench_await_writes(bench, 100);
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "switchover", group, "--reverse", reverse).err,
                     "still being written");
+    LOCKSTEP_OK("modify", taker, "tables+=pgbench_branches");
     pgbench_await_writes(bench, 100);
     pgbench_stop_writing(bench);
     int64_t rows = pgbench_sums(bench->source).history_rows;
@@ -270,8 +333,8 @@ Test(switchover, pgbench_goes_there_and_back_and_loses_no_row)
         "SELECT mcgname, recvq, store, pattern FROM recvqueues JOIN routes USING (recvq) UNION ALL "
         "SELECT name, key, value, '' FROM settings ORDER BY 1, 2, 3, 4";
     const char *before = control(definition);
-    write_and_switch(&bench, "bench", "back");
-    write_and_switch(&bench, "back", "bench");
+    write_and_switch(&bench, "bench", "back", "history");
+    write_and_switch(&bench, "back", "bench", "back_branches");
     ASSERT_TEXT(control(definition), before);
     LOCKSTEP_START("run", "bench");
     pgbench_await_writes(&bench, 100);
