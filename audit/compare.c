@@ -62,20 +62,19 @@ static void check_wanted(const struct comparison *comparison, const struct fact 
 }
 
 /* One that the target's owner has added is in nobody's way, unless an insert has to fill it. */
-static bool is_column_excused(const struct comparison *comparison, const struct fact *column)
+static bool is_column_excused(const struct fact *column)
 {
-    return side_find(&comparison->source, FACT_FORMER_COLUMN, column->parent, column->name) ==
-               NULL &&
-           (strstr(column->value, " NOT NULL") == NULL ||
-            strstr(column->value, " DEFAULT ") != NULL ||
-            strstr(column->value, " GENERATED ") != NULL);
+    return strstr(column->value, " NOT NULL") == NULL ||
+           strstr(column->value, " DEFAULT ") != NULL ||
+           strstr(column->value, " GENERATED ") != NULL;
 }
 
 /* Whether it changes what the application may do, or what it gets. */
 static bool matters_if_extra(const struct comparison *comparison, const struct fact *fact)
 {
     return IS_AMONG(fact->kind, "constraint", "policy", "trigger", "rule", "setting") ||
-           (text_equal(fact->kind, "column") && !is_column_excused(comparison, fact)) ||
+           (text_equal(fact->kind, "column") && !is_column_excused(fact)) ||
+           comparison_is_former(comparison, fact) ||
            (text_equal(fact->kind, "index") && text_starts_with(fact->value, "UNIQUE ")) ||
            (text_equal(fact->kind, "grant") && !is_grant_excused(comparison, fact, true));
 }

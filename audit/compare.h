@@ -19,4 +19,11 @@ struct audit_scope {
 void audit_compare(const struct audit_scope *scope, const struct facts *source,
                    const struct facts *target, struct facts *differences);
 
+/* Adds only the differences that must be gone before the target's rows are made equal, since they
+ * decide what a table holds or how a value is stored; and the tables that seem to have been
+ * renamed. `earlier` has the tables that the source is known to have had. */
+void audit_compare_storage(const struct audit_scope *scope, const struct facts *source,
+                           const struct facts *earlier, const struct facts *target,
+                           bool may_lack_partitions, struct facts *differences);
+
 #endif

@@ -115,6 +115,19 @@ static void check_indexes(const struct comparison *comparison, bool of_source)
     map_free(&served, NULL);
 }
 
+static void check_leftovers(const struct comparison *comparison)
+{
+    const struct facts *target = comparison->target.facts;
+    for (const struct fact *fact = target->items; fact < target->items + target->count; fact++) {
+        if ((text_equal(fact->kind, "table") ||
+             (text_equal(fact->kind, "column") && is_replicable(comparison, fact->parent))) &&
+            side_find(&comparison->source, fact->kind, fact->parent, fact->name) == NULL &&
+            comparison_is_former(comparison, fact)) {
+            comparison_report(comparison, NULL, fact);
+        }
+    }
+}
+
 void compare_unlike(const struct comparison *comparison)
 {
     const struct facts *source = comparison->source.facts;
@@ -125,6 +138,7 @@ void compare_unlike(const struct comparison *comparison)
             comparison_report(comparison, fact, NULL);
         }
     }
+    check_leftovers(comparison);
     check_indexes(comparison, true);
     check_indexes(comparison, false);
 }

@@ -35,6 +35,12 @@ const struct fact *side_find_parent(const struct side *side, const char *name);
 /* Whether neither the object nor what it is part of at the source is ignored or unclaimed. */
 bool comparison_covers(const struct comparison *comparison, const struct fact *fact);
 
+/* Whether an object that only the target has is one that the source has dropped or renamed. */
+bool comparison_is_former(const struct comparison *comparison, const struct fact *fact);
+
+/* Of two columns. */
+bool comparison_has_same_type(const struct fact *a, const struct fact *b);
+
 /* Reports one object, if it is covered. Either of its facts may be NULL, where that end lacks it.
  */
 void comparison_report(const struct comparison *comparison, const struct fact *at_source,

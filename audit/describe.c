@@ -2,6 +2,9 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "base/text.h"
+
+#include <string.h>
 
 const char *const audit_kinds[] = {
     FACT_REPLICABLE,
@@ -29,6 +32,27 @@ const char *const audit_kinds[] = {
     FACT_PORTABLE_IDENTITY,
 };
 const size_t audit_kind_count = COUNT_OF(audit_kinds);
+
+const char *audit_former_kind(const char *kind)
+{
+    static const char *const formers[] = {
+        "former_column",   "former_extension", "former_function", "former_schema",
+        "former_sequence", "former_table",     "former_type",     "former_view",
+    };
+    for (size_t i = 0; i < COUNT_OF(formers); i++) {
+        if (text_equal(formers[i] + strlen("former_"), kind)) {
+            return formers[i];
+        }
+    }
+    return NULL;
+}
+
+bool audit_had(const struct facts *stored, const struct fact *object)
+{
+    const char *former = audit_former_kind(object->kind);
+    return facts_find(stored, object->kind, object->parent, object->name) != NULL ||
+           (former != NULL && facts_find(stored, former, object->parent, object->name) != NULL);
+}
 
 void audit_take_rows(void *facts, struct sql_rows *rows)
 {

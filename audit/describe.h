@@ -35,8 +35,12 @@
 /* A table that a queue can claim. Only source_describe gives these. */
 #define FACT_REPLICABLE "replicable"
 
-/* A column that the source once had. No description has these; the control store adds them. */
-#define FACT_FORMER_COLUMN "former_column"
+/* The kind of fact for an object of this kind that the source once had; NULL if those are not
+ * remembered. No description has such facts: coordinator/fact_history.c stores them. */
+const char *audit_former_kind(const char *kind);
+
+/* Whether a source's sorted facts have the object, or remember it. */
+bool audit_had(const struct facts *stored, const struct fact *object);
 
 /* Every kind that a description can have, in the order in which differences are reported. */
 extern const char *const audit_kinds[];

@@ -42,6 +42,12 @@ bool comparison_covers(const struct comparison *comparison, const struct fact *f
     return true;
 }
 
+bool comparison_is_former(const struct comparison *comparison, const struct fact *fact)
+{
+    const char *kind = audit_former_kind(fact->kind);
+    return kind != NULL && side_find(&comparison->source, kind, fact->parent, fact->name) != NULL;
+}
+
 static size_t type_size(const char *column)
 {
     const char *end = strstr(column, " NOT NULL");
@@ -49,7 +55,7 @@ static size_t type_size(const char *column)
     return end != NULL ? (size_t)(end - column) : strlen(column);
 }
 
-static bool has_same_type(const struct fact *a, const struct fact *b)
+bool comparison_has_same_type(const struct fact *a, const struct fact *b)
 {
     size_t size = type_size(a->value);
     return size == type_size(b->value) && strncmp(a->value, b->value, size) == 0;
@@ -120,7 +126,7 @@ void comparison_report(const struct comparison *comparison, const struct fact *a
     const struct fact *fact = at_source != NULL ? at_source : at_target;
     if (fact == NULL || !comparison_covers(comparison, fact) ||
         (at_source != NULL && at_target != NULL && is_ignored_column(comparison, fact) &&
-         has_same_type(at_source, at_target))) {
+         comparison_has_same_type(at_source, at_target))) {
         return;
     }
     bool is_order = is_kind(fact, FACT_COLUMN_ORDER);
@@ -129,6 +135,9 @@ void comparison_report(const struct comparison *comparison, const struct fact *a
     buf_add_format(&name, "%s%s%s", fact->parent, *fact->parent != '\0' ? "." : "",
                    is_order ? "*" : fact->name);
     add_sentence(&sentence, at_source, at_target);
+    if (at_source == NULL && comparison_is_former(comparison, fact)) {
+        buf_add_text(&sentence, ", which the source has dropped or renamed");
+    }
     facts_add(comparison->differences,
               (struct fact){FACT_DIFFERENCE, is_order ? "column" : fact->kind, buf_text(&name),
                             buf_text(&sentence)});

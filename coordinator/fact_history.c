@@ -2,6 +2,7 @@
 #include "coordinator/schema_audit.h"
 
 #include "audit/describe.h"
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/mem.h"
 #include "base/text.h"
@@ -11,27 +12,60 @@
 
 #include <string.h>
 
-/* The source's catalog forgets a dropped column, which the target would then seem to have added.
- * Those of a table that is gone altogether need no remembering. */
-static void keep_dropped_columns(const struct facts *stored, struct facts *wanted)
+/* How old a backup of the target can be, and still have its leftover objects named. */
+#define REMEMBERED_US (US_PER_SECOND * 90 * 24 * 3600)
+
+/* The source's catalog forgets a dropped object, which the target would then seem to have added. A
+ * former object with an empty value counts in the audit: a column at once, and any other once the
+ * group starts anew, since its DROP may have been lost. Until then the value is when it went. */
+struct history {
+    const char *kind;
+    bool starts_anew;
+    int64_t now_us;
+    const char *now;
+    struct facts stored; /* Of that kind, and the former ones. */
+    struct facts changes;
+};
+
+/* The columns of a table that is gone altogether need no remembering. */
+static void remember_dropped(struct history *history, const struct facts *wanted)
 {
+    bool is_column = text_equal(history->kind, "column");
     struct map tables = {0};
-    struct facts dropped = {0};
-    for (size_t i = 0; i < wanted->count; i++) {
+    for (size_t i = 0; is_column && i < wanted->count; i++) {
         const struct fact *fact = &wanted->items[i];
         map_put(&tables, fact->parent, strlen(fact->parent), &tables);
     }
-    for (size_t i = 0; i < stored->count; i++) {
-        const struct fact *old = &stored->items[i];
-        if (text_equal(old->kind, "column") &&
-            map_get(&tables, old->parent, strlen(old->parent)) != NULL &&
-            facts_find(wanted, old->kind, old->parent, old->name) == NULL) {
-            facts_add(&dropped, (struct fact){FACT_FORMER_COLUMN, old->parent, old->name, ""});
+    for (size_t i = 0; i < history->stored.count; i++) {
+        const struct fact *old = &history->stored.items[i];
+        if (text_equal(old->kind, history->kind) &&
+            facts_find(wanted, old->kind, old->parent, old->name) == NULL &&
+            (!is_column || map_get(&tables, old->parent, strlen(old->parent)) != NULL)) {
+            facts_add(&history->changes,
+                      (struct fact){audit_former_kind(old->kind), old->parent, old->name,
+                                    is_column || history->starts_anew ? "" : history->now});
         }
     }
-    facts_add_all(wanted, &dropped);
-    facts_free(&dropped);
     map_free(&tables, NULL);
+}
+
+/* The digest outdates the audit's stored outcome. */
+static void count_or_forget(struct history *history)
+{
+    for (size_t i = 0; i < history->stored.count; i++) {
+        const struct fact *old = &history->stored.items[i];
+        int64_t gone_us = 0;
+        if (facts_find(&history->stored, history->kind, old->parent, old->name) != NULL ||
+            !text_to_int64(old->value, strlen(old->value), &gone_us)) {
+            continue;
+        }
+        if (history->starts_anew) {
+            facts_add(&history->changes, (struct fact){old->kind, old->parent, old->name, ""});
+            facts_add(&history->changes, (struct fact){FACT_DIGEST, "", old->kind, history->now});
+        } else if (history->now_us - gone_us > REMEMBERED_US) {
+            facts_add(&history->changes, (struct fact){old->kind, old->parent, old->name, NULL});
+        }
+    }
 }
 
 static bool is_removed(const struct facts_change *change, const struct facts *wanted,
@@ -91,14 +125,24 @@ static bool keep_samples(struct control *control, const char *name,
     return ok;
 }
 
-static bool keep_columns(struct control *control, const char *group, struct facts *wanted,
-                         struct error *err)
+static bool keep_dropped(struct control *control, const char *name, const char *kind,
+                         struct facts *wanted, struct error *err)
 {
-    static const char *const kinds[] = {"column"};
-    struct facts stored = {0};
-    bool ok = source_facts_read(control, group, kinds, 1, &stored, err);
-    keep_dropped_columns(&stored, wanted);
-    facts_free(&stored);
+    const char *const kinds[] = {kind, audit_former_kind(kind)};
+    struct history history = {kind, .now_us = control_now_us(control)};
+    struct group_state *group = group_state_load(control, name, err);
+    bool ok = group != NULL &&
+              source_facts_read(control, name, kinds, COUNT_OF(kinds), &history.stored, err);
+    if (ok) {
+        history.starts_anew = !group->loaded_once;
+        history.now = arena_format(&history.changes.arena, "%" PRId64, history.now_us);
+        remember_dropped(&history, wanted);
+        count_or_forget(&history);
+        facts_add_all(wanted, &history.changes);
+    }
+    facts_free(&history.changes);
+    facts_free(&history.stored);
+    group_state_free(group);
     return ok;
 }
 
@@ -128,10 +172,12 @@ bool schema_audit_store(struct control *control, const char *group,
         facts_add(&wanted, change->items[i]);
     }
     facts_sort(&wanted);
-    bool ok = merge_version(control, group, &wanted, err) &&
-              (!text_is_among("column", change->kinds, change->kind_count) ||
-               keep_columns(control, group, &wanted, err)) &&
-              (!removes_samples(change) || keep_samples(control, group, change, &wanted, err));
+    bool ok = merge_version(control, group, &wanted, err);
+    for (size_t i = 0; ok && i < change->kind_count; i++) {
+        ok = audit_former_kind(change->kinds[i]) == NULL ||
+             keep_dropped(control, group, change->kinds[i], &wanted, err);
+    }
+    ok = ok && (!removes_samples(change) || keep_samples(control, group, change, &wanted, err));
     const struct facts_change whole = {wanted.items, wanted.count, change->kinds,
                                        change->kind_count};
     ok = ok && source_facts_write(control, group, &whole, err);

@@ -184,16 +184,27 @@ static bool read_stored(const struct schema_audit *audit, struct facts *stored, 
 }
 
 /* A stored column that the live source lacks has just become a former one. */
-static bool add_former_columns(const struct schema_audit *audit, bool is_live, struct facts *source,
-                               struct error *err)
+static bool add_former(const struct schema_audit *audit, bool is_live, struct facts *source,
+                       struct error *err)
 {
-    static const char *const kinds[] = {FACT_FORMER_COLUMN, "column"};
     struct facts known = {0};
-    bool ok = source_facts_read(audit->control, audit->group_state->name, kinds, is_live ? 2 : 1,
+    const char **kinds = (const char **)arena_alloc(&known.arena, audit_kind_count, sizeof *kinds);
+    size_t count = 0;
+    for (size_t i = 0; i < audit_kind_count; i++) {
+        kinds[count] = audit_former_kind(audit_kinds[i]);
+        count += kinds[count] != NULL;
+    }
+    kinds[count] = "column";
+    bool ok = source_facts_read(audit->control, audit->group_state->name, kinds, count + is_live,
                                 &known, err);
     for (size_t i = 0; i < known.count; i++) {
-        facts_add(source, (struct fact){FACT_FORMER_COLUMN, known.items[i].parent,
-                                        known.items[i].name, ""});
+        const struct fact *fact = &known.items[i];
+        if (text_equal(fact->kind, "column")) {
+            facts_add(source,
+                      (struct fact){audit_former_kind("column"), fact->parent, fact->name, ""});
+        } else if (*fact->value == '\0') {
+            facts_add(source, *fact);
+        }
     }
     facts_sort(source);
     facts_free(&known);
@@ -208,7 +219,7 @@ bool schema_audit_list(const struct schema_audit *audit, struct facts *live,
     struct facts *source = live != NULL ? live : &stored;
     struct schema_version version;
     bool ok = (live != NULL || read_stored(audit, &stored, err)) &&
-              add_former_columns(audit, live != NULL, source, err);
+              add_former(audit, live != NULL, source, err);
     if (ok && facts_find(source, FACT_DIALECT, "", "") != NULL) {
         ok = schema_version_find(source, &version)
                  ? compare_versions(audit, source, &version, &target, differences, err)

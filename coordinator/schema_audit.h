@@ -45,7 +45,7 @@ bool schema_audit_is_possible(const struct group_state *group);
 /* For an outcome that is not audited. It follows "the schema is". */
 const char *schema_audit_why_not(const struct group_state *group);
 
-/* As source_facts_write, but it keeps a FACT_FORMER_COLUMN or FACT_FORMER_SAMPLE of what leaves the
+/* As source_facts_write, but it keeps an audit_former_kind or FACT_FORMER_SAMPLE of what leaves the
  * facts, and merges a FACT_SCHEMA_VERSION with the stored one. */
 bool schema_audit_store(struct control *control, const char *group,
                         const struct facts_change *change, struct error *err);

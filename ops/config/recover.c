@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "capture/source_setup.h"
 #include "coordinator/rules/recorded_group.h"
+#include "coordinator/rules/repair_hint.h"
 #include "coordinator/store/group_update.h"
 #include "coordinator/store/moves.h"
 #include "coordinator/store/phase.h"
@@ -189,8 +190,13 @@ static bool refuse_gap(const struct remains *remains, struct error *err)
     error_record(err, ERROR_INCONSISTENT, "its queues survive, but %s",
                  remains->token != NULL ? "the source has no slot under this source_token"
                                         : "the file has no source_token to find their slot by");
-    return error_hint(err, "import the group's latest export; or import it with \"source\": null, "
-                           "then set the source and run load --truncate");
+    const struct group_state *group = remains->group_state;
+    error_record_hint(err,
+                      "import the group's latest export; or import it with \"source\": null, "
+                      "set the source with modify, and run: lockstep verify %s --repair",
+                      group->name);
+    repair_hint_fit(group, err->hint, sizeof err->hint);
+    return false;
 }
 
 /* Its source is no longer needed, and may well be gone. Nothing new may be applied to a target that

@@ -103,7 +103,7 @@ static const char *size_warning(const struct reading *reading)
         slot->held_bytes > slot->limit_bytes / 2) {
         return arena_format(reading->arena,
                             "the source keeps %.1f MB of log for this group, and past %s, %" PRId64
-                            " MB, it invalidates the slot, and everything must be copied again; %s",
+                            " MB, it invalidates the slot, which leaves a gap to mend; %s",
                             held_mb, slot->limit_setting, slot->limit_bytes / (int64_t)MEBIBYTE,
                             slot_advice(reading));
     }

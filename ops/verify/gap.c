@@ -1,15 +1,13 @@
 /* Finds out whether a group has a gap: changes that its target lacks, and that neither its queues
- * nor its slots can still bring. And whether that can be mended now. Nothing is changed. */
+ * nor its slots can still bring. Nothing is changed. */
 #include "ops/verify/state.h"
 
 #include "base/lsn_text.h"
-#include "capture/column_check.h"
 #include "coordinator/rules/applied.h"
 #include "coordinator/stores.h"
 #include "coordinator/verdict_facts.h"
 #include "ops/common/target_progress.h"
 #include "targets/copies.h"
-#include "targets/loading.h"
 
 #include <string.h>
 
@@ -95,6 +93,35 @@ static bool check_positions(struct verify *verify, const struct source_state *st
     return ok && check_not_rewound(verify, highest, reached, err);
 }
 
+static bool check_following(struct verify *verify, struct error *err)
+{
+    const struct group_state *group = verify->group_state;
+    struct source_state state = {0};
+    bool ok = source_setup_check_identity(verify->source, group, err) &&
+              source_setup_check_slots(verify->control, verify->source, group->name, err) &&
+              source_state_read(verify->control, group->name, &state, err) &&
+              check_captures(verify, &state, err) && check_positions(verify, &state, err);
+    source_state_free(&state);
+    return ok;
+}
+
+/* For a group that is not set up at its source, as after an import that found no slot. */
+static bool check_nothing_applied(struct verify *verify, struct error *err)
+{
+    const struct group_state *group = verify->group_state;
+    bool ok = true;
+    for (size_t i = 0; ok && i < group->queue_count; i++) {
+        struct progress progress = {0};
+        ok = target_progress_read(verify->control, group, &group->queues[i],
+                                  verify->options->timeout_ms, &progress, err) &&
+             (progress.watermark <= group->queues[i].start_lsn ||
+              error_set(err, ERROR_INCONSISTENT,
+                        "the source has no slot that goes on from what the target has applied"));
+        progress_free(&progress);
+    }
+    return ok;
+}
+
 bool verify_find_gap(struct verify *verify, struct error *err)
 {
     const struct group_state *group = verify->group_state;
@@ -102,102 +129,13 @@ bool verify_find_gap(struct verify *verify, struct error *err)
         verify->report->gap = "an earlier repair of a gap has not finished";
         return true;
     }
-    if (group->phase != GROUP_OPEN || !group->loaded_once || group->source_identity == NULL) {
+    bool is_set_up = group->source_identity != NULL;
+    if (group->phase != GROUP_OPEN || group->loaded_once != is_set_up) {
         return true;
     }
-    struct source_state state = {0};
-    bool ok = source_setup_check_identity(verify->source, group, err) &&
-              source_setup_check_slots(verify->control, verify->source, group->name, err) &&
-              source_state_read(verify->control, group->name, &state, err) &&
-              check_captures(verify, &state, err) && check_positions(verify, &state, err);
-    source_state_free(&state);
+    bool ok = is_set_up ? check_following(verify, err) : check_nothing_applied(verify, err);
     if (!ok && err->kind == ERROR_INCONSISTENT) {
         verify->report->gap = arena_strdup(&verify->report->arena, err->message);
     }
     return ok || verify->report->gap != NULL;
-}
-
-static bool check_not_held(const struct group_state *group, struct error *err)
-{
-    if (group->applyupto_lsn != LSN_MAX || group->applyupto_time_us != 0) {
-        error_record(err, ERROR_INPUT, "a repair would take the target past applyupto");
-        return error_hint(err, "first run: lockstep modify %s applyupto=none", group->name);
-    }
-    for (size_t i = 0; i < group->queue_count; i++) {
-        if (group->queues[i].paused) {
-            error_record(err, ERROR_INPUT, "queue %s is paused", group->queues[i].name);
-            return error_hint(err, "first run: lockstep modify %s resume", group->queues[i].name);
-        }
-    }
-    return true;
-}
-
-static bool check_queues_open(const struct verify *verify, struct error *err)
-{
-    const struct group_state *group = verify->group_state;
-    bool ok = true;
-    for (size_t i = 0; ok && i < group->queue_count; i++) {
-        struct queue_info info;
-        ok = stores_queue_info(verify->control, group, &group->queues[i],
-                               verify->options->timeout_ms, &info, err) &&
-             stores_check_same_file(verify->control, &group->queues[i], &info, err);
-    }
-    return ok;
-}
-
-/* A mistyped URL must not cost the queues what they hold. */
-static bool check_is_related(struct verify *verify, struct error *err)
-{
-    struct source_state state = {0};
-    bool ok = source_state_read(verify->control, verify->options->group, &state, err);
-    bool is_related = state.table_count == 0;
-    for (size_t i = 0; i < verify->claimed.count; i++) {
-        is_related =
-            is_related || source_state_table(&state, verify->claimed.items[i].table.name) != NULL;
-    }
-    source_state_free(&state);
-    if (ok && !is_related) {
-        error_record(err, ERROR_INPUT, "the source has none of the group's tables");
-        ok = error_hint(err, "name the right one with: lockstep modify %s source=URL",
-                        verify->options->group);
-    }
-    return ok;
-}
-
-/* The statements of the gap are lost with its rows. A table that has none may be yet to be made. */
-static bool check_columns(struct verify *verify, struct target *target, struct error *err)
-{
-    struct mend_schemas schemas;
-    bool ok = verify_read_schemas(verify, target, &schemas, err);
-    for (size_t i = 0; ok && i < verify->claimed.count; i++) {
-        const struct definition *table = &verify->claimed.items[i];
-        bool has_rows = false;
-        ok = target_has_rows(target, table->table.name, &has_rows, err) &&
-             (!has_rows || mend_schema_can_alter(&schemas, table->table.name) ||
-              scan_new(target, table, verify->source_scheme, &verify->arena, err) != NULL);
-    }
-    verify_free_schemas(&schemas);
-    return ok ||
-           (err->kind == ERROR_INCONSISTENT &&
-            error_wrap(err, "first make at the target the schema changes that it has missed"));
-}
-
-bool verify_check_ignored(struct verify *verify, struct error *err)
-{
-    const struct group_state *group = verify->group_state;
-    return column_check_source(&group->ignored_columns, verify->source, err) &&
-           column_check_order(site_client_of(verify->control), group, verify->source, true, err);
-}
-
-bool verify_check_mendable(struct verify *verify, struct target *target, struct error *err)
-{
-    if (verify->options->tables.count > 0) {
-        error_record(err, ERROR_INPUT, "a gap concerns every table");
-        return error_hint(err, "leave out --tables");
-    }
-    return check_not_held(verify->group_state, err) && check_queues_open(verify, err) &&
-           verify_choose(verify, err) && check_is_related(verify, err) &&
-           column_check_not_replaced(site_client_of(verify->control), verify->group_state,
-                                     verify->source, err) &&
-           verify_check_ignored(verify, err) && check_columns(verify, target, err);
 }

@@ -122,10 +122,21 @@ static bool take_snapshot(struct mend *mend, struct error *err)
     return verify_check_ignored(verify, err);
 }
 
+/* Once more, with the schema that the snapshot has, and the partitions that could be made. */
+static bool check_storage(struct mend *mend, struct error *err)
+{
+    struct mend_schemas schemas;
+    bool ok = verify_read_schemas(mend->verify, mend->target, &schemas, err) &&
+              verify_check_storage(&schemas, false, err);
+    verify_free_schemas(&schemas);
+    return ok;
+}
+
 static bool create_tables(struct mend *mend, struct error *err)
 {
     struct verify *verify = mend->verify;
     return verify_alter_tables(verify, mend->target, mend->claims, mend_schema_before_rows, err) &&
+           check_storage(mend, err) &&
            schema_guard_create_tables(&verify->guard, mend->target, &mend->source_url,
                                       &verify->claimed, err) &&
            target_relax_columns(mend->target, &verify->group_state->ignored_columns, err);

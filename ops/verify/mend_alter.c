@@ -27,18 +27,19 @@ void verify_free_schemas(struct mend_schemas *schemas)
 bool verify_read_schemas(struct verify *verify, struct target *target, struct mend_schemas *schemas,
                          struct error *err)
 {
-    static const char *const kinds[] = {"column", FACT_FORMER_COLUMN, "index"};
+    const char *const kinds[] = {"table",      audit_former_kind("table"),
+                                 "column",     audit_former_kind("column"),
+                                 "constraint", "index"};
     int timeout_ms = verify->options->timeout_ms;
     bool is_logged = false;
     *schemas = (struct mend_schemas){.group = verify->group_state};
     bool ok = schema_facts_is_logged(verify->source, &is_logged, err) &&
-              (!is_logged || (source_describe(verify->source, timeout_ms, &schemas->source, err) &&
-                              target_describe(target, timeout_ms, &schemas->target, err) &&
-                              source_facts_read(verify->control, verify->options->group, kinds,
-                                                COUNT_OF(kinds), &schemas->earlier, err)));
-    if (!is_postgres(&schemas->source) || !is_postgres(&schemas->target)) {
-        verify_free_schemas(schemas);
-    }
+              source_describe(verify->source, timeout_ms, &schemas->source, err) &&
+              target_describe(target, timeout_ms, &schemas->target, err) &&
+              source_facts_read(verify->control, verify->options->group, kinds, COUNT_OF(kinds),
+                                &schemas->earlier, err);
+    schemas->is_alterable =
+        is_logged && is_postgres(&schemas->source) && is_postgres(&schemas->target);
     return ok;
 }
 
@@ -77,11 +78,8 @@ bool verify_alter_tables(struct verify *verify, struct target *target,
     struct mend_schemas schemas;
     struct facts statements = {0};
     bool ok = verify_read_schemas(verify, target, &schemas, err);
-    for (size_t i = 0; ok && i < verify->claimed.count; i++) {
-        const char *table = verify->claimed.items[i].table.name;
-        if (mend_schema_can_alter(&schemas, table)) {
-            step(&schemas, table, &statements);
-        }
+    if (ok) {
+        step(&schemas, &verify->claimed, &statements);
     }
     ok = ok && (statements.count == 0 || schema_guard_check(&verify->guard, err));
     for (size_t i = 0; ok && i < statements.count; i++) {

@@ -1,9 +1,11 @@
-/* Brings a PostgreSQL target the columns and indexes that its source has gained or lost in a gap.
- * The statements themselves are lost, so they are worked out from the two schemas. No I/O. */
+/* Brings a PostgreSQL target the columns, constraints, indexes and partitions that its source has
+ * changed in a gap. The statements themselves are lost, so they are worked out from the two
+ * schemas. No I/O. */
 #ifndef OPS_VERIFY_MEND_SCHEMA_H
 #define OPS_VERIFY_MEND_SCHEMA_H
 
 #include "coordinator/store/group_state.h"
+#include "message/definition.h"
 #include "message/facts.h"
 
 /* Each description is sorted. */
@@ -11,7 +13,8 @@ struct mend_schemas {
     const struct group_state *group;
     struct facts source;
     struct facts target;
-    struct facts earlier; /* The columns and indexes that the source is known to have had. */
+    struct facts earlier; /* The tables and their parts that the source is known to have had. */
+    bool is_alterable;    /* Schema changes are replicated, between PostgreSQL servers. */
 };
 
 /* Whether dropping columns and adding others at the end gives the table the source's order. If it
@@ -21,11 +24,11 @@ bool mend_schema_can_alter(const struct mend_schemas *schemas, const char *table
 /* These add a fact for each statement, in order. It is the value, and `name` the role to run it. */
 
 /* What must be there, or gone, before the table's rows can be made equal. */
-void mend_schema_before_rows(const struct mend_schemas *schemas, const char *table,
+void mend_schema_before_rows(const struct mend_schemas *schemas, const struct definitions *tables,
                              struct facts *statements);
 
 /* What only equal rows are sure to satisfy. */
-void mend_schema_after_rows(const struct mend_schemas *schemas, const char *table,
+void mend_schema_after_rows(const struct mend_schemas *schemas, const struct definitions *tables,
                             struct facts *statements);
 
 #endif

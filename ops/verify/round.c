@@ -37,6 +37,14 @@ static bool repairs_stopped(const struct verify *verify)
     return verify->options->repair;
 }
 
+static bool advise_resuming(const struct group_state *group, struct error *err)
+{
+    return error_hint(err,
+                      "fix the cause and resume it, if need be with conflict=force; then "
+                      "run: lockstep verify %s --repair",
+                      group->name);
+}
+
 /* A repair moves a stopped queue past all that it holds, and would lose a statement among that. */
 static bool check_no_barrier_ahead(struct verify *verify, struct error *err)
 {
@@ -51,10 +59,7 @@ static bool check_no_barrier_ahead(struct verify *verify, struct error *err)
             error_record(err, ERROR_INCONSISTENT,
                          "queue %s has stopped below a schema change, which a repair would skip",
                          group->queues[i].name);
-            return error_hint(err,
-                              "fix the cause and resume it; or if rows are to blame, run: "
-                              "lockstep load %s --truncate",
-                              group->name);
+            return advise_resuming(group, err);
         }
     }
     return true;
@@ -69,10 +74,7 @@ static bool check_no_move_ahead(const struct group_state *group, struct error *e
                          "queue %s has stopped with changes left for tables that it has given up, "
                          "which a repair would skip",
                          group->queues[i].name);
-            return error_hint(err,
-                              "fix the cause and resume it, if need be with conflict=force; then "
-                              "run: lockstep verify %s --repair",
-                              group->name);
+            return advise_resuming(group, err);
         }
     }
     return true;

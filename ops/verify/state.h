@@ -51,18 +51,23 @@ bool verify_begin_comparing(struct verify *verify, struct error *err);
 
 /* Sets the report's `gap` if there is one. */
 bool verify_find_gap(struct verify *verify, struct error *err);
+/* mendable.c */
+
 bool verify_check_mendable(struct verify *verify, struct target *target, struct error *err);
+
+/* Refuses the differences of audit_compare_storage. */
+bool verify_check_storage(const struct mend_schemas *schemas, bool may_lack_partitions,
+                          struct error *err);
 
 /* No rename of an ignored column has been followed during the gap. */
 bool verify_check_ignored(struct verify *verify, struct error *err);
 
 /* mend_alter.c */
 
-typedef void mend_schema_step(const struct mend_schemas *schemas, const char *table,
+typedef void mend_schema_step(const struct mend_schemas *schemas, const struct definitions *tables,
                               struct facts *statements);
 
-/* They stay empty unless schema changes are replicated, between PostgreSQL servers. Free them even
- * after a failure. */
+/* Free them even after a failure. */
 bool verify_read_schemas(struct verify *verify, struct target *target, struct mend_schemas *schemas,
                          struct error *err);
 void verify_free_schemas(struct mend_schemas *schemas);

@@ -201,6 +201,26 @@ Test(config, a_trusted_group_comes_back_and_a_failed_over_one_stays_closed)
     ASSERT_FIELD(LOCKSTEP_OK("failover", "g", "--json").out, "lsn", lsn);
 }
 
+Test(config, a_group_without_its_slot_comes_back_by_a_repair)
+{
+    scene_sql("s.db", "CREATE TABLE log (note)");
+    LOCKSTEP_OK("group", "create", "g", "--source", "s.db", "--target", "t.db");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "g", "--repair").err, "lockstep load g");
+    insert_and_catch_up();
+    lose_control_store();
+    scene_sql("s.db", "INSERT INTO log VALUES ('missed')");
+    const char *file = "'target': 't.db', 'queues': {'q': {'tables': ['*']}}";
+    ASSERT_CONTAINS(import(3, scene_format("'g': {'source': 's.db', %s}", file)).err,
+                    "run: lockstep verify g --repair");
+    import(0, scene_format("'g': {'source': null, %s}", file));
+    LOCKSTEP_OK("modify", "g", "source=s.db");
+    ASSERT_CONTAINS(LOCKSTEP_OK("verify", "g", "--repair").out, "repaired 1 missing, 0 extra");
+    insert_and_catch_up();
+    LOCKSTEP_OK("failover", "g");
+    ASSERT_TEXT(scene_query("t.db", "SELECT note FROM log ORDER BY 1"), "missed\nrow\nrow");
+}
+
 Test(config, a_queue_that_has_given_up_its_last_table_is_imported)
 {
     LOCKSTEP_OK("group", "create", "g", "--target", "dir:out");

@@ -198,15 +198,26 @@ Test(ddl_commands, a_large_rewrite_leaves_the_sources_values)
     LOCKSTEP_OK("status", "g", "--check");
 }
 
+static void stop_below(const char *statement)
+{
+    catch_up();
+    scene_sql(target, "DELETE FROM a");
+    scene_sql(source, "UPDATE a SET v = v || 'x'");
+    scene_sql(source, statement);
+    AWAIT(scene_query_int("lockstep.db", "SELECT count(*) FROM mcgsync WHERE stopped") > 0);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "g", "--repair").err, "conflict=force; then run");
+}
+
 Test(ddl_commands, a_repair_skips_no_statement)
 {
     LOCKSTEP_START("run", "g");
-    catch_up();
-    scene_sql(target, "DELETE FROM a");
-    scene_sql(source, "UPDATE a SET v = 'x'");
-    scene_sql(source, "ALTER TABLE a DROP w");
-    AWAIT(scene_query_int("lockstep.db", "SELECT count(*) FROM mcgsync WHERE stopped") > 0);
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "verify", "g", "--repair").err, "lockstep load g --truncate");
+    stop_below("ALTER TABLE a DROP w");
+    LOCKSTEP_OK("modify", "g", "conflict=force", "resume");
+    LOCKSTEP_OK("verify", "g", "--repair");
+    pg_assert_equal(source, target, "a");
+
+    LOCKSTEP_OK("modify", "g", "conflict=default");
+    stop_below("ALTER TABLE a ADD later int");
     LOCKSTEP_OK("load", "g", "--truncate");
     catch_up();
     pg_assert_equal(source, target, "a");
