@@ -231,22 +231,19 @@ static bool apply_batch(struct writer *writer, struct job *job)
     return salvage(writer, job);
 }
 
-/* From the first queue's claim on, no earlier round that has it can commit. */
+/* From the claim on, no earlier round that has one of its queues can commit. */
 static bool claim(struct writer *writer, struct job *job)
 {
     struct agent_context *context = writer->context;
     table_copies_free(&context->copies);
     ordering_basis_clear(context->orderings);
     context->claim_count++;
-    bool ok = true;
-    for (size_t i = 0; ok && i < context->queue_count; i++) {
-        struct round_queue *queue = &context->claims[i];
+    for (size_t i = 0; i < context->queue_count; i++) {
         progress_free(&job->progress[i]);
-        ok = target_claim(writer->target, queue->name, &queue->epoch, &job->progress[i],
-                          &job->error) &&
-             CRASH_POINT("apply.claimed_target");
     }
-    return ok &&
+    return target_claim_round(writer->target, context->claims, context->queue_count, job->progress,
+                              &job->error) &&
+           CRASH_POINT("apply.claimed_target") &&
            failover_record_after_claim(context->control, writer->target, context->publisher.group,
                                        &job->error) &&
            target_read_copies(writer->target, &context->copies, &job->error);
@@ -255,15 +252,20 @@ static bool claim(struct writer *writer, struct job *job)
 /* A backup has our epoch too, so the epoch alone does not show that this is the same target. */
 static bool check_same_target(struct writer *writer, struct job *job)
 {
-    bool ok = true;
-    for (size_t i = 0; ok && i < writer->context->queue_count; i++) {
-        struct progress stored = {0};
-        ok = target_read_progress(writer->target, writer->context->queues[i].name, &stored,
-                                  &job->error) &&
-             (progress_covers(&stored, &job->progress[i]) ||
-              error_set(&job->error, ERROR_FENCED, "the target has lost commits"));
-        progress_free(&stored);
+    size_t count = writer->context->queue_count;
+    const char **names = (const char **)mem_zeroed(count, sizeof *names);
+    struct progress *stored = mem_zeroed(count, sizeof *stored);
+    for (size_t i = 0; i < count; i++) {
+        names[i] = writer->context->queues[i].name;
     }
+    bool ok = target_read_each_progress(writer->target, names, count, stored, &job->error);
+    for (size_t i = 0; i < count; i++) {
+        ok = ok && (progress_covers(&stored[i], &job->progress[i]) ||
+                    error_set(&job->error, ERROR_FENCED, "the target has lost commits"));
+        progress_free(&stored[i]);
+    }
+    free(stored);
+    free((void *)names);
     return ok;
 }
 

@@ -185,6 +185,29 @@ bool sim_target_claim(struct target *target, const char *queue, int64_t *epoch,
     return sim_target_read_progress(target, queue, progress, err);
 }
 
+/* One by one, which lets more happen in between than a real target does. */
+STAND_IN(target_claim_round);
+bool sim_target_claim_round(struct target *target, struct round_queue *queues, size_t count,
+                            struct progress *progress, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = sim_target_claim(target, queues[i].name, &queues[i].epoch, &progress[i], err);
+    }
+    return ok;
+}
+
+STAND_IN(target_read_each_progress);
+bool sim_target_read_each_progress(struct target *target, const char *const *queues, size_t count,
+                                   struct progress *progress, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = sim_target_read_progress(target, queues[i], &progress[i], err);
+    }
+    return ok;
+}
+
 STAND_IN(target_read_standbys);
 bool sim_target_read_standbys(struct target *target, struct target_standbys *standbys,
                               struct error *err)
