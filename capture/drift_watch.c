@@ -11,6 +11,7 @@
 #include "coordinator/rules/repair_hint.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +30,10 @@ struct memory {
 struct drift_watch {
     char *group;
     char *slot;
+    pthread_t starter; /* Takes the first look, and then sets one of the next two. */
     struct ticker *ticker;
+    struct error failure;
+    bool is_starting;
 
     /* As in struct stream_position. */
     _Atomic lsn_t first_lsn;
@@ -229,11 +233,34 @@ static void tick(void *context)
     drift_watch_schema_compare(&watch->schema, watch->site, watch->group);
 }
 
+static void *begin(void *context)
+{
+    struct drift_watch *watch = context;
+    if (look(watch, &watch->failure)) {
+        watch->ticker = ticker_start(LOOK_INTERVAL_MS, tick, watch, &watch->failure);
+    }
+    return NULL;
+}
+
+bool drift_watch_await(struct drift_watch *watch, struct error *err)
+{
+    if (watch->is_starting) {
+        pthread_join(watch->starter, NULL);
+        watch->is_starting = false;
+    }
+    if (watch->ticker == NULL) {
+        *err = watch->failure;
+    }
+    return watch->ticker != NULL;
+}
+
 void drift_watch_stop(struct drift_watch *watch)
 {
     if (watch == NULL) {
         return;
     }
+    struct error ignored;
+    (void)drift_watch_await(watch, &ignored);
     ticker_stop(watch->ticker);
     drift_watch_warning_free(&watch->warning);
     schema_facts_forget(&watch->schema.known);
@@ -253,10 +280,10 @@ struct drift_watch *drift_watch_start(const struct drift_watch_options *options,
     struct drift_watch *watch = mem_zeroed(1, sizeof *watch);
     watch->group = mem_strdup(options->group);
     watch->slot = mem_strdup(options->slot);
-    if (site_client_open_again(options->site, &watch->site, err) && look(watch, err)) {
-        watch->ticker = ticker_start(LOOK_INTERVAL_MS, tick, watch, err);
-    }
-    if (watch->ticker == NULL) {
+    watch->is_starting = site_client_open_again(options->site, &watch->site, err) &&
+                         (pthread_create(&watch->starter, NULL, begin, watch) == 0 ||
+                          error_set(err, ERROR_UNAVAILABLE, "cannot start a thread"));
+    if (!watch->is_starting) {
         drift_watch_stop(watch);
         return NULL;
     }

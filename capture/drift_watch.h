@@ -15,9 +15,12 @@ struct drift_watch_options {
     const char *slot; /* The group or the queue that the capture feeds. */
 };
 
-/* Copies the options. The first look is over when it returns, so call it before streaming: what
- * happened while nothing was watching is then known before anything later is enqueued. */
+/* Copies the options. */
 struct drift_watch *drift_watch_start(const struct drift_watch_options *options, struct error *err);
+
+/* Waits for the first look, and fails if that has. Call it before feeding: what happened while
+ * nothing was watching is then known before anything later is enqueued. */
+bool drift_watch_await(struct drift_watch *watch, struct error *err);
 
 /* Tells it of each transaction or heartbeat that the capture has read, in order. Never blocks. */
 void drift_watch_pass(struct drift_watch *watch, lsn_t lsn, bool is_barrier);

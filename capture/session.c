@@ -67,6 +67,9 @@ static bool begin_streaming(struct session *session, struct error *err)
     if (session->streaming) {
         return true;
     }
+    if (session->watch != NULL && !drift_watch_await(session->watch, err)) {
+        return false;
+    }
     session->streaming = true;
     log_info("capturing for %s after LSN %s", session->name, lsn_text(session->after_lsn).text);
     struct error trouble = {0};
@@ -93,12 +96,14 @@ static bool on_change(void *context, const struct change *change, struct error *
 static bool on_commit(void *context, lsn_t lsn, int64_t time_us, struct error *err)
 {
     struct session *session = context;
+    if (!begin_streaming(session, err)) {
+        return false;
+    }
     if (session->watch != NULL) {
         drift_watch_pass(session->watch, lsn, session->is_barrier);
     }
     session->is_barrier = false;
-    return begin_streaming(session, err) &&
-           session->sink.commit(session->sink.context, lsn, time_us, err) &&
+    return session->sink.commit(session->sink.context, lsn, time_us, err) &&
            follow_group(session, err);
 }
 
@@ -225,7 +230,9 @@ static bool begin_watched(struct session *session, struct error *err)
         };
         session->watch = drift_watch_start(&watching, err);
     }
-    return session->watch != NULL;
+    /* The first look takes about as long as the source does to decode a first chunk. */
+    return session->watch != NULL && (source_traits_of(session->source).reads_in_bulk ||
+                                      drift_watch_await(session->watch, err));
 }
 
 static bool begin_stream_only(struct session *session, struct table_set *tables, struct error *err)
