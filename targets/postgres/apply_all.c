@@ -16,8 +16,9 @@
 
 /* Fewer rows cost less in a statement each. */
 #define MIN_SET 3
-/* Bounds the memory that folding takes. */
-#define MAX_FOLDED ((size_t)32768)
+/* Bounds the memory that folding takes. Each COPY costs the server over a millisecond to set up,
+ * so a round should need only one for each table. */
+#define MAX_FOLDED ((size_t)131072)
 /* Having the server check a count slows a statement a little, and checking it ourselves costs the
  * transaction a round trip. */
 #define MAX_SERVER_CHECKS 256
