@@ -127,8 +127,6 @@ bool verify_check_mendable(struct verify *verify, struct target *target, struct 
     bool ok = check_not_held(verify->group_state, err) && check_queues_open(verify, err) &&
               verify_choose(verify, err) && verify_read_schemas(verify, target, &schemas, err) &&
               check_is_related(verify, &schemas, err) && check_all_claimed(&schemas, err) &&
-              column_check_not_replaced(site_client_of(verify->control), verify->group_state,
-                                        verify->source, err) &&
               verify_check_ignored(verify, err) &&
               verify_check_storage(&schemas, schemas.is_alterable, err) &&
               check_columns(verify, &schemas, target, err);

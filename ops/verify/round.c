@@ -2,6 +2,7 @@
  * and the target can then be brought up to exactly that LSN. */
 #include "ops/verify/state.h"
 
+#include "capture/column_check.h"
 #include "coordinator/rules/move.h"
 #include "coordinator/rules/rounds.h"
 #include "targets/loading.h"
@@ -94,7 +95,9 @@ bool round_open(struct verify *verify, struct round *round, struct error *err)
         return false;
     }
     round->snapshot = source_snapshot_new(verify->source, err);
-    if (round->snapshot == NULL || !schema_guard_check(&verify->guard, err)) {
+    if (round->snapshot == NULL || !schema_guard_check(&verify->guard, err) ||
+        !column_check_not_replaced(site_client_of(verify->control), verify->group_state,
+                                   verify->source, err)) {
         return false;
     }
     round->lsn = source_snapshot_lsn(round->snapshot);
