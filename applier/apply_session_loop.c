@@ -71,13 +71,12 @@ static bool definition_stands(const struct apply_session *session)
 {
     const struct group_state *group = *session->group_state;
     enum group_phase phase = session->role == SESSION_DRAIN ? GROUP_FAILED_OVER : GROUP_OPEN;
-    return group->generation == session->generation ||
-           (apply_session_moves_stand(session) && group->phase == phase &&
-            !(group->mending && phase == GROUP_OPEN) &&
-            text_equal(group->target, session->target) &&
-            (group->source_identity != NULL) == session->context.mirrors_source &&
-            column_list_equal(&group->ignored_columns, &session->context.ignored_columns) &&
-            object_list_equal(&group->ignored_objects, &session->context.ignored));
+    return (group->generation == session->generation || apply_session_moves_stand(session)) &&
+           group->phase == phase && !(group->mending && phase == GROUP_OPEN) &&
+           text_equal(group->target, session->target) &&
+           (group->source_identity != NULL) == session->context.mirrors_source &&
+           column_list_equal(&group->ignored_columns, &session->context.ignored_columns) &&
+           object_list_equal(&group->ignored_objects, &session->context.ignored);
 }
 
 static bool refresh_group(struct apply_session *session, struct error *err)
