@@ -82,6 +82,29 @@ bool pg_view_refresh(struct sql *db, const char *view, bool with_data, struct er
     return ok || error_wrap(err, "refreshing materialized view %s", view);
 }
 
+/* Of the relations that the view names itself. */
+static bool check_may_read(struct sql *db, const char *view, const char *role, struct error *err)
+{
+    struct sql_rows *row = sql_query(
+        db,
+        "SELECT c.oid::regclass::text, quote_ident($2) FROM pg_rewrite r JOIN pg_depend"
+        " ON classid = r.tableoid AND objid = r.oid AND refobjid <> ev_class"
+        " JOIN pg_class c ON refclassid = c.tableoid AND c.oid = refobjid"
+        " WHERE ev_class = $1::text::regclass AND relkind IN ('r', 'p', 'v', 'm', 'f')"
+        " AND NOT CASE refobjsubid WHEN 0 THEN has_any_column_privilege($2::name, c.oid, 'SELECT')"
+        "  ELSE has_column_privilege($2::name, c.oid, refobjsubid::int2, 'SELECT') END ORDER BY 1",
+        SQL_ARGS(sql_text(view), sql_text(role)), err);
+    bool may_read = !sql_rows_next(row);
+    if (!may_read) {
+        error_record(err, ERROR_FAILED,
+                     "materialized view %s runs code of role %s, which may not read %s", view, role,
+                     sql_rows_text(row, 0));
+        error_record_hint(err, "at the source and at the target, run: GRANT SELECT ON %s TO %s;",
+                          sql_rows_text(row, 0), sql_rows_text(row, 1));
+    }
+    return sql_rows_end(row) && may_read;
+}
+
 bool pg_view_refresh_check(struct sql *db, const struct facts *samples, struct error *err)
 {
     struct sql_rows *rows =
@@ -90,8 +113,10 @@ bool pg_view_refresh_check(struct sql *db, const struct facts *samples, struct e
     struct pg_table_code code;
     bool ok = true;
     while (ok && sql_rows_next(rows)) {
-        ok = facts_find(samples, FACT_POPULATED, "", sql_rows_text(rows, 0)) == NULL ||
-             pg_table_code_read_view(db, sql_rows_int(rows, 1), &arena, &code, err);
+        const char *view = sql_rows_text(rows, 0);
+        ok = facts_find(samples, FACT_POPULATED, "", view) == NULL ||
+             (pg_table_code_read_view(db, sql_rows_int(rows, 1), &arena, &code, err) &&
+              (code.role == NULL || check_may_read(db, view, code.role, err)));
     }
     arena_free(&arena);
     return sql_rows_end(rows) && ok;

@@ -13,7 +13,8 @@
 /* In a transaction of its own. `view` is SQL. */
 bool pg_view_refresh(struct sql *db, const char *view, bool with_data, struct error *err);
 
-/* Only reads. Fails if a view that the samples say is populated has no one role to run as. */
+/* Only reads. Fails if a view that the samples say is populated has no one role to run as, or one
+ * that may not read its tables. */
 bool pg_view_refresh_check(struct sql *db, const struct facts *samples, struct error *err);
 
 #endif

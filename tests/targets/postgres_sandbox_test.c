@@ -217,7 +217,11 @@ Test(postgres_sandbox, a_superusers_materialized_view_lends_no_rights_to_the_cod
     ASSERT_TEXT(
         refresh("CREATE VIEW s.v AS SELECT abs(1) a", "SELECT a FROM s.v JOIN private USING (a)"),
         "ok");
-    ASSERT_CONTAINS(refresh("", "SELECT watch() FROM private"), "as role guest");
+    ASSERT_TEXT(refresh("", "SELECT watch() FROM private"),
+                "foreseen: materialized view public.m runs code of role guest, which may not read "
+                "public.private");
+    scene_sql(url, strstr(on.err.hint, "GRANT"));
+    ASSERT_TEXT(promote(), "ok");
     ASSERT_CONTAINS(refresh("CREATE TABLE s.t AS SELECT 1 a; CREATE VIEW s.v AS TABLE s.t;"
                             "CREATE POLICY p ON s.t USING " WATCH_BY_TEXT ";"
                             "ALTER TABLE s.t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
