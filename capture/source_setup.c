@@ -112,11 +112,6 @@ bool source_setup_step_end(struct source_setup_step *step, bool ok, struct error
     return ok;
 }
 
-const struct queue_state *source_setup_queue_of(const struct group_state *group, const char *table)
-{
-    return source_state_queue_of(group, table);
-}
-
 bool source_setup_check_route(const struct group_state *group, const struct route *route,
                               const struct definitions *tables, struct error *err)
 {

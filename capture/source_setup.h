@@ -36,9 +36,6 @@ bool source_setup_list_claimed(struct source *source, const struct group_state *
 bool source_setup_find_untracked(struct control *control, struct source *source,
                                  const struct group_state *group, char **table, struct error *err);
 
-/* NULL if no one queue claims the table. */
-const struct queue_state *source_setup_queue_of(const struct group_state *group, const char *table);
-
 /* ERROR_INPUT if the route gives a queue, by its exact name, a table that is not among `tables`. */
 bool source_setup_check_route(const struct group_state *group, const struct route *route,
                               const struct definitions *tables, struct error *err);

@@ -156,7 +156,7 @@ bool source_setup_track(struct control *control, struct source *source, const ch
 bool source_setup_has_unclaimed(const struct group_state *group, const struct source_state *state)
 {
     for (size_t i = 0; i < state->table_count; i++) {
-        if (!source_setup_queue_of(group, state->tables[i].name)) {
+        if (!group_state_queue_of(group, state->tables[i].name)) {
             return true;
         }
     }

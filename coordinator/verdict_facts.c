@@ -48,7 +48,7 @@ const char *verdict_facts_lost_copy(const struct group_state *group,
     for (size_t i = 0; i < state->table_count; i++) {
         const struct source_state_table *table = &state->tables[i];
         if (table->copied && table_copies_find(copies, table->name) == NULL &&
-            source_state_queue_of(group, table->name) != NULL) {
+            group_state_queue_of(group, table->name) != NULL) {
             return table->name;
         }
     }

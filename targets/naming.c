@@ -7,6 +7,19 @@
 
 #define SHOWN_KEY_BYTES 200
 
+void target_add_shown_key(struct buf *out, const struct table *table, const struct value *key)
+{
+    size_t end = out->size + SHOWN_KEY_BYTES;
+    json_write_values(out, table, key);
+    if (out->size > end) {
+        out->size = end;
+        while ((out->data[out->size] & 0xC0) == 0x80) {
+            out->size--;
+        }
+        buf_add_text(out, "...");
+    }
+}
+
 static void describe_key(struct buf *out, const struct change *change, const bool *in_primary_key)
 {
     const struct value *shown = change->key != NULL ? change->key : change->row;
@@ -17,15 +30,8 @@ static void describe_key(struct buf *out, const struct change *change, const boo
             shown = primary;
         }
     }
-    json_write_values(out, change->table, shown);
+    target_add_shown_key(out, change->table, shown);
     free(primary);
-    if (out->size > SHOWN_KEY_BYTES) {
-        out->size = SHOWN_KEY_BYTES;
-        while ((out->data[out->size] & 0xC0) == 0x80) {
-            out->size--;
-        }
-        buf_add_text(out, "...");
-    }
 }
 
 bool target_name_change(const char *table, const struct change *change, const bool *in_primary_key,

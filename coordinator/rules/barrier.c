@@ -34,14 +34,6 @@ bool barrier_is_applied(const struct group_state *group, lsn_t lsn)
     return false;
 }
 
-static const struct queue_state *claimant(const struct group_state *group, const char *table)
-{
-    size_t queue = ROUTE_IGNORED;
-    struct error unclaimed;
-    bool found = routes_find(&group->routes, table, &queue, &unclaimed) && queue != ROUTE_IGNORED;
-    return found ? &group->queues[queue] : NULL;
-}
-
 static bool is_reserved(const struct routes *routes, const struct facts_change *origins,
                         const char *name)
 {
@@ -64,10 +56,10 @@ const struct queue_state *barrier_queue_of(const struct group_state *group,
     if (table->value == NULL || routes_ignore(&group->routes, table->name)) {
         return NULL;
     }
-    const struct queue_state *by_name = claimant(group, table->name);
+    const struct queue_state *by_name = group_state_queue_of(group, table->name);
     if (text_equal(table->value, ORIGIN_NEW)) {
         return by_name != NULL ? by_name : &group->queues[0];
     }
-    const struct queue_state *former = claimant(group, table->value);
+    const struct queue_state *former = group_state_queue_of(group, table->value);
     return former == NULL || is_reserved(&group->routes, origins, table->name) ? by_name : former;
 }

@@ -12,6 +12,14 @@ const struct queue_state *group_state_queue(const struct group_state *group, con
     return NULL;
 }
 
+const struct queue_state *group_state_queue_of(const struct group_state *group, const char *table)
+{
+    size_t queue = ROUTE_IGNORED;
+    struct error unclaimed;
+    bool claimed = routes_find(&group->routes, table, &queue, &unclaimed) && queue != ROUTE_IGNORED;
+    return claimed ? &group->queues[queue] : NULL;
+}
+
 bool group_state_awaits_load(const struct group_state *group)
 {
     bool awaits = group->load_due;

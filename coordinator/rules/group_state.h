@@ -97,6 +97,9 @@ struct group_state {
 /* NULL if the group has no such queue. */
 const struct queue_state *group_state_queue(const struct group_state *group, const char *name);
 
+/* NULL if no one queue claims the table. */
+const struct queue_state *group_state_queue_of(const struct group_state *group, const char *table);
+
 /* Whether a load is due, or some queue waits for one. */
 bool group_state_awaits_load(const struct group_state *group);
 

@@ -26,7 +26,7 @@ static const struct queue_state *new_queue(const struct follower *follower,
                                            const struct fact *table)
 {
     const struct queue_state *queue = barrier_queue_of(follower->group, follower->origins, table);
-    return queue != source_state_queue_of(follower->group, table->name) ? queue : NULL;
+    return queue != group_state_queue_of(follower->group, table->name) ? queue : NULL;
 }
 
 static bool changes_routes(const struct follower *follower)

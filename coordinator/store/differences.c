@@ -15,7 +15,7 @@ static bool is_ignored(const struct group_state *group, const struct fact *mark)
 {
     bool is_of_table = text_equal(mark->parent, "table") || text_equal(mark->parent, MARK_ROWS);
     return object_list_has(&group->ignored_objects, mark->parent, "", mark->name) ||
-           (is_of_table && source_state_queue_of(group, mark->name) == NULL);
+           (is_of_table && group_state_queue_of(group, mark->name) == NULL);
 }
 
 bool differences_clear_rows(struct control *control, const char *group, const char *table,

@@ -58,9 +58,6 @@ const struct source_state_slot *source_state_slot(const struct source_state *sta
 const struct source_state_table *source_state_table(const struct source_state *state,
                                                     const char *name);
 
-/* NULL if no one queue claims the table. No I/O. */
-const struct queue_state *source_state_queue_of(const struct group_state *group, const char *table);
-
 /* Loading. Each of these raises the generation and wakes the group. */
 
 /* Gates a queue's apply, or with a group's name that of all its queues, and makes a load due. Then

@@ -40,14 +40,6 @@ static bool mark_table(struct control *control, const char *group, const char *t
            differences_clear_rows(control, group, table, err);
 }
 
-const struct queue_state *source_state_queue_of(const struct group_state *group, const char *table)
-{
-    size_t queue = ROUTE_IGNORED;
-    struct error unclaimed;
-    bool claimed = routes_find(&group->routes, table, &queue, &unclaimed) && queue != ROUTE_IGNORED;
-    return claimed ? &group->queues[queue] : NULL;
-}
-
 /* Restores the invariant, and never lifts a gate. *waiting counts the tables left to copy. */
 static bool gate_unloaded(struct control *control, const char *group, size_t *waiting,
                           struct error *err)
@@ -58,7 +50,7 @@ static bool gate_unloaded(struct control *control, const char *group, size_t *wa
     *waiting = 0;
     for (size_t i = 0; ok && i < state.table_count; i++) {
         const struct source_state_table *table = &state.tables[i];
-        const struct queue_state *queue = source_state_queue_of(group_state, table->name);
+        const struct queue_state *queue = group_state_queue_of(group_state, table->name);
         if (!queue && table->loaded) {
             /* A second glob must not take a table out of replication by contesting it. */
             size_t ignored = 0;

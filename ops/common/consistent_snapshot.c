@@ -52,7 +52,7 @@ static lsn_t copied_through(const struct consistent_snapshot *consistent,
         consistent->source_state.table_count > 0 ? latest_copy_lsn(consistent) : LSN_NONE;
     for (size_t i = 0; i < consistent->source_state.table_count; i++) {
         const char *table = consistent->source_state.tables[i].name;
-        if (source_state_queue_of(consistent->group_state, table) == queue) {
+        if (group_state_queue_of(consistent->group_state, table) == queue) {
             const struct table_copy *copy = table_copies_find(&consistent->copies, table);
             copied = lsn_min(copied, copy != NULL ? copy->lsn : LSN_NONE);
         }

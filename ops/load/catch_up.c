@@ -103,7 +103,7 @@ static bool leave_out_due_tables(struct load *load, struct error *err)
     for (size_t i = 0; ok && i < schema.count; i++) {
         const struct fact *fact = &schema.items[i];
         ok = !is_kind_table(fact) || *fact->parent != '\0' ||
-             source_setup_queue_of(load->group_state, fact->name) == NULL ||
+             group_state_queue_of(load->group_state, fact->name) == NULL ||
              leave_out(load, &copies, fact->name, err);
     }
     control_unlock(lock);

@@ -342,7 +342,7 @@ bool load_plan(struct load *load, struct error *err)
         load->tables[i] = (struct load_table){
             .definition = &load->claimed.items[i],
             .name = name,
-            .queue = source_setup_queue_of(load->group_state, name)->name,
+            .queue = group_state_queue_of(load->group_state, name)->name,
             .requested = load_request_find(&found.request, name),
         };
         ok = plan_table(load, &found, &load->tables[i], err);

@@ -152,7 +152,7 @@ static bool is_copy_kept(const struct load *load, const struct table_copy *copy)
     }
     /* The source has dropped or renamed it, but changes from before its copy may still be queued.
      */
-    return source_setup_queue_of(load->group_state, name) != NULL && !load->start_over &&
+    return group_state_queue_of(load->group_state, name) != NULL && !load->start_over &&
            copy->lsn != COPY_PENDING;
 }
 

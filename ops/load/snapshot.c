@@ -26,7 +26,7 @@ static bool check_none_new(const struct load *load, const struct definitions *cu
 {
     for (size_t i = 0; load->guard.is_logged && load->is_first && i < current->count; i++) {
         const char *name = current->items[i].table.name;
-        if (source_setup_queue_of(load->group_state, name) != NULL &&
+        if (group_state_queue_of(load->group_state, name) != NULL &&
             definitions_find(&load->claimed, name) == NULL) {
             error_record(err, ERROR_UNAVAILABLE, "table %s has just been made at the source", name);
             return error_hint(err, "run load again");

@@ -27,7 +27,7 @@ static const char *find_left_out(const struct group_state *group, const struct s
 {
     for (size_t i = 0; i < state->table_count; i++) {
         const struct source_state_table *table = &state->tables[i];
-        if (!table->loaded && source_state_queue_of(group, table->name) != NULL) {
+        if (!table->loaded && group_state_queue_of(group, table->name) != NULL) {
             return table->name;
         }
     }
@@ -140,7 +140,7 @@ static bool check_target_empty(const struct streamed_load *load, struct error *e
     bool ok = target != NULL;
     for (size_t i = 0; ok && i < load->state.table_count; i++) {
         const char *table = load->state.tables[i].name;
-        const struct queue_state *queue = source_state_queue_of(group, table);
+        const struct queue_state *queue = group_state_queue_of(group, table);
         struct progress progress = {0};
         bool has_rows = false;
         ok = queue == NULL ||

@@ -129,7 +129,7 @@ const struct queue_state *round_stopped_queue(const struct round *round,
                                               const struct subject *subject)
 {
     const struct queue_state *queue =
-        source_state_queue_of(consistent_snapshot_group(round->consistent), subject->result->name);
+        group_state_queue_of(consistent_snapshot_group(round->consistent), subject->result->name);
     return queue != NULL && consistent_snapshot_has_passed(round->consistent, queue) ? queue : NULL;
 }
 

@@ -29,7 +29,7 @@ static bool check_name(const struct verify *verify, const char *pattern, struct 
 static void add_table(struct verify *verify, const char *name)
 {
     struct verify_report *report = verify->report;
-    const struct queue_state *queue = source_state_queue_of(verify->group_state, name);
+    const struct queue_state *queue = group_state_queue_of(verify->group_state, name);
     if (queue != NULL && !is_wanted(verify, name)) {
         verify->is_whole[queue - verify->group_state->queues] = false;
     } else if (queue != NULL) {
@@ -111,7 +111,7 @@ bool verify_check_unchanged(const struct verify *verify, struct error *err)
     }
     for (size_t i = 0; same && i < verify->subject_count; i++) {
         const struct verify_table *table = verify->subjects[i].result;
-        const struct queue_state *queue = source_state_queue_of(group, table->name);
+        const struct queue_state *queue = group_state_queue_of(group, table->name);
         same = queue != NULL && text_equal(table->queue, queue->name);
     }
     group_state_free(group);

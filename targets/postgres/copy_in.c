@@ -2,7 +2,7 @@
 #include "targets/postgres/copy_in.h"
 
 #include "base/mem.h"
-#include "message/json_write.h"
+#include "targets/naming.h"
 #include "targets/postgres/convert.h"
 #include "targets/postgres/copy_form.h"
 #include "targets/postgres/sandbox.h"
@@ -14,7 +14,6 @@
 #define PASSED_BYTES_PER_COPY (64 * MEBIBYTE)
 #define CONVERTED_BYTES_PER_COPY MEBIBYTE
 #define MESSAGE_BYTES MEBIBYTE
-#define SHOWN_KEY_BYTES 200U
 
 struct pg_copy_in {
     struct sql *db;
@@ -145,19 +144,12 @@ static const char *add_key(struct pg_copy_in *copy, const struct value *values)
     for (size_t i = 0; i < definition->key_count; i++) {
         copy->key[definition->key[i]] = values[definition->key[i]];
     }
-    json_write_values(keys, &definition->table, definition->key_count > 0 ? copy->key : values);
-    if (keys->size - start > SHOWN_KEY_BYTES) {
-        keys->size = start + SHOWN_KEY_BYTES;
-        while ((keys->data[keys->size] & 0xC0) == 0x80) {
-            keys->size--;
-        }
-        buf_add_text(keys, "...");
-    }
+    target_add_shown_key(keys, &definition->table, definition->key_count > 0 ? copy->key : values);
     buf_add_char(keys, '\0');
     return keys->data + start;
 }
 
-void pg_copy_in_escape(struct buf *out, const char *text)
+static void add_escaped(struct buf *out, const char *text)
 {
     static const char special[] = "\\\t\n\r";
     static const char letters[] = "\\tnr";
@@ -174,6 +166,20 @@ void pg_copy_in_escape(struct buf *out, const char *text)
     }
 }
 
+bool pg_copy_in_add_value(struct buf *line, const struct pg_column *column, const char *source_type,
+                          const struct value *value, struct buf *scratch, struct error *err)
+{
+    scratch->size = 0;
+    if (value->kind == VALUE_NULL) {
+        buf_add_text(line, "\\N");
+    } else if (pg_convert(column, source_type, value, scratch, err)) {
+        add_escaped(line, buf_text(scratch));
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static bool convert_row(void *context, const struct value *values, struct error *err)
 {
     struct pg_copy_in *copy = context;
@@ -186,13 +192,8 @@ static bool convert_row(void *context, const struct value *values, struct error 
         }
         buf_add_text(&copy->lines, separator);
         separator = "\t";
-        copy->scratch.size = 0;
-        if (values[i].kind == VALUE_NULL) {
-            buf_add_text(&copy->lines, "\\N");
-        } else if (pg_convert(copy->columns[i], table->columns[i].type, &values[i], &copy->scratch,
-                              err)) {
-            pg_copy_in_escape(&copy->lines, buf_text(&copy->scratch));
-        } else {
+        if (!pg_copy_in_add_value(&copy->lines, copy->columns[i], table->columns[i].type,
+                                  &values[i], &copy->scratch, err)) {
             error_record_hint(err, "change the value at the source or the column's type at the "
                                    "target, and load again");
             return error_wrap(err, "row %s", key);

@@ -22,7 +22,8 @@ void pg_copy_in_free(struct pg_copy_in *copy);
 /* Sends data to any open COPY. */
 bool pg_copy_in_send(struct sql *db, const char *data, size_t size, struct error *err);
 
-/* Adds `text` as a field of COPY's text form. */
-void pg_copy_in_escape(struct buf *out, const char *text);
+/* Converts the value, and adds it as a field of COPY's text form. */
+bool pg_copy_in_add_value(struct buf *line, const struct pg_column *column, const char *source_type,
+                          const struct value *value, struct buf *scratch, struct error *err);
 
 #endif

@@ -1,6 +1,5 @@
 #include "targets/postgres/copy_run.h"
 
-#include "targets/postgres/convert.h"
 #include "targets/postgres/copy_in.h"
 
 #include <string.h>
@@ -42,13 +41,8 @@ static bool add_line(const struct pg_plan *plan, const struct value *row, struct
         }
         buf_add_text(lines, separator);
         separator = "\t";
-        scratch->size = 0;
-        if (row[i].kind == VALUE_NULL) {
-            buf_add_text(lines, "\\N");
-        } else if (pg_convert(plan->columns[i].target, plan->source->columns[i].type, &row[i],
-                              scratch, err)) {
-            pg_copy_in_escape(lines, buf_text(scratch));
-        } else {
+        if (!pg_copy_in_add_value(lines, plan->columns[i].target, plan->source->columns[i].type,
+                                  &row[i], scratch, err)) {
             return false;
         }
     }
