@@ -65,7 +65,8 @@ void fuzz_one(struct wire input)
             free(copies[i]);
         }
     }
-    REQUIRE(!ok || log_reader_finish(&reader, &err));
+    bool lacks_changes = reader.withheld != NULL;
+    REQUIRE(!ok || fuzz_accepted(log_reader_finish(&reader, &err), &err) != lacks_changes);
     log_reader_free(&reader);
     table_set_free(reader.tables);
 }
@@ -87,6 +88,7 @@ void fuzz_make_seeds(void)
         "start|{\"tag\":\"SELECT INTO\"}||truncate|{\"table\":\"a\",\"partition\":\"p\"}||"
         "rows|{\"table\":\"a\",\"columns\":[{\"name\":\"n\"},{\"name\":\"v\"}]}|"
         "(1,\"a\"\"\\\\\")(,\"\")|skipped|{\"tag\":\"SELECT INTO\"}|",
+        "withheld|{\"table\":\"a\",\"writes\":\"1\"}||published|{\"writes\":\"2\"}|",
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         fuzz_seed(seeds[i], strlen(seeds[i]));
