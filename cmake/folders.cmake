@@ -75,8 +75,8 @@ lockstep_folder(applier
 
 # What several commands share.
 lockstep_folder(ops/common
-    USES base message db queue sources targets coordinator/rules coordinator/store coordinator
-        capture)
+    USES base message db queue audit sources targets coordinator/rules coordinator/store
+        coordinator capture)
 
 # One folder for each command. Of another, it may include only ops/NAME/NAME.h.
 lockstep_folder(ops/browse USES base message queue coordinator/store coordinator)

@@ -125,10 +125,10 @@ static bool take_snapshot(struct mend *mend, struct error *err)
 /* Once more, with the schema that the snapshot has, and the partitions that could be made. */
 static bool check_storage(struct mend *mend, struct error *err)
 {
-    struct mend_schemas schemas;
+    struct gap_schemas schemas;
     bool ok = verify_read_schemas(mend->verify, mend->target, &schemas, err) &&
-              verify_check_storage(&schemas, false, err);
-    verify_free_schemas(&schemas);
+              gap_schemas_check_storage(&schemas, false, err);
+    gap_schemas_free(&schemas);
     return ok;
 }
 

@@ -2,45 +2,15 @@
  * and the next repair works out anew what a killed one has left to do. */
 #include "ops/verify/state.h"
 
-#include "audit/describe.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "base/text.h"
-#include "capture/schema_facts.h"
-#include "coordinator/store/source_facts.h"
-#include "targets/reading.h"
 
-static bool is_postgres(const struct facts *description)
-{
-    const struct fact *dialect = facts_find(description, FACT_DIALECT, "", "");
-    return dialect != NULL && text_equal(dialect->value, "postgresql");
-}
-
-void verify_free_schemas(struct mend_schemas *schemas)
-{
-    facts_free(&schemas->source);
-    facts_free(&schemas->target);
-    facts_free(&schemas->earlier);
-    *schemas = (struct mend_schemas){0};
-}
-
-bool verify_read_schemas(struct verify *verify, struct target *target, struct mend_schemas *schemas,
+bool verify_read_schemas(struct verify *verify, struct target *target, struct gap_schemas *schemas,
                          struct error *err)
 {
-    const char *const kinds[] = {"table",      audit_former_kind("table"),
-                                 "column",     audit_former_kind("column"),
-                                 "constraint", "index"};
-    int timeout_ms = verify->options->timeout_ms;
-    bool is_logged = false;
-    *schemas = (struct mend_schemas){.group = verify->group_state};
-    bool ok = schema_facts_is_logged(verify->source, &is_logged, err) &&
-              source_describe(verify->source, timeout_ms, &schemas->source, err) &&
-              target_describe(target, timeout_ms, &schemas->target, err) &&
-              source_facts_read(verify->control, verify->options->group, kinds, COUNT_OF(kinds),
-                                &schemas->earlier, err);
-    schemas->is_alterable =
-        is_logged && is_postgres(&schemas->source) && is_postgres(&schemas->target);
-    return ok;
+    *schemas = (struct gap_schemas){.group = verify->group_state};
+    return gap_schemas_read(schemas, verify->control, verify->source, target,
+                            verify->options->timeout_ms, err);
 }
 
 static bool run(struct verify *verify, struct target *target, const struct round_queue *claims,
@@ -75,7 +45,7 @@ bool verify_alter_tables(struct verify *verify, struct target *target,
                          const struct round_queue *claims, mend_schema_step *step,
                          struct error *err)
 {
-    struct mend_schemas schemas;
+    struct gap_schemas schemas;
     struct facts statements = {0};
     bool ok = verify_read_schemas(verify, target, &schemas, err);
     if (ok) {
@@ -90,6 +60,6 @@ bool verify_alter_tables(struct verify *verify, struct target *target,
         }
     }
     facts_free(&statements);
-    verify_free_schemas(&schemas);
+    gap_schemas_free(&schemas);
     return ok;
 }

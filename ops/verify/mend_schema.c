@@ -39,7 +39,7 @@ static const struct fact *twin_in(const struct facts *facts, const struct fact *
     return facts_find(facts, fact->kind, fact->parent, fact->name);
 }
 
-bool mend_schema_can_alter(const struct mend_schemas *schemas, const char *table)
+bool mend_schema_can_alter(const struct gap_schemas *schemas, const char *table)
 {
     struct arena arena = {0};
     const struct fact **column = list_columns(&schemas->source, table, &arena);
@@ -168,7 +168,7 @@ static void drop_references(const struct mend_table *table)
 
 static void reshape(const struct mend_table *table)
 {
-    const struct mend_schemas *schemas = table->schemas;
+    const struct gap_schemas *schemas = table->schemas;
     mend_table_visit(table, &schemas->target, "constraint", drop_constraint);
     mend_table_visit(table, &schemas->target, "index", drop_index);
     mend_table_visit(table, &schemas->target, "column", drop_or_relax_column);
@@ -194,7 +194,7 @@ static void add_references(const struct mend_table *table)
     mend_table_visit(table, &table->schemas->source, "constraint", add_reference);
 }
 
-static void for_each_table(const struct mend_schemas *schemas, const struct definitions *tables,
+static void for_each_table(const struct gap_schemas *schemas, const struct definitions *tables,
                            struct facts *statements, void (*step)(const struct mend_table *))
 {
     for (size_t i = 0; i < tables->count; i++) {
@@ -208,14 +208,14 @@ static void for_each_table(const struct mend_schemas *schemas, const struct defi
 
 /* A foreign key goes before the key that it points to, and comes after it. */
 
-void mend_schema_before_rows(const struct mend_schemas *schemas, const struct definitions *tables,
+void mend_schema_before_rows(const struct gap_schemas *schemas, const struct definitions *tables,
                              struct facts *statements)
 {
     for_each_table(schemas, tables, statements, drop_references);
     for_each_table(schemas, tables, statements, reshape);
 }
 
-void mend_schema_after_rows(const struct mend_schemas *schemas, const struct definitions *tables,
+void mend_schema_after_rows(const struct gap_schemas *schemas, const struct definitions *tables,
                             struct facts *statements)
 {
     for_each_table(schemas, tables, statements, constrain);

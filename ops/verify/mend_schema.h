@@ -4,31 +4,21 @@
 #ifndef OPS_VERIFY_MEND_SCHEMA_H
 #define OPS_VERIFY_MEND_SCHEMA_H
 
-#include "coordinator/store/group_state.h"
 #include "message/definition.h"
-#include "message/facts.h"
-
-/* Each description is sorted. */
-struct mend_schemas {
-    const struct group_state *group;
-    struct facts source;
-    struct facts target;
-    struct facts earlier; /* The tables and their parts that the source is known to have had. */
-    bool is_alterable;    /* Schema changes are replicated, between PostgreSQL servers. */
-};
+#include "ops/common/gap_schemas.h"
 
 /* Whether dropping columns and adding others at the end gives the table the source's order. If it
  * does not, one has been renamed. */
-bool mend_schema_can_alter(const struct mend_schemas *schemas, const char *table);
+bool mend_schema_can_alter(const struct gap_schemas *schemas, const char *table);
 
 /* These add a fact for each statement, in order. It is the value, and `name` the role to run it. */
 
 /* What must be there, or gone, before the table's rows can be made equal. */
-void mend_schema_before_rows(const struct mend_schemas *schemas, const struct definitions *tables,
+void mend_schema_before_rows(const struct gap_schemas *schemas, const struct definitions *tables,
                              struct facts *statements);
 
 /* What only equal rows are sure to satisfy. */
-void mend_schema_after_rows(const struct mend_schemas *schemas, const struct definitions *tables,
+void mend_schema_after_rows(const struct gap_schemas *schemas, const struct definitions *tables,
                             struct facts *statements);
 
 #endif

@@ -5,7 +5,7 @@
 #include "ops/verify/mend_schema.h"
 
 struct mend_table {
-    const struct mend_schemas *schemas;
+    const struct gap_schemas *schemas;
     const char *name;
     const char *owner; /* At the target. */
     struct facts *statements;

@@ -1,16 +1,9 @@
 /* Refuses a gap that cannot be mended as things stand. Nothing is changed. */
 #include "ops/verify/state.h"
 
-#include "audit/compare.h"
-#include "base/text.h"
 #include "capture/column_check.h"
-#include "coordinator/store/differences.h"
 #include "coordinator/stores.h"
 #include "targets/loading.h"
-
-#include <stdlib.h>
-
-#define MISSED "first make at the target the schema changes that it has missed"
 
 static bool check_not_held(const struct group_state *group, struct error *err)
 {
@@ -40,21 +33,8 @@ static bool check_queues_open(const struct verify *verify, struct error *err)
     return ok;
 }
 
-/* A table that was made or renamed in the gap would be left out, and no audit would miss it. */
-static bool check_all_claimed(const struct mend_schemas *schemas, struct error *err)
-{
-    bool ok = true;
-    for (size_t i = 0; ok && i < schemas->source.count; i++) {
-        const struct fact *table = &schemas->source.items[i];
-        size_t queue = 0;
-        ok = !text_equal(table->kind, FACT_REPLICABLE) ||
-             routes_find(&schemas->group->routes, table->name, &queue, err);
-    }
-    return ok;
-}
-
 /* A mistyped URL must not cost the queues what they hold. */
-static bool check_is_related(struct verify *verify, const struct mend_schemas *schemas,
+static bool check_is_related(struct verify *verify, const struct gap_schemas *schemas,
                              struct error *err)
 {
     struct source_state state = {0};
@@ -76,27 +56,8 @@ static bool check_is_related(struct verify *verify, const struct mend_schemas *s
     return ok;
 }
 
-bool verify_check_storage(const struct mend_schemas *schemas, bool may_lack_partitions,
-                          struct error *err)
-{
-    const struct group_state *group = schemas->group;
-    const struct audit_scope scope = {&group->routes, &group->ignored_objects, NULL};
-    struct facts differences = {0};
-    audit_compare_storage(&scope, &schemas->source, &schemas->earlier, &schemas->target,
-                          may_lack_partitions, &differences);
-    char *named = differences_summary(&differences);
-    bool ok = named == NULL;
-    if (!ok) {
-        error_record(err, ERROR_INCONSISTENT, MISSED ": %s", named);
-        error_record_hint(err, "then run: lockstep verify %s --repair", group->name);
-    }
-    free(named);
-    facts_free(&differences);
-    return ok;
-}
-
 /* The statements of the gap are lost with its rows. SQLite may spell a name in another case. */
-static bool check_columns(struct verify *verify, const struct mend_schemas *schemas,
+static bool check_columns(struct verify *verify, const struct gap_schemas *schemas,
                           struct target *target, struct error *err)
 {
     bool ok = true;
@@ -107,7 +68,7 @@ static bool check_columns(struct verify *verify, const struct mend_schemas *sche
              (!exists || mend_schema_can_alter(schemas, table->table.name) ||
               scan_new(target, table, verify->source_scheme, &verify->arena, err) != NULL);
     }
-    return ok || (err->kind == ERROR_INCONSISTENT && error_wrap(err, MISSED));
+    return ok || (err->kind == ERROR_INCONSISTENT && error_wrap(err, GAP_SCHEMAS_MISSED));
 }
 
 bool verify_check_ignored(struct verify *verify, struct error *err)
@@ -123,13 +84,13 @@ bool verify_check_mendable(struct verify *verify, struct target *target, struct 
         error_record(err, ERROR_INPUT, "a gap concerns every table");
         return error_hint(err, "leave out --tables");
     }
-    struct mend_schemas schemas = {0};
+    struct gap_schemas schemas = {0};
     bool ok = check_not_held(verify->group_state, err) && check_queues_open(verify, err) &&
               verify_choose(verify, err) && verify_read_schemas(verify, target, &schemas, err) &&
-              check_is_related(verify, &schemas, err) && check_all_claimed(&schemas, err) &&
+              check_is_related(verify, &schemas, err) && gap_schemas_check_claimed(&schemas, err) &&
               verify_check_ignored(verify, err) &&
-              verify_check_storage(&schemas, schemas.is_alterable, err) &&
+              gap_schemas_check_storage(&schemas, schemas.is_alterable, err) &&
               check_columns(verify, &schemas, target, err);
-    verify_free_schemas(&schemas);
+    gap_schemas_free(&schemas);
     return ok;
 }

@@ -55,22 +55,17 @@ bool verify_find_gap(struct verify *verify, struct error *err);
 
 bool verify_check_mendable(struct verify *verify, struct target *target, struct error *err);
 
-/* Refuses the differences of audit_compare_storage. */
-bool verify_check_storage(const struct mend_schemas *schemas, bool may_lack_partitions,
-                          struct error *err);
-
 /* No rename of an ignored column has been followed during the gap. */
 bool verify_check_ignored(struct verify *verify, struct error *err);
 
 /* mend_alter.c */
 
-typedef void mend_schema_step(const struct mend_schemas *schemas, const struct definitions *tables,
+typedef void mend_schema_step(const struct gap_schemas *schemas, const struct definitions *tables,
                               struct facts *statements);
 
 /* Free them even after a failure. */
-bool verify_read_schemas(struct verify *verify, struct target *target, struct mend_schemas *schemas,
+bool verify_read_schemas(struct verify *verify, struct target *target, struct gap_schemas *schemas,
                          struct error *err);
-void verify_free_schemas(struct mend_schemas *schemas);
 
 /* `claims` has one for each queue. */
 bool verify_alter_tables(struct verify *verify, struct target *target,
