@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "capture/column_check.h"
 #include "capture/schema_facts.h"
 #include "coordinator/store/generation.h"
 #include "coordinator/store/group_state.h"
@@ -246,7 +247,8 @@ static bool note_former_names(struct switchover *run, struct arena *arena, struc
 }
 
 /* Progress that an earlier group of the name left at the old source counts other LSNs. Opening the
- * target for writing also makes our tables there, while a failure can still be undone. */
+ * target for writing also makes our tables there, while a failure can still be undone. The ignored
+ * columns are noted as they are now, or a later gap would cast doubt on them. */
 static bool attach(struct switchover *run, struct error *err)
 {
     const char *group = run->state.reverse;
@@ -263,6 +265,7 @@ static bool attach(struct switchover *run, struct error *err)
     }
     bool ok = source != NULL &&
               source_setup_set_up(site_client_of(run->control), source, group, err) &&
+              column_check_order(site_client_of(run->control), state, source, false, err) &&
               large_objects_trust(run->control, group, source, err) &&
               schema_facts_update(&known, site_client_of(run->control), source, group,
                                   run->options->timeout_ms, err);
