@@ -154,10 +154,8 @@ static void count_committed(struct dispatcher *dispatcher, const struct job *job
 {
     struct dispatch_state *state = &dispatcher->state;
     int64_t commit_wall_us = clock_wall_us() - (now_us - job->commit_us);
-    for (size_t i = 0; i < dispatcher->context->queue_count; i++) {
-        latency_commit(dispatcher->latencies[i], i, &job->batch, job->committed, job->attempt_us,
-                       job->commit_us, commit_wall_us);
-    }
+    latency_commit(dispatcher->latencies, &job->batch, job->committed, job->attempt_us,
+                   job->commit_us, commit_wall_us);
     for (size_t i = 0; i < job->committed; i++) {
         const struct batch_item *item = &job->batch.items[i];
         if (item->work.barrier == BARRIER_MARKER) {

@@ -109,17 +109,18 @@ static int64_t bucket_top_us(size_t bucket)
     return (int64_t)(((bucket - (shift << SUB_BITS) + 1) << shift) - 1);
 }
 
-void latency_commit(struct latency *latency, size_t queue, const struct batch *batch, size_t count,
+void latency_commit(struct latency *const *latencies, const struct batch *batch, size_t count,
                     int64_t attempt_us, int64_t commit_us, int64_t commit_wall_us)
 {
-    struct interval *interval = &latency->interval;
-    struct monitor_latency *sums = &interval->sums_us;
     for (size_t i = 0; i < count; i++) {
         const struct batch_item *item = &batch->items[i];
         const struct stamps *at = &item->stamps;
-        if (item->skip || item->work.queue != queue) {
+        if (item->skip) {
             continue;
         }
+        struct latency *latency = latencies[item->work.queue];
+        struct interval *interval = &latency->interval;
+        struct monitor_latency *sums = &interval->sums_us;
         sums->mcgsync_delay += (double)unsuspended_us(latency, at->read_us, at->allowed_us);
         add_wait(latency, &sums->dependency_delay, at->allowed_us, at->ready_us);
         add_wait(latency, &sums->workq_wait, at->ready_us, at->taken_us);

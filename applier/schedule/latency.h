@@ -31,9 +31,9 @@ void latency_limit(struct latency *latency, const struct latency_limits *limits,
 /* Stamps a transaction that an agent takes for the first time, given its `ready_us` or 0. */
 void latency_take(const struct latency *latency, lsn_t lsn, int64_t now_us, struct stamps *stamps);
 
-/* The first `count` items have committed, in an attempt that began at `attempt_us`. It accounts
- * for those of one queue. */
-void latency_commit(struct latency *latency, size_t queue, const struct batch *batch, size_t count,
+/* The first `count` items have committed, in an attempt that began at `attempt_us`. Each counts
+ * in the latency of its queue. */
+void latency_commit(struct latency *const *latencies, const struct batch *batch, size_t count,
                     int64_t attempt_us, int64_t commit_us, int64_t commit_wall_us);
 
 /* Nothing at or below `lsn` will be taken again. */

@@ -27,7 +27,7 @@ static void commit(struct latency *latency, struct batch_item *item, int64_t att
                    int64_t commit_us)
 {
     struct batch batch = {.items = item, .count = 1};
-    latency_commit(latency, 0, &batch, 1, attempt_us, commit_us, commit_us);
+    latency_commit(&latency, &batch, 1, attempt_us, commit_us, commit_us);
 }
 
 #define LIMIT(now_us, sync, ...)                                                                   \
