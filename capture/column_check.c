@@ -29,7 +29,7 @@ static bool check_item(const struct column_list *list, const struct listed_colum
         size_t column = column_list_find(list, item, table);
         if (column < table->column_count) {
             return !is_key(list, &tables->items[i], column) ||
-                   column_list_refuse_key(table->name, item->name, err);
+                   column_list_refuse_key(table->name, table->columns[column].name, err);
         }
     }
     if (item->may_be_absent) {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "db/portable_json.h"
+#include "message/column_splits.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -43,7 +44,8 @@ const struct schema_change *column_facts_rewrite(const struct column_list *list,
                                                  const struct schema_change *change,
                                                  struct arena *arena)
 {
-    struct fact *facts = arena_alloc(arena, change->fact_count + list->count, sizeof *facts);
+    const struct column_list splits = column_splits_of_all(list, arena);
+    struct fact *facts = arena_alloc(arena, change->fact_count + splits.count, sizeof *facts);
     size_t count = 0;
     for (size_t i = 0; i < change->fact_count; i++) {
         struct fact fact = change->facts[i];
@@ -54,9 +56,9 @@ const struct schema_change *column_facts_rewrite(const struct column_list *list,
             facts[count++] = fact;
         }
     }
-    for (size_t i = 0; i < list->count; i++) {
+    for (size_t i = 0; i < splits.count; i++) {
         facts[count++] =
-            (struct fact){FACT_IGNORED_COLUMN, list->items[i].table, list->items[i].name, ""};
+            (struct fact){FACT_IGNORED_COLUMN, splits.items[i].table, splits.items[i].name, ""};
     }
     struct schema_change *rewritten = arena_alloc(arena, 1, sizeof *rewritten);
     *rewritten = *change;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "db/portable_json.h"
+#include "message/column_splits.h"
 #include "sources/source.h"
 
 struct renaming {
@@ -133,12 +134,13 @@ static void follow_column(struct renaming *run, struct listed_column *item)
 }
 
 /* A rebuild does not say whether a column that it lacks was dropped or renamed. */
-static bool follow_rebuild(struct renaming *run, struct listed_column *item, struct error *err)
+static bool follow_rebuild(struct renaming *run, struct listed_column *item,
+                           const struct listed_column *split, struct error *err)
 {
-    const struct portable_table *before = described(run, FACT_TABLE_BEFORE, item->table);
-    const struct portable_table *after = described(run, FACT_TABLE_AFTER, item->table);
-    if (after == NULL || !has_column(run, before, item->name) ||
-        has_column(run, after, item->name)) {
+    const struct portable_table *before = described(run, FACT_TABLE_BEFORE, split->table);
+    const struct portable_table *after = described(run, FACT_TABLE_AFTER, split->table);
+    if (after == NULL || !has_column(run, before, split->name) ||
+        has_column(run, after, split->name)) {
         return true;
     }
     for (size_t i = 0; !item->may_be_absent && i < after->column_count; i++) {
@@ -147,10 +149,10 @@ static bool follow_rebuild(struct renaming *run, struct listed_column *item, str
             error_record(err, ERROR_INPUT,
                          "ignore_columns: table %s was rebuilt without column %s, whose values "
                          "may now be in %s",
-                         item->table, item->name, name);
+                         split->table, split->name, name);
             return error_hint(err,
                               "write the entry as %s.%s? and, if they are, add %s.%s? to the list",
-                              item->table, item->name, item->table, name);
+                              split->table, split->name, split->table, name);
         }
     }
     item->may_be_absent = true;
@@ -174,7 +176,10 @@ bool column_renames_follow(struct column_list *list, const struct schema_change 
     bool ok = true;
     for (size_t i = 0; ok && i < list->count; i++) {
         follow_column(&run, &list->items[i]);
-        ok = follow_rebuild(&run, &list->items[i], err);
+        const struct column_list splits = column_splits_of(&list->items[i], arena);
+        for (size_t j = 0; ok && j < splits.count; j++) {
+            ok = follow_rebuild(&run, &list->items[i], &splits.items[j], err);
+        }
     }
     return ok;
 }

@@ -12,11 +12,12 @@ bool streamed_columns_are_whole(const struct table *table)
 }
 
 static void note_first_load(struct streamed_columns *columns, const struct column_list *list,
-                            const char *table)
+                            const struct table *table)
 {
     columns->is_in_first_load = true;
     for (const struct listed_column *item = list->items; item < list->items + list->count; item++) {
-        if (column_list_same_name(list, item->table, table)) {
+        if (column_list_same_name(list, item->table, table->name) ||
+            column_list_find(list, item, table) < table->column_count) {
             map_put(&columns->loaded, item->table, strlen(item->table), columns);
         }
     }
@@ -32,7 +33,7 @@ bool streamed_columns_check(struct streamed_columns *columns, struct site_client
         return true;
     }
     if (is_first_load && list->count > 0) {
-        note_first_load(columns, list, table->name);
+        note_first_load(columns, list, table);
     }
     struct table bare = *table;
     bare.column_count -= table_carries_definition(table);
@@ -55,9 +56,9 @@ bool streamed_columns_commit(struct streamed_columns *columns, const struct grou
         if (!item->may_be_absent && !routes_ignore(&group->routes, item->table) &&
             map_get(&columns->loaded, item->table, strlen(item->table)) == NULL) {
             error_record(err, ERROR_INPUT,
-                         "ignore_columns: the first load has no row of table %s, which may go by "
-                         "another name",
-                         item->table);
+                         "ignore_columns: the first load has no row for %s.%s, whose table may go "
+                         "by another name",
+                         item->table, item->name);
             return error_hint(err, "list it as the stream names it; if it is empty, write %s.%s?",
                               item->table, item->name);
         }

@@ -1,6 +1,7 @@
 #include "targets/ignored_columns.h"
 
 #include "base/text.h"
+#include "message/column_splits.h"
 #include "targets/backend.h"
 
 static bool relax(struct target *target, const char *table, const char *column, struct error *err)
@@ -16,10 +17,13 @@ bool target_relax_columns(struct target *target, const struct column_list *colum
     if (columns->count == 0 || target->ops->ignored_columns == NULL) {
         return true;
     }
+    struct arena arena = {0};
+    const struct column_list splits = column_splits_of_all(columns, &arena);
     bool ok = sql_begin(target->db, SQL_WRITE, err);
-    for (size_t i = 0; ok && i < columns->count; i++) {
-        ok = relax(target, columns->items[i].table, columns->items[i].name, err);
+    for (size_t i = 0; ok && i < splits.count; i++) {
+        ok = relax(target, splits.items[i].table, splits.items[i].name, err);
     }
+    arena_free(&arena);
     return sql_finish(target->db, ok, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/buf.h"
 #include "base/text.h"
+#include "message/column_splits.h"
 
 #include <string.h>
 
@@ -30,9 +31,10 @@ void column_order_describe_streamed(const struct column_list *list, const struct
                                     struct facts *orders)
 {
     struct buf text = {0};
+    const struct column_list splits = column_splits_of_all(list, &orders->arena);
     for (size_t i = 0; i < table->column_count; i++) {
         const char *name = table->columns[i].name;
-        int mark = has_listed_name(list, name) ? '?' : '-';
+        int mark = has_listed_name(&splits, name) ? '?' : '-';
         buf_add_format(&text, "\n%c%s", column_list_has(list, table->name, name) ? '+' : mark,
                        name);
     }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "coordinator/store/events.h"
 #include "coordinator/store/group_update.h"
+#include "message/column_splits.h"
 
 #include <stdlib.h>
 
@@ -43,10 +44,14 @@ bool column_changes_settle(struct control *control, const struct group_state *be
         error_record(err, ERROR_HELD, "ignore_columns cannot change while a load is running");
         return error_hint(err, "wait for the load to end, or stop it");
     }
-    for (size_t i = 0; ok && i < was->count; i++) {
-        ok = column_list_has(&after->ignored_columns, was->items[i].table, was->items[i].name) ||
-             mark_diverged(control, before->name, &was->items[i], err);
+    struct arena arena = {0};
+    const struct column_list splits = column_splits_of_all(was, &arena);
+    for (size_t i = 0; ok && i < splits.count; i++) {
+        const struct listed_column *column = &splits.items[i];
+        ok = column_list_has(&after->ignored_columns, column->table, column->name) ||
+             mark_diverged(control, before->name, column, err);
     }
+    arena_free(&arena);
     return ok;
 }
 

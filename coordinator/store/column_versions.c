@@ -15,9 +15,9 @@ bool column_versions_put(struct control *control, const char *group, const struc
 static bool refuse(const struct fact *column, struct error *err)
 {
     error_record(err, ERROR_INPUT,
-                 "ignore_columns: column %s of table %s may have been renamed unseen, so its "
+                 "ignore_columns: column %s.%s may have been renamed unseen, so its "
                  "values may be under another name",
-                 column->name, column->parent);
+                 column->parent, column->name);
     return error_hint(err, "add any other name that it has had to the list, as TABLE.COLUMN?; then "
                            "set ignore_columns again to the list that it has");
 }

@@ -71,7 +71,7 @@ static bool check_in_schema(const struct portable_schema *schema, const struct l
         for (size_t i = 0; i < table->column_count; i++) {
             if (column_list_matches(&any_case, item, table->name, table->columns[i].name)) {
                 return !is_in_key(table, &table->columns[i]) ||
-                       column_list_refuse_key(table->name, item->name, err);
+                       column_list_refuse_key(table->name, table->columns[i].name, err);
             }
         }
     }

@@ -7,6 +7,7 @@
 #include "capture/schema_facts.h"
 #include "coordinator/rules/applied.h"
 #include "coordinator/stores.h"
+#include "message/column_splits.h"
 #include "ops/common/ignored_tables.h"
 #include "ops/common/target_progress.h"
 #include "targets/ignored_columns.h"
@@ -304,16 +305,19 @@ static bool find_is_first(struct load *load, const struct findings *found, struc
 static bool check_values_kept(const struct load *load, const struct findings *found,
                               struct error *err)
 {
-    const struct column_list *list = &load->group_state->ignored_columns;
+    struct arena arena = {0};
+    const struct column_list list =
+        column_splits_of_all(&load->group_state->ignored_columns, &arena);
     bool ok = true;
-    for (size_t i = 0; ok && list->is_at_target && found->target != NULL && i < load->claimed.count;
+    for (size_t i = 0; ok && list.is_at_target && found->target != NULL && i < load->claimed.count;
          i++) {
-        for (size_t j = 0; ok && load->tables[i].step == LOAD_COPY && j < list->count; j++) {
-            ok = !text_equal(list->items[j].table, load->tables[i].name) ||
-                 target_check_no_values(found->target, list->items[j].table, list->items[j].name,
-                                        err);
+        for (size_t j = 0; ok && load->tables[i].step == LOAD_COPY && j < list.count; j++) {
+            ok =
+                !text_equal(list.items[j].table, load->tables[i].name) ||
+                target_check_no_values(found->target, list.items[j].table, list.items[j].name, err);
         }
     }
+    arena_free(&arena);
     return ok;
 }
 

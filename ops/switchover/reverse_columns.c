@@ -2,12 +2,14 @@
  * But an update that is sent as a delete and an insert would erase them. */
 #include "ops/switchover/state.h"
 
-static bool refuse(const char *table, const char *cause, struct error *err)
+#include "message/column_splits.h"
+
+static bool refuse(const struct listed_column *column, const char *cause, struct error *err)
 {
     error_record(err, ERROR_INCONSISTENT,
-                 "it could erase the old source's values in the ignored columns of table %s, since "
+                 "it could erase the old source's values in the ignored column %s.%s, since "
                  "%s as a delete and an insert",
-                 table, cause);
+                 column->table, column->name, cause);
     return error_hint(err, "switch over without --reverse");
 }
 
@@ -19,14 +21,15 @@ bool reverse_check_columns(const struct group_state *group, struct source *new_s
         return true;
     }
     if (source_traits(url).splits_updates) {
-        return refuse(list->items[0].table, "the new source sends some updates", err);
+        return refuse(&list->items[0], "the new source sends some updates", err);
     }
     struct facts schema = {0};
     bool ok = source_describe(new_source, (int)group->settings.lock_timeout_ms, &schema, err);
-    for (size_t i = 0; ok && i < list->count; i++) {
-        const struct fact *table = facts_find(&schema, "table", "", list->items[i].table);
+    const struct column_list splits = column_splits_of_all(list, &schema.arena);
+    for (size_t i = 0; ok && i < splits.count; i++) {
+        const struct fact *table = facts_find(&schema, "table", "", splits.items[i].table);
         ok = table == NULL || strstr(table->value, "partitioned by") == NULL ||
-             refuse(table->name, "a row that moves to another partition is sent", err);
+             refuse(&splits.items[i], "a row that moves to another partition is sent", err);
     }
     facts_free(&schema);
     return ok;

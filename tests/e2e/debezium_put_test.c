@@ -220,7 +220,7 @@ Test(debezium_put, a_listed_table_must_be_in_the_first_load)
     LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
     const char *text = renamed("pg-bank", ARGV(NULL));
     struct outcome refusal = put_text(2, "g", text);
-    ASSERT_CONTAINS(refusal.err, "no row of table clients");
+    ASSERT_CONTAINS(refusal.err, "no row for clients.");
     ASSERT_CONTAINS(refusal.out, "enqueued 0 ");
     LOCKSTEP_OK("modify", "g", "ignore_columns=clients.owner?,accounts.owner");
     put_text(0, "g", text);

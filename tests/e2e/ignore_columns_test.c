@@ -189,7 +189,7 @@ Test(ignore_columns, postgres_keeps_them_home_through_renames_and_a_kill)
 static void assert_doubted(struct outcome refusal, const char *column)
 {
     cr_assert_eq(refusal.code, 2, "%s", refusal.err);
-    ASSERT_CONTAINS(refusal.err, scene_format("column %s of table people may have been", column));
+    ASSERT_CONTAINS(refusal.err, scene_format("column people.%s may have been", column));
     assert_discreet(refusal);
 }
 
@@ -267,12 +267,64 @@ Test(ignore_columns, an_unlogged_rename_of_a_column_with_a_dot_stops_capture)
     struct process *capture = LOCKSTEP_START("capture", "g");
     AWAIT(!process_running(capture) || *file_with("lockstep.db.queues", PLAIN) != '\0');
     ASSERT_TEXT(file_with("lockstep.db.queues", SECRET), "");
-    ASSERT_CONTAINS(process_wait(capture).err, "renamed unseen");
+    assert_doubted(process_wait(capture), "tax.id");
     LOCKSTEP_OK("modify", "g", "ignore_columns+=people.tax");
     LOCKSTEP_OK("modify", "g", scene_format("ignore_columns=%s", listed("g")));
     LOCKSTEP_OK("load", "g", "--truncate");
     catch_up("g");
     assert_kept_home("away.db");
+}
+
+Test(ignore_columns, a_column_with_a_dot_is_treated_like_any_other)
+{
+    scene_sql("home.db",
+              "CREATE TABLE people ([my.id] INTEGER PRIMARY KEY, name, [tax.id] NOT NULL,"
+              " [a.b]); INSERT INTO people VALUES (1, '" PLAIN "', '" SECRET "', 'b')");
+    LOCKSTEP_OK("group", "create", "g", "--source", "home.db", "--target", "away.db",
+                "heartbeat_ms=20", "ignore_columns=people.tax.id,people.a.b");
+    refuse("g", "people.my.id", "my.id is a key column of table people");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    LOCKSTEP_OK("load", "g");
+    catch_up("g");
+
+    scene_sql("home.db", "CREATE TABLE new ([my.id] INTEGER PRIMARY KEY, name, [tax.no] NOT NULL,"
+                         " [a.b]); INSERT INTO new SELECT * FROM people; DROP TABLE people;"
+                         "ALTER TABLE new RENAME TO people");
+    struct process *capture = LOCKSTEP_START("capture", "g");
+    AWAIT(!process_running(capture) || *file_with("lockstep.db.queues", PLAIN) != '\0');
+    ASSERT_TEXT(file_with(".", SECRET), "");
+    ASSERT_CONTAINS(process_wait(capture).err, "table people was rebuilt without column tax.id");
+    LOCKSTEP_OK("modify", "g", "ignore_columns=people.tax.id?,people.tax.no?,people.a.b");
+    catch_up("g");
+    ASSERT_TEXT(scene_query("away.db", "SELECT * FROM people"), "1|" PLAIN "|NULL|NULL");
+    assert_kept_home(".");
+
+    LOCKSTEP_OK("modify", "g", "ignore_columns-=people.a.b");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "status", "g", "--check").out,
+                    "column a.b of table people has left ignore_columns");
+}
+
+Test(ignore_columns, the_way_back_keeps_the_values_of_a_column_with_a_dot)
+{
+    struct pg_server *server = pg_server_new(NULL);
+    const char *source = pg_server_url(server, "home");
+    scene_sql(source,
+              "CREATE TABLE people (id int PRIMARY KEY, \"tax.id\" text NOT NULL);"
+              "CREATE TABLE parts (id int PRIMARY KEY, \"a.b\" text) PARTITION BY LIST (id);"
+              "INSERT INTO people VALUES (1, 'kept')");
+    LOCKSTEP_OK("group", "create", "g", "--source", source, "--target",
+                pg_server_url(server, "away"), "heartbeat_ms=20",
+                "ignore_columns=people.tax.id,parts.a.b");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    LOCKSTEP_OK("load", "g");
+    catch_up("g");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "switchover", "g", "--reverse", "back").err,
+                    "could erase the old source's values in the ignored column parts.a.b");
+    LOCKSTEP_OK("modify", "g", "ignore_columns-=parts.a.b", "ignore_tables=parts");
+    LOCKSTEP_OK("modify", "g", "trust");
+    LOCKSTEP_OK("switchover", "g", "--reverse", "back", "--quiet-for", "0.1");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "back", "--truncate").err, "would erase");
+    ASSERT_TEXT(scene_query(source, "SELECT * FROM people"), "1|kept");
 }
 
 Test(ignore_columns, sqlite_keeps_them_home_through_rebuilds_and_changes_to_the_list)
@@ -429,7 +481,7 @@ Test(ignore_columns, a_mend_keeps_them_home_whatever_happened_in_the_gap)
     scene_sql(source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
     scene_sql(source, SHIFT_NAMES "CREATE TABLE cards (id int PRIMARY KEY, pin text NOT NULL);"
                                   "INSERT INTO cards VALUES (1, '" SECRET "')");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g", "--repair").err, "table cards may have been");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g", "--repair").err, "column cards.pin may have been");
     LOCKSTEP_OK("modify", "g", "ignore_columns=cards.pin,people.tax");
     assert_doubted(LOCKSTEP("verify", "g", "--repair"), "tax");
     vouch_with("people.name?");
