@@ -72,12 +72,12 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     }
     if (options.mode == APPLIER_ONCE) {
-        printf("queue %s: applied %" PRId64 " transactions, %" PRId64 " rows; now at LSN %s"
-               "\n",
-               options.queue, report.transactions, report.rows, lsn_text(report.applied_lsn).text);
+        printf("queue %s: applied %" PRId64 " transaction%s, %" PRId64 " row%s; now at LSN %s\n",
+               options.queue, report.transactions, report.transactions == 1 ? "" : "s", report.rows,
+               report.rows == 1 ? "" : "s", lsn_text(report.applied_lsn).text);
         if (report.sibling_transactions > 0) {
-            printf("in the same commits: %" PRId64 " transactions of the other queues\n",
-                   report.sibling_transactions);
+            printf("in the same commits: %" PRId64 " transaction%s of the other queues\n",
+                   report.sibling_transactions, report.sibling_transactions == 1 ? "" : "s");
         }
         print_hold(&report);
     }

@@ -160,7 +160,7 @@ static void report_recovery(struct import *import, const struct step *step, enum
     if (recovery == RECOVERY_OPEN) {
         report(import, arena_format(arena,
                                     "group %s resumes from its surviving queues; a pause, "
-                                    "applyupto or diverged mark in the lost control store is gone",
+                                    "applyupto or pending skip in the lost control store is gone",
                                     step->name));
     } else if (recovery == RECOVERY_PARTIAL) {
         report(import, arena_format(arena,

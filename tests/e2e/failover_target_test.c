@@ -161,7 +161,8 @@ Test(failover_target, a_rebuilt_control_store_learns_of_divergence_from_the_targ
     LOCKSTEP_OK("failover", "bank");
     LOCKSTEP_OK("modify", "bank", "reopen");
     scene_write("bank.json", LOCKSTEP_OK("config", "export").out);
-    LOCKSTEP_OK("config", "import", "bank.json", "--control", "rebuilt.db");
+    ASSERT_CONTAINS(LOCKSTEP_OK("config", "import", "bank.json", "--control", "rebuilt.db").out,
+                    "a pause, applyupto or pending skip in the lost control store is gone");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "failover", "bank", "--control", "rebuilt.db").err,
                     "reopened");
 }
