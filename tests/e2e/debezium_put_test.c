@@ -226,6 +226,24 @@ Test(debezium_put, a_listed_table_must_be_in_the_first_load)
     put_text(0, "g", text);
 }
 
+Test(debezium_put, the_first_load_has_a_listed_column_with_a_dot)
+{
+    struct recording recording = recording_read("pg-bank");
+    recording.count = recording_find(&recording, "BEGIN");
+    for (size_t i = 0; i < recording.count; i++) {
+        while (strstr(recording.lines[i].text, Q("owner")) != NULL) {
+            recording_edit(&recording, i, Q("owner"), Q("own.er"));
+        }
+    }
+    scene_sql("empty.db", "VACUUM");
+    LOCKSTEP_OK("group", "create", "g", "--target", "empty.db", "ignore_columns=accounts.own.er");
+    LOCKSTEP_OK("queue", "add", "q", "--group", "g", "--tables", "*");
+    put_text(0, "g", recording_text(&recording, 0));
+    const char *queued = LOCKSTEP_OK("browse", "q").out;
+    ASSERT_CONTAINS(queued, "accounts");
+    cr_assert_null(strstr(queued, "own.er"));
+}
+
 Test(debezium_put, a_later_list_stops_at_no_table_that_the_stream_or_the_target_has_shown)
 {
     struct recording recording = recording_read("pg-bank");
