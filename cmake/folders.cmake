@@ -90,7 +90,7 @@ lockstep_folder(ops/verify
 lockstep_folder(ops/wait
     USES base coordinator/rules coordinator/store coordinator capture ops/common)
 lockstep_folder(ops/load
-    USES base targets coordinator/rules coordinator/store coordinator capture ops/common
+    USES base message targets coordinator/rules coordinator/store coordinator capture ops/common
         ops/wait)
 lockstep_folder(ops/reopen USES base targets coordinator/store coordinator ops/common)
 lockstep_folder(ops/failover
@@ -103,8 +103,8 @@ lockstep_folder(ops/config
     USES base queue targets coordinator/rules coordinator/store capture ops/common ops/create
         ops/modify)
 lockstep_folder(ops/switchover
-    USES base targets coordinator/rules coordinator/store coordinator capture ops/common ops/create
-        ops/wait ops/reopen ops/failover ops/remove ops/config)
+    USES base message targets coordinator/rules coordinator/store coordinator capture ops/common
+        ops/create ops/wait ops/reopen ops/failover ops/remove ops/config)
 lockstep_folder(ops/status
     USES base coordinator/rules coordinator/store coordinator capture ops/common)
 lockstep_folder(ops/alert USES base coordinator/store ops/common ops/status)

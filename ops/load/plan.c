@@ -255,7 +255,6 @@ static bool check_ignored(const struct load *load, struct error *err)
     const struct group_state *group = load->group_state;
     bool ok = group->loaded_once || ignored_tables_check(load->control, group, group->source,
                                                          group->settings.ignore_tables, NULL, err);
-    ok = ok && column_check_not_replaced(site_client_of(load->control), group, load->source, err);
     for (size_t i = 0; ok && i < load->claimed.count; i++) {
         ok = routes_check_columns(&group->routes, &load->claimed.items[i].table, err);
     }

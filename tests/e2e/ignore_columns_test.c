@@ -481,7 +481,8 @@ Test(ignore_columns, a_mend_keeps_them_home_whatever_happened_in_the_gap)
     scene_sql(source, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
     scene_sql(source, SHIFT_NAMES "CREATE TABLE cards (id int PRIMARY KEY, pin text NOT NULL);"
                                   "INSERT INTO cards VALUES (1, '" SECRET "')");
-    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g", "--repair").err, "column cards.pin may have been");
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "verify", "g", "--repair").err,
+                    "column cards.pin may have been");
     LOCKSTEP_OK("modify", "g", "ignore_columns=cards.pin,people.tax");
     assert_doubted(LOCKSTEP("verify", "g", "--repair"), "tax");
     vouch_with("people.name?");
