@@ -36,6 +36,14 @@ static bool is_retyped(const struct comparison *comparison, const struct fact *f
     return is_table(table) && *table->parent == '\0' && !comparison_has_same_type(fact, found);
 }
 
+/* The same names in another order: columns may have exchanged them. */
+static bool is_reordered(const struct comparison *comparison, const struct fact *fact,
+                         const struct fact *found)
+{
+    return text_equal(fact->kind, FACT_COLUMN_ORDER) && !text_equal(fact->value, found->value) &&
+           is_table(side_find_parent(&comparison->source, fact->parent));
+}
+
 /* Its name stays when its table is renamed, and no other table's part can be made under it. */
 static bool has_unique_name(const struct fact *part)
 {
@@ -59,14 +67,22 @@ static void find_lost_parts(const struct comparison *comparison, const struct fa
     }
 }
 
+/* A table may also take the place of another. An index alone does not show that, since its name can
+ * simply have been used again. */
+static bool came_with_table(const struct comparison *comparison, const struct fact *part)
+{
+    return side_find_parent(&comparison->target, part->parent) == NULL ||
+           (!text_equal(part->kind, "index") &&
+            side_find(&comparison->target, part->kind, part->parent, part->name) == NULL);
+}
+
 static void check_not_renamed(const struct comparison *comparison, const struct map *lost,
                               const struct fact *part)
 {
     const struct fact *old =
         has_unique_name(part) ? map_get(lost, part->name, strlen(part->name)) : NULL;
     if (old != NULL && is_table(side_find_parent(&comparison->source, part->parent)) &&
-        side_find_parent(&comparison->target, part->parent) == NULL &&
-        comparison_covers(comparison, part)) {
+        came_with_table(comparison, part) && comparison_covers(comparison, part)) {
         const char *sentence =
             arena_format(&comparison->differences->arena,
                          "table %s seems to have been renamed to %s", old->parent, part->parent);
@@ -90,7 +106,9 @@ void audit_compare_storage(const struct audit_scope *scope, const struct facts *
             side_find(&comparison.target, fact->kind, fact->parent, fact->name);
         if (is_alike && is_table(fact)) {
             check_table(&comparison, fact, may_lack_partitions);
-        } else if (is_alike && found != NULL && is_retyped(&comparison, fact, found)) {
+        } else if (is_alike && found != NULL &&
+                   (is_retyped(&comparison, fact, found) ||
+                    is_reordered(&comparison, fact, found))) {
             comparison_report(&comparison, fact, found);
         }
         check_not_renamed(&comparison, &lost, fact);

@@ -8,6 +8,7 @@
 #include "coordinator/rules/applied.h"
 #include "coordinator/stores.h"
 #include "message/column_splits.h"
+#include "ops/common/gap_schemas.h"
 #include "ops/common/ignored_tables.h"
 #include "ops/common/target_progress.h"
 #include "targets/ignored_columns.h"
@@ -280,23 +281,47 @@ static bool find(struct load *load, struct findings *found, struct error *err)
     return ok;
 }
 
+/* A load that started over may have ended before it reached the target, or the control store was
+ * rebuilt without the slot. */
+static bool is_before_slot(const struct load *load, const struct source_state *state, lsn_t reached)
+{
+    bool is_before = load->group_state->source_identity == NULL;
+    for (size_t i = 0; i < state->slot_count; i++) {
+        is_before = is_before || reached < state->slots[i].floor_lsn;
+    }
+    return is_before && reached != LSN_NONE && !load->group_state->loaded_once;
+}
+
 /* Otherwise the target gets its schema from the statements in the queues. It cannot if it is new,
  * or if some of those are lost. */
 static bool find_is_first(struct load *load, const struct findings *found, struct error *err)
 {
-    bool has_applied = found->has_schema;
+    lsn_t reached = table_copies_schema_lsn(&found->copies);
     bool has_lost = load->start_over;
     bool ok = true;
     for (size_t i = 0; ok && found->target != NULL && i < load->group_state->queue_count; i++) {
         const struct queue_state *queue = &load->group_state->queues[i];
         struct progress progress = {0};
         ok = target_read_progress(found->target, queue->name, &progress, err);
-        has_applied = has_applied || progress.watermark != LSN_NONE;
+        reached = lsn_max(reached, progress.watermark);
         has_lost = has_lost || applied_is_lost(queue, &progress, queue->applied_lsn);
         progress_free(&progress);
     }
-    load->is_first = (has_lost || !has_applied) &&
+    has_lost = has_lost || is_before_slot(load, &found->state, reached);
+    load->is_first = (has_lost || reached == LSN_NONE) &&
                      load_count(load, LOAD_NOTHING) + load_count(load, LOAD_RECORD) == 0;
+    load->has_gap = load->is_first && has_lost;
+    return ok;
+}
+
+bool load_check_gap(const struct load *load, struct target *target, struct error *err)
+{
+    struct gap_schemas schemas = {.group = load->group_state};
+    bool ok = !load->has_gap || (gap_schemas_read(&schemas, load->control, load->source, target,
+                                                  load->timeout_ms, err) &&
+                                 gap_schemas_check_claimed(&schemas, err) &&
+                                 gap_schemas_check_storage(&schemas, false, err));
+    gap_schemas_free(&schemas);
     return ok;
 }
 
@@ -352,7 +377,8 @@ bool load_plan(struct load *load, struct error *err)
     }
     ok = ok && check_same_source(load, &found.state, err) && check_applyupto(load, err) &&
          check_overwrites(load, &found, err) && check_values_kept(load, &found, err) &&
-         find_is_first(load, &found, err) && load_check_column_order(load, err);
+         find_is_first(load, &found, err) && load_check_column_order(load, err) &&
+         load_check_gap(load, found.target, err);
     table_copies_free(&found.copies);
     target_free(found.target);
     source_state_free(&found.state);

@@ -66,13 +66,14 @@ static bool redefine_tables(struct load *load, struct definitions *current, stru
     return ok;
 }
 
+/* A migration may have come between the plan and the snapshot, and would be passed over. */
 static bool create_tables(struct load *load, lsn_t lsn, struct error *err)
 {
     struct definitions due = load_due_definitions(load);
     struct control_lock *lock =
         phase_exclude_failover(load->control, load->group, load->timeout_ms, err);
     bool ok =
-        lock != NULL &&
+        lock != NULL && load_check_gap(load, load->target, err) &&
         schema_guard_create_tables(&load->guard, load->target, &load->source_url, &due, err) &&
         (!load->is_first ||
          schema_guard_begin_target(&load->guard, load->target, &load->claimed, lsn, err));

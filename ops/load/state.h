@@ -41,6 +41,7 @@ struct load {
     struct definitions claimed;
     struct load_table *tables; /* One for each of `claimed`. */
     bool start_over;           /* The slot is lost, or the source is another. */
+    bool has_gap;     /* It is a first load because changes are lost, perhaps with migrations. */
     bool is_first;    /* The target keeps nothing, and nothing queued can be applied to it. */
     bool is_repeat;   /* An earlier try of this load has stored what it is to replace. */
     bool is_outdated; /* The plan no longer fits. */
@@ -59,6 +60,9 @@ bool load_plan(struct load *load, struct error *err);
 
 /* Refuses a table in which an ignored column may have been renamed unseen. */
 bool load_check_column_order(const struct load *load, struct error *err);
+
+/* Refuses a `target` that has missed a migration after which the copied rows would stay wrong. */
+bool load_check_gap(const struct load *load, struct target *target, struct error *err);
 
 size_t load_count(const struct load *load, enum load_step step);
 

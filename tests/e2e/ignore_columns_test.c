@@ -170,6 +170,10 @@ Test(ignore_columns, postgres_keeps_them_home_through_renames_and_a_kill)
     scene_sql(bench.target, "UPDATE crew.staff SET name = 'new' WHERE id = 1;"
                             "INSERT INTO crew.staff (id) VALUES (5)");
     catch_up("back");
+    AWAIT(scene_query_int(bench.target, "SELECT count(*) FROM pg_replication_slots WHERE active") ==
+          0);
+    scene_sql(bench.target, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
+    assert_discreet(LOCKSTEP_OK("verify", "back", "--repair"));
     const char *at_home = "SELECT name, tax_id FROM crew.staff WHERE id IN (1, 5) ORDER BY id";
     ASSERT_TEXT(scene_query(bench.source, at_home), "new|" SECRET "1a\nNULL|NULL");
     ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "back", "--truncate").err, "would erase");

@@ -113,6 +113,52 @@ Test(mend_schema, between_postgresql_servers)
                 "7.25|31");
 }
 
+/* Had the rows come first, each of these migrations would then fail or make them wrong. */
+Test(mend_schema, a_load_across_a_gap_waits_for_the_same_migrations)
+{
+    source = pg_server_url(pg_server_new(NULL), "app");
+    target = pg_server_url(pg_server_new(NULL), "app");
+    load("CREATE TYPE mood AS ENUM ('a', 'b'); CREATE TABLE old (id serial PRIMARY KEY);"
+         "CREATE TABLE t (m mood, x int, y int); INSERT INTO t VALUES ('b', 1, 2);"
+         "CREATE TABLE live (id int PRIMARY KEY); CREATE TABLE next (id int PRIMARY KEY);"
+         "CREATE TABLE e (day int) PARTITION BY LIST (day); CREATE TABLE e2 (day int);"
+         "CREATE TABLE e1 PARTITION OF e FOR VALUES IN (1); INSERT INTO e VALUES (1)",
+         "old,t,live,next,e*");
+    lose_slot();
+    const char *const migrations[][2] = {
+        {"ALTER TABLE old RENAME TO new", "table old seems to have been renamed to new"},
+        {"DROP TABLE live; ALTER TABLE next RENAME TO live", "next seems to have been renamed"},
+        {"ALTER TYPE mood RENAME VALUE 'a' TO 'z'; ALTER TYPE mood RENAME VALUE 'b' TO 'a'",
+         "type mood is ENUM ('z', 'a')"},
+        {"ALTER TABLE t RENAME x TO z; ALTER TABLE t RENAME y TO x; ALTER TABLE t RENAME z TO y",
+         "m, y, x at the source"},
+        {"ALTER TABLE e DETACH PARTITION e1", "table e1 is logged at the source"},
+        {"ALTER TABLE e ATTACH PARTITION e2 DEFAULT", "partition e2 of e"},
+    };
+    for (size_t i = 0; i < COUNT_OF(migrations); i++) {
+        scene_sql(source, migrations[i][0]);
+        if (i == 0) {
+            ASSERT_CONTAINS(LOCKSTEP_EXITS(2, "load", "g", "--truncate").err, "claims table new");
+            LOCKSTEP_OK("modify", "q", "tables+=new");
+        }
+        ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "load", "g", "--truncate").err, migrations[i][1]);
+        scene_sql(target, migrations[i][0]);
+    }
+    cr_assert_eq(scene_query_int("lockstep.db", "SELECT loaded_once FROM mcgparms"), 1);
+
+    /* The load has its new slot, but fails before it has touched a table. */
+    scene_sql(source, "CREATE TABLE extra (n int); INSERT INTO live VALUES (1)");
+    scene_sql(target, "CREATE INDEX extra ON t (x)");
+    LOCKSTEP_EXITS(1, "load", "g", "--truncate");
+    scene_sql(target, "DROP INDEX extra");
+    const char *late = "ALTER TABLE t ALTER x TYPE numeric(3, 1)";
+    scene_sql(source, late);
+    ASSERT_CONTAINS(LOCKSTEP_EXITS(3, "load", "g").err, "column x of t is numeric(3,1)");
+    scene_sql(target, late);
+    LOCKSTEP_OK("load", "g");
+    assert_follows_and_fails_over("INSERT INTO e VALUES (2)");
+}
+
 /* The audit has long seen the source without the table when the backup brings it back. */
 Test(mend_schema, a_restored_sqlite_target)
 {
