@@ -80,8 +80,8 @@ bool column_check_read_versions(const struct column_list *list, struct source *s
     return ok;
 }
 
-bool column_check_order(struct site_client site, const struct group_state *group,
-                        struct source *source, bool after_gap, struct error *err)
+bool column_check_versions(struct site_client site, const struct group_state *group,
+                           struct source *source, bool after_gap, struct error *err)
 {
     if (group->ignored_columns.count == 0) {
         return true;
@@ -101,5 +101,5 @@ bool column_check_not_replaced(struct site_client site, const struct group_state
     bool is_logged = false;
     return group->ignored_columns.count == 0 ||
            (schema_facts_is_logged(source, &is_logged, err) &&
-            (is_logged || column_check_order(site, group, source, false, err)));
+            (is_logged || column_check_versions(site, group, source, false, err)));
 }

@@ -18,8 +18,8 @@ bool column_check_read_versions(const struct column_list *list, struct source *s
                                 struct facts *versions, struct error *err);
 
 /* For wherever renames have not been followed: column_versions_check of the source as it is now. */
-bool column_check_order(struct site_client site, const struct group_state *group,
-                        struct source *source, bool after_gap, struct error *err);
+bool column_check_versions(struct site_client site, const struct group_state *group,
+                           struct source *source, bool after_gap, struct error *err);
 
 /* The same with no gap, unless the source logs its schema changes. */
 bool column_check_not_replaced(struct site_client site, const struct group_state *group,

@@ -29,7 +29,7 @@ bool renamed_table_check(struct renamed_table_guard *guard, const struct group_s
         return true;
     }
     if (!guard->has_checked_columns &&
-        !column_check_order(guard->site, group, guard->source, false, err)) {
+        !column_check_versions(guard->site, group, guard->source, false, err)) {
         return false;
     }
     guard->has_checked_columns = true;

@@ -15,7 +15,7 @@ struct renamed_table_guard {
     bool has_checked_columns; /* Clear it when the source doubts them. */
 };
 
-/* Fails as column_check_order does. It is also ERROR_HELD until a load has tracked the table, or
+/* Fails as column_check_versions does. It is also ERROR_HELD until a load has tracked the table, or
  * ignore_columns or ignore_tables names it. */
 bool renamed_table_check(struct renamed_table_guard *guard, const struct group_state *group,
                          const struct table *table, struct error *err);

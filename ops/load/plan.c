@@ -346,15 +346,15 @@ static bool check_values_kept(const struct load *load, const struct findings *fo
 }
 
 /* A first load begins with the source's newest schema, whatever capture has followed. */
-bool load_check_column_order(const struct load *load, struct error *err)
+bool load_check_column_versions(const struct load *load, struct error *err)
 {
     const struct group_state *group = load->group_state;
     bool is_logged = false;
     return group->ignored_columns.count == 0 ||
            (schema_facts_is_logged(load->source, &is_logged, err) &&
             ((is_logged && !load->is_first) ||
-             column_check_order(site_client_of(load->control), group, load->source,
-                                load->start_over, err)));
+             column_check_versions(site_client_of(load->control), group, load->source,
+                                   load->start_over, err)));
 }
 
 bool load_plan(struct load *load, struct error *err)
@@ -377,7 +377,7 @@ bool load_plan(struct load *load, struct error *err)
     }
     ok = ok && check_same_source(load, &found.state, err) && check_applyupto(load, err) &&
          check_overwrites(load, &found, err) && check_values_kept(load, &found, err) &&
-         find_is_first(load, &found, err) && load_check_column_order(load, err) &&
+         find_is_first(load, &found, err) && load_check_column_versions(load, err) &&
          load_check_gap(load, found.target, err);
     table_copies_free(&found.copies);
     target_free(found.target);

@@ -55,7 +55,8 @@ static bool redefine_tables(struct load *load, struct definitions *current, stru
     }
     const struct column_list *ignored = &load->group_state->ignored_columns;
     bool ok = check_same_ignored(load, err) && check_none_new(load, current, err);
-    if (ok && !(column_check_tables(ignored, current, err) && load_check_column_order(load, err))) {
+    if (ok &&
+        !(column_check_tables(ignored, current, err) && load_check_column_versions(load, err))) {
         return false;
     }
     column_list_leave_out(ignored, current);

@@ -59,7 +59,7 @@ struct target_options load_target_options(const struct load *load);
 bool load_plan(struct load *load, struct error *err);
 
 /* Refuses a table in which an ignored column may have been renamed unseen. */
-bool load_check_column_order(const struct load *load, struct error *err);
+bool load_check_column_versions(const struct load *load, struct error *err);
 
 /* Refuses a `target` that has missed a migration after which the copied rows would stay wrong. */
 bool load_check_gap(const struct load *load, struct target *target, struct error *err);

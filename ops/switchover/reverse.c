@@ -265,7 +265,7 @@ static bool attach(struct switchover *run, struct error *err)
     }
     bool ok = source != NULL &&
               source_setup_set_up(site_client_of(run->control), source, group, err) &&
-              column_check_order(site_client_of(run->control), state, source, false, err) &&
+              column_check_versions(site_client_of(run->control), state, source, false, err) &&
               large_objects_trust(run->control, group, source, err) &&
               schema_facts_update(&known, site_client_of(run->control), source, group,
                                   run->options->timeout_ms, err);

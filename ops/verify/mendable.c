@@ -75,7 +75,7 @@ bool verify_check_ignored(struct verify *verify, struct error *err)
 {
     const struct group_state *group = verify->group_state;
     return column_check_source(&group->ignored_columns, verify->source, err) &&
-           column_check_order(site_client_of(verify->control), group, verify->source, true, err);
+           column_check_versions(site_client_of(verify->control), group, verify->source, true, err);
 }
 
 bool verify_check_mendable(struct verify *verify, struct target *target, struct error *err)
