@@ -2,10 +2,10 @@
 #include "targets/backend.h"
 #include "tests/support/scene.h"
 
-static bool read_progress(struct target *target, const char *queue, struct progress *progress,
-                          struct error *err)
+static bool read_progress(struct target *target, const char *const *queues, size_t count,
+                          struct progress *progress, struct error *err)
 {
-    (void)target, (void)queue, (void)err;
+    (void)target, (void)queues, (void)count, (void)err;
     progress->watermark = 7;
     return true;
 }
