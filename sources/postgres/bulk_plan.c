@@ -3,10 +3,10 @@
 enum {
     /* Appliers work on one chunk while the server decodes the next. But each may read all the
      * earlier ones again, so there should be few. */
-    GROWTH = 5,
+    GROWTH = 8,
     LEAVE_DIVISOR = 4,       /* Of the threshold; the gap keeps the two modes from alternating. */
     REREAD_PER_SAVED = 16,   /* About so many bytes are skipped in the time that one is streamed. */
-    BYTES_PER_MESSAGE = 256, /* Of log, at a guess. */
+    BYTES_PER_MESSAGE = 512, /* Of log, at a guess. */
     SPARSE_BYTES = 64 * 1024, /* Of log for each message. Page images alone stay below it. */
     FEWEST_MESSAGES = 16,
 };
@@ -18,7 +18,7 @@ static int64_t larger(int64_t a, int64_t b)
 
 int64_t bulk_plan_look_every(int64_t threshold_bytes)
 {
-    int64_t messages = larger(threshold_bytes / BYTES_PER_MESSAGE / 4, FEWEST_MESSAGES);
+    int64_t messages = larger(threshold_bytes / BYTES_PER_MESSAGE / 2, FEWEST_MESSAGES);
     return threshold_bytes > 0 ? messages : INT64_MAX;
 }
 
