@@ -246,6 +246,7 @@ Test(verify, apply_goes_on_meanwhile_and_a_later_divergence_stands)
     cr_assert_eq(process_kill(run, SIGTERM).code, 0);
     LOCKSTEP_START("run", "g", "--no-capture");
     struct process *capture = LOCKSTEP_START("capture", "g");
+    AWAIT(strstr(process_err(capture), "capturing for") != NULL); /* Past the set-up's lock. */
     catch_up();
     freeze(process_pid(capture));
     struct process *verify = LOCKSTEP_START("verify", "g");
