@@ -33,6 +33,8 @@ GROUP = "soak"
 TABLES = [f"pgbench_{name}" for name in ("accounts", "branches", "history", "tellers")]
 SAMPLE_SECONDS = 3
 COMMAND_SECONDS = 6
+STALLS = 3
+STALL_SECONDS = 0.7  # Below lock_timeout_ms.
 MIN_MINUTES = 4  # The WAL files take a minute to reach their size.
 
 Samples = dict[Gauge, list[float]]
@@ -98,6 +100,13 @@ def name_children(supervisor: Process) -> dict[str, int]:
     return dict(sorted((name(pid), pid) for pid in children_of(supervisor.pid)))
 
 
+def start_every_agent(scene: Scene, target: Server) -> None:
+    """An agent starts when the others are busy. After a late stall, that would pass for growth."""
+    for _ in range(STALLS):
+        scene.lockstep("wait", GROUP, "--timeout", PATIENCE_SECONDS).finish()
+        target.psql(f"BEGIN; LOCK {TABLES[0]}; SELECT pg_sleep({STALL_SECONDS}); COMMIT")
+
+
 def watch(scene: Scene, source: Server, target: Server, seconds: float, rate: int) -> Samples:
     """Starts the group, loads it for that long, and lets it catch up."""
     supervisor = scene.lockstep("run", GROUP)
@@ -108,6 +117,7 @@ def watch(scene: Scene, source: Server, target: Server, seconds: float, rate: in
     pace = ("--no-vacuum", "--client=2", f"--rate={rate}", f"--time={seconds:.0f}")
     load = scene.start(program("pgbench"), *pace, source.url())
     deadline = time.monotonic() + seconds
+    start_every_agent(scene, target)
     samples: Samples = defaultdict(list)
     done = Event()
     with (
