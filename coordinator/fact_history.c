@@ -125,16 +125,13 @@ static bool keep_samples(struct control *control, const char *name,
     return ok;
 }
 
-static bool keep_dropped(struct control *control, const char *name, const char *kind,
-                         struct facts *wanted, struct error *err)
+static bool keep_dropped_of(struct control *control, const struct group_state *group,
+                            const char *kind, struct facts *wanted, struct error *err)
 {
     const char *const kinds[] = {kind, audit_former_kind(kind)};
-    struct history history = {kind, .now_us = control_now_us(control)};
-    struct group_state *group = group_state_load(control, name, err);
-    bool ok = group != NULL &&
-              source_facts_read(control, name, kinds, COUNT_OF(kinds), &history.stored, err);
+    struct history history = {kind, !group->loaded_once, .now_us = control_now_us(control)};
+    bool ok = source_facts_read(control, group->name, kinds, COUNT_OF(kinds), &history.stored, err);
     if (ok) {
-        history.starts_anew = !group->loaded_once;
         history.now = arena_format(&history.changes.arena, "%" PRId64, history.now_us);
         remember_dropped(&history, wanted);
         count_or_forget(&history);
@@ -142,6 +139,20 @@ static bool keep_dropped(struct control *control, const char *name, const char *
     }
     facts_free(&history.changes);
     facts_free(&history.stored);
+    return ok;
+}
+
+static bool keep_dropped(struct control *control, const char *name,
+                         const struct facts_change *change, struct facts *wanted, struct error *err)
+{
+    struct group_state *group = NULL; /* A change of samples alone needs none. */
+    bool ok = true;
+    for (size_t i = 0; ok && i < change->kind_count; i++) {
+        if (audit_former_kind(change->kinds[i]) != NULL) {
+            group = group != NULL ? group : group_state_load(control, name, err);
+            ok = group != NULL && keep_dropped_of(control, group, change->kinds[i], wanted, err);
+        }
+    }
     group_state_free(group);
     return ok;
 }
@@ -172,12 +183,9 @@ bool schema_audit_store(struct control *control, const char *group,
         facts_add(&wanted, change->items[i]);
     }
     facts_sort(&wanted);
-    bool ok = merge_version(control, group, &wanted, err);
-    for (size_t i = 0; ok && i < change->kind_count; i++) {
-        ok = audit_former_kind(change->kinds[i]) == NULL ||
-             keep_dropped(control, group, change->kinds[i], &wanted, err);
-    }
-    ok = ok && (!removes_samples(change) || keep_samples(control, group, change, &wanted, err));
+    bool ok = merge_version(control, group, &wanted, err) &&
+              keep_dropped(control, group, change, &wanted, err) &&
+              (!removes_samples(change) || keep_samples(control, group, change, &wanted, err));
     const struct facts_change whole = {wanted.items, wanted.count, change->kinds,
                                        change->kind_count};
     ok = ok && source_facts_write(control, group, &whole, err);
