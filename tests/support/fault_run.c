@@ -9,6 +9,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CLONE "clone"
 #define LONG_ONE_IN 30
@@ -207,11 +208,17 @@ void fault_run_write(struct fault_run *fault_run, lsn_t after, lsn_t through)
 struct crowd {
     struct process *processes[MAX_PROCESSES];
     size_t count;
+    struct process *serve;
     struct outcome stopped; /* Of the first to fail. */
 };
 
 static void note_end(struct crowd *crowd, struct outcome outcome)
 {
+    /* A `serve` that dies closes its sockets first, so its producer may be seen to end before it.
+     */
+    if (outcome.code == 1 && strstr(outcome.err, "lockstep: channel to") != NULL) {
+        outcome = process_wait(crowd->serve);
+    }
     crowd->stopped = crowd->stopped.code == 0 ? outcome : crowd->stopped;
 }
 
@@ -235,7 +242,8 @@ static void join(struct crowd *crowd, struct process *process)
 static const char *join_serve(struct crowd *crowd)
 {
     struct serving serving = serving_try_channels();
-    join(crowd, serving.process);
+    crowd->serve = serving.process;
+    join(crowd, crowd->serve);
     return serving.url;
 }
 
