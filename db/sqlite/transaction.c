@@ -138,7 +138,8 @@ static bool is_out_of_patience(struct sqlite_connection *conn)
     return is_out;
 }
 
-/* It never waits long for the write lock: it would keep readers waiting too, or else get the lock
+/* With the read locks it does not wait for the write lock, whose holder needs one of them to start
+ * the WAL anew or to end a checkpoint. Without them it waits only briefly, or it would get the lock
  * just as the other's next transaction has begun to read. */
 static bool try_between_others(struct sqlite_connection *conn, struct error *err)
 {
@@ -152,7 +153,7 @@ static bool try_between_others(struct sqlite_connection *conn, struct error *err
         return error_hint(err, "try again once that transaction has ended");
     }
     int64_t deadline_us = conn->write_deadline_us;
-    conn->write_deadline_us = clock_monotonic_us() + YIELD_BUSY_US;
+    conn->write_deadline_us = clock_monotonic_us() + (conn->read_locks != NULL ? 0 : YIELD_BUSY_US);
     bool ok = sql_exec(&conn->sql, "BEGIN IMMEDIATE", NULL, err);
     conn->write_deadline_us = deadline_us;
     conn->yielded_at_us = 0;

@@ -1,5 +1,5 @@
 /* Our writes to a file on which an application runs deferred transactions. */
-#include "db/sqlite.h"
+#include "db/sqlite/connection.h"
 #include "tests/support/scene.h"
 
 #include <limits.h>
@@ -75,6 +75,32 @@ Test(sqlite_yield, only_a_transaction_that_could_still_write_is_waited_for)
     ASSERT_TEXT(scene_query("app.db", "SELECT * FROM t"), "2|4");
 }
 
+static int waits;
+
+static int count_wait(void *connection, int attempts)
+{
+    int does_wait = sqlite_on_busy(connection, attempts);
+    waits += does_wait;
+    return does_wait;
+}
+
+/* A writer that starts the WAL anew gives up its read lock, and must then get another. */
+Test(sqlite_yield, the_read_locks_are_not_held_while_a_writer_needs_one)
+{
+    const int write_lock = 0;
+    sqlite3_file *file = NULL;
+    cr_assert(try_write());
+    sqlite3_busy_handler(sqlite_handle(ours), count_wait, sqlite_connection(ours));
+    cr_assert_eq(sqlite3_file_control(app, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file), 0);
+    const sqlite3_io_methods *methods = file->pMethods;
+
+    cr_assert_eq(methods->xShmLock(file, write_lock, 1, SQLITE_SHM_LOCK | SQLITE_SHM_EXCLUSIVE), 0);
+    cr_assert_not(try_write());
+    cr_assert_eq(waits, 0);
+    methods->xShmLock(file, write_lock, 1, SQLITE_SHM_UNLOCK | SQLITE_SHM_EXCLUSIVE);
+    cr_assert(try_write());
+}
+
 static atomic_bool is_done;
 static atomic_int commits;
 
@@ -93,7 +119,7 @@ static void *read_then_write(void *result)
     return NULL;
 }
 
-static void race(void)
+Test(sqlite_yield, transactions_that_read_and_then_write_never_fail)
 {
     int code = SQLITE_OK;
     pthread_t thread;
@@ -106,11 +132,6 @@ static void race(void)
     is_done = true;
     pthread_join(thread, NULL);
     cr_assert_eq(code, SQLITE_OK, "%s", sqlite3_errmsg(app));
-}
-
-Test(sqlite_yield, transactions_that_read_and_then_write_never_fail)
-{
-    race();
     cr_assert_gt(commits, 0);
     ASSERT_TEXT(scene_query("app.db", "SELECT * FROM t"), scene_format("%d|%d", commits, WRITES));
     ASSERT_TEXT(scene_query("app.db", "PRAGMA integrity_check"), "ok");
