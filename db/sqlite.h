@@ -9,6 +9,7 @@
 
 #include "db/sql.h"
 
+#include <limits.h>
 #include <sqlite3.h>
 
 enum sqlite_mode {
@@ -26,7 +27,11 @@ void sqlite_set_timeout(struct sql *db, int timeout_ms);
 
 /* For a file that another program writes to. A write transaction then begins only while no other
  * connection is in a transaction that ours would fail, and none begins until ours ends. If this and
- * the attempts just before it have found no such moment in `patience_ms`, it goes ahead. */
+ * the attempts just before it have found no such moment in `patience_ms`, it goes ahead.
+ *
+ * A write that can be put off has endless patience. It also waits for old readers, which look no
+ * different from a connection that has committed with a query still open, and may write again. */
+#define SQLITE_ENDLESS_PATIENCE INT_MAX
 void sqlite_yield_to_others(struct sql *db, int patience_ms);
 
 /* In such a transaction: lets other connections begin to read after all. */

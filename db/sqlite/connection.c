@@ -27,6 +27,7 @@ static void close_connection(struct sql *db)
         sqlite3_db_config(conn->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     }
     sqlite3_close_v2(conn->handle);
+    free(conn->read_locks);
     lock_close(conn->lock);
     free(db->name);
     free(conn);

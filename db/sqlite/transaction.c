@@ -78,8 +78,7 @@ static bool lock_for_writing(struct sqlite_connection *conn, struct error *err)
 static void unlock(struct sqlite_connection *conn)
 {
     conn->write_deadline_us = 0;
-    read_locks_release(conn->read_locks);
-    conn->read_locks = NULL;
+    read_locks_give_back(conn->read_locks);
     if (conn->lock != NULL) {
         lock_release(conn->lock);
     }
@@ -116,14 +115,16 @@ static bool set_durability(struct sqlite_connection *conn, bool lazy, struct err
 
 void sqlite_yield_to_others(struct sql *db, int patience_ms)
 {
-    sqlite_connection(db)->patience_ms = patience_ms;
+    struct sqlite_connection *conn = sqlite_connection(db);
+    conn->patience_ms = patience_ms;
+    if (conn->read_locks == NULL) {
+        conn->read_locks = read_locks_new(conn->handle);
+    }
 }
 
 void sqlite_admit_readers(struct sql *db)
 {
-    if (sqlite_connection(db)->read_locks != NULL) {
-        read_locks_give_back(sqlite_connection(db)->read_locks);
-    }
+    read_locks_give_back(sqlite_connection(db)->read_locks);
 }
 
 /* When it is true, the next wait starts afresh. */
@@ -146,20 +147,19 @@ static bool try_between_others(struct sqlite_connection *conn, struct error *err
     if (!sql_exec(&conn->sql, "PRAGMA schema_version", NULL, err)) {
         return false;
     }
-    conn->read_locks = read_locks_try(conn->handle);
-    if (conn->read_locks == NULL && !is_out_of_patience(conn)) {
+    bool has_locks = read_locks_try(conn->read_locks, conn->patience_ms != SQLITE_ENDLESS_PATIENCE);
+    if (!has_locks && !is_out_of_patience(conn)) {
         error_record(err, ERROR_HELD, "%s is locked by another connection's transaction",
                      conn->sql.name);
         return error_hint(err, "try again once that transaction has ended");
     }
     int64_t deadline_us = conn->write_deadline_us;
-    conn->write_deadline_us = clock_monotonic_us() + (conn->read_locks != NULL ? 0 : YIELD_BUSY_US);
+    conn->write_deadline_us = clock_monotonic_us() + (has_locks ? 0 : YIELD_BUSY_US);
     bool ok = sql_exec(&conn->sql, "BEGIN IMMEDIATE", NULL, err);
     conn->write_deadline_us = deadline_us;
     conn->yielded_at_us = 0;
     if (!ok) {
-        read_locks_release(conn->read_locks);
-        conn->read_locks = NULL;
+        read_locks_give_back(conn->read_locks);
     }
     return ok;
 }

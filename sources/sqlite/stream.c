@@ -17,8 +17,6 @@
 #include "sources/sqlite/tracking.h"
 #include "sources/sqlite/trim.h"
 
-#include <limits.h>
-
 #define SHARED_CUT_EVERY_US (50 * US_PER_MS)
 #define REST_PER_COMPARISON 4
 #define SHORTEST_POLL_MS 1
@@ -223,7 +221,7 @@ static bool try_write(struct stream *stream, bool (*write)(struct stream *, stru
 {
     struct sqlite_source *sqlite = stream->sqlite;
     sqlite_set_timeout(sqlite->db, UNWATCHED_POLL_MS);
-    sqlite_yield_to_others(sqlite->db, is_needed ? sqlite->patience_ms : INT_MAX);
+    sqlite_yield_to_others(sqlite->db, is_needed ? sqlite->patience_ms : SQLITE_ENDLESS_PATIENCE);
     bool begun = sql_begin(sqlite->db, SQL_WRITE_LAZY, err);
     sqlite_set_timeout(sqlite->db, sqlite->timeout_ms);
     sqlite_yield_to_others(sqlite->db, sqlite->patience_ms);

@@ -2,12 +2,15 @@
 #include "db/sqlite/connection.h"
 #include "tests/support/scene.h"
 
-#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 enum {
-    WRITES = 300
+    WRITES = 300,
+    AN_HOUR_MS = 3600000,
+    WRITE_LOCK = 0,
+    FIRST_READ_LOCK = 3,
+    READ_LOCK_COUNT = 5,
 };
 
 static struct error err;
@@ -37,7 +40,7 @@ static void enter(void)
     ours = sqlite_open("app.db", SQLITE_MODE_WRITE, 20, &err);
     ASSERT_OK(ours != NULL, err);
     sqlite_checkpoint_after_commits(ours, false);
-    sqlite_yield_to_others(ours, INT_MAX);
+    sqlite_yield_to_others(ours, SQLITE_ENDLESS_PATIENCE);
 }
 
 static void leave(void)
@@ -69,10 +72,99 @@ Test(sqlite_yield, only_a_transaction_that_could_still_write_is_waited_for)
     run(app, "BEGIN; SELECT * FROM t");
     sqlite_yield_to_others(ours, 50);
     AWAIT(try_write());
-    sqlite_yield_to_others(ours, INT_MAX);
+    sqlite_yield_to_others(ours, AN_HOUR_MS);
     cr_assert(try_write(), "that reader has missed a commit already");
     run(app, "COMMIT");
     ASSERT_TEXT(scene_query("app.db", "SELECT * FROM t"), "2|4");
+}
+
+Test(sqlite_yield, a_connection_that_commits_with_a_query_open_can_write_again)
+{
+    sqlite3_stmt *query = NULL;
+    cr_assert_eq(sqlite3_prepare_v2(app, "SELECT * FROM t", -1, &query, NULL), SQLITE_OK);
+    cr_assert_eq(sqlite3_step(query), SQLITE_ROW);
+    for (int i = 0; i < 2; i++) {
+        run(app, "UPDATE t SET theirs = theirs + 1");
+        cr_assert_not(try_write());
+    }
+    sqlite3_finalize(query);
+    cr_assert(try_write());
+}
+
+static sqlite3_file *file_of(sqlite3 *handle)
+{
+    sqlite3_file *file = NULL;
+    cr_assert_eq(sqlite3_file_control(handle, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file), 0);
+    return file;
+}
+
+static bool set_app_lock(int lock, int action)
+{
+    sqlite3_file *file = file_of(app);
+    return file->pMethods->xShmLock(file, lock, 1, action | SQLITE_SHM_EXCLUSIVE) == SQLITE_OK;
+}
+
+/* With it, a newcomer could see our commit and try to write before we have let go. */
+Test(sqlite_yield, the_lock_that_an_old_reader_leaves_cannot_be_taken_over)
+{
+    run(app, "BEGIN; SELECT * FROM t");
+    scene_sql("app.db", "UPDATE t SET theirs = 1");
+    sqlite_yield_to_others(ours, AN_HOUR_MS);
+    ASSERT_OK(sql_begin(ours, SQL_WRITE, &err), err);
+    run(app, "COMMIT");
+    for (int i = 0; i < READ_LOCK_COUNT; i++) {
+        cr_assert_not(set_app_lock(FIRST_READ_LOCK + i, SQLITE_SHM_LOCK));
+    }
+    ASSERT_OK(sql_commit(ours, &err), err);
+    for (int i = 0; i < READ_LOCK_COUNT; i++) {
+        cr_assert(set_app_lock(FIRST_READ_LOCK + i, SQLITE_SHM_LOCK));
+        cr_assert(set_app_lock(FIRST_READ_LOCK + i, SQLITE_SHM_UNLOCK));
+    }
+}
+
+static const sqlite3_io_methods *real_methods;
+static volatile unsigned char *header;
+static bool is_torn;
+static int write_locks;
+
+static int count_write_lock(sqlite3_file *file, int first, int count, int flags)
+{
+    write_locks += first == WRITE_LOCK && (flags & SQLITE_SHM_LOCK) != 0;
+    return real_methods->xShmLock(file, first, count, flags);
+}
+
+/* A reader comes here between the header's two copies. */
+static void mend_header(sqlite3_file *file)
+{
+    *header ^= is_torn;
+    is_torn = false;
+    real_methods->xShmBarrier(file);
+}
+
+Test(sqlite_yield, a_read_takes_the_write_lock_only_for_a_header_that_stays_damaged)
+{
+    static sqlite3_io_methods methods;
+    sql_close(ours);
+    ours = sqlite_open("app.db", SQLITE_MODE_WRITE, 20, &err);
+    ASSERT_OK(ours != NULL, err);
+    sqlite3_file *file = file_of(sqlite_handle(ours));
+    real_methods = file->pMethods;
+    cr_assert_eq(real_methods->xShmMap(file, 0, 32768, 0, (void volatile **)&header), SQLITE_OK);
+    methods = *real_methods;
+    methods.xShmLock = count_write_lock;
+    methods.xShmBarrier = mend_header;
+    file->pMethods = &methods;
+    sqlite_yield_to_others(ours, SQLITE_ENDLESS_PATIENCE);
+
+    for (int i = 0; i < 10; i++) {
+        *header ^= 1;
+        is_torn = true;
+        ASSERT_OK(sql_script(ours, "SELECT * FROM t", &err), err);
+    }
+    cr_assert_eq(write_locks, 0);
+    *header ^= 1;
+    ASSERT_OK(sql_script(ours, "SELECT * FROM t", &err), err);
+    cr_assert_eq(write_locks, 1);
 }
 
 static int waits;
@@ -87,17 +179,12 @@ static int count_wait(void *connection, int attempts)
 /* A writer that starts the WAL anew gives up its read lock, and must then get another. */
 Test(sqlite_yield, the_read_locks_are_not_held_while_a_writer_needs_one)
 {
-    const int write_lock = 0;
-    sqlite3_file *file = NULL;
     cr_assert(try_write());
     sqlite3_busy_handler(sqlite_handle(ours), count_wait, sqlite_connection(ours));
-    cr_assert_eq(sqlite3_file_control(app, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file), 0);
-    const sqlite3_io_methods *methods = file->pMethods;
-
-    cr_assert_eq(methods->xShmLock(file, write_lock, 1, SQLITE_SHM_LOCK | SQLITE_SHM_EXCLUSIVE), 0);
+    cr_assert(set_app_lock(WRITE_LOCK, SQLITE_SHM_LOCK));
     cr_assert_not(try_write());
     cr_assert_eq(waits, 0);
-    methods->xShmLock(file, write_lock, 1, SQLITE_SHM_UNLOCK | SQLITE_SHM_EXCLUSIVE);
+    cr_assert(set_app_lock(WRITE_LOCK, SQLITE_SHM_UNLOCK));
     cr_assert(try_write());
 }
 
