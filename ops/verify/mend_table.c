@@ -32,12 +32,18 @@ const struct fact *mend_table_first_part(const struct facts *facts, const char *
                                                                           : NULL;
 }
 
+const struct fact *mend_table_next_part(const struct facts *facts, const struct fact *part)
+{
+    const struct fact *next = part + 1;
+    return next < facts->items + facts->count && is_part(next, part->kind, part->parent) ? next
+                                                                                         : NULL;
+}
+
 void mend_table_visit(const struct mend_table *table, const struct facts *facts, const char *kind,
                       void (*step)(const struct mend_table *, const struct fact *))
 {
     const struct fact *fact = mend_table_first_part(facts, kind, table->name);
-    for (; fact != NULL && fact < facts->items + facts->count && is_part(fact, kind, table->name);
-         fact++) {
+    for (; fact != NULL; fact = mend_table_next_part(facts, fact)) {
         step(table, fact);
     }
 }

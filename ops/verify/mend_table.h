@@ -11,9 +11,10 @@ struct mend_table {
     struct facts *statements;
 };
 
-/* NULL if the table has no part of this kind. */
+/* NULL if the table has no part of this kind, or no more. */
 const struct fact *mend_table_first_part(const struct facts *facts, const char *kind,
                                          const char *table);
+const struct fact *mend_table_next_part(const struct facts *facts, const struct fact *part);
 
 void mend_table_visit(const struct mend_table *table, const struct facts *facts, const char *kind,
                       void (*step)(const struct mend_table *, const struct fact *));

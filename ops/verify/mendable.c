@@ -3,6 +3,7 @@
 
 #include "capture/column_check.h"
 #include "coordinator/stores.h"
+#include "ops/verify/mend_needs.h"
 #include "targets/loading.h"
 
 static bool check_not_held(const struct group_state *group, struct error *err)
@@ -65,8 +66,10 @@ static bool check_columns(struct verify *verify, const struct gap_schemas *schem
         const struct definition *table = &verify->claimed.items[i];
         bool exists = facts_find(&schemas->target, "table", "", table->table.name) != NULL;
         ok = (exists || target_has_rows(target, table->table.name, &exists, err)) &&
-             (!exists || mend_schema_can_alter(schemas, table->table.name) ||
-              scan_new(target, table, verify->source_scheme, &verify->arena, err) != NULL);
+             (!exists ||
+              (mend_schema_can_alter(schemas, table->table.name)
+                   ? mend_needs_check(schemas, table->table.name, err)
+                   : scan_new(target, table, verify->source_scheme, &verify->arena, err) != NULL));
     }
     return ok || (err->kind == ERROR_INCONSISTENT && error_wrap(err, GAP_SCHEMAS_MISSED));
 }

@@ -113,6 +113,35 @@ Test(mend_schema, between_postgresql_servers)
                 "7.25|31");
 }
 
+Test(mend_schema, what_a_new_column_needs_is_asked_for_before_the_group_is_halted)
+{
+    source = pg_server_url(pg_server_new(NULL), "app");
+    target = pg_server_url(pg_server_new(NULL), "app");
+    load("CREATE SCHEMA s; CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)", "t");
+    lose_slot();
+    const char *const migrations[][2] = {
+        {"CREATE TYPE s.\"Mood\" AS ENUM ('a'); ALTER TABLE t ADD m s.\"Mood\"[]",
+         "the new column m of t needs type"},
+        {"CREATE FUNCTION seven(n int) RETURNS int AS 'SELECT 7' LANGUAGE sql;"
+         "ALTER TABLE t ADD f int DEFAULT seven(1)",
+         "f of t needs function seven(integer)"},
+        {"ALTER TABLE t ADD n serial", "n of t needs sequence t_n_seq"},
+        {"CREATE EXTENSION citext; ALTER TABLE t ADD c citext", "c of t needs extension citext"},
+    };
+    for (size_t i = 0; i < COUNT_OF(migrations); i++) {
+        scene_sql(source, migrations[i][0]);
+        ASSERT_CONTAINS(refusal(3), migrations[i][1]);
+        scene_sql(target, migrations[i][0]);
+    }
+    scene_sql(
+        source,
+        "ALTER TABLE t ADD last s.\"Mood\" DEFAULT 'a';"
+        "CREATE TYPE size AS ENUM ('s'); CREATE TABLE t2 (size size); INSERT INTO t2 VALUES ('s')");
+    LOCKSTEP_OK("modify", "q", "tables+=t2");
+    LOCKSTEP_OK("verify", "g", "--repair");
+    assert_follows_and_fails_over("INSERT INTO t VALUES (2)");
+}
+
 /* Had the rows come first, each of these migrations would then fail or make them wrong. */
 Test(mend_schema, a_load_across_a_gap_waits_for_the_same_migrations)
 {
