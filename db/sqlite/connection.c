@@ -27,7 +27,6 @@ static void close_connection(struct sql *db)
         sqlite3_db_config(conn->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     }
     sqlite3_close_v2(conn->handle);
-    free(conn->read_locks);
     lock_close(conn->lock);
     free(db->name);
     free(conn);
@@ -63,6 +62,7 @@ static bool prepare_path(const char *path, enum sqlite_mode mode, bool *missing,
 
 static bool configure(struct sqlite_connection *conn, struct error *err)
 {
+    conn->read_locks = read_locks_new(conn->handle);
     sqlite3_busy_handler(conn->handle, sqlite_on_busy, conn);
     /* Otherwise a quoted name that matches no column is read as a string. */
     sqlite3_db_config(conn->handle, SQLITE_DBCONFIG_DQS_DML, 0, NULL);

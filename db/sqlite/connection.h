@@ -24,7 +24,7 @@ struct sqlite_connection {
     int patience_ms; /* 0 unless it yields to other connections. */
     int64_t yielding_since_us;
     int64_t yielded_at_us;
-    struct read_locks *read_locks; /* NULL until it first yields. */
+    struct read_locks *read_locks;
 };
 
 static inline struct sqlite_connection *sqlite_connection(struct sql *db)

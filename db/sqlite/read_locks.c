@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/mem.h"
 
+#include <stdlib.h>
+
 #define LONGEST_HOLD_US (4 * US_PER_SECOND)
 #define STEPS_PER_LOOK 200
 #define HEADER_REREADS 4 /* SQLite makes as many without a pause. */
@@ -45,9 +47,6 @@ static bool set_lock(const struct read_locks *locks, int lock, int flags)
  * a checkpoint copies nothing that the writer does not already see. */
 void read_locks_give_back(struct read_locks *locks)
 {
-    if (locks == NULL) {
-        return;
-    }
     for (int lock = FIRST_READ_LOCK; lock < FIRST_READ_LOCK + READ_LOCK_COUNT; lock++) {
         if ((locks->held & mask_of(lock, 1)) != 0) {
             set_lock(locks, lock, SQLITE_SHM_UNLOCK | SQLITE_SHM_EXCLUSIVE);
@@ -105,6 +104,14 @@ static int give_back_if_late(void *context)
     return 0;
 }
 
+static int close_file(sqlite3_file *file)
+{
+    struct read_locks *locks = (struct read_locks *)file->pMethods;
+    file->pMethods = locks->original;
+    free(locks);
+    return file->pMethods->xClose(file);
+}
+
 struct read_locks *read_locks_new(sqlite3 *handle)
 {
     struct read_locks *locks = mem_zeroed(1, sizeof *locks);
@@ -113,6 +120,7 @@ struct read_locks *read_locks_new(sqlite3 *handle)
     locks->original = locks->file->pMethods;
     locks->methods = *locks->original;
     locks->methods.xShmLock = lock_for_connection;
+    locks->methods.xClose = close_file;
     locks->file->pMethods = &locks->methods;
     sqlite3_progress_handler(handle, STEPS_PER_LOOK, give_back_if_late, locks);
     return locks;

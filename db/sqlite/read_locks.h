@@ -12,8 +12,8 @@
 
 struct read_locks;
 
-/* Outside a transaction. It stands between the connection and its file from now on, and is to be
- * freed with free() once the connection is closed. */
+/* Before the connection's first read. It stands between that and its file, and is freed when the
+ * file is closed. */
 struct read_locks *read_locks_new(sqlite3 *handle);
 
 /* Just after the connection has read its WAL file, outside a transaction. False if another is in a
@@ -24,7 +24,7 @@ struct read_locks *read_locks_new(sqlite3 *handle);
  * who wait for them would fail. */
 bool read_locks_try(struct read_locks *locks, bool passes_old_readers);
 
-/* Lets the others begin, also in a write transaction. Accepts NULL. */
+/* Lets the others begin, also in a write transaction. */
 void read_locks_give_back(struct read_locks *locks);
 
 #endif

@@ -115,11 +115,7 @@ static bool set_durability(struct sqlite_connection *conn, bool lazy, struct err
 
 void sqlite_yield_to_others(struct sql *db, int patience_ms)
 {
-    struct sqlite_connection *conn = sqlite_connection(db);
-    conn->patience_ms = patience_ms;
-    if (conn->read_locks == NULL) {
-        conn->read_locks = read_locks_new(conn->handle);
-    }
+    sqlite_connection(db)->patience_ms = patience_ms;
 }
 
 void sqlite_admit_readers(struct sql *db)
@@ -127,9 +123,12 @@ void sqlite_admit_readers(struct sql *db)
     read_locks_give_back(sqlite_connection(db)->read_locks);
 }
 
-/* When it is true, the next wait starts afresh. */
+/* When it is true, the next wait starts afresh. A write that can be put off uses up none. */
 static bool is_out_of_patience(struct sqlite_connection *conn)
 {
+    if (conn->patience_ms == SQLITE_ENDLESS_PATIENCE) {
+        return false;
+    }
     int64_t now_us = clock_monotonic_us();
     if (conn->yielded_at_us == 0 || now_us - conn->yielded_at_us > YIELD_FORGOTTEN_US) {
         conn->yielding_since_us = now_us;

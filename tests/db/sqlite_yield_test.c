@@ -78,6 +78,14 @@ Test(sqlite_yield, only_a_transaction_that_could_still_write_is_waited_for)
     ASSERT_TEXT(scene_query("app.db", "SELECT * FROM t"), "2|4");
 }
 
+Test(sqlite_yield, a_write_that_can_be_put_off_uses_up_no_patience)
+{
+    run(app, "BEGIN; SELECT * FROM t");
+    cr_assert_not(try_write());
+    cr_assert_eq(sqlite_connection(ours)->yielded_at_us, 0);
+    run(app, "COMMIT");
+}
+
 Test(sqlite_yield, a_connection_that_commits_with_a_query_open_can_write_again)
 {
     sqlite3_stmt *query = NULL;
@@ -144,27 +152,27 @@ static void mend_header(sqlite3_file *file)
 Test(sqlite_yield, a_read_takes_the_write_lock_only_for_a_header_that_stays_damaged)
 {
     static sqlite3_io_methods methods;
-    sql_close(ours);
-    ours = sqlite_open("app.db", SQLITE_MODE_WRITE, 20, &err);
-    ASSERT_OK(ours != NULL, err);
-    sqlite3_file *file = file_of(sqlite_handle(ours));
+    sqlite3 *reader = connect_app();
+    run(reader, "SELECT * FROM t");
+    sqlite3_file *file = file_of(reader);
     real_methods = file->pMethods;
     cr_assert_eq(real_methods->xShmMap(file, 0, 32768, 0, (void volatile **)&header), SQLITE_OK);
     methods = *real_methods;
     methods.xShmLock = count_write_lock;
     methods.xShmBarrier = mend_header;
     file->pMethods = &methods;
-    sqlite_yield_to_others(ours, SQLITE_ENDLESS_PATIENCE);
+    read_locks_new(reader);
 
     for (int i = 0; i < 10; i++) {
         *header ^= 1;
         is_torn = true;
-        ASSERT_OK(sql_script(ours, "SELECT * FROM t", &err), err);
+        run(reader, "SELECT * FROM t");
     }
     cr_assert_eq(write_locks, 0);
     *header ^= 1;
-    ASSERT_OK(sql_script(ours, "SELECT * FROM t", &err), err);
+    run(reader, "SELECT * FROM t");
     cr_assert_eq(write_locks, 1);
+    sqlite3_close(reader);
 }
 
 static int waits;
