@@ -8,20 +8,34 @@
 #include <string.h>
 
 #define IN_SCHEMA "in schema "
+#define BEFORE_SCHEMA " (:'\""
+#define AFTER_NAME " ()[,'\""
 
-/* What a definition has of the object, however it is qualified or quoted. An extension's members
+/* Whether the text has the name whole. Its end can stand for a character of `after`. */
+static bool has_between(const char *text, const char *before, const char *name, const char *after)
+{
+    for (const char *at = strstr(text, name); at != NULL && *at != '\0';
+         at = strstr(at + 1, name)) {
+        if (strchr(before, at == text ? ' ' : at[-1]) != NULL &&
+            strchr(after, at[strlen(name)]) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A definition qualifies each name with its schema, and may quote either. An extension's members
  * are not described, so its schema stands for them. */
-static char *trace_of(const struct fact *object)
+static bool names(const struct fact *column, const struct fact *object)
 {
     if (text_equal(object->kind, "extension")) {
-        return mem_format("%s.", object->value + strlen(IN_SCHEMA));
+        return has_between(column->value, BEFORE_SCHEMA, object->value + strlen(IN_SCHEMA), ".\"");
     }
-    const char *end = object->name + strcspn(object->name, "(");
-    const char *start = end;
-    while (start > object->name && start[-1] != '.') {
-        start--;
-    }
-    return mem_format("%.*s", (int)(end - start), start);
+    char *whole = mem_format("%.*s", (int)strcspn(object->name, "("), object->name);
+    const char *dot = strrchr(whole, '.');
+    bool found = has_between(column->value, ".\"", dot != NULL ? dot + 1 : whole, AFTER_NAME);
+    free(whole);
+    return found;
 }
 
 static bool is_missing(const struct gap_schemas *schemas, const struct fact *fact)
@@ -32,23 +46,24 @@ static bool is_missing(const struct gap_schemas *schemas, const struct fact *fac
 static const struct fact *find_need(const struct gap_schemas *schemas, const struct fact *column)
 {
     static const char *const kinds[] = {"type", "function", "sequence", "extension"};
-    const struct fact *need = NULL;
-    for (size_t i = 0; need == NULL && i < schemas->source.count; i++) {
+    for (size_t i = 0; i < schemas->source.count; i++) {
         const struct fact *object = &schemas->source.items[i];
-        if (text_is_among(object->kind, kinds, COUNT_OF(kinds)) && is_missing(schemas, object)) {
-            char *trace = trace_of(object);
-            need = strstr(column->value, trace) != NULL ? object : NULL;
-            free(trace);
+        if (text_is_among(object->kind, kinds, COUNT_OF(kinds)) && is_missing(schemas, object) &&
+            names(column, object)) {
+            return object;
         }
     }
-    return need;
+    return NULL;
 }
 
 bool mend_needs_check(const struct gap_schemas *schemas, const char *table, struct error *err)
 {
     for (const struct fact *column = mend_table_first_part(&schemas->source, "column", table);
          column != NULL; column = mend_table_next_part(&schemas->source, column)) {
-        const struct fact *need = is_missing(schemas, column) ? find_need(schemas, column) : NULL;
+        bool is_added =
+            is_missing(schemas, column) &&
+            !object_list_has(&schemas->group->ignored_objects, column->kind, table, column->name);
+        const struct fact *need = is_added ? find_need(schemas, column) : NULL;
         if (need != NULL) {
             error_record(err, ERROR_INCONSISTENT, "the new column %s of %s needs %s %s",
                          column->name, table, need->kind, need->name);

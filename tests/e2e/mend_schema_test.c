@@ -138,6 +138,11 @@ Test(mend_schema, what_a_new_column_needs_is_asked_for_before_the_group_is_halte
         "ALTER TABLE t ADD last s.\"Mood\" DEFAULT 'a';"
         "CREATE TYPE size AS ENUM ('s'); CREATE TABLE t2 (size size); INSERT INTO t2 VALUES ('s')");
     LOCKSTEP_OK("modify", "q", "tables+=t2");
+    /* Neither a name that only has its letters, nor a column that is left out, needs it. */
+    scene_sql(source, "CREATE FUNCTION f() RETURNS int AS 'SELECT 1' LANGUAGE sql IMMUTABLE;"
+                      "ALTER TABLE t ADD flag bool DEFAULT false, ADD word text DEFAULT 'f',"
+                      " ADD left_out int GENERATED ALWAYS AS (f()) STORED");
+    LOCKSTEP_OK("modify", "g", "ignore_objects=function:f(),column:t.left_out");
     LOCKSTEP_OK("verify", "g", "--repair");
     assert_follows_and_fails_over("INSERT INTO t VALUES (2)");
 }
