@@ -41,6 +41,11 @@ void gap_schemas_free(struct gap_schemas *schemas)
     *schemas = (struct gap_schemas){0};
 }
 
+bool gap_schemas_target_lacks(const struct gap_schemas *schemas, const struct fact *fact)
+{
+    return facts_find(&schemas->target, fact->kind, fact->parent, fact->name) == NULL;
+}
+
 /* A table that was made or renamed in the gap would be left out, and no audit would miss it. */
 bool gap_schemas_check_claimed(const struct gap_schemas *schemas, struct error *err)
 {

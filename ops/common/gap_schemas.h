@@ -25,6 +25,9 @@ bool gap_schemas_read(struct gap_schemas *schemas, struct control *control, stru
                       struct target *target, int timeout_ms, struct error *err);
 void gap_schemas_free(struct gap_schemas *schemas);
 
+/* `fact` is one of the source's. */
+bool gap_schemas_target_lacks(const struct gap_schemas *schemas, const struct fact *fact);
+
 /* ERROR_INPUT if a table is neither claimed nor ignored. */
 bool gap_schemas_check_claimed(const struct gap_schemas *schemas, struct error *err);
 

@@ -38,18 +38,13 @@ static bool names(const struct fact *column, const struct fact *object)
     return found;
 }
 
-static bool is_missing(const struct gap_schemas *schemas, const struct fact *fact)
-{
-    return facts_find(&schemas->target, fact->kind, fact->parent, fact->name) == NULL;
-}
-
 static const struct fact *find_need(const struct gap_schemas *schemas, const struct fact *column)
 {
     static const char *const kinds[] = {"type", "function", "sequence", "extension"};
     for (size_t i = 0; i < schemas->source.count; i++) {
         const struct fact *object = &schemas->source.items[i];
-        if (text_is_among(object->kind, kinds, COUNT_OF(kinds)) && is_missing(schemas, object) &&
-            names(column, object)) {
+        if (text_is_among(object->kind, kinds, COUNT_OF(kinds)) &&
+            gap_schemas_target_lacks(schemas, object) && names(column, object)) {
             return object;
         }
     }
@@ -61,7 +56,7 @@ bool mend_needs_check(const struct gap_schemas *schemas, const char *table, stru
     for (const struct fact *column = mend_table_first_part(&schemas->source, "column", table);
          column != NULL; column = mend_table_next_part(&schemas->source, column)) {
         bool is_added =
-            is_missing(schemas, column) &&
+            gap_schemas_target_lacks(schemas, column) &&
             !object_list_has(&schemas->group->ignored_objects, column->kind, table, column->name);
         const struct fact *need = is_added ? find_need(schemas, column) : NULL;
         if (need != NULL) {

@@ -46,7 +46,7 @@ bool mend_schema_can_alter(const struct gap_schemas *schemas, const char *table)
     bool can = schemas->is_alterable && column != NULL &&
                facts_find(&schemas->target, "owner", "", table) != NULL;
     for (bool has_new = false; can && *column != NULL; column++) {
-        bool is_new = twin_in(&schemas->target, *column) == NULL;
+        bool is_new = gap_schemas_target_lacks(schemas, *column);
         can = is_new || !has_new;
         has_new |= is_new;
     }
@@ -75,11 +75,6 @@ static bool is_outdated(const struct mend_table *table, const struct fact *part)
     const struct fact *wanted = twin_in(&table->schemas->source, part);
     return wanted != NULL ? !text_equal(wanted->value, part->value)
                           : audit_had(&table->schemas->earlier, part);
-}
-
-static bool is_missing(const struct mend_table *table, const struct fact *part)
-{
-    return twin_in(&table->schemas->target, part) == NULL;
 }
 
 static bool is_reference(const struct fact *constraint)
@@ -123,7 +118,7 @@ static void drop_or_relax_column(const struct mend_table *table, const struct fa
 
 static void add_partition(const struct mend_table *table, const struct fact *partition)
 {
-    if (is_missing(table, partition)) {
+    if (gap_schemas_target_lacks(table->schemas, partition)) {
         mend_table_create_partition(table, partition);
     }
     struct mend_table below = *table;
@@ -142,21 +137,21 @@ static void require_value(const struct mend_table *table, const struct fact *col
 
 static void add_index(const struct mend_table *table, const struct fact *index)
 {
-    if (is_missing(table, index)) {
+    if (gap_schemas_target_lacks(table->schemas, index)) {
         mend_table_create_index(table, index);
     }
 }
 
 static void add_constraint(const struct mend_table *table, const struct fact *constraint)
 {
-    if (!is_reference(constraint) && is_missing(table, constraint)) {
+    if (!is_reference(constraint) && gap_schemas_target_lacks(table->schemas, constraint)) {
         mend_table_alter(table, constraint, "ADD CONSTRAINT", constraint->value);
     }
 }
 
 static void add_reference(const struct mend_table *table, const struct fact *constraint)
 {
-    if (is_reference(constraint) && is_missing(table, constraint)) {
+    if (is_reference(constraint) && gap_schemas_target_lacks(table->schemas, constraint)) {
         mend_table_alter(table, constraint, "ADD CONSTRAINT", constraint->value);
     }
 }
@@ -175,7 +170,7 @@ static void reshape(const struct mend_table *table)
     const struct fact **column =
         list_columns(&schemas->source, table->name, &table->statements->arena);
     for (; column != NULL && *column != NULL; column++) {
-        if (is_missing(table, *column)) {
+        if (gap_schemas_target_lacks(table->schemas, *column)) {
             mend_table_alter(table, *column, "ADD COLUMN", nullable(table, *column));
         }
     }
